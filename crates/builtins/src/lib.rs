@@ -1,0 +1,1 @@
+//! What the OpenCL builtin functions compute.

@@ -1,0 +1,1 @@
+//! Compiles kernels to checked machine code and runs them.

@@ -1,0 +1,1 @@
+//! The scalar SSA form that every part of clscope reads.

@@ -1,0 +1,1 @@
+//! The OpenCL library that programs load.

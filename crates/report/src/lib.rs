@@ -1,0 +1,1 @@
+//! Findings and the events that carry them out of a checked process.

@@ -1,0 +1,1 @@
+//! Reads SPIR-V and its debug information into the IR.
