@@ -1,1 +1,3 @@
 //! What the OpenCL builtin functions compute.
+
+pub mod image;

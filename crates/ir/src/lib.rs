@@ -1,1 +1,38 @@
 //! The scalar SSA form that every part of clscope reads.
+//!
+//! Vectors and aggregates exist only in memory: a reader splits their values into scalars.
+//! Every operation is total. Whatever can go wrong is a memory access or an [`Op::Check`].
+
+mod arithmetic;
+mod builder;
+pub mod debug;
+mod function;
+mod machine;
+mod module;
+mod op;
+mod print;
+mod scalar;
+mod simplify;
+pub mod sync;
+
+pub use arithmetic::{BinaryOp, Comparison, Conversion, Native, UnaryOp};
+pub use builder::Builder;
+pub use debug::{DebugInfo, Loc};
+pub use function::{Block, BlockData, Edge, Exit, ExitKind, Function, Inst, Value};
+pub use function::{Variable, VariableId};
+pub use machine::Machine;
+pub use module::{FunctionId, Global, GlobalId, Kernel, Language, Module};
+pub use module::{ImageAccess, ImageShape, Parameter, ParameterKind, PointerTarget, Space};
+pub use op::{Access, Fault, ImageOp, ImageProperty, Op, PrintfArgument, Query, TexelKind};
+pub use scalar::Type;
+
+/// Declares a typed 32-bit handle into an arena.
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(u32);
+        cranelift_entity::entity_impl!($name, $prefix);
+    };
+}
+pub(crate) use handle;

@@ -1,0 +1,7 @@
+//! Device memory, and the shadow that says which of its bits are defined.
+
+mod allocation;
+mod block;
+
+pub use allocation::Allocation;
+pub(crate) use block::Block;

@@ -1,0 +1,116 @@
+//! What the source called things: files, lines, call stacks, scopes, variables and types.
+
+mod types;
+
+use cranelift_entity::PrimaryMap;
+
+use crate::handle;
+pub use types::{Encoding, Member, SourceType, SourceTypeId};
+
+handle!(
+    /// A place in the source. The default one is "unknown".
+    Loc, "loc"
+);
+handle!(FileId, "file");
+handle!(ScopeId, "scope");
+handle!(SourceVariableId, "source");
+
+impl Default for Loc {
+    fn default() -> Loc {
+        Loc::from_u32(0)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct DebugInfo {
+    pub files: PrimaryMap<FileId, File>,
+    pub scopes: PrimaryMap<ScopeId, Scope>,
+    pub variables: PrimaryMap<SourceVariableId, SourceVariable>,
+    pub types: PrimaryMap<SourceTypeId, SourceType>,
+    pub locations: Locations,
+}
+
+#[derive(Clone, Debug)]
+pub struct File {
+    pub path: String,
+    /// A header of the SYCL or C++ library, or of the compiler: not the user's code.
+    pub is_library: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Scope {
+    Function { name: String, linkage_name: String, file: Option<FileId>, line: u32 },
+    Block { parent: ScopeId },
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceVariable {
+    pub name: String,
+    pub ty: Option<SourceTypeId>,
+    /// None at program scope.
+    pub scope: Option<ScopeId>,
+    pub line: u32,
+    /// Its position among its function's parameters, from 1.
+    pub argument: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub file: Option<FileId>,
+    /// From 1; 0 if unknown. The same holds for `column`.
+    pub line: u32,
+    pub column: u32,
+    pub scope: Option<ScopeId>,
+    /// The call that this code was inlined at.
+    pub caller: Option<Loc>,
+}
+
+/// Interned locations. Inlining adds to a copy, so that each kernel has its own call stacks.
+#[derive(Clone, Debug)]
+pub struct Locations {
+    all: PrimaryMap<Loc, Location>,
+    index: rustc_hash::FxHashMap<Location, Loc>,
+}
+
+impl Default for Locations {
+    fn default() -> Locations {
+        let mut locations = Locations { all: PrimaryMap::new(), index: Default::default() };
+        locations.intern(Location::default());
+        locations
+    }
+}
+
+impl Locations {
+    pub fn intern(&mut self, location: Location) -> Loc {
+        *self.index.entry(location).or_insert_with(|| self.all.push(location))
+    }
+
+    /// A location and its callers, innermost first.
+    pub fn stack(&self, loc: Loc) -> impl Iterator<Item = &Location> {
+        std::iter::successors(Some(&self.all[loc]), |at| at.caller.map(|caller| &self.all[caller]))
+    }
+}
+
+impl std::ops::Index<Loc> for Locations {
+    type Output = Location;
+    fn index(&self, loc: Loc) -> &Location {
+        &self.all[loc]
+    }
+}
+
+impl DebugInfo {
+    /// The name of the function that a scope lies in.
+    pub fn function_name(&self, mut scope: ScopeId) -> &str {
+        loop {
+            match &self.scopes[scope] {
+                Scope::Function { name, .. } => return name,
+                Scope::Block { parent } => scope = *parent,
+            }
+        }
+    }
+
+    /// Whether a location is a known line outside library headers.
+    pub fn is_users(&self, location: &Location) -> bool {
+        location.line != 0 && location.file.is_some_and(|file| !self.files[file].is_library)
+    }
+}

@@ -1,0 +1,163 @@
+//! Functions: blocks with parameters, holding instructions that each define one value.
+
+use std::ops::{Index, IndexMut};
+
+use cranelift_entity::PrimaryMap;
+use smallvec::SmallVec;
+
+use crate::debug::SourceTypeId;
+use crate::{Loc, Op, Type, handle};
+
+handle!(
+    /// An instruction, and the value that it defines.
+    Value, "v"
+);
+handle!(Block, "block");
+handle!(VariableId, "var");
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub values: PrimaryMap<Value, Inst>,
+    pub blocks: PrimaryMap<Block, BlockData>,
+    pub variables: PrimaryMap<VariableId, Variable>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub args: SmallVec<[Value; 4]>,
+    pub ty: Type,
+    pub loc: Loc,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub params: Vec<Value>,
+    pub insts: Vec<Value>,
+    pub exit: Exit,
+    /// Reached only on a slow path.
+    pub cold: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Exit {
+    pub kind: ExitKind,
+    pub args: SmallVec<[Value; 4]>,
+    pub edges: Vec<Edge>,
+    pub loc: Loc,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum ExitKind {
+    Jump,
+    /// (`Bool`): the first edge if true, else the second.
+    Branch,
+    /// (integer): the edge of the matching case, or the one after them all.
+    Switch(Vec<u64>),
+    /// (results...)
+    Return,
+    #[default]
+    Unreachable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub block: Block,
+    pub args: Vec<Value>,
+}
+
+/// A variable in private memory. No function recurses, so a work-item has one of each.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// Empty for a temporary.
+    pub name: String,
+    pub bytes: u64,
+    pub align: u32,
+    pub source_type: Option<SourceTypeId>,
+    pub declared: Loc,
+}
+
+impl From<Block> for Edge {
+    fn from(block: Block) -> Edge {
+        Edge { block, args: Vec::new() }
+    }
+}
+
+impl Exit {
+    /// The operands of the exit and of its edges.
+    pub fn operands(&self) -> impl Iterator<Item = Value> {
+        self.args.iter().chain(self.edges.iter().flat_map(|edge| &edge.args)).copied()
+    }
+
+    pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.args.iter_mut().chain(self.edges.iter_mut().flat_map(|edge| &mut edge.args))
+    }
+}
+
+impl Function {
+    /// A function with an empty entry block, to which no edge may lead.
+    pub fn new(name: impl Into<String>) -> Function {
+        let (values, blocks, variables) = Default::default();
+        let mut function = Function { name: name.into(), values, blocks, variables };
+        function.blocks.push(BlockData::default());
+        function
+    }
+
+    pub fn entry(&self) -> Block {
+        Block::from_u32(0)
+    }
+
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        match self[value].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// Makes a value that stands in no block yet.
+    pub fn create(&mut self, op: Op, args: &[Value], ty: Type, loc: Loc) -> Value {
+        self.values.push(Inst { op, args: SmallVec::from_slice(args), ty, loc })
+    }
+
+    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let value = self.create(Op::Param, &[], ty, Loc::default());
+        self[block].params.push(value);
+        value
+    }
+
+    /// Every instruction that stands in a block.
+    pub fn insts(&self) -> impl Iterator<Item = (Value, &Inst)> {
+        self.blocks.values().flat_map(|block| &block.insts).map(|&value| (value, &self[value]))
+    }
+
+    pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> {
+        self[block].exit.edges.iter().map(|edge| edge.block)
+    }
+}
+
+impl Index<Value> for Function {
+    type Output = Inst;
+    fn index(&self, value: Value) -> &Inst {
+        &self.values[value]
+    }
+}
+
+impl IndexMut<Value> for Function {
+    fn index_mut(&mut self, value: Value) -> &mut Inst {
+        &mut self.values[value]
+    }
+}
+
+impl Index<Block> for Function {
+    type Output = BlockData;
+    fn index(&self, block: Block) -> &BlockData {
+        &self.blocks[block]
+    }
+}
+
+impl IndexMut<Block> for Function {
+    fn index_mut(&mut self, block: Block) -> &mut BlockData {
+        &mut self.blocks[block]
+    }
+}

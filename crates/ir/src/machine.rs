@@ -1,0 +1,19 @@
+//! Unchecked operations on plain `I64` addresses, which only instrumented code holds.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Machine {
+    /// The address of the record that the code was called with.
+    Context,
+    /// (address): memory that doesn't change while the code runs, and is always readable.
+    Fixed(i32),
+    /// (address)
+    Load(i32),
+    /// (address, value)
+    Store(i32),
+    /// (address, expected, new): gives the old value, atomically.
+    CompareSwap,
+    /// (address, value): gives the old value, atomically.
+    FetchAdd,
+    /// Calls the run-time with this request. Operands and results go through the context.
+    Request(u32),
+}

@@ -1,0 +1,128 @@
+//! A whole program: its functions, variables and kernels.
+
+use cranelift_entity::PrimaryMap;
+
+use crate::debug::SourceTypeId;
+use crate::{DebugInfo, Function, Loc, handle};
+
+handle!(FunctionId, "fn");
+handle!(GlobalId, "global");
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub functions: PrimaryMap<FunctionId, Function>,
+    pub globals: PrimaryMap<GlobalId, Global>,
+    pub kernels: Vec<Kernel>,
+    /// Constructors of the program's variables, run once as a single work-item before any kernel.
+    pub initializers: Vec<Kernel>,
+    pub debug: DebugInfo,
+    pub language: Language,
+    /// An optimiser has been over the code, so it may load speculatively and merge arrays.
+    pub optimised: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Language {
+    #[default]
+    OpenCl,
+    Sycl,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Private = 0,
+    Global = 1,
+    Constant = 2,
+    Local = 3,
+}
+
+/// A variable outside every function, or in local memory.
+#[derive(Clone, Debug)]
+pub struct Global {
+    /// As the source spells it. Empty for a literal.
+    pub name: String,
+    /// The name by which the host may ask for it.
+    pub symbol: Option<String>,
+    /// Never `Private`. A read-only variable is `Constant`, whatever its pointers' space.
+    pub space: Space,
+    pub bytes: u64,
+    pub align: u32,
+    /// The first bytes; the rest are zero. Local memory is undefined instead.
+    pub contents: Vec<u8>,
+    /// Pointers among the contents.
+    pub pointers: Vec<PointerTarget>,
+    pub source_type: Option<SourceTypeId>,
+    pub declared: Loc,
+}
+
+/// The eight bytes at `at` hold the address of `global`, plus `offset`.
+#[derive(Clone, Copy, Debug)]
+pub struct PointerTarget {
+    pub at: u64,
+    pub global: GlobalId,
+    pub offset: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The name that the API knows.
+    pub name: String,
+    /// The name that a person knows.
+    pub display_name: String,
+    /// It has no parameters, and reads the kernel's with [`crate::Op::Argument`].
+    pub function: FunctionId,
+    pub parameters: Vec<Parameter>,
+    pub required_group_size: Option<[u64; 3]>,
+    pub required_sub_group_size: Option<u32>,
+    /// As `CL_KERNEL_ATTRIBUTES` gives them.
+    pub attributes: String,
+    pub declared: Loc,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    pub kind: ParameterKind,
+    /// As `CL_KERNEL_ARG_TYPE_NAME` gives it, such as `float4*`. Empty if unknown.
+    pub type_name: String,
+    pub is_const: bool,
+    pub is_restrict: bool,
+    pub is_volatile: bool,
+    pub source_type: Option<SourceTypeId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParameterKind {
+    /// A scalar, vector or struct, padding included.
+    Value {
+        bytes: u64,
+    },
+    /// `element` is the size of what it points to, or 1 if that has none.
+    Pointer {
+        space: Space,
+        element: u64,
+    },
+    Image {
+        shape: ImageShape,
+        access: ImageAccess,
+    },
+    /// Passed as a four-byte value.
+    Sampler,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageShape {
+    Line,
+    LineBuffer,
+    LineArray,
+    Plane,
+    PlaneArray,
+    Volume,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageAccess {
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
+}

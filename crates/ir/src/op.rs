@@ -1,0 +1,232 @@
+//! The instruction set. Each variant lists its operands.
+
+use std::sync::Arc;
+
+use crate::debug::SourceVariableId;
+use crate::sync::{Atomic, Collective};
+use crate::{BinaryOp, Comparison, Conversion, FunctionId, GlobalId, Native, Type};
+use crate::{UnaryOp, VariableId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Zero-extended bits. It stands in no block. The only constant `Ptr` is null.
+    Const(u64),
+    /// Undefined bits that read as zero, from a variable if one is known. It stands in no block.
+    Undef(Option<VariableId>),
+    /// A parameter of a block; those of the entry block are the function's.
+    Param,
+    /// (producer): one result of a `Load`, a `Call`, or another operation with several.
+    Part(u32),
+
+    Unary(UnaryOp),
+    Binary(BinaryOp),
+    Compare(Comparison),
+    Convert(Conversion),
+    /// (condition, if true, if false)
+    Select,
+    /// (a, b, c): `a * b + c`, rounded once.
+    Fma,
+    Native(&'static Native),
+    /// (integers, lowest first): their bytes side by side. It moves bits and computes nothing.
+    Concat,
+    /// (integer): its bytes from this offset on. It moves bits and computes nothing.
+    Slice(u8),
+    /// An `I64` that describes the launch or the work-item.
+    Query(Query),
+
+    /// The pointer passed for a kernel parameter, or the address of a by-value one's bytes.
+    Argument(u32),
+    /// A scalar read from the bytes of a by-value kernel parameter.
+    ArgumentField {
+        index: u32,
+        offset: u32,
+    },
+    /// The address of a private variable.
+    Variable(VariableId),
+    /// The address of a module's variable.
+    Global(GlobalId),
+    /// (pointer, `I64` bytes)
+    Offset,
+    /// (pointer): the same pointer, which may from now on reach only the array of this many
+    /// bytes that starts there. `element` is the size of that array's elements.
+    Confine {
+        bytes: u64,
+        element: u64,
+    },
+    /// (pointer): the [`crate::Space`] of its object, as an `I32`.
+    SpaceOf,
+
+    /// (pointer): consecutive lanes, each read with `Part`, even if there is only one.
+    Load(Access),
+    /// (pointer, lanes...)
+    Store(Access),
+    /// (to, from, `I64` bytes): the ranges may overlap.
+    Copy {
+        align: u32,
+    },
+    /// (to, `I8` value, `I64` bytes)
+    Fill {
+        align: u32,
+    },
+    /// The variable comes to life, undefined.
+    Begin(VariableId),
+    /// The variable's function returns.
+    End(VariableId),
+
+    /// (pointer, `I32` scope, `I32` semantics, value, comparand), without the operands that the
+    /// operation has no use for. It gives the old value. See [`crate::sync`] for the numbers.
+    Atomic(Atomic),
+    /// (`I32` scope, `I32` semantics)
+    Fence,
+    /// (`I32` execution scope, `I32` memory scope, `I32` semantics)
+    Barrier,
+    /// (`I32` execution scope, operands...): results are read with `Part`.
+    Collective(Collective),
+    /// (to, from, `I64` elements, `I64` stride of `to`, `I64` stride of `from`, `I64` event):
+    /// gives an `I64` event. Strides count elements.
+    AsyncCopy {
+        element: u32,
+    },
+    /// (`I64` event)
+    AsyncWait,
+
+    /// (arguments...): results are read with `Part`.
+    Call(FunctionId),
+    /// (format, every lane of every argument...): gives an `I32`.
+    Printf(Arc<[PrintfArgument]>),
+    /// An image is a `Ptr`, and a sampler is the `I32` that OpenCL C would write for it.
+    Image(ImageOp),
+    /// (`Bool`): reports the fault if the operand is true, and goes on.
+    Check(Fault),
+    /// (pointer to the text of the condition): an `assert` failed.
+    AssertionFailed,
+    /// A kernel that can reach this is refused, with this name.
+    Unsupported(Arc<str>),
+
+    /// (pointer): where a source variable lives.
+    Declare(SourceVariableId),
+    /// (value): what a source variable holds from now on, at this byte offset.
+    Bind {
+        variable: SourceVariableId,
+        offset: u32,
+    },
+
+    /// An operation that a back end adds for itself.
+    Machine(crate::Machine),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub ty: Type,
+    pub lanes: u32,
+    /// A power of two that `address - skew` must be a multiple of.
+    pub align: u32,
+    /// How far into a vector the first lane lies, where only some lanes are accessed.
+    pub skew: u32,
+    pub volatile: bool,
+    /// Part of a copy of a whole aggregate, which may move undefined bits anywhere.
+    pub copying: bool,
+}
+
+impl Access {
+    pub fn new(ty: Type, lanes: u32, align: u32) -> Access {
+        Access { ty, lanes, align, skew: 0, volatile: false, copying: false }
+    }
+
+    pub fn bytes(self) -> u64 {
+        self.ty.bytes() * u64::from(self.lanes)
+    }
+}
+
+/// A dimension is 0, 1 or 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Query {
+    Dimensions,
+    GlobalId(u8),
+    LocalId(u8),
+    GroupId(u8),
+    GlobalSize(u8),
+    LocalSize(u8),
+    EnqueuedLocalSize(u8),
+    GroupCount(u8),
+    GlobalOffset(u8),
+    LocalLinearId,
+    /// Sub-groups are runs of this many work-items in linear order; a group's last may be short.
+    MaxSubGroupSize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fault {
+    DivisionByZero,
+    SignedOverflow,
+    MakesNan,
+    MakesInfinity,
+    FloatTooLarge,
+    /// A variable is used after its function has returned.
+    DeadVariable(VariableId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PrintfArgument {
+    /// `I16` also stands for `half`; the format tells which.
+    pub ty: Type,
+    pub lanes: u8,
+}
+
+/// Coordinates are always three (`F32` or `I32`) and texels four; unused ones are zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageOp {
+    /// (image, sampler, x, y, z): four parts.
+    Sample { texel: TexelKind, float_coordinates: bool },
+    /// (image, x, y, z): four parts.
+    Read(TexelKind),
+    /// (image, x, y, z, r, g, b, a)
+    Write(TexelKind),
+    /// (image): an `I64`.
+    Query(ImageProperty),
+}
+
+/// The lanes of a texel are `F32` or `I32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TexelKind {
+    Float,
+    Integer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageProperty {
+    Width,
+    Height,
+    Depth,
+    Layers,
+    /// The `CL_*` number of the host API, as is `ChannelType`.
+    ChannelOrder,
+    ChannelType,
+}
+
+impl Op {
+    /// Whether the result depends only on the operands and the work-item, with no other effect.
+    pub fn is_pure(&self) -> bool {
+        use Op::*;
+        match self {
+            Const(_) | Undef(_) | Part(_) | Unary(_) | Binary(_) | Compare(_) | Convert(_) => true,
+            Select | Fma | Native(_) | Concat | Slice(_) | Query(_) | SpaceOf | Offset => true,
+            Argument(_) | ArgumentField { .. } | Variable(_) | Global(_) | Confine { .. } => true,
+            Machine(op) => matches!(op, crate::Machine::Context | crate::Machine::Fixed(_)),
+            _ => false,
+        }
+    }
+
+    /// Whether the work-item must wait here for others.
+    pub fn is_rendezvous(&self) -> bool {
+        matches!(self, Op::Barrier | Op::Collective(_) | Op::AsyncCopy { .. } | Op::AsyncWait)
+    }
+
+    pub fn variable_mut(&mut self) -> Option<&mut VariableId> {
+        match self {
+            Op::Variable(id) | Op::Begin(id) | Op::End(id) | Op::Undef(Some(id)) => Some(id),
+            Op::Check(Fault::DeadVariable(id)) => Some(id),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Constant folding and identities. None may lose an undefined bit that the source would keep.
+
+use crate::{BinaryOp, Builder, Comparison, Conversion, Op, Type, Value};
+
+impl Builder {
+    /// A simpler value that equals the operation, if there is one.
+    pub(crate) fn simplify(&mut self, op: &Op, args: &[Value], ty: Type) -> Option<Value> {
+        if let Some(bits) = self.fold(op, args, ty) {
+            return Some(self.constant(ty, bits));
+        }
+        match *op {
+            Op::Binary(op) => self.simplify_binary(op, args[0], args[1]),
+            Op::Compare(test) => self.simplify_compare(test, args[0], args[1]),
+            Op::Convert(how) => self.simplify_convert(how, args[0], ty),
+            Op::Select => self.simplify_select(args[0], args[1], args[2]),
+            Op::Offset => self.simplify_offset(args[0], args[1]),
+            Op::Slice(offset) => self.simplify_slice(args[0], offset.into(), ty),
+            Op::Concat => self.simplify_concat(args, ty),
+            Op::Check(_) if self.known(args[0]) == Some(0) => Some(self.constant(Type::Void, 0)),
+            _ => None,
+        }
+    }
+
+    fn fold(&self, op: &Op, args: &[Value], ty: Type) -> Option<u64> {
+        let bits = |index: usize| self.known(*args.get(index)?);
+        let first = bits(0)?;
+        let from = self.ty(args[0]);
+        Some(match *op {
+            Op::Unary(op) => op.apply(ty, first),
+            Op::Binary(op) => op.apply(ty, first, bits(1)?),
+            Op::Compare(test) => test.apply(from, first, bits(1)?).into(),
+            Op::Convert(Conversion::IntToPtr) if first != 0 => return None,
+            Op::Convert(how) => how.apply(from, ty, first),
+            Op::Slice(offset) => first >> (8 * offset),
+            Op::Concat => args.iter().rev().try_fold(0u64, |high, &piece| {
+                Some(high.wrapping_shl(self.ty(piece).bits()) | self.known(piece)?)
+            })?,
+            Op::Native(native) => {
+                let operand = |index| if index < args.len() { bits(index) } else { Some(0) };
+                (native.code)(first, operand(1)?, operand(2)?)
+            }
+            _ => return None,
+        })
+    }
+
+    /// The operands of `value`, if it is the result of `op`.
+    fn operands_of(&self, value: Value, op: Op) -> Option<&[Value]> {
+        let inst = &self.function[value];
+        (inst.op == op).then_some(&inst.args)
+    }
+
+    fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
+        let args = self.operands_of(value, op)?;
+        Some((args[0], self.known(args[1])?))
+    }
+
+    fn simplify_binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
+        use BinaryOp::*;
+        let ty = self.ty(a);
+        if op.commutes() && self.known(a).is_some() {
+            return Some(self.binary(op, b, a));
+        }
+        if a == b && matches!(op, And | Or | UMin | UMax | SMin | SMax) {
+            return Some(a);
+        }
+        if op == Sub && self.operands_of(a, Op::Binary(Add)).is_some_and(|sum| sum[0] == b) {
+            return Some(self.function[a].args[1]);
+        }
+        match (op, self.known(b)?) {
+            (Add | Sub | Or | Xor | Shl | LShr | AShr | UMax, 0) | (Mul | SDiv | UDiv, 1) => {
+                Some(a)
+            }
+            (And | Mul, 0) => Some(b),
+            (And, bits) if bits == ty.mask() => Some(a),
+            (Or, bits) if bits == ty.mask() => Some(b),
+            (Sub, bits) => Some(self.binary_with(Add, a, bits.wrapping_neg())),
+            (Mul, bits) if bits.is_power_of_two() => {
+                Some(self.binary_with(Shl, a, bits.ilog2().into()))
+            }
+            (UDiv, bits) if bits.is_power_of_two() => {
+                Some(self.binary_with(LShr, a, bits.ilog2().into()))
+            }
+            (URem, bits) if bits.is_power_of_two() => Some(self.binary_with(And, a, bits - 1)),
+            (Add | And | Or | Xor, bits) => {
+                let (inner, earlier) = self.with_constant(a, Op::Binary(op))?;
+                Some(self.binary_with(op, inner, op.apply(ty, earlier, bits)))
+            }
+            _ => None,
+        }
+    }
+
+    fn simplify_compare(&mut self, test: Comparison, a: Value, b: Value) -> Option<Value> {
+        let bits = self.known(b)?;
+        let flag = match self.operands_of(a, Op::Convert(Conversion::ZeroExtend)) {
+            Some(&[flag]) => flag,
+            _ => a,
+        };
+        match (test, bits) {
+            (Comparison::ULt, 0) => Some(self.boolean(false)),
+            _ if self.ty(flag) != Type::Bool => None,
+            (Comparison::Ne, 0) | (Comparison::Eq, 1) => Some(flag),
+            (Comparison::Eq, 0) | (Comparison::Ne, 1) => Some(self.not(flag)),
+            _ => None,
+        }
+    }
+
+    fn simplify_convert(&mut self, how: Conversion, a: Value, to: Type) -> Option<Value> {
+        use Conversion::*;
+        let inst = &self.function[a];
+        if let (Op::Undef(_), Bitcast | Truncate | PtrToInt | IntToPtr) = (&inst.op, how) {
+            return Some(self.emit(inst.op.clone(), &[], to));
+        }
+        if let (Op::ArgumentField { .. }, Bitcast | IntToPtr) = (&inst.op, how) {
+            return Some(self.emit(inst.op.clone(), &[], to));
+        }
+        let (&Op::Convert(earlier), &[source]) = (&inst.op, &inst.args[..]) else { return None };
+        match (earlier, how) {
+            (Bitcast, Bitcast) | (PtrToInt, IntToPtr) | (IntToPtr, PtrToInt) => Some(source),
+            (ZeroExtend | SignExtend, Truncate) => {
+                Some(self.resize(source, to, earlier == SignExtend))
+            }
+            (ZeroExtend, ZeroExtend | SignExtend)
+            | (SignExtend, SignExtend)
+            | (Truncate, Truncate) => Some(self.convert(earlier, source, to)),
+            _ => None,
+        }
+    }
+
+    fn simplify_select(&mut self, condition: Value, yes: Value, no: Value) -> Option<Value> {
+        match (self.known(condition), self.known(yes), self.known(no)) {
+            (Some(0), ..) => Some(no),
+            (Some(_), ..) => Some(yes),
+            (_, Some(1), Some(0)) if !self.ty(yes).is_float() => {
+                Some(self.convert(Conversion::ZeroExtend, condition, self.ty(yes)))
+            }
+            _ => (yes == no).then_some(yes),
+        }
+    }
+
+    fn simplify_offset(&mut self, pointer: Value, bytes: Value) -> Option<Value> {
+        match self.known(bytes)? {
+            0 => Some(pointer),
+            bytes => {
+                let (base, earlier) = self.with_constant(pointer, Op::Offset)?;
+                Some(self.offset_by(base, earlier.wrapping_add(bytes)))
+            }
+        }
+    }
+
+    fn simplify_slice(&mut self, a: Value, offset: u64, ty: Type) -> Option<Value> {
+        let inst = self.function[a].clone();
+        match inst.op {
+            _ if inst.ty == ty => Some(a),
+            Op::Undef(_) => Some(self.emit(inst.op, &[], ty)),
+            Op::Slice(earlier) => {
+                Some(self.emit(Op::Slice(earlier + offset as u8), &inst.args, ty))
+            }
+            Op::Concat => {
+                let mut start = 0;
+                for piece in inst.args {
+                    let end = start + self.ty(piece).bytes();
+                    if start <= offset && offset + ty.bytes() <= end {
+                        return Some(self.emit(Op::Slice((offset - start) as u8), &[piece], ty));
+                    }
+                    start = end;
+                }
+                None
+            }
+            _ => None,
+        }
+    }
+
+    /// Undoes the slicing of one value.
+    fn simplify_concat(&mut self, pieces: &[Value], ty: Type) -> Option<Value> {
+        if let &[only] = pieces {
+            return Some(only);
+        }
+        let whole = self.operands_of(pieces[0], Op::Slice(0))?[0];
+        let mut offset = 0;
+        for &piece in pieces {
+            self.operands_of(piece, Op::Slice(offset)).filter(|args| args[0] == whole)?;
+            offset += self.ty(piece).bytes() as u8;
+        }
+        (self.ty(whole) == ty).then_some(whole)
+    }
+}
