@@ -1,6 +1,15 @@
 //! Image formats, addressing and filtering.
+//!
+//! A texel is four lanes (red, green, blue, alpha), each the bits of a float or of an integer, as
+//! the channel type has it.
+
+mod format;
+mod sampler;
 
 use clscope_ir::ImageShape;
+
+pub use format::{supported_formats, texel_bytes};
+pub use sampler::{Coordinates, Outside};
 
 /// Unused sizes are 1. An array's layers lie `slice_pitch` apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,4 +24,43 @@ pub struct ImageLayout {
     pub layers: u64,
     pub row_pitch: u64,
     pub slice_pitch: u64,
+}
+
+impl ImageLayout {
+    pub fn texel_bytes(&self) -> u64 {
+        texel_bytes(self.channel_order, self.channel_type).unwrap_or(0)
+    }
+
+    /// `None` outside the image. An array's layer is the coordinate after the last.
+    pub fn texel_offset(&self, coordinates: [i32; 3]) -> Option<u64> {
+        let mut axes = coordinates.into_iter().zip(self.axes());
+        axes.try_fold(0, |offset, (coordinate, (size, pitch))| {
+            let coordinate = u64::try_from(coordinate).ok().filter(|&inside| inside < size)?;
+            Some(offset + coordinate * pitch)
+        })
+    }
+
+    /// The size and the pitch along each coordinate that the shape uses.
+    fn axes(&self) -> impl Iterator<Item = (u64, u64)> {
+        let x = (self.width, self.texel_bytes());
+        let y = (self.height, self.row_pitch);
+        let layer = (self.layers, self.slice_pitch);
+        let (axes, count) = match self.shape {
+            ImageShape::Line | ImageShape::LineBuffer => ([x; 3], 1),
+            ImageShape::LineArray => ([x, layer, layer], 2),
+            ImageShape::Plane => ([x, y, y], 2),
+            ImageShape::PlaneArray => ([x, y, layer], 3),
+            ImageShape::Volume => ([x, y, (self.depth, self.slice_pitch)], 3),
+        };
+        axes.into_iter().take(count)
+    }
+
+    /// How many coordinates are not a layer.
+    fn dimensions(&self) -> usize {
+        match self.shape {
+            ImageShape::Line | ImageShape::LineBuffer | ImageShape::LineArray => 1,
+            ImageShape::Plane | ImageShape::PlaneArray => 2,
+            ImageShape::Volume => 3,
+        }
+    }
 }

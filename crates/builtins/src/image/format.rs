@@ -1,0 +1,212 @@
+//! How a texel is stored.
+
+use half::f16;
+
+use super::ImageLayout;
+
+const RED: usize = 0;
+const GREEN: usize = 1;
+const BLUE: usize = 2;
+const ALPHA: usize = 3;
+
+const CL_R: u32 = 0x10B0;
+const CL_A: u32 = 0x10B1;
+const CL_RG: u32 = 0x10B2;
+const CL_RA: u32 = 0x10B3;
+const CL_RGB: u32 = 0x10B4;
+const CL_RGBA: u32 = 0x10B5;
+const CL_BGRA: u32 = 0x10B6;
+const CL_ARGB: u32 = 0x10B7;
+const CL_INTENSITY: u32 = 0x10B8;
+const CL_LUMINANCE: u32 = 0x10B9;
+const CL_DEPTH: u32 = 0x10BD;
+const CL_SRGBA: u32 = 0x10C1;
+const CL_SBGRA: u32 = 0x10C2;
+const CL_ABGR: u32 = 0x10C3;
+
+const CL_SNORM_INT8: u32 = 0x10D0;
+const CL_SNORM_INT16: u32 = 0x10D1;
+const CL_UNORM_INT8: u32 = 0x10D2;
+const CL_UNORM_INT16: u32 = 0x10D3;
+const CL_UNORM_SHORT_565: u32 = 0x10D4;
+const CL_UNORM_SHORT_555: u32 = 0x10D5;
+const CL_UNORM_INT_101010: u32 = 0x10D6;
+const CL_SIGNED_INT8: u32 = 0x10D7;
+const CL_SIGNED_INT16: u32 = 0x10D8;
+const CL_SIGNED_INT32: u32 = 0x10D9;
+const CL_UNSIGNED_INT8: u32 = 0x10DA;
+const CL_UNSIGNED_INT16: u32 = 0x10DB;
+const CL_UNSIGNED_INT32: u32 = 0x10DC;
+const CL_HALF_FLOAT: u32 = 0x10DD;
+const CL_FLOAT: u32 = 0x10DE;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Encoding {
+    SignedFraction,
+    UnsignedFraction,
+    Signed,
+    Unsigned,
+    Float,
+}
+
+/// A texel is one little-endian number, cut into fields from its lowest bit up.
+#[derive(Clone, Copy)]
+struct Format {
+    lanes: &'static [usize],
+    widths: [u32; 4],
+    encoding: Encoding,
+}
+
+impl Format {
+    fn new(order: u32, channel_type: u32) -> Option<Format> {
+        use Encoding::*;
+        let (encoding, widths) = match channel_type {
+            CL_SNORM_INT8 => (SignedFraction, [8; 4]),
+            CL_SNORM_INT16 => (SignedFraction, [16; 4]),
+            CL_UNORM_INT8 => (UnsignedFraction, [8; 4]),
+            CL_UNORM_INT16 => (UnsignedFraction, [16; 4]),
+            CL_UNORM_SHORT_565 => (UnsignedFraction, [5, 6, 5, 0]),
+            CL_UNORM_SHORT_555 => (UnsignedFraction, [5, 5, 5, 0]),
+            CL_UNORM_INT_101010 => (UnsignedFraction, [10, 10, 10, 0]),
+            CL_SIGNED_INT8 => (Signed, [8; 4]),
+            CL_SIGNED_INT16 => (Signed, [16; 4]),
+            CL_SIGNED_INT32 => (Signed, [32; 4]),
+            CL_UNSIGNED_INT8 => (Unsigned, [8; 4]),
+            CL_UNSIGNED_INT16 => (Unsigned, [16; 4]),
+            CL_UNSIGNED_INT32 => (Unsigned, [32; 4]),
+            CL_HALF_FLOAT => (Float, [16; 4]),
+            CL_FLOAT => (Float, [32; 4]),
+            _ => return None,
+        };
+        let packed = widths[ALPHA] == 0;
+        let lanes: &[usize] = match order {
+            CL_RGB if packed => &[BLUE, GREEN, RED],
+            _ if packed => return None,
+            CL_R => &[RED],
+            CL_A => &[ALPHA],
+            CL_RG => &[RED, GREEN],
+            CL_RA => &[RED, ALPHA],
+            CL_RGBA => &[RED, GREEN, BLUE, ALPHA],
+            CL_BGRA if widths[RED] == 8 => &[BLUE, GREEN, RED, ALPHA],
+            CL_ARGB if widths[RED] == 8 => &[ALPHA, RED, GREEN, BLUE],
+            CL_ABGR if widths[RED] == 8 => &[ALPHA, BLUE, GREEN, RED],
+            CL_INTENSITY | CL_LUMINANCE if !matches!(encoding, Signed | Unsigned) => &[RED],
+            CL_DEPTH if matches!(channel_type, CL_UNORM_INT16 | CL_FLOAT) => &[RED],
+            CL_SRGBA if channel_type == CL_UNORM_INT8 => &[RED, GREEN, BLUE, ALPHA],
+            CL_SBGRA if channel_type == CL_UNORM_INT8 => &[BLUE, GREEN, RED, ALPHA],
+            _ => return None,
+        };
+        Some(Format { lanes, widths, encoding })
+    }
+
+    /// Each field's lane, first bit and width.
+    fn fields(self) -> impl Iterator<Item = (usize, u32, u32)> {
+        self.lanes.iter().zip(self.widths).scan(0, |end, (&lane, width)| {
+            *end += width;
+            Some((lane, *end - width, width))
+        })
+    }
+}
+
+impl Encoding {
+    fn decode(self, field: u32, width: u32) -> u32 {
+        let all = u32::MAX >> (32 - width);
+        let signed = ((field << (32 - width)) as i32) >> (32 - width);
+        match self {
+            Self::SignedFraction => (signed as f32 / (all >> 1) as f32).max(-1.0).to_bits(),
+            Self::UnsignedFraction => (field as f32 / all as f32).to_bits(),
+            Self::Signed => signed as u32,
+            Self::Float if width == 16 => f16::from_bits(field as u16).to_f32().to_bits(),
+            Self::Unsigned | Self::Float => field,
+        }
+    }
+
+    fn encode(self, lane: u32, width: u32) -> u32 {
+        let all = u32::MAX >> (32 - width);
+        let largest = (all >> 1) as i32;
+        let scaled = |scale: f32| (f32::from_bits(lane) * scale).round_ties_even();
+        all & match self {
+            Self::SignedFraction => (scaled(largest as f32) as i32).clamp(!largest, largest) as u32,
+            Self::UnsignedFraction => (scaled(all as f32) as u32).min(all),
+            Self::Signed => (lane as i32).clamp(!largest, largest) as u32,
+            Self::Unsigned => lane.min(all),
+            Self::Float if width == 16 => f16::from_f32(f32::from_bits(lane)).to_bits().into(),
+            Self::Float => lane,
+        }
+    }
+}
+
+/// Every channel order and channel type that go together.
+pub fn supported_formats() -> impl Iterator<Item = (u32, u32)> {
+    let with_each_type = |order| (CL_SNORM_INT8..=CL_FLOAT).map(move |ty| (order, ty));
+    (CL_R..=CL_ABGR)
+        .flat_map(with_each_type)
+        .filter(|&(order, ty)| Format::new(order, ty).is_some())
+}
+
+/// `None` for a format that is not supported.
+pub fn texel_bytes(channel_order: u32, channel_type: u32) -> Option<u64> {
+    let (_, start, width) = Format::new(channel_order, channel_type)?.fields().last()?;
+    Some((start + width).div_ceil(8).into())
+}
+
+impl ImageLayout {
+    /// Whether kernels see integers in it, not floats.
+    pub fn holds_integers(&self) -> bool {
+        (CL_SIGNED_INT8..=CL_UNSIGNED_INT32).contains(&self.channel_type)
+    }
+
+    /// Reads the texel at the start of `bytes`.
+    pub fn decode(&self, bytes: &[u8]) -> [u32; 4] {
+        let Some(format) = self.format() else { return [0; 4] };
+        let bytes = bytes.iter().take(self.texel_bytes() as usize);
+        let stored = bytes.rev().fold(0u128, |high, &byte| high << 8 | u128::from(byte));
+        let mut texel = [0, 0, 0, if self.holds_integers() { 1 } else { 1f32.to_bits() }];
+        for (lane, start, width) in format.fields() {
+            let field = (stored >> start) as u32 & u32::MAX >> (32 - width);
+            texel[lane] = format.encoding.decode(field, width);
+        }
+        match self.channel_order {
+            CL_INTENSITY => [texel[RED]; 4],
+            CL_LUMINANCE => [texel[RED], texel[RED], texel[RED], texel[ALPHA]],
+            CL_SRGBA | CL_SBGRA => map_colour(texel, linear_from_srgb),
+            _ => texel,
+        }
+    }
+
+    /// Writes a texel at the start of `bytes`.
+    pub fn encode(&self, texel: [u32; 4], bytes: &mut [u8]) {
+        let Some(format) = self.format() else { return };
+        let texel = match self.channel_order {
+            CL_SRGBA | CL_SBGRA => map_colour(texel, srgb_from_linear),
+            _ => texel,
+        };
+        let stored = format.fields().fold(0, |stored, (lane, start, width)| {
+            stored | u128::from(format.encoding.encode(texel[lane], width)) << start
+        });
+        let stored = stored.to_le_bytes().into_iter().take(self.texel_bytes() as usize);
+        bytes.iter_mut().zip(stored).for_each(|(byte, value)| *byte = value);
+    }
+
+    /// What a clamping sampler sees outside: black, opaque unless the format has alpha.
+    pub(super) fn border(&self) -> [u32; 4] {
+        self.decode(&[])
+    }
+
+    fn format(&self) -> Option<Format> {
+        Format::new(self.channel_order, self.channel_type)
+    }
+}
+
+fn map_colour([r, g, b, alpha]: [u32; 4], function: fn(f64) -> f64) -> [u32; 4] {
+    let [r, g, b] = [r, g, b].map(|lane| (function(f32::from_bits(lane).into()) as f32).to_bits());
+    [r, g, b, alpha]
+}
+
+fn linear_from_srgb(value: f64) -> f64 {
+    if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) }
+}
+
+fn srgb_from_linear(value: f64) -> f64 {
+    if value < 0.0031308 { value * 12.92 } else { 1.055 * value.powf(1.0 / 2.4) - 0.055 }
+}
