@@ -1,5 +1,7 @@
 //! One bug, in the user's terms. These types are also the JSON report.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,4 +69,76 @@ pub struct Frame {
     pub column: u32,
     /// In a header of the SYCL or C++ library.
     pub library: bool,
+}
+
+/// What two findings share if they are one bug.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Identity {
+    kind: Kind,
+    severity: Severity,
+    object: Option<String>,
+    /// Sorted, since a race's two sides come in either order.
+    places: Vec<(String, u32, u32)>,
+    /// Only where no line tells bugs apart: the kernel, or else the message.
+    fallback: Option<String>,
+}
+
+impl Finding {
+    pub fn identity(&self) -> Identity {
+        let mut places: Vec<_> = self.sites.iter().map(Site::place).collect();
+        places.sort();
+        places.dedup();
+        let has_lines = self.sites.iter().any(|site| site.line != 0);
+        let fallback = (!has_lines).then(|| self.kernel.as_ref().unwrap_or(&self.message).clone());
+        let (kind, severity) = (self.kind, self.severity);
+        Identity { kind, severity, object: self.object.clone(), places, fallback }
+    }
+}
+
+impl Site {
+    fn place(&self) -> (String, u32, u32) {
+        (self.file.clone(), self.line, self.column)
+    }
+}
+
+impl Frame {
+    /// A frame of host code, which the launcher turns into a function and a line. The address is
+    /// inside the call instruction, and is the one that the ELF file itself gives it.
+    pub fn in_host_code(object_file: String, address: u64) -> Frame {
+        Frame { function: format!("{address:#x}"), file: object_file, ..Frame::default() }
+    }
+
+    pub fn host_address(&self) -> Option<u64> {
+        u64::from_str_radix(self.function.strip_prefix("0x")?, 16).ok()
+    }
+}
+
+impl Kind {
+    pub const ALL: [Kind; 13] = [
+        Kind::OutOfBounds,
+        Kind::UseAfterFree,
+        Kind::Misaligned,
+        Kind::ReadOnlyWrite,
+        Kind::WriteOnlyRead,
+        Kind::DataRace,
+        Kind::CommandRace,
+        Kind::Uninitialized,
+        Kind::BarrierDivergence,
+        Kind::DivisionByZero,
+        Kind::Assertion,
+        Kind::ApiMisuse,
+        Kind::Numeric,
+    ];
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
 }

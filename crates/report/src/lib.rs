@@ -1,5 +1,10 @@
-//! Findings and the events that carry them out of a checked process.
+//! Findings, the events that carry them out of a checked process, and the settings that go in.
 
+pub mod client;
+mod event;
 mod finding;
+mod settings;
 
-pub use finding::{Finding, Frame, Kind, Severity, Site};
+pub use event::{Event, Process, Snapshot};
+pub use finding::{Finding, Frame, Identity, Kind, Severity, Site};
+pub use settings::{Limits, Settings, wildcard_match};

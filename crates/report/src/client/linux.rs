@@ -1,0 +1,93 @@
+//! The system calls behind the client.
+#![allow(unsafe_code)]
+
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::{env, fs, io, ptr};
+
+use crate::{Event, Process};
+
+/// How many forks lie between the first process and this one.
+static GENERATION: AtomicU32 = AtomicU32::new(0);
+
+/// A lazy static that a forked child makes afresh, since the parent's may be locked for good.
+pub struct PerProcess<T>(AtomicPtr<(u32, T)>);
+
+impl<T: Sync> PerProcess<T> {
+    pub const fn new() -> PerProcess<T> {
+        PerProcess(AtomicPtr::new(ptr::null_mut()))
+    }
+
+    pub fn existing(&self) -> Option<&T> {
+        self.current(self.0.load(Ordering::Acquire))
+    }
+
+    pub fn get(&self, make: impl Fn() -> T) -> &T {
+        extern "C" fn count_fork() {
+            GENERATION.fetch_add(1, Ordering::Relaxed);
+        }
+        loop {
+            let old = self.0.load(Ordering::Acquire);
+            if let Some(value) = self.current(old) {
+                return value;
+            }
+            let new = Box::into_raw(Box::new((GENERATION.load(Ordering::Relaxed), make())));
+            let swap = self.0.compare_exchange(old, new, Ordering::AcqRel, Ordering::Relaxed);
+            if swap.is_ok() && old.is_null() {
+                // SAFETY: the handler only changes an atomic.
+                unsafe { libc::pthread_atfork(None, None, Some(count_fork)) };
+            }
+        }
+    }
+
+    fn current(&self, pointer: *mut (u32, T)) -> Option<&T> {
+        // SAFETY: it is null, or comes from a box that is never freed.
+        let (generation, value) = unsafe { pointer.as_ref() }?;
+        (*generation == GENERATION.load(Ordering::Relaxed)).then_some(value)
+    }
+}
+
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the C library runs or forgets the handler before it unloads our code.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Writes one event, without a SIGPIPE if the launcher has gone.
+pub fn send(socket: &UnixStream, event: &Event) -> io::Result<()> {
+    let mut line = serde_json::to_vec(event)?;
+    line.push(b'\n');
+    let mut rest = &line[..];
+    while !rest.is_empty() {
+        // SAFETY: the pointer and the length are those of `rest`.
+        let sent = unsafe {
+            libc::send(socket.as_raw_fd(), rest.as_ptr().cast(), rest.len(), libc::MSG_NOSIGNAL)
+        };
+        match usize::try_from(sent).map_err(|_| io::Error::last_os_error()) {
+            Ok(sent) => rest = &rest[sent..],
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+pub fn this_process() -> Process {
+    const RANKS: [&str; 4] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+    // JSON has no way to hold other paths.
+    let as_unicode = |path: PathBuf| PathBuf::from(&*path.to_string_lossy());
+    let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+    let mut object_files = Vec::from_iter(env::current_exe().map(as_unicode));
+    for mapping in read("/proc/self/maps").lines().filter(|line| line.contains(" r-xp ")) {
+        let path = mapping.find('/').map(|start| Path::new(&mapping[start..]).to_owned());
+        object_files.extend(path.filter(|path| !object_files.contains(path)));
+    }
+    Process {
+        id: std::process::id(),
+        mpi_rank: RANKS.iter().find_map(|name| env::var(name).ok()?.parse().ok()),
+        folder: env::current_dir().map(as_unicode).unwrap_or_default(),
+        arguments: read("/proc/self/cmdline").split_terminator('\0').map(String::from).collect(),
+        object_files,
+    }
+}

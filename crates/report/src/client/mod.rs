@@ -1,0 +1,193 @@
+//! The checked process's end of the channel. Any thread may call these functions, also after a
+//! `fork`.
+//!
+//! Whatever is new goes out at once, so that it survives a crash. Once a process has repeated
+//! itself often, further repeats are added up and sent a few times a second, and at exit.
+
+mod linux;
+mod print;
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::mem;
+use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::{Event, Finding, Identity, Settings, Snapshot};
+
+/// How often to call [`watch`].
+pub const WATCH_INTERVAL: Duration = Duration::from_millis(200);
+const PROMPT_REPEATS: u32 = 32;
+
+/// The run's settings.
+pub fn settings() -> &'static Settings {
+    static SETTINGS: OnceLock<Settings> = OnceLock::new();
+    SETTINGS.get_or_init(|| {
+        Settings::from_environment().unwrap_or_else(|error| {
+            print::line(format_args!("clscope: {} is ignored: {error}", Settings::VARIABLE));
+            Settings::default()
+        })
+    })
+}
+
+/// Sends anything but launches and snapshots. A source text or a message goes out only once.
+pub fn send(event: Event) {
+    client().send(event);
+}
+
+/// Call this as a launch begins. It is cheap.
+pub fn launch_began(kernel: &str) {
+    let mut client = client();
+    let is_new = match client.launches.get_mut(kernel) {
+        Some(unsent) => {
+            *unsent += 1;
+            false
+        }
+        None => client.launches.insert(kernel.to_owned(), 1).is_none(),
+    };
+    client.flush_if_due(is_new);
+}
+
+/// Call this as a launch ends, with or without findings. It is cheap.
+pub fn launch_ended(findings: Vec<Finding>) {
+    let mut client = client();
+    client.launches_ended += 1;
+    if mem::take(&mut client.has_snapshot) {
+        client.write(&Event::SnapshotWithdrawn);
+    }
+    for finding in findings {
+        client.send(Event::Finding(finding));
+    }
+}
+
+/// Call this from a thread of its own, every [`WATCH_INTERVAL`] while there is work. If no launch
+/// has ended since the last call, it asks for a snapshot and sends it.
+pub fn watch(take_snapshot: impl FnOnce() -> Option<Snapshot>) {
+    let ended = {
+        let mut client = client();
+        client.flush();
+        let ended = client.launches_ended;
+        if mem::replace(&mut client.ended_when_watched, ended) != ended {
+            return;
+        }
+        ended
+    };
+    let Some(snapshot) = take_snapshot() else { return };
+    let mut client = client();
+    if client.launches_ended == ended {
+        client.has_snapshot = true;
+        if !snapshot.findings.is_empty() {
+            client.before_problem();
+        }
+        client.write(&Event::Snapshot(snapshot));
+    }
+}
+
+fn client() -> MutexGuard<'static, Client> {
+    static CLIENT: linux::PerProcess<Mutex<Client>> = linux::PerProcess::new();
+    let client = CLIENT.get(|| {
+        extern "C" fn flush() {
+            // Another thread may have been stopped for good while it held the lock.
+            if let Some(Ok(mut client)) = CLIENT.existing().map(Mutex::try_lock) {
+                client.flush();
+            }
+        }
+        linux::at_exit(flush);
+        Mutex::default()
+    });
+    client.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Default)]
+struct Client {
+    socket: Option<UnixStream>,
+    printer: print::Printer,
+    hasher: RandomState,
+    said: HashSet<u64>,
+    /// By kernel, those not yet sent.
+    launches: HashMap<String, u64>,
+    /// By bug, the repeats not yet sent.
+    findings: HashMap<Identity, Option<Finding>>,
+    repeats: u32,
+    flushed: Option<Instant>,
+    launches_ended: u64,
+    ended_when_watched: u64,
+    has_snapshot: bool,
+    had_problem: bool,
+}
+
+impl Client {
+    fn send(&mut self, event: Event) {
+        let text = match event {
+            Event::Finding(finding) => return self.add(finding),
+            Event::Source { ref name, .. } => self.hasher.hash_one(name),
+            ref other => self.hasher.hash_one(format!("{other:?}")),
+        };
+        if self.said.insert(text) {
+            if matches!(event, Event::BuildFailed { .. }) {
+                self.before_problem();
+            }
+            self.write(&event);
+        }
+    }
+
+    fn add(&mut self, finding: Finding) {
+        if finding.kernel.as_ref().is_some_and(|kernel| !settings().selects(kernel)) {
+            return;
+        }
+        self.before_problem();
+        let known = self.findings.len();
+        match self.findings.entry(finding.identity()).or_default() {
+            Some(unsent) => unsent.count = unsent.count.saturating_add(finding.count),
+            nothing => *nothing = Some(finding),
+        }
+        self.flush_if_due(self.findings.len() > known);
+    }
+
+    /// The program may have changed folder or loaded libraries since it connected.
+    fn before_problem(&mut self) {
+        if !mem::replace(&mut self.had_problem, true) && self.socket.is_some() {
+            self.write(&Event::Process(linux::this_process()));
+        }
+    }
+
+    fn flush_if_due(&mut self, has_news: bool) {
+        self.repeats = self.repeats.saturating_add(u32::from(!has_news));
+        let is_stale = || self.flushed.is_none_or(|time| time.elapsed() > WATCH_INTERVAL);
+        if has_news || self.repeats <= PROMPT_REPEATS || is_stale() {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        self.flushed = Some(Instant::now());
+        let launches = self.launches.iter_mut().filter(|(_, unsent)| **unsent > 0);
+        let launches = launches.map(|(kernel, unsent)| Event::Launched {
+            kernel: kernel.clone(),
+            count: mem::take(unsent),
+        });
+        let findings = self.findings.values_mut().filter_map(Option::take).map(Event::Finding);
+        for event in launches.chain(findings).collect::<Vec<_>>() {
+            self.write(&event);
+        }
+    }
+
+    /// Connects when first needed, and again if the program has closed the socket.
+    fn write(&mut self, event: &Event) {
+        if self.socket.as_ref().is_some_and(|socket| linux::send(socket, event).is_ok()) {
+            return;
+        }
+        // The descriptor may be the program's by now, so it must not be closed.
+        mem::forget(self.socket.take());
+        self.socket = settings().socket.as_ref().and_then(|path| {
+            let socket = UnixStream::connect(path).ok()?;
+            linux::send(&socket, &Event::Process(linux::this_process())).ok()?;
+            linux::send(&socket, event).ok()?;
+            Some(socket)
+        });
+        if self.socket.is_none() {
+            self.printer.print(event);
+        }
+    }
+}

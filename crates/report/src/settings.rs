@@ -1,0 +1,102 @@
+//! What the launcher tells the library, through the environment.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// Where the launcher listens. Without it, events are printed.
+    pub socket: Option<PathBuf>,
+    /// None for one on each core.
+    pub threads: Option<usize>,
+    /// They follow the program's own.
+    pub build_options: String,
+    /// Stores of one value race too.
+    pub uniform_writes: bool,
+    pub numeric: bool,
+    /// Explain each call that returns an error code.
+    pub check_api: bool,
+    /// Patterns for the kernels to report on. Empty for all.
+    pub kernels: Vec<String>,
+    /// Use the engine's reference pipeline, which tests compare the usual one with.
+    pub unoptimised: bool,
+    pub limits: Limits,
+}
+
+/// What the devices report and enforce. Sizes are in bytes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    /// None for as many as there are threads.
+    pub compute_units: Option<u32>,
+    pub global_mem_size: u64,
+    pub constant_mem_size: u64,
+    pub local_mem_size: u64,
+    pub max_work_group_size: u64,
+    pub sub_group_size: u32,
+}
+
+impl Settings {
+    /// It holds the settings as JSON.
+    pub const VARIABLE: &str = "CLSCOPE_SETTINGS";
+
+    pub fn from_environment() -> serde_json::Result<Settings> {
+        match std::env::var(Self::VARIABLE) {
+            Ok(json) => serde_json::from_str(&json),
+            Err(_) => Ok(Settings::default()),
+        }
+    }
+
+    pub fn thread_count(&self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+    }
+
+    /// Whether `--kernel` lets this kernel through, by its readable name.
+    pub fn selects(&self, kernel: &str) -> bool {
+        self.kernels.is_empty() || self.kernels.iter().any(|pattern| names(pattern, kernel))
+    }
+}
+
+/// A C++ kernel also answers to its name without template arguments and namespaces.
+fn names(pattern: &str, kernel: &str) -> bool {
+    let untemplated = kernel.split('<').next().unwrap_or(kernel);
+    let unqualified = untemplated.rsplit("::").next().unwrap_or(untemplated);
+    [kernel, untemplated, unqualified].iter().any(|name| wildcard_match(pattern, name))
+}
+
+/// Whether the pattern matches the whole text. `*` stands for any run of characters.
+pub fn wildcard_match(pattern: &str, text: &str) -> bool {
+    let Some((head, pattern)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, tail) = pattern.rsplit_once('*').unwrap_or(("", pattern));
+    let inner = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
+    inner.is_some_and(|inner| {
+        middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)).is_some()
+    })
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits {
+            compute_units: None,
+            global_mem_size: 16 << 30,
+            constant_mem_size: 64 << 10,
+            local_mem_size: 64 << 10,
+            max_work_group_size: 1024,
+            sub_group_size: 32,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_match_whole_names() {
+        assert!(names("reduce", "reduce") && !names("reduce", "reduce2"));
+        assert!(names("re*e*", "reduce2") && !names("ab*ba", "aba"));
+        assert!(names("Tile", "app::Tile<float, std::plus>"));
+    }
+}
