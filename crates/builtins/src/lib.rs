@@ -4,14 +4,22 @@
 //! on the lanes that the function itself uses, because the engine follows undefined bits through it.
 //! The rest ([`printf`], [`image`], [`combine`]) are pure functions that the engine calls as it runs.
 
+mod call;
 mod combine;
 pub mod convert;
+mod float;
+mod geometric;
 pub mod half;
 pub mod image;
 pub mod instruction;
+mod integer;
 pub mod llvm;
+mod math;
+mod native;
 pub mod opencl_std;
 pub mod printf;
+mod term;
+mod vector;
 
 pub use combine::{combine, identity};
 
@@ -25,4 +33,8 @@ pub enum Error {
     Unsupported,
     #[error("its operands or its result have the wrong number or type")]
     WrongOperands,
+}
+
+fn require(condition: bool) -> Result<(), Error> {
+    condition.then_some(()).ok_or(Error::WrongOperands)
 }
