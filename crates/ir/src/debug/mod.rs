@@ -1,5 +1,6 @@
 //! What the source called things: files, lines, call stacks, scopes, variables and types.
 
+mod names;
 mod types;
 
 use cranelift_entity::PrimaryMap;

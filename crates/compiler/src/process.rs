@@ -1,0 +1,62 @@
+//! Runs a tool from inside someone else's process.
+//!
+//! That process may ignore `SIGCHLD`, which loses exit statuses, and may die of `SIGPIPE`. So
+//! tools talk through unnamed files, and one that wrote no output has failed.
+
+use std::fs::File;
+use std::io::{Read, Result, Seek, Write};
+use std::process::{Child, Command, Stdio};
+
+pub struct Finished {
+    /// Empty if the tool failed.
+    pub output: Vec<u8>,
+    pub log: String,
+}
+
+/// Variables that would change what a tool does, unknown to the cache.
+const HIDDEN: [&str; 5] =
+    ["LD_PRELOAD", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS"];
+
+pub fn run(command: &mut Command, input: &[u8]) -> Result<Finished> {
+    run_piped(&mut [command], input)
+}
+
+/// Runs tools at once, each reading the output of the one before.
+pub fn run_piped(commands: &mut [&mut Command], input: &[u8]) -> Result<Finished> {
+    let (mut source, output, log) =
+        (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    source.write_all(input)?;
+    source.rewind()?;
+
+    let mut next_input = Some(Stdio::from(source));
+    let mut children: Vec<Child> = Vec::new();
+    let last = commands.len() - 1;
+    let started = commands.iter_mut().enumerate().try_for_each(|(index, command)| {
+        for variable in HIDDEN {
+            command.env_remove(variable);
+        }
+        command.stdin(next_input.take().unwrap_or_else(Stdio::null)).stderr(log.try_clone()?);
+        command.stdout(if index == last { output.try_clone()?.into() } else { Stdio::piped() });
+        let child = command.spawn();
+        // Our end of the pipe must close, or its writer would wait for a reader that has died.
+        command.stdin(Stdio::null());
+        let mut child = child?;
+        next_input = child.stdout.take().map(Stdio::from);
+        children.push(child);
+        Ok::<_, std::io::Error>(())
+    });
+    let failed = |child: &mut Child| child.wait().is_ok_and(|status| !status.success());
+    let failures = children.iter_mut().map(failed).filter(|&failed| failed).count();
+    started?;
+    Ok(Finished {
+        output: if failures == 0 { contents(output)? } else { Vec::new() },
+        log: String::from_utf8_lossy(&contents(log)?).into_owned(),
+    })
+}
+
+fn contents(mut file: File) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

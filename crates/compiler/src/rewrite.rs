@@ -1,0 +1,100 @@
+//! Changes to LLVM's text that keep llvm-spirv from crashing or changing a program's meaning.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+/// Hides a function from llvm-spirv. The reader takes it off again.
+const HIDDEN: &str = "clscope.";
+
+/// SPIR-V has no empty arrays. The reader takes this length for zero.
+const EMPTY_ARRAY: &str = "[2147483633 x ";
+
+/// Builtins that the reader lowers itself. llvm-spirv needs constant flags for the fences, and
+/// leaves a dimension above 2 undefined.
+const KEPT_BUILTINS: &[&str] = &[
+    "barrier",
+    "work_group_barrier",
+    "sub_group_barrier",
+    "mem_fence",
+    "read_mem_fence",
+    "write_mem_fence",
+    "atomic_work_item_fence",
+    "get_global_id",
+    "get_global_size",
+    "get_global_offset",
+    "get_local_id",
+    "get_local_size",
+    "get_enqueued_local_size",
+    "get_group_id",
+    "get_num_groups",
+];
+
+/// llvm-spirv would give these OpenCL 1.x atomics the scope of one work-group.
+const OLD_ATOMICS: &[&str] =
+    &["add", "sub", "xchg", "inc", "dec", "cmpxchg", "min", "max", "and", "or", "xor"];
+
+pub fn for_translator(module: &str) -> String {
+    let hidden: HashSet<&str> = module.lines().filter_map(function_to_hide).collect();
+    let mut result = String::with_capacity(module.len() + module.len() / 16);
+    for line in module.lines().filter(|line| !line.starts_with("!opencl.cxx.version")) {
+        let line = without_sampler_types(line);
+        // Quotes inside strings are escaped as `\22`, so every other piece is a string.
+        for (index, piece) in line.split('"').enumerate() {
+            if index > 0 {
+                result.push('"');
+            }
+            if index % 2 == 1 {
+                result.push_str(piece);
+            } else if piece.contains("[0 x ") {
+                hide_names(&piece.replace("[0 x ", EMPTY_ARRAY), &hidden, &mut result);
+            } else {
+                hide_names(piece, &hidden, &mut result);
+            }
+        }
+        result.push('\n');
+    }
+    result
+}
+
+/// A user's overload would be replaced by the builtin of its name, so all of them are hidden.
+fn function_to_hide(line: &str) -> Option<&str> {
+    let (keyword, rest) = line.split_once(' ')?;
+    if !matches!(keyword, "define" | "declare") || rest.contains("spir_kernel") {
+        return None;
+    }
+    let symbol = leading_name(rest.split_once('@')?.1);
+    let mangled = symbol.strip_prefix("_Z")?;
+    let digits = mangled.bytes().take_while(u8::is_ascii_digit).count();
+    let name = || mangled[digits..].get(..mangled[..digits].parse().ok()?);
+    let is_kept = |name: &str| {
+        let atomic = name.strip_prefix("atomic_").or(name.strip_prefix("atom_"));
+        KEPT_BUILTINS.contains(&name) || atomic.is_some_and(|op| OLD_ATOMICS.contains(&op))
+    };
+    (keyword == "define" || name().is_some_and(is_kept)).then_some(symbol)
+}
+
+fn leading_name(text: &str) -> &str {
+    let is_part = |c: char| c.is_ascii_alphanumeric() || "_.$".contains(c);
+    text.split(|c| !is_part(c)).next().unwrap_or(text)
+}
+
+fn hide_names(code: &str, hidden: &HashSet<&str>, result: &mut String) {
+    let mut start = 0;
+    for (at, _) in code.match_indices(['@', '$']) {
+        if hidden.contains(leading_name(&code[at + 1..])) {
+            result.push_str(&code[start..=at]);
+            result.push_str(HIDDEN);
+            start = at + 1;
+        }
+    }
+    result.push_str(&code[start..]);
+}
+
+/// Version 15 crashes on a kernel's sampler that is passed on, if it finds this type name.
+fn without_sampler_types(line: &str) -> Cow<'_, str> {
+    if line.starts_with('!') && line.contains("!\"sampler_t\"") {
+        line.replace("!\"sampler_t\"", "!\"clscope.sampler\"").into()
+    } else {
+        line.into()
+    }
+}

@@ -1,0 +1,96 @@
+//! Finds clang and an llvm-spirv of the same LLVM version.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use crate::{Error, process};
+
+/// The tested versions come first.
+const VERSIONS: [u32; 12] = [15, 19, 18, 17, 16, 20, 21, 22, 23, 24, 25, 26];
+
+const ADVICE: &str = "Install both, for example with `sudo apt install clang-15 llvm-spirv-15`, \
+                      or name them in CLSCOPE_CLANG and CLSCOPE_LLVM_SPIRV.";
+
+#[derive(Debug)]
+pub struct Toolchain {
+    pub clang: PathBuf,
+    pub translator: PathBuf,
+    version: OnceLock<u32>,
+}
+
+impl Toolchain {
+    /// The pair that this process uses. Finding it starts no process.
+    pub fn find() -> Result<&'static Toolchain, Error> {
+        static FOUND: OnceLock<Result<Toolchain, String>> = OnceLock::new();
+        FOUND.get_or_init(search).as_ref().map_err(|why| Error::NoCompiler(why.clone()))
+    }
+
+    /// LLVM's major version. If the tools' names don't tell it, they are asked, and must agree.
+    pub fn version(&self) -> Result<u32, Error> {
+        if let Some(&version) = self.version.get() {
+            return Ok(version);
+        }
+        let (clang, translator) = (ask_version(&self.clang)?, ask_version(&self.translator)?);
+        if clang != translator || clang < VERSIONS[0] {
+            return Err(Error::NoCompiler(format!(
+                "{} is version {clang} and {} is version {translator}, but they must be of one \
+                 version, 15 or newer. {ADVICE}",
+                self.clang.display(),
+                self.translator.display()
+            )));
+        }
+        Ok(*self.version.get_or_init(|| clang))
+    }
+
+    /// A command that turns LLVM's text into bitcode. llvm-as starts faster than clang.
+    pub(crate) fn assembler(&self) -> Command {
+        let beside = self.clang.canonicalize().map(|clang| clang.with_file_name("llvm-as"));
+        match beside {
+            Ok(tool) if tool.is_file() && is_version_folder(&tool) => Command::new(tool),
+            _ => {
+                let mut clang = Command::new(&self.clang);
+                clang.args(["-cc1", "-triple", "spir64", "-disable-llvm-passes", "-emit-llvm-bc"]);
+                clang.args(["-w", "-x", "ir", "-o", "-"]);
+                clang
+            }
+        }
+    }
+}
+
+/// Whether a tool lies in a folder like `llvm-15/bin`, where everything has one version.
+fn is_version_folder(tool: &Path) -> bool {
+    let folder = tool.ancestors().nth(2).and_then(Path::file_name);
+    folder.is_some_and(|name| name.to_string_lossy().starts_with("llvm-"))
+}
+
+fn search() -> Result<Toolchain, String> {
+    let chosen = |variable: &str| {
+        let name = std::env::var_os(variable).filter(|name| !name.is_empty());
+        let missing = |name| format!("{variable} names {name:?}, which is not a program. {ADVICE}");
+        name.map(|name| which::which(&name).map_err(|_| missing(name))).transpose()
+    };
+    let (clang, translator) = (chosen("CLSCOPE_CLANG")?, chosen("CLSCOPE_LLVM_SPIRV")?);
+    let all_by_name = clang.is_none() && translator.is_none();
+    let pair = |version: Option<u32>| {
+        let suffix = version.map(|number| format!("-{number}")).unwrap_or_default();
+        let on_path = |name: &str| which::which(format!("{name}{suffix}")).ok();
+        Some(Toolchain {
+            clang: clang.clone().or_else(|| on_path("clang"))?,
+            translator: translator.clone().or_else(|| on_path("llvm-spirv"))?,
+            version: version.filter(|_| all_by_name).map(OnceLock::from).unwrap_or_default(),
+        })
+    };
+    VERSIONS.into_iter().map(Some).chain([None]).find_map(pair).ok_or_else(|| {
+        format!("OpenCL source needs clang and llvm-spirv of one version, 15 or newer. {ADVICE}")
+    })
+}
+
+fn ask_version(tool: &Path) -> Result<u32, Error> {
+    let text = process::run(Command::new(tool).arg("--version"), b"")?.output;
+    let text = String::from_utf8_lossy(&text);
+    let number = text.split_once("version ").and_then(|(_, rest)| rest.split('.').next());
+    number.and_then(|number| number.parse().ok()).ok_or_else(|| {
+        Error::NoCompiler(format!("{} does not tell its version. {ADVICE}", tool.display()))
+    })
+}

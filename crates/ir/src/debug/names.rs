@@ -1,0 +1,133 @@
+//! Types and their parts, as the source would spell them.
+
+use std::fmt::Write;
+
+use super::{Member, SourceType, SourceTypeId};
+use crate::{DebugInfo, Space};
+
+/// Pointers to pointers, and structs in structs, are spelled out this far.
+const DEPTH: usize = 16;
+
+impl DebugInfo {
+    /// Such as `global float4*` or `int[4][8]`.
+    pub fn type_name(&self, ty: SourceTypeId) -> String {
+        self.name_within(ty, DEPTH)
+    }
+
+    fn name_within(&self, ty: SourceTypeId, depth: usize) -> String {
+        let Some(depth) = depth.checked_sub(1) else { return "...".to_owned() };
+        match &self.types[ty] {
+            SourceType::Record { name, is_union, .. } if name.is_empty() => {
+                if *is_union { "union {...}" } else { "struct {...}" }.to_owned()
+            }
+            SourceType::Enum { name, .. } if name.is_empty() => "enum {...}".to_owned(),
+            SourceType::Scalar { name, .. }
+            | SourceType::Record { name, .. }
+            | SourceType::Enum { name, .. }
+            | SourceType::Alias { name, .. }
+            | SourceType::Opaque { name } => name.clone(),
+            SourceType::Pointer { to, space, is_reference } => {
+                let space = match space {
+                    Some(Space::Global) => "global ",
+                    Some(Space::Constant) => "constant ",
+                    Some(Space::Local) => "local ",
+                    Some(Space::Private) | None => "",
+                };
+                let to = to.map_or_else(|| "void".to_owned(), |to| self.name_within(to, depth));
+                format!("{space}{to}{}", if *is_reference { '&' } else { '*' })
+            }
+            SourceType::Vector { element, count } => {
+                format!("{}{count}", self.name_within(*element, depth).replace("unsigned ", "u"))
+            }
+            SourceType::Array { .. } => {
+                let (mut ty, mut bounds) = (ty, String::new());
+                while let SourceType::Array { element, count } = self.types[ty] {
+                    bounds += &if count == 0 { "[]".to_owned() } else { format!("[{count}]") };
+                    ty = element;
+                }
+                self.name_within(ty, depth) + &bounds
+            }
+        }
+    }
+
+    /// What follows a variable's name to name its innermost part that holds `bytes` bytes at
+    /// `offset`, such as `.items[3].x`. An array's index may be past its end.
+    pub fn path(&self, mut ty: SourceTypeId, mut offset: u64, bytes: u64) -> String {
+        let mut path = String::new();
+        while let Some((step, part, start)) = self.part_at(ty, offset, bytes.max(1)) {
+            path += &step;
+            (ty, offset) = (part, offset - start);
+        }
+        path
+    }
+
+    /// The name, type and offset of the direct part that holds a range.
+    fn part_at(
+        &self,
+        ty: SourceTypeId,
+        offset: u64,
+        bytes: u64,
+    ) -> Option<(String, SourceTypeId, u64)> {
+        let element_at = |element| {
+            let size = self.size_of(element);
+            let index = offset.checked_div(size)?;
+            (bytes <= size - offset % size).then_some((index, index * size))
+        };
+        match *self.resolve(ty) {
+            SourceType::Array { element, .. } => {
+                element_at(element).map(|(index, start)| (format!("[{index}]"), element, start))
+            }
+            SourceType::Vector { element, count } => {
+                let (lane, start) = element_at(element).filter(|&(lane, _)| lane < count)?;
+                let name = match count {
+                    ..=4 => format!(".{}", ["x", "y", "z", "w"][lane as usize]),
+                    _ => format!(".s{lane:x}"),
+                };
+                Some((name, element, start))
+            }
+            SourceType::Record { ref members, .. } => {
+                let member = members.iter().find(|member| self.holds(member, offset, bytes))?;
+                let dot = if member.name.is_empty() { "" } else { "." };
+                Some((format!("{dot}{}", member.name), member.ty, member.offset))
+            }
+            _ => None,
+        }
+    }
+
+    fn holds(&self, member: &Member, offset: u64, bytes: u64) -> bool {
+        let size = match self.resolve(member.ty) {
+            SourceType::Array { count: 0, .. } => u64::MAX,
+            SourceType::Record { members, .. } if members.is_empty() => 0,
+            _ => self.size_of(member.ty),
+        };
+        offset.checked_sub(member.offset).is_some_and(|at| at.saturating_add(bytes) <= size)
+    }
+
+    /// A type's size, then a line for each member and each gap, with its offset and size.
+    pub fn layout(&self, ty: SourceTypeId) -> String {
+        let size = self.size_of(ty);
+        let mut text = format!("`{}` has {size} bytes", self.type_name(ty));
+        let mut row = |offset: u64, bytes: u64, what: &str| {
+            let _ = write!(text, "\n  offset {offset:>3}, size {bytes:>3}: {what}");
+        };
+        match self.resolve(ty) {
+            SourceType::Record { members, .. } => {
+                let mut end = 0;
+                for member in members {
+                    if member.offset > end {
+                        row(end, member.offset - end, "(padding)");
+                    }
+                    let (bytes, name) = (self.size_of(member.ty), self.type_name(member.ty));
+                    row(member.offset, bytes, format!("{name} {}", member.name).trim_end());
+                    end = end.max(member.offset.saturating_add(bytes));
+                }
+                if size > end {
+                    row(end, size - end, "(padding)");
+                }
+            }
+            SourceType::Vector { count: 3, .. } => text += ", as if it had four lanes",
+            _ => {}
+        }
+        text
+    }
+}
