@@ -1,1 +1,51 @@
-fn main() {}
+//! The `clscope` command.
+
+mod collector;
+mod commands;
+mod library;
+mod options;
+mod render;
+mod report;
+mod target;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches};
+
+use commands::{Cli, oclgrind};
+use render::Console;
+
+/// An error was found.
+const FOUND_ERROR: u8 = 1;
+/// clscope could not do its job.
+const FAILED: u8 = 2;
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let name = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str());
+    let (result, failed) = match name {
+        Some("oclgrind") => (oclgrind::program(&arguments), oclgrind::FAILED),
+        Some("oclgrind-kernel") => (oclgrind::kernel(&arguments), oclgrind::FAILED),
+        _ => (parse(arguments).command.run(), FAILED),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        Console::standard_error().error(&format!("{error:#}"));
+        failed
+    }))
+}
+
+fn parse(mut arguments: Vec<OsString>) -> Cli {
+    let mut matches = Cli::command().get_matches_from(&arguments);
+    // A launch file takes no arguments of its own, so what follows it is for us.
+    let target =
+        matches.subcommand().and_then(|(_, sub)| sub.try_get_many::<OsString>("target").ok()?);
+    let target: Vec<_> = target.into_iter().flatten().collect();
+    if target.len() > 1 && target::is_launch_file(Path::new(target[0])) {
+        let start = arguments.len() - target.len();
+        arguments[start..].rotate_left(1);
+        matches = Cli::command().get_matches_from(&arguments);
+    }
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}

@@ -129,11 +129,29 @@ impl Kind {
         Kind::ApiMisuse,
         Kind::Numeric,
     ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::OutOfBounds => "out-of-bounds",
+            Kind::UseAfterFree => "use-after-free",
+            Kind::Misaligned => "misaligned",
+            Kind::ReadOnlyWrite => "read-only-write",
+            Kind::WriteOnlyRead => "write-only-read",
+            Kind::DataRace => "data-race",
+            Kind::CommandRace => "command-race",
+            Kind::Uninitialized => "uninitialized",
+            Kind::BarrierDivergence => "barrier-divergence",
+            Kind::DivisionByZero => "division-by-zero",
+            Kind::Assertion => "assertion",
+            Kind::ApiMisuse => "api-misuse",
+            Kind::Numeric => "numeric",
+        }
+    }
 }
 
 impl fmt::Display for Kind {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
+        formatter.write_str(self.name())
     }
 }
 

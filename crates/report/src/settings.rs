@@ -76,6 +76,11 @@ pub fn wildcard_match(pattern: &str, text: &str) -> bool {
     })
 }
 
+impl Limits {
+    /// The engine can run none larger.
+    pub const LARGEST_WORK_GROUP: u64 = 4000;
+}
+
 impl Default for Limits {
     fn default() -> Limits {
         Limits {

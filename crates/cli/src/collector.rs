@@ -1,0 +1,208 @@
+//! Turns the events of a run into a report, in terms of the user's files.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use clscope_launcher::{ConnectionId, Ending, Observer};
+use clscope_report::{Event, Finding, Identity, Process, Settings, Site, Snapshot};
+use clscope_sources::{Sources, is_stand_in};
+
+use crate::report::{Entry, Excerpt, Reporter, Unfinished};
+use crate::target::Target;
+
+const QUIET_BEFORE_PROGRESS: Duration = Duration::from_secs(1);
+/// Tuners try builds that fail by the hundred.
+const MAX_BUILD_LOGS: usize = 3;
+
+pub struct Collector<'a> {
+    reporter: &'a mut Reporter,
+    settings: &'a Settings,
+    sources: Sources,
+    processes: HashMap<ConnectionId, Process>,
+    /// The long launches that are running, and when each was first heard of.
+    launches: BTreeMap<ConnectionId, (Snapshot, Instant)>,
+    /// The first of each finding as a process names it, so that its repeats need no search.
+    located: HashMap<(PathBuf, Identity), Entry>,
+    failed_builds: usize,
+    has_launches: bool,
+    is_launch_file: bool,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(
+        target: &Target,
+        settings: &'a Settings,
+        reporter: &'a mut Reporter,
+    ) -> Result<Self> {
+        let folder = std::env::current_dir().context("cannot find the working folder")?;
+        let mut sources = Sources::new(folder.clone());
+        // The program may have changed folder before it reports anything.
+        sources.add_process(Process { folder, arguments: target.words(), ..Process::default() });
+        if let Target::LaunchFile { kernel_file, .. } = target {
+            sources.add_file(kernel_file);
+        }
+        Ok(Collector {
+            reporter,
+            settings,
+            sources,
+            processes: HashMap::new(),
+            launches: BTreeMap::new(),
+            located: HashMap::new(),
+            failed_builds: 0,
+            has_launches: false,
+            is_launch_file: matches!(target, Target::LaunchFile { .. }),
+        })
+    }
+
+    pub fn finish(mut self, ending: Ending) {
+        while let Some(&connection) = self.launches.keys().next() {
+            self.disconnected(connection);
+        }
+        if self.failed_builds > MAX_BUILD_LOGS {
+            self.notice(&format!("{} more builds failed", self.failed_builds - MAX_BUILD_LOGS));
+        }
+        if self.reporter.report.launches.is_empty() && self.has_launches {
+            let patterns = self.settings.kernels.join("` or `");
+            self.notice(&format!("kernels ran, but none is called `{patterns}`"));
+        }
+        if self.processes.is_empty() && matches!(ending, Ending::Exited(0)) {
+            self.notice("the program built and launched nothing on the virtual device");
+        }
+        let report = &mut self.reporter.report;
+        report.ending = ending;
+        // Its host program is ours, and has said what went wrong.
+        if self.is_launch_file
+            && matches!(ending, Ending::Exited(1..))
+            && report.failures.is_empty()
+        {
+            report.failures.insert("the launch file could not be run".into());
+        }
+    }
+
+    fn process(&self, connection: ConnectionId) -> (PathBuf, Option<u32>) {
+        let process = self.processes.get(&connection);
+        process.map(|process| (process.folder.clone(), process.mpi_rank)).unwrap_or_default()
+    }
+
+    fn add_finding(&mut self, from: ConnectionId, finding: Finding) {
+        let is_selected =
+            finding.kernel.as_ref().is_none_or(|kernel| self.settings.selects(kernel));
+        if !is_selected || !self.reporter.wants(finding.kind) {
+            return;
+        }
+        let (folder, rank) = self.process(from);
+        let (count, kernel) = (finding.count, finding.kernel.clone());
+        let key = (folder.clone(), finding.identity());
+        let mut entry =
+            self.located.get(&key).cloned().unwrap_or_else(|| self.locate(&folder, finding));
+        self.located.entry(key).or_insert_with(|| entry.clone());
+        entry.finding.count = count;
+        entry.kernels = BTreeSet::from_iter(kernel);
+        entry.ranks = BTreeSet::from_iter(rank);
+        self.reporter.add(entry);
+    }
+
+    fn locate(&mut self, folder: &Path, mut finding: Finding) -> Entry {
+        let excerpts = self.locate_sites(folder, &mut finding.sites);
+        let files: BTreeSet<_> = finding.sites.iter().map(|site| &site.file).collect();
+        for file in files.into_iter().filter(|file| is_stand_in(file)) {
+            let rivals = self.sources.rivals(file).iter().take(4);
+            let rivals: Vec<_> =
+                rivals.map(|place| format!("{}:{}", place.file, place.line)).collect();
+            let whereabouts = match rivals.is_empty() {
+                true => "it was not found in a file".into(),
+                false => format!("the same text is at {}", rivals.join(" and ")),
+            };
+            finding.notes.push(format!("{file} is the text that the program built; {whereabouts}"));
+        }
+        Entry::new(finding, excerpts)
+    }
+
+    /// Returns the lines that a report shows: each site's own, and one that lies between two.
+    fn locate_sites(&mut self, folder: &Path, sites: &mut [Site]) -> Vec<Excerpt> {
+        sites.iter_mut().for_each(|site| self.sources.locate_site(folder, site));
+        let mut lines: BTreeSet<_> = sites.iter().map(|site| (&site.file, site.line)).collect();
+        for (file, line) in lines.clone() {
+            if lines.contains(&(file, line.saturating_add(2))) {
+                lines.insert((file, line.saturating_add(1)));
+            }
+        }
+        let excerpt = |(file, line): (&String, u32)| {
+            Some(Excerpt { file: file.clone(), line, text: self.sources.line(file, line)? })
+        };
+        lines.into_iter().filter_map(excerpt).collect()
+    }
+}
+
+impl Observer for Collector<'_> {
+    fn event(&mut self, from: ConnectionId, event: Event) {
+        match event {
+            Event::Process(process) => {
+                self.sources.add_process(process.clone());
+                self.processes.insert(from, Process { object_files: Vec::new(), ..process });
+            }
+            Event::Source { name, text } => self.sources.add_program(name, &text),
+            Event::BuildFailed { log } => {
+                self.failed_builds += 1;
+                if self.failed_builds <= MAX_BUILD_LOGS {
+                    let log = self.sources.locate_in_log(&self.process(from).0, &log);
+                    self.reporter.console.note(&format!("a build failed:\n{}\n", log.trim_end()));
+                }
+            }
+            Event::Launched { kernel, count } => {
+                self.has_launches = true;
+                if self.settings.selects(&kernel) {
+                    *self.reporter.report.launches.entry(kernel).or_default() += count;
+                }
+            }
+            Event::Finding(finding) => self.add_finding(from, finding),
+            Event::Snapshot(snapshot) => {
+                let since = self.launches.get(&from).map_or_else(Instant::now, |launch| launch.1);
+                self.launches.insert(from, (snapshot, since));
+            }
+            Event::SnapshotWithdrawn => {
+                self.launches.remove(&from);
+                self.reporter.console.progress(None);
+            }
+            Event::Unsupported { message } => {
+                let message = self.sources.locate_in_log(&self.process(from).0, &message);
+                self.reporter.fail(message);
+            }
+            // The log says it all.
+            Event::ApiError { code, .. }
+                if self.is_launch_file && code.contains("BUILD_PROGRAM") => {}
+            Event::ApiError { function, code, reason } => {
+                self.notice(&format!("{function} returned {code}: {reason}"));
+            }
+            Event::Notice { message } => self.notice(&message),
+        }
+    }
+
+    /// A launch that never ended keeps the findings of its last snapshot.
+    fn disconnected(&mut self, connection: ConnectionId) {
+        let Some((snapshot, _)) = self.launches.remove(&connection) else { return };
+        let Snapshot { kernel, groups_done, groups, mut positions, findings } = snapshot;
+        findings.into_iter().for_each(|finding| self.add_finding(connection, finding));
+        let (folder, rank) = self.process(connection);
+        let excerpts = self.locate_sites(&folder, &mut positions);
+        let unfinished = Unfinished { kernel, rank, groups_done, groups, positions, excerpts };
+        self.reporter.report.unfinished.push(unfinished);
+    }
+
+    fn tick(&mut self) {
+        self.reporter.show_settled_findings();
+        let shown =
+            self.launches.values().find(|(_, since)| since.elapsed() > QUIET_BEFORE_PROGRESS);
+        self.reporter.console.progress(shown.map(|(snapshot, since)| (snapshot, since.elapsed())));
+    }
+
+    fn is_in_long_launch(&self) -> bool {
+        !self.launches.is_empty()
+    }
+
+    fn notice(&mut self, message: &str) {
+        self.reporter.notice(message);
+    }
+}

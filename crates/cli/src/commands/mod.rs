@@ -1,0 +1,50 @@
+//! One module for each subcommand. Each returns its exit status.
+
+mod check;
+mod doctor;
+mod launch_file;
+mod manual;
+pub mod oclgrind;
+mod report;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+pub const RUN_LAUNCH_FILE: &str = "run-launch-file";
+
+#[derive(Parser)]
+#[command(name = "clscope", bin_name = "clscope", version, about, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
+pub enum Command {
+    /// Run a program or a launch file on the virtual device, with every check on
+    Check(check::Arguments),
+    /// Merge and show the results that `check --json` wrote
+    Report(report::Arguments),
+    /// List compilers, loaders and devices, and say what is missing
+    Doctor,
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: std::path::PathBuf },
+    #[command(name = RUN_LAUNCH_FILE, hide = true)]
+    RunLaunchFile(launch_file::Arguments),
+}
+
+impl Command {
+    pub fn run(self) -> Result<u8> {
+        match self {
+            Command::Check(arguments) => check::run(arguments),
+            Command::Report(arguments) => report::run(arguments),
+            Command::Doctor => doctor::run(),
+            Command::Completions { shell } => manual::completions(shell),
+            Command::Man { folder } => manual::man(&folder),
+            Command::RunLaunchFile(arguments) => launch_file::run(arguments),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, value_parser};
+use clscope_report::{Kind, Limits, Settings};
+
+/// How to run a target on the virtual device.
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct RunOptions {
+    /// Report only on kernels of this name, in which `*` matches anything; may be repeated
+    #[arg(long, value_name = "NAME")]
+    kernel: Vec<String>,
+    /// Compiler options to add to the program's own
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    build_options: Vec<String>,
+    /// Threads for work-groups; 1 makes a run repeatable [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Stop the run after this long, and say where its kernel is
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Use the engine's reference pipeline, which optimises nothing
+    #[arg(long, hide = true)]
+    unoptimised: bool,
+    #[command(flatten)]
+    device: DeviceOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The device (sizes may end in K, M or G)")]
+struct DeviceOptions {
+    /// Global memory
+    #[arg(long, value_name = "BYTES", value_parser = bytes, default_value_t = Limits::default().global_mem_size)]
+    global_mem_size: u64,
+    /// Constant memory
+    #[arg(long, value_name = "BYTES", value_parser = bytes, default_value_t = Limits::default().constant_mem_size)]
+    constant_mem_size: u64,
+    /// Local memory of each work-group
+    #[arg(long, value_name = "BYTES", value_parser = bytes, default_value_t = Limits::default().local_mem_size)]
+    local_mem_size: u64,
+    /// The most work-items in a work-group
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=Limits::LARGEST_WORK_GROUP))]
+    #[arg(default_value_t = Limits::default().max_work_group_size)]
+    max_wgsize: u64,
+    /// Work-items in a sub-group, unless the kernel requires a size
+    #[arg(long, value_name = "N", value_parser = sub_group_size, default_value_t = Limits::default().sub_group_size)]
+    sub_group_size: u32,
+    /// The number of compute units to report [default: one for each thread]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    compute_units: Option<u32>,
+}
+
+/// What to do with the findings.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Reporting")]
+pub struct ReportOptions {
+    /// Write the result as JSON; %p stands for the process id and %q{VAR} for a variable
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Write the result as SARIF 2.1.0, with %p and %q{VAR} as for --json
+    #[arg(long, value_name = "FILE")]
+    pub sarif: Option<PathBuf>,
+    /// Let warnings fail the run too
+    #[arg(long)]
+    pub strict: bool,
+    /// Report only these kinds of finding
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind())]
+    pub checks: Vec<Kind>,
+    /// Report all but these kinds of finding
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind(), hide_possible_values = true)]
+    pub skip: Vec<Kind>,
+    /// Print at most this many findings; files get them all
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    pub max_errors: usize,
+    /// Leave out the findings that this file lists; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub suppressions: Vec<PathBuf>,
+    /// Add this run's findings to a suppressions file
+    #[arg(long, value_name = "FILE")]
+    pub gen_suppressions: Option<PathBuf>,
+}
+
+impl RunOptions {
+    pub fn settings(&self) -> Settings {
+        let device = &self.device;
+        Settings {
+            threads: self.threads.map(usize::from),
+            build_options: self.build_options.join(" "),
+            kernels: self.kernel.clone(),
+            unoptimised: self.unoptimised,
+            limits: Limits {
+                compute_units: device.compute_units,
+                global_mem_size: device.global_mem_size,
+                constant_mem_size: device.constant_mem_size,
+                local_mem_size: device.local_mem_size,
+                max_work_group_size: device.max_wgsize,
+                sub_group_size: device.sub_group_size,
+            },
+            ..Settings::default()
+        }
+    }
+}
+
+fn kind() -> impl TypedValueParser<Value = Kind> {
+    PossibleValuesParser::new(Kind::ALL.map(Kind::name)).try_map(|name| {
+        Kind::ALL.into_iter().find(|kind| kind.name() == name).ok_or("unknown kind")
+    })
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0);
+    seconds.and_then(|s| Duration::try_from_secs_f64(s).ok()).ok_or("expected a number above 0")
+}
+
+fn bytes(text: &str) -> Result<u64, &'static str> {
+    let (digits, suffix) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let power = ["", "K", "M", "G"].iter().position(|unit| unit.eq_ignore_ascii_case(suffix));
+    let bytes = digits
+        .parse::<u64>()
+        .ok()
+        .zip(power)
+        .and_then(|(n, power)| n.checked_mul(1 << (10 * power)));
+    bytes.filter(|&bytes| bytes > 0).ok_or("expected a size above 0, such as 49152 or 48K")
+}
+
+fn sub_group_size(text: &str) -> Result<u32, &'static str> {
+    let size = text.parse().ok().filter(|size: &u32| size.is_power_of_two() && *size <= 128);
+    size.ok_or("expected a power of two, up to 128")
+}

@@ -1,0 +1,97 @@
+//! What the user reads: findings, notes, progress and the summary.
+
+mod finding;
+mod span;
+mod summary;
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use annotate_snippets::renderer::{self, Style};
+use annotate_snippets::{Group, Renderer};
+use anstream::AutoStream;
+use clscope_launcher::terminal_width;
+use clscope_report::{Severity, Snapshot};
+
+use crate::report::{Entry, Report, Unfinished};
+
+const ERASE_LINE: &str = "\x1b[K";
+
+/// Text goes in with its colours, which are stripped unless it goes to a terminal.
+pub struct Console {
+    output: Box<dyn Write>,
+    is_terminal: bool,
+    /// What the progress line says now.
+    progress: String,
+}
+
+impl Console {
+    pub fn standard_error() -> Console {
+        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        let is_terminal = io::stderr().is_terminal() && !is_dumb;
+        Console { output: Box::new(anstream::stderr()), is_terminal, progress: String::new() }
+    }
+
+    pub fn file(path: &Path) -> io::Result<Console> {
+        let output = Box::new(AutoStream::never(File::create(path)?));
+        Ok(Console { output, is_terminal: false, progress: String::new() })
+    }
+
+    pub fn note(&mut self, text: &str) {
+        let bold = Style::new().bold();
+        self.print(&format!("{bold}clscope:{bold:#} {text}"));
+    }
+
+    pub fn error(&mut self, text: &str) {
+        let red = renderer::DEFAULT_ERROR_STYLE;
+        self.note(&format!("{red}error:{red:#} {text}"));
+    }
+
+    pub fn finding(&mut self, entry: &Entry) {
+        self.group(finding::finding(entry));
+    }
+
+    pub fn unfinished(&mut self, launch: &Unfinished) {
+        self.group(finding::unfinished(launch));
+    }
+
+    /// For a finding that has happened again since it was printed.
+    pub fn recount(&mut self, entry: &Entry) {
+        self.note(&summary::recount(entry));
+    }
+
+    pub fn summary(&mut self, report: &Report) {
+        let style = match report.count(Severity::Error) {
+            0 if report.findings.is_empty() => Style::new(),
+            0 => renderer::DEFAULT_WARNING_STYLE,
+            _ => renderer::DEFAULT_ERROR_STYLE,
+        };
+        self.note(&format!("{style}{}{style:#}", summary::summary(report)));
+    }
+
+    /// Shows a running launch, or nothing. The cursor is left at the start of the line, so that
+    /// the program's own output overwrites it.
+    pub fn progress(&mut self, launch: Option<(&Snapshot, Duration)>) {
+        let line =
+            launch.map(|(snapshot, time)| summary::progress(snapshot, time)).unwrap_or_default();
+        if self.is_terminal && line != self.progress {
+            let fitting: String = line.chars().take(terminal_width().unwrap_or(80) - 1).collect();
+            let _ = io::stderr().write_all(format!("\r{fitting}{ERASE_LINE}\r").as_bytes());
+            self.progress = line;
+        }
+    }
+
+    fn group(&mut self, group: Group) {
+        let width = terminal_width().filter(|_| self.is_terminal);
+        let renderer = Renderer::styled().term_width(width.unwrap_or(renderer::DEFAULT_TERM_WIDTH));
+        self.print(&(renderer.render(&[group]) + "\n"));
+    }
+
+    /// A closed standard error must not cost the JSON file or the exit status.
+    fn print(&mut self, text: &str) {
+        self.progress(None);
+        let _ = self.output.write_all(format!("{text}\n").as_bytes());
+    }
+}

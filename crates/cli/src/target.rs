@@ -1,0 +1,91 @@
+//! What a command runs: a program or a launch file.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use clscope_launch_file::LaunchFile;
+
+use crate::commands::RUN_LAUNCH_FILE;
+
+#[derive(clap::Args)]
+pub struct TargetArguments {
+    /// A program with its arguments, or a launch file (NAME.sim)
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    pub target: Vec<OsString>,
+}
+
+pub enum Target {
+    Program { program: OsString, arguments: Vec<OsString> },
+    LaunchFile { path: PathBuf, kernel_file: PathBuf, lists_global_memory: bool },
+}
+
+pub fn is_launch_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sim"))
+}
+
+impl TargetArguments {
+    pub fn resolve(&self) -> Result<Target> {
+        let first = Path::new(&self.target[0]);
+        if !is_launch_file(first) {
+            return Target::program(&self.target);
+        }
+        ensure!(self.target.len() == 1, "a launch file takes no arguments, and one runs at a time");
+        Target::launch_file(first, false)
+    }
+}
+
+impl Target {
+    pub fn program(words: &[OsString]) -> Result<Target> {
+        let (program, arguments) = words.split_first().context("name a program to run")?;
+        if which::which(program).is_ok() {
+            return Ok(Target::Program { program: program.clone(), arguments: arguments.to_vec() });
+        }
+        let (path, name) = (Path::new(program), program.display());
+        match path.extension().unwrap_or_default().to_str() {
+            _ if path.is_dir() => bail!("`{name}` is a folder, not a program or a launch file"),
+            _ if !path.exists() => bail!("cannot run `{name}`: there is no such program"),
+            Some("py") => bail!("`{name}` needs its interpreter: use `python3 {name}`"),
+            Some("cl" | "clcpp" | "spv") => {
+                bail!(
+                    "`{name}` needs sizes and arguments: give the program that runs it, or a launch file (NAME.sim)"
+                )
+            }
+            _ if which::which(Path::new(".").join(path)).is_ok() => {
+                bail!("`{name}` is not on PATH: use `./{name}`")
+            }
+            _ => bail!("cannot run `{name}`: it is not executable"),
+        }
+    }
+
+    pub fn launch_file(path: &Path, lists_global_memory: bool) -> Result<Target> {
+        let kernel_file = LaunchFile::read(path)?.program()?;
+        Ok(Target::LaunchFile { path: path.to_owned(), kernel_file, lists_global_memory })
+    }
+
+    /// The command line, as the user gave it.
+    pub fn words(&self) -> Vec<String> {
+        let Target::Program { program, arguments } = self else { return Vec::new() };
+        [program].into_iter().chain(arguments).map(|word| word.to_string_lossy().into()).collect()
+    }
+
+    /// A launch file becomes a program too: this one, as an ordinary OpenCL host.
+    pub fn command(&self, library: &Path) -> Result<Command> {
+        let mut command;
+        match self {
+            Target::Program { program, arguments } => {
+                command = Command::new(program);
+                command.args(arguments);
+            }
+            Target::LaunchFile { path, lists_global_memory, .. } => {
+                command = Command::new(std::env::current_exe()?);
+                // A copy of this program may be called `oclgrind-kernel`.
+                std::os::unix::process::CommandExt::arg0(&mut command, "clscope");
+                command.arg(RUN_LAUNCH_FILE).args(lists_global_memory.then_some("--global-mem"));
+                command.arg("--").args([library, path]);
+            }
+        }
+        Ok(command)
+    }
+}

@@ -1,0 +1,155 @@
+//! Gives an argument its meaning, by the kernel parameter that it is for.
+
+use crate::Error;
+use crate::element::{Element, Number};
+use crate::parse::{Access, Argument, Contents, Word};
+
+pub struct Parameter {
+    pub name: String,
+    pub type_name: String,
+    pub space: Space,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Space {
+    Global,
+    Constant,
+    Local,
+    Private,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Value {
+    Bytes(Vec<u8>),
+    Local(usize),
+    Null,
+    Buffer { size: usize, contents: Option<Vec<u8>>, access: Option<Access> },
+}
+
+impl Argument<'_> {
+    pub fn value(&self, parameter: &Parameter) -> Result<Value, Error> {
+        let Parameter { name, type_name, space } = parameter;
+        let refuse = |cause: &str| Err(Error::at(self.line, format!("`{name}` {cause}")));
+        if type_name.starts_with("image") && type_name.ends_with("_t") || type_name == "sampler_t" {
+            return refuse(&format!("is of type `{type_name}`, which a launch file cannot give"));
+        }
+        let is_buffer = matches!(space, Space::Global | Space::Constant);
+        if !is_buffer
+            && (self.dump || matches!(self.contents, Contents::Null | Contents::Undefined))
+        {
+            return refuse("is not a buffer, so it takes no `dump`, `noinit` or `null`");
+        }
+        if self.access.is_some() && *space != Space::Global {
+            return refuse("is not a global buffer, so it takes no `ro` or `wo`");
+        }
+        if *space == Space::Local && (self.contents != Contents::Listed || !self.values.is_empty())
+        {
+            return refuse("is local memory, which takes only a `size`");
+        }
+        if let Some(extra) = self.values.first().filter(|_| self.contents != Contents::Listed) {
+            let cause = format!("`{name}` already has its contents; found {extra} as well");
+            return Err(extra.error(cause));
+        }
+        let Some(size) = self.size else { return Ok(Value::Null) };
+        if *space == Space::Local {
+            return Ok(Value::Local(size));
+        }
+        if self.contents == Contents::Undefined {
+            if self.dump {
+                self.element(parameter)?;
+            }
+            return Ok(Value::Buffer { size, contents: None, access: self.access });
+        }
+        let bytes = self.bytes(size, self.element(parameter)?, name)?;
+        Ok(match is_buffer {
+            true => Value::Buffer { size, contents: Some(bytes), access: self.access },
+            false => Value::Bytes(bytes),
+        })
+    }
+
+    pub fn element(&self, Parameter { name, type_name, .. }: &Parameter) -> Result<Element, Error> {
+        let element = self.element.or_else(|| Element::of_type(type_name)).ok_or_else(|| {
+            let fix = "add a scalar type for its values, as in `<size=16 float>`";
+            Error::at(self.line, format!("`{name}` is of type `{type_name}`: {fix}"))
+        })?;
+        match self.size {
+            Some(size) if size % element.bytes != 0 => {
+                let Element { name: element, bytes, .. } = element;
+                let cause =
+                    format!("{size} bytes are not a whole number of {bytes}-byte `{element}`s");
+                Err(Error::at(self.line, format!("for `{name}`, {cause}")))
+            }
+            _ => Ok(element),
+        }
+    }
+
+    fn bytes(&self, size: usize, element: Element, name: &str) -> Result<Vec<u8>, Error> {
+        let count = size / element.bytes;
+        let expect = |found: u128, what: &str| match found == count as u128 {
+            true => Ok(()),
+            false => {
+                let needs = format!("{size} bytes of `{}`, so it takes {count}", element.name);
+                let values = if count == 1 { "value" } else { "values" };
+                Err(Error::at(self.line, format!("`{name}` is {needs} {values}; {what} {found}")))
+            }
+        };
+        let mut bytes = Vec::new();
+        let mut push = |number| bytes.extend_from_slice(&element.encode(number)[..element.bytes]);
+        match self.contents {
+            Contents::Fill(word) => {
+                push(element.value(word, self.hex)?);
+                return Ok(bytes.repeat(count));
+            }
+            Contents::Range(words) => {
+                let range = Range::read(words, element, self.hex)?;
+                expect(range.count, "the range has")?;
+                (0..count).for_each(|index| push(range.at(index)));
+            }
+            _ => {
+                for &word in &self.values {
+                    push(element.value(word, self.hex)?);
+                }
+                expect(self.values.len() as u128, "found")?;
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+struct Range {
+    start: Number,
+    step: Number,
+    count: u128,
+}
+
+impl Range {
+    fn read([first, stride, last]: [Word; 3], element: Element, hex: bool) -> Result<Range, Error> {
+        let (start, step) = (element.value(first, hex)?, element.number(stride, hex)?);
+        let steps = match (start, step, element.value(last, hex)?) {
+            (Number::Integer(start), Number::Integer(step), Number::Integer(end)) => {
+                let steps = ((end - start) * step.signum()).checked_div_euclid(step.abs());
+                steps.and_then(|steps| u128::try_from(steps).ok())
+            }
+            (Number::Float(start), Number::Float(step), Number::Float(end)) => {
+                // A step such as 0.1 is inexact, and must still reach the end.
+                let steps = (end - start) / step + 1e-6;
+                (steps.is_finite() && steps >= 0.0).then_some(steps as u128)
+            }
+            _ => None,
+        };
+        let never = || stride.error(format!("steps of {stride} never lead from {first} to {last}"));
+        Ok(Range { start, step, count: steps.ok_or_else(never)?.saturating_add(1) })
+    }
+
+    fn at(&self, index: usize) -> Number {
+        match (self.start, self.step) {
+            (Number::Integer(start), Number::Integer(step)) => {
+                Number::Integer(start + step * index as i128)
+            }
+            (Number::Float(start), Number::Float(step)) => {
+                Number::Float(start + step * index as f64)
+            }
+            _ => unreachable!("both are of one element type"),
+        }
+    }
+}

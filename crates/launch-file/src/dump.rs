@@ -1,0 +1,58 @@
+//! Prints buffers, in Oclgrind's formats.
+
+use std::io::{self, Write};
+
+use crate::element::{Class, Element};
+
+pub fn argument(
+    output: &mut impl Write,
+    name: &str,
+    element: Element,
+    hex: bool,
+    bytes: &[u8],
+) -> io::Result<()> {
+    writeln!(output, "\nArgument '{name}': {} bytes", bytes.len())?;
+    for (index, bytes) in bytes.chunks_exact(element.bytes).enumerate() {
+        writeln!(output, "  {name}[{index}] = {}", value(element, hex, bytes))?;
+    }
+    writeln!(output)
+}
+
+/// Every byte of every buffer. An address is the buffer's number above a 48-bit offset.
+pub fn global_memory(output: &mut impl Write, buffers: &[Vec<u8>]) -> io::Result<()> {
+    write!(output, "\nGlobal Memory:")?;
+    for (bytes, number) in buffers.iter().zip(1u64..) {
+        for (row, offset) in bytes.chunks(4).zip((0..).step_by(4)) {
+            write!(output, "\n{:16X}:", number << 48 | offset)?;
+            row.iter().try_for_each(|byte| write!(output, " {byte:02X}"))?;
+        }
+    }
+    writeln!(output)
+}
+
+pub fn value(element: Element, hex: bool, bytes: &[u8]) -> String {
+    let (bits, unused) = (element.bits(bytes), 64 - 8 * element.bytes);
+    let signed = (bits << unused) as i64 >> unused;
+    match element.class {
+        Class::Float => general(element.float(bytes)),
+        Class::Signed if hex && element.bytes == 1 => format!("0x{:02x}", signed as u32),
+        _ if hex => format!("0x{bits:0width$x}", width = 2 * element.bytes),
+        Class::Signed => signed.to_string(),
+        Class::Unsigned => bits.to_string(),
+    }
+}
+
+/// As C's `%g`.
+fn general(value: f64) -> String {
+    let scientific = format!("{value:.5e}");
+    let Some((mantissa, exponent)) = scientific.split_once('e') else {
+        let sign = if value.is_sign_negative() { "-" } else { "" };
+        return format!("{sign}{}", if value.is_nan() { "nan" } else { "inf" });
+    };
+    let trim = |digits: &str| digits.trim_end_matches('0').trim_end_matches('.').to_owned();
+    match exponent.parse::<i32>().unwrap_or_default() {
+        5 => format!("{value:.0}"),
+        exponent @ -4..5 => trim(&format!("{value:.*}", (5 - exponent) as usize)),
+        exponent => format!("{}e{exponent:+03}", trim(mantissa)),
+    }
+}

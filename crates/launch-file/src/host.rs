@@ -1,0 +1,131 @@
+//! Runs a launch file, as any OpenCL host program would.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::argument::{Parameter, Value};
+use crate::opencl::{Buffer, Device, Kernel, Program};
+use crate::parse::Launch;
+use crate::{Error, LaunchFile, dump};
+
+pub enum Outcome {
+    Ran,
+    /// The library has reported why.
+    NotBuilt,
+}
+
+/// Runs it on the first device of an OpenCL library, and prints the dumps.
+pub fn run(file: &LaunchFile, library: &Path, lists_global_memory: bool) -> Result<Outcome> {
+    let launch = file.parse()?;
+    let device = Device::open(library)?;
+    let Some(program) = build(&device, &file.find(launch.program)?)? else {
+        return Ok(Outcome::NotBuilt);
+    };
+    let kernel = find_kernel(&program, &launch).map_err(|error| file.blame(error))?;
+    let parameters = kernel.parameters()?;
+    let buffers =
+        bind(&device, &kernel, &parameters, &launch).map_err(|error| file.blame(error))?;
+    kernel.run(launch.global, launch.local).map_err(|failure| {
+        file.blame(Error::at(launch.sizes_line, format!("the launch failed: {failure}")))
+    })?;
+
+    let mut output = BufWriter::new(io::stdout().lock());
+    let mut print = || -> Result<()> {
+        for ((argument, parameter), buffer) in
+            launch.arguments.iter().zip(&parameters).zip(&buffers)
+        {
+            if let Some(buffer) = buffer.as_ref().filter(|_| argument.dump) {
+                let (name, element) = (&parameter.name, argument.element(parameter)?);
+                dump::argument(&mut output, name, element, argument.hex, &buffer.read()?)?;
+            }
+        }
+        if lists_global_memory {
+            let contents: Result<Vec<_>, _> = buffers.iter().flatten().map(Buffer::read).collect();
+            dump::global_memory(&mut output, &contents?)?;
+        }
+        Ok(output.flush()?)
+    };
+    match print() {
+        // A reader such as `head` has seen enough.
+        Err(error)
+            if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {}
+        result => result.context("cannot print the dumps")?,
+    }
+    Ok(Outcome::Ran)
+}
+
+fn build<'a>(device: &'a Device, path: &Path) -> Result<Option<Program<'a>>> {
+    let bytes = crate::read(path)?;
+    let name = path.display();
+    let program = match bytes[..] {
+        [0x03, 0x02, 0x23, 0x07, ..] => device.program_from_spirv(&bytes),
+        [b'B', b'C', 0xc0, 0xde, ..] => bail!("{name} is LLVM bitcode: give its source or SPIR-V"),
+        [] => bail!("{name} is empty"),
+        _ => {
+            let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+            let is_text = !text.iter().rev().skip_while(|&&byte| byte == 0).any(|&byte| byte == 0);
+            ensure!(is_text, "{name} is not UTF-8 text; if it is UTF-16, save it as UTF-8");
+            device.program_from_source(text)
+        }
+    };
+    let program = program.with_context(|| format!("cannot load {name}"))?;
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let folder = folder.unwrap_or(Path::new(".")).to_string_lossy();
+    let folder = folder.replace('\\', "\\\\").replace('"', "\\\"");
+    let is_cpp = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("clcpp"));
+    let language = if is_cpp { " -cl-std=CLC++2021" } else { "" };
+    let options = format!("-cl-kernel-arg-info -I \"{folder}\"{language}");
+    Ok(program.build(&options).is_ok().then_some(program))
+}
+
+fn find_kernel<'a>(program: &Program<'a>, launch: &Launch) -> Result<Kernel<'a>, Error> {
+    let Launch { program: file, kernel: name, .. } = launch;
+    let names = program.kernel_names().map_err(|failure| name.error(failure.to_string()))?;
+    if !names.iter().any(|known| known == name.text) {
+        let known =
+            if names.is_empty() { "none".into() } else { format!("`{}`", names.join("`, `")) };
+        return Err(name.error(format!("{file} has no kernel {name}; it has {known}")));
+    }
+    program.kernel(name.text).map_err(|failure| name.error(failure.to_string()))
+}
+
+/// Sets every argument, and returns the buffer of each.
+fn bind<'a>(
+    device: &'a Device,
+    kernel: &Kernel,
+    parameters: &[Parameter],
+    launch: &Launch,
+) -> Result<Vec<Option<Buffer<'a>>>, Error> {
+    let (name, arguments) = (launch.kernel, &launch.arguments);
+    if let Some(extra) = arguments.get(parameters.len()) {
+        let count = parameters.len();
+        return Err(Error::at(extra.line, format!("one argument too many: {name} takes {count}")));
+    }
+    if let Some(missing) = parameters.get(arguments.len()) {
+        let line = arguments.last().map_or(launch.sizes_line, |last| last.line);
+        let cause = format!("the file ends with no argument for `{}` of {name}", missing.name);
+        return Err(Error::at(line, cause));
+    }
+    let mut buffers = Vec::new();
+    for ((argument, parameter), index) in arguments.iter().zip(parameters).zip(0..) {
+        let failed = |failure| {
+            let Parameter { name, type_name, .. } = parameter;
+            Error::at(argument.line, format!("cannot set `{type_name} {name}`: {failure}"))
+        };
+        let mut buffer = None;
+        let result = match argument.value(parameter)? {
+            Value::Bytes(bytes) => kernel.set_bytes(index, &bytes),
+            Value::Local(size) => kernel.set_local(index, size),
+            Value::Null => kernel.set_buffer(index, None),
+            Value::Buffer { size, contents, access } => {
+                buffer = Some(device.buffer(size, contents.as_deref(), access).map_err(failed)?);
+                kernel.set_buffer(index, buffer.as_ref())
+            }
+        };
+        result.map_err(failed)?;
+        buffers.push(buffer);
+    }
+    Ok(buffers)
+}

@@ -1,0 +1,199 @@
+//! The syntax. What an argument's words mean depends on the kernel, and is left for later.
+
+use std::fmt;
+
+use crate::Error;
+use crate::element::Element;
+
+const MAX_ARGUMENT_BYTES: u64 = 4 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Word<'a> {
+    pub text: &'a str,
+    pub line: u32,
+}
+
+#[derive(Debug)]
+pub struct Launch<'a> {
+    pub program: Word<'a>,
+    pub kernel: Word<'a>,
+    pub global: [usize; 3],
+    pub local: [usize; 3],
+    /// The line on which the sizes end.
+    pub sizes_line: u32,
+    pub arguments: Vec<Argument<'a>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Argument<'a> {
+    pub line: u32,
+    pub size: Option<usize>,
+    pub element: Option<Element>,
+    pub contents: Contents<'a>,
+    pub access: Option<Access>,
+    pub dump: bool,
+    pub hex: bool,
+    pub values: Vec<Word<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Contents<'a> {
+    #[default]
+    Listed,
+    Fill(Word<'a>),
+    /// The start, the step and the end.
+    Range([Word<'a>; 3]),
+    Undefined,
+    Null,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    ReadOnly,
+    WriteOnly,
+}
+
+pub fn launch(text: &str) -> Result<Launch<'_>, Error> {
+    if text.contains('\0') {
+        return Err(Error::at(1, "this is not UTF-8 text; if it is UTF-16, save it as UTF-8"));
+    }
+    let words = words(text);
+    let end = words.last().map_or(1, |word| word.line);
+    let mut words = words.into_iter().peekable();
+    let mut next = |wanted: &str| match words.next() {
+        Some(word) if word.text != "<" => Ok(word),
+        Some(word) => Err(word.error(format!("expected {wanted} before the first argument"))),
+        None => Err(Error::at(end, format!("expected {wanted}, but the file ends"))),
+    };
+    let program = next("the kernel file's name")?;
+    let kernel = next("the kernel's name")?;
+    let (mut sizes, mut sizes_line) = ([[0; 3]; 2], 0);
+    for (sizes, noun) in sizes.iter_mut().zip(["global", "local"]) {
+        for size in sizes {
+            let word = next(&format!("three {noun} sizes"))?;
+            sizes_line = word.line;
+            *size = word.text.parse().ok().filter(|&size| size > 0).ok_or_else(|| {
+                word.error(format!("expected a {noun} size, a whole number above 0; found {word}"))
+            })?;
+        }
+    }
+    let mut arguments = Vec::new();
+    while let Some(open) = words.next() {
+        if open.text != "<" {
+            let cause = format!("expected an argument, such as `<size=16 fill=0>`; found {open}");
+            return Err(open.error(cause));
+        }
+        let mut header = Vec::new();
+        loop {
+            match words.next_if(|word| word.line == open.line && word.text != "<") {
+                Some(word) if word.text == ">" => break,
+                Some(word) => header.push(word),
+                None => return Err(open.error("this `<` has no `>` on its line")),
+            }
+        }
+        let mut argument = argument(open.line, &header)?;
+        argument.values.extend(std::iter::from_fn(|| words.next_if(|word| word.text != "<")));
+        arguments.push(argument);
+    }
+    let [global, local] = sizes;
+    Ok(Launch { program, kernel, global, local, sizes_line, arguments })
+}
+
+fn words(text: &str) -> Vec<Word<'_>> {
+    let is_blank = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}');
+    let is_mark = |c: char| matches!(c, '<' | '>' | '=' | ':');
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    let mut words = Vec::new();
+    for (mut rest, line) in lines.zip(1..) {
+        loop {
+            rest = rest.trim_start_matches(is_blank);
+            if rest.is_empty() || rest.starts_with('#') {
+                break;
+            }
+            // The two names may hold any mark, and in quotes a space too.
+            let is_name = words.len() < 2 && !rest.starts_with('<');
+            let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+            let ends = |c| is_blank(c) || c == '#' || (is_mark(c) && !is_name);
+            let text;
+            (text, rest) = match quoted.filter(|_| is_name) {
+                Some(parts) => parts,
+                None => rest.split_at(rest.find(ends).unwrap_or(rest.len()).max(1)),
+            };
+            words.push(Word { text, line });
+        }
+    }
+    words
+}
+
+fn argument<'a>(line: u32, mut header: &[Word<'a>]) -> Result<Argument<'a>, Error> {
+    let mut argument = Argument { line, ..Argument::default() };
+    let mut contents = None;
+    while let [name, rest @ ..] = header {
+        header = rest;
+        let mut after = |mark: &str, example: &str| match header {
+            [found, value, rest @ ..] if found.text == mark => {
+                header = rest;
+                Ok(*value)
+            }
+            _ => Err(name.error(format!("{name} is written like `{example}`"))),
+        };
+        const CONTENTS: &str = "of `fill`, `range`, `noinit` and `null`";
+        const RANGE: &str = "range=0:1:15";
+        let mut fill_with = |with| once(&mut contents, with, name, CONTENTS);
+        match name.text.to_ascii_lowercase().as_str() {
+            "size" => once(&mut argument.size, size(after("=", "size=64")?)?, name, "`size`")?,
+            "fill" => fill_with(Contents::Fill(after("=", "fill=0")?))?,
+            "range" => {
+                let range = [after("=", RANGE)?, after(":", RANGE)?, after(":", RANGE)?];
+                fill_with(Contents::Range(range))?;
+            }
+            "noinit" => fill_with(Contents::Undefined)?,
+            "null" => fill_with(Contents::Null)?,
+            "ro" => once(&mut argument.access, Access::ReadOnly, name, "of `ro` and `wo`")?,
+            "wo" => once(&mut argument.access, Access::WriteOnly, name, "of `ro` and `wo`")?,
+            "hex" => argument.hex = true,
+            dump if dump.starts_with("dump") => argument.dump = true,
+            other => {
+                let known = "size, fill, range, noinit, null, dump, hex, ro, wo or a scalar type";
+                let unknown = || name.error(format!("unknown attribute {name}; expected {known}"));
+                let element = Element::named(other).ok_or_else(unknown)?;
+                once(&mut argument.element, element, name, "type")?;
+            }
+        }
+    }
+    argument.contents = contents.unwrap_or_default();
+    let is_null = argument.contents == Contents::Null;
+    if is_null && (argument.size.is_some() || argument.dump) {
+        return Err(Error::at(line, "a `null` argument has no `size` and no `dump`"));
+    }
+    if !is_null && argument.size.is_none() {
+        return Err(Error::at(line, "this argument needs `size=BYTES`"));
+    }
+    Ok(argument)
+}
+
+fn size(word: Word) -> Result<usize, Error> {
+    let limit = MAX_ARGUMENT_BYTES;
+    let size = word.text.parse().ok().filter(|&size| (1..=limit).contains(&(size as u64)));
+    size.ok_or_else(|| word.error(format!("`size` is from 1 to {limit} bytes; found {word}")))
+}
+
+fn once<T>(slot: &mut Option<T>, value: T, name: &Word, what: &str) -> Result<(), Error> {
+    match slot.replace(value) {
+        None => Ok(()),
+        Some(_) => Err(name.error(format!("an argument takes only one {what}"))),
+    }
+}
+
+impl Word<'_> {
+    pub fn error(&self, cause: impl Into<String>) -> Error {
+        Error::at(self.line, cause)
+    }
+}
+
+impl fmt::Display for Word<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let shown: String = self.text.chars().take(200).flat_map(char::escape_debug).collect();
+        write!(formatter, "`{shown}`")
+    }
+}

@@ -1,0 +1,60 @@
+//! Makes the virtual device the only one that a program can find.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use clscope_report::Settings;
+use tempfile::TempDir;
+
+/// A socket's whole path must fit in 108 bytes.
+const LONGEST_PARENT: usize = 80;
+
+const SET: [(&str, &str); 5] = [
+    // DPC++'s own list hides every OpenCL device that is not Intel's.
+    ("SYCL_DEVICE_ALLOWLIST", ""),
+    // Otherwise Level Zero or CUDA would win its default selector.
+    ("ONEAPI_DEVICE_SELECTOR", "opencl:*"),
+    // Cached binaries would escape the run's build options.
+    ("SYCL_CACHE_PERSISTENT", "0"),
+    ("PYOPENCL_NO_CACHE", "1"),
+    // `create_some_context` would ask which device, or look for the user's usual one.
+    ("PYOPENCL_CTX", "0:0"),
+];
+/// These add or choose other platforms.
+const REMOVE: [&str; 4] =
+    ["OCL_ICD_FILENAMES", "OCL_ICD_DEFAULT_PLATFORM", "OPENCL_VENDOR_PATH", "SYCL_DEVICE_FILTER"];
+
+/// A private folder with the run's `.icd` file and socket. Dropping it removes them.
+pub struct RunFolder(TempDir);
+
+impl RunFolder {
+    pub fn new(library: &Path) -> Result<RunFolder> {
+        let mut parent = std::path::absolute(env::temp_dir()).unwrap_or_default();
+        if !(1..=LONGEST_PARENT).contains(&parent.as_os_str().len()) {
+            parent = PathBuf::from("/tmp");
+        }
+        let failure = || format!("cannot write in {}; set TMPDIR", parent.display());
+        let folder = TempDir::with_prefix_in("clscope-", &parent).with_context(failure)?;
+        let line = [library.as_os_str().as_bytes(), b"\n"].concat();
+        fs::write(folder.path().join("clscope.icd"), line).with_context(failure)?;
+        Ok(RunFolder(folder))
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.0.path().join("events")
+    }
+
+    pub fn select_device(&self, command: &mut Command, settings: &Settings) -> Result<()> {
+        // Some loaders put no slash between the folder and the file's name.
+        command.env("OCL_ICD_VENDORS", self.0.path().join(""));
+        command.env(Settings::VARIABLE, serde_json::to_string(settings)?);
+        command.envs(SET);
+        for name in REMOVE {
+            command.env_remove(name);
+        }
+        Ok(())
+    }
+}

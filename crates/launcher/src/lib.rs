@@ -1,0 +1,121 @@
+//! Runs a program on the virtual device, and hands over what its processes report. It knows
+//! nothing of what the events mean.
+
+mod environment;
+mod linux;
+mod listener;
+
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use clscope_report::{Event, Settings};
+use serde::{Deserialize, Serialize};
+
+pub use environment::RunFolder;
+use linux::{Family, Signals};
+pub use linux::{signal_name, terminal_width};
+pub use listener::ConnectionId;
+use listener::Listener;
+
+const TICK: Duration = Duration::from_millis(100);
+/// How long a program that is told to stop has to do so.
+const GRACE: Duration = Duration::from_secs(5);
+/// A program that waits for a kernel seldom handles signals.
+const GRACE_IN_KERNEL: Duration = Duration::from_millis(300);
+const QUIET_WAIT_FOR_CHILDREN: Duration = Duration::from_secs(1);
+
+pub trait Observer {
+    fn event(&mut self, from: ConnectionId, event: Event);
+    /// Its process has ended.
+    fn disconnected(&mut self, connection: ConnectionId);
+    /// Called at least ten times a second.
+    fn tick(&mut self);
+    fn is_in_long_launch(&self) -> bool;
+    fn notice(&mut self, message: &str);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exited(u8),
+    /// The program died of this signal.
+    Killed(u8),
+    /// The launcher got this signal.
+    Interrupted(u8),
+    TimedOut,
+}
+
+impl Ending {
+    /// The exit status that a shell, or `timeout`, would give.
+    pub fn status(self) -> u8 {
+        match self {
+            Ending::Exited(status) => status,
+            Ending::Killed(signal) | Ending::Interrupted(signal) => signal | 128,
+            Ending::TimedOut => 124,
+        }
+    }
+}
+
+/// Runs until the program has ended, and with it every process that uses the device. If the run
+/// is cut short, no process of it is left.
+pub fn run(
+    mut command: Command,
+    library: &Path,
+    settings: &Settings,
+    timeout: Option<Duration>,
+    observer: &mut dyn Observer,
+) -> Result<Ending> {
+    let folder = RunFolder::new(library)?;
+    let mut listener = Listener::bind(&folder.socket()).context("cannot listen for findings")?;
+    let settings = Settings { socket: Some(folder.socket()), ..settings.clone() };
+    folder.select_device(&mut command, &settings)?;
+    let mut signals = Signals::catch()?;
+    let mut family = Family::start(&mut command)
+        .with_context(|| format!("cannot run `{}`", command.get_program().display()))?;
+
+    let started = Instant::now();
+    let mut stop: Option<(Ending, Instant)> = None;
+    let mut ended: Option<Instant> = None;
+    let mut has_explained_wait = false;
+    loop {
+        linux::wait_for_input(listener.descriptors().chain([signals.descriptor()]), TICK);
+        let mut is_urgent = false;
+        for signal in signals.take() {
+            // Wrappers such as `timeout` send one signal twice, to us and to our group.
+            is_urgent |= stop.is_some_and(|(_, since)| since.elapsed() > TICK);
+            if stop.is_none() && !signal.is_from_terminal {
+                family.signal_program(signal.number);
+            }
+            stop.get_or_insert((Ending::Interrupted(signal.number), Instant::now()));
+        }
+        if stop.is_none() && timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
+            family.signal_program(linux::TERMINATE);
+            stop = Some((Ending::TimedOut, Instant::now()));
+        }
+        // Whatever the program sent before it ended can be read once it has.
+        let ending = family.reap();
+        listener.deliver(observer);
+        match (stop, ending) {
+            (Some((reason, since)), _) => {
+                let grace = if observer.is_in_long_launch() { GRACE_IN_KERNEL } else { GRACE };
+                if ending.is_some() || is_urgent || since.elapsed() >= grace {
+                    family.kill_all();
+                    listener.deliver(observer);
+                    return Ok(reason);
+                }
+            }
+            (None, Some(ending)) if listener.is_idle() => return Ok(ending),
+            (None, Some(_)) => {
+                let waited = ended.get_or_insert_with(Instant::now).elapsed();
+                if waited > QUIET_WAIT_FOR_CHILDREN && !has_explained_wait {
+                    has_explained_wait = true;
+                    observer.notice("waiting for child processes that still use the device");
+                }
+            }
+            (None, None) => {}
+        }
+        observer.tick();
+    }
+}

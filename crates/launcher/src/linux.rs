@@ -1,0 +1,161 @@
+//! Processes, signals and waiting, on Linux.
+#![allow(unsafe_code)]
+
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+use std::{fs, io, mem, ptr};
+
+use libc::{c_int, pid_t};
+use signal_hook::iterator::backend::SignalDelivery;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+use crate::Ending;
+
+pub const TERMINATE: u8 = libc::SIGTERM as u8;
+
+pub fn signal_name(signal: u8) -> String {
+    let name = signal_hook::low_level::signal_name(signal.into());
+    name.map_or_else(|| format!("signal {signal}"), String::from)
+}
+
+/// The columns of standard error, if it is a terminal that knows them.
+pub fn terminal_width() -> Option<usize> {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: this request writes one `winsize`.
+    unsafe { libc::ioctl(libc::STDERR_FILENO, libc::TIOCGWINSZ, &mut size) };
+    (size.ws_col > 0).then_some(size.ws_col.into())
+}
+
+pub fn wait_for_input(descriptors: impl Iterator<Item = RawFd>, limit: Duration) {
+    let mut requests: Vec<_> =
+        descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }).collect();
+    // SAFETY: the pointer and the length are those of `requests`.
+    unsafe { libc::poll(requests.as_mut_ptr(), requests.len() as _, limit.as_millis() as c_int) };
+}
+
+pub struct Signals(SignalDelivery<UnixStream, WithRawSiginfo>);
+
+/// A request to stop.
+pub struct Signal {
+    pub number: u8,
+    /// Then the program got it too.
+    pub is_from_terminal: bool,
+}
+
+impl Signals {
+    pub fn catch() -> io::Result<Signals> {
+        let mut signals = vec![libc::SIGCHLD, libc::SIGINT, libc::SIGTERM, libc::SIGQUIT];
+        if !is_ignored(libc::SIGHUP) {
+            signals.push(libc::SIGHUP);
+        }
+        let (read, write) = UnixStream::pair()?;
+        SignalDelivery::with_pipe(read, write, WithRawSiginfo, signals).map(Signals)
+    }
+
+    /// It is readable when a signal has come or a child has ended.
+    pub fn descriptor(&self) -> RawFd {
+        self.0.get_read().as_raw_fd()
+    }
+
+    pub fn take(&mut self) -> impl Iterator<Item = Signal> {
+        self.0.pending().filter(|info| info.si_signo != libc::SIGCHLD).map(|info| Signal {
+            number: info.si_signo as u8,
+            is_from_terminal: info.si_code == libc::SI_KERNEL,
+        })
+    }
+}
+
+/// As under `nohup`.
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// The program and all its descendants. It stays in our process group, to keep the terminal, and
+/// we adopt its orphans, so that none can get out of reach.
+pub struct Family {
+    program: pid_t,
+    ending: Option<Ending>,
+    /// Children that a shell left to this process, such as the `tee` of `2> >(tee log)`.
+    inherited: Vec<pid_t>,
+}
+
+impl Family {
+    pub fn start(command: &mut Command) -> io::Result<Family> {
+        let inherited = if wait(-1, libc::WNOHANG).is_ok() { children() } else { Vec::new() };
+        // SAFETY: these requests take plain integers, and `prctl` may be called after a fork.
+        unsafe {
+            libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                Ok(())
+            });
+        }
+        Ok(Family { program: command.spawn()?.id() as pid_t, ending: None, inherited })
+    }
+
+    pub fn signal_program(&self, signal: u8) {
+        if self.ending.is_none() {
+            kill(self.program, signal.into());
+        }
+    }
+
+    /// Clears away the children that have ended, and says how the program did, if it has.
+    pub fn reap(&mut self) -> Option<Ending> {
+        while let Ok((child @ 1.., status)) = wait(-1, libc::WNOHANG) {
+            if child == self.program {
+                self.ending = Some(match status.signal() {
+                    Some(signal) => Ending::Killed(signal as u8),
+                    None => Ending::Exited(status.code().unwrap_or_default() as u8),
+                });
+            }
+        }
+        self.ending
+    }
+
+    /// Each round makes the next generation our children.
+    pub fn kill_all(&mut self) {
+        loop {
+            let mut doomed = children();
+            doomed.retain(|&child| !self.inherited.contains(&child) && kill(child, libc::SIGKILL));
+            if doomed.is_empty() {
+                return;
+            }
+            doomed.into_iter().for_each(|child| drop(wait(child, 0)));
+        }
+    }
+}
+
+fn kill(process: pid_t, signal: c_int) -> bool {
+    // SAFETY: it takes plain integers.
+    unsafe { libc::kill(process, signal) == 0 }
+}
+
+fn wait(process: pid_t, options: c_int) -> io::Result<(pid_t, ExitStatus)> {
+    let mut status = 0;
+    // SAFETY: it writes one integer.
+    match unsafe { libc::waitpid(process, &mut status, options) } {
+        -1 => Err(io::Error::last_os_error()),
+        child => Ok((child, ExitStatus::from_raw(status))),
+    }
+}
+
+fn children() -> Vec<pid_t> {
+    let this = std::process::id().to_string();
+    let child = |entry: io::Result<fs::DirEntry>| {
+        let entry = entry.ok()?;
+        let process = entry.file_name().to_str()?.parse().ok()?;
+        let status = fs::read(entry.path().join("stat")).ok()?;
+        // The name, in parentheses, is followed by the state and the parent.
+        let status = String::from_utf8_lossy(&status);
+        (status.rsplit_once(") ")?.1.split(' ').nth(1)? == this).then_some(process)
+    };
+    fs::read_dir("/proc").into_iter().flatten().filter_map(child).collect()
+}

@@ -1,0 +1,86 @@
+//! The launcher's end of the channel: one connection for each process that uses the device.
+
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+
+use clscope_report::Event;
+
+use crate::Observer;
+
+/// More than a socket holds, so that only a process that is still writing has to wait its turn.
+const BYTES_PER_TURN: usize = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ConnectionId(u64);
+
+pub struct Listener {
+    socket: UnixListener,
+    connections: Vec<Connection>,
+    accepted: u64,
+}
+
+struct Connection {
+    id: ConnectionId,
+    stream: BufReader<UnixStream>,
+    /// As much of the next event as has come.
+    line: Vec<u8>,
+}
+
+impl Listener {
+    pub fn bind(path: &Path) -> io::Result<Listener> {
+        let socket = UnixListener::bind(path)?;
+        socket.set_nonblocking(true)?;
+        Ok(Listener { socket, connections: Vec::new(), accepted: 0 })
+    }
+
+    pub fn descriptors(&self) -> impl Iterator<Item = RawFd> {
+        let streams = self.connections.iter().map(|connection| connection.stream.get_ref());
+        streams.map(UnixStream::as_raw_fd).chain([self.socket.as_raw_fd()])
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.connections.is_empty()
+    }
+
+    /// Hands over all that has come, without waiting.
+    pub fn deliver(&mut self, observer: &mut dyn Observer) {
+        while let Ok((stream, _)) = self.socket.accept() {
+            if stream.set_nonblocking(true).is_ok() {
+                self.accepted += 1;
+                let (id, stream) = (ConnectionId(self.accepted), BufReader::new(stream));
+                self.connections.push(Connection { id, stream, line: Vec::new() });
+            }
+        }
+        self.connections.retain_mut(|connection| {
+            let is_open = connection.deliver(observer);
+            if !is_open {
+                observer.disconnected(connection.id);
+            }
+            is_open
+        });
+    }
+}
+
+impl Connection {
+    /// Returns whether it is still open.
+    fn deliver(&mut self, observer: &mut dyn Observer) -> bool {
+        let mut bytes = 0;
+        while bytes < BYTES_PER_TURN {
+            match self.stream.read_until(b'\n', &mut self.line) {
+                Ok(_) if self.line.ends_with(b"\n") => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                _ => return false,
+            }
+            let event = serde_json::from_slice(&self.line).unwrap_or_else(|error| {
+                let message = format!("the OpenCL library is of another version ({error})");
+                Event::Unsupported { message }
+            });
+            observer.event(self.id, event);
+            bytes += self.line.len();
+            self.line.clear();
+        }
+        true
+    }
+}

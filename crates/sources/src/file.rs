@@ -1,0 +1,86 @@
+//! Text, by line, and the files that have been read.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use crate::pieces::{self, Piece};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+pub struct Text {
+    /// Every line ends in a plain line feed.
+    pub all: String,
+    line_starts: OnceCell<Vec<usize>>,
+}
+
+impl Text {
+    pub fn new(text: &str) -> Text {
+        let all = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        Text { all, line_starts: OnceCell::new() }
+    }
+
+    pub fn line(&self, line: u32) -> Option<&str> {
+        self.all[self.offset(line, 1)?..].lines().next()
+    }
+
+    pub fn offset(&self, line: u32, column: u32) -> Option<usize> {
+        let start = self.line_starts().get((line as usize).checked_sub(1)?)?;
+        Some(start + column.saturating_sub(1) as usize)
+    }
+
+    pub fn position(&self, offset: usize) -> (u32, u32) {
+        let line = self.line_starts().partition_point(|&start| start <= offset);
+        (line as u32, (offset - self.line_starts()[line - 1] + 1) as u32)
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        let ends = || self.all.match_indices('\n').map(|(end, _)| end + 1);
+        self.line_starts.get_or_init(|| [0].into_iter().chain(ends()).collect())
+    }
+}
+
+pub struct File {
+    pub path: PathBuf,
+    pub text: Text,
+    literals: OnceCell<Vec<Piece>>,
+}
+
+impl File {
+    /// Scripts often have no extension, and then say so on their first line.
+    pub fn is_python(&self) -> bool {
+        let extension = self.path.extension().unwrap_or_default();
+        let first = self.text.all.lines().next().unwrap_or_default();
+        extension == "py"
+            || extension == "pyx"
+            || first.starts_with("#!") && first.contains("python")
+    }
+
+    pub fn literals(&self) -> &[Piece] {
+        self.literals.get_or_init(|| match self.is_python() {
+            true => pieces::of_python(&self.text.all),
+            false => pieces::of_c_family(&self.text.all),
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Files(HashMap<PathBuf, Option<Rc<File>>>);
+
+impl Files {
+    /// None unless it is a text file of a sensible size.
+    pub fn get(&mut self, path: &Path) -> Option<Rc<File>> {
+        let read = |path: &PathBuf| {
+            fs::metadata(path)
+                .ok()
+                .filter(|data| data.is_file() && data.len() <= MAX_FILE_BYTES)?;
+            let bytes =
+                fs::read(path).ok().filter(|bytes| !bytes[..bytes.len().min(64)].contains(&0))?;
+            let text = Text::new(&String::from_utf8_lossy(&bytes));
+            Some(Rc::new(File { path: path.clone(), text, literals: OnceCell::new() }))
+        };
+        self.0.entry(path.canonicalize().ok()?).or_insert_with_key(read).clone()
+    }
+}

@@ -1,0 +1,171 @@
+//! Finds the text of OpenCL programs in the user's files.
+//!
+//! Programs are built from strings, so the compiler knows only a made-up name. The text was
+//! usually put together from *pieces*: whole files, and string literals in host code. A piece
+//! matches if all of it is in the text, apart from layout, quoting and its format's holes. So a
+//! near copy of a file does not match, and where two places match equally well, neither is named.
+
+mod file;
+mod host_code;
+mod pattern;
+mod pieces;
+mod program;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use clscope_report::{Process, Site};
+
+use file::Files;
+use program::{Found, Program};
+use search::Search;
+
+/// A line and a byte column, from 1, in a file with the name that reports give it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// Nothing is read from disk until a place is asked for.
+#[derive(Default)]
+pub struct Sources {
+    /// Names are given relative to it.
+    folder: PathBuf,
+    programs: HashMap<String, Program>,
+    /// The programs that reports show as text, because they were not found. See [`stand_in`].
+    shown: Vec<String>,
+    /// For a stand-in name, the places that it could be.
+    rivals: HashMap<String, Vec<Place>>,
+    files: Files,
+    search: Search,
+    symbols: host_code::Symbols,
+}
+
+/// Whether this names a program's text, and not a file.
+pub fn is_stand_in(file: &str) -> bool {
+    file.starts_with("<source ")
+}
+
+fn stand_in(index: usize) -> String {
+    format!("<source {}>", index + 1)
+}
+
+impl Sources {
+    pub fn new(folder: PathBuf) -> Sources {
+        Sources { folder, ..Sources::default() }
+    }
+
+    pub fn add_process(&mut self, process: Process) {
+        self.search.add_process(process);
+    }
+
+    /// A file from which a program is known to be built.
+    pub fn add_file(&mut self, path: &Path) {
+        self.search.add_file(self.folder.join(path));
+    }
+
+    pub fn add_program(&mut self, name: String, text: &str) {
+        self.programs.entry(name).or_insert_with(|| Program::new(text));
+    }
+
+    /// Turns a place that the compiler named, while working in `folder`, into the user's.
+    pub fn locate(&mut self, folder: &Path, name: &str, line: u32, column: u32) -> Place {
+        let Some(key) = self.program_named(name) else {
+            let path = folder.join(name);
+            let is_file = !name.is_empty() && path.is_file();
+            return Place {
+                file: if is_file { self.name(&path) } else { name.into() },
+                line,
+                column,
+            };
+        };
+        let program = self.programs.get_mut(&key).expect("the key was just found");
+        let found = program.find(line, column, &mut self.search, &mut self.files);
+        let mut places: Vec<_> = found.iter().map(|found| self.place(found)).collect();
+        if places.len() == 1 {
+            return places.remove(0);
+        }
+        let index = self.shown.iter().position(|shown| *shown == key).unwrap_or_else(|| {
+            self.shown.push(key);
+            self.shown.len() - 1
+        });
+        self.rivals.entry(stand_in(index)).or_insert(places);
+        Place { file: stand_in(index), line, column }
+    }
+
+    /// Does so for a site and its whole stack, frames of host code included.
+    pub fn locate_site(&mut self, folder: &Path, site: &mut Site) {
+        self.symbols.resolve(site);
+        let frames = site.stack.iter_mut().map(|f| (&mut f.file, &mut f.line, &mut f.column));
+        for (file, line, column) in
+            frames.chain([(&mut site.file, &mut site.line, &mut site.column)])
+        {
+            if *line != 0 {
+                Place { file: *file, line: *line, column: *column } =
+                    self.locate(folder, file, *line, *column);
+            }
+        }
+    }
+
+    /// Does so for each `NAME:LINE:COLUMN` of a program in a compiler's log.
+    pub fn locate_in_log(&mut self, folder: &Path, log: &str) -> String {
+        let mut relocate = |line: &str| {
+            let (before, rest) =
+                line.split_at(line.strip_prefix(INCLUDED).map_or(0, |_| INCLUDED.len()));
+            let (name, rest) = rest.split_once(':')?;
+            self.program_named(name)?;
+            let (number, rest) = rest.split_once(':')?;
+            let column = rest.split_once(':').and_then(|(n, rest)| Some((n.parse().ok()?, rest)));
+            let place = self.locate(folder, name, number.parse().ok()?, column.map_or(0, |c| c.0));
+            Some(match column {
+                Some((_, rest)) => {
+                    format!("{before}{}:{}:{}:{rest}", place.file, place.line, place.column)
+                }
+                None => format!("{before}{}:{}:{rest}", place.file, place.line),
+            })
+        };
+        const INCLUDED: &str = "In file included from ";
+        let lines: Vec<_> = log.lines().map(|line| relocate(line).unwrap_or(line.into())).collect();
+        lines.join("\n")
+    }
+
+    /// The text of a line, by the name that [`Sources::locate`] gave its file.
+    pub fn line(&mut self, file: &str, line: u32) -> Option<String> {
+        match (0..self.shown.len()).find(|&index| stand_in(index) == file) {
+            Some(index) => self.programs[&self.shown[index]].text.line(line).map(String::from),
+            None => self.files.get(&self.folder.join(file))?.text.line(line).map(String::from),
+        }
+    }
+
+    /// The places between which it could not choose, when it gave this stand-in name.
+    pub fn rivals(&self, file: &str) -> &[Place] {
+        self.rivals.get(file).map_or(&[], Vec::as_slice)
+    }
+
+    /// Debug information may put a folder before the name.
+    fn program_named(&self, name: &str) -> Option<String> {
+        let tails = name.match_indices('/').map(|(slash, _)| &name[slash + 1..]);
+        [name]
+            .into_iter()
+            .chain(tails)
+            .find(|name| self.programs.contains_key(*name))
+            .map(String::from)
+    }
+
+    fn place(&self, Found { file, offset }: &Found) -> Place {
+        let (line, column) = file.text.position(*offset);
+        Place { file: self.name(&file.path), line, column }
+    }
+
+    fn name(&self, path: &Path) -> String {
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let is_root = self.folder.parent().is_none();
+        let relative = path.strip_prefix(&self.folder).ok().filter(|_| !is_root);
+        relative.unwrap_or(&path).to_string_lossy().into_owned()
+    }
+}

@@ -1,0 +1,226 @@
+//! Matches one piece of a file against a program's text.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::pieces::Piece;
+
+/// A piece that is in a program more often than this is not told apart further.
+const MAX_OCCURRENCES: usize = 64;
+/// A template needs this much in one stretch, or it would match anything.
+const MIN_TEMPLATE_ANCHOR: usize = 5;
+const MAX_HOLE_BYTES: usize = 200;
+
+/// Text without what differs between a literal and its value: layout, quotes and escapes.
+#[derive(Default)]
+pub struct Squeezed {
+    /// It is ASCII.
+    pub text: String,
+    /// Where each byte came from.
+    pub offsets: Vec<u32>,
+}
+
+impl Squeezed {
+    pub fn new(text: &str) -> Squeezed {
+        let mut squeezed = Squeezed::default();
+        (0..text.len()).for_each(|offset| squeezed.push(text.as_bytes(), offset));
+        squeezed
+    }
+
+    fn push(&mut self, text: &[u8], offset: usize) {
+        let byte = text[offset];
+        let is_escape = offset > 0 && text[offset - 1] == b'\\' && b"nrt0".contains(&byte);
+        if byte.is_ascii_graphic() && !b"\"'\\".contains(&byte) && !is_escape {
+            self.text.push(byte.into());
+            self.offsets.push(offset as u32);
+        }
+    }
+}
+
+/// The text of a program, ready for matching.
+pub struct Subject {
+    pub squeezed: Squeezed,
+    words: HashSet<String>,
+}
+
+impl Subject {
+    pub fn new(text: &str) -> Subject {
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        Subject { squeezed: Squeezed::new(text), words: words.map(String::from).collect() }
+    }
+}
+
+/// Where a piece is in the subject: its stretches of fixed text, each with its start there.
+pub struct Occurrence(Vec<(usize, Rc<Squeezed>)>);
+
+pub enum Origin {
+    /// This offset of the file.
+    Fixed(usize),
+    /// The hole that follows this offset of the file, and what filled it.
+    Hole(usize, Range<usize>),
+}
+
+impl Occurrence {
+    pub fn span(&self) -> Range<usize> {
+        let (start, last) = &self.0[self.0.len() - 1];
+        self.0[0].0..start + last.text.len()
+    }
+
+    pub fn fixed_bytes(&self) -> usize {
+        self.0.iter().map(|(_, stretch)| stretch.text.len()).sum()
+    }
+
+    /// Where a byte inside the span came from.
+    pub fn origin(&self, index: usize) -> Origin {
+        let next = self.0.partition_point(|(start, _)| *start <= index);
+        let (start, stretch) = &self.0[next - 1];
+        match stretch.offsets.get(index - start) {
+            Some(&offset) => Origin::Fixed(offset as usize),
+            None => {
+                let last = stretch.offsets[stretch.offsets.len() - 1] as usize;
+                Origin::Hole(last, start + stretch.text.len()..self.0[next].0)
+            }
+        }
+    }
+}
+
+/// How a piece was turned into program text.
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Verbatim,
+    /// By `%`, `sprintf`, a template engine or replacing names.
+    Template,
+    /// By `str.format` or `std::format`.
+    Format,
+}
+
+/// In the style that explains the most text.
+pub fn occurrences(file: &str, piece: &Piece, subject: &Subject) -> Vec<Occurrence> {
+    let text = &subject.squeezed.text;
+    let verbatim = stretches(file, piece, Style::Verbatim, subject);
+    let found = find(&verbatim, text, false);
+    if !found.is_empty() {
+        return found;
+    }
+    let shape =
+        |stretches: &[Rc<Squeezed>]| stretches.iter().map(|s| s.text.len()).collect::<Vec<_>>();
+    [Style::Template, Style::Format]
+        .into_iter()
+        .map(|style| stretches(file, piece, style, subject))
+        .filter(|stretches| shape(stretches) != shape(&verbatim))
+        .map(|stretches| find(&stretches, text, true))
+        .max_by_key(|found| found.first().map(Occurrence::fixed_bytes))
+        .unwrap_or_default()
+}
+
+/// Finds the longest stretch, and then the others as near to it as they come.
+fn find(stretches: &[Rc<Squeezed>], text: &str, is_template: bool) -> Vec<Occurrence> {
+    let longest = stretches.iter().enumerate().max_by_key(|(_, stretch)| stretch.text.len());
+    let Some((middle, anchor)) = longest else { return Vec::new() };
+    if is_template && anchor.text.len() < MIN_TEMPLATE_ANCHOR {
+        return Vec::new();
+    }
+    let extend = |(anchor_start, _)| {
+        let mut found = vec![(anchor_start, anchor.clone())];
+        let (mut start, mut end) = (anchor_start, anchor_start + anchor.text.len());
+        for stretch in stretches[..middle].iter().rev() {
+            start = text[..start].rfind(&stretch.text)?;
+            found.push((start, stretch.clone()));
+        }
+        found.reverse();
+        for stretch in &stretches[middle + 1..] {
+            let start = end + text[end..].find(&stretch.text)?;
+            found.push((start, stretch.clone()));
+            end = start + stretch.text.len();
+        }
+        Some(Occurrence(found))
+    };
+    text.match_indices(&anchor.text).take(MAX_OCCURRENCES).filter_map(extend).collect()
+}
+
+/// The fixed text of a piece, cut at its holes.
+fn stretches(file: &str, piece: &Piece, style: Style, subject: &Subject) -> Vec<Rc<Squeezed>> {
+    let mut stretches = Vec::new();
+    let mut current = Squeezed::default();
+    for part in &piece.parts {
+        let text = &file.as_bytes()[..part.range.end];
+        let has_fields = part.is_interpolated || style == Style::Format;
+        let mut at = part.range.start;
+        while at < text.len() {
+            let rest = &text[at..text.len().min(at + MAX_HOLE_BYTES)];
+            let is_doubled = match rest {
+                [b'{', b'{', ..] | [b'}', b'}', ..] => has_fields,
+                [b'%', b'%', ..] | [b'$', b'$', ..] => style == Style::Template,
+                _ => false,
+            };
+            let hole = match rest[0] {
+                _ if is_doubled => None,
+                b'{' if has_fields => through(rest, b"}"),
+                _ if style == Style::Verbatim => None,
+                _ if is_word(rest[0]) => replaced_name(text, at, subject),
+                _ if style == Style::Template => template_hole(text, at, rest),
+                _ => None,
+            };
+            match hole {
+                Some(_) => stretches.push(std::mem::take(&mut current)),
+                None => current.push(text, at),
+            }
+            at += hole.unwrap_or(1 + usize::from(is_doubled));
+        }
+    }
+    stretches.push(current);
+    stretches.into_iter().filter(|stretch| !stretch.text.is_empty()).map(Rc::new).collect()
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+fn word_length(text: &[u8]) -> usize {
+    text.iter().take_while(|&&byte| is_word(byte)).count()
+}
+
+/// The length up to and with the closing.
+fn through(text: &[u8], closing: &[u8]) -> Option<usize> {
+    let start = text[1..].windows(closing.len()).position(|window| window == closing)?;
+    Some(1 + start + closing.len())
+}
+
+/// A name in capitals that is nowhere in the program was replaced, or expanded as a host macro.
+fn replaced_name(text: &[u8], at: usize, subject: &Subject) -> Option<usize> {
+    if at > 0 && is_word(text[at - 1]) {
+        return None;
+    }
+    let word = str::from_utf8(&text[at..at + word_length(&text[at..])]).ok()?;
+    let is_capitals = word.starts_with(|c: char| !c.is_ascii_digit())
+        && !word.contains(|c: char| c.is_ascii_lowercase());
+    (is_capitals && !subject.words.contains(word)).then_some(word.len())
+}
+
+fn template_hole(text: &[u8], at: usize, rest: &[u8]) -> Option<usize> {
+    let starts_line =
+        || text[..at].iter().rfind(|b| !b" \t".contains(b)).is_none_or(|&b| b == b'\n');
+    match rest {
+        // Mako and Jinja.
+        [b'%', ..] if starts_line() => through(rest, b"\n"),
+        [b'$', b'{', ..] => through(rest, b"}"),
+        [b'<', b'%', ..] => through(rest, b"%>"),
+        [b'{', b'%', ..] => through(rest, b"%}"),
+        [b'{', b'{', ..] => through(rest, b"}}").filter(|&end| !rest[..end].contains(&b';')),
+        // `string.Template` and CMake.
+        [b'$' | b'@', name @ ..] if word_length(name) > 0 => {
+            let end = 1 + word_length(name);
+            Some(end + usize::from(rest.get(end) == Some(&rest[0])))
+        }
+        [b'%', ..] => {
+            let key = if rest.get(1) == Some(&b'(') { through(rest, b")")? } else { 1 };
+            let flags =
+                rest[key..].iter().take_while(|b| b"#-+.*0123456789hlz".contains(b)).count();
+            b"adefgiorsuxEFGX".contains(rest.get(key + flags)?).then_some(key + flags + 1)
+        }
+        // Some programs paste their headers in themselves.
+        _ if rest.starts_with(b"#include") => through(rest, b"\n"),
+        _ => None,
+    }
+}

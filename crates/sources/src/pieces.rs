@@ -1,0 +1,156 @@
+//! Finds the string literals of host code. A mistake here only loses a match.
+
+use std::ops::Range;
+
+/// Literals that the language joins into one string, or the argument of a stringifying macro.
+#[derive(Clone, Debug, Default)]
+pub struct Piece {
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// Without the quotes.
+    pub range: Range<usize>,
+    /// A Python f-string.
+    pub is_interpolated: bool,
+}
+
+impl Piece {
+    pub fn whole(text: &str) -> Piece {
+        Piece { parts: vec![Part { range: 0..text.len(), is_interpolated: false }] }
+    }
+}
+
+/// Calls are looked into this deep, since each level goes over its text again.
+const MAX_MACRO_DEPTH: usize = 3;
+
+#[derive(Default)]
+struct Lexer<'a> {
+    text: &'a [u8],
+    at: usize,
+    pieces: Vec<Piece>,
+    /// Only layout and comments have come since the last literal.
+    joins: bool,
+}
+
+pub fn of_python(text: &str) -> Vec<Piece> {
+    let mut lexer = Lexer { text: text.as_bytes(), ..Lexer::default() };
+    let mut depth = 0u32;
+    while let Some(&byte) = lexer.text.get(lexer.at) {
+        let word = lexer.word().to_ascii_lowercase();
+        if let Some(quote) = lexer.quote(&[b"\"\"\"", b"'''", b"\"", b"'"]) {
+            lexer.literal(quote, true, matches!(&word[..], b"f" | b"fr" | b"rf"));
+        } else if !word.is_empty() {
+            lexer.joins = false;
+        } else if byte == b'#' {
+            lexer.at = lexer.find(b"\n", false);
+        } else {
+            match byte {
+                b'(' | b'[' | b'{' => depth += 1,
+                b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            lexer.joins &= matches!(byte, b' ' | b'\t' | b'\\') || byte == b'\n' && depth > 0;
+            lexer.at += if byte == b'\\' { 2 } else { 1 };
+        }
+    }
+    lexer.pieces
+}
+
+/// C and C++, and near enough also Rust, Java, C#, Go, Julia and JavaScript.
+pub fn of_c_family(text: &str) -> Vec<Piece> {
+    let mut lexer = Lexer { text: text.as_bytes(), ..Lexer::default() };
+    let (mut comments, mut macros) = (Vec::new(), Vec::new());
+    // For each open parenthesis, where its contents start if it follows a name.
+    let mut open: Vec<Option<usize>> = Vec::new();
+    while lexer.at < text.len() {
+        let word = lexer.word();
+        let (start, rest) = (lexer.at, &lexer.text[lexer.at..]);
+        if let Some((opening, closing)) = raw_delimiters(word, rest) {
+            lexer.at += opening;
+            lexer.literal(&closing, false, false);
+        } else if let Some(quote) = lexer.quote(&[b"\"\"\"", b"\"", b"`"]) {
+            lexer.literal(quote, true, false);
+        } else if rest.starts_with(b"//") || rest.starts_with(b"/*") {
+            let closing: &[u8] = if rest[1] == b'/' { b"\n" } else { b"*/" };
+            lexer.at += 2;
+            lexer.at = text.len().min(lexer.find(closing, false) + closing.len());
+            comments.push(start..lexer.at);
+        } else {
+            lexer.joins &= word.is_empty() && matches!(rest, [b' ' | b'\t' | b'\n' | b'\\', ..]);
+            lexer.at +=
+                if matches!(rest, [b'\'', _, b'\'', ..] | [b'\\', b'"', ..]) { 2 } else { 1 };
+            match rest.first() {
+                Some(b'(') => open.push((!word.is_empty()).then_some(lexer.at)),
+                Some(b')') => {
+                    let contents = open.pop().flatten().filter(|_| open.len() < MAX_MACRO_DEPTH);
+                    let code = contents.map(|contents| contents..start);
+                    let code = code.filter(|code| text[code.clone()].contains(';'));
+                    macros.extend(code.map(|code| without(code, &comments)));
+                }
+                _ => {}
+            }
+        }
+    }
+    lexer.pieces.extend(macros);
+    lexer.pieces
+}
+
+/// For C++'s `R"x(...)x"` and Rust's `r#"..."#`: the length of the opening, and the closing.
+fn raw_delimiters(prefix: &[u8], rest: &[u8]) -> Option<(usize, Vec<u8>)> {
+    match prefix {
+        b"R" | b"u8R" => {
+            let tag = rest.strip_prefix(b"\"")?;
+            let length = tag.iter().take(17).position(|&byte| byte == b'(')?;
+            Some((length + 2, [b")", &tag[..length], b"\""].concat()))
+        }
+        b"r" => {
+            let hashes = rest.iter().position(|&byte| byte != b'#').filter(|&n| rest[n] == b'"')?;
+            Some((hashes + 1, [b"\"", &rest[..hashes]].concat()))
+        }
+        _ => None,
+    }
+}
+
+fn without(code: Range<usize>, comments: &[Range<usize>]) -> Piece {
+    let inside = &comments[comments.partition_point(|comment| comment.start < code.start)..];
+    let starts = [code.start].into_iter().chain(inside.iter().map(|comment| comment.end));
+    let ends = inside.iter().map(|comment| comment.start).chain([code.end]);
+    let part = |(start, end)| Part { range: start..end, is_interpolated: false };
+    Piece { parts: starts.zip(ends).map(part).collect() }
+}
+
+impl<'a> Lexer<'a> {
+    fn word(&mut self) -> &'a [u8] {
+        let rest = &self.text[self.at..];
+        let length = rest.iter().take_while(|&&b| b.is_ascii_alphanumeric() || b == b'_').count();
+        self.at += length;
+        &rest[..length]
+    }
+
+    fn quote(&mut self, quotes: &[&'static [u8]]) -> Option<&'static [u8]> {
+        let quote = quotes.iter().find(|quote| self.text[self.at..].starts_with(quote))?;
+        self.at += quote.len();
+        Some(quote)
+    }
+
+    fn find(&self, closing: &[u8], has_escapes: bool) -> usize {
+        let mut at = self.at;
+        while at < self.text.len() && !self.text[at..].starts_with(closing) {
+            at += if has_escapes && self.text[at] == b'\\' { 2 } else { 1 };
+        }
+        at.min(self.text.len())
+    }
+
+    fn literal(&mut self, closing: &[u8], has_escapes: bool, is_interpolated: bool) {
+        let end = self.find(closing, has_escapes);
+        let part = Part { range: self.at..end, is_interpolated };
+        match self.pieces.last_mut().filter(|_| self.joins) {
+            Some(piece) => piece.parts.push(part),
+            None => self.pieces.push(Piece { parts: vec![part] }),
+        }
+        self.joins = true;
+        self.at = self.text.len().min(end + closing.len());
+    }
+}
