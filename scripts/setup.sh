@@ -1,0 +1,68 @@
+# Installs what the other scripts need, on Debian 12. They source it.
+set -eu
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools
+
+# Installs those of these Debian packages that are missing.
+need_packages() {
+    missing=
+    for package; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian, so these are taken to be there in some form:$missing" >&2
+        return 0
+    fi
+    echo "Installing$missing" >&2
+    as_root=
+    [ "$(id -u)" = 0 ] || as_root=sudo
+    $as_root apt-get update -qq
+    $as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends $missing >/dev/null
+}
+
+has_rust() {
+    oldest=$(sed -n 's/^rust-version = "1\.\(.*\)"/\1/p' Cargo.toml)
+    found=$(cargo --version 2>/dev/null | cut -d . -f 2)
+    [ "${found:-0}" -ge "$oldest" ]
+}
+
+# Debian's plain `cargo` is too old, and its `-web` packages are current.
+need_rust() {
+    has_rust && return
+    if command -v rustup >/dev/null && rustup toolchain install "1.$oldest"; then
+        export RUSTUP_TOOLCHAIN="1.$oldest"
+    else
+        need_packages cargo-web rustc-web
+        PATH=/usr/bin:$PATH
+    fi
+    has_rust || { echo "clscope needs Rust 1.$oldest or newer." >&2; exit 1; }
+}
+
+build() {
+    need_packages ca-certificates gcc libc6-dev binutils clang-15 llvm-spirv-15
+    need_rust
+    cargo build --release --locked
+}
+
+need_python() {
+    need_packages python3 python3-venv
+    [ -x "$tools/python/bin/pip" ] || python3 -m venv "$tools/python"
+    PATH=$tools/python/bin:$PATH
+    pip install --quiet --requirement tests/requirements.txt
+}
+
+# Intel's DPC++ takes 3.4 GB. It goes last on the path, since it brings a clang of its own.
+need_dpcpp() {
+    PATH=$PATH:$tools/dpcpp/bin
+    command -v icpx >/dev/null && return
+    spec=dpcpp_linux-64=2025.3.2
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$tools/dpcpp" --channel conda-forge "$spec"
+    else
+        pip install --quiet py-rattler
+        python scripts/conda_install.py "$tools/dpcpp" "$spec"
+    fi
+}

@@ -1,0 +1,153 @@
+"""Fixtures for tests that drive the real binary. Build it first, with `cargo build --release`."""
+
+import json
+import os
+import shutil
+import subprocess
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict | None
+
+    @property
+    def findings(self):
+        assert self.report is not None, self.stderr
+        return self.report["findings"]
+
+    @property
+    def kinds(self):
+        return [finding["kind"] for finding in self.findings]
+
+    @property
+    def places(self):
+        """The file and line of every site."""
+        sites = (site for finding in self.findings for site in finding["sites"])
+        return {(site["file"], site["line"]) for site in sites}
+
+    def assert_clean(self):
+        assert (self.status, self.findings) == (0, []), self.stdout + self.stderr
+        assert self.report["launches"], self.stderr
+
+
+@pytest.fixture(scope="session")
+def binary():
+    """The clscope under test. CLSCOPE names another one, such as an installed one."""
+    path = Path(os.environ.get("CLSCOPE", ROOT / "target/release/clscope")).resolve()
+    assert path.exists(), "run `cargo build --release` first"
+    return path
+
+
+@pytest.fixture
+def run(tmp_path):
+    """run(*command, cwd=tmp_path, env={}, timeout=120, input=None) runs any command."""
+
+    def run(*command, cwd=tmp_path, env=None, timeout=120, input=None):
+        done = subprocess.run(
+            [str(word) for word in command],
+            cwd=cwd,
+            env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+            input=input or "",
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout,
+        )
+        return Run(done.returncode, done.stdout, done.stderr, None)
+
+    return run
+
+
+@pytest.fixture
+def check(binary, run, tmp_path_factory):
+    """check(*arguments, **as_for_run) runs `clscope check` and reads its JSON report."""
+
+    def check(*arguments, **options):
+        report = tmp_path_factory.mktemp("report") / "report.json"
+        result = run(binary, "check", "--json", report, *arguments, **options)
+        result.report = json.loads(report.read_text()) if report.exists() else None
+        return result
+
+    return check
+
+
+@pytest.fixture
+def write(tmp_path):
+    """write(name, text) saves dedented text in the test's folder, less a first empty line."""
+
+    def write(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).removeprefix("\n"))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def launch_file(write):
+    """launch_file(source, *arguments, size=4, group=size) saves k.cl and k.sim for kernel `k`."""
+
+    def launch_file(source, *arguments, size=4, group=None):
+        write("k.cl", source)
+        lines = ["k.cl", "k", f"{size} 1 1", f"{group or size} 1 1", *arguments, ""]
+        return write("k.sim", "\n".join(lines))
+
+    return launch_file
+
+
+@pytest.fixture
+def build_host(tmp_path):
+    """build_host(source, *flags) compiles a C or C++ OpenCL program."""
+
+    def build_host(source, *flags):
+        program = tmp_path / "bin" / source.stem
+        program.parent.mkdir(exist_ok=True)
+        compiler = "gcc" if source.suffix == ".c" else "g++"
+        version = "-DCL_TARGET_OPENCL_VERSION=300"
+        command = [compiler, version, source.name, "-o", program, *flags, "-lOpenCL"]
+        subprocess.run(command, cwd=source.parent, check=True)
+        return program
+
+    return build_host
+
+
+@pytest.fixture(scope="session")
+def icpx():
+    path = shutil.which("icpx") or shutil.which("icpx", path=ROOT / ".tools/dpcpp/bin")
+    return Path(path or pytest.skip("DPC++ is not on PATH; scripts/test installs it"))
+
+
+@pytest.fixture(scope="session")
+def sycl_env(icpx):
+    """The environment in which SYCL programs run."""
+    return {"LD_LIBRARY_PATH": str(icpx.parents[1] / "lib")}
+
+
+@pytest.fixture(scope="session")
+def build_sycl(icpx, tmp_path_factory):
+    """build_sycl(source, *flags) compiles a SYCL program, once. That takes about ten seconds."""
+    built = {}
+
+    def build_sycl(source, *flags):
+        if (source, flags) not in built:
+            program = tmp_path_factory.mktemp("sycl") / source.stem
+            subprocess.run([icpx, "-fsycl", *flags, source, "-o", program], check=True)
+            built[source, flags] = program
+        return built[source, flags]
+
+    return build_sycl
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-sycl", action="store_true", help="build every SYCL case, both ways")

@@ -1,0 +1,70 @@
+"""Runs every case under tests/cases.
+
+A case is a launch file with its kernel, a PyOpenCL program or a SYCL program. The first line of
+its source says `expect: clean`, `expect: KIND` or `expect: KIND warning`. A bug must give one or
+two findings, of that kind alone, that name every line marked `// BUG`. A clean case must print its
+.out file, if it has one. A launch file may start with `# ARGS:` and flags.
+"""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+CASES = Path(__file__).with_name("cases")
+# Each build takes ten seconds, so the others need --all-sycl.
+USUAL_SYCL = {
+    ("ok_classes", "-O0"),
+    ("ok_reduction", "-O2"),
+    ("oob_accessor", "-O2"),
+    ("race_local_tile", "-O0"),
+    ("usm_after_free", "-O0"),
+}
+
+
+def cases(pattern):
+    return [pytest.param(case, id=case.stem) for case in sorted(CASES.glob(pattern))]
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.function is test_sycl_program:
+        builds = [(case, level) for case in CASES.glob("*/*.cpp") for level in ("-O0", "-O2")]
+        if not metafunc.config.getoption("--all-sycl"):
+            builds = [(case, level) for case, level in builds if (case.stem, level) in USUAL_SYCL]
+        names = [case.stem + level for case, level in sorted(builds)]
+        metafunc.parametrize(("case", "level"), sorted(builds), ids=names)
+
+
+def assert_as_expected(source, result):
+    lines = source.read_text().splitlines()
+    expected, *warning = lines[0].split("expect:")[1].split()
+    if expected == "clean":
+        result.assert_clean()
+        if (output := source.with_suffix(".out")).exists():
+            assert result.stdout == output.read_text()
+        return
+    assert result.kinds in ([expected], [expected] * 2), result.stderr
+    assert result.status == (0 if warning else 1), result.stderr
+    if expected == "data-race":
+        assert all(len(finding["sites"]) >= 2 for finding in result.findings)
+    marked = {(source.name, n) for n, line in enumerate(lines, 1) if line.endswith("// BUG")}
+    assert marked <= result.places, result.stderr
+
+
+@pytest.mark.parametrize("pipeline", [[], ["--unoptimised"]], ids=["usual", "reference"])
+@pytest.mark.parametrize("case", cases("*/*.sim"))
+def test_launch_file(check, case, pipeline):
+    first = case.read_text().splitlines()[0]
+    flags = first.removeprefix("# ARGS:").split() if first.startswith("# ARGS:") else []
+    result = check(*pipeline, *flags, case.name, cwd=case.parent)
+    assert_as_expected(case.with_suffix(".cl"), result)
+
+
+@pytest.mark.parametrize("case", cases("*/*.py"))
+def test_python_program(check, case):
+    assert_as_expected(case, check("--", sys.executable, case.name, cwd=case.parent))
+
+
+def test_sycl_program(check, build_sycl, sycl_env, case, level):
+    program = build_sycl(case, level, "-g")
+    assert_as_expected(case, check("--", program, cwd=case.parent, env=sycl_env))
