@@ -50,7 +50,10 @@ impl Argument<'_> {
             let cause = format!("`{name}` already has its contents; found {extra} as well");
             return Err(extra.error(cause));
         }
-        let Some(size) = self.size else { return Ok(Value::Null) };
+        // OpenCL has no empty buffers.
+        let Some(size) = self.size.filter(|&size| size > 0 || !is_buffer) else {
+            return Ok(Value::Null);
+        };
         if *space == Space::Local {
             return Ok(Value::Local(size));
         }

@@ -36,9 +36,10 @@ pub fn run(file: &LaunchFile, library: &Path, lists_global_memory: bool) -> Resu
         for ((argument, parameter), buffer) in
             launch.arguments.iter().zip(&parameters).zip(&buffers)
         {
-            if let Some(buffer) = buffer.as_ref().filter(|_| argument.dump) {
+            if argument.dump {
+                let bytes = buffer.as_ref().map(Buffer::read).transpose()?.unwrap_or_default();
                 let (name, element) = (&parameter.name, argument.element(parameter)?);
-                dump::argument(&mut output, name, element, argument.hex, &buffer.read()?)?;
+                dump::argument(&mut output, name, element, argument.hex, &bytes)?;
             }
         }
         if lists_global_memory {

@@ -174,8 +174,8 @@ fn argument<'a>(line: u32, mut header: &[Word<'a>]) -> Result<Argument<'a>, Erro
 
 fn size(word: Word) -> Result<usize, Error> {
     let limit = MAX_ARGUMENT_BYTES;
-    let size = word.text.parse().ok().filter(|&size| (1..=limit).contains(&(size as u64)));
-    size.ok_or_else(|| word.error(format!("`size` is from 1 to {limit} bytes; found {word}")))
+    let size = word.text.parse().ok().filter(|&size: &usize| size as u64 <= limit);
+    size.ok_or_else(|| word.error(format!("`size` is from 0 to {limit} bytes; found {word}")))
 }
 
 fn once<T>(slot: &mut Option<T>, value: T, name: &Word, what: &str) -> Result<(), Error> {

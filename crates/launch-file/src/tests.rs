@@ -50,7 +50,7 @@ fn errors_give_the_line_and_the_cause() {
         ("<size=1 uchar> 256", 5, "does not fit"),
         ("<size=4 fill=0 noinit>", 5, "only one of"),
         ("<size=4 fil=0>", 5, "unknown attribute `fil`"),
-        ("<size=99999999999 fill=0>", 5, "`size` is from 1 to"),
+        ("<size=99999999999 fill=0>", 5, "`size` is from 0 to"),
         ("\n<size=4 fill=0\n>", 6, "no `>`"),
         ("<fill=0>", 5, "needs `size"),
     ] {
