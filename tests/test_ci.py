@@ -1,0 +1,127 @@
+"""clscope as a gate: SARIF, suppressions, filters, test runners and many processes."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+TWO_BUGS = """
+    kernel void k(global int *data, int zero) {
+        data[get_global_id(0) + 1] = 1;
+        int unused = 1 / zero;
+    }
+"""
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "3"]
+# Rank 0 runs no kernel.
+RANK = ["sh", "-c", 'test "$OMPI_COMM_WORLD_RANK" = 0 || exec "$0"']
+
+
+@pytest.fixture
+def two_bugs(launch_file):
+    return launch_file(TWO_BUGS, "<size=16 fill=0>", "<size=4> 0")
+
+
+@pytest.fixture
+def racy_program(build_host, tmp_path):
+    return build_host(Path(shutil.copy(EXAMPLES / "count.c", tmp_path)), "-g")
+
+
+def move_down(path):
+    path.write_text("// A new comment.\n\n" + path.read_text().replace("    ", "\t"))
+
+
+def test_choosing_checks(check, two_bugs):
+    assert check("--checks", "division-by-zero", two_bugs).kinds == ["division-by-zero"]
+    assert check("--skip", "division-by-zero", two_bugs).kinds == ["out-of-bounds"]
+    check("--skip", "division-by-zero,out-of-bounds", two_bugs).assert_clean()
+    assert check("--checks", "races", two_bugs).status == 2
+
+
+def test_max_errors_limits_only_what_is_printed(check, two_bugs):
+    result = check("--max-errors", "1", two_bugs)
+    assert (result.status, len(result.findings), result.stderr.count("error[")) == (1, 2, 1)
+    assert "1 more not shown" in result.stderr
+
+
+def test_sarif_fingerprints_outlive_edits(check, two_bugs, tmp_path):
+    def results():
+        check("--sarif", "out.sarif", two_bugs)
+        (run,) = json.loads((tmp_path / "out.sarif").read_text())["runs"]
+        return {result["ruleId"]: result for result in run["results"]}
+
+    before = results()
+    move_down(tmp_path / "k.cl")
+    after = results()
+    place = after["out-of-bounds"]["locations"][0]["physicalLocation"]
+    assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("k.cl", 4)
+    prints = [
+        {kind: r["partialFingerprints"] for kind, r in run.items()} for run in (before, after)
+    ]
+    assert prints[0] == prints[1] and prints[0]["out-of-bounds"] != prints[0]["division-by-zero"]
+
+
+def test_suppressions_outlive_edits_and_hide_no_new_bug(check, two_bugs, tmp_path):
+    kernel = tmp_path / "k.cl"
+    assert check("--gen-suppressions", "known.json", two_bugs).status == 1
+    move_down(kernel)
+    result = check("--suppressions", "known.json", two_bugs)
+    result.assert_clean()
+    assert "(2 suppressed)" in result.stderr and "unused" not in result.stderr
+
+    kernel.write_text(kernel.read_text().replace("+ 1]", "+ 2]"))
+    result = check("--suppressions", "known.json", "--gen-suppressions", "known.json", two_bugs)
+    assert result.kinds == ["out-of-bounds"] and "unused suppression" in result.stderr
+    assert len(json.loads((tmp_path / "known.json").read_text())["suppressions"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"version": 2, "suppressions": []}', "version 2"),
+        ('{"version": 1, "suppressions": [\n{"kind": "race"}]}', "line 2"),
+        ('{"version": 1, "suppressions": [{"kind": "numeric", "kernal": "k"}]}', "`kernal`"),
+        ("precious notes", "not a suppressions file"),
+    ],
+)
+@pytest.mark.parametrize("flag", ["--suppressions", "--gen-suppressions"])
+def test_a_bad_suppressions_file_is_refused_and_kept(check, write, flag, text, cause):
+    file = write("known.json", text)
+    result = check(flag, file, "--", "true")
+    assert result.status == 2 and cause in result.stderr and file.read_text() == text
+
+
+def test_around_pytest(check, write):
+    body = (EXAMPLES / "smooth.py").read_text()
+    write("tests/test_smooth.py", body + "\n\ndef test_it():\n    assert samples[0] == 0.5\n")
+    result = check("--", sys.executable, "-m", "pytest", "-q")
+    assert "1 passed" in result.stdout
+    assert (result.status, result.places) == (1, {("tests/test_smooth.py", 9)})
+
+
+def test_around_ctest(check, write, racy_program):
+    write("CTestTestfile.cmake", f"add_test(one {racy_program})\nadd_test(two {racy_program})\n")
+    result = check("--", "ctest", "-j2")
+    assert "100% tests passed" in result.stdout
+    assert (result.status, result.report["launches"]) == (1, {"count_odd": 2})
+
+
+def test_mpi_ranks_merge_into_one_report(check, racy_program):
+    result = check("--", *MPIRUN, *RANK, racy_program)
+    assert {tuple(finding["ranks"]) for finding in result.findings} == {(1, 2)}
+    assert "on MPI ranks 1, 2" in result.stderr
+
+
+def test_report_merges_the_files_of_ranks(binary, run, racy_program, tmp_path):
+    each = [binary, "check", "--json", "rank%q{OMPI_COMM_WORLD_RANK}-%p.json", "--"]
+    # A rank that fails would make mpirun end the others.
+    run(*MPIRUN, "sh", "-c", '"$@" || true', "sh", *each, *RANK, racy_program)
+    files = sorted(tmp_path.glob("rank[012]-[0-9]*.json"))
+    (tmp_path / "count.c").unlink()
+    result = run(binary, "report", "--json", "all.json", *files)
+    assert (len(files), result.status) == (3, 1)
+    assert "*total += 1;" in result.stderr and "on MPI ranks 1, 2" in result.stderr
+    assert json.loads((tmp_path / "all.json").read_text())["launches"] == {"count_odd": 2}
+    assert run(binary, "report", files[0]).status == 0

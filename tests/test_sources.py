@@ -1,0 +1,93 @@
+"""Reports name the real file and line, however the program came by its kernel."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+KERNEL = """\
+kernel void k(global int *data) {
+    size_t i = get_global_id(0);
+    data[i + 1] = 7;
+}
+"""
+RUNNER = """\
+import numpy as np
+import pyopencl as cl
+def run(source, options=""):
+    context = cl.create_some_context()
+    data = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(4, np.int32))
+    kernel = cl.Program(context, source).build(options).k
+    kernel(cl.CommandQueue(context), (4,), None, data).wait()
+"""
+
+
+@pytest.fixture
+def python(check, write):
+    def python(script, **options):
+        write("app/runner.py", RUNNER)
+        main = write("app/main.py", "from runner import run\n" + script)
+        return check("--", sys.executable, main, **options)
+
+    return python
+
+
+def test_files_joined_after_a_prefix(python, write):
+    write("app/cl/k.cl", KERNEL)
+    write("app/cl/old.cl", KERNEL.replace("7", "8"))
+    write("app/cl/util.cl", "int twice(int x) { return 2 * x; }\n")
+    script = """\
+from pathlib import Path
+parts = [(Path(__file__).parent / "cl" / f"{name}.cl").read_text() for name in ("util", "k")]
+run("#define N 4\\n" + "".join(parts))
+"""
+    assert python(script).places == {("app/cl/k.cl", 3)}
+
+
+def test_a_formatted_string_in_an_imported_module_from_another_folder(python, write, tmp_path):
+    template = KERNEL.replace("{", "{{").replace("}", "}}").replace("7", "{value}")
+    module = write("app/kernels.py", f"value = 7\nSOURCE = f'''\n{template}'''\n")
+    (tmp_path / "elsewhere").mkdir()
+    result = python("import kernels\nrun(kernels.SOURCE)", cwd=tmp_path / "elsewhere")
+    assert result.places == {(str(module), 5)}
+
+
+def test_a_finding_in_two_files(python, write):
+    write("include/put.h", "void put(global int *p) {\n    *p = get_global_id(0);\n}\n")
+    source = "#include <put.h>\nkernel void k(global int *p) {\n  put(p + get_global_id(0));\n"
+    source += "  p[(get_global_id(0) + 1) % 4] = 9;\n}"
+    result = python(f"run('''{source}''', '-I include')")
+    assert result.places == {("include/put.h", 2), ("app/main.py", 5)}
+    assert "*p = get_global_id(0);" in result.stderr and "% 4] = 9;" in result.stderr
+
+
+def test_generated_text_is_shown_itself(python):
+    result = python(f"run(bytes.fromhex('{KERNEL.encode().hex()}').decode())")
+    assert result.places == {("<source 1>", 3)}
+    assert "data[i + 1] = 7;" in result.stderr
+
+
+def test_pyopencl_elementwise_operation(python):
+    script = """\
+import pyopencl as cl, pyopencl.array, pyopencl.elementwise
+queue = cl.CommandQueue(cl.create_some_context())
+x, y = (cl.array.zeros(queue, 8, "f") for _ in "xy")
+cl.elementwise.ElementwiseKernel(queue.context, "float *x, float *y",
+                                 "y[i] = x[i + 1]")(x, y).wait()
+"""
+    assert python(script).places == {("app/main.py", 6)}
+
+
+def test_a_c_program_is_traced_to_its_source_by_its_debug_information(check, build_host, tmp_path):
+    for folder in ("deep/in/.hidden", "elsewhere"):
+        (tmp_path / folder).mkdir(parents=True)
+    source = Path(shutil.copy(EXAMPLES / "count.c", tmp_path / "deep/in/.hidden"))
+    result = check("--", build_host(source, "-g"), cwd=tmp_path / "elsewhere")
+    assert (result.kinds[0], result.places) == ("data-race", {(str(source), 10)})
+
+
+def test_a_c_program_without_debug_information(check, build_host, tmp_path):
+    source = Path(shutil.copy(EXAMPLES / "count.c", tmp_path))
+    assert check("--", build_host(source, "-O2", "-s")).places == {("count.c", 10)}
