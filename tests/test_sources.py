@@ -91,3 +91,10 @@ def test_a_c_program_is_traced_to_its_source_by_its_debug_information(check, bui
 def test_a_c_program_without_debug_information(check, build_host, tmp_path):
     source = Path(shutil.copy(EXAMPLES / "count.c", tmp_path))
     assert check("--", build_host(source, "-O2", "-s")).places == {("count.c", 10)}
+
+
+def test_two_programs_with_one_kernel_each_get_their_own_file(check, write):
+    for name in ("one", "two"):
+        write(f"{name}.py", f"{RUNNER}run('''{KERNEL}''')")
+    result = check("--", "sh", "-c", '"$0" one.py && "$0" two.py', sys.executable)
+    assert result.places == {("one.py", 10), ("two.py", 10)}

@@ -1,7 +1,6 @@
 //! Turns the events of a run into a report, in terms of the user's files.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -20,14 +19,19 @@ pub struct Collector<'a> {
     reporter: &'a mut Reporter,
     settings: &'a Settings,
     sources: Sources,
-    processes: HashMap<ConnectionId, Process>,
+    clients: HashMap<ConnectionId, Client>,
     /// The long launches that are running, and when each was first heard of.
     launches: BTreeMap<ConnectionId, (Snapshot, Instant)>,
-    /// The first of each finding as a process names it, so that its repeats need no search.
-    located: HashMap<(PathBuf, Identity), Entry>,
     failed_builds: usize,
     has_launches: bool,
     is_launch_file: bool,
+}
+
+#[derive(Default)]
+struct Client {
+    process: Process,
+    /// The first of each finding as the process names it, so that its repeats need no search.
+    located: HashMap<Identity, Entry>,
 }
 
 impl<'a> Collector<'a> {
@@ -37,9 +41,7 @@ impl<'a> Collector<'a> {
         reporter: &'a mut Reporter,
     ) -> Result<Self> {
         let folder = std::env::current_dir().context("cannot find the working folder")?;
-        let mut sources = Sources::new(folder.clone());
-        // The program may have changed folder before it reports anything.
-        sources.add_process(Process { folder, arguments: target.words(), ..Process::default() });
+        let mut sources = Sources::new(folder, target.words());
         if let Target::LaunchFile { kernel_file, .. } = target {
             sources.add_file(kernel_file);
         }
@@ -47,9 +49,8 @@ impl<'a> Collector<'a> {
             reporter,
             settings,
             sources,
-            processes: HashMap::new(),
+            clients: HashMap::new(),
             launches: BTreeMap::new(),
-            located: HashMap::new(),
             failed_builds: 0,
             has_launches: false,
             is_launch_file: matches!(target, Target::LaunchFile { .. }),
@@ -67,9 +68,6 @@ impl<'a> Collector<'a> {
             let patterns = self.settings.kernels.join("` or `");
             self.notice(&format!("kernels ran, but none is called `{patterns}`"));
         }
-        if self.processes.is_empty() && matches!(ending, Ending::Exited(0)) {
-            self.notice("the program built and launched nothing on the virtual device");
-        }
         let report = &mut self.reporter.report;
         report.ending = ending;
         // Its host program is ours, and has said what went wrong.
@@ -81,9 +79,8 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn process(&self, connection: ConnectionId) -> (PathBuf, Option<u32>) {
-        let process = self.processes.get(&connection);
-        process.map(|process| (process.folder.clone(), process.mpi_rank)).unwrap_or_default()
+    fn locate_in_log(&mut self, from: ConnectionId, log: &str) -> String {
+        self.sources.locate_in_log(&self.clients.entry(from).or_default().process, log)
     }
 
     fn add_finding(&mut self, from: ConnectionId, finding: Finding) {
@@ -92,62 +89,27 @@ impl<'a> Collector<'a> {
         if !is_selected || !self.reporter.wants(finding.kind) {
             return;
         }
-        let (folder, rank) = self.process(from);
+        let Client { process, located } = self.clients.entry(from).or_default();
         let (count, kernel) = (finding.count, finding.kernel.clone());
-        let key = (folder.clone(), finding.identity());
+        let first = located.entry(finding.identity());
         let mut entry =
-            self.located.get(&key).cloned().unwrap_or_else(|| self.locate(&folder, finding));
-        self.located.entry(key).or_insert_with(|| entry.clone());
+            first.or_insert_with(|| locate(&mut self.sources, process, finding)).clone();
         entry.finding.count = count;
         entry.kernels = BTreeSet::from_iter(kernel);
-        entry.ranks = BTreeSet::from_iter(rank);
+        entry.ranks = BTreeSet::from_iter(process.mpi_rank);
         self.reporter.add(entry);
-    }
-
-    fn locate(&mut self, folder: &Path, mut finding: Finding) -> Entry {
-        let excerpts = self.locate_sites(folder, &mut finding.sites);
-        let files: BTreeSet<_> = finding.sites.iter().map(|site| &site.file).collect();
-        for file in files.into_iter().filter(|file| is_stand_in(file)) {
-            let rivals = self.sources.rivals(file).iter().take(4);
-            let rivals: Vec<_> =
-                rivals.map(|place| format!("{}:{}", place.file, place.line)).collect();
-            let whereabouts = match rivals.is_empty() {
-                true => "it was not found in a file".into(),
-                false => format!("the same text is at {}", rivals.join(" and ")),
-            };
-            finding.notes.push(format!("{file} is the text that the program built; {whereabouts}"));
-        }
-        Entry::new(finding, excerpts)
-    }
-
-    /// Returns the lines that a report shows: each site's own, and one that lies between two.
-    fn locate_sites(&mut self, folder: &Path, sites: &mut [Site]) -> Vec<Excerpt> {
-        sites.iter_mut().for_each(|site| self.sources.locate_site(folder, site));
-        let mut lines: BTreeSet<_> = sites.iter().map(|site| (&site.file, site.line)).collect();
-        for (file, line) in lines.clone() {
-            if lines.contains(&(file, line.saturating_add(2))) {
-                lines.insert((file, line.saturating_add(1)));
-            }
-        }
-        let excerpt = |(file, line): (&String, u32)| {
-            Some(Excerpt { file: file.clone(), line, text: self.sources.line(file, line)? })
-        };
-        lines.into_iter().filter_map(excerpt).collect()
     }
 }
 
 impl Observer for Collector<'_> {
     fn event(&mut self, from: ConnectionId, event: Event) {
         match event {
-            Event::Process(process) => {
-                self.sources.add_process(process.clone());
-                self.processes.insert(from, Process { object_files: Vec::new(), ..process });
-            }
+            Event::Process(process) => self.clients.entry(from).or_default().process = process,
             Event::Source { name, text } => self.sources.add_program(name, &text),
             Event::BuildFailed { log } => {
                 self.failed_builds += 1;
                 if self.failed_builds <= MAX_BUILD_LOGS {
-                    let log = self.sources.locate_in_log(&self.process(from).0, &log);
+                    let log = self.locate_in_log(from, &log);
                     self.reporter.console.note(&format!("a build failed:\n{}\n", log.trim_end()));
                 }
             }
@@ -167,7 +129,7 @@ impl Observer for Collector<'_> {
                 self.reporter.console.progress(None);
             }
             Event::Unsupported { message } => {
-                let message = self.sources.locate_in_log(&self.process(from).0, &message);
+                let message = self.locate_in_log(from, &message);
                 self.reporter.fail(message);
             }
             // The log says it all.
@@ -182,13 +144,16 @@ impl Observer for Collector<'_> {
 
     /// A launch that never ended keeps the findings of its last snapshot.
     fn disconnected(&mut self, connection: ConnectionId) {
-        let Some((snapshot, _)) = self.launches.remove(&connection) else { return };
-        let Snapshot { kernel, groups_done, groups, mut positions, findings } = snapshot;
-        findings.into_iter().for_each(|finding| self.add_finding(connection, finding));
-        let (folder, rank) = self.process(connection);
-        let excerpts = self.locate_sites(&folder, &mut positions);
-        let unfinished = Unfinished { kernel, rank, groups_done, groups, positions, excerpts };
-        self.reporter.report.unfinished.push(unfinished);
+        if let Some((snapshot, _)) = self.launches.remove(&connection) {
+            let Snapshot { kernel, groups_done, groups, mut positions, findings } = snapshot;
+            findings.into_iter().for_each(|finding| self.add_finding(connection, finding));
+            let process = &self.clients.entry(connection).or_default().process;
+            let (excerpts, rank) =
+                (locate_sites(&mut self.sources, process, &mut positions), process.mpi_rank);
+            let unfinished = Unfinished { kernel, rank, groups_done, groups, positions, excerpts };
+            self.reporter.report.unfinished.push(unfinished);
+        }
+        self.clients.remove(&connection);
     }
 
     fn tick(&mut self) {
@@ -205,4 +170,34 @@ impl Observer for Collector<'_> {
     fn notice(&mut self, message: &str) {
         self.reporter.notice(message);
     }
+}
+
+fn locate(sources: &mut Sources, process: &Process, mut finding: Finding) -> Entry {
+    let excerpts = locate_sites(sources, process, &mut finding.sites);
+    let files: BTreeSet<_> = finding.sites.iter().map(|site| &site.file).collect();
+    for file in files.into_iter().filter(|file| is_stand_in(file)) {
+        let rivals = sources.rivals(file).iter().take(4);
+        let rivals: Vec<_> = rivals.map(|place| format!("{}:{}", place.file, place.line)).collect();
+        let whereabouts = match rivals.is_empty() {
+            true => "it was not found in a file".into(),
+            false => format!("the same text is at {}", rivals.join(" and ")),
+        };
+        finding.notes.push(format!("{file} is the text that the program built; {whereabouts}"));
+    }
+    Entry::new(finding, excerpts)
+}
+
+/// Returns the lines that a report shows: each site's own, and one that lies between two.
+fn locate_sites(sources: &mut Sources, process: &Process, sites: &mut [Site]) -> Vec<Excerpt> {
+    sites.iter_mut().for_each(|site| sources.locate_site(process, site));
+    let mut lines: BTreeSet<_> = sites.iter().map(|site| (&site.file, site.line)).collect();
+    for (file, line) in lines.clone() {
+        if lines.contains(&(file, line.saturating_add(2))) {
+            lines.insert((file, line.saturating_add(1)));
+        }
+    }
+    let excerpt = |(file, line): (&String, u32)| {
+        Some(Excerpt { file: file.clone(), line, text: sources.line(file, line)? })
+    };
+    lines.into_iter().filter_map(excerpt).collect()
 }

@@ -59,7 +59,7 @@ pub struct Snapshot {
 }
 
 /// Who is speaking, and the clues to where its source files are.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
     pub id: u32,
     pub mpi_rank: Option<u32>,

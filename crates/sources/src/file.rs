@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::pieces::{self, Piece};
+use crate::search::binary::{self, Clues};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -67,9 +68,16 @@ impl File {
 }
 
 #[derive(Default)]
-pub struct Files(HashMap<PathBuf, Option<Rc<File>>>);
+pub struct Files {
+    texts: HashMap<PathBuf, Option<Rc<File>>>,
+    binaries: HashMap<PathBuf, Clues>,
+}
 
 impl Files {
+    pub fn clues(&mut self, binary: &Path) -> &Clues {
+        self.binaries.entry(binary.to_owned()).or_insert_with_key(|path| binary::clues(path))
+    }
+
     /// None unless it is a text file of a sensible size.
     pub fn get(&mut self, path: &Path) -> Option<Rc<File>> {
         let read = |path: &PathBuf| {
@@ -81,6 +89,6 @@ impl Files {
             let text = Text::new(&String::from_utf8_lossy(&bytes));
             Some(Rc::new(File { path: path.clone(), text, literals: OnceCell::new() }))
         };
-        self.0.entry(path.canonicalize().ok()?).or_insert_with_key(read).clone()
+        self.texts.entry(path.canonicalize().ok()?).or_insert_with_key(read).clone()
     }
 }

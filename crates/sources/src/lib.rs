@@ -42,7 +42,10 @@ pub struct Sources {
     /// For a stand-in name, the places that it could be.
     rivals: HashMap<String, Vec<Place>>,
     files: Files,
-    search: Search,
+    command_line: Vec<String>,
+    known_files: Vec<PathBuf>,
+    /// Each process has clues of its own, since two programs may hold the same text.
+    searches: HashMap<Process, Search>,
     symbols: host_code::Symbols,
 }
 
@@ -56,27 +59,25 @@ fn stand_in(index: usize) -> String {
 }
 
 impl Sources {
-    pub fn new(folder: PathBuf) -> Sources {
-        Sources { folder, ..Sources::default() }
-    }
-
-    pub fn add_process(&mut self, process: Process) {
-        self.search.add_process(process);
+    /// The folder and the command line are the launcher's. They help with child processes, and with
+    /// programs that change folder.
+    pub fn new(folder: PathBuf, command_line: Vec<String>) -> Sources {
+        Sources { folder, command_line, ..Sources::default() }
     }
 
     /// A file from which a program is known to be built.
     pub fn add_file(&mut self, path: &Path) {
-        self.search.add_file(self.folder.join(path));
+        self.known_files.push(self.folder.join(path));
     }
 
     pub fn add_program(&mut self, name: String, text: &str) {
         self.programs.entry(name).or_insert_with(|| Program::new(text));
     }
 
-    /// Turns a place that the compiler named, while working in `folder`, into the user's.
-    pub fn locate(&mut self, folder: &Path, name: &str, line: u32, column: u32) -> Place {
+    /// Turns a place that a process named into the user's.
+    pub fn locate(&mut self, process: &Process, name: &str, line: u32, column: u32) -> Place {
         let Some(key) = self.program_named(name) else {
-            let path = folder.join(name);
+            let path = process.folder.join(name);
             let is_file = !name.is_empty() && path.is_file();
             return Place {
                 file: if is_file { self.name(&path) } else { name.into() },
@@ -85,7 +86,13 @@ impl Sources {
             };
         };
         let program = self.programs.get_mut(&key).expect("the key was just found");
-        let found = program.find(line, column, &mut self.search, &mut self.files);
+        let alike = Process { id: 0, mpi_rank: None, ..process.clone() };
+        let search = self.searches.entry(alike).or_insert_with(|| {
+            let (folder, arguments) = (self.folder.clone(), self.command_line.clone());
+            let launcher = Process { folder, arguments, ..Process::default() };
+            Search::new(vec![launcher, process.clone()], self.known_files.clone())
+        });
+        let found = program.find(line, column, search, &mut self.files);
         let mut places: Vec<_> = found.iter().map(|found| self.place(found)).collect();
         if places.len() == 1 {
             return places.remove(0);
@@ -99,7 +106,7 @@ impl Sources {
     }
 
     /// Does so for a site and its whole stack, frames of host code included.
-    pub fn locate_site(&mut self, folder: &Path, site: &mut Site) {
+    pub fn locate_site(&mut self, process: &Process, site: &mut Site) {
         self.symbols.resolve(site);
         let frames = site.stack.iter_mut().map(|f| (&mut f.file, &mut f.line, &mut f.column));
         for (file, line, column) in
@@ -107,13 +114,13 @@ impl Sources {
         {
             if *line != 0 {
                 Place { file: *file, line: *line, column: *column } =
-                    self.locate(folder, file, *line, *column);
+                    self.locate(process, file, *line, *column);
             }
         }
     }
 
     /// Does so for each `NAME:LINE:COLUMN` of a program in a compiler's log.
-    pub fn locate_in_log(&mut self, folder: &Path, log: &str) -> String {
+    pub fn locate_in_log(&mut self, process: &Process, log: &str) -> String {
         let mut relocate = |line: &str| {
             let (before, rest) =
                 line.split_at(line.strip_prefix(INCLUDED).map_or(0, |_| INCLUDED.len()));
@@ -121,7 +128,7 @@ impl Sources {
             self.program_named(name)?;
             let (number, rest) = rest.split_once(':')?;
             let column = rest.split_once(':').and_then(|(n, rest)| Some((n.parse().ok()?, rest)));
-            let place = self.locate(folder, name, number.parse().ok()?, column.map_or(0, |c| c.0));
+            let place = self.locate(process, name, number.parse().ok()?, column.map_or(0, |c| c.0));
             Some(match column {
                 Some((_, rest)) => {
                     format!("{before}{}:{}:{}:{rest}", place.file, place.line, place.column)

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -24,7 +23,7 @@ pub struct Program {
     pub text: Text,
     subject: Option<Subject>,
     /// For each file, the occurrences of each of its pieces, in order. The whole file is first.
-    matches: HashMap<PathBuf, Vec<Vec<Occurrence>>>,
+    matches: HashMap<Candidate, Vec<Vec<Occurrence>>>,
     spent: Duration,
 }
 
@@ -73,11 +72,11 @@ impl Program {
         for stage in Search::STAGES {
             for candidate in search.candidates(stage, files).iter() {
                 let is_late = self.spent + started.elapsed() > TIME_LIMIT;
-                if is_late && !self.matches.contains_key(&candidate.path) {
+                if is_late && !self.matches.contains_key(candidate) {
                     continue;
                 }
                 let Some(file) = files.get(&candidate.path) else { continue };
-                let matches = self.matches.entry(candidate.path.clone());
+                let matches = self.matches.entry(candidate.clone());
                 let matches = matches.or_insert_with(|| match_file(&file, candidate, subject));
                 query.score(&file, candidate.evidence, matches, &mut all);
             }

@@ -17,13 +17,13 @@ fn locate(files: &[(&str, &str)], text: &str) -> String {
         fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
         fs::write(folder.join(name), contents).unwrap();
     }
-    let mut sources = Sources::new(folder.clone());
+    let mut sources = Sources::new(folder.clone(), Vec::new());
     let arguments = vec!["run".into(), files[0].0.into()];
-    sources.add_process(Process { folder: folder.clone(), arguments, ..Process::default() });
+    let process = Process { folder, arguments, ..Process::default() };
     sources.add_program("made-up.cl".into(), text);
     let (line, column) =
         text.lines().zip(1..).find_map(|(text, line)| Some((line, text.find("a[i")?))).unwrap();
-    let place = sources.locate(&folder, "made-up.cl", line, column as u32 + 1);
+    let place = sources.locate(&process, "made-up.cl", line, column as u32 + 1);
     let shown = sources.line(&place.file, place.line).unwrap();
     assert!(shown[place.column as usize - 1..].starts_with("a[i"), "{place:?} in {shown}");
     format!("{}:{}", place.file, place.line)

@@ -107,8 +107,8 @@ struct Client {
     said: HashSet<u64>,
     /// By kernel, those not yet sent.
     launches: HashMap<String, u64>,
-    /// By bug, the repeats not yet sent.
-    findings: HashMap<Identity, Option<Finding>>,
+    /// By bug and kernel, the repeats not yet sent.
+    findings: HashMap<(Identity, Option<String>), Option<Finding>>,
     repeats: u32,
     flushed: Option<Instant>,
     launches_ended: u64,
@@ -138,7 +138,7 @@ impl Client {
         }
         self.before_problem();
         let known = self.findings.len();
-        match self.findings.entry(finding.identity()).or_default() {
+        match self.findings.entry((finding.identity(), finding.kernel.clone())).or_default() {
             Some(unsent) => unsent.count = unsent.count.saturating_add(finding.count),
             nothing => *nothing = Some(finding),
         }

@@ -1,6 +1,6 @@
 //! Lists the files in which a program's text may be, the likeliest first.
 
-mod binary;
+pub mod binary;
 mod python;
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -25,7 +25,7 @@ const HOST_EXTENSIONS: &str = "py pyx c h cc cpp cxx hh hpp hxx rs java cs go jl
 const SKIPPED_FOLDERS: [&str; 5] =
     ["node_modules", "target", "site-packages", "__pycache__", "CMakeFiles"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Evidence {
     Nearby,
     /// The program has its name, but not its folder.
@@ -34,6 +34,7 @@ pub enum Evidence {
     Named,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Candidate {
     pub path: PathBuf,
     pub evidence: Evidence,
@@ -54,7 +55,6 @@ pub struct Search {
     processes: Vec<Process>,
     known_files: Vec<PathBuf>,
     stages: HashMap<Stage, Rc<[Candidate]>>,
-    binaries: HashMap<PathBuf, binary::Clues>,
     /// What the earlier stages have learned for the later ones.
     mentioned: HashSet<OsString>,
     roots: Vec<PathBuf>,
@@ -65,16 +65,9 @@ impl Search {
     pub const STAGES: [Stage; 4] =
         [Stage::Arguments, Stage::Binaries, Stage::Nearby, Stage::InstalledPackages];
 
-    pub fn add_process(&mut self, process: Process) {
-        let process = Process { id: 0, mpi_rank: None, ..process };
-        if !self.processes.contains(&process) {
-            self.processes.push(process);
-            self.stages.clear();
-        }
-    }
-
-    pub fn add_file(&mut self, path: PathBuf) {
-        self.known_files.push(path);
+    /// The last process is the one that built the program. Known files are all that it read.
+    pub fn new(processes: Vec<Process>, known_files: Vec<PathBuf>) -> Search {
+        Search { processes, known_files, ..Search::default() }
     }
 
     /// The stages must be asked for in order.
@@ -83,7 +76,7 @@ impl Search {
             let candidates = match stage {
                 Stage::Arguments => self.follow(self.arguments(), false, files),
                 Stage::Binaries => {
-                    let paths = self.named_by_binaries();
+                    let paths = self.named_by_binaries(files);
                     self.follow(paths, false, files)
                 }
                 Stage::Nearby => self.nearby(),
@@ -121,12 +114,11 @@ impl Search {
         paths
     }
 
-    fn named_by_binaries(&mut self) -> Vec<PathBuf> {
+    fn named_by_binaries(&mut self, files: &mut Files) -> Vec<PathBuf> {
         let working = self.folders();
         let mut paths = Vec::new();
         for binary in distinct(self.processes.iter().flat_map(|p| p.object_files.clone())) {
-            let clues =
-                self.binaries.entry(binary.clone()).or_insert_with_key(|path| binary::clues(path));
+            let clues = files.clues(&binary);
             if clues.names.is_empty() {
                 continue;
             }
