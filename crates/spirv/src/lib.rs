@@ -1,6 +1,22 @@
 //! Reads SPIR-V and its debug information into the IR.
+//!
+//! Any bytes may come in. Operands are checked for type and dominance as they are fetched, so
+//! what goes out is well formed, and time and memory are bounded by the size of the input.
+
+mod binary;
+mod debug;
+mod flow;
+mod globals;
+mod kernels;
+mod linker;
+mod lower;
+mod names;
+mod object;
+mod types;
 
 use clscope_ir::Module;
+
+use crate::object::Object;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -33,11 +49,27 @@ pub struct Specialization {
 }
 
 /// Links objects into one module, which holds only what its kernels can reach.
-pub fn read(_objects: &[&[u8]], _options: &Options) -> Result<Module, Error> {
-    Err(Error::Unsupported("SPIR-V".into()))
+pub fn read(objects: &[&[u8]], options: &Options) -> Result<Module> {
+    let words = objects.iter().map(|bytes| binary::words(bytes)).collect::<Result<Vec<_>>>()?;
+    let objects = words.iter().map(|words| Object::parse(words, options));
+    linker::link(&objects.collect::<Result<Vec<_>>>()?, options)
 }
 
 /// Lists an object's specialization constants. It fails on bytes that aren't SPIR-V.
-pub fn specializations(_object: &[u8]) -> Result<Vec<Specialization>, Error> {
-    Err(Error::Unsupported("SPIR-V".into()))
+pub fn specializations(object: &[u8]) -> Result<Vec<Specialization>> {
+    Ok(Object::parse(&binary::words(object)?, &Options::default())?.specializations)
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+fn malformed(why: impl Into<String>) -> Error {
+    Error::Malformed(why.into())
+}
+
+fn unsupported(what: impl Into<String>) -> Error {
+    Error::Unsupported(what.into())
+}
+
+fn require(condition: bool, otherwise: &str) -> Result<()> {
+    if condition { Ok(()) } else { Err(malformed(otherwise)) }
 }

@@ -1,0 +1,52 @@
+//! Tells the user's files from the headers of libraries.
+
+use crate::object::Object;
+
+/// A module that uses SYCL names some of these. They show where SYCL's headers are.
+const SYCL_HEADERS: [&str; 4] =
+    ["sycl/access/access.hpp", "sycl/handler.hpp", "sycl/detail/array.hpp", "sycl/nd_item.hpp"];
+
+/// What a SYCL installation keeps beside its own headers.
+const SYCL_FOLDERS: [&str; 6] = ["sycl/", "CL/", "std/", "oneapi/", "syclcompat/", "dpct/"];
+
+const SYSTEM_FOLDERS: [&str; 6] =
+    ["/usr/include/", "/include/c++/", "/lib/clang/", "/lib64/clang/", "/lib/gcc/", "/oneapi/dpl/"];
+
+pub struct Libraries {
+    sycl_roots: Vec<String>,
+}
+
+impl Libraries {
+    pub fn of(object: &Object) -> Libraries {
+        let roots = object.strings.values().filter_map(|path| {
+            SYCL_HEADERS.iter().find_map(|header| path.strip_suffix(header)).map(normalise)
+        });
+        let mut sycl_roots: Vec<_> = roots.collect();
+        sycl_roots.sort();
+        sycl_roots.dedup();
+        sycl_roots.truncate(8);
+        Libraries { sycl_roots }
+    }
+
+    pub fn hold(&self, path: &str) -> bool {
+        let path = normalise(path);
+        let mut inside_sycl = self.sycl_roots.iter().filter_map(|root| path.strip_prefix(root));
+        inside_sycl.any(|rest| SYCL_FOLDERS.iter().any(|folder| rest.starts_with(folder)))
+            || SYSTEM_FOLDERS.iter().any(|folder| path.contains(folder))
+    }
+}
+
+/// Takes out `.` and `..`, without asking the file system.
+fn normalise(path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "." => {}
+            ".." if parts.last().is_some_and(|last| !matches!(*last, "" | "..")) => {
+                parts.pop();
+            }
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}

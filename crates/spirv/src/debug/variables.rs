@@ -1,0 +1,110 @@
+//! Source variables, and the expressions that place them.
+
+use clscope_ir::debug::{Location, SourceTypeId, SourceVariable, SourceVariableId};
+use clscope_ir::{DebugInfo, Loc};
+use rustc_hash::FxHashMap;
+use spirv::Op;
+
+use super::{DebugReader, Record, code};
+use crate::binary::Id;
+use crate::object::Function;
+
+const SWAP: u32 = 5;
+const ADDRESS_SPACE_DEREF: u32 = 6;
+const STACK_VALUE: u32 = 7;
+const CONSTANT: u32 = 8;
+const FRAGMENT: u32 = 9;
+
+impl<'a> DebugReader<'a> {
+    pub fn local(&mut self, info: &mut DebugInfo, id: Id) -> Option<SourceVariableId> {
+        if let Some(&known) = self.variables.get(&id) {
+            return Some(known);
+        }
+        let record = Record::find(self.object, id).filter(|it| it.code == code::LOCAL_VARIABLE)?;
+        let argument = if self.literal_arguments { record.id(7) } else { Some(record.number(7)) };
+        let variable = self.variable(info, record, argument.filter(|&number| number != 0));
+        self.variables.insert(id, variable);
+        Some(variable)
+    }
+
+    /// The name, type and place of a variable outside functions.
+    pub fn global(
+        &mut self,
+        info: &mut DebugInfo,
+        id: Id,
+    ) -> Option<(String, Option<SourceTypeId>, Loc)> {
+        let record = *self.globals.get(&id)?;
+        let variable = self.variable(info, record, None);
+        let file = record.id(2).and_then(|source| self.file(info, source));
+        let SourceVariable { name, ty, scope, line, .. } = info.variables[variable].clone();
+        let place = Location { file, line, scope, ..Location::default() };
+        Some((name, ty, info.locations.intern(place)))
+    }
+
+    fn variable(
+        &mut self,
+        info: &mut DebugInfo,
+        record: Record,
+        argument: Option<u32>,
+    ) -> SourceVariableId {
+        let variable = SourceVariable {
+            name: record.text(0).trim_start_matches("_arg_").to_owned(),
+            ty: record.id(1).and_then(|id| self.source_type(info, id)),
+            scope: record.id(5).and_then(|id| self.scope(info, id)),
+            line: record.number(3),
+            argument,
+        };
+        info.variables.push(variable)
+    }
+
+    /// The source variable of each parameter. Their numbers are no guide, since an optimiser
+    /// drops the unused ones.
+    pub fn parameters(
+        &mut self,
+        info: &mut DebugInfo,
+        function: &Function<'a>,
+    ) -> FxHashMap<Id, SourceVariableId> {
+        let params = function.params.iter().filter_map(|param| param.get(1));
+        let mut stands_for: FxHashMap<Id, Id> = params.map(|id| (id, id)).collect();
+        let (mut cast_from, mut found) = (FxHashMap::default(), FxHashMap::default());
+        for &inst in function.body.iter().skip(1).take_while(|inst| inst.op != Op::Label) {
+            match (inst.op, inst.words, Record::of(self.object, inst)) {
+                (Op::PtrCastToGeneric | Op::Bitcast, &[_, result, source], _) => {
+                    cast_from.insert(result, *cast_from.get(&source).unwrap_or(&source));
+                }
+                (Op::Store, &[home, value, ..], _) if stands_for.get(&value) == Some(&value) => {
+                    stands_for.entry(*cast_from.get(&home).unwrap_or(&home)).or_insert(value);
+                }
+                (.., Some(Record { code: code::DECLARE | code::VALUE, operands, .. })) => {
+                    let &[variable, place, ..] = operands else { continue };
+                    let place = cast_from.get(&place).unwrap_or(&place);
+                    if let Some(&param) = stands_for.get(place)
+                        && let Some(variable) = self.local(info, variable)
+                    {
+                        found.entry(param).or_insert(variable);
+                    }
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
+    /// Which byte of its variable a declared or bound value starts at. It is `None` if the
+    /// variable would have to be computed from the value.
+    pub fn plain_offset(&self, binding: Record) -> Option<u32> {
+        let (mut offset, mut constants) = (0, 0);
+        let Some(expression) = binding.record(2) else { return Some(0) };
+        for index in 0..expression.operands.len().min(16) {
+            let operation = expression.record(index)?;
+            match operation.number(0) {
+                FRAGMENT => offset = operation.number(1) / 8,
+                CONSTANT => constants += 1,
+                ADDRESS_SPACE_DEREF => constants -= 1,
+                SWAP | STACK_VALUE => {}
+                _ => return None,
+            }
+        }
+        (constants == 0).then_some(offset)
+    }
+}

@@ -1,0 +1,142 @@
+//! Variables outside functions, and their first contents.
+
+use clscope_ir::{Global, GlobalId, Space};
+use spirv::{Decoration, Op, StorageClass};
+
+use crate::binary::Id;
+use crate::linker::{Item, Linker};
+use crate::lower::{self, Folded};
+use crate::object::Object;
+use crate::types::{Kind, Ty};
+use crate::{Error, Result, names, require, unsupported};
+
+/// `HostAccessINTEL`, and the number that it had as a draft.
+const HOST_ACCESS: [u32; 2] = [6188, 6147];
+
+impl<'a> Linker<'a> {
+    /// Adds the variables that the host can ask about, whether or not a kernel uses them.
+    pub fn add_host_variables(&mut self) -> Result<()> {
+        for (unit, object) in self.objects.iter().enumerate() {
+            for &id in &object.variables {
+                let storage = StorageClass::from_u32(object.definition(id)?.word(2)?);
+                let is_exported = object.linkage(id).is_some_and(|linkage| !linkage.is_import);
+                let is_writable = !object.has(id, Decoration::Constant);
+                let is_global = storage == Some(StorageClass::CrossWorkgroup);
+                if host_name(object, id).is_some() || (is_global && is_exported && is_writable) {
+                    match self.global(Item { unit, id }) {
+                        Ok(_) | Err(Error::Unsupported(_)) => {}
+                        Err(error) => return Err(error),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn global(&mut self, used: Item) -> Result<GlobalId> {
+        let item = self.resolve(used).ok_or_else(|| self.undefined(used))?;
+        if let Some(&known) = self.globals.get(&item) {
+            return Ok(known);
+        }
+        let object = &self.objects[item.unit];
+        let inst = object.definition(item.id)?;
+        require(inst.op == Op::Variable, "a variable is linked to something else")?;
+        let ty = object.pointee(object.ty(inst.word(0)?)?)?.supported()?;
+        let host_name = host_name(object, item.id);
+        let is_constant = object.has(item.id, Decoration::Constant) && host_name.is_none();
+        let space = match StorageClass::from_u32(inst.word(2)?) {
+            Some(StorageClass::Workgroup) => Space::Local,
+            Some(StorageClass::UniformConstant) => Space::Constant,
+            _ if is_constant => Space::Constant,
+            Some(StorageClass::CrossWorkgroup) => Space::Global,
+            _ => return Err(unsupported("a private variable outside every function")),
+        };
+        let source = self.debug[item.unit].global(&mut self.module.debug, item.id);
+        let (name, source_type, declared) = source.unwrap_or_else(|| {
+            (names::variable(&object.symbol(item.id)), None, Default::default())
+        });
+        let id = self.module.globals.push(Global {
+            name,
+            symbol: host_name.or_else(|| Some(object.linkage(item.id)?.name)),
+            space,
+            bytes: ty.bytes,
+            align: object.alignment(item.id, ty),
+            contents: Vec::new(),
+            pointers: Vec::new(),
+            source_type,
+            declared,
+        });
+        self.globals.insert(item, id);
+        if let Some(initializer) = inst.get(3).filter(|_| space != Space::Local) {
+            self.pending_globals.push((Item { id: initializer, ..item }, id));
+            let byte = repeated_byte(object, initializer, ty).filter(|_| space == Space::Constant);
+            self.repeated_bytes.extend(byte.map(|byte| (id, byte)));
+        }
+        Ok(id)
+    }
+
+    pub fn initialise(&mut self, initializer: Item, global: GlobalId) -> Result<()> {
+        let object = &self.objects[initializer.unit];
+        let ty = object.ty(object.definition(initializer.id)?.word(0)?)?;
+        require(ty.bytes <= self.module.globals[global].bytes, "an initializer is too large")?;
+        self.write_constant(initializer, ty, global, 0)
+    }
+
+    fn write_constant(&mut self, item: Item, ty: &'a Ty, global: GlobalId, at: u64) -> Result<()> {
+        self.spend(1)?;
+        let object = &self.objects[item.unit];
+        if let Some(bits) = object.integer(item.id) {
+            return self.write_bits(global, at, bits, ty.bytes);
+        }
+        let inst = object.definition(item.id)?;
+        match inst.op {
+            Op::ConstantNull | Op::Undef => Ok(()),
+            Op::ConstantComposite | Op::SpecConstantComposite => {
+                (0..).zip(inst.rest(2)).try_for_each(|(index, &id)| {
+                    let (offset, part) = ty.part(index)?;
+                    self.write_constant(Item { id, ..item }, part, global, at + offset)
+                })
+            }
+            _ => match lower::fold(self, item)? {
+                Folded::Bits(bits) => self.write_bits(global, at, bits, ty.bytes),
+                Folded::Address(target, offset) => {
+                    require(ty.bytes == 8, "an address does not fit its place")?;
+                    let pointer = clscope_ir::PointerTarget { at, global: target, offset };
+                    self.module.globals[global].pointers.push(pointer);
+                    Ok(())
+                }
+            },
+        }
+    }
+
+    fn write_bits(&mut self, global: GlobalId, at: u64, bits: u64, bytes: u64) -> Result<()> {
+        require(bytes <= 8, "a constant does not fit its type")?;
+        if bits == 0 {
+            return Ok(());
+        }
+        let (end, length) = (at + bytes, self.module.globals[global].contents.len() as u64);
+        self.spend(end.saturating_sub(length) / 64)?;
+        let contents = &mut self.module.globals[global].contents;
+        contents.resize(end.max(length) as usize, 0);
+        contents[at as usize..end as usize].copy_from_slice(&bits.to_le_bytes()[..bytes as usize]);
+        Ok(())
+    }
+}
+
+fn host_name(object: &Object, id: Id) -> Option<String> {
+    let decoration = HOST_ACCESS.iter().find_map(|&kind| object.numbered_decoration(id, kind));
+    decoration.map(|decoration| decoration.string(1))
+}
+
+fn repeated_byte(object: &Object, initializer: Id, ty: &Ty) -> Option<u8> {
+    let inst = object.definition(initializer).ok()?;
+    match (inst.op, inst.rest(2), &ty.kind) {
+        (Op::ConstantNull, ..) => Some(0),
+        (Op::ConstantComposite, [first, rest @ ..], Kind::Array(element, _))
+            if element.bytes == 1 && rest.iter().all(|id| id == first) =>
+        {
+            object.integer(*first).map(|bits| bits as u8)
+        }
+        _ => None,
+    }
+}

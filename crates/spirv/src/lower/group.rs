@@ -1,0 +1,217 @@
+//! What the work-items of a group or a sub-group do together.
+
+use clscope_builtins::half;
+use clscope_ir::sync::{Collective, CollectiveOp, Combine, scope};
+use clscope_ir::{BinaryOp, Comparison, Op, Query, Type, Value};
+use spirv::{BuiltIn, Op as Code};
+
+use super::atomics::combines;
+use super::{Expr, Lanes, Lower};
+use crate::{Result, require, unsupported};
+
+/// Who takes part.
+#[derive(Clone, Copy)]
+pub struct Party {
+    pub scope: Value,
+    pub uniform: bool,
+}
+
+/// The operation of a reduction or a scan, and whether every work-item must take part.
+fn combination(code: Code) -> Option<(Combine, bool)> {
+    use Code::*;
+    let combine = match code {
+        GroupIAdd | GroupNonUniformIAdd => Combine::Add,
+        GroupFAdd | GroupNonUniformFAdd => Combine::FAdd,
+        GroupIMulKHR | GroupNonUniformIMul => Combine::Mul,
+        GroupFMulKHR | GroupNonUniformFMul => Combine::FMul,
+        GroupSMin | GroupNonUniformSMin => Combine::SMin,
+        GroupUMin | GroupNonUniformUMin => Combine::UMin,
+        GroupFMin | GroupNonUniformFMin => Combine::FMin,
+        GroupSMax | GroupNonUniformSMax => Combine::SMax,
+        GroupUMax | GroupNonUniformUMax => Combine::UMax,
+        GroupFMax | GroupNonUniformFMax => Combine::FMax,
+        GroupBitwiseAndKHR | GroupLogicalAndKHR => Combine::And,
+        GroupNonUniformBitwiseAnd | GroupNonUniformLogicalAnd => Combine::And,
+        GroupBitwiseOrKHR | GroupLogicalOrKHR => Combine::Or,
+        GroupNonUniformBitwiseOr | GroupNonUniformLogicalOr => Combine::Or,
+        GroupBitwiseXorKHR | GroupLogicalXorKHR => Combine::Xor,
+        GroupNonUniformBitwiseXor | GroupNonUniformLogicalXor => Combine::Xor,
+        _ => return None,
+    };
+    let non_uniform = GroupNonUniformIAdd as u32..=GroupNonUniformLogicalXor as u32;
+    Some((combine, !non_uniform.contains(&(code as u32))))
+}
+
+impl<'a> Lower<'_, 'a> {
+    pub(super) fn collective(&mut self, e: Expr<'a>) -> Result<Option<Lanes>> {
+        use Code::*;
+        let word = |index| e.args.word(index);
+        if let Some((combine, uniform)) = combination(e.op) {
+            return self.reduction(e, combine, uniform).map(Some);
+        }
+        Ok(Some(match e.op {
+            GroupAll | GroupAny | GroupNonUniformAll | GroupNonUniformAny => {
+                let party = self.party(e, matches!(e.op, GroupAll | GroupAny))?;
+                let vote = self.scalar_of(word(1)?, Type::Bool)?;
+                let needs_all = matches!(e.op, GroupAll | GroupNonUniformAll);
+                vec![self.vote(party, if needs_all { Combine::And } else { Combine::Or }, vote)]
+            }
+            GroupNonUniformAllEqual => vec![self.all_equal(e)?],
+            GroupNonUniformElect => {
+                let (party, id) = (self.party(e, false)?, self.sub_group_local_id()?);
+                let first = self.first(party, &[id])[0];
+                vec![self.b.compare(Comparison::Eq, first, id)]
+            }
+            GroupNonUniformBroadcastFirst => {
+                let (party, lanes) = (self.party(e, false)?, self.typed(word(1)?, e.ty)?);
+                self.first(party, &lanes)
+            }
+            GroupBroadcast => {
+                let (party, lanes) = (self.party(e, true)?, self.typed(word(1)?, e.ty)?);
+                let ids = self.integers(word(2)?, false)?;
+                let ids = self.map(&ids, |b, id| b.resize(id, Type::I64, false));
+                let id = self.linear(&ids, Query::LocalSize);
+                let id = self.b.resize(id, Type::I32, false);
+                self.exchange(party, CollectiveOp::Shuffle, id, &lanes)
+            }
+            GroupNonUniformBroadcast
+            | GroupNonUniformShuffle
+            | GroupNonUniformShuffleXor
+            | GroupNonUniformShuffleUp
+            | GroupNonUniformShuffleDown
+            | GroupNonUniformRotateKHR => {
+                let (party, lanes) = (self.party(e, false)?, self.typed(word(1)?, e.ty)?);
+                let source = self.shuffle_source(e, 2)?;
+                self.exchange(party, CollectiveOp::Shuffle, source, &lanes)
+            }
+            SubgroupShuffleINTEL | SubgroupShuffleXorINTEL => {
+                let (party, lanes) = (self.sub_group(), self.typed(word(0)?, e.ty)?);
+                let source = self.shuffle_source(e, 1)?;
+                self.exchange(party, CollectiveOp::Shuffle, source, &lanes)
+            }
+            SubgroupShuffleDownINTEL | SubgroupShuffleUpINTEL => self.shuffle_across(e)?,
+            GroupAsyncCopy => vec![self.async_copy(e)?],
+            SubgroupBlockReadINTEL => self.block_read(e)?,
+            _ => return self.ballot(e),
+        }))
+    }
+
+    pub(super) fn party(&mut self, e: Expr<'a>, uniform: bool) -> Result<Party> {
+        Ok(Party { scope: self.setting(e.args.word(0)?)?, uniform })
+    }
+
+    fn sub_group(&mut self) -> Party {
+        Party { scope: self.int(scope::SUB_GROUP), uniform: false }
+    }
+
+    pub(super) fn sub_group_local_id(&mut self) -> Result<Value> {
+        let id = self.built_in(BuiltIn::SubgroupLocalInvocationId, 0)?;
+        Ok(self.b.resize(id, Type::I32, false))
+    }
+
+    fn sub_group_width(&mut self) -> Value {
+        let width = self.query(Query::MaxSubGroupSize);
+        self.b.resize(width, Type::I32, false)
+    }
+
+    /// One collective for each run of scalars of one type.
+    fn exchange(&mut self, party: Party, op: CollectiveOp, first: Value, lanes: &[Value]) -> Lanes {
+        let mut results = Vec::new();
+        let runs: Vec<_> = lanes.chunk_by(|&x, &y| self.b.ty(x) == self.b.ty(y)).collect();
+        for run in runs.into_iter().flat_map(|run| run.chunks(16)) {
+            let own = self.b.ty(run[0]);
+            let ty = match own {
+                Type::Bool => Type::I8,
+                Type::Ptr => Type::I64,
+                other => other,
+            };
+            let mut args = vec![party.scope, first];
+            args.extend(self.map(run, |b, lane| b.reinterpret(lane, ty)));
+            let collective = Collective { op, ty, lanes: run.len() as u8, uniform: party.uniform };
+            let parts = self.b.parts(Op::Collective(collective), &args, &vec![ty; run.len()]);
+            results.extend(self.map(&parts, |b, part| b.reinterpret(part, own)));
+        }
+        results
+    }
+
+    fn first(&mut self, party: Party, lanes: &[Value]) -> Lanes {
+        let zero = self.int(0);
+        self.exchange(party, CollectiveOp::First, zero, lanes)
+    }
+
+    fn vote(&mut self, party: Party, combine: Combine, vote: Value) -> Value {
+        let whole = self.int(0);
+        self.exchange(party, CollectiveOp::Reduce(combine), whole, &[vote])[0]
+    }
+
+    fn reduction(&mut self, e: Expr<'a>, combine: Combine, uniform: bool) -> Result<Lanes> {
+        require(combines(combine, e.ty), "a wrong type")?;
+        let (party, lanes) = (self.party(e, uniform)?, self.typed(e.args.word(2)?, e.ty)?);
+        let (op, cluster) = match e.args.word(1)? {
+            0 => (CollectiveOp::Reduce(combine), self.int(0)),
+            1 => (CollectiveOp::InclusiveScan(combine), self.int(0)),
+            2 => (CollectiveOp::ExclusiveScan(combine), self.int(0)),
+            3 => (CollectiveOp::Reduce(combine), self.setting(e.args.word(3)?)?),
+            _ => return Err(unsupported("a partitioned group operation")),
+        };
+        Ok(self.exchange(party, op, cluster, &lanes))
+    }
+
+    fn all_equal(&mut self, e: Expr<'a>) -> Result<Value> {
+        let (party, value) = (self.party(e, false)?, self.value(e.args.word(1)?)?);
+        let mut same = self.b.boolean(true);
+        for (first, own) in self.first(party, &value.lanes).into_iter().zip(value.lanes) {
+            let (b, is_float) = (&mut self.b, value.ty.is_float());
+            let [first, own] = [first, own].map(|lane| match is_float {
+                true => half::widen(b, lane),
+                false => b.reinterpret(lane, b.ty(lane).as_integer()),
+            });
+            let equal =
+                b.compare(if is_float { Comparison::FEq } else { Comparison::Eq }, first, own);
+            same = b.binary(BinaryOp::And, same, equal);
+        }
+        Ok(self.vote(party, Combine::And, same))
+    }
+
+    /// The id of the work-item that a shuffle reads from.
+    fn shuffle_source(&mut self, e: Expr<'a>, at: usize) -> Result<Value> {
+        let operand = self.setting(e.args.word(at)?)?;
+        let op = match e.op {
+            Code::GroupNonUniformShuffleXor | Code::SubgroupShuffleXorINTEL => BinaryOp::Xor,
+            Code::GroupNonUniformShuffleUp => BinaryOp::Sub,
+            Code::GroupNonUniformShuffleDown | Code::GroupNonUniformRotateKHR => BinaryOp::Add,
+            _ => return Ok(operand),
+        };
+        let id = self.sub_group_local_id()?;
+        let source = self.b.binary(op, id, operand);
+        if e.op != Code::GroupNonUniformRotateKHR {
+            return Ok(source);
+        }
+        let cluster = e.args.get(at + 1).map(|size| self.setting(size)).transpose()?;
+        let cluster = cluster.unwrap_or_else(|| self.sub_group_width());
+        let [own, new] = [id, source].map(|id| self.b.binary(BinaryOp::URem, id, cluster));
+        let start = self.b.binary(BinaryOp::Sub, id, own);
+        Ok(self.b.binary(BinaryOp::Add, start, new))
+    }
+
+    /// A shuffle over two values, the second of which continues the first.
+    fn shuffle_across(&mut self, e: Expr<'a>) -> Result<Lanes> {
+        let (low, high) = (self.typed(e.args.word(0)?, e.ty)?, self.typed(e.args.word(1)?, e.ty)?);
+        let (delta, id) = (self.setting(e.args.word(2)?)?, self.sub_group_local_id()?);
+        let (party, width) = (self.sub_group(), self.sub_group_width());
+        let index = if e.op == Code::SubgroupShuffleDownINTEL {
+            self.b.binary(BinaryOp::Add, id, delta)
+        } else {
+            let in_high = self.b.binary(BinaryOp::Add, id, width);
+            self.b.binary(BinaryOp::Sub, in_high, delta)
+        };
+        let source = self.b.binary(BinaryOp::URem, index, width);
+        if low == high {
+            return Ok(self.exchange(party, CollectiveOp::Shuffle, source, &low));
+        }
+        let is_low = self.b.compare(Comparison::ULt, index, width);
+        let both = self.exchange(party, CollectiveOp::Shuffle, source, &[low, high].concat());
+        let (low, high) = both.split_at(both.len() / 2);
+        Ok(low.iter().zip(high).map(|(&low, &high)| self.b.select(is_low, low, high)).collect())
+    }
+}

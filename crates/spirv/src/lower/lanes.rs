@@ -1,0 +1,102 @@
+//! `v[i]` on a vector in memory. clang loads every lane, and to change one it stores every lane.
+//! The source touches only one, so that is what we access.
+
+use clscope_ir::{Access, Op, Type, Value};
+use rustc_hash::FxHashMap;
+use spirv::Op as Code;
+
+use super::memory::Manner;
+use super::{Lanes, Lower};
+use crate::binary::{Id, Inst};
+use crate::types::Kind;
+use crate::{Result, require};
+
+#[derive(Default)]
+pub struct LaneAccesses<'a> {
+    /// The loads that are left out, by their results.
+    loads: FxHashMap<Id, Inst<'a>>,
+    /// The insertions into what they would have loaded, by their results.
+    insertions: FxHashMap<Id, Inst<'a>>,
+}
+
+impl<'a> LaneAccesses<'a> {
+    pub fn find(&mut self, body: &[Inst<'a>]) {
+        let is_dynamic =
+            |inst: &Inst| matches!(inst.op, Code::VectorExtractDynamic | Code::VectorInsertDynamic);
+        if !body.iter().any(is_dynamic) {
+            return;
+        }
+        let mut mentions = FxHashMap::<Id, u32>::default();
+        for inst in body {
+            let ids = match inst.op {
+                Code::Line => &[],
+                Code::Load => inst.words.get(..3).unwrap_or_default(),
+                Code::Store => inst.words.get(..2).unwrap_or_default(),
+                _ => inst.words,
+            };
+            ids.iter().for_each(|&id| *mentions.entry(id).or_default() += 1);
+        }
+        let is_used_once = |id| mentions.get(&id) == Some(&2);
+        let (mut loads, mut insertions) = (FxHashMap::default(), FxHashMap::default());
+        for &inst in body {
+            match (inst.op, inst.words) {
+                (Code::Load, &[_, id, _, ..]) if is_used_once(id) => drop(loads.insert(id, inst)),
+                (Code::VectorExtractDynamic, &[_, _, vector, _]) => {
+                    self.loads.extend(loads.remove_entry(&vector));
+                }
+                (Code::VectorInsertDynamic, &[_, id, _, _, _]) if is_used_once(id) => {
+                    insertions.insert(id, inst);
+                }
+                (Code::Store, &[pointer, value, ..]) => {
+                    if let Some(insertion) = insertions.remove(&value)
+                        && let Some(load) = loads.remove(&insertion.words[2])
+                        && load.words[2] == pointer
+                    {
+                        self.loads.insert(load.words[1], load);
+                        self.insertions.insert(value, insertion);
+                    }
+                    loads = FxHashMap::default();
+                }
+                (Code::Label | Code::ControlBarrier, _) => loads = FxHashMap::default(),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn defers(&self, load: Id) -> bool {
+        self.loads.contains_key(&load)
+    }
+}
+
+impl<'a> Lower<'_, 'a> {
+    pub(super) fn load_lane(&mut self, vector: Id, index: Id) -> Result<Option<Lanes>> {
+        let Some(&load) = self.lane_accesses.loads.get(&vector) else { return Ok(None) };
+        let (pointer, access) = self.lane_of(load, index)?;
+        Ok(Some(self.b.load(pointer, access)))
+    }
+
+    /// Tells whether this store changes one lane only, and is done.
+    pub(super) fn store_lane(&mut self, store: Inst<'a>) -> Result<bool> {
+        let Some(&insertion) = self.lane_accesses.insertions.get(&store.word(1)?) else {
+            return Ok(false);
+        };
+        let load = self.lane_accesses.loads[&insertion.word(2)?];
+        let (pointer, access) = self.lane_of(load, insertion.word(4)?)?;
+        let lane = self.scalar_of(insertion.word(3)?, access.ty)?;
+        self.b.store(pointer, access, &[lane]);
+        Ok(true)
+    }
+
+    fn lane_of(&mut self, load: Inst<'a>, index: Id) -> Result<(Value, Access)> {
+        let ty = self.object.ty(load.word(0)?)?;
+        require(matches!(ty.kind, Kind::Vector(..)), "a vector is needed")?;
+        let (mut pointer, element) = (self.accessed(load.word(2)?, ty.bytes)?, ty.lane().bytes);
+        if self.checks_sub_objects() {
+            let confine = Op::Confine { bytes: element * ty.scalars, element };
+            pointer = self.b.emit(confine, &[pointer], Type::Ptr);
+        }
+        let offset = self.scaled(index, element)?;
+        let access = Manner::of(load.rest(3)).access(ty, 0, ty.lane())?;
+        Ok((self.b.emit(Op::Offset, &[pointer, offset], Type::Ptr), access))
+    }
+}

@@ -1,0 +1,180 @@
+//! Turns one function into IR, splitting every value into scalars.
+
+mod arithmetic;
+mod atomics;
+mod ballot;
+mod calls;
+mod composite;
+mod control;
+mod convert;
+mod group;
+mod image;
+mod imports;
+mod lanes;
+mod memory;
+mod numeric;
+mod pointers;
+mod transfers;
+mod values;
+mod variables;
+mod work_item;
+
+use clscope_ir::{Block, Builder, Function, Language, Loc, Op, Value, VariableId};
+use rustc_hash::FxHashMap;
+use spirv::{BuiltIn, Op as Code};
+
+use crate::binary::{Id, Inst};
+use crate::flow::Flow;
+use crate::linker::{Item, Linker};
+use crate::object::Object;
+use crate::types::Ty;
+use crate::{Error, Result, names, unsupported};
+pub use calls::wrapper;
+pub use values::{Folded, fold};
+
+type Lanes = Vec<Value>;
+
+struct Lower<'l, 'a> {
+    linker: &'l mut Linker<'a>,
+    unit: usize,
+    object: &'a Object<'a>,
+    b: Builder,
+    flow: Flow<'a>,
+    /// The IR block at which each of the flow's blocks starts.
+    blocks: Vec<Block>,
+    /// The block of the flow that is being lowered.
+    current: usize,
+    /// The values that an edge brings to a block's phis, by the labels of its ends.
+    incoming: FxHashMap<(Id, Id), Vec<Id>>,
+    values: FxHashMap<Id, values::Val<'a>>,
+    /// How many constants are being made for one another.
+    constant_depth: u32,
+    paths: FxHashMap<Id, pointers::Path>,
+    lane_accesses: lanes::LaneAccesses<'a>,
+    built_ins: Vec<(VariableId, BuiltIn, &'a Ty)>,
+    /// The marks of [`pointers::FoldedIndex`] for the next access.
+    folded_indices: Vec<pointers::FoldedIndex>,
+}
+
+/// An instruction that gives a value.
+#[derive(Clone, Copy)]
+struct Expr<'a> {
+    op: Code,
+    ty: &'a Ty,
+    id: Id,
+    /// The operands after the result's type and id.
+    args: Inst<'a>,
+}
+
+pub fn function(linker: &mut Linker, item: Item) -> Result<Function> {
+    let name = names::demangle(&linker.objects[item.unit].symbol(item.id));
+    match Lower::new(linker, item.unit, &name).body(item.id) {
+        Err(Error::Unsupported(what)) => {
+            let mut b = Builder::new(Function::new(name));
+            for ty in linker.signature(item)?.params {
+                b.function.add_param(b.block, ty);
+            }
+            b.effect(Op::Unsupported(what.into()), &[]);
+            Ok(b.function)
+        }
+        other => other,
+    }
+}
+
+impl<'l, 'a> Lower<'l, 'a> {
+    fn new(linker: &'l mut Linker<'a>, unit: usize, name: &str) -> Lower<'l, 'a> {
+        Lower {
+            object: &linker.objects[unit],
+            linker,
+            unit,
+            b: Builder::new(Function::new(name)),
+            flow: Flow::default(),
+            blocks: Vec::new(),
+            current: 0,
+            incoming: FxHashMap::default(),
+            values: FxHashMap::default(),
+            constant_depth: 0,
+            paths: FxHashMap::default(),
+            lane_accesses: lanes::LaneAccesses::default(),
+            built_ins: Vec::new(),
+            folded_indices: Vec::new(),
+        }
+    }
+
+    /// Lowers an instruction other than a phi, a terminator or debug information.
+    fn instruction(&mut self, inst: Inst<'a>) -> Result<()> {
+        use Code::*;
+        match inst.op {
+            Nop if inst.opcode == 0 => Ok(()),
+            LoopMerge | SelectionMerge | LoopControlINTEL | LifetimeStop | AssumeTrueKHR => Ok(()),
+            AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL => Ok(()),
+            SubgroupBlockPrefetchINTEL => Ok(()),
+            Store => self.store(inst),
+            CopyMemory | CopyMemorySized => self.copy_memory(inst),
+            LifetimeStart => self.start_lifetime(inst.word(0)?),
+            AtomicStore | AtomicFlagClear => self.atomic(inst, None).map(drop),
+            ControlBarrier | MemoryBarrier => self.barrier(inst),
+            GroupWaitEvents => self.wait_for_events(inst),
+            SubgroupBlockWriteINTEL => self.block_write(inst),
+            ImageWrite => self.write_image(inst),
+            op => {
+                let ty = inst.get(0).and_then(|id| self.object.ty(id).ok());
+                let ty = ty.ok_or_else(|| unsupported(inst.name()))?;
+                self.expression(Expr { op, ty, id: inst.word(1)?, args: inst.skip(2) })
+            }
+        }
+    }
+
+    fn expression(&mut self, e: Expr<'a>) -> Result<()> {
+        let families = [
+            Self::memory_expression,
+            Self::call_expression,
+            Self::arithmetic,
+            Self::conversion,
+            Self::composite,
+            Self::atomic_expression,
+            Self::collective,
+            Self::image_expression,
+        ];
+        for family in families {
+            if let Some(lanes) = family(self, e)? {
+                return self.define(e.id, e.ty, lanes);
+            }
+        }
+        Err(unsupported(e.args.name()))
+    }
+
+    /// Runs `lower` with its instructions going to the entry block, before all the code.
+    fn in_prologue<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let saved = (self.b.block, self.b.loc);
+        (self.b.block, self.b.loc) = (self.b.function.entry(), Loc::default());
+        let result = lower(self);
+        (self.b.block, self.b.loc) = saved;
+        result
+    }
+
+    /// Whether the user wrote the code at hand. Without lines, SYCL's headers could be anywhere.
+    fn in_users_code(&self) -> bool {
+        let module = &self.linker.module;
+        match module.debug.locations[self.b.loc].file {
+            Some(file) => !module.debug.files[file].is_library,
+            None => module.language == Language::OpenCl,
+        }
+    }
+
+    fn item(&self, id: Id) -> Item {
+        Item { unit: self.unit, id }
+    }
+
+    fn map(&mut self, lanes: &[Value], mut f: impl FnMut(&mut Builder, Value) -> Value) -> Lanes {
+        lanes.iter().map(|&lane| f(&mut self.b, lane)).collect()
+    }
+}
+
+/// Names the builtin that an error of the builtins crate is about.
+fn builtin_error(name: impl FnOnce() -> String) -> impl FnOnce(clscope_builtins::Error) -> Error {
+    |error| match error {
+        clscope_builtins::Error::Unsupported => unsupported(name()),
+        _ => unsupported(format!("{} with these operands", name())),
+    }
+}

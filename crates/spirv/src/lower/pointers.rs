@@ -1,0 +1,178 @@
+//! Access chains, and the arrays that they stay within.
+//!
+//! Forming any address is allowed, so a chain gives a plain pointer. Its steps are kept, and an
+//! access that uses the chain directly walks them again, confined to each dimension in turn.
+
+use clscope_ir::{BinaryOp, Op, Type, Value};
+use spirv::Op as Code;
+
+use super::{Expr, Lower};
+use crate::binary::Id;
+use crate::types::{Kind, Ty};
+use crate::{Result, malformed};
+
+const MAX_STEPS: usize = 32;
+
+#[derive(Clone)]
+pub struct Path {
+    base: Value,
+    steps: Vec<Step>,
+    /// The size of what it leads to. A cast to something larger makes it a plain pointer.
+    bytes: u64,
+    /// Which member of a struct it leads to.
+    member: Option<Place>,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Move(Value),
+    Confine { bytes: u64, element: u64 },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    First,
+    Middle,
+    Last,
+}
+
+/// clang carried a constant index over into the dimension before it.
+#[derive(Clone, Copy)]
+pub struct FoldedIndex {
+    pub index: u64,
+    pub count: u64,
+}
+
+impl<'a> Lower<'_, 'a> {
+    pub(super) fn access_chain(&mut self, e: Expr<'a>) -> Result<Value> {
+        let base = e.args.word(0)?;
+        let mut pointer = self.pointer(base)?;
+        let mut ty = self.object.pointee(self.value(base)?.ty)?.supported()?;
+        let mut path = self.paths.get(&base).filter(|path| path.bytes == ty.bytes).cloned();
+        let mut indices = e.args.rest(1);
+        if matches!(e.op, Code::PtrAccessChain | Code::InBoundsPtrAccessChain) {
+            let element = if matches!(ty.kind, Kind::Void) { 1 } else { ty.bytes };
+            let bytes = self.scaled(e.args.word(1)?, element)?;
+            path = path.filter(|_| self.b.known(bytes) == Some(0));
+            pointer = self.b.emit(Op::Offset, &[pointer, bytes], Type::Ptr);
+            indices = e.args.rest(2);
+        }
+        let checks = self.checks_sub_objects();
+        let mut path = (path.filter(|path| path.steps.len() < MAX_STEPS)).unwrap_or(Path {
+            base: pointer,
+            steps: Vec::new(),
+            bytes: 0,
+            member: None,
+        });
+        for &index in indices {
+            let (bytes, part, member) = match &ty.kind {
+                Kind::Struct(_) => {
+                    let index = self.object.integer(index);
+                    let index = index.ok_or_else(|| malformed("a member's index varies"))?;
+                    let (offset, part) = ty.part(index)?;
+                    (self.long(offset), part, Some(self.place_of(ty, index as usize)))
+                }
+                Kind::Array(element, _) | Kind::Vector(element, _) => {
+                    let is_array = matches!(ty.kind, Kind::Array(..)) && ty.bytes > 0;
+                    let is_open = path.member == Some(Place::Last);
+                    if is_array && !is_open && !self.is_whole_variable(pointer, ty.bytes) {
+                        let confine = Step::Confine { bytes: ty.bytes, element: element.bytes };
+                        path.steps.push(confine);
+                        if checks && path.member == Some(Place::Middle) {
+                            pointer = self.step(pointer, confine);
+                        }
+                    }
+                    (self.scaled(index, element.bytes)?, &**element, None)
+                }
+                _ => return Err(malformed("an access chain leads into a scalar")),
+            };
+            pointer = self.step(pointer, Step::Move(bytes));
+            path.steps.push(Step::Move(bytes));
+            (ty, path.member) = (part, member);
+        }
+        if !self.linker.module.optimised {
+            self.paths.insert(e.id, Path { bytes: ty.bytes, ..path });
+        }
+        Ok(pointer)
+    }
+
+    /// A cast leads where its operand does.
+    pub(super) fn keep_path(&mut self, from: Id, to: Id) {
+        if let Some(path) = self.paths.get(&from) {
+            self.paths.insert(to, path.clone());
+        }
+    }
+
+    /// The pointer through which to access this many bytes.
+    pub(super) fn accessed(&mut self, id: Id, bytes: u64) -> Result<Value> {
+        let plain = self.pointer(id)?;
+        let folded = std::mem::take(&mut self.folded_indices);
+        let path = self.paths.get(&id).filter(|path| bytes <= path.bytes);
+        let Some(path) = path.filter(|_| self.checks_sub_objects()) else { return Ok(plain) };
+        if !path.steps.iter().any(|step| matches!(step, Step::Confine { .. })) {
+            return Ok(plain);
+        }
+        let Path { base, mut steps, .. } = path.clone();
+        folded.into_iter().for_each(|folded| self.unfold(&mut steps, folded));
+        Ok(steps.into_iter().fold(base, |pointer, step| self.step(pointer, step)))
+    }
+
+    /// Moves the carry of a folded index back into its own dimension.
+    fn unfold(&mut self, steps: &mut Vec<Step>, FoldedIndex { index, count }: FoldedIndex) {
+        for at in (1..steps.len()).rev() {
+            if let (Step::Confine { bytes, element }, Step::Move(by)) = (steps[at - 1], steps[at])
+                && bytes.checked_div(element) == Some(count)
+                && self.b.known(by) == Some(index % count * element)
+            {
+                let carry = (index / count).wrapping_mul(bytes);
+                steps[at] = Step::Move(self.long(index.wrapping_mul(element)));
+                steps.insert(at - 1, Step::Move(self.long(carry.wrapping_neg())));
+                return;
+            }
+        }
+    }
+
+    fn step(&mut self, pointer: Value, step: Step) -> Value {
+        match step {
+            Step::Move(bytes) => self.b.emit(Op::Offset, &[pointer, bytes], Type::Ptr),
+            Step::Confine { bytes, element } => {
+                self.b.emit(Op::Confine { bytes, element }, &[pointer], Type::Ptr)
+            }
+        }
+    }
+
+    pub(super) fn checks_sub_objects(&self) -> bool {
+        !self.linker.module.optimised && self.in_users_code()
+    }
+
+    pub(super) fn scaled(&mut self, index: Id, element: u64) -> Result<Value> {
+        let index = self.integer(index, Type::I64, true)?;
+        Ok(self.b.binary_with(BinaryOp::Mul, index, element))
+    }
+
+    fn is_whole_variable(&self, pointer: Value, bytes: u64) -> bool {
+        match self.b.function[pointer].op {
+            Op::Variable(id) => self.b.function.variables[id].bytes == bytes,
+            Op::Global(id) => self.linker.module.globals[id].bytes == bytes,
+            _ => false,
+        }
+    }
+
+    /// clang pads an over-aligned struct with an array of bytes, which is no member.
+    fn place_of(&self, record: &Ty, index: usize) -> Place {
+        let Kind::Struct(members) = &record.kind else { return Place::Last };
+        let debug = &self.linker.debug[self.unit];
+        let is_last = match &members[index + 1..] {
+            [] => true,
+            [(_, next)] if next.align == 1 => {
+                !debug.is_present || debug.has_last_member(record.bytes, members[index].0)
+            }
+            _ => false,
+        };
+        match index {
+            _ if is_last => Place::Last,
+            0 => Place::First,
+            _ => Place::Middle,
+        }
+    }
+}

@@ -1,0 +1,279 @@
+//! An index of one SPIR-V module.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use spirv::{Decoration, Op};
+
+use crate::binary::{self, Id, Inst};
+use crate::types::{Kind, Ty};
+use crate::{Options, Result, Specialization, malformed, require, unsupported};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum InstructionSet {
+    OpenCl,
+    Debug(Dialect),
+    NonSemantic,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    OpenCl100,
+    Shader100,
+    Shader200,
+}
+
+pub struct Function<'a> {
+    pub header: Inst<'a>,
+    pub params: Vec<Inst<'a>>,
+    /// Empty for a declaration.
+    pub body: Vec<Inst<'a>>,
+}
+
+#[derive(Default)]
+pub struct Object<'a> {
+    pub words: usize,
+    /// Constants, variables and extended instructions outside functions.
+    pub definitions: FxHashMap<Id, Inst<'a>>,
+    pub functions: FxHashMap<Id, Function<'a>>,
+    pub entry_points: Vec<Inst<'a>>,
+    pub modes: FxHashMap<Id, Vec<Inst<'a>>>,
+    pub variables: Vec<Id>,
+    pub strings: FxHashMap<Id, String>,
+    pub sets: FxHashMap<Id, InstructionSet>,
+    pub source_language: u32,
+    /// The compiler crate made it.
+    pub is_ours: bool,
+    pub specializations: Vec<Specialization>,
+    /// Whatever has a linkage name, in the order of the module.
+    pub linked: Vec<Id>,
+    /// The bits of scalar constants, once specialized.
+    numbers: FxHashMap<Id, u64>,
+    types: FxHashMap<Id, Rc<Ty>>,
+    names: FxHashMap<Id, Inst<'a>>,
+    /// Each instruction starts at the decoration's operands.
+    decorations: FxHashMap<(Id, u32), Inst<'a>>,
+}
+
+const OUR_SOURCES: &str = "/clscope-source/";
+const PHYSICAL_64: u32 = 2;
+const KERNEL_MODEL: u32 = 6;
+const IMPORT: u32 = 1;
+const BY_VALUE: u32 = 2;
+/// Parameter attributes repeat, so "by value" gets a decoration number of its own.
+const BY_VALUE_KEY: u32 = u32::MAX;
+const MAX_GROUP_DECORATIONS: usize = 64;
+
+impl<'a> Object<'a> {
+    pub fn parse(words: &'a [u32], options: &Options) -> Result<Object<'a>> {
+        let mut object = Object { words: words.len(), ..Object::default() };
+        let mut insts = binary::instructions(words)?.into_iter();
+        let (mut has_model, mut decorated) = (false, FxHashMap::<Id, Vec<Inst>>::default());
+        while let Some(inst) = insts.next() {
+            match inst.op {
+                Op::MemoryModel if inst.word(0)? == PHYSICAL_64 => has_model = true,
+                Op::MemoryModel => return Err(unsupported("SPIR-V without 64-bit addresses")),
+                Op::Function => object.add_function(inst, &mut insts)?,
+                Op::Decorate | Op::DecorateId | Op::DecorateString => {
+                    object.decorate(inst.word(0)?, inst)?;
+                    decorated.entry(inst.word(0)?).or_default().push(inst);
+                }
+                Op::GroupDecorate => {
+                    let group = decorated.get(&inst.word(0)?).into_iter().flatten();
+                    for &decoration in group.take(MAX_GROUP_DECORATIONS) {
+                        inst.rest(1).iter().try_for_each(|&id| object.decorate(id, decoration))?;
+                    }
+                }
+                _ => object.add(inst, options)?,
+            }
+        }
+        object.is_ours = object.strings.values().any(|text| text.starts_with(OUR_SOURCES));
+        require(has_model, "it has no memory model")?;
+        Ok(object)
+    }
+
+    fn decorate(&mut self, id: Id, inst: Inst<'a>) -> Result<()> {
+        let kind = match inst.word(1)? {
+            kind if kind == Decoration::FuncParamAttr as u32 && inst.get(2) == Some(BY_VALUE) => {
+                BY_VALUE_KEY
+            }
+            kind => kind,
+        };
+        let is_new = self.decorations.insert((id, kind), inst.skip(2)).is_none();
+        if is_new && kind == Decoration::LinkageAttributes as u32 {
+            self.linked.push(id);
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, inst: Inst<'a>, options: &Options) -> Result<()> {
+        match inst.op {
+            Op::Name => drop(self.names.insert(inst.word(0)?, inst)),
+            Op::String => drop(self.strings.insert(inst.word(0)?, inst.string(1))),
+            Op::Source => self.source_language = inst.word(0)?,
+            Op::EntryPoint if inst.word(0)? == KERNEL_MODEL => self.entry_points.push(inst),
+            Op::EntryPoint => return Err(unsupported("a shader")),
+            Op::ExecutionMode | Op::ExecutionModeId => {
+                self.modes.entry(inst.word(0)?).or_default().push(inst.skip(1));
+            }
+            Op::ExtInstImport => {
+                let set = match inst.string(1).as_str() {
+                    "OpenCL.std" => InstructionSet::OpenCl,
+                    "OpenCL.DebugInfo.100" | "SPIRV.debug" => {
+                        InstructionSet::Debug(Dialect::OpenCl100)
+                    }
+                    "NonSemantic.Shader.DebugInfo.100" => InstructionSet::Debug(Dialect::Shader100),
+                    "NonSemantic.Shader.DebugInfo.200" => InstructionSet::Debug(Dialect::Shader200),
+                    name if name.starts_with("NonSemantic.") => InstructionSet::NonSemantic,
+                    _ => return Ok(()),
+                };
+                self.sets.insert(inst.word(0)?, set);
+            }
+            Op::TypeStructContinuedINTEL | Op::ConstantCompositeContinuedINTEL => {
+                return Err(unsupported(inst.name()));
+            }
+            op if op.is_type() || op == Op::TypeForwardPointer => {
+                let ty = Rc::new(Ty::parse(self, inst)?);
+                self.types.insert(inst.word(0)?, ty);
+            }
+            op if op.is_constant() => self.add_constant(inst, options)?,
+            Op::Undef | Op::ExtInst | Op::ExtInstWithForwardRefsKHR | Op::Variable => {
+                self.definitions.insert(inst.word(1)?, inst);
+                if inst.op == Op::Variable {
+                    self.variables.push(inst.word(1)?);
+                }
+            }
+            Op::ConstantFunctionPointerINTEL | Op::AsmINTEL => {
+                self.definitions.insert(inst.word(1)?, inst);
+            }
+            // Vendors' types have opcodes without names. A type's id comes first.
+            Op::Nop if inst.opcode != 0 => {
+                if let Some(id) = inst.get(0).filter(|id| !self.types.contains_key(id)) {
+                    self.types.insert(id, Rc::new(Ty::parse(self, inst)?));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_constant(&mut self, inst: Inst<'a>, options: &Options) -> Result<()> {
+        let id = inst.word(1)?;
+        self.definitions.insert(id, inst);
+        let ty = self.ty(inst.word(0)?)?;
+        let mut bits = match inst.op {
+            Op::Constant | Op::SpecConstant => binary::literal(inst.rest(2)),
+            Op::ConstantTrue | Op::SpecConstantTrue => 1,
+            Op::ConstantFalse | Op::SpecConstantFalse => 0,
+            Op::ConstantNull if matches!(ty.kind, Kind::Int(_)) => 0,
+            _ => return Ok(()),
+        };
+        let (bytes, width) = (ty.bytes as usize, ty.bits().unwrap_or(64));
+        if let Some(number) = self.decoration(id, Decoration::SpecId).and_then(|d| d.get(0)) {
+            self.specializations.push(Specialization { id: number, bytes });
+            if let Some((_, set)) = options.specializations.iter().rfind(|set| set.0 == number) {
+                bits = set.iter().take(8).rev().fold(0, |high, &byte| high << 8 | u64::from(byte));
+                bits = if width == 1 { (bits != 0).into() } else { bits };
+            }
+        }
+        self.numbers.insert(id, bits & u64::MAX >> (64 - width));
+        Ok(())
+    }
+
+    fn add_function(
+        &mut self,
+        header: Inst<'a>,
+        insts: &mut impl Iterator<Item = Inst<'a>>,
+    ) -> Result<()> {
+        let mut function = Function { header, params: Vec::new(), body: Vec::new() };
+        for inst in insts {
+            match inst.op {
+                Op::FunctionEnd => {
+                    self.functions.insert(header.word(1)?, function);
+                    return Ok(());
+                }
+                Op::FunctionParameter => function.params.push(inst),
+                op if op == Op::Label || !function.body.is_empty() => function.body.push(inst),
+                _ => {}
+            }
+        }
+        Err(malformed("a function has no end"))
+    }
+
+    pub fn ty(&self, id: Id) -> Result<&Ty> {
+        self.types.get(&id).map(Rc::as_ref).ok_or_else(|| not_a("type", id))
+    }
+
+    pub fn shared_type(&self, id: Id) -> Result<Rc<Ty>> {
+        self.types.get(&id).cloned().ok_or_else(|| not_a("type", id))
+    }
+
+    pub fn pointee(&self, pointer: &Ty) -> Result<&Ty> {
+        match pointer.supported()?.kind {
+            Kind::Pointer { to, .. } => self.ty(to),
+            _ => Err(malformed("a pointer is needed")),
+        }
+    }
+
+    pub fn function(&self, id: Id) -> Result<&Function<'a>> {
+        self.functions.get(&id).ok_or_else(|| not_a("function", id))
+    }
+
+    pub fn definition(&self, id: Id) -> Result<Inst<'a>> {
+        self.definitions.get(&id).copied().ok_or_else(|| not_a("value", id))
+    }
+
+    /// The bits of a scalar constant.
+    pub fn integer(&self, id: Id) -> Option<u64> {
+        self.numbers.get(&id).copied()
+    }
+
+    pub fn name(&self, id: Id) -> Option<String> {
+        self.names.get(&id).map(|inst| inst.string(1))
+    }
+
+    pub fn decoration(&self, id: Id, kind: Decoration) -> Option<Inst<'a>> {
+        self.numbered_decoration(id, kind as u32)
+    }
+
+    pub fn numbered_decoration(&self, id: Id, kind: u32) -> Option<Inst<'a>> {
+        self.decorations.get(&(id, kind)).copied()
+    }
+
+    pub fn has(&self, id: Id, kind: Decoration) -> bool {
+        self.decoration(id, kind).is_some()
+    }
+
+    pub fn is_by_value(&self, parameter: Id) -> bool {
+        self.numbered_decoration(parameter, BY_VALUE_KEY).is_some()
+    }
+
+    /// The alignment of a variable: that of its type, or more if it asks for more.
+    pub fn alignment(&self, id: Id, ty: &Ty) -> u32 {
+        let asked = self.decoration(id, Decoration::Alignment).and_then(|d| d.get(0));
+        let asked = asked.filter(|align| align.is_power_of_two() && *align <= 1 << 16);
+        asked.unwrap_or(1).max(ty.align as u32)
+    }
+
+    pub fn linkage(&self, id: Id) -> Option<Linkage> {
+        let decoration = self.decoration(id, Decoration::LinkageAttributes)?;
+        let kind = *decoration.words.last()?;
+        Some(Linkage { name: decoration.string(0), is_import: kind == IMPORT, is_weak: kind > 1 })
+    }
+
+    /// A function's or a variable's linkage name, or else its debug name.
+    pub fn symbol(&self, id: Id) -> String {
+        self.linkage(id).map(|linkage| linkage.name).or_else(|| self.name(id)).unwrap_or_default()
+    }
+}
+
+pub struct Linkage {
+    pub name: String,
+    pub is_import: bool,
+    /// Other objects may define it too.
+    pub is_weak: bool,
+}
+
+fn not_a(what: &str, id: Id) -> crate::Error {
+    malformed(format!("%{id} is not a {what}"))
+}
