@@ -100,7 +100,7 @@ fn clang_command(job: &Job, version: u32) -> Command {
         clang.args(["-Xclang", "-fpreserve-vec3-type"]);
     }
     if standard.is_cpp() {
-        clang.args(["-x", "clcpp", "-fno-c++-static-destructors"]);
+        clang.args(["-x", "clcpp", "-fno-c++-static-destructors", "-fstandalone-debug"]);
     } else {
         clang.args(["-x", "cl"]);
         // A plain `inline` function has no body in C99, and an `extern inline` one none in C89.

@@ -12,6 +12,7 @@ mod linker;
 mod lower;
 mod names;
 mod object;
+mod sycl;
 mod types;
 
 use clscope_ir::Module;

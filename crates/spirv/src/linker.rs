@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::binary::Id;
 use crate::debug::DebugReader;
 use crate::object::Object;
-use crate::{Error, Options, Result, lower, malformed, names};
+use crate::{Error, Options, Result, lower, malformed, names, sycl};
 
 /// An id in one of the objects.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,6 +67,9 @@ pub fn link<'a>(objects: &'a [Object<'a>], options: &Options) -> Result<Module> 
         linker.initialise(item, id)?;
     }
     refuse_recursion(&linker.module)?;
+    if linker.module.language == Language::Sycl {
+        sycl::place_kernels(&mut linker.module);
+    }
     Ok(linker.module)
 }
 

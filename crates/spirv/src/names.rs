@@ -5,15 +5,11 @@ use std::fmt::Write;
 /// The compiler crate puts this before the names that it hides from llvm-spirv.
 pub const HIDDEN: &str = "clscope.";
 
-/// SYCL's own kernels, each with the position of the user's among its template arguments.
-const WRAPPERS: [(&str, usize); 7] = [
-    ("sycl::detail::__pf_kernel_wrapper<", 0),
-    ("sycl::detail::RoundedRangeKernel<", 2),
-    ("sycl::detail::RoundedRangeKernelWithKH<", 2),
-    ("sycl::detail::reduction::MainKrn<", 0),
-    ("sycl::detail::reduction::AuxKrn<", 0),
-    ("sycl::detail::reduction::InitMemKrn<", 0),
-    ("sycl::detail::reduction::KernelOneWGTag<", 0),
+/// The end of the name of a SYCL kernel that the user gave none.
+pub const UNNAMED: &str = "::lambda";
+
+const PLAIN_WORDS: [&str; 12] = [
+    "bool", "char", "double", "false", "float", "int", "long", "short", "signed", "true", "unsigned", "void",
 ];
 
 /// A short mangled name can stand for a text of any length.
@@ -59,31 +55,48 @@ pub fn variable(symbol: &str) -> String {
     name.rsplit(['.', ':']).next().unwrap_or_default().to_owned()
 }
 
-/// A SYCL kernel is named after a type: `Scale`, or `main::lambda#2` for an unnamed one.
+/// A SYCL kernel is named after a type: `Scale`, or `main::lambda` for an unnamed one.
 pub fn kernel(symbol: &str) -> String {
     let name = demangle(symbol);
-    let Some(mut name) = name.strip_prefix("typeinfo name for ") else {
-        return name.trim_start_matches("__sycl_kernel_").to_owned();
-    };
-    while let Some(wrapped) = WRAPPERS.iter().find_map(|&(start, position)| {
-        split_outside_brackets(name.strip_prefix(start)?, ",").get(position).copied()
-    }) {
-        name = wrapped.trim();
+    match name.strip_prefix("typeinfo name for ") {
+        Some(ty) => short_type(users_type(ty, 0).unwrap_or(ty)),
+        None => name.trim_start_matches("__sycl_kernel_").to_owned(),
     }
-    let parts = split_outside_brackets(name, "::");
+}
+
+/// SYCL's own kernels have the user's among their template arguments. So have the types that it
+/// works on, hence a lambda is preferred.
+fn users_type(ty: &str, depth: u32) -> Option<&str> {
+    if !ty.starts_with("sycl::") {
+        let is_other = ty.starts_with("std::") || ty.starts_with(['(', '-']);
+        let is_other = is_other && !ty.starts_with("(anonymous");
+        let word = ty.split([' ', '*']).next().unwrap_or(ty);
+        let is_plain = PLAIN_WORDS.contains(&word) || word.starts_with(char::is_numeric);
+        return (!is_other && !is_plain && !ty.is_empty()).then_some(ty);
+    }
+    let templates = split_outside_brackets(ty, "::").into_iter().filter(|_| depth < 8);
+    let lists = templates.filter_map(|part| Some(part.split_once('<')?.1));
+    let arguments = lists.flat_map(|list| split_outside_brackets(list, ","));
+    let found = arguments.filter_map(|argument| users_type(argument.trim(), depth + 1));
+    found.min_by_key(|ty| !ty.contains("{lambda"))
+}
+
+fn short_type(ty: &str) -> String {
+    let parts = split_outside_brackets(ty, "::");
     let is_lambda = |part: &&str| part.starts_with("{lambda") || part.starts_with("$_");
-    let Some(first_lambda) = parts.iter().position(is_lambda) else {
-        let is_local = parts.iter().any(|part| part.ends_with(')') || *part == "main");
-        return if is_local { parts[parts.len() - 1] } else { name }.to_owned();
-    };
-    match parts[parts.len() - 1] {
-        last if !is_lambda(&last) => last.to_owned(),
-        _ => {
+    let last = parts[parts.len() - 1];
+    match parts.iter().position(is_lambda) {
+        Some(first_lambda) if is_lambda(&last) => {
             let outer = parts[..first_lambda].last().and_then(|part| part.split(['(', '<']).next());
-            let number = parts[first_lambda].rsplit(['#', '_']).next().unwrap_or_default();
-            format!("{}::lambda#{}", outer.unwrap_or_default(), number.trim_end_matches('}'))
+            match outer.unwrap_or_default() {
+                outer if ty.starts_with("sycl::") => format!("sycl::{outer}"),
+                outer => format!("{outer}{UNNAMED}"),
+            }
         }
+        _ if parts.iter().any(|part| part.contains('(') || *part == "main") => last.to_owned(),
+        _ => ty.to_owned(),
     }
+    .replace(" >", ">")
 }
 
 /// Splits at each separator that no bracket encloses, up to a closing bracket that has no mate.

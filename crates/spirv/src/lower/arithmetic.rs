@@ -201,7 +201,10 @@ impl<'a> Lower<'_, 'a> {
             })
         };
         let (left, right) = (operand(usize::from(swapped))?, operand(usize::from(!swapped))?);
-        Ok(self.zip(left, right)?.into_iter().map(|(x, y)| self.b.compare(test, x, y)).collect())
+        let pairs = self.zip(left, right)?;
+        let lanes: Lanes = pairs.into_iter().map(|(x, y)| self.b.compare(test, x, y)).collect();
+        self.check_stream(lanes[0]);
+        Ok(lanes)
     }
 
     fn opposite(&mut self, e: Expr<'a>, op: Code) -> Result<Lanes> {

@@ -86,6 +86,7 @@ impl<'a> Lower<'_, 'a> {
         // An optimiser drops the lines of code that it moves. A line nearby is better than none.
         let optimised = self.linker.module.optimised;
         self.b.loc = if optimised { function_start } else { Loc::default() };
+        self.has_own_line = false;
         let (mut position, mut has_moved) = (Position::default(), false);
         for &inst in self.flow.blocks[index].insts {
             let info = &mut self.linker.module.debug;
@@ -95,7 +96,8 @@ impl<'a> Lower<'_, 'a> {
             }
             if std::mem::take(&mut has_moved) {
                 let fallback = if optimised { self.b.loc } else { Loc::default() };
-                self.b.loc = position.loc(info).unwrap_or(fallback);
+                let own = position.loc(info);
+(self.b.loc, self.has_own_line) = (own.unwrap_or(fallback), own.is_some());
             }
             let lowered = match Record::of(self.object, inst) {
                 Some(record) => {

@@ -14,6 +14,7 @@ mod lanes;
 mod memory;
 mod numeric;
 mod pointers;
+mod stream;
 mod transfers;
 mod values;
 mod variables;
@@ -44,6 +45,8 @@ struct Lower<'l, 'a> {
     blocks: Vec<Block>,
     /// The block of the flow that is being lowered.
     current: usize,
+    /// The line at hand is the instruction's own, not one nearby.
+    has_own_line: bool,
     /// The values that an edge brings to a block's phis, by the labels of its ends.
     incoming: FxHashMap<(Id, Id), Vec<Id>>,
     values: FxHashMap<Id, values::Val<'a>>,
@@ -67,7 +70,7 @@ struct Expr<'a> {
 }
 
 pub fn function(linker: &mut Linker, item: Item) -> Result<Function> {
-    let name = names::demangle(&linker.objects[item.unit].symbol(item.id));
+    let name = names::kernel(&linker.objects[item.unit].symbol(item.id));
     match Lower::new(linker, item.unit, &name).body(item.id) {
         Err(Error::Unsupported(what)) => {
             let mut b = Builder::new(Function::new(name));
@@ -91,6 +94,7 @@ impl<'l, 'a> Lower<'l, 'a> {
             flow: Flow::default(),
             blocks: Vec::new(),
             current: 0,
+            has_own_line: false,
             incoming: FxHashMap::default(),
             values: FxHashMap::default(),
             constant_depth: 0,
