@@ -162,6 +162,10 @@ pub enum Fault {
     MakesNan,
     MakesInfinity,
     FloatTooLarge,
+    /// A `sycl::stream` drops text because its buffer is full.
+    StreamFull,
+    /// A `sycl::stream` drops text because a work-item wrote too much between two flushes.
+    StatementTooLong,
     /// A variable is used after its function has returned.
     DeadVariable(VariableId),
 }

@@ -9,7 +9,8 @@ pub const HIDDEN: &str = "clscope.";
 pub const UNNAMED: &str = "::lambda";
 
 const PLAIN_WORDS: [&str; 12] = [
-    "bool", "char", "double", "false", "float", "int", "long", "short", "signed", "true", "unsigned", "void",
+    "bool", "char", "double", "false", "float", "int", "long", "short", "signed", "true",
+    "unsigned", "void",
 ];
 
 /// A short mangled name can stand for a text of any length.

@@ -97,7 +97,7 @@ impl<'a> Lower<'_, 'a> {
             if std::mem::take(&mut has_moved) {
                 let fallback = if optimised { self.b.loc } else { Loc::default() };
                 let own = position.loc(info);
-(self.b.loc, self.has_own_line) = (own.unwrap_or(fallback), own.is_some());
+                (self.b.loc, self.has_own_line) = (own.unwrap_or(fallback), own.is_some());
             }
             let lowered = match Record::of(self.object, inst) {
                 Some(record) => {

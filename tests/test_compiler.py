@@ -1,0 +1,179 @@
+"""Programs that clang or llvm-spirv would get wrong unaided, build options, and the cache."""
+
+import os
+import re
+
+import pytest
+
+OUT = "<size=16 int fill=0 dump>"
+
+
+def dumped(result):
+    result.assert_clean()
+    return [int(value) for value in re.findall(r"\] = (-?\d+)", result.stdout)]
+
+
+RIGHT_PROGRAMS = {
+    "flags that are not constant": (
+        """
+        void wait(int flags) { barrier(flags); mem_fence(flags); }
+        kernel void k(global int *out) {
+            local int t[4];
+            t[get_local_id(0)] = get_local_id(0);
+            wait(CLK_LOCAL_MEM_FENCE);
+            out[get_local_id(0)] = t[3 - get_local_id(0)];
+        }""",
+        "",
+        [3, 2, 1, 0],
+    ),
+    "an overload of a builtin": (
+        """
+        typedef struct { int v; } box;
+        int __attribute__((overloadable)) abs(box b) { return b.v + 1; }
+        kernel void k(global int *out) { out[get_global_id(0)] = abs((box){-5}); }""",
+        "",
+        [-4] * 4,
+    ),
+    "a flexible array": (
+        """
+        typedef struct { int n; int items[]; } list;
+        kernel void k(global list *l) {
+            if (get_global_id(0) == 0) { l->n = sizeof *l; l->items[0] = 5; l[2].items[0] = 7; }
+        }""",
+        "",
+        [4, 5, 0, 7],
+    ),
+    "an over-aligned struct with an open tail": (
+        """
+        typedef struct __attribute__((aligned(16))) { int n; int items[1]; } list;
+        kernel void k(global list *l) {
+            if (get_global_id(0) < 3) l->items[get_global_id(0)] = 2;
+        }""",
+        "",
+        [0, 2, 2, 2],
+    ),
+    "dimensions past the third": (
+        """
+        kernel void k(global int *out) {
+            int i = get_global_id(0);
+            out[i] = 10 * get_global_size(3 * i) + get_local_id(3 + i);
+        }""",
+        "",
+        [40, 10, 10, 10],
+    ),
+    "each work-item on one lane of a vector": (
+        "kernel void k(global int4 *out) { int i = get_global_id(0); (*out)[i] += i + 1; }",
+        "",
+        [1, 2, 3, 4],
+    ),
+    "a struct argument is a copy": (
+        """
+        typedef struct { int a[2]; } two;
+        int spoil(two t) { return t.a[1] = 9; }
+        kernel void k(global int *out) {
+            two t = {{1, 2}};
+            out[get_global_id(0)] = spoil(t) + t.a[1];
+        }""",
+        "",
+        [11] * 4,
+    ),
+    "pointers in constants": (
+        """
+        constant int t[2][2] = {{1, 2}, {3, 4}};
+        constant int *constant rows[] = {t[1], &t[0][0]};
+        kernel void k(global int *out) {
+            int i = get_global_id(0);
+            out[i] = rows[i / 2][i % 2];
+        }""",
+        "",
+        [3, 4, 1, 2],
+    ),
+    "quoted options": (
+        "kernel void k(global int *out) { out[get_global_id(0)] = SUM + sizeof TEXT; }",
+        """-D SUM="1 + 2" '-DTEXT="a b"' -cl-mad-enable -O3""",
+        [7] * 4,
+    ),
+    "only offered extensions": (
+        """
+        #if defined cl_intel_subgroups || defined cl_amd_media_ops || !defined cl_khr_fp64
+        #error
+        #endif
+        kernel void k(global int *out) { out[get_global_id(0)] = __OPENCL_C_VERSION__; }""",
+        "",
+        [120] * 4,
+    ),
+    "C++ with a global constructor": (
+        """
+        template <class T> struct Counter {
+            T start;
+            Counter(T s) : start(s) {}
+            T at(T i) { return start + i; }
+        };
+        Counter<int> counter(abs(-10));
+        kernel void k(global int *out) {
+            out[get_global_id(0)] = counter.at(get_global_id(0));
+        }""",
+        "-cl-std=CLC++2021",
+        [10, 11, 12, 13],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT_PROGRAMS)
+def test_right_program(check, launch_file, name):
+    source, options, expected = RIGHT_PROGRAMS[name]
+    assert dumped(check(f"--build-options={options}", launch_file(source, OUT))) == expected
+
+
+@pytest.mark.parametrize(
+    ("statement", "kind"),
+    [
+        ("const int zero = 0; *out = 1 / zero + 1;", "division-by-zero"),
+        ("local int t[4][8]; t[0][9] = 1;", "out-of-bounds"),
+        ("local int t[2][3][4]; t[0][3][1] = 1;", "out-of-bounds"),
+        ("int4 v = 0; v[*out + 4] = 1;", "out-of-bounds"),
+        ("__builtin_trap();", "assertion"),
+    ],
+)
+def test_bug_that_the_compiler_would_hide(check, launch_file, statement, kind):
+    source = f"kernel void k(global int *out) {{\n{statement}\n}}"
+    result = check(launch_file(source, OUT, size=1))
+    assert (result.kinds, result.places) == ([kind], {("k.cl", 2)}), result.stderr
+
+
+def test_byte_order_mark_and_crlf(check, launch_file, tmp_path):
+    target = launch_file("", OUT, size=1)
+    source = "\ufeffkernel void k(global int *out) {\r\n\r\n  out[4] = 1;\r\n}\r\n"
+    (tmp_path / "k.cl").write_bytes(source.encode())
+    assert check(target).places == {("k.cl", 3)}
+
+
+def test_an_unknown_option_is_named(check, launch_file):
+    result = check("--build-options=-cl-fast", launch_file("kernel void k() {}"))
+    assert result.status == 2
+    assert "`-cl-fast` is not an option" in result.stderr
+
+
+def test_the_cache_follows_headers(check, launch_file, write, tmp_path):
+    source = "#include <v.h>\nkernel void k(global int *out) { *out = V; }"
+    target = launch_file(source, OUT, size=1)
+    cache = tmp_path / "cache"
+
+    def value():
+        options = "--build-options=-I first -I 'second place'"
+        return dumped(check(options, target, env={"CLSCOPE_CACHE": cache}))[0]
+
+    header = write("second place/v.h", "#define V 1")
+    assert value() == 1
+    [entry] = (cache / "spirv").iterdir()
+    written = entry.stat().st_ino
+    assert (value(), entry.stat().st_ino) == (1, written)
+
+    stamp = header.stat()
+    header.write_text("#define V 2")
+    os.utime(header, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    assert value() == 2
+    write("first/v.h", "#define V 3")
+    assert value() == 3
+    entry.write_bytes(entry.read_bytes()[:-40])
+    assert value() == 3
