@@ -1,8 +1,15 @@
 //! The virtual device: it runs one launch at a time, on all its threads.
 
-use clscope_report::{Finding, Site};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering;
 
-use crate::{Footprint, Launch};
+use clscope_report::{Finding, Site};
+use parking_lot::Mutex;
+
+use crate::kernel::KernelIndex;
+use crate::runtime::{self, Monitor, Shadows, Workers};
+use crate::x86_64::StandardFloats;
+use crate::{Footprint, Launch, NdRange};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -16,7 +23,7 @@ pub struct Settings {
     pub unoptimised: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("kernel `{kernel}` uses {what}, which clscope does not support")]
     Unsupported { kernel: String, what: String },
@@ -47,20 +54,53 @@ pub struct Snapshot {
     pub output: Vec<u8>,
 }
 
-pub struct Device {}
+pub struct Device {
+    pub(crate) settings: Settings,
+    pub(crate) workers: Workers,
+    pub(crate) monitor: Monitor,
+    /// Held for the length of a launch.
+    shadows: Mutex<Shadows>,
+}
 
 impl Device {
-    pub fn new(_settings: Settings) -> Device {
-        Device {}
+    pub fn new(settings: Settings) -> Device {
+        let workers = Workers::new(settings.threads);
+        Device { settings, workers, monitor: Monitor::default(), shadows: Mutex::default() }
     }
 
     /// Runs a launch to its end. Calls from several threads take turns.
-    pub fn run(&self, _launch: &Launch) -> Result<Outcome, Error> {
-        Err(Error::Internal("the engine runs no kernel yet".into()))
+    pub fn run(&self, launch: &Launch) -> Result<Outcome, Error> {
+        let (mut shadows, _floats) = (self.shadows.lock(), StandardFloats::new());
+        let mut run = |launch: &Launch, index| {
+            let kernel = launch.program.kernel(index)?;
+            let outcome = without_panic(|| runtime::run(self, &mut shadows, &kernel, launch));
+            // A launch that was cut short may have left locked cells behind.
+            outcome.inspect_err(|_| *shadows = Shadows::default())
+        };
+        let mut findings = Vec::new();
+        if !launch.program.is_initialised.swap(true, Ordering::Relaxed) {
+            let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: [1; 3] };
+            let alone = Launch { range, arguments: &[], wants_footprints: false, ..*launch };
+            for index in 0..launch.program.module().initializers.len() {
+                findings.extend(run(&alone, KernelIndex::Initializer(index))?.findings);
+            }
+        }
+        let mut outcome = run(launch, KernelIndex::Kernel(launch.kernel))?;
+        outcome.findings.splice(..0, findings);
+        outcome.output = self.monitor.take_output();
+        Ok(outcome)
     }
 
     /// Looks at the running launch, from another thread. It may take some milliseconds.
     pub fn snapshot(&self) -> Option<Snapshot> {
-        None
+        self.shadows.is_locked().then(|| self.monitor.ask())?
     }
+}
+
+/// We run inside the user's process, so a fault of ours must end as an error.
+pub(crate) fn without_panic<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        Err(Error::Internal(text.or(panic.downcast_ref().copied()).unwrap_or("a panic").into()))
+    })
 }

@@ -68,11 +68,73 @@ pub trait AddressSpace: Sync {
     fn find(&self, address: u64) -> Option<Region>;
 }
 
+/// A work-item, by the linear ids of its group and of itself in that group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct WorkItem {
+    pub group: u32,
+    pub item: u16,
+}
+
+impl WorkItem {
+    /// Stands for the whole group when it makes an asynchronous copy.
+    pub const COPIER: u16 = 4095;
+}
+
+impl Argument {
+    /// A scalar among the bytes of a by-value argument.
+    pub(crate) fn field(&self, offset: u32, bytes: u64) -> u64 {
+        let Argument::Bytes(all) = self else { return 0 };
+        let field = all.iter().skip(offset as usize).take(bytes as usize);
+        field.rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    }
+}
+
+impl Region {
+    pub(crate) fn address(&self) -> u64 {
+        self.allocation.address() + self.offset
+    }
+}
+
+/// The coordinates of a linear index, the first running fastest.
+pub(crate) fn coordinates(linear: u64, [x, y, _]: [u64; 3]) -> [u64; 3] {
+    if linear < x { [linear, 0, 0] } else { [linear % x, linear / x % y, linear / x / y] }
+}
+
 impl NdRange {
     pub const MAX_GROUP_SIZE: u64 = 4000;
-    pub const MAX_GROUPS: u64 = 1 << 31;
+    pub const MAX_GROUPS: u64 = 1 << 30;
 
     pub fn group_counts(&self) -> [u64; 3] {
         std::array::from_fn(|axis| self.global[axis].div_ceil(self.local[axis]))
+    }
+
+    pub(crate) fn groups(&self) -> u64 {
+        self.group_counts().into_iter().fold(1, u64::saturating_mul)
+    }
+
+    /// In a whole group.
+    pub(crate) fn group_items(&self) -> u64 {
+        self.local.into_iter().fold(1, u64::saturating_mul)
+    }
+
+    pub(crate) fn items(&self) -> u64 {
+        self.global.into_iter().fold(1, u64::saturating_mul)
+    }
+
+    pub(crate) fn is_uniform(&self) -> bool {
+        (0..3).all(|axis| self.global[axis].is_multiple_of(self.local[axis]))
+    }
+
+    /// The size of one group, which at the far edges may be less than `local`.
+    pub(crate) fn group_size(&self, group: [u64; 3]) -> [u64; 3] {
+        let left = |axis: usize| self.global[axis] - group[axis] * self.local[axis];
+        std::array::from_fn(|axis| left(axis).min(self.local[axis]))
+    }
+
+    pub(crate) fn global_id(&self, who: WorkItem) -> [u64; 3] {
+        let group = coordinates(who.group.into(), self.group_counts());
+        let local = coordinates(who.item.into(), self.group_size(group));
+        let start = |axis: usize| self.offset[axis].wrapping_add(group[axis] * self.local[axis]);
+        std::array::from_fn(|axis| start(axis).wrapping_add(local[axis]))
     }
 }

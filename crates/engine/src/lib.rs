@@ -1,10 +1,18 @@
 //! Compiles kernels to checked machine code and runs them. It knows nothing of the OpenCL API.
 
+mod abi;
+mod codegen;
 mod device;
+mod findings;
 mod footprint;
+mod instrument;
+mod kernel;
 mod launch;
 mod memory;
 mod program;
+mod race;
+mod runtime;
+mod x86_64;
 
 pub use device::{Device, Error, Outcome, Settings, Snapshot};
 pub use footprint::{Footprint, Touch};

@@ -85,6 +85,17 @@ impl From<Block> for Edge {
 }
 
 impl Exit {
+    /// The edge that a branch or switch takes when its operand has these bits.
+    pub fn taken(&self, bits: u64) -> Option<&Edge> {
+        match &self.kind {
+            ExitKind::Branch => Some(&self.edges[usize::from(bits == 0)]),
+            ExitKind::Switch(cases) => Some(
+                &self.edges[cases.iter().position(|&case| case == bits).unwrap_or(cases.len())],
+            ),
+            _ => None,
+        }
+    }
+
     /// The operands of the exit and of its edges.
     pub fn operands(&self) -> impl Iterator<Item = Value> {
         self.args.iter().chain(self.edges.iter().flat_map(|edge| &edge.args)).copied()

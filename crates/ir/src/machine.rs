@@ -14,6 +14,8 @@ pub enum Machine {
     CompareSwap,
     /// (address, value): gives the old value, atomically.
     FetchAdd,
-    /// Calls the run-time with this request. Operands and results go through the context.
+    /// (work-item): calls the run-time with this request. Operands and results go through the context.
     Request(u32),
+    /// The work-item stops here, and goes on when the code is called with this number.
+    Suspend(u32),
 }

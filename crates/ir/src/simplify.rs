@@ -73,6 +73,12 @@ impl Builder {
             (And | Mul, 0) => Some(b),
             (And, bits) if bits == ty.mask() => Some(a),
             (Or, bits) if bits == ty.mask() => Some(b),
+            (Xor, 1)
+                if ty == Type::Bool
+                    && let Some(opposite) = self.opposite(a) =>
+            {
+                Some(opposite)
+            }
             (Sub, bits) => Some(self.binary_with(Add, a, bits.wrapping_neg())),
             (Mul, bits) if bits.is_power_of_two() => {
                 Some(self.binary_with(Shl, a, bits.ilog2().into()))
@@ -87,6 +93,23 @@ impl Builder {
             }
             _ => None,
         }
+    }
+
+    fn opposite(&mut self, flag: Value) -> Option<Value> {
+        use Comparison::*;
+        let inst = &self.function[flag];
+        let (&Op::Compare(test), &[a, b]) = (&inst.op, &inst.args[..]) else { return None };
+        Some(match test {
+            Eq => self.compare(Ne, a, b),
+            Ne => self.compare(Eq, a, b),
+            SLt => self.compare(SLe, b, a),
+            SLe => self.compare(SLt, b, a),
+            ULt => self.compare(ULe, b, a),
+            ULe => self.compare(ULt, b, a),
+            FEq => self.compare(FNe, a, b),
+            FNe => self.compare(FEq, a, b),
+            FLt | FLe => return None,
+        })
     }
 
     fn simplify_compare(&mut self, test: Comparison, a: Value, b: Value) -> Option<Value> {
@@ -112,6 +135,13 @@ impl Builder {
         }
         if let (Op::ArgumentField { .. }, Bitcast | IntToPtr) = (&inst.op, how) {
             return Some(self.emit(inst.op.clone(), &[], to));
+        }
+        if let (Op::Binary(BinaryOp::Add), &[address, bytes], IntToPtr) =
+            (&inst.op, &inst.args[..], how)
+            && let Some(&[pointer]) = self.operands_of(address, Op::Convert(PtrToInt))
+            && self.known(bytes).is_some()
+        {
+            return Some(self.emit(Op::Offset, &[pointer, bytes], to));
         }
         let (&Op::Convert(earlier), &[source]) = (&inst.op, &inst.args[..]) else { return None };
         match (earlier, how) {

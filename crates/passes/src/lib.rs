@@ -1,1 +1,24 @@
-//! Analyses and rewrites of the IR.
+//! Analyses and rewrites of the IR. None adds, drops or moves anything that a check could see.
+
+mod cfg;
+mod dead;
+mod editor;
+mod flatten;
+mod inline;
+mod lanes;
+mod loops;
+mod params;
+mod pointers;
+mod promote;
+mod slots;
+mod tidy;
+mod unroll;
+
+pub use cfg::Cfg;
+pub use editor::Editor;
+pub use flatten::{Flat, FlattenError, SourceVariables, flatten};
+pub use loops::{Loop, find_loops};
+pub use params::incoming;
+pub use pointers::{Pointers, Root, Targets};
+pub use slots::{Slot, Slots};
+pub use tidy::tidy;

@@ -91,6 +91,10 @@ impl Allocation {
         }
     }
 
+    pub(crate) fn storage(&self) -> Option<&Block> {
+        self.storage.as_ref()
+    }
+
     pub(crate) fn is_borrowed(&self) -> bool {
         self.storage.is_none()
     }

@@ -2,8 +2,11 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::sync::atomic::AtomicU64;
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
+
+use super::raw;
 
 const HUGE_PAGE: u64 = 2 << 20;
 /// From this size on, pages are made on first touch.
@@ -26,6 +29,15 @@ impl Block {
 
     /// Spare bytes follow each block, so that a pointer just past one is never inside another.
     pub fn new(bytes: u64) -> Option<Block> {
+        Block::with_pages(bytes, bytes >= HUGE_PAGE)
+    }
+
+    /// A block of which little may ever be touched.
+    pub fn sparse(bytes: u64) -> Option<Block> {
+        Block::with_pages(bytes, false)
+    }
+
+    fn with_pages(bytes: u64, huge: bool) -> Option<Block> {
         let padded = bytes.checked_add(Self::ALIGN)?;
         if bytes < MAPPED_FROM {
             let layout = Layout::from_size_align(padded as usize, Self::ALIGN as usize).ok()?;
@@ -33,7 +45,7 @@ impl Block {
             let address = unsafe { alloc_zeroed(layout) } as u64;
             return (address != 0).then(|| Block { address, bytes, source: Source::Heap(layout) });
         }
-        let slack = if bytes >= HUGE_PAGE { HUGE_PAGE } else { 0 };
+        let slack = if huge { HUGE_PAGE } else { 0 };
         let length = padded.checked_add(slack)? as usize;
         let map = MmapRaw::from(MmapOptions::new().len(length).no_reserve_swap().map_anon().ok()?);
         let address = (map.as_ptr() as u64).next_multiple_of(slack.max(1));
@@ -58,8 +70,29 @@ impl Block {
         (self.address + offset) as *mut u8
     }
 
+    pub fn word(&self, index: u64) -> &AtomicU64 {
+        // SAFETY: `pointer` checks the range, and blocks are aligned.
+        unsafe { AtomicU64::from_ptr(self.pointer(index * 8, 8).cast()) }
+    }
+
+    /// A scalar of 1, 2, 4 or 8 bytes.
+    pub fn read(&self, offset: u64, bytes: u64) -> u64 {
+        // SAFETY: `pointer` checks the range.
+        unsafe { raw::read(self.pointer(offset, bytes) as u64, bytes) }
+    }
+
+    pub fn write(&self, offset: u64, bytes: u64, bits: u64) {
+        // SAFETY: `pointer` checks the range.
+        unsafe { raw::write(self.pointer(offset, bytes) as u64, bytes, bits) }
+    }
+
+    pub fn write_all(&self, offset: u64, data: &[u8]) {
+        // SAFETY: as in `fill`.
+        unsafe { self.pointer(offset, data.len() as u64).copy_from(data.as_ptr(), data.len()) }
+    }
+
     pub fn fill(&self, offset: u64, bytes: u64, value: u8) {
-        // SAFETY: `pointer` checks the range, and no reference into a block outlives a method.
+        // SAFETY: `pointer` checks the range, and no plain reference into a block outlives a method.
         unsafe { self.pointer(offset, bytes).write_bytes(value, bytes as usize) }
     }
 

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod block;
+pub(crate) mod raw;
 
 pub use allocation::Allocation;
 pub(crate) use block::Block;

@@ -1,0 +1,80 @@
+//! Machine code, by Cranelift.
+
+mod arithmetic;
+mod executable;
+mod translate;
+
+use std::sync::LazyLock;
+
+use clscope_ir::Function;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::{self, AbiParam, InstBuilder, Signature, types::I64};
+use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+
+use crate::Error;
+pub(crate) use executable::Code;
+
+struct Target {
+    isa: OwnedTargetIsa,
+    /// Calls the run-time and keeps every register, so that slow paths cost fast ones nothing.
+    gate: Code,
+}
+
+static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
+    let mut flags = settings::builder();
+    let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+    let wanted = [
+        ("opt_level", "speed"),
+        ("enable_verifier", verify),
+        ("unwind_info", "false"),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+    ];
+    wanted.iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(|error| error.to_string())?;
+    let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
+    let gate = assemble(&isa, signature(CallConv::PreserveAll, 3, 0), |b| {
+        let block = b.create_block();
+        b.append_block_params_for_function_params(block);
+        b.switch_to_block(block);
+        let args = b.block_params(block).to_vec();
+        call(b, signature(isa.default_call_conv(), 3, 0), crate::runtime::serve as *const () as u64, &args);
+        b.ins().return_(&[]);
+    })?;
+    Ok(Target { isa, gate })
+});
+
+/// The function takes its context, and holds only machine operations and arithmetic.
+pub(crate) fn compile(function: &Function) -> Result<Code, Error> {
+    let target = TARGET.as_ref().map_err(|error| Error::Internal(error.clone()))?;
+    let signature = signature(target.isa.default_call_conv(), 1, 0);
+    assemble(&target.isa, signature, |b| translate::translate(b, target, function)).map_err(Error::Internal)
+}
+
+/// Every parameter and result is a word.
+fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {
+    let words = |count| vec![AbiParam::new(I64); count];
+    Signature { params: words(parameters), returns: words(results), call_conv: convention }
+}
+
+fn call(b: &mut FunctionBuilder, signature: Signature, address: u64, args: &[ir::Value]) -> Option<ir::Value> {
+    let (signature, callee) = (b.import_signature(signature), b.ins().iconst(I64, address as i64));
+    let call = b.ins().call_indirect(signature, callee, args);
+    b.inst_results(call).first().copied()
+}
+
+fn assemble(isa: &OwnedTargetIsa, signature: Signature, body: impl FnOnce(&mut FunctionBuilder)) -> Result<Code, String> {
+    let mut function = ir::Function::with_name_signature(Default::default(), signature);
+    let mut builder_context = FunctionBuilderContext::new();
+    let mut builder = FunctionBuilder::new(&mut function, &mut builder_context);
+    body(&mut builder);
+    builder.seal_all_blocks();
+    builder.finalize(isa.frontend_config());
+    let mut context = cranelift_codegen::Context::for_function(function);
+    let compiled = context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| format!("{:?}", error.inner))?;
+    if !compiled.buffer.relocs().is_empty() {
+        return Err("this processor lacks instructions that kernels need".into());
+    }
+    Code::new(compiled.code_buffer()).map_err(|error| format!("no memory for machine code: {error}"))
+}

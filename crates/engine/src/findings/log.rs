@@ -1,0 +1,101 @@
+//! Counts a launch's bugs. One bug is one finding, however many work-items hit it.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use clscope_ir::Loc;
+use clscope_report::{Finding, Kind, Severity};
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::wording::Case;
+use super::{Bug, Names, Subject};
+use crate::kernel::ObjectId;
+use crate::launch::WorkItem;
+
+/// Work-items of other groups that are remembered as misled.
+const MOST_MISLED: usize = 1 << 16;
+
+/// The first time that one thread met a bug at one place.
+struct Sighting {
+    bug: Bug,
+    object: ObjectId,
+    loc: Loc,
+    who: WorkItem,
+    count: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Log {
+    sightings: Mutex<Vec<Sighting>>,
+    /// Objects that were read before a racing write had defined them.
+    read_early: Mutex<FxHashSet<ObjectId>>,
+    misled: Mutex<FxHashSet<WorkItem>>,
+    misled_count: AtomicUsize,
+}
+
+/// One thread's repeats, so that they need no lock: each sighting's index, and its further count.
+#[derive(Default)]
+pub(crate) struct Tally {
+    repeats: FxHashMap<(Kind, Severity, ObjectId, Loc, Option<Loc>), (usize, u64)>,
+}
+
+impl Tally {
+    pub fn add(&mut self, log: &Log, bug: Bug, object: ObjectId, loc: Loc, who: WorkItem) {
+        let key = (bug.kind(), bug.severity(), object, loc, bug.other_loc());
+        self.repeats.entry(key).and_modify(|(_, count)| *count += 1).or_insert_with(|| {
+            let mut sightings = log.sightings.lock();
+            sightings.push(Sighting { bug, object, loc, who, count: 1 });
+            (sightings.len() - 1, 0)
+        });
+    }
+
+    pub fn flush(&mut self, log: &Log) {
+        for (index, count) in self.repeats.values_mut() {
+            log.sightings.lock()[*index].count += std::mem::take(count);
+        }
+    }
+}
+
+impl Log {
+    pub fn note_early_read(&self, object: ObjectId) {
+        self.read_early.lock().insert(object);
+    }
+
+    pub fn note_misled(&self, who: WorkItem) {
+        if self.misled_count.load(Relaxed) < MOST_MISLED && self.misled.lock().insert(who) {
+            self.misled_count.fetch_add(1, Relaxed);
+        }
+    }
+
+    pub fn is_misled(&self, who: WorkItem) -> bool {
+        self.misled_count.load(Relaxed) != 0 && self.misled.lock().contains(&who)
+    }
+
+    /// Sightings are one bug if they share their kind, object and lines; all uses of one
+    /// undefined object are. The earliest group's speaks for the rest.
+    pub fn findings(&self, names: Names, launch: u64, subject: impl Fn(ObjectId) -> Subject) -> Vec<Finding> {
+        let (sightings, read_early) = (self.sightings.lock(), self.read_early.lock());
+        let is_due_to_race = |it: &Sighting| it.bug.kind() == Kind::Uninitialized && read_early.contains(&it.object);
+        let mut ordered: Vec<&Sighting> = sightings.iter().filter(|it| !is_due_to_race(it)).collect();
+        ordered.sort_by_key(|sighting| sighting.who.group);
+        let (mut findings, mut known) = (Vec::<Finding>::new(), BTreeMap::new());
+        for &Sighting { ref bug, object, loc, who, count } in ordered {
+            let mut lines = [Some(loc), bug.other_loc()].map(|loc| loc.map(|loc| names.line(loc)));
+            lines.sort();
+            let has_origin = bug.kind() == Kind::Uninitialized && object != ObjectId::NULL;
+            let own = subject(object);
+            let key = (bug.kind(), bug.severity(), names.identity(&own), (!has_origin).then_some(lines));
+            let case = Case { names, subject: &own, others: &subject, loc, who };
+            let index = *known.entry(key).or_insert_with(|| {
+                findings.push(case.finding(bug, launch));
+                findings.len() - 1
+            });
+            findings[index].count += count;
+            if has_origin {
+                case.add_use(&mut findings[index]);
+            }
+        }
+        findings
+    }
+}

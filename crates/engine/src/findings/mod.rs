@@ -1,0 +1,116 @@
+//! What can go wrong in a kernel, as typed values. Their wording is in `wording` alone.
+
+mod log;
+mod names;
+mod wording;
+
+use clscope_ir::{Fault, Loc};
+use clscope_report::{Kind, Severity};
+
+use crate::abi::Reason;
+use crate::kernel::ObjectId;
+use crate::launch::WorkItem;
+use crate::race::{AccessKind, Memory, Order};
+pub(crate) use log::{Log, Tally};
+pub(crate) use names::{Names, Subject};
+
+#[derive(Clone)]
+pub(crate) enum Bug {
+    OutOfBounds(Attempt),
+    /// Inside the object, but outside the array that the pointer was confined to.
+    PastArray { attempt: Attempt, start: u64, bytes: u64, element: u64 },
+    OutsideImage { at: [i32; 3], writes: bool },
+    Freed(Attempt),
+    Dead,
+    Misaligned { attempt: Attempt, align: u32, excess: u64 },
+    ReadOnlyWrite(Attempt),
+    WriteOnlyRead(Attempt),
+    Race(Race),
+    /// Its object is where the bits came from.
+    Undefined(Use),
+    Divergence(Divergence),
+    Fault(Fault),
+    Assertion(String),
+    Unreachable,
+    UnknownEvent,
+    AbandonedCopy,
+    BadFormat(String),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Attempt {
+    pub kind: AccessKind,
+    pub offset: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Race {
+    pub attempt: Attempt,
+    pub other: WorkItem,
+    pub other_kind: AccessKind,
+    pub other_loc: Loc,
+    pub memory: Memory,
+    pub order: Order,
+    pub is_benign: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Use {
+    Branch,
+    Address,
+    Divisor,
+    Store(ObjectId),
+    Printed,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Divergence {
+    pub reason: Reason,
+    pub of_group: bool,
+    pub arrived: usize,
+    pub expected: usize,
+    pub other: WorkItem,
+    pub elsewhere: Elsewhere,
+}
+
+/// How the other work-item differs.
+#[derive(Clone, Copy)]
+pub(crate) enum Elsewhere {
+    Finished,
+    At(Loc),
+    Iteration,
+    Arguments,
+}
+
+impl Bug {
+    fn kind(&self) -> Kind {
+        match self {
+            Bug::OutOfBounds(_) | Bug::PastArray { .. } | Bug::OutsideImage { .. } => Kind::OutOfBounds,
+            Bug::Freed(_) | Bug::Dead | Bug::Fault(Fault::DeadVariable(_)) => Kind::UseAfterFree,
+            Bug::Misaligned { .. } => Kind::Misaligned,
+            Bug::ReadOnlyWrite(_) => Kind::ReadOnlyWrite,
+            Bug::WriteOnlyRead(_) => Kind::WriteOnlyRead,
+            Bug::Race(_) => Kind::DataRace,
+            Bug::Undefined(_) => Kind::Uninitialized,
+            Bug::Divergence(_) => Kind::BarrierDivergence,
+            Bug::Fault(Fault::DivisionByZero) => Kind::DivisionByZero,
+            Bug::Fault(_) => Kind::Numeric,
+            Bug::Assertion(_) | Bug::Unreachable => Kind::Assertion,
+            Bug::UnknownEvent | Bug::AbandonedCopy | Bug::BadFormat(_) => Kind::ApiMisuse,
+        }
+    }
+
+    fn severity(&self) -> Severity {
+        let is_harmless = matches!(self, Bug::Race(Race { is_benign: true, .. }) | Bug::BadFormat(_));
+        if is_harmless || self.kind() == Kind::Numeric { Severity::Warning } else { Severity::Error }
+    }
+
+    /// The second place that the bug involves.
+    fn other_loc(&self) -> Option<Loc> {
+        match self {
+            Bug::Race(race) => Some(race.other_loc),
+            _ => None,
+        }
+    }
+}

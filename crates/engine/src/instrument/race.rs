@@ -1,0 +1,146 @@
+//! The fast paths of the race check: a granule that nobody has touched, or only this work-item,
+//! or only readers who stand for this one already.
+
+use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Space, Type, Value};
+use clscope_passes::Root;
+
+use super::emit::Address;
+use super::{Instrumenter, Lowered};
+use crate::abi::field;
+use crate::race::{AccessKind, Memory, Pruning, Record};
+
+/// An access whose lanes each have one race cell.
+#[derive(Clone, Copy)]
+pub(super) struct Watch {
+    memory: Memory,
+    granule: u64,
+    first_cell: Value,
+    /// This access's record, as a read.
+    record: Value,
+}
+
+impl Instrumenter<'_> {
+    /// None if the fast path has nothing to record. Where it can't, it goes to `slow`.
+    pub(super) fn watch(&mut self, inst: Value, old: Value, pointer: &Lowered, access: Access, slow: Block) -> Option<Watch> {
+        let (kernel, targets) = (self.kernel, &self.kernel.pointers.targets[old]);
+        let cells_of = |&root: &Root| {
+            let id = kernel.objects.id(root);
+            let tracked = self.plan.tracked[kernel.sharing.cluster_of(inst, id)?];
+            let memory = if kernel.objects.all[id].space == Space::Local { Memory::Local } else { Memory::Global };
+            Some((memory, u64::from(self.plan.object(id).granule.filter(|_| tracked)?)))
+        };
+        let each: Vec<_> = targets.roots.iter().filter(|&&root| root != Root::Null).map(cells_of).collect();
+        if !targets.unknown && each.iter().all(Option::is_none) {
+            return None;
+        }
+        let is_plain = matches!(kernel.function[inst].op, Op::Load(_) | Op::Store(_));
+        let common = each.first().copied().flatten().filter(|&(memory, granule)| {
+            let alike = each.iter().all(|&other| other == Some((memory, granule)));
+            is_plain && alike && !targets.unknown && granule == access.ty.bytes()
+        });
+        let cells = self.fixed(pointer.descriptor(), field!(Descriptor.cells));
+        let Some((memory, granule)) = common else {
+            let untracked = self.b.compare_with(Comparison::Eq, cells, 0);
+            self.guard(untracked, slow);
+            return None;
+        };
+        let era = field!(Context.era[memory]);
+        let era = match self.plan.synchronises {
+            true => Address(self.context, era).load(&mut self.b, Type::I64),
+            false => self.fixed(self.context, era),
+        };
+        let item = self.b.binary_with(BinaryOp::Shl, self.item, Record::ITEM);
+        let (stamp, site) = (self.b.binary(BinaryOp::Add, era, item), self.site());
+        let record = self.b.binary_with(BinaryOp::Add, stamp, site.into());
+        // The offset is a multiple of the granule, unless the object's base is misaligned.
+        let offset = match self.only_object(old).is_some_and(|id| u64::from(self.plan.object(id).align) >= granule) {
+            true => pointer.value,
+            false => self.b.binary_with(BinaryOp::And, pointer.value, !(granule - 1)),
+        };
+        Some(Watch { memory, granule, first_cell: super::emit::element(&mut self.b, cells, offset, 8 / granule), record })
+    }
+
+    fn cell(&mut self, watch: Watch, at: u64) -> (Address, Value, Value) {
+        let cell = Address(watch.first_cell, (at / watch.granule * 8) as i32);
+        let held = cell.load(&mut self.b, Type::I64);
+        let stale = self.fixed(self.context, field!(Context.stale[watch.memory]));
+        (cell, held, self.b.compare(Comparison::ULt, held, stale))
+    }
+
+    fn record_as(&mut self, watch: Watch, kind: AccessKind) -> Value {
+        self.b.binary_with(BinaryOp::Add, watch.record, kind.bits())
+    }
+
+    /// Whether a record equals this access's, as another kind, from a bit upwards.
+    fn matches(&mut self, held: Value, watch: Watch, kind: AccessKind, from_bit: u64) -> Value {
+        let own = self.record_as(watch, kind);
+        let difference = self.b.binary(BinaryOp::Xor, held, own);
+        self.b.compare_with(Comparison::ULt, difference, 1 << from_bit)
+    }
+
+    fn replace_record(&mut self, watch: Watch, cell: Address, held: Value, new: Value, slow: Block) {
+        if watch.memory == Memory::Local {
+            return cell.store(&mut self.b, new);
+        }
+        let address = cell.value(&mut self.b);
+        let found = self.b.emit(Op::Machine(Machine::CompareSwap), &[address, held, new], Type::I64);
+        let unchanged = self.b.compare(Comparison::Eq, found, held);
+        self.guard(unchanged, slow);
+    }
+
+    pub(super) fn record_read(&mut self, watch: Option<Watch>, at: u64, slow: Block) {
+        let Some(watch) = watch else { return };
+        let (cell, held, stale) = self.cell(watch, at);
+        let (touched, done) = (self.b.new_block(), self.b.new_block());
+        self.guard(stale, touched);
+        self.replace_record(watch, cell, held, watch.record, slow);
+        self.b.jump(done, &[]);
+
+        self.b.block = touched;
+        let pruning = self.plan.pruning(self.kernel, watch.memory);
+        let mut harmless = vec![
+            (AccessKind::Read, if pruning == Pruning::Sequential { Record::KIND } else { Record::ITEM }),
+            (AccessKind::Rewrite, Record::ITEM),
+        ];
+        harmless.extend((pruning == Pruning::Interleaved).then_some((AccessKind::SharedRead, Record::KIND)));
+        for (kind, from_bit) in harmless {
+            let matches = self.matches(held, watch, kind, from_bit);
+            self.skip_if(matches, done);
+        }
+        let mut wide = self.b.boolean(false);
+        if pruning != Pruning::None && watch.memory == Memory::Global {
+            let kind = self.b.binary_with(BinaryOp::And, held, 7 << Record::KIND);
+            wide = self.b.compare_with(Comparison::Eq, kind, AccessKind::WideRead.bits());
+        }
+        self.b.branch(wide, done, slow);
+        self.b.block = done;
+    }
+
+    /// Another thread may compare its store with this one's value, so the cell stays locked
+    /// until the value is in memory.
+    pub(super) fn record_write(&mut self, watch: Option<Watch>, at: u64, slow: Block, store: impl Fn(&mut Self)) {
+        let Some(watch) = watch else { return store(self) };
+        let (cell, held, stale) = self.cell(watch, at);
+        let [touched, again, done] = [(); 3].map(|()| self.b.new_block());
+        self.guard(stale, touched);
+        if watch.memory == Memory::Global {
+            let locked = self.word(Record::LOCKED);
+            self.replace_record(watch, cell, held, locked, slow);
+        }
+        store(self);
+        let write = self.record_as(watch, AccessKind::Write);
+        cell.store(&mut self.b, write);
+        self.b.jump(done, &[]);
+
+        self.b.block = touched;
+        let rewritten = self.matches(held, watch, AccessKind::Rewrite, Record::ITEM);
+        self.skip_if(rewritten, again);
+        let read = self.matches(held, watch, AccessKind::Read, Record::ITEM);
+        self.guard(read, slow);
+        let rewrite = self.record_as(watch, AccessKind::Rewrite);
+        self.replace_record(watch, cell, held, rewrite, slow);
+        self.join(again);
+        store(self);
+        self.join(done);
+    }
+}

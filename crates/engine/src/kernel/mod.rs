@@ -1,0 +1,110 @@
+//! What is known of a kernel before any launch, and what each launch adds to that.
+
+mod affine;
+mod normalise;
+mod objects;
+mod plan;
+mod sharing;
+mod waiting;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use clscope_ir::debug::Locations;
+use clscope_ir::{Function, Module};
+use clscope_passes::{Cfg, Pointers, SourceVariables, flatten};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::codegen::Code;
+use crate::instrument::{Tables, instrument};
+use crate::{Error, codegen};
+pub(crate) use normalise::{MOST_LANES, unit};
+pub(crate) use objects::{Declared, ObjectId, Objects, local_stride};
+pub(crate) use plan::{Binding, Plan};
+pub(crate) use sharing::Sharing;
+pub(crate) use waiting::Waiting;
+
+pub(crate) struct Kernel {
+    pub module: Arc<Module>,
+    index: KernelIndex,
+    /// Each rendezvous is the last instruction of its block.
+    pub function: Function,
+    pub locations: Locations,
+    pub cfg: Cfg,
+    pub pointers: Pointers,
+    pub objects: Objects,
+    pub sharing: Sharing,
+    pub waiting: Waiting,
+    pub launches: AtomicU64,
+    variants: Mutex<FxHashMap<Plan, Arc<Variant>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum KernelIndex {
+    Kernel(usize),
+    Initializer(usize),
+}
+
+/// The code for one plan.
+pub(crate) struct Variant {
+    pub code: Code,
+    pub tables: Tables,
+    /// How long a work-item took in the last launch, in picoseconds, or 0.
+    pub item_time: AtomicU64,
+}
+
+impl KernelIndex {
+    fn of(self, module: &Module) -> &clscope_ir::Kernel {
+        match self {
+            KernelIndex::Kernel(index) => &module.kernels[index],
+            KernelIndex::Initializer(index) => &module.initializers[index],
+        }
+    }
+}
+
+impl Kernel {
+    pub fn new(module: Arc<Module>, index: KernelIndex) -> Result<Kernel, Error> {
+        let source = index.of(&module);
+        let unsupported = |what| Error::Unsupported { kernel: source.display_name.clone(), what };
+        let flat = flatten(&module, source, SourceVariables::Drop)
+            .map_err(|error| unsupported(error.to_string()))?;
+        let function = normalise::normalise(flat.function, &module, &flat.locations);
+        let cfg = Cfg::new(&function);
+        let pointers = Pointers::new(&function, &cfg);
+        let objects = Objects::new(&module, source, &function).map_err(unsupported)?;
+        Ok(Kernel {
+            sharing: Sharing::new(&function, &cfg, &pointers, &objects),
+            waiting: Waiting::new(&function, &cfg),
+            locations: flat.locations,
+            launches: AtomicU64::new(0),
+            variants: Mutex::default(),
+            module,
+            index,
+            function,
+            cfg,
+            pointers,
+            objects,
+        })
+    }
+
+    pub fn source(&self) -> &clscope_ir::Kernel {
+        self.index.of(&self.module)
+    }
+
+    pub fn unsupported(&self, what: impl Into<String>) -> Error {
+        Error::Unsupported { kernel: self.source().display_name.clone(), what: what.into() }
+    }
+
+    pub fn variant(&self, plan: &Plan) -> Result<Arc<Variant>, Error> {
+        let mut variants = self.variants.lock();
+        if let Some(variant) = variants.get(plan) {
+            return Ok(variant.clone());
+        }
+        let (function, tables) = instrument(self, plan)?;
+        let code = codegen::compile(&function)?;
+        let variant = Arc::new(Variant { code, tables, item_time: AtomicU64::new(0) });
+        variants.insert(plan.clone(), variant.clone());
+        Ok(variant)
+    }
+}

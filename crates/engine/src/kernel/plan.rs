@@ -1,0 +1,144 @@
+//! Decides, from what a launch binds, which shadows the code needs. Equal plans share code.
+
+use std::sync::Arc;
+
+use clscope_builtins::image::ImageLayout;
+use clscope_ir::Space;
+
+use super::affine::Prover;
+use super::sharing::Usage;
+use super::{Kernel, ObjectId};
+use crate::memory::Block;
+use crate::race::{Memory, Pruning};
+use crate::{Launch, Region, Settings};
+
+/// What one launch gives for one of the kernel's objects.
+#[derive(Clone, Default)]
+pub(crate) struct Binding {
+    /// Global or constant memory, unless the pointer is null or stray.
+    pub region: Option<Region>,
+    /// How far into the object the pointer starts; for a stray pointer, its address.
+    pub start: u64,
+    pub bytes: u64,
+    pub image: Option<ImageLayout>,
+    /// The allocation's shadow, unless all of it is defined.
+    pub definedness: Option<Arc<Block>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct ObjectPlan {
+    /// Some of it may be undefined when the launch starts.
+    pub undefined: bool,
+    /// It has a race cell for each this many bytes.
+    pub granule: Option<u8>,
+    /// The pointer doesn't start at the object's start.
+    pub interior: bool,
+    /// Its base has at least this alignment.
+    pub align: u32,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Plan {
+    objects: Vec<ObjectPlan>,
+    /// For each cluster, whether its accesses are checked for races.
+    pub tracked: Vec<bool>,
+    /// The granule of objects that are found through pointers as the kernel runs.
+    pub found_granule: Option<u8>,
+    /// Releases and acquires are followed.
+    pub synchronises: bool,
+    pub fast_paths: bool,
+}
+
+impl Binding {
+    /// Where the pointer starts, in its allocation.
+    pub fn position(&self) -> u64 {
+        self.region.as_ref().map_or(0, |region| region.offset).wrapping_add(self.start)
+    }
+
+    pub fn shares_memory_with(&self, other: &Binding) -> bool {
+        let both = self.region.as_ref().zip(other.region.as_ref());
+        both.is_some_and(|(a, b)| Arc::ptr_eq(&a.allocation, &b.allocation))
+    }
+}
+
+impl Plan {
+    pub fn new(kernel: &Kernel, launch: &Launch, bindings: &[Binding], settings: &Settings) -> Plan {
+        let (sharing, declared) = (&kernel.sharing, &kernel.objects.all);
+        let binding = |object: ObjectId| &bindings[object.as_u32() as usize];
+        let mut prover = Prover::new(kernel, &launch.range, launch.arguments, bindings);
+        let track_all = |space| settings.unoptimised || launch.wants_footprints && space != Space::Local;
+        let mut objects: Vec<ObjectPlan> = declared
+            .iter()
+            .map(|(id, object)| ObjectPlan {
+                undefined: matches!(object.space, Space::Private | Space::Local)
+                    || binding(id).definedness.is_some(),
+                granule: None,
+                interior: binding(id).start != 0,
+                align: if object.space == Space::Local { Block::ALIGN as u32 } else { object.align },
+            })
+            .collect();
+        let mut track = |cluster: &super::sharing::Cluster| {
+            let (space, bound) = (declared[cluster.object].space, binding(cluster.object));
+            let plan = &mut objects[cluster.object.as_u32() as usize];
+            let mut usage = cluster.usage.clone();
+            if space != Space::Local {
+                let Some(region) = bound.region.as_ref().filter(|region| !region.freed) else {
+                    return false;
+                };
+                plan.align = usage.align.min(1 << region.address().trailing_zeros().min(7));
+                usage = shared_usage(kernel, launch, bindings, bound);
+            }
+            let may_race = usage.may_race(space) && launch.range.items() > 1;
+            let mut is_proved = || usage.provable.as_ref().is_some_and(|it| prover.keeps_apart(it, space));
+            let tracked = !usage.is_empty() && (track_all(space) || may_race && !is_proved());
+            if tracked {
+                plan.granule = Some(plan.granule.unwrap_or(8).min(usage.granule as u8));
+            }
+            tracked
+        };
+        let tracked: Vec<bool> = sharing.clusters.iter().map(&mut track).collect();
+        let unknown = &sharing.unknown;
+        let tracks_found = !unknown.is_empty() && (track_all(Space::Global) || unknown.may_race(Space::Global));
+        Plan {
+            objects,
+            synchronises: kernel.waiting.releases && (tracks_found || tracked.contains(&true)),
+            tracked,
+            found_granule: tracks_found.then_some(unknown.granule as u8),
+            fast_paths: !settings.unoptimised,
+        }
+    }
+
+    pub fn object(&self, id: ObjectId) -> ObjectPlan {
+        self.objects[id.as_u32() as usize]
+    }
+
+    pub fn pruning(&self, kernel: &Kernel, memory: Memory) -> Pruning {
+        if self.synchronises || kernel.waiting.sub_group_barriers || !self.fast_paths {
+            Pruning::None
+        } else if kernel.waiting.sequential[memory] {
+            Pruning::Sequential
+        } else {
+            Pruning::Interleaved
+        }
+    }
+}
+
+/// All that the kernel may do to the allocation behind a binding, under any name.
+fn shared_usage(kernel: &Kernel, launch: &Launch, bindings: &[Binding], bound: &Binding) -> Usage {
+    let mut usage = Usage::default();
+    for cluster in &kernel.sharing.clusters {
+        let other = &bindings[cluster.object.as_u32() as usize];
+        if other.shares_memory_with(bound) {
+            usage.absorb(&cluster.usage);
+            let image = other.image.iter().flat_map(|it| [it.texel_bytes(), it.row_pitch, it.slice_pitch]);
+            let sizes = image.chain(other.region.iter().map(|region| region.offset));
+            usage.granule = 1 << sizes.fold(usage.granule, |all, size| all | size).trailing_zeros();
+        }
+    }
+    let unknown = &kernel.sharing.unknown;
+    let is_shared = |region: &Region| launch.addresses.find(region.address()).is_some();
+    if !unknown.is_empty() && bound.region.as_ref().is_some_and(is_shared) {
+        usage.absorb(unknown);
+    }
+    usage
+}

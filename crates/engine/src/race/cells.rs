@@ -1,0 +1,170 @@
+//! Where histories are kept: a record for each granule, a second one in pages that are seldom
+//! touched, and any more in a table on the side.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+
+use super::history::History;
+use super::{AccessKind, Conflict, Record, Visit};
+use crate::memory::Block;
+
+/// Shadows kept for later launches, which then pay for no fresh pages.
+const MOST_POOLED: usize = 8;
+
+pub(crate) struct Cells {
+    first: Block,
+    second: Block,
+}
+
+/// The histories that outgrew their cells.
+#[derive(Default)]
+pub(crate) struct Overflow {
+    table: Mutex<(Vec<History>, Vec<u32>)>,
+}
+
+#[derive(Default)]
+pub(crate) struct CellPool {
+    spare: Vec<Cells>,
+}
+
+impl Cells {
+    pub fn new(count: u64) -> Option<Cells> {
+        let bytes = count.checked_mul(8)?;
+        Some(Cells { first: Block::new(bytes)?, second: Block::sparse(bytes)? })
+    }
+
+    pub fn clear(&self) {
+        self.first.fill(0, self.first.bytes(), 0);
+    }
+
+    pub fn address(&self, index: u64) -> u64 {
+        self.first.address() + index * 8
+    }
+
+    /// Checks an access against a granule's history and adds it. `act` runs while no other thread
+    /// can do so, and says whether the access is a store that leaves the value as it was.
+    pub fn visit(
+        &self,
+        index: u64,
+        overflow: &Overflow,
+        mut visit: Visit,
+        act: impl FnOnce() -> bool,
+    ) -> Option<Conflict> {
+        let (cell, second) = (self.first.word(index), self.second.word(index));
+        let first = lock(cell, visit.memory == super::Memory::Global);
+        visit.keeps_value = act();
+        if Record(first).era() < visit.clock.stale_before(visit.memory) {
+            cell.store(visit.record.0, Ordering::Release);
+            return None;
+        }
+        let mut history = unpack(first, second, |index| overflow.take(index));
+        let conflict = history.conflict(&visit);
+        history.add(&visit);
+        cell.store(pack(history, &visit, second, overflow), Ordering::Release);
+        conflict
+    }
+
+    /// The strongest access to a granule since `era`, once the launch is over.
+    pub fn strongest(&self, index: u64, era: u32, overflow: &Overflow) -> Option<Record> {
+        let first = self.first.word(index).load(Ordering::Relaxed);
+        let strength = |record: &Record| (record.kind().writes(), !record.kind().is_atomic());
+        if Record(first).era() < era {
+            None
+        } else if first & Record::MORE == 0 {
+            Some(Record(first))
+        } else {
+            let history = unpack(first, self.second.word(index), |index| overflow.take(index));
+            history.records().max_by_key(strength)
+        }
+    }
+}
+
+fn lock(cell: &AtomicU64, is_shared: bool) -> u64 {
+    if !is_shared {
+        return cell.load(Ordering::Relaxed);
+    }
+    loop {
+        match cell.swap(Record::LOCKED, Ordering::Acquire) {
+            Record::LOCKED => std::thread::yield_now(),
+            first => return first,
+        }
+    }
+}
+
+fn unpack(first: u64, second: &AtomicU64, take: impl FnOnce(u32) -> History) -> History {
+    let second = (first & Record::MORE != 0).then(|| Record(second.load(Ordering::Relaxed)));
+    if let Some(index) = second.filter(|second| second.0 & Record::MORE != 0) {
+        return take(index.era());
+    }
+    let mut history = History::default();
+    for record in [Record(first).plain()].into_iter().chain(second) {
+        history.list_for(record).push(record);
+    }
+    history
+}
+
+/// Returns the first record. Generated code skips a read that it takes to add nothing, so that
+/// is a read only if this one was just checked, or if there is nothing to race with.
+fn pack(history: History, visit: &Visit, second: &AtomicU64, overflow: &Overflow) -> u64 {
+    let summary = history.read_summary(visit);
+    let mut records = history.records();
+    let (Some(mut first), other) = (records.next(), records.next()) else { return 0 };
+    drop(records);
+    let Some(mut other) = other else { return first.0 };
+    if history.len() > 2 {
+        let kept = history.records().take(2).any(|record| record == visit.record);
+        first = if kept { visit.record } else { visit.record.with_kind(AccessKind::Rewrite) };
+        other = Record(u64::from(overflow.put(history)) << Record::ERA | Record::MORE);
+    } else if let Some(summary) = summary {
+        first = first.with_kind(summary);
+    } else if visit.record.kind() != AccessKind::Read && first.kind() == AccessKind::Read {
+        std::mem::swap(&mut first, &mut other);
+    }
+    second.store(other.0, Ordering::Relaxed);
+    first.0 | Record::MORE
+}
+
+impl Overflow {
+    fn take(&self, index: u32) -> History {
+        let (histories, free) = &mut *self.table.lock();
+        free.push(index);
+        std::mem::take(&mut histories[index as usize])
+    }
+
+    fn put(&self, history: History) -> u32 {
+        let (histories, free) = &mut *self.table.lock();
+        let index = free.pop().unwrap_or_else(|| {
+            histories.push(History::default());
+            histories.len() as u32 - 1
+        });
+        histories[index as usize] = history;
+        index
+    }
+
+    /// For when every cell that points here has gone stale.
+    pub fn clear(&mut self) {
+        let (histories, free) = self.table.get_mut();
+        histories.clear();
+        free.clear();
+    }
+}
+
+impl CellPool {
+    pub fn take(&mut self, count: u64) -> Option<Cells> {
+        let fits = |cells: &Cells| (count..=count.saturating_mul(4)).contains(&(cells.first.bytes() / 8));
+        match self.spare.iter().rposition(fits) {
+            Some(index) => Some(self.spare.remove(index)),
+            None => {
+                // Large shadows that no longer fit would pile up beside the new one.
+                self.spare.retain(|cells| cells.first.bytes() < 16 << 20);
+                Cells::new(count)
+            }
+        }
+    }
+
+    pub fn put(&mut self, cells: impl IntoIterator<Item = Cells>) {
+        self.spare.extend(cells);
+        self.spare.drain(..self.spare.len().saturating_sub(MOST_POOLED));
+    }
+}

@@ -1,0 +1,230 @@
+//! The accesses that one granule remembers, and how a new one meets them.
+//!
+//! A record may be forgotten only if whatever would race with it also races with one that stays.
+
+use smallvec::SmallVec;
+
+use super::{AccessKind, Clock, Memory, Order, Record, Scope};
+use crate::launch::WorkItem;
+
+/// How many accesses of one kind stand for all the rest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pruning {
+    /// One for a group: the first work-item has passed on before a second starts.
+    Sequential,
+    /// Two, of different work-items or groups: a later access is unordered with one of them.
+    Interleaved,
+    /// Releases may order a later access after any subset, so all are kept.
+    None,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Conflict {
+    pub earlier: Record,
+    pub by: WorkItem,
+    pub order: Order,
+}
+
+type Records = SmallVec<[Record; 2]>;
+
+/// In three lists, so that a read need not look through reads, nor an atomic through atomics.
+#[derive(Default)]
+pub(super) struct History {
+    /// Plain writes, and atomics of a narrow scope.
+    exclusive: Records,
+    atomics: Records,
+    reads: Records,
+}
+
+/// One access on its way into a granule's history.
+pub(crate) struct Visit<'a> {
+    pub clock: &'a Clock<'a>,
+    pub memory: Memory,
+    pub pruning: Pruning,
+    pub record: Record,
+    /// A store of what the granule already holds.
+    pub keeps_value: bool,
+    /// Equal stores race too.
+    pub strict: bool,
+}
+
+impl Conflict {
+    /// Two old idioms that work on today's GPUs.
+    pub fn is_benign(&self, kind: AccessKind) -> bool {
+        let kinds = [self.earlier.kind(), kind];
+        self.order == Order::Fenced
+            || kinds.contains(&AccessKind::Read) && kinds.contains(&AccessKind::AtomicWrite)
+    }
+}
+
+impl Visit<'_> {
+    fn who(&self, record: Record) -> WorkItem {
+        self.clock.who(record, self.memory)
+    }
+
+    fn order(&self, earlier: Record) -> Order {
+        self.clock.order(earlier, self.who(earlier), self.record, self.memory)
+    }
+
+    fn clashes_with(&self, earlier: Record) -> bool {
+        let (old, new) = (earlier.kind(), self.record.kind());
+        if old.is_atomic() && new.is_atomic() {
+            let by = self.who(earlier);
+            let in_group = by.group == self.clock.group;
+            let both_in_scope = match earlier.scope().max(self.record.scope()) {
+                Scope::Device => true,
+                Scope::Group => in_group,
+                Scope::SubGroup => in_group && self.clock.same_sub_group(by.item, self.record.item()),
+                Scope::Item => false,
+            };
+            return !both_in_scope && (old.writes() || new.writes());
+        }
+        let equal_stores = old == AccessKind::Write && new == old && self.keeps_value && !self.strict;
+        (old.writes() || new.writes()) && !equal_stores
+    }
+}
+
+impl History {
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        self.reads.iter().chain(&self.atomics).chain(&self.exclusive).copied()
+    }
+
+    pub fn len(&self) -> usize {
+        self.reads.len() + self.atomics.len() + self.exclusive.len()
+    }
+
+    pub fn list_for(&mut self, record: Record) -> &mut Records {
+        match record.kind() {
+            AccessKind::Read => &mut self.reads,
+            kind if kind.is_atomic() && record.scope() == Scope::Device => &mut self.atomics,
+            _ => &mut self.exclusive,
+        }
+    }
+
+    /// The worst earlier access that the new one races with.
+    pub fn conflict(&self, visit: &Visit) -> Option<Conflict> {
+        let kind = visit.record.kind();
+        let skips_atomics = kind.is_atomic() && visit.record.scope() == Scope::Device;
+        let atomics = if skips_atomics { &[][..] } else { &self.atomics };
+        let reads = if kind.writes() { &self.reads[..] } else { &[] };
+        let in_list = |list: &[Record]| {
+            let mut racing = list.iter().filter(|&&old| visit.clashes_with(old)).filter_map(|&earlier| {
+                let order = visit.order(earlier);
+                let conflict = Conflict { earlier, by: visit.who(earlier), order };
+                matches!(order, Order::Unordered | Order::Fenced).then_some(conflict)
+            });
+            let first = racing.next()?;
+            let may_be_worse = first.order == Order::Fenced;
+            racing.take_while(|_| may_be_worse).find(|it| it.order != Order::Fenced).or(Some(first))
+        };
+        let found = [&self.exclusive[..], atomics, reads].into_iter().filter_map(in_list);
+        found.min_by_key(|conflict| conflict.is_benign(kind))
+    }
+
+    pub fn add(&mut self, visit: &Visit) {
+        let mut record = visit.record;
+        let is_own_write = |old: Record| {
+            matches!(old.kind(), AccessKind::Write | AccessKind::Rewrite)
+                && (old.era(), old.item()) == (record.era(), record.item())
+        };
+        match record.kind() {
+            AccessKind::Read => {
+                if let Some(own) = self.exclusive.iter_mut().find(|old| is_own_write(**old)) {
+                    *own = own.with_kind(AccessKind::Rewrite);
+                    return;
+                }
+            }
+            AccessKind::Write | AccessKind::Rewrite => record = self.supersede(visit),
+            _ => {}
+        }
+        if record.kind().writes() && !visit.keeps_value {
+            let stores = self.exclusive.iter_mut().filter(|old| old.kind() == AccessKind::Write);
+            stores.for_each(|old| *old = old.with_kind(AccessKind::Rewrite));
+        }
+        let keeps_all = visit.pruning == Pruning::None && (!record.kind().writes() || record.kind().is_atomic());
+        let list = self.list_for(record);
+        if keeps_all { append(list, record, visit) } else { prune_into(list, record, visit) }
+        if visit.pruning != Pruning::None && self.len() > 2 {
+            self.fold_behind_barrier(visit);
+        }
+    }
+
+    /// A plain write stands for the accesses that are ordered before it. Returns its record.
+    fn supersede(&mut self, visit: &Visit) -> Record {
+        let is_equal = |old: Record| old.kind() == AccessKind::Write && visit.keeps_value;
+        let follows_own = self.records().any(|old| !is_equal(old) && visit.order(old) == Order::Own);
+        let record = if follows_own { visit.record.with_kind(AccessKind::Rewrite) } else { visit.record };
+        // Another group's equal store is excused by this one, but not by what came before it.
+        let keeps_past = record.kind() == AccessKind::Write && visit.pruning != Pruning::None;
+        for list in [&mut self.exclusive, &mut self.atomics, &mut self.reads] {
+            list.retain(|old| match visit.order(*old) {
+                Order::Unordered | Order::Fenced => true,
+                Order::Barrier => keeps_past,
+                Order::Own | Order::Synchronised => false,
+            });
+        }
+        record
+    }
+
+    /// What lies behind this group's last barrier matters only to other groups, and to them one
+    /// write says it all.
+    fn fold_behind_barrier(&mut self, visit: &Visit) {
+        let is_past = |old: Record| visit.order(old) == Order::Barrier;
+        let past_write = self.exclusive.iter().find(|old| !old.kind().is_atomic() && is_past(**old));
+        if let Some(&write) = past_write
+            && self.records().any(|old| old != write && is_past(old))
+        {
+            for list in [&mut self.exclusive, &mut self.atomics, &mut self.reads] {
+                list.retain(|old| !is_past(*old));
+            }
+            self.exclusive.push(write.with_kind(AccessKind::Rewrite));
+        }
+    }
+
+    /// What generated code may take the first record to mean, so as to skip further reads.
+    pub fn read_summary(&self, visit: &Visit) -> Option<AccessKind> {
+        let &[a, b] = &self.reads[..] else { return None };
+        if visit.pruning == Pruning::None || !self.exclusive.is_empty() || !self.atomics.is_empty() {
+            None
+        } else if visit.who(a).group != visit.who(b).group {
+            Some(AccessKind::WideRead)
+        } else {
+            (a.era() == b.era()).then_some(AccessKind::SharedRead)
+        }
+    }
+}
+
+fn is_like(a: Record, b: Record) -> bool {
+    (a.kind(), a.scope()) == (b.kind(), b.scope())
+}
+
+/// Keeps at most two records like this one.
+fn prune_into(list: &mut Records, record: Record, visit: &Visit) {
+    let stands_for = |old: Record| match visit.order(old) {
+        Order::Own | Order::Barrier => is_like(old, record),
+        _ => false,
+    };
+    list.retain(|old| !stands_for(*old));
+    let mut alike = (0..list.len()).filter(|&index| is_like(list[index], record));
+    let group = |index: usize| visit.who(list[index]).group;
+    match (alike.next(), alike.next()) {
+        (Some(only), None) if visit.pruning == Pruning::Sequential && group(only) == visit.clock.group => {}
+        (_, None) => list.push(record),
+        (Some(a), Some(b)) if group(a) == group(b) && group(a) != visit.clock.group => list[b] = record,
+        _ => {}
+    }
+}
+
+/// Keeps each work-item's latest record, weeding out the others as the list doubles.
+fn append(list: &mut Records, record: Record, visit: &Visit) {
+    let key = |old: Record| (visit.who(old), old.kind() as u8, old.scope());
+    if list.last().is_some_and(|&last| key(last) == key(record)) {
+        list.pop();
+    }
+    if list.len() == list.capacity() && list.len() >= 16 {
+        list.sort_by_cached_key(|&old| (key(old), !old.era()));
+        list.dedup_by_key(|old| key(*old));
+        list.reserve(list.len());
+    }
+    list.push(record);
+}

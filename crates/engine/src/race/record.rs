@@ -1,0 +1,104 @@
+//! One access in 64 bits, laid out so that generated code can test it with a shift and a compare.
+//!
+//! From the top: era (32 bits), kind (3), scope (2), "more" (1), work-item (12), site (14).
+
+use clscope_ir::sync::scope;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum AccessKind {
+    Read,
+    /// All that its work-item did here was to store the value that memory holds now.
+    Write,
+    /// A write that no equal store can excuse.
+    Rewrite,
+    AtomicRead,
+    AtomicWrite,
+    /// In a cell's first record only: two work-items have read in this era.
+    SharedRead,
+    /// In a cell's first record only: two groups have read, so further reads add nothing.
+    WideRead,
+}
+
+/// From wide to narrow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Scope {
+    Device,
+    Group,
+    SubGroup,
+    Item,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Record(pub u64);
+
+impl AccessKind {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Rewrite | Self::AtomicWrite)
+    }
+
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::AtomicRead | Self::AtomicWrite)
+    }
+
+    pub const fn bits(self) -> u64 {
+        (self as u64) << Record::KIND
+    }
+}
+
+impl Scope {
+    pub fn from_spirv(number: u64) -> Scope {
+        match number as u32 {
+            scope::ALL_DEVICES | scope::DEVICE => Scope::Device,
+            scope::GROUP => Scope::Group,
+            scope::SUB_GROUP => Scope::SubGroup,
+            _ => Scope::Item,
+        }
+    }
+}
+
+impl Record {
+    pub const ERA: u64 = 32;
+    pub const KIND: u64 = 29;
+    const SCOPE: u64 = 27;
+    /// In a cell's first record: there is a second. In its second: that is an overflow index.
+    pub const MORE: u64 = 1 << 26;
+    pub const ITEM: u64 = 14;
+    pub const SITES: usize = 1 << Self::ITEM;
+    /// A cell that another thread is changing.
+    pub const LOCKED: u64 = u64::MAX;
+
+    pub fn new(era: u32, kind: AccessKind, scope: Scope, item: u16, site: u16) -> Record {
+        let who = u64::from(item) << Self::ITEM | u64::from(site);
+        Record(u64::from(era) << Self::ERA | kind.bits() | (scope as u64) << Self::SCOPE | who)
+    }
+
+    pub fn era(self) -> u32 {
+        (self.0 >> Self::ERA) as u32
+    }
+
+    pub fn kind(self) -> AccessKind {
+        use AccessKind::*;
+        [Read, Write, Rewrite, AtomicRead, AtomicWrite, Read, Read, Read][(self.0 >> Self::KIND & 7) as usize]
+    }
+
+    pub fn with_kind(self, kind: AccessKind) -> Record {
+        Record(self.0 & !(7 << Self::KIND) | kind.bits())
+    }
+
+    pub fn scope(self) -> Scope {
+        [Scope::Device, Scope::Group, Scope::SubGroup, Scope::Item][(self.0 >> Self::SCOPE & 3) as usize]
+    }
+
+    pub fn item(self) -> u16 {
+        (self.0 >> Self::ITEM) as u16 & 0xfff
+    }
+
+    pub fn site(self) -> u16 {
+        self.0 as u16 % Self::SITES as u16
+    }
+
+    /// Without what only a cell's first record says.
+    pub fn plain(self) -> Record {
+        Record(self.0 & !Self::MORE).with_kind(self.kind())
+    }
+}

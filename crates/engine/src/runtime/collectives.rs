@@ -1,0 +1,60 @@
+//! Reductions, scans, shuffles and ballots over the work-items that have met.
+
+use clscope_builtins::{combine, identity};
+use clscope_ir::sync::{Collective, CollectiveOp, Combine};
+
+use super::operands::Scalar;
+use crate::abi::taint;
+
+/// One work-item's part in one lane of a collective.
+#[derive(Clone, Copy)]
+pub(super) struct Member {
+    /// Linear within the scope.
+    pub id: u32,
+    /// The cluster size, or whose value it wants.
+    pub selector: Scalar,
+    pub given: Scalar,
+}
+
+/// Each member's result for one lane. Members are in order of their ids.
+pub(super) fn results(collective: Collective, members: &[Member], lane: usize) -> Vec<Scalar> {
+    let scan = |op: Combine, members: &[Member]| -> Vec<Scalar> {
+        let mut total: Option<Scalar> = None;
+        let mut add = |&Member { given, .. }: &Member| {
+            let value = total.map_or(given.value, |it| combine(op, collective.ty, it.value, given.value));
+            *total.insert(Scalar::computed(value, &[total.unwrap_or_default(), given]))
+        };
+        members.iter().map(&mut add).collect()
+    };
+    match collective.op {
+        CollectiveOp::InclusiveScan(op) => scan(op, members),
+        CollectiveOp::ExclusiveScan(op) => {
+            let first = Scalar::defined(identity(op, collective.ty));
+            [first].into_iter().chain(scan(op, &members[..members.len() - 1])).collect()
+        }
+        CollectiveOp::Reduce(op) => {
+            let cluster = |member: &Member| member.id.checked_div(members[0].selector.value as u32);
+            let clusters = members.chunk_by(|a, b| cluster(a) == cluster(b));
+            clusters.flat_map(|all| vec![scan(op, all)[all.len() - 1]; all.len()]).collect()
+        }
+        CollectiveOp::First => vec![members[0].given; members.len()],
+        CollectiveOp::Shuffle => {
+            let absent = Scalar { value: 0, bits: u64::MAX, taint: taint::MOVED | taint::NAMELESS };
+            let fetch = |member: &Member| match members.binary_search_by_key(&member.selector.value, |it| it.id.into()) {
+                _ if member.selector.taint != 0 => Scalar::computed(0, &[member.selector]),
+                Ok(index) => members[index].given,
+                Err(_) => absent,
+            };
+            members.iter().map(fetch).collect()
+        }
+        CollectiveOp::Ballot => {
+            let mut word = Scalar::default();
+            for Member { id, given, .. } in members.iter().filter(|it| it.id as usize / 32 == lane) {
+                word.value |= (given.value & 1) << (id % 32);
+                word.bits |= u64::from(given.taint != 0) << (id % 32);
+                word.taint = word.taint.max(given.taint & !taint::MOVED);
+            }
+            vec![word; members.len()]
+        }
+    }
+}

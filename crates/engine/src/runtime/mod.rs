@@ -1,0 +1,136 @@
+//! Runs a launch: binds its arguments, schedules its groups, and answers the code's requests.
+
+mod access;
+mod atomics;
+mod bind;
+mod boundary;
+mod collectives;
+mod copies;
+mod group;
+mod images;
+mod lookup;
+mod monitor;
+mod operands;
+mod printing;
+mod races;
+mod requests;
+mod schedule;
+mod shadows;
+mod workers;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use parking_lot::Mutex;
+
+use crate::findings::{Log, Names, Subject};
+use crate::kernel::{Kernel, ObjectId, Plan, Variant};
+use crate::race::{Eras, Memory, Releases};
+use crate::{Device, Error, Launch, NdRange, Outcome};
+use bind::{Layout, Object};
+pub(crate) use boundary::serve;
+pub(crate) use monitor::Monitor;
+pub(crate) use shadows::Shadows;
+use shadows::Watcher;
+use workers::Queue;
+pub(crate) use workers::Workers;
+
+/// What all the groups of one launch share.
+struct Run<'a> {
+    device: &'a Device,
+    kernel: &'a Arc<Kernel>,
+    launch: &'a Launch<'a>,
+    /// Among this kernel's launches, from 1.
+    number: u64,
+    plan: Plan,
+    variant: Arc<Variant>,
+    layout: Layout,
+    objects: Vec<Object>,
+    /// Those that pointers have led to, numbered on from `objects`.
+    found: Mutex<Vec<Arc<Object>>>,
+    watcher: Watcher<'a>,
+    eras: Eras,
+    releases: Option<Releases>,
+    queue: Queue,
+    log: Log,
+    failure: Mutex<Option<Error>>,
+}
+
+pub(crate) fn run(device: &Device, shadows: &mut Shadows, kernel: &Arc<Kernel>, launch: &Launch) -> Result<Outcome, Error> {
+    let range = &launch.range;
+    if range.groups() > NdRange::MAX_GROUPS {
+        return Err(kernel.unsupported(format!("more than {} work-groups", NdRange::MAX_GROUPS)));
+    }
+    let bindings = bind::bindings(kernel, launch);
+    let plan = Plan::new(kernel, launch, &bindings, &device.settings);
+    let variant = kernel.variant(&plan)?;
+    let advances = kernel.waiting.suspends || plan.synchronises;
+    let eras = Eras::new(shadows.first_era(), range.groups() as u32, advances);
+    let watcher = Watcher::new(&mut shadows.pool);
+    let (objects, layout) = bind::objects(kernel, launch, &plan, bindings, &watcher)?;
+    let run = Run {
+        number: kernel.launches.fetch_add(1, Ordering::Relaxed) + 1,
+        releases: plan.synchronises.then(|| Releases::new(kernel.waiting.narrow_scopes)),
+        found: Mutex::default(),
+        queue: Queue::default(),
+        log: Log::default(),
+        failure: Mutex::default(),
+        device,
+        kernel,
+        launch,
+        plan,
+        variant,
+        layout,
+        objects,
+        watcher,
+        eras,
+    };
+    device.workers.run(&run);
+    if let Some(error) = run.failure.lock().take() {
+        return Err(error);
+    }
+    let footprints = if launch.wants_footprints { run.footprints() } else { Vec::new() };
+    let outcome = Outcome { findings: run.findings(), footprints, output: Vec::new() };
+    let next_era = run.eras.end();
+    let Run { objects, found, watcher, .. } = run;
+    drop((objects, found));
+    watcher.finish();
+    shadows.next_era = next_era;
+    Ok(outcome)
+}
+
+impl Run<'_> {
+    fn names(&self) -> Names<'_> {
+        Names { kernel: self.kernel, range: &self.launch.range }
+    }
+
+    fn subject(&self, id: ObjectId) -> Subject {
+        let index = id.as_u32() as usize;
+        match self.objects.get(index) {
+            Some(object) => object.subject.clone(),
+            None => self.found.lock()[index - self.objects.len()].subject.clone(),
+        }
+    }
+
+    fn findings(&self) -> Vec<clscope_report::Finding> {
+        self.log.findings(self.names(), self.number, |id| self.subject(id))
+    }
+
+    fn sub_group_size(&self) -> u32 {
+        let required = self.kernel.source().required_sub_group_size;
+        required.unwrap_or(self.device.settings.sub_group_size).clamp(1, 128)
+    }
+
+    fn is_watched(&self, memory: Memory) -> bool {
+        match memory {
+            Memory::Local => self.layout.local_cells != 0,
+            Memory::Global => self.plan.found_granule.is_some() || self.objects.iter().any(|it| it.cells.is_some()),
+        }
+    }
+
+    /// The launch ends as soon as it can.
+    fn fail(&self, error: Error) {
+        self.failure.lock().get_or_insert(error);
+        self.queue.close();
+    }
+}

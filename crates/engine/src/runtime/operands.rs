@@ -1,0 +1,81 @@
+//! Reads the operands that the code has left for a request or a suspension.
+
+use smallvec::SmallVec;
+
+use crate::kernel::ObjectId;
+
+#[derive(Clone)]
+pub(super) struct Pointer {
+    pub object: ObjectId,
+    pub offset: u64,
+    pub taint: u32,
+    pub windows: SmallVec<[Window; 2]>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub start: u64,
+    pub bytes: u64,
+    pub element: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Scalar {
+    pub value: u64,
+    /// Set where the value is undefined.
+    pub bits: u64,
+    pub taint: u32,
+}
+
+pub(super) struct Operands {
+    words: SmallVec<[u64; 24]>,
+    next: usize,
+}
+
+impl Pointer {
+    pub fn plus(&self, bytes: u64) -> Pointer {
+        Pointer { offset: self.offset.wrapping_add(bytes), ..self.clone() }
+    }
+}
+
+impl Scalar {
+    pub fn defined(value: u64) -> Scalar {
+        Scalar { value, bits: 0, taint: 0 }
+    }
+
+    /// A value that was computed from these, and is undefined if any of them is.
+    pub fn computed(value: u64, from: &[Scalar]) -> Scalar {
+        let taint = from.iter().map(|it| it.taint & !crate::abi::taint::MOVED).max().unwrap_or(0);
+        Scalar { value, bits: if taint == 0 { 0 } else { u64::MAX }, taint }
+    }
+
+    pub fn words(self) -> [u64; 3] {
+        [self.value, self.bits, self.taint.into()]
+    }
+}
+
+impl Operands {
+    pub fn new(known: &[Option<u64>], stored: impl Fn(usize) -> u64) -> Operands {
+        let words = known.iter().enumerate().map(|(index, known)| known.unwrap_or_else(|| stored(index)));
+        Operands { words: words.collect(), next: 0 }
+    }
+
+    pub fn rest(&self) -> &[u64] {
+        &self.words[self.next..]
+    }
+
+    pub fn word(&mut self) -> u64 {
+        self.next += 1;
+        self.words[self.next - 1]
+    }
+
+    pub fn scalar(&mut self) -> Scalar {
+        Scalar { value: self.word(), bits: self.word(), taint: self.word() as u32 }
+    }
+
+    pub fn pointer(&mut self) -> Pointer {
+        let (object, offset, taint) = (ObjectId::from_u32(self.word() as u32), self.word(), self.word() as u32);
+        let windows = (0..self.word()).map(|_| Window { start: self.word(), bytes: self.word(), element: self.word() });
+        Pointer { object, offset, taint, windows: windows.collect() }
+    }
+}

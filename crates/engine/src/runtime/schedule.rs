@@ -1,0 +1,263 @@
+//! Takes a group's work-items from one suspension to the next, and finds those that diverge.
+
+use std::ops::Range;
+
+use clscope_ir::sync::{Collective, CollectiveOp, scope, semantics};
+
+use super::collectives::{self, Member};
+use super::group::{Group, Here};
+use super::operands::{Operands, Scalar};
+use crate::abi::{FINISHED, NOT_BEGUN, Reason, Step, Suspension};
+use crate::findings::{Bug, Divergence, Elsewhere};
+use crate::kernel::ObjectId;
+use crate::race::{Memory, Scope};
+
+/// Rounds of spinning before the thread tries another group.
+const MOST_SPINS: u32 = 8;
+
+#[derive(PartialEq, Eq)]
+pub(super) enum Progress {
+    Finished,
+    /// It may be waiting for another group.
+    Stalled,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Waits {
+    Never,
+    Spinning,
+    ForSubGroup { uniform: bool },
+    ForGroup,
+}
+
+impl<'a> Group<'a> {
+    pub(super) fn advance(&mut self) -> Progress {
+        let all = 0..self.states.len();
+        if self.states[0] == NOT_BEGUN {
+            self.enter(all.clone(), NOT_BEGUN);
+        }
+        let mut spins = 0;
+        while self.run.kernel.waiting.suspends && !self.run.queue.is_closed() {
+            let state = self.states[0];
+            let is_level = self.states.iter().fold(0, |differ, &other| differ | (other ^ state)) == 0;
+            if is_level && state == FINISHED {
+                self.report_abandoned_copies();
+                break;
+            } else if is_level && self.waits(0) == Waits::ForGroup {
+                self.release(all.clone(), state, true);
+            } else if let Some(spun) = self.advance_sub_groups() {
+                spins += u32::from(spun);
+                if spins == MOST_SPINS {
+                    return Progress::Stalled;
+                }
+            } else {
+                self.release_diverged(all.clone(), |waits| waits == Waits::ForGroup);
+            }
+        }
+        Progress::Finished
+    }
+
+    fn step(&self, state: u32) -> &'a Step<Suspension> {
+        &self.run.variant.tables.suspensions[state as usize - 1]
+    }
+
+    fn exchanged(&self, item: usize, index: usize) -> u64 {
+        self.frame(item as u16) + self.run.variant.tables.exchange + 8 * index as u64
+    }
+
+    fn operand(&self, item: usize, index: usize) -> u64 {
+        let known = self.step(self.states[item]).operands[index];
+        known.unwrap_or_else(|| self.frames.read(self.exchanged(item, index), 8))
+    }
+
+    /// Without the loop counters.
+    fn operands(&self, item: usize) -> Operands {
+        let step = self.step(self.states[item]);
+        let skipped = step.what.counters;
+        Operands::new(&step.operands[skipped..], |index| self.operand(item, skipped + index))
+    }
+
+    fn give(&mut self, item: usize, index: usize, scalar: Scalar) {
+        for (word, bits) in scalar.words().into_iter().enumerate() {
+            self.frames.write(self.exchanged(item, 3 * index + word), 8, bits);
+        }
+    }
+
+    /// Where a waiting work-item is.
+    pub(super) fn position(&self, item: usize) -> Option<Here> {
+        let step = self.run.variant.tables.suspensions.get((self.states[item] as usize).checked_sub(1)?)?;
+        Some(Here { item: item as u16, loc: step.loc, site: step.site })
+    }
+
+    fn waits(&self, item: usize) -> Waits {
+        if self.states[item] == FINISHED {
+            return Waits::Never;
+        }
+        let Suspension { counters, reason } = self.step(self.states[item]).what;
+        match reason {
+            Reason::Spin => Waits::Spinning,
+            Reason::AsyncCopy { .. } | Reason::AsyncWait => Waits::ForGroup,
+            _ if self.operand(item, counters) <= scope::GROUP.into() => Waits::ForGroup,
+            Reason::Barrier => Waits::ForSubGroup { uniform: true },
+            Reason::Collective(collective) => Waits::ForSubGroup { uniform: collective.uniform },
+        }
+    }
+
+    /// None if all wait for the whole group; otherwise, whether any was spinning.
+    fn advance_sub_groups(&mut self) -> Option<bool> {
+        let (size, count) = (self.context.sub_group_size as usize, self.states.len());
+        let mut moved = None;
+        for start in (0..count).step_by(size) {
+            let items = start..count.min(start + size);
+            let earliest = |waits| items.clone().filter(|&item| self.waits(item) == waits).map(|item| self.states[item]).min();
+            if earliest(Waits::Spinning).is_some() {
+                let spinning = items.filter(|&item| self.waits(item) == Waits::Spinning);
+                spinning.collect::<Vec<_>>().into_iter().for_each(|item| self.enter(item..item + 1, self.states[item]));
+                moved = Some(true);
+                continue;
+            } else if let Some(state) = earliest(Waits::ForSubGroup { uniform: false }) {
+                self.release(items, state, false);
+            } else if let Some(state) = earliest(Waits::ForSubGroup { uniform: true }) {
+                if items.clone().all(|item| self.states[item] == state) {
+                    self.release(items, state, true);
+                } else {
+                    self.release_diverged(items, |waits| matches!(waits, Waits::ForSubGroup { .. }));
+                }
+            } else {
+                continue;
+            }
+            moved.get_or_insert(false);
+        }
+        moved
+    }
+
+    /// Carries out the rendezvous for those of a scope that wait at it, and runs them on.
+    fn release(&mut self, scope: Range<usize>, state: u32, everyone: bool) {
+        if everyone {
+            self.check_agreement(scope.clone(), state);
+            self.meet(scope.clone(), state);
+            self.enter(scope, state);
+        } else {
+            self.meet(scope.clone(), state);
+            self.resume(scope, &[state]);
+        }
+    }
+
+    fn resume(&mut self, scope: Range<usize>, states: &[u32]) {
+        for item in scope {
+            if states.contains(&self.states[item]) {
+                self.enter(item..item + 1, self.states[item]);
+            }
+        }
+    }
+
+    /// As hardware does, it takes different barriers for one.
+    fn release_diverged(&mut self, scope: Range<usize>, is_stuck: impl Fn(Waits) -> bool) {
+        let stuck: Vec<usize> = scope.clone().filter(|&item| is_stuck(self.waits(item))).collect();
+        let first = *stuck.iter().min_by_key(|&&item| self.states[item]).expect("someone is waiting");
+        if let Some(other) = scope.clone().find(|&item| self.states[item] != self.states[first]) {
+            let elsewhere = self.position(other).map_or(Elsewhere::Finished, |it| Elsewhere::At(it.loc));
+            self.report_divergence(scope.clone(), first, other, elsewhere);
+        }
+        let mut states: Vec<u32> = stuck.into_iter().map(|item| self.states[item]).collect();
+        states.sort_unstable();
+        states.dedup();
+        states.iter().for_each(|&state| self.meet(scope.clone(), state));
+        self.resume(scope, &states);
+    }
+
+    /// All are at one place; they must also be in one iteration, and pass the same arguments.
+    fn check_agreement(&mut self, scope: Range<usize>, state: u32) {
+        let Step { what: Suspension { counters, reason }, operands, .. } = self.step(state);
+        let shared = if matches!(reason, Reason::Collective(_)) { *counters } else { operands.len() };
+        for index in (0..shared).filter(|&index| operands[index].is_none()) {
+            let expected = self.operand(scope.start, index);
+            if let Some(other) = scope.clone().find(|&item| self.operand(item, index) != expected) {
+                let how = if index < *counters { Elsewhere::Iteration } else { Elsewhere::Arguments };
+                return self.report_divergence(scope.clone(), scope.start, other, how);
+            }
+        }
+    }
+
+    fn report_divergence(&mut self, scope: Range<usize>, item: usize, other: usize, elsewhere: Elsewhere) {
+        let state = self.states[item];
+        let divergence = Divergence {
+            reason: self.step(state).what.reason,
+            of_group: self.waits(item) == Waits::ForGroup,
+            arrived: scope.clone().filter(|&item| self.states[item] == state).count(),
+            expected: scope.len(),
+            other: self.who(other as u16),
+            elsewhere,
+        };
+        if let Some(here) = self.position(item).filter(|_| !self.derailed) {
+            self.report(here, ObjectId::NULL, Bug::Divergence(divergence));
+        }
+        self.derailed = true;
+    }
+
+    fn meet(&mut self, scope: Range<usize>, state: u32) {
+        let step = self.step(state);
+        let first = scope.clone().find(|&item| self.states[item] == state).expect("someone is waiting");
+        let here = Here { item: first as u16, loc: step.loc, site: step.site };
+        match step.what.reason {
+            Reason::Barrier => {
+                let [_, reach, flags] = std::array::from_fn(|index| self.operand(first, step.what.counters + index));
+                self.barrier(scope, self.waits(first), Scope::from_spirv(reach), flags as u32);
+            }
+            Reason::Collective(collective) => self.collective(scope, state, collective),
+            Reason::AsyncCopy { element } => {
+                let event = self.start_copy(here.loc, here.site, element.into(), &mut self.operands(first));
+                for item in scope {
+                    if self.states[item] == state {
+                        self.give(item, 0, Scalar::defined(event));
+                    }
+                }
+            }
+            Reason::AsyncWait => self.wait_for_copies(here, self.operands(first).word()),
+            Reason::Spin => {}
+        }
+        self.publish_clock();
+    }
+
+    fn barrier(&mut self, scope: Range<usize>, waits: Waits, reach: Scope, flags: u32) {
+        // A barrier whose memory scope is the device is a fence for other groups too.
+        let fence = |group: &mut Self, order: u32| {
+            let memories = flags & !(semantics::ACQUIRES | semantics::RELEASES);
+            scope.clone().for_each(|item| group.clock.fence(item as u16, reach, memories | order));
+        };
+        if reach == Scope::Device {
+            fence(self, semantics::ACQUIRE);
+        }
+        if waits == Waits::ForGroup {
+            self.clock.group_barrier(flags);
+            if Memory::Local.is_fenced_by(flags) {
+                self.local_overflow.clear();
+                self.remember_copies();
+            }
+        } else {
+            self.clock.sub_group_barrier(scope.clone(), flags);
+        }
+        if reach == Scope::Device {
+            fence(self, semantics::RELEASE);
+        }
+    }
+
+    fn collective(&mut self, scope: Range<usize>, state: u32, collective: Collective) {
+        let present = scope.clone().filter(|&item| self.states[item] == state);
+        let mut operands: Vec<(usize, Operands)> = present.map(|item| (item, self.operands(item))).collect();
+        let member = |(item, operands): &mut (usize, Operands)| {
+            operands.word();
+            Member { id: (*item - scope.start) as u32, selector: operands.scalar(), given: Scalar::default() }
+        };
+        let mut members: Vec<Member> = operands.iter_mut().map(member).collect();
+        let is_ballot = collective.op == CollectiveOp::Ballot;
+        for lane in 0..if is_ballot { 4 } else { collective.lanes.into() } {
+            if lane == 0 || !is_ballot {
+                members.iter_mut().zip(&mut operands).for_each(|(member, (_, own))| member.given = own.scalar());
+            }
+            for (result, (item, _)) in collectives::results(collective, &members, lane).into_iter().zip(&operands) {
+                self.give(*item, lane, result);
+            }
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The race cells of global memory: which allocation has which, and what they show afterwards.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::Run;
+use crate::findings::Subject;
+use crate::launch::WorkItem;
+use crate::race::{CellPool, Cells, Eras, Overflow};
+use crate::{Allocation, Error, Footprint, Region};
+
+/// What a device keeps from launch to launch.
+#[derive(Default)]
+pub(crate) struct Shadows {
+    pub(super) pool: CellPool,
+    pub(super) next_era: u32,
+}
+
+pub(super) struct Watcher<'a> {
+    pool: Mutex<&'a mut CellPool>,
+    watched: Mutex<Vec<Watched>>,
+    pub overflow: Overflow,
+}
+
+struct Watched {
+    allocation: Arc<Allocation>,
+    subject: Subject,
+    cells: Arc<Cells>,
+    shift: u32,
+}
+
+impl Shadows {
+    /// Fresh cells hold era 0, so that is never used.
+    pub(super) fn first_era(&mut self) -> u32 {
+        if self.next_era > Eras::LATEST_FIRST {
+            *self = Shadows::default();
+        }
+        self.next_era.max(1)
+    }
+}
+
+impl<'a> Watcher<'a> {
+    pub fn new(pool: &'a mut CellPool) -> Watcher<'a> {
+        Watcher { pool: Mutex::new(pool), watched: Mutex::default(), overflow: Overflow::default() }
+    }
+
+    /// Regions of one allocation share their cells, and so the shift of whichever came first.
+    pub fn cells_for(&self, subject: &Subject, region: &Region, shift: u32) -> Result<(Arc<Cells>, u32), Error> {
+        let (mut watched, allocation) = (self.watched.lock(), &region.allocation);
+        if let Some(known) = watched.iter().find(|it| Arc::ptr_eq(&it.allocation, allocation)) {
+            return Ok((known.cells.clone(), known.shift));
+        }
+        let cells = self.pool.lock().take(allocation.bytes().div_ceil(1 << shift));
+        let cells = Arc::new(cells.ok_or(Error::OutOfMemory)?);
+        watched.push(Watched { allocation: allocation.clone(), subject: subject.clone(), cells: cells.clone(), shift });
+        Ok((cells, shift))
+    }
+
+    pub fn finish(self) {
+        let cells = self.watched.into_inner().into_iter().filter_map(|it| Arc::into_inner(it.cells));
+        self.pool.into_inner().put(cells);
+    }
+}
+
+impl Run<'_> {
+    pub(super) fn footprints(&self) -> Vec<Footprint> {
+        let trace = |Watched { allocation, subject, cells, shift }: &Watched| {
+            let (kernel, range) = (self.kernel.clone(), self.launch.range);
+            let mut footprint = Footprint::new(allocation.clone(), kernel, range, subject.clone(), 1 << shift);
+            for index in 0..allocation.bytes().div_ceil(1 << shift) {
+                if let Some(record) = cells.strongest(index, self.eras.first, &self.watcher.overflow) {
+                    let who = WorkItem { group: self.eras.group(record.era()), item: record.item() };
+                    footprint.add(index, record.kind(), self.variant.tables.sites[usize::from(record.site())], who);
+                }
+            }
+            footprint
+        };
+        self.watcher.watched.lock().iter().map(trace).filter(|it| !it.touches.is_empty()).collect()
+    }
+}

@@ -1,0 +1,113 @@
+//! The order of a function's reachable blocks, and which dominate which.
+
+use clscope_ir::{Block, Function};
+use cranelift_entity::SecondaryMap;
+
+const UNREACHABLE: u32 = u32::MAX;
+
+pub struct Cfg {
+    /// Reverse postorder, with a branch's first edge before its second.
+    pub order: Vec<Block>,
+    /// Once for each edge.
+    pub predecessors: SecondaryMap<Block, Vec<Block>>,
+    pub(crate) dominator: SecondaryMap<Block, Option<Block>>,
+    rank: SecondaryMap<Block, u32>,
+    /// A block's place in a preorder walk of the dominator tree, and the size of its subtree.
+    subtree: SecondaryMap<Block, (u32, u32)>,
+}
+
+impl Cfg {
+    pub fn new(function: &Function) -> Cfg {
+        let mut cfg = Cfg {
+            order: reverse_postorder(function),
+            predecessors: SecondaryMap::new(),
+            dominator: SecondaryMap::new(),
+            rank: SecondaryMap::with_default(UNREACHABLE),
+            subtree: SecondaryMap::with_default((0, 1)),
+        };
+        for (rank, &block) in (0..).zip(&cfg.order) {
+            cfg.rank[block] = rank;
+            function.successors(block).for_each(|next| cfg.predecessors[next].push(block));
+        }
+        cfg.find_dominators();
+        cfg.number_subtrees();
+        cfg
+    }
+
+    pub fn dominates(&self, above: Block, below: Block) -> bool {
+        let (start, size) = self.subtree[above];
+        (start..start + size).contains(&self.subtree[below].0)
+    }
+
+    /// Whether this edge closes a cycle. Every cycle has such an edge.
+    pub fn goes_back(&self, from: Block, to: Block) -> bool {
+        self.rank[to] <= self.rank[from]
+    }
+
+    pub fn starts_cycle(&self, block: Block) -> bool {
+        self.predecessors[block].iter().any(|&from| self.goes_back(from, block))
+    }
+
+    /// Each block is followed by those that it dominates.
+    pub(crate) fn dominator_order(&self) -> Vec<Block> {
+        let mut order = self.order.clone();
+        order.sort_unstable_by_key(|&block| self.subtree[block].0);
+        order
+    }
+
+    fn find_dominators(&mut self) {
+        let entry = self.order[0];
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for &block in &self.order[1..] {
+                let sources = self.predecessors[block].iter().copied();
+                let seen = sources.filter(|&from| from == entry || self.dominator[from].is_some());
+                let found = seen.reduce(|a, b| self.common_dominator(a, b));
+                changed |= std::mem::replace(&mut self.dominator[block], found) != found;
+            }
+        }
+    }
+
+    fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
+        while a != b {
+            let later = if self.rank[a] > self.rank[b] { &mut a } else { &mut b };
+            *later = self.dominator[*later].expect("only the entry has no dominator");
+        }
+        a
+    }
+
+    fn number_subtrees(&mut self) {
+        for &block in self.order.iter().rev() {
+            if let Some(parent) = self.dominator[block] {
+                self.subtree[parent].1 += self.subtree[block].1;
+            }
+        }
+        let mut numbered = SecondaryMap::<Block, u32>::with_default(1);
+        for &block in &self.order {
+            if let Some(parent) = self.dominator[block] {
+                self.subtree[block].0 = self.subtree[parent].0 + numbered[parent];
+                numbered[parent] += self.subtree[block].1;
+            }
+        }
+    }
+}
+
+fn reverse_postorder(function: &Function) -> Vec<Block> {
+    let mut seen = SecondaryMap::<Block, bool>::new();
+    let mut order = Vec::new();
+    let mut stack = vec![(function.entry(), function.successors(function.entry()))];
+    while let Some((block, rest)) = stack.last_mut() {
+        match rest.next_back() {
+            Some(next) if !std::mem::replace(&mut seen[next], true) => {
+                stack.push((next, function.successors(next)));
+            }
+            Some(_) => {}
+            None => {
+                order.push(*block);
+                stack.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}

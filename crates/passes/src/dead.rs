@@ -1,0 +1,34 @@
+//! Removes pure instructions and block parameters that nothing needs.
+
+use clscope_ir::{Block, Function, Machine, Op, Value};
+use cranelift_entity::SecondaryMap;
+
+use crate::params::incoming;
+
+pub fn remove_dead(function: &mut Function) {
+    let incoming = incoming(function);
+    let needed = |op: &Op| !op.is_pure() && !matches!(op, Op::Machine(Machine::Load(_)));
+    let effects = function.insts().filter(|(_, inst)| needed(&inst.op)).map(|(value, _)| value);
+    let tested = function.blocks.values().flat_map(|block| block.exit.args.iter().copied());
+    let mut pending: Vec<Value> = effects.chain(tested).collect();
+    pending.extend(&function[function.entry()].params);
+    let mut live = SecondaryMap::<Value, bool>::new();
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut live[value], true) {
+            pending.extend(function[value].args.iter().chain(&incoming[value]));
+        }
+    }
+    let kept: SecondaryMap<Block, Vec<bool>> = function
+        .blocks
+        .iter()
+        .map(|(block, data)| (block, data.params.iter().map(|&param| live[param]).collect()))
+        .collect();
+    for block in function.blocks.values_mut() {
+        block.insts.retain(|&value| live[value]);
+        block.params.retain(|&param| live[param]);
+        for edge in &mut block.exit.edges {
+            let mut keep = kept[edge.block].iter();
+            edge.args.retain(|_| keep.next() == Some(&true));
+        }
+    }
+}

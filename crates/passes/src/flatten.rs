@@ -1,0 +1,180 @@
+//! Makes one function of a kernel and all that it calls.
+
+use std::sync::Arc;
+
+use clscope_ir::debug::Locations;
+use clscope_ir::{ExitKind, Function, FunctionId, Kernel, Module, Op, ParameterKind, Value};
+use rustc_hash::FxHashMap;
+
+use crate::inline::inline;
+use crate::promote::promote;
+use crate::unroll::unroll;
+use crate::{Cfg, Editor, Pointers, Root, lanes, tidy};
+
+/// Inlining can multiply a kernel's size at each level of calls.
+const MOST_VALUES: usize = 2_000_000;
+
+pub struct Flat {
+    /// It calls nothing.
+    pub function: Function,
+    /// The module's, and one for each inlined copy.
+    pub locations: Locations,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SourceVariables {
+    /// Forget them, so that they can live in registers.
+    Drop,
+    /// Keep `Declare` and `Bind`; declared variables then stay in memory.
+    Keep,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FlattenError {
+    #[error("recursion, in `{0}`")]
+    Recursion(String),
+    #[error("more than {MOST_VALUES} operations once its calls are inlined")]
+    TooLarge,
+    #[error("{0}")]
+    Unsupported(Arc<str>),
+}
+
+pub fn flatten(
+    module: &Module,
+    kernel: &Kernel,
+    variables: SourceVariables,
+) -> Result<Flat, FlattenError> {
+    let mut locations = module.debug.locations.clone();
+    let mut done = FxHashMap::<FunctionId, Function>::default();
+    for id in callees_first(module, kernel.function)? {
+        let own = begin_variables(&module.functions[id], variables);
+        let calls = own.insts().filter_map(|(_, inst)| match inst.op {
+            Op::Call(callee) => Some(done[&callee].values.len()),
+            _ => None,
+        });
+        if calls.sum::<usize>() > MOST_VALUES {
+            return Err(FlattenError::TooLarge);
+        }
+        let whole = Editor::rewrite(own, |editor, value, inst| {
+            let Op::Call(callee) = inst.op else { return false };
+            inline(editor, &mut locations, value, &done[&callee]);
+            true
+        });
+        let function = optimise(whole, variables);
+        done.insert(id, if id == kernel.function { function } else { end_variables(function) });
+    }
+    let function = done.remove(&kernel.function).expect("the kernel comes last");
+    let function = optimise(read_arguments(function, kernel), variables);
+    let unsupported = function.insts().find_map(|(_, inst)| match &inst.op {
+        Op::Unsupported(name) => Some(FlattenError::Unsupported(name.clone())),
+        _ => None,
+    });
+    unsupported.map_or(Ok(Flat { function, locations }), Err)
+}
+
+fn callees_first(module: &Module, root: FunctionId) -> Result<Vec<FunctionId>, FlattenError> {
+    let callees = |id: FunctionId| {
+        module.functions[id].insts().filter_map(|(_, inst)| match inst.op {
+            Op::Call(callee) => Some(callee),
+            _ => None,
+        })
+    };
+    let mut finished = FxHashMap::from_iter([(root, false)]);
+    let (mut order, mut stack) = (Vec::new(), vec![(root, callees(root))]);
+    while let Some((id, rest)) = stack.last_mut() {
+        match rest.next().map(|callee| (callee, finished.get(&callee))) {
+            Some((_, Some(true))) => {}
+            Some((callee, Some(false))) => {
+                return Err(FlattenError::Recursion(module.functions[callee].name.clone()));
+            }
+            Some((callee, None)) => {
+                finished.insert(callee, false);
+                stack.push((callee, callees(callee)));
+            }
+            None => {
+                finished.insert(*id, true);
+                order.push(*id);
+                stack.pop();
+            }
+        }
+    }
+    Ok(order)
+}
+
+/// Lanes are narrowed first: once variables are promoted, every unused lane would look unread.
+fn begin_variables(original: &Function, variables: SourceVariables) -> Function {
+    let mut function = original.clone();
+    if variables == SourceVariables::Drop {
+        let wanted =
+            |&value: &Value| !matches!(original[value].op, Op::Declare(_) | Op::Bind { .. });
+        function.blocks.values_mut().for_each(|block| block.insts.retain(wanted));
+    }
+    let mut editor = Editor::new(lanes::narrow(tidy(function)));
+    let entry = editor.function.entry();
+    let (insts, exit) = editor.open(entry);
+    editor.function.variables.keys().for_each(|id| editor.effect(Op::Begin(id), &[]));
+    insts.into_iter().for_each(|value| editor.keep(value));
+    editor.close(exit);
+    editor.finish()
+}
+
+/// Marks the end of each variable whose address may outlive the function.
+fn end_variables(function: Function) -> Function {
+    if function.variables.is_empty() {
+        return function;
+    }
+    let escaped = Pointers::new(&function, &Cfg::new(&function)).escaped;
+    let variables = function.variables.keys().filter(|&id| escaped.contains(&Root::Variable(id)));
+    let ends: Vec<Op> = variables.map(Op::End).collect();
+    let mut editor = Editor::new(function);
+    for block in editor.function.blocks.keys() {
+        if editor.function[block].exit.kind == ExitKind::Return {
+            editor.block = block;
+            ends.iter().for_each(|end| editor.effect(end.clone(), &[]));
+        }
+    }
+    editor.finish()
+}
+
+fn optimise(mut function: Function, variables: SourceVariables) -> Function {
+    let mut changed = true;
+    while changed {
+        (function, changed) = promote(tidy(function));
+        if !changed && variables == SourceVariables::Drop {
+            (function, changed) = unroll(function);
+        }
+    }
+    function
+}
+
+/// Turns loads from by-value arguments into values that are fixed for the launch.
+fn read_arguments(function: Function, kernel: &Kernel) -> Function {
+    let mut places = FxHashMap::<Value, (u32, u64, u64)>::default();
+    Editor::rewrite(function, |editor, value, inst| {
+        let place = inst.args.first().and_then(|arg| places.get(arg)).copied();
+        match (&inst.op, place) {
+            (&Op::Argument(index), _) => match kernel.parameters[index as usize].kind {
+                ParameterKind::Value { bytes } => _ = places.insert(value, (index, 0, bytes)),
+                ParameterKind::Sampler => _ = places.insert(value, (index, 0, 4)),
+                _ => {}
+            },
+            (Op::Offset, Some((index, offset, end))) => {
+                let moved = editor.known(inst.args[1]).and_then(|bytes| offset.checked_add(bytes));
+                places.extend(moved.map(|offset| (value, (index, offset, end))));
+            }
+            (&Op::Load(access), Some((index, offset, end)))
+                if offset.saturating_add(access.bytes()) <= end =>
+            {
+                let field = |lane| {
+                    let offset = offset as u32 + lane * access.ty.bytes() as u32;
+                    editor.emit(Op::ArgumentField { index, offset }, &[], access.ty)
+                };
+                let lanes = (0..access.lanes).map(field).collect();
+                editor.replace_parts(value, lanes);
+                return true;
+            }
+            _ => {}
+        }
+        false
+    })
+}

@@ -1,0 +1,74 @@
+//! Finds block parameters that say nothing: those with one value, and those only branched on.
+
+use clscope_ir::{Edge, ExitKind, Function, Op, Value};
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use crate::Cfg;
+
+/// Enough for any nest of loops that a person writes.
+const MOST_ROUNDS: usize = 64;
+
+/// For each block parameter, what its edges pass.
+pub fn incoming(function: &Function) -> SecondaryMap<Value, SmallVec<[Value; 2]>> {
+    let mut incoming = SecondaryMap::<Value, SmallVec<[Value; 2]>>::new();
+    for edge in function.blocks.values().flat_map(|block| &block.exit.edges) {
+        for (&param, &arg) in function[edge.block].params.iter().zip(&edge.args) {
+            incoming[param].push(arg);
+        }
+    }
+    incoming
+}
+
+/// The parameters that always hold one other value, each with that value.
+pub fn redundant(function: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
+    let incoming = incoming(function);
+    let params = || cfg.order[1..].iter().flat_map(|&block| &function[block].params).copied();
+    // Optimistic: what comes round a loop is ignored until it is known.
+    let mut same = SecondaryMap::<Value, Option<Value>>::new();
+    function[function.entry()].params.iter().for_each(|&param| same[param] = Some(param));
+    for _ in 0..MOST_ROUNDS {
+        let mut changed = false;
+        for param in params() {
+            let known =
+                |&arg: &Value| if function[arg].op == Op::Param { same[arg] } else { Some(arg) };
+            let others = incoming[param].iter().filter_map(known).filter(|&arg| arg != param);
+            let found = others.reduce(|a, b| if a == b { a } else { param }).or(Some(param));
+            changed |= std::mem::replace(&mut same[param], found) != found;
+        }
+        if !changed {
+            let pair = |param| Some((param, same[param].filter(|&value| value != param)?));
+            return params().filter_map(pair).collect();
+        }
+    }
+    Vec::new()
+}
+
+/// Sends an edge that passes a constant straight to where a branch on it leads, as in `a && b`.
+pub fn thread_jumps(function: &mut Function, cfg: &Cfg) -> bool {
+    let mut uses = SecondaryMap::<Value, u32>::new();
+    let in_insts = function.insts().flat_map(|(_, inst)| inst.args.iter().copied());
+    let in_exits = function.blocks.values().flat_map(|block| block.exit.operands());
+    in_insts.chain(in_exits).for_each(|value| uses[value] += 1);
+    let shortcut = |function: &Function, edge: &Edge| {
+        let target = &function[edge.block];
+        let (&[param], &[arg]) = (&target.params[..], &edge.args[..]) else { return None };
+        let only_branches = target.insts.is_empty()
+            && target.exit.kind == ExitKind::Branch
+            && target.exit.args[0] == param
+            && uses[param] == 1
+            && !cfg.starts_cycle(edge.block);
+        let taken = function.constant(arg).filter(|_| only_branches)?;
+        target.exit.taken(taken).cloned()
+    };
+    let mut changed = false;
+    for &block in &cfg.order {
+        for index in 0..function[block].exit.edges.len() {
+            if let Some(edge) = shortcut(function, &function[block].exit.edges[index]) {
+                function[block].exit.edges[index] = edge;
+                changed = true;
+            }
+        }
+    }
+    changed
+}

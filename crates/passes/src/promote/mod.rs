@@ -1,0 +1,192 @@
+//! Moves private variables out of memory, structs and arrays piece by piece.
+
+mod survey;
+
+use clscope_ir::{Access, Fault, Function, Inst, Op, Space, Type, Value, VariableId};
+use cranelift_entity::SecondaryMap;
+
+use crate::{Editor, Slot, Slots};
+use survey::{Place, Survey, integer, natural_size};
+
+/// Returns whether any variable was promoted, which may free others.
+pub fn promote(function: Function) -> (Function, bool) {
+    let survey = Survey::new(&function);
+    let holds_memory = |(_, inst): (Value, &Inst)| match inst.op {
+        Op::Variable(id) | Op::Begin(id) | Op::End(id) => !survey.usage[id].stays_in_memory,
+        _ => false,
+    };
+    if !function.insts().any(holds_memory) {
+        return (function, false);
+    }
+    let mut promoter = Promoter { survey, slots: Slots::default(), homes: SecondaryMap::new() };
+    let function = Editor::rewrite(function, |editor, value, inst| {
+        promoter.rewrite(editor, value, inst).is_some()
+    });
+    (promoter.slots.resolve(function), true)
+}
+
+#[derive(Clone, Copy)]
+struct Piece {
+    offset: u64,
+    ty: Type,
+    slot: Slot,
+    undefined: Value,
+}
+
+#[derive(Clone)]
+struct Home {
+    pieces: Vec<Piece>,
+    /// Whether its function has returned, for a variable whose address may outlive that.
+    dead: Option<Slot>,
+}
+
+struct Promoter {
+    survey: Survey,
+    slots: Slots,
+    homes: SecondaryMap<VariableId, Option<Home>>,
+}
+
+impl Promoter {
+    /// None if the instruction has nothing to do with a promoted variable.
+    fn rewrite(&mut self, editor: &mut Editor, value: Value, inst: &Inst) -> Option<()> {
+        let place = |index: usize| self.survey.promoted(inst.args[index]);
+        match inst.op {
+            Op::Begin(id) | Op::End(id) if !self.survey.usage[id].stays_in_memory => {
+                let ends = matches!(inst.op, Op::End(_));
+                let home = self.home(editor, id).clone();
+                for piece in home.pieces.iter().filter(|_| !ends) {
+                    self.slots.set(editor, piece.slot, piece.undefined);
+                }
+                let ends = editor.boolean(ends);
+                home.dead.into_iter().for_each(|dead| self.slots.set(editor, dead, ends));
+            }
+            Op::SpaceOf => {
+                place(0)?;
+                let private = editor.constant(Type::I32, Space::Private as u64);
+                editor.replace(value, private);
+            }
+            Op::Load(access) => {
+                let place = self.enter(editor, place(0)?);
+                let offsets = (0..access.lanes).map(|lane| u64::from(lane) * access.ty.bytes());
+                let lanes = offsets.map(|at| self.read(editor, place, at, access.ty)).collect();
+                editor.replace_parts(value, lanes);
+            }
+            Op::Store(access) => {
+                let place = self.enter(editor, place(0)?);
+                for (lane, &stored) in (0..).zip(&inst.args[1..]) {
+                    self.write(editor, place, lane * access.ty.bytes(), stored);
+                }
+            }
+            Op::Fill { .. } => {
+                let place = self.enter(editor, place(0)?);
+                let pattern = editor.known(inst.args[1])? * 0x0101_0101_0101_0101;
+                for piece in self.pieces(place, 0, editor.known(inst.args[2])?) {
+                    let bits = editor.constant(integer(piece.ty.bytes()), pattern);
+                    self.write(editor, place, piece.offset - place.offset, bits);
+                }
+            }
+            Op::Copy { align } => self.copy(editor, inst, align)?,
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn home(&mut self, editor: &mut Editor, id: VariableId) -> &Home {
+        self.homes[id].get_or_insert_with(|| {
+            let usage = &self.survey.usage[id];
+            let dead = usage.ends.then(|| self.slots.add(editor.boolean(false)));
+            let piece = |(offset, ty)| {
+                let undefined = editor.emit(Op::Undef(Some(id)), &[], ty);
+                Piece { offset, ty, slot: self.slots.add(undefined), undefined }
+            };
+            Home { pieces: usage.pieces().into_iter().map(piece).collect(), dead }
+        })
+    }
+
+    /// Starts an access.
+    fn enter(&mut self, editor: &mut Editor, place: Place) -> Place {
+        if let Some(dead) = self.home(editor, place.variable).dead {
+            let dead = self.slots.get(editor, dead);
+            editor.effect(Op::Check(Fault::DeadVariable(place.variable)), &[dead]);
+        }
+        place
+    }
+
+    /// The pieces that overlap a range.
+    fn pieces(&self, place: Place, at: u64, bytes: u64) -> Vec<Piece> {
+        let start = place.offset + at;
+        let all = self.homes[place.variable].as_ref().map_or(&[][..], |home| &home.pieces);
+        let first = all.partition_point(|piece| piece.offset + piece.ty.bytes() <= start);
+        all[first..].iter().take_while(|piece| piece.offset < start + bytes).copied().collect()
+    }
+
+    fn read(&mut self, editor: &mut Editor, place: Place, at: u64, ty: Type) -> Value {
+        let (mut offset, end) = (place.offset + at, place.offset + at + ty.bytes());
+        let mut parts = Vec::new();
+        for piece in self.pieces(place, at, ty.bytes()) {
+            let held = self.slots.get(editor, piece.slot);
+            if piece.offset == place.offset + at && piece.ty == ty {
+                return held;
+            }
+            let bits = editor.reinterpret(held, integer(piece.ty.bytes()));
+            let piece_end = end.min(piece.offset + piece.ty.bytes());
+            while offset < piece_end {
+                let size = natural_size(0, piece_end - offset);
+                let slice = Op::Slice((offset - piece.offset) as u8);
+                parts.push(editor.emit(slice, &[bits], integer(size)));
+                offset += size;
+            }
+        }
+        let bits = editor.emit(Op::Concat, &parts, integer(ty.bytes()));
+        editor.reinterpret(bits, ty)
+    }
+
+    fn write(&mut self, editor: &mut Editor, place: Place, at: u64, value: Value) {
+        let bytes = editor.ty(value).bytes();
+        for piece in self.pieces(place, at, bytes) {
+            let mut part = value;
+            if piece.ty.bytes() != bytes {
+                let bits = editor.reinterpret(value, integer(bytes));
+                let slice = Op::Slice((piece.offset - place.offset - at) as u8);
+                part = editor.emit(slice, &[bits], integer(piece.ty.bytes()));
+            }
+            let part = editor.reinterpret(part, piece.ty);
+            self.slots.set(editor, piece.slot, part);
+        }
+    }
+
+    fn copy(&mut self, editor: &mut Editor, inst: &Inst, align: u32) -> Option<()> {
+        let [to, from] = [0, 1].map(|index| {
+            self.survey.promoted(inst.args[index]).map(|place| self.enter(editor, place))
+        });
+        let model = to.or(from)?;
+        let in_memory = |editor: &mut Editor, index: usize, at: u64, ty: Type| {
+            let align = if at == 0 { align } else { align.min(1 << at.trailing_zeros()) };
+            let access = Access { copying: true, ..Access::new(ty, 1, align) };
+            (editor.offset_by(inst.args[index], at), access)
+        };
+        let mut moved = Vec::new();
+        for piece in self.pieces(model, 0, editor.known(inst.args[2])?) {
+            let at = piece.offset - model.offset;
+            let value = match from {
+                Some(from) => self.read(editor, from, at, piece.ty),
+                None => {
+                    let (pointer, access) = in_memory(editor, 1, at, piece.ty);
+                    editor.load(pointer, access)[0]
+                }
+            };
+            moved.push((at, value));
+        }
+        for (at, value) in moved {
+            match to {
+                Some(to) => self.write(editor, to, at, value),
+                None => {
+                    let ty = editor.ty(value);
+                    let (pointer, access) = in_memory(editor, 0, at, ty);
+                    editor.store(pointer, access, &[value]);
+                }
+            }
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,169 @@
+//! Folds constants and branches, shares equal values, joins blocks and drops what is dead.
+
+use clscope_ir::{Block, Builder, Edge, Exit, ExitKind, Function, Op, Type, Value, VariableId};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::dead::remove_dead;
+use crate::{Cfg, Editor, params};
+
+const MOST_ROUNDS: usize = 12;
+
+pub fn tidy(mut function: Function) -> Function {
+    function = Folder::run(&function);
+    for _ in 0..MOST_ROUNDS {
+        remove_dead(&mut function);
+        let cfg = Cfg::new(&function);
+        let redundant = params::redundant(&function, &cfg);
+        if !redundant.is_empty() {
+            let mut editor = Editor::new(function);
+            redundant.into_iter().for_each(|(param, value)| editor.replace(param, value));
+            function = editor.finish();
+        } else if !params::thread_jumps(&mut function, &cfg) {
+            return function;
+        }
+        function = Folder::run(&function);
+    }
+    remove_dead(&mut function);
+    function
+}
+
+type Operands = SmallVec<[Value; 4]>;
+
+/// Copies what is reachable into a new function, through the builder's folding.
+struct Folder<'a> {
+    old: &'a Function,
+    cfg: Cfg,
+    out: Builder,
+    values: SecondaryMap<Value, Option<Value>>,
+    variables: SecondaryMap<VariableId, Option<VariableId>>,
+    /// For an old block not yet copied: the new blocks, and their edges, that lead to it.
+    waiting: SecondaryMap<Block, Vec<(Block, usize)>>,
+    copied: SecondaryMap<Block, Option<Block>>,
+    /// Pure values, each with the old block that it was made in.
+    available: FxHashMap<(Op, Operands, Type), (Value, Block)>,
+}
+
+impl Folder<'_> {
+    fn run(old: &Function) -> Function {
+        let mut folder = Folder {
+            old,
+            cfg: Cfg::new(old),
+            out: Builder::new(Function::new(&old.name)),
+            values: SecondaryMap::with_capacity(old.values.len()),
+            variables: SecondaryMap::new(),
+            waiting: SecondaryMap::new(),
+            copied: SecondaryMap::new(),
+            available: FxHashMap::default(),
+        };
+        let reducible = folder.cfg.order.iter().all(|&from| {
+            let cfg = &folder.cfg;
+            old.successors(from).all(|to| !cfg.goes_back(from, to) || cfg.dominates(to, from))
+        });
+        for block in folder.cfg.order.clone() {
+            if folder.start(block) {
+                old[block].insts.iter().for_each(|&value| folder.copy(value, block));
+                folder.end(&old[block].exit, reducible);
+            }
+        }
+        folder.out.function
+    }
+
+    /// Goes to where a block's copy belongs. False if nothing leads there any more.
+    fn start(&mut self, block: Block) -> bool {
+        let waiting = std::mem::take(&mut self.waiting[block]);
+        let params = &self.old[block].params;
+        if block != self.old.entry() {
+            if waiting.is_empty() {
+                return false;
+            }
+            if let [(from, index)] = waiting[..]
+                && !self.cfg.starts_cycle(block)
+            {
+                let exit = &mut self.out.function[from].exit;
+                let joins = exit.kind == ExitKind::Jump;
+                for (&param, arg) in params.iter().zip(exit.edges[index].args.drain(..)) {
+                    self.values[param] = Some(arg);
+                }
+                if joins {
+                    self.out.block = from
+                } else {
+                    self.link(block, &waiting)
+                }
+                return true;
+            }
+            self.link(block, &waiting);
+        }
+        for &param in params {
+            self.values[param] =
+                Some(self.out.function.add_param(self.out.block, self.old[param].ty));
+        }
+        true
+    }
+
+    fn link(&mut self, block: Block, edges: &[(Block, usize)]) {
+        let new = self.out.new_block();
+        self.out.block = new;
+        self.out.function[new].cold = self.old[block].cold;
+        self.copied[block] = Some(new);
+        edges
+            .iter()
+            .for_each(|&(from, index)| self.out.function[from].exit.edges[index].block = new);
+    }
+
+    fn value(&mut self, value: Value) -> Value {
+        if self.values[value].is_none() {
+            // Constants and undefined values stand in no block, so they are met only when used.
+            debug_assert!(matches!(self.old[value].op, Op::Const(_) | Op::Undef(_)), "{value}");
+            self.copy(value, self.old.entry());
+        }
+        self.values[value].expect("just copied")
+    }
+
+    fn copy(&mut self, value: Value, block: Block) {
+        let inst = &self.old[value];
+        let args: Operands = inst.args.iter().map(|&arg| self.value(arg)).collect();
+        let mut op = inst.op.clone();
+        if let Some(id) = op.variable_mut() {
+            let (old, variables) = (&self.old.variables[*id], &mut self.out.function.variables);
+            *id = *self.variables[*id].get_or_insert_with(|| variables.push(old.clone()));
+        }
+        self.out.loc = inst.loc;
+        let key = (op, args, inst.ty);
+        let shared = key.0.is_pure();
+        let earlier = shared.then(|| self.available.get(&key)).flatten();
+        self.values[value] = Some(match earlier {
+            Some(&(earlier, made)) if self.cfg.dominates(made, block) => earlier,
+            _ => {
+                let new = self.out.emit(key.0.clone(), &key.1, key.2);
+                if shared {
+                    self.available.insert(key, (new, block));
+                }
+                new
+            }
+        });
+    }
+
+    /// Without a natural loop around each cycle, a folded branch could leave a block reachable
+    /// only from a later one.
+    fn end(&mut self, exit: &Exit, may_fold: bool) {
+        let mut args: Operands = exit.args.iter().map(|&arg| self.value(arg)).collect();
+        let known = args.first().and_then(|&arg| self.out.known(arg)).filter(|_| may_fold);
+        let (kind, edges) = match known.and_then(|bits| exit.taken(bits)) {
+            Some(edge) => {
+                args.clear();
+                (ExitKind::Jump, std::slice::from_ref(edge))
+            }
+            None => (exit.kind.clone(), &exit.edges[..]),
+        };
+        let mut copy = |(index, edge): (usize, &Edge)| {
+            let args = edge.args.iter().map(|&arg| self.value(arg)).collect();
+            self.waiting[edge.block].push((self.out.block, index));
+            Edge { block: self.copied[edge.block].unwrap_or(self.out.block), args }
+        };
+        let edges = edges.iter().enumerate().map(&mut copy).collect();
+        self.out.loc = exit.loc;
+        self.out.exit(kind, &args, edges);
+    }
+}

@@ -1,0 +1,170 @@
+//! Unrolls short counted loops, so that the arrays they index can leave memory.
+
+use clscope_ir::{Block, BlockData, Function, Op, Type, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Cfg, Editor, Loop, Slots, find_loops};
+
+const MOST_TRIPS: usize = 16;
+/// Instructions in all the copies of one loop.
+const MOST_INSTS: usize = 600;
+/// Compiling a longer function would cost more than unrolling gains.
+const MOST_FUNCTION_VALUES: usize = 6000;
+
+/// Unrolls the innermost loops that can be. Returns whether there were any.
+pub fn unroll(mut function: Function) -> (Function, bool) {
+    let cfg = Cfg::new(&function);
+    let loops = find_loops(&cfg);
+    let is_innermost = |outer: &&Loop| {
+        outer.blocks.iter().all(|&block| block == outer.header || !cfg.starts_cycle(block))
+    };
+    let mut room = MOST_FUNCTION_VALUES.saturating_sub(function.values.len());
+    let mut chosen = Vec::new();
+    for found in loops.iter().filter(is_innermost) {
+        let insts = || found.blocks.iter().flat_map(|&block| &function[block].insts);
+        // Copies of a barrier would count as different barriers.
+        if let Some(trips) = trip_count(&function, &cfg, found)
+            && let size = insts().count() * trips
+            && size <= MOST_INSTS.min(room)
+            && !insts().any(|&value| function[value].op.is_rendezvous())
+        {
+            room -= size;
+            chosen.push((found, trips));
+        }
+    }
+    let any = !chosen.is_empty();
+    for (found, trips) in chosen {
+        function = peel(function, found, trips);
+    }
+    (function, any)
+}
+
+/// How often the header runs, if a counter with a constant start and step decides that.
+fn trip_count(function: &Function, cfg: &Cfg, found: &Loop) -> Option<usize> {
+    let &[latch] = &found.latches[..] else { return None };
+    let &[a, b] = &cfg.predecessors[found.header][..] else { return None };
+    let passed = |from: Block| {
+        function[from]
+            .exit
+            .edges
+            .iter()
+            .find(|edge| edge.block == found.header)
+            .map(|edge| &edge.args)
+    };
+    let (params, again) = (&function[found.header].params, passed(latch)?);
+    let mut known: FxHashMap<Value, u64> = FxHashMap::default();
+    let mut args = passed(if a == latch { b } else { a })?;
+    for trips in 0..=MOST_TRIPS {
+        let bind =
+            |(&param, &arg): (&Value, &Value)| Some((param, evaluate(function, &known, arg, 4)?));
+        known = params.iter().zip(args).filter_map(bind).collect();
+        let leaves = |block: Block| {
+            let exit = &function[block].exit;
+            let edge = exit.taken(evaluate(function, &known, *exit.args.first()?, 4)?)?;
+            Some(!found.blocks.contains(&edge.block))
+        };
+        match (leaves(found.header), leaves(latch)) {
+            (Some(true), _) | (_, Some(true)) => return Some(trips + 1),
+            (None, None) => return None,
+            _ => args = again,
+        }
+    }
+    None
+}
+
+fn evaluate(
+    function: &Function,
+    known: &FxHashMap<Value, u64>,
+    value: Value,
+    depth: u32,
+) -> Option<u64> {
+    let inst = &function[value];
+    let arg = |index: usize| evaluate(function, known, inst.args[index], depth.checked_sub(1)?);
+    let from = || function[inst.args[0]].ty;
+    match inst.op {
+        _ if inst.ty == Type::Ptr => None,
+        Op::Const(bits) => Some(bits),
+        Op::Param => known.get(&value).copied(),
+        Op::Binary(op) => Some(op.apply(inst.ty, arg(0)?, arg(1)?)),
+        Op::Compare(test) => Some(test.apply(from(), arg(0)?, arg(1)?).into()),
+        Op::Convert(how) => Some(how.apply(from(), inst.ty, arg(0)?)),
+        _ => None,
+    }
+}
+
+/// Puts copies of the body before the loop. Folding then finds that the loop never goes round.
+fn peel(function: Function, found: &Loop, copies: usize) -> Function {
+    let cfg = Cfg::new(&function);
+    let (body, outside): (Vec<Block>, Vec<Block>) =
+        cfg.order.iter().partition(|block| found.blocks.contains(block));
+    let mut editor = Editor::new(function);
+    let mut exported = Exported::new(&mut editor, &body, &outside);
+    let mut next_header = found.header;
+    for _ in 0..copies {
+        let blocks: FxHashMap<Block, Block> =
+            body.iter().map(|&old| (old, editor.new_block())).collect();
+        let mut values = FxHashMap::<Value, Value>::default();
+        for old in &body {
+            let mut data: BlockData = editor.function[*old].clone();
+            editor.block = blocks[old];
+            for value in data.params.iter_mut().chain(&mut data.insts) {
+                let mut inst = editor.function[*value].clone();
+                inst.args.iter_mut().for_each(|arg| *arg = *values.get(arg).unwrap_or(arg));
+                let copy = editor.function.values.push(inst);
+                exported.define(&editor, *value, copy);
+                values.insert(std::mem::replace(value, copy), copy);
+            }
+            data.exit.operands_mut().for_each(|arg| *arg = *values.get(arg).unwrap_or(arg));
+            for edge in &mut data.exit.edges {
+                let inside = blocks.get(&edge.block).copied().unwrap_or(edge.block);
+                edge.block = if edge.block == found.header { next_header } else { inside };
+            }
+            editor.function[blocks[old]] = data;
+        }
+        next_header = blocks[&found.header];
+    }
+    for &block in &outside {
+        let edges = editor.function[block].exit.edges.iter_mut();
+        edges.filter(|edge| edge.block == found.header).for_each(|edge| edge.block = next_header);
+    }
+    exported.slots.resolve(editor.finish())
+}
+
+/// Values made in a loop and used after it, which now have one definition for each copy.
+struct Exported {
+    slots: Slots,
+    of: FxHashMap<Value, crate::Slot>,
+}
+
+impl Exported {
+    fn new(editor: &mut Editor, body: &[Block], outside: &[Block]) -> Exported {
+        let defined = |editor: &Editor, block: Block| {
+            let data = &editor.function[block];
+            [&data.params[..], &data.insts].concat()
+        };
+        let inside: FxHashSet<Value> =
+            body.iter().flat_map(|&block| defined(editor, block)).collect();
+        let mut exported = Exported { slots: Slots::default(), of: FxHashMap::default() };
+        for &block in outside {
+            editor.block = block;
+            exported.slots.redirect_uses(editor, |slots, editor, value| {
+                inside.contains(&value).then(|| {
+                    *exported.of.entry(value).or_insert_with(|| slots.add_like(editor, value))
+                })
+            });
+        }
+        for &block in body {
+            editor.block = block;
+            defined(editor, block)
+                .into_iter()
+                .for_each(|value| exported.define(editor, value, value));
+        }
+        exported
+    }
+
+    fn define(&mut self, editor: &Editor, original: Value, copy: Value) {
+        if let Some(&slot) = self.of.get(&original) {
+            self.slots.set(editor, slot, copy);
+        }
+    }
+}
