@@ -114,9 +114,15 @@ pub(crate) enum Request {
     /// (pointer, scalars...)
     Store(Access),
     /// (to, from, scalar bytes), in scalars of `unit` bytes.
-    Copy { align: u32, unit: u64 },
+    Copy {
+        align: u32,
+        unit: u64,
+    },
     /// (to, scalar value, scalar bytes)
-    Fill { align: u32, unit: u64 },
+    Fill {
+        align: u32,
+        unit: u64,
+    },
     /// (pointer, scalar scope, scalar semantics, scalars...): a scalar.
     Atomic(Atomic),
     /// (scalar scope, scalar semantics)

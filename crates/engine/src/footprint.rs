@@ -53,28 +53,49 @@ impl Footprint {
         let is_copy = who.item == WorkItem::COPIER;
         let number = u64::from(who.group) * self.range.group_items() + u64::from(who.item);
         match self.touches.last_mut() {
-            Some(last) if (last.bytes.end, last.writes, last.atomic, last.loc) == (bytes.start, writes, atomic, loc) => {
+            Some(last)
+                if (last.bytes.end, last.writes, last.atomic, last.loc)
+                    == (bytes.start, writes, atomic, loc) =>
+            {
                 let position = (bytes.start - last.bytes.start) / self.granule;
                 if position == 1 {
                     last.step = number.wrapping_sub(last.first);
                 }
-                last.regular += u64::from(last.regular == position && last.number_at(position) == number);
+                last.regular +=
+                    u64::from(last.regular == position && last.number_at(position) == number);
                 last.bytes.end = bytes.end;
             }
-            _ => self.touches.push(Touch { bytes, writes, atomic, loc, first: number, step: 0, regular: (!is_copy).into() }),
+            _ => self.touches.push(Touch {
+                bytes,
+                writes,
+                atomic,
+                loc,
+                first: number,
+                step: 0,
+                regular: (!is_copy).into(),
+            }),
         }
     }
 
     /// Who touched the byte at `offset`, and where.
     pub fn site(&self, touch: &Touch, offset: u64) -> Site {
-        let (position, items) = ((offset - touch.bytes.start) / self.granule, self.range.group_items());
+        let (position, items) =
+            ((offset - touch.bytes.start) / self.granule, self.range.group_items());
         let number = (position < touch.regular).then(|| touch.number_at(position));
-        let who = number.map(|number| WorkItem { group: (number / items) as u32, item: (number % items) as u16 });
+        let who = number.map(|number| WorkItem {
+            group: (number / items) as u32,
+            item: (number % items) as u16,
+        });
         let verb = if touch.writes { "written" } else { "read" };
         let kernel = &self.kernel.source().display_name;
         match who {
-            Some(who) => self.names().site(touch.loc, who, &format!("{verb} in kernel `{kernel}` by")),
-            None => Site { label: format!("{verb} in kernel `{kernel}`"), ..self.names().place(touch.loc) },
+            Some(who) => {
+                self.names().site(touch.loc, who, &format!("{verb} in kernel `{kernel}` by"))
+            }
+            None => Site {
+                label: format!("{verb} in kernel `{kernel}`"),
+                ..self.names().place(touch.loc)
+            },
         }
     }
 

@@ -33,7 +33,12 @@ impl Program {
             }
         }
         let kernels = module.kernels.iter().map(|_| OnceLock::new()).collect();
-        Ok(Program { module: Arc::new(module), globals, kernels, is_initialised: AtomicBool::new(false) })
+        Ok(Program {
+            module: Arc::new(module),
+            globals,
+            kernels,
+            is_initialised: AtomicBool::new(false),
+        })
     }
 
     pub fn module(&self) -> &Module {
@@ -42,7 +47,8 @@ impl Program {
 
     /// The memory of the program-scope variable that has this symbol.
     pub fn variable(&self, symbol: &str) -> Option<Arc<Allocation>> {
-        let (id, _) = self.module.globals.iter().find(|(_, it)| it.symbol.as_deref() == Some(symbol))?;
+        let (id, _) =
+            self.module.globals.iter().find(|(_, it)| it.symbol.as_deref() == Some(symbol))?;
         self.globals[id].clone()
     }
 

@@ -29,7 +29,9 @@ impl Arithmetic<'_, '_> {
         let ty = machine_type(inst.ty);
         match inst.op {
             Op::Unary(op) => self.unary(op, args[0]),
-            Op::Binary(op) => self.binary(op, args[0], args[1], self.function.constant(inst.args[1]), inst.ty),
+            Op::Binary(op) => {
+                self.binary(op, args[0], args[1], self.function.constant(inst.args[1]), inst.ty)
+            }
             Op::Compare(test) => self.compare(test, args[0], args[1]),
             Op::Convert(how) => self.convert(how, args[0], self.function[inst.args[0]].ty, ty),
             Op::Select => self.b.ins().select(args[0], args[1], args[2]),
@@ -70,7 +72,11 @@ impl Arithmetic<'_, '_> {
     }
 
     fn bitcast(&mut self, value: Value, to: types::Type) -> Value {
-        if self.type_of(value) == to { value } else { self.b.ins().bitcast(to, MemFlagsData::new(), value) }
+        if self.type_of(value) == to {
+            value
+        } else {
+            self.b.ins().bitcast(to, MemFlagsData::new(), value)
+        }
     }
 
     fn native(&mut self, native: &Native, args: &[Value]) -> Value {
@@ -81,7 +87,8 @@ impl Arithmetic<'_, '_> {
         let mut words: Vec<Value> = args.iter().map(&mut word).collect();
         words.resize(3, self.b.ins().iconst(types::I64, 0));
         let signature = signature(self.isa.default_call_conv(), words.len(), 1);
-        let result = call(self.b, signature, native.code as usize as u64, &words).expect("it has a result");
+        let result =
+            call(self.b, signature, native.code as usize as u64, &words).expect("it has a result");
         let ty = machine_type(native.result);
         let bits = self.resize(result, ty.as_int());
         self.bitcast(bits, ty)
@@ -146,9 +153,11 @@ impl Arithmetic<'_, '_> {
     /// Divides by 1 in place of 0 or -1, and mends the quotient.
     fn guarded_division(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
         let ty = self.type_of(a);
-        let (signed, one) = (matches!(op, BinaryOp::SDiv | BinaryOp::SRem), self.b.ins().iconst(ty, 1));
+        let (signed, one) =
+            (matches!(op, BinaryOp::SDiv | BinaryOp::SRem), self.b.ins().iconst(ty, 1));
         let shifted = self.b.ins().iadd_imm_u(b, i64::from(signed));
-        let special = self.b.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, shifted, i64::from(signed));
+        let special =
+            self.b.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, shifted, i64::from(signed));
         let divisor = self.b.ins().select(special, one, b);
         let result = self.plain_binary(op, a, divisor);
         if matches!(op, BinaryOp::SRem | BinaryOp::URem) {
@@ -182,7 +191,9 @@ impl Arithmetic<'_, '_> {
             }
             Conversion::SignExtend => self.b.ins().sextend(to, a),
             Conversion::ZeroExtend | Conversion::Truncate => self.resize(a, to),
-            Conversion::Bitcast | Conversion::PtrToInt | Conversion::IntToPtr => self.bitcast(a, to),
+            Conversion::Bitcast | Conversion::PtrToInt | Conversion::IntToPtr => {
+                self.bitcast(a, to)
+            }
             Conversion::FloatResize if to == types::F64 => self.b.ins().fpromote(to, a),
             Conversion::FloatResize => self.b.ins().fdemote(to, a),
             Conversion::SignedToFloat => self.b.ins().fcvt_from_sint(to, a),

@@ -32,14 +32,24 @@ static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
     ];
-    wanted.iter().try_for_each(|(name, value)| flags.set(name, value)).map_err(|error| error.to_string())?;
-    let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
+    wanted
+        .iter()
+        .try_for_each(|(name, value)| flags.set(name, value))
+        .map_err(|error| error.to_string())?;
+    let isa = cranelift_native::builder()?
+        .finish(settings::Flags::new(flags))
+        .map_err(|error| error.to_string())?;
     let gate = assemble(&isa, signature(CallConv::PreserveAll, 3, 0), |b| {
         let block = b.create_block();
         b.append_block_params_for_function_params(block);
         b.switch_to_block(block);
         let args = b.block_params(block).to_vec();
-        call(b, signature(isa.default_call_conv(), 3, 0), crate::runtime::serve as *const () as u64, &args);
+        call(
+            b,
+            signature(isa.default_call_conv(), 3, 0),
+            crate::runtime::serve as *const () as u64,
+            &args,
+        );
         b.ins().return_(&[]);
     })?;
     Ok(Target { isa, gate })
@@ -49,7 +59,8 @@ static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
 pub(crate) fn compile(function: &Function) -> Result<Code, Error> {
     let target = TARGET.as_ref().map_err(|error| Error::Internal(error.clone()))?;
     let signature = signature(target.isa.default_call_conv(), 1, 0);
-    assemble(&target.isa, signature, |b| translate::translate(b, target, function)).map_err(Error::Internal)
+    assemble(&target.isa, signature, |b| translate::translate(b, target, function))
+        .map_err(Error::Internal)
 }
 
 /// Every parameter and result is a word.
@@ -58,13 +69,22 @@ fn signature(convention: CallConv, parameters: usize, results: usize) -> Signatu
     Signature { params: words(parameters), returns: words(results), call_conv: convention }
 }
 
-fn call(b: &mut FunctionBuilder, signature: Signature, address: u64, args: &[ir::Value]) -> Option<ir::Value> {
+fn call(
+    b: &mut FunctionBuilder,
+    signature: Signature,
+    address: u64,
+    args: &[ir::Value],
+) -> Option<ir::Value> {
     let (signature, callee) = (b.import_signature(signature), b.ins().iconst(I64, address as i64));
     let call = b.ins().call_indirect(signature, callee, args);
     b.inst_results(call).first().copied()
 }
 
-fn assemble(isa: &OwnedTargetIsa, signature: Signature, body: impl FnOnce(&mut FunctionBuilder)) -> Result<Code, String> {
+fn assemble(
+    isa: &OwnedTargetIsa,
+    signature: Signature,
+    body: impl FnOnce(&mut FunctionBuilder),
+) -> Result<Code, String> {
     let mut function = ir::Function::with_name_signature(Default::default(), signature);
     let mut builder_context = FunctionBuilderContext::new();
     let mut builder = FunctionBuilder::new(&mut function, &mut builder_context);
@@ -72,9 +92,12 @@ fn assemble(isa: &OwnedTargetIsa, signature: Signature, body: impl FnOnce(&mut F
     builder.seal_all_blocks();
     builder.finalize(isa.frontend_config());
     let mut context = cranelift_codegen::Context::for_function(function);
-    let compiled = context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| format!("{:?}", error.inner))?;
+    let compiled = context
+        .compile(&**isa, &mut ControlPlane::default())
+        .map_err(|error| format!("{:?}", error.inner))?;
     if !compiled.buffer.relocs().is_empty() {
         return Err("this processor lacks instructions that kernels need".into());
     }
-    Code::new(compiled.code_buffer()).map_err(|error| format!("no memory for machine code: {error}"))
+    Code::new(compiled.code_buffer())
+        .map_err(|error| format!("no memory for machine code: {error}"))
 }

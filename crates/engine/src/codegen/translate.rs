@@ -53,7 +53,8 @@ impl Translator<'_, '_> {
         *self.blocks[block].get_or_insert_with(|| {
             let copy = self.b.create_block();
             for &param in &self.function[block].params {
-                self.values[param] = Some(self.b.append_block_param(copy, machine_type(self.function[param].ty)));
+                self.values[param] =
+                    Some(self.b.append_block_param(copy, machine_type(self.function[param].ty)));
             }
             if self.function[block].cold {
                 self.b.set_cold_block(copy);
@@ -64,8 +65,12 @@ impl Translator<'_, '_> {
 
     fn value(&mut self, value: Value) -> ir::Value {
         match (self.function.constant(value), self.function[value].ty) {
-            (Some(bits), Type::F32) => self.b.ins().f32const(ir::immediates::Ieee32::with_bits(bits as u32)),
-            (Some(bits), Type::F64) => self.b.ins().f64const(ir::immediates::Ieee64::with_bits(bits)),
+            (Some(bits), Type::F32) => {
+                self.b.ins().f32const(ir::immediates::Ieee32::with_bits(bits as u32))
+            }
+            (Some(bits), Type::F64) => {
+                self.b.ins().f64const(ir::immediates::Ieee64::with_bits(bits))
+            }
             (Some(bits), ty) => self.b.ins().iconst(machine_type(ty), bits as i64),
             (None, _) => self.values[value].expect("a value is made before it is used"),
         }
@@ -74,23 +79,34 @@ impl Translator<'_, '_> {
     fn inst(&mut self, inst: &Inst) -> Option<ir::Value> {
         let args: SmallVec<[ir::Value; 4]> = inst.args.iter().map(|&arg| self.value(arg)).collect();
         let Op::Machine(op) = inst.op else {
-            let arithmetic = Arithmetic { b: self.b, isa: &self.target.isa, function: self.function };
+            let arithmetic =
+                Arithmetic { b: self.b, isa: &self.target.isa, function: self.function };
             return Some(arithmetic.translate(inst, &args));
         };
         let (ty, checked) = (machine_type(inst.ty), MemFlagsData::new().with_notrap());
         Some(match op {
             Machine::Context => self.context,
-            Machine::Fixed(offset) => self.b.ins().load(ty, checked.with_readonly().with_can_move(), args[0], offset),
+            Machine::Fixed(offset) => {
+                self.b.ins().load(ty, checked.with_readonly().with_can_move(), args[0], offset)
+            }
             Machine::Load(offset) => self.b.ins().load(ty, checked, args[0], offset),
             Machine::CompareSwap => self.b.ins().atomic_cas(checked, args[0], args[1], args[2]),
-            Machine::FetchAdd => self.b.ins().atomic_rmw(ty, checked, AtomicRmwOp::Add, args[0], args[1]),
+            Machine::FetchAdd => {
+                self.b.ins().atomic_rmw(ty, checked, AtomicRmwOp::Add, args[0], args[1])
+            }
             Machine::Store(offset) => {
                 self.b.ins().store(checked, args[1], args[0], offset);
                 return None;
             }
             Machine::Request(number) => {
-                let args = [self.context, self.b.ins().iconst(types::I64, i64::from(number)), args[0]];
-                return call(self.b, signature(CallConv::PreserveAll, 3, 0), self.target.gate.address(), &args);
+                let args =
+                    [self.context, self.b.ins().iconst(types::I64, i64::from(number)), args[0]];
+                return call(
+                    self.b,
+                    signature(CallConv::PreserveAll, 3, 0),
+                    self.target.gate.address(),
+                    &args,
+                );
             }
             Machine::Suspend(_) => unreachable!("suspensions have become returns"),
         })

@@ -74,10 +74,17 @@ impl Log {
 
     /// Sightings are one bug if they share their kind, object and lines; all uses of one
     /// undefined object are. The earliest group's speaks for the rest.
-    pub fn findings(&self, names: Names, launch: u64, subject: impl Fn(ObjectId) -> Subject) -> Vec<Finding> {
+    pub fn findings(
+        &self,
+        names: Names,
+        launch: u64,
+        subject: impl Fn(ObjectId) -> Subject,
+    ) -> Vec<Finding> {
         let (sightings, read_early) = (self.sightings.lock(), self.read_early.lock());
-        let is_due_to_race = |it: &Sighting| it.bug.kind() == Kind::Uninitialized && read_early.contains(&it.object);
-        let mut ordered: Vec<&Sighting> = sightings.iter().filter(|it| !is_due_to_race(it)).collect();
+        let is_due_to_race =
+            |it: &Sighting| it.bug.kind() == Kind::Uninitialized && read_early.contains(&it.object);
+        let mut ordered: Vec<&Sighting> =
+            sightings.iter().filter(|it| !is_due_to_race(it)).collect();
         ordered.sort_by_key(|sighting| sighting.who.group);
         let (mut findings, mut known) = (Vec::<Finding>::new(), BTreeMap::new());
         for &Sighting { ref bug, object, loc, who, count } in ordered {
@@ -85,7 +92,8 @@ impl Log {
             lines.sort();
             let has_origin = bug.kind() == Kind::Uninitialized && object != ObjectId::NULL;
             let own = subject(object);
-            let key = (bug.kind(), bug.severity(), names.identity(&own), (!has_origin).then_some(lines));
+            let key =
+                (bug.kind(), bug.severity(), names.identity(&own), (!has_origin).then_some(lines));
             let case = Case { names, subject: &own, others: &subject, loc, who };
             let index = *known.entry(key).or_insert_with(|| {
                 findings.push(case.finding(bug, launch));

@@ -18,11 +18,23 @@ pub(crate) use names::{Names, Subject};
 pub(crate) enum Bug {
     OutOfBounds(Attempt),
     /// Inside the object, but outside the array that the pointer was confined to.
-    PastArray { attempt: Attempt, start: u64, bytes: u64, element: u64 },
-    OutsideImage { at: [i32; 3], writes: bool },
+    PastArray {
+        attempt: Attempt,
+        start: u64,
+        bytes: u64,
+        element: u64,
+    },
+    OutsideImage {
+        at: [i32; 3],
+        writes: bool,
+    },
     Freed(Attempt),
     Dead,
-    Misaligned { attempt: Attempt, align: u32, excess: u64 },
+    Misaligned {
+        attempt: Attempt,
+        align: u32,
+        excess: u64,
+    },
     ReadOnlyWrite(Attempt),
     WriteOnlyRead(Attempt),
     Race(Race),
@@ -86,7 +98,9 @@ pub(crate) enum Elsewhere {
 impl Bug {
     fn kind(&self) -> Kind {
         match self {
-            Bug::OutOfBounds(_) | Bug::PastArray { .. } | Bug::OutsideImage { .. } => Kind::OutOfBounds,
+            Bug::OutOfBounds(_) | Bug::PastArray { .. } | Bug::OutsideImage { .. } => {
+                Kind::OutOfBounds
+            }
             Bug::Freed(_) | Bug::Dead | Bug::Fault(Fault::DeadVariable(_)) => Kind::UseAfterFree,
             Bug::Misaligned { .. } => Kind::Misaligned,
             Bug::ReadOnlyWrite(_) => Kind::ReadOnlyWrite,
@@ -102,8 +116,13 @@ impl Bug {
     }
 
     fn severity(&self) -> Severity {
-        let is_harmless = matches!(self, Bug::Race(Race { is_benign: true, .. }) | Bug::BadFormat(_));
-        if is_harmless || self.kind() == Kind::Numeric { Severity::Warning } else { Severity::Error }
+        let is_harmless =
+            matches!(self, Bug::Race(Race { is_benign: true, .. }) | Bug::BadFormat(_));
+        if is_harmless || self.kind() == Kind::Numeric {
+            Severity::Warning
+        } else {
+            Severity::Error
+        }
     }
 
     /// The second place that the bug involves.

@@ -33,7 +33,8 @@ pub(super) enum Shape {
 
 impl Subject {
     pub fn is_writable(&self) -> bool {
-        self.space != Space::Constant && self.binding.region.as_ref().is_none_or(|region| region.writable)
+        self.space != Space::Constant
+            && self.binding.region.as_ref().is_none_or(|region| region.writable)
     }
 
     pub fn noun(&self) -> &'static str {
@@ -80,12 +81,19 @@ impl Names<'_> {
     pub fn place(&self, loc: Loc) -> Site {
         let Frame { file, line, column, .. } = self.frame(self.users_location(loc));
         let stack = self.kernel.locations.stack(loc).filter(|it| it.file.is_some());
-        Site { file, line, column, stack: stack.map(|it| self.frame(it)).collect(), ..Site::default() }
+        Site {
+            file,
+            line,
+            column,
+            stack: stack.map(|it| self.frame(it)).collect(),
+            ..Site::default()
+        }
     }
 
     /// Its label is `lead` and then the work-item.
     pub fn site(&self, loc: Loc, who: WorkItem, lead: &str) -> Site {
-        let work_item = (who.item != WorkItem::COPIER).then(|| self.in_users_order(self.range.global_id(who)));
+        let work_item =
+            (who.item != WorkItem::COPIER).then(|| self.in_users_order(self.range.global_id(who)));
         Site { work_item, label: format!("{lead} {}", self.work_item(who)), ..self.place(loc) }
     }
 
@@ -99,9 +107,11 @@ impl Names<'_> {
 
     /// Without the trailing dimensions that the launch doesn't spread over.
     pub(super) fn tuple(&self, ids: [u64; 3]) -> String {
-        let spread = self.range.global.iter().rposition(|&size| size > 1).map_or(1, |axis| axis + 1);
+        let spread =
+            self.range.global.iter().rposition(|&size| size > 1).map_or(1, |axis| axis + 1);
         let shown = if self.is_sycl() { self.range.dimensions as usize } else { spread };
-        let ids: Vec<String> = self.in_users_order(ids)[..shown].iter().map(u64::to_string).collect();
+        let ids: Vec<String> =
+            self.in_users_order(ids)[..shown].iter().map(u64::to_string).collect();
         format!("({})", ids.join(", "))
     }
 
@@ -111,7 +121,10 @@ impl Names<'_> {
             return format!("an asynchronous copy of group {}", self.tuple(group));
         }
         let local = coordinates(who.item.into(), self.range.group_size(group));
-        let (text, global) = (format!("work-item {} of group {}", self.tuple(local), self.tuple(group)), self.range.global_id(who));
+        let (text, global) = (
+            format!("work-item {} of group {}", self.tuple(local), self.tuple(group)),
+            self.range.global_id(who),
+        );
         if global == local { text } else { format!("{text}, global id {}", self.tuple(global)) }
     }
 
@@ -135,8 +148,11 @@ impl Names<'_> {
             Root::Null => return None,
             Root::Argument(index) => parameter(index).name.clone(),
             Root::Field { index, offset } => {
-                let path = parameter(index).source_type.map(|ty| self.debug().path(ty, offset.into(), 8));
-                format!("{}{}", parameter(index).name, path.unwrap_or_default()).trim_start_matches('.').into()
+                let path =
+                    parameter(index).source_type.map(|ty| self.debug().path(ty, offset.into(), 8));
+                format!("{}{}", parameter(index).name, path.unwrap_or_default())
+                    .trim_start_matches('.')
+                    .into()
             }
             Root::Variable(id) => self.kernel.function.variables[id].name.clone(),
             Root::Global(id) => self.kernel.module.globals[id].name.clone(),
@@ -155,7 +171,10 @@ impl Names<'_> {
                         SourceType::Pointer { to, .. } => to,
                         _ => None,
                     });
-                    return Shape::Elements(if to.is_none() && element <= 1 { accessed } else { element }.max(1), to);
+                    return Shape::Elements(
+                        if to.is_none() && element <= 1 { accessed } else { element }.max(1),
+                        to,
+                    );
                 }
                 parameter.source_type
             }
@@ -164,7 +183,9 @@ impl Names<'_> {
             _ => return Shape::Elements(accessed.max(1), None),
         };
         match ty.map(|ty| debug.resolve(ty)) {
-            Some(&SourceType::Array { element, .. }) => Shape::Elements(debug.size_of(element).max(1), Some(element)),
+            Some(&SourceType::Array { element, .. }) => {
+                Shape::Elements(debug.size_of(element).max(1), Some(element))
+            }
             _ => Shape::Whole(ty),
         }
     }
@@ -172,15 +193,20 @@ impl Names<'_> {
     /// As the source would write the sub-object at an offset, which may lie outside the object.
     pub fn element(&self, subject: &Subject, offset: u64, bytes: u64) -> Option<String> {
         let name = self.name(subject)?;
-        let path = |ty: Option<SourceTypeId>, offset| ty.map(|ty| self.debug().path(ty, offset, bytes)).unwrap_or_default();
+        let path = |ty: Option<SourceTypeId>, offset| {
+            ty.map(|ty| self.debug().path(ty, offset, bytes)).unwrap_or_default()
+        };
         match self.shape(subject, bytes) {
             _ if subject.binding.image.is_some() => Some(name),
             Shape::Elements(size, ty) => {
                 let offset = offset.wrapping_sub(subject.binding.start) as i64;
-                let (index, within) = (offset.div_euclid(size as i64), offset.rem_euclid(size as i64));
+                let (index, within) =
+                    (offset.div_euclid(size as i64), offset.rem_euclid(size as i64));
                 Some(format!("{name}[{index}]{}", path(ty, within as u64)))
             }
-            Shape::Whole(ty) => (offset < subject.binding.bytes).then(|| format!("{name}{}", path(ty, offset))),
+            Shape::Whole(ty) => {
+                (offset < subject.binding.bytes).then(|| format!("{name}{}", path(ty, offset)))
+            }
         }
     }
 }

@@ -11,7 +11,8 @@ use crate::kernel::local_stride;
 
 /// Cuts a range into scalars, as wide as they can be.
 pub(super) fn chunks(bytes: u64) -> impl Iterator<Item = (u64, Type)> {
-    let chunk = move |at: u64| Some((at, Type::integer(1 << (bytes - at).checked_ilog2()?.min(3))?));
+    let chunk =
+        move |at: u64| Some((at, Type::integer(1 << (bytes - at).checked_ilog2()?.min(3))?));
     std::iter::successors(chunk(0), move |&(at, ty)| chunk(at + ty.bytes()))
 }
 
@@ -31,7 +32,11 @@ impl Instrumenter<'_> {
             let operands = this.pointer_operands(old);
             this.request(Request::Load(access), &operands);
         });
-        if access.ty == Type::Ptr { lanes.iter().map(|lane| self.look_up(lane)).collect() } else { lanes }
+        if access.ty == Type::Ptr {
+            lanes.iter().map(|lane| self.look_up(lane)).collect()
+        } else {
+            lanes
+        }
     }
 
     /// Joins the fast path's results, which are defined, with those of a request.
@@ -55,7 +60,8 @@ impl Instrumenter<'_> {
         jump(self, results);
         self.b.block = slow;
         request(self);
-        let from_scratch = |(index, &like)| self.scalar_result(self.scratch(), index, self.b.ty(like));
+        let from_scratch =
+            |(index, &like)| self.scalar_result(self.scratch(), index, self.b.ty(like));
         let results = (0..).zip(fast).map(from_scratch).collect();
         jump(self, results);
         self.b.block = done;
@@ -82,7 +88,8 @@ impl Instrumenter<'_> {
             self.record_write(watch, at, slow, |this| address.plus(at).store(&mut this.b, value));
         }
         self.with_shadow(old, &pointer, |this, shadow| {
-            chunks(access.bytes()).for_each(|(at, ty)| shadow.plus(at).store_constant(&mut this.b, ty, u64::MAX));
+            chunks(access.bytes())
+                .for_each(|(at, ty)| shadow.plus(at).store_constant(&mut this.b, ty, u64::MAX));
         });
         self.b.jump(done, &[]);
 
@@ -95,13 +102,21 @@ impl Instrumenter<'_> {
 
     pub(super) fn guard_operands(&mut self, operands: &[Lowered], slow: Block) {
         let none = self.b.constant(Type::I32, 0);
-        let any = operands.iter().fold(none, |any, it| self.b.binary(BinaryOp::Or, any, it.shadow.taint));
+        let any =
+            operands.iter().fold(none, |any, it| self.b.binary(BinaryOp::Or, any, it.shadow.taint));
         let defined = self.b.compare_with(Comparison::Eq, any, 0);
         self.guard(defined, slow);
     }
 
     /// `limits` are the fields of the descriptor that bound this kind of access.
-    pub(super) fn guard_place(&mut self, old: Value, pointer: &Lowered, access: Access, limits: &[i32], slow: Block) {
+    pub(super) fn guard_place(
+        &mut self,
+        old: Value,
+        pointer: &Lowered,
+        access: Access,
+        limits: &[i32],
+        slow: Block,
+    ) {
         let allowed = self.b.boolean(self.plan.fast_paths);
         self.guard(allowed, slow);
         let defined = self.is_defined(pointer);
@@ -126,7 +141,11 @@ impl Instrumenter<'_> {
             self.guard(alive, slow);
         }
         let aligned_base = only.is_some_and(|id| self.plan.object(id).align >= access.align);
-        let position = if aligned_base { pointer.value } else { self.address(old, pointer).value(&mut self.b) };
+        let position = if aligned_base {
+            pointer.value
+        } else {
+            self.address(old, pointer).value(&mut self.b)
+        };
         let position = self.b.binary_with(BinaryOp::Sub, position, access.skew.into());
         if self.zero_bits(position, 8) < access.align.trailing_zeros() {
             let excess = self.b.binary_with(BinaryOp::And, position, (access.align - 1).into());
@@ -145,7 +164,9 @@ impl Instrumenter<'_> {
     /// How many low bits of a value are surely zero.
     fn zero_bits(&self, value: Value, depth: u32) -> u32 {
         let inst = &self.b.function[value];
-        let of = |index: usize| depth.checked_sub(1).map_or(0, |depth| self.zero_bits(inst.args[index], depth));
+        let of = |index: usize| {
+            depth.checked_sub(1).map_or(0, |depth| self.zero_bits(inst.args[index], depth))
+        };
         match inst.op {
             Op::Const(bits) => bits.trailing_zeros(),
             Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Or) => of(0).min(of(1)),
@@ -170,7 +191,12 @@ impl Instrumenter<'_> {
     }
 
     /// Emits code on the shadow of what a pointer points to, for when there is one.
-    fn with_shadow(&mut self, old: Value, pointer: &Lowered, emit: impl FnOnce(&mut Self, Address)) {
+    fn with_shadow(
+        &mut self,
+        old: Value,
+        pointer: &Lowered,
+        emit: impl FnOnce(&mut Self, Address),
+    ) {
         let (object, objects) = (pointer.descriptor(), &self.kernel.objects);
         let declared = self.only_object(old).map(|id| &objects.all[id]);
         let distance = declared.and_then(|declared| match declared.space {
@@ -211,7 +237,8 @@ impl Instrumenter<'_> {
         if bytes <= MOST_INLINE {
             let shadow = Address(self.frame, (objects.private_bytes + place) as i32);
             chunks(bytes).for_each(|(at, ty)| shadow.plus(at).store_constant(&mut self.b, ty, 0));
-            let origins = Address(self.context, field!(Context.has_origins)).load(&mut self.b, Type::I64);
+            let origins =
+                Address(self.context, field!(Context.has_origins)).load(&mut self.b, Type::I64);
             simple = self.b.compare_with(Comparison::Eq, origins, 0);
         }
         self.unless(simple, |this| this.request(Request::Begin(objects.id(root)), &[]));
@@ -224,7 +251,13 @@ impl Instrumenter<'_> {
     }
 
     /// A request's result, with no shadow where it can have none.
-    pub(super) fn result_of(&mut self, inst: Value, area: Address, index: u64, ty: Type) -> Lowered {
+    pub(super) fn result_of(
+        &mut self,
+        inst: Value,
+        area: Address,
+        index: u64,
+        ty: Type,
+    ) -> Lowered {
         let result = self.scalar_result(area, index, ty);
         if self.facts.levels[inst] == Level::Defined { self.defined(result.value) } else { result }
     }

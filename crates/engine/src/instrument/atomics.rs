@@ -12,18 +12,27 @@ impl Instrumenter<'_> {
         let args = &self.kernel.function[inst].args;
         let (old, pointer, slow) = (args[0], self.get(args[0]), self.cold_block());
         let operands: Vec<Lowered> = args[1..].iter().map(|&arg| self.get(arg)).collect();
-        let values: Vec<Value> = operands[2..].iter().map(|operand| self.stored_form(operand)).collect();
+        let values: Vec<Value> =
+            operands[2..].iter().map(|operand| self.stored_form(operand)).collect();
         let ty = if atomic.ty == Type::Ptr { Type::I64 } else { atomic.ty };
         let access = Access::new(ty, 1, ty.bytes() as u32);
 
         let unordered = self.b.boolean(!self.plan.synchronises);
         self.guard(unordered, slow);
-        self.guard_place(old, &pointer, access, &[field!(Descriptor.readable), field!(Descriptor.writable)], slow);
+        self.guard_place(
+            old,
+            &pointer,
+            access,
+            &[field!(Descriptor.readable), field!(Descriptor.writable)],
+            slow,
+        );
         self.guard_operands(&operands, slow);
         self.guard_defined(old, &pointer, ty.bytes(), slow);
         self.watch(inst, old, &pointer, access, slow);
         let address = self.address(old, &pointer);
-        let is_local = self.only_object(old).is_some_and(|id| self.kernel.objects.all[id].space == Space::Local);
+        let is_local = self
+            .only_object(old)
+            .is_some_and(|id| self.kernel.objects.all[id].space == Space::Local);
         let result = match is_local {
             true => self.unshared_atomic(atomic.op, address, ty, &values),
             false => self.shared_atomic(atomic.op, address, ty, &values),
@@ -40,12 +49,20 @@ impl Instrumenter<'_> {
     }
 
     /// One thread runs a whole group, so its local memory needs no locked instruction.
-    fn unshared_atomic(&mut self, op: AtomicOp, address: Address, ty: Type, values: &[Value]) -> Option<Value> {
+    fn unshared_atomic(
+        &mut self,
+        op: AtomicOp,
+        address: Address,
+        ty: Type,
+        values: &[Value],
+    ) -> Option<Value> {
         let old = address.load(&mut self.b, ty);
         let new = match op {
             AtomicOp::Load => return Some(old),
             AtomicOp::Store | AtomicOp::Exchange => values[0],
-            AtomicOp::Update(Combine::FAdd) if ty.is_float() => self.b.binary(BinaryOp::FAdd, old, values[0]),
+            AtomicOp::Update(Combine::FAdd) if ty.is_float() => {
+                self.b.binary(BinaryOp::FAdd, old, values[0])
+            }
             _ if ty.is_float() => return None,
             AtomicOp::CompareExchange => {
                 let expected = self.b.compare(Comparison::Eq, old, values[1]);
@@ -58,7 +75,13 @@ impl Instrumenter<'_> {
         Some(old)
     }
 
-    fn shared_atomic(&mut self, op: AtomicOp, address: Address, ty: Type, values: &[Value]) -> Option<Value> {
+    fn shared_atomic(
+        &mut self,
+        op: AtomicOp,
+        address: Address,
+        ty: Type,
+        values: &[Value],
+    ) -> Option<Value> {
         let at = address.value(&mut self.b);
         let (operation, operands) = match op {
             AtomicOp::Load => return Some(address.load(&mut self.b, ty)),

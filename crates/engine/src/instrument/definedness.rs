@@ -42,7 +42,8 @@ impl Instrumenter<'_> {
             return self.no_shadow();
         }
         let taint = self.b.function.add_param(block, Type::I32);
-        let bits = (level == Level::Exact).then(|| self.b.function.add_param(block, ty.as_integer()));
+        let bits =
+            (level == Level::Exact).then(|| self.b.function.add_param(block, ty.as_integer()));
         Shadow { taint, bits }
     }
 
@@ -57,7 +58,8 @@ impl Instrumenter<'_> {
     }
 
     fn computed_taint(&mut self, args: &[Lowered]) -> Value {
-        let (moved, computed): (Vec<_>, Vec<_>) = args.iter().cloned().partition(|arg| arg.shadow.bits.is_some());
+        let (moved, computed): (Vec<_>, Vec<_>) =
+            args.iter().cloned().partition(|arg| arg.shadow.bits.is_some());
         let moved = self.either_taint(&moved);
         let moved = self.b.binary_with(BinaryOp::And, moved, (!taint::MOVED).into());
         let computed = self.either_taint(&computed);
@@ -68,7 +70,8 @@ impl Instrumenter<'_> {
         match (self.facts.levels[value], &inst.op) {
             (Level::Defined, _) => self.no_shadow(),
             (_, &Op::Undef(variable)) => {
-                let origin = variable.map(|id| taint::of(self.kernel.objects.id(Root::Variable(id))));
+                let origin =
+                    variable.map(|id| taint::of(self.kernel.objects.id(Root::Variable(id))));
                 let taint = origin.unwrap_or(taint::MOVED | taint::NAMELESS);
                 let bits = Some(self.b.constant(inst.ty.as_integer(), u64::MAX));
                 Shadow { taint: self.b.constant(Type::I32, taint.into()), bits }
@@ -115,7 +118,8 @@ impl Instrumenter<'_> {
                     let neutral = if op == And { value } else { self.b.not(value) };
                     self.b.binary(Or, neutral, bits[other])
                 });
-                let (a, b) = (self.b.binary(And, bits[0], lets_a), self.b.binary(And, bits[1], lets_b));
+                let (a, b) =
+                    (self.b.binary(And, bits[0], lets_a), self.b.binary(And, bits[1], lets_b));
                 (self.b.binary(Or, a, b), true)
             }
             Op::Binary(Xor) => (self.b.binary(Or, bits[0], bits[1]), false),
@@ -124,7 +128,9 @@ impl Instrumenter<'_> {
                 let all = self.spread(args[1].shadow.taint, ty);
                 (self.b.binary(Or, moved, all), true)
             }
-            Op::Convert(Conversion::Truncate) | Op::Slice(_) => (self.b.emit(inst.op.clone(), &bits, ty), true),
+            Op::Convert(Conversion::Truncate) | Op::Slice(_) => {
+                (self.b.emit(inst.op.clone(), &bits, ty), true)
+            }
             Op::Convert(Conversion::ZeroExtend | Conversion::SignExtend) | Op::Concat => {
                 (self.b.emit(inst.op.clone(), &bits, ty), false)
             }
@@ -132,11 +138,13 @@ impl Instrumenter<'_> {
         };
         // An optimiser copies structs with shifts and masks.
         let is_flag = |value: &Lowered| self.b.ty(value.value) == Type::Bool;
-        let moves = matches!(inst.op, Op::Concat | Op::Slice(_) | Op::Convert(Conversion::Truncate))
-            || self.kernel.module.optimised && inst.op != Op::Binary(Xor) && !is_flag(&args[0]);
+        let moves =
+            matches!(inst.op, Op::Concat | Op::Slice(_) | Op::Convert(Conversion::Truncate))
+                || self.kernel.module.optimised && inst.op != Op::Binary(Xor) && !is_flag(&args[0]);
         let mut taint = if moves { self.either_taint(args) } else { self.computed_taint(args) };
         if drops {
-            let (any, none) = (self.b.compare_with(Comparison::Ne, bits, 0), self.b.constant(Type::I32, 0));
+            let (any, none) =
+                (self.b.compare_with(Comparison::Ne, bits, 0), self.b.constant(Type::I32, 0));
             taint = self.b.select(any, taint, none);
         }
         Shadow { taint, bits: Some(bits) }

@@ -118,12 +118,19 @@ impl Instrumenter<'_> {
     /// Stores the operands that aren't constant, each in a word.
     pub(super) fn step<T>(&mut self, what: T, area: Address, operands: &[Value]) -> Step<T> {
         let known: Vec<_> = operands.iter().map(|&operand| self.b.known(operand)).collect();
-        for (index, &operand) in (0..).zip(operands).filter(|(index, _)| known[*index as usize].is_none()) {
+        for (index, &operand) in
+            (0..).zip(operands).filter(|(index, _)| known[*index as usize].is_none())
+        {
             let bits = self.b.reinterpret(operand, self.b.ty(operand).as_integer());
             let bits = self.b.resize(bits, Type::I64, false);
             area.plus(8 * index).store(&mut self.b, bits);
         }
-        Step { what, loc: self.b.loc, site: self.sites.get(&self.b.loc).copied().unwrap_or(0), operands: known }
+        Step {
+            what,
+            loc: self.b.loc,
+            site: self.sites.get(&self.b.loc).copied().unwrap_or(0),
+            operands: known,
+        }
     }
 
     pub(super) fn request(&mut self, request: Request, operands: &[Value]) {

@@ -44,7 +44,8 @@ impl Facts {
         for id in kernel.objects.all.keys().filter(|&id| plan.object(id).undefined) {
             facts.shadowed[id] = Shadowed::Always;
         }
-        for (value, _) in function.values.iter().filter(|(_, inst)| matches!(inst.op, Op::Undef(_))) {
+        for (value, _) in function.values.iter().filter(|(_, inst)| matches!(inst.op, Op::Undef(_)))
+        {
             facts.levels[value] = Level::Exact;
         }
         let incoming = incoming(function);
@@ -53,7 +54,8 @@ impl Facts {
             for block in kernel.cfg.order.iter().map(|&block| &function[block]) {
                 for &value in block.params.iter().chain(&block.insts) {
                     let inst = &function[value];
-                    let sources = if inst.op == Op::Param { &incoming[value][..] } else { &inst.args };
+                    let sources =
+                        if inst.op == Op::Param { &incoming[value][..] } else { &inst.args };
                     let level = facts.level(kernel, inst, sources);
                     let inherits = matches!(inst.op, Op::Param | Op::Select | Op::Offset);
                     let confined = matches!(inst.op, Op::Confine { .. })
@@ -83,10 +85,19 @@ impl Facts {
             Op::Load(_) | Op::Atomic(_) | Op::Image(ImageOp::Sample { .. } | ImageOp::Read(_)) => {
                 exact_if(self.shadowed(kernel, inst.args[0]) != Shadowed::Never)
             }
-            Op::Collective(it) => exact_if(it.op == CollectiveOp::Shuffle || highest != Level::Defined),
-            Op::Param | Op::Part(_) | Op::Slice(_) | Op::Confine { .. } | Op::Binary(Xor) => highest,
-            Op::Select => self.levels[sources[0]].min(Level::Whole).max(self.levels[sources[1]]).max(self.levels[sources[2]]),
-            Op::Concat | Op::Binary(And | Or | Shl | LShr | AShr) => exact_if(highest != Level::Defined),
+            Op::Collective(it) => {
+                exact_if(it.op == CollectiveOp::Shuffle || highest != Level::Defined)
+            }
+            Op::Param | Op::Part(_) | Op::Slice(_) | Op::Confine { .. } | Op::Binary(Xor) => {
+                highest
+            }
+            Op::Select => self.levels[sources[0]]
+                .min(Level::Whole)
+                .max(self.levels[sources[1]])
+                .max(self.levels[sources[2]]),
+            Op::Concat | Op::Binary(And | Or | Shl | LShr | AShr) => {
+                exact_if(highest != Level::Defined)
+            }
             Op::Convert(how) => match how {
                 Conversion::ZeroExtend => exact_if(highest != Level::Defined),
                 Conversion::SignExtend | Conversion::Truncate | Conversion::Bitcast => highest,
@@ -103,7 +114,9 @@ impl Facts {
         let brings_undefined = match inst.op {
             Op::Store(_) => inst.args[1..].iter().any(|&lane| self.levels[lane] == Level::Exact),
             Op::Image(ImageOp::Write(_)) | Op::Fill { .. } => true,
-            Op::Copy { .. } | Op::AsyncCopy { .. } => self.shadowed(kernel, inst.args[1]) != Shadowed::Never,
+            Op::Copy { .. } | Op::AsyncCopy { .. } => {
+                self.shadowed(kernel, inst.args[1]) != Shadowed::Never
+            }
             _ => false,
         };
         if !brings_undefined {

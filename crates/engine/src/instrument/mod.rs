@@ -13,7 +13,9 @@ mod race;
 mod resume;
 mod services;
 
-use clscope_ir::{BinaryOp, Block, Builder, Comparison, Edge, ExitKind, Function, Inst, Loc, Machine};
+use clscope_ir::{
+    BinaryOp, Block, Builder, Comparison, Edge, ExitKind, Function, Inst, Loc, Machine,
+};
 use clscope_ir::{Op, Query, Type, Value};
 use clscope_passes::{Root, Slot, Slots, tidy};
 use cranelift_entity::SecondaryMap;
@@ -78,7 +80,9 @@ pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tabl
     kernel.cfg.order.iter().for_each(|&block| instrumenter.block(block));
     let Instrumenter { b, slots, mut tables, .. } = instrumenter;
     if tables.sites.len() > Record::SITES {
-        return Err(kernel.unsupported(format!("shared memory at more than {} places", Record::SITES)));
+        return Err(
+            kernel.unsupported(format!("shared memory at more than {} places", Record::SITES))
+        );
     }
     if tables.requests.iter().any(|step| step.operands.len() > SCRATCH) {
         return Err(kernel.unsupported("a `printf` with too many values"));
@@ -94,13 +98,29 @@ impl<'a> Instrumenter<'a> {
         let context = b.emit(Op::Machine(Machine::Context), &[], Type::I64);
         let frame = emit::frame(&mut b, kernel, context, item);
         let mut slots = Slots::default();
-        let counters = kernel.waiting.counted.iter().map(|_| slots.add(b.constant(Type::I32, 0))).collect();
+        let counters =
+            kernel.waiting.counted.iter().map(|_| slots.add(b.constant(Type::I32, 0))).collect();
         let mut blocks = SecondaryMap::new();
         blocks[kernel.function.entry()] = Some(b.block);
         let tables = Tables { exchange: 2 * kernel.objects.private_bytes, ..Tables::default() };
         let (values, parts, sites) = Default::default();
         let facts = Facts::new(kernel, plan);
-        Instrumenter { kernel, plan, facts, b, context, item, frame, values, parts, blocks, slots, counters, tables, sites }
+        Instrumenter {
+            kernel,
+            plan,
+            facts,
+            b,
+            context,
+            item,
+            frame,
+            values,
+            parts,
+            blocks,
+            slots,
+            counters,
+            tables,
+            sites,
+        }
     }
 
     fn get(&mut self, value: Value) -> Lowered {
@@ -193,7 +213,11 @@ impl<'a> Instrumenter<'a> {
             Query::LocalId(axis) => {
                 let ids = self.fixed(self.context, field!(Context.local_ids));
                 let own = emit::element(&mut self.b, ids, self.item, 8);
-                let id = self.b.emit(Op::Machine(Machine::Fixed(2 * i32::from(axis))), &[own], Type::I16);
+                let id = self.b.emit(
+                    Op::Machine(Machine::Fixed(2 * i32::from(axis))),
+                    &[own],
+                    Type::I16,
+                );
                 return self.b.resize(id, Type::I64, false);
             }
             Query::GlobalId(axis) => {
@@ -224,10 +248,14 @@ impl<'a> Instrumenter<'a> {
         let tested = exit.args.first().map(|&arg| self.get(arg));
         if let Some(tested) = &tested {
             let defined = self.b.compare_with(Comparison::Eq, tested.shadow.taint, 0);
-            self.unless(defined, |this| this.request(Request::UndefinedBranch, &[tested.shadow.taint]));
+            self.unless(defined, |this| {
+                this.request(Request::UndefinedBranch, &[tested.shadow.taint])
+            });
         }
         for (found, &counter) in self.kernel.waiting.counted.iter().zip(&self.counters) {
-            if !found.blocks.contains(&old) && function.successors(old).any(|next| next == found.header) {
+            if !found.blocks.contains(&old)
+                && function.successors(old).any(|next| next == found.header)
+            {
                 let zero = self.b.constant(Type::I32, 0);
                 self.slots.set(&self.b, counter, zero);
             }

@@ -38,7 +38,11 @@ impl Instrumenter<'_> {
         match inst.op {
             Op::Offset => result.value = self.b.binary(BinaryOp::Add, result.value, args[1].value),
             Op::Confine { bytes, element } => {
-                result.windows.push(Window { start: result.value, bytes: self.word(bytes), element });
+                result.windows.push(Window {
+                    start: result.value,
+                    bytes: self.word(bytes),
+                    element,
+                });
             }
             Op::SpaceOf => {
                 let space = self.fixed(result.descriptor(), field!(Descriptor.space));
@@ -50,7 +54,9 @@ impl Instrumenter<'_> {
                 result = self.defined(address);
             }
             Op::Convert(Conversion::IntToPtr) => result = self.look_up(&result),
-            Op::Select if inst.ty == Type::Ptr => result = self.select_pointer(args[0].value, &args[1], &args[2]),
+            Op::Select if inst.ty == Type::Ptr => {
+                result = self.select_pointer(args[0].value, &args[1], &args[2])
+            }
             _ => return None,
         }
         Some(result)
@@ -61,7 +67,8 @@ impl Instrumenter<'_> {
         let place = u64::from(id.as_u32()) * size_of::<Descriptor>() as u64;
         let object = self.b.binary_with(BinaryOp::Add, table, place);
         let interior = self.plan.object(id).interior;
-        let offset = if interior { self.fixed(object, field!(Descriptor.start)) } else { self.word(0) };
+        let offset =
+            if interior { self.fixed(object, field!(Descriptor.start)) } else { self.word(0) };
         Lowered { object: Some(object), ..self.defined(offset) }
     }
 
@@ -72,13 +79,18 @@ impl Instrumenter<'_> {
         if !yes.windows.is_empty() || !no.windows.is_empty() {
             let (yes, no) = (self.innermost_window(yes), self.innermost_window(no));
             let start = self.b.select(condition, yes.start, no.start);
-            result.windows.push(Window { start, bytes: self.b.select(condition, yes.bytes, no.bytes), element: 0 });
+            result.windows.push(Window {
+                start,
+                bytes: self.b.select(condition, yes.bytes, no.bytes),
+                element: 0,
+            });
         }
         result
     }
 
     pub(super) fn innermost_window(&mut self, pointer: &Lowered) -> Window {
-        let everything = Window { start: self.word(1 << 63), bytes: self.word(u64::MAX), element: 0 };
+        let everything =
+            Window { start: self.word(1 << 63), bytes: self.word(u64::MAX), element: 0 };
         pointer.windows.last().copied().unwrap_or(everything)
     }
 
@@ -102,7 +114,9 @@ impl Instrumenter<'_> {
         let known = self.only_object(old).map(|id| &self.kernel.objects.all[id]);
         let (base, place) = match known.map(|object| (object.space, object.place)) {
             Some((Space::Private, Some(place))) => (self.frame, place),
-            Some((Space::Local, Some(place))) => (self.fixed(self.context, field!(Context.local)), place),
+            Some((Space::Local, Some(place))) => {
+                (self.fixed(self.context, field!(Context.local)), place)
+            }
             Some(_) => (self.fixed(pointer.descriptor(), field!(Descriptor.base)), 0),
             None => (self.base(pointer.descriptor()), 0),
         };
@@ -118,7 +132,10 @@ impl Instrumenter<'_> {
 
     /// An address finds its object again only if it lies inside, so the others are noted.
     pub(super) fn note_if_stray(&mut self, pointer: &Lowered) {
-        let Some(object) = pointer.object.filter(|_| !self.kernel.sharing.unknown.is_empty()) else { return };
+        let Some(object) = pointer.object.filter(|_| !self.kernel.sharing.unknown.is_empty())
+        else {
+            return;
+        };
         let bytes = self.fixed(object, field!(Descriptor.bytes));
         let inside = self.b.compare(Comparison::ULe, pointer.value, bytes);
         self.unless(inside, |this| {
@@ -131,7 +148,8 @@ impl Instrumenter<'_> {
     pub(super) fn look_up(&mut self, address: &Lowered) -> Lowered {
         let cache = self.tables.requests.len() % LOOKUP_CACHES;
         let (slow, done) = (self.cold_block(), self.b.new_block());
-        let last = Address(self.context, field!(Context.lookups[cache])).load(&mut self.b, Type::I64);
+        let last =
+            Address(self.context, field!(Context.lookups[cache])).load(&mut self.b, Type::I64);
         let (base, bytes) = (self.base(last), self.fixed(last, field!(Descriptor.bytes)));
         let offset = self.b.binary(BinaryOp::Sub, address.value, base);
         let inside = self.b.compare(Comparison::ULt, offset, bytes);
@@ -152,7 +170,8 @@ impl Instrumenter<'_> {
     pub(super) fn pointer_operands(&mut self, old: Value) -> Vec<Value> {
         let pointer = self.get(old);
         let targets = &self.kernel.pointers.targets[old];
-        let has_cells = |&root: &Root| self.plan.object(self.kernel.objects.id(root)).granule.is_some();
+        let has_cells =
+            |&root: &Root| self.plan.object(self.kernel.objects.id(root)).granule.is_some();
         if targets.unknown || targets.roots.iter().any(has_cells) {
             self.site();
         }

@@ -21,15 +21,27 @@ pub(super) struct Watch {
 
 impl Instrumenter<'_> {
     /// None if the fast path has nothing to record. Where it can't, it goes to `slow`.
-    pub(super) fn watch(&mut self, inst: Value, old: Value, pointer: &Lowered, access: Access, slow: Block) -> Option<Watch> {
+    pub(super) fn watch(
+        &mut self,
+        inst: Value,
+        old: Value,
+        pointer: &Lowered,
+        access: Access,
+        slow: Block,
+    ) -> Option<Watch> {
         let (kernel, targets) = (self.kernel, &self.kernel.pointers.targets[old]);
         let cells_of = |&root: &Root| {
             let id = kernel.objects.id(root);
             let tracked = self.plan.tracked[kernel.sharing.cluster_of(inst, id)?];
-            let memory = if kernel.objects.all[id].space == Space::Local { Memory::Local } else { Memory::Global };
+            let memory = if kernel.objects.all[id].space == Space::Local {
+                Memory::Local
+            } else {
+                Memory::Global
+            };
             Some((memory, u64::from(self.plan.object(id).granule.filter(|_| tracked)?)))
         };
-        let each: Vec<_> = targets.roots.iter().filter(|&&root| root != Root::Null).map(cells_of).collect();
+        let each: Vec<_> =
+            targets.roots.iter().filter(|&&root| root != Root::Null).map(cells_of).collect();
         if !targets.unknown && each.iter().all(Option::is_none) {
             return None;
         }
@@ -53,11 +65,19 @@ impl Instrumenter<'_> {
         let (stamp, site) = (self.b.binary(BinaryOp::Add, era, item), self.site());
         let record = self.b.binary_with(BinaryOp::Add, stamp, site.into());
         // The offset is a multiple of the granule, unless the object's base is misaligned.
-        let offset = match self.only_object(old).is_some_and(|id| u64::from(self.plan.object(id).align) >= granule) {
+        let offset = match self
+            .only_object(old)
+            .is_some_and(|id| u64::from(self.plan.object(id).align) >= granule)
+        {
             true => pointer.value,
             false => self.b.binary_with(BinaryOp::And, pointer.value, !(granule - 1)),
         };
-        Some(Watch { memory, granule, first_cell: super::emit::element(&mut self.b, cells, offset, 8 / granule), record })
+        Some(Watch {
+            memory,
+            granule,
+            first_cell: super::emit::element(&mut self.b, cells, offset, 8 / granule),
+            record,
+        })
     }
 
     fn cell(&mut self, watch: Watch, at: u64) -> (Address, Value, Value) {
@@ -78,12 +98,20 @@ impl Instrumenter<'_> {
         self.b.compare_with(Comparison::ULt, difference, 1 << from_bit)
     }
 
-    fn replace_record(&mut self, watch: Watch, cell: Address, held: Value, new: Value, slow: Block) {
+    fn replace_record(
+        &mut self,
+        watch: Watch,
+        cell: Address,
+        held: Value,
+        new: Value,
+        slow: Block,
+    ) {
         if watch.memory == Memory::Local {
             return cell.store(&mut self.b, new);
         }
         let address = cell.value(&mut self.b);
-        let found = self.b.emit(Op::Machine(Machine::CompareSwap), &[address, held, new], Type::I64);
+        let found =
+            self.b.emit(Op::Machine(Machine::CompareSwap), &[address, held, new], Type::I64);
         let unchanged = self.b.compare(Comparison::Eq, found, held);
         self.guard(unchanged, slow);
     }
@@ -99,10 +127,15 @@ impl Instrumenter<'_> {
         self.b.block = touched;
         let pruning = self.plan.pruning(self.kernel, watch.memory);
         let mut harmless = vec![
-            (AccessKind::Read, if pruning == Pruning::Sequential { Record::KIND } else { Record::ITEM }),
+            (
+                AccessKind::Read,
+                if pruning == Pruning::Sequential { Record::KIND } else { Record::ITEM },
+            ),
             (AccessKind::Rewrite, Record::ITEM),
         ];
-        harmless.extend((pruning == Pruning::Interleaved).then_some((AccessKind::SharedRead, Record::KIND)));
+        harmless.extend(
+            (pruning == Pruning::Interleaved).then_some((AccessKind::SharedRead, Record::KIND)),
+        );
         for (kind, from_bit) in harmless {
             let matches = self.matches(held, watch, kind, from_bit);
             self.skip_if(matches, done);
@@ -118,7 +151,13 @@ impl Instrumenter<'_> {
 
     /// Another thread may compare its store with this one's value, so the cell stays locked
     /// until the value is in memory.
-    pub(super) fn record_write(&mut self, watch: Option<Watch>, at: u64, slow: Block, store: impl Fn(&mut Self)) {
+    pub(super) fn record_write(
+        &mut self,
+        watch: Option<Watch>,
+        at: u64,
+        slow: Block,
+        store: impl Fn(&mut Self),
+    ) {
         let Some(watch) = watch else { return store(self) };
         let (cell, held, stale) = self.cell(watch, at);
         let [touched, again, done] = [(); 3].map(|()| self.b.new_block());

@@ -5,7 +5,9 @@
 
 use std::mem::take;
 
-use clscope_ir::{BinaryOp, Block, Comparison, Edge, Exit, ExitKind, Function, Machine, Op, Type, Value};
+use clscope_ir::{
+    BinaryOp, Block, Comparison, Edge, Exit, ExitKind, Function, Machine, Op, Type, Value,
+};
 use clscope_passes::{Cfg, Editor, Slot, Slots};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,10 +33,12 @@ pub(super) fn run_items(mut function: Function, kernel: &Kernel, tables: &mut Ta
     let mut body = take(&mut function[entry]);
     let item = body.params.remove(0);
     let start = function.blocks.push(body);
-    function[entry].exit = Exit { kind: ExitKind::Jump, edges: vec![start.into()], ..Exit::default() };
+    function[entry].exit =
+        Exit { kind: ExitKind::Jump, edges: vec![start.into()], ..Exit::default() };
     let (mut function, mut stops) = split_at_suspensions(function);
     let cfg = Cfg::new(&function);
-    let (uniform, per_item) = if stops.is_empty() { Default::default() } else { hoist(&mut function, &cfg, item) };
+    let (uniform, per_item) =
+        if stops.is_empty() { Default::default() } else { hoist(&mut function, &cfg, item) };
     let homes = find_live(&function, &cfg, &mut stops);
 
     let mut editor = Editor::new(function);
@@ -87,7 +91,11 @@ pub(super) fn run_items(mut function: Function, kernel: &Kernel, tables: &mut Ta
     for stop in &stops {
         editor.block = stop.before;
         let since_resume = blocks_since_resume(&cfg, stop.before, &resumed);
-        for value in stop.live.iter().filter(|&&it| homes[it].is_some_and(|home| since_resume.contains(&home))) {
+        for value in stop
+            .live
+            .iter()
+            .filter(|&&it| homes[it].is_some_and(|home| since_resume.contains(&home)))
+        {
             let held = slots.get(&mut editor, saved[value].0);
             Address(frame, saved[value].1).store(&mut editor, held);
         }
@@ -143,10 +151,13 @@ fn hoist(function: &mut Function, cfg: &Cfg, item: Value) -> (Vec<Value>, Vec<Va
         let mut insts = take(&mut function[block].insts);
         insts.retain(|&value| {
             let inst = &function[value];
-            let cost = |&arg: &Value| if function.constant(arg).is_some() { Some(0) } else { costs[arg] };
-            let total = inst.args.iter().map(cost).sum::<Option<u32>>().filter(|_| inst.op.is_pure());
+            let cost =
+                |&arg: &Value| if function.constant(arg).is_some() { Some(0) } else { costs[arg] };
+            let total =
+                inst.args.iter().map(cost).sum::<Option<u32>>().filter(|_| inst.op.is_pure());
             use BinaryOp::{SDiv, SRem, UDiv, URem};
-            let stays_put = matches!(inst.op, Op::Native(_) | Op::Binary(SDiv | UDiv | SRem | URem));
+            let stays_put =
+                matches!(inst.op, Op::Native(_) | Op::Binary(SDiv | UDiv | SRem | URem));
             match total {
                 Some(0) => uniform.push(value),
                 Some(..MOST_RECOMPUTED) if !stays_put => per_item.push(value),
@@ -161,7 +172,11 @@ fn hoist(function: &mut Function, cfg: &Cfg, item: Value) -> (Vec<Value>, Vec<Va
 }
 
 /// Lists the values that are live across each stop. Returns the block that defines each value.
-fn find_live(function: &Function, cfg: &Cfg, stops: &mut [Stop]) -> SecondaryMap<Value, Option<Block>> {
+fn find_live(
+    function: &Function,
+    cfg: &Cfg,
+    stops: &mut [Stop],
+) -> SecondaryMap<Value, Option<Block>> {
     let mut homes = SecondaryMap::<Value, Option<Block>>::new();
     let mut uses = Vec::new();
     for &block in cfg.order.iter().filter(|_| !stops.is_empty()) {
@@ -169,10 +184,13 @@ fn find_live(function: &Function, cfg: &Cfg, stops: &mut [Stop]) -> SecondaryMap
         data.params.iter().chain(&data.insts).for_each(|&value| homes[value] = Some(block));
         let operands = data.insts.iter().flat_map(|&value| function[value].args.iter().copied());
         let foreign = |&value: &Value| homes[value].is_some_and(|home| home != block);
-        uses.extend(operands.chain(data.exit.operands()).filter(foreign).map(|value| (value, block)));
+        uses.extend(
+            operands.chain(data.exit.operands()).filter(foreign).map(|value| (value, block)),
+        );
     }
     uses.sort_unstable();
-    let resumes: FxHashMap<Block, usize> = stops.iter().enumerate().map(|(index, it)| (it.after, index)).collect();
+    let resumes: FxHashMap<Block, usize> =
+        stops.iter().enumerate().map(|(index, it)| (it.after, index)).collect();
     let mut visited = SecondaryMap::<Block, Option<Value>>::new();
     for (value, block) in uses {
         let mut pending = vec![block];

@@ -1,7 +1,9 @@
 //! Operations that the run-time always carries out, at once or while the work-item waits.
 
 use clscope_ir::sync::CollectiveOp;
-use clscope_ir::{BinaryOp, Block, Comparison, Fault, ImageOp, Machine, Op, TexelKind, Type, Value};
+use clscope_ir::{
+    BinaryOp, Block, Comparison, Fault, ImageOp, Machine, Op, TexelKind, Type, Value,
+};
 use clscope_passes::Root;
 
 use super::emit::Address;
@@ -37,9 +39,11 @@ impl Instrumenter<'_> {
             Op::Fence if self.plan.synchronises => (Request::Fence, Type::Void, 0),
             Op::AssertionFailed => (Request::AssertionFailed, Type::Void, 0),
             Op::Printf(ref arguments) => (Request::Printf(arguments.clone()), Type::I32, 1),
-            Op::Image(op @ (ImageOp::Sample { texel, .. } | ImageOp::Read(texel))) => {
-                (Request::Image(op), if texel == TexelKind::Float { Type::F32 } else { Type::I32 }, 4)
-            }
+            Op::Image(op @ (ImageOp::Sample { texel, .. } | ImageOp::Read(texel))) => (
+                Request::Image(op),
+                if texel == TexelKind::Float { Type::F32 } else { Type::I32 },
+                4,
+            ),
             Op::Image(op @ ImageOp::Query(_)) => (Request::Image(op), Type::I64, 1),
             Op::Image(op) => (Request::Image(op), Type::Void, 0),
             _ => {
@@ -73,7 +77,9 @@ impl Instrumenter<'_> {
     pub(super) fn rendezvous(&mut self, block: Block, value: Value) -> Vec<Lowered> {
         let inst = &self.kernel.function[value];
         let (reason, ty, count) = match inst.op {
-            Op::Collective(it) if it.op == CollectiveOp::Ballot => (Reason::Collective(it), Type::I32, 4),
+            Op::Collective(it) if it.op == CollectiveOp::Ballot => {
+                (Reason::Collective(it), Type::I32, 4)
+            }
             Op::Collective(it) => (Reason::Collective(it), it.ty, it.lanes.into()),
             Op::AsyncCopy { element } => (Reason::AsyncCopy { element }, Type::I64, 1),
             Op::AsyncWait => (Reason::AsyncWait, Type::Void, 0),
@@ -81,9 +87,12 @@ impl Instrumenter<'_> {
         };
         let loops = self.kernel.waiting.counted.iter().zip(&self.counters);
         let enclosing = loops.filter(|(found, _)| found.blocks.contains(&block));
-        let mut operands: Vec<Value> = enclosing.map(|(_, &slot)| self.slots.get(&mut self.b, slot)).collect();
+        let mut operands: Vec<Value> =
+            enclosing.map(|(_, &slot)| self.slots.get(&mut self.b, slot)).collect();
         let counters = operands.len();
-        operands.extend(self.operands(&inst.args, |index| index > 0 && matches!(reason, Reason::Collective(_))));
+        operands.extend(
+            self.operands(&inst.args, |index| index > 0 && matches!(reason, Reason::Collective(_))),
+        );
         // Results take the operands' place.
         operands.resize(operands.len().max(3 * count as usize), self.word(0));
         self.suspend(Suspension { counters, reason }, &operands);
@@ -103,9 +112,15 @@ impl Instrumenter<'_> {
     /// A loop says where it is when asked, and gives way if it may be waiting for someone.
     pub(super) fn begin_iteration(&mut self, header: Block) {
         let (kernel, block) = (self.kernel, &self.kernel.function[header]);
-        let places = [block.exit.loc].into_iter().chain(block.insts.iter().map(|&it| kernel.function[it].loc));
-        self.b.loc = places.into_iter().find(|&loc| kernel.locations[loc].line != 0).unwrap_or(block.exit.loc);
-        if let Some(index) = kernel.waiting.counted.iter().position(|found| found.header == header) {
+        let places = [block.exit.loc]
+            .into_iter()
+            .chain(block.insts.iter().map(|&it| kernel.function[it].loc));
+        self.b.loc = places
+            .into_iter()
+            .find(|&loc| kernel.locations[loc].line != 0)
+            .unwrap_or(block.exit.loc);
+        if let Some(index) = kernel.waiting.counted.iter().position(|found| found.header == header)
+        {
             let count = self.slots.get(&mut self.b, self.counters[index]);
             let count = self.b.binary_with(BinaryOp::Add, count, 1);
             self.slots.set(&self.b, self.counters[index], count);

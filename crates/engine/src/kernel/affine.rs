@@ -122,8 +122,12 @@ impl<'a> Prover<'a> {
         let function = &self.kernel.function;
         let inst = &function[value];
         let number = |bits: u64| Some(Form::of(inst.ty.signed(bits)));
-        if let Some(root) = Root::of(&inst.op).filter(|&root| inst.ty == Type::Ptr && root != Root::Null) {
-            return number(self.bindings[self.kernel.objects.id(root).as_u32() as usize].position());
+        if let Some(root) =
+            Root::of(&inst.op).filter(|&root| inst.ty == Type::Ptr && root != Root::Null)
+        {
+            return number(
+                self.bindings[self.kernel.objects.id(root).as_u32() as usize].position(),
+            );
         }
         let mut arg = |index: usize| self.form(inst.args[index], depth);
         match inst.op {
@@ -153,13 +157,16 @@ impl<'a> Prover<'a> {
                     _ => None,
                 }
             }
-            Op::Slice(offset) => number(arg(0)?.as_constant()? as u64 >> (8 * offset) & inst.ty.mask()),
+            Op::Slice(offset) => {
+                number(arg(0)?.as_constant()? as u64 >> (8 * offset) & inst.ty.mask())
+            }
             _ => None,
         }
     }
 
     fn binary(&self, op: BinaryOp, a: Form, b: Form, ty: Type) -> Option<Form> {
-        let power = |count: i64| (0..i64::from(ty.bits()).min(63)).contains(&count).then(|| 1 << count);
+        let power =
+            |count: i64| (0..i64::from(ty.bits()).min(63)).contains(&count).then(|| 1 << count);
         match (op, b.as_constant()) {
             (BinaryOp::Add, _) => a.zip(b, i64::checked_add),
             (BinaryOp::Sub, _) => a.zip(b, i64::checked_sub),
@@ -168,7 +175,9 @@ impl<'a> Prover<'a> {
             (BinaryOp::Shl, Some(count)) => a.times(power(count)?),
             (BinaryOp::AShr, Some(count)) => self.exactly(a, ty, true)?.over(power(count)?),
             (BinaryOp::LShr, Some(count)) => self.exactly(a, ty, false)?.over(power(count)?),
-            (BinaryOp::And, Some(mask)) if mask & mask.wrapping_add(1) == 0 => self.within(a, 0, mask),
+            (BinaryOp::And, Some(mask)) if mask & mask.wrapping_add(1) == 0 => {
+                self.within(a, 0, mask)
+            }
             (BinaryOp::Or, Some(low @ 0..0x1_0000_0000)) => {
                 a.over((low as u64 + 1).next_power_of_two() as i64)?;
                 a.zip(b, i64::checked_add)

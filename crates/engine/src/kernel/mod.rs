@@ -20,7 +20,7 @@ use crate::codegen::Code;
 use crate::instrument::{Tables, instrument};
 use crate::{Error, codegen};
 pub(crate) use normalise::{MOST_LANES, unit};
-pub(crate) use objects::{Declared, ObjectId, Objects, local_stride};
+pub(crate) use objects::{ObjectId, Objects, local_stride};
 pub(crate) use plan::{Binding, Plan};
 pub(crate) use sharing::Sharing;
 pub(crate) use waiting::Waiting;

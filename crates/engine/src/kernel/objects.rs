@@ -54,7 +54,14 @@ pub(crate) fn local_stride(bytes: u64) -> u64 {
 impl Objects {
     pub fn new(module: &Module, kernel: &Kernel, function: &Function) -> Result<Objects, String> {
         let (all, by_root) = Default::default();
-        let mut objects = Objects { all, by_root, private_bytes: 0, private_align: 8, argument_bytes: 0, local_bytes: 0 };
+        let mut objects = Objects {
+            all,
+            by_root,
+            private_bytes: 0,
+            private_align: 8,
+            argument_bytes: 0,
+            local_bytes: 0,
+        };
         objects.add(Root::Null, Space::Global, Some(0), 1);
         for (index, parameter) in (0..).zip(&kernel.parameters) {
             let root = Root::Argument(index);
@@ -74,7 +81,12 @@ impl Objects {
                 Op::End(id) => objects.place_variable(Root::Variable(id), true)?,
                 Op::Global(id) => {
                     let global = &module.globals[id];
-                    objects.add(Root::Global(id), global.space, Some(global.bytes), global.align.min(Block::ALIGN as u32));
+                    objects.add(
+                        Root::Global(id),
+                        global.space,
+                        Some(global.bytes),
+                        global.align.min(Block::ALIGN as u32),
+                    );
                 }
                 Op::ArgumentField { index, offset } if inst.ty == Type::Ptr => {
                     objects.add(Root::Field { index, offset }, Space::Global, None, 1);

@@ -62,11 +62,17 @@ impl Binding {
 }
 
 impl Plan {
-    pub fn new(kernel: &Kernel, launch: &Launch, bindings: &[Binding], settings: &Settings) -> Plan {
+    pub fn new(
+        kernel: &Kernel,
+        launch: &Launch,
+        bindings: &[Binding],
+        settings: &Settings,
+    ) -> Plan {
         let (sharing, declared) = (&kernel.sharing, &kernel.objects.all);
         let binding = |object: ObjectId| &bindings[object.as_u32() as usize];
         let mut prover = Prover::new(kernel, &launch.range, launch.arguments, bindings);
-        let track_all = |space| settings.unoptimised || launch.wants_footprints && space != Space::Local;
+        let track_all =
+            |space| settings.unoptimised || launch.wants_footprints && space != Space::Local;
         let mut objects: Vec<ObjectPlan> = declared
             .iter()
             .map(|(id, object)| ObjectPlan {
@@ -74,7 +80,11 @@ impl Plan {
                     || binding(id).definedness.is_some(),
                 granule: None,
                 interior: binding(id).start != 0,
-                align: if object.space == Space::Local { Block::ALIGN as u32 } else { object.align },
+                align: if object.space == Space::Local {
+                    Block::ALIGN as u32
+                } else {
+                    object.align
+                },
             })
             .collect();
         let mut track = |cluster: &super::sharing::Cluster| {
@@ -89,7 +99,8 @@ impl Plan {
                 usage = shared_usage(kernel, launch, bindings, bound);
             }
             let may_race = usage.may_race(space) && launch.range.items() > 1;
-            let mut is_proved = || usage.provable.as_ref().is_some_and(|it| prover.keeps_apart(it, space));
+            let mut is_proved =
+                || usage.provable.as_ref().is_some_and(|it| prover.keeps_apart(it, space));
             let tracked = !usage.is_empty() && (track_all(space) || may_race && !is_proved());
             if tracked {
                 plan.granule = Some(plan.granule.unwrap_or(8).min(usage.granule as u8));
@@ -98,7 +109,8 @@ impl Plan {
         };
         let tracked: Vec<bool> = sharing.clusters.iter().map(&mut track).collect();
         let unknown = &sharing.unknown;
-        let tracks_found = !unknown.is_empty() && (track_all(Space::Global) || unknown.may_race(Space::Global));
+        let tracks_found =
+            !unknown.is_empty() && (track_all(Space::Global) || unknown.may_race(Space::Global));
         Plan {
             objects,
             synchronises: kernel.waiting.releases && (tracks_found || tracked.contains(&true)),
@@ -130,7 +142,8 @@ fn shared_usage(kernel: &Kernel, launch: &Launch, bindings: &[Binding], bound: &
         let other = &bindings[cluster.object.as_u32() as usize];
         if other.shares_memory_with(bound) {
             usage.absorb(&cluster.usage);
-            let image = other.image.iter().flat_map(|it| [it.texel_bytes(), it.row_pitch, it.slice_pitch]);
+            let image =
+                other.image.iter().flat_map(|it| [it.texel_bytes(), it.row_pitch, it.slice_pitch]);
             let sizes = image.chain(other.region.iter().map(|region| region.offset));
             usage.granule = 1 << sizes.fold(usage.granule, |all, size| all | size).trailing_zeros();
         }

@@ -88,7 +88,13 @@ fn accesses(function: &Function, inst: &Inst) -> Vec<(Value, Usage)> {
     match inst.op {
         Op::Load(access) | Op::Store(access) => {
             let granule = access.ty.bytes().min(access.align.into());
-            vec![plain(0, matches!(inst.op, Op::Store(_)), granule, access.align, Some(access.bytes()))]
+            vec![plain(
+                0,
+                matches!(inst.op, Op::Store(_)),
+                granule,
+                access.align,
+                Some(access.bytes()),
+            )]
         }
         Op::Fill { align } => vec![plain(0, true, unit(align, known(2)), align, known(2))],
         Op::Copy { align } => {
@@ -137,11 +143,13 @@ impl Sharing {
                 }
             }
         }
-        let mut sharing = Sharing { clusters: Vec::new(), unknown, cluster_of: FxHashMap::default() };
+        let mut sharing =
+            Sharing { clusters: Vec::new(), unknown, cluster_of: FxHashMap::default() };
         let stretches = stretches(function, cfg);
         for (object, declared) in objects.all.iter().filter(|(_, it)| it.space != Space::Private) {
             let escapes = pointers.escaped.contains(&declared.root) && !sharing.unknown.is_empty();
-            let divides = declared.space == Space::Local && !escapes && !asynchronous.contains(&object);
+            let divides =
+                declared.space == Space::Local && !escapes && !asynchronous.contains(&object);
             let first = sharing.clusters.len();
             sharing.add_clusters(object, &by_object[object], divides.then_some(&stretches));
             if escapes {
@@ -165,7 +173,8 @@ impl Sharing {
         let mut groups: Vec<(FxHashSet<usize>, Vec<usize>)> = Vec::new();
         for (index, (block, ..)) in accesses.iter().enumerate() {
             let own = stretches.map_or(&[0][..], |stretches| &stretches[*block]);
-            let mut tied = groups.extract_if(.., |(seen, _)| own.iter().any(|it| seen.contains(it)));
+            let mut tied =
+                groups.extract_if(.., |(seen, _)| own.iter().any(|it| seen.contains(it)));
             let mut merged = tied.next().unwrap_or_default();
             for (seen, members) in tied {
                 merged.0.extend(seen);

@@ -27,11 +27,18 @@ pub(crate) struct Waiting {
 impl Waiting {
     pub fn new(function: &Function, cfg: &Cfg) -> Waiting {
         let insts = || function.insts().map(|(_, inst)| inst);
-        let known = |inst: &Inst, index: usize| function.constant(inst.args[index]).map(|bits| bits as u32);
-        let may_have = |inst: &Inst, index, bits: u32| known(inst, index).is_none_or(|it| it & bits != 0);
-        let is_group_barrier = |inst: &Inst| inst.op == Op::Barrier && known(inst, 0) == Some(scope::GROUP);
+        let known =
+            |inst: &Inst, index: usize| function.constant(inst.args[index]).map(|bits| bits as u32);
+        let may_have =
+            |inst: &Inst, index, bits: u32| known(inst, index).is_none_or(|it| it & bits != 0);
+        let is_group_barrier =
+            |inst: &Inst| inst.op == Op::Barrier && known(inst, 0) == Some(scope::GROUP);
         let rendezvous = |block: Block| {
-            function[block].insts.last().map(|&last| &function[last]).filter(|it| it.op.is_rendezvous())
+            function[block]
+                .insts
+                .last()
+                .map(|&last| &function[last])
+                .filter(|it| it.op.is_rendezvous())
         };
 
         let loops = find_loops(cfg);
@@ -46,12 +53,15 @@ impl Waiting {
         };
         let sequential = |memory: Memory| {
             let fences = |inst: &Inst| {
-                is_group_barrier(inst) && known(inst, 2).is_some_and(|bits| memory.is_fenced_by(bits))
+                is_group_barrier(inst)
+                    && known(inst, 2).is_some_and(|bits| memory.is_fenced_by(bits))
             };
             spins.is_empty() && insts().filter(|inst| inst.op.is_rendezvous()).all(fences)
         };
         let releases = |inst: &Inst| match inst.op {
-            Op::Atomic(atomic) => atomic.op != AtomicOp::Load && may_have(inst, 2, semantics::RELEASES),
+            Op::Atomic(atomic) => {
+                atomic.op != AtomicOp::Load && may_have(inst, 2, semantics::RELEASES)
+            }
             Op::Fence => may_have(inst, 1, semantics::RELEASES),
             Op::Barrier => known(inst, 1).is_none_or(|scope| scope <= scope::DEVICE),
             _ => false,
@@ -66,7 +76,8 @@ impl Waiting {
             sequential: PerMemory::from_fn(sequential),
             releases: insts().any(|inst| matches!(inst.op, Op::Atomic(_))) && insts().any(releases),
             narrow_scopes: insts().any(is_narrow),
-            sub_group_barriers: insts().any(|inst| inst.op == Op::Barrier && !is_group_barrier(inst)),
+            sub_group_barriers: insts()
+                .any(|inst| inst.op == Op::Barrier && !is_group_barrier(inst)),
             counted: loops.into_iter().filter(is_counted).collect(),
             spins,
         }
@@ -91,6 +102,7 @@ fn spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<Block
         Op::Load(access) => access.volatile && matters[value],
         _ => false,
     };
-    let spins = |found: &&Loop| found.blocks.iter().any(|&block| function[block].insts.iter().any(watches));
+    let spins =
+        |found: &&Loop| found.blocks.iter().any(|&block| function[block].insts.iter().any(watches));
     loops.iter().filter(spins).map(|found| found.header).collect()
 }

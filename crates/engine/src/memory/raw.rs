@@ -36,7 +36,11 @@ pub unsafe fn write(address: u64, bytes: u64, bits: u64) {
 ///
 /// # Safety
 /// The bytes must be readable, and writable if `change` ever gives a value.
-pub unsafe fn update(address: u64, bytes: u64, change: impl Fn(u64) -> Option<u64>) -> Result<u64, u64> {
+pub unsafe fn update(
+    address: u64,
+    bytes: u64,
+    change: impl Fn(u64) -> Option<u64>,
+) -> Result<u64, u64> {
     macro_rules! update_as {
         ($atomic:ty) => {
             <$atomic>::from_ptr(address as *mut _)

@@ -152,7 +152,8 @@ impl Overflow {
 
 impl CellPool {
     pub fn take(&mut self, count: u64) -> Option<Cells> {
-        let fits = |cells: &Cells| (count..=count.saturating_mul(4)).contains(&(cells.first.bytes() / 8));
+        let fits =
+            |cells: &Cells| (count..=count.saturating_mul(4)).contains(&(cells.first.bytes() / 8));
         match self.spare.iter().rposition(fits) {
             Some(index) => Some(self.spare.remove(index)),
             None => {

@@ -138,7 +138,8 @@ impl<'a> Clock<'a> {
 
     pub fn sub_group_barrier(&mut self, items: Range<usize>, semantics: u32) {
         let index = items.start / usize::from(self.sub_group_size);
-        self.sub_group_floors.resize(self.sub_group_floors.len().max(index + 1), PerMemory::default());
+        self.sub_group_floors
+            .resize(self.sub_group_floors.len().max(index + 1), PerMemory::default());
         for memory in Memory::BOTH.into_iter().filter(|memory| memory.is_fenced_by(semantics)) {
             self.advance(memory);
             self.sub_group_floors[index][memory] = self.era[memory];
@@ -148,7 +149,11 @@ impl<'a> Clock<'a> {
 
     pub(super) fn floors(&self, item: u16) -> Floors {
         let sub_group = self.sub_group_floors.get(usize::from(item / self.sub_group_size));
-        Floors { group: self.floor, sub_group: sub_group.copied().unwrap_or_default(), any: self.any_floor }
+        Floors {
+            group: self.floor,
+            sub_group: sub_group.copied().unwrap_or_default(),
+            any: self.any_floor,
+        }
     }
 
     pub fn who(&self, record: Record, memory: Memory) -> WorkItem {

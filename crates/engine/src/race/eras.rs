@@ -24,8 +24,14 @@ impl Eras {
 
     /// There are at most 2 to the 30 groups.
     pub fn new(first: u32, groups: u32, groups_advance: bool) -> Eras {
-        let shift = if groups_advance { groups.leading_zeros().saturating_sub(2).min(5) } else { 0 };
-        Eras { first, shift, extensions_from: first + (groups << shift), extensions: RwLock::default() }
+        let shift =
+            if groups_advance { groups.leading_zeros().saturating_sub(2).min(5) } else { 0 };
+        Eras {
+            first,
+            shift,
+            extensions_from: first + (groups << shift),
+            extensions: RwLock::default(),
+        }
     }
 
     pub fn start(&self, group: u32) -> Range<u32> {

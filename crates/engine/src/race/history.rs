@@ -74,12 +74,15 @@ impl Visit<'_> {
             let both_in_scope = match earlier.scope().max(self.record.scope()) {
                 Scope::Device => true,
                 Scope::Group => in_group,
-                Scope::SubGroup => in_group && self.clock.same_sub_group(by.item, self.record.item()),
+                Scope::SubGroup => {
+                    in_group && self.clock.same_sub_group(by.item, self.record.item())
+                }
                 Scope::Item => false,
             };
             return !both_in_scope && (old.writes() || new.writes());
         }
-        let equal_stores = old == AccessKind::Write && new == old && self.keeps_value && !self.strict;
+        let equal_stores =
+            old == AccessKind::Write && new == old && self.keeps_value && !self.strict;
         (old.writes() || new.writes()) && !equal_stores
     }
 }
@@ -108,11 +111,12 @@ impl History {
         let atomics = if skips_atomics { &[][..] } else { &self.atomics };
         let reads = if kind.writes() { &self.reads[..] } else { &[] };
         let in_list = |list: &[Record]| {
-            let mut racing = list.iter().filter(|&&old| visit.clashes_with(old)).filter_map(|&earlier| {
-                let order = visit.order(earlier);
-                let conflict = Conflict { earlier, by: visit.who(earlier), order };
-                matches!(order, Order::Unordered | Order::Fenced).then_some(conflict)
-            });
+            let mut racing =
+                list.iter().filter(|&&old| visit.clashes_with(old)).filter_map(|&earlier| {
+                    let order = visit.order(earlier);
+                    let conflict = Conflict { earlier, by: visit.who(earlier), order };
+                    matches!(order, Order::Unordered | Order::Fenced).then_some(conflict)
+                });
             let first = racing.next()?;
             let may_be_worse = first.order == Order::Fenced;
             racing.take_while(|_| may_be_worse).find(|it| it.order != Order::Fenced).or(Some(first))
@@ -141,9 +145,14 @@ impl History {
             let stores = self.exclusive.iter_mut().filter(|old| old.kind() == AccessKind::Write);
             stores.for_each(|old| *old = old.with_kind(AccessKind::Rewrite));
         }
-        let keeps_all = visit.pruning == Pruning::None && (!record.kind().writes() || record.kind().is_atomic());
+        let keeps_all = visit.pruning == Pruning::None
+            && (!record.kind().writes() || record.kind().is_atomic());
         let list = self.list_for(record);
-        if keeps_all { append(list, record, visit) } else { prune_into(list, record, visit) }
+        if keeps_all {
+            append(list, record, visit)
+        } else {
+            prune_into(list, record, visit)
+        }
         if visit.pruning != Pruning::None && self.len() > 2 {
             self.fold_behind_barrier(visit);
         }
@@ -152,8 +161,10 @@ impl History {
     /// A plain write stands for the accesses that are ordered before it. Returns its record.
     fn supersede(&mut self, visit: &Visit) -> Record {
         let is_equal = |old: Record| old.kind() == AccessKind::Write && visit.keeps_value;
-        let follows_own = self.records().any(|old| !is_equal(old) && visit.order(old) == Order::Own);
-        let record = if follows_own { visit.record.with_kind(AccessKind::Rewrite) } else { visit.record };
+        let follows_own =
+            self.records().any(|old| !is_equal(old) && visit.order(old) == Order::Own);
+        let record =
+            if follows_own { visit.record.with_kind(AccessKind::Rewrite) } else { visit.record };
         // Another group's equal store is excused by this one, but not by what came before it.
         let keeps_past = record.kind() == AccessKind::Write && visit.pruning != Pruning::None;
         for list in [&mut self.exclusive, &mut self.atomics, &mut self.reads] {
@@ -170,7 +181,8 @@ impl History {
     /// write says it all.
     fn fold_behind_barrier(&mut self, visit: &Visit) {
         let is_past = |old: Record| visit.order(old) == Order::Barrier;
-        let past_write = self.exclusive.iter().find(|old| !old.kind().is_atomic() && is_past(**old));
+        let past_write =
+            self.exclusive.iter().find(|old| !old.kind().is_atomic() && is_past(**old));
         if let Some(&write) = past_write
             && self.records().any(|old| old != write && is_past(old))
         {
@@ -184,7 +196,8 @@ impl History {
     /// What generated code may take the first record to mean, so as to skip further reads.
     pub fn read_summary(&self, visit: &Visit) -> Option<AccessKind> {
         let &[a, b] = &self.reads[..] else { return None };
-        if visit.pruning == Pruning::None || !self.exclusive.is_empty() || !self.atomics.is_empty() {
+        if visit.pruning == Pruning::None || !self.exclusive.is_empty() || !self.atomics.is_empty()
+        {
             None
         } else if visit.who(a).group != visit.who(b).group {
             Some(AccessKind::WideRead)
@@ -208,9 +221,12 @@ fn prune_into(list: &mut Records, record: Record, visit: &Visit) {
     let mut alike = (0..list.len()).filter(|&index| is_like(list[index], record));
     let group = |index: usize| visit.who(list[index]).group;
     match (alike.next(), alike.next()) {
-        (Some(only), None) if visit.pruning == Pruning::Sequential && group(only) == visit.clock.group => {}
+        (Some(only), None)
+            if visit.pruning == Pruning::Sequential && group(only) == visit.clock.group => {}
         (_, None) => list.push(record),
-        (Some(a), Some(b)) if group(a) == group(b) && group(a) != visit.clock.group => list[b] = record,
+        (Some(a), Some(b)) if group(a) == group(b) && group(a) != visit.clock.group => {
+            list[b] = record
+        }
         _ => {}
     }
 }

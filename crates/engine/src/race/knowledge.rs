@@ -54,7 +54,13 @@ fn join(left: &Option<Arc<Node>>, right: &Option<Arc<Node>>) -> Option<Arc<Node>
         }
         _ => unreachable!("joined tries have one height"),
     };
-    Some(if is_right { b.clone() } else if is_left { a.clone() } else { Arc::new(node) })
+    Some(if is_right {
+        b.clone()
+    } else if is_left {
+        a.clone()
+    } else {
+        Arc::new(node)
+    })
 }
 
 impl Knowledge {
@@ -82,7 +88,9 @@ impl Knowledge {
     pub fn absorb(&mut self, other: &Knowledge) {
         if other.root.is_some() && !same(&self.root, &other.root) {
             let height = self.height.max(other.height);
-            let raised = |it: &Knowledge| (it.height..height).fold(it.root.clone(), |node, _| above(node, 0));
+            let raised = |it: &Knowledge| {
+                (it.height..height).fold(it.root.clone(), |node, _| above(node, 0))
+            };
             *self = Knowledge { root: join(&raised(self), &raised(other)), height };
         }
     }

@@ -78,7 +78,8 @@ impl Record {
 
     pub fn kind(self) -> AccessKind {
         use AccessKind::*;
-        [Read, Write, Rewrite, AtomicRead, AtomicWrite, Read, Read, Read][(self.0 >> Self::KIND & 7) as usize]
+        [Read, Write, Rewrite, AtomicRead, AtomicWrite, Read, Read, Read]
+            [(self.0 >> Self::KIND & 7) as usize]
     }
 
     pub fn with_kind(self, kind: AccessKind) -> Record {
@@ -86,7 +87,8 @@ impl Record {
     }
 
     pub fn scope(self) -> Scope {
-        [Scope::Device, Scope::Group, Scope::SubGroup, Scope::Item][(self.0 >> Self::SCOPE & 3) as usize]
+        [Scope::Device, Scope::Group, Scope::SubGroup, Scope::Item]
+            [(self.0 >> Self::SCOPE & 3) as usize]
     }
 
     pub fn item(self) -> u16 {

@@ -211,11 +211,13 @@ impl Clock<'_> {
         let mut by_group = releases.by_group.write();
         for (reach, mark, views) in published {
             for &scope in releases.scopes.iter().filter(|&&scope| scope >= reach.max(step.scope)) {
-                let chain = location.chains.entry(self.instance(scope, item)).or_insert_with(|| {
-                    chains.made += 1;
-                    Chain { id: chains.made, length: 0, views: Views::default() }
-                });
-                let release = Release { mark, made: self.era, chain: chain.id, index: chain.length };
+                let chain =
+                    location.chains.entry(self.instance(scope, item)).or_insert_with(|| {
+                        chains.made += 1;
+                        Chain { id: chains.made, length: 0, views: Views::default() }
+                    });
+                let release =
+                    Release { mark, made: self.era, chain: chain.id, index: chain.length };
                 by_group.entry(self.group).or_default().push(release);
                 chain.length += 1;
                 absorb(&mut chain.views, &views, mark.orders);
@@ -232,7 +234,12 @@ impl Clock<'_> {
         if step.legacy {
             let (era, floors) = (last_fence.unwrap_or_default(), self.floors(item));
             let mark = Mark { item, era, floors, orders: [false, false, true] };
-            return self.acquired.has_fenced.then_some((Scope::Device, mark, views)).into_iter().collect();
+            return self
+                .acquired
+                .has_fenced
+                .then_some((Scope::Device, mark, views))
+                .into_iter()
+                .collect();
         }
         let mut published = own.fences.clone();
         if step.semantics & semantics::RELEASES != 0 {
@@ -241,7 +248,13 @@ impl Clock<'_> {
         published
     }
 
-    pub(super) fn order_by_releases(&self, era: u32, by: WorkItem, item: u16, memory: Memory) -> Order {
+    pub(super) fn order_by_releases(
+        &self,
+        era: u32,
+        by: WorkItem,
+        item: u16,
+        memory: Memory,
+    ) -> Order {
         let Some(releases) = self.releases else { return Order::Unordered };
         // After a barrier, a copy made for the group knows what any of its work-items does.
         let own = self.acquired.items.get(usize::from(item)).unwrap_or(&self.acquired.items[0]);
@@ -252,7 +265,9 @@ impl Clock<'_> {
             let covered = releaser == by.item && era < release.mark.era[memory]
                 || era < floors.group[memory]
                 || era < floors.sub_group[memory] && self.same_sub_group(releaser, by.item);
-            let knows = |order: usize| orders[order] && own.views[order].count(release.chain) > release.index;
+            let knows = |order: usize| {
+                orders[order] && own.views[order].count(release.chain) > release.index
+            };
             if covered && knows(memory as usize) {
                 return Order::Synchronised;
             }

@@ -82,7 +82,13 @@ impl Place {
 
 impl Group<'_> {
     /// Checks where an access goes. None if it must not be carried out.
-    pub(super) fn locate(&mut self, here: Here, pointer: &Pointer, extent: Extent, kind: AccessKind) -> Option<Place> {
+    pub(super) fn locate(
+        &mut self,
+        here: Here,
+        pointer: &Pointer,
+        extent: Extent,
+        kind: AccessKind,
+    ) -> Option<Place> {
         let (id, offset, bytes) = (pointer.object, pointer.offset, extent.bytes);
         let attempt = Attempt { kind, offset, bytes };
         let fits = |offset: u64, size: u64| offset <= size && bytes <= size - offset;
@@ -110,7 +116,12 @@ impl Group<'_> {
         let left = pointer.windows.iter().find(|it| !fits(offset.wrapping_sub(it.start), it.bytes));
         let excess = address.wrapping_sub(extent.skew.into()) & u64::from(extent.align - 1);
         let bug = if let Some(window) = left {
-            Some(Bug::PastArray { attempt, start: window.start, bytes: window.bytes, element: window.element })
+            Some(Bug::PastArray {
+                attempt,
+                start: window.start,
+                bytes: window.bytes,
+                element: window.element,
+            })
         } else if kind.writes() && !subject.is_writable() {
             Some(Bug::ReadOnlyWrite(attempt))
         } else if kind != AccessKind::Write && region.is_some_and(|region| !region.readable) {
@@ -119,7 +130,8 @@ impl Group<'_> {
             (excess != 0).then_some(Bug::Misaligned { attempt, align: extent.align, excess })
         };
         // A GPU would carry out a write to a read-only buffer; the host's memory may not take one.
-        let is_ours = subject.space == Space::Global && region.is_some_and(|it| !it.allocation.is_borrowed());
+        let is_ours =
+            subject.space == Space::Global && region.is_some_and(|it| !it.allocation.is_borrowed());
         let (space, writable) = (subject.space, subject.is_writable() || is_ours);
         let reported = bug.is_some();
         bug.into_iter().for_each(|bug| self.report(here, id, bug));
@@ -135,10 +147,21 @@ impl Group<'_> {
     pub(super) fn read(&mut self, here: Here, place: Place, bytes: u64) -> Scalar {
         let races = self.watch(here, place, bytes, AccessKind::Read, Scope::Device, None);
         let value = place.get(bytes);
-        if races || place.reported { Scalar::defined(value) } else { self.with_shadow(here, place, bytes, value) }
+        if races || place.reported {
+            Scalar::defined(value)
+        } else {
+            self.with_shadow(here, place, bytes, value)
+        }
     }
 
-    pub(super) fn write(&mut self, here: Here, place: Place, bytes: u64, mut scalar: Scalar, copying: bool) {
+    pub(super) fn write(
+        &mut self,
+        here: Here,
+        place: Place,
+        bytes: u64,
+        mut scalar: Scalar,
+        copying: bool,
+    ) {
         if place.space == Space::Global && self.must_not_be_stored(scalar, bytes, copying) {
             self.report_undefined(here, scalar.taint, Use::Store(place.object));
             scalar = Scalar::defined(scalar.value);
@@ -153,8 +176,10 @@ impl Group<'_> {
             return scalar.taint != 0;
         }
         // An optimiser copies a small struct, with its padding, as one integer.
-        let may_be_struct = self.run.kernel.module.optimised && scalar.bits & mask(bytes) != mask(bytes);
-        let never_set = matches!(self.space_of(taint::origin(scalar.taint)), Space::Private | Space::Local);
+        let may_be_struct =
+            self.run.kernel.module.optimised && scalar.bits & mask(bytes) != mask(bytes);
+        let never_set =
+            matches!(self.space_of(taint::origin(scalar.taint)), Space::Private | Space::Local);
         never_set && !copying && !may_be_struct
     }
 
@@ -171,14 +196,16 @@ impl Group<'_> {
 
     fn shadow_address(&self, here: Here, place: Place) -> Option<u64> {
         let (descriptor, _) = self.object(place.object);
-        (descriptor.bits != 0).then(|| self.absolute(descriptor, descriptor.bits, here.item) + place.offset)
+        (descriptor.bits != 0)
+            .then(|| self.absolute(descriptor, descriptor.bits, here.item) + place.offset)
     }
 
     /// Adds to a value that was read here what the shadow says of it.
     pub(super) fn with_shadow(&self, here: Here, place: Place, bytes: u64, value: u64) -> Scalar {
         assert!(bytes <= place.room);
         // SAFETY: an object's shadow is as long as the object.
-        let defined = self.shadow_address(here, place).map(|shadow| unsafe { raw::read(shadow, bytes) });
+        let defined =
+            self.shadow_address(here, place).map(|shadow| unsafe { raw::read(shadow, bytes) });
         let bits = !defined.unwrap_or(u64::MAX) & mask(bytes);
         let undefined = (0..bytes).filter(|byte| bits >> (8 * byte) & 0xff != 0);
         let origin = |byte| self.origins.get(&(place.address + byte)).copied();
@@ -191,13 +218,17 @@ impl Group<'_> {
         assert!(bytes <= place.room);
         if scalar.taint != 0 && place.space == Space::Global {
             self.prepare_to_undefine(place);
-        } else if scalar.taint != 0 && (scalar.taint != taint::of(place.object) || !self.origins.is_empty()) {
+        } else if scalar.taint != 0
+            && (scalar.taint != taint::of(place.object) || !self.origins.is_empty())
+        {
             self.origins.extend((0..bytes).map(|byte| (place.address + byte, scalar.taint)));
             self.context.has_origins = 1;
         }
         if let Some(shadow) = self.shadow_address(here, place) {
             // SAFETY: as in `with_shadow`.
-            unsafe { raw::write(shadow, bytes, if scalar.taint == 0 { u64::MAX } else { !scalar.bits }) }
+            unsafe {
+                raw::write(shadow, bytes, if scalar.taint == 0 { u64::MAX } else { !scalar.bits })
+            }
         }
     }
 

@@ -15,12 +15,16 @@ impl Group<'_> {
     pub(super) fn atomic(&mut self, here: Here, atomic: Atomic, operands: &mut Operands) -> Scalar {
         let Atomic { op, ty, legacy } = atomic;
         let (pointer, bytes) = (operands.pointer(), ty.bytes());
-        let (scope, semantics) = (Scope::from_spirv(operands.scalar().value), operands.scalar().value as u32);
-        let mut next = || if operands.rest().is_empty() { Scalar::default() } else { operands.scalar() };
+        let (scope, semantics) =
+            (Scope::from_spirv(operands.scalar().value), operands.scalar().value as u32);
+        let mut next =
+            || if operands.rest().is_empty() { Scalar::default() } else { operands.scalar() };
         let (given, expected) = (next(), next());
-        let kind = if op == AtomicOp::Load { AccessKind::AtomicRead } else { AccessKind::AtomicWrite };
+        let kind =
+            if op == AtomicOp::Load { AccessKind::AtomicRead } else { AccessKind::AtomicWrite };
         let checked_as = if op == AtomicOp::Store { AccessKind::Write } else { kind };
-        let Some(place) = self.locate(here, &pointer, Extent::new(bytes, bytes as u32), checked_as) else {
+        let Some(place) = self.locate(here, &pointer, Extent::new(bytes, bytes as u32), checked_as)
+        else {
             // A compare-and-swap loop must still end.
             return Scalar::defined(expected.value);
         };
@@ -43,7 +47,11 @@ impl Group<'_> {
         }
 
         let (Ok(old) | Err(old)) = outcome;
-        let old = if races || place.reported { Scalar::defined(old) } else { self.with_shadow(here, place, bytes, old) };
+        let old = if races || place.reported {
+            Scalar::defined(old)
+        } else {
+            self.with_shadow(here, place, bytes, old)
+        };
         let new = match op {
             AtomicOp::Load => return old,
             AtomicOp::Store | AtomicOp::Exchange => given,

@@ -45,7 +45,9 @@ pub(super) fn bindings(kernel: &Kernel, launch: &Launch) -> Vec<Binding> {
     let bind = |root: Root| match root {
         Root::Argument(index) => match &launch.arguments[index as usize] {
             Argument::Pointer(region, start) => Some(Binding::to(region.clone(), *start)),
-            Argument::Image(region, layout) => Some(Binding { image: Some(*layout), ..Binding::to(region.clone(), 0) }),
+            Argument::Image(region, layout) => {
+                Some(Binding { image: Some(*layout), ..Binding::to(region.clone(), 0) })
+            }
             &Argument::Stray(address) => Some(Binding::stray(address)),
             &Argument::Local(bytes) => Some(Binding { bytes, ..Binding::default() }),
             Argument::Bytes(_) => None,
@@ -60,7 +62,12 @@ pub(super) fn bindings(kernel: &Kernel, launch: &Launch) -> Vec<Binding> {
         Root::Null | Root::Variable(_) => None,
     };
     let sized = |bytes: Option<u64>| Binding { bytes: bytes.unwrap_or(0), ..Binding::default() };
-    kernel.objects.all.values().map(|object| bind(object.root).unwrap_or(sized(object.bytes))).collect()
+    kernel
+        .objects
+        .all
+        .values()
+        .map(|object| bind(object.root).unwrap_or(sized(object.bytes)))
+        .collect()
 }
 
 pub(super) fn objects(
@@ -98,7 +105,8 @@ pub(super) fn objects(
                 if let Argument::Bytes(given) = &launch.arguments[index as usize] {
                     layout.arguments.write_all(place, &given[..given.len().min(bytes as usize)]);
                 }
-                (descriptor.base, descriptor.readable) = (layout.arguments.address() + place, bytes);
+                (descriptor.base, descriptor.readable) =
+                    (layout.arguments.address() + place, bytes);
             }
             _ => {}
         }
@@ -109,7 +117,12 @@ pub(super) fn objects(
 
 impl Object {
     /// Complete only for global and constant memory.
-    pub fn new(id: ObjectId, subject: Subject, granule: Option<u8>, watcher: &Watcher) -> Result<Object, Error> {
+    pub fn new(
+        id: ObjectId,
+        subject: Subject,
+        granule: Option<u8>,
+        watcher: &Watcher,
+    ) -> Result<Object, Error> {
         let Binding { bytes, start, ref region, ref definedness, .. } = subject.binding;
         let (id, space) = (id.as_u32().into(), subject.space as u64);
         let mut descriptor = Descriptor { bytes, start, id, space, ..Descriptor::default() };

@@ -15,7 +15,8 @@ impl Group<'_> {
         // SAFETY: the code was compiled with this signature, for this launch's plan. It reaches
         // memory only through the context, and within the bounds that the descriptors give.
         unsafe {
-            let code: extern "C" fn(*mut Group) = std::mem::transmute(self.run.variant.code.address());
+            let code: extern "C" fn(*mut Group) =
+                std::mem::transmute(self.run.variant.code.address());
             code(self);
         }
     }

@@ -21,7 +21,8 @@ pub(super) fn results(collective: Collective, members: &[Member], lane: usize) -
     let scan = |op: Combine, members: &[Member]| -> Vec<Scalar> {
         let mut total: Option<Scalar> = None;
         let mut add = |&Member { given, .. }: &Member| {
-            let value = total.map_or(given.value, |it| combine(op, collective.ty, it.value, given.value));
+            let value =
+                total.map_or(given.value, |it| combine(op, collective.ty, it.value, given.value));
             *total.insert(Scalar::computed(value, &[total.unwrap_or_default(), given]))
         };
         members.iter().map(&mut add).collect()
@@ -40,7 +41,9 @@ pub(super) fn results(collective: Collective, members: &[Member], lane: usize) -
         CollectiveOp::First => vec![members[0].given; members.len()],
         CollectiveOp::Shuffle => {
             let absent = Scalar { value: 0, bits: u64::MAX, taint: taint::MOVED | taint::NAMELESS };
-            let fetch = |member: &Member| match members.binary_search_by_key(&member.selector.value, |it| it.id.into()) {
+            let fetch = |member: &Member| match members
+                .binary_search_by_key(&member.selector.value, |it| it.id.into())
+            {
                 _ if member.selector.taint != 0 => Scalar::computed(0, &[member.selector]),
                 Ok(index) => members[index].given,
                 Err(_) => absent,
@@ -49,7 +52,8 @@ pub(super) fn results(collective: Collective, members: &[Member], lane: usize) -
         }
         CollectiveOp::Ballot => {
             let mut word = Scalar::default();
-            for Member { id, given, .. } in members.iter().filter(|it| it.id as usize / 32 == lane) {
+            for Member { id, given, .. } in members.iter().filter(|it| it.id as usize / 32 == lane)
+            {
                 word.value |= (given.value & 1) << (id % 32);
                 word.bits |= u64::from(given.taint != 0) << (id % 32);
                 word.taint = word.taint.max(given.taint & !taint::MOVED);

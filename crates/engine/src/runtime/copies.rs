@@ -33,7 +33,8 @@ impl Group<'_> {
         let (to, byte) = (operands.pointer(), operands.scalar());
         let Some(extent) = self.extent(here, operands.scalar(), align) else { return };
         let Some(to) = self.locate(here, &to, extent, AccessKind::Write) else { return };
-        let [value, bits] = [byte.value, byte.bits].map(|byte| (byte & 0xff) * 0x0101_0101_0101_0101);
+        let [value, bits] =
+            [byte.value, byte.bits].map(|byte| (byte & 0xff) * 0x0101_0101_0101_0101);
         for at in (0..extent.bytes).step_by(unit as usize) {
             self.write(here, to.plus(at), unit, Scalar { value, bits, ..byte }, true);
         }
@@ -47,9 +48,18 @@ impl Group<'_> {
     }
 
     /// Returns where it wrote and where it read.
-    fn transfer(&mut self, here: Here, to: &Pointer, from: &Pointer, extent: Extent, unit: u64) -> [Option<Place>; 2] {
+    fn transfer(
+        &mut self,
+        here: Here,
+        to: &Pointer,
+        from: &Pointer,
+        extent: Extent,
+        unit: u64,
+    ) -> [Option<Place>; 2] {
         let from = self.locate(here, from, extent, AccessKind::Read);
-        let Some(to) = self.locate(here, to, extent, AccessKind::Write) else { return [None, from] };
+        let Some(to) = self.locate(here, to, extent, AccessKind::Write) else {
+            return [None, from];
+        };
         let backwards = from.is_some_and(|from| from.address() < to.address());
         for at in (0..extent.bytes).step_by(unit as usize) {
             let at = if backwards { extent.bytes - unit - at } else { at };
@@ -60,7 +70,13 @@ impl Group<'_> {
     }
 
     /// Returns its event.
-    pub(super) fn start_copy(&mut self, loc: Loc, site: u16, element: u64, operands: &mut Operands) -> u64 {
+    pub(super) fn start_copy(
+        &mut self,
+        loc: Loc,
+        site: u16,
+        element: u64,
+        operands: &mut Operands,
+    ) -> u64 {
         let (to, from) = (operands.pointer(), operands.pointer());
         let [count, to_stride, from_stride, mut event] = [(); 4].map(|()| operands.word());
         if event == 0 {
@@ -76,7 +92,9 @@ impl Group<'_> {
                 let places = group.transfer(here, &to, &from, Extent::new(element, 1), unit);
                 for (place, kind) in places.into_iter().zip([AccessKind::Write, AccessKind::Read]) {
                     let local = place.filter(|place| place.space == Space::Local).into_iter();
-                    let units = local.flat_map(|place| (0..element).step_by(unit as usize).map(move |at| place.plus(at)));
+                    let units = local.flat_map(|place| {
+                        (0..element).step_by(unit as usize).map(move |at| place.plus(at))
+                    });
                     copy.local.extend(units.map(|place| (place, kind)));
                 }
                 // A wild count must not take for ever.
@@ -90,7 +108,11 @@ impl Group<'_> {
     }
 
     /// Gives a copy's accesses an era to themselves.
-    fn in_era_of(&mut self, copy: &mut PendingCopy, accesses: impl FnOnce(&mut Self, &mut PendingCopy)) {
+    fn in_era_of(
+        &mut self,
+        copy: &mut PendingCopy,
+        accesses: impl FnOnce(&mut Self, &mut PendingCopy),
+    ) {
         self.clock.tick();
         copy.eras.push(self.clock.era);
         self.clock.copies.push(self.clock.era);

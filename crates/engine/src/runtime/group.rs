@@ -108,7 +108,12 @@ impl<'a> Group<'a> {
         };
         let watched = PerMemory::from_fn(|memory| run.is_watched(memory));
         Ok(Box::new(Group {
-            clock: Clock::new(&run.eras, run.releases.as_ref(), run.sub_group_size() as u16, watched),
+            clock: Clock::new(
+                &run.eras,
+                run.releases.as_ref(),
+                run.sub_group_size() as u16,
+                watched,
+            ),
             found: FxHashMap::default(),
             strays: FxHashMap::default(),
             local_overflow: Overflow::default(),
@@ -134,7 +139,9 @@ impl<'a> Group<'a> {
     pub fn start(&mut self, group: u32) {
         let (range, context) = (&self.run.launch.range, &mut self.context);
         context.group_id = coordinates(group.into(), context.group_count);
-        let start = |axis: usize| range.offset[axis].wrapping_add(context.group_id[axis] * range.local[axis]);
+        let start = |axis: usize| {
+            range.offset[axis].wrapping_add(context.group_id[axis] * range.local[axis])
+        };
         context.group_start = std::array::from_fn(start);
         let size = range.group_size(context.group_id);
         if size != context.local_size {
@@ -145,12 +152,14 @@ impl<'a> Group<'a> {
                 self.local_ids.extend((0..x).map(|x| [x, y, z, 0]));
             }
             self.states = vec![NOT_BEGUN; self.local_ids.len()];
-            (context.local_ids, context.states) = (self.local_ids.as_ptr() as u64, self.states.as_mut_ptr() as u64);
+            (context.local_ids, context.states) =
+                (self.local_ids.as_ptr() as u64, self.states.as_mut_ptr() as u64);
         }
         if self.run.kernel.waiting.suspends {
             self.states.fill(NOT_BEGUN);
         }
-        for object in self.run.objects.iter().filter(|object| object.subject.space == Space::Local) {
+        for object in self.run.objects.iter().filter(|object| object.subject.space == Space::Local)
+        {
             self.local.fill(object.descriptor.bits, object.descriptor.bytes, 0);
         }
         (context.has_origins, self.events, self.derailed) = (0, 0, false);
@@ -173,7 +182,11 @@ impl<'a> Group<'a> {
             self.context.stale[memory] = u64::from(self.clock.stale_before(memory)) << Record::ERA;
         }
         if self.clock.exhausted {
-            self.run.fail(self.run.kernel.unsupported("more than 2 billion barriers or releases in one launch"));
+            self.run.fail(
+                self.run
+                    .kernel
+                    .unsupported("more than 2 billion barriers or releases in one launch"),
+            );
         }
     }
 
@@ -183,7 +196,11 @@ impl<'a> Group<'a> {
 
     /// The offset of a work-item's frame.
     pub fn frame(&self, item: u16) -> u64 {
-        if self.run.kernel.waiting.suspends { u64::from(item) * self.context.frame_bytes } else { 0 }
+        if self.run.kernel.waiting.suspends {
+            u64::from(item) * self.context.frame_bytes
+        } else {
+            0
+        }
     }
 
     pub fn object(&self, id: ObjectId) -> (&Descriptor, &Object) {

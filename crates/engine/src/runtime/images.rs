@@ -14,11 +14,19 @@ impl Group<'_> {
     pub(super) fn image(&mut self, here: Here, op: ImageOp, operands: &mut Operands) {
         let image = operands.pointer();
         let layout = self.object(image.object).1.subject.binding.image;
-        let texel = layout.and_then(|layout| self.image_operation(here, op, &image, &layout, operands));
+        let texel =
+            layout.and_then(|layout| self.image_operation(here, op, &image, &layout, operands));
         (0..4).for_each(|lane| self.answer(lane, texel.unwrap_or_default()[lane]));
     }
 
-    fn image_operation(&mut self, here: Here, op: ImageOp, image: &Pointer, layout: &ImageLayout, operands: &mut Operands) -> Option<[Scalar; 4]> {
+    fn image_operation(
+        &mut self,
+        here: Here,
+        op: ImageOp,
+        image: &Pointer,
+        layout: &ImageLayout,
+        operands: &mut Operands,
+    ) -> Option<[Scalar; 4]> {
         if let ImageOp::Query(property) = op {
             return Some([Scalar::defined(describe(layout, property)); 4]);
         }
@@ -32,20 +40,33 @@ impl Group<'_> {
         let mut read = Vec::new();
         let outcome = match (op, sampler) {
             (ImageOp::Sample { float_coordinates, .. }, Some(sampler)) => {
-                let fractions = Coordinates::Float(position.map(|it| f32::from_bits(it.value as u32)));
+                let fractions =
+                    Coordinates::Float(position.map(|it| f32::from_bits(it.value as u32)));
                 let at = if float_coordinates { fractions } else { Coordinates::Integer(whole) };
-                layout.sample(sampler, at, &mut |offset| self.read_texel(here, image, layout, offset, &mut read))
+                layout.sample(sampler, at, &mut |offset| {
+                    self.read_texel(here, image, layout, offset, &mut read)
+                })
             }
             _ => layout.texel_offset(whole).ok_or(Outside(whole)).map(|offset| match op {
                 ImageOp::Write(_) => {
-                    self.write_texel(here, image, layout, offset, [(); 4].map(|()| operands.scalar()));
+                    self.write_texel(
+                        here,
+                        image,
+                        layout,
+                        offset,
+                        [(); 4].map(|()| operands.scalar()),
+                    );
                     [0; 4]
                 }
                 _ => self.read_texel(here, image, layout, offset, &mut read),
             }),
         };
         let outside = |Outside(at)| {
-            self.report(here, image.object, Bug::OutsideImage { at, writes: matches!(op, ImageOp::Write(_)) });
+            self.report(
+                here,
+                image.object,
+                Bug::OutsideImage { at, writes: matches!(op, ImageOp::Write(_)) },
+            );
             self.mislead(here.item);
         };
         // A texel that is only passed on is a plain copy.
@@ -54,14 +75,31 @@ impl Group<'_> {
         Some(outcome.map_err(outside).ok()?.map(|lane| Scalar { value: lane.into(), bits, taint }))
     }
 
-    fn texel_parts(&mut self, here: Here, at: Pointer, bytes: u64, kind: AccessKind) -> (Vec<Place>, u64) {
-        let (place, unit) = (self.locate(here, &at, Extent::new(bytes, 1), kind), unit(8, Some(bytes)));
-        let parts = place.into_iter().flat_map(|place| (0..bytes / unit).map(move |part| place.plus(part * unit)));
+    fn texel_parts(
+        &mut self,
+        here: Here,
+        at: Pointer,
+        bytes: u64,
+        kind: AccessKind,
+    ) -> (Vec<Place>, u64) {
+        let (place, unit) =
+            (self.locate(here, &at, Extent::new(bytes, 1), kind), unit(8, Some(bytes)));
+        let parts = place
+            .into_iter()
+            .flat_map(|place| (0..bytes / unit).map(move |part| place.plus(part * unit)));
         (parts.collect(), unit)
     }
 
-    fn read_texel(&mut self, here: Here, image: &Pointer, layout: &ImageLayout, offset: u64, read: &mut Vec<Scalar>) -> [u32; 4] {
-        let (parts, unit) = self.texel_parts(here, image.plus(offset), layout.texel_bytes(), AccessKind::Read);
+    fn read_texel(
+        &mut self,
+        here: Here,
+        image: &Pointer,
+        layout: &ImageLayout,
+        offset: u64,
+        read: &mut Vec<Scalar>,
+    ) -> [u32; 4] {
+        let (parts, unit) =
+            self.texel_parts(here, image.plus(offset), layout.texel_bytes(), AccessKind::Read);
         let mut bytes = [0; 16];
         for (place, bytes) in parts.into_iter().zip(bytes.chunks_mut(unit as usize)) {
             let part = self.read(here, place, unit);
@@ -71,18 +109,28 @@ impl Group<'_> {
         layout.decode(&bytes[..layout.texel_bytes() as usize])
     }
 
-    fn write_texel(&mut self, here: Here, image: &Pointer, layout: &ImageLayout, offset: u64, texel: [Scalar; 4]) {
+    fn write_texel(
+        &mut self,
+        here: Here,
+        image: &Pointer,
+        layout: &ImageLayout,
+        offset: u64,
+        texel: [Scalar; 4],
+    ) {
         let encode = |texel: [u32; 4]| {
             let mut bytes = [0; 16];
             layout.encode(texel, &mut bytes[..layout.texel_bytes() as usize]);
             u128::from_le_bytes(bytes)
         };
         // A lane that the format has no channel for may be undefined.
-        let is_stored = |lane: usize| encode(std::array::from_fn(|it| if it == lane { 0x3f80_0001 } else { 0 })) != 0;
+        let is_stored = |lane: usize| {
+            encode(std::array::from_fn(|it| if it == lane { 0x3f80_0001 } else { 0 })) != 0
+        };
         let undefined = (0..4).find(|&lane| texel[lane].taint != 0 && is_stored(lane));
         let (taint, bits) = undefined.map_or((0, 0), |lane| (texel[lane].taint, u64::MAX));
         let encoded = encode(texel.map(|lane| lane.value as u32));
-        let (parts, unit) = self.texel_parts(here, image.plus(offset), layout.texel_bytes(), AccessKind::Write);
+        let (parts, unit) =
+            self.texel_parts(here, image.plus(offset), layout.texel_bytes(), AccessKind::Write);
         for (index, place) in (0..).zip(parts) {
             let value = (encoded >> (8 * unit * index)) as u64;
             self.write(here, place, unit, Scalar { value, bits, taint }, false);

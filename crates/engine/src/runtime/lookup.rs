@@ -43,10 +43,13 @@ impl Group<'_> {
 
     /// Where objects overlap or touch, the largest that holds the address is the safest guess.
     fn known_at(&self, item: u16, address: u64) -> Option<ObjectId> {
-        let all = self.descriptors.iter().chain(self.found.values().map(|(descriptor, _)| &**descriptor));
+        let all =
+            self.descriptors.iter().chain(self.found.values().map(|(descriptor, _)| &**descriptor));
         let placed = all.filter(|it| it.base != 0 || it.in_frame != 0);
         let offsets = placed.map(|it| (it, address.wrapping_sub(self.absolute(it, it.base, item))));
-        let best = offsets.filter(|(it, offset)| *offset <= it.bytes).max_by_key(|(it, offset)| (*offset < it.bytes, it.bytes));
+        let best = offsets
+            .filter(|(it, offset)| *offset <= it.bytes)
+            .max_by_key(|(it, offset)| (*offset < it.bytes, it.bytes));
         best.map(|(descriptor, _)| ObjectId::from_u32(descriptor.id as u32))
     }
 
@@ -62,17 +65,22 @@ impl Run<'_> {
     fn discover(&self, address: u64) -> Option<Arc<Object>> {
         let program = self.launch.program;
         let (region, root, space) = match program.global_at(address) {
-            Some(id) => (program.region(id)?, Some(Root::Global(id)), program.module().globals[id].space),
+            Some(id) => {
+                (program.region(id)?, Some(Root::Global(id)), program.module().globals[id].space)
+            }
             None => (self.launch.addresses.find(address)?, None, Space::Global),
         };
         let mut found = self.found.lock();
-        if let Some(known) = found.iter().find(|object| object.descriptor.base == region.address()) {
+        if let Some(known) = found.iter().find(|object| object.descriptor.base == region.address())
+        {
             return Some(known.clone());
         }
         let id = ObjectId::from_u32((self.objects.len() + found.len()) as u32);
         let granule = self.plan.found_granule.filter(|_| space == Space::Global);
         let subject = Subject { root, space, binding: Binding::to(region, 0) };
-        let object = Object::new(id, subject, granule, &self.watcher).map_err(|error| self.fail(error)).ok()?;
+        let object = Object::new(id, subject, granule, &self.watcher)
+            .map_err(|error| self.fail(error))
+            .ok()?;
         found.push(Arc::new(object));
         found.last().cloned()
     }

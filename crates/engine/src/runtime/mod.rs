@@ -48,7 +48,7 @@ struct Run<'a> {
     objects: Vec<Object>,
     /// Those that pointers have led to, numbered on from `objects`.
     found: Mutex<Vec<Arc<Object>>>,
-    watcher: Watcher<'a>,
+    watcher: Watcher,
     eras: Eras,
     releases: Option<Releases>,
     queue: Queue,
@@ -56,7 +56,12 @@ struct Run<'a> {
     failure: Mutex<Option<Error>>,
 }
 
-pub(crate) fn run(device: &Device, shadows: &mut Shadows, kernel: &Arc<Kernel>, launch: &Launch) -> Result<Outcome, Error> {
+pub(crate) fn run(
+    device: &Device,
+    shadows: &mut Shadows,
+    kernel: &Arc<Kernel>,
+    launch: &Launch,
+) -> Result<Outcome, Error> {
     let range = &launch.range;
     if range.groups() > NdRange::MAX_GROUPS {
         return Err(kernel.unsupported(format!("more than {} work-groups", NdRange::MAX_GROUPS)));
@@ -66,7 +71,7 @@ pub(crate) fn run(device: &Device, shadows: &mut Shadows, kernel: &Arc<Kernel>, 
     let variant = kernel.variant(&plan)?;
     let advances = kernel.waiting.suspends || plan.synchronises;
     let eras = Eras::new(shadows.first_era(), range.groups() as u32, advances);
-    let watcher = Watcher::new(&mut shadows.pool);
+    let watcher = Watcher::new(std::mem::take(&mut shadows.pool));
     let (objects, layout) = bind::objects(kernel, launch, &plan, bindings, &watcher)?;
     let run = Run {
         number: kernel.launches.fetch_add(1, Ordering::Relaxed) + 1,
@@ -94,8 +99,7 @@ pub(crate) fn run(device: &Device, shadows: &mut Shadows, kernel: &Arc<Kernel>, 
     let next_era = run.eras.end();
     let Run { objects, found, watcher, .. } = run;
     drop((objects, found));
-    watcher.finish();
-    shadows.next_era = next_era;
+    *shadows = Shadows { pool: watcher.finish(), next_era };
     Ok(outcome)
 }
 
@@ -124,7 +128,10 @@ impl Run<'_> {
     fn is_watched(&self, memory: Memory) -> bool {
         match memory {
             Memory::Local => self.layout.local_cells != 0,
-            Memory::Global => self.plan.found_granule.is_some() || self.objects.iter().any(|it| it.cells.is_some()),
+            Memory::Global => {
+                self.plan.found_granule.is_some()
+                    || self.objects.iter().any(|it| it.cells.is_some())
+            }
         }
     }
 

@@ -54,14 +54,17 @@ impl Group<'_> {
         if monitor.interrupt.load(Relaxed) == 0 || monitor.interrupt.swap(0, Relaxed) == 0 {
             return;
         }
-        let mut positions: Vec<_> = running.map(|here| (here, "still running:")).into_iter().collect();
+        let mut positions: Vec<_> =
+            running.map(|here| (here, "still running:")).into_iter().collect();
         for here in (0..self.states.len()).filter_map(|item| self.position(item)) {
-            let is_new = positions.iter().all(|(seen, _)| seen.loc != here.loc && seen.item != here.item);
+            let is_new =
+                positions.iter().all(|(seen, _)| seen.loc != here.loc && seen.item != here.item);
             if is_new && positions.len() < MOST_POSITIONS {
                 positions.push((here, "last waited here:"));
             }
         }
-        let site = |(here, label): (Here, &str)| run.names().site(here.loc, self.who(here.item), label);
+        let site =
+            |(here, label): (Here, &str)| run.names().site(here.loc, self.who(here.item), label);
         let positions = positions.into_iter().map(site).collect();
         self.tally.flush(&run.log);
         *monitor.reply.lock() = Some(Snapshot {

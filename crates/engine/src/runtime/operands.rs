@@ -56,7 +56,8 @@ impl Scalar {
 
 impl Operands {
     pub fn new(known: &[Option<u64>], stored: impl Fn(usize) -> u64) -> Operands {
-        let words = known.iter().enumerate().map(|(index, known)| known.unwrap_or_else(|| stored(index)));
+        let words =
+            known.iter().enumerate().map(|(index, known)| known.unwrap_or_else(|| stored(index)));
         Operands { words: words.collect(), next: 0 }
     }
 
@@ -74,8 +75,13 @@ impl Operands {
     }
 
     pub fn pointer(&mut self) -> Pointer {
-        let (object, offset, taint) = (ObjectId::from_u32(self.word() as u32), self.word(), self.word() as u32);
-        let windows = (0..self.word()).map(|_| Window { start: self.word(), bytes: self.word(), element: self.word() });
+        let (object, offset, taint) =
+            (ObjectId::from_u32(self.word() as u32), self.word(), self.word() as u32);
+        let windows = (0..self.word()).map(|_| Window {
+            start: self.word(),
+            bytes: self.word(),
+            element: self.word(),
+        });
         Pointer { object, offset, taint, windows: windows.collect() }
     }
 }

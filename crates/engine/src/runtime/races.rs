@@ -9,19 +9,32 @@ use crate::race::{AccessKind, Conflict, Memory, Record, Scope, Visit};
 
 impl Group<'_> {
     /// Carries out the store of `value` too, if there is one. Returns whether the access races.
-    pub(super) fn watch(&mut self, here: Here, place: Place, bytes: u64, kind: AccessKind, scope: Scope, value: Option<u64>) -> bool {
+    pub(super) fn watch(
+        &mut self,
+        here: Here,
+        place: Place,
+        bytes: u64,
+        kind: AccessKind,
+        scope: Scope,
+        value: Option<u64>,
+    ) -> bool {
         let (_, object) = self.object(place.object);
         let (memory, cells, overflow) = match place.space {
             Space::Local => (Memory::Local, self.local_cells.as_ref(), &self.local_overflow),
             _ => (Memory::Global, object.cells.as_deref(), &self.run.watcher.overflow),
         };
-        let Some((cells, (first, shift))) = cells.zip(object.watched).filter(|_| !place.reported) else {
+        let Some((cells, (first, shift))) = cells.zip(object.watched).filter(|_| !place.reported)
+        else {
             value.into_iter().for_each(|value| place.set(bytes, value));
             return false;
         };
-        let scope = if memory == Memory::Local && scope == Scope::Group { Scope::Device } else { scope };
+        let scope =
+            if memory == Memory::Local && scope == Scope::Group { Scope::Device } else { scope };
         let record = Record::new(self.clock.era[memory], kind, scope, here.item, here.site);
-        let (pruning, strict) = (self.run.plan.pruning(self.run.kernel, memory), self.run.device.settings.uniform_writes);
+        let (pruning, strict) = (
+            self.run.plan.pruning(self.run.kernel, memory),
+            self.run.device.settings.uniform_writes,
+        );
         let granule = bytes.min(1 << shift);
         let mut found = None;
         for at in (0..bytes).step_by(granule as usize) {
@@ -31,14 +44,34 @@ impl Group<'_> {
                 part.set(granule, new);
                 old == new
             };
-            let visit = Visit { clock: &self.clock, memory, pruning, record, keeps_value: false, strict };
-            let conflict = cells.visit(first + (part.offset >> shift), overflow, visit, || value.is_some_and(store));
+            let visit =
+                Visit { clock: &self.clock, memory, pruning, record, keeps_value: false, strict };
+            let conflict = cells.visit(first + (part.offset >> shift), overflow, visit, || {
+                value.is_some_and(store)
+            });
             found = found.or(conflict);
         }
-        found.inspect(|&conflict| self.report_race(here, place, Attempt { kind, offset: place.offset, bytes }, conflict, memory)).is_some()
+        found
+            .inspect(|&conflict| {
+                self.report_race(
+                    here,
+                    place,
+                    Attempt { kind, offset: place.offset, bytes },
+                    conflict,
+                    memory,
+                )
+            })
+            .is_some()
     }
 
-    fn report_race(&mut self, here: Here, place: Place, attempt: Attempt, conflict: Conflict, memory: Memory) {
+    fn report_race(
+        &mut self,
+        here: Here,
+        place: Place,
+        attempt: Attempt,
+        conflict: Conflict,
+        memory: Memory,
+    ) {
         let (log, earlier) = (&self.run.log, conflict.earlier);
         if self.derailed || self.misled.contains(&here.item) || log.is_misled(conflict.by) {
             return;

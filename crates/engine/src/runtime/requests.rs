@@ -20,15 +20,23 @@ impl Group<'_> {
                 let place = self.locate(here, &operands.pointer(), access.into(), AccessKind::Read);
                 let bytes = access.ty.bytes();
                 for lane in 0..access.lanes as usize {
-                    let scalar = place.map(|place| self.read(here, place.plus(lane as u64 * bytes), bytes));
+                    let scalar =
+                        place.map(|place| self.read(here, place.plus(lane as u64 * bytes), bytes));
                     self.answer(lane, scalar.unwrap_or_default());
                 }
             }
             Request::Store(access) => {
-                let place = self.locate(here, &operands.pointer(), access.into(), AccessKind::Write);
+                let place =
+                    self.locate(here, &operands.pointer(), access.into(), AccessKind::Write);
                 let (Some(place), bytes) = (place, access.ty.bytes()) else { return };
                 for lane in 0..u64::from(access.lanes) {
-                    self.write(here, place.plus(lane * bytes), bytes, operands.scalar(), access.copying);
+                    self.write(
+                        here,
+                        place.plus(lane * bytes),
+                        bytes,
+                        operands.scalar(),
+                        access.copying,
+                    );
                 }
             }
             Request::Copy { align, unit } => self.copy(here, operands, align, unit),
@@ -38,7 +46,11 @@ impl Group<'_> {
                 self.answer(0, old);
             }
             Request::Fence => {
-                self.clock.fence(item, Scope::from_spirv(operands.scalar().value), operands.scalar().value as u32);
+                self.clock.fence(
+                    item,
+                    Scope::from_spirv(operands.scalar().value),
+                    operands.scalar().value as u32,
+                );
                 self.publish_clock();
             }
             Request::Image(op) => self.image(here, op, operands),
@@ -50,9 +62,13 @@ impl Group<'_> {
             Request::Unreachable => self.give_up(here, Bug::Unreachable),
             Request::Begin(variable) => self.begin(item, variable),
             Request::Lookup(cache) => self.look_up(item, operands.word(), cache),
-            Request::Stray => self.note_stray(operands.word(), ObjectId::from_u32(operands.word() as u32)),
+            Request::Stray => {
+                self.note_stray(operands.word(), ObjectId::from_u32(operands.word() as u32))
+            }
             Request::Fault(fault) => self.fault(here, fault, operands.word() as u32),
-            Request::UndefinedBranch => self.report_undefined(here, operands.word() as u32, Use::Branch),
+            Request::UndefinedBranch => {
+                self.report_undefined(here, operands.word() as u32, Use::Branch)
+            }
             Request::Poll => self.poll(Some(here)),
         }
     }
@@ -73,7 +89,9 @@ impl Group<'_> {
     fn fault(&mut self, here: Here, fault: Fault, taint: u32) {
         match fault {
             _ if taint != 0 => self.report_undefined(here, taint, Use::Divisor),
-            Fault::DeadVariable(id) => self.report(here, self.run.kernel.objects.id(Root::Variable(id)), Bug::Dead),
+            Fault::DeadVariable(id) => {
+                self.report(here, self.run.kernel.objects.id(Root::Variable(id)), Bug::Dead)
+            }
             _ if self.misled.contains(&here.item) => {}
             _ => self.report(here, ObjectId::NULL, Bug::Fault(fault)),
         }

@@ -39,7 +39,8 @@ impl<'a> Group<'a> {
         let mut spins = 0;
         while self.run.kernel.waiting.suspends && !self.run.queue.is_closed() {
             let state = self.states[0];
-            let is_level = self.states.iter().fold(0, |differ, &other| differ | (other ^ state)) == 0;
+            let is_level =
+                self.states.iter().fold(0, |differ, &other| differ | (other ^ state)) == 0;
             if is_level && state == FINISHED {
                 self.report_abandoned_copies();
                 break;
@@ -85,7 +86,12 @@ impl<'a> Group<'a> {
 
     /// Where a waiting work-item is.
     pub(super) fn position(&self, item: usize) -> Option<Here> {
-        let step = self.run.variant.tables.suspensions.get((self.states[item] as usize).checked_sub(1)?)?;
+        let step = self
+            .run
+            .variant
+            .tables
+            .suspensions
+            .get((self.states[item] as usize).checked_sub(1)?)?;
         Some(Here { item: item as u16, loc: step.loc, site: step.site })
     }
 
@@ -109,10 +115,19 @@ impl<'a> Group<'a> {
         let mut moved = None;
         for start in (0..count).step_by(size) {
             let items = start..count.min(start + size);
-            let earliest = |waits| items.clone().filter(|&item| self.waits(item) == waits).map(|item| self.states[item]).min();
+            let earliest = |waits| {
+                items
+                    .clone()
+                    .filter(|&item| self.waits(item) == waits)
+                    .map(|item| self.states[item])
+                    .min()
+            };
             if earliest(Waits::Spinning).is_some() {
                 let spinning = items.filter(|&item| self.waits(item) == Waits::Spinning);
-                spinning.collect::<Vec<_>>().into_iter().for_each(|item| self.enter(item..item + 1, self.states[item]));
+                spinning
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .for_each(|item| self.enter(item..item + 1, self.states[item]));
                 moved = Some(true);
                 continue;
             } else if let Some(state) = earliest(Waits::ForSubGroup { uniform: false }) {
@@ -121,7 +136,9 @@ impl<'a> Group<'a> {
                 if items.clone().all(|item| self.states[item] == state) {
                     self.release(items, state, true);
                 } else {
-                    self.release_diverged(items, |waits| matches!(waits, Waits::ForSubGroup { .. }));
+                    self.release_diverged(items, |waits| {
+                        matches!(waits, Waits::ForSubGroup { .. })
+                    });
                 }
             } else {
                 continue;
@@ -154,9 +171,11 @@ impl<'a> Group<'a> {
     /// As hardware does, it takes different barriers for one.
     fn release_diverged(&mut self, scope: Range<usize>, is_stuck: impl Fn(Waits) -> bool) {
         let stuck: Vec<usize> = scope.clone().filter(|&item| is_stuck(self.waits(item))).collect();
-        let first = *stuck.iter().min_by_key(|&&item| self.states[item]).expect("someone is waiting");
+        let first =
+            *stuck.iter().min_by_key(|&&item| self.states[item]).expect("someone is waiting");
         if let Some(other) = scope.clone().find(|&item| self.states[item] != self.states[first]) {
-            let elsewhere = self.position(other).map_or(Elsewhere::Finished, |it| Elsewhere::At(it.loc));
+            let elsewhere =
+                self.position(other).map_or(Elsewhere::Finished, |it| Elsewhere::At(it.loc));
             self.report_divergence(scope.clone(), first, other, elsewhere);
         }
         let mut states: Vec<u32> = stuck.into_iter().map(|item| self.states[item]).collect();
@@ -169,17 +188,25 @@ impl<'a> Group<'a> {
     /// All are at one place; they must also be in one iteration, and pass the same arguments.
     fn check_agreement(&mut self, scope: Range<usize>, state: u32) {
         let Step { what: Suspension { counters, reason }, operands, .. } = self.step(state);
-        let shared = if matches!(reason, Reason::Collective(_)) { *counters } else { operands.len() };
+        let shared =
+            if matches!(reason, Reason::Collective(_)) { *counters } else { operands.len() };
         for index in (0..shared).filter(|&index| operands[index].is_none()) {
             let expected = self.operand(scope.start, index);
             if let Some(other) = scope.clone().find(|&item| self.operand(item, index) != expected) {
-                let how = if index < *counters { Elsewhere::Iteration } else { Elsewhere::Arguments };
+                let how =
+                    if index < *counters { Elsewhere::Iteration } else { Elsewhere::Arguments };
                 return self.report_divergence(scope.clone(), scope.start, other, how);
             }
         }
     }
 
-    fn report_divergence(&mut self, scope: Range<usize>, item: usize, other: usize, elsewhere: Elsewhere) {
+    fn report_divergence(
+        &mut self,
+        scope: Range<usize>,
+        item: usize,
+        other: usize,
+        elsewhere: Elsewhere,
+    ) {
         let state = self.states[item];
         let divergence = Divergence {
             reason: self.step(state).what.reason,
@@ -197,16 +224,19 @@ impl<'a> Group<'a> {
 
     fn meet(&mut self, scope: Range<usize>, state: u32) {
         let step = self.step(state);
-        let first = scope.clone().find(|&item| self.states[item] == state).expect("someone is waiting");
+        let first =
+            scope.clone().find(|&item| self.states[item] == state).expect("someone is waiting");
         let here = Here { item: first as u16, loc: step.loc, site: step.site };
         match step.what.reason {
             Reason::Barrier => {
-                let [_, reach, flags] = std::array::from_fn(|index| self.operand(first, step.what.counters + index));
+                let [_, reach, flags] =
+                    std::array::from_fn(|index| self.operand(first, step.what.counters + index));
                 self.barrier(scope, self.waits(first), Scope::from_spirv(reach), flags as u32);
             }
             Reason::Collective(collective) => self.collective(scope, state, collective),
             Reason::AsyncCopy { element } => {
-                let event = self.start_copy(here.loc, here.site, element.into(), &mut self.operands(first));
+                let event =
+                    self.start_copy(here.loc, here.site, element.into(), &mut self.operands(first));
                 for item in scope {
                     if self.states[item] == state {
                         self.give(item, 0, Scalar::defined(event));
@@ -244,18 +274,28 @@ impl<'a> Group<'a> {
 
     fn collective(&mut self, scope: Range<usize>, state: u32, collective: Collective) {
         let present = scope.clone().filter(|&item| self.states[item] == state);
-        let mut operands: Vec<(usize, Operands)> = present.map(|item| (item, self.operands(item))).collect();
+        let mut operands: Vec<(usize, Operands)> =
+            present.map(|item| (item, self.operands(item))).collect();
         let member = |(item, operands): &mut (usize, Operands)| {
             operands.word();
-            Member { id: (*item - scope.start) as u32, selector: operands.scalar(), given: Scalar::default() }
+            Member {
+                id: (*item - scope.start) as u32,
+                selector: operands.scalar(),
+                given: Scalar::default(),
+            }
         };
         let mut members: Vec<Member> = operands.iter_mut().map(member).collect();
         let is_ballot = collective.op == CollectiveOp::Ballot;
         for lane in 0..if is_ballot { 4 } else { collective.lanes.into() } {
             if lane == 0 || !is_ballot {
-                members.iter_mut().zip(&mut operands).for_each(|(member, (_, own))| member.given = own.scalar());
+                members
+                    .iter_mut()
+                    .zip(&mut operands)
+                    .for_each(|(member, (_, own))| member.given = own.scalar());
             }
-            for (result, (item, _)) in collectives::results(collective, &members, lane).into_iter().zip(&operands) {
+            for (result, (item, _)) in
+                collectives::results(collective, &members, lane).into_iter().zip(&operands)
+            {
                 self.give(*item, lane, result);
             }
         }

@@ -17,8 +17,8 @@ pub(crate) struct Shadows {
     pub(super) next_era: u32,
 }
 
-pub(super) struct Watcher<'a> {
-    pool: Mutex<&'a mut CellPool>,
+pub(super) struct Watcher {
+    pool: Mutex<CellPool>,
     watched: Mutex<Vec<Watched>>,
     pub overflow: Overflow,
 }
@@ -40,26 +40,39 @@ impl Shadows {
     }
 }
 
-impl<'a> Watcher<'a> {
-    pub fn new(pool: &'a mut CellPool) -> Watcher<'a> {
+impl Watcher {
+    pub fn new(pool: CellPool) -> Watcher {
         Watcher { pool: Mutex::new(pool), watched: Mutex::default(), overflow: Overflow::default() }
     }
 
     /// Regions of one allocation share their cells, and so the shift of whichever came first.
-    pub fn cells_for(&self, subject: &Subject, region: &Region, shift: u32) -> Result<(Arc<Cells>, u32), Error> {
+    pub fn cells_for(
+        &self,
+        subject: &Subject,
+        region: &Region,
+        shift: u32,
+    ) -> Result<(Arc<Cells>, u32), Error> {
         let (mut watched, allocation) = (self.watched.lock(), &region.allocation);
         if let Some(known) = watched.iter().find(|it| Arc::ptr_eq(&it.allocation, allocation)) {
             return Ok((known.cells.clone(), known.shift));
         }
         let cells = self.pool.lock().take(allocation.bytes().div_ceil(1 << shift));
         let cells = Arc::new(cells.ok_or(Error::OutOfMemory)?);
-        watched.push(Watched { allocation: allocation.clone(), subject: subject.clone(), cells: cells.clone(), shift });
+        watched.push(Watched {
+            allocation: allocation.clone(),
+            subject: subject.clone(),
+            cells: cells.clone(),
+            shift,
+        });
         Ok((cells, shift))
     }
 
-    pub fn finish(self) {
-        let cells = self.watched.into_inner().into_iter().filter_map(|it| Arc::into_inner(it.cells));
-        self.pool.into_inner().put(cells);
+    pub fn finish(self) -> CellPool {
+        let cells =
+            self.watched.into_inner().into_iter().filter_map(|it| Arc::into_inner(it.cells));
+        let mut pool = self.pool.into_inner();
+        pool.put(cells);
+        pool
     }
 }
 
@@ -67,11 +80,20 @@ impl Run<'_> {
     pub(super) fn footprints(&self) -> Vec<Footprint> {
         let trace = |Watched { allocation, subject, cells, shift }: &Watched| {
             let (kernel, range) = (self.kernel.clone(), self.launch.range);
-            let mut footprint = Footprint::new(allocation.clone(), kernel, range, subject.clone(), 1 << shift);
+            let mut footprint =
+                Footprint::new(allocation.clone(), kernel, range, subject.clone(), 1 << shift);
             for index in 0..allocation.bytes().div_ceil(1 << shift) {
-                if let Some(record) = cells.strongest(index, self.eras.first, &self.watcher.overflow) {
-                    let who = WorkItem { group: self.eras.group(record.era()), item: record.item() };
-                    footprint.add(index, record.kind(), self.variant.tables.sites[usize::from(record.site())], who);
+                if let Some(record) =
+                    cells.strongest(index, self.eras.first, &self.watcher.overflow)
+                {
+                    let who =
+                        WorkItem { group: self.eras.group(record.era()), item: record.item() };
+                    footprint.add(
+                        index,
+                        record.kind(),
+                        self.variant.tables.sites[usize::from(record.site())],
+                        who,
+                    );
                 }
             }
             footprint

@@ -68,8 +68,11 @@ impl Workers {
     }
 
     fn share(&self, run: &Run, threads: usize) {
-        let builder = || ThreadPoolBuilder::new().num_threads(self.threads - 1).thread_name(|_| "clscope".into());
-        let Some(helpers) = self.helpers.get_or_init(|| builder().stack_size(8 << 20).build().ok()) else {
+        let builder = || {
+            ThreadPoolBuilder::new().num_threads(self.threads - 1).thread_name(|_| "clscope".into())
+        };
+        let Some(helpers) = self.helpers.get_or_init(|| builder().stack_size(8 << 20).build().ok())
+        else {
             return run.work(1, || false);
         };
         helpers.in_place_scope(|scope| {
@@ -88,9 +91,17 @@ impl Run<'_> {
     /// Shares shrink as the work runs out, so that threads finish together.
     fn claim(&self, threads: usize) -> Option<Range<u32>> {
         let (range, groups) = (&self.launch.range, self.launch.range.groups());
-        let most = if self.kernel.waiting.spins.is_empty() { MOST_CLAIMED / range.group_items() } else { 1 };
+        let most = if self.kernel.waiting.spins.is_empty() {
+            MOST_CLAIMED / range.group_items()
+        } else {
+            1
+        };
         let end = |next: u64| next + ((groups - next) / (4 * threads as u64)).clamp(1, most);
-        let start = self.queue.next.fetch_update(Relaxed, Relaxed, |next| (next < groups).then(|| end(next))).ok()?;
+        let start = self
+            .queue
+            .next
+            .fetch_update(Relaxed, Relaxed, |next| (next < groups).then(|| end(next)))
+            .ok()?;
         (!self.queue.is_closed()).then(|| start as u32..end(start) as u32)
     }
 
