@@ -114,7 +114,8 @@ def main(name: str) -> None:
     table = references(*(array.astype(np.longdouble) for array in inputs))
     rows = "\n".join(f"x = xs[i], y = ys[i], n = ns[i]; *out++ = {each};" for each in table)
     source = f"""#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-        kernel void all_of(global {name} *xs, global {name} *ys, global long *ns, global {name} *out) {{
+        kernel void all_of(global {name} *xs, global {name} *ys, global long *ns,
+                           global {name} *out) {{
             {name} x, y;
             int n, i = get_global_id(0);
             out += i * {len(table)};

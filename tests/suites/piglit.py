@@ -53,7 +53,18 @@ def run(clscope: Path, piglit: Path, name: str, command: list[Path]) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         finished = subprocess.run(
-            [clscope, "check", "--json", report, "--", "timeout", "300", *command, "-device", "GPU"],
+            [
+                clscope,
+                "check",
+                "--json",
+                report,
+                "--",
+                "timeout",
+                "300",
+                *command,
+                "-device",
+                "GPU",
+            ],
             env={**os.environ, "LD_LIBRARY_PATH": str(piglit / "lib")},
             capture_output=True,
             text=True,

@@ -1,0 +1,82 @@
+"""What kernels compute: the math library, printf and C++ for OpenCL."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.parametrize("real", ["half", "float", "double"])
+def test_math_is_within_its_bounds(check, real):
+    result = check("--", sys.executable, Path(__file__).with_name("math_accuracy.py"), real)
+    result.assert_clean()
+    assert json.loads(result.stdout) == {}
+
+
+def test_printf_takes_scalars_vectors_and_strings(check, launch_file):
+    source = """
+        kernel void k() {
+            printf("%d %5.2f %s %c %#lx|", (char)-3, 1.5f, "text", 'x', 1L << 40);
+            printf("%v3hhd %.1v2hlf %v2lg\\n", (char3)(1, -2, 3), (float2)(1, 2), (double2)0.25);
+        }
+    """
+    result = check(launch_file(source, size=1))
+    result.assert_clean()
+    assert result.stdout == "-3  1.50 text x 0x10000000000|1,-2,3 1.0,2.0 0.25,0.25\n"
+
+
+def test_builtins_pass_over_undefined_lanes(check, launch_file):
+    source = """
+        kernel void k(global float *out) {
+            float4 v, unset;
+            v.xz = (float2)(4, -9);
+            out[0] = sqrt(v).x + fabs(v).z + exp(v * 0).x + convert_int4_sat(v).x;
+            out[1] = shuffle(v, (uint2)(2, 0)).x + select(unset, v, (int4)(-1, 0, 0, 0)).x;
+            out[2] = bitselect(unset.x, v.x, as_float(-1));
+        }
+    """
+    result = check(launch_file(source, "<size=12 float fill=0 dump>", size=1))
+    result.assert_clean()
+    assert [line.split()[-1] for line in result.stdout.splitlines() if "=" in line] == [
+        "16",
+        "-5",
+        "4",
+    ]
+
+
+@pytest.mark.parametrize("standard", ["CLC++", "CLC++2021"])
+def test_cpp_for_opencl(check, launch_file, standard):
+    source = """
+        namespace shapes {
+        template <class T, int N> struct Array {
+            T items[N];
+            T &operator[](int i) { return items[i]; }
+            T *begin() { return items; }
+            T *end() { return items + N; }
+        };
+        struct Base { int base; Base(int n) : base(n) {} };
+        struct Guard : Base {
+            int &log;
+            Guard(int &log, int n) : Base(n), log(log) {}
+            ~Guard() { log = log * 10 + base; }
+        };
+        }
+        shapes::Base start(7);
+        template <class... T> constexpr auto sum(T... terms) { return (terms + ...); }
+
+        kernel void k() {
+            int log = start.base;
+            { shapes::Guard first(log, 1), second(log, 2); }
+            shapes::Array<float2, 3> array{};
+            auto set = [&](int i) { array[i] = (float2)(i, sum(i, 1, 2)); };
+            for (int i = 0; i < 3; i++) set(i);
+            float total = 0;
+            for (auto &item : array) total += dot(item, item);
+            auto [base] = shapes::Base(5);
+            printf("%d %g %d\\n", log, total, base);
+        }
+    """
+    result = check(f"--build-options=-cl-std={standard}", launch_file(source, size=1))
+    result.assert_clean()
+    assert result.stdout == "721 55 5\n"
