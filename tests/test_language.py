@@ -80,3 +80,17 @@ def test_cpp_for_opencl(check, launch_file, standard):
     result = check(f"--build-options=-cl-std={standard}", launch_file(source, size=1))
     result.assert_clean()
     assert result.stdout == "721 55 5\n"
+
+
+@pytest.mark.parametrize("real", ["float", "double"])
+def test_floats_compare_and_exchange(check, launch_file, real):
+    source = f"""
+        kernel void k(global atomic_{real} *product) {{
+            {real} seen = 0;
+            while (!atomic_compare_exchange_weak(product, &seen, seen * 1.5f)) {{}}
+        }}
+    """
+    launch = launch_file(source, f"<size=8 {real} fill=16 dump>", size=4, group=2)
+    result = check("--build-options=-cl-std=CL3.0", launch)
+    result.assert_clean()
+    assert "product[0] = 81\n" in result.stdout

@@ -9,8 +9,8 @@ const HIDDEN: &str = "clscope.";
 /// SPIR-V has no empty arrays. The reader takes this length for zero.
 const EMPTY_ARRAY: &str = "[2147483633 x ";
 
-/// Builtins that the reader lowers itself. llvm-spirv needs constant flags for the fences, and
-/// leaves a dimension above 2 undefined.
+/// Builtins that the reader lowers itself. llvm-spirv needs constant flags for the fences, leaves
+/// a dimension above 2 undefined, and can't compare and exchange floats.
 const KEPT_BUILTINS: &[&str] = &[
     "barrier",
     "work_group_barrier",
@@ -19,6 +19,10 @@ const KEPT_BUILTINS: &[&str] = &[
     "read_mem_fence",
     "write_mem_fence",
     "atomic_work_item_fence",
+    "atomic_compare_exchange_strong",
+    "atomic_compare_exchange_strong_explicit",
+    "atomic_compare_exchange_weak",
+    "atomic_compare_exchange_weak_explicit",
     "get_global_id",
     "get_global_size",
     "get_global_offset",

@@ -1,7 +1,7 @@
 //! Atomics, fences and barriers.
 
 use clscope_ir::sync::{Atomic, AtomicOp, Combine, scope};
-use clscope_ir::{Comparison, Op, Type, Value};
+use clscope_ir::{Access, Comparison, Op, Type, Value};
 use spirv::{Op as Code, SourceLanguage};
 
 use super::{Expr, Lanes, Lower};
@@ -130,6 +130,28 @@ impl<'a> Lower<'_, 'a> {
             _ => vec![self.scalar_of(args.word(1)?, ty)?],
         };
         self.emit_atomic(op, ty, args.word(0)?, None, &values)
+    }
+
+    /// A call of C11's form, which writes to the expected value only if it fails.
+    pub(super) fn compare_exchange(&mut self, e: Expr<'a>, order: [Value; 2]) -> Result<Value> {
+        let (args, is_test) = (e.args.skip(1), e.ty.shape()? == (Type::Bool, 1));
+        let ty = self.value(args.word(2)?)?.ty.shape()?.0;
+        require(is_test && matches!(ty.bits(), 16 | 32 | 64), "a wrong type")?;
+        let (bits, desired) = (ty.as_integer(), self.scalar_of(args.word(2)?, ty)?);
+        let place = self.accessed(args.word(1)?, ty.bytes())?;
+        let access = Access::new(ty, 1, ty.bytes() as u32);
+        let expected = self.b.load(place, access)[0];
+        let (op, expected) = (AtomicOp::CompareExchange, self.b.reinterpret(expected, bits));
+        let old = self.emit_atomic(op, bits, args.word(0)?, Some(order), &[desired, expected])?;
+        let succeeded = self.b.compare(Comparison::Eq, old, expected);
+        let (failed, after) = (self.b.new_block(), self.b.new_block());
+        self.b.branch(succeeded, after, failed);
+        self.b.block = failed;
+        let old = self.b.reinterpret(old, ty);
+        self.b.store(place, access, &[old]);
+        self.b.jump(after, &[]);
+        self.b.block = after;
+        Ok(succeeded)
     }
 
     pub(super) fn barrier(&mut self, inst: Inst<'a>) -> Result<()> {

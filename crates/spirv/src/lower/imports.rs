@@ -90,6 +90,14 @@ impl<'a> Lower<'_, 'a> {
                 let reach = self.translated(e.args.word(3)?, &SCOPES)?;
                 (Op::Fence, vec![reach], self.translated(e.args.word(2)?, &ORDERS)?)
             }
+            _ if name.starts_with("atomic_compare_exchange_") => {
+                let (device, strictest) =
+                    (self.int(scope::DEVICE), self.int(semantics::SEQUENTIAL));
+                let order = e.args.get(4).map(|id| self.translated(id, &ORDERS)).transpose()?;
+                let reach = e.args.get(6).map(|id| self.translated(id, &SCOPES)).transpose()?;
+                let order = [reach.unwrap_or(device), order.unwrap_or(strictest)];
+                return Ok(Some(vec![self.compare_exchange(e, order)?]));
+            }
             _ => {
                 if let Some(op) = name.strip_prefix("atomic_").or(name.strip_prefix("atom_")) {
                     return Ok(Some(vec![self.old_atomic(e, op, types)?]));
