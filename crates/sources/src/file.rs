@@ -59,6 +59,16 @@ impl File {
             || first.starts_with("#!") && first.contains("python")
     }
 
+    /// The literals that are the first argument of a `replace`.
+    pub fn replaced(&self) -> impl Iterator<Item = &str> {
+        let text = &self.text.all;
+        let ranges = self.literals().iter().map(|piece| piece.parts[0].range.clone());
+        let is_replaced = |start| text[..start].trim_end_matches(['"', '\'']).ends_with("replace(");
+        ranges
+            .filter(move |range| range.len() > 1 && is_replaced(range.start))
+            .map(|range| &text[range])
+    }
+
     pub fn literals(&self) -> &[Piece] {
         self.literals.get_or_init(|| match self.is_python() {
             true => pieces::of_python(&self.text.all),

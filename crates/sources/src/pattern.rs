@@ -42,12 +42,27 @@ impl Squeezed {
 pub struct Subject {
     pub squeezed: Squeezed,
     words: HashSet<String>,
+    /// What the host code replaces, and so is not in the text.
+    placeholders: Vec<String>,
 }
 
 impl Subject {
     pub fn new(text: &str) -> Subject {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        Subject { squeezed: Squeezed::new(text), words: words.map(String::from).collect() }
+        let words = words.map(String::from).collect();
+        Subject { squeezed: Squeezed::new(text), words, placeholders: Vec::new() }
+    }
+
+    pub fn set_placeholders(&mut self, text: &str, replaced: &[String]) {
+        self.placeholders = replaced.iter().filter(|old| !text.contains(*old)).cloned().collect();
+    }
+
+    fn placeholder(&self, text: &[u8]) -> Option<usize> {
+        self.placeholders
+            .iter()
+            .filter(|old| text.starts_with(old.as_bytes()))
+            .map(String::len)
+            .max()
     }
 }
 
@@ -158,6 +173,7 @@ fn stretches(file: &str, piece: &Piece, style: Style, subject: &Subject) -> Vec<
                 _ if is_doubled => None,
                 b'{' if has_fields => through(rest, b"}"),
                 _ if style == Style::Verbatim => None,
+                _ if let Some(length) = subject.placeholder(rest) => Some(length),
                 _ if is_word(rest[0]) => replaced_name(text, at, subject),
                 _ if style == Style::Template => template_hole(text, at, rest),
                 _ => None,

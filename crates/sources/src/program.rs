@@ -65,12 +65,14 @@ impl Program {
         if offsets.get(index).is_none_or(|&kept| self.text.position(kept as usize).0 != line) {
             index = index.saturating_sub(1);
         }
-        let query = Query::new(&self.text.all, subject, index);
 
         let started = Instant::now();
         let mut all = Vec::new();
         for stage in Search::STAGES {
-            for candidate in search.candidates(stage, files).iter() {
+            let candidates = search.candidates(stage, files);
+            subject.set_placeholders(&self.text.all, &search.replaced);
+            let query = Query::new(&self.text.all, subject, index);
+            for candidate in candidates.iter() {
                 let is_late = self.spent + started.elapsed() > TIME_LIMIT;
                 if is_late && !self.matches.contains_key(candidate) {
                     continue;

@@ -39,6 +39,11 @@ fn kernel_files() {
     let saved = format!("\u{feff}{}", KERNEL.replace('\n', "\r\n"));
     assert_eq!(locate(&[main, ("k.cl", &saved)], KERNEL), "k.cl:3");
     let template = KERNEL.replace("int *", "${type} *").replace('7', "@VALUE@");
+    let replacing = ("main.py", "open('k.cl').read().replace('<real>', 'int')");
+    assert_eq!(
+        locate(&[replacing, ("k.cl", &KERNEL.replace("int *", "<real> *"))], KERNEL),
+        "k.cl:3"
+    );
     assert_eq!(locate(&[main, ("k.cl.in", &template)], KERNEL), "k.cl.in:3");
 }
 

@@ -19,6 +19,7 @@ const MAX_BYTES: usize = 64 << 20;
 /// For each folder that is walked.
 const MAX_DEPTH: usize = 6;
 const MAX_ENTRIES: usize = 20_000;
+const MAX_REPLACED: usize = 64;
 
 const KERNEL_EXTENSIONS: &str = "cl clh clcpp ocl opencl inc inl in mako j2";
 const HOST_EXTENSIONS: &str = "py pyx c h cc cpp cxx hh hpp hxx rs java cs go jl js";
@@ -59,6 +60,8 @@ pub struct Search {
     mentioned: HashSet<OsString>,
     roots: Vec<PathBuf>,
     installed: Vec<PathBuf>,
+    /// The literals that the program's own files give to `replace`.
+    pub replaced: Vec<String>,
 }
 
 impl Search {
@@ -169,6 +172,8 @@ impl Search {
             candidates.push(Candidate { path: file.path.clone(), evidence: Evidence::Named });
             if !enters_packages {
                 self.roots.push(folder.to_owned());
+                self.replaced.extend(file.replaced().map(String::from));
+                self.replaced.truncate(MAX_REPLACED);
             }
             let names = file.literals().iter().map(|piece| &text[piece.parts[0].range.clone()]);
             for name in names.filter(|name| is_source_name(name)) {
