@@ -68,7 +68,8 @@ pub fn kernel(symbol: &str) -> String {
 /// SYCL's own kernels have the user's among their template arguments. So have the types that it
 /// works on, hence a lambda is preferred.
 fn users_type(ty: &str, depth: u32) -> Option<&str> {
-    if !ty.starts_with("sycl::") {
+    // The user's `fill` or `copy` is a kernel of the handler's.
+    if !ty.starts_with("sycl::") || ty.starts_with("sycl::handler::") {
         let is_other = ty.starts_with("std::") || ty.starts_with(['(', '-']);
         let is_other = is_other && !ty.starts_with("(anonymous");
         let word = ty.split([' ', '*']).next().unwrap_or(ty);

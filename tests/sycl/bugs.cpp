@@ -1,0 +1,60 @@
+// Programs with one bug each. `bugs NAME` runs one, and `// NAME` marks the lines of its report.
+#include <sycl/sycl.hpp>
+
+#include <map>
+#include <string>
+
+void row_past_the_end(sycl::queue &q) {
+  sycl::buffer<int, 2> grid{sycl::range(2, 16)};
+  q.submit([&](sycl::handler &h) {
+    sycl::accessor cells(grid, h, sycl::write_only, sycl::no_init);
+    h.parallel_for<class Shift>(grid.get_range(), [=](sycl::item<2> at) {
+      cells[at[0]][at[1] + (at[0] == 1 && at[1] == 15)] = 1; // row_past_the_end
+    });
+  });
+}
+
+void freed(sycl::queue &q) {
+  int *scratch = sycl::malloc_device<int>(4, q); // freed
+  sycl::free(scratch, q); // freed
+  q.single_task([=] { scratch[1] = 2; }); // freed
+}
+
+void never_set(sycl::queue &q) {
+  float *in = sycl::malloc_device<float>(4, q), *out = sycl::malloc_device<float>(4, q);
+  q.parallel_for(4, [=](size_t i) { out[i] = 2 * in[i]; }); // never_set
+}
+
+void unordered_kernels(sycl::queue &q) {
+  int *total = sycl::malloc_device<int>(1, q);
+  q.single_task([=] { *total = 1; }); // unordered_kernels
+  q.single_task([=] { *total = 2; }); // unordered_kernels
+}
+
+void barrier_in_branch(sycl::queue &q) {
+  q.parallel_for(sycl::nd_range<1>(8, 8), [](sycl::nd_item<1> item) {
+    if (item.get_local_id(0) < 4) sycl::group_barrier(item.get_group()); // barrier_in_branch
+  });
+}
+
+void chatter(sycl::queue &q, size_t total, size_t statement) {
+  q.submit([&](sycl::handler &h) {
+    sycl::stream out(total, statement, h);
+    h.parallel_for(sycl::nd_range<1>(16, 16), [=](sycl::nd_item<1>) {
+      out << "twenty letters long\n" << sycl::flush; // full_stream long_statement
+    });
+  });
+}
+
+void full_stream(sycl::queue &q) { chatter(q, 64, 32); }
+void long_statement(sycl::queue &q) { chatter(q, 1024, 8); }
+
+int main(int, char **argv) {
+#define BUG(name) {#name, name}
+  std::map<std::string, void (*)(sycl::queue &)> bugs = {
+      BUG(row_past_the_end),  BUG(freed),       BUG(never_set),     BUG(unordered_kernels),
+      BUG(barrier_in_branch), BUG(full_stream), BUG(long_statement)};
+  sycl::queue q;
+  bugs.at(argv[1])(q);
+  q.wait();
+}

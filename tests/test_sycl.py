@@ -1,0 +1,62 @@
+"""SYCL programs, built by the real DPC++. Each build takes ten seconds, so --all-sycl has more."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+FEATURES = Path(__file__).with_name("sycl") / "features.cpp"
+BUGS = FEATURES.with_name("bugs.cpp")
+
+
+@pytest.fixture
+def run_sycl(check, build_sycl, sycl_env):
+    def run_sycl(source, name, *flags, env=None):
+        return check("--", build_sycl(source, *flags), name, env=sycl_env | (env or {}))
+
+    return run_sycl
+
+
+def pytest_generate_tests(metafunc):
+    if "level" in metafunc.fixturenames:
+        is_quick = metafunc.function is not test_feature and not metafunc.config.option.all_sycl
+        metafunc.parametrize("level", ["-O2"] if is_quick else ["-O0", "-O2"])
+
+
+@pytest.mark.parametrize("name", re.findall(r"FEATURE\((?!name)(\w+)\)", FEATURES.read_text()))
+def test_feature(run_sycl, name, level):
+    result = run_sycl(FEATURES, name, level, "-g", env={"ONEAPI_DEVICE_SELECTOR": "level_zero:*"})
+    assert (result.status, result.findings) == (0, []), result.stderr
+    assert result.stdout == ("1 2.5 three\n4 5.5\n" if name == "printing" else "")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "words"),
+    [
+        ("row_past_the_end", "out-of-bounds", ["`Shift`", "cells", "(1, 15)"]),
+        ("freed", "use-after-free", ["scratch"]),
+        ("never_set", "uninitialized", ["`in", "never_set::lambda@"]),
+        ("unordered_kernels", "command-race", ["total"]),
+        ("barrier_in_branch", "barrier-divergence", []),
+        ("full_stream", "api-misuse", ["warning", "totalBufferSize"]),
+        ("long_statement", "api-misuse", ["warning", "workItemBufferSize"]),
+    ],
+)
+def test_bug(run_sycl, name, kind, words, level):
+    result = run_sycl(BUGS, name, level, "-g")
+    lines = enumerate(BUGS.read_text().splitlines(), 1)
+    marked = {(BUGS.name, n) for n, line in lines if name in line.partition("//")[2].split()}
+    assert result.kinds == [kind], result.stderr
+    assert {(Path(file).name, line) for file, line in result.places} == marked, result.stderr
+    assert [word for word in words if word not in result.stderr] == [], result.stderr
+
+
+def test_without_debug_information(run_sycl):
+    result = run_sycl(BUGS, "row_past_the_end", "-O2")
+    assert result.kinds == ["out-of-bounds"]
+    assert "-g" in result.stderr
+
+
+def test_sycl_ls(check, icpx, sycl_env):
+    listed = check("--", icpx.with_name("sycl-ls"), env=sycl_env).stdout
+    assert re.findall(r"^\[(\w+:\w+)\].* clscope", listed, re.M) == ["opencl:gpu", "opencl:cpu"]
