@@ -109,6 +109,7 @@ impl Bug {
             Bug::Undefined(_) => Kind::Uninitialized,
             Bug::Divergence(_) => Kind::BarrierDivergence,
             Bug::Fault(Fault::DivisionByZero) => Kind::DivisionByZero,
+            Bug::Fault(Fault::StreamFull | Fault::StatementTooLong) => Kind::ApiMisuse,
             Bug::Fault(_) => Kind::Numeric,
             Bug::Assertion(_) | Bug::Unreachable => Kind::Assertion,
             Bug::UnknownEvent | Bug::AbandonedCopy | Bug::BadFormat(_) => Kind::ApiMisuse,
@@ -116,8 +117,12 @@ impl Bug {
     }
 
     fn severity(&self) -> Severity {
-        let is_harmless =
-            matches!(self, Bug::Race(Race { is_benign: true, .. }) | Bug::BadFormat(_));
+        let is_harmless = matches!(
+            self,
+            Bug::Race(Race { is_benign: true, .. })
+                | Bug::BadFormat(_)
+                | Bug::Fault(Fault::StreamFull | Fault::StatementTooLong)
+        );
         if is_harmless || self.kind() == Kind::Numeric {
             Severity::Warning
         } else {

@@ -160,6 +160,16 @@ impl Case<'_> {
             Bug::Race(race) => self.race(race),
             Bug::Undefined(how) => self.undefined(how),
             Bug::Divergence(divergence) => self.divergence(divergence),
+            Bug::Fault(Fault::StreamFull) => text(
+                "output of a `sycl::stream` is lost, because its buffer is full",
+                "written by",
+                "raise `totalBufferSize`, the stream's first argument",
+            ),
+            Bug::Fault(Fault::StatementTooLong) => text(
+                "output of a `sycl::stream` is lost, because a work-item writes too much at once",
+                "written by",
+                "raise `workItemBufferSize`, the stream's second argument, or flush sooner",
+            ),
             Bug::Fault(fault) => arithmetic(fault),
             Bug::Assertion(ref condition) => Text {
                 message: format!("assertion `{condition}` failed"),
