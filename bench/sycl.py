@@ -26,10 +26,10 @@ def main() -> None:
     libraries = icpx.parents[1] / "lib"
 
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "intel.icd").write_text(f"{libraries / 'libintelocl.so'}\n")
+        Path(scratch, "intel.icd").write_text(f"{next(libraries.rglob('libintelocl.so'))}\n")
         settings = {"LD_LIBRARY_PATH": str(libraries), "OCL_ICD_VENDORS": scratch + "/"}
 
-        def seconds(launcher: list[str], *flags: str) -> float:
+        def seconds(launcher: list[str], *flags: str) -> list[float]:
             program = (options.builds or Path(scratch)) / ("matmul" + "".join(flags))
             if not program.exists():
                 source = Path(__file__).with_name("matmul.cpp")
@@ -42,16 +42,19 @@ def main() -> None:
             )
             if done.returncode != 0:
                 sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
-            return float(done.stdout)
+            return [float(line) for line in done.stdout.split()]
 
         check = [options.clscope, "check", "--"]
         ours = seconds(check, "-O2")
-        print(f"{'clscope, -O2':24} {ours:8.4f} s", flush=True)
+        print(f"{'':18}{'accessors':>20}{'USM':>20}")
 
-        def ratio(name: str, theirs: float) -> float:
-            print(f"{name:24} {theirs:8.4f} s {theirs / ours:8.2f} times as long", flush=True)
-            return theirs / ours
+        def ratio(name: str, theirs: list[float]) -> float:
+            ratios = [their / our for their, our in zip(theirs, ours, strict=True)]
+            cells = (f"{t:10.4f} s {r:6.2f}x" for t, r in zip(theirs, ratios, strict=True))
+            print(f"{name:18}{''.join(cells)}", flush=True)
+            return min(ratios)
 
+        ratio("clscope, -O2", ours)
         ratio("clscope, -O0", seconds(check, "-O0"))
         ratio("Intel, unchecked", seconds([], "-O2"))
         ratios = [

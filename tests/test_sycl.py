@@ -60,3 +60,13 @@ def test_without_debug_information(run_sycl):
 def test_sycl_ls(check, icpx, sycl_env):
     listed = check("--", icpx.with_name("sycl-ls"), env=sycl_env).stdout
     assert re.findall(r"^\[(\w+:\w+)\].* clscope", listed, re.M) == ["opencl:gpu", "opencl:cpu"]
+
+
+def test_a_program_for_another_target_says_how_to_rebuild(check, run, write, tmp_path):
+    """Building for CUDA takes its toolkit, so this program has only the section that DPC++ adds."""
+    section = "__CLANG_OFFLOAD_BUNDLE__sycl-nvptx64"
+    source = f'char code __attribute__((section("{section}"))) = 1; int main() {{ return code; }}'
+    assert run("gcc", write("app.c", source), "-o", "app").status == 0
+    result = check("--", tmp_path / "app")
+    assert result.status == 2
+    assert "only for nvptx64: add `spir64` to its `-fsycl-targets`" in result.stderr

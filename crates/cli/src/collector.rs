@@ -9,6 +9,7 @@ use clscope_report::{Event, Finding, Identity, Process, Settings, Site, Snapshot
 use clscope_sources::{Sources, is_stand_in};
 
 use crate::report::{Entry, Excerpt, Reporter, Unfinished};
+use crate::sycl_targets;
 use crate::target::Target;
 
 const QUIET_BEFORE_PROGRESS: Duration = Duration::from_secs(1);
@@ -25,6 +26,7 @@ pub struct Collector<'a> {
     failed_builds: usize,
     has_launches: bool,
     is_launch_file: bool,
+    program: Option<String>,
 }
 
 #[derive(Default)]
@@ -53,6 +55,7 @@ impl<'a> Collector<'a> {
             launches: BTreeMap::new(),
             failed_builds: 0,
             has_launches: false,
+            program: target.words().into_iter().next(),
             is_launch_file: matches!(target, Target::LaunchFile { .. }),
         })
     }
@@ -67,6 +70,11 @@ impl<'a> Collector<'a> {
         if self.reporter.report.launches.is_empty() && self.has_launches {
             let patterns = self.settings.kernels.join("` or `");
             self.notice(&format!("kernels ran, but none is called `{patterns}`"));
+        }
+        if !self.has_launches
+            && let Some(advice) = self.program.as_deref().and_then(sycl_targets::advice)
+        {
+            self.reporter.fail(advice);
         }
         let report = &mut self.reporter.report;
         report.ending = ending;

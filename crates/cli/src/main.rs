@@ -6,6 +6,7 @@ mod library;
 mod options;
 mod render;
 mod report;
+mod sycl_targets;
 mod target;
 
 use std::ffi::OsString;
