@@ -35,11 +35,13 @@ const CLANG_FLAGS: &[&str] = &[
 const TRANSLATOR_FLAGS: &[&str] = &[
     "--spirv-allow-unknown-intrinsics=llvm.",
     "--preserve-ocl-kernel-arg-type-metadata-through-string",
-    "--spirv-ext=+SPV_KHR_no_integer_wrap_decoration,+SPV_KHR_linkonce_odr,\
-     +SPV_EXT_shader_atomic_float_add,+SPV_EXT_shader_atomic_float_min_max",
     "-o",
     "-",
 ];
+
+const SPIRV_EXTENSIONS: &str = "+SPV_KHR_no_integer_wrap_decoration,+SPV_KHR_linkonce_odr,\
+                                +SPV_EXT_shader_atomic_float_add,\
+                                +SPV_EXT_shader_atomic_float_min_max";
 
 pub fn run(job: &Job) -> Result<(Compiled, Inputs), Error> {
     let scratch = tempfile::tempdir()?;
@@ -67,6 +69,9 @@ pub fn run(job: &Job) -> Result<(Compiled, Inputs), Error> {
     let module = rewrite::for_translator(&String::from_utf8_lossy(&front.output));
     let module = folded::mark(module, &front.log);
     let mut translator = Command::new(&job.tools.translator);
+    let long =
+        if job.tools.version()? < 20 { "long_constant_composite" } else { "long_composites" };
+    translator.arg(format!("--spirv-ext={SPIRV_EXTENSIONS},+SPV_INTEL_{long}"));
     let tools = &mut [&mut job.tools.assembler(), translator.args(TRANSLATOR_FLAGS)];
     let back = process::run_piped(tools, module.as_bytes())?;
     if back.output.is_empty() {
@@ -125,7 +130,8 @@ fn clang_command(job: &Job, version: u32) -> Command {
 
 fn tool_error(tool: &Path, log: &str) -> Error {
     let cause = log.lines().take_while(|line| !line.starts_with("PLEASE submit")).take(10);
-    Error::Tool { tool: tool.display().to_string(), log: cause.collect::<Vec<_>>().join("\n") }
+    let log = cause.map(|line| format!("{line:.300}\n")).collect();
+    Error::Tool { tool: tool.display().to_string(), log }
 }
 
 /// Writes the headers into the cache, where a report can quote them later.

@@ -92,7 +92,7 @@ impl<'a> Linker<'a> {
         match inst.op {
             Op::ConstantNull | Op::Undef => Ok(()),
             Op::ConstantComposite | Op::SpecConstantComposite => {
-                (0..).zip(inst.rest(2)).try_for_each(|(index, &id)| {
+                (0..).zip(object.parts(inst)).try_for_each(|(index, &id)| {
                     let (offset, part) = ty.part(index)?;
                     self.write_constant(Item { id, ..item }, part, global, at + offset)
                 })
@@ -130,10 +130,12 @@ fn host_name(object: &Object, id: Id) -> Option<String> {
 
 fn repeated_byte(object: &Object, initializer: Id, ty: &Ty) -> Option<u8> {
     let inst = object.definition(initializer).ok()?;
-    match (inst.op, inst.rest(2), &ty.kind) {
+    match (inst.op, object.parts(inst), &ty.kind) {
         (Op::ConstantNull, ..) => Some(0),
         (Op::ConstantComposite, [first, rest @ ..], Kind::Array(element, _))
-            if element.bytes == 1 && rest.iter().all(|id| id == first) =>
+            if element.bytes == 1
+                && rest.len() as u64 + 1 == ty.bytes
+                && rest.iter().all(|id| id == first) =>
         {
             object.integer(*first).map(|bits| bits as u8)
         }

@@ -49,6 +49,9 @@ pub struct Object<'a> {
     pub linked: Vec<Id>,
     /// The bits of scalar constants, once specialized.
     numbers: FxHashMap<Id, u64>,
+    /// The parts of composite constants that are too long for one instruction.
+    continued: FxHashMap<Id, Vec<Id>>,
+    last_constant: Id,
     types: FxHashMap<Id, Rc<Ty>>,
     names: FxHashMap<Id, Inst<'a>>,
     /// Each instruction starts at the decoration's operands.
@@ -129,8 +132,11 @@ impl<'a> Object<'a> {
                 };
                 self.sets.insert(inst.word(0)?, set);
             }
-            Op::TypeStructContinuedINTEL | Op::ConstantCompositeContinuedINTEL => {
-                return Err(unsupported(inst.name()));
+            Op::TypeStructContinuedINTEL => return Err(unsupported(inst.name())),
+            Op::ConstantCompositeContinuedINTEL | Op::SpecConstantCompositeContinuedINTEL => {
+                let first = self.definition(self.last_constant)?.rest(2);
+                let parts = self.continued.entry(self.last_constant);
+                parts.or_insert_with(|| first.to_vec()).extend(inst.words);
             }
             op if op.is_type() || op == Op::TypeForwardPointer => {
                 let ty = Rc::new(Ty::parse(self, inst)?);
@@ -160,6 +166,7 @@ impl<'a> Object<'a> {
     fn add_constant(&mut self, inst: Inst<'a>, options: &Options) -> Result<()> {
         let id = inst.word(1)?;
         self.definitions.insert(id, inst);
+        self.last_constant = id;
         let ty = self.ty(inst.word(0)?)?;
         let mut bits = match inst.op {
             Op::Constant | Op::SpecConstant => binary::literal(inst.rest(2)),
@@ -221,6 +228,12 @@ impl<'a> Object<'a> {
 
     pub fn definition(&self, id: Id) -> Result<Inst<'a>> {
         self.definitions.get(&id).copied().ok_or_else(|| not_a("value", id))
+    }
+
+    /// What a composite constant is made of.
+    pub fn parts(&self, composite: Inst<'a>) -> &[Id] {
+        let whole = composite.get(1).and_then(|id| self.continued.get(&id));
+        whole.map_or(composite.rest(2), Vec::as_slice)
     }
 
     /// The bits of a scalar constant.

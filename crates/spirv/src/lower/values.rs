@@ -92,7 +92,9 @@ impl<'a> Lower<'_, 'a> {
             Code::ConstantNull => {
                 ty.flatten()?.into_iter().map(|ty| self.b.constant(ty, 0)).collect()
             }
-            Code::ConstantComposite | Code::SpecConstantComposite => self.joined(inst.rest(2))?,
+            Code::ConstantComposite | Code::SpecConstantComposite => {
+                self.joined(self.object.parts(inst))?
+            }
             Code::ConstantSampler => {
                 let [addressing, normalized, filter] = [2, 3, 4].map(|index| inst.word(index));
                 let bits = (addressing? & 7) << 1 | normalized? & 1 | 0x10 << (filter? & 1);

@@ -71,6 +71,15 @@ fn objects_are_linked_by_name() {
 }
 
 #[test]
+fn a_constant_may_be_longer_than_an_instruction() {
+    let bytes: Vec<u8> = (0..70_000).map(|index| (index % 251 + 1) as u8).collect();
+    let list = format!("{bytes:?}").replace('[', "{").replace(']', "}");
+    let source =
+        format!("constant uchar t[] = {list}; kernel void k(global int *p) {{ *p = t[*p]; }}");
+    assert!(link(&[&source], "").unwrap().globals.values().next().unwrap().contents == bytes);
+}
+
+#[test]
 fn recursion_is_refused_by_name() {
     let source = "int f(int n) { return n ? f(n - 1) : 0; } kernel void k(int n) { f(n); }";
     assert_eq!(link(&[source], "").unwrap_err(), Error::Recursion("f".into()));
