@@ -25,6 +25,9 @@ pub(crate) struct Conflict {
     pub order: Order,
 }
 
+/// Records kept only for the sake of equal stores. Each store looks through them all.
+const MOST_BEHIND_STORE: usize = 32;
+
 type Records = SmallVec<[Record; 2]>;
 
 /// In three lists, so that a read need not look through reads, nor an atomic through atomics.
@@ -145,8 +148,9 @@ impl History {
             let stores = self.exclusive.iter_mut().filter(|old| old.kind() == AccessKind::Write);
             stores.for_each(|old| *old = old.with_kind(AccessKind::Rewrite));
         }
+        let is_store = record.kind().writes() && !record.kind().is_atomic();
         let keeps_all = visit.pruning == Pruning::None
-            && (!record.kind().writes() || record.kind().is_atomic());
+            && (!is_store || self.exclusive.len() < MOST_BEHIND_STORE);
         let list = self.list_for(record);
         if keeps_all {
             append(list, record, visit)
@@ -160,18 +164,21 @@ impl History {
 
     /// A plain write stands for the accesses that are ordered before it. Returns its record.
     fn supersede(&mut self, visit: &Visit) -> Record {
+        let is_exact = visit.pruning == Pruning::None;
+        // A release between two of one work-item's accesses may publish the first alone.
+        let is_own = |old: Record| {
+            visit.order(old) == Order::Own && (!is_exact || old.era() == visit.record.era())
+        };
         let is_equal = |old: Record| old.kind() == AccessKind::Write && visit.keeps_value;
-        let follows_own =
-            self.records().any(|old| !is_equal(old) && visit.order(old) == Order::Own);
+        let follows_own = self.records().any(|old| !is_equal(old) && is_own(old));
         let record =
             if follows_own { visit.record.with_kind(AccessKind::Rewrite) } else { visit.record };
-        // Another group's equal store is excused by this one, but not by what came before it.
-        let keeps_past = record.kind() == AccessKind::Write && visit.pruning != Pruning::None;
+        // A later equal store is excused by this one, but not by what came before it.
+        let keeps_past = record.kind() == AccessKind::Write && self.len() < MOST_BEHIND_STORE;
         for list in [&mut self.exclusive, &mut self.atomics, &mut self.reads] {
             list.retain(|old| match visit.order(*old) {
                 Order::Unordered | Order::Fenced => true,
-                Order::Barrier => keeps_past,
-                Order::Own | Order::Synchronised => false,
+                _ => keeps_past && !is_own(*old),
             });
         }
         record
