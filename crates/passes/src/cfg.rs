@@ -68,7 +68,13 @@ impl Cfg {
         }
     }
 
-    fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
+    /// The block just below `above` that dominates `block`, if `above` strictly does.
+    pub(crate) fn child_towards(&self, above: Block, block: Block) -> Option<Block> {
+        let mut upwards = std::iter::successors(Some(block), |&at| self.dominator[at]);
+        upwards.find(|&at| self.dominator[at] == Some(above))
+    }
+
+    pub(crate) fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
         while a != b {
             let later = if self.rank[a] > self.rank[b] { &mut a } else { &mut b };
             *later = self.dominator[*later].expect("only the entry has no dominator");

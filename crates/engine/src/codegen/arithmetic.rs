@@ -116,7 +116,46 @@ impl Arithmetic<'_, '_> {
         if matches!(op, SDiv | UDiv | SRem | URem) && may_trap {
             return self.guarded_division(op, a, b);
         }
-        self.plain_binary(op, a, b)
+        let quotient = match (op, known) {
+            (SDiv | SRem, Some(divisor)) if ty.signed(divisor) > 1 => {
+                self.signed_quotient(a, divisor)
+            }
+            (UDiv | URem, Some(divisor @ 2..)) => self.quotient(a, divisor),
+            _ => None,
+        };
+        match quotient {
+            Some(quotient) if matches!(op, SDiv | UDiv) => quotient,
+            Some(quotient) => {
+                let whole = self.b.ins().imul(quotient, b);
+                self.b.ins().isub(a, whole)
+            }
+            None => self.plain_binary(op, a, b),
+        }
+    }
+
+    /// Multiplies by the reciprocal. In 64 bits that is exact for a number of up to 32.
+    fn quotient(&mut self, a: Value, divisor: u64) -> Option<Value> {
+        let ty = Some(self.type_of(a)).filter(|ty| ty.bits() <= 32)?;
+        let reciprocal = self.b.ins().iconst(types::I64, (u64::MAX / divisor + 1) as i64);
+        let wide = self.resize(a, types::I64);
+        let quotient = self.b.ins().umulhi(wide, reciprocal);
+        Some(self.resize(quotient, ty))
+    }
+
+    fn signed_quotient(&mut self, a: Value, divisor: u64) -> Option<Value> {
+        let top = i64::from(self.type_of(a).bits() - 1);
+let sign = self.b.ins().sshr_imm_u(a, top);
+        if divisor.is_power_of_two() {
+            let bias = self.b.ins().band_imm_u(sign, divisor as i64 - 1);
+            let biased = self.b.ins().iadd(a, bias);
+            return Some(self.b.ins().sshr_imm_u(biased, i64::from(divisor.ilog2())));
+        }
+        let negated_if_negative = |b: &mut FunctionBuilder, value: Value| {
+            let flipped = b.ins().bxor(value, sign);
+            b.ins().isub(flipped, sign)
+        };
+        let magnitude = negated_if_negative(self.b, a);
+        self.quotient(magnitude, divisor).map(|quotient| negated_if_negative(self.b, quotient))
     }
 
     fn plain_binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {

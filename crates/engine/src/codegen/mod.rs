@@ -26,7 +26,8 @@ static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
     let mut flags = settings::builder();
     let verify = if cfg!(debug_assertions) { "true" } else { "false" };
     let wanted = [
-        ("opt_level", "speed"),
+        // Our own passes have done the work, and placed values better for checked code.
+        ("opt_level", "none"),
         ("enable_verifier", verify),
         ("unwind_info", "false"),
         ("enable_probestack", "true"),

@@ -37,8 +37,10 @@ pub(crate) struct Log {
 /// One thread's repeats, so that they need no lock: each sighting's index, and its further count.
 #[derive(Default)]
 pub(crate) struct Tally {
-    repeats: FxHashMap<(Kind, Severity, ObjectId, Loc, Option<Loc>), (usize, u64)>,
+    repeats: FxHashMap<Key, (usize, u64)>,
 }
+
+type Key = (Kind, Severity, ObjectId, Loc, Option<Loc>);
 
 impl Tally {
     pub fn add(&mut self, log: &Log, bug: Bug, object: ObjectId, loc: Loc, who: WorkItem) {

@@ -1,6 +1,6 @@
 //! The fast paths of loads and stores: bounds, alignment and definedness.
 
-use clscope_ir::{Access, BinaryOp, Block, Comparison, Conversion, Op, Space, Type, Value};
+use clscope_ir::{Access, BinaryOp, Block, Comparison, Space, Type, Value};
 use clscope_passes::Root;
 
 use super::emit::Address;
@@ -157,27 +157,11 @@ impl Instrumenter<'_> {
     fn guard_fits(&mut self, offset: Value, bytes: u64, size: Value, slow: Block) {
         let size = self.b.binary_with(BinaryOp::UMax, size, bytes - 1);
         let starts = self.b.binary_with(BinaryOp::Sub, size, bytes - 1);
+        if self.b.known(starts).is_some_and(|starts| self.upper_bound(offset, 10) < starts) {
+            return;
+        }
         let fits = self.b.compare(Comparison::ULt, offset, starts);
         self.guard(fits, slow);
-    }
-
-    /// How many low bits of a value are surely zero.
-    fn zero_bits(&self, value: Value, depth: u32) -> u32 {
-        let inst = &self.b.function[value];
-        let of = |index: usize| {
-            depth.checked_sub(1).map_or(0, |depth| self.zero_bits(inst.args[index], depth))
-        };
-        match inst.op {
-            Op::Const(bits) => bits.trailing_zeros(),
-            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Or) => of(0).min(of(1)),
-            Op::Binary(BinaryOp::And) => of(0).max(of(1)),
-            Op::Binary(BinaryOp::Mul) => of(0) + of(1),
-            Op::Binary(BinaryOp::Shl) => {
-                of(0) + self.b.known(inst.args[1]).map_or(0, |count| count as u32 % inst.ty.bits())
-            }
-            Op::Convert(Conversion::ZeroExtend | Conversion::SignExtend) => of(0),
-            _ => 0,
-        }
     }
 
     pub(super) fn guard_defined(&mut self, old: Value, pointer: &Lowered, bytes: u64, slow: Block) {

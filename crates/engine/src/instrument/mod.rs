@@ -5,6 +5,7 @@
 
 mod access;
 mod atomics;
+mod bounds;
 mod definedness;
 mod emit;
 mod facts;
@@ -17,15 +18,15 @@ use clscope_ir::{
     BinaryOp, Block, Builder, Comparison, Edge, ExitKind, Function, Inst, Loc, Machine,
 };
 use clscope_ir::{Op, Query, Type, Value};
-use clscope_passes::{Root, Slot, Slots, tidy};
+use clscope_passes::{Root, Slot, Slots, branches_to_selects, place, tidy};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::Error;
 use crate::abi::{Request, SCRATCH, Step, Suspension, field};
 use crate::kernel::{Kernel, MOST_LANES, Plan};
 use crate::race::Record;
+use crate::{Error, NdRange};
 use definedness::Shadow;
 use facts::Facts;
 use pointer::Window;
@@ -69,6 +70,8 @@ struct Instrumenter<'a> {
     counters: Vec<Slot>,
     tables: Tables,
     sites: FxHashMap<Loc, u16>,
+    /// Upper bounds of the work-item's ids.
+    largest: FxHashMap<Value, u64>,
 }
 
 pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Error> {
@@ -88,7 +91,7 @@ pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tabl
         return Err(kernel.unsupported("a `printf` with too many values"));
     }
     let function = resume::run_items(tidy(slots.resolve(b.function)), kernel, &mut tables);
-    Ok((tidy(function), tables))
+    Ok((place(tidy(branches_to_selects(tidy(function)))), tables))
 }
 
 impl<'a> Instrumenter<'a> {
@@ -105,6 +108,8 @@ impl<'a> Instrumenter<'a> {
         let tables = Tables { exchange: 2 * kernel.objects.private_bytes, ..Tables::default() };
         let (values, parts, sites) = Default::default();
         let facts = Facts::new(kernel, plan);
+        let items = plan.group_size.map_or(NdRange::MAX_GROUP_SIZE, |size| size.iter().product());
+        let largest = FxHashMap::from_iter([(item, items - 1)]);
         Instrumenter {
             kernel,
             plan,
@@ -120,6 +125,7 @@ impl<'a> Instrumenter<'a> {
             counters,
             tables,
             sites,
+            largest,
         }
     }
 
@@ -210,6 +216,14 @@ impl<'a> Instrumenter<'a> {
     fn query(&mut self, query: Query) -> Value {
         let offset = match query {
             Query::LocalLinearId => return self.item,
+            Query::LocalId(axis) if let Some([_, 1, 1]) = self.plan.group_size => {
+                return if axis == 0 { self.item } else { self.word(0) };
+            }
+            Query::LocalSize(axis) | Query::EnqueuedLocalSize(axis)
+                if let Some(size) = self.plan.group_size =>
+            {
+                return self.word(size[usize::from(axis)]);
+            }
             Query::LocalId(axis) => {
                 let ids = self.fixed(self.context, field!(Context.local_ids));
                 let own = emit::element(&mut self.b, ids, self.item, 8);
@@ -218,6 +232,8 @@ impl<'a> Instrumenter<'a> {
                     &[own],
                     Type::I16,
                 );
+                let largest = self.plan.group_size.map(|size| size[usize::from(axis)] - 1);
+                self.largest.insert(id, largest.unwrap_or(NdRange::MAX_GROUP_SIZE));
                 return self.b.resize(id, Type::I64, false);
             }
             Query::GlobalId(axis) => {

@@ -128,7 +128,9 @@ impl Instrumenter<'_> {
         let interrupt = self.fixed(self.context, field!(Context.interrupt));
         let asked = Address(interrupt, 0).load(&mut self.b, Type::I32);
         let quiet = self.b.compare_with(Comparison::Eq, asked, 0);
-        self.unless(quiet, |this| this.request(Request::Poll, &[]));
+        if !kernel.waiting.in_step.contains(&header) {
+            self.unless(quiet, |this| this.request(Request::Poll, &[]));
+        }
         if kernel.waiting.spins.contains(&header) {
             let patience = Address(self.context, field!(Context.patience));
             let left = patience.load(&mut self.b, Type::I64);

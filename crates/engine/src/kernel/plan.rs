@@ -47,6 +47,8 @@ pub(crate) struct Plan {
     /// Releases and acquires are followed.
     pub synchronises: bool,
     pub fast_paths: bool,
+    /// For a kernel that works in groups, whose indices then have known bounds.
+    pub group_size: Option<[u64; 3]>,
 }
 
 impl Binding {
@@ -117,6 +119,8 @@ impl Plan {
             tracked,
             found_granule: tracks_found.then_some(unknown.granule as u8),
             fast_paths: !settings.unoptimised,
+            group_size: (kernel.waiting.suspends && launch.range.is_uniform())
+                .then_some(launch.range.local),
         }
     }
 

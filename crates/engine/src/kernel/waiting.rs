@@ -13,6 +13,8 @@ pub(crate) struct Waiting {
     pub suspends: bool,
     /// The headers of loops that may wait for another work-item's write.
     pub spins: FxHashSet<Block>,
+    /// The headers of loops that pass a barrier of the group in every iteration.
+    pub in_step: FxHashSet<Block>,
     /// Loops in which work-items could meet at one rendezvous in different iterations.
     pub counted: Vec<Loop>,
     /// Between two barriers that fence this memory, each work-item runs without a break.
@@ -43,13 +45,18 @@ impl Waiting {
 
         let loops = find_loops(cfg);
         let spins = spin_loops(function, cfg, &loops);
-        let is_counted = |found: &Loop| {
+        let is_in_step = |found: &&Loop| {
             let unavoidable = |&block: &Block| {
                 rendezvous(block).is_some_and(is_group_barrier)
                     && found.latches.iter().all(|&latch| cfg.dominates(block, latch))
             };
-            found.blocks.iter().any(|&block| rendezvous(block).is_some())
-                && !found.blocks.iter().any(unavoidable)
+            found.blocks.iter().any(unavoidable)
+        };
+        let in_step: FxHashSet<Block> =
+            loops.iter().filter(is_in_step).map(|found| found.header).collect();
+        let is_counted = |found: &Loop| {
+            !in_step.contains(&found.header)
+                && found.blocks.iter().any(|&block| rendezvous(block).is_some())
         };
         let sequential = |memory: Memory| {
             let fences = |inst: &Inst| {
@@ -80,6 +87,7 @@ impl Waiting {
                 .any(|inst| inst.op == Op::Barrier && !is_group_barrier(inst)),
             counted: loops.into_iter().filter(is_counted).collect(),
             spins,
+            in_step,
         }
     }
 }

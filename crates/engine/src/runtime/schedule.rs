@@ -38,6 +38,7 @@ impl<'a> Group<'a> {
         }
         let mut spins = 0;
         while self.run.kernel.waiting.suspends && !self.run.queue.is_closed() {
+            self.poll(None);
             let state = self.states[0];
             let is_level =
                 self.states.iter().fold(0, |differ, &other| differ | (other ^ state)) == 0;

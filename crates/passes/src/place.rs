@@ -1,0 +1,201 @@
+//! Moves pure values to where they cost least: out of loops, and into the slow paths that alone
+//! need them.
+//!
+//! Cranelift's own placement puts every value at its first use. In code full of checks that
+//! keeps all loaded operands alive to the end of an expression, so this pass stands in for it.
+
+use clscope_ir::{Block, Builder, ExitKind, Function, Value};
+use cranelift_entity::SecondaryMap;
+
+use crate::dead::remove_dead;
+use crate::{Cfg, find_loops};
+
+#[derive(Clone, Copy)]
+struct Use {
+    block: Block,
+    /// None for the block's exit.
+    user: Option<Value>,
+}
+
+struct Placer {
+    function: Function,
+    cfg: Cfg,
+    /// The head of the outermost loop, whose branches each take a different part of the function.
+    dispatch: Block,
+    loop_depth: SecondaryMap<Block, u32>,
+    /// The first block in which a value's operands are all at hand.
+    earliest: SecondaryMap<Value, Option<Block>>,
+    uses: SecondaryMap<Value, Vec<Use>>,
+    arrivals: SecondaryMap<Block, Vec<Value>>,
+}
+
+/// The function must be tidy, and its entry must only jump to one loop around all the rest.
+pub fn place(function: Function) -> Function {
+    let cfg = Cfg::new(&function);
+    let dispatch = cfg.order.get(1).copied().unwrap_or(function.entry());
+    let (loop_depth, earliest, uses, arrivals) = Default::default();
+    let mut placer = Placer { function, cfg, dispatch, loop_depth, earliest, uses, arrivals };
+    for block in find_loops(&placer.cfg).into_iter().flat_map(|found| found.blocks) {
+        placer.loop_depth[block] += 1;
+    }
+    placer.function = fall_into_loops(placer.function, &placer.loop_depth);
+    placer.find_earliest();
+    for block in placer.cfg.order.clone().into_iter().rev() {
+        for operand in placer.function[block].exit.operands() {
+            placer.uses[operand].push(Use { block, user: None });
+        }
+        let mut insts = std::mem::take(&mut placer.function[block].insts);
+        insts.reverse();
+        insts.retain(|&value| placer.settle(value, block));
+        insts.reverse();
+        placer.function[block].insts = insts;
+    }
+    placer.cfg.order.clone().into_iter().for_each(|block| placer.order(block));
+    placer.function
+}
+
+/// Cranelift lays out a branch's second edge next, so that should be the one that stays in a loop.
+fn fall_into_loops(function: Function, depth: &SecondaryMap<Block, u32>) -> Function {
+    let mut b = Builder::new(function);
+    for block in b.function.blocks.keys() {
+        let exit = &b.function[block].exit;
+        if exit.kind == ExitKind::Branch && depth[exit.edges[0].block] > depth[exit.edges[1].block] {
+            let (condition, mut edges) = (exit.args[0], exit.edges.clone());
+            (b.block, b.loc) = (block, exit.loc);
+            edges.reverse();
+            let opposite = b.not(condition);
+            b.exit(ExitKind::Branch, &[opposite], edges);
+        }
+    }
+    remove_dead(&mut b.function);
+    b.function
+}
+
+impl Placer {
+    fn find_earliest(&mut self) {
+        let (function, cfg) = (&self.function, &self.cfg);
+        for &block in &cfg.order {
+            for &value in function[block].params.iter().chain(&function[block].insts) {
+                let homes = function[value].args.iter().filter_map(|&arg| self.earliest[arg]);
+                let deepest =
+                    homes.fold(function.entry(), |a, b| if cfg.dominates(a, b) { b } else { a });
+                self.earliest[value] =
+                    Some(if function[value].op.is_pure() { deepest } else { block });
+            }
+        }
+    }
+
+    /// Whether a value can be made anywhere from next to nothing.
+    fn floats(&self, value: Value) -> bool {
+        let is_free = self.function[value].op.is_pure()
+            || self.function[self.dispatch].params.contains(&value);
+        is_free && self.earliest[value].is_none_or(|block| self.cfg.dominates(block, self.dispatch))
+    }
+
+    fn cost(&self, block: Block) -> u32 {
+        if self.function[block].cold { 0 } else { 1 + self.loop_depth[block] }
+    }
+
+    fn note_operands(&mut self, user: Value, block: Block) {
+        for &operand in &self.function[user].args {
+            self.uses[operand].push(Use { block, user: Some(user) });
+        }
+    }
+
+    /// All its users are placed. Returns whether the value stays where it is.
+    fn settle(&mut self, value: Value, home: Block) -> bool {
+        let inst = &self.function[value];
+        // Moving an operation on two values later would keep both alive in place of one.
+        let is_anchored = inst.args.iter().filter(|&&arg| !self.floats(arg)).count() > 1;
+        let groups = match inst.op.is_pure() {
+            false => return self.stay(value, home),
+            true if is_anchored => vec![vec![Use { block: home, user: None }]],
+            true => self.split_uses(value),
+        };
+        let mut stays = false;
+        for (index, uses) in groups.into_iter().enumerate() {
+            let blocks = uses.iter().map(|it| it.block);
+            let latest = blocks.reduce(|a, b| self.cfg.common_dominator(a, b)).unwrap_or(home);
+            let upwards = |&block: &Block| {
+                self.cfg.dominator[block].filter(|_| Some(block) != self.earliest[value])
+            };
+            let candidates =
+                std::iter::successors(Some(latest), upwards).take_while(|_| self.cost(latest) > 1);
+            let best = candidates
+                .filter(|&block| self.cost(block) > 0)
+                .min_by_key(|&block| self.cost(block));
+            let best = best.unwrap_or(latest);
+            let copy = if index == 0 { value } else { self.copy_for(value, &uses) };
+            self.note_operands(copy, best);
+            if index == 0 && best == home {
+                stays = true;
+            } else {
+                self.arrivals[best].push(copy);
+            }
+        }
+        stays
+    }
+
+    fn stay(&mut self, value: Value, home: Block) -> bool {
+        self.note_operands(value, home);
+        true
+    }
+
+    /// Sets of uses that each get a copy of the value.
+    fn split_uses(&mut self, value: Value) -> Vec<Vec<Use>> {
+        let mut uses = std::mem::take(&mut self.uses[value]);
+        let is_cold = |it: &Use| self.function[it.block].cold;
+        // Copying a long chain for each of its uses would multiply the code.
+        let is_short = self.height(value, 6).is_some();
+        if !is_short || !self.floats(value) && !uses.iter().all(is_cold) {
+            return vec![uses];
+        }
+        let is_per_iteration = self.earliest[value] == Some(self.dispatch);
+        let region = |it: &Use| match is_cold(it) {
+            true => Some(it.block),
+            false => self.cfg.child_towards(self.dispatch, it.block).filter(|_| is_per_iteration),
+        };
+        uses.sort_by_cached_key(region);
+        uses.chunk_by(|a, b| region(a) == region(b)).map(<[Use]>::to_vec).collect()
+    }
+
+    fn height(&self, value: Value, most: u32) -> Option<u32> {
+        let inst = &self.function[value];
+        let mut operands = inst.args.iter().filter(|_| inst.op.is_pure());
+        operands.try_fold(0, |height, &arg| {
+            Some(height.max(1 + self.height(arg, most.checked_sub(1)?)?))
+        })
+    }
+
+    fn copy_for(&mut self, value: Value, uses: &[Use]) -> Value {
+        let copy = self.function.values.push(self.function[value].clone());
+        let swap = |operand: &mut Value| *operand = if *operand == value { copy } else { *operand };
+        for it in uses {
+            match it.user {
+                Some(user) => self.function[user].args.iter_mut().for_each(swap),
+                None => self.function[it.block].exit.operands_mut().for_each(swap),
+            }
+        }
+        copy
+    }
+
+    /// Puts each arrival just before its first use, or else at the end.
+    fn order(&mut self, block: Block) {
+        let arrivals = std::mem::take(&mut self.arrivals[block]);
+        if arrivals.is_empty() {
+            return;
+        }
+        let own = std::mem::take(&mut self.function[block].insts);
+        let mut stack: Vec<Value> = arrivals.into_iter().chain(own.into_iter().rev()).collect();
+        let mut unplaced: rustc_hash::FxHashSet<Value> = stack.iter().copied().collect();
+        while let Some(&value) = stack.last() {
+            if let Some(&operand) =
+                self.function[value].args.iter().find(|arg| unplaced.contains(arg))
+            {
+                stack.push(operand);
+            } else if stack.pop().is_some_and(|value| unplaced.remove(&value)) {
+                self.function[block].insts.push(value);
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Replaces a branch between two short computations by both and a select, which the processor
+//! can't mispredict. It hides the branch, so it comes after instrumentation.
+
+use clscope_ir::{BinaryOp, Block, Builder, Edge, ExitKind, Function, Op};
+
+use crate::Cfg;
+
+const MOST_PER_ARM: usize = 3;
+
+pub fn branches_to_selects(function: Function) -> Function {
+    let cfg = Cfg::new(&function);
+    let mut b = Builder::new(function);
+    for &block in &cfg.order {
+        let exit = b.function[block].exit.clone();
+        let (ExitKind::Branch, [yes, no]) = (&exit.kind, &exit.edges[..]) else { continue };
+        let [(yes_arm, yes), (no_arm, no)] =
+            [yes, no].map(|edge| through_arm(&b.function, &cfg, edge));
+        // Selecting floats takes a branch anyway.
+        let is_cheap = |(&a, &other): (&_, &_)| a == other || !b.ty(a).is_float();
+        if yes.block != no.block || !yes.args.iter().zip(&no.args).all(is_cheap) {
+            continue;
+        }
+        for arm in [yes_arm, no_arm].into_iter().flatten() {
+            let insts = std::mem::take(&mut b.function[arm]).insts;
+            b.function[block].insts.extend(insts);
+        }
+        (b.block, b.loc) = (block, exit.loc);
+        let args: Vec<_> = yes
+            .args
+            .iter()
+            .zip(&no.args)
+            .map(|(&a, &other)| b.select(exit.args[0], a, other))
+            .collect();
+        b.jump(yes.block, &args);
+    }
+    b.function
+}
+
+/// The short block that an edge leads to, if it is one, and the edge that goes on from there.
+fn through_arm(function: &Function, cfg: &Cfg, edge: &Edge) -> (Option<Block>, Edge) {
+    use BinaryOp::{FDiv, SDiv, SRem, UDiv, URem};
+    let arm = &function[edge.block];
+    let is_quick = |op: &Op| {
+        op.is_pure() && !matches!(op, Op::Native(_) | Op::Binary(SDiv | UDiv | SRem | URem | FDiv))
+    };
+    let is_short = cfg.predecessors[edge.block].len() == 1
+        && arm.params.is_empty()
+        && arm.exit.kind == ExitKind::Jump
+        && arm.insts.len() <= MOST_PER_ARM
+        && arm.insts.iter().all(|&value| is_quick(&function[value].op));
+    if is_short { (Some(edge.block), arm.exit.edges[0].clone()) } else { (None, edge.clone()) }
+}
