@@ -10,6 +10,7 @@ use crate::race::PerMemory;
 
 pub(crate) const SCRATCH: usize = 256;
 pub(crate) const LOOKUP_CACHES: usize = 16;
+pub(crate) const REPEAT_SLOTS: usize = 32;
 /// A work-item's state is the number of the suspension it waits at, from 1, or one of these.
 pub(crate) const NOT_BEGUN: u32 = 0;
 pub(crate) const FINISHED: u32 = u32::MAX;
@@ -53,6 +54,12 @@ pub(crate) struct Context {
     pub has_origins: u64,
     /// The descriptor that each place that loads pointers found last.
     pub lookups: [u64; LOOKUP_CACHES],
+    /// The key by which the code would know the current request again, or 0.
+    pub offered_repeat: u64,
+    /// Keys of bugs that the code may count by itself, each with that count.
+    pub repeats: [[u64; 2]; REPEAT_SLOTS],
+    /// Some work-item of the group has gone on from such a bug with a made-up value.
+    pub is_misled: u64,
     /// A request's operands, and then its results.
     pub scratch: [u64; SCRATCH],
 }
@@ -93,6 +100,30 @@ pub(crate) mod taint {
 
     pub fn origin(taint: u32) -> ObjectId {
         ObjectId::from_u32((taint & !MOVED).saturating_sub(1))
+    }
+}
+
+/// The kinds of bug whose repeats the code can count. A key is a kind, a place and 32 bits more.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Repeat {
+    Outside = 1,
+    Race,
+    UndefinedStore,
+    /// Of a request that does nothing but report.
+    Fault,
+}
+
+impl Repeat {
+    pub fn key(self, place: u32) -> u64 {
+        (self as u64) << 56 | u64::from(place) << 32
+    }
+
+    pub fn is_kind_of(self, key: u64) -> bool {
+        key >> 56 == self as u64
+    }
+
+    pub fn slot(key: u64) -> usize {
+        (key >> 32) as usize % REPEAT_SLOTS
     }
 }
 

@@ -59,7 +59,8 @@ fn fall_into_loops(function: Function, depth: &SecondaryMap<Block, u32>) -> Func
     let mut b = Builder::new(function);
     for block in b.function.blocks.keys() {
         let exit = &b.function[block].exit;
-        if exit.kind == ExitKind::Branch && depth[exit.edges[0].block] > depth[exit.edges[1].block] {
+        if exit.kind == ExitKind::Branch && depth[exit.edges[0].block] > depth[exit.edges[1].block]
+        {
             let (condition, mut edges) = (exit.args[0], exit.edges.clone());
             (b.block, b.loc) = (block, exit.loc);
             edges.reverse();

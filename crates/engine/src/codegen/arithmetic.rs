@@ -144,7 +144,7 @@ impl Arithmetic<'_, '_> {
 
     fn signed_quotient(&mut self, a: Value, divisor: u64) -> Option<Value> {
         let top = i64::from(self.type_of(a).bits() - 1);
-let sign = self.b.ins().sshr_imm_u(a, top);
+        let sign = self.b.ins().sshr_imm_u(a, top);
         if divisor.is_power_of_two() {
             let bias = self.b.ins().band_imm_u(sign, divisor as i64 - 1);
             let biased = self.b.ins().iadd(a, bias);

@@ -34,32 +34,54 @@ pub(crate) struct Log {
     misled_count: AtomicUsize,
 }
 
-/// One thread's repeats, so that they need no lock: each sighting's index, and its further count.
+/// One thread's repeats, so that they need no lock.
 #[derive(Default)]
 pub(crate) struct Tally {
-    repeats: FxHashMap<Key, (usize, u64)>,
+    repeats: FxHashMap<Key, Repeats>,
 }
 
 type Key = (Kind, Severity, ObjectId, Loc, Option<Loc>);
 
+#[derive(Clone, Copy)]
+pub(crate) struct Repeats {
+    /// Its place in the log.
+    pub sighting: usize,
+    pub count: u64,
+    logged: u64,
+}
+
 impl Tally {
-    pub fn add(&mut self, log: &Log, bug: Bug, object: ObjectId, loc: Loc, who: WorkItem) {
+    pub fn add(
+        &mut self,
+        log: &Log,
+        bug: Bug,
+        object: ObjectId,
+        loc: Loc,
+        who: WorkItem,
+    ) -> Repeats {
         let key = (bug.kind(), bug.severity(), object, loc, bug.other_loc());
-        self.repeats.entry(key).and_modify(|(_, count)| *count += 1).or_insert_with(|| {
+        *self.repeats.entry(key).and_modify(|repeats| repeats.count += 1).or_insert_with(|| {
             let mut sightings = log.sightings.lock();
             sightings.push(Sighting { bug, object, loc, who, count: 1 });
-            (sightings.len() - 1, 0)
-        });
+            Repeats { sighting: sightings.len() - 1, count: 1, logged: 1 }
+        })
     }
 
     pub fn flush(&mut self, log: &Log) {
-        for (index, count) in self.repeats.values_mut() {
-            log.sightings.lock()[*index].count += std::mem::take(count);
+        for repeats in self.repeats.values_mut() {
+            log.count(repeats.sighting, repeats.count - repeats.logged);
+            repeats.logged = repeats.count;
         }
     }
 }
 
 impl Log {
+    pub fn count(&self, sighting: usize, more: u64) {
+        if more != 0 {
+            self.sightings.lock()[sighting].count += more;
+        }
+    }
+
     pub fn note_early_read(&self, object: ObjectId) {
         self.read_early.lock().insert(object);
     }

@@ -3,11 +3,13 @@
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Space, Type, Value};
 use clscope_passes::Root;
 
+use super::definedness::Shadow;
 use super::emit::Address;
-use super::facts::{Level, Shadowed};
+use super::facts::Shadowed;
+use super::results::Merge;
 use super::{Instrumenter, Lowered};
-use crate::abi::{Request, field};
-use crate::kernel::local_stride;
+use crate::abi::{Repeat, Request, field, taint};
+use crate::kernel::{ObjectId, local_stride};
 
 /// Cuts a range into scalars, as wide as they can be.
 pub(super) fn chunks(bytes: u64) -> impl Iterator<Item = (u64, Type)> {
@@ -21,17 +23,34 @@ impl Instrumenter<'_> {
         let old = self.kernel.function[inst].args[0];
         let (pointer, slow) = (self.get(old), self.cold_block());
         let ty = if access.ty == Type::Ptr { Type::I64 } else { access.ty };
+        let merge = self.merge_for(inst, ty, access.lanes);
         let offsets = (0..access.lanes).map(|lane| u64::from(lane) * ty.bytes());
-        self.guard_place(old, &pointer, access, &[field!(Descriptor.readable)], slow);
-        self.guard_defined(old, &pointer, access.bytes(), slow);
+        let outside = self.when_outside(old, slow, |this| {
+            Address(this.context, field!(Context.is_misled)).store_constant(
+                &mut this.b,
+                Type::I64,
+                1,
+            );
+            let zero = this.b.constant(ty, 0);
+            this.leave_with_defined(merge, &vec![zero; access.lanes as usize]);
+        });
+        self.guard_place(old, &pointer, access, &[field!(Descriptor.readable)], outside, slow);
         let watch = self.watch(inst, old, &pointer, access, slow);
         offsets.clone().for_each(|at| self.record_read(watch, at, slow));
         let address = self.address(old, &pointer);
-        let lanes: Vec<Value> = offsets.map(|at| address.plus(at).load(&mut self.b, ty)).collect();
-        let lanes = self.merge_with_slow_path(inst, &lanes, slow, |this| {
-            let operands = this.pointer_operands(old);
-            this.request(Request::Load(access), &operands);
+        let buffer = self.only_buffer(old);
+        self.with_shadow(old, &pointer, |this, shadow| {
+            let undefined =
+                buffer.map_or(slow, |buffer| this.load_undefined(merge, buffer, address, shadow));
+            this.guard_bits(shadow, access.bytes(), undefined);
         });
+        let lanes: Vec<Value> = offsets.map(|at| address.plus(at).load(&mut self.b, ty)).collect();
+        self.leave_with_defined(merge, &lanes);
+
+        self.b.block = slow;
+        let operands = self.pointer_operands(old);
+        self.request(Request::Load(access), &operands);
+        let lanes = self.finish_with_answer(merge);
         if access.ty == Type::Ptr {
             lanes.iter().map(|lane| self.look_up(lane)).collect()
         } else {
@@ -39,38 +58,46 @@ impl Instrumenter<'_> {
         }
     }
 
-    /// Joins the fast path's results, which are defined, with those of a request.
-    pub(super) fn merge_with_slow_path(
+    fn only_buffer(&self, pointer: Value) -> Option<ObjectId> {
+        self.only_object(pointer).filter(|&id| self.kernel.objects.all[id].space == Space::Global)
+    }
+
+    fn when_outside(
         &mut self,
-        inst: Value,
-        fast: &[Value],
+        pointer: Value,
         slow: Block,
-        request: impl FnOnce(&mut Self),
-    ) -> Vec<Lowered> {
-        let (level, done) = (self.facts.levels[inst], self.b.new_block());
-        let jump = |this: &mut Self, results: Vec<Lowered>| {
-            let mut args = Vec::new();
-            for result in &results {
-                args.push(result.value);
-                this.pass_shadow(level, result, &mut args);
-            }
-            this.b.jump(done, &args);
-        };
-        let results = fast.iter().map(|&value| self.defined(value)).collect();
-        jump(self, results);
-        self.b.block = slow;
-        request(self);
-        let from_scratch =
-            |(index, &like)| self.scalar_result(self.scratch(), index, self.b.ty(like));
-        let results = (0..).zip(fast).map(from_scratch).collect();
-        jump(self, results);
-        self.b.block = done;
-        let param = |&like: &Value| {
-            let ty = self.b.ty(like);
-            let value = self.b.function.add_param(done, ty);
-            Lowered { shadow: self.shadow_params(done, level, ty), ..self.defined(value) }
-        };
-        fast.iter().map(param).collect()
+        carry_on: impl FnOnce(&mut Self),
+    ) -> Block {
+        match self.only_object(pointer) {
+            Some(_) => self.repeat_or(slow, Repeat::Outside, |this| this.word(0), carry_on),
+            None => slow,
+        }
+    }
+
+    /// A cold block that loads with the shadow. A buffer is the origin of all its undefined bits.
+    fn load_undefined(
+        &mut self,
+        merge: Merge,
+        buffer: ObjectId,
+        data: Address,
+        shadow: Address,
+    ) -> Block {
+        let (resume, start) = (self.b.block, self.cold_block());
+        self.b.block = start;
+        let [none, origin] =
+            [0, taint::of(buffer)].map(|taint| self.b.constant(Type::I32, taint.into()));
+        let mut lanes = Vec::new();
+        for at in (0..u64::from(merge.count)).map(|lane| lane * merge.ty.bytes()) {
+            let value = data.plus(at).load(&mut self.b, merge.ty);
+            let defined = shadow.plus(at).load(&mut self.b, merge.ty.as_integer());
+            let bits = self.b.not(defined);
+            let any = self.b.compare_with(Comparison::Ne, bits, 0);
+            let shadow = Shadow { taint: self.b.select(any, origin, none), bits: Some(bits) };
+            lanes.push(Lowered { shadow, ..self.defined(value) });
+        }
+        self.leave_with(merge, &lanes);
+        self.b.block = resume;
+        start
     }
 
     pub(super) fn store(&mut self, inst: Value, access: Access) {
@@ -78,9 +105,22 @@ impl Instrumenter<'_> {
         let lanes: Vec<Lowered> = args[1..].iter().map(|&lane| self.get(lane)).collect();
         lanes.iter().for_each(|lane| self.note_if_stray(lane));
         let (old, pointer) = (args[0], self.get(args[0]));
-        let (slow, done) = (self.cold_block(), self.b.new_block());
-        self.guard_place(old, &pointer, access, &[field!(Descriptor.writable)], slow);
-        self.guard_operands(&lanes, slow);
+        let (slow, checked, done) = (self.cold_block(), self.b.new_block(), self.b.new_block());
+        let outside = self.when_outside(old, slow, |this| this.b.jump(done, &[]));
+        self.guard_place(old, &pointer, access, &[field!(Descriptor.writable)], outside, slow);
+        let taint = self.any_taint(&lanes);
+        let undefined = match self.only_buffer(old) {
+            Some(_) => self.repeat_or(
+                slow,
+                Repeat::UndefinedStore,
+                |_| taint,
+                |this| this.b.jump(checked, &[]),
+            ),
+            None => slow,
+        };
+        let defined = self.b.compare_with(Comparison::Eq, taint, 0);
+        self.b.branch(defined, checked, undefined);
+        self.b.block = checked;
         let watch = self.watch(inst, old, &pointer, access, slow);
         let address = self.address(old, &pointer);
         for (lane, at) in lanes.iter().zip((0..).step_by(access.ty.bytes() as usize)) {
@@ -100,12 +140,10 @@ impl Instrumenter<'_> {
         self.join(done);
     }
 
-    pub(super) fn guard_operands(&mut self, operands: &[Lowered], slow: Block) {
+    /// Zero if all are defined.
+    pub(super) fn any_taint(&mut self, values: &[Lowered]) -> Value {
         let none = self.b.constant(Type::I32, 0);
-        let any =
-            operands.iter().fold(none, |any, it| self.b.binary(BinaryOp::Or, any, it.shadow.taint));
-        let defined = self.b.compare_with(Comparison::Eq, any, 0);
-        self.guard(defined, slow);
+        values.iter().fold(none, |any, it| self.b.binary(BinaryOp::Or, any, it.shadow.taint))
     }
 
     /// `limits` are the fields of the descriptor that bound this kind of access.
@@ -115,6 +153,7 @@ impl Instrumenter<'_> {
         pointer: &Lowered,
         access: Access,
         limits: &[i32],
+        outside: Block,
         slow: Block,
     ) {
         let allowed = self.b.boolean(self.plan.fast_paths);
@@ -129,7 +168,7 @@ impl Instrumenter<'_> {
                 Some(bytes) => self.word(bytes),
                 None => self.fixed(pointer.descriptor(), limit),
             };
-            self.guard_fits(pointer.value, access.bytes(), bytes, slow);
+            self.guard_fits(pointer.value, access.bytes(), bytes, outside);
         }
         for window in &pointer.windows {
             let offset = self.b.binary(BinaryOp::Sub, pointer.value, window.start);
@@ -164,18 +203,16 @@ impl Instrumenter<'_> {
         self.guard(fits, slow);
     }
 
-    pub(super) fn guard_defined(&mut self, old: Value, pointer: &Lowered, bytes: u64, slow: Block) {
-        self.with_shadow(old, pointer, |this, shadow| {
-            for (at, ty) in chunks(bytes) {
-                let bits = shadow.plus(at).load(&mut this.b, ty);
-                let defined = this.b.compare_with(Comparison::Eq, bits, u64::MAX);
-                this.guard(defined, slow);
-            }
-        });
+    pub(super) fn guard_bits(&mut self, shadow: Address, bytes: u64, undefined: Block) {
+        for (at, ty) in chunks(bytes) {
+            let bits = shadow.plus(at).load(&mut self.b, ty);
+            let defined = self.b.compare_with(Comparison::Eq, bits, u64::MAX);
+            self.guard(defined, undefined);
+        }
     }
 
     /// Emits code on the shadow of what a pointer points to, for when there is one.
-    fn with_shadow(
+    pub(super) fn with_shadow(
         &mut self,
         old: Value,
         pointer: &Lowered,
@@ -232,17 +269,5 @@ impl Instrumenter<'_> {
         if let Some(flag) = self.kernel.objects.of(root).death_flag {
             Address(self.frame, flag as i32).store_constant(&mut self.b, Type::I8, dead.into());
         }
-    }
-
-    /// A request's result, with no shadow where it can have none.
-    pub(super) fn result_of(
-        &mut self,
-        inst: Value,
-        area: Address,
-        index: u64,
-        ty: Type,
-    ) -> Lowered {
-        let result = self.scalar_result(area, index, ty);
-        if self.facts.levels[inst] == Level::Defined { self.defined(result.value) } else { result }
     }
 }

@@ -19,15 +19,12 @@ impl Instrumenter<'_> {
 
         let unordered = self.b.boolean(!self.plan.synchronises);
         self.guard(unordered, slow);
-        self.guard_place(
-            old,
-            &pointer,
-            access,
-            &[field!(Descriptor.readable), field!(Descriptor.writable)],
-            slow,
-        );
-        self.guard_operands(&operands, slow);
-        self.guard_defined(old, &pointer, ty.bytes(), slow);
+        let limits = [field!(Descriptor.readable), field!(Descriptor.writable)];
+        self.guard_place(old, &pointer, access, &limits, slow, slow);
+        let taint = self.any_taint(&operands);
+        let defined = self.b.compare_with(Comparison::Eq, taint, 0);
+        self.guard(defined, slow);
+        self.with_shadow(old, &pointer, |this, shadow| this.guard_bits(shadow, ty.bytes(), slow));
         self.watch(inst, old, &pointer, access, slow);
         let address = self.address(old, &pointer);
         let is_local = self
@@ -37,14 +34,17 @@ impl Instrumenter<'_> {
             true => self.unshared_atomic(atomic.op, address, ty, &values),
             false => self.shared_atomic(atomic.op, address, ty, &values),
         };
-        let handled = self.b.boolean(result.is_some());
-        self.guard(handled, slow);
-        let result = result.unwrap_or(self.b.constant(ty, 0));
-        let result = self.merge_with_slow_path(inst, &[result], slow, |this| {
-            let mut all = this.pointer_operands(old);
-            operands.iter().for_each(|operand| all.extend(this.scalar_operands(operand)));
-            this.request(Request::Atomic(atomic), &all);
-        });
+        let merge = self.merge_for(inst, ty, 1);
+        match result {
+            Some(result) => self.leave_with_defined(merge, &[result]),
+            None => self.b.jump(slow, &[]),
+        }
+
+        self.b.block = slow;
+        let mut all = self.pointer_operands(old);
+        operands.iter().for_each(|operand| all.extend(self.scalar_operands(operand)));
+        self.request(Request::Atomic(atomic), &all);
+        let result = self.finish_with_answer(merge);
         if atomic.ty == Type::Ptr { self.look_up(&result[0]) } else { result[0].clone() }
     }
 

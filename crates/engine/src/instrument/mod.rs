@@ -11,6 +11,8 @@ mod emit;
 mod facts;
 mod pointer;
 mod race;
+mod repeats;
+mod results;
 mod resume;
 mod services;
 
@@ -72,6 +74,8 @@ struct Instrumenter<'a> {
     sites: FxHashMap<Loc, u16>,
     /// Upper bounds of the work-item's ids.
     largest: FxHashMap<Value, u64>,
+    /// Places that can count a bug's repeats.
+    repeats: u32,
 }
 
 pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Error> {
@@ -126,6 +130,7 @@ impl<'a> Instrumenter<'a> {
             tables,
             sites,
             largest,
+            repeats: 0,
         }
     }
 
@@ -264,9 +269,7 @@ impl<'a> Instrumenter<'a> {
         let tested = exit.args.first().map(|&arg| self.get(arg));
         if let Some(tested) = &tested {
             let defined = self.b.compare_with(Comparison::Eq, tested.shadow.taint, 0);
-            self.unless(defined, |this| {
-                this.request(Request::UndefinedBranch, &[tested.shadow.taint])
-            });
+            self.report_unless(defined, Request::UndefinedBranch, tested.shadow.taint);
         }
         for (found, &counter) in self.kernel.waiting.counted.iter().zip(&self.counters) {
             if !found.blocks.contains(&old)

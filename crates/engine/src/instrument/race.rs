@@ -6,7 +6,7 @@ use clscope_passes::Root;
 
 use super::emit::Address;
 use super::{Instrumenter, Lowered};
-use crate::abi::field;
+use crate::abi::{Repeat, field};
 use crate::race::{AccessKind, Memory, Pruning, Record};
 
 /// An access whose lanes each have one race cell.
@@ -116,6 +116,12 @@ impl Instrumenter<'_> {
         self.guard(unchanged, slow);
     }
 
+    /// An access repeats a race if its cell holds the same kind of record from the same place.
+    fn when_racing(&mut self, held: Value, slow: Block, carry_on: Block) -> Block {
+        let detail = |this: &mut Self| this.b.binary_with(BinaryOp::And, held, Record::ANONYMOUS);
+        self.repeat_or(slow, Repeat::Race, detail, |this| this.b.jump(carry_on, &[]))
+    }
+
     pub(super) fn record_read(&mut self, watch: Option<Watch>, at: u64, slow: Block) {
         let Some(watch) = watch else { return };
         let (cell, held, stale) = self.cell(watch, at);
@@ -145,7 +151,8 @@ impl Instrumenter<'_> {
             let kind = self.b.binary_with(BinaryOp::And, held, 7 << Record::KIND);
             wide = self.b.compare_with(Comparison::Eq, kind, AccessKind::WideRead.bits());
         }
-        self.b.branch(wide, done, slow);
+        let doubtful = self.when_racing(held, slow, done);
+        self.b.branch(wide, done, doubtful);
         self.b.block = done;
     }
 
@@ -175,7 +182,8 @@ impl Instrumenter<'_> {
         let rewritten = self.matches(held, watch, AccessKind::Rewrite, Record::ITEM);
         self.skip_if(rewritten, again);
         let read = self.matches(held, watch, AccessKind::Read, Record::ITEM);
-        self.guard(read, slow);
+        let doubtful = self.when_racing(held, slow, again);
+        self.guard(read, doubtful);
         let rewrite = self.record_as(watch, AccessKind::Rewrite);
         self.replace_record(watch, cell, held, rewrite, slow);
         self.join(again);

@@ -71,7 +71,7 @@ impl Instrumenter<'_> {
             let undefined = self.b.not(defined);
             self.b.binary(BinaryOp::Or, holds, undefined)
         };
-        self.unless(passes, |this| this.request(Request::Fault(fault), &[condition.shadow.taint]));
+        self.report_unless(passes, Request::Fault(fault), condition.shadow.taint);
     }
 
     pub(super) fn rendezvous(&mut self, block: Block, value: Value) -> Vec<Lowered> {

@@ -64,6 +64,8 @@ impl Record {
     pub const MORE: u64 = 1 << 26;
     pub const ITEM: u64 = 14;
     pub const SITES: usize = 1 << Self::ITEM;
+    /// All but the era and the work-item.
+    pub const ANONYMOUS: u64 = 0xffff_ffff & !(0xfff << Self::ITEM);
     /// A cell that another thread is changing.
     pub const LOCKED: u64 = u64::MAX;
 

@@ -33,6 +33,7 @@ pub(crate) unsafe extern "C" fn serve(group: *mut (), request: u64, item: u64) {
         group.serve(request as usize, item as u16);
         Ok(())
     });
+    group.context.offered_repeat = 0;
     if let Err(error) = served {
         // A lookup's result is used as a descriptor, so it must be a real one.
         group.context.scratch[..2].copy_from_slice(&[group.context.objects, 0]);

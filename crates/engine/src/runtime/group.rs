@@ -9,8 +9,8 @@ use super::Run;
 use super::bind::Object;
 use super::copies::PendingCopy;
 use crate::Error;
-use crate::abi::{Context, Descriptor, LOOKUP_CACHES, NOT_BEGUN, PATIENCE, SCRATCH};
-use crate::findings::{Bug, Tally};
+use crate::abi::{Context, Descriptor, LOOKUP_CACHES, NOT_BEGUN, PATIENCE, REPEAT_SLOTS, SCRATCH};
+use crate::findings::Tally;
 use crate::kernel::ObjectId;
 use crate::launch::{WorkItem, coordinates};
 use crate::memory::Block;
@@ -44,6 +44,8 @@ pub(super) struct Group<'a> {
     /// Its barriers no longer mean what the source says, so races and the like prove nothing.
     pub derailed: bool,
     pub tally: Tally,
+    /// For each of the context's repeats, the sighting that it counts for.
+    pub repeated: [usize; REPEAT_SLOTS],
     /// Groups that it has finished, and that the queue has not yet been told of.
     pub finished: u64,
 }
@@ -104,6 +106,9 @@ impl<'a> Group<'a> {
             patience: PATIENCE,
             has_origins: 0,
             lookups: [objects; LOOKUP_CACHES],
+            offered_repeat: 0,
+            repeats: [[0; 2]; REPEAT_SLOTS],
+            is_misled: 0,
             scratch: [0; SCRATCH],
         };
         let watched = PerMemory::from_fn(|memory| run.is_watched(memory));
@@ -126,6 +131,7 @@ impl<'a> Group<'a> {
             misled: FxHashSet::default(),
             derailed: false,
             tally: Tally::default(),
+            repeated: [0; REPEAT_SLOTS],
             finished: 0,
             context,
             run,
@@ -162,7 +168,7 @@ impl<'a> Group<'a> {
         {
             self.local.fill(object.descriptor.bits, object.descriptor.bytes, 0);
         }
-        (context.has_origins, self.events, self.derailed) = (0, 0, false);
+        (context.has_origins, context.is_misled, self.events, self.derailed) = (0, 0, 0, false);
         self.origins.clear();
         self.strays.clear();
         self.misled.clear();
@@ -214,23 +220,5 @@ impl<'a> Group<'a> {
     /// One of a descriptor's addresses, for this work-item.
     pub fn absolute(&self, descriptor: &Descriptor, address: u64, item: u16) -> u64 {
         address + ((self.frames.address() + self.frame(item)) & descriptor.in_frame)
-    }
-
-    pub fn report(&mut self, here: Here, object: ObjectId, bug: Bug) {
-        let who = self.who(here.item);
-        self.tally.add(&self.run.log, bug, object, here.loc, who);
-    }
-
-    /// What this work-item does with its made-up value is no further finding.
-    pub fn mislead(&mut self, item: u16) {
-        if self.misled.insert(item) {
-            self.run.log.note_misled(self.who(item));
-        }
-    }
-}
-
-impl Drop for Group<'_> {
-    fn drop(&mut self) {
-        self.tally.flush(&self.run.log);
     }
 }

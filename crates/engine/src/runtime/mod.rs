@@ -13,6 +13,7 @@ mod monitor;
 mod operands;
 mod printing;
 mod races;
+mod reporting;
 mod requests;
 mod schedule;
 mod shadows;

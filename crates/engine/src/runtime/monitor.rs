@@ -66,7 +66,7 @@ impl Group<'_> {
         let site =
             |(here, label): (Here, &str)| run.names().site(here.loc, self.who(here.item), label);
         let positions = positions.into_iter().map(site).collect();
-        self.tally.flush(&run.log);
+        self.flush_counts();
         *monitor.reply.lock() = Some(Snapshot {
             kernel: run.kernel.source().display_name.clone(),
             groups_done: run.queue.done.load(Relaxed) + self.finished,

@@ -73,7 +73,7 @@ impl Group<'_> {
         memory: Memory,
     ) {
         let (log, earlier) = (&self.run.log, conflict.earlier);
-        if self.derailed || self.misled.contains(&here.item) || log.is_misled(conflict.by) {
+        if self.derailed || self.is_misled(here.item) || log.is_misled(conflict.by) {
             return;
         }
         if attempt.kind.writes() && self.with_shadow(here, place, attempt.bytes, 0).taint != 0 {

@@ -79,7 +79,7 @@ impl Group<'_> {
 
     /// The work-item may now miss barriers, which is no further finding.
     fn give_up(&mut self, here: Here, bug: Bug) {
-        if !self.misled.contains(&here.item) {
+        if !self.is_misled(here.item) {
             self.report(here, ObjectId::NULL, bug);
         }
         self.mislead(here.item);
@@ -92,7 +92,7 @@ impl Group<'_> {
             Fault::DeadVariable(id) => {
                 self.report(here, self.run.kernel.objects.id(Root::Variable(id)), Bug::Dead)
             }
-            _ if self.misled.contains(&here.item) => {}
+            _ if self.is_misled(here.item) => {}
             _ => self.report(here, ObjectId::NULL, Bug::Fault(fault)),
         }
     }
