@@ -55,9 +55,15 @@ class Pattern:
     def access(self, rng, items, sizes):
         memory, kind = rng.choice("gl"), rng.choice(["read", "read", "write", "write", "atomic"])
         size = 4 if kind == "atomic" else rng.choice(sizes)
-        offset, value, scope = rng.randrange(0, BYTES, size), rng.randrange(2), rng.choice([*SCOPES])
+        offset, value, scope = (
+            rng.randrange(0, BYTES, size),
+            rng.randrange(2),
+            rng.choice([*SCOPES]),
+        )
         space = "global" if memory == "g" else "local"
-        place = f"({space} {'atomic_uint' if kind == 'atomic' else TYPES[size]} *)({memory} + {offset})"
+        place = (
+            f"({space} {'atomic_uint' if kind == 'atomic' else TYPES[size]} *)({memory} + {offset})"
+        )
         code = {
             "read": f"sum += *{place};",
             "write": f"*{place} = ({TYPES[size]}){value * 0x01010101}u;",
@@ -80,8 +86,13 @@ class Pattern:
     def hand_over(self, rng, giver, taker):
         """The taker waits for a flag of its own that the giver sets."""
         flag, self.flags = f"flags + {self.flags}", self.flags + 1
-        fenced, scope = rng.choice(["", "g", "l", "gl"]), rng.choice(["device", "device", "work_group"])
-        release, acquire = (rng.choice([order] * 5 + ["relaxed"]) for order in ("release", "acquire"))
+        fenced, scope = (
+            rng.choice(["", "g", "l", "gl"]),
+            rng.choice(["device", "device", "work_group"]),
+        )
+        release, acquire = (
+            rng.choice([order] * 5 + ["relaxed"]) for order in ("release", "acquire")
+        )
 
         def fence(order):
             flags = " | ".join(FENCES[memory] for memory in fenced)
@@ -126,7 +137,9 @@ def pattern(seed):
     rng = random.Random(seed)
     made, sizes = Pattern(), rng.choice([[4], [4], [1], [1, 2, 4]])
     cast = rng.sample(ITEMS[: rng.choice([GROUP_SIZE, len(ITEMS)])], rng.randint(2, 4))
-    steps = ["access"] * 3 + rng.choice([["barrier"], ["barrier", "sub-group"], ["barrier", "flag", "flag"]])
+    steps = ["access"] * 3 + rng.choice(
+        [["barrier"], ["barrier", "sub-group"], ["barrier", "flag", "flag"]]
+    )
     for _ in range(rng.randint(4, 24)):
         step = rng.choice(steps)
         if step == "access":
@@ -134,5 +147,8 @@ def pattern(seed):
         elif step == "flag":
             made.hand_over(rng, *rng.sample(cast, 2))
         else:
-            made.barrier(rng.choice(["g", "l", "gl", "gl"]), GROUP_SIZE if step == "barrier" else SUB_GROUP_SIZE)
+            made.barrier(
+                rng.choice(["g", "l", "gl", "gl"]),
+                GROUP_SIZE if step == "barrier" else SUB_GROUP_SIZE,
+            )
     return made

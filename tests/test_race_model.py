@@ -32,5 +32,6 @@ def test_verdicts_agree_with_the_model(check, write):
     assert PATTERNS // 5 < sum(map(bool, expected.values())) < PATTERNS * 4 // 5
     wrong = [name for name in patterns if found[name] != expected[name]]
     assert not wrong, "".join(
-        f"found {found[name]}, expected {expected[name]} in {patterns[name].source(name)}" for name in wrong[:3]
+        f"found {found[name]}, expected {expected[name]} in {patterns[name].source(name)}"
+        for name in wrong[:3]
     )

@@ -38,10 +38,10 @@ impl Instrumenter<'_> {
         let watch = self.watch(inst, old, &pointer, access, slow);
         offsets.clone().for_each(|at| self.record_read(watch, at, slow));
         let address = self.address(old, &pointer);
-        let buffer = self.only_buffer(old);
+        let only = self.only_object(old);
         self.with_shadow(old, &pointer, |this, shadow| {
             let undefined =
-                buffer.map_or(slow, |buffer| this.load_undefined(merge, buffer, address, shadow));
+                only.map_or(slow, |id| this.load_undefined(merge, id, address, shadow, slow));
             this.guard_bits(shadow, access.bytes(), undefined);
         });
         let lanes: Vec<Value> = offsets.map(|at| address.plus(at).load(&mut self.b, ty)).collect();
@@ -74,18 +74,27 @@ impl Instrumenter<'_> {
         }
     }
 
-    /// A cold block that loads with the shadow. A buffer is the origin of all its undefined bits.
+    /// A cold block that loads with the shadow. Undefined bits are the object's own, unless some
+    /// have been moved into private or local memory.
     fn load_undefined(
         &mut self,
         merge: Merge,
-        buffer: ObjectId,
+        object: ObjectId,
         data: Address,
         shadow: Address,
+        slow: Block,
     ) -> Block {
         let (resume, start) = (self.b.block, self.cold_block());
         self.b.block = start;
+        if matches!(self.kernel.objects.all[object].space, Space::Private | Space::Local) {
+            let origins =
+                Address(self.context, field!(Context.has_origins)).load(&mut self.b, Type::I64);
+            let (own, next) = (self.b.compare_with(Comparison::Eq, origins, 0), self.cold_block());
+            self.b.branch(own, next, slow);
+            self.b.block = next;
+        }
         let [none, origin] =
-            [0, taint::of(buffer)].map(|taint| self.b.constant(Type::I32, taint.into()));
+            [0, taint::of(object)].map(|taint| self.b.constant(Type::I32, taint.into()));
         let mut lanes = Vec::new();
         for at in (0..u64::from(merge.count)).map(|lane| lane * merge.ty.bytes()) {
             let value = data.plus(at).load(&mut self.b, merge.ty);

@@ -1,0 +1,77 @@
+"""The finer lines of each rule, as one small kernel each in the files of rules/.
+
+A kernel runs as two groups of 8, with three buffers of 64 ints and n = 4: `in` counts up from 0,
+`out` is zero and `fresh` is undefined. A line that ends in a comment naming a kind must be in the
+kernel's one finding; a kernel without one must be clean.
+"""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+FILES = sorted((Path(__file__).parent / "rules").glob("*.cl"))
+PRELUDE = """
+#define KERNEL(name) kernel void name(global int *in, global int *out, global int *fresh, int n)
+#define G ((int)get_global_id(0))
+#define L ((int)get_local_id(0))
+"""
+HOST = f"""
+import sys, numpy as np, pyopencl as cl
+context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+queue = cl.CommandQueue(context)
+program = cl.Program(context, {PRELUDE!r} + open(sys.argv[1]).read()).build("-cl-std=CL2.0 -w")
+for kernel in program.all_kernels():
+    data = np.arange(64, dtype=np.int32)
+    given = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=it) for it in (data, data * 0)]
+    kernel(queue, (16,), (8,), *given, cl.Buffer(context, 0, 256), np.int32(4)).wait()
+"""
+
+
+def expectations(file):
+    """Each kernel's kind, severity and line, or None."""
+    expected, kernel = {}, None
+    for number, line in enumerate(file.read_text().splitlines(), 1):
+        if start := re.match(r"KERNEL\((\w+)\)", line):
+            kernel = start[1]
+            expected[kernel] = None
+        if mark := re.search(r" // ([a-z-]+)( warning)?$", line):
+            expected[kernel] = (mark[1], "warning" if mark[2] else "error", number)
+    return expected
+
+
+def lines(finding):
+    return {frame["line"] for site in finding["sites"] for frame in site["stack"]}
+
+
+@pytest.mark.parametrize("flags", [[], ["--threads", "1"], ["--unoptimised"]], ids=" ".join)
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+def test_each_kernel_gets_its_verdict(check, write, file, flags):
+    result = check(*flags, "--", sys.executable, write("host.py", HOST), file)
+    expected = expectations(file)
+    assert result.report["launches"] == len(expected), result.stderr
+    wrong = {}
+    for kernel, wanted in expected.items():
+        found = [finding for finding in result.findings if finding["kernel"] == kernel]
+        verdicts = [(it["kind"], it["severity"], wanted and wanted[2] in lines(it)) for it in found]
+        if verdicts != ([(*wanted[:2], True)] if wanted else []):
+            wrong[kernel] = [finding["message"] for finding in found]
+    assert not wrong
+
+
+@pytest.mark.parametrize(
+    ("statement", "kind", "count"),
+    [
+        ("out[i + 50000] = in[i];", "out-of-bounds", 50000),
+        ("out[i] = 1 / in[i + 60000];", "out-of-bounds", 60000),
+        ("out[i] = 1 / (in[i] - 1);", "division-by-zero", 100000),
+        ("int x; if (i % 2) x = 1; out[i] = x;", "uninitialized", 50000),
+        ("out[i / 2] = i;", "data-race", 50000),
+    ],
+)
+def test_a_bug_in_many_work_items_is_counted_exactly(check, launch_file, statement, kind, count):
+    source = f"kernel void k(global int *in, global int *out) {{ int i = get_global_id(0); {statement} }}"
+    buffers = ["<size=400000 fill=1>"] * 2
+    result = check(launch_file(source, *buffers, size=100000, group=100))
+    assert [(finding["kind"], finding["count"]) for finding in result.findings] == [(kind, count)]
