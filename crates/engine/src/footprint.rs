@@ -23,6 +23,7 @@ pub struct Footprint {
 }
 
 /// Neighbouring bytes of an allocation that one place in the source touched.
+#[derive(Clone)]
 pub struct Touch {
     pub bytes: Range<u64>,
     pub writes: bool,
@@ -117,6 +118,11 @@ impl Footprint {
 }
 
 impl Touch {
+    /// Bytes that a copy, a fill or a map touches.
+    pub fn by_host(bytes: Range<u64>, writes: bool) -> Touch {
+        Touch { bytes, writes, atomic: false, loc: Loc::default(), first: 0, step: 0, regular: 0 }
+    }
+
     fn number_at(&self, position: u64) -> u64 {
         self.first.wrapping_add(self.step.wrapping_mul(position))
     }

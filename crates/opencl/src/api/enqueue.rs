@@ -1,0 +1,88 @@
+//! What all the `clEnqueue*` functions share.
+
+use super::context::check_same;
+use super::entry::current_function;
+use super::prelude::*;
+use crate::core::host::Stack;
+use crate::core::schedule::{self, Command, Failure, Fence, Work};
+use crate::core::transfer::{Action, Transfer};
+
+pub type Events = In<Handle<Event>>;
+pub type NewEvent = Out<Handle<Event>>;
+
+/// A command whose queue and wait list have been checked.
+pub struct Enqueue {
+    pub queue: Arc<Queue>,
+    wait_list: Vec<Arc<Command>>,
+    event: NewEvent,
+    blocking: bool,
+    fence: Fence,
+}
+
+impl Enqueue {
+    pub fn new(queue: Handle<Queue>, count: u32, events: Events, event: NewEvent) -> Result<Self> {
+        let queue = queue.get()?;
+        let Some(events) = events.list(count) else {
+            fail!(CL_INVALID_EVENT_WAIT_LIST, "the wait list doesn't go with its count of {count}")
+        };
+        let mut wait_list = Vec::with_capacity(events.len());
+        for (index, event) in events.into_iter().enumerate() {
+            let event = event.get().map_err(|error| {
+                error!(CL_INVALID_EVENT_WAIT_LIST, "in entry {index}, {}", error.reason)
+            })?;
+            check_same(&queue.context, &event.context, "an event of the wait list")?;
+            wait_list.push(event.command.clone());
+        }
+        Ok(Enqueue { queue, wait_list, event, blocking: false, fence: Fence::default() })
+    }
+
+    pub fn blocking(self, blocking: cl_bool) -> Self {
+        Enqueue { blocking: blocking != CL_FALSE, ..self }
+    }
+
+    /// Without a wait list, a marker or a barrier follows all the queue's commands.
+    pub fn fence(self, precedes_all: bool) -> Self {
+        Enqueue { fence: Fence { follows_all: self.wait_list.is_empty(), precedes_all }, ..self }
+    }
+
+    pub fn memory(&self, handle: Handle<Memory>) -> Result<Arc<Memory>> {
+        let memory = handle.get()?;
+        check_same(&self.queue.context, &memory.context, "the memory object")?;
+        Ok(memory)
+    }
+
+    pub fn buffer(&self, handle: Handle<Memory>) -> Result<Arc<Memory>> {
+        let memory = self.memory(handle)?;
+        ensure!(memory.image.is_none(), CL_INVALID_MEM_OBJECT, "an image is given for a buffer");
+        Ok(memory)
+    }
+
+    pub fn transfer(self, command_type: u32, action: Action) -> Result {
+        let mut transfer = Transfer { function: current_function(), stack: Stack::Unknown, action };
+        if self.queue.context.is_concurrent() || transfer.may_be_misuse() {
+            transfer.stack = Stack::here();
+        }
+        self.submit(command_type, Work::Transfer(transfer))
+    }
+
+    pub fn submit(self, command_type: u32, work: Work) -> Result {
+        let Enqueue { queue, wait_list, event, blocking, fence } = self;
+        let command = schedule::enqueue(&queue, work, &wait_list, fence, blocking);
+        if blocking {
+            schedule::wait(std::slice::from_ref(&command));
+            match command.result() {
+                Some(Err(Failure::Resources)) => fail!(CL_OUT_OF_RESOURCES, "the command failed"),
+                Some(Err(_)) => fail!(
+                    CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                    "an event of the wait list has failed"
+                ),
+                _ => {}
+            }
+        }
+        if !event.is_null() {
+            let context = queue.context.clone();
+            event.set(Handle::new(Event { command, command_type, context, queue: Some(queue) }));
+        }
+        Ok(())
+    }
+}

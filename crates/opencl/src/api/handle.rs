@@ -1,0 +1,209 @@
+//! Handles and their reference counts.
+//!
+//! A handle points to a word that holds the dispatch table, as the loader demands. That word is
+//! never freed and we never follow a handle, so a released or a wild one is only a failed look-up.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::sync::{Arc, LazyLock, Weak};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::dispatch;
+use super::entry::{Created, current_function};
+use super::error::{Error, Result};
+use crate::core::context::{Context, Event, Queue, Sampler};
+use crate::core::device::Device;
+use crate::core::host::Stack;
+use crate::core::kernel::Kernel;
+use crate::core::memory::Memory;
+use crate::core::misuse;
+use crate::core::program::Program;
+
+/// A released handle is used again only after this many others were released.
+const QUARANTINE: usize = 1 << 15;
+
+static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
+
+pub trait Object: Any + Send + Sync {
+    const NOUN: &str;
+    /// Events are too many to note where each is released.
+    const NOTES_RELEASE: bool = true;
+    fn invalid(reason: &str) -> Error;
+}
+
+macro_rules! objects {
+    ($($type:ty: $noun:literal, $code:ident $(, $notes:literal)?;)*) => {$(
+        impl Object for $type {
+            const NOUN: &str = $noun;
+            $(const NOTES_RELEASE: bool = $notes;)?
+            fn invalid(reason: &str) -> Error {
+                error!($code, "the {} {reason}", $noun)
+            }
+        }
+    )*};
+}
+
+objects! {
+    super::platform::Platform: "platform", CL_INVALID_PLATFORM;
+    Device: "device", CL_INVALID_DEVICE;
+    Context: "context", CL_INVALID_CONTEXT;
+    Queue: "command queue", CL_INVALID_COMMAND_QUEUE;
+    Memory: "memory object", CL_INVALID_MEM_OBJECT;
+    Sampler: "sampler", CL_INVALID_SAMPLER;
+    Program: "program", CL_INVALID_PROGRAM;
+    Kernel: "kernel", CL_INVALID_KERNEL;
+    Event: "event", CL_INVALID_EVENT, false;
+}
+
+#[repr(transparent)]
+pub struct Handle<T>(usize, PhantomData<fn() -> T>);
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+impl<T> Created for Handle<T> {
+    fn into_word(self) -> usize {
+        self.0
+    }
+}
+
+type Anything = dyn Any + Send + Sync;
+
+#[derive(Default)]
+struct Registry {
+    slots: FxHashMap<usize, Slot>,
+    /// Handles by the address of their object.
+    handles: FxHashMap<usize, usize>,
+    released: VecDeque<usize>,
+}
+
+struct Slot {
+    object: Weak<Anything>,
+    /// Set while the program has references.
+    retained: Option<Arc<Anything>>,
+    references: u32,
+    /// A query or a callback gave it out, so it is good while another object keeps it alive.
+    lent: bool,
+    quarantined: bool,
+    released_at: Stack,
+}
+
+impl Registry {
+    fn vacant_handle(&mut self) -> usize {
+        if self.released.len() > QUARANTINE
+            && let Some(handle) = self.released.pop_front()
+        {
+            let object = &self.slots[&handle].object;
+            if object.strong_count() == 0 {
+                self.handles.remove(&object.as_ptr().addr());
+                return handle;
+            }
+            self.released.push_back(handle);
+        }
+        std::ptr::from_mut(Box::leak(Box::new(dispatch::table()))).expose_provenance()
+    }
+}
+
+impl<T: Object> Handle<T> {
+    pub const NULL: Handle<T> = Handle(0, PhantomData);
+
+    pub fn new(object: impl Into<Arc<T>>) -> Handle<T> {
+        let object: Arc<Anything> = object.into();
+        let mut registry = REGISTRY.lock();
+        let handle = registry.vacant_handle();
+        registry.handles.insert(Arc::as_ptr(&object).addr(), handle);
+        let slot = Slot {
+            object: Arc::downgrade(&object),
+            retained: Some(object),
+            references: 1,
+            lent: false,
+            quarantined: false,
+            released_at: Stack::Unknown,
+        };
+        registry.slots.insert(handle, slot);
+        Handle(handle, PhantomData)
+    }
+
+    /// The handle that an object has, to give to the program without a reference.
+    pub fn of(object: &T) -> Handle<T> {
+        let registry = &mut *REGISTRY.lock();
+        let handle = registry.handles.get(&std::ptr::from_ref(object).addr()).copied().unwrap_or(0);
+        registry.slots.entry(handle).and_modify(|slot| slot.lent = true);
+        Handle(handle, PhantomData)
+    }
+
+    pub fn from_word(word: usize) -> Handle<T> {
+        Handle(word, PhantomData)
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0 == 0
+    }
+
+    /// A released handle is reported, and still works if another object keeps its own alive.
+    pub fn get(self) -> Result<Arc<T>> {
+        let (object, released_at) = {
+            let registry = REGISTRY.lock();
+            let Some(slot) = registry.slots.get(&self.0) else {
+                return Err(T::invalid(if self.is_null() { "is null" } else { "is no handle" }));
+            };
+            let object = slot.object.upgrade();
+            let is_good = slot.references > 0 || (slot.lent && object.is_some());
+            (object, (!is_good).then(|| slot.released_at.clone()))
+        };
+        let object = object.map(Arc::downcast).transpose();
+        let object = object.map_err(|_| T::invalid("is a handle of another kind"))?;
+        if let Some(released_at) = released_at {
+            misuse::released_handle(current_function(), T::NOUN, &released_at);
+        }
+        object.ok_or_else(|| T::invalid("has been released"))
+    }
+
+    pub fn references(self) -> u32 {
+        REGISTRY.lock().slots.get(&self.0).map_or(0, |slot| slot.references)
+    }
+
+    pub fn retain(self) -> Result {
+        let object: Arc<Anything> = self.get()?;
+        if let Some(slot) = REGISTRY.lock().slots.get_mut(&self.0) {
+            slot.references += 1;
+            slot.retained = Some(object.clone());
+        }
+        Ok(())
+    }
+
+    /// Gives the object if that was the program's last reference.
+    pub fn release(self) -> Result<Option<Arc<T>>> {
+        let object = self.get()?;
+        let is_last = T::NOTES_RELEASE && self.references() == 1;
+        let stack = if is_last { Stack::here() } else { Stack::Unknown };
+        let mut guard = REGISTRY.lock();
+        let registry = &mut *guard;
+        let slot = registry.slots.get_mut(&self.0).expect("its object is alive");
+        if slot.references == 0 {
+            let released_at = slot.lent.then(|| slot.released_at.clone());
+            drop(guard);
+            if let Some(released_at) = released_at {
+                misuse::released_handle(current_function(), T::NOUN, &released_at);
+            }
+            return Err(T::invalid("has no reference left"));
+        }
+        slot.references -= 1;
+        if slot.references > 0 {
+            return Ok(None);
+        }
+        (slot.retained, slot.released_at) = (None, stack);
+        if !std::mem::replace(&mut slot.quarantined, true) {
+            registry.released.push_back(self.0);
+        }
+        Ok(Some(object))
+    }
+}

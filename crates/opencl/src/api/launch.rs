@@ -1,0 +1,167 @@
+//! Enqueueing kernels.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use clscope_engine::NdRange;
+
+use super::context::check_same;
+use super::enqueue::{Enqueue, Events, NewEvent};
+use super::prelude::*;
+use crate::core::kernel::{Kernel, Value};
+use crate::core::launch::Launch;
+use crate::core::misuse;
+use crate::core::schedule::Work;
+
+pub fn clEnqueueNDRangeKernel(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    dimensions: u32,
+    offset: In<u64>,
+    global: In<u64>,
+    local: In<u64>,
+    count: u32,
+    events: Events,
+    event: NewEvent,
+) -> Result {
+    let command = Enqueue::new(queue, count, events, event)?;
+    let kernel = on_queue(kernel, &command.queue)?;
+    let range = range(&kernel, dimensions, [offset, global, local])?;
+    command.submit(CL_COMMAND_NDRANGE_KERNEL, work(&kernel, range)?)
+}
+
+pub fn clEnqueueTask(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    count: u32,
+    events: Events,
+    event: NewEvent,
+) -> Result {
+    let command = Enqueue::new(queue, count, events, event)?;
+    let kernel = on_queue(kernel, &command.queue)?;
+    let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: [1; 3] };
+    check_groups(&kernel, &range)?;
+    command.submit(CL_COMMAND_TASK, work(&kernel, range)?)
+}
+
+pub fn clGetKernelSuggestedLocalWorkSizeKHR(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    dimensions: u32,
+    offset: In<u64>,
+    global: In<u64>,
+    local: Out<u64>,
+) -> Result {
+    let kernel = on_queue(kernel, &*queue.get()?)?;
+    let range = range(&kernel, dimensions, [offset, global, In::NULL])?;
+    ensure!(!range.global.contains(&0), CL_INVALID_GLOBAL_WORK_SIZE, "the global size is empty");
+    ensure!(!local.is_null(), CL_INVALID_VALUE, "`suggested_local_work_size` is null");
+    local.set_all(&range.local[..dimensions as usize]);
+    Ok(())
+}
+
+fn on_queue(kernel: Handle<Kernel>, queue: &Queue) -> Result<Arc<Kernel>> {
+    let kernel = kernel.get()?;
+    check_same(&queue.context, &kernel.program.context, "the kernel")?;
+    let is_built = kernel.program.build.lock().devices.contains(&queue.device);
+    ensure!(is_built, CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for this device");
+    Ok(kernel)
+}
+
+/// Its global size may be empty.
+fn range(
+    kernel: &Kernel,
+    dimensions: u32,
+    [offset, global, local]: [In<u64>; 3],
+) -> Result<NdRange> {
+    ensure!(
+        (1..=3).contains(&dimensions),
+        CL_INVALID_WORK_DIMENSION,
+        "{dimensions} is not 1, 2 or 3"
+    );
+    let read = |sizes: In<u64>, unused| {
+        let size = |axis| (axis < dimensions as usize).then(|| sizes.at(axis)).flatten();
+        (!sizes.is_null()).then(|| [0, 1, 2].map(|axis| size(axis).unwrap_or(unused)))
+    };
+    let (offset, global) =
+        (read(offset, 0).unwrap_or_default(), read(global, 1).unwrap_or_default());
+    let local = read(local, 1).unwrap_or_else(|| kernel.choose_group_size(global));
+    let range = NdRange { dimensions, offset, global, local };
+    if !global.contains(&0) {
+        let fits = (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some());
+        ensure!(fits, CL_INVALID_GLOBAL_OFFSET, "the offset {offset:?} plus the size overflows");
+        check_groups(kernel, &range)?;
+    }
+    Ok(range)
+}
+
+fn check_groups(kernel: &Kernel, range: &NdRange) -> Result {
+    let dimensions = range.dimensions as usize;
+    let (global, local) = (&range.global[..dimensions], &range.local[..dimensions]);
+    if let Some(required) = kernel.declaration().required_group_size {
+        let is_same =
+            range.local == required && required[dimensions..].iter().all(|&size| size == 1);
+        ensure!(
+            is_same,
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the kernel requires groups of {required:?}, not {local:?}"
+        );
+    }
+    let limit = LIMITS.max_work_group_size;
+    let items = range.local.into_iter().fold(1, u64::saturating_mul);
+    ensure!(
+        (1..=limit).contains(&items),
+        CL_INVALID_WORK_GROUP_SIZE,
+        "a group of {local:?} has not 1 to {limit} work-items"
+    );
+    let divides = global.iter().zip(local).all(|(global, &local)| global.is_multiple_of(local));
+    ensure!(
+        divides || !kernel.executable.uniform_groups,
+        CL_INVALID_WORK_GROUP_SIZE,
+        "the local size {local:?} doesn't divide the global size {global:?}"
+    );
+    let (groups, limit) =
+        (range.group_counts().into_iter().fold(1, u64::saturating_mul), NdRange::MAX_GROUPS);
+    ensure!(groups <= limit, CL_INVALID_GLOBAL_WORK_SIZE, "{global:?} makes over {limit} groups");
+    Ok(())
+}
+
+fn work(kernel: &Kernel, range: NdRange) -> Result<Work> {
+    let arguments = arguments(kernel)?;
+    let (needed, limit) = (kernel.local_bytes(), LIMITS.local_mem_size);
+    ensure!(
+        needed <= limit,
+        CL_OUT_OF_RESOURCES,
+        "it needs {needed} bytes of local memory, and the device has {limit}"
+    );
+    if range.global.contains(&0) {
+        return Ok(Work::Nothing);
+    }
+    let (executable, indirect) = (kernel.executable.clone(), kernel.indirect.load(Relaxed));
+    Ok(Work::Launch(Launch { executable, kernel: kernel.index, range, arguments, indirect }))
+}
+
+fn arguments(kernel: &Kernel) -> Result<Vec<Value<Arc<Memory>>>> {
+    let declaration = kernel.declaration();
+    let values = kernel.arguments.lock().clone();
+    let values = values.into_iter().zip(&declaration.parameters).enumerate();
+    let hold = |(index, (value, parameter)): (usize, (_, &clscope_ir::Parameter))| {
+        let (name, kernel) = (&parameter.name, &declaration.display_name);
+        Ok(match value {
+            None => fail!(
+                CL_INVALID_KERNEL_ARGS,
+                "argument {index} (`{name}`) of `{kernel}` is not set"
+            ),
+            Some(Value::Bytes(bytes)) => Value::Bytes(bytes),
+            Some(Value::Address(address)) => Value::Address(address),
+            Some(Value::Local(bytes)) => Value::Local(bytes),
+            Some(Value::Memory(memory)) => {
+                let Some(memory) = std::sync::Weak::upgrade(&memory) else {
+                    misuse::released_argument(kernel, name);
+                    fail!(CL_INVALID_KERNEL_ARGS, "the memory object in `{name}` has been released")
+                };
+                Value::Memory(memory)
+            }
+        })
+    };
+    values.map(hold).collect()
+}

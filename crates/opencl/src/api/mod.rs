@@ -1,0 +1,46 @@
+//! OpenCL's functions. Each is a safe function with its C name, which `entry` turns into the C one.
+#![allow(non_snake_case, non_upper_case_globals, clippy::too_many_arguments)]
+
+#[macro_use]
+mod error;
+
+mod absent;
+mod arguments;
+mod buffer;
+mod build;
+mod context;
+mod copy;
+mod device;
+mod dispatch;
+mod enqueue;
+mod entry;
+mod event;
+mod handle;
+mod image;
+mod image_copy;
+mod info;
+mod kernel;
+mod launch;
+mod map;
+mod platform;
+mod pointer;
+mod program;
+mod queue;
+mod sampler;
+mod svm;
+mod usm;
+
+/// What nearly every function needs.
+mod prelude {
+    pub use std::sync::Arc;
+
+    pub use opencl_sys::*;
+
+    pub use super::error::Result;
+    pub use super::handle::Handle;
+    pub use super::info::{Answer, Info, answer, unknown_query};
+    pub use super::pointer::{Address, Callback, In, Out};
+    pub use crate::core::context::{Context, Event, Queue};
+    pub use crate::core::device::{Device, LIMITS};
+    pub use crate::core::memory::Memory;
+}

@@ -1,0 +1,81 @@
+//! Contexts, and the small objects that belong to one.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use super::Destructors;
+use super::device::Device;
+use super::schedule::{self, Command, QueueId};
+
+pub struct Context {
+    pub devices: Vec<Device>,
+    /// As the program gave them.
+    pub properties: Vec<u64>,
+    pub destructors: Destructors,
+    used_queues: AtomicUsize,
+    concurrent: AtomicBool,
+}
+
+impl Context {
+    pub fn new(devices: Vec<Device>, properties: Vec<u64>) -> Context {
+        let (destructors, used_queues, concurrent) = Default::default();
+        Context { devices, properties, destructors, used_queues, concurrent }
+    }
+
+    /// Whether it has had an out-of-order queue or two queues at once, so that commands can race.
+    pub fn is_concurrent(&self) -> bool {
+        self.concurrent.load(Relaxed)
+    }
+}
+
+pub struct Queue {
+    pub id: QueueId,
+    pub context: Arc<Context>,
+    pub device: Device,
+    pub out_of_order: bool,
+    pub profiling: bool,
+    /// As the program gave them.
+    pub properties: Vec<u64>,
+}
+
+impl Queue {
+    pub fn new(
+        context: Arc<Context>,
+        device: Device,
+        out_of_order: bool,
+        profiling: bool,
+        properties: Vec<u64>,
+    ) -> Queue {
+        if context.used_queues.fetch_add(1, Relaxed) > 0 || out_of_order {
+            context.concurrent.store(true, Relaxed);
+        }
+        Queue { id: schedule::open_queue(), context, device, out_of_order, profiling, properties }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.context.used_queues.fetch_sub(1, Relaxed);
+        schedule::close_queue(self.id);
+    }
+}
+
+pub struct Event {
+    pub command: Arc<Command>,
+    /// Its `CL_COMMAND_*` number.
+    pub command_type: u32,
+    pub context: Arc<Context>,
+    /// None for a user event.
+    pub queue: Option<Arc<Queue>>,
+}
+
+pub struct Sampler {
+    pub context: Arc<Context>,
+    pub normalized: bool,
+    /// Its `CL_ADDRESS_*` number.
+    pub addressing: u32,
+    /// Its `CL_FILTER_*` number.
+    pub filter: u32,
+    /// As the program gave them.
+    pub properties: Vec<u64>,
+}

@@ -1,0 +1,48 @@
+//! The two devices, their limits, and the one engine behind them.
+
+use std::sync::LazyLock;
+
+use clscope_engine::NdRange;
+use clscope_report::{Limits, client};
+
+use super::host;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Device {
+    Gpu,
+    Cpu,
+}
+
+impl Device {
+    pub const ALL: [Device; 2] = [Device::Gpu, Device::Cpu];
+}
+
+/// The alignment of every buffer, which is that of the widest type.
+pub const ALIGNMENT: u64 = 128;
+pub const MAX_PLANE_SIDE: u64 = 16384;
+pub const MAX_VOLUME_SIDE: u64 = 2048;
+pub const MAX_LAYERS: u64 = 2048;
+pub const MAX_BUFFER_TEXELS: u64 = 1 << 27;
+
+/// A byte of device memory may need four more for its shadows.
+const HOST_BYTES_PER_BYTE: u64 = 5;
+
+pub static LIMITS: LazyLock<Limits> = LazyLock::new(|| {
+    let asked = client::settings().limits.clone();
+    let affordable = (host::memory_bytes() / HOST_BYTES_PER_BYTE) >> 20 << 20;
+    Limits {
+        global_mem_size: asked.global_mem_size.min(affordable),
+        max_work_group_size: asked.max_work_group_size.min(NdRange::MAX_GROUP_SIZE),
+        ..asked
+    }
+});
+
+pub static ENGINE: LazyLock<clscope_engine::Device> = LazyLock::new(|| {
+    let settings = client::settings();
+    clscope_engine::Device::new(clscope_engine::Settings {
+        threads: settings.thread_count(),
+        sub_group_size: LIMITS.sub_group_size,
+        uniform_writes: settings.uniform_writes,
+        unoptimised: settings.unoptimised,
+    })
+});

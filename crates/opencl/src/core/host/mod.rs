@@ -1,0 +1,44 @@
+//! The host program and its system: where it is, its memory and its output.
+
+mod linux;
+mod python;
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use clscope_report::{Frame, Site};
+
+pub use linux::{at_exit, discard_pages, memory_bytes, write_stdout};
+
+/// Where the host program made a call. Native frames get their lines from the launcher.
+#[derive(Clone, Default)]
+pub enum Stack {
+    #[default]
+    Unknown,
+    Native(Vec<u64>),
+    Python(Vec<Frame>),
+}
+
+impl Stack {
+    /// It may run the Python interpreter, so hold no lock.
+    pub fn here() -> Stack {
+        python::frames().map_or_else(|| Stack::Native(linux::return_addresses()), Stack::Python)
+    }
+
+    pub fn site(&self, label: impl Into<String>) -> Site {
+        let stack = match self {
+            Stack::Unknown => Vec::new(),
+            Stack::Native(addresses) => linux::frames(addresses),
+            Stack::Python(frames) => frames.clone(),
+        };
+        let is_users = |frame: &&Frame| !frame.library && frame.host_address().is_none();
+        let Frame { file, line, .. } = stack.iter().find(is_users).cloned().unwrap_or_default();
+        Site { file, line, label: label.into(), stack, ..Site::default() }
+    }
+}
+
+/// The clock of the host and of both devices. It is never 0.
+pub fn nanoseconds() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_nanos() as u64 + 1
+}

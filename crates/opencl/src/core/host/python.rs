@@ -1,0 +1,123 @@
+//! The call stack of a Python host program, through the interpreter's stable interface.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::LazyLock;
+use std::{mem, ptr};
+
+use clscope_report::Frame;
+
+use super::linux::symbol;
+
+const MAX_FRAMES: usize = 12;
+
+type Object = *mut c_void;
+
+macro_rules! interpreter {
+    ($($name:ident: fn($($argument:ty),*) $(-> $result:ty)?,)*) => {
+        #[allow(non_snake_case)]
+        struct Interpreter {
+            $($name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+        }
+
+        static INTERPRETER: LazyLock<Option<Interpreter>> = LazyLock::new(|| {
+            Some(Interpreter { $($name: {
+                type Function = unsafe extern "C" fn($($argument),*) $(-> $result)?;
+                let name = CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes());
+                // SAFETY: this is the function's documented signature.
+                unsafe { mem::transmute::<*mut c_void, Function>(symbol(name.ok()?)?) }
+            },)* })
+        });
+    };
+}
+
+interpreter! {
+    Py_IsInitialized: fn() -> c_int,
+    Py_IncRef: fn(Object),
+    Py_DecRef: fn(Object),
+    PyErr_Fetch: fn(*mut Object, *mut Object, *mut Object),
+    PyErr_Restore: fn(Object, Object, Object),
+    PyEval_GetFrame: fn() -> Object,
+    PyFrame_GetBack: fn(Object) -> Object,
+    PyFrame_GetCode: fn(Object) -> Object,
+    PyFrame_GetLineNumber: fn(Object) -> c_int,
+    PyGILState_Check: fn() -> c_int,
+    PyGILState_Ensure: fn() -> c_int,
+    PyGILState_GetThisThreadState: fn() -> Object,
+    PyGILState_Release: fn(c_int),
+    PyInterpreterState_Main: fn() -> Object,
+    PyInterpreterState_ThreadHead: fn(Object) -> Object,
+    PyObject_GetAttrString: fn(Object, *const c_char) -> Object,
+    PyThreadState_Next: fn(Object) -> Object,
+    PyUnicode_AsUTF8: fn(Object) -> *const c_char,
+}
+
+/// None unless this is a Python thread that can have the interpreter's lock without a deadlock.
+pub fn frames() -> Option<Vec<Frame>> {
+    let python = INTERPRETER.as_ref()?;
+    // SAFETY: the calls before `PyGILState_Ensure` need no lock, and follow only this thread's
+    // own state. The rest hold the lock, and put back any exception that was under way.
+    unsafe {
+        if (python.Py_IsInitialized)() == 0 {
+            return None;
+        }
+        let thread = (python.PyGILState_GetThisThreadState)();
+        let is_alone = || {
+            (python.PyInterpreterState_ThreadHead)((python.PyInterpreterState_Main)()) == thread
+                && (python.PyThreadState_Next)(thread).is_null()
+        };
+        if thread.is_null() || ((python.PyGILState_Check)() == 0 && !is_alone()) {
+            return None;
+        }
+        let lock = (python.PyGILState_Ensure)();
+        let [mut kind, mut value, mut trace] = [ptr::null_mut(); 3];
+        (python.PyErr_Fetch)(&mut kind, &mut value, &mut trace);
+        let frames = python.walk();
+        (python.PyErr_Restore)(kind, value, trace);
+        (python.PyGILState_Release)(lock);
+        Some(frames)
+    }
+}
+
+impl Interpreter {
+    /// # Safety
+    /// The thread must hold the interpreter's lock.
+    unsafe fn walk(&self) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        // SAFETY: each object is used while we hold a reference, and counts accept null.
+        unsafe {
+            let mut frame = (self.PyEval_GetFrame)();
+            (self.Py_IncRef)(frame);
+            while !frame.is_null() && frames.len() < MAX_FRAMES {
+                let code = (self.PyFrame_GetCode)(frame);
+                let file = self.text_attribute(code, c"co_filename");
+                frames.push(Frame {
+                    function: self.text_attribute(code, c"co_name"),
+                    line: (self.PyFrame_GetLineNumber)(frame).max(0) as u32,
+                    column: 0,
+                    library: file.starts_with('<') || file.contains("/lib/python"),
+                    file,
+                });
+                (self.Py_DecRef)(code);
+                let caller = (self.PyFrame_GetBack)(frame);
+                (self.Py_DecRef)(mem::replace(&mut frame, caller));
+            }
+            (self.Py_DecRef)(frame);
+        }
+        frames
+    }
+
+    /// # Safety
+    /// As for `walk`, and the object must be alive.
+    unsafe fn text_attribute(&self, object: Object, name: &CStr) -> String {
+        // SAFETY: the characters live as long as the attribute does.
+        unsafe {
+            let attribute = (self.PyObject_GetAttrString)(object, name.as_ptr());
+            let characters = attribute.as_mut().map(|text| (self.PyUnicode_AsUTF8)(text));
+            let text = characters.filter(|start| !start.is_null()).map(|at| CStr::from_ptr(at));
+            let text = text.unwrap_or_default().to_string_lossy().into_owned();
+            (self.Py_DecRef)(attribute);
+            text
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The command that runs a kernel.
+
+use std::sync::Arc;
+
+use clscope_engine::{Argument, Error, NdRange};
+use clscope_report::client;
+
+use super::device::ENGINE;
+use super::kernel::Value;
+use super::memory::Memory;
+use super::program::Executable;
+use super::schedule::{Failure, Resource, Trace};
+use super::storage::{Storage, StorageKind};
+use super::watch::{self, Watched};
+use super::{report_unsupported, shared};
+
+pub struct Launch {
+    pub executable: Arc<Executable>,
+    pub kernel: usize,
+    pub range: NdRange,
+    pub arguments: Vec<Value<Arc<Memory>>>,
+    /// It may reach shared memory that is no argument.
+    pub indirect: bool,
+}
+
+impl Launch {
+    fn storages(&self) -> impl Iterator<Item = Arc<Storage>> {
+        self.arguments.iter().filter_map(|argument| match argument {
+            Value::Memory(memory) => Some(memory.storage.clone()),
+            Value::Address(address) => Some(shared::find(*address)?.storage.clone()),
+            Value::Bytes(_) | Value::Local(_) => None,
+        })
+    }
+
+    pub fn resources(&self) -> Vec<Resource> {
+        let shared = (self.indirect && shared::any_exist()).then_some(Resource::Shared);
+        let variables = self.executable.has_variables.then_some(Resource::Variables);
+        self.storages().map(|storage| storage.resource()).chain(shared).chain(variables).collect()
+    }
+
+    pub fn uses_host_memory(&self) -> bool {
+        self.arguments.iter().any(|argument| {
+            matches!(argument, Value::Memory(memory) if memory.storage.kind == StorageKind::Borrowed)
+        })
+    }
+
+    pub fn uses(&self, storage: &Storage) -> bool {
+        self.arguments.iter().any(|argument| match argument {
+            Value::Memory(memory) => std::ptr::eq(&*memory.storage, storage),
+            Value::Address(at) => at.wrapping_sub(storage.address()) <= storage.allocation.bytes(),
+            Value::Bytes(_) | Value::Local(_) => false,
+        })
+    }
+
+    /// Gives what it touched, if that is wanted.
+    pub fn run(&self, traced: bool) -> Result<Vec<Trace>, Failure> {
+        let mapped: Vec<_> = self.storages().filter(|used| !used.mappings.is_empty()).collect();
+        let arguments: Vec<_> = self.arguments.iter().map(resolve).collect();
+        let kernel = &self.executable.kernels()[self.kernel].display_name;
+        let _watched = Watched::begin();
+        client::launch_began(kernel);
+        let outcome = ENGINE.run(&clscope_engine::Launch {
+            program: &self.executable.code,
+            kernel: self.kernel,
+            range: self.range,
+            arguments: &arguments,
+            addresses: &shared::Addresses,
+            wants_footprints: traced || !mapped.is_empty(),
+        });
+        let outcome = outcome.map_err(|error: Error| {
+            client::launch_ended(Vec::new());
+            report_unsupported(error);
+            Failure::Resources
+        })?;
+        watch::write_output(&outcome.output);
+        client::launch_ended(outcome.findings);
+        let traces = outcome.footprints.into_iter();
+        let traces = traces.map(|footprint| Trace::Kernel { kernel: kernel.clone(), footprint });
+        let trespasses = |trace: &Trace| mapped.iter().any(|storage| trace.trespasses(storage));
+        Ok(traces.filter(|trace| !trespasses(trace) && traced).collect())
+    }
+}
+
+fn resolve(value: &Value<Arc<Memory>>) -> Argument {
+    match value {
+        Value::Bytes(bytes) => Argument::Bytes(bytes.clone()),
+        Value::Local(bytes) => Argument::Local(*bytes),
+        Value::Memory(memory) => match memory.image {
+            Some(layout) => Argument::Image(memory.region(), layout),
+            None => Argument::Pointer(memory.region(), 0),
+        },
+        Value::Address(address) => match shared::find(*address) {
+            Some(shared) => Argument::Pointer(shared.region(), address - shared.address),
+            None => Argument::Stray(*address),
+        },
+    }
+}

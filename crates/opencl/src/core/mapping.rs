@@ -1,0 +1,55 @@
+//! Regions that the host has mapped.
+//!
+//! No command may write a mapped byte, or read one that is mapped for writing.
+
+use std::sync::Arc;
+
+use clscope_engine::Touch;
+use parking_lot::Mutex;
+
+use super::host::Stack;
+
+pub struct Mapping {
+    /// What the host was given.
+    pub pointer: u64,
+    /// The bytes of the allocation, in order, and whether the host may write them.
+    pub touches: Vec<Touch>,
+    pub stack: Stack,
+}
+
+/// The maps of one allocation that have run, and whose unmaps have not.
+#[derive(Default)]
+pub struct Mappings(Mutex<Vec<Arc<Mapping>>>);
+
+/// A command's touch of a mapped byte.
+pub struct Trespass<'a> {
+    pub mapping: Arc<Mapping>,
+    pub touch: &'a Touch,
+    pub offset: u64,
+}
+
+impl Mappings {
+    pub fn begin(&self, mapping: Arc<Mapping>) {
+        self.0.lock().push(mapping);
+    }
+
+    pub fn end(&self, mapping: &Arc<Mapping>) {
+        self.0.lock().retain(|other| !Arc::ptr_eq(other, mapping));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
+    pub fn trespass<'a>(&self, touches: &'a [Touch]) -> Option<Trespass<'a>> {
+        self.0.lock().iter().find_map(|mapping| {
+            touches.iter().find_map(|touch| {
+                let first = mapping.touches.partition_point(|m| m.bytes.end <= touch.bytes.start);
+                let mapped = mapping.touches.get(first)?;
+                let offset = mapped.bytes.start.max(touch.bytes.start);
+                let conflicts = offset < touch.bytes.end && (mapped.writes || touch.writes);
+                conflicts.then(|| Trespass { mapping: mapping.clone(), touch, offset })
+            })
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! Buffers, sub-buffers and images.
+
+use std::sync::Arc;
+
+use clscope_builtins::image::ImageLayout;
+use clscope_engine::Region;
+use parking_lot::Mutex;
+
+use super::Destructors;
+use super::context::Context;
+use super::mapping::Mapping;
+use super::storage::Storage;
+use super::transfer::{Pitches, Place};
+
+pub struct Memory {
+    /// First, so that it lets go of the host's memory before the destructors run.
+    pub storage: Arc<Storage>,
+    pub destructors: Destructors,
+    pub context: Arc<Context>,
+    /// The buffer that a sub-buffer or an image was made from.
+    pub parent: Option<Arc<Memory>>,
+    /// Where it starts in its storage.
+    pub offset: u64,
+    pub bytes: u64,
+    pub image: Option<ImageLayout>,
+    /// Its `CL_MEM_*` flags, with those that it inherits.
+    pub flags: u64,
+    pub kernel_reads: bool,
+    pub kernel_writes: bool,
+    /// As the program gave them.
+    pub properties: Vec<u64>,
+    /// The maps that were enqueued and have no unmap enqueued yet.
+    pub maps: Mutex<Vec<Arc<Mapping>>>,
+}
+
+impl Memory {
+    pub fn address(&self) -> u64 {
+        self.storage.address() + self.offset
+    }
+
+    pub fn noun(&self) -> &'static str {
+        match (&self.image, &self.parent) {
+            (Some(_), _) => "image",
+            (None, Some(_)) => "sub-buffer",
+            (None, None) => "buffer",
+        }
+    }
+
+    pub fn region(&self) -> Region {
+        Region {
+            allocation: self.storage.allocation.clone(),
+            offset: self.offset,
+            bytes: self.bytes,
+            readable: self.kernel_reads,
+            writable: self.kernel_writes,
+            freed: false,
+            noun: self.noun(),
+            history: None,
+        }
+    }
+
+    pub fn place(self: &Arc<Self>, offset: u64, pitches: Pitches) -> Place {
+        Place {
+            address: self.address() + offset,
+            pitches,
+            storage: Some(self.storage.clone()),
+            owner: Some(self.clone()),
+        }
+    }
+}

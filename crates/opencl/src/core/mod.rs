@@ -1,0 +1,43 @@
+//! The objects behind OpenCL's handles, and the running of commands. It knows nothing of C.
+
+pub mod binary;
+pub mod context;
+pub mod device;
+pub mod host;
+pub mod kernel;
+pub mod launch;
+pub mod mapping;
+pub mod memory;
+pub mod misuse;
+pub mod program;
+pub mod schedule;
+pub mod shared;
+pub mod storage;
+pub mod transfer;
+mod watch;
+
+use parking_lot::Mutex;
+
+pub type Callback = Box<dyn FnOnce() + Send>;
+
+/// Callbacks that run, the last first, when their owner is dropped.
+#[derive(Default)]
+pub struct Destructors(Mutex<Vec<Callback>>);
+
+impl Destructors {
+    pub fn add(&self, callback: Callback) {
+        self.0.lock().push(callback);
+    }
+}
+
+impl Drop for Destructors {
+    fn drop(&mut self) {
+        self.0.get_mut().drain(..).rev().for_each(|callback| callback());
+    }
+}
+
+/// Tells the user that clscope could not do its job, so that the run gets no clean verdict.
+pub fn report_unsupported(message: impl ToString) {
+    let message = message.to_string();
+    clscope_report::client::send(clscope_report::Event::Unsupported { message });
+}

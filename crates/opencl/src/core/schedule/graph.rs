@@ -1,0 +1,249 @@
+//! The commands that have not ended, and what they wait for. It runs none and takes no lock.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rustc_hash::FxHashMap;
+
+use super::command::{Command, Failure, Fence, Status, Work};
+use super::contention::{Contention, Resource};
+use super::order::{Order, Point, Time};
+use super::races::{History, Race, Record};
+use crate::core::context::Queue;
+
+/// Smaller records are not worth pruning while commands are in flight.
+const PRUNED_FROM: usize = 1024;
+
+pub type QueueId = u64;
+pub type Listener = Box<dyn FnOnce(Status) + Send>;
+
+#[derive(Default)]
+pub struct Graph {
+    pub order: Order,
+    pub pending: BTreeMap<Time, Pending>,
+    /// Those that can run, apart by whether a host thread is blocked on them.
+    ready: [BTreeSet<Time>; 2],
+    running: usize,
+    pub queues: FxHashMap<QueueId, QueueState>,
+    contention: Contention,
+    history: History,
+    /// The size of the records after they were last pruned.
+    retained: usize,
+}
+
+#[derive(Default)]
+pub struct QueueState {
+    /// Every later command follows it.
+    barrier: Option<Arc<Command>>,
+    /// Every command of the queue is one of these, precedes one, or has been waited for.
+    pub latest: Vec<Arc<Command>>,
+}
+
+pub struct Pending {
+    pub command: Arc<Command>,
+    /// None for a user event, and while it runs.
+    pub work: Option<Work>,
+    pub resources: Vec<Resource>,
+    /// Each is called when the command starts, if it says true, or else when it ends.
+    pub listeners: Vec<(bool, Listener)>,
+    waits_for: Vec<Time>,
+    missing: usize,
+    /// Each with whether it has this one in its wait list, and so fails with it.
+    dependents: Vec<(Time, bool)>,
+    doomed: bool,
+    /// A host thread is blocked on it, so it precedes every command not yet enqueued.
+    awaited: bool,
+    has_rival: bool,
+    /// Its context can have unordered commands.
+    is_concurrent: bool,
+}
+
+/// A command that some thread is to run now.
+pub struct Job {
+    pub command: Arc<Command>,
+    pub work: Work,
+    pub listeners: Vec<(bool, Listener)>,
+    pub doomed: bool,
+    pub traced: bool,
+    pub is_concurrent: bool,
+}
+
+impl Pending {
+    fn new(command: Arc<Command>, work: Option<Work>) -> Pending {
+        Pending {
+            command,
+            work,
+            resources: Vec::new(),
+            listeners: Vec::new(),
+            waits_for: Vec::new(),
+            missing: 0,
+            dependents: Vec::new(),
+            doomed: false,
+            awaited: false,
+            has_rival: false,
+            is_concurrent: false,
+        }
+    }
+}
+
+impl Graph {
+    pub fn add_user_event(&mut self) -> Arc<Command> {
+        let command = Arc::new(Command::new(self.order.add(&[])));
+        self.pending.insert(command.point.time, Pending::new(command.clone(), None));
+        command
+    }
+
+    pub fn add(
+        &mut self,
+        queue: &Queue,
+        (work, resources): (Work, Vec<Resource>),
+        wait_list: &[Arc<Command>],
+        fence: Fence,
+    ) -> Arc<Command> {
+        let state = self.queues.entry(queue.id).or_default();
+        let mut implied = Vec::from_iter(state.barrier.clone());
+        if fence.follows_all || !queue.out_of_order {
+            implied.append(&mut state.latest);
+        }
+        let points: Vec<Point> = implied.iter().chain(wait_list).map(|other| other.point).collect();
+        let command = Arc::new(Command::new(self.order.add(&points)));
+        let time = command.point.time;
+        if fence.precedes_all && queue.out_of_order {
+            state.barrier = Some(command.clone());
+        }
+        state.latest.push(command.clone());
+
+        let mut pending = Pending::new(command.clone(), Some(work));
+        pending.is_concurrent = queue.context.is_concurrent();
+        for (index, other) in implied.iter().chain(wait_list).enumerate() {
+            let is_listed = index >= implied.len();
+            if let Some(earlier) = self.pending.get_mut(&other.point.time) {
+                earlier.dependents.push((time, is_listed));
+                pending.waits_for.push(other.point.time);
+            } else {
+                pending.doomed |= is_listed && other.result() != Some(Ok(()));
+            }
+        }
+        pending.missing = pending.waits_for.len();
+        if pending.missing == 0 {
+            self.ready[0].insert(time);
+        }
+        pending.resources.clone_from(&resources);
+        self.pending.insert(time, pending);
+        self.order.growth += resources.len();
+        for resource in resources {
+            for rival in self.contention.add(&mut self.order, resource, command.point) {
+                self.pending.entry(rival).and_modify(|rival| rival.has_rival = true);
+            }
+        }
+        command
+    }
+
+    /// A host thread is about to block on this command, and so on all that it waits for.
+    pub fn mark_awaited(&mut self, command: &Command) {
+        let mut reached = vec![command.point.time];
+        while let Some(time) = reached.pop() {
+            let Some(pending) = self.pending.get_mut(&time) else { continue };
+            pending.awaited = true;
+            reached.append(&mut pending.waits_for);
+            if self.ready[0].remove(&time) {
+                self.ready[1].insert(time);
+            }
+        }
+    }
+
+    /// The oldest command that can run.
+    pub fn next_ready(&self, only_awaited: bool) -> Option<Time> {
+        self.ready[1].first().or(self.ready[0].first().filter(|_| !only_awaited)).copied()
+    }
+
+    /// Whether any command is running now.
+    pub fn is_busy(&self) -> bool {
+        self.running > 0
+    }
+
+    /// A command that was started will never end.
+    pub fn abandon(&mut self, job: Job) {
+        self.running -= 1;
+        mem::forget(job);
+    }
+
+    /// None if it cannot run yet.
+    pub fn start(&mut self, time: Time) -> Option<Job> {
+        let pending = self.pending.get_mut(&time)?;
+        if !self.ready[usize::from(pending.awaited)].remove(&time) {
+            return None;
+        }
+        let work = pending.work.take()?;
+        let is_cheap = !matches!(work, Work::Launch(_));
+        let may_get_rival = !pending.awaited && (pending.is_concurrent || is_cheap);
+        self.running += 1;
+        pending.command.advance(Status::Running);
+        Some(Job {
+            command: pending.command.clone(),
+            work,
+            listeners: pending.listeners.extract_if(.., |(at_start, _)| *at_start).collect(),
+            doomed: pending.doomed,
+            traced: (pending.has_rival || may_get_rival) && !pending.resources.is_empty(),
+            is_concurrent: pending.is_concurrent,
+        })
+    }
+
+    pub fn add_records(&mut self, command: &Command, records: Vec<Record>) -> Vec<Race> {
+        let host_time = command.host_time.load(Relaxed);
+        let mut races = Vec::new();
+        for record in records {
+            self.order.growth += record.size();
+            let precedes = |earlier| self.order.precedes(earlier, command.point, host_time);
+            races.extend(self.history.add(record, precedes));
+        }
+        races
+    }
+
+    /// Gives the listeners to call.
+    pub fn end(&mut self, command: &Command, result: Result<(), Failure>) -> Vec<(bool, Listener)> {
+        let Some(mut ended) = self.pending.remove(&command.point.time) else { return Vec::new() };
+        self.running -= usize::from(command.progress().status == Status::Running);
+        command.advance(Status::Ended(result));
+        for (time, is_listed) in ended.dependents {
+            let Some(dependent) = self.pending.get_mut(&time) else { continue };
+            dependent.command.follow_host_time_of(command);
+            dependent.doomed |= is_listed && result.is_err();
+            dependent.missing -= 1;
+            if dependent.missing == 0 {
+                self.ready[usize::from(dependent.awaited)].insert(time);
+            }
+        }
+        mem::take(&mut ended.listeners)
+    }
+
+    pub fn host_waited(&mut self, command: &Command) {
+        self.order.host_waited(command.point);
+        let is_settled = self.order.is_settled() && self.pending.is_empty();
+        if is_settled || self.order.growth > PRUNED_FROM.max(self.retained) {
+            self.prune();
+        }
+    }
+
+    /// Forgets what precedes every command that has yet to end, or to be enqueued.
+    fn prune(&mut self) {
+        let is_command = |pending: &&Pending| !pending.resources.is_empty();
+        let oldest = self.pending.values().find(is_command).map(|first| first.command.point.time);
+        let horizon = oldest.unwrap_or_else(|| self.order.tick());
+        let matters = |point| !self.order.waited_before(point, horizon);
+        let mut retained = self.history.prune(matters) + self.contention.prune(matters, horizon);
+        for queue in self.queues.values_mut() {
+            queue.latest.retain(|command| matters(command.point));
+            retained += 1 + queue.latest.len();
+        }
+        self.retained = retained + self.pending.len() + self.order.prune(horizon);
+    }
+
+    /// Gives the memory's records, for the caller to drop outside the lock.
+    pub fn forget(&mut self, resource: Resource) -> impl Sized + use<> {
+        self.contention.forget(resource);
+        self.history.forget(resource)
+    }
+}

@@ -1,0 +1,215 @@
+//! Finds races between commands.
+//!
+//! Two commands race if they touch one byte, one of them writes it, not both are atomic, and
+//! neither happens before the other. Two stores of the same value don't. Commands are added in the
+//! order that they ran, so each byte needs only its last plain write and the accesses since.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
+
+use clscope_engine::Touch;
+use rustc_hash::FxHashMap;
+
+use super::contention::Resource;
+use super::order::Point;
+use super::trace::Trace;
+use crate::core::misuse;
+
+/// A byte remembers this many readers that are not ordered among themselves, and as many atomics.
+const MAX_SHARERS: usize = 1024;
+/// One command is reported against this many others at most, in each allocation.
+const MAX_RIVALS: usize = 8;
+
+pub struct Record {
+    point: Point,
+    trace: Trace,
+    /// What its plain writes left in memory, one after the other, if that is known.
+    stored: Option<Vec<u8>>,
+}
+
+#[derive(Clone)]
+struct Access {
+    record: Arc<Record>,
+    touch: usize,
+    /// Where its bytes start among those stored.
+    stored_at: usize,
+}
+
+/// Neighbouring bytes with one history.
+#[derive(Clone, Default)]
+struct Cell {
+    end: u64,
+    /// By [`class`].
+    accesses: [VecDeque<Access>; 4],
+}
+
+pub struct Race([Access; 2], u64);
+
+/// Each allocation's cells, by their start.
+#[derive(Default)]
+pub struct History(FxHashMap<Resource, BTreeMap<u64, Cell>>);
+
+const PLAIN_WRITE: usize = 1;
+
+fn class(touch: &Touch) -> usize {
+    usize::from(touch.writes) | usize::from(touch.atomic) << 1
+}
+
+fn classes_conflict(one: usize, other: usize) -> bool {
+    (one | other) & 1 != 0 && (one & other) & 2 == 0
+}
+
+impl Record {
+    /// Call it as the command ends, while its memory is still valid.
+    pub fn new(point: Point, trace: Trace, keeps_values: bool) -> Record {
+        let stored = (keeps_values && !trace.is_map()).then(|| {
+            let mut stored = Vec::new();
+            for Touch { bytes, .. } in trace.touches().iter().filter(|t| class(t) == PLAIN_WRITE) {
+                let start = (trace.allocation().address() + bytes.start) as *const u8;
+                let count = (bytes.end - bytes.start) as usize;
+                #[allow(unsafe_code)]
+                // SAFETY: the command has just written these bytes of its allocation.
+                stored.extend_from_slice(unsafe { std::slice::from_raw_parts(start, count) });
+            }
+            stored
+        });
+        Record { point, trace, stored }
+    }
+
+    /// Roughly what it costs to keep, in cells.
+    pub fn size(&self) -> usize {
+        self.trace.touches().len() + self.stored.as_ref().map_or(0, |stored| stored.len() >> 12)
+    }
+}
+
+impl Access {
+    fn touch(&self) -> &Touch {
+        &self.record.trace.touches()[self.touch]
+    }
+
+    fn stored(&self, bytes: &Range<u64>) -> Option<&[u8]> {
+        let stored = self.record.stored.as_ref().filter(|_| class(self.touch()) == PLAIN_WRITE)?;
+        let start = self.stored_at + (bytes.start - self.touch().bytes.start) as usize;
+        Some(&stored[start..][..(bytes.end - bytes.start) as usize])
+    }
+
+    /// The first of these bytes at which the order of the two matters.
+    fn clash(&self, other: &Access, bytes: &Range<u64>) -> Option<u64> {
+        let Some((own, others)) = self.stored(bytes).zip(other.stored(bytes)) else {
+            return Some(bytes.start);
+        };
+        Some(bytes.start + own.iter().zip(others).position(|(a, b)| a != b)? as u64)
+    }
+}
+
+impl Race {
+    pub fn report(&self) {
+        let Race(sides, offset) = self;
+        misuse::command_race(sides.each_ref().map(|a| (&a.record.trace, a.touch())), *offset);
+    }
+}
+
+impl History {
+    /// `precedes` says whether another command happens before this one.
+    pub fn add(&mut self, record: Record, mut precedes: impl FnMut(Point) -> bool) -> Vec<Race> {
+        let record = Arc::new(record);
+        let cells = self.0.entry(Resource::of(record.trace.allocation())).or_default();
+        let mut verdicts = FxHashMap::default();
+        let mut precedes =
+            |point: Point| *verdicts.entry(point.time).or_insert_with(|| precedes(point));
+        let mut races = Vec::new();
+        let mut stored_at = 0;
+        for (index, touch) in record.trace.touches().iter().enumerate() {
+            let access = Access { record: record.clone(), touch: index, stored_at };
+            let bytes = touch.bytes.clone();
+            cut(cells, &bytes);
+            let mut is_shared = false;
+            for (&start, cell) in cells.range_mut(bytes.clone()) {
+                is_shared |= cell.add(start, &access, &mut precedes, &mut races);
+            }
+            if class(touch) == PLAIN_WRITE {
+                stored_at += (bytes.end - bytes.start) as usize;
+                if !is_shared {
+                    cells.extract_if(bytes.start + 1..bytes.end, |_, _| true).for_each(drop);
+                    cells.entry(bytes.start).and_modify(|cell| cell.end = bytes.end);
+                }
+            }
+        }
+        races
+    }
+
+    pub fn forget(&mut self, resource: Resource) -> impl Sized + use<> {
+        self.0.remove(&resource)
+    }
+
+    /// Keeps the accesses that still matter, and gives the number of cells left.
+    pub fn prune(&mut self, matters: impl Fn(Point) -> bool) -> usize {
+        self.0.retain(|_, cells| {
+            cells.retain(|_, cell| {
+                cell.accesses.iter_mut().for_each(|all| all.retain(|a| matters(a.record.point)));
+                cell.accesses.iter().any(|all| !all.is_empty())
+            });
+            !cells.is_empty()
+        });
+        self.0.shrink_to(2 * self.0.len() + 16);
+        self.0.values().map(BTreeMap::len).sum()
+    }
+}
+
+/// Splits and adds cells until some of them cover exactly these bytes.
+fn cut(cells: &mut BTreeMap<u64, Cell>, bytes: &Range<u64>) {
+    for at in [bytes.start, bytes.end] {
+        if let Some((_, cell)) = cells.range_mut(..at).next_back().filter(|(_, c)| c.end > at) {
+            let rest = cell.clone();
+            cell.end = at;
+            cells.insert(at, rest);
+        }
+    }
+    let mut at = bytes.start;
+    while at < bytes.end {
+        let next = cells.range(at..bytes.end).next().map_or(bytes.end, |(&start, _)| start);
+        at = cells.entry(at).or_insert_with(|| Cell { end: next, ..Cell::default() }).end;
+    }
+}
+
+impl Cell {
+    /// True if it keeps an equal store that is not ordered with this one.
+    fn add(
+        &mut self,
+        start: u64,
+        access: &Access,
+        precedes: &mut impl FnMut(Point) -> bool,
+        races: &mut Vec<Race>,
+    ) -> bool {
+        let own = class(access.touch());
+        let mut equal_stores = VecDeque::new();
+        let conflicting = (0..4).filter(|&other| classes_conflict(own, other));
+        for other in conflicting.flat_map(|other| &self.accesses[other]) {
+            if precedes(other.record.point) {
+                continue;
+            }
+            let is_known = |Race([known, _], _): &Race| Arc::ptr_eq(&known.record, &other.record);
+            match other.clash(access, &(start..self.end)) {
+                None => equal_stores.push_back(other.clone()),
+                Some(_) if races.len() == MAX_RIVALS || races.iter().any(is_known) => {}
+                Some(offset) => races.push(Race([other.clone(), access.clone()], offset)),
+            }
+        }
+        let is_shared = !equal_stores.is_empty();
+        if own == PLAIN_WRITE {
+            self.accesses = Default::default();
+            self.accesses[own] = equal_stores;
+        }
+        let peers = &mut self.accesses[own];
+        while peers.pop_back_if(|peer| precedes(peer.record.point)).is_some() {}
+        if peers.len() == MAX_SHARERS {
+            peers.pop_front();
+        }
+        if peers.is_empty() {
+            peers.reserve_exact(1);
+        }
+        peers.push_back(access.clone());
+        is_shared
+    }
+}

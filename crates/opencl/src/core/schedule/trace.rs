@@ -1,0 +1,83 @@
+//! The bytes of one allocation that one command touched.
+
+use std::sync::Arc;
+
+use clscope_engine::{Allocation, Footprint, Touch};
+use clscope_report::Site;
+
+use crate::core::host::Stack;
+use crate::core::misuse;
+use crate::core::storage::Storage;
+
+pub enum Trace {
+    Kernel { kernel: String, footprint: Footprint },
+    Host { origin: Origin, allocation: Arc<Allocation>, touches: Vec<Touch> },
+}
+
+/// The call that enqueued a transfer.
+pub struct Origin {
+    pub function: &'static str,
+    pub stack: Stack,
+    /// What the memory is, with its article.
+    pub noun: &'static str,
+    /// What the host stores while it has a region mapped is not seen.
+    pub is_map: bool,
+}
+
+impl Trace {
+    pub fn allocation(&self) -> &Arc<Allocation> {
+        match self {
+            Trace::Kernel { footprint, .. } => &footprint.allocation,
+            Trace::Host { allocation, .. } => allocation,
+        }
+    }
+
+    pub fn touches(&self) -> &[Touch] {
+        match self {
+            Trace::Kernel { footprint, .. } => &footprint.touches,
+            Trace::Host { touches, .. } => touches,
+        }
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self, Trace::Host { origin, .. } if origin.is_map)
+    }
+
+    pub fn kernel(&self) -> Option<String> {
+        if let Trace::Kernel { kernel, .. } = self { Some(kernel.clone()) } else { None }
+    }
+
+    pub fn object(&self) -> Option<String> {
+        if let Trace::Kernel { footprint, .. } = self { Some(footprint.name()) } else { None }
+    }
+
+    pub fn who(&self) -> String {
+        match self {
+            Trace::Kernel { kernel, .. } => format!("kernel `{kernel}`"),
+            Trace::Host { origin, .. } => format!("`{}`", origin.function),
+        }
+    }
+
+    pub fn element(&self, offset: u64) -> String {
+        match self {
+            Trace::Kernel { footprint, .. } => format!("`{}`", footprint.element(offset)),
+            Trace::Host { origin, .. } => format!("byte {offset} of {}", origin.noun),
+        }
+    }
+
+    pub fn site(&self, touch: &Touch, offset: u64) -> Site {
+        match self {
+            Trace::Kernel { footprint, .. } => footprint.site(touch, offset),
+            Trace::Host { origin, .. } => {
+                origin.stack.site(format!("{} by {}", misuse::participle(touch.writes), self.who()))
+            }
+        }
+    }
+
+    /// Reports it if this touches what the host has mapped of that storage.
+    pub fn trespasses(&self, storage: &Storage) -> bool {
+        let is_same = Arc::ptr_eq(self.allocation(), &storage.allocation);
+        let trespass = is_same.then(|| storage.mappings.trespass(self.touches())).flatten();
+        trespass.inspect(|trespass| misuse::mapped(self, trespass)).is_some()
+    }
+}

@@ -1,0 +1,85 @@
+//! The memory behind buffers, images and shared allocations, and the device's budget for it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use clscope_engine::Allocation;
+
+use super::device::LIMITS;
+use super::mapping::Mappings;
+use super::schedule::{self, Resource};
+
+static BYTES_IN_USE: AtomicU64 = AtomicU64::new(0);
+
+pub struct Storage {
+    pub allocation: Arc<Allocation>,
+    pub kind: StorageKind,
+    pub mappings: Mappings,
+    /// What it still counts for in the budget.
+    charged: AtomicU64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StorageKind {
+    Object,
+    /// The host program's own memory.
+    Borrowed,
+    /// A kernel may reach it through any pointer that it loads.
+    Shared,
+    /// A program-scope variable.
+    Variable,
+}
+
+/// The device has only this many bytes left.
+pub struct OutOfMemory {
+    pub left: u64,
+}
+
+impl Storage {
+    pub fn new(bytes: u64, kind: StorageKind, host_visible: bool) -> Result<Storage, OutOfMemory> {
+        let limit = LIMITS.global_mem_size;
+        let charge = |used: u64| used.checked_add(bytes).filter(|&total| total <= limit);
+        if BYTES_IN_USE.fetch_update(Relaxed, Relaxed, charge).is_err() {
+            // Commands that nobody has waited for may hold objects that the host has released.
+            schedule::run_all();
+            let charged = BYTES_IN_USE.fetch_update(Relaxed, Relaxed, charge);
+            charged.map_err(|used| OutOfMemory { left: limit - used })?;
+        }
+        let allocate = if host_visible { Allocation::host_visible } else { Allocation::new };
+        let Some(allocation) = allocate(bytes) else {
+            BYTES_IN_USE.fetch_sub(bytes, Relaxed);
+            return Err(OutOfMemory { left: 0 });
+        };
+        Ok(Storage { allocation, kind, mappings: Mappings::default(), charged: bytes.into() })
+    }
+
+    /// Memory that is not the device's to count.
+    pub fn around(allocation: Arc<Allocation>, kind: StorageKind) -> Storage {
+        Storage { allocation, kind, mappings: Mappings::default(), charged: 0.into() }
+    }
+
+    pub fn address(&self) -> u64 {
+        self.allocation.address()
+    }
+
+    pub fn resource(&self) -> Resource {
+        match self.kind {
+            StorageKind::Shared => Resource::Shared,
+            StorageKind::Variable => Resource::Variables,
+            StorageKind::Object | StorageKind::Borrowed => Resource::of(&self.allocation),
+        }
+    }
+
+    pub fn refund(&self) {
+        BYTES_IN_USE.fetch_sub(self.charged.swap(0, Relaxed), Relaxed);
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        self.refund();
+        if self.kind != StorageKind::Variable {
+            schedule::forget(&self.allocation);
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Commands that move memory: copies, fills and maps.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use clscope_engine::Touch;
+
+use super::host::Stack;
+use super::mapping::Mapping;
+use super::memory::Memory;
+use super::schedule::{Origin, Resource, Trace};
+use super::storage::{Storage, StorageKind};
+use super::{misuse, shared};
+
+/// The bytes from one row, and from one slice, to the next.
+pub type Pitches = [u64; 2];
+/// Bytes in a row, rows and slices.
+pub type Extent = [u64; 3];
+
+/// One end of a transfer. Whoever makes it has checked that the extent fits there.
+#[derive(Clone)]
+pub struct Place {
+    pub address: u64,
+    pub pitches: Pitches,
+    /// None for the host's ordinary memory.
+    pub storage: Option<Arc<Storage>>,
+    pub owner: Option<Arc<Memory>>,
+}
+
+pub struct Transfer {
+    /// The function that enqueued it.
+    pub function: &'static str,
+    pub stack: Stack,
+    pub action: Action,
+}
+
+pub enum Action {
+    Copy { from: Place, to: Place, extent: Extent },
+    Fill { to: Place, extent: Extent, pattern: Vec<u8> },
+    Map(Place, Arc<Mapping>),
+    Unmap(Place, Arc<Mapping>),
+}
+
+impl Place {
+    /// Memory that the program names by its address.
+    pub fn at(address: u64, pitches: Pitches) -> Place {
+        let storage = shared::find(address).map(|shared| shared.storage.clone());
+        Place { address, pitches, storage, owner: None }
+    }
+
+    /// The address of each row.
+    pub fn rows(&self, extent: Extent) -> impl Iterator<Item = u64> + use<> {
+        let (address, [row, slice]) = (self.address, self.pitches);
+        (0..extent[2]).flat_map(move |z| (0..extent[1]).map(move |y| address + z * slice + y * row))
+    }
+
+    /// The bytes of its allocation that an extent covers.
+    pub fn touches(&self, extent: Extent, writes: bool) -> Vec<Touch> {
+        let base = self.storage.as_ref().map_or(0, |storage| storage.address());
+        let mut touches = Vec::<Touch>::new();
+        for start in self.rows(extent).map(|row| row - base) {
+            let bytes = start..start + extent[0];
+            match touches.last_mut() {
+                Some(last) if last.bytes.end == start => last.bytes.end = bytes.end,
+                _ => touches.push(Touch::by_host(bytes, writes)),
+            }
+        }
+        touches
+    }
+
+    fn define(&self, row: u64, bytes: u64, source: Option<(&Storage, u64)>) {
+        let Some(storage) = &self.storage else { return };
+        let offset = row - storage.address();
+        match source {
+            Some((from, at)) => {
+                let from_offset = at - from.address();
+                storage.allocation.define_like(offset, &from.allocation, from_offset, bytes);
+            }
+            None => storage.allocation.define(offset..offset + bytes),
+        }
+    }
+}
+
+impl Transfer {
+    /// Each place, and whether it is written.
+    fn places(&self) -> impl Iterator<Item = (&Place, bool)> {
+        let (read, written) = match &self.action {
+            Action::Copy { from, to, .. } => (Some(from), Some(to)),
+            Action::Fill { to, .. } => (None, Some(to)),
+            Action::Map(place, _) | Action::Unmap(place, _) => (Some(place), None),
+        };
+        read.map(|place| (place, false)).into_iter().chain(written.map(|place| (place, true)))
+    }
+
+    pub fn resources(&self) -> Vec<Resource> {
+        self.places().filter_map(|(place, _)| Some(place.storage.as_ref()?.resource())).collect()
+    }
+
+    pub fn uses(&self, storage: &Storage) -> bool {
+        let mut used = self.places().filter_map(|(place, _)| place.storage.as_deref());
+        used.any(|used| std::ptr::eq(used, storage))
+    }
+
+    /// Whether its memory is mapped, or could be freed before it runs.
+    pub fn may_be_misuse(&self) -> bool {
+        let mut used = self.places().filter_map(|(place, _)| place.storage.as_deref());
+        used.any(|used| used.kind == StorageKind::Shared || !used.mappings.is_empty())
+    }
+
+    pub fn uses_host_memory(&self) -> bool {
+        self.places().any(|(place, _)| {
+            place.storage.as_ref().is_none_or(|storage| storage.kind == StorageKind::Borrowed)
+        })
+    }
+
+    /// Gives what it touched, if that is wanted.
+    pub fn run(&self, traced: bool) -> Vec<Trace> {
+        if self.uses_freed_memory() {
+            return Vec::new();
+        }
+        match &self.action {
+            Action::Copy { from, to, extent } => copy(from, to, *extent),
+            Action::Fill { to, extent, pattern } => fill(to, *extent, pattern),
+            Action::Map(place, mapping) => map(place, mapping),
+            Action::Unmap(place, mapping) => {
+                place.storage.iter().for_each(|storage| storage.mappings.end(mapping));
+            }
+        }
+        self.places().filter_map(|(place, writes)| self.trace(place, writes, traced)).collect()
+    }
+
+    fn uses_freed_memory(&self) -> bool {
+        let freed = self.places().find_map(|(place, writes)| {
+            place.storage.as_ref().filter(|storage| storage.kind == StorageKind::Shared)?;
+            Some((shared::find(place.address).filter(|shared| shared.is_freed())?, writes))
+        });
+        let Some((freed, writes)) = freed else { return false };
+        misuse::host_use_after_free(self.function, &freed, writes, &self.stack);
+        true
+    }
+
+    fn trace(&self, place: &Place, writes: bool, traced: bool) -> Option<Trace> {
+        let storage = place.storage.as_ref()?;
+        let is_map = matches!(self.action, Action::Map(..) | Action::Unmap(..));
+        let may_trespass = !is_map && !storage.mappings.is_empty();
+        if !traced && !may_trespass {
+            return None;
+        }
+        let touches = match &self.action {
+            Action::Copy { extent, .. } | Action::Fill { extent, .. } => {
+                place.touches(*extent, writes)
+            }
+            Action::Map(_, mapping) | Action::Unmap(_, mapping) => mapping.touches.clone(),
+        };
+        let noun = match &place.owner {
+            Some(memory) if memory.image.is_some() => "an image",
+            Some(_) => "a buffer",
+            None => "an allocation",
+        };
+        let origin = Origin { function: self.function, stack: self.stack.clone(), noun, is_map };
+        let trace = Trace::Host { origin, allocation: storage.allocation.clone(), touches };
+        let trespassed = may_trespass && trace.trespasses(storage);
+        (traced && !trespassed).then_some(trace)
+    }
+}
+
+fn copy(from: &Place, to: &Place, extent: Extent) {
+    let bytes = extent[0];
+    for (source, target) in from.rows(extent).zip(to.rows(extent)) {
+        // SAFETY: both places hold the extent. We keep our own memory alive, and the program
+        // keeps its memory until the command is complete.
+        unsafe { (target as *mut u8).copy_from(source as *const u8, bytes as usize) };
+        to.define(target, bytes, from.storage.as_deref().map(|storage| (storage, source)));
+    }
+}
+
+fn fill(to: &Place, extent: Extent, pattern: &[u8]) {
+    let bytes = extent[0] as usize;
+    let block = pattern.repeat(bytes.min(16 << 10).div_ceil(pattern.len()).max(1));
+    for row in to.rows(extent) {
+        for start in (0..bytes).step_by(block.len()) {
+            let count = block.len().min(bytes - start);
+            // SAFETY: as in `copy`.
+            unsafe { (row as *mut u8).add(start).copy_from(block.as_ptr(), count) };
+        }
+        to.define(row, extent[0], None);
+    }
+}
+
+fn map(place: &Place, mapping: &Arc<Mapping>) {
+    let Some(storage) = &place.storage else { return };
+    for touch in mapping.touches.iter().filter(|touch| touch.writes) {
+        storage.allocation.define(touch.bytes.clone());
+    }
+    storage.mappings.begin(mapping.clone());
+}
