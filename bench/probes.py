@@ -1,0 +1,54 @@
+#!/usr/bin/env python3
+"""Run one small kernel on the first OpenCL device, and print its time and the peak memory as JSON.
+
+usage: probes.py KERNEL WORK_ITEMS ELEMENTS [LAUNCHES]
+
+The kernel gets two buffers of ELEMENTS ints. The host keeps no copy of them.
+"""
+
+import json
+import resource
+import sys
+import time
+
+import numpy as np
+import pyopencl as cl
+
+SOURCE = """
+#define KERNEL(name) kernel void name(global int *a, global int *b, ulong n)
+#define I get_global_id(0)
+KERNEL(empty) {}
+KERNEL(sparse) { if (I % (1 << 20) == 0) b[(I >> 20) % n] = 1; }
+KERNEL(scatter) { b[I ^ 5] += a[I]; }
+KERNEL(mended) { b[I] = 100 / a[I] + b[I]; }
+KERNEL(out_of_bounds) { b[I + n] = 100 / a[I] + b[I]; }
+KERNEL(race) { b[I] = 100 / a[I] + b[I ^ 1]; }
+KERNEL(uninitialized) { int never; b[I] = 100 / a[I] + b[I] + never; }
+KERNEL(division) { b[I] = 100 / (a[I] - 1) + b[I]; }
+"""
+
+
+def main() -> None:
+    name, items, elements, launches = [*sys.argv[1:], "1"][:4]
+    context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+    queue = cl.CommandQueue(context)
+    kernel = cl.Kernel(cl.Program(context, SOURCE).build("-w"), name)
+    buffers = [cl.Buffer(context, cl.mem_flags.READ_WRITE, 4 * int(elements)) for _ in range(2)]
+    for buffer in buffers:
+        cl.enqueue_fill_buffer(queue, buffer, np.int32(1), 0, buffer.size).wait()
+    kernel.set_args(*buffers, np.uint64(elements))
+
+    def timed() -> float:
+        began = time.perf_counter()
+        for _ in range(int(launches)):
+            cl.enqueue_nd_range_kernel(queue, kernel, (int(items),), (min(256, int(items)),))
+            queue.finish()
+        return (time.perf_counter() - began) / int(launches)
+
+    seconds = min(timed() for _ in range(3))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    print(json.dumps({"seconds": seconds, "peak": peak}))
+
+
+if __name__ == "__main__":
+    main()
