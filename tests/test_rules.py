@@ -50,7 +50,7 @@ def lines(finding):
 def test_each_kernel_gets_its_verdict(check, write, file, flags):
     result = check(*flags, "--", sys.executable, write("host.py", HOST), file)
     expected = expectations(file)
-    assert result.report["launches"] == len(expected), result.stderr
+    assert len(result.report["launches"]) == len(expected), result.stderr
     wrong = {}
     for kernel, wanted in expected.items():
         found = [finding for finding in result.findings if finding["kernel"] == kernel]
