@@ -23,12 +23,11 @@ KERNEL(no_barrier_after_the_read) {
         out[G] += tile[7 - L];
     }
 }
-KERNEL(swapped_tiles_without_barrier) {
+KERNEL(chosen_tile) {
     local int a[8], b[8];
-    local int *from = a, *to = b, *spare;
-    from[L] = L;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (int i = 0; i < n; i++, spare = from, from = to, to = spare) to[L] = from[7 - L] + 1; // data-race
+    local int *tile = n ? a : b;
+    tile[L] = L;
+    out[G] = tile[7 - L]; // data-race
 }
 KERNEL(copy_crosses_a_barrier) {
     local int tile[8];
@@ -70,6 +69,15 @@ KERNEL(ok_many_barriers) {
         barrier(CLK_GLOBAL_MEM_FENCE);
         out[G] = next + 1;
         barrier(CLK_GLOBAL_MEM_FENCE);
+    }
+}
+KERNEL(ok_swapped_tiles) {
+    local int a[8], b[8];
+    local int *from = a, *to = b, *spare;
+    from[L] = L;
+    for (int i = 0; i < n; i++, spare = from, from = to, to = spare) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        to[L] = from[7 - L] + 1;
     }
 }
 KERNEL(ok_lock) {
