@@ -85,9 +85,18 @@ pub struct Identity {
 
 impl Finding {
     pub fn identity(&self) -> Identity {
-        let mut places: Vec<_> = self.sites.iter().map(Site::place).collect();
+        // Where the host made a kernel's buffer is background, and may differ for one bug.
+        let is_in_kernel = |site: &Site| site.work_item.is_some();
+        let only_kernel_counts = !matches!(self.kind, Kind::CommandRace | Kind::ApiMisuse)
+            && self.sites.iter().any(|site| is_in_kernel(site) && site.line != 0);
+        let sites = self.sites.iter().filter(|site| is_in_kernel(site) || !only_kernel_counts);
+        let mut places: Vec<_> = sites.map(Site::place).collect();
         places.sort();
         places.dedup();
+        // Launches differ in how many uses of one undefined object they reach.
+        if self.kind == Kind::Uninitialized && self.object.is_some() {
+            places.truncate(1);
+        }
         let has_lines = self.sites.iter().any(|site| site.line != 0);
         let fallback = (!has_lines).then(|| self.kernel.as_ref().unwrap_or(&self.message).clone());
         let (kind, severity) = (self.kind, self.severity);
