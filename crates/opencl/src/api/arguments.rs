@@ -9,6 +9,7 @@ use super::prelude::*;
 use super::sampler;
 use crate::core::context::Sampler;
 use crate::core::kernel::{Kernel, Value};
+use crate::core::program::Input;
 
 fn parameter(kernel: &Kernel, index: u32) -> Result<&Parameter> {
     let clscope_ir::Kernel { parameters, display_name, .. } = kernel.declaration();
@@ -168,6 +169,12 @@ pub fn clGetKernelArgInfo(
 ) -> Result {
     let kernel = kernel.get()?;
     let parameter = parameter(&kernel, index)?;
+    let is_source = matches!(kernel.program.input, Input::Source(_));
+    ensure!(
+        !is_source || kernel.program.build.lock().options.contains("-cl-kernel-arg-info"),
+        CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+        "the program was built without `-cl-kernel-arg-info`"
+    );
     let info = match name {
         CL_KERNEL_ARG_NAME => parameter.name.as_str().into(),
         CL_KERNEL_ARG_TYPE_NAME => parameter.type_name.as_str().into(),

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use super::context::add_destructor;
 use super::prelude::*;
-use crate::core::binary::Binary;
+use crate::core::binary::{Binary, Stage};
 use crate::core::program::{Executable, Input, Program};
 
 pub fn executable(program: &Program) -> Result<Arc<Executable>> {
@@ -77,7 +77,13 @@ pub fn clCreateProgramWithBinary(
         |binary: &Result<_>| binary.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS);
     statuses.set_all(&binaries.iter().map(status).collect::<Vec<_>>());
     let binary = binaries.into_iter().collect::<Result<Vec<_>>>()?.swap_remove(0);
-    Ok(Handle::new(Program::new(context, devices, Input::Binary(Arc::new(binary)))))
+    let is_executable = binary.stage == Stage::Executable;
+    let program = Program::new(context, devices, Input::Binary(Arc::new(binary)));
+    if is_executable {
+        let loaded = program.build(&program.devices, String::new(), &[], Stage::Executable);
+        ensure!(loaded.is_ok(), CL_INVALID_BINARY, "{}", program.build.lock().log);
+    }
+    Ok(Handle::new(program))
 }
 
 pub fn clSetProgramSpecializationConstant(

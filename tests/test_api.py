@@ -1,0 +1,67 @@
+"""The OpenCL API, races between commands, and misuse, through the C programs in api/."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+FOLDER = Path(__file__).with_name("api")
+SCENARIO = re.compile(r"^void (\w+)\(void\) \{ // ([\w-]+)\n.*?^\}", re.MULTILINE | re.DOTALL)
+
+
+def scenarios():
+    """Each function's name, the finding that it expects, and the lines marked SITE."""
+    for source in sorted(FOLDER.glob("*.c")):
+        text = source.read_text()
+        for found in SCENARIO.finditer(text):
+            lines = enumerate(found[0].splitlines(), text.count("\n", 0, found.start()) + 1)
+            sites = {(source.name, number) for number, line in lines if line.endswith("// SITE")}
+            yield pytest.param(source.stem, found[1], found[2], sites, id=found[1])
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("api")
+    for source in FOLDER.glob("*.c"):
+        flags = ["-g", "-rdynamic", "-DCL_TARGET_OPENCL_VERSION=300", "-lOpenCL"]
+        subprocess.run(["gcc", source, "-o", folder / source.stem, *flags], check=True)
+    return folder
+
+
+@pytest.mark.parametrize(("program", "scenario", "kind", "sites"), list(scenarios()))
+def test_scenario(check, programs, program, scenario, kind, sites):
+    result = check("--", programs / program, scenario)
+    assert result.stdout == ""
+    if kind == "clean":
+        result.assert_clean()
+    else:
+        assert (result.status, result.kinds) == (1, [kind]), result.stderr
+        assert sites <= {(Path(file).name, line) for file, line in result.places}, result.stderr
+
+
+def test_equal_stores_race_on_request(check, programs):
+    result = check("--uniform-writes", "--", programs / "commands", "equal_stores")
+    assert result.kinds == ["command-race"]
+
+
+def test_kernel_output_stays_in_order_with_the_hosts(check, programs):
+    assert check("--", programs / "features", "prints").stdout == "host 1\nkernel 2\nhost 3\n"
+
+
+def test_an_error_code_is_explained_only_on_request(check, programs):
+    command = ["--", programs / "features", "passes_a_packed_struct"]
+    assert "CL_INVALID_ARG_SIZE" not in check(*command).stderr
+    result = check("--check-api", *command)
+    assert (result.status, result.findings) == (0, [])
+    for part in ["clSetKernelArg", "CL_INVALID_ARG_SIZE", "16 bytes", "`Point` has 32", "padding"]:
+        assert part in result.stderr
+
+
+def test_the_host_side_of_a_race_has_its_python_line(check):
+    case = Path(__file__).with_name("cases") / "host/race_overwrite_input.py"
+    line = next(n for n, text in enumerate(case.read_text().splitlines(), 1) if "_copy(" in text)
+    (finding,) = check("--", sys.executable, case).findings
+    host = finding["sites"][1]
+    assert (Path(host["file"]).name, host["line"]) == (case.name, line)
