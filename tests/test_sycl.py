@@ -34,8 +34,8 @@ def test_feature(run_sycl, name, level):
     ("name", "kind", "words"),
     [
         ("row_past_the_end", "out-of-bounds", ["`Shift`", "cells", "(1, 15)"]),
-        ("freed", "use-after-free", ["scratch"]),
-        ("never_set", "uninitialized", ["`in", "never_set::lambda@"]),
+        ("freed", "use-after-free", ["`scratch[1]`"]),
+        ("never_set", "uninitialized", ["`job.in`", "never_set::lambda@"]),
         ("unordered_kernels", "command-race", ["total"]),
         ("barrier_in_branch", "barrier-divergence", []),
         ("full_stream", "api-misuse", ["warning", "totalBufferSize"]),

@@ -21,8 +21,9 @@ void freed(sycl::queue &q) {
 }
 
 void never_set(sycl::queue &q) {
-  float *in = sycl::malloc_device<float>(4, q), *out = sycl::malloc_device<float>(4, q);
-  q.parallel_for(4, [=](size_t i) { out[i] = 2 * in[i]; }); // never_set
+  struct { float *in; int n; } job = {sycl::malloc_device<float>(4, q), 4}; // never_set
+  float *out = sycl::malloc_device<float>(4, q);
+  q.parallel_for(4, [=](size_t i) { out[i] = job.n * job.in[i]; }); // never_set
 }
 
 void unordered_kernels(sycl::queue &q) {

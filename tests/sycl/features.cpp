@@ -123,14 +123,14 @@ bool specialization(sycl::queue &q) {
   return *out.data == 327;
 }
 
-ext::device_global<int[4]> anywhere;
-ext::device_global<int, decltype(ext::properties(ext::device_image_scope))> in_image;
+ext::device_global<int[4]> terms;
+ext::device_global<int> result;
 
 bool device_globals(sycl::queue &q) {
   int values[4] = {1, 2, 3, 4}, factor = 10, sum = 0;
-  q.copy(values, anywhere).wait(), q.copy(&factor, in_image).wait();
-  q.single_task([] { in_image = in_image * anywhere[3] + anywhere[0]; }).wait();
-  q.copy(in_image, &sum).wait();
+  q.copy(values, terms).wait(), q.copy(&factor, result).wait();
+  q.single_task([] { result = result * terms[3] + terms[0]; }).wait();
+  q.copy(result, &sum).wait();
   return sum == 41;
 }
 

@@ -1,5 +1,6 @@
 //! Entry points: their parameters and attributes.
 
+use clscope_ir::debug::SourceType;
 use clscope_ir::{Kernel, Loc, Parameter, ParameterKind, Space};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{ExecutionMode, Op, SourceLanguage, StorageClass};
@@ -99,14 +100,24 @@ impl Linker<'_> {
             let variable = variables.get(&id).map(|&variable| &info.variables[variable]);
             let name = variable.map(|variable| variable.name.clone());
             let name = name.or_else(|| object.name(id)).or_else(|| object.name(outer));
+            let source_type = variable.and_then(|variable| variable.ty);
+            let mut kind = parameter_kind(object, *param)?;
+            // llvm-spirv guesses what a pointer points to, and the source knows.
+            if let ParameterKind::Pointer { element, .. } = &mut kind
+                && let Some(&SourceType::Pointer { to: Some(to), .. }) =
+                    source_type.map(|ty| info.resolve(ty))
+                && !matches!(info.resolve(to), SourceType::Opaque { .. })
+            {
+                *element = info.size_of(to).max(1);
+            }
             parameters.push(Parameter {
                 name: name.unwrap_or_default().trim_start_matches("_arg_").to_owned(),
-                kind: parameter_kind(object, *param)?,
+                kind,
                 type_name: String::new(),
                 is_const: false,
                 is_restrict: false,
                 is_volatile: false,
-                source_type: variable.and_then(|variable| variable.ty),
+                source_type,
             });
         }
         let wrapper = lower::wrapper(self, body, name)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use clscope_ir::Loc;
+use clscope_ir::{Fault, Loc};
 use clscope_report::{Finding, Kind, Severity};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -116,8 +116,10 @@ impl Log {
             lines.sort();
             let has_origin = bug.kind() == Kind::Uninitialized && object != ObjectId::NULL;
             let own = subject(object);
+            // A full stream loses every statement from then on.
+            let is_per_line = !has_origin && !matches!(bug, Bug::Fault(Fault::StreamFull));
             let key =
-                (bug.kind(), bug.severity(), names.identity(&own), (!has_origin).then_some(lines));
+                (bug.kind(), bug.severity(), names.identity(&own), is_per_line.then_some(lines));
             let case = Case { names, subject: &own, others: &subject, loc, who };
             let index = *known.entry(key).or_insert_with(|| {
                 findings.push(case.finding(bug, launch));

@@ -56,9 +56,11 @@ impl Names<'_> {
         self.kernel.module.language == Language::Sycl
     }
 
-    /// The innermost line of the user's, or else the innermost.
+    /// The innermost line of the user's, or else the kernel's own, or else the innermost.
     fn users_location(&self, loc: Loc) -> &Location {
-        let mut stack = self.kernel.locations.stack(loc);
+        let start = (loc != Loc::default()).then(|| self.kernel.source().declared);
+        let start = start.map(|start| &self.kernel.locations[start]);
+        let mut stack = self.kernel.locations.stack(loc).chain(start);
         stack.find(|it| self.debug().is_users(it)).unwrap_or(&self.kernel.locations[loc])
     }
 

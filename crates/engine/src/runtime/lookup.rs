@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clscope_ir::Space;
+use clscope_ir::{Language, Space};
 use clscope_passes::Root;
 
 use super::Run;
@@ -14,6 +14,7 @@ use crate::kernel::{Binding, ObjectId};
 
 impl Group<'_> {
     pub(super) fn look_up(&mut self, item: u16, address: u64, cache: usize) {
+        let address = self.in_own_frame(item, address);
         let stray = self.strays.get(&address).copied();
         let id = stray.or_else(|| self.known_at(item, address)).or_else(|| self.discover(address));
         let id = id.unwrap_or(ObjectId::NULL);
@@ -24,6 +25,15 @@ impl Group<'_> {
         if self.strays.is_empty() {
             self.context.lookups[cache] = descriptor;
         }
+    }
+
+    /// DPC++ hands the leader's private addresses to the rest of a hierarchical kernel's group. As on
+    /// a GPU, each work-item finds its own variable there.
+    fn in_own_frame(&self, item: u16, address: u64) -> u64 {
+        let offset = address.wrapping_sub(self.frames.address());
+        let is_leaders = offset < self.run.variant.tables.frame_bytes;
+        let is_sycl = self.run.kernel.module.language == Language::Sycl;
+        if is_sycl && is_leaders { address + self.frame(item) } else { address }
     }
 
     /// The address may lie in another object, so the caches can't be trusted from now on.

@@ -67,6 +67,8 @@ impl<'a> DebugReader<'a> {
         let params = function.params.iter().filter_map(|param| param.get(1));
         let mut stands_for: FxHashMap<Id, Id> = params.map(|id| (id, id)).collect();
         let (mut cast_from, mut found) = (FxHashMap::default(), FxHashMap::default());
+        let (own_scope, mut homeless) =
+            (self.function_start(info, function).map(|loc| info.locations[loc].scope), Vec::new());
         for &inst in function.body.iter().skip(1).take_while(|inst| inst.op != Op::Label) {
             match (inst.op, inst.words, Record::of(self.object, inst)) {
                 (Op::PtrCastToGeneric | Op::Bitcast, &[_, result, source], _) => {
@@ -78,16 +80,56 @@ impl<'a> DebugReader<'a> {
                 (.., Some(Record { code: code::DECLARE | code::VALUE, operands, .. })) => {
                     let &[variable, place, ..] = operands else { continue };
                     let place = cast_from.get(&place).unwrap_or(&place);
-                    if let Some(&param) = stands_for.get(place)
-                        && let Some(variable) = self.local(info, variable)
-                    {
-                        found.entry(param).or_insert(variable);
+                    let Some(variable) = self.local(info, variable) else { continue };
+                    let SourceVariable { scope, argument, .. } = info.variables[variable];
+                    match stands_for.get(place) {
+                        Some(&param) => drop(found.entry(param).or_insert(variable)),
+                        None if argument.is_some() && Some(scope) == own_scope => {
+                            homeless.push(variable)
+                        }
+                        None => {}
                     }
                 }
                 _ => {}
             }
         }
+        self.match_structs(info, function, homeless, &mut found);
         found
+    }
+
+    /// An optimiser forgets where a struct parameter is. Its order and its size may still tell.
+    fn match_structs(
+        &self,
+        info: &DebugInfo,
+        function: &Function<'a>,
+        mut homeless: Vec<SourceVariableId>,
+        found: &mut FxHashMap<Id, SourceVariableId>,
+    ) {
+        const MOST: usize = 256;
+        homeless.truncate(MOST);
+        homeless.sort_by_key(|&variable| info.variables[variable].argument);
+        homeless.dedup();
+        let number = |variable: &SourceVariableId| info.variables[*variable].argument;
+        let params =
+            function.params.iter().filter_map(|param| Some((param.get(0)?, param.get(1)?)));
+        let params: Vec<_> = params.take(MOST).collect();
+        for (index, &(ty, id)) in params.iter().enumerate() {
+            if found.contains_key(&id) || !self.object.is_by_value(id) {
+                continue;
+            }
+            let bytes =
+                self.object.ty(ty).and_then(|ty| self.object.pointee(ty)).map(|it| it.bytes);
+            let known = |param: &(Id, Id)| found.get(&param.1).and_then(number);
+            let after = params[..index].iter().rev().find_map(known);
+            let before = params[index..].iter().find_map(known).or(Some(u32::MAX));
+            let mut candidates = homeless.iter().filter(|&variable| {
+                let size = info.variables[*variable].ty.map(|ty| info.size_of(ty));
+                after < number(variable) && number(variable) < before && size == bytes.clone().ok()
+            });
+            if let (Some(&only), None) = (candidates.next(), candidates.next()) {
+                found.insert(id, only);
+            }
+        }
     }
 
     /// Which byte of its variable a declared or bound value starts at. It is `None` if the
