@@ -128,6 +128,7 @@ impl Observer for Collector<'_> {
                 }
             }
             Event::Finding(finding) => self.add_finding(from, finding),
+            Event::Profile(_) => {}
             Event::Snapshot(snapshot) => {
                 let since = self.launches.get(&from).map_or_else(Instant::now, |launch| launch.1);
                 self.launches.insert(from, (snapshot, since));

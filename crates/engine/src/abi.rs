@@ -60,6 +60,8 @@ pub(crate) struct Context {
     pub repeats: [[u64; 2]; REPEAT_SLOTS],
     /// Some work-item of the group has gone on from such a bug with a made-up value.
     pub is_misled: u64,
+    /// For a profile, the address that the first work-item's [`crate::profile::Lane`] would have.
+    pub lanes: u64,
     /// A request's operands, and then its results.
     pub scratch: [u64; SCRATCH],
 }
@@ -176,6 +178,8 @@ pub(crate) enum Request {
     UndefinedBranch,
     Unreachable,
     Poll,
+    /// The work-item's log for the profile needs room.
+    LogFull,
 }
 
 /// Operands lie in the work-item's frame. The first ones count iterations of enclosing loops.

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 
-use clscope_report::{Finding, Site};
+use clscope_report::{Finding, Profile, Site};
 use parking_lot::Mutex;
 
 use crate::kernel::KernelIndex;
@@ -21,6 +21,8 @@ pub struct Settings {
     pub uniform_writes: bool,
     /// Send every access through the slow path and prove no check needless, to test the rest.
     pub unoptimised: bool,
+    /// Count what each line would cost on a GPU.
+    pub profile: bool,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -39,6 +41,7 @@ pub struct Outcome {
     /// What `printf` wrote, less what snapshots took.
     pub output: Vec<u8>,
     pub footprints: Vec<Footprint>,
+    pub profile: Option<Profile>,
 }
 
 /// How a launch that is still running stands.

@@ -9,6 +9,7 @@ mod instrument;
 mod kernel;
 mod launch;
 mod memory;
+mod profile;
 mod program;
 mod race;
 mod runtime;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Site};
+use crate::{Finding, Profile, Site};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
@@ -26,6 +26,8 @@ pub enum Event {
         count: u64,
     },
     Finding(Finding),
+    /// The counts of more launches.
+    Profile(Profile),
     /// How a long launch stands. It replaces the one before.
     Snapshot(Snapshot),
     /// The launch of the last snapshot has ended, and its final findings follow.

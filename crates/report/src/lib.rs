@@ -3,8 +3,10 @@
 pub mod client;
 mod event;
 mod finding;
+mod profile;
 mod settings;
 
 pub use event::{Event, Process, Snapshot};
 pub use finding::{Finding, Frame, Identity, Kind, Severity, Site};
+pub use profile::{Counts, Profile, SourceLine};
 pub use settings::{Limits, Settings, wildcard_match};

@@ -22,6 +22,8 @@ pub struct Settings {
     pub kernels: Vec<String>,
     /// Use the engine's reference pipeline, which tests compare the usual one with.
     pub unoptimised: bool,
+    /// Count what the kernels' lines would cost on a GPU.
+    pub profile: bool,
     pub limits: Limits,
 }
 

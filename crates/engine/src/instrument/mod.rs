@@ -10,11 +10,14 @@ mod definedness;
 mod emit;
 mod facts;
 mod pointer;
+mod profile;
 mod race;
 mod repeats;
 mod results;
 mod resume;
 mod services;
+
+use std::sync::Arc;
 
 use clscope_ir::{
     BinaryOp, Block, Builder, Comparison, Edge, ExitKind, Function, Inst, Loc, Machine,
@@ -27,6 +30,7 @@ use smallvec::SmallVec;
 
 use crate::abi::{Request, SCRATCH, Step, Suspension, field};
 use crate::kernel::{Kernel, MOST_LANES, Plan};
+use crate::profile::Probes;
 use crate::race::Record;
 use crate::{Error, NdRange};
 use definedness::Shadow;
@@ -42,6 +46,7 @@ pub(crate) struct Tables {
     /// Where in a frame the operands of suspensions lie.
     pub exchange: u64,
     pub frame_bytes: u64,
+    pub probes: Option<Arc<Probes>>,
 }
 
 /// What a value of the kernel has become.
@@ -84,6 +89,7 @@ pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tabl
         return Err(kernel.unsupported(format!("a vector of more than {MOST_LANES} lanes")));
     }
     let mut instrumenter = Instrumenter::new(kernel, plan);
+    instrumenter.tables.probes = plan.profiles.then(|| Arc::new(Probes::new(kernel)));
     kernel.cfg.order.iter().for_each(|&block| instrumenter.block(block));
     let Instrumenter { b, slots, mut tables, .. } = instrumenter;
     if tables.sites.len() > Record::SITES {
@@ -164,8 +170,10 @@ impl<'a> Instrumenter<'a> {
         if self.kernel.cfg.starts_cycle(old) {
             self.begin_iteration(old);
         }
+        let record = self.begin_record(old);
         for &value in &data.insts {
             self.b.loc = self.kernel.function[value].loc;
+            self.record(record, value);
             self.inst(old, value);
         }
         self.b.loc = data.exit.loc;

@@ -49,6 +49,7 @@ pub(crate) struct Plan {
     pub fast_paths: bool,
     /// For a kernel that works in groups, whose indices then have known bounds.
     pub group_size: Option<[u64; 3]>,
+    pub profiles: bool,
 }
 
 impl Binding {
@@ -121,6 +122,7 @@ impl Plan {
             fast_paths: !settings.unoptimised,
             group_size: (kernel.waiting.suspends && launch.range.is_uniform())
                 .then_some(launch.range.local),
+            profiles: settings.profile,
         }
     }
 

@@ -8,7 +8,18 @@ use crate::device::without_panic;
 
 impl Group<'_> {
     /// Runs each of these work-items from the suspension numbered `resume` to its next.
-    pub(super) fn enter(&mut self, items: Range<usize>, resume: u32) {
+    pub(super) fn enter(&mut self, mut items: Range<usize>, resume: u32) {
+        while !items.is_empty() {
+            let mut end = items.end;
+            if let Some(profiler) = &mut self.profiler {
+                (end, self.context.lanes) = profiler.prepare(items.start, items.end);
+            }
+            self.call(items.start..end, resume);
+            items.start = end;
+        }
+    }
+
+    fn call(&mut self, items: Range<usize>, resume: u32) {
         assert!(items.start < items.end && items.end <= self.states.len());
         (self.context.first_item, self.context.end_item) = (items.start as u64, items.end as u64);
         self.context.resume = resume.into();

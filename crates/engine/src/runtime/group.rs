@@ -14,6 +14,7 @@ use crate::findings::Tally;
 use crate::kernel::ObjectId;
 use crate::launch::{WorkItem, coordinates};
 use crate::memory::Block;
+use crate::profile::Profiler;
 use crate::race::{Cells, Clock, Memory, Overflow, PerMemory, Record};
 
 /// The code is called with the address of the context, which is then also that of the group.
@@ -46,6 +47,7 @@ pub(super) struct Group<'a> {
     pub tally: Tally,
     /// For each of the context's repeats, the sighting that it counts for.
     pub repeated: [usize; REPEAT_SLOTS],
+    pub profiler: Option<Profiler<'a>>,
     /// Groups that it has finished, and that the queue has not yet been told of.
     pub finished: u64,
 }
@@ -109,6 +111,7 @@ impl<'a> Group<'a> {
             offered_repeat: 0,
             repeats: [[0; 2]; REPEAT_SLOTS],
             is_misled: 0,
+            lanes: 0,
             scratch: [0; SCRATCH],
         };
         let watched = PerMemory::from_fn(|memory| run.is_watched(memory));
@@ -132,6 +135,7 @@ impl<'a> Group<'a> {
             derailed: false,
             tally: Tally::default(),
             repeated: [0; REPEAT_SLOTS],
+            profiler: run.profile.as_ref().map(Profiler::new),
             finished: 0,
             context,
             run,

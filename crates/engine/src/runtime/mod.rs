@@ -26,6 +26,7 @@ use parking_lot::Mutex;
 
 use crate::findings::{Log, Names, Subject};
 use crate::kernel::{Kernel, ObjectId, Plan, Variant};
+use crate::profile::Totals;
 use crate::race::{Eras, Memory, Releases};
 use crate::{Device, Error, Launch, NdRange, Outcome};
 use bind::{Layout, Object};
@@ -54,6 +55,7 @@ struct Run<'a> {
     releases: Option<Releases>,
     queue: Queue,
     log: Log,
+    profile: Option<Totals>,
     failure: Mutex<Option<Error>>,
 }
 
@@ -74,12 +76,13 @@ pub(crate) fn run(
     let eras = Eras::new(shadows.first_era(), range.groups() as u32, advances);
     let watcher = Watcher::new(std::mem::take(&mut shadows.pool));
     let (objects, layout) = bind::objects(kernel, launch, &plan, bindings, &watcher)?;
-    let run = Run {
+    let mut run = Run {
         number: kernel.launches.fetch_add(1, Ordering::Relaxed) + 1,
         releases: plan.synchronises.then(|| Releases::new(kernel.waiting.narrow_scopes)),
         found: Mutex::default(),
         queue: Queue::default(),
         log: Log::default(),
+        profile: None,
         failure: Mutex::default(),
         device,
         kernel,
@@ -91,12 +94,14 @@ pub(crate) fn run(
         watcher,
         eras,
     };
+    run.profile = run.variant.tables.probes.as_ref().map(|it| Totals::new(it, run.sub_group_size()));
     device.workers.run(&run);
     if let Some(error) = run.failure.lock().take() {
         return Err(error);
     }
     let footprints = if launch.wants_footprints { run.footprints() } else { Vec::new() };
-    let outcome = Outcome { findings: run.findings(), footprints, output: Vec::new() };
+    let profile = run.profile.as_ref().map(|it| it.profile(&kernel.source().display_name, range));
+    let outcome = Outcome { findings: run.findings(), footprints, profile, output: Vec::new() };
     let next_era = run.eras.end();
     let Run { objects, found, watcher, .. } = run;
     drop((objects, found));

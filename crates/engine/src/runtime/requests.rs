@@ -70,6 +70,7 @@ impl Group<'_> {
                 self.report_undefined(here, operands.word() as u32, Use::Branch)
             }
             Request::Poll => self.poll(Some(here)),
+            Request::LogFull => self.profiler.iter_mut().for_each(|it| it.make_room()),
         }
     }
 

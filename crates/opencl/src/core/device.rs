@@ -44,5 +44,6 @@ pub static ENGINE: LazyLock<clscope_engine::Device> = LazyLock::new(|| {
         sub_group_size: LIMITS.sub_group_size,
         uniform_writes: settings.uniform_writes,
         unoptimised: settings.unoptimised,
+        profile: settings.profile,
     })
 });

@@ -73,6 +73,7 @@ impl Launch {
             Failure::Resources
         })?;
         watch::write_output(&outcome.output);
+        outcome.profile.into_iter().map(clscope_report::Event::Profile).for_each(client::send);
         client::launch_ended(outcome.findings);
         let traces = outcome.footprints.into_iter();
         let traces = traces.map(|footprint| Trace::Kernel { kernel: kernel.clone(), footprint });

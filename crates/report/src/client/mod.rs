@@ -14,7 +14,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::{Event, Finding, Identity, Settings, Snapshot};
+use crate::{Event, Finding, Identity, Profile, Settings, Snapshot};
 
 /// How often to call [`watch`].
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(200);
@@ -109,6 +109,8 @@ struct Client {
     launches: HashMap<String, u64>,
     /// By bug and kernel, the repeats not yet sent.
     findings: HashMap<(Identity, Option<String>), Option<Finding>>,
+    /// By the address of their lines, which they keep alive, the counts not yet sent.
+    profiles: HashMap<usize, Profile>,
     repeats: u32,
     flushed: Option<Instant>,
     launches_ended: u64,
@@ -121,6 +123,7 @@ impl Client {
     fn send(&mut self, event: Event) {
         let text = match event {
             Event::Finding(finding) => return self.add(finding),
+            Event::Profile(profile) => return self.count(profile),
             Event::Source { ref name, .. } => self.hasher.hash_one(name),
             ref other => self.hasher.hash_one(format!("{other:?}")),
         };
@@ -143,6 +146,14 @@ impl Client {
             nothing => *nothing = Some(finding),
         }
         self.flush_if_due(self.findings.len() > known);
+    }
+
+    fn count(&mut self, profile: Profile) {
+        self.before_problem();
+        let is_new = self.said.insert(self.hasher.hash_one(("profile", &profile.kernel)));
+        let unsent = self.profiles.entry(profile.lines.as_ptr().addr());
+        unsent.and_modify(|unsent| unsent.absorb(&profile)).or_insert(profile);
+        self.flush_if_due(is_new);
     }
 
     /// The program may have changed folder or loaded libraries since it connected.
@@ -168,7 +179,8 @@ impl Client {
             count: mem::take(unsent),
         });
         let findings = self.findings.values_mut().filter_map(Option::take).map(Event::Finding);
-        for event in launches.chain(findings).collect::<Vec<_>>() {
+        let profiles = self.profiles.drain().map(|(_, profile)| Event::Profile(profile));
+        for event in launches.chain(findings).chain(profiles).collect::<Vec<_>>() {
             self.write(&event);
         }
     }

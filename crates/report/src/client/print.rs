@@ -26,6 +26,7 @@ impl Printer {
             Event::Process(_)
             | Event::BuildFailed { .. }
             | Event::Launched { .. }
+            | Event::Profile(_)
             | Event::SnapshotWithdrawn => {}
         }
     }
