@@ -126,11 +126,13 @@ pub struct Access {
     pub volatile: bool,
     /// Part of a copy of a whole aggregate, which may move undefined bits anywhere.
     pub copying: bool,
+    /// A load that may never be used, and whose race check another load makes.
+    pub speculative: bool,
 }
 
 impl Access {
     pub fn new(ty: Type, lanes: u32, align: u32) -> Access {
-        Access { ty, lanes, align, skew: 0, volatile: false, copying: false }
+        Access { ty, lanes, align, skew: 0, volatile: false, copying: false, speculative: false }
     }
 
     pub fn bytes(self) -> u64 {

@@ -18,7 +18,8 @@ impl Instrumenter<'_> {
         let lane = element(&mut self.b, lanes, self.item, size_of::<Lane>() as u64);
         let [cursor, limit] =
             [offset_of!(Lane, cursor), offset_of!(Lane, limit)].map(|at| Address(lane, at as i32));
-        let (place, limit) = (cursor.load(&mut self.b, Type::I64), limit.load(&mut self.b, Type::I64));
+        let (place, limit) =
+            (cursor.load(&mut self.b, Type::I64), limit.load(&mut self.b, Type::I64));
         let has_room = self.b.compare(Comparison::ULe, place, limit);
         self.unless(has_room, |this| this.request(Request::LogFull, &[]));
 

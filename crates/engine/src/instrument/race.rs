@@ -42,7 +42,7 @@ impl Instrumenter<'_> {
         };
         let each: Vec<_> =
             targets.roots.iter().filter(|&&root| root != Root::Null).map(cells_of).collect();
-        if !targets.unknown && each.iter().all(Option::is_none) {
+        if access.speculative || !targets.unknown && each.iter().all(Option::is_none) {
             return None;
         }
         let is_plain = matches!(kernel.function[inst].op, Op::Load(_) | Op::Store(_));

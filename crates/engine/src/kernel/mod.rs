@@ -5,6 +5,7 @@ mod normalise;
 mod objects;
 mod plan;
 mod sharing;
+mod speculation;
 mod waiting;
 
 use std::sync::Arc;
@@ -69,7 +70,10 @@ impl Kernel {
         let unsupported = |what| Error::Unsupported { kernel: source.display_name.clone(), what };
         let flat = flatten(&module, source, SourceVariables::Drop)
             .map_err(|error| unsupported(error.to_string()))?;
-        let function = normalise::normalise(flat.function, &module, &flat.locations);
+        let mut function = normalise::normalise(flat.function, &module, &flat.locations);
+        if module.optimised {
+            function = speculation::defer_race_checks(function, &module);
+        }
         let cfg = Cfg::new(&function);
         let pointers = Pointers::new(&function, &cfg);
         let objects = Objects::new(&module, source, &function).map_err(unsupported)?;

@@ -29,6 +29,8 @@ pub(super) struct Place {
     pub space: Space,
     /// The access has been reported, and is only carried out.
     pub reported: bool,
+    /// It is checked for races.
+    pub watched: bool,
     address: u64,
     /// What is left of the extent.
     room: u64,
@@ -55,6 +57,10 @@ impl Place {
     pub fn plus(self, bytes: u64) -> Place {
         let room = self.room.checked_sub(bytes).expect("inside the extent");
         Place { offset: self.offset + bytes, address: self.address + bytes, room, ..self }
+    }
+
+    pub fn unwatched(self) -> Place {
+        Place { watched: false, ..self }
     }
 
     pub fn address(self) -> u64 {
@@ -135,7 +141,16 @@ impl Group<'_> {
         let (space, writable) = (subject.space, subject.is_writable() || is_ours);
         let reported = bug.is_some();
         bug.into_iter().for_each(|bug| self.report(here, id, bug));
-        let place = Place { object: id, offset, space, reported, address, room: bytes, writable };
+        let place = Place {
+            object: id,
+            offset,
+            space,
+            reported,
+            watched: !reported,
+            address,
+            room: bytes,
+            writable,
+        };
         (writable || !kind.writes()).then_some(place)
     }
 

@@ -94,7 +94,8 @@ pub(crate) fn run(
         watcher,
         eras,
     };
-    run.profile = run.variant.tables.probes.as_ref().map(|it| Totals::new(it, run.sub_group_size()));
+    run.profile =
+        run.variant.tables.probes.as_ref().map(|it| Totals::new(it, run.sub_group_size()));
     device.workers.run(&run);
     if let Some(error) = run.failure.lock().take() {
         return Err(error);

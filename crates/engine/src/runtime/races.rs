@@ -29,9 +29,10 @@ impl Group<'_> {
         };
         let is_trusted = matches!(object.subject.root, Some(Root::Global(id))
             if self.run.kernel.module.globals[id].name == SYCL_FUNCTION_OBJECT);
-        let Some((cells, (first, shift))) =
-            cells.zip(object.watched).filter(|_| !place.reported && !is_trusted)
-        else {
+        // An access finer than the cells has been proved not to race.
+        let watched =
+            object.watched.filter(|(_, shift)| place.watched && !is_trusted && bytes >> shift != 0);
+        let Some((cells, (first, shift))) = cells.zip(watched) else {
             value.into_iter().for_each(|value| place.set(bytes, value));
             return false;
         };
@@ -42,7 +43,7 @@ impl Group<'_> {
             self.run.plan.pruning(self.run.kernel, memory),
             self.run.device.settings.uniform_writes,
         );
-        let granule = bytes.min(1 << shift);
+        let granule = 1 << shift;
         let mut found = None;
         for at in (0..bytes).step_by(granule as usize) {
             let part = place.plus(at);

@@ -18,7 +18,10 @@ impl Group<'_> {
         match step.what {
             Request::Load(access) => {
                 let place = self.locate(here, &operands.pointer(), access.into(), AccessKind::Read);
-                let bytes = access.ty.bytes();
+                let (place, bytes) = (
+                    place.map(|it| if access.speculative { it.unwatched() } else { it }),
+                    access.ty.bytes(),
+                );
                 for lane in 0..access.lanes as usize {
                     let scalar =
                         place.map(|place| self.read(here, place.plus(lane as u64 * bytes), bytes));
