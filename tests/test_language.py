@@ -69,7 +69,7 @@ def test_cpp_for_opencl(check, launch_file, standard):
             int log = start.base;
             { shapes::Guard first(log, 1), second(log, 2); }
             shapes::Array<float2, 3> array{};
-            auto set = [&](int i) { array[i] = (float2)(i, sum(i, 1, 2)); };
+            auto set = [&](float x) { array[x] = (float2)(x, sum(x, 1, 2)); };
             for (int i = 0; i < 3; i++) set(i);
             float total = 0;
             for (auto &item : array) total += dot(item, item);

@@ -20,6 +20,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+GPU = "clscope GPU"
 KNOWN = tomllib.loads((HERE / "piglit.toml").read_text())
 
 
@@ -53,19 +54,8 @@ def run(clscope: Path, piglit: Path, name: str, command: list[Path]) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         finished = subprocess.run(
-            [
-                clscope,
-                "check",
-                "--json",
-                report,
-                "--",
-                "timeout",
-                "300",
-                *command,
-                "-device",
-                "GPU",
-            ],
-            env={**os.environ, "LD_LIBRARY_PATH": str(piglit / "lib")},
+            [clscope, "check", "--json", report, "--", "timeout", "300", *command],
+            env={**os.environ, "LD_LIBRARY_PATH": str(piglit / "lib"), "PIGLIT_CL_DEVICE": GPU},
             capture_output=True,
             text=True,
             errors="replace",
