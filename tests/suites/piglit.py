@@ -56,6 +56,7 @@ def run(clscope: Path, piglit: Path, name: str, command: list[Path]) -> Outcome:
         finished = subprocess.run(
             [clscope, "check", "--json", report, "--", "timeout", "300", *command],
             env={**os.environ, "LD_LIBRARY_PATH": str(piglit / "lib"), "PIGLIT_CL_DEVICE": GPU},
+            cwd=piglit,
             capture_output=True,
             text=True,
             errors="replace",
@@ -75,6 +76,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--logs", type=Path, help="keep each test's output in this folder")
     options = parser.parse_args()
+    options.piglit, options.clscope = options.piglit.resolve(), options.clscope.resolve()
     tests = [test for test in commands(options.piglit) if re.search(options.pattern, test[0])]
     if not tests:
         parser.error(f"no such test in {options.piglit}; Debian's package is `piglit`")

@@ -35,8 +35,10 @@ fn create(
     let device = device.among(&context.devices, "context")?;
     let out_of_order = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
     let on_device = flags & CL_QUEUE_ON_DEVICE != 0 && out_of_order;
+    let device_flags = if on_device { CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT } else { 0 };
+    let unknown = flags & !(QUEUE_PROPERTIES | device_flags);
+    ensure!(unknown == 0, CL_INVALID_VALUE, "{flags:#x} are no queue's flags");
     ensure!(!on_device, CL_INVALID_QUEUE_PROPERTIES, "the device has no device-side queues");
-    ensure!(flags & !QUEUE_PROPERTIES == 0, CL_INVALID_VALUE, "{flags:#x} are no queue's flags");
     for (name, _) in pointer::pairs(&properties) {
         ensure!(
             name == u64::from(CL_QUEUE_PROPERTIES),
