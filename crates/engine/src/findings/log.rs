@@ -114,8 +114,8 @@ impl Log {
         for &Sighting { ref bug, object, loc, who, count } in ordered {
             let mut lines = [Some(loc), bug.other_loc()].map(|loc| loc.map(|loc| names.line(loc)));
             lines.sort();
-            let has_origin = bug.kind() == Kind::Uninitialized && object != ObjectId::NULL;
             let own = subject(object);
+            let has_origin = bug.kind() == Kind::Uninitialized && names.name(&own).is_some();
             // A full stream loses every statement from then on.
             let is_per_line = !has_origin && !matches!(bug, Bug::Fault(Fault::StreamFull));
             let key =

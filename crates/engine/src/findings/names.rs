@@ -130,10 +130,9 @@ impl Names<'_> {
         if global == local { text } else { format!("{text}, global id {}", self.tuple(global)) }
     }
 
-    /// Copies of one inlined variable are one object to the user.
-    pub(super) fn identity(&self, subject: &Subject) -> (Option<String>, Loc, u64) {
-        let address = subject.binding.region.as_ref().map_or(0, |region| region.address());
-        (self.name(subject), self.declaration(subject), address)
+    /// Copies of one inlined variable are one object to the user, and so are nameless ones.
+    pub(super) fn identity(&self, subject: &Subject) -> (Option<String>, Loc) {
+        (self.name(subject), self.declaration(subject))
     }
 
     pub(super) fn declaration(&self, subject: &Subject) -> Loc {

@@ -24,7 +24,7 @@ pub(crate) use normalise::{MOST_LANES, unit};
 pub(crate) use objects::{ObjectId, Objects, local_stride};
 pub(crate) use plan::{Binding, Plan};
 pub(crate) use sharing::Sharing;
-pub(crate) use waiting::Waiting;
+pub(crate) use waiting::{Waiting, orders_memory};
 
 pub(crate) struct Kernel {
     pub module: Arc<Module>,
@@ -79,7 +79,7 @@ impl Kernel {
         let objects = Objects::new(&module, source, &function).map_err(unsupported)?;
         Ok(Kernel {
             sharing: Sharing::new(&function, &cfg, &pointers, &objects),
-            waiting: Waiting::new(&function, &cfg),
+            waiting: Waiting::new(&function, &cfg, module.language),
             locations: flat.locations,
             launches: AtomicU64::new(0),
             variants: Mutex::default(),

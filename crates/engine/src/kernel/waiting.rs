@@ -1,7 +1,7 @@
 //! How a kernel's work-items wait for one another.
 
-use clscope_ir::sync::{AtomicOp, scope, semantics};
-use clscope_ir::{Block, Function, Inst, Op, Value};
+use clscope_ir::sync::{AtomicOp, Collective, scope, semantics};
+use clscope_ir::{Block, Function, Inst, Language, Op, Value};
 use clscope_passes::{Cfg, Loop, find_loops, incoming};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
@@ -27,7 +27,7 @@ pub(crate) struct Waiting {
 }
 
 impl Waiting {
-    pub fn new(function: &Function, cfg: &Cfg) -> Waiting {
+    pub fn new(function: &Function, cfg: &Cfg, language: Language) -> Waiting {
         let insts = || function.insts().map(|(_, inst)| inst);
         let known =
             |inst: &Inst, index: usize| function.constant(inst.args[index]).map(|bits| bits as u32);
@@ -83,13 +83,23 @@ impl Waiting {
             sequential: PerMemory::from_fn(sequential),
             releases: insts().any(|inst| matches!(inst.op, Op::Atomic(_))) && insts().any(releases),
             narrow_scopes: insts().any(is_narrow),
-            sub_group_barriers: insts()
-                .any(|inst| inst.op == Op::Barrier && !is_group_barrier(inst)),
+            sub_group_barriers: insts().any(|inst| {
+                let orders = match inst.op {
+                    Op::Collective(collective) => orders_memory(collective, language),
+                    _ => inst.op == Op::Barrier,
+                };
+                orders && known(inst, 0) != Some(scope::GROUP)
+            }),
             counted: loops.into_iter().filter(is_counted).collect(),
             spins,
             in_step,
         }
     }
+}
+
+/// SYCL's group functions synchronise their work-items. OpenCL's promise no such thing.
+pub(crate) fn orders_memory(collective: Collective, language: Language) -> bool {
+    collective.uniform && language == Language::Sycl
 }
 
 /// A loop may spin if it holds an atomic or volatile read whose value is branched on or stored.

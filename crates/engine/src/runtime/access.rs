@@ -247,6 +247,28 @@ impl Group<'_> {
         }
     }
 
+    /// Copies at once where there is nothing to check byte by byte, and says whether it did.
+    pub(super) fn copy_in_bulk(&mut self, here: Here, to: Place, from: Place) -> bool {
+        let needs_care = |place: Place| self.object(place.object).1.watched.is_some();
+        if needs_care(to) || needs_care(from) || !self.run.plan.fast_paths {
+            return false;
+        }
+        assert!(to.writable && to.room == from.room);
+        let bytes = to.room as usize;
+        let [to_shadow, from_shadow] = [to, from].map(|place| self.shadow_address(here, place));
+        // SAFETY: `locate` has found both extents inside live objects, whose shadows are as long.
+        unsafe {
+            let bits = from_shadow.map(|bits| std::slice::from_raw_parts(bits as *const u8, bytes));
+            if bits.is_some_and(|bits| bits.iter().fold(u8::MAX, |all, byte| all & byte) != u8::MAX)
+            {
+                return false;
+            }
+            (to.address as *mut u8).copy_from(from.address as *const u8, bytes);
+            to_shadow.into_iter().for_each(|bits| (bits as *mut u8).write_bytes(u8::MAX, bytes));
+        }
+        true
+    }
+
     /// A wholly defined allocation has no shadow until now.
     fn prepare_to_undefine(&mut self, place: Place) {
         let (descriptor, object) = self.object(place.object);

@@ -60,6 +60,9 @@ impl Group<'_> {
         let Some(to) = self.locate(here, to, extent, AccessKind::Write) else {
             return [None, from];
         };
+        if from.is_some_and(|from| self.copy_in_bulk(here, to, from)) {
+            return [Some(to), from];
+        }
         let backwards = from.is_some_and(|from| from.address() < to.address());
         for at in (0..extent.bytes).step_by(unit as usize) {
             let at = if backwards { extent.bytes - unit - at } else { at };

@@ -1,5 +1,6 @@
 //! All that one work-group needs to run. A thread uses it for one group after another.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use clscope_ir::{Loc, Space};
@@ -25,6 +26,7 @@ pub(super) struct Group<'a> {
     pub descriptors: Vec<Descriptor>,
     /// Boxed, because the code keeps their addresses.
     pub found: FxHashMap<ObjectId, (Box<Descriptor>, Arc<Object>)>,
+    pub found_at: BTreeMap<u64, ObjectId>,
     /// Pointers outside their objects that have been put in memory.
     pub strays: FxHashMap<u64, ObjectId>,
     pub local: Block,
@@ -123,6 +125,7 @@ impl<'a> Group<'a> {
                 watched,
             ),
             found: FxHashMap::default(),
+            found_at: BTreeMap::new(),
             strays: FxHashMap::default(),
             local_overflow: Overflow::default(),
             states: Vec::new(),

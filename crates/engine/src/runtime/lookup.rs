@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use clscope_ir::{Language, Space};
 use clscope_passes::Root;
+use rustc_hash::FxHashMap;
 
 use super::Run;
 use super::bind::Object;
@@ -11,6 +12,14 @@ use super::group::Group;
 use crate::abi::{Descriptor, LOOKUP_CACHES};
 use crate::findings::Subject;
 use crate::kernel::{Binding, ObjectId};
+
+/// The objects that pointers have led to in a launch.
+#[derive(Default)]
+pub(super) struct Found {
+    /// Numbered on from the kernel's own.
+    pub objects: Vec<Arc<Object>>,
+    by_address: FxHashMap<u64, usize>,
+}
 
 impl Group<'_> {
     pub(super) fn look_up(&mut self, item: u16, address: u64, cache: usize) {
@@ -53,8 +62,8 @@ impl Group<'_> {
 
     /// Where objects overlap or touch, the largest that holds the address is the safest guess.
     fn known_at(&self, item: u16, address: u64) -> Option<ObjectId> {
-        let all =
-            self.descriptors.iter().chain(self.found.values().map(|(descriptor, _)| &**descriptor));
+        let nearest = self.found_at.range(..=address).next_back().map(|(_, &id)| self.object(id).0);
+        let all = self.descriptors.iter().chain(nearest);
         let placed = all.filter(|it| it.base != 0 || it.in_frame != 0);
         let offsets = placed.map(|it| (it, address.wrapping_sub(self.absolute(it, it.base, item))));
         let best = offsets
@@ -66,6 +75,7 @@ impl Group<'_> {
     fn discover(&mut self, address: u64) -> Option<ObjectId> {
         let object = self.run.discover(address)?;
         let id = ObjectId::from_u32(object.descriptor.id as u32);
+        self.found_at.insert(object.descriptor.base, id);
         self.found.entry(id).or_insert((Box::new(object.descriptor), object));
         Some(id)
     }
@@ -80,10 +90,10 @@ impl Run<'_> {
             }
             None => (self.launch.addresses.find(address)?, None, Space::Global),
         };
-        let mut found = self.found.lock();
-        if let Some(known) = found.iter().find(|object| object.descriptor.base == region.address())
-        {
-            return Some(known.clone());
+        let (Found { objects: found, by_address }, base) =
+            (&mut *self.found.lock(), region.address());
+        if let Some(&known) = by_address.get(&base) {
+            return Some(found[known].clone());
         }
         let id = ObjectId::from_u32((self.objects.len() + found.len()) as u32);
         let granule = self.plan.found_granule.filter(|_| space == Space::Global);
@@ -91,6 +101,7 @@ impl Run<'_> {
         let object = Object::new(id, subject, granule, &self.watcher)
             .map_err(|error| self.fail(error))
             .ok()?;
+        by_address.insert(base, found.len());
         found.push(Arc::new(object));
         found.last().cloned()
     }

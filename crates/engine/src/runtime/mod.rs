@@ -48,8 +48,7 @@ struct Run<'a> {
     variant: Arc<Variant>,
     layout: Layout,
     objects: Vec<Object>,
-    /// Those that pointers have led to, numbered on from `objects`.
-    found: Mutex<Vec<Arc<Object>>>,
+    found: Mutex<lookup::Found>,
     watcher: Watcher,
     eras: Eras,
     releases: Option<Releases>,
@@ -119,7 +118,7 @@ impl Run<'_> {
         let index = id.as_u32() as usize;
         match self.objects.get(index) {
             Some(object) => object.subject.clone(),
-            None => self.found.lock()[index - self.objects.len()].subject.clone(),
+            None => self.found.lock().objects[index - self.objects.len()].subject.clone(),
         }
     }
 

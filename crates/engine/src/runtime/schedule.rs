@@ -9,7 +9,7 @@ use super::group::{Group, Here};
 use super::operands::{Operands, Scalar};
 use crate::abi::{FINISHED, NOT_BEGUN, Reason, Step, Suspension};
 use crate::findings::{Bug, Divergence, Elsewhere};
-use crate::kernel::ObjectId;
+use crate::kernel::{ObjectId, orders_memory};
 use crate::race::{Memory, Scope};
 
 /// Rounds of spinning before the thread tries another group.
@@ -123,7 +123,13 @@ impl<'a> Group<'a> {
                     .map(|item| self.states[item])
                     .min()
             };
-            if earliest(Waits::Spinning).is_some() {
+            let (state, waits) = (self.states[start], self.waits(start));
+            if self.states[items.clone()].iter().all(|&other| other == state)
+                && waits != Waits::Spinning
+            {
+                let Waits::ForSubGroup { .. } = waits else { continue };
+                self.release(items, state, waits == Waits::ForSubGroup { uniform: true });
+            } else if earliest(Waits::Spinning).is_some() {
                 let spinning = items.filter(|&item| self.waits(item) == Waits::Spinning);
                 spinning
                     .collect::<Vec<_>>()
@@ -133,14 +139,8 @@ impl<'a> Group<'a> {
                 continue;
             } else if let Some(state) = earliest(Waits::ForSubGroup { uniform: false }) {
                 self.release(items, state, false);
-            } else if let Some(state) = earliest(Waits::ForSubGroup { uniform: true }) {
-                if items.clone().all(|item| self.states[item] == state) {
-                    self.release(items, state, true);
-                } else {
-                    self.release_diverged(items, |waits| {
-                        matches!(waits, Waits::ForSubGroup { .. })
-                    });
-                }
+            } else if earliest(Waits::ForSubGroup { uniform: true }).is_some() {
+                self.release_diverged(items, |waits| matches!(waits, Waits::ForSubGroup { .. }));
             } else {
                 continue;
             }
@@ -234,7 +234,17 @@ impl<'a> Group<'a> {
                     std::array::from_fn(|index| self.operand(first, step.what.counters + index));
                 self.barrier(scope, self.waits(first), Scope::from_spirv(reach), flags as u32);
             }
-            Reason::Collective(collective) => self.collective(scope, state, collective),
+            Reason::Collective(collective) => {
+                if orders_memory(collective, self.run.kernel.module.language) {
+                    self.barrier(
+                        scope.clone(),
+                        self.waits(first),
+                        Scope::Group,
+                        semantics::LOCAL | semantics::GLOBAL,
+                    );
+                }
+                self.collective(scope, state, collective);
+            }
             Reason::AsyncCopy { element } => {
                 let event =
                     self.start_copy(here.loc, here.site, element.into(), &mut self.operands(first));

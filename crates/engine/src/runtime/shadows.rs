@@ -1,5 +1,6 @@
 //! The race cells of global memory: which allocation has which, and what they show afterwards.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -19,7 +20,8 @@ pub(crate) struct Shadows {
 
 pub(super) struct Watcher {
     pool: Mutex<CellPool>,
-    watched: Mutex<Vec<Watched>>,
+    /// By the allocation's identity.
+    watched: Mutex<BTreeMap<usize, Watched>>,
     pub overflow: Overflow,
 }
 
@@ -53,23 +55,27 @@ impl Watcher {
         shift: u32,
     ) -> Result<(Arc<Cells>, u32), Error> {
         let (mut watched, allocation) = (self.watched.lock(), &region.allocation);
-        if let Some(known) = watched.iter().find(|it| Arc::ptr_eq(&it.allocation, allocation)) {
+        let identity = Arc::as_ptr(allocation).addr();
+        if let Some(known) = watched.get(&identity) {
             return Ok((known.cells.clone(), known.shift));
         }
         let cells = self.pool.lock().take(allocation.bytes().div_ceil(1 << shift));
         let cells = Arc::new(cells.ok_or(Error::OutOfMemory)?);
-        watched.push(Watched {
-            allocation: allocation.clone(),
-            subject: subject.clone(),
-            cells: cells.clone(),
-            shift,
-        });
+        watched.insert(
+            identity,
+            Watched {
+                allocation: allocation.clone(),
+                subject: subject.clone(),
+                cells: cells.clone(),
+                shift,
+            },
+        );
         Ok((cells, shift))
     }
 
     pub fn finish(self) -> CellPool {
         let cells =
-            self.watched.into_inner().into_iter().filter_map(|it| Arc::into_inner(it.cells));
+            self.watched.into_inner().into_values().filter_map(|it| Arc::into_inner(it.cells));
         let mut pool = self.pool.into_inner();
         pool.put(cells);
         pool
@@ -98,6 +104,12 @@ impl Run<'_> {
             }
             footprint
         };
-        self.watcher.watched.lock().iter().map(trace).filter(|it| !it.touches.is_empty()).collect()
+        self.watcher
+            .watched
+            .lock()
+            .values()
+            .map(trace)
+            .filter(|it| !it.touches.is_empty())
+            .collect()
     }
 }
