@@ -34,6 +34,7 @@ def test_feature(run_sycl, name, level):
     ("name", "kind", "words"),
     [
         ("row_past_the_end", "out-of-bounds", ["`Shift`", "cells", "(1, 15)"]),
+        ("rounded_range", "out-of-bounds", ["`prime[1031]`", "(1030)"]),
         ("freed", "use-after-free", ["`scratch[1]`"]),
         ("never_set", "uninitialized", ["`job.in`", "never_set::lambda@"]),
         ("unordered_kernels", "command-race", ["total"]),

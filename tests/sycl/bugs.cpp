@@ -14,6 +14,11 @@ void row_past_the_end(sycl::queue &q) {
   });
 }
 
+void rounded_range(sycl::queue &q) {
+  int *prime = sycl::malloc_device<int>(1031, q); // rounded_range
+  q.parallel_for(1031, [=](size_t i) { prime[i + 1] = 1; }); // rounded_range
+}
+
 void freed(sycl::queue &q) {
   int *scratch = sycl::malloc_device<int>(4, q); // freed
   sycl::free(scratch, q); // freed
@@ -54,7 +59,8 @@ int main(int, char **argv) {
 #define BUG(name) {#name, name}
   std::map<std::string, void (*)(sycl::queue &)> bugs = {
       BUG(row_past_the_end),  BUG(freed),       BUG(never_set),     BUG(unordered_kernels),
-      BUG(barrier_in_branch), BUG(full_stream), BUG(long_statement)};
+      BUG(barrier_in_branch), BUG(full_stream), BUG(long_statement),
+      BUG(rounded_range)};
   sycl::queue q;
   bugs.at(argv[1])(q);
   q.wait();

@@ -15,8 +15,9 @@ const LONGEST_PARENT: usize = 80;
 const SET: [(&str, &str); 5] = [
     // DPC++'s own list hides every OpenCL device that is not Intel's.
     ("SYCL_DEVICE_ALLOWLIST", ""),
-    // Otherwise Level Zero or CUDA would win its default selector.
-    ("ONEAPI_DEVICE_SELECTOR", "opencl:*"),
+    // Otherwise Level Zero or CUDA would win its default selector. The second term selects nothing,
+    // but loads libraries that the OpenCL loader in Intel's wheels can't find by itself.
+    ("ONEAPI_DEVICE_SELECTOR", "opencl:*;level_zero:cpu"),
     // Cached binaries would escape the run's build options.
     ("SYCL_CACHE_PERSISTENT", "0"),
     ("PYOPENCL_NO_CACHE", "1"),

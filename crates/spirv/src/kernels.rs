@@ -111,7 +111,7 @@ impl Linker<'_> {
                 *element = info.size_of(to).max(1);
             }
             parameters.push(Parameter {
-                name: name.unwrap_or_default().trim_start_matches("_arg_").to_owned(),
+                name: names::parameter(&name.unwrap_or_default()).to_owned(),
                 kind,
                 type_name: String::new(),
                 is_const: false,

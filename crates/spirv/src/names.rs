@@ -56,6 +56,11 @@ pub fn variable(symbol: &str) -> String {
     name.rsplit(['.', ':']).next().unwrap_or_default().to_owned()
 }
 
+/// Where SYCL rounds a range up, the user's whole lambda is one parameter. Its captures have names.
+pub fn parameter(name: &str) -> &str {
+    Some(name.trim_start_matches("_arg_")).filter(|&name| name != "KernelFunc").unwrap_or_default()
+}
+
 /// A SYCL kernel is named after a type: `Scale`, or `main::lambda` for an unnamed one.
 pub fn kernel(symbol: &str) -> String {
     let name = demangle(symbol);

@@ -213,9 +213,10 @@ fn limit(name: u32) -> Option<Answer> {
 }
 
 /// Those that a kernel may require, the smallest first.
+/// Programs take the largest for the one that their kernels will get.
 fn sub_group_sizes() -> Vec<u64> {
-    let sizes = [4, 8, 16, 32, 64, LIMITS.sub_group_size.into()];
-    std::collections::BTreeSet::from(sizes).into_iter().collect()
+    let usual = LIMITS.sub_group_size.into();
+    [4, 8, 16, 32, 64].into_iter().filter(|&size| size < usual).chain([usual]).collect()
 }
 
 fn capability(name: u32) -> Option<Answer> {

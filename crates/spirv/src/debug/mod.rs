@@ -96,6 +96,8 @@ pub struct DebugReader<'a> {
     libraries: files::Libraries,
     /// The record of each variable outside functions.
     globals: FxHashMap<Id, Record<'a>>,
+    /// The records of each function's parameters.
+    arguments: FxHashMap<Id, Vec<Id>>,
     /// The size of each struct, and the offset of its last member.
     last_members: Vec<(u64, u64)>,
     /// Some writers leave a parameter's number as a literal where it should name a constant.
@@ -116,6 +118,7 @@ impl<'a> DebugReader<'a> {
             object,
             libraries: files::Libraries::of(object),
             globals: FxHashMap::default(),
+            arguments: FxHashMap::default(),
             last_members: Vec::new(),
             literal_arguments: false,
             is_present: false,
@@ -126,11 +129,15 @@ impl<'a> DebugReader<'a> {
             types: FxHashMap::default(),
             pending_pointers: Vec::new(),
         };
-        for record in object.definitions.values().filter_map(|&inst| Record::of(object, inst)) {
+        for (&id, &inst) in &object.definitions {
+            let Some(record) = Record::of(object, inst) else { continue };
             reader.is_present = true;
             match record.code {
                 code::GLOBAL_VARIABLE => reader.globals.extend(record.id(7).map(|id| (id, record))),
-                code::LOCAL_VARIABLE => reader.literal_arguments |= record.id(7) == Some(1),
+                code::LOCAL_VARIABLE if record.operands.len() > 7 => {
+                    reader.literal_arguments |= record.operands[7] == 1;
+                    reader.arguments.entry(record.operands[5]).or_default().push(id);
+                }
                 code::COMPOSITE => reader.last_members.extend(types::last_member(record)),
                 _ => {}
             }

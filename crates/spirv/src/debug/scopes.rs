@@ -53,11 +53,15 @@ impl<'a> DebugReader<'a> {
         true
     }
 
+    /// The first scope in a function that isn't inlined into it.
+    pub(super) fn own_scope(&self, function: &Function<'a>) -> Option<Id> {
+        let records = function.body.iter().filter_map(|&inst| Record::of(self.object, inst));
+        records.filter(|it| it.code == code::SCOPE).find(|it| it.operands.len() == 1)?.id(0)
+    }
+
     /// The line on which a function's own text starts.
     pub fn function_start(&mut self, info: &mut DebugInfo, function: &Function<'a>) -> Option<Loc> {
-        let records = function.body.iter().filter_map(|&inst| Record::of(self.object, inst));
-        let own = records.filter(|it| it.code == code::SCOPE).find(|it| it.operands.len() == 1)?;
-        let mut scope = self.scope(info, own.id(0)?)?;
+        let mut scope = self.scope(info, self.own_scope(function)?)?;
         loop {
             match info.scopes[scope] {
                 Scope::Block { parent } => scope = parent,

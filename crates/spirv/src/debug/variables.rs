@@ -67,8 +67,6 @@ impl<'a> DebugReader<'a> {
         let params = function.params.iter().filter_map(|param| param.get(1));
         let mut stands_for: FxHashMap<Id, Id> = params.map(|id| (id, id)).collect();
         let (mut cast_from, mut found) = (FxHashMap::default(), FxHashMap::default());
-        let (own_scope, mut homeless) =
-            (self.function_start(info, function).map(|loc| info.locations[loc].scope), Vec::new());
         for &inst in function.body.iter().skip(1).take_while(|inst| inst.op != Op::Label) {
             match (inst.op, inst.words, Record::of(self.object, inst)) {
                 (Op::PtrCastToGeneric | Op::Bitcast, &[_, result, source], _) => {
@@ -80,35 +78,30 @@ impl<'a> DebugReader<'a> {
                 (.., Some(Record { code: code::DECLARE | code::VALUE, operands, .. })) => {
                     let &[variable, place, ..] = operands else { continue };
                     let place = cast_from.get(&place).unwrap_or(&place);
-                    let Some(variable) = self.local(info, variable) else { continue };
-                    let SourceVariable { scope, argument, .. } = info.variables[variable];
-                    match stands_for.get(place) {
-                        Some(&param) => drop(found.entry(param).or_insert(variable)),
-                        None if argument.is_some() && Some(scope) == own_scope => {
-                            homeless.push(variable)
-                        }
-                        None => {}
+                    if let Some(&param) = stands_for.get(place)
+                        && let Some(variable) = self.local(info, variable)
+                    {
+                        found.entry(param).or_insert(variable);
                     }
                 }
                 _ => {}
             }
         }
-        self.match_structs(info, function, homeless, &mut found);
+        self.match_structs(info, function, &mut found);
         found
     }
 
-    /// An optimiser forgets where a struct parameter is. Its order and its size may still tell.
+    /// DPC++ doesn't say where a struct parameter is. Its order and its size may still tell.
     fn match_structs(
-        &self,
-        info: &DebugInfo,
+        &mut self,
+        info: &mut DebugInfo,
         function: &Function<'a>,
-        mut homeless: Vec<SourceVariableId>,
         found: &mut FxHashMap<Id, SourceVariableId>,
     ) {
         const MOST: usize = 256;
-        homeless.truncate(MOST);
-        homeless.sort_by_key(|&variable| info.variables[variable].argument);
-        homeless.dedup();
+        let ids = self.own_scope(function).and_then(|scope| self.arguments.get(&scope)).cloned();
+        let ids = ids.into_iter().flatten().take(MOST);
+        let all: Vec<_> = ids.filter_map(|id| self.local(info, id)).collect();
         let number = |variable: &SourceVariableId| info.variables[*variable].argument;
         let params =
             function.params.iter().filter_map(|param| Some((param.get(0)?, param.get(1)?)));
@@ -122,9 +115,13 @@ impl<'a> DebugReader<'a> {
             let known = |param: &(Id, Id)| found.get(&param.1).and_then(number);
             let after = params[..index].iter().rev().find_map(known);
             let before = params[index..].iter().find_map(known).or(Some(u32::MAX));
-            let mut candidates = homeless.iter().filter(|&variable| {
+            let mut candidates = all.iter().filter(|&variable| {
                 let size = info.variables[*variable].ty.map(|ty| info.size_of(ty));
-                after < number(variable) && number(variable) < before && size == bytes.clone().ok()
+                let is_in_place = match all.len() == params.len() {
+                    true => number(variable) == Some(index as u32 + 1),
+                    false => after < number(variable) && number(variable) < before,
+                };
+                is_in_place && size == bytes.clone().ok()
             });
             if let (Some(&only), None) = (candidates.next(), candidates.next()) {
                 found.insert(id, only);
