@@ -31,6 +31,9 @@ pub enum Error {
     Unsupported { kernel: String, what: String },
     #[error("there is not enough memory to check this launch")]
     OutOfMemory,
+    /// The system refused something that running a kernel needs.
+    #[error("{0}")]
+    System(String),
     #[error("internal error, please report it: {0}")]
     Internal(String),
 }

@@ -5,6 +5,7 @@ mod codegen;
 mod device;
 mod findings;
 mod footprint;
+mod host;
 mod instrument;
 mod kernel;
 mod launch;
@@ -17,6 +18,7 @@ mod x86_64;
 
 pub use device::{Device, Error, Outcome, Settings, Snapshot};
 pub use footprint::{Footprint, Touch};
+pub use host::{HostDevice, Locate};
 pub use launch::{AddressSpace, Argument, History, Launch, NdRange, Region};
 pub use memory::Allocation;
 pub use program::Program;

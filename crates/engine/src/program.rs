@@ -7,6 +7,7 @@ use clscope_ir::{GlobalId, Module, Space};
 use cranelift_entity::SecondaryMap;
 
 use crate::device::without_panic;
+use crate::host::Library;
 use crate::kernel::{Kernel, KernelIndex};
 use crate::{Allocation, Error, Region};
 
@@ -15,6 +16,8 @@ pub struct Program {
     /// All but those in local memory.
     globals: SecondaryMap<GlobalId, Option<Arc<Allocation>>>,
     kernels: Vec<OnceLock<Result<Arc<Kernel>, Error>>>,
+    /// All its kernels as unchecked code.
+    pub(crate) library: OnceLock<Result<Library, Error>>,
     pub(crate) is_initialised: AtomicBool,
 }
 
@@ -37,6 +40,7 @@ impl Program {
             module: Arc::new(module),
             globals,
             kernels,
+            library: OnceLock::new(),
             is_initialised: AtomicBool::new(false),
         })
     }

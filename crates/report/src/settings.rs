@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::HostSettings;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -24,6 +26,8 @@ pub struct Settings {
     pub unoptimised: bool,
     /// Count what the kernels' lines would cost on a GPU.
     pub profile: bool,
+    /// Run kernels as plain machine code, with no checks.
+    pub host: Option<HostSettings>,
     pub limits: Limits,
 }
 

@@ -17,19 +17,12 @@ mod tests;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+pub use clscope_report::Place;
 use clscope_report::{Process, Site};
 
 use file::Files;
 use program::{Found, Program};
 use search::Search;
-
-/// A line and a byte column, from 1, in a file with the name that reports give it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Place {
-    pub file: String,
-    pub line: u32,
-    pub column: u32,
-}
 
 /// Nothing is read from disk until a place is asked for.
 #[derive(Default)]

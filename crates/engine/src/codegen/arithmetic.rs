@@ -6,10 +6,9 @@ use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value, types};
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_frontend::FunctionBuilder;
 
-use super::translate::machine_type;
-use super::{call, signature};
+use super::{call, machine_type, signature};
 
-pub(super) struct Arithmetic<'a, 'b> {
+pub(crate) struct Arithmetic<'a, 'b> {
     pub b: &'a mut FunctionBuilder<'b>,
     pub isa: &'a OwnedTargetIsa,
     pub function: &'a Function,
@@ -79,19 +78,25 @@ impl Arithmetic<'_, '_> {
         }
     }
 
+    /// A value's bits, zero-extended.
+    pub fn word(&mut self, value: Value) -> Value {
+        let bits = self.bitcast(value, self.type_of(value).as_int());
+        self.resize(bits, types::I64)
+    }
+
+    /// The value that a word's low bits stand for.
+    pub fn narrowed(&mut self, word: Value, ty: Type) -> Value {
+        let bits = self.resize(word, machine_type(ty).as_int());
+        self.bitcast(bits, machine_type(ty))
+    }
+
     fn native(&mut self, native: &Native, args: &[Value]) -> Value {
-        let mut word = |&arg: &Value| {
-            let bits = self.bitcast(arg, self.type_of(arg).as_int());
-            self.resize(bits, types::I64)
-        };
-        let mut words: Vec<Value> = args.iter().map(&mut word).collect();
+        let mut words: Vec<Value> = args.iter().map(|&arg| self.word(arg)).collect();
         words.resize(3, self.b.ins().iconst(types::I64, 0));
         let signature = signature(self.isa.default_call_conv(), words.len(), 1);
         let result =
             call(self.b, signature, native.code as usize as u64, &words).expect("it has a result");
-        let ty = machine_type(native.result);
-        let bits = self.resize(result, ty.as_int());
-        self.bitcast(bits, ty)
+        self.narrowed(result, native.result)
     }
 
     fn unary(&mut self, op: UnaryOp, a: Value) -> Value {

@@ -1,6 +1,7 @@
 //! Machine code, by Cranelift.
 
 mod arithmetic;
+mod body;
 mod executable;
 mod translate;
 
@@ -14,6 +15,7 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
 use crate::Error;
+pub(crate) use body::{Body, machine_type};
 pub(crate) use executable::Code;
 
 struct Target {
@@ -22,7 +24,8 @@ struct Target {
     gate: Code,
 }
 
-static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
+/// This processor. `extra` settings override the usual ones.
+pub(crate) fn isa(extra: &[(&str, &str)]) -> Result<OwnedTargetIsa, String> {
     let mut flags = settings::builder();
     let verify = if cfg!(debug_assertions) { "true" } else { "false" };
     let wanted = [
@@ -35,11 +38,16 @@ static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
     ];
     wanted
         .iter()
+        .chain(extra)
         .try_for_each(|(name, value)| flags.set(name, value))
         .map_err(|error| error.to_string())?;
-    let isa = cranelift_native::builder()?
+    cranelift_native::builder()?
         .finish(settings::Flags::new(flags))
-        .map_err(|error| error.to_string())?;
+        .map_err(|error| error.to_string())
+}
+
+static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
+    let isa = isa(&[])?;
     let gate = assemble(&isa, signature(CallConv::PreserveAll, 3, 0), |b| {
         let block = b.create_block();
         b.append_block_params_for_function_params(block);
@@ -65,12 +73,12 @@ pub(crate) fn compile(function: &Function) -> Result<Code, Error> {
 }
 
 /// Every parameter and result is a word.
-fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {
+pub(crate) fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {
     let words = |count| vec![AbiParam::new(I64); count];
     Signature { params: words(parameters), returns: words(results), call_conv: convention }
 }
 
-fn call(
+pub(crate) fn call(
     b: &mut FunctionBuilder,
     signature: Signature,
     address: u64,

@@ -42,6 +42,13 @@ impl Allocation {
         Self::owned(bytes, None)
     }
 
+    /// Memory for unchecked kernels, which native tools see as a block of the C heap.
+    pub fn plain(bytes: u64) -> Option<Arc<Allocation>> {
+        let (storage, shadow) = (Block::plain(bytes)?, Mutex::new(None));
+        let (address, storage) = (storage.address(), Some(storage));
+        Some(Arc::new(Allocation { address, bytes, storage, host_visible: true, shadow }))
+    }
+
     fn owned(bytes: u64, shadow: Option<Shadow>) -> Option<Arc<Allocation>> {
         let storage = Block::new(bytes)?;
         Some(Arc::new(Allocation {

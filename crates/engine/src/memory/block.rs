@@ -1,7 +1,7 @@
 //! Zeroed memory that generated code and the host program reach by plain address.
 #![allow(unsafe_code)]
 
-use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
 use std::sync::atomic::AtomicU64;
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
@@ -35,6 +35,15 @@ impl Block {
     /// A block of which little may ever be touched.
     pub fn sparse(bytes: u64) -> Option<Block> {
         Block::with_pages(bytes, false)
+    }
+
+    /// Just these bytes of the C heap, left as they come, so that Memcheck can watch over them.
+    /// Only kernels and the host program may read it.
+    pub fn plain(bytes: u64) -> Option<Block> {
+        let layout = Layout::from_size_align(bytes.max(1) as usize, Self::ALIGN as usize).ok()?;
+        // SAFETY: the layout is not empty.
+        let address = unsafe { alloc(layout) } as u64;
+        (address != 0).then(|| Block { address, bytes, source: Source::Heap(layout) })
     }
 
     fn with_pages(bytes: u64, huge: bool) -> Option<Block> {

@@ -8,7 +8,7 @@ use crate::abi::taint;
 
 /// One work-item's part in one lane of a collective.
 #[derive(Clone, Copy)]
-pub(super) struct Member {
+pub(crate) struct Member {
     /// Linear within the scope.
     pub id: u32,
     /// The cluster size, or whose value it wants.
@@ -17,7 +17,7 @@ pub(super) struct Member {
 }
 
 /// Each member's result for one lane. Members are in order of their ids.
-pub(super) fn results(collective: Collective, members: &[Member], lane: usize) -> Vec<Scalar> {
+pub(crate) fn results(collective: Collective, members: &[Member], lane: usize) -> Vec<Scalar> {
     let scan = |op: Combine, members: &[Member]| -> Vec<Scalar> {
         let mut total: Option<Scalar> = None;
         let mut add = |&Member { given, .. }: &Member| {

@@ -138,7 +138,7 @@ impl Group<'_> {
     }
 }
 
-fn describe(layout: &ImageLayout, property: ImageProperty) -> u64 {
+pub(crate) fn describe(layout: &ImageLayout, property: ImageProperty) -> u64 {
     match property {
         ImageProperty::Width => layout.width,
         ImageProperty::Height => layout.height,

@@ -20,7 +20,7 @@ pub(super) struct Window {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Scalar {
+pub(crate) struct Scalar {
     pub value: u64,
     /// Set where the value is undefined.
     pub bits: u64,

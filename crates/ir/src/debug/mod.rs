@@ -110,6 +110,14 @@ impl DebugInfo {
         }
     }
 
+    /// The function that a scope lies in.
+    pub fn function_of(&self, mut scope: ScopeId) -> ScopeId {
+        while let Scope::Block { parent } = self.scopes[scope] {
+            scope = parent;
+        }
+        scope
+    }
+
     /// Whether a location is a known line outside library headers.
     pub fn is_users(&self, location: &Location) -> bool {
         location.line != 0 && location.file.is_some_and(|file| !self.files[file].is_library)

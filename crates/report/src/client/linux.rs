@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::{env, fs, io, ptr};
 
-use crate::{Event, Process};
+use crate::Process;
 
 /// How many forks lie between the first process and this one.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -55,7 +55,7 @@ pub fn at_exit(handler: extern "C" fn()) {
 }
 
 /// Writes one event, without a SIGPIPE if the launcher has gone.
-pub fn send(socket: &UnixStream, event: &Event) -> io::Result<()> {
+pub fn send(socket: &UnixStream, event: &impl serde::Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(event)?;
     line.push(b'\n');
     let mut rest = &line[..];

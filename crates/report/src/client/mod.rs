@@ -9,12 +9,13 @@ mod print;
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
+use std::io::BufReader;
 use std::mem;
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::{Event, Finding, Identity, Profile, Settings, Snapshot};
+use crate::{Event, Finding, Identity, Place, PlaceQuestion, Profile, Settings, Snapshot};
 
 /// How often to call [`watch`].
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(200);
@@ -34,6 +35,14 @@ pub fn settings() -> &'static Settings {
 /// Sends anything but launches and snapshots. A source text or a message goes out only once.
 pub fn send(event: Event) {
     client().send(event);
+}
+
+/// Asks `clscope host` where these places of a program are on disk. None if it doesn't answer.
+pub fn locate(sources: &[(String, String)], places: &[Place]) -> Option<Vec<Place>> {
+    let socket = UnixStream::connect(&settings().host.as_ref()?.locator).ok()?;
+    let (process, sources, places) = (linux::this_process(), sources.to_vec(), places.to_vec());
+    linux::send(&socket, &PlaceQuestion { process, sources, places }).ok()?;
+    serde_json::from_reader(BufReader::new(socket)).ok()
 }
 
 /// Call this as a launch begins. It is cheap.

@@ -1,0 +1,65 @@
+//! Which place in the source each stretch of machine code stands for.
+
+use std::ops::Range;
+
+use clscope_ir::Loc;
+use cranelift_codegen::CompiledCode;
+use cranelift_codegen::ir::SourceLoc;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Point {
+    pub loc: Loc,
+    /// Which copies of variables are up to date, as [`super::variables::Variables`] numbers them.
+    pub validity: usize,
+}
+
+pub(super) type Stretch = (Range<u64>, Point);
+
+/// What Cranelift's source locations stand for. They count from 1, after the prologue's.
+#[derive(Default)]
+pub(super) struct Points(Vec<Point>);
+
+impl Points {
+    pub fn prologue() -> SourceLoc {
+        SourceLoc::new(0)
+    }
+
+    pub fn add(&mut self, point: Point) -> SourceLoc {
+        if self.0.last() != Some(&point) {
+            self.0.push(point);
+        }
+        SourceLoc::new(self.0.len() as u32)
+    }
+
+    /// All the code after the prologue. What the register allocator adds goes with the code before
+    /// it, except at the start of a block, which may be reached from anywhere.
+    pub fn stretches(&self, compiled: &CompiledCode, base: u64) -> Vec<Stretch> {
+        let (mut stretches, mut done) = (Vec::<Stretch>::new(), 0);
+        let end = base + compiled.code_buffer().len() as u64;
+        for range in compiled.buffer.get_srclocs_sorted() {
+            let Some(&point) = self.0.get(range.loc.bits().wrapping_sub(1) as usize) else {
+                done = if range.loc.is_default() { done } else { range.end };
+                continue;
+            };
+            let blocks = &compiled.bb_starts;
+            let block = blocks[..blocks.partition_point(|&start| start <= range.start)].last();
+            let start = block.filter(|&&start| start >= done).unwrap_or(&range.start);
+            let start = base + u64::from(*start);
+            done = range.end;
+            match stretches.last_mut() {
+                _ if start >= end => continue,
+                Some((_, last)) if *last == point => continue,
+                Some((last, _)) if last.start == start => _ = stretches.pop(),
+                Some((last, _)) => last.end = start,
+                None => {}
+            }
+            stretches.push((start..end, point));
+        }
+        stretches
+    }
+}
+
+pub(super) fn lines(stretches: &[Stretch]) -> Vec<(Range<u64>, Loc)> {
+    let runs = stretches.chunk_by(|a, b| a.1.loc == b.1.loc);
+    runs.map(|run| (run[0].0.start..run[run.len() - 1].0.end, run[0].1.loc)).collect()
+}

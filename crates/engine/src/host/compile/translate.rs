@@ -1,0 +1,307 @@
+//! One function, from our IR into Cranelift's.
+
+use std::mem::offset_of;
+
+use clscope_ir::debug::SourceVariableId;
+use clscope_ir::{Block, ExitKind, Function, FunctionId, Inst, Loc, Module, Op, Type};
+use clscope_ir::{Value, VariableId};
+use clscope_passes::Cfg;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, StackSlot, StackSlotKind, TrapCode};
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_entity::SecondaryMap;
+use cranelift_frontend::FunctionBuilder;
+use rustc_hash::FxHashMap;
+
+use super::lines::{Point, Points};
+use super::variables::{self, Kept, Variables};
+use crate::codegen::{self, Body};
+use crate::host::abi::{Call, Item, Request, offset_of_query};
+use crate::host::services::serve;
+use crate::host::x86_64::FRAME_ALIGN;
+
+pub(super) struct Translator<'a, 'b> {
+    pub body: Body<'a, 'b>,
+    module: &'a Module,
+    calls: &'a mut Vec<Call>,
+    slots: SecondaryMap<VariableId, Option<StackSlot>>,
+    /// The results of each operation that has several. Those of a request are words.
+    parts: FxHashMap<Value, Vec<ir::Value>>,
+    points: Points,
+    variables: Variables,
+}
+
+impl<'a, 'b> Translator<'a, 'b> {
+    /// An entry takes its work-item, and pins it for the functions that it calls.
+    pub fn run(
+        b: &'a mut FunctionBuilder<'b>,
+        isa: &'a OwnedTargetIsa,
+        module: &'a Module,
+        function: &'a Function,
+        is_entry: bool,
+        calls: &'a mut Vec<Call>,
+    ) -> (Points, Variables) {
+        let cfg = Cfg::new(function);
+        let variables = Variables::new(&module.debug, function, &cfg);
+        let (values, blocks, slots, parts, points) = Default::default();
+        let body = Body { b, isa, function, values, blocks };
+        let mut this = Translator { body, module, calls, slots, parts, points, variables };
+        let entry = this.body.block(function.entry());
+        let b = &mut *this.body.b;
+        let item = is_entry.then(|| b.append_block_param(entry, I64));
+        b.switch_to_block(entry);
+        // Cranelift counts locations from the first, and takes the one before that for none.
+        b.func.params.ensure_base_srcloc(Points::prologue());
+        b.set_srcloc(Points::prologue());
+        let callers_pinned = item.map(|item| {
+            let callers = b.ins().get_pinned_reg(I64);
+            b.ins().set_pinned_reg(item);
+            callers
+        });
+        for (rank, &block) in cfg.order.iter().enumerate() {
+            if rank > 0 {
+                let copy = this.body.block(block);
+                this.body.b.switch_to_block(copy);
+            }
+            let prologue = match rank {
+                0 => usize::MAX,
+                1 => this.parameters_end(block),
+                _ => 0,
+            };
+            this.block(block, prologue, callers_pinned);
+        }
+        (this.points, this.variables)
+    }
+
+    /// How many of the first block's instructions put the parameters in their places.
+    fn parameters_end(&self, block: Block) -> usize {
+        let (function, debug) = (self.body.function, &self.module.debug);
+        let insts = || function[block].insts.iter().map(|&value| &function[value]);
+        let declares = |inst: &Inst| {
+            matches!(inst.op, Op::Declare(id) if debug.variables[id].argument.is_some())
+                && debug.locations[inst.loc].caller.is_none()
+        };
+        let declared = insts().rposition(declares).map_or(0, |last| last + 1);
+        let is_binding = |inst: &&Inst| matches!(inst.op, Op::Bind { .. } | Op::Variable(_));
+        declared + insts().skip(declared).take_while(is_binding).count()
+    }
+
+    fn block(&mut self, block: Block, prologue: usize, callers_pinned: Option<ir::Value>) {
+        let (function, locations) = (self.body.function, &self.module.debug.locations);
+        let (insts, exit) = (&function[block].insts, &function[block].exit);
+        // A note for debuggers has the line of its variable, which is not the line that runs.
+        let line_of = |&value: &Value| match function[value].op {
+            Op::Declare(_) | Op::Bind { .. } => None,
+            _ => Some(function[value].loc).filter(|&loc| locations[loc].line != 0),
+        };
+        let exit_line = Some(exit.loc).filter(|&loc| locations[loc].line != 0);
+        let mut line = insts.iter().skip(prologue).find_map(line_of).or(exit_line);
+        self.variables.enter(block);
+        for (index, &value) in insts.iter().enumerate() {
+            if index >= prologue {
+                line = line_of(&value).or(line);
+                self.go_to(line);
+            }
+            self.body.values[value] = self.inst(value, &function[value]);
+        }
+        if insts.len() >= prologue {
+            self.go_to(exit_line.or(line));
+        }
+        match exit.kind {
+            ExitKind::Return => {
+                let results = self.operands(&exit.args);
+                callers_pinned.map(|callers| self.body.b.ins().set_pinned_reg(callers));
+                self.body.b.ins().return_(&results);
+            }
+            ExitKind::Unreachable => _ = self.body.b.ins().trap(TrapCode::unwrap_user(1)),
+            _ => self.body.exit(exit),
+        }
+    }
+
+    fn go_to(&mut self, line: Option<Loc>) {
+        let validity = self.variables.validity();
+        let point = line.map(|loc| self.points.add(Point { loc, validity }));
+        self.body.b.set_srcloc(point.unwrap_or_default());
+    }
+
+    /// A variable's address is made anew for each use, so that it needs no register.
+    fn operands(&mut self, values: &[Value]) -> Vec<ir::Value> {
+        let operand = |&value: &Value| match self.body.function[value].op {
+            Op::Variable(id) => self.address_of(id),
+            _ => self.body.value(value),
+        };
+        values.iter().map(operand).collect()
+    }
+
+    fn inst(&mut self, value: Value, inst: &Inst) -> Option<ir::Value> {
+        match inst.op {
+            Op::Part(index) => return Some(self.part(inst, index as usize)),
+            Op::Declare(variable) => self.declare(variable, inst),
+            Op::Bind { .. } => self.bind(inst),
+            Op::Begin(_) | Op::End(_) | Op::Check(_) => {}
+            // A kernel that can reach this is never launched.
+            Op::Unsupported(_) => {}
+            _ => {
+                let args = self.operands(&inst.args);
+                let results = self.operation(inst, &args);
+                if inst.ty != Type::Void {
+                    return Some(self.converted(results[0], inst.ty));
+                }
+                self.parts.insert(value, results);
+            }
+        }
+        None
+    }
+
+    fn operation(&mut self, inst: &Inst, args: &[ir::Value]) -> Vec<ir::Value> {
+        let request = match inst.op {
+            Op::Call(callee) => return self.call(callee, args),
+            Op::Load(access) => return self.load(access, args[0]),
+            Op::Store(_) | Op::Copy { .. } | Op::Fill { .. } | Op::Fence => {
+                self.write(inst, args);
+                return Vec::new();
+            }
+            Op::Atomic(atomic) => return self.atomic(atomic, args),
+            Op::Barrier => Request::Barrier,
+            Op::Collective(collective) => Request::Collective(collective),
+            Op::AsyncCopy { element } => Request::AsyncCopy { element },
+            Op::AsyncWait => Request::AsyncWait,
+            Op::SpaceOf => Request::SpaceOf,
+            Op::Printf(ref arguments) => Request::Printf(arguments.clone()),
+            Op::Image(op) => Request::Image(op),
+            Op::AssertionFailed => Request::AssertionFailed,
+            _ => return vec![self.pure(inst, args)],
+        };
+        self.request(request, args)
+    }
+
+    fn pure(&mut self, inst: &Inst, args: &[ir::Value]) -> ir::Value {
+        match inst.op {
+            Op::Query(query) => self.field(offset_of_query(query)),
+            Op::Global(id) => self.address(id.as_u32() as usize),
+            Op::Argument(index) => self.address(self.module.globals.len() + index as usize),
+            Op::Variable(id) => self.address_of(id),
+            Op::Offset => self.body.b.ins().iadd(args[0], args[1]),
+            Op::Confine { .. } => args[0],
+            _ => self.body.arithmetic().translate(inst, args),
+        }
+    }
+
+    /// A function that never returns gives no results.
+    fn part(&mut self, inst: &Inst, index: usize) -> ir::Value {
+        let given = self.parts[&inst.args[0]].get(index).copied();
+        let given = given.unwrap_or_else(|| self.body.b.ins().iconst(I64, 0));
+        self.converted(given, inst.ty)
+    }
+
+    fn converted(&mut self, value: ir::Value, ty: Type) -> ir::Value {
+        match self.body.b.func.dfg.value_type(value) {
+            I64 => self.body.arithmetic().narrowed(value, ty),
+            _ => value,
+        }
+    }
+
+    fn field(&mut self, offset: usize) -> ir::Value {
+        let item = self.body.b.ins().get_pinned_reg(I64);
+        self.body.b.ins().load(I64, MemFlagsData::trusted(), item, offset as i32)
+    }
+
+    fn address(&mut self, index: usize) -> ir::Value {
+        let table = self.field(offset_of!(Item, addresses));
+        self.body.b.ins().load(I64, MemFlagsData::trusted(), table, 8 * index as i32)
+    }
+
+    fn new_slot(&mut self, bytes: u64, align: u32) -> StackSlot {
+        let bytes = u32::try_from(bytes.max(1)).unwrap_or(u32::MAX);
+        let data = ir::StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, align.ilog2() as u8);
+        self.body.b.create_sized_stack_slot(data)
+    }
+
+    /// A variable's slot, and the alignment that is to be found within it.
+    fn slot_of(&mut self, id: VariableId) -> (StackSlot, u32) {
+        let variable = &self.body.function.variables[id];
+        let within = if variable.align > FRAME_ALIGN { variable.align } else { 1 };
+        let (bytes, align) = (variable.bytes + u64::from(within - 1), variable.align);
+        let slot =
+            self.slots[id].unwrap_or_else(|| self.new_slot(bytes, align.clamp(1, FRAME_ALIGN)));
+        self.slots[id] = Some(slot);
+        (slot, within)
+    }
+
+    fn address_of(&mut self, id: VariableId) -> ir::Value {
+        let (slot, align) = self.slot_of(id);
+        let address = self.body.b.ins().stack_addr(I64, slot, align as i32 - 1);
+        if align == 1 { address } else { self.body.b.ins().band_imm_u(address, -i64::from(align)) }
+    }
+
+    fn declare(&mut self, variable: SourceVariableId, inst: &Inst) {
+        let instance = variables::instance(&self.module.debug, variable, inst.loc);
+        let Some(instance) = instance.filter(|it| !self.variables.homes.contains_key(it)) else {
+            return;
+        };
+        let home = if let Op::Variable(id) = self.body.function[inst.args[0]].op {
+            let (slot, align) = self.slot_of(id);
+            (slot, Kept::InSlot { align })
+        } else {
+            let (slot, pointer) = (self.new_slot(8, 8), self.body.value(inst.args[0]));
+            self.body.b.ins().stack_store(I64, pointer, slot, 0);
+            (slot, Kept::BehindSlot)
+        };
+        self.variables.homes.insert(instance, home);
+    }
+
+    fn bind(&mut self, inst: &Inst) {
+        let (debug, function) = (&self.module.debug, self.body.function);
+        let Some((instance, bytes)) = variables::bound(debug, function, inst) else { return };
+        let home = self.variables.homes.get(&instance).copied().unwrap_or_else(|| {
+            let size = debug.variables[instance.0].ty.map_or(0, |ty| debug.size_of(ty));
+            (self.new_slot(size, 8), Kept::AsCopy)
+        });
+        self.variables.homes.insert(instance, home);
+        if let (slot, Kept::AsCopy) = home {
+            let value = self.operands(&inst.args)[0];
+            self.body.b.ins().stack_store(I64, value, slot, bytes.start as i32);
+            self.variables.pass(debug, function, inst);
+        }
+    }
+
+    fn call(&mut self, callee: FunctionId, args: &[ir::Value]) -> Vec<ir::Value> {
+        let b = &mut *self.body.b;
+        let name =
+            b.func.declare_imported_user_function(ir::UserExternalName::new(0, callee.as_u32()));
+        let signature = super::signature(self.body.isa, &self.module.functions[callee]);
+        let signature = b.import_signature(signature);
+        let name = ir::ExternalName::user(name);
+        let callee = ir::ExtFuncData { name, signature, colocated: true, patchable: false };
+        let callee = b.import_function(callee);
+        let call = b.ins().call(callee, args);
+        b.inst_results(call).to_vec()
+    }
+
+    /// Calls a function of the process that takes words.
+    pub fn call_out(&mut self, function: *const (), words: &[ir::Value]) {
+        let signature = codegen::signature(self.body.isa.default_call_conv(), words.len(), 0);
+        codegen::call(self.body.b, signature, function as u64, words);
+    }
+
+    pub fn request(&mut self, request: Request, args: &[ir::Value]) -> Vec<ir::Value> {
+        let results = request.results();
+        let words = results.max(args.len());
+        let slot = self.new_slot(8 * words as u64, 8);
+        for (index, &arg) in (0..).zip(args) {
+            let word = self.body.arithmetic().word(arg);
+            self.body.b.ins().stack_store(I64, word, slot, 8 * index);
+        }
+        let b = &mut *self.body.b;
+        let args = [
+            b.ins().get_pinned_reg(I64),
+            b.ins().iconst(I64, self.calls.len() as i64),
+            b.ins().stack_addr(I64, slot, 0),
+            b.ins().get_frame_pointer(I64),
+        ];
+        self.calls.push((request, words));
+        self.call_out(serve as *const (), &args);
+        let result = |index| self.body.b.ins().stack_load(I64, I64, slot, 8 * index as i32);
+        (0..results).map(result).collect()
+    }
+}
