@@ -34,6 +34,10 @@ pub trait Observer {
     fn tick(&mut self);
     fn is_in_long_launch(&self) -> bool;
     fn notice(&mut self, message: &str);
+    /// Whether the terminal's signals are the program's alone, as Ctrl-C is at a debugger's prompt.
+    fn is_interactive(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,7 +86,9 @@ pub fn run(
     loop {
         linux::wait_for_input(listener.descriptors().chain([signals.descriptor()]), TICK);
         let mut is_urgent = false;
-        for signal in signals.take() {
+        for signal in
+            signals.take().filter(|it| !(it.is_from_terminal && observer.is_interactive()))
+        {
             // Wrappers such as `timeout` send one signal twice, to us and to our group.
             is_urgent |= stop.is_some_and(|(_, since)| since.elapsed() > TICK);
             if stop.is_none() && !signal.is_from_terminal {

@@ -2,6 +2,7 @@
 
 mod check;
 mod doctor;
+mod host;
 mod launch_file;
 mod manual;
 pub mod oclgrind;
@@ -24,6 +25,8 @@ pub struct Cli {
 pub enum Command {
     /// Run a program or a launch file on the virtual device, with every check on
     Check(check::Arguments),
+    /// Run a command with kernels as plain machine code, for gdb, Valgrind and perf
+    Host(host::Arguments),
     /// Merge and show the results that `check --json` wrote
     Report(report::Arguments),
     /// List compilers, loaders and devices, and say what is missing
@@ -40,6 +43,7 @@ impl Command {
     pub fn run(self) -> Result<u8> {
         match self {
             Command::Check(arguments) => check::run(arguments),
+            Command::Host(arguments) => host::run(arguments),
             Command::Report(arguments) => report::run(arguments),
             Command::Doctor => doctor::run(),
             Command::Completions { shell } => manual::completions(shell),

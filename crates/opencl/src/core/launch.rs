@@ -12,7 +12,7 @@ use super::program::Executable;
 use super::schedule::{Failure, Resource, Trace};
 use super::storage::{Storage, StorageKind};
 use super::watch::{self, Watched};
-use super::{report_unsupported, shared};
+use super::{report_unsupported, shared, unchecked};
 
 pub struct Launch {
     pub executable: Arc<Executable>,
@@ -57,16 +57,20 @@ impl Launch {
         let mapped: Vec<_> = self.storages().filter(|used| !used.mappings.is_empty()).collect();
         let arguments: Vec<_> = self.arguments.iter().map(resolve).collect();
         let kernel = &self.executable.kernels()[self.kernel].display_name;
-        let _watched = Watched::begin();
+        let _watched = unchecked::DEVICE.is_none().then(Watched::begin);
         client::launch_began(kernel);
-        let outcome = ENGINE.run(&clscope_engine::Launch {
+        let launch = clscope_engine::Launch {
             program: &self.executable.code,
             kernel: self.kernel,
             range: self.range,
             arguments: &arguments,
             addresses: &shared::Addresses,
             wants_footprints: traced || !mapped.is_empty(),
-        });
+        };
+        let outcome = match &*unchecked::DEVICE {
+            Some(device) => unchecked::run(device, &launch, &self.executable.sources),
+            None => ENGINE.run(&launch),
+        };
         let outcome = outcome.map_err(|error: Error| {
             client::launch_ended(Vec::new());
             report_unsupported(error);

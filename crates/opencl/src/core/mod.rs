@@ -14,6 +14,7 @@ pub mod schedule;
 pub mod shared;
 pub mod storage;
 pub mod transfer;
+mod unchecked;
 mod watch;
 
 use parking_lot::Mutex;

@@ -49,6 +49,8 @@ pub struct Build {
 
 pub struct Executable {
     pub code: clscope_engine::Program,
+    /// The name and the text of each source.
+    pub sources: Vec<(String, String)>,
     pub uniform_groups: bool,
     /// It has variables in global memory, which outlive a launch.
     pub has_variables: bool,
@@ -192,7 +194,8 @@ impl Executable {
         })?;
         let has_variables = module.globals.values().any(|global| global.space == Space::Global);
         let code = clscope_engine::Program::new(module).map_err(beyond_us)?;
-        Ok(Executable { code, uniform_groups: binary.uniform_groups, has_variables })
+        let sources = binary.sources.clone();
+        Ok(Executable { code, sources, uniform_groups: binary.uniform_groups, has_variables })
     }
 
     pub fn kernels(&self) -> &[clscope_ir::Kernel] {

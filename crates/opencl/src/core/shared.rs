@@ -120,6 +120,11 @@ impl Shared {
         }
         let allocation = &self.storage.allocation;
         self.storage.refund();
+        if super::unchecked::is_on() {
+            // Finding a later use is up to the tool that watches the heap.
+            let entry = TABLE.write().by_address.remove(&self.address);
+            return entry.is_some();
+        }
         // This drops the shadow.
         allocation.define(0..allocation.bytes());
         #[allow(unsafe_code)]

@@ -45,7 +45,11 @@ impl Storage {
             let charged = BYTES_IN_USE.fetch_update(Relaxed, Relaxed, charge);
             charged.map_err(|used| OutOfMemory { left: limit - used })?;
         }
-        let allocate = if host_visible { Allocation::host_visible } else { Allocation::new };
+        let allocate = match host_visible {
+            _ if super::unchecked::is_on() => Allocation::plain,
+            true => Allocation::host_visible,
+            false => Allocation::new,
+        };
         let Some(allocation) = allocate(bytes) else {
             BYTES_IN_USE.fetch_sub(bytes, Relaxed);
             return Err(OutOfMemory { left: 0 });

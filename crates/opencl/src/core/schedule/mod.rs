@@ -27,7 +27,7 @@ pub use trace::{Origin, Trace};
 
 use super::context::Queue;
 use super::storage::Storage;
-use super::{host, report_unsupported};
+use super::{host, report_unsupported, unchecked};
 use graph::{Graph, Job};
 use races::Record;
 
@@ -79,13 +79,16 @@ pub fn enqueue(
     fence: Fence,
     blocking: bool,
 ) -> Arc<Command> {
+    let resources = work.resources();
     // Delay gains nothing where no command can race, or where no memory is touched.
     let is_eager = match work {
         Work::Nothing => true,
         Work::Transfer(_) => !blocking && !queue.context.is_concurrent(),
-        Work::Launch(_) | Work::Call(_) => false,
+        // A debugger's backtrace then leads to the call that launched the kernel. One that can
+        // reach shared memory may be waiting for the host, though.
+        Work::Launch(_) => unchecked::is_on() && !resources.contains(&Resource::Shared),
+        Work::Call(_) => false,
     };
-    let resources = work.resources();
     let mut state = STATE.lock();
     if state.graph.pending.is_empty() {
         state.due = None;
@@ -294,6 +297,7 @@ extern "C" fn run_at_exit() {
 
 fn run(state: &mut Lock, job: Job) {
     let Job { command, mut work, listeners, doomed, traced, is_concurrent } = job;
+    let traced = traced && !unchecked::is_on();
     let was_running = IS_RUNNING.replace(true);
     notify(state, &command, listeners);
     let keeps_values = is_concurrent && !client::settings().uniform_writes;

@@ -1,0 +1,110 @@
+//! `clscope host`
+
+mod locator;
+
+use std::env;
+use std::ffi::OsString;
+
+use anyhow::{Context, Result, ensure};
+use clscope_launcher::{ConnectionId, Ending, Observer, RunFolder};
+use clscope_report::{Event, HostSettings, Settings};
+
+use crate::options::RunOptions;
+use crate::render::Console;
+use crate::target::{Target, TargetArguments};
+use crate::{FAILED, library, sycl_targets};
+
+/// A buffer's allocation stack passes through the SYCL run-time and ours before it reaches the
+/// program, and an index one too high may be a whole vector too far.
+const VALGRIND_OPTIONS: &str = "--num-callers=50 --redzone-size=128";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  clscope host gdb --args ./app\n  clscope host valgrind ./app\n  \
+                  clscope host perf record ./app",
+    mut_arg("threads", |it| it.help("Threads for work-groups [default: 1, so that runs repeat]")),
+    mut_arg("timeout", |it| it.help("Stop the run after this long")),
+    mut_arg("kernel", |it| it.hide(true))
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    target: TargetArguments,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let (target, library) = (arguments.target.resolve()?, library::find()?);
+    let given = arguments.run.settings();
+    ensure!(
+        given.kernels.is_empty(),
+        "`host` has no --kernel; name the kernel to the tool instead"
+    );
+    let private = RunFolder::new(&library)?;
+    let folder = clscope_compiler::cache_folder().join("host");
+    let host = HostSettings { folder, locator: private.socket() };
+    locator::start(&host, &target).context("cannot start the search for sources")?;
+    let check_api = matches!(target, Target::LaunchFile { .. });
+    let settings =
+        Settings { threads: given.threads.or(Some(1)), host: Some(host), check_api, ..given };
+
+    let mut command = target.command(&library)?;
+    let users = env::var_os("VALGRIND_OPTS").unwrap_or_default();
+    command.env("VALGRIND_OPTS", [OsString::from(VALGRIND_OPTIONS), users].join(" ".as_ref()));
+    let mut watcher = Watcher { console: Console::standard_error(), ran: false, failed: false };
+    let timeout = arguments.run.timeout;
+    let ending = clscope_launcher::run(command, &library, &settings, timeout, &mut watcher)?;
+    if ending == Ending::TimedOut {
+        watcher.notice("the run was stopped at its time limit");
+    } else if !watcher.ran {
+        watcher.notice("no kernel ran");
+        if let Some(advice) = target.words().first().and_then(|it| sycl_targets::advice(it)) {
+            watcher.fail(&advice);
+        }
+    }
+    Ok(if watcher.failed { FAILED } else { ending.status() })
+}
+
+/// Passes on what stands in the way of running kernels, and no findings.
+struct Watcher {
+    console: Console,
+    ran: bool,
+    failed: bool,
+}
+
+impl Watcher {
+    fn fail(&mut self, message: &str) {
+        self.failed = true;
+        self.console.error(message);
+    }
+}
+
+impl Observer for Watcher {
+    fn event(&mut self, _: ConnectionId, event: Event) {
+        match event {
+            Event::Launched { .. } => self.ran = true,
+            Event::Unsupported { message } => self.fail(&message),
+            Event::Notice { message } => self.notice(&message),
+            Event::ApiError { function, code, reason } => {
+                self.notice(&format!("{function} returned {code}: {reason}"));
+            }
+            _ => {}
+        }
+    }
+
+    fn disconnected(&mut self, _: ConnectionId) {}
+
+    fn tick(&mut self) {}
+
+    fn is_in_long_launch(&self) -> bool {
+        false
+    }
+
+    fn notice(&mut self, message: &str) {
+        self.console.note(message);
+    }
+
+    fn is_interactive(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,29 @@
+//! Under `clscope host`, kernels run as plain machine code for native tools.
+
+use std::sync::LazyLock;
+
+use clscope_engine::{Error, HostDevice, Launch, Outcome};
+use clscope_report::{Place, client};
+
+use super::device::LIMITS;
+use super::host;
+
+pub static DEVICE: LazyLock<Option<HostDevice>> = LazyLock::new(|| {
+    let settings = client::settings();
+    let (threads, folder) = (settings.thread_count(), settings.host.as_ref()?.folder.clone());
+    Some(HostDevice::new(threads, LIMITS.sub_group_size, folder, host::write_stdout))
+});
+
+pub fn is_on() -> bool {
+    client::settings().host.is_some()
+}
+
+/// The sources are the names and the texts that the program was built from.
+pub fn run(
+    device: &HostDevice,
+    launch: &Launch,
+    sources: &[(String, String)],
+) -> Result<Outcome, Error> {
+    let locate = |places: Vec<Place>| client::locate(sources, &places).unwrap_or(places);
+    device.run(launch, &locate).map(|()| Outcome::default())
+}
