@@ -29,6 +29,8 @@ pub struct Contents<'a> {
     /// What the unwinding of every routine starts from.
     pub common_unwinding: CommonInformationEntry,
     pub work_item: WorkItemLayout,
+    /// lldb shows no variables of OpenCL C by that name, and gdb no `.x` of a vector by any other.
+    pub is_for_lldb: bool,
     /// Turns the places that the compiler saw into those in the user's files.
     pub locate: &'a dyn Fn(Vec<Place>) -> Vec<Place>,
 }

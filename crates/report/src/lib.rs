@@ -3,12 +3,12 @@
 pub mod client;
 mod event;
 mod finding;
-mod profile;
 mod host;
+mod profile;
 mod settings;
 
 pub use event::{Event, Process, Snapshot};
 pub use finding::{Finding, Frame, Identity, Kind, Severity, Site};
-pub use profile::{Counts, Profile, SourceLine};
 pub use host::{HostSettings, Place, PlaceQuestion};
+pub use profile::{Counts, Profile, SourceLine};
 pub use settings::{Limits, Settings, wildcard_match};

@@ -1,5 +1,6 @@
 //! The debug sections: one compilation unit for the whole program.
 
+mod accessors;
 mod lines;
 mod scopes;
 mod types;
@@ -81,7 +82,11 @@ fn address(offset: u64) -> Address {
 impl Unit<'_> {
     fn describe_root(&mut self) {
         let root = self.dwarf.unit.root();
-        let language = if self.is_cpp { gimli::DW_LANG_C_plus_plus } else { gimli::DW_LANG_OpenCL };
+        let language = match (self.is_cpp, self.contents.is_for_lldb) {
+            (true, _) => gimli::DW_LANG_C_plus_plus,
+            (false, true) => gimli::DW_LANG_C99,
+            (false, false) => gimli::DW_LANG_OpenCL,
+        };
         self.set_text(root, gimli::DW_AT_producer, concat!("clscope ", env!("CARGO_PKG_VERSION")));
         self.set(root, gimli::DW_AT_language, AttributeValue::Language(language));
         self.set_text(root, gimli::DW_AT_name, &self.places.main_file.clone());

@@ -5,9 +5,11 @@ use gimli::DwAte;
 use gimli::write::{AttributeValue, UnitEntryId};
 
 use super::Unit;
+use super::accessors::member;
 
 impl Unit<'_> {
     pub(super) fn set_type(&mut self, entry: UnitEntryId, ty: SourceTypeId) {
+        let ty = self.lanes_of_sycl_vector(ty).unwrap_or(ty);
         let target = self.types.get(&ty).copied().unwrap_or_else(|| {
             let target = self.add_to_root(match self.debug.types[ty] {
                 SourceType::Scalar { .. } => gimli::DW_TAG_base_type,
@@ -26,6 +28,21 @@ impl Unit<'_> {
             target
         });
         self.set(entry, gimli::DW_AT_type, AttributeValue::UnitRef(target));
+    }
+
+    /// The rest of a `sycl::vec` is a page of base classes.
+    fn lanes_of_sycl_vector(&self, ty: SourceTypeId) -> Option<SourceTypeId> {
+        let SourceType::Record { name, .. } = &self.debug.types[ty] else { return None };
+        let is_vector = name.starts_with("sycl::vec<");
+        let (_, lanes) = is_vector.then(|| member(self.debug, ty, "m_Data"))??;
+        Some(member(self.debug, lanes, "_M_elems").map_or(lanes, |(_, array)| array))
+    }
+
+    fn is_empty_base(&self, member: &Member) -> bool {
+        let SourceType::Record { members, .. } = self.debug.resolve(member.ty) else {
+            return false;
+        };
+        member.name.is_empty() && members.iter().all(|inner| self.is_empty_base(inner))
     }
 
     pub(super) fn finish_types(&mut self) {
@@ -101,6 +118,9 @@ impl Unit<'_> {
     }
 
     fn add_member(&mut self, record: UnitEntryId, member: &Member) {
+        if self.is_empty_base(member) {
+            return;
+        }
         let has_named_type = matches!(self.debug.resolve(member.ty),
             SourceType::Record { name, is_union: false, .. } if !name.is_empty());
         let is_base = self.is_cpp && member.name.is_empty() && has_named_type;

@@ -47,7 +47,13 @@ impl Unit<'_> {
                 return self.set(entry, gimli::DW_AT_location, list);
             }
         }
-        self.set(entry, gimli::DW_AT_location, AttributeValue::Exprloc(place));
+        self.set(entry, gimli::DW_AT_location, AttributeValue::Exprloc(place.clone()));
+        if source.scope.is_some_and(|scope| self.debug.is_users_scope(scope)) {
+            match &*source.name {
+                "this" => self.add_captured(parent, ty, &place),
+                _ => self.show_as_array(entry, ty, &place),
+            }
+        }
     }
 
     /// Those that belong to no function.

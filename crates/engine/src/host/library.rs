@@ -13,7 +13,7 @@ use clscope_ir::{FunctionId, GlobalId, Module, Op};
 
 use super::abi::{Item, SHOWN};
 use super::compile::{self, Compiled, Tables};
-use super::{HostDevice, Locate};
+use super::{HostDevice, Locate, linux};
 use crate::Error;
 
 /// For a return address, a frame pointer and the results of a call.
@@ -46,6 +46,7 @@ impl Library {
             routines: &routines,
             common_unwinding: isa.create_systemv_cie().expect("the system is Linux"),
             work_item: WorkItemLayout { ids: &SHOWN, addresses },
+            is_for_lldb: linux::tracer().is_some_and(|name| name.starts_with("lldb")),
             locate,
         };
         let file = clscope_elf::write(&contents).map_err(|it| Error::Internal(it.to_string()))?;

@@ -7,6 +7,7 @@ mod abi;
 mod compile;
 mod group;
 mod library;
+mod linux;
 mod services;
 mod strand;
 mod x86_64;

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use clscope_elf::{Home, Variable};
-use clscope_ir::debug::{Scope, SourceVariableId};
+use clscope_ir::debug::SourceVariableId;
 use clscope_ir::{Block, DebugInfo, Function, Inst, Loc, Op};
 use clscope_passes::Cfg;
 use cranelift_codegen::MachBufferFrameLayout;
@@ -52,11 +52,8 @@ pub(super) fn bound(
 ) -> Option<(Instance, Range<u64>)> {
     let Op::Bind { variable, offset } = inst.op else { return None };
     let source = &debug.variables[variable];
-    let Scope::Function { file, .. } = debug.scopes[debug.function_of(source.scope?)] else {
-        return None;
-    };
     let bytes = u64::from(offset)..u64::from(offset) + function[inst.args[0]].ty.bytes();
-    let is_wanted = !debug.files[file?].is_library && bytes.end <= debug.size_of(source.ty?);
+    let is_wanted = debug.is_users_scope(source.scope?) && bytes.end <= debug.size_of(source.ty?);
     Some((instance(debug, variable, inst.loc).filter(|_| is_wanted)?, bytes))
 }
 
