@@ -44,6 +44,10 @@ impl RunFolder {
         Ok(RunFolder(folder))
     }
 
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.0.path().join("events")
     }

@@ -63,6 +63,9 @@ pub(super) enum Request {
     AsyncWait,
     /// The work-item is about to read what another may be yet to write.
     GiveWay,
+    /// A function that may have met others is about to return. gdb ends every watchpoint on a
+    /// function's variables when any work-item returns from it, so the others first catch up.
+    Linger,
     /// An atomic for which the processor has no instruction.
     Update(Combine, Type),
     SpaceOf,
@@ -74,9 +77,11 @@ pub(super) enum Request {
 impl Request {
     pub fn results(&self) -> usize {
         match self {
-            Request::Barrier | Request::AsyncWait | Request::GiveWay | Request::AssertionFailed => {
-                0
-            }
+            Request::Barrier
+            | Request::AsyncWait
+            | Request::GiveWay
+            | Request::Linger
+            | Request::AssertionFailed => 0,
             Request::Collective(collective) => usize::from(collective.lanes).max(4),
             Request::Image(_) => 4,
             _ => 1,

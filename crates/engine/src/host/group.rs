@@ -8,7 +8,7 @@ use clscope_ir::sync::CollectiveOp;
 
 use super::Run;
 use super::abi::Item;
-use super::strand::{Held, Strand};
+use super::strand::{Held, Pause, Strand};
 use super::x86_64::make_undefined;
 use crate::Error;
 use crate::launch::coordinates;
@@ -107,8 +107,10 @@ impl<'a> Group<'a> {
                 let meetings = sub_group.iter().flatten().filter_map(Held::meeting);
                 let meetings = meetings.filter(|meeting| !meeting.is_of_group);
                 if sub_group.iter().flatten().any(gives_way) {
+                    let spins = |held: &Held| matches!(held.pause, Pause::GivingWay);
+                    has_spun |= sub_group.iter().flatten().any(spins);
                     resume(self.run, sub_group, gives_way);
-                    has_spun = true;
+                    has_moved = true;
                 } else if let Some(first) = meetings.min_by_key(|it| (it.is_uniform, &it.place)) {
                     let place = first.place.clone();
                     meet(sub_group, &place);
@@ -121,7 +123,7 @@ impl<'a> Group<'a> {
             spins += u32::from(has_spun);
             if spins == MOST_SPINS {
                 return Progress::Stalled;
-            } else if !has_moved && !has_spun {
+            } else if !has_moved {
                 self.release_all();
             }
         }

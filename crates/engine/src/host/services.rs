@@ -44,6 +44,7 @@ pub(super) unsafe extern "C" fn serve(
                 strand.wait(Pause::GivingWay);
             }
         }
+        Request::Linger => strand.wait(Pause::Lingering),
         Request::Update(how, ty) => {
             let change = |old| Some(combine(how, ty, old, words[1]));
             // SAFETY: the pointer is the kernel's.

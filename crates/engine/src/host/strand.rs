@@ -35,8 +35,9 @@ pub(super) struct Strand<'a> {
 }
 
 pub(super) enum Pause {
-    /// It can go on at any time.
+    /// It may be waiting for a write.
     GivingWay,
+    Lingering,
     Meeting(Meeting),
 }
 

@@ -1,9 +1,7 @@
 //! `clscope host`
 
 mod locator;
-
-use std::env;
-use std::ffi::OsString;
+mod valgrind;
 
 use anyhow::{Context, Result, ensure};
 use clscope_launcher::{ConnectionId, Ending, Observer, RunFolder};
@@ -13,10 +11,6 @@ use crate::options::RunOptions;
 use crate::render::Console;
 use crate::target::{Target, TargetArguments};
 use crate::{FAILED, library, sycl_targets};
-
-/// A buffer's allocation stack passes through the SYCL run-time and ours before it reaches the
-/// program, and an index one too high may be a whole vector too far.
-const VALGRIND_OPTIONS: &str = "--num-callers=50 --redzone-size=128";
 
 #[derive(clap::Args)]
 #[command(
@@ -49,8 +43,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         Settings { threads: given.threads.or(Some(1)), host: Some(host), check_api, ..given };
 
     let mut command = target.command(&library)?;
-    let users = env::var_os("VALGRIND_OPTS").unwrap_or_default();
-    command.env("VALGRIND_OPTS", [OsString::from(VALGRIND_OPTIONS), users].join(" ".as_ref()));
+    valgrind::configure(&mut command, private.path())?;
     let mut watcher = Watcher { console: Console::standard_error(), ran: false, failed: false };
     let timeout = arguments.run.timeout;
     let ending = clscope_launcher::run(command, &library, &settings, timeout, &mut watcher)?;

@@ -11,7 +11,7 @@ use std::mem::offset_of;
 use std::sync::LazyLock;
 
 use clscope_elf::Routine;
-use clscope_ir::{ExitKind, Function, FunctionId, Module, Value};
+use clscope_ir::{ExitKind, Function, FunctionId, Module, Op, Value};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::I64;
@@ -26,7 +26,7 @@ use super::abi::{Call, Item};
 use super::x86_64::{self, FUNCTION_ALIGN, PADDING};
 use crate::codegen::{self, machine_type};
 use names::Names;
-use translate::Translator;
+use translate::{Role, Translator};
 
 static ISA: LazyLock<Result<OwnedTargetIsa, String>> = LazyLock::new(|| {
     codegen::isa(&[
@@ -59,20 +59,25 @@ pub(super) fn isa() -> Result<&'static OwnedTargetIsa, String> {
 }
 
 pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
-    let (isa, names) = (isa()?, Names::new(module));
+    let (isa, names, meets) = (isa()?, Names::new(module), functions_that_meet(module));
     let Compiled { mut code, mut routines, mut tables } = Compiled::default();
     let (mut context, mut builder_context) = (Context::new(), FunctionBuilderContext::new());
     let mut links = Vec::new();
     for (id, function) in &module.functions {
         context.clear();
-        let is_entry = names.is_entry(id);
-        context.func.signature = match is_entry {
-            true => codegen::signature(isa.default_call_conv(), 1, 0),
-            false => signature(isa, function),
+        let is_users = names.scope(id).is_some_and(|scope| module.debug.is_users_scope(scope));
+        let role = match names.is_entry(id) {
+            true => Role::Entry,
+            false if is_users && meets[id] => Role::Lingers,
+            false => Role::Plain,
+        };
+        context.func.signature = match role {
+            Role::Entry => codegen::signature(isa.default_call_conv(), 1, 0),
+            _ => signature(isa, function),
         };
         let mut builder = FunctionBuilder::new(&mut context.func, &mut builder_context);
         let (points, variables) =
-            Translator::run(&mut builder, isa, module, function, is_entry, &mut tables.calls);
+            Translator::run(&mut builder, isa, module, function, role, &mut tables.calls);
         builder.seal_all_blocks();
         builder.finalize(isa.frontend_config());
         import_callees(&mut context.func, &mut tables.imports);
@@ -115,6 +120,26 @@ pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
         x86_64::link_call(&mut code, at, tables.starts[callee].wrapping_add_signed(addend));
     }
     Ok(Compiled { code, routines, tables })
+}
+
+/// Those that lead to a barrier or a collective.
+fn functions_that_meet(module: &Module) -> SecondaryMap<FunctionId, bool> {
+    let (mut callers, mut pending) = (SecondaryMap::<FunctionId, Vec<FunctionId>>::new(), vec![]);
+    for (id, function) in &module.functions {
+        for (_, inst) in function.insts() {
+            match inst.op {
+                Op::Call(callee) => callers[callee].push(id),
+                ref op if op.is_rendezvous() => pending.push(id),
+                _ => {}
+            }
+        }
+    }
+    let mut meets = SecondaryMap::new();
+    while let Some(id) = pending.pop() {
+        meets[id] = true;
+        pending.append(&mut callers[id]);
+    }
+    meets
 }
 
 fn signature(isa: &OwnedTargetIsa, function: &Function) -> ir::Signature {

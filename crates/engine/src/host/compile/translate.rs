@@ -20,9 +20,19 @@ use crate::host::abi::{Call, Item, Request, offset_of_query};
 use crate::host::services::serve;
 use crate::host::x86_64::FRAME_ALIGN;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It takes the work-item, and pins it for the functions that it calls.
+    Entry,
+    /// See [`Request::Linger`].
+    Lingers,
+    Plain,
+}
+
 pub(super) struct Translator<'a, 'b> {
     pub body: Body<'a, 'b>,
     module: &'a Module,
+    role: Role,
     calls: &'a mut Vec<Call>,
     slots: SecondaryMap<VariableId, Option<StackSlot>>,
     /// The results of each operation that has several. Those of a request are words.
@@ -32,23 +42,22 @@ pub(super) struct Translator<'a, 'b> {
 }
 
 impl<'a, 'b> Translator<'a, 'b> {
-    /// An entry takes its work-item, and pins it for the functions that it calls.
     pub fn run(
         b: &'a mut FunctionBuilder<'b>,
         isa: &'a OwnedTargetIsa,
         module: &'a Module,
         function: &'a Function,
-        is_entry: bool,
+        role: Role,
         calls: &'a mut Vec<Call>,
     ) -> (Points, Variables) {
         let cfg = Cfg::new(function);
         let variables = Variables::new(&module.debug, function, &cfg);
         let (values, blocks, slots, parts, points) = Default::default();
         let body = Body { b, isa, function, values, blocks };
-        let mut this = Translator { body, module, calls, slots, parts, points, variables };
+        let mut this = Translator { body, module, role, calls, slots, parts, points, variables };
         let entry = this.body.block(function.entry());
         let b = &mut *this.body.b;
-        let item = is_entry.then(|| b.append_block_param(entry, I64));
+        let item = (role == Role::Entry).then(|| b.append_block_param(entry, I64));
         b.switch_to_block(entry);
         // Cranelift counts locations from the first, and takes the one before that for none.
         b.func.params.ensure_base_srcloc(Points::prologue());
@@ -109,6 +118,9 @@ impl<'a, 'b> Translator<'a, 'b> {
         }
         match exit.kind {
             ExitKind::Return => {
+                if self.role == Role::Lingers {
+                    self.request(Request::Linger, &[]);
+                }
                 let results = self.operands(&exit.args);
                 callers_pinned.map(|callers| self.body.b.ins().set_pinned_reg(callers));
                 self.body.b.ins().return_(&results);
