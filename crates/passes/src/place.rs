@@ -110,7 +110,11 @@ impl Placer {
         let is_anchored = inst.args.iter().filter(|&&arg| !self.floats(arg)).count() > 1;
         let groups = match inst.op.is_pure() {
             false => return self.stay(value, home),
-            true if is_anchored => vec![vec![Use { block: home, user: None }]],
+            // Its users count too, since one may have been lifted above its home.
+            true if is_anchored => {
+                self.uses[value].push(Use { block: home, user: None });
+                vec![std::mem::take(&mut self.uses[value])]
+            }
             true => self.split_uses(value),
         };
         let mut stays = false;
