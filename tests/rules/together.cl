@@ -48,6 +48,7 @@ KERNEL(relaxed_lock) {
     out[0]++; // data-race
     atomic_store_explicit(lock, 0, memory_order_relaxed, memory_scope_device);
 }
+KERNEL(reads_after_one_atomic) { if (G == 0) atomic_inc(out); if (G < 8) in[G] = out[0]; } // data-race warning
 KERNEL(fenced_lock) {
     while (atomic_cmpxchg(in, 0, 1));
     out[0]++; // data-race warning

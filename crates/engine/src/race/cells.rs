@@ -104,21 +104,20 @@ fn unpack(first: u64, second: &AtomicU64, take: impl FnOnce(u32) -> History) -> 
     history
 }
 
-/// Returns the first record. Generated code skips a read that it takes to add nothing, so that
-/// is a read only if this one was just checked, or if there is nothing to race with.
+/// Returns the first record. Generated code skips a read if that is a read of the same era, so it
+/// may look like one only if no other read could race with the rest.
 fn pack(history: History, visit: &Visit, second: &AtomicU64, overflow: &Overflow) -> u64 {
-    let summary = history.read_summary(visit);
     let mut records = history.records();
     let (Some(mut first), other) = (records.next(), records.next()) else { return 0 };
     drop(records);
     let Some(mut other) = other else { return first.0 };
+    let hides_reads = first.kind() == AccessKind::Read && !history.welcomes_reads(visit);
     if history.len() > 2 {
-        let kept = history.records().take(2).any(|record| record == visit.record);
-        first = if kept { visit.record } else { visit.record.with_kind(AccessKind::Rewrite) };
+        first = if hides_reads { first.with_kind(AccessKind::Rewrite) } else { first };
         other = Record(u64::from(overflow.put(history)) << Record::ERA | Record::MORE);
-    } else if let Some(summary) = summary {
+    } else if let Some(summary) = history.read_summary(visit) {
         first = first.with_kind(summary);
-    } else if visit.record.kind() != AccessKind::Read && first.kind() == AccessKind::Read {
+    } else if hides_reads {
         std::mem::swap(&mut first, &mut other);
     }
     second.store(other.0, Ordering::Relaxed);

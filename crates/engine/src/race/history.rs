@@ -200,6 +200,12 @@ impl History {
         }
     }
 
+    /// Whether any work-item of the visiting group may read with no race.
+    pub fn welcomes_reads(&self, visit: &Visit) -> bool {
+        let mut others = self.exclusive.iter().chain(&self.atomics);
+        visit.pruning != Pruning::None && others.all(|&old| visit.order(old) == Order::Barrier)
+    }
+
     /// What generated code may take the first record to mean, so as to skip further reads.
     pub fn read_summary(&self, visit: &Visit) -> Option<AccessKind> {
         let &[a, b] = &self.reads[..] else { return None };

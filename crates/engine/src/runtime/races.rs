@@ -57,7 +57,8 @@ impl Group<'_> {
             let conflict = cells.visit(first + (part.offset >> shift), overflow, visit, || {
                 value.is_some_and(store)
             });
-            found = found.or(conflict);
+            found =
+                found.into_iter().chain(conflict).min_by_key(|it: &Conflict| it.is_benign(kind));
         }
         found
             .inspect(|&conflict| {
