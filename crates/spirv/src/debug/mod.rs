@@ -98,6 +98,8 @@ pub struct DebugReader<'a> {
     globals: FxHashMap<Id, Record<'a>>,
     /// The records of each function's parameters.
     arguments: FxHashMap<Id, Vec<Id>>,
+    /// The type of each SYCL kernel's function object.
+    function_objects: FxHashMap<Id, Id>,
     /// The size of each struct, and the offset of its last member.
     last_members: Vec<(u64, u64)>,
     /// Some writers leave a parameter's number as a literal where it should name a constant.
@@ -119,6 +121,7 @@ impl<'a> DebugReader<'a> {
             libraries: files::Libraries::of(object),
             globals: FxHashMap::default(),
             arguments: FxHashMap::default(),
+            function_objects: FxHashMap::default(),
             last_members: Vec::new(),
             literal_arguments: false,
             is_present: false,
@@ -137,6 +140,13 @@ impl<'a> DebugReader<'a> {
                 code::LOCAL_VARIABLE if record.operands.len() > 7 => {
                     reader.literal_arguments |= record.operands[7] == 1;
                     reader.arguments.entry(record.operands[5]).or_default().push(id);
+                }
+                code::LOCAL_VARIABLE if record.text(0) == "__SYCLKernel" => {
+                    let function = match record.record(5) {
+                        Some(block) if block.code == code::BLOCK => block.id(3),
+                        _ => record.id(5),
+                    };
+                    reader.function_objects.extend(function.zip(record.id(1)));
                 }
                 code::COMPOSITE => reader.last_members.extend(types::last_member(record)),
                 _ => {}

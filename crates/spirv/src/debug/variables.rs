@@ -1,6 +1,6 @@
 //! Source variables, and the expressions that place them.
 
-use clscope_ir::debug::{Location, SourceTypeId, SourceVariable, SourceVariableId};
+use clscope_ir::debug::{Location, SourceType, SourceTypeId, SourceVariable, SourceVariableId};
 use clscope_ir::{DebugInfo, Loc};
 use rustc_hash::FxHashMap;
 use spirv::Op;
@@ -102,6 +102,7 @@ impl<'a> DebugReader<'a> {
         let ids = self.own_scope(function).and_then(|scope| self.arguments.get(&scope)).cloned();
         let ids = ids.into_iter().flatten().take(MOST);
         let all: Vec<_> = ids.filter_map(|id| self.local(info, id)).collect();
+        self.complete_captures(info, function, &all);
         let number = |variable: &SourceVariableId| info.variables[*variable].argument;
         let params =
             function.params.iter().filter_map(|param| Some((param.get(0)?, param.get(1)?)));
@@ -127,6 +128,28 @@ impl<'a> DebugReader<'a> {
                 found.insert(id, only);
             }
         }
+    }
+
+    /// A captured struct that holds pointers is passed as a type that DPC++ makes up and doesn't
+    /// describe. The function object has the real one.
+    fn complete_captures(
+        &mut self,
+        info: &mut DebugInfo,
+        function: &Function<'a>,
+        parameters: &[SourceVariableId],
+    ) -> Option<()> {
+        let object = *self.function_objects.get(&self.own_scope(function)?)?;
+        let object = self.source_type(info, object)?;
+        let SourceType::Record { members, .. } = info.resolve(object).clone() else { return None };
+        for &parameter in parameters {
+            let SourceVariable { ref name, ty, .. } = info.variables[parameter];
+            if ty.is_none_or(|ty| matches!(info.resolve(ty), SourceType::Opaque { .. }))
+                && let Some(member) = members.iter().find(|member| member.name == *name)
+            {
+                info.variables[parameter].ty = Some(member.ty);
+            }
+        }
+        Some(())
     }
 
     /// Which byte of its variable a declared or bound value starts at. It is `None` if the
