@@ -144,6 +144,7 @@ impl<'a> DebugReader<'a> {
                 code::LOCAL_VARIABLE if record.text(0) == "__SYCLKernel" => {
                     let function = match record.record(5) {
                         Some(block) if block.code == code::BLOCK => block.id(3),
+                        Some(block) if block.code == code::DISCRIMINATOR => block.id(2),
                         _ => record.id(5),
                     };
                     reader.function_objects.extend(function.zip(record.id(1)));

@@ -19,7 +19,10 @@ impl<'a> Lower<'_, 'a> {
             if self.object.is_by_value(id) {
                 let held = self.object.pointee(ty)?.supported()?;
                 let (copy, bytes) = (self.new_variable(id, held), self.long(held.bytes));
-                self.b.effect(Op::Copy { align: 1 }, &[copy, lanes[0], bytes]);
+                let promised =
+                    self.object.decoration(id, Decoration::Alignment).and_then(|it| it.get(0));
+                let align = 1 << (held.align as u32 | promised.unwrap_or(0)).trailing_zeros();
+                self.b.effect(Op::Copy { align }, &[copy, lanes[0], bytes]);
                 lanes = vec![copy];
             }
             self.define(id, ty, lanes)?;
