@@ -74,13 +74,13 @@ void many_threads(void) { // clean
 void memory_runs_out_with_a_code(void) { // clean
     cl_ulong size;
     cl_int code;
-    OK(clGetDeviceInfo(device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof size, &size, NULL));
+    OK(clGetDeviceInfo(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof size, &size, NULL));
     clCreateBuffer(context, 0, size + 1, NULL, &code);
     EXPECT(code == CL_INVALID_BUFFER_SIZE);
-    cl_mem most = clCreateBuffer(context, 0, size - 64, NULL, NULL);
-    clCreateBuffer(context, 0, 128, NULL, &code);
+    cl_mem last = NULL, next;
+    while ((next = clCreateBuffer(context, 0, size, NULL, &code))) last = next;
     EXPECT(code == CL_MEM_OBJECT_ALLOCATION_FAILURE);
-    OK(clReleaseMemObject(most));
+    OK(clReleaseMemObject(last));
     put(queue, zeros(32), 0, 32, 1, NULL);
 }
 

@@ -49,6 +49,11 @@ pub fn clSetDefaultDeviceCommandQueue(context: Handle<Context>) -> Result {
     fail!(CL_INVALID_OPERATION, "the device has no device-side queues")
 }
 
+pub fn clSetProgramReleaseCallback(program: Handle<Program>) -> Result {
+    program.get()?;
+    fail!(CL_INVALID_OPERATION, "the device runs no destructors of program-scope variables")
+}
+
 fn no_sharing<T>() -> Result<T> {
     fail!(CL_INVALID_OPERATION, "the device shares nothing with OpenGL, EGL or DirectX")
 }

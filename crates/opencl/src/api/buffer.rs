@@ -5,7 +5,7 @@ use clscope_engine::Allocation;
 
 use super::context::add_destructor;
 use super::prelude::*;
-use crate::core::device::ALIGNMENT;
+use crate::core::device::{ALIGNMENT, largest_allocation};
 use crate::core::host::Stack;
 use crate::core::storage::{Storage, StorageKind};
 use crate::core::transfer::{Action, Extent, Pitches, Place, Transfer};
@@ -46,7 +46,7 @@ pub fn check_properties(properties: In<u64>) -> Result<Vec<u64>> {
 }
 
 pub fn check_size(bytes: u64) -> Result {
-    let limit = LIMITS.global_mem_size;
+    let limit = largest_allocation();
     ensure!(bytes > 0, CL_INVALID_BUFFER_SIZE, "the size is 0");
     ensure!(
         bytes <= limit,

@@ -7,7 +7,7 @@ use clscope_report::client;
 use super::platform::{self, PLATFORM, Platform};
 use super::prelude::*;
 use crate::core::device::{ALIGNMENT, MAX_BUFFER_TEXELS, MAX_LAYERS};
-use crate::core::device::{MAX_PLANE_SIDE, MAX_VOLUME_SIDE};
+use crate::core::device::{MAX_PLANE_SIDE, MAX_VOLUME_SIDE, largest_allocation};
 use crate::core::host;
 
 pub const QUEUE_PROPERTIES: u64 =
@@ -179,7 +179,8 @@ fn limit(name: u32) -> Option<Answer> {
             (LIMITS.max_work_group_size as u32).div_ceil(sub_group_sizes()[0] as u32).into()
         }
         CL_DEVICE_SUB_GROUP_SIZES_INTEL => Answer::list(sub_group_sizes()),
-        CL_DEVICE_GLOBAL_MEM_SIZE | CL_DEVICE_MAX_MEM_ALLOC_SIZE => LIMITS.global_mem_size.into(),
+        CL_DEVICE_GLOBAL_MEM_SIZE => LIMITS.global_mem_size.into(),
+        CL_DEVICE_MAX_MEM_ALLOC_SIZE => largest_allocation().into(),
         CL_DEVICE_LOCAL_MEM_SIZE => LIMITS.local_mem_size.into(),
         CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => LIMITS.constant_mem_size.into(),
         CL_DEVICE_MAX_CONSTANT_ARGS => 16u32.into(),

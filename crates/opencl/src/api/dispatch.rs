@@ -158,7 +158,7 @@ static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
         entry(device::clGetHostTimer),
         entry(kernel::clGetKernelSubGroupInfo),
         entry(absent::clSetDefaultDeviceCommandQueue),
-        entry(program::clSetProgramReleaseCallback),
+        entry(absent::clSetProgramReleaseCallback),
         entry(program::clSetProgramSpecializationConstant),
         entry(buffer::clCreateBufferWithProperties),
         entry(image::clCreateImageWithProperties),

@@ -2,7 +2,6 @@
 
 use std::ffi::c_char;
 
-use super::context::add_destructor;
 use super::prelude::*;
 use crate::core::binary::{Binary, Stage};
 use crate::core::program::{Executable, Input, Program};
@@ -110,14 +109,6 @@ pub fn clSetProgramSpecializationConstant(
     Ok(())
 }
 
-pub fn clSetProgramReleaseCallback(
-    program: Handle<Program>,
-    callback: Callback<Handle<Program>>,
-    data: Address,
-) -> Result {
-    add_destructor(&program.get()?.destructors, program, callback, data)
-}
-
 /// For each device; empty where there is none.
 fn binaries(program: &Program) -> Vec<Vec<u8>> {
     let build = program.build.lock();
@@ -172,10 +163,9 @@ impl Info for Program {
                 let names: Vec<_> = executable.kernels().iter().map(|k| k.name.as_str()).collect();
                 names.join(";").into()
             }
-            (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT, _) => {
-                (!executable(self)?.code.module().initializers.is_empty()).into()
+            (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => {
+                executable(self).map(|_| false)?.into()
             }
-            (CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => executable(self).map(|_| false)?.into(),
             _ => unknown_query(name)?,
         })
     }

@@ -37,6 +37,11 @@ pub static LIMITS: LazyLock<Limits> = LazyLock::new(|| {
     }
 });
 
+/// A quarter of the memory as on most GPUs, since programs make several buffers of this size.
+pub fn largest_allocation() -> u64 {
+    (LIMITS.global_mem_size / 4).max(2 << 30).min(LIMITS.global_mem_size)
+}
+
 pub static ENGINE: LazyLock<clscope_engine::Device> = LazyLock::new(|| {
     let settings = client::settings();
     clscope_engine::Device::new(clscope_engine::Settings {

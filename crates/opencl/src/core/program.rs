@@ -13,14 +13,13 @@ use parking_lot::Mutex;
 use super::binary::{self, Binary, Stage};
 use super::context::Context;
 use super::device::Device;
-use super::{Destructors, report_unsupported};
+use super::report_unsupported;
 
 /// Programs often build one source again and again, and its machine code is worth keeping.
 static RECENT: Mutex<VecDeque<(blake3::Hash, Arc<Executable>)>> = Mutex::new(VecDeque::new());
 const RECENT_COUNT: usize = 16;
 
 pub struct Program {
-    pub destructors: Destructors,
     pub context: Arc<Context>,
     pub devices: Vec<Device>,
     pub input: Input,
@@ -65,8 +64,8 @@ impl Program {
     pub fn new(context: Arc<Context>, devices: Vec<Device>, input: Input) -> Program {
         let binary = if let Input::Binary(binary) = &input { Some(binary.clone()) } else { None };
         let build = Build { binary, ..Build::default() }.into();
-        let (destructors, specializations, kernel_count) = Default::default();
-        Program { destructors, context, devices, input, specializations, build, kernel_count }
+        let (specializations, kernel_count) = Default::default();
+        Program { context, devices, input, specializations, build, kernel_count }
     }
 
     /// Takes the input as far as `stage`, and keeps the result or the failure.
