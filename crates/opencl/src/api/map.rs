@@ -90,7 +90,7 @@ pub fn clEnqueueMapImage(
     let has_slices =
         matches!(layout.shape, ImageShape::LineArray | ImageShape::PlaneArray | ImageShape::Volume);
     ensure!(
-        !row.is_null() && !(has_slices && slice.is_null()),
+        !(row.is_null() || has_slices && slice.is_null()),
         CL_INVALID_VALUE,
         "a pitch's result is null"
     );

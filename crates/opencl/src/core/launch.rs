@@ -79,7 +79,7 @@ impl Launch {
         watch::write_output(&outcome.output);
         outcome.profile.into_iter().map(clscope_report::Event::Profile).for_each(client::send);
         client::launch_ended(outcome.findings);
-        let traces = outcome.footprints.into_iter();
+        let traces = outcome.footprints.into_iter().map(Box::new);
         let traces = traces.map(|footprint| Trace::Kernel { kernel: kernel.clone(), footprint });
         let trespasses = |trace: &Trace| mapped.iter().any(|storage| trace.trespasses(storage));
         Ok(traces.filter(|trace| !trespasses(trace) && traced).collect())

@@ -10,7 +10,7 @@ use crate::core::misuse;
 use crate::core::storage::Storage;
 
 pub enum Trace {
-    Kernel { kernel: String, footprint: Footprint },
+    Kernel { kernel: String, footprint: Box<Footprint> },
     Host { origin: Origin, allocation: Arc<Allocation>, touches: Vec<Touch> },
 }
 
