@@ -148,6 +148,7 @@ impl Observer for Collector<'_> {
                 self.notice(&format!("{function} returned {code}: {reason}"));
             }
             Event::Notice { message } => self.notice(&message),
+            Event::Debug(_) => {}
         }
     }
 

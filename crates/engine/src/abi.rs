@@ -1,5 +1,6 @@
 //! What generated code and the run-time agree on: two records, and the requests between them.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use clscope_ir::sync::{Atomic, Collective};
@@ -33,6 +34,8 @@ pub(crate) struct Context {
     pub local_ids: u64,
     pub interrupt: u64,
     pub frame_bytes: u64,
+    /// The address of the [`Triggers`], if a debugger observes the group.
+    pub triggers: u64,
 
     pub dimensions: u64,
     pub sub_group_size: u64,
@@ -64,6 +67,22 @@ pub(crate) struct Context {
     pub lanes: u64,
     /// A request's operands, and then its results.
     pub scratch: [u64; SCRATCH],
+}
+
+/// When code with probes calls its debugger.
+#[repr(C)]
+#[derive(Default)]
+pub(crate) struct Triggers {
+    /// How many probes have been passed.
+    pub tick: Cell<u64>,
+    /// At every probe from this tick on, of this work-item, or whose byte at `armed` is set.
+    pub alarm: Cell<u64>,
+    pub item: Cell<u64>,
+    pub armed: Cell<u64>,
+    /// If not 0, at every write.
+    pub writes: Cell<u64>,
+    /// If not 0, a work-item ends after that call.
+    pub leaving: Cell<u64>,
 }
 
 /// An object, as one group sees it. A pointer is a descriptor and an offset.
@@ -180,6 +199,8 @@ pub(crate) enum Request {
     Poll,
     /// The work-item's log for the profile needs room.
     LogFull,
+    /// For a debugger.
+    Probe(u32),
 }
 
 /// Operands lie in the work-item's frame. The first ones count iterations of enclosing loops.

@@ -7,6 +7,7 @@ use clscope_report::{Finding, Profile, Site};
 use parking_lot::Mutex;
 
 use crate::kernel::KernelIndex;
+use crate::runtime::replay::{self, Debugger};
 use crate::runtime::{self, Monitor, Shadows, Workers};
 use crate::x86_64::StandardFloats;
 use crate::{Footprint, Launch, NdRange};
@@ -66,12 +67,18 @@ pub struct Device {
     pub(crate) monitor: Monitor,
     /// Held for the length of a launch.
     shadows: Mutex<Shadows>,
+    debugger: Option<Box<dyn Debugger>>,
 }
 
 impl Device {
     pub fn new(settings: Settings) -> Device {
         let workers = Workers::new(settings.threads);
-        Device { settings, workers, monitor: Monitor::default(), shadows: Mutex::default() }
+        let (monitor, shadows) = Default::default();
+        Device { settings, workers, monitor, shadows, debugger: None }
+    }
+
+    pub fn with_debugger(self, debugger: Option<Box<dyn Debugger>>) -> Device {
+        Device { debugger, ..self }
     }
 
     /// Runs a launch to its end. Calls from several threads take turns.
@@ -79,7 +86,12 @@ impl Device {
         let (mut shadows, _floats) = (self.shadows.lock(), StandardFloats::new());
         let mut run = |launch: &Launch, index| {
             let kernel = launch.program.kernel(index)?;
-            let outcome = without_panic(|| runtime::run(self, &mut shadows, &kernel, launch));
+            let outcome = without_panic(|| match (&self.debugger, index) {
+                (Some(debugger), KernelIndex::Kernel(_)) => {
+                    replay::debug(&**debugger, self, &mut shadows, launch)
+                }
+                _ => runtime::run(self, &mut shadows, &kernel, launch),
+            });
             // A launch that was cut short may have left locked cells behind.
             outcome.inspect_err(|_| *shadows = Shadows::default())
         };
@@ -99,7 +111,7 @@ impl Device {
 
     /// Looks at the running launch, from another thread. It may take some milliseconds.
     pub fn snapshot(&self) -> Option<Snapshot> {
-        self.shadows.is_locked().then(|| self.monitor.ask())?
+        (self.shadows.is_locked() && self.debugger.is_none()).then(|| self.monitor.ask())?
     }
 }
 

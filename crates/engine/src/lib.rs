@@ -16,6 +16,13 @@ mod race;
 mod runtime;
 mod x86_64;
 
+/// What a debugger needs to drive a launch.
+pub mod debug {
+    pub use crate::kernel::{Home, Probe, ProbeKind, Probed};
+    pub use crate::runtime::replay::{Debugger, Event, Extent, Replay, Skimmed, View, Who};
+    pub use crate::runtime::replay::{LOCAL, PRIVATE};
+}
+
 pub use device::{Device, Error, Outcome, Settings, Snapshot};
 pub use footprint::{Footprint, Touch};
 pub use host::{HostDevice, Locate};

@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::device::without_panic;
 use crate::host::Library;
-use crate::kernel::{Kernel, KernelIndex};
+use crate::kernel::{Kernel, KernelIndex, Probed, mark_statements};
 use crate::{Allocation, Error, Region};
 
 pub struct Program {
@@ -18,6 +18,9 @@ pub struct Program {
     kernels: Vec<OnceLock<Result<Arc<Kernel>, Error>>>,
     /// All its kernels as unchecked code.
     pub(crate) library: OnceLock<Result<Library, Error>>,
+    /// For a debugger: the module with its statements marked, and the kernels made from it.
+    marked: OnceLock<Arc<Module>>,
+    probed: Vec<OnceLock<Result<Arc<Probed>, Error>>>,
     pub(crate) is_initialised: AtomicBool,
 }
 
@@ -37,6 +40,8 @@ impl Program {
         }
         let kernels = module.kernels.iter().map(|_| OnceLock::new()).collect();
         Ok(Program {
+            marked: OnceLock::new(),
+            probed: module.kernels.iter().map(|_| OnceLock::new()).collect(),
             module: Arc::new(module),
             globals,
             kernels,
@@ -69,6 +74,13 @@ impl Program {
             KernelIndex::Kernel(index) => self.kernels[index].get_or_init(prepare).clone(),
             KernelIndex::Initializer(_) => prepare(),
         }
+    }
+
+    pub(crate) fn probed(&self, kernel: usize) -> Result<Arc<Probed>, Error> {
+        let marked = self.marked.get_or_init(|| Arc::new(mark_statements(&self.module)));
+        self.probed[kernel]
+            .get_or_init(|| Probed::new(&self.module, marked, kernel).map(Arc::new))
+            .clone()
     }
 
     pub(crate) fn region(&self, id: GlobalId) -> Option<Region> {

@@ -15,6 +15,7 @@ pub enum Machine {
     /// (address, value): gives the old value, atomically.
     FetchAdd,
     /// (work-item): calls the run-time with this request. Operands and results go through the context.
+    /// In a kernel that is not yet instrumented it has no operand, and marks a debugger's probe.
     Request(u32),
     /// The work-item stops here, and goes on when the code is called with this number.
     Suspend(u32),

@@ -1,6 +1,7 @@
 //! Runs a program on the virtual device, and hands over what its processes report. It knows
 //! nothing of what the events mean.
 
+mod attended;
 mod environment;
 mod linux;
 mod listener;
@@ -13,6 +14,7 @@ use anyhow::{Context, Result};
 use clscope_report::{Event, Settings};
 use serde::{Deserialize, Serialize};
 
+pub use attended::Attended;
 pub use environment::RunFolder;
 use linux::{Family, Signals};
 pub use linux::{signal_name, terminal_width};

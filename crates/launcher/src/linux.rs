@@ -68,6 +68,16 @@ impl Signals {
     }
 }
 
+pub fn ignore_interrupts(command: &mut Command) {
+    // SAFETY: `signal` may be called after a fork.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGINT, libc::SIG_IGN);
+            Ok(())
+        });
+    }
+}
+
 /// As under `nohup`.
 fn is_ignored(signal: c_int) -> bool {
     // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.

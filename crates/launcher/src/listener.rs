@@ -1,6 +1,6 @@
 //! The launcher's end of the channel: one connection for each process that uses the device.
 
-use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
@@ -42,6 +42,14 @@ impl Listener {
 
     pub fn is_idle(&self) -> bool {
         self.connections.is_empty()
+    }
+
+    pub fn send(&mut self, to: ConnectionId, line: &[u8]) -> io::Result<()> {
+        let connection = self.connections.iter().find(|connection| connection.id == to);
+        let mut stream = connection.ok_or(ErrorKind::NotConnected)?.stream.get_ref();
+        stream.set_nonblocking(false)?;
+        let written = stream.write_all(line);
+        stream.set_nonblocking(true).and(written)
     }
 
     /// Hands over all that has come, without waiting.

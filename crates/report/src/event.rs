@@ -47,6 +47,8 @@ pub enum Event {
     Notice {
         message: String,
     },
+    /// The launcher answers on the same connection.
+    Debug(Box<crate::debug::Message>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Findings, the events that carry them out of a checked process, and the settings that go in.
 
 pub mod client;
+pub mod debug;
 mod event;
 mod finding;
 mod host;

@@ -28,6 +28,8 @@ pub struct Settings {
     pub profile: bool,
     /// Run kernels as plain machine code, with no checks.
     pub host: Option<HostSettings>,
+    /// Put every launch under the debugger.
+    pub debug: bool,
     pub limits: Limits,
 }
 

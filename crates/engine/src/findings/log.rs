@@ -82,6 +82,10 @@ impl Log {
         }
     }
 
+    pub fn sightings(&self) -> usize {
+        self.sightings.lock().len()
+    }
+
     pub fn note_early_read(&self, object: ObjectId) {
         self.read_early.lock().insert(object);
     }

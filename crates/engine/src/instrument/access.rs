@@ -172,6 +172,9 @@ impl Instrumenter<'_> {
         let only = self.only_object(old);
         let declared = only.map(|id| &self.kernel.objects.all[id]);
         let own = declared.filter(|object| matches!(object.space, Space::Private | Space::Local));
+        if limits.contains(&field!(Descriptor.writable)) {
+            self.guard_unobserved_write(own.is_some(), slow);
+        }
         for &limit in limits {
             let bytes = match own.and_then(|object| object.bytes) {
                 Some(bytes) => self.word(bytes),

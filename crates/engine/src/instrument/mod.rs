@@ -10,6 +10,7 @@ mod definedness;
 mod emit;
 mod facts;
 mod pointer;
+mod probes;
 mod profile;
 mod race;
 mod repeats;

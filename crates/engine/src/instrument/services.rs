@@ -9,7 +9,7 @@ use clscope_passes::Root;
 use super::emit::Address;
 use super::{Instrumenter, Lowered};
 use crate::abi::{PATIENCE, Reason, Request, Suspension, field};
-use crate::kernel::unit;
+use crate::kernel::{Role, unit};
 
 impl Instrumenter<'_> {
     /// Pointers as pointers, and the rest as scalars or as bare values.
@@ -51,6 +51,7 @@ impl Instrumenter<'_> {
                     Op::Begin(id) => self.begin(Root::Variable(id)),
                     Op::End(id) => self.set_death_flag(Root::Variable(id), true),
                     Op::Check(fault) => self.check(fault, inst.args[0]),
+                    Op::Machine(Machine::Request(probe)) => self.probe(probe),
                     _ => {}
                 }
                 return Vec::new();
@@ -128,7 +129,9 @@ impl Instrumenter<'_> {
         let interrupt = self.fixed(self.context, field!(Context.interrupt));
         let asked = Address(interrupt, 0).load(&mut self.b, Type::I32);
         let quiet = self.b.compare_with(Comparison::Eq, asked, 0);
-        if !kernel.waiting.in_step.contains(&header) {
+        if kernel.role == Role::Skimmed {
+            self.return_unless(quiet);
+        } else if kernel.role == Role::Checked && !kernel.waiting.in_step.contains(&header) {
             self.unless(quiet, |this| this.request(Request::Poll, &[]));
         }
         if kernel.waiting.spins.contains(&header) {

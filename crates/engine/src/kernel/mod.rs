@@ -4,6 +4,7 @@ mod affine;
 mod normalise;
 mod objects;
 mod plan;
+mod probed;
 mod sharing;
 mod speculation;
 mod waiting;
@@ -13,7 +14,7 @@ use std::sync::atomic::AtomicU64;
 
 use clscope_ir::debug::Locations;
 use clscope_ir::{Function, Module};
-use clscope_passes::{Cfg, Pointers, SourceVariables, flatten};
+use clscope_passes::{Cfg, Flat, Pointers, SourceVariables, flatten};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -23,12 +24,15 @@ use crate::{Error, codegen};
 pub(crate) use normalise::{MOST_LANES, unit};
 pub(crate) use objects::{ObjectId, Objects, local_stride};
 pub(crate) use plan::{Binding, Plan};
+pub(crate) use probed::mark_statements;
+pub use probed::{Home, Probe, ProbeKind, Probed};
 pub(crate) use sharing::Sharing;
 pub(crate) use waiting::{Waiting, orders_memory};
 
 pub(crate) struct Kernel {
     pub module: Arc<Module>,
-    index: KernelIndex,
+    pub index: KernelIndex,
+    pub role: Role,
     /// Each rendezvous is the last instruction of its block.
     pub function: Function,
     pub locations: Locations,
@@ -45,6 +49,15 @@ pub(crate) struct Kernel {
 pub(crate) enum KernelIndex {
     Kernel(usize),
     Initializer(usize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Checked,
+    /// Under a debugger: as `Checked`, but an interrupt ends every work-item that is in a loop.
+    Skimmed,
+    /// Under a debugger: with probes.
+    Observed,
 }
 
 /// The code for one plan.
@@ -66,10 +79,26 @@ impl KernelIndex {
 
 impl Kernel {
     pub fn new(module: Arc<Module>, index: KernelIndex) -> Result<Kernel, Error> {
+        let flat = Kernel::flatten(&module, index, SourceVariables::Drop)?;
+        Kernel::analyse(module, index, flat, Role::Checked)
+    }
+
+    fn flatten(module: &Module, index: KernelIndex, kept: SourceVariables) -> Result<Flat, Error> {
+        let source = index.of(module);
+        flatten(module, source, kept).map_err(|error| Error::Unsupported {
+            kernel: source.display_name.clone(),
+            what: error.to_string(),
+        })
+    }
+
+    fn analyse(
+        module: Arc<Module>,
+        index: KernelIndex,
+        flat: Flat,
+        role: Role,
+    ) -> Result<Kernel, Error> {
         let source = index.of(&module);
         let unsupported = |what| Error::Unsupported { kernel: source.display_name.clone(), what };
-        let flat = flatten(&module, source, SourceVariables::Drop)
-            .map_err(|error| unsupported(error.to_string()))?;
         let mut function = normalise::normalise(flat.function, &module, &flat.locations);
         if module.optimised {
             function = speculation::defer_race_checks(function, &module);
@@ -85,6 +114,7 @@ impl Kernel {
             variants: Mutex::default(),
             module,
             index,
+            role,
             function,
             cfg,
             pointers,

@@ -58,6 +58,10 @@ impl Usage {
         self.writes || self.updates && (self.reads || narrow)
     }
 
+    pub fn modifies(&self) -> bool {
+        self.writes || self.updates
+    }
+
     pub fn is_empty(&self) -> bool {
         self.provable.as_ref().is_some_and(Vec::is_empty)
     }

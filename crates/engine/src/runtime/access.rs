@@ -151,6 +151,9 @@ impl Group<'_> {
             room: bytes,
             writable,
         };
+        if self.observer.is_some() && writable && kind.writes() {
+            self.observe_write(here.item, id, offset, bytes);
+        }
         (writable || !kind.writes()).then_some(place)
     }
 

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Run;
 use super::bind::Object;
 use super::copies::PendingCopy;
+use super::replay::Observer;
 use crate::Error;
 use crate::abi::{Context, Descriptor, LOOKUP_CACHES, NOT_BEGUN, PATIENCE, REPEAT_SLOTS, SCRATCH};
 use crate::findings::Tally;
@@ -52,6 +53,7 @@ pub(super) struct Group<'a> {
     pub profiler: Option<Profiler<'a>>,
     /// Groups that it has finished, and that the queue has not yet been told of.
     pub finished: u64,
+    pub observer: Option<&'a Observer>,
 }
 
 /// Who is doing what where.
@@ -96,6 +98,7 @@ impl<'a> Group<'a> {
             local_ids: 0,
             interrupt: run.device.monitor.interrupt.as_ptr() as u64,
             frame_bytes: tables.frame_bytes,
+            triggers: 0,
             dimensions: range.dimensions.into(),
             sub_group_size: run.sub_group_size().into(),
             group_id: [0; 3],
@@ -140,6 +143,7 @@ impl<'a> Group<'a> {
             repeated: [0; REPEAT_SLOTS],
             profiler: run.profile.as_ref().map(Profiler::new),
             finished: 0,
+            observer: None,
             context,
             run,
             descriptors,

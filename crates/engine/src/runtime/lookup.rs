@@ -72,7 +72,7 @@ impl Group<'_> {
         best.map(|(descriptor, _)| ObjectId::from_u32(descriptor.id as u32))
     }
 
-    fn discover(&mut self, address: u64) -> Option<ObjectId> {
+    pub(super) fn discover(&mut self, address: u64) -> Option<ObjectId> {
         let object = self.run.discover(address)?;
         let id = ObjectId::from_u32(object.descriptor.id as u32);
         self.found_at.insert(object.descriptor.base, id);

@@ -13,6 +13,7 @@ mod monitor;
 mod operands;
 mod printing;
 mod races;
+pub(crate) mod replay;
 mod reporting;
 mod requests;
 mod schedule;
@@ -66,6 +67,17 @@ pub(crate) fn run(
     kernel: &Arc<Kernel>,
     launch: &Launch,
 ) -> Result<Outcome, Error> {
+    run_with(device, shadows, kernel, launch, |run| device.workers.run(run))
+}
+
+/// `work` runs the groups.
+fn run_with(
+    device: &Device,
+    shadows: &mut Shadows,
+    kernel: &Arc<Kernel>,
+    launch: &Launch,
+    work: impl FnOnce(&Run),
+) -> Result<Outcome, Error> {
     let range = &launch.range;
     if range.groups() > NdRange::MAX_GROUPS {
         return Err(kernel.unsupported(format!("more than {} work-groups", NdRange::MAX_GROUPS)));
@@ -97,7 +109,7 @@ pub(crate) fn run(
     };
     run.profile =
         run.variant.tables.probes.as_ref().map(|it| Totals::new(it, run.sub_group_size()));
-    device.workers.run(&run);
+    work(&run);
     if let Some(error) = run.failure.lock().take() {
         return Err(error);
     }

@@ -41,9 +41,13 @@ impl Monitor {
     }
 
     pub fn take_output(&self) -> Vec<u8> {
+        self.take_output_by_group().into_iter().flat_map(|(_, text)| text).collect()
+    }
+
+    pub(super) fn take_output_by_group(&self) -> Vec<(u32, Vec<u8>)> {
         let mut output = std::mem::take(&mut *self.output.lock());
         output.sort_by_key(|(group, _)| *group);
-        output.into_iter().flat_map(|(_, text)| text).collect()
+        output
     }
 }
 

@@ -23,6 +23,7 @@ impl Group<'_> {
         };
         let (who, key) = (self.who(here.item), self.context.offered_repeat);
         let repeats = self.tally.add(&self.run.log, bug, object, here.loc, who);
+        self.observe_report(here.item);
         if repeats.count >= FULLY_CHECKED && repeat.is_some_and(|repeat| repeat.is_kind_of(key)) {
             let slot = Repeat::slot(key);
             self.flush_repeats(slot);

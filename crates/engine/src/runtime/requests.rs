@@ -72,6 +72,7 @@ impl Group<'_> {
             Request::UndefinedBranch => {
                 self.report_undefined(here, operands.word() as u32, Use::Branch)
             }
+            Request::Probe(probe) => self.observe_probe(probe, item),
             Request::Poll => self.poll(Some(here)),
             Request::LogFull => self.profiler.iter_mut().for_each(|it| it.make_room()),
         }

@@ -45,6 +45,18 @@ pub fn locate(sources: &[(String, String)], places: &[Place]) -> Option<Vec<Plac
     serde_json::from_reader(BufReader::new(socket)).ok()
 }
 
+/// Sends a debugger's message.
+pub fn send_debug(message: crate::debug::Message) {
+    let mut client = client();
+    client.before_problem();
+    client.write(&Event::Debug(Box::new(message)));
+}
+
+/// The connection, for reading what the launcher answers.
+pub fn answers() -> Option<UnixStream> {
+    client().socket.as_ref()?.try_clone().ok()
+}
+
 /// Call this as a launch begins. It is cheap.
 pub fn launch_began(kernel: &str) {
     let mut client = client();

@@ -25,6 +25,7 @@ impl Printer {
             }
             Event::Process(_)
             | Event::BuildFailed { .. }
+            | Event::Debug(_)
             | Event::Launched { .. }
             | Event::Profile(_)
             | Event::SnapshotWithdrawn => {}

@@ -1,0 +1,344 @@
+//! A launch that a debugger drives, forwards and back.
+//!
+//! Groups run in order, so that the launch is repeatable. They are either *observed*, with probes
+//! that count ticks and can hold them, or *skimmed* at full speed. A *stretch* is a group, with any
+//! that had to start before it could end; it and a tick name a moment. Going back is putting memory
+//! back and running again. Only a run of the whole launch in one go sees every race, so only that
+//! gives the verdict.
+
+mod journal;
+mod observed;
+mod skim;
+mod view;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use clscope_ir::{Op, Space};
+use clscope_report::Finding;
+use parking_lot::Mutex;
+
+use super::{Shadows, bind, run_with};
+use crate::kernel::{Kernel, Probed};
+use crate::launch::{WorkItem, coordinates};
+use crate::{AddressSpace, Device, Error, Launch, NdRange, Outcome, Region};
+use journal::Journal;
+pub(in crate::runtime) use observed::Observer;
+use observed::{Resumed, Segment};
+use skim::Skim;
+pub(crate) use view::ARGUMENTS;
+pub use view::{Extent, LOCAL, PRIVATE, View};
+
+/// Runs every launch of a device in its stead.
+pub trait Debugger: Send + Sync {
+    fn run(&self, replay: &mut Replay) -> Result<Outcome, Error>;
+}
+
+/// A work-item, by the linear ids of its group and of itself in that group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Who {
+    pub group: u32,
+    pub item: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// The stretch of this group is about to start.
+    Stretch(u32),
+    Probe {
+        probe: u32,
+        who: Who,
+    },
+    /// It is about to happen.
+    Write {
+        address: u64,
+        bytes: u64,
+        who: Who,
+    },
+    /// [`Replay::findings`] may have a new one.
+    Finding {
+        who: Who,
+    },
+    /// This group has ended.
+    Finished(u32),
+    End,
+}
+
+pub enum Skimmed {
+    Findings(Vec<Finding>),
+    /// This group would not end when asked to. The launch is back at its start.
+    Stuck(u32),
+}
+
+pub struct Replay<'a> {
+    device: &'a Device,
+    shadows: &'a Mutex<Shadows>,
+    launch: &'a Launch<'a>,
+    probed: Arc<Probed>,
+    number: u64,
+    observer: Rc<Observer>,
+    segment: Option<(Segment<'a>, u32)>,
+    /// The next group to run, unless a segment is under way.
+    position: u32,
+    has_announced: bool,
+    verdict: Option<Outcome>,
+}
+
+/// Saves each allocation that a kernel finds through a pointer, before it can write there.
+struct Saving<'a> {
+    addresses: &'a dyn AddressSpace,
+    journal: &'a Mutex<Journal>,
+}
+
+impl AddressSpace for Saving<'_> {
+    fn find(&self, address: u64) -> Option<Region> {
+        self.addresses.find(address).inspect(|region| _ = self.journal.lock().save(region))
+    }
+}
+
+pub(crate) fn debug(
+    debugger: &dyn Debugger,
+    device: &Device,
+    shadows: &mut Shadows,
+    launch: &Launch,
+) -> Result<Outcome, Error> {
+    let probed = launch.program.probed(launch.kernel)?;
+    let kernel = &probed.skimmed;
+    if launch.range.groups() > NdRange::MAX_GROUPS {
+        return Err(kernel.unsupported(format!("more than {} work-groups", NdRange::MAX_GROUPS)));
+    }
+    let journal = Arc::new(Mutex::new(Journal::default()));
+    save_what_may_be_written(kernel, launch, &mut journal.lock());
+    let saving = Saving { addresses: launch.addresses, journal: &journal };
+    let addresses = if kernel.sharing.unknown.modifies() { &saving } else { launch.addresses };
+    let lent = Mutex::new(std::mem::take(shadows));
+    let outcome = debugger.run(&mut Replay {
+        device,
+        shadows: &lent,
+        launch: &Launch { addresses, ..*launch },
+        number: launch.program.kernel(kernel.index)?.launches.fetch_add(1, Relaxed) + 1,
+        observer: Rc::new(Observer::new(probed.probes.len(), journal.clone())),
+        probed: probed.clone(),
+        segment: None,
+        position: 0,
+        has_announced: false,
+        verdict: None,
+    });
+    *shadows = lent.into_inner();
+    outcome
+}
+
+fn save_what_may_be_written(kernel: &Kernel, launch: &Launch, journal: &mut Journal) {
+    let (bindings, anywhere) = (bind::bindings(kernel, launch), kernel.sharing.unknown.modifies());
+    for cluster in kernel.sharing.clusters.iter().filter(|it| anywhere || it.usage.modifies()) {
+        bindings[cluster.object.as_u32() as usize]
+            .region
+            .iter()
+            .for_each(|it| _ = journal.save(it));
+    }
+    for (id, global) in kernel.module.globals.iter().filter(|_| anywhere) {
+        let region = launch.program.region(id).filter(|_| global.space == Space::Global);
+        region.iter().for_each(|region| _ = journal.save(region));
+    }
+}
+
+impl<'a> Replay<'a> {
+    pub fn probed(&self) -> &Arc<Probed> {
+        &self.probed
+    }
+
+    pub fn range(&self) -> NdRange {
+        self.launch.range
+    }
+
+    pub fn groups(&self) -> u32 {
+        self.launch.range.groups() as u32
+    }
+
+    /// Among this kernel's launches, from 1.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    pub fn sub_group_size(&self) -> u32 {
+        let required = self.probed.source().required_sub_group_size;
+        required.unwrap_or(self.device.settings.sub_group_size).clamp(1, 128)
+    }
+
+    /// Of an address in global memory.
+    pub fn may_write(&self, address: u64) -> bool {
+        self.probed.skimmed.sharing.unknown.modifies()
+            || self.observer.journal.lock().covers(address)
+    }
+
+    /// Groups that may wait for others run in an order that only observing repeats.
+    pub fn can_skim(&self) -> bool {
+        [&self.probed.observed, &self.probed.skimmed].iter().all(|it| it.waiting.spins.is_empty())
+    }
+
+    /// Probes since the stretch began.
+    pub fn tick(&self) -> u64 {
+        self.observer.triggers.tick.get()
+    }
+
+    /// Every probe from this tick on is an event.
+    pub fn set_alarm(&mut self, tick: u64) {
+        self.observer.triggers.alarm.set(tick);
+    }
+
+    /// Chooses the other events: those of some probes, of one work-item in each group, and writes.
+    pub fn listen(&mut self, probes: impl Fn(usize) -> bool, item: Option<u16>, writes: bool) {
+        self.observer.armed.iter().enumerate().for_each(|(probe, armed)| armed.set(probes(probe)));
+        self.observer.triggers.item.set(item.map_or(u64::MAX, u64::from));
+        self.observer.triggers.writes.set(writes.into());
+    }
+
+    /// Observes up to the next event.
+    pub fn advance(&mut self) -> Result<Event, Error> {
+        if self.segment.is_none() {
+            if self.position == self.groups() {
+                return Ok(Event::End);
+            }
+            // The debugger may yet choose to skim, and then needs no code with probes.
+            if !std::mem::replace(&mut self.has_announced, true) {
+                self.observer.triggers.tick.set(0);
+                return Ok(Event::Stretch(self.position));
+            }
+            self.segment = Some((self.observe()?, self.position));
+        }
+        loop {
+            let (segment, start) = self.segment.as_mut().expect("one is under way");
+            match segment.resume() {
+                Resumed::Event(Event::Stretch(group)) if group == *start => {}
+                Resumed::Event(event) => {
+                    if let Event::Stretch(group) = event {
+                        self.position = group;
+                    }
+                    return Ok(event);
+                }
+                Resumed::Ended(outcome) => {
+                    let is_whole = *start == 0;
+                    (self.segment, self.position) = (None, self.groups());
+                    self.verdict = Some(self.unless_unsaved(outcome)?).filter(|_| is_whole);
+                    return Ok(Event::End);
+                }
+            }
+        }
+    }
+
+    fn unless_unsaved(&self, outcome: Result<Outcome, Error>) -> Result<Outcome, Error> {
+        self.observer.journal.lock().failure.clone().map_or(outcome, Err)
+    }
+
+    fn observe(&self) -> Result<Segment<'a>, Error> {
+        let Replay { device, shadows, launch, position, .. } = *self;
+        let kernel = self.probed.observed.clone();
+        kernel.launches.store(self.number - 1, Relaxed);
+        Segment::new(self.observer.clone(), move |observer| {
+            let wants_footprints = launch.wants_footprints && position == 0;
+            let launch = Launch { wants_footprints, ..*launch };
+            run_with(device, &mut shadows.lock(), &kernel, &launch, |run| {
+                observer.work(run, position).unwrap_or_else(|error| run.fail(error));
+            })
+        })
+    }
+
+    /// From the start of a stretch, runs the groups before `end`, or fewer if it is told to stop.
+    pub fn skim(
+        &mut self,
+        end: u32,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Skimmed, Error> {
+        (self.segment, self.has_announced) = (None, false);
+        self.observer.journal.lock().forget();
+        let (start, kernel) = (self.position, &self.probed.skimmed);
+        kernel.launches.store(self.number - 1, Relaxed);
+        // On several threads, atomics would give another result each time.
+        let has_atomics = kernel.function.insts().any(|(_, it)| matches!(it.op, Op::Atomic(_)));
+        let threads = if has_atomics { 1 } else { self.device.settings.threads.max(1) };
+        let wants_footprints = self.launch.wants_footprints && (start, end) == (0, self.groups());
+        let (launch, skim) = (Launch { wants_footprints, ..*self.launch }, Skim::new(start..end));
+        let outcome = run_with(self.device, &mut self.shadows.lock(), kernel, &launch, |run| {
+            skim.supervise(run, threads, should_stop);
+        });
+        let outcome = self.unless_unsaved(outcome)?;
+        self.position = match skim.reached() {
+            Ok(reached) => reached,
+            Err(stuck) => {
+                self.rewind(0);
+                return Ok(Skimmed::Stuck(stuck));
+            }
+        };
+        let findings = outcome.findings.clone();
+        self.verdict = Some(outcome).filter(|_| (start, self.position) == (0, self.groups()));
+        Ok(Skimmed::Findings(findings))
+    }
+
+    /// Goes to the start of this group's stretch, or of an earlier one. Output not yet taken is lost.
+    pub fn rewind(&mut self, group: u32) {
+        (self.segment, self.has_announced, self.verdict) = (None, false, None);
+        self.position = self.observer.journal.lock().rewind(group);
+        self.take_output();
+    }
+
+    /// What `printf` has written since the last call, by group.
+    pub fn take_output(&mut self) -> Vec<(u32, Vec<u8>)> {
+        self.device.monitor.take_output_by_group()
+    }
+
+    /// At the end, if the last run was of the whole launch.
+    pub fn take_verdict(&mut self) -> Option<Outcome> {
+        self.verdict.take()
+    }
+
+    /// Those of the groups that have been observed in one go, up to the last event.
+    pub fn findings(&mut self) -> Vec<Finding> {
+        let group = self.segment.as_mut().and_then(|(segment, _)| segment.group());
+        group.map(|group| group.run.findings()).unwrap_or_default()
+    }
+
+    /// For the work-item of the last event.
+    pub fn view(&mut self, who: Who) -> Option<View<'_, 'a>> {
+        let group = self.segment.as_mut()?.0.group()?;
+        let item = if who.is_copier() { 0 } else { who.item };
+        (group.clock.group == who.group && usize::from(item) < group.states.len())
+            .then_some(View { group, item })
+    }
+}
+
+impl Who {
+    /// It stands for the whole group, which is making an asynchronous copy.
+    pub fn is_copier(self) -> bool {
+        self.item == WorkItem::COPIER
+    }
+
+    /// The work-item with this global id, if the launch has one.
+    pub fn at(range: &NdRange, global: [u64; 3]) -> Option<Who> {
+        let ids: [u64; 3] =
+            std::array::from_fn(|axis| global[axis].wrapping_sub(range.offset[axis]));
+        (0..3).all(|axis| ids[axis] < range.global[axis]).then_some(())?;
+        let linear =
+            |[x, y, z]: [u64; 3], [width, height, _]: [u64; 3]| x + width * (y + height * z);
+        let group = std::array::from_fn(|axis| ids[axis] / range.local[axis]);
+        let local = std::array::from_fn(|axis| ids[axis] % range.local[axis]);
+        let item = linear(local, range.group_size(group)) as u16;
+        Some(Who { group: linear(group, range.group_counts()) as u32, item })
+    }
+
+    pub fn group_id(self, range: &NdRange) -> [u64; 3] {
+        coordinates(self.group.into(), range.group_counts())
+    }
+
+    pub fn local_size(self, range: &NdRange) -> [u64; 3] {
+        range.group_size(self.group_id(range))
+    }
+
+    pub fn local_id(self, range: &NdRange) -> [u64; 3] {
+        coordinates(self.item.into(), self.local_size(range))
+    }
+
+    pub fn global_id(self, range: &NdRange) -> [u64; 3] {
+        range.global_id(WorkItem { group: self.group, item: self.item })
+    }
+}

@@ -1,0 +1,56 @@
+//! A run that its caller drives step by step, and talks back to.
+
+use std::os::fd::RawFd;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use clscope_report::Settings;
+use serde::Serialize;
+
+use crate::linux::{self, Family};
+use crate::listener::Listener;
+use crate::{ConnectionId, Ending, Observer, RunFolder, TICK};
+
+/// Dropping it ends every process of the run.
+pub struct Attended {
+    family: Family,
+    listener: Listener,
+    _folder: RunFolder,
+}
+
+impl Attended {
+    /// The program ignores the terminal's interrupt, which is meant for the caller.
+    pub fn start(mut command: Command, library: &Path, settings: &Settings) -> Result<Attended> {
+        let folder = RunFolder::new(library)?;
+        let listener = Listener::bind(&folder.socket()).context("cannot listen for events")?;
+        let settings = Settings { socket: Some(folder.socket()), ..settings.clone() };
+        folder.select_device(&mut command, &settings)?;
+        linux::ignore_interrupts(&mut command);
+        let family = Family::start(&mut command)
+            .with_context(|| format!("cannot run `{}`", command.get_program().display()))?;
+        Ok(Attended { family, listener, _folder: folder })
+    }
+
+    /// Waits a moment for events or other input. Gives the ending once no process uses the device.
+    pub fn poll(&mut self, others: &[RawFd], observer: &mut dyn Observer) -> Option<Ending> {
+        let limit = if self.listener.is_idle() { TICK / 10 } else { TICK };
+        linux::wait_for_input(self.listener.descriptors().chain(others.iter().copied()), limit);
+        let ending = self.family.reap();
+        self.listener.deliver(observer);
+        ending.filter(|_| self.listener.is_idle())
+    }
+
+    /// If the process has gone, the next poll says so.
+    pub fn send(&mut self, to: ConnectionId, message: &impl Serialize) {
+        if let Ok(line) = serde_json::to_string(message) {
+            let _ = self.listener.send(to, (line + "\n").as_bytes());
+        }
+    }
+}
+
+impl Drop for Attended {
+    fn drop(&mut self) {
+        self.family.kill_all();
+    }
+}
