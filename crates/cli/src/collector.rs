@@ -182,7 +182,7 @@ impl Observer for Collector<'_> {
     }
 }
 
-fn locate(sources: &mut Sources, process: &Process, mut finding: Finding) -> Entry {
+pub fn locate(sources: &mut Sources, process: &Process, mut finding: Finding) -> Entry {
     let excerpts = locate_sites(sources, process, &mut finding.sites);
     let files: BTreeSet<_> = finding.sites.iter().map(|site| &site.file).collect();
     for file in files.into_iter().filter(|file| is_stand_in(file)) {

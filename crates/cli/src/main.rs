@@ -2,6 +2,7 @@
 
 mod collector;
 mod commands;
+mod debug;
 mod library;
 mod options;
 mod render;
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
 }
 
 fn parse(mut arguments: Vec<OsString>) -> Cli {
+    commands::debug::respell(&mut arguments);
     let mut matches = Cli::command().get_matches_from(&arguments);
     // A launch file takes no arguments of its own, so what follows it is for us.
     let target =

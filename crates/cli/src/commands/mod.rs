@@ -1,6 +1,7 @@
 //! One module for each subcommand. Each returns its exit status.
 
 mod check;
+pub mod debug;
 mod doctor;
 mod host;
 mod launch_file;
@@ -25,6 +26,10 @@ pub struct Cli {
 pub enum Command {
     /// Run a program or a launch file on the virtual device, with every check on
     Check(check::Arguments),
+    /// Debug its kernels in the terminal, forwards and backwards
+    Debug(debug::Arguments),
+    /// Be a debug adapter for an editor, on standard input and output
+    Dap,
     /// Run a command with kernels as plain machine code, for gdb, Valgrind and perf
     Host(host::Arguments),
     /// Merge and show the results that `check --json` wrote
@@ -43,6 +48,8 @@ impl Command {
     pub fn run(self) -> Result<u8> {
         match self {
             Command::Check(arguments) => check::run(arguments),
+            Command::Debug(arguments) => debug::run(arguments),
+            Command::Dap => crate::debug::dap::serve(),
             Command::Host(arguments) => host::run(arguments),
             Command::Report(arguments) => report::run(arguments),
             Command::Doctor => doctor::run(),

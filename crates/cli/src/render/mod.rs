@@ -19,6 +19,11 @@ use crate::report::{Entry, Report, Unfinished};
 
 const ERASE_LINE: &str = "\x1b[K";
 
+/// With its colours.
+pub fn finding_text(entry: &Entry) -> String {
+    Renderer::styled().render(&[finding::finding(entry)]) + "\n"
+}
+
 /// Text goes in with its colours, which are stripped unless it goes to a terminal.
 pub struct Console {
     output: Box<dyn Write>,

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use clscope_debugger::Agent;
 use clscope_engine::NdRange;
 use clscope_report::{Limits, client};
 
@@ -51,4 +52,5 @@ pub static ENGINE: LazyLock<clscope_engine::Device> = LazyLock::new(|| {
         unoptimised: settings.unoptimised,
         profile: settings.profile,
     })
+    .with_debugger(settings.debug.then(|| Box::new(Agent::new(host::write_stdout)) as _))
 });

@@ -1,0 +1,53 @@
+//! `clscope debug` and `clscope dap`
+
+use anyhow::Result;
+
+use crate::debug::{Program, terminal};
+use crate::options::RunOptions;
+use crate::target::TargetArguments;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "At the prompt, `help` lists the commands. The exit status is that of `check`."
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    target: TargetArguments,
+    /// Run this debugger command first; may be repeated, and spelt -ex as in gdb
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    ex: Vec<String>,
+    /// Quit after those commands
+    #[arg(long)]
+    batch: bool,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    anyhow::ensure!(
+        arguments.run.timeout.is_none(),
+        "`--timeout` is not for the debugger; Ctrl-C pauses"
+    );
+    let program =
+        Program { target: arguments.target.resolve()?, settings: arguments.run.settings() };
+    terminal::run(program, &arguments.ex, arguments.batch)
+}
+
+/// gdb's long options have one dash. What belongs to the program is left alone.
+pub fn respell(arguments: &mut [std::ffi::OsString]) {
+    if arguments.get(1).is_none_or(|command| command != "debug") {
+        return;
+    }
+    let mut is_value = false;
+    for argument in &mut arguments[2..] {
+        let word = argument.to_string_lossy().into_owned();
+        if std::mem::take(&mut is_value) || crate::target::is_launch_file(word.as_ref()) {
+            continue;
+        } else if word == "--" || !word.starts_with('-') {
+            return;
+        } else if word == "-ex" || word == "-batch" {
+            *argument = format!("-{word}").into();
+        }
+        is_value = !word.contains('=') && !word.ends_with("-batch");
+    }
+}

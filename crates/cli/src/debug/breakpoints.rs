@@ -1,0 +1,154 @@
+//! The user's breakpoints, and the lines of code that they come to lie on.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clscope_expression::{Template, parse};
+use clscope_launcher::ConnectionId;
+use clscope_report::debug::{self, CodeLine, HitRule, Trigger};
+use clscope_sources::Place;
+
+#[derive(Clone, PartialEq)]
+pub enum Where {
+    /// Without a file, in any.
+    Line(Option<String>, u32),
+    Function(String),
+    Launch(String),
+    Watch {
+        expression: String,
+        process: ConnectionId,
+        id: u32,
+    },
+}
+
+#[derive(Clone)]
+pub struct Breakpoint {
+    pub number: u32,
+    pub at: Where,
+    pub condition: Option<String>,
+    pub rule: Option<HitRule>,
+    pub log: Option<String>,
+    pub is_temporary: bool,
+    pub is_enabled: bool,
+    pub hits: u64,
+    /// Some code that has been loaded has a place for it.
+    pub is_bound: bool,
+    /// Then, for a line, which. One without code gives way to the next in its function.
+    pub place: Option<Place>,
+}
+
+impl Breakpoint {
+    pub fn new(at: Where) -> Breakpoint {
+        Breakpoint {
+            number: 0,
+            is_bound: matches!(at, Where::Watch { .. }),
+            at,
+            condition: None,
+            rule: None,
+            log: None,
+            is_temporary: false,
+            is_enabled: true,
+            hits: 0,
+            place: None,
+        }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.condition
+            .iter()
+            .try_for_each(|text| parse(text).map(drop))
+            .map_err(|it| anyhow!(it))?;
+        self.log
+            .iter()
+            .try_for_each(|text| Template::parse(text).map(drop))
+            .map_err(|it| anyhow!(it))
+    }
+
+    /// As one process is to know it. `lines` are that process's, with their places in the user's files.
+    pub fn bind(
+        &mut self,
+        to: ConnectionId,
+        lines: &[(CodeLine, Place)],
+        names: &[String],
+    ) -> Option<debug::Breakpoint> {
+        let is_named = |pattern: &String| {
+            let only =
+                clscope_report::Settings { kernels: vec![pattern.clone()], ..Default::default() };
+            names.iter().any(|name| only.selects(name))
+        };
+        self.is_bound |=
+            matches!(&self.at, Where::Function(name) | Where::Launch(name) if is_named(name));
+        let trigger = match &self.at {
+            Where::Function(name) => Trigger::Function(name.clone()),
+            Where::Launch(name) => Trigger::Launch(name.clone()),
+            &Where::Watch { process, id, .. } => (process == to).then_some(Trigger::Watch(id))?,
+            Where::Line(file, line) => {
+                let mut near: Vec<_> = lines.iter().collect();
+                near.retain(|(code, place)| {
+                    place.line.checked_sub(*line).is_some_and(|gap| gap <= code.lines_into_function)
+                });
+                near.retain(|(_, place)| {
+                    file.as_ref().is_none_or(|file| is_same_file(file, &place.file))
+                });
+                let (_, nearest) = *near.iter().min_by_key(|(_, place)| place.line)?;
+                near.retain(|(_, place)| place.line == nearest.line);
+                (self.is_bound, self.place) = (true, Some(nearest.clone()));
+                Trigger::Lines(
+                    near.iter().map(|(code, _)| (code.file.clone(), code.line)).collect(),
+                )
+            }
+        };
+        let Breakpoint { number, condition, rule: hits, log, .. } = self.clone();
+        self.is_enabled.then_some(debug::Breakpoint { number, trigger, condition, hits, log })
+    }
+
+    pub fn noun(&self) -> &'static str {
+        match self.at {
+            Where::Watch { .. } => "Watchpoint",
+            _ if self.log.is_some() => "Dprintf",
+            _ if self.is_temporary => "Temporary breakpoint",
+            _ => "Breakpoint",
+        }
+    }
+}
+
+impl fmt::Display for Breakpoint {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match (&self.at, &self.place) {
+            (_, Some(Place { file, line, .. })) | (Where::Line(Some(file), line), _) => {
+                write!(out, "{file}:{line}")
+            }
+            (Where::Line(None, line), _) => write!(out, "line {line}"),
+            (Where::Function(name), _) => write!(out, "{name}"),
+            (Where::Launch(name), _) => write!(out, "each launch of {name}"),
+            (Where::Watch { expression, .. }, _) => write!(out, "{expression}"),
+        }
+    }
+}
+
+/// The user may give only the end of a path.
+pub fn is_same_file(given: &str, known: &str) -> bool {
+    let real = |path: &str| Path::new(path).canonicalize().ok();
+    given == known
+        || real(known).is_some_and(|known| known.ends_with(given) || real(given) == Some(known))
+        || Path::new(known).ends_with(given)
+}
+
+/// Such as `3`, `>= 3` or `% 10`.
+pub fn hit_rule(text: &str) -> Result<HitRule> {
+    let digits = text.trim_start_matches(['=', '<', '>', '%', ' ']);
+    let failure = || format!("`{text}` is not a hit count, such as `3`, `>= 3` or `% 10`");
+    let number: u64 = digits.trim().parse().ok().with_context(failure)?;
+    let operator = text[..text.len() - digits.len()].trim();
+    ensure!(number > 0 || operator.starts_with('>'), "hits count from 1");
+    Ok(match operator {
+        "" | "=" | "==" => HitRule::Exactly(number),
+        ">=" => HitRule::From(number),
+        ">" => HitRule::From(number.saturating_add(1)),
+        "<=" => HitRule::UpTo(number),
+        "<" => HitRule::UpTo(number - 1),
+        "%" => HitRule::Every(number),
+        _ => return Err(anyhow!(failure())),
+    })
+}

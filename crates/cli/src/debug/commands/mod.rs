@@ -1,0 +1,186 @@
+//! The debugger's commands. One table gives their names, their help and their completion.
+
+mod breaking;
+mod inspecting;
+mod listing;
+mod memory;
+mod moving;
+
+use anyhow::{Context, Result, bail, ensure};
+use clscope_expression::FORMATS;
+use clscope_report::debug::{Motion, Position, Stride};
+
+use super::session::{Program, Session};
+
+type Action = fn(&mut Shell, &str) -> Result<()>;
+
+pub struct Command {
+    /// Its name, then its other names.
+    pub names: &'static [&'static str],
+    usage: &'static str,
+    help: &'static str,
+    action: Action,
+}
+
+const fn command(
+    names: &'static [&'static str],
+    usage: &'static str,
+    help: &'static str,
+    action: Action,
+) -> Command {
+    Command { names, usage, help, action }
+}
+
+#[rustfmt::skip]
+pub const COMMANDS: &[Command] = &[
+    command(&["run", "r"], "", "Start the program, or start it again", moving::run),
+    command(&["start"], "", "Run to the first statement of the first kernel", moving::start),
+    command(&["continue", "c"], "", "Run on", moving::resume),
+    command(&["step", "s"], "[N]", "Run this work-item to its next line, into calls", |it, n| it.step(Motion::Step(Stride::Into), n)),
+    command(&["next", "n"], "[N]", "Run this work-item to its next line, over calls", |it, n| it.step(Motion::Step(Stride::Over), n)),
+    command(&["finish", "fin"], "", "Run until the selected frame returns", |it, n| it.step(Motion::Step(Stride::Out(it.frame)), n)),
+    command(&["advance", "until", "u"], "LOCATION", "Run this work-item to a location", breaking::advance),
+    command(&["reverse-continue", "rc"], "", "Go back to the last breakpoint, watchpoint or finding", |it, n| it.step(Motion::ReverseContinue, n)),
+    command(&["reverse-step", "rs"], "[N]", "Go back a line, into calls", |it, n| it.step(Motion::ReverseStep(Stride::Into), n)),
+    command(&["reverse-next", "rn"], "[N]", "Go back a line, over calls", |it, n| it.step(Motion::ReverseStep(Stride::Over), n)),
+    command(&["reverse-finish"], "", "Go back to the call of the selected frame", |it, n| it.step(Motion::ReverseStep(Stride::Out(it.frame)), n)),
+    command(&["who-wrote"], "EXPR", "Go back to the store that last wrote this memory", moving::who_wrote),
+    command(&["workitem", "wi", "work-item"], "[X [Y [Z]]]", "Switch to the work-item with this global id, at the same line", moving::switch),
+    command(&["break", "b", "br"], "[LOCATION] [if EXPR]", "Stop at a LINE, FILE:LINE, function or kernel", |it, at| breaking::add(it, at, false)),
+    command(&["tbreak", "tb"], "[LOCATION] [if EXPR]", "Stop there once", |it, at| breaking::add(it, at, true)),
+    command(&["kbreak"], "[KERNEL] [if EXPR]", "Stop once in each launch of a kernel, or of every kernel", breaking::on_launch),
+    command(&["watch"], "EXPR [if EXPR]", "Stop when any work-item changes this memory", breaking::watch),
+    command(&["dprintf"], "LOCATION,\"FORMAT\",EXPR...", "Print a message there, and go on", breaking::log),
+    command(&["condition"], "N [EXPR]", "Set or remove a breakpoint's condition", breaking::condition),
+    command(&["ignore"], "N COUNT", "Pass over a breakpoint's next hits", breaking::ignore),
+    command(&["delete", "d"], "[N...]", "Remove breakpoints, or all", breaking::delete),
+    command(&["disable"], "[N...]", "Turn breakpoints off", |it, all| breaking::enable(it, all, false)),
+    command(&["enable"], "[N...]", "Turn them on again", |it, all| breaking::enable(it, all, true)),
+    command(&["print", "p"], "[/F] EXPR", "Show a value; F is one of x, d, u, o, t, c and f", inspecting::print),
+    command(&["table"], "[/F] EXPR", "Show a value for every work-item of the group, at this line", inspecting::table),
+    command(&["display"], "EXPR", "Show a value at every stop", inspecting::display),
+    command(&["undisplay"], "[N]", "Stop showing it, or all", inspecting::undisplay),
+    command(&["set"], "[var] PLACE = EXPR", "Change a value", inspecting::set),
+    command(&["whatis", "ptype"], "EXPR", "Show a type", inspecting::whatis),
+    command(&["info", "i"], "[locals|args|breakpoints|memory]", "Show those, or else the launch and the work-item", inspecting::info),
+    command(&["x"], "[/NFS] ADDRESS", "Show N values of format F and size S (b, h, w or g)", memory::examine),
+    command(&["gmem", "gm"], "[ADDRESS [SIZE]]", "Show bytes of global memory, or all", |it, at| memory::dump(it, at, "global")),
+    command(&["lmem", "lm"], "[ADDRESS [SIZE]]", "The same for local memory", |it, at| memory::dump(it, at, "local")),
+    command(&["pmem", "pm"], "[ADDRESS [SIZE]]", "The same for private memory", |it, at| memory::dump(it, at, "private")),
+    command(&["backtrace", "bt", "where"], "", "Show the call stack", listing::backtrace),
+    command(&["frame", "f"], "[N]", "Select a frame", listing::frame),
+    command(&["up"], "[N]", "Select the caller's frame", |it, n| listing::climb(it, n, 1)),
+    command(&["down"], "[N]", "Select the callee's frame", |it, n| listing::climb(it, n, -1)),
+    command(&["list", "l"], "[[FILE:]LINE|-]", "Show source lines", listing::list),
+    command(&["kill"], "", "End the program", moving::kill),
+    command(&["help", "h"], "[COMMAND]", "Explain a command, or list them", help),
+    command(&["quit", "q", "exit"], "", "End the program and the debugger", quit),
+];
+
+#[derive(Default)]
+pub struct Shell {
+    pub session: Session,
+    /// What `run` starts.
+    pub program: Option<Program>,
+    /// What the commands have said.
+    pub text: String,
+    pub frame: usize,
+    pub has_quit: bool,
+    /// A motion to make this many more times.
+    repeat: Option<(Motion, u32)>,
+    /// For `$1` and the rest, expressions that give them.
+    history: Vec<String>,
+    displays: Vec<Option<String>>,
+    /// The file, and the first and the last line that `list` has shown.
+    listed: Option<(String, u32, u32)>,
+    /// The work-item and the stack's functions at the last stop.
+    shown: Option<(Position, Vec<String>)>,
+}
+
+/// Any start of a name will do, if no other shares it.
+pub fn find(name: &str) -> Result<&'static Command> {
+    let exact = COMMANDS.iter().find(|command| command.names.contains(&name));
+    let similar: Vec<_> = COMMANDS.iter().filter(|it| it.names[0].starts_with(name)).collect();
+    match (exact, &similar[..]) {
+        (Some(command), _) | (_, &[command]) if !name.is_empty() => Ok(command),
+        (_, [_, ..]) if !name.is_empty() => {
+            let names: Vec<_> = similar.iter().map(|command| command.names[0]).collect();
+            bail!("`{name}` is ambiguous: {}", names.join(", "))
+        }
+        _ => bail!("there is no command `{name}`; try `help`"),
+    }
+}
+
+/// A line's command and the rest.
+pub fn split(line: &str) -> (&str, &str) {
+    let line = line.trim();
+    let end = line.find(|c: char| !c.is_alphanumeric() && c != '-').filter(|&end| end > 0);
+    let (name, rest) = line.split_at(end.unwrap_or(line.len()));
+    (name, rest.trim())
+}
+
+impl Shell {
+    /// A command that moves only sets the program going.
+    pub fn execute(&mut self, line: &str) -> Result<()> {
+        let (name, arguments) = split(line);
+        if name.is_empty() || name.starts_with('#') {
+            return Ok(());
+        }
+        let command = find(name)?;
+        let is_optional = command.usage.is_empty()
+            || command.usage.starts_with('[') && command.usage.ends_with(']');
+        let is_given = !arguments.is_empty();
+        ensure!(
+            if is_given { !command.usage.is_empty() } else { is_optional },
+            "usage: {} {}",
+            command.names[0],
+            command.usage
+        );
+        (command.action)(self, arguments)
+    }
+
+    fn say(&mut self, line: impl AsRef<str>) {
+        self.text += line.as_ref();
+        self.text.push('\n');
+    }
+}
+
+fn number<T: std::str::FromStr>(text: &str) -> Result<T> {
+    text.trim().parse().ok().with_context(|| format!("expected a whole number, not `{text}`"))
+}
+
+/// What follows a leading slash, and the rest.
+fn flags(arguments: &str) -> (&str, &str) {
+    let Some(rest) = arguments.strip_prefix('/') else { return ("", arguments) };
+    rest.split_at(rest.find(|c: char| !c.is_alphanumeric()).unwrap_or(rest.len()))
+}
+
+fn format(arguments: &str) -> Result<(Option<char>, &str)> {
+    let (flags, rest) = flags(arguments);
+    ensure!(
+        flags.len() <= 1 && FORMATS.contains(flags),
+        "`/{flags}` is not a format; use one of `{FORMATS}`"
+    );
+    Ok((flags.chars().next(), rest.trim()))
+}
+
+fn help(shell: &mut Shell, name: &str) -> Result<()> {
+    if name.is_empty() {
+        for Command { names, help, .. } in COMMANDS {
+            shell.say(format!("{:<24}{help}", names[..names.len().min(2)].join(", ")));
+        }
+        shell.say("`help COMMAND` gives its arguments. Expressions are C's, with `p[0]@N` for N elements.");
+        return Ok(());
+    }
+    let Command { names, usage, help, .. } = find(name)?;
+    shell.say(format!("{} {usage}\n{help}.", names[0]));
+    if names.len() > 1 {
+        shell.say(format!("Also: {}.", names[1..].join(", ")));
+    }
+    Ok(())
+}
+
+fn quit(shell: &mut Shell, _: &str) -> Result<()> {
+    shell.has_quit = true;
+    Ok(())
+}

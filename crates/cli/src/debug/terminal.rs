@@ -1,0 +1,187 @@
+//! The prompt.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Result;
+use clscope_report::debug::Question;
+use rustyline::completion::{Completer, FilenameCompleter};
+use rustyline::error::ReadlineError;
+use rustyline::history::FileHistory;
+use rustyline::{Behavior, CompletionType, Config, Context, Editor};
+
+use super::commands::{self, COMMANDS, Shell};
+use super::session::Program;
+
+const PROMPT: &str = "(clscope) ";
+/// An empty line repeats these.
+const REPEATED: [&str; 9] = [
+    "step",
+    "next",
+    "continue",
+    "finish",
+    "reverse-step",
+    "reverse-next",
+    "reverse-continue",
+    "up",
+    "down",
+];
+
+/// Runs the commands, and then those that the user types, unless `is_batch`. Returns the exit status.
+pub fn run(program: Program, commands: &[String], is_batch: bool) -> Result<u8> {
+    let mut shell = Shell::default();
+    shell.program = Some(program);
+    let mut editor = (!is_batch && io::stdin().is_terminal()).then(editor).transpose()?;
+    signal_hook::flag::register(signal_hook::consts::SIGINT, shell.session.interrupt.clone())?;
+    let (mut given, mut last) = (commands.iter().cloned(), String::new());
+    while !shell.has_quit {
+        let typed = || match &mut editor {
+            _ if is_batch => None,
+            Some(editor) => prompt(editor, &mut shell, &mut last),
+            None => io::stdin().lines().next()?.ok(),
+        };
+        let Some(line) = given.next().or_else(typed) else { break };
+        perform(&mut shell, &line);
+    }
+    if let Some((editor, path)) = editor.as_mut().zip(history_file()) {
+        // The history is a convenience, and no reason to fail.
+        let _ = path.parent().map(std::fs::create_dir_all);
+        let _ = editor.append_history(&path);
+    }
+    Ok(shell.session.status)
+}
+
+fn perform(shell: &mut Shell, line: &str) {
+    let was_running = shell.session.is_running();
+    let result = shell.execute(line);
+    if let Err(error) = &result {
+        shell.text += &format!("error: {error:#}\n");
+    }
+    let resumes = commands::find(commands::split(line).0)
+        .is_ok_and(|it| ["continue", "run", "start"].contains(&it.names[0]));
+    let (waits, mut has_asked) = (result.is_ok() && (resumes || !was_running), false);
+    shell.session.interrupt.store(false, Relaxed);
+    loop {
+        shell.tell_news();
+        let _ = anstream::stderr().write_all(std::mem::take(&mut shell.text).as_bytes());
+        if !waits || !shell.session.is_running() {
+            return;
+        }
+        shell.session.poll(&[]);
+        if shell.session.interrupt.swap(false, Relaxed) && shell.session.is_running() {
+            if std::mem::replace(&mut has_asked, true) {
+                let _ = writeln!(
+                    io::stderr(),
+                    "\n[No kernel has paused yet; `continue` waits for one]"
+                );
+                return;
+            }
+            shell.session.pause();
+        }
+    }
+}
+
+fn history_file() -> Option<PathBuf> {
+    let usual = || Some(std::env::home_dir()?.join(".local/state"));
+    Some(
+        std::env::var_os("XDG_STATE_HOME")
+            .map(PathBuf::from)
+            .or_else(usual)?
+            .join("clscope/history"),
+    )
+}
+
+fn editor() -> Result<Editor<Words, FileHistory>> {
+    // The program's output may be going to a file, where the prompt doesn't belong.
+    let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
+    let config = Config::builder().completion_type(CompletionType::List).behavior(behavior);
+    let mut editor = Editor::with_config(config.auto_add_history(true).build())?;
+    let _ = history_file().map(|path| editor.load_history(&path));
+    Ok(editor)
+}
+
+fn prompt(
+    editor: &mut Editor<Words, FileHistory>,
+    shell: &mut Shell,
+    last: &mut String,
+) -> Option<String> {
+    let variables = shell.session.variables(shell.frame, Question::Variables).unwrap_or_default();
+    let variables = variables.into_iter().map(|variable| variable.name).collect();
+    editor
+        .set_helper(Some(Words { variables, functions: shell.session.names().cloned().collect() }));
+    match editor.readline(PROMPT) {
+        Ok(line) if line.trim().is_empty() => Some(last.clone()),
+        Ok(line) => {
+            let name = commands::find(commands::split(&line).0).map_or("", |it| it.names[0]);
+            *last = match name {
+                "list" => name.into(),
+                _ if REPEATED.contains(&name) => line.clone(),
+                _ => String::new(),
+            };
+            Some(line)
+        }
+        Err(ReadlineError::Interrupted) => Some(String::new()),
+        Err(_) => None,
+    }
+}
+
+/// What can be completed at this stop.
+struct Words {
+    variables: Vec<String>,
+    functions: Vec<String>,
+}
+
+impl Completer for Words {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        end: usize,
+        _: &Context,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        const TOPICS: [&str; 5] = ["locals", "args", "breakpoints", "memory", "launch"];
+        const FUNCTIONS: [&str; 6] = [
+            "get_global_id",
+            "get_local_id",
+            "get_group_id",
+            "get_global_size",
+            "get_local_size",
+            "get_num_groups",
+        ];
+        let is_first = !line[..end].trim_start().contains([' ', '/']);
+        let in_word = |c: char| c.is_alphanumeric() || c == '_' || is_first && c == '-';
+        let start = line[..end].trim_end_matches(in_word).len();
+        let command = commands::find(commands::split(line).0).map_or("", |it| it.names[0]);
+        let takes_place =
+            command.contains("break") || ["list", "advance", "dprintf"].contains(&command);
+        let is_place = !is_first && takes_place && !line[..end].contains(" if ");
+        let words: Vec<&str> = match command {
+            _ if is_first || command == "help" => COMMANDS.iter().map(|it| it.names[0]).collect(),
+            "info" => TOPICS.into(),
+            _ if is_place => self.functions.iter().map(String::as_str).collect(),
+            _ => self.variables.iter().map(String::as_str).chain(FUNCTIONS).collect(),
+        };
+        let words: Vec<_> = words
+            .into_iter()
+            .filter(|it| it.starts_with(&line[start..end]))
+            .map(String::from)
+            .collect();
+        if is_place && words.is_empty() {
+            let (start, files) = FilenameCompleter::new().complete_path(line, end)?;
+            return Ok((start, files.into_iter().map(|file| file.replacement).collect()));
+        }
+        Ok((start, words))
+    }
+}
+
+impl rustyline::hint::Hinter for Words {
+    type Hint = String;
+}
+
+impl rustyline::highlight::Highlighter for Words {}
+
+impl rustyline::validate::Validator for Words {}
+
+impl rustyline::Helper for Words {}

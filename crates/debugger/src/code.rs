@@ -1,0 +1,58 @@
+//! Places in a kernel, as the user knows them.
+
+use std::collections::BTreeSet;
+
+use clscope_engine::debug::Probed;
+use clscope_ir::debug::{Location, Scope, ScopeId};
+use clscope_ir::{DebugInfo, Loc};
+use clscope_report::Frame;
+use clscope_report::debug::{Code, CodeLine};
+
+/// A scope and those around it, up to its function's.
+pub fn scopes(debug: &DebugInfo, innermost: Option<ScopeId>) -> impl Iterator<Item = ScopeId> {
+    std::iter::successors(innermost, |&scope| match debug.scopes[scope] {
+        Scope::Block { parent } => Some(parent),
+        Scope::Function { .. } => None,
+    })
+}
+
+/// The user's part of a probe's call stack, innermost first.
+pub fn frames(kernel: &Probed, probe: u32) -> impl Iterator<Item = Loc> {
+    let (locations, innermost) = (kernel.locations(), kernel.probes[probe as usize].loc);
+    let stack = std::iter::successors(Some(innermost), |&loc| locations[loc].caller);
+    let is_users = |&loc: &Loc| kernel.module().debug.is_users(&locations[loc]);
+    stack.filter(is_users).filter(|&loc| locations[loc].scope.is_some())
+}
+
+pub fn frame(debug: &DebugInfo, location: &Location) -> Frame {
+    Frame {
+        function: location.scope.map_or("", |scope| debug.function_name(scope)).into(),
+        file: location.file.map(|file| debug.files[file].path.clone()).unwrap_or_default(),
+        line: location.line,
+        column: location.column,
+        library: false,
+    }
+}
+
+pub fn describe(kernel: &Probed) -> Code {
+    let (module, debug) = (kernel.module(), &kernel.module().debug);
+    let mut names: BTreeSet<_> = module.kernels.iter().map(|it| it.display_name.clone()).collect();
+    let mut lines = BTreeSet::new();
+    for location in kernel.module_statements() {
+        let Frame { function, file, line, column, .. } = frame(debug, location);
+        let start = match scopes(debug, location.scope).last().map(|scope| &debug.scopes[scope]) {
+            Some(&Scope::Function { line, file, .. }) if file == location.file => line,
+            _ => line,
+        };
+        lines.insert(CodeLine {
+            file,
+            line,
+            column,
+            lines_into_function: line.saturating_sub(start),
+        });
+        names.insert(function);
+    }
+    let mut lines: Vec<_> = lines.into_iter().collect();
+    lines.dedup_by(|a, b| (&a.file, a.line) == (&b.file, b.line));
+    Code { lines, names: names.into_iter().collect() }
+}

@@ -1,0 +1,49 @@
+//! The connection to the front end.
+
+use std::io::{BufRead, BufReader};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+use clscope_report::client;
+use clscope_report::debug::{Message, Order};
+
+#[derive(Default)]
+pub struct Link {
+    orders: Option<Receiver<Order>>,
+}
+
+impl Link {
+    pub fn send(&mut self, message: Message) {
+        client::send_debug(message);
+        self.orders.get_or_insert_with(listen);
+    }
+
+    /// None if there is no front end.
+    pub fn wait(&self) -> Option<Order> {
+        self.orders.as_ref()?.recv().ok()
+    }
+
+    pub fn poll(&self) -> Option<Order> {
+        self.orders.as_ref()?.try_recv().ok()
+    }
+}
+
+fn listen() -> Receiver<Order> {
+    let (sender, receiver) = mpsc::channel();
+    let Some(socket) = client::answers() else { return receiver };
+    let forward = move || {
+        for line in BufReader::new(socket).lines().map_while(Result::ok) {
+            serde_json::from_str(&line).into_iter().for_each(|order| _ = sender.send(order));
+        }
+        end_process();
+    };
+    let _ = thread::Builder::new().name("clscope-debug".into()).spawn(forward);
+    receiver
+}
+
+/// The front end was killed. Exit handlers would wait for the kernel that it had stopped.
+#[allow(unsafe_code)]
+fn end_process() {
+    // SAFETY: it takes a plain integer.
+    unsafe { libc::raise(libc::SIGKILL) };
+}

@@ -1,0 +1,186 @@
+//! What the front end may ask of a stopped work-item.
+
+use clscope_expression::{Evaluator, Result, Value, parse};
+use clscope_ir::DebugInfo;
+use clscope_report::debug::{Answer, Object, Question, Role, Variable};
+
+use crate::tour::{Tour, Trip};
+use crate::watches::Watch;
+
+const MOST_BYTES: u64 = 1 << 20;
+const MOST_CHILDREN: u64 = 10_000;
+/// How many scalars there is room for, in a list of variables and in a call.
+const LISTED: u64 = 64;
+const CALLED: u64 = 4;
+
+impl Tour<'_, '_> {
+    pub fn answer(&mut self, frame: usize, question: Question) -> Trip<Result<Answer>> {
+        let Question::Table { expression, format } = question else {
+            return Ok(self.answer_here(frame, question));
+        };
+        let checked = parse(&expression).and_then(|expression| {
+            self.evaluate(frame, |evaluator| evaluator.evaluate(&expression)).map(|_| expression)
+        });
+        Ok(match checked {
+            Ok(expression) => self
+                .tabulate(frame, &expression, format)?
+                .map(Answer::Table)
+                .ok_or("interrupted".into()),
+            Err(error) => Err(error),
+        })
+    }
+
+    fn answer_here(&mut self, frame: usize, question: Question) -> Result<Answer> {
+        let kernel = self.kernel.clone();
+        let debug = &kernel.module().debug;
+        Ok(match question {
+            Question::Evaluate { expression, format } | Question::Table { expression, format } => {
+                Answer::Variables(vec![self.evaluate_and_change(frame, &expression, format)?])
+            }
+            Question::Variables => Answer::Variables(self.variables(frame)),
+            Question::Children { expression, start, count } => {
+                let range = start..start.saturating_add(count.min(MOST_CHILDREN));
+                Answer::Variables(
+                    self.evaluate(frame, |it| children(it, debug, &expression, range))?,
+                )
+            }
+            Question::Address { expression } => {
+                Answer::Address(self.evaluate(frame, |evaluator| {
+                    let value = evaluator.evaluate(&parse(&expression)?)?;
+                    evaluator.pointee_address(&value, true)
+                })?)
+            }
+            Question::Memory { address, bytes } => {
+                let mut view = self.scope(frame).view;
+                let left = view.object_at(address).map_or(0, |it| it.address + it.bytes - address);
+                let mut data = vec![0; bytes.min(left).min(MOST_BYTES) as usize];
+                let mut defined = data.clone();
+                view.read(address, &mut data, &mut defined);
+                let known = |(byte, defined)| (defined == u8::MAX).then_some(byte);
+                Answer::Memory(data.into_iter().zip(defined).map(known).collect())
+            }
+            Question::Objects => {
+                let named = self.scope(frame).view.objects().into_iter().filter_map(|object| {
+                    let space = format!("{:?}", object.space).to_lowercase();
+                    let (address, bytes) = (object.address, object.bytes);
+                    let name = object.name.or((space != "private").then(String::new))?;
+                    Some(Object { name, space, address, bytes })
+                });
+                Answer::Objects(named.collect())
+            }
+            Question::Watch { expression } => {
+                let watch = Watch::new(self, frame, &expression)?;
+                let (id, is_global) = (self.session.watches.len() as u32, watch.is_global());
+                self.session.watches.push(watch);
+                Answer::Watch { id, is_global }
+            }
+        })
+    }
+
+    /// A change becomes part of the launch's history, and replaces what came after.
+    fn evaluate_and_change(
+        &mut self,
+        frame: usize,
+        text: &str,
+        format: Option<char>,
+    ) -> Result<Variable> {
+        let (expression, mut changes) = (parse(text)?, Vec::new());
+        let mut scope = self.scope(frame);
+        scope.changes = Some(&mut changes);
+        let debug = &scope.kernel.module().debug;
+        let mut evaluator = Evaluator::new(debug, &mut scope);
+        let result = evaluator.evaluate(&expression).and_then(|value| {
+            let shown = evaluator.show(&value, format)?;
+            Ok(Variable {
+                value: shown,
+                ..describe(&mut evaluator, debug, text, text.into(), Ok(value))
+            })
+        });
+        if !changes.is_empty() {
+            let now = self.spot.moment;
+            self.changes.retain(|(made, _)| *made <= now);
+            self.changes.extend(changes.into_iter().map(|change| (now, change)));
+            self.stops_at_findings.retain(|(spot, _)| spot.moment < now);
+            self.expected.clear();
+            self.output.may_differ = true;
+        }
+        result
+    }
+
+    fn variables(&mut self, frame: usize) -> Vec<Variable> {
+        let mut scope = self.scope(frame);
+        let (debug, own) = (&scope.kernel.module().debug, scope.variables());
+        let mut evaluator = Evaluator::new(debug, &mut scope);
+        let mut all: Vec<_> =
+            own.into_iter().map(|it| (it.name.to_owned(), it.role, it.value)).collect();
+        for (name, value) in evaluator.captures() {
+            if all.iter().all(|(own, ..)| *own != name) {
+                all.push((name, Role::Capture, Ok(value)));
+            }
+        }
+        all.retain(|(name, ..)| name != "this" && name != "__this");
+        let variable = |(name, role, value): (String, _, _)| Variable {
+            role,
+            ..describe(&mut evaluator, debug, &name, name.clone(), value)
+        };
+        all.into_iter().map(variable).collect()
+    }
+
+    /// As a backtrace shows them.
+    pub fn arguments(&mut self, frame: usize) -> String {
+        let mut scope = self.scope(frame);
+        let own = scope.variables();
+        let mut evaluator = Evaluator::new(&scope.kernel.module().debug, &mut scope);
+        let shown = own.into_iter().filter(|it| it.role == Role::Argument && it.name != "this");
+        let shown = shown.filter_map(|it| {
+            Some(format!("{}={}", it.name, evaluator.summarise(&it.value.ok()?, CALLED)))
+        });
+        shown.collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn describe(
+    evaluator: &mut Evaluator,
+    debug: &DebugInfo,
+    name: &str,
+    expression: String,
+    value: Result<Value>,
+) -> Variable {
+    let named = Variable { name: name.into(), expression, ..Variable::default() };
+    let value = match value.and_then(|value| evaluator.referent(value)) {
+        Ok(value) => value,
+        Err(error) => return Variable { value: format!("<{error}>"), ..named },
+    };
+    Variable {
+        value: evaluator.summarise(&value, LISTED),
+        ty: value.ty.name(debug),
+        literal: evaluator.literal(&value),
+        members: evaluator.members(&value).map_or(0, |members| members.len() as u64),
+        elements: evaluator.element_count(&value).unwrap_or(0),
+        address: evaluator.pointee_address(&value, false).ok(),
+        ..named
+    }
+}
+
+fn children(
+    evaluator: &mut Evaluator,
+    debug: &DebugInfo,
+    text: &str,
+    range: std::ops::Range<u64>,
+) -> Result<Vec<Variable>> {
+    let parent = evaluator.evaluate(&parse(text)?)?;
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "_.[]".contains(c));
+    let text = if is_plain { text.to_owned() } else { format!("({text})") };
+    let mut parts = Vec::new();
+    for (name, value) in evaluator.members(&parent)? {
+        parts.push((format!("{text}.{name}"), name, Ok(value)));
+    }
+    for index in range.start..range.end.min(evaluator.element_count(&parent)?) {
+        let value = evaluator.element(parent.clone(), index.into());
+        parts.push((format!("{text}[{index}]"), format!("[{index}]"), value));
+    }
+    let child = |(expression, name, value): (_, String, _)| {
+        describe(evaluator, debug, &name, expression, value)
+    };
+    Ok(parts.into_iter().map(child).collect())
+}

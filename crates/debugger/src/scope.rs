@@ -1,0 +1,206 @@
+//! What expressions see: a frame of a held work-item, or only the ids of any work-item.
+
+use clscope_engine::NdRange;
+use clscope_engine::debug::{Probed, View, Who};
+use clscope_expression::{Ids, Result, Target, Ty, Value};
+use clscope_ir::Language;
+use clscope_ir::debug::{Location, ScopeId};
+use clscope_report::debug::Role;
+
+use crate::code;
+
+/// How a launch numbers its work-items.
+#[derive(Clone, Copy)]
+pub struct Grid {
+    pub range: NdRange,
+    pub language: Language,
+    pub sub_group_size: u32,
+}
+
+/// A change that the user has made.
+#[derive(Clone)]
+pub struct Change {
+    address: u64,
+    data: Vec<u8>,
+    is_pointer: bool,
+}
+
+pub struct Scope<'s, 'a> {
+    pub kernel: &'s Probed,
+    pub view: View<'s, 'a>,
+    pub member: Member,
+    pub location: Location,
+    /// None if nothing may be changed.
+    pub changes: Option<&'s mut Vec<Change>>,
+}
+
+/// A work-item of which nothing but its ids is known.
+pub struct Member(pub Grid, pub Who);
+
+pub struct Visible<'s> {
+    pub name: &'s str,
+    pub role: Role,
+    pub value: Result<Value>,
+    /// Of two that have one name, the lower is meant.
+    rank: (bool, usize),
+    line: u32,
+}
+
+impl Grid {
+    /// SYCL counts its dimensions the other way round. It is its own inverse.
+    pub fn in_users_order(&self, mut ids: [u64; 3]) -> [u64; 3] {
+        if self.language == Language::Sycl {
+            ids[..self.range.dimensions as usize].reverse();
+        }
+        ids
+    }
+
+    /// Without the trailing dimensions that the launch doesn't spread over.
+    pub fn shown(&self, ids: [u64; 3]) -> Vec<u64> {
+        let spread = self.range.global.iter().rposition(|&size| size > 1).map_or(1, |it| it + 1);
+        let is_sycl = self.language == Language::Sycl;
+        self.in_users_order(ids)[..if is_sycl { self.range.dimensions as usize } else { spread }]
+            .into()
+    }
+
+    pub fn find(&self, global_id: [u64; 3]) -> Option<Who> {
+        Who::at(&self.range, self.in_users_order(global_id))
+    }
+
+    pub fn members(&self, group: u32) -> impl Iterator<Item = Who> + use<> {
+        let items: u64 = Who { group, item: 0 }.local_size(&self.range).iter().product();
+        (0..items as u16).map(move |item| Who { group, item })
+    }
+}
+
+impl Target for Member {
+    fn ids(&self) -> Option<Ids> {
+        let Member(grid @ Grid { range, .. }, who) = self;
+        let global = who.global_id(range);
+        let linear =
+            |id: u64, axis: usize| id * range.global[axis] + global[axis] - range.offset[axis];
+        Some(Ids {
+            dimensions: range.dimensions.into(),
+            global_id: grid.in_users_order(global),
+            local_id: grid.in_users_order(who.local_id(range)),
+            group_id: grid.in_users_order(who.group_id(range)),
+            global_size: grid.in_users_order(range.global),
+            local_size: grid.in_users_order(who.local_size(range)),
+            enqueued_local_size: grid.in_users_order(range.local),
+            group_count: grid.in_users_order(range.group_counts()),
+            global_offset: grid.in_users_order(range.offset),
+            global_linear_id: (0..3).rev().fold(0, linear),
+            local_linear_id: who.item.into(),
+            sub_group_size: grid.sub_group_size.into(),
+        })
+    }
+
+    /// A variable may hide a constant.
+    fn variable(&mut self, _name: &str) -> Option<Result<Value>> {
+        Some(Err(String::new()))
+    }
+}
+
+impl Change {
+    pub fn apply(&self, view: &mut View) -> Option<()> {
+        match <[u8; 8]>::try_from(&self.data[..]) {
+            Ok(pointer) if self.is_pointer => {
+                view.write(self.address, &view.real(u64::from_le_bytes(pointer)).to_le_bytes())
+            }
+            _ => view.write(self.address, &self.data),
+        }
+    }
+}
+
+impl<'s> Scope<'s, '_> {
+    fn depth_of(&self, scope: ScopeId) -> Option<usize> {
+        code::scopes(&self.kernel.module().debug, self.location.scope).position(|own| own == scope)
+    }
+
+    fn candidates(
+        &self,
+        wanted: impl Fn(&str) -> bool + Copy,
+    ) -> impl Iterator<Item = Visible<'s>> {
+        let (kernel, here) = (self.kernel, self.location);
+        let (module, debug) = (kernel.module(), &kernel.module().debug);
+        let typed = |name: &str, ty: Option<_>, address| match ty {
+            Some(ty) => Ok(Value::at(Ty::Source(ty), address)),
+            None => Err(format!("the debug information gives `{name}` no type")),
+        };
+        let own = kernel.homes.iter().filter_map(move |home| {
+            let variable = &debug.variables[home.variable];
+            (home.caller == here.caller && wanted(&variable.name)).then_some(())?;
+            Some(Visible {
+                rank: (variable.line > here.line, self.depth_of(variable.scope?)?),
+                name: &variable.name,
+                role: if variable.argument.is_some() { Role::Argument } else { Role::Local },
+                value: typed(&variable.name, variable.ty, home.address),
+                line: variable.line,
+            })
+        });
+        let shared = module.globals.iter().filter_map(move |(id, global)| {
+            let declared = &debug.locations[global.declared];
+            (wanted(&global.name) && debug.is_users(declared)).then_some(())?;
+            let depth = declared.scope.map_or(Some(usize::MAX), |scope| self.depth_of(scope))?;
+            Some(Visible {
+                rank: (false, depth),
+                name: &global.name,
+                role: if declared.scope.is_some() { Role::Local } else { Role::Static },
+                value: typed(&global.name, global.source_type, self.view.global(id)?),
+                line: declared.line,
+            })
+        });
+        own.chain(shared)
+    }
+
+    /// In the order of their declarations.
+    pub fn variables(&self) -> Vec<Visible<'s>> {
+        let all: Vec<_> = self.candidates(|name| !name.is_empty()).collect();
+        let is_hidden = |(index, it): (usize, &Visible)| {
+            let hides = |(at, other): (usize, &Visible)| {
+                other.name == it.name && (other.rank, at) < (it.rank, index)
+            };
+            all.iter().enumerate().any(hides)
+        };
+        let hidden: Vec<_> = all.iter().enumerate().map(is_hidden).collect();
+        let mut shown: Vec<_> =
+            all.into_iter().zip(hidden).filter(|it| !it.1).map(|it| it.0).collect();
+        shown.sort_by_key(|it| (it.role != Role::Argument, it.line));
+        shown
+    }
+}
+
+impl Target for Scope<'_, '_> {
+    fn ids(&self) -> Option<Ids> {
+        self.member.ids()
+    }
+
+    fn variable(&mut self, name: &str) -> Option<Result<Value>> {
+        Some(self.candidates(|own| own == name).min_by_key(|it| it.rank)?.value)
+    }
+
+    fn read(&mut self, address: u64, data: &mut [u8], defined: &mut [u8]) -> Option<()> {
+        self.view.read(address, data, defined)
+    }
+
+    fn write(&mut self, address: u64, data: &[u8], is_pointer: bool) -> Result<()> {
+        let changes = self.changes.as_mut().ok_or("values can't be changed here; `==` compares")?;
+        if self.kernel.module().optimised && address >> 48 == clscope_engine::debug::PRIVATE >> 48 {
+            return Err("optimised code keeps its variables elsewhere; build with -O0".into());
+        }
+        let change = Change { address, data: data.into(), is_pointer };
+        let refusal =
+            || format!("address {address:#x} is read-only, or outside every buffer and variable");
+        change.apply(&mut self.view).ok_or_else(refusal)?;
+        changes.push(change);
+        Ok(())
+    }
+
+    fn address_of(&self, pointer: u64) -> u64 {
+        self.view.stable(pointer)
+    }
+
+    fn object_at(&mut self, address: u64) -> Option<(Option<String>, u64, u64)> {
+        self.view.object_at(address).map(|object| (object.name, object.address, object.bytes))
+    }
+}

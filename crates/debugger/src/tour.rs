@@ -1,0 +1,310 @@
+//! One launch under the debugger: how it is taken from any moment to any other.
+
+use std::sync::Arc;
+
+use clscope_engine::Error;
+use clscope_engine::debug::{Event, ProbeKind, Probed, Replay, Skimmed, Who};
+use clscope_expression::Evaluator;
+use clscope_report::{Finding, client};
+use rustc_hash::FxHashSet;
+
+use crate::breakpoints::Bound;
+use crate::output::Output;
+use crate::scope::{Change, Grid, Member, Scope};
+use crate::{Session, code};
+
+/// How often the front end is listened to.
+const TICKS_BETWEEN_CHECKS: u64 = 50_000;
+/// A group that wouldn't end is paused this far in, when it is most likely in its loop.
+const TICKS_INTO_STUCK_GROUP: u64 = 2_000_000;
+const TICKS_OF_PROLOGUE: u64 = 1000;
+/// Fewer work-items than this are observed, since skimming makes going back dearer.
+const WORTH_SKIMMING: u64 = 4096;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment {
+    pub stretch: u32,
+    pub tick: u64,
+}
+
+/// A probe that a work-item has come to.
+#[derive(Clone, Copy)]
+pub struct Spot {
+    pub moment: Moment,
+    pub probe: u32,
+    pub who: Who,
+}
+
+pub enum Interruption {
+    /// At the tour's spot.
+    Paused,
+    Failed(Error),
+}
+
+pub type Trip<T> = Result<T, Interruption>;
+
+/// Gives the first group, from some group on, that has to be observed.
+pub type Plan<'p> = &'p dyn Fn(&mut Tour, u32) -> u32;
+
+pub struct Tour<'t, 'a> {
+    pub session: &'t mut Session,
+    pub replay: &'t mut Replay<'a>,
+    pub kernel: Arc<Probed>,
+    pub grid: Grid,
+    /// `--kernel` lets it through.
+    pub is_selected: bool,
+    pub has_source: bool,
+    pub stretch: u32,
+    /// Of the last probe that was an event.
+    pub spot: Spot,
+    /// A moment whose probe must be an event.
+    pub target: Option<Moment>,
+    /// The next probe must be one.
+    pub wants_next_probe: bool,
+    /// In order of time.
+    pub changes: Vec<(Moment, Change)>,
+    pub output: Output,
+    pub bound: Bound,
+    /// Findings of groups that were skimmed, yet to be stopped at.
+    pub expected: Vec<Finding>,
+    /// Those that turned out to follow from others.
+    pub dismissed: FxHashSet<String>,
+    pub stops_at_findings: Vec<(Spot, Finding)>,
+    pub has_skimmed_all: bool,
+    /// A pause that has been asked for waits until then.
+    pub pause_from: Moment,
+    next_check: u64,
+}
+
+impl From<Error> for Interruption {
+    fn from(error: Error) -> Interruption {
+        Interruption::Failed(error)
+    }
+}
+
+impl<'t, 'a> Tour<'t, 'a> {
+    pub fn new(session: &'t mut Session, replay: &'t mut Replay<'a>) -> Tour<'t, 'a> {
+        let kernel = replay.probed().clone();
+        let (range, sub_group_size) = (replay.range(), replay.sub_group_size());
+        Tour {
+            grid: Grid { range, language: kernel.module().language, sub_group_size },
+            is_selected: client::settings().selects(&kernel.source().display_name),
+            has_source: kernel.probes.iter().any(|probe| probe.kind.starts_line()),
+            stretch: 0,
+            spot: Spot { moment: Moment::default(), probe: 0, who: Who { group: 0, item: 0 } },
+            target: None,
+            wants_next_probe: false,
+            changes: Vec::new(),
+            output: Output::default(),
+            bound: Bound::default(),
+            expected: Vec::new(),
+            dismissed: FxHashSet::default(),
+            stops_at_findings: Vec::new(),
+            has_skimmed_all: false,
+            pause_from: Moment::default(),
+            next_check: 0,
+            session,
+            replay,
+            kernel,
+        }
+    }
+
+    pub fn moment(&self) -> Moment {
+        Moment { stretch: self.stretch, tick: self.replay.tick() }
+    }
+
+    pub fn kind(&self, probe: u32) -> ProbeKind {
+        self.kernel.probes[probe as usize].kind
+    }
+
+    /// Whether the user can be shown a place for it.
+    pub fn can_stop_at(&self, probe: u32) -> bool {
+        let is_placed = || code::frames(&self.kernel, probe).next().is_some();
+        !self.has_source || self.kind(probe) != ProbeKind::End && is_placed()
+    }
+
+    /// For a frame of the work-item at the spot, if nothing has run since.
+    pub fn scope(&mut self, frame: usize) -> Scope<'_, 'a> {
+        let loc = code::frames(&self.kernel, self.spot.probe).nth(frame).unwrap_or_default();
+        Scope {
+            kernel: &self.kernel,
+            view: self.replay.view(self.spot.who).expect("its group is held"),
+            member: Member(self.grid, self.spot.who),
+            location: self.kernel.locations()[loc],
+            changes: None,
+        }
+    }
+
+    pub fn evaluate<T>(&mut self, frame: usize, work: impl FnOnce(&mut Evaluator) -> T) -> T {
+        let mut scope = self.scope(frame);
+        work(&mut Evaluator::new(&scope.kernel.module().debug, &mut scope))
+    }
+
+    pub fn print_output(&mut self) {
+        let news = self.output.news(self.replay.take_output());
+        (self.session.print)(&news);
+    }
+
+    pub fn rewind(&mut self, group: u32) {
+        self.print_output();
+        self.replay.rewind(group);
+        self.output.rewind();
+        (self.has_skimmed_all, self.wants_next_probe) = (false, false);
+    }
+
+    fn first_change_from(&self, moment: Moment) -> usize {
+        self.changes.partition_point(|(made, _)| *made < moment)
+    }
+
+    fn set_alarm(&mut self) {
+        let next = Moment { tick: self.replay.tick() + 1, ..self.moment() };
+        let change = self.changes.get(self.first_change_from(next)).map(|(made, _)| *made);
+        let pause = self.session.wants_pause.then_some(self.pause_from.max(next));
+        let wanted = [self.target, change, pause, self.wants_next_probe.then_some(next)];
+        let due =
+            wanted.into_iter().flatten().filter(|it| it.stretch == self.stretch && *it >= next);
+        self.replay.set_alarm(due.map(|it| it.tick).fold(self.next_check, u64::min));
+    }
+
+    /// Runs on until `visit` makes something of an event, or else to the end of the launch.
+    pub fn travel<T>(
+        &mut self,
+        plan: Plan,
+        mut visit: impl FnMut(&mut Self, Event) -> Option<T>,
+    ) -> Trip<Option<T>> {
+        let (mut observe_until, mut version) = (0, self.session.breakpoints.version);
+        loop {
+            self.set_alarm();
+            let event = self.replay.advance()?;
+            match event {
+                Event::Stretch(group) => {
+                    self.stretch = group;
+                    self.check_in();
+                }
+                Event::Probe { probe, who } => self.arrive(probe, who)?,
+                Event::End => {
+                    self.pause_from = Moment::default();
+                    self.print_output();
+                    return Ok(None);
+                }
+                _ => {}
+            }
+            if let Some(result) = visit(self, event) {
+                return Ok(Some(result));
+            }
+            if std::mem::replace(&mut version, self.session.breakpoints.version) != version {
+                observe_until = 0;
+            }
+            if let Event::Stretch(group) = event
+                && group >= observe_until
+                && self.replay.can_skim()
+                && !self.session.wants_pause
+            {
+                let change = self.changes.get(self.first_change_from(self.moment()));
+                let end = change.map_or(self.replay.groups(), |(made, _)| made.stretch);
+                observe_until = plan(self, group).clamp(group, end);
+                let items = u64::from(observe_until - group)
+                    * self.grid.range.local.iter().product::<u64>();
+                if items >= WORTH_SKIMMING || (group, observe_until) == (0, self.replay.groups()) {
+                    self.skim(group, std::mem::take(&mut observe_until))?;
+                }
+            }
+        }
+    }
+
+    fn check_in(&mut self) {
+        self.next_check = self.replay.tick() + TICKS_BETWEEN_CHECKS;
+        self.print_output();
+        self.session.attend();
+    }
+
+    fn arrive(&mut self, probe: u32, who: Who) -> Trip<()> {
+        let moment = self.moment();
+        self.spot = Spot { moment, probe, who };
+        let due = &self.changes[self.first_change_from(moment)..];
+        for (_, change) in due.iter().take_while(|(made, _)| *made == moment) {
+            self.replay.view(who).and_then(|mut view| change.apply(&mut view));
+        }
+        if moment.tick >= self.next_check {
+            self.check_in();
+        }
+        let may_pause = self.session.wants_pause && moment >= self.pause_from;
+        // A loop may have no line of its own, but a prologue is no place to stop.
+        let is_apt = || {
+            self.kind(probe).starts_line() || !self.has_source || moment.tick > TICKS_OF_PROLOGUE
+        };
+        if may_pause && self.can_stop_at(probe) && is_apt() {
+            (self.session.wants_pause, self.pause_from) = (false, Moment::default());
+            return Err(Interruption::Paused);
+        }
+        Ok(())
+    }
+
+    fn skim(&mut self, start: u32, end: u32) -> Trip<()> {
+        let (version, session) = (self.session.breakpoints.version, &mut *self.session);
+        let mut should_stop = || {
+            session.attend();
+            session.wants_pause || session.breakpoints.version != version
+        };
+        let skimmed = self.replay.skim(end, &mut should_stop)?;
+        let resume_at = match skimmed {
+            Skimmed::Findings(findings) => {
+                if !self.expect(findings) {
+                    self.has_skimmed_all = (start, end) == (0, self.replay.groups());
+                    return Ok(());
+                }
+                // What it printed comes out when it runs again.
+                self.replay.take_output();
+                start
+            }
+            Skimmed::Stuck(group) => {
+                self.pause_from = Moment { stretch: group, tick: TICKS_INTO_STUCK_GROUP };
+                group
+            }
+        };
+        let wants_pause = std::mem::take(&mut self.session.wants_pause);
+        self.go_to_group(resume_at)?;
+        self.session.wants_pause |= wants_pause;
+        if resume_at == start && self.replay.can_skim() && !self.session.wants_pause {
+            // Straight on to the first finding, now that it is known where that is.
+            let first = self.first_expected(start).min(end);
+            if first > start && self.pause_from == Moment::default() {
+                self.skim(start, first)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// To the start of a stretch. Only groups that can be skimmed are sure to start one.
+    pub fn go_to_group(&mut self, group: u32) -> Trip<()> {
+        self.rewind(group);
+        let is_there =
+            |_: &mut Self, event| matches!(event, Event::Stretch(at) if at >= group).then_some(());
+        self.travel(&|_, _| group, is_there).map(drop)
+    }
+
+    pub fn seek(&mut self, moment: Moment) -> Trip<()> {
+        self.rewind(moment.stretch);
+        self.replay.listen(|_| false, None, false);
+        self.target = Some(moment);
+        let is_there = |tour: &mut Self, event| {
+            (matches!(event, Event::Probe { .. }) && tour.spot.moment >= moment).then_some(())
+        };
+        let lost = || Error::Internal("a replay of the launch took another path".into()).into();
+        self.travel(&|_, _| moment.stretch, is_there)?.ok_or_else(lost)
+    }
+
+    /// Runs with no output. If the user interrupts, it returns to the spot and gives None.
+    pub fn explore<T>(&mut self, work: impl FnOnce(&mut Self) -> Trip<T>) -> Trip<Option<T>> {
+        self.print_output();
+        let origin = self.spot.moment;
+        self.output.is_muted = true;
+        let result = work(self);
+        self.print_output();
+        self.output.is_muted = false;
+        match result {
+            Err(Interruption::Paused) => self.seek(origin).map(|()| None),
+            other => other.map(Some),
+        }
+    }
+}

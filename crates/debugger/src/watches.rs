@@ -1,0 +1,121 @@
+//! Memory that is watched for writes.
+
+use std::sync::Arc;
+
+use clscope_engine::debug::{Event, LOCAL, PRIVATE, Probed, Who};
+use clscope_expression::{Evaluator, Result, Ty, Value, parse};
+use clscope_ir::debug::Location;
+
+use crate::scope::{Member, Scope};
+use crate::tour::Tour;
+
+const ROOM: u64 = 32;
+
+#[derive(Clone)]
+pub struct Watch {
+    address: u64,
+    bytes: u64,
+    ty: Ty,
+    /// Its type is one of this kernel's.
+    kernel: Arc<Probed>,
+    /// Whose private or local memory it is.
+    launch: u64,
+    owner: Who,
+}
+
+/// Follows one watch through a run.
+pub struct Watcher {
+    watch: Watch,
+    /// A write that leaves the value as it was counts too.
+    any_write: bool,
+    pending: Option<Pending>,
+}
+
+/// A write that has begun. The next probe comes right after it.
+struct Pending {
+    who: Who,
+    range: (u64, u64),
+    bytes: Vec<u8>,
+    text: String,
+}
+
+impl Watch {
+    pub fn new(tour: &mut Tour, frame: usize, expression: &str) -> Result<Watch> {
+        let expression = parse(expression)?;
+        let value = tour.evaluate(frame, |evaluator| {
+            let value = evaluator.evaluate(&expression)?;
+            evaluator.show(&value, None).and_then(|_| evaluator.as_sycl_means(value))
+        })?;
+        let address = value.address().ok_or("that is a computed value, not a place in memory")?;
+        let (bytes, kernel) = (value.ty.size(&tour.kernel.module().debug), tour.kernel.clone());
+        let (launch, owner) = (tour.session.launches, tour.spot.who);
+        Ok(Watch { address, bytes, ty: value.ty, kernel, launch, owner })
+    }
+
+    pub fn is_global(&self) -> bool {
+        self.address < PRIVATE
+    }
+
+    /// The first group, from `start` on, that may write it.
+    pub fn first_writer(&self, tour: &Tour, start: u32) -> u32 {
+        let is_ours = self.launch == tour.session.launches && self.owner.group >= start;
+        match self.is_global() {
+            true if tour.replay.may_write(self.address) => start,
+            false if is_ours => self.owner.group,
+            _ => tour.replay.groups(),
+        }
+    }
+
+    fn is_seen_by(&self, launch: u64, who: Who) -> bool {
+        let is_same_group = (launch, who.group) == (self.launch, self.owner.group);
+        self.is_global() || is_same_group && (self.address >= LOCAL || who == self.owner)
+    }
+
+    /// The bytes of a range with their definedness, and the whole value as text.
+    fn look(&self, tour: &mut Tour, who: Who, (start, end): (u64, u64)) -> (Vec<u8>, String) {
+        let Some(mut view) = tour.replay.view(who) else { return Default::default() };
+        let mut bytes = vec![0; 2 * (end - start) as usize];
+        let (data, defined) = bytes.split_at_mut((end - start) as usize);
+        view.read(start, data, defined);
+        let (member, location) = (Member(tour.grid, self.owner), Location::default());
+        let mut scope = Scope { kernel: &self.kernel, view, member, location, changes: None };
+        let mut evaluator = Evaluator::new(&self.kernel.module().debug, &mut scope);
+        (bytes, evaluator.summarise(&Value::at(self.ty.clone(), self.address), ROOM))
+    }
+}
+
+impl Watcher {
+    pub fn new(watch: Watch, any_write: bool) -> Watcher {
+        Watcher { watch, any_write, pending: None }
+    }
+
+    /// At the probe after a write, gives the old and the new value.
+    pub fn follow(&mut self, tour: &mut Tour, event: Event) -> Option<(String, String)> {
+        let watch = &self.watch;
+        match (event, &self.pending) {
+            (Event::Write { address, bytes, who }, None) => {
+                let end = (address + bytes).min(watch.address.saturating_add(watch.bytes));
+                let range = (address.max(watch.address), end);
+                if range.0 < range.1 && watch.is_seen_by(tour.session.launches, who) {
+                    let (bytes, text) = watch.look(tour, who, range);
+                    (self.pending, tour.wants_next_probe) =
+                        (Some(Pending { who, range, bytes, text }), true);
+                }
+                None
+            }
+            (Event::Probe { probe, who }, Some(pending))
+                if (who == pending.who || pending.who.is_copier()) && tour.can_stop_at(probe) =>
+            {
+                tour.wants_next_probe = false;
+                let Pending { range, bytes: before, text: old, .. } = self.pending.take()?;
+                let (after, new) = watch.look(tour, who, range);
+                (self.any_write || before != after || old != new).then_some((old, new))
+            }
+            (Event::Stretch(_), Some(_)) => {
+                (self.pending, tour.wants_next_probe) = (None, false);
+                None
+            }
+            _ => None,
+        }
+    }
+}

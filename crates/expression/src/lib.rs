@@ -1,0 +1,126 @@
+//! Evaluates C expressions on a kernel's variables, and shows their values. It knows the kernel
+//! only as a [`Target`].
+
+mod arithmetic;
+mod calls;
+mod evaluate;
+mod lexer;
+mod members;
+mod parser;
+mod show;
+mod sycl;
+mod template;
+mod types;
+mod value;
+
+use clscope_ir::DebugInfo;
+
+pub use evaluate::Evaluator;
+pub use parser::{Expression, parse};
+pub use show::FORMATS;
+pub use template::Template;
+pub use types::Ty;
+pub use value::Value;
+
+/// Errors are messages for the user.
+pub type Result<T> = std::result::Result<T, String>;
+
+/// A work-item's ids and its launch's sizes, with dimensions in the order of its language.
+#[derive(Clone, Copy, Default)]
+pub struct Ids {
+    pub dimensions: u64,
+    pub global_id: [u64; 3],
+    pub local_id: [u64; 3],
+    pub group_id: [u64; 3],
+    pub global_size: [u64; 3],
+    pub local_size: [u64; 3],
+    pub enqueued_local_size: [u64; 3],
+    pub group_count: [u64; 3],
+    pub global_offset: [u64; 3],
+    pub global_linear_id: u64,
+    pub local_linear_id: u64,
+    pub sub_group_size: u64,
+}
+
+/// What an expression can see. What isn't implemented is not there.
+pub trait Target {
+    fn ids(&self) -> Option<Ids> {
+        None
+    }
+
+    /// The innermost of this name.
+    fn variable(&mut self, _name: &str) -> Option<Result<Value>> {
+        None
+    }
+
+    /// Fills `data`, and sets the bits of `defined` that are.
+    fn read(&mut self, _address: u64, _data: &mut [u8], _defined: &mut [u8]) -> Option<()> {
+        None
+    }
+
+    /// Writes a scalar of up to eight bytes.
+    fn write(&mut self, _address: u64, _data: &[u8], _is_pointer: bool) -> Result<()> {
+        Err("values can't be changed here".into())
+    }
+
+    /// The address that a pointer in memory stands for.
+    fn address_of(&self, pointer: u64) -> u64 {
+        pointer
+    }
+
+    /// The name, start and size of the buffer or variable that holds an address.
+    fn object_at(&mut self, _address: u64) -> Option<(Option<String>, u64, u64)> {
+        None
+    }
+}
+
+/// The value of an expression that needs no kernel.
+pub fn calculate(text: &str, format: Option<char>) -> Result<String> {
+    struct Nothing;
+    impl Target for Nothing {}
+    let (debug, mut target) = (DebugInfo::default(), Nothing);
+    let mut evaluator = Evaluator::new(&debug, &mut target);
+    let value = evaluator.evaluate(&parse(text)?)?;
+    evaluator.show(&value, format)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::calculate;
+
+    #[test]
+    fn arithmetic_is_that_of_opencl_c() {
+        let cases = [
+            ("1 + 2 * 3 - 8 / 3 % 5", "5"),
+            ("-7 / 2", "-3"),
+            ("-1 < 1u", "0"),
+            ("-1 < 1l", "1"),
+            ("(uchar)200 + (uchar)100", "300"),
+            ("2147483647 + 1", "-2147483648"),
+            ("1 << 33", "2"),
+            ("-8 >> 1", "-4"),
+            ("0xffffffff + 1", "0"),
+            ("010 + 0b11 + 'a'", "108"),
+            ("1 / 3.0f", "0.33333334"),
+            ("(int)-2.9 + sizeof(float3)", "14"),
+            ("0 && 1 / 0", "0"),
+            ("1 ? 2 : 1 / 0", "2"),
+            ("(unsigned long)-1", "18446744073709551615"),
+            ("((float4)(1, 2, 3, 4) * 2).wzx", "(8, 6, 2)"),
+            ("((int4)(1, 2, 3, 4) > 2).hi", "(-1, -1)"),
+            ("as_uint(1.0f) == 0x3f800000", "1"),
+            ("max(2, 3) + sqrt(16.0)", "7"),
+        ];
+        for (text, value) in cases {
+            assert_eq!(calculate(text, None).as_deref(), Ok(value), "{text}");
+        }
+    }
+
+    #[test]
+    fn nonsense_is_an_error() {
+        let (deep, long) = ("(".repeat(100_000), "1+".repeat(100_000) + "1");
+        for text in ["", "1 +", "(1", "1 1", "1 / 0", "1.5 % 2", "*1", "1 = 2", "#", &deep, &long] {
+            assert!(calculate(text, None).is_err(), "{text}");
+        }
+    }
+}
