@@ -39,7 +39,7 @@ pub mod code {
     pub const SOURCE: u32 = 35;
     pub const LINE: u32 = 103;
     pub const NO_LINE: u32 = 104;
-    pub const SUBRANGE: u32 = 110;
+    pub const SUBRANGE: u32 = 201;
 }
 
 /// One instruction of debug information.
