@@ -6,7 +6,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
-use clscope_report::{HostSettings, Place, PlaceQuestion};
+use clscope_report::{HostSettings, Place, PlaceQuestion, Process};
 use clscope_sources::{Sources, is_stand_in};
 
 use crate::target::Target;
@@ -41,19 +41,51 @@ impl Locator {
         BufReader::new(&stream).read_line(&mut line)?;
         let PlaceQuestion { process, sources, mut places } = serde_json::from_str(&line)?;
         sources.iter().for_each(|(name, text)| self.sources.add_program(name.clone(), text));
-        let mut copies = vec![None; sources.len()];
-        for place in &mut places {
-            let found = self.sources.locate(&process, &place.file, place.line, place.column);
-            let source = sources.iter().position(|(name, _)| place.file.ends_with(name));
-            let path = match source.filter(|_| is_stand_in(&found.file)) {
-                Some(index) => {
-                    copies[index].get_or_insert_with(|| self.save(&sources[index])).clone()
-                }
-                None => self.working_folder.join(&found.file),
-            };
-            *place = Place { file: path.to_string_lossy().into_owned(), ..found };
+        for run in places.chunk_by_mut(|a, b| a.file == b.file) {
+            let source = sources.iter().find(|(name, _)| run[0].file.ends_with(name));
+            self.locate(&process, source, run);
         }
         stream.write_all(&serde_json::to_vec(&places)?)
+    }
+
+    /// The places are of one file, in order. A search for each would take quadratic time, so after
+    /// a find it follows the user's file for as long as that holds the program's next line.
+    fn locate(
+        &mut self,
+        process: &Process,
+        source: Option<&(String, String)>,
+        places: &mut [Place],
+    ) {
+        let lines: Vec<&str> = source.iter().flat_map(|(_, text)| text.lines()).collect();
+        let (mut last, mut copy) = (None::<(u32, Place)>, None);
+        for place in places {
+            let followed = last.and_then(|(line, found)| self.follow(&lines, line, found, place));
+            let found = followed.unwrap_or_else(|| {
+                self.sources.locate(process, &place.file, place.line, place.column)
+            });
+            let path = match source.filter(|_| is_stand_in(&found.file)) {
+                Some(source) => copy.get_or_insert_with(|| self.save(source)).clone(),
+                None => self.working_folder.join(&found.file),
+            };
+            last = Some((place.line, found.clone()));
+            *place = Place { file: path.to_string_lossy().into_owned(), ..found };
+        }
+    }
+
+    /// Where `next` is, given that the program's line `from` is at `found`.
+    fn follow(&mut self, lines: &[&str], from: u32, found: Place, next: &Place) -> Option<Place> {
+        // A program may go on with text that does have a file.
+        if is_stand_in(&found.file) && from != next.line {
+            return None;
+        }
+        let mut place = None;
+        for (own, line) in (from..=next.line).zip(found.line..) {
+            let text = lines.get(own.checked_sub(1)? as usize)?;
+            let start = self.sources.line(&found.file, line)?.find(text.trim())?;
+            let indent = text.len() - text.trim_start().len();
+            place = Some((line, (next.column + start as u32).saturating_sub(indent as u32)));
+        }
+        place.map(|(line, column)| Place { file: found.file, line, column })
     }
 
     /// Gives a text a file. If the cache can't be written, the library is about to say so.

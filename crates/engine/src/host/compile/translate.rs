@@ -267,7 +267,7 @@ impl<'a, 'b> Translator<'a, 'b> {
         let Some((instance, bytes)) = variables::bound(debug, function, inst) else { return };
         let home = self.variables.homes.get(&instance).copied().unwrap_or_else(|| {
             let size = debug.variables[instance.0].ty.map_or(0, |ty| debug.size_of(ty));
-            (self.new_slot(size, 8), Kept::AsCopy)
+            (self.new_slot(size.saturating_add(Type::I64.bytes()), 8), Kept::AsCopy)
         });
         self.variables.homes.insert(instance, home);
         if let (slot, Kept::AsCopy) = home {

@@ -52,8 +52,10 @@ pub(super) fn bound(
 ) -> Option<(Instance, Range<u64>)> {
     let Op::Bind { variable, offset } = inst.op else { return None };
     let source = &debug.variables[variable];
-    let bytes = u64::from(offset)..u64::from(offset) + function[inst.args[0]].ty.bytes();
-    let is_wanted = debug.is_users_scope(source.scope?) && bytes.end <= debug.size_of(source.ty?);
+    // A wider value stands for its low bytes.
+    let end = u64::from(offset) + function[inst.args[0]].ty.bytes();
+    let bytes = u64::from(offset)..end.min(debug.size_of(source.ty?));
+    let is_wanted = debug.is_users_scope(source.scope?) && !bytes.is_empty();
     Some((instance(debug, variable, inst.loc).filter(|_| is_wanted)?, bytes))
 }
 
