@@ -151,4 +151,4 @@ def build_sycl(icpx, tmp_path_factory):
 
 def pytest_addoption(parser):
     parser.addoption("--all-sycl", action="store_true", help="build every SYCL case, both ways")
-    parser.addoption("--seeds", default="0:10", help="FIRST:END of the random kernels' seeds")
+    parser.addoption("--seeds", default="0:8", help="FIRST:END of the random kernels' seeds")

@@ -94,3 +94,16 @@ def test_floats_compare_and_exchange(check, launch_file, real):
     result = check("--build-options=-cl-std=CL3.0", launch)
     result.assert_clean()
     assert "product[0] = 81\n" in result.stdout
+
+
+def test_a_ballot_has_the_bits_of_a_full_sub_group_in_a_short_one(check, launch_file):
+    source = """
+        kernel void k() {
+            uint4 all = -1;
+            if (get_local_id(0) == 32)
+                printf("%u %u", sub_group_ballot_find_msb(all), sub_group_ballot_bit_count(all));
+        }
+    """
+    result = check("--build-options=-cl-std=CL3.0", launch_file(source, size=40))
+    result.assert_clean()
+    assert result.stdout == "31 32"

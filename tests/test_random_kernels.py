@@ -7,6 +7,8 @@ from pathlib import Path
 from random_kernels.kernels import BUGS, generate
 
 BATCH = 10
+# One has a long constant initializer, and in the other a slow path leads into a loop.
+ONCE_WRONG = [112, 149]
 HOST = [sys.executable, "-m", "random_kernels.host"]
 ENV = {"PYTHONPATH": Path(__file__).parent}
 
@@ -14,7 +16,8 @@ ENV = {"PYTHONPATH": Path(__file__).parent}
 def pytest_generate_tests(metafunc):
     seeds = range(*map(int, metafunc.config.getoption("seeds").split(":")))
     batches = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
-    metafunc.parametrize("seeds", batches, ids=lambda batch: f"{batch.start}:{batch.stop}")
+    batches[0] = sorted({*batches[0], *ONCE_WRONG})
+    metafunc.parametrize("seeds", batches, ids=lambda batch: f"from {batch[0]}")
 
 
 def test_right_kernels_are_clean_and_agree_with_pocl(seeds, write, run, check):

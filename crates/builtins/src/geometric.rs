@@ -80,8 +80,13 @@ pub fn normalize<'a>(call: &Call<'a>, range: Range) -> Lanes<'a> {
             *lane = lane.unless(any_infinite, unit);
         }
     }
-    let (vector, _) = in_range(&vector, range);
-    let square = sum_of_products(&vector, &vector);
+    let (scaled, scale) = in_range(&vector, range);
+    let square = sum_of_products(&scaled, &scaled);
     let norm = square.sqrt().unless(square.equals(0.0), 1.0);
-    Ok(vector.iter().map(|&lane| (lane / norm).round_to(call.ty)).collect())
+    let Some(scale) = scale else {
+        return Ok(scaled.iter().map(|&lane| (lane / norm).round_to(call.ty)).collect());
+    };
+    // Scaling down comes last, or a small lane beside a huge one would be lost.
+    let (up, down) = (scale.unless(scale.below(1.0), 1.0), scale.unless(scale.above(1.0), 1.0));
+    Ok(vector.iter().map(|&lane| lane * up / norm * down).collect())
 }

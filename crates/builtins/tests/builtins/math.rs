@@ -106,6 +106,7 @@ fn geometry_survives_huge_and_tiny_lanes() {
         assert_gives(length, &[&[3.0 * scale, 4.0 * scale]], 1, &[5.0 * scale]);
         assert_gives(normalize, &[&[3.0 * scale, -4.0 * scale]], 2, &[0.6, -0.8]);
     }
+    assert_gives(normalize, &[&[0.5f64.powi(500), 2f64.powi(410)]], 2, &[0.5f64.powi(910), 1.0]);
     assert_gives(normalize, &[&[0.0, -0.0]], 2, &[0.0, -0.0]);
     assert_gives(normalize, &[&[-INFINITY, 5.0]], 2, &[-1.0, 0.0]);
     assert_gives(normalize, &[&[NAN, 5.0]], 2, &[NAN, NAN]);

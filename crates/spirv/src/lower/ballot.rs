@@ -31,7 +31,7 @@ impl<'a> Lower<'_, 'a> {
                 let end = match word(1)? {
                     1 => self.b.binary_with(BinaryOp::Add, id, 1),
                     2 => id,
-                    _ => self.built_in(BuiltIn::SubgroupSize, 0)?,
+                    _ => self.built_in(BuiltIn::SubgroupMaxSize, 0)?,
                 };
                 let mut count = self.int(0);
                 for bits in self.ballot_below(word(2)?, end)? {
@@ -75,7 +75,7 @@ impl<'a> Lower<'_, 'a> {
     }
 
     fn find_bit(&mut self, id: Id, lowest: bool) -> Result<Value> {
-        let size = self.built_in(BuiltIn::SubgroupSize, 0)?;
+        let size = self.built_in(BuiltIn::SubgroupMaxSize, 0)?;
         let mut words: Vec<_> = (0..4).zip(self.ballot_below(id, size)?).collect();
         if lowest {
             words.reverse();
