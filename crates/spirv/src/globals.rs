@@ -49,6 +49,8 @@ impl<'a> Linker<'a> {
             Some(StorageClass::UniformConstant) => Space::Constant,
             _ if is_constant => Space::Constant,
             Some(StorageClass::CrossWorkgroup) => Space::Global,
+            // clang copies the constant part of a long initializer from one.
+            Some(StorageClass::Function) if inst.get(3).is_some() => Space::Constant,
             _ => return Err(unsupported("a private variable outside every function")),
         };
         let source = self.debug[item.unit].global(&mut self.module.debug, item.id);
