@@ -21,9 +21,13 @@ pub struct LaneAccesses<'a> {
 
 impl<'a> LaneAccesses<'a> {
     pub fn find(&mut self, body: &[Inst<'a>]) {
-        let is_dynamic =
-            |inst: &Inst| matches!(inst.op, Code::VectorExtractDynamic | Code::VectorInsertDynamic);
-        if !body.iter().any(is_dynamic) {
+        let picks_lanes = |inst: &Inst| {
+            matches!(
+                inst.op,
+                Code::VectorExtractDynamic | Code::VectorInsertDynamic | Code::VectorShuffle
+            )
+        };
+        if !body.iter().any(picks_lanes) {
             return;
         }
         let mut mentions = FxHashMap::<Id, u32>::default();
@@ -38,9 +42,13 @@ impl<'a> LaneAccesses<'a> {
         }
         let is_used_once = |id| mentions.get(&id) == Some(&2);
         let (mut loads, mut insertions) = (FxHashMap::default(), FxHashMap::default());
+        let mut unused = None;
         for &inst in body {
             match (inst.op, inst.words) {
                 (Code::Load, &[_, id, _, ..]) if is_used_once(id) => drop(loads.insert(id, inst)),
+                (Code::Load, &[_, id, pointer, ..]) if mentions.get(&id) == Some(&1) => {
+                    unused = Some((pointer, inst));
+                }
                 (Code::VectorExtractDynamic, &[_, _, vector, _]) => {
                     self.loads.extend(loads.remove_entry(&vector));
                 }
@@ -48,6 +56,10 @@ impl<'a> LaneAccesses<'a> {
                     insertions.insert(id, inst);
                 }
                 (Code::Store, &[pointer, value, ..]) => {
+                    // `v.wzyx = w` replaces every lane, and clang still loads them first.
+                    if let Some((_, load)) = unused.take().filter(|&(from, _)| from == pointer) {
+                        self.loads.insert(load.words[1], load);
+                    }
                     if let Some(insertion) = insertions.remove(&value)
                         && let Some(load) = loads.remove(&insertion.words[2])
                         && load.words[2] == pointer
