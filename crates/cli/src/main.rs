@@ -32,6 +32,7 @@ fn main() -> ExitCode {
         Some("oclgrind-kernel") => (oclgrind::kernel(&arguments), oclgrind::FAILED),
         _ => (parse(arguments).command.run(), FAILED),
     };
+    library::remove_temporary_copy();
     ExitCode::from(result.unwrap_or_else(|error| {
         Console::standard_error().error(&format!("{error:#}"));
         failed
