@@ -141,9 +141,10 @@ impl Observer for Collector<'_> {
                 let message = self.locate_in_log(from, &message);
                 self.reporter.fail(message);
             }
-            // The log says it all.
+            // The log, or the reason why the kernel cannot run, says it all.
             Event::ApiError { code, .. }
-                if self.is_launch_file && code.contains("BUILD_PROGRAM") => {}
+                if self.is_launch_file
+                    && (code.contains("BUILD_PROGRAM") || code.contains("EXEC_STATUS")) => {}
             Event::ApiError { function, code, reason } => {
                 self.notice(&format!("{function} returned {code}: {reason}"));
             }

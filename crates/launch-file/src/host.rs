@@ -13,7 +13,7 @@ use crate::{Error, LaunchFile, dump};
 pub enum Outcome {
     Ran,
     /// The library has reported why.
-    NotBuilt,
+    Failed,
 }
 
 /// Runs it on the first device of an OpenCL library, and prints the dumps.
@@ -21,15 +21,18 @@ pub fn run(file: &LaunchFile, library: &Path, lists_global_memory: bool) -> Resu
     let launch = file.parse()?;
     let device = Device::open(library)?;
     let Some(program) = build(&device, &file.find(launch.program)?)? else {
-        return Ok(Outcome::NotBuilt);
+        return Ok(Outcome::Failed);
     };
     let kernel = find_kernel(&program, &launch).map_err(|error| file.blame(error))?;
     let parameters = kernel.parameters()?;
     let buffers =
         bind(&device, &kernel, &parameters, &launch).map_err(|error| file.blame(error))?;
-    kernel.run(launch.global, launch.local).map_err(|failure| {
+    let has_run = kernel.run(launch.global, launch.local).map_err(|failure| {
         file.blame(Error::at(launch.sizes_line, format!("the launch failed: {failure}")))
     })?;
+    if !has_run {
+        return Ok(Outcome::Failed);
+    }
 
     let mut output = BufWriter::new(io::stdout().lock());
     let mut print = || -> Result<()> {
@@ -67,7 +70,7 @@ fn build<'a>(device: &'a Device, path: &Path) -> Result<Option<Program<'a>>> {
         _ => {
             let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
             let is_text = !text.iter().rev().skip_while(|&&byte| byte == 0).any(|&byte| byte == 0);
-            ensure!(is_text, "{name} is not UTF-8 text; if it is UTF-16, save it as UTF-8");
+            ensure!(is_text, "{name} has a zero byte in it; if it is UTF-16, save it as UTF-8");
             device.program_from_source(text)
         }
     };

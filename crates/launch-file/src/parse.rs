@@ -54,8 +54,12 @@ pub enum Access {
 }
 
 pub fn launch(text: &str) -> Result<Launch<'_>, Error> {
-    if text.contains('\0') {
-        return Err(Error::at(1, "this is not UTF-8 text; if it is UTF-16, save it as UTF-8"));
+    if let Some((before, _)) = text.split_once('\0') {
+        let line = 1 + before.matches('\n').count() as u32;
+        return Err(Error::at(
+            line,
+            "there is a zero byte here; if this is UTF-16, save it as UTF-8",
+        ));
     }
     let words = words(text);
     let end = words.last().map_or(1, |word| word.line);

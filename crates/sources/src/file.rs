@@ -46,6 +46,7 @@ impl Text {
 pub struct File {
     pub path: PathBuf,
     pub text: Text,
+    pub whole: Piece,
     literals: OnceCell<Vec<Piece>>,
 }
 
@@ -97,7 +98,8 @@ impl Files {
             let bytes =
                 fs::read(path).ok().filter(|bytes| !bytes[..bytes.len().min(64)].contains(&0))?;
             let text = Text::new(&String::from_utf8_lossy(&bytes));
-            Some(Rc::new(File { path: path.clone(), text, literals: OnceCell::new() }))
+            let whole = Piece::whole(&text.all);
+            Some(Rc::new(File { path: path.clone(), text, whole, literals: OnceCell::new() }))
         };
         self.texts.entry(path.canonicalize().ok()?).or_insert_with_key(read).clone()
     }

@@ -11,6 +11,7 @@ const MAX_OCCURRENCES: usize = 64;
 /// A template needs this much in one stretch, or it would match anything.
 const MIN_TEMPLATE_ANCHOR: usize = 5;
 const MAX_HOLE_BYTES: usize = 200;
+const SAMPLE_BYTES: usize = 32;
 
 /// Text without what differs between a literal and its value: layout, quotes and escapes.
 #[derive(Default)]
@@ -113,6 +114,10 @@ enum Style {
 /// In the style that explains the most text.
 pub fn occurrences(file: &str, piece: &Piece, subject: &Subject) -> Vec<Occurrence> {
     let text = &subject.squeezed.text;
+    let samples = piece.samples.get_or_init(|| samples(file, piece));
+    if subject.placeholders.is_empty() && !samples.iter().any(|sample| text.contains(sample)) {
+        return Vec::new();
+    }
     let verbatim = stretches(file, piece, Style::Verbatim, subject);
     let found = find(&verbatim, text, false);
     if !found.is_empty() {
@@ -127,6 +132,22 @@ pub fn occurrences(file: &str, piece: &Piece, subject: &Subject) -> Vec<Occurren
         .map(|stretches| find(&stretches, text, true))
         .max_by_key(|found| found.first().map(Occurrence::fixed_bytes))
         .unwrap_or_default()
+}
+
+/// Some of the piece's fixed text, in each style. Nearly every piece is not in a given program,
+/// and these show that without the piece being read again.
+fn samples(file: &str, piece: &Piece) -> Vec<String> {
+    // Every name in capitals is missing from it, and so is a hole.
+    let empty = Subject::new("");
+    let sample = |style| {
+        let stretches = stretches(file, piece, style, &empty);
+        let longest = stretches.iter().map(|stretch| &*stretch.text).max_by_key(|text| text.len());
+        let longest = longest.unwrap_or_default();
+        longest[longest.len().saturating_sub(SAMPLE_BYTES)..].to_owned()
+    };
+    let mut samples = [Style::Verbatim, Style::Template, Style::Format].map(sample).to_vec();
+    samples.dedup();
+    samples
 }
 
 /// Finds the longest stretch, and then the others as near to it as they come.

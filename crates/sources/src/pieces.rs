@@ -1,14 +1,15 @@
 //! Finds the string literals of host code. A mistake here only loses a match.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 /// Literals that the language joins into one string, or the argument of a stringifying macro.
-#[derive(Clone, Debug, Default)]
 pub struct Piece {
     pub parts: Vec<Part>,
+    /// Any program that it matches holds one of these.
+    pub samples: OnceCell<Vec<String>>,
 }
 
-#[derive(Clone, Debug)]
 pub struct Part {
     /// Without the quotes.
     pub range: Range<usize>,
@@ -17,8 +18,12 @@ pub struct Part {
 }
 
 impl Piece {
+    fn of(parts: Vec<Part>) -> Piece {
+        Piece { parts, samples: OnceCell::new() }
+    }
+
     pub fn whole(text: &str) -> Piece {
-        Piece { parts: vec![Part { range: 0..text.len(), is_interpolated: false }] }
+        Piece::of(vec![Part { range: 0..text.len(), is_interpolated: false }])
     }
 }
 
@@ -118,7 +123,7 @@ fn without(code: Range<usize>, comments: &[Range<usize>]) -> Piece {
     let starts = [code.start].into_iter().chain(inside.iter().map(|comment| comment.end));
     let ends = inside.iter().map(|comment| comment.start).chain([code.end]);
     let part = |(start, end)| Part { range: start..end, is_interpolated: false };
-    Piece { parts: starts.zip(ends).map(part).collect() }
+    Piece::of(starts.zip(ends).map(part).collect())
 }
 
 impl<'a> Lexer<'a> {
@@ -148,7 +153,7 @@ impl<'a> Lexer<'a> {
         let part = Part { range: self.at..end, is_interpolated };
         match self.pieces.last_mut().filter(|_| self.joins) {
             Some(piece) => piece.parts.push(part),
-            None => self.pieces.push(Piece { parts: vec![part] }),
+            None => self.pieces.push(Piece::of(vec![part])),
         }
         self.joins = true;
         self.at = self.text.len().min(end + closing.len());

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use crate::file::{File, Files, Text};
 use crate::pattern::{self, Occurrence, Origin, Subject};
-use crate::pieces::Piece;
 use crate::search::{Candidate, Evidence, Search};
 
 /// For one program.
@@ -96,9 +95,7 @@ fn match_file(file: &File, candidate: &Candidate, subject: &Subject) -> Vec<Vec<
     let may_hold_kernels = || ["kernel", "global", "KERNEL"].iter().any(|word| text.contains(word));
     let is_worth_lexing = candidate.evidence != Evidence::Nearby || may_hold_kernels();
     let literals = if is_worth_lexing { file.literals() } else { &[] };
-    // A host file is no program, and squeezing it would only take time.
-    let whole = if file.is_python() { Piece::default() } else { Piece::whole(text) };
-    [&whole]
+    [&file.whole]
         .into_iter()
         .chain(literals)
         .map(|piece| pattern::occurrences(text, piece, subject))

@@ -17,6 +17,6 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let file = LaunchFile::read(&arguments.file)?;
     Ok(match clscope_launch_file::run(&file, &arguments.library, arguments.global_mem)? {
         Outcome::Ran => 0,
-        Outcome::NotBuilt => crate::FAILED,
+        Outcome::Failed => crate::FAILED,
     })
 }
