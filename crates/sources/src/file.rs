@@ -47,6 +47,7 @@ pub struct File {
     pub path: PathBuf,
     pub text: Text,
     pub whole: Piece,
+    pub may_hold_kernels: bool,
     literals: OnceCell<Vec<Piece>>,
 }
 
@@ -99,7 +100,15 @@ impl Files {
                 fs::read(path).ok().filter(|bytes| !bytes[..bytes.len().min(64)].contains(&0))?;
             let text = Text::new(&String::from_utf8_lossy(&bytes));
             let whole = Piece::whole(&text.all);
-            Some(Rc::new(File { path: path.clone(), text, whole, literals: OnceCell::new() }))
+            let may_hold_kernels =
+                ["kernel", "global", "KERNEL"].iter().any(|word| text.all.contains(word));
+            Some(Rc::new(File {
+                path: path.clone(),
+                text,
+                whole,
+                may_hold_kernels,
+                literals: OnceCell::new(),
+            }))
         };
         self.texts.entry(path.canonicalize().ok()?).or_insert_with_key(read).clone()
     }

@@ -80,10 +80,11 @@ impl Sources {
         };
         let program = self.programs.get_mut(&key).expect("the key was just found");
         let alike = Process { id: 0, mpi_rank: None, ..process.clone() };
+        let number = self.searches.len();
         let search = self.searches.entry(alike).or_insert_with(|| {
             let (folder, arguments) = (self.folder.clone(), self.command_line.clone());
             let launcher = Process { folder, arguments, ..Process::default() };
-            Search::new(vec![launcher, process.clone()], self.known_files.clone())
+            Search::new(number, vec![launcher, process.clone()], self.known_files.clone())
         });
         let found = program.find(line, column, search, &mut self.files);
         let mut places: Vec<_> = found.iter().map(|found| self.place(found)).collect();

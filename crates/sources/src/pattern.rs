@@ -42,6 +42,8 @@ impl Squeezed {
 /// The text of a program, ready for matching.
 pub struct Subject {
     pub squeezed: Squeezed,
+    /// The outermost pairs of braces, in order.
+    pub outer_blocks: Vec<Range<usize>>,
     words: HashSet<String>,
     /// What the host code replaces, and so is not in the text.
     placeholders: Vec<String>,
@@ -51,7 +53,16 @@ impl Subject {
     pub fn new(text: &str) -> Subject {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let words = words.map(String::from).collect();
-        Subject { squeezed: Squeezed::new(text), words, placeholders: Vec::new() }
+        let squeezed = Squeezed::new(text);
+        let (mut outer_blocks, mut open) = (Vec::new(), Vec::new());
+        for (at, brace) in squeezed.text.match_indices(['{', '}']) {
+            match brace {
+                "{" => open.push(at),
+                _ => outer_blocks
+                    .extend(open.pop().filter(|_| open.is_empty()).map(|start| start..at + 1)),
+            }
+        }
+        Subject { squeezed, outer_blocks, words, placeholders: Vec::new() }
     }
 
     pub fn set_placeholders(&mut self, text: &str, replaced: &[String]) {

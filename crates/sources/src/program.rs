@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use crate::file::{File, Files, Text};
-use crate::pattern::{self, Occurrence, Origin, Subject};
-use crate::search::{Candidate, Evidence, Search};
+use crate::pattern::{self, Occurrence, Origin, Squeezed, Subject};
+use crate::search::{Candidate, Evidence, Search, Stage};
 
 /// For one program.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -21,9 +21,20 @@ const MAX_FILLING: usize = 40;
 pub struct Program {
     pub text: Text,
     subject: Option<Subject>,
-    /// For each file, the occurrences of each of its pieces, in order. The whole file is first.
-    matches: HashMap<Candidate, Vec<Vec<Occurrence>>>,
+    /// None for a file with nothing of this program in it.
+    by_file: HashMap<Candidate, Option<Rc<Matches>>>,
+    /// By the number of a search and its stage.
+    by_stage: HashMap<(usize, Stage), Vec<Rc<Matches>>>,
     spent: Duration,
+}
+
+/// Where the pieces of one file are in the program.
+struct Matches {
+    file: Rc<File>,
+    evidence: Evidence,
+    /// In the file's order, after the whole file.
+    pieces: Vec<Vec<Occurrence>>,
+    is_verbatim: bool,
 }
 
 pub struct Found {
@@ -44,8 +55,8 @@ struct Score {
 
 impl Program {
     pub fn new(text: &str) -> Program {
-        let (text, matches) = (Text::new(text), HashMap::new());
-        Program { text, subject: None, matches, spent: Duration::ZERO }
+        let (by_file, by_stage) = Default::default();
+        Program { text: Text::new(text), subject: None, by_file, by_stage, spent: Duration::ZERO }
     }
 
     /// The best matches. More than one is a tie.
@@ -56,50 +67,62 @@ impl Program {
         search: &mut Search,
         files: &mut Files,
     ) -> Vec<Found> {
-        let Some(offset) = self.text.offset(line, column) else { return Vec::new() };
         let subject = self.subject.get_or_insert_with(|| Subject::new(&self.text.all));
-        let offsets = &subject.squeezed.offsets;
-        let mut index = offsets.partition_point(|&kept| (kept as usize) < offset);
-        // A compiler may point just past the end of a line.
-        if offsets.get(index).is_none_or(|&kept| self.text.position(kept as usize).0 != line) {
-            index = index.saturating_sub(1);
-        }
-
-        let started = Instant::now();
+        let Some(query) = Query::new(&self.text, subject, line, column) else { return Vec::new() };
         let mut all = Vec::new();
         for stage in Search::STAGES {
-            let candidates = search.candidates(stage, files);
-            subject.set_placeholders(&self.text.all, &search.replaced);
-            let query = Query::new(&self.text.all, subject, index);
-            for candidate in candidates.iter() {
-                let is_late = self.spent + started.elapsed() > TIME_LIMIT;
-                if is_late && !self.matches.contains_key(candidate) {
-                    continue;
-                }
-                let Some(file) = files.get(&candidate.path) else { continue };
-                let matches = self.matches.entry(candidate.clone());
-                let matches = matches.or_insert_with(|| match_file(&file, candidate, subject));
-                query.score(&file, candidate.evidence, matches, &mut all);
+            let key = (search.number, stage);
+            if !self.by_stage.contains_key(&key) {
+                let candidates = search.candidates(stage, files);
+                let matches = self.match_files(&candidates, &search.replaced, files);
+                self.by_stage.insert(key, matches);
             }
+            let squeezed = self.subject.as_ref().map_or("", |subject| &subject.squeezed.text);
+            self.by_stage[&key].iter().for_each(|matches| query.score(squeezed, matches, &mut all));
             if all.iter().any(|(score, _)| score.covers_function) {
                 break;
             }
         }
-        self.spent += started.elapsed();
         best(all)
+    }
+
+    fn match_files(
+        &mut self,
+        candidates: &[Candidate],
+        replaced: &[String],
+        files: &mut Files,
+    ) -> Vec<Rc<Matches>> {
+        let (started, text) = (Instant::now(), &self.text.all);
+        let subject = self.subject.get_or_insert_with(|| Subject::new(text));
+        subject.set_placeholders(text, replaced);
+        let matches = candidates.iter().filter_map(|candidate| {
+            let is_in_time = self.spent + started.elapsed() < TIME_LIMIT;
+            let find = || {
+                let file = is_in_time.then(|| files.get(&candidate.path))??;
+                match_file(file, candidate.evidence, text, subject)
+            };
+            self.by_file.entry(candidate.clone()).or_insert_with(find).clone()
+        });
+        let matches = matches.collect();
+        self.spent += started.elapsed();
+        matches
     }
 }
 
-fn match_file(file: &File, candidate: &Candidate, subject: &Subject) -> Vec<Vec<Occurrence>> {
+fn match_file(
+    file: Rc<File>,
+    evidence: Evidence,
+    program: &str,
+    subject: &Subject,
+) -> Option<Rc<Matches>> {
     let text = &file.text.all;
-    let may_hold_kernels = || ["kernel", "global", "KERNEL"].iter().any(|word| text.contains(word));
-    let is_worth_lexing = candidate.evidence != Evidence::Nearby || may_hold_kernels();
-    let literals = if is_worth_lexing { file.literals() } else { &[] };
-    [&file.whole]
-        .into_iter()
-        .chain(literals)
-        .map(|piece| pattern::occurrences(text, piece, subject))
-        .collect()
+    let literals =
+        if evidence != Evidence::Nearby || file.may_hold_kernels { file.literals() } else { &[] };
+    let pieces = [&file.whole].into_iter().chain(literals);
+    let pieces: Vec<_> = pieces.map(|piece| pattern::occurrences(text, piece, subject)).collect();
+    let is_verbatim = !pieces[0].is_empty() && program.contains(text);
+    let has_any = pieces.iter().any(|found| !found.is_empty());
+    has_any.then(|| Rc::new(Matches { file, evidence, pieces, is_verbatim }))
 }
 
 fn best(mut all: Vec<(Score, Found)>) -> Vec<Found> {
@@ -121,38 +144,35 @@ fn best(mut all: Vec<(Score, Found)>) -> Vec<Found> {
     best
 }
 
-struct Query<'a> {
-    text: &'a str,
-    squeezed: &'a str,
+/// A place in the squeezed program.
+struct Query {
     index: usize,
-    /// The outermost braces around the index.
+    /// As much of it as is on the line.
+    statement: Range<usize>,
+    /// The outermost braces around it.
     function: Range<usize>,
 }
 
-impl<'a> Query<'a> {
-    fn new(text: &'a str, subject: &'a Subject, index: usize) -> Query<'a> {
-        let squeezed = &subject.squeezed.text;
-        let (mut function, mut depth, mut start) = (index..index + 1, 0u32, 0);
-        for (at, brace) in squeezed.match_indices(['{', '}']) {
-            if depth == 0 && at > index {
-                break;
-            }
-            start = if depth == 0 { at } else { start };
-            depth = if brace == "{" { depth + 1 } else { depth.saturating_sub(1) };
-            if depth == 0 && at >= index {
-                function = start..at + 1;
-            }
-        }
-        Query { text, squeezed, index, function }
+impl Query {
+    fn new(text: &Text, subject: &Subject, line: u32, column: u32) -> Option<Query> {
+        let Squeezed { text: squeezed, offsets } = &subject.squeezed;
+        let index_of = |offset| offsets.partition_point(|&kept| (kept as usize) < offset);
+        let start = index_of(text.offset(line, 1)?);
+        let end = text.offset(line.saturating_add(1), 1).map_or(offsets.len(), index_of);
+        // A compiler may point just past the end of a line.
+        let index = index_of(text.offset(line, column)?).min(end.checked_sub(1)?);
+        let start = start.min(index);
+        const ENDS: [char; 3] = [';', '{', '}'];
+        let first = squeezed[start..index].rfind(ENDS).map_or(start, |at| start + at + 1);
+        let last = squeezed[index..end].find(ENDS).map_or(end, |at| index + at);
+        let blocks = &subject.outer_blocks;
+        let block = blocks.get(blocks.partition_point(|block| block.end <= index));
+        let function = block.filter(|block| block.contains(&index)).cloned();
+        Some(Query { index, function: function.unwrap_or(first..last), statement: first..last })
     }
 
-    fn score(
-        &self,
-        file: &Rc<File>,
-        evidence: Evidence,
-        pieces: &[Vec<Occurrence>],
-        all: &mut Vec<(Score, Found)>,
-    ) {
+    fn score(&self, squeezed: &str, matches: &Matches, all: &mut Vec<(Score, Found)>) {
+        let Matches { file, evidence, pieces, is_verbatim } = matches;
         for (piece, occurrences) in pieces.iter().enumerate() {
             for occurrence in occurrences.iter().filter(|found| found.span().contains(&self.index))
             {
@@ -161,13 +181,15 @@ impl<'a> Query<'a> {
                     true => (occurrence.span(), occurrence.fixed_bytes()),
                     false => with_neighbours(occurrence, &pieces[1..piece], &pieces[piece + 1..]),
                 };
-                let covers_function =
-                    span.start <= self.function.start && self.function.end <= span.end;
-                let is_credible = covers_function || is_whole_file || evidence != Evidence::Nearby;
+                let covers = |part: &Range<usize>| span.start <= part.start && part.end <= span.end;
+                let covers_function = covers(&self.function);
+                let is_credible = covers_function
+                    || is_whole_file
+                    || *evidence != Evidence::Nearby && covers(&self.statement);
                 let (is_fixed_text, offset) = match occurrence.origin(self.index) {
                     Origin::Fixed(offset) => (true, offset),
                     Origin::Hole(before, filling) => {
-                        if filling.len() > MAX_FILLING || self.squeezed[filling].contains(';') {
+                        if filling.len() > MAX_FILLING || squeezed[filling].contains(';') {
                             continue;
                         }
                         let after = &file.text.all[before + 1..];
@@ -175,7 +197,7 @@ impl<'a> Query<'a> {
                     }
                 };
                 if is_credible && support >= MIN_SUPPORT {
-                    let is_verbatim = is_whole_file && self.text.contains(&file.text.all);
+                    let (evidence, is_verbatim) = (*evidence, is_whole_file && *is_verbatim);
                     let score =
                         Score { is_fixed_text, covers_function, evidence, support, is_verbatim };
                     all.push((score, Found { file: file.clone(), offset }));

@@ -93,6 +93,7 @@ fn near_copies_are_not_named() {
         assert_eq!(locate(&[main, ("old.cl", &other), ("k.cl", KERNEL)], KERNEL), "k.cl:3");
         assert_eq!(locate(&[("s.py", &format!("'''{other}'''"))], KERNEL), "<source 1>:3");
     }
+    assert_eq!(locate(&[("s.py", "words = ['a[i + 1] =']")], KERNEL), "<source 1>:3");
     let shifted = format!("\n\n{KERNEL}");
     assert_eq!(locate(&[main, ("old.cl", &shifted), ("k.cl", KERNEL)], KERNEL), "k.cl:3");
 }

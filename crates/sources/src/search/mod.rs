@@ -28,6 +28,7 @@ const SKIPPED_FOLDERS: [&str; 5] =
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Evidence {
+    /// It is near the program, or somewhere in a package that the program imports.
     Nearby,
     /// The program has its name, but not its folder.
     Mentioned,
@@ -53,6 +54,8 @@ pub enum Stage {
 
 #[derive(Default)]
 pub struct Search {
+    /// It tells this search from the run's others.
+    pub number: usize,
     processes: Vec<Process>,
     known_files: Vec<PathBuf>,
     stages: HashMap<Stage, Rc<[Candidate]>>,
@@ -69,8 +72,8 @@ impl Search {
         [Stage::Arguments, Stage::Binaries, Stage::Nearby, Stage::InstalledPackages];
 
     /// The last process is the one that built the program. Known files are all that it read.
-    pub fn new(processes: Vec<Process>, known_files: Vec<PathBuf>) -> Search {
-        Search { processes, known_files, ..Search::default() }
+    pub fn new(number: usize, processes: Vec<Process>, known_files: Vec<PathBuf>) -> Search {
+        Search { number, processes, known_files, ..Search::default() }
     }
 
     /// The stages must be asked for in order.
@@ -169,7 +172,8 @@ impl Search {
             let Some(file) = files.get(&path) else { continue };
             let (text, folder) = (&file.text.all, file.path.parent().unwrap_or(&file.path));
             bytes += text.len();
-            candidates.push(Candidate { path: file.path.clone(), evidence: Evidence::Named });
+            let evidence = if enters_packages { Evidence::Nearby } else { Evidence::Named };
+            candidates.push(Candidate { path: file.path.clone(), evidence });
             if !enters_packages {
                 self.roots.push(folder.to_owned());
                 self.replaced.extend(file.replaced().map(String::from));
