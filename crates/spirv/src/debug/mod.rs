@@ -91,6 +91,12 @@ impl<'a> Record<'a> {
     }
 }
 
+/// DPC++ names a kernel's function object after its class, if that has a name.
+fn is_function_object(variable: Record) -> bool {
+    let class = || variable.record(1).and_then(scopes::behind_template)?.text(0).split('<').next();
+    variable.text(0) == "__SYCLKernel" || Some(variable.text(0)) == class()
+}
+
 pub struct DebugReader<'a> {
     object: &'a Object<'a>,
     libraries: files::Libraries,
@@ -141,7 +147,7 @@ impl<'a> DebugReader<'a> {
                     reader.literal_arguments |= record.operands[7] == 1;
                     reader.arguments.entry(record.operands[5]).or_default().push(id);
                 }
-                code::LOCAL_VARIABLE if record.text(0) == "__SYCLKernel" => {
+                code::LOCAL_VARIABLE if is_function_object(record) => {
                     let function = match record.record(5) {
                         Some(block) if block.code == code::BLOCK => block.id(3),
                         Some(block) if block.code == code::DISCRIMINATOR => block.id(2),

@@ -19,6 +19,21 @@ pub struct LaneAccesses<'a> {
     insertions: FxHashMap<Id, Inst<'a>>,
 }
 
+/// An instruction's words, without the literals that could pass for ids.
+fn ids(inst: Inst<'_>) -> &[Id] {
+    use Code::*;
+    let count = match inst.op {
+        ExtInst => return inst.rest(4),
+        Line | LoopMerge | SelectionMerge | Variable => 0,
+        LifetimeStart | LifetimeStop | Switch | BranchConditional => 1,
+        Store | CopyMemory => 2,
+        Load | CopyMemorySized | CompositeExtract => 3,
+        CompositeInsert | VectorShuffle => 4,
+        _ => return inst.words,
+    };
+    inst.words.get(..count).unwrap_or_default()
+}
+
 impl<'a> LaneAccesses<'a> {
     pub fn find(&mut self, body: &[Inst<'a>]) {
         let picks_lanes = |inst: &Inst| {
@@ -32,13 +47,7 @@ impl<'a> LaneAccesses<'a> {
         }
         let mut mentions = FxHashMap::<Id, u32>::default();
         for inst in body {
-            let ids = match inst.op {
-                Code::Line => &[],
-                Code::Load => inst.words.get(..3).unwrap_or_default(),
-                Code::Store => inst.words.get(..2).unwrap_or_default(),
-                _ => inst.words,
-            };
-            ids.iter().for_each(|&id| *mentions.entry(id).or_default() += 1);
+            ids(*inst).iter().for_each(|&id| *mentions.entry(id).or_default() += 1);
         }
         let is_used_once = |id| mentions.get(&id) == Some(&2);
         let (mut loads, mut insertions) = (FxHashMap::default(), FxHashMap::default());
