@@ -67,6 +67,10 @@ fn function_to_hide(line: &str) -> Option<&str> {
         return None;
     }
     let symbol = leading_name(rest.split_once('@')?.1);
+    // llvm-spirv would drop it.
+    if symbol == "llvm.trap" {
+        return Some(symbol);
+    }
     let mangled = symbol.strip_prefix("_Z")?;
     let digits = mangled.bytes().take_while(u8::is_ascii_digit).count();
     let name = || mangled[digits..].get(..mangled[..digits].parse().ok()?);

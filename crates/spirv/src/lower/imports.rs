@@ -46,7 +46,7 @@ impl<'a> Lower<'_, 'a> {
                 let condition = self.pointer(args.word(0)?)?;
                 self.b.effect(Op::AssertionFailed, &[condition]);
             }
-            "llvm.trap" | "llvm.debugtrap" => self.trap(),
+            "llvm.trap" | "clscope.llvm.trap" => self.trap(),
             "clscope.division_by_zero" => {
                 let always = self.b.boolean(true);
                 self.b.effect(Op::Check(Fault::DivisionByZero), &[always]);
