@@ -64,10 +64,11 @@ class Pattern:
         place = (
             f"({space} {'atomic_uint' if kind == 'atomic' else TYPES[size]} *)({memory} + {offset})"
         )
+        relaxed = f"memory_order_relaxed, memory_scope_{scope}"
         code = {
             "read": f"sum += *{place};",
             "write": f"*{place} = ({TYPES[size]}){value * 0x01010101}u;",
-            "atomic": f"atomic_fetch_add_explicit({place}, 3, memory_order_relaxed, memory_scope_{scope});",
+            "atomic": f"atomic_fetch_add_explicit({place}, 3, {relaxed});",
         }[kind]
         self.lines.append(f"if ({' || '.join(f'id == {item}' for item in items)}) {code}")
         for item in items:
@@ -122,7 +123,8 @@ class Pattern:
 
     def source(self, name):
         body = "\n    ".join(self.lines)
-        return f"""kernel void {name}(global uchar *g, global atomic_int *flags, global uint *out) {{
+        return f"""kernel void {name}(global uchar *g, global atomic_int *flags,
+        global uint *out) {{
     local uchar l[{BYTES}] __attribute__((aligned(4)));
     uint id = get_global_id(0), sum = 0;
     if (get_local_id(0) == 0) for (int i = 0; i < {BYTES // 4}; i++) ((local uint *)l)[i] = 0;

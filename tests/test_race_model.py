@@ -11,7 +11,8 @@ import numpy as np, pyopencl as cl
 context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
 queue = cl.CommandQueue(context)
 for kernel in cl.Program(context, open("patterns.cl").read()).build("-cl-std=CL2.0").all_kernels():
-    zeros = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(64, np.int32)) for _ in range(3)]
+    data = np.zeros((3, 64), np.int32)
+    zeros = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=row) for row in data]
     kernel(queue, ({len(race_model.ITEMS)},), ({race_model.GROUP_SIZE},), *zeros).wait()
 """
 

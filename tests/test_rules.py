@@ -71,7 +71,8 @@ def test_each_kernel_gets_its_verdict(check, write, file, flags):
     ],
 )
 def test_a_bug_in_many_work_items_is_counted_exactly(check, launch_file, statement, kind, count):
-    source = f"kernel void k(global int *in, global int *out) {{ int i = get_global_id(0); {statement} }}"
+    body = f"int i = get_global_id(0); {statement}"
+    source = f"kernel void k(global int *in, global int *out) {{ {body} }}"
     buffers = ["<size=400000 fill=1>"] * 2
     result = check(launch_file(source, *buffers, size=100000, group=100))
     assert [(finding["kind"], finding["count"]) for finding in result.findings] == [(kind, count)]
