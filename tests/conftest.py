@@ -135,6 +135,21 @@ def sycl_env(icpx):
 
 
 @pytest.fixture(scope="session")
+def pocl(tmp_path_factory):
+    """The environment in which PoCL is the only real platform."""
+    folder = tmp_path_factory.mktemp("vendors")
+    shutil.copy("/etc/OpenCL/vendors/pocl.icd", folder)
+    return {"OCL_ICD_VENDORS": f"{folder}/", "OCL_ICD_FILENAMES": ""}
+
+
+@pytest.fixture(scope="session")
+def intel_cpu(icpx, sycl_env):
+    """The same for the CPU runtime that comes with DPC++."""
+    folder = icpx.parents[1] / "etc/OpenCL/vendors"
+    return sycl_env | {"OCL_ICD_VENDORS": f"{folder}/", "OCL_ICD_FILENAMES": ""}
+
+
+@pytest.fixture(scope="session")
 def build_sycl(icpx, tmp_path_factory):
     """build_sycl(source, *flags) compiles a SYCL program, once. That takes about ten seconds."""
     built = {}

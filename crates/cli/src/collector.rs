@@ -8,6 +8,7 @@ use clscope_launcher::{ConnectionId, Ending, Observer};
 use clscope_report::{Event, Finding, Identity, Process, Settings, Site, Snapshot};
 use clscope_sources::{Sources, is_stand_in};
 
+use crate::profile::Unlocated;
 use crate::report::{Entry, Excerpt, Reporter, Unfinished};
 use crate::sycl_targets;
 use crate::target::Target;
@@ -23,6 +24,7 @@ pub struct Collector<'a> {
     clients: HashMap<ConnectionId, Client>,
     /// The long launches that are running, and when each was first heard of.
     launches: BTreeMap<ConnectionId, (Snapshot, Instant)>,
+    profiles: Unlocated,
     failed_builds: usize,
     has_launches: bool,
     is_launch_file: bool,
@@ -47,16 +49,20 @@ impl<'a> Collector<'a> {
         if let Target::LaunchFile { kernel_file, .. } = target {
             sources.add_file(kernel_file);
         }
+        if let Target::Capture { sources: files, .. } = target {
+            files.iter().for_each(|file| sources.add_file(file));
+        }
         Ok(Collector {
             reporter,
             settings,
             sources,
             clients: HashMap::new(),
             launches: BTreeMap::new(),
+            profiles: Unlocated::default(),
             failed_builds: 0,
             has_launches: false,
             program: target.words().into_iter().next(),
-            is_launch_file: matches!(target, Target::LaunchFile { .. }),
+            is_launch_file: !matches!(target, Target::Program { .. }),
         })
     }
 
@@ -76,6 +82,7 @@ impl<'a> Collector<'a> {
         {
             self.reporter.fail(advice);
         }
+        self.reporter.profile = self.profiles.locate(&mut self.sources);
         let report = &mut self.reporter.report;
         report.ending = ending;
         // Its host program is ours, and has said what went wrong.
@@ -83,7 +90,7 @@ impl<'a> Collector<'a> {
             && matches!(ending, Ending::Exited(1..))
             && report.failures.is_empty()
         {
-            report.failures.insert("the launch file could not be run".into());
+            report.failures.insert("the launch could not be run".into());
         }
     }
 
@@ -128,6 +135,9 @@ impl Observer for Collector<'_> {
                 }
             }
             Event::Finding(finding) => self.add_finding(from, finding),
+            Event::Profile(profile) if self.settings.selects(&profile.kernel) => {
+                self.profiles.add(&self.clients.entry(from).or_default().process, profile);
+            }
             Event::Profile(_) => {}
             Event::Snapshot(snapshot) => {
                 let since = self.launches.get(&from).map_or_else(Instant::now, |launch| launch.1);

@@ -3,12 +3,15 @@
 mod collector;
 mod commands;
 mod debug;
+mod interposed;
 mod library;
 mod options;
+mod profile;
 mod render;
 mod report;
 mod sycl_targets;
 mod target;
+mod trace;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -42,11 +45,11 @@ fn main() -> ExitCode {
 fn parse(mut arguments: Vec<OsString>) -> Cli {
     commands::debug::respell(&mut arguments);
     let mut matches = Cli::command().get_matches_from(&arguments);
-    // A launch file takes no arguments of its own, so what follows it is for us.
+    // A launch file or a capture takes no arguments of its own, so what follows it is for us.
     let target =
         matches.subcommand().and_then(|(_, sub)| sub.try_get_many::<OsString>("target").ok()?);
     let target: Vec<_> = target.into_iter().flatten().collect();
-    if target.len() > 1 && target::is_launch_file(Path::new(target[0])) {
+    if target.len() > 1 && target::takes_no_arguments(Path::new(target[0])) {
         let start = arguments.len() - target.len();
         arguments[start..].rotate_left(1);
         matches = Cli::command().get_matches_from(&arguments);

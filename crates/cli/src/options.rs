@@ -7,6 +7,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use clscope_report::{Kind, Limits, Settings};
 
+const USUAL_MAX_ERRORS: usize = 50;
+
 /// How to run a target on the virtual device.
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
@@ -74,7 +76,7 @@ pub struct ReportOptions {
     #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind(), hide_possible_values = true)]
     pub skip: Vec<Kind>,
     /// Print at most this many findings; files get them all
-    #[arg(long, value_name = "N", default_value_t = 50)]
+    #[arg(long, value_name = "N", default_value_t = USUAL_MAX_ERRORS)]
     pub max_errors: usize,
     /// Leave out the findings that this file lists; may be repeated
     #[arg(long, value_name = "FILE")]
@@ -82,6 +84,13 @@ pub struct ReportOptions {
     /// Add this run's findings to a suppressions file
     #[arg(long, value_name = "FILE")]
     pub gen_suppressions: Option<PathBuf>,
+}
+
+impl ReportOptions {
+    /// For a command that shows findings and has no flags for them.
+    pub fn usual() -> ReportOptions {
+        ReportOptions { max_errors: USUAL_MAX_ERRORS, ..ReportOptions::default() }
+    }
 }
 
 impl RunOptions {

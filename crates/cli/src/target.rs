@@ -1,34 +1,61 @@
-//! What a command runs: a program or a launch file.
+//! What a command runs: a program, a launch file or a capture.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
+use clscope_capture::Capture;
 use clscope_launch_file::LaunchFile;
 
-use crate::commands::RUN_LAUNCH_FILE;
+use crate::commands::{RUN_CAPTURE, RUN_LAUNCH_FILE};
 
 #[derive(clap::Args)]
 pub struct TargetArguments {
-    /// A program with its arguments, or a launch file (NAME.sim)
+    /// A program with its arguments, a launch file (NAME.sim), or a capture's folder
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     pub target: Vec<OsString>,
 }
 
 pub enum Target {
-    Program { program: OsString, arguments: Vec<OsString> },
-    LaunchFile { path: PathBuf, kernel_file: PathBuf, lists_global_memory: bool },
+    Program {
+        program: OsString,
+        arguments: Vec<OsString>,
+    },
+    LaunchFile {
+        path: PathBuf,
+        kernel_file: PathBuf,
+        lists_global_memory: bool,
+    },
+    /// `request` is what `replay` asks of the host.
+    Capture {
+        folder: PathBuf,
+        sources: Vec<PathBuf>,
+        request: Option<String>,
+    },
 }
 
 pub fn is_launch_file(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sim"))
 }
 
+/// A folder may have the name of a program on the path, such as `make`.
+fn is_capture(path: &Path) -> bool {
+    path.is_dir()
+        && (which::which(path).is_err() || path.join(clscope_capture::Manifest::NAME).exists())
+}
+
+pub fn takes_no_arguments(path: &Path) -> bool {
+    is_launch_file(path) || is_capture(path)
+}
+
 impl TargetArguments {
     pub fn resolve(&self) -> Result<Target> {
         let first = Path::new(&self.target[0]);
-        if !is_launch_file(first) {
+        if is_capture(first) {
+            ensure!(self.target.len() == 1, "a capture takes no arguments, and one runs at a time");
+            return Target::capture(first, None);
+        } else if !is_launch_file(first) {
             return Target::program(&self.target);
         }
         ensure!(self.target.len() == 1, "a launch file takes no arguments, and one runs at a time");
@@ -44,7 +71,7 @@ impl Target {
         }
         let (path, name) = (Path::new(program), program.display());
         match path.extension().unwrap_or_default().to_str() {
-            _ if path.is_dir() => bail!("`{name}` is a folder, not a program or a launch file"),
+            _ if path.is_dir() => bail!("`{name}` is a folder, not a program"),
             _ if !path.exists() => bail!("cannot run `{name}`: there is no such program"),
             Some("py") => bail!("`{name}` needs its interpreter: use `python3 {name}`"),
             Some("cl" | "clcpp" | "spv") => {
@@ -62,6 +89,12 @@ impl Target {
     pub fn launch_file(path: &Path, lists_global_memory: bool) -> Result<Target> {
         let kernel_file = LaunchFile::read(path)?.program()?;
         Ok(Target::LaunchFile { path: path.to_owned(), kernel_file, lists_global_memory })
+    }
+
+    pub fn capture(folder: &Path, request: Option<String>) -> Result<Target> {
+        let capture = Capture::open(folder)?;
+        capture.verify()?;
+        Ok(Target::Capture { folder: folder.to_owned(), sources: capture.sources(), request })
     }
 
     /// The command line, as the user gave it.
@@ -84,6 +117,10 @@ impl Target {
                 std::os::unix::process::CommandExt::arg0(&mut command, "clscope");
                 command.arg(RUN_LAUNCH_FILE).args(lists_global_memory.then_some("--global-mem"));
                 command.arg("--").args([library, path]);
+            }
+            Target::Capture { folder, request, .. } => {
+                command = Command::new(std::env::current_exe()?);
+                command.args([RUN_CAPTURE, "--"]).args([library, folder]).args(request);
             }
         }
         Ok(command)

@@ -26,7 +26,7 @@ const SET: [(&str, &str); 5] = [
 ];
 /// These add or choose other platforms.
 const REMOVE: [&str; 4] =
-    ["OCL_ICD_FILENAMES", "OCL_ICD_DEFAULT_PLATFORM", "OPENCL_VENDOR_PATH", "SYCL_DEVICE_FILTER"];
+    ["CLSCOPE_INTERPOSE", "OCL_ICD_DEFAULT_PLATFORM", "OPENCL_VENDOR_PATH", "SYCL_DEVICE_FILTER"];
 
 /// A private folder with the run's `.icd` file and socket. Dropping it removes them.
 pub struct RunFolder(TempDir);
@@ -52,9 +52,15 @@ impl RunFolder {
         self.0.path().join("events")
     }
 
-    pub fn select_device(&self, command: &mut Command, settings: &Settings) -> Result<()> {
+    /// Makes the library the only one that a loader finds.
+    pub fn select_library(&self, command: &mut Command) {
         // Some loaders put no slash between the folder and the file's name.
         command.env("OCL_ICD_VENDORS", self.0.path().join(""));
+        command.env_remove("OCL_ICD_FILENAMES");
+    }
+
+    pub fn select_device(&self, command: &mut Command, settings: &Settings) -> Result<()> {
+        self.select_library(command);
         command.env(Settings::VARIABLE, serde_json::to_string(settings)?);
         command.envs(SET);
         for name in REMOVE {

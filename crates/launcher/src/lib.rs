@@ -74,9 +74,29 @@ pub fn run(
     observer: &mut dyn Observer,
 ) -> Result<Ending> {
     let folder = RunFolder::new(library)?;
-    let mut listener = Listener::bind(&folder.socket()).context("cannot listen for findings")?;
     let settings = Settings { socket: Some(folder.socket()), ..settings.clone() };
     folder.select_device(&mut command, &settings)?;
+    supervise(command, &folder, timeout, observer)
+}
+
+/// As [`run`], for a library that hands on the real drivers' platforms.
+pub fn run_on_real_devices(
+    mut command: Command,
+    library: &Path,
+    observer: &mut dyn Observer,
+) -> Result<Ending> {
+    let folder = RunFolder::new(library)?;
+    folder.select_library(&mut command);
+    supervise(command, &folder, None, observer)
+}
+
+fn supervise(
+    mut command: Command,
+    folder: &RunFolder,
+    timeout: Option<Duration>,
+    observer: &mut dyn Observer,
+) -> Result<Ending> {
+    let mut listener = Listener::bind(&folder.socket()).context("cannot listen for findings")?;
     let mut signals = Signals::catch()?;
     let mut family = Family::start(&mut command)
         .with_context(|| format!("cannot run `{}`", command.get_program().display()))?;

@@ -88,7 +88,7 @@ counts! {
 
 impl Profile {
     /// Adds more launches of the same code.
-    pub(crate) fn absorb(&mut self, other: &Profile) {
+    pub fn absorb(&mut self, other: &Profile) {
         self.launches += other.launches;
         self.work_items += other.work_items;
         self.is_approximate |= other.is_approximate;

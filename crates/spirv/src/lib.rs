@@ -18,6 +18,7 @@ mod types;
 use clscope_ir::Module;
 
 use crate::object::Object;
+pub use names::kernel as kernel_name;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {

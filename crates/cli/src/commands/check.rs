@@ -55,8 +55,8 @@ pub fn check(
     timeout: Option<Duration>,
     reporter: &mut Reporter,
 ) -> Result<()> {
-    // A launch file has no host code to say why a call failed.
-    settings.check_api |= matches!(target, Target::LaunchFile { .. });
+    // A launch file or a capture has no host code to say why a call failed.
+    settings.check_api |= !matches!(target, Target::Program { .. });
     let library = library::find()?;
     let mut collector = Collector::new(target, &settings, reporter)?;
     let command = target.command(&library)?;

@@ -1,5 +1,6 @@
 //! One module for each subcommand. Each returns its exit status.
 
+mod capture;
 mod check;
 pub mod debug;
 mod doctor;
@@ -7,11 +8,15 @@ mod host;
 mod launch_file;
 mod manual;
 pub mod oclgrind;
+mod profile;
+mod replay;
 mod report;
+mod trace;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
+pub const RUN_CAPTURE: &str = "run-capture";
 pub const RUN_LAUNCH_FILE: &str = "run-launch-file";
 
 #[derive(Parser)]
@@ -32,6 +37,14 @@ pub enum Command {
     Dap,
     /// Run a command with kernels as plain machine code, for gdb, Valgrind and perf
     Host(host::Arguments),
+    /// Count, line by line, what would cost time on a GPU
+    Profile(profile::Arguments),
+    /// Time every command that a program gives its real device
+    Trace(trace::Arguments),
+    /// Record launches on the real device, as a target for the other commands
+    Capture(capture::Arguments),
+    /// Run a capture on the virtual device, and show where the results differ
+    Replay(replay::Arguments),
     /// Merge and show the results that `check --json` wrote
     Report(report::Arguments),
     /// List compilers, loaders and devices, and say what is missing
@@ -40,6 +53,8 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Write the man pages into a folder
     Man { folder: std::path::PathBuf },
+    #[command(name = RUN_CAPTURE, hide = true)]
+    RunCapture(replay::HostArguments),
     #[command(name = RUN_LAUNCH_FILE, hide = true)]
     RunLaunchFile(launch_file::Arguments),
 }
@@ -51,6 +66,11 @@ impl Command {
             Command::Debug(arguments) => debug::run(arguments),
             Command::Dap => crate::debug::dap::serve(),
             Command::Host(arguments) => host::run(arguments),
+            Command::Profile(arguments) => profile::run(arguments),
+            Command::Trace(arguments) => trace::run(arguments),
+            Command::Capture(arguments) => capture::run(arguments),
+            Command::Replay(arguments) => replay::run(arguments),
+            Command::RunCapture(arguments) => replay::host(arguments),
             Command::Report(arguments) => report::run(arguments),
             Command::Doctor => doctor::run(),
             Command::Completions { shell } => manual::completions(shell),

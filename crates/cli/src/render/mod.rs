@@ -3,6 +3,7 @@
 mod finding;
 mod span;
 mod summary;
+pub mod table;
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
@@ -47,6 +48,11 @@ impl Console {
     pub fn note(&mut self, text: &str) {
         let bold = Style::new().bold();
         self.print(&format!("{bold}clscope:{bold:#} {text}"));
+    }
+
+    /// Whole lines, as they are.
+    pub fn text(&mut self, lines: &str) {
+        lines.strip_suffix('\n').into_iter().for_each(|text| self.print(text));
     }
 
     pub fn error(&mut self, text: &str) {

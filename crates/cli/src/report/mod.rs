@@ -1,6 +1,6 @@
 //! The result of a run. These types are the JSON report.
 
-mod files;
+pub mod files;
 mod reporter;
 mod sarif;
 mod suppressions;

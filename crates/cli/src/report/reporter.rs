@@ -19,6 +19,7 @@ const MAX_NOTICES: usize = 200;
 pub struct Reporter {
     pub report: Report,
     pub console: Console,
+    pub profile: crate::profile::Report,
     options: ReportOptions,
     suppressions: Suppressions,
     suppressed: HashSet<Identity>,
@@ -44,6 +45,7 @@ impl Reporter {
         Ok(Reporter {
             report: Report::default(),
             console,
+            profile: Default::default(),
             options,
             suppressions,
             suppressed: HashSet::new(),

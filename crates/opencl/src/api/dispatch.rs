@@ -205,8 +205,10 @@ macro_rules! export {
         #[unsafe(no_mangle)]
         extern "C" fn $name($($argument: $type),*) -> $result {
             type Function = extern "C" fn($($type),*) -> $result;
-            // SAFETY: `entry` keeps the function's parameters, and this is its result in C.
-            unsafe { transmute::<usize, Function>(entry($function))($($argument),*) }
+            let interposed = clscope_interposer::export(stringify!($name));
+            let function = interposed.unwrap_or_else(|| entry($function));
+            // SAFETY: both keep the function's parameters, and this is its result in C.
+            unsafe { transmute::<usize, Function>(function)($($argument),*) }
         }
     };
 }

@@ -16,6 +16,7 @@ static GENERATION: AtomicU32 = AtomicU32::new(0);
 pub struct PerProcess<T>(AtomicPtr<(u32, T)>);
 
 impl<T: Sync> PerProcess<T> {
+    #[allow(clippy::new_without_default, reason = "it is only ever a static")]
     pub const fn new() -> PerProcess<T> {
         PerProcess(AtomicPtr::new(ptr::null_mut()))
     }

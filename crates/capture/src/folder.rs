@@ -1,0 +1,200 @@
+//! Reads and writes the files of a capture.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::{Element, File, Launch, Manifest, Memory, MemoryKind, Value, npy};
+
+/// A capture whose manifest makes sense.
+pub struct Capture {
+    pub folder: PathBuf,
+    pub manifest: Manifest,
+}
+
+/// It saves equal arrays once.
+pub struct Writer {
+    folder: PathBuf,
+    arrays: HashMap<(blake3::Hash, Vec<u8>), File>,
+    pub bytes_written: u64,
+}
+
+impl Capture {
+    pub fn open(folder: &Path) -> Result<Capture> {
+        let (path, name) = (folder.join(Manifest::NAME), folder.display());
+        ensure!(path.is_file(), "`{name}` is not a capture: it has no {}", Manifest::NAME);
+        let text = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+        let damaged = || format!("{}: cannot understand {}", damaged(folder), Manifest::NAME);
+        let outline: serde_json::Value = serde_json::from_slice(text).with_context(damaged)?;
+        match outline["version"].as_u64() {
+            Some(found) if found == u64::from(Manifest::VERSION) => {}
+            Some(found) => bail!(
+                "the capture `{name}` is of version {found}; this clscope reads version {}",
+                Manifest::VERSION
+            ),
+            None => bail!("{}: it has no `version` number", damaged()),
+        }
+        let manifest: Manifest = serde_json::from_slice(text).with_context(damaged)?;
+        ensure!(!manifest.launches.is_empty(), "the capture `{name}` has no launch");
+        for launch in &manifest.launches {
+            let place = || format!("{}: launch {} of `{}`", damaged(), launch.number, launch.name);
+            validate(launch).with_context(place)?;
+        }
+        Ok(Capture { folder: folder.to_owned(), manifest })
+    }
+
+    /// Reads every file, so that damage shows before anything runs.
+    pub fn verify(&self) -> Result<()> {
+        let mut seen = HashSet::new();
+        for launch in &self.manifest.launches {
+            for unit in &launch.units {
+                let files = unit.headers.iter().chain([&unit.code]);
+                for file in files.filter(|file| seen.insert(&file.path)) {
+                    self.read(file)?;
+                }
+            }
+            for memory in &launch.memory {
+                let files = memory.after.iter().chain([&memory.before]);
+                for file in files.filter(|file| seen.insert(&file.path)) {
+                    self.read_array(memory, file)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The files that hold the text of kernels.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        let units = self.manifest.launches.iter().flat_map(|launch| &launch.units);
+        let sources = units.filter(|unit| !unit.is_spirv());
+        let mut paths: Vec<_> = sources.map(|unit| self.folder.join(&unit.code.path)).collect();
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    pub(crate) fn read(&self, file: &File) -> Result<Vec<u8>> {
+        let read = || check_hash(file, self.bytes(file)?);
+        read().with_context(|| damaged(&self.folder))
+    }
+
+    pub(crate) fn read_array(&self, memory: &Memory, file: &File) -> Result<Vec<u8>> {
+        let (path, size) = (&file.path, memory.size);
+        let read = || {
+            let mut bytes = self.bytes(file)?;
+            let header = npy::header_length(&bytes);
+            bytes.drain(..header.with_context(|| format!("{path} is not a NumPy array"))?);
+            ensure!(bytes.len() == size, "{path} has {} bytes of data, not {size}", bytes.len());
+            check_hash(file, bytes)
+        };
+        read().with_context(|| damaged(&self.folder))
+    }
+
+    fn bytes(&self, File { path, .. }: &File) -> Result<Vec<u8>> {
+        ensure!(is_inside(path), "`{path}` lies outside it");
+        let whole = self.folder.join(path);
+        ensure!(whole.is_file(), "{path} is missing");
+        fs::read(whole).with_context(|| format!("cannot read {path}"))
+    }
+}
+
+fn damaged(folder: &Path) -> String {
+    format!("the capture `{}` is damaged", folder.display())
+}
+
+fn is_inside(path: &str) -> bool {
+    Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+fn check_hash(file: &File, bytes: Vec<u8>) -> Result<Vec<u8>> {
+    let is_same = |hash: &String| hash.eq_ignore_ascii_case(&blake3::hash(&bytes).to_hex());
+    ensure!(
+        file.blake3.as_ref().is_none_or(is_same),
+        "{} has changed; if you changed it, delete its `blake3` from {}",
+        file.path,
+        Manifest::NAME
+    );
+    Ok(bytes)
+}
+
+/// After this, every index and length in the launch can be trusted.
+fn validate(launch: &Launch) -> Result<()> {
+    let dimensions = launch.global_size.len();
+    ensure!((1..=3).contains(&dimensions), "`global_size` must have 1 to 3 numbers");
+    let mut others = launch.global_offset.iter().chain(&launch.local_size);
+    ensure!(others.all(|it| it.len() == dimensions), "its sizes differ in their dimensions");
+    ensure!(!launch.units.is_empty(), "it has no code");
+    for folder in launch.units.iter().filter_map(|unit| unit.include_folder.as_ref()) {
+        ensure!(is_inside(folder), "`{folder}` lies outside the capture");
+    }
+    for argument in &launch.arguments {
+        if let Value::Object { memory } | Value::SubBuffer { memory, .. } = argument.value {
+            let is_object = |it: &Memory| !matches!(it.kind, MemoryKind::Shared { .. });
+            let found = launch.memory.get(memory).is_some_and(is_object);
+            ensure!(
+                found,
+                "`{}` names memory {memory}, which is no buffer or image",
+                argument.name
+            );
+        }
+    }
+    for memory in &launch.memory {
+        let bytes = memory.element.map_or(1, Element::bytes);
+        let size = memory.shape().into_iter().try_fold(bytes, usize::checked_mul);
+        let fits = size == Some(memory.size) && memory.size > 0;
+        ensure!(fits, "the size of `{}` does not fit its shape", memory.name);
+    }
+    Ok(())
+}
+
+impl Writer {
+    pub fn new(folder: PathBuf) -> Writer {
+        Writer { folder, arrays: HashMap::new(), bytes_written: 0 }
+    }
+
+    /// Makes the folder for one more launch, and returns its number. Other processes may too.
+    pub fn claim_launch(&self, after: u64) -> io::Result<u64> {
+        let mut number = after + 1;
+        loop {
+            match fs::create_dir(self.folder.join(format!("launch-{number}"))) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+                result => return result.map(|()| number),
+            }
+        }
+    }
+
+    /// The path must depend on the contents, since a file that exists is kept.
+    pub fn file(&mut self, path: String, contents: &[u8]) -> io::Result<File> {
+        if !self.folder.join(&path).exists() {
+            self.write(&path, &[contents])?;
+        }
+        Ok(File { path, blake3: Some(blake3::hash(contents).to_hex().to_string()) })
+    }
+
+    pub fn array(&mut self, path: String, memory: &Memory, data: &[u8]) -> io::Result<File> {
+        let header = npy::header(memory.element.unwrap_or(Element::Uchar), &memory.shape());
+        let key = (blake3::hash(data), header);
+        if !self.arrays.contains_key(&key) {
+            self.write(&path, &[&key.1, data])?;
+            self.arrays
+                .insert(key.clone(), File { path, blake3: Some(key.0.to_hex().to_string()) });
+        }
+        Ok(self.arrays[&key].clone())
+    }
+
+    pub fn make_folder(&self, path: &str) -> io::Result<()> {
+        fs::create_dir_all(self.folder.join(path))
+    }
+
+    fn write(&mut self, path: &str, parts: &[&[u8]]) -> io::Result<()> {
+        let path = self.folder.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
+        let mut file = fs::File::create(path)?;
+        self.bytes_written += parts.iter().map(|part| part.len() as u64).sum::<u64>();
+        parts.iter().try_for_each(|part| file.write_all(part))
+    }
+}

@@ -1,0 +1,190 @@
+//! Runs a capture's launches, as any OpenCL host program would.
+#![allow(unsafe_code)]
+
+mod memory;
+mod program;
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::path::Path;
+use std::ptr::{null, null_mut};
+
+use anyhow::{Context, Result, ensure};
+use opencl_sys::*;
+
+use crate::opencl::{Dispatch, check};
+use crate::pointers::Moves;
+use crate::{Capture, Comparison, Launch, Tolerance, Value, call, create, query};
+use memory::Object;
+
+pub enum Outcome {
+    /// One for each launch. They are empty unless a tolerance was given.
+    Ran(Vec<Comparison>),
+    /// The library has reported why.
+    NotBuilt,
+}
+
+#[derive(Clone, Copy)]
+struct Host<'a> {
+    capture: &'a Capture,
+    api: &'static Dispatch,
+    context: cl_context,
+    queue: cl_command_queue,
+}
+
+/// Runs them on the first device of an OpenCL library.
+pub fn run(capture: &Capture, library: &Path, tolerance: Option<Tolerance>) -> Result<Outcome> {
+    let host = Host::open(capture, library)
+        .with_context(|| format!("cannot load {}", library.display()))?;
+    let (mut programs, mut comparisons) = (HashMap::new(), Vec::new());
+    for launch in &capture.manifest.launches {
+        let failure = || format!("cannot run launch {} of `{}`", launch.number, launch.name);
+        let key = serde_json::to_string(&launch.units)?;
+        if !programs.contains_key(&key) {
+            let Some(program) = host.build(&launch.units).with_context(failure)? else {
+                return Ok(Outcome::NotBuilt);
+            };
+            programs.insert(key.clone(), program);
+        }
+        comparisons.push(host.launch(programs[&key], launch, tolerance).with_context(failure)?);
+    }
+    Ok(Outcome::Ran(comparisons))
+}
+
+impl<'a> Host<'a> {
+    fn open(capture: &'a Capture, library: &Path) -> Result<Host<'a>> {
+        type GetPlatforms = unsafe extern "C" fn(u32, *mut cl_platform_id, *mut u32) -> cl_int;
+        const NAME: &str = "clIcdGetPlatformIDsKHR";
+        let (mut platform, mut device) = (null_mut(), null_mut());
+        // SAFETY: the library is an ICD, so it has this function, and its handles start with a
+        // pointer to its dispatch table. It is never unloaded.
+        let api = unsafe {
+            let library = Box::leak(Box::new(libloading::Library::new(library)?));
+            let get = library.get::<GetPlatforms>(NAME.as_bytes())?;
+            check(NAME, get(1, &mut platform, null_mut()))?;
+            &**platform.cast::<*const Dispatch>()
+        };
+        call!(api, clGetDeviceIDs(platform, CL_DEVICE_TYPE_GPU, 1, &mut device, null_mut()))?;
+        let context = create!(api, clCreateContext(null(), 1, &device, None, null_mut()))?;
+        let queue = create!(api, clCreateCommandQueue(context, device, 0))?;
+        Ok(Host { capture, api, context, queue })
+    }
+
+    fn launch(
+        &self,
+        program: cl_program,
+        launch: &Launch,
+        tolerance: Option<Tolerance>,
+    ) -> Result<Comparison> {
+        let (api, name) = (self.api, CString::new(&*launch.kernel)?);
+        let kernel = create!(api, clCreateKernel(program, name.as_ptr()))
+            .with_context(|| format!("its code has no kernel `{}`", launch.kernel))?;
+        let wanted = query!(api, clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS) as u32)? as usize;
+        let given = launch.arguments.len();
+        ensure!(given == wanted, "it has {given} arguments, and the kernel takes {wanted}");
+
+        let objects = launch.memory.iter().map(|memory| Object::new(self, memory));
+        let objects = objects.collect::<Result<Vec<_>>>()?;
+        let moves = Moves::new(objects.iter().filter_map(Object::moved));
+        for object in &objects {
+            let mut contents = self.capture.read_array(object.memory, &object.memory.before)?;
+            moves.apply_to_all(&mut contents);
+            object.write(&contents)?;
+        }
+        let mut parts = Vec::new();
+        for (argument, index) in launch.arguments.iter().zip(0..) {
+            let part = self.set(kernel, index, &argument.value, &objects, &moves);
+            parts.extend(part.with_context(|| format!("cannot set `{}`", argument.name))?);
+        }
+        let shared: Vec<u64> = objects.iter().filter_map(|it| Some(it.moved()?.2)).collect();
+        if !shared.is_empty() {
+            let (size, list) = (size_of_val(&shared[..]), shared.as_ptr().cast());
+            call!(api, clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, size, list))?;
+        }
+        self.enqueue(kernel, launch)?;
+
+        let (mut comparison, back) = (Comparison::default(), moves.reversed());
+        for (index, object) in objects.iter().enumerate() {
+            if let Some((after, mut tolerance)) = object.memory.after.as_ref().zip(tolerance) {
+                let (real, mut ours) =
+                    (self.capture.read_array(object.memory, after)?, object.read()?);
+                back.apply_to_all(&mut ours);
+                if real == ours {
+                    continue;
+                } else if object.memory.element.is_none() {
+                    tolerance.assumed = self.element_in_source(launch, index).or(tolerance.assumed);
+                }
+                comparison.add(object.memory, &real, &ours, tolerance);
+            }
+        }
+        call!(api, clReleaseKernel(kernel))?;
+        parts.into_iter().try_for_each(|part| call!(api, clReleaseMemObject(part)))?;
+        Ok(comparison)
+    }
+
+    /// Returns the sub-buffer that it made, if any.
+    fn set(
+        &self,
+        kernel: cl_kernel,
+        index: u32,
+        value: &Value,
+        objects: &[Object],
+        moves: &Moves,
+    ) -> Result<Option<cl_mem>> {
+        let api = self.api;
+        let set_handle = |handle: cl_mem| {
+            call!(
+                api,
+                clSetKernelArg(kernel, index, size_of::<cl_mem>(), (&raw const handle).cast())
+            )
+        };
+        match *value {
+            Value::Value { ref bytes } => {
+                let mut bytes = bytes.clone();
+                moves.apply_to_all(&mut bytes);
+                call!(api, clSetKernelArg(kernel, index, bytes.len(), bytes.as_ptr().cast()))?;
+            }
+            Value::Local { size } => call!(api, clSetKernelArg(kernel, index, size, null()))?,
+            Value::Object { memory } => set_handle(objects[memory].handle)?,
+            Value::SubBuffer { memory, flags, offset, size } => {
+                let (parent, region) = (objects[memory].handle, [offset, size]);
+                let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, region.as_ptr().cast());
+                let part = create!(api, clCreateSubBuffer(parent, flags, kind, region))?;
+                set_handle(part)?;
+                return Ok(Some(part));
+            }
+            Value::Pointer { address } => {
+                let pointer = moves.apply(address) as *const _;
+                call!(api, clSetKernelArgSVMPointer(kernel, index, pointer))?;
+            }
+            Value::Sampler { normalized, addressing, filter } => set_handle(create!(
+                api,
+                clCreateSampler(self.context, normalized, addressing, filter)
+            )?)?,
+        }
+        Ok(None)
+    }
+
+    fn enqueue(&self, kernel: cl_kernel, launch: &Launch) -> Result<()> {
+        let list = |sizes: &Option<Vec<usize>>| sizes.as_ref().map_or(null(), Vec::as_ptr);
+        let (offset, local) = (list(&launch.global_offset), list(&launch.local_size));
+        let (axes, global) = (launch.global_size.len() as u32, launch.global_size.as_ptr());
+        let (queue, mut event) = (self.queue, null_mut());
+        call!(
+            self.api,
+            clEnqueueNDRangeKernel(
+                queue,
+                kernel,
+                axes,
+                offset,
+                global,
+                local,
+                0,
+                null(),
+                &mut event
+            )
+        )?;
+        call!(self.api, clWaitForEvents(1, &event))?;
+        Ok(call!(self.api, clReleaseEvent(event))?)
+    }
+}

@@ -1,0 +1,150 @@
+//! `manifest.json`. Numbers that stand for flags and formats are OpenCL's own.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Element;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub version: u32,
+    /// The program's command line, for the reader.
+    pub command: Vec<String>,
+    pub launches: Vec<Launch>,
+}
+
+/// It needs no other launch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    /// As a person knows the kernel.
+    pub name: String,
+    /// As the API knows it.
+    pub kernel: String,
+    /// Among this kernel's launches in its process, from 1.
+    pub number: u64,
+    pub device: String,
+    /// False if the program or the kernel died, and then no memory has an `after`.
+    pub finished: bool,
+    pub global_size: Vec<usize>,
+    pub global_offset: Option<Vec<usize>>,
+    pub local_size: Option<Vec<usize>>,
+    /// One is built; several are compiled and linked.
+    pub units: Vec<Unit>,
+    pub arguments: Vec<Argument>,
+    pub memory: Vec<Memory>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unit {
+    /// Source text, or SPIR-V if its name ends in `.spv`.
+    pub code: File,
+    pub options: String,
+    pub headers: Vec<File>,
+    /// Where `#include` finds the headers.
+    pub include_folder: Option<String>,
+    /// The id and the bytes of each specialization constant that was set.
+    pub specializations: Vec<(u32, Vec<u8>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct File {
+    /// From the capture's folder.
+    pub path: String,
+    /// Of the contents, less an array's header. A person who edits the file deletes this.
+    pub blake3: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Argument {
+    pub name: String,
+    #[serde(flatten)]
+    pub value: Value,
+}
+
+/// `memory` is an index into the launch's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Value {
+    Value {
+        bytes: Vec<u8>,
+    },
+    Local {
+        size: usize,
+    },
+    Object {
+        memory: usize,
+    },
+    SubBuffer {
+        memory: usize,
+        flags: u64,
+        offset: usize,
+        size: usize,
+    },
+    /// To shared memory, as the program had it.
+    Pointer {
+        address: u64,
+    },
+    Sampler {
+        normalized: u32,
+        addressing: u32,
+        filter: u32,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Memory {
+    pub name: String,
+    #[serde(flatten)]
+    pub kind: MemoryKind,
+    pub size: usize,
+    /// None if the device would not say.
+    pub element: Option<Element>,
+    pub before: File,
+    pub after: Option<File>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum MemoryKind {
+    Buffer {
+        flags: u64,
+    },
+    Image(Image),
+    /// SVM or USM.
+    Shared {
+        address: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Image {
+    pub flags: u64,
+    pub image_type: u32,
+    pub channel_order: u32,
+    pub channel_type: u32,
+    /// As `clEnqueueReadImage` takes it for the whole image, so an array's layers come last.
+    pub region: [usize; 3],
+}
+
+impl Manifest {
+    pub const NAME: &str = "manifest.json";
+    pub const VERSION: u32 = 1;
+}
+
+impl Unit {
+    pub fn is_spirv(&self) -> bool {
+        self.code.path.ends_with(".spv")
+    }
+}
+
+impl Memory {
+    /// The dimensions of its array, slowest first.
+    pub fn shape(&self) -> Vec<usize> {
+        let count = self.size / self.element.map_or(1, Element::bytes);
+        let MemoryKind::Image(Image { region: [width, height, depth], .. }) = self.kind else {
+            return vec![count];
+        };
+        let texels = width.saturating_mul(height).saturating_mul(depth).max(1);
+        let outer = [depth, height].into_iter().skip_while(|&size| size == 1);
+        outer.chain([width, count / texels]).collect()
+    }
+}

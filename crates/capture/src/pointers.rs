@@ -1,0 +1,36 @@
+//! Shared memory holds addresses, and lies elsewhere when a launch runs again. Nothing says which
+//! bytes are pointers, so any aligned word that points into a captured allocation is taken for one.
+
+/// The aligned 64-bit words of an argument or an allocation.
+pub fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
+}
+
+/// The old address, the size and the new address of each allocation, in order.
+pub(crate) struct Moves(Vec<(u64, u64, u64)>);
+
+impl Moves {
+    pub fn new(moves: impl Iterator<Item = (u64, u64, u64)>) -> Moves {
+        let mut moves: Vec<_> = moves.collect();
+        moves.sort_unstable();
+        Moves(moves)
+    }
+
+    pub fn reversed(&self) -> Moves {
+        Moves::new(self.0.iter().map(|&(old, size, new)| (new, size, old)))
+    }
+
+    /// A pointer to the end of an allocation moves with it.
+    pub fn apply(&self, address: u64) -> u64 {
+        match self.0[..self.0.partition_point(|it| it.0 <= address)].last() {
+            Some(&(old, size, new)) if address - old <= size => new.wrapping_add(address - old),
+            _ => address,
+        }
+    }
+
+    pub fn apply_to_all(&self, bytes: &mut [u8]) {
+        for word in bytes.as_chunks_mut().0.iter_mut().take_while(|_| !self.0.is_empty()) {
+            *word = self.apply(u64::from_le_bytes(*word)).to_le_bytes();
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! What a module's debug information says of a kernel's arguments, which a driver may not.
+
+use clscope_ir::debug::{Encoding, SourceType, SourceTypeId};
+use clscope_ir::{DebugInfo, Module};
+
+use crate::Element;
+
+const MOST_DEPTH: u32 = 16;
+
+#[derive(Clone, Default)]
+pub struct Signature {
+    /// As a person knows the kernel.
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+}
+
+#[derive(Clone, Default)]
+pub struct Parameter {
+    pub name: String,
+    /// Itself, or those among its members.
+    pub pointers: Vec<Pointer>,
+}
+
+#[derive(Clone)]
+pub struct Pointer {
+    pub offset: u64,
+    pub name: String,
+    /// The one scalar type of which its target is made.
+    pub element: Option<Element>,
+}
+
+impl Signature {
+    /// Each kernel's, by its symbol. Code that we cannot read has none.
+    pub fn all_in(objects: &[&[u8]]) -> Vec<(String, Signature)> {
+        let options = clscope_spirv::Options { optimised: true, ..Default::default() };
+        let Module { kernels, debug, .. } =
+            clscope_spirv::read(objects, &options).unwrap_or_default();
+        let parameter = |it: clscope_ir::Parameter| {
+            let mut pointers = Vec::new();
+            let itself = Pointer { offset: 0, name: it.name.clone(), element: None };
+            match it.source_type {
+                Some(ty) => find_pointers(&debug, ty, itself, 0, &mut pointers),
+                None => {
+                    pointers.push(Pointer { element: Element::of_type(&it.type_name), ..itself })
+                }
+            }
+            Parameter { name: it.name, pointers }
+        };
+        let signature = |kernel: clscope_ir::Kernel| {
+            let parameters = kernel.parameters.into_iter().map(parameter).collect();
+            (kernel.name, Signature { name: kernel.display_name, parameters })
+        };
+        kernels.into_iter().map(signature).collect()
+    }
+}
+
+impl Parameter {
+    pub fn pointer_at(&self, offset: u64) -> Option<&Pointer> {
+        self.pointers.iter().find(|pointer| pointer.offset == offset)
+    }
+}
+
+fn find_pointers(
+    debug: &DebugInfo,
+    ty: SourceTypeId,
+    at: Pointer,
+    depth: u32,
+    found: &mut Vec<Pointer>,
+) {
+    match debug.resolve(ty) {
+        &SourceType::Pointer { to, .. } => {
+            found.push(Pointer { element: to.and_then(|to| element(debug, to, 0)), ..at });
+        }
+        SourceType::Record { members, .. } if depth < MOST_DEPTH => {
+            for member in members {
+                let name = if member.name.is_empty() { &at.name } else { &member.name }.clone();
+                let offset = at.offset.saturating_add(member.offset);
+                find_pointers(
+                    debug,
+                    member.ty,
+                    Pointer { offset, name, element: None },
+                    depth + 1,
+                    found,
+                );
+            }
+        }
+        _ => {}
+    }
+}
+
+fn element(debug: &DebugInfo, ty: SourceTypeId, depth: u32) -> Option<Element> {
+    let inner = |ty| (depth < MOST_DEPTH).then(|| element(debug, ty, depth + 1))?;
+    match *debug.resolve(ty) {
+        SourceType::Scalar { bytes, encoding, .. } => {
+            let kind = match encoding {
+                Encoding::Float => 'f',
+                Encoding::Signed => 'i',
+                Encoding::Unsigned | Encoding::Bool => 'u',
+            };
+            Element::of_kind(kind, bytes as usize)
+        }
+        SourceType::Array { element, .. } | SourceType::Vector { element, .. } => inner(element),
+        SourceType::Record { ref members, .. } => {
+            members.iter().map(|it| inner(it.ty)).reduce(|a, b| a.filter(|_| a == b))?
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,101 @@
+//! `clscope capture`
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clscope_capture::{Launch, Manifest};
+use clscope_interposer::{Launches, Record, Selection};
+
+use crate::interposed::{self, ProgramArguments};
+use crate::render::Console;
+use crate::render::table::counted;
+use crate::report::files;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exit status: 2 if clscope could not do its job, and otherwise the program's own."
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    program: ProgramArguments,
+    /// The folder to make, which must be new or empty
+    #[arg(short, long, value_name = "FOLDER")]
+    output: PathBuf,
+    /// Record only kernels of this name, in which `*` matches anything; may be repeated
+    #[arg(long, value_name = "NAME")]
+    kernel: Vec<String>,
+    /// Record only these launches of each kernel, from 1, such as `3` or `1,10-12` [default: the first 16]
+    #[arg(long, value_name = "N", value_delimiter = ',', value_parser = launches)]
+    launch: Vec<Launches>,
+}
+
+fn launches(text: &str) -> Result<Launches, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let range = first.parse().ok().zip(last.parse().ok()).map(|(first, last)| first..=last);
+    let is_sound = |range: &Launches| *range.start() > 0 && !range.is_empty();
+    range.filter(is_sound).ok_or("expected a number from 1, or a range such as 10-12")
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let program = arguments.program.resolve()?;
+    let (folder, name) = (&arguments.output, arguments.output.display());
+    let is_new = !folder.exists();
+    fs::create_dir_all(folder).with_context(|| format!("cannot make the folder `{name}`"))?;
+    ensure!(fs::read_dir(folder)?.next().is_none(), "`{name}` is not empty; name a new folder");
+    let manifest_path = folder.join(Manifest::NAME);
+    tempfile::tempfile_in(folder).with_context(|| format!("cannot write in `{name}`"))?;
+
+    let selection = Selection {
+        folder: std::path::absolute(folder)?,
+        kernels: arguments.kernel,
+        launches: arguments.launch,
+    };
+    let run = interposed::run(&program, Some(selection))?;
+    let console = &mut Console::standard_error();
+    run.tell(console);
+    let (mut launches, mut kernels, mut has_failed) = (BTreeMap::new(), BTreeSet::new(), false);
+    for record in run.journals.iter().flatten() {
+        match record {
+            Record::Captured { folder, launch } => drop(launches.insert(folder, launch.as_deref())),
+            Record::Launched { name } => drop(kernels.insert(name.as_str())),
+            Record::NotCaptured { message } => {
+                has_failed = true;
+                console.error(message);
+            }
+            _ => {}
+        }
+    }
+    let launches: Vec<Launch> = launches.into_values().flatten().cloned().collect();
+    let status = if has_failed { crate::FAILED } else { run.ending.status() };
+    if launches.is_empty() {
+        // It was empty, so all that it has is ours.
+        fs::remove_dir_all(folder)
+            .and_then(|()| if is_new { Ok(()) } else { fs::create_dir(folder) })
+            .ok();
+        if kernels.is_empty() {
+            console.note(&format!("no kernel was seen: {}", run.why_nothing_was_seen()));
+            return Ok(status);
+        }
+        let kernels = Vec::from_iter(kernels).join("`, `");
+        console.error(&format!("no launch was captured; the program launched `{kernels}`"));
+        return Ok(crate::FAILED);
+    }
+    for launch in launches.iter().filter(|launch| !launch.finished) {
+        let Launch { number, name, .. } = launch;
+        console.note(&format!(
+            "launch {number} of `{name}` never ended, so only its inputs were saved"
+        ));
+    }
+    let kernels: BTreeSet<_> = launches.iter().map(|launch| &launch.kernel).collect();
+    let summary = format!(
+        "captured {} of {} in {name}",
+        counted(launches.len() as u64, "launch", "launches"),
+        counted(kernels.len() as u64, "kernel", "kernels")
+    );
+    let manifest = Manifest { version: Manifest::VERSION, command: program.words(), launches };
+    files::write_json(&manifest_path, &manifest)?;
+    console.note(&summary);
+    Ok(status)
+}

@@ -1,0 +1,57 @@
+//! `clscope trace`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::interposed::{self, ProgramArguments};
+use crate::render::Console;
+use crate::render::table::counted;
+use crate::report::files;
+use crate::trace::{Timeline, chrome, summary};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exit status: 2 if clscope could not do its job, and otherwise the program's own."
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    program: ProgramArguments,
+    /// Write the trace here; %p stands for the process id and %q{VAR} for a variable
+    #[arg(short, long, value_name = "FILE", default_value = "clscope-trace.json")]
+    output: PathBuf,
+    /// Show only kernels of this name, in which `*` matches anything; may be repeated
+    #[arg(long, value_name = "NAME")]
+    kernel: Vec<String>,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let program = arguments.program.resolve()?;
+    let output = files::output(&arguments.output)?;
+    let run = interposed::run(&program, None)?;
+    let console = &mut Console::standard_error();
+    run.tell(console);
+    let (status, why) = (run.ending.status(), run.why_nothing_was_seen());
+    let timeline = Timeline::new(run, &arguments.kernel);
+
+    let commands = || timeline.processes.iter().flat_map(|process| &process.commands);
+    if timeline.left_out > 0 && !commands().any(|command| command.is_kernel()) {
+        console.note(&format!(
+            "kernels ran, but none is called `{}`",
+            arguments.kernel.join("` or `")
+        ));
+    } else if commands().next().is_none() {
+        console.note(&format!("no command was seen: {why}"));
+    }
+    console.text(&summary(&timeline));
+    for (has_ended, what) in [(false, "had not ended when the program did"), (true, "failed")] {
+        let untimed = || commands().filter(|it| it.times.is_none() && it.has_ended == has_ended);
+        if let Some(first) = untimed().next() {
+            let count = counted(untimed().count() as u64, "command", "commands");
+            console.note(&format!("{count} {what}, starting with `{}`", first.name));
+        }
+    }
+    chrome(&timeline, &output).with_context(|| format!("cannot write {}", output.display()))?;
+    console.note(&format!("wrote {}; open it in Perfetto or chrome://tracing", output.display()));
+    Ok(status)
+}

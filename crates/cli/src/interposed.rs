@@ -1,0 +1,153 @@
+//! Runs a program on its real devices, behind the interposer.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail};
+use clscope_interposer::{Job, Record, Selection, read_journals};
+use clscope_launcher::{ConnectionId, Ending, Observer, signal_name};
+use clscope_report::Event;
+
+use crate::library;
+use crate::render::Console;
+use crate::target::{Target, is_launch_file};
+
+const SYCL_SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
+
+#[derive(clap::Args)]
+pub struct ProgramArguments {
+    /// A program with its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    program: Vec<OsString>,
+}
+
+pub struct Run {
+    pub ending: Ending,
+    /// The records of each process.
+    pub journals: Vec<Vec<Record>>,
+    /// The SPIR-V that a traced program loaded.
+    pub modules: Vec<Vec<u8>>,
+    is_steered: bool,
+}
+
+/// The interposer sends no events.
+struct Nobody;
+
+impl Observer for Nobody {
+    fn event(&mut self, _: ConnectionId, _: Event) {}
+    fn disconnected(&mut self, _: ConnectionId) {}
+    fn tick(&mut self) {}
+    fn notice(&mut self, _: &str) {}
+    fn is_in_long_launch(&self) -> bool {
+        false
+    }
+}
+
+impl ProgramArguments {
+    pub fn resolve(&self) -> Result<Target> {
+        if is_launch_file(Path::new(&self.program[0])) {
+            bail!("a launch file runs only on the virtual device; this command needs a program");
+        }
+        Target::program(&self.program)
+    }
+}
+
+pub fn run(program: &Target, capture: Option<Selection>) -> Result<Run> {
+    let library = library::find()?;
+    let folder = tempfile::TempDir::with_prefix("clscope-");
+    let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
+    let mut command = program.command(&library)?;
+    let is_steered = steer_sycl(&mut command);
+    if capture.is_some() {
+        // A cached binary has no source.
+        command.envs([("PYOPENCL_NO_CACHE", "1"), ("SYCL_CACHE_PERSISTENT", "0")]);
+    }
+    let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let job = Job {
+        journals: std::path::absolute(folder.path())?,
+        filenames: variable("OCL_ICD_FILENAMES"),
+        vendors: variable("OCL_ICD_VENDORS").or(variable("OPENCL_VENDOR_PATH")).map(Into::into),
+        capture,
+    };
+    command.env(Job::VARIABLE, serde_json::to_string(&job)?);
+    let ending = clscope_launcher::run_on_real_devices(command, &library, &mut Nobody)?;
+
+    let files = fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
+    let modules = files.filter(|path| path.extension().is_some_and(|it| it == "spv"));
+    let modules = modules.filter_map(|path| fs::read(path).ok()).collect();
+    let journals = read_journals(folder.path()).context("cannot read what the program recorded")?;
+    Ok(Run { ending, journals, modules, is_steered })
+}
+
+/// Level Zero or CUDA would win the default selector. A choice among OpenCL devices is kept.
+fn steer_sycl(command: &mut Command) -> bool {
+    let chosen = env::var(SYCL_SELECTOR).unwrap_or_default().to_ascii_lowercase();
+    let is_opencl = chosen.split(';').all(|term| term.trim_start().starts_with("opencl:"));
+    if !is_opencl {
+        command.env(SYCL_SELECTOR, "opencl:*").env_remove("SYCL_DEVICE_FILTER");
+    }
+    !is_opencl
+}
+
+impl Run {
+    fn records(&self) -> impl Iterator<Item = &Record> {
+        self.journals.iter().flatten()
+    }
+
+    fn is_sycl(&self) -> bool {
+        self.records().any(|record| matches!(record, Record::Process { is_sycl: true, .. }))
+    }
+
+    /// What the user should know of the run itself.
+    pub fn tell(&self, console: &mut Console) {
+        if self.is_steered && self.is_sycl() {
+            console.note(&format!(
+                "SYCL was steered to its OpenCL back end, by {SYCL_SELECTOR}=opencl:*"
+            ));
+        }
+        let mut told = std::collections::HashSet::new();
+        for record in self.records() {
+            match record {
+                Record::Notice { message } if told.insert(message) => console.note(message),
+                _ => {}
+            }
+        }
+        match self.ending {
+            Ending::Killed(signal) => {
+                console.note(&format!("the program died of {}", signal_name(signal)));
+            }
+            Ending::Interrupted(signal) => {
+                console.note(&format!("the run was stopped by {}", signal_name(signal)));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn why_nothing_was_seen(&self) -> String {
+        let mut platforms: Vec<&str> = (self.records())
+            .filter_map(|record| match record {
+                Record::Platform { name } => Some(name.as_str()),
+                _ => None,
+            })
+            .collect();
+        platforms.sort_unstable();
+        platforms.dedup();
+        if self.journals.is_empty() {
+            "the program never asked an ICD loader for OpenCL. It may have ended first, use CUDA, \
+             HIP or Level Zero, link to a driver directly, or clear its environment"
+                .into()
+        } else if platforms.is_empty() {
+            "no OpenCL platform was found; `clscope doctor` lists them".into()
+        } else {
+            let sycl = "; SYCL hides devices that are not Intel's unless SYCL_DEVICE_ALLOWLIST is \
+                        set and empty, and needs one that takes SPIR-V";
+            let sycl = if self.is_sycl() { sycl } else { "" };
+            format!(
+                "the program found `{}`, and enqueued nothing there{sycl}",
+                platforms.join("`, `")
+            )
+        }
+    }
+}

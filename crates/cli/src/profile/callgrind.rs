@@ -1,0 +1,47 @@
+//! The Callgrind format, in which each kernel is a function and each count an event.
+
+use clscope_report::Counts;
+
+use super::Report;
+use crate::render::table::printable;
+
+pub fn callgrind(report: &Report) -> String {
+    let events: String = Counts::default().named().map(|(name, _)| format!(" {name}")).collect();
+    let version = env!("CARGO_PKG_VERSION");
+    let mut text = format!("# callgrind format\nversion: 1\ncreator: clscope {version}\n");
+    text += &format!("desc: Model: {}\npositions: line\nevents: cost{events}\n", report.model);
+    let figures = |cost: u64, counts: &Counts| {
+        counts.named().fold(cost.to_string(), |all, (_, count)| format!("{all} {count}"))
+    };
+    let (mut cost, mut counts) = (0, Counts::default());
+    for kernel in &report.kernels {
+        counts += &kernel.counts;
+        cost += kernel.lines.iter().map(|line| line.cost).sum::<u64>();
+    }
+    text += &format!("summary: {}\n", figures(cost, &counts));
+    // Each name gets a number, since one that began with a parenthesis would be taken for one.
+    let mut numbers = 1..;
+    let mut name = |name: &str| format!("({}) {}", numbers.next().unwrap_or(0), printable(name));
+    for kernel in &report.kernels {
+        for (index, lines) in kernel.lines.chunk_by(|a, b| a.file == b.file).enumerate() {
+            let file = name(&path(&lines[0].file));
+            match index {
+                0 => text += &format!("\nfl={file}\nfn={}\n", name(&kernel.name)),
+                _ => text += &format!("fi={file}\n"),
+            }
+            text.extend(
+                lines.iter().map(|it| format!("{} {}\n", it.line, figures(it.cost, &it.counts))),
+            );
+        }
+    }
+    text
+}
+
+/// The viewer may be started in any folder.
+fn path(file: &str) -> String {
+    match std::fs::canonicalize(file) {
+        Ok(path) => path.to_string_lossy().into(),
+        Err(_) if file.is_empty() => "???".into(),
+        Err(_) => file.into(),
+    }
+}

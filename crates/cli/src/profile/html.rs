@@ -1,0 +1,106 @@
+//! One page, with no script and nothing to fetch: advice, the roofline, and annotated source.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use clscope_report::Counts;
+
+use super::roofline::{Roof, roofline};
+use super::{Column, Kernel, Line, Report, place, used_columns};
+use crate::render::table::{counted, grouped};
+
+/// Lines shown around each that has counts.
+const CONTEXT: u32 = 4;
+
+pub fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+pub fn html(report: &Report, roof: Roof) -> String {
+    let advice = |advice: &super::Advice| {
+        let kernel = report.kernels.iter().position(|kernel| kernel.name == advice.kernel);
+        format!(
+            "<li><a href=\"#{}\">{}</a>: <b>{}</b>, {:.0}% of the cost of <code>{}</code>\
+             <pre>{}</pre>{}.<br><span class=\"note\">Help: {}.</span></li>\n",
+            anchor(report, kernel.unwrap_or(0), &advice.file, advice.line),
+            escape(&place(&advice.file, advice.line)),
+            advice.kind,
+            100.0 * advice.share,
+            escape(&advice.kernel),
+            escape(report.source(&advice.file, advice.line).trim()),
+            advice.why[..1].to_uppercase() + &advice.why[1..],
+            advice.help
+        )
+    };
+    let advice = match &report.advice[..] {
+        [] if report.kernels.is_empty() => "<p>No kernel ran.</p>".into(),
+        [] => "<p>No line wastes much by this model.</p>".into(),
+        all => format!("<ol>{}</ol>", all.iter().map(advice).collect::<String>()),
+    };
+    let kernels: String =
+        report.kernels.iter().enumerate().map(|it| kernel(report, it.0, it.1)).collect();
+    format!(
+        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\
+         <meta name=\"viewport\" content=\"width=device-width\"><title>clscope profile</title>\n\
+         <style>{}</style>\n<h1>clscope profile</h1><p class=\"note\">{}</p>\n\
+         <h2>Most worth changing</h2>{advice}\n<h2>Roofline</h2>{}\n{kernels}</html>\n",
+        include_str!("page.css"),
+        report.model,
+        roofline(&report.kernels, roof)
+    )
+}
+
+fn anchor(report: &Report, kernel: usize, file: &str, line: u32) -> String {
+    let file = report.files.keys().position(|known| known == file).unwrap_or(report.files.len());
+    format!("k{kernel}-f{file}-l{line}")
+}
+
+fn kernel(report: &Report, index: usize, kernel: &Kernel) -> String {
+    let columns = used_columns(std::slice::from_ref(kernel));
+    let hottest = kernel.lines.iter().map(|line| line.cost).fold(1, u64::max) as f64;
+    let cells = |counts: &Counts, cost: u64| {
+        let share = 100.0 * cost as f64 / kernel.cost.max(1) as f64;
+        let cell = |column: &Column| match column.1(counts) {
+            0 => "<td></td>".into(),
+            count => format!("<td>{}</td>", grouped(count)),
+        };
+        format!("<td>{share:.1}%</td>{}", columns.iter().map(cell).collect::<String>())
+    };
+    let (span, blank) = (columns.len() + 3, "<td></td>".repeat(columns.len() + 1));
+    let mut rows = String::new();
+    for lines in kernel.lines.chunk_by(|a, b| a.file == b.file) {
+        let file = &lines[0].file;
+        let title = if file.is_empty() { "no debug information" } else { file };
+        rows += &format!("<tr class=\"file\"><th colspan=\"{span}\">{}</th></tr>\n", escape(title));
+        let counted: BTreeMap<u32, &Line> = lines.iter().map(|line| (line.line, line)).collect();
+        let exists = 1..=report.files.get(file).map_or(0, Vec::len) as u32;
+        let near = |&line: &u32| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT);
+        let context = counted.keys().flat_map(near).filter(|line| exists.contains(line));
+        let mut previous = None;
+        for number in context.chain(counted.keys().copied()).collect::<BTreeSet<_>>() {
+            if previous.replace(number).is_some_and(|previous| previous + 1 < number) {
+                rows += &format!("<tr><td>⋮</td><td colspan=\"{}\"></td></tr>\n", span - 1);
+            }
+            let line = counted.get(&number);
+            rows += &format!(
+                "<tr id=\"{}\" style=\"--heat:{:.3}\"><td>{number}</td><td class=\"code\">{}</td>{}</tr>\n",
+                anchor(report, index, file, number),
+                line.map_or(0.0, |line| line.cost as f64 / hottest),
+                escape(report.source(file, number)),
+                line.map_or(blank.clone(), |line| cells(&line.counts, line.cost))
+            );
+        }
+    }
+    let headings: String = columns.iter().map(|column| format!("<th>{}</th>", column.0)).collect();
+    format!(
+        "<h2>Kernel <code>{}</code></h2><p class=\"note\">{}, {} in sub-groups of {}, cost {}{}</p>\n\
+         <div class=\"scroll\"><table><tr><th></th><th></th><th>cost</th>{headings}</tr>\n{rows}\
+         <tr class=\"all\"><td></td><td class=\"code\">all</td>{}</tr></table></div>\n",
+        escape(&kernel.name),
+        counted(kernel.launches, "launch", "launches"),
+        counted(kernel.work_items, "work-item", "work-items"),
+        kernel.sub_group_size,
+        grouped(kernel.cost),
+        if kernel.approximate { "; sectors, conflicts and divergence are rough" } else { "" },
+        cells(&kernel.counts, kernel.cost)
+    )
+}

@@ -1,0 +1,94 @@
+//! The roofline plot, as SVG. Counts give a kernel's arithmetic intensity but no speed, so each
+//! kernel stands on the roof: at the most that it could reach.
+
+use super::Kernel;
+use super::html::escape;
+
+const SECTOR_BYTES: f64 = 32.0;
+const MOST_KERNELS: usize = 8;
+const SIZE: [f64; 2] = [520.0, 260.0];
+/// The powers of two that the horizontal axis spans.
+const INTENSITIES: [i32; 2] = [-6, 10];
+
+#[derive(Clone, Copy)]
+pub struct Roof {
+    pub gflops: f64,
+    /// In GB/s.
+    pub bandwidth: f64,
+}
+
+impl Roof {
+    fn at(self, intensity: f64) -> f64 {
+        self.gflops.min(self.bandwidth * intensity)
+    }
+
+    /// Where the roof is above an intensity, which is held to the axis.
+    fn point(self, intensity: f64) -> [f64; 2] {
+        let [low, high] = INTENSITIES.map(f64::from);
+        let power = intensity.log2().clamp(low, high);
+        [SIZE[0] * (power - low) / (high - low), self.height(self.at(power.exp2()))]
+    }
+
+    fn height(self, gflops: f64) -> f64 {
+        let (bottom, top) = (self.at(f64::from(INTENSITIES[0]).exp2()) / 2.0, self.gflops * 3.0);
+        SIZE[1] * (top / gflops).ln() / (top / bottom).ln()
+    }
+}
+
+pub fn roofline(kernels: &[Kernel], roof: Roof) -> String {
+    let [width, height] = SIZE;
+    let mut svg = String::new();
+    for power in (INTENSITIES[0]..=INTENSITIES[1]).step_by(2) {
+        let [x, _] = roof.point(f64::from(power).exp2());
+        let label =
+            if power < 0 { format!("1/{}", 1u32 << -power) } else { (1u32 << power).to_string() };
+        svg += &format!(r#"<path class="grid" d="M{x:.1} 0V{height}"/>"#);
+        svg += &format!(
+            r#"<text x="{x:.1}" y="{}" text-anchor="middle">{label}</text>"#,
+            height + 16.0
+        );
+    }
+    for gflops in (-6..13).map(|power| 10f64.powi(power)) {
+        let y = roof.height(gflops);
+        if (0.0..=height).contains(&y) {
+            svg += &format!(r#"<path class="grid" d="M0 {y:.1}H{width}"/>"#);
+            svg += &format!(r#"<text x="-6" y="{:.1}" text-anchor="end">{gflops}</text>"#, y + 4.0);
+        }
+    }
+    let corners = [0.0, roof.gflops / roof.bandwidth, f64::INFINITY].map(|at| roof.point(at));
+    let corners = corners.map(|[x, y]| format!("{x:.1},{y:.1}")).join(" ");
+    svg += &format!(r#"<polyline class="roof" points="{corners}"/>"#);
+
+    let mut legend = String::new();
+    for (index, kernel) in kernels.iter().take(MOST_KERNELS).enumerate() {
+        let flops = kernel.counts.float_operations as f64;
+        let intensity =
+            |sectors: u64| if flops == 0.0 { 0.0 } else { flops / (SECTOR_BYTES * sectors as f64) };
+        let [now, ideal] =
+            [kernel.counts.global_sectors, kernel.counts.ideal_sectors].map(intensity);
+        let (name, colour) =
+            (escape(&kernel.name), format!("hsl({} 70% 48%)", (210 + 135 * index) % 360));
+        let bound = if roof.at(now) < roof.gflops { "memory" } else { "arithmetic" };
+        let verdict = match flops {
+            0.0 => "no floating-point work".into(),
+            _ => format!("{now:.3} FLOP/B, at most {:.0} GFLOP/s, bound by {bound}", roof.at(now)),
+        };
+        for ([x, y], fill) in [(roof.point(ideal), "none"), (roof.point(now), colour.as_str())] {
+            svg += &format!(
+                r#"<circle cx="{x:.1}" cy="{y:.1}" r="6" fill="{fill}" stroke="{colour}">"#
+            );
+            svg += &format!("<title>{name}</title></circle>");
+        }
+        legend += &format!(
+            r#"<li><span style="color:{colour}">●</span> <code>{name}</code>: {verdict}</li>"#
+        );
+    }
+    let Roof { gflops, bandwidth } = roof;
+    format!(
+        r#"<div class="roofline"><svg role="img" aria-label="Roofline plot" viewBox="-70 -10 610 315">{svg}
+<text x="260" y="298" text-anchor="middle">floating-point operations for each byte of sectors</text>
+<text transform="rotate(-90)" x="-130" y="-56" text-anchor="middle">GFLOP/s</text></svg>
+<div><ul>{legend}</ul><p class="note">The roof is {gflops} GFLOP/s and {bandwidth} GB/s. A dot is the
+most that a kernel could reach with no cache, and a ring the same with ideal sectors.</p></div></div>"#
+    )
+}

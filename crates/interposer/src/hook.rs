@@ -1,0 +1,102 @@
+//! A function of ours that stands in for a driver's.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use crate::vendor::{MOST_VENDORS, Vendor};
+
+/// Any OpenCL object, or any pointer that is only passed on.
+pub type Handle = *mut c_void;
+pub type Notify = Option<unsafe extern "C" fn(Handle, *mut c_void)>;
+
+pub struct Hook {
+    pub name: &'static str,
+    /// Its offset in the dispatch table. An extension's function has none.
+    pub slot: Option<usize>,
+    pub function: *mut c_void,
+    pub originals: &'static Originals,
+}
+
+/// What each vendor had in the hook's place.
+pub struct Originals([AtomicPtr<c_void>; MOST_VENDORS]);
+
+impl Originals {
+    pub const fn new() -> Originals {
+        Originals([const { AtomicPtr::new(std::ptr::null_mut()) }; MOST_VENDORS])
+    }
+
+    pub fn set(&self, vendor: &Vendor, function: *mut c_void) {
+        self.0[vendor.index].store(function, Ordering::Release);
+    }
+
+    pub fn of(&self, vendor: &Vendor) -> Option<*mut c_void> {
+        Some(self.0[vendor.index].load(Ordering::Acquire)).filter(|function| !function.is_null())
+    }
+
+    /// A bad handle goes to any vendor that has the function, which then rejects it.
+    ///
+    /// # Safety
+    /// The handle must be null or an OpenCL object.
+    pub unsafe fn find(&self, handle: Handle) -> (&'static Vendor, *mut c_void) {
+        // SAFETY: the caller promises that.
+        let mut vendors = unsafe { Vendor::of(handle) }.into_iter().chain(crate::vendor::all());
+        let found = vendors.find_map(|vendor| Some((vendor, self.of(vendor)?)));
+        found.expect("a hook is handed out only in place of a function")
+    }
+}
+
+/// Makes a [`Hook`] for a `core` function or an `extension`'s. The first parameter is a handle, and
+/// the body gets its vendor and that vendor's own function.
+macro_rules! hook {
+    (@slot core $name:ident $function:ident) => {{
+        let _same_type = |table: &mut clscope_capture::opencl::Dispatch| table.$name = Some($function);
+        Some(std::mem::offset_of!(clscope_capture::opencl::Dispatch, $name))
+    }};
+    (@slot extension $name:ident $function:ident) => { None };
+    ($kind:ident $name:ident($first:ident $(, $parameter:ident: $ty:ty)*) -> $result:ty,
+        |$vendor:pat_param, $real:ident| $body:expr) => {{
+        use $crate::hook::{Handle, Hook, Originals};
+        static ORIGINALS: Originals = Originals::new();
+        unsafe extern "C" fn hook($first: Handle $(, $parameter: $ty)*) -> $result {
+            type Function = unsafe extern "C" fn(Handle $(, $ty)*) -> $result;
+            // SAFETY: the original has this type. The program passes what OpenCL specifies, and a
+            // body reads those arguments only as the driver does, or once it has accepted them.
+            unsafe {
+                let ($vendor, original) = ORIGINALS.find($first);
+                let $real = std::mem::transmute::<Handle, Function>(original);
+                $body
+            }
+        }
+        let slot = $crate::hook::hook!(@slot $kind $name hook);
+        Hook { name: stringify!($name), slot, function: hook as Handle, originals: &ORIGINALS }
+    }};
+}
+pub(crate) use hook;
+
+/// A hook that makes the call as it is, and then looks at its result.
+macro_rules! after {
+    ($kind:ident $name:ident($first:ident $(, $parameter:ident: $ty:ty)*) -> $result:ty,
+        |$vendor:pat_param, $value:ident| $body:expr) => {
+        $crate::hook::hook!($kind $name($first $(, $parameter: $ty)*) -> $result, |$vendor, real| {
+            let $value = real($first $(, $parameter)*);
+            $body;
+            $value
+        })
+    };
+}
+pub(crate) use after;
+
+/// # Safety
+/// The pointer must be null, or lead to this many values.
+pub unsafe fn list<'a, T>(start: *const T, count: usize) -> &'a [T] {
+    // SAFETY: the caller promises that.
+    if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count) } }
+}
+
+/// # Safety
+/// The pointer must be null, or lead to text that ends at a zero byte.
+pub unsafe fn string(start: *const c_char) -> String {
+    // SAFETY: the caller promises that.
+    let text = if start.is_null() { c"" } else { unsafe { CStr::from_ptr(start) } };
+    text.to_string_lossy().into_owned()
+}

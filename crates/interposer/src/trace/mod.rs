@@ -1,0 +1,139 @@
+//! Records each command that the program enqueues, and the calls that take time.
+
+mod commands;
+mod pending;
+mod queues;
+
+use std::collections::HashMap;
+use std::ffi::{c_char, c_void};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use clscope_capture::call;
+use clscope_report::client::PerProcess;
+use opencl_sys::*;
+use parking_lot::Mutex;
+
+use crate::hook::{Handle, Hook, Notify, after, hook, list};
+use crate::vendor::Vendor;
+use crate::{Command, Record, Work, job, journal, linux};
+
+/// A hook that records how long the call took.
+macro_rules! timed {
+    ($name:ident($first:ident $(, $parameter:ident: $ty:ty)*) -> $result:ty $(, $then:path)?) => {
+        hook!(core $name($first $(, $parameter: $ty)*) -> $result, |_, real| {
+            let start = linux::now();
+            let result = real($first $(, $parameter)*);
+            record_call(stringify!($name), start, linux::now(), None);
+            $($then();)?
+            result
+        })
+    };
+}
+
+pub fn hooks() -> Vec<Hook> {
+    type Text = *const c_char;
+    type Handles = *const Handle;
+    let mut hooks = vec![
+        timed!(clFlush(queue) -> cl_int),
+        timed!(clFinish(queue) -> cl_int, pending::collect),
+        timed!(clCreateKernel(program, name: Text, code: *mut cl_int) -> Handle),
+        timed!(clCreateBuffer(context, flags: u64, size: usize, host: Handle, code: *mut cl_int) -> Handle),
+        timed!(clBuildProgram(program, count: u32, devices: Handles, options: Text, notify: Notify,
+            data: Handle) -> cl_int),
+        timed!(clCompileProgram(program, count: u32, devices: Handles, options: Text, included: u32,
+            headers: Handles, names: *mut Text, notify: Notify, data: Handle) -> cl_int),
+        timed!(clLinkProgram(context, count: u32, devices: Handles, options: Text, linked: u32,
+            programs: Handles, notify: Notify, data: Handle, code: *mut cl_int) -> Handle),
+        after!(core clCreateProgramWithIL(context, module: *const c_void, size: usize, code: *mut cl_int)
+            -> Handle, |_, program| save_module(program, list(module.cast(), size))),
+        wait_hook(),
+    ];
+    hooks.extend(commands::hooks());
+    hooks.extend(queues::hooks());
+    hooks
+}
+
+/// The only one whose first parameter is no handle.
+fn wait_hook() -> Hook {
+    static ORIGINALS: crate::hook::Originals = crate::hook::Originals::new();
+    unsafe extern "C" fn wait(count: u32, events: *const cl_event) -> cl_int {
+        type Function = unsafe extern "C" fn(u32, *const cl_event) -> cl_int;
+        let start = linux::now();
+        // SAFETY: the original has this type, and the program passes that many events.
+        let result = unsafe {
+            let first = list(events, count as usize).first().copied().unwrap_or_default();
+            std::mem::transmute::<Handle, Function>(ORIGINALS.find(first).1)(count, events)
+        };
+        record_call("clWaitForEvents", start, linux::now(), None);
+        pending::collect();
+        result
+    }
+    let slot = Some(std::mem::offset_of!(clscope_capture::opencl::Dispatch, clWaitForEvents));
+    Hook { name: "clWaitForEvents", slot, function: wait as Handle, originals: &ORIGINALS }
+}
+
+fn record_call(name: &'static str, start: u64, end: u64, command: Option<Command>) {
+    let thread = linux::thread_id();
+    journal::write(&Record::Call { name: name.into(), thread, start, end, command });
+}
+
+/// The launcher finds the lines of SYCL's unnamed kernels in it.
+fn save_module(program: cl_program, module: &[u8]) {
+    if let Some(job) = job::current().filter(|_| !program.is_null()) {
+        let _ = std::fs::write(job.journals.join(format!("{}.spv", blake3::hash(module))), module);
+    }
+}
+
+/// One call that enqueues a command.
+struct Enqueue {
+    name: &'static str,
+    vendor: &'static Vendor,
+    queue: cl_command_queue,
+    is_blocking: bool,
+}
+
+impl Enqueue {
+    /// Makes the call with a place for an event, whether or not the program wants one. `describe`
+    /// runs only if the driver accepts the command.
+    ///
+    /// # Safety
+    /// `wanted` must be null, or the program's place for an event.
+    unsafe fn run<T>(
+        self,
+        wanted: *mut cl_event,
+        call: impl FnOnce(*mut cl_event) -> T,
+        describe: impl FnOnce() -> Work,
+    ) -> T {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let (mut event, start) = (std::ptr::null_mut(), linux::now());
+        let result = call(&raw mut event);
+        let end = linux::now();
+        if event.is_null() {
+            record_call(self.name, start, end, None);
+            return result;
+        }
+        if !wanted.is_null() {
+            let _ = call!(self.vendor.api, clRetainEvent(event));
+            // SAFETY: the caller promises that.
+            unsafe { wanted.write(event) };
+        }
+        let (id, queue) = (NEXT.fetch_add(1, Ordering::Relaxed), self.queue as u64);
+        record_call(self.name, start, end, Some(Command { id, queue, work: describe() }));
+        pending::add(self.vendor, queue, id, event);
+        if self.is_blocking {
+            pending::collect();
+        }
+        result
+    }
+}
+
+/// A C++ kernel's symbol may have thousands of letters, so it is written once.
+fn kernel_number(symbol: String) -> usize {
+    static NUMBERS: PerProcess<Mutex<HashMap<String, usize>>> = PerProcess::new();
+    let mut numbers = NUMBERS.get(Mutex::default).lock();
+    let next = numbers.len();
+    *numbers.entry(symbol).or_insert_with_key(|symbol| {
+        journal::write(&Record::Kernel { symbol: symbol.clone() });
+        next
+    })
+}

@@ -1,0 +1,124 @@
+//! Reads the times of commands once they have ended. It only ever asks, and never waits for one.
+//!
+//! Event callbacks would do the same, but make some drivers interrupt the device for each command.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Once;
+use std::time::Duration;
+
+use clscope_capture::{call, query};
+use clscope_report::client::{PerProcess, at_exit};
+use opencl_sys::*;
+use parking_lot::Mutex;
+
+use crate::vendor::Vendor;
+use crate::{Record, Times, journal, linux};
+
+/// A crash loses the commands that ended this recently, unless the program waited for them.
+const INTERVAL: Duration = Duration::from_millis(10);
+/// Releasing an event may run the program's callbacks, which may come back here.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+struct Pending {
+    vendor: &'static Vendor,
+    queue: u64,
+    id: u64,
+    /// We hold a reference to it.
+    event: usize,
+}
+
+struct Collector {
+    /// Never locked during a call to a driver, so enqueuing cannot be held up.
+    new: Mutex<Vec<Pending>>,
+    /// By queue, oldest first. None once the process has begun to exit.
+    known: Mutex<Option<HashMap<u64, VecDeque<Pending>>>>,
+    started: Once,
+}
+
+fn collector() -> &'static Collector {
+    static COLLECTOR: PerProcess<Collector> = PerProcess::new();
+    COLLECTOR.get(|| Collector {
+        new: Mutex::default(),
+        known: Mutex::new(Some(HashMap::new())),
+        started: Once::new(),
+    })
+}
+
+pub fn add(vendor: &'static Vendor, queue: u64, id: u64, event: cl_event) {
+    extern "C" fn finish() {
+        collector().collect(Depth::Last);
+    }
+    let collector = collector();
+    collector.new.lock().push(Pending { vendor, queue, id, event: event as usize });
+    // Handlers run newest first, so this one runs before the driver shuts down.
+    collector.started.call_once(|| {
+        at_exit(finish);
+        linux::spawn_without_signals(|| {
+            while self::collector().collect(Depth::Unordered) {
+                std::thread::sleep(INTERVAL);
+            }
+        });
+    });
+}
+
+/// For when the program has just waited for something.
+pub fn collect() {
+    collector().collect(Depth::Oldest);
+}
+
+/// Where to look past a command that has not ended.
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    Oldest,
+    /// In out-of-order queues.
+    Unordered,
+    /// There too, and then never again.
+    Last,
+}
+
+impl Collector {
+    /// False once the process has begun to exit.
+    fn collect(&self, depth: Depth) -> bool {
+        let Some(mut known) = self.known.try_lock_for(PATIENCE) else { return true };
+        let Some(queues) = known.as_mut() else { return false };
+        let new = std::mem::take(&mut *self.new.lock());
+        for command in new {
+            queues.entry(command.queue).or_default().push_back(command);
+        }
+        queues.retain(|&queue, commands| {
+            while commands.pop_front_if(|command| command.finish(depth)).is_some() {}
+            if depth != Depth::Oldest && super::queues::is_out_of_order(queue) {
+                commands.retain(|command| !command.finish(depth));
+            }
+            !commands.is_empty()
+        });
+        known.take_if(|_| depth == Depth::Last).is_none()
+    }
+}
+
+impl Pending {
+    /// Returns whether it has ended, and then gives up the event.
+    fn finish(&self, depth: Depth) -> bool {
+        let (api, event) = (&self.vendor.api, self.event as cl_event);
+        let status = query!(api, clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS) as i32);
+        if status.as_ref().is_ok_and(|&status| status > CL_COMPLETE) {
+            return false;
+        }
+        let time = |name| query!(api, clGetEventProfilingInfo(event, name) as u64).ok();
+        let times = || -> Option<Times> {
+            status.ok().filter(|&status| status == CL_COMPLETE)?;
+            Some([
+                time(CL_PROFILING_COMMAND_QUEUED)?,
+                time(CL_PROFILING_COMMAND_SUBMIT)?,
+                time(CL_PROFILING_COMMAND_START)?,
+                time(CL_PROFILING_COMMAND_END)?,
+            ])
+        };
+        journal::write(&Record::Ended { command: self.id, times: times() });
+        // The last reference would tear down a context while the process exits.
+        if depth != Depth::Last {
+            let _ = call!(api, clReleaseEvent(event));
+        }
+        true
+    }
+}

@@ -1,0 +1,236 @@
+"""`clscope capture` on PoCL and on Intel's CPU runtime, and captures as targets."""
+
+import json
+import shutil
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+PRELUDE = """\
+import os, numpy as np, pyopencl as cl
+context = cl.create_some_context(interactive=False)
+queue, flags = cl.CommandQueue(context), cl.mem_flags
+def buffer(array, more=0):
+    return cl.Buffer(context, flags.COPY_HOST_PTR | more, hostbuf=array)
+def kernel(code, options=""):
+    return cl.Program(context, code).build(options).all_kernels()[0]
+"""
+SCALE = """
+    k = kernel('''kernel void scale(global float *data, float by) {
+        data[get_global_id(0)] *= by;
+    }''')
+    data = buffer(np.arange(8, dtype=np.float32))
+    for _ in range(20):
+        k(queue, (8,), None, data, np.float32(2))
+"""
+
+
+@pytest.fixture
+def capture(binary, run, write, tmp_path, pocl):
+    """Captures a script into `cap`, and deletes the script."""
+
+    def capture(text, *flags, status=0):
+        host = write("host.py", PRELUDE + textwrap.dedent(text) + "queue.finish()\n")
+        result = run(binary, "capture", "-o", "cap", *flags, sys.executable, host, env=pocl)
+        assert result.status == status, result.stderr
+        host.unlink()
+        manifest = tmp_path / "cap/manifest.json"
+        result.report = json.loads(manifest.read_text()) if manifest.exists() else None
+        return result
+
+    return capture
+
+
+@pytest.fixture
+def replay(binary, run):
+    return lambda *flags, folder="cap": run(binary, "replay", folder, *flags)
+
+
+def agrees(result):
+    return result.status == 0 and "agree with the real device's" in result.stderr
+
+
+def test_launches_are_chosen_and_numpy_reads_them(capture, replay, tmp_path):
+    launches = capture(SCALE, "--kernel", "sca*", "--launch", "3,19-30").report["launches"]
+    assert [launch["number"] for launch in launches] == [3, 19, 20]
+    (memory,) = launches[0]["memory"]
+    before, after = (np.load(tmp_path / "cap" / memory[it]["path"]) for it in ["before", "after"])
+    assert (memory["name"], before.dtype) == ("data", np.float32)
+    assert (list(before), list(after)) == (list(range(0, 32, 4)), list(range(0, 64, 8)))
+    assert agrees(replay())
+
+
+def test_without_a_choice_the_first_launches_are_taken(capture):
+    result = capture(SCALE)
+    assert len(result.report["launches"]) == 16 and "from 17 on were left out" in result.stderr
+
+
+def test_a_choice_that_matches_nothing(capture, tmp_path):
+    assert "launched `scale`" in capture(SCALE, "--kernel", "other", status=2).stderr
+    assert not (tmp_path / "cap").exists()
+
+
+def test_a_race_is_found_without_the_program(capture, check, binary, run, tmp_path):
+    capture("""
+        k = kernel('''kernel void shift(global int *data, local int *part) {
+            part[get_local_id(0)] = data[get_global_id(0)];
+            data[get_global_id(0)] = part[(get_local_id(0) + 1) % 4];
+        }''')
+        k(queue, (8,), (4,), buffer(np.arange(8, dtype=np.int32)), cl.LocalMemory(16))
+    """)
+    (tmp_path / "cap").rename(tmp_path / "moved here")
+    result = check("moved here")
+    (source,) = (tmp_path / "moved here").glob("*.cl")
+    assert result.kinds == ["data-race"]
+    assert result.places == {(f"moved here/{source.name}", line) for line in (2, 3)}
+    run(binary, "profile", "moved here", "--json", "counts.json")
+    assert json.loads((tmp_path / "counts.json").read_text())["kernels"][0]["global_loads"] == 8
+
+
+def test_differences_and_the_tolerance(capture, replay):
+    capture("""
+        k = kernel('''typedef struct { float x, y; } point;
+        kernel void k(global point *p) {
+            int i = get_global_id(0);
+            p[i].x = i == 3 && get_local_size(0) == 8 ? 1.0f + SKEW : 1.0f;
+            p[i].y = NAN;
+        }''', "-DSKEW=0.001f")
+        k(queue, (8,), (8,), buffer(np.zeros(16, np.float32)))
+    """)
+    assert agrees(replay())
+    other = ["--build-options", "-USKEW -DSKEW=0.0f"]
+    result = replay(*other)
+    assert result.status == 1 and "`p` differs in 1 of 16 elements" in result.stderr
+    assert ["p[6]", "1.001", "1.0"] in [line.split() for line in result.stderr.splitlines()]
+    assert agrees(replay(*other, "--tolerance", "0.002"))
+
+
+def test_images_sub_buffers_aliases_and_offsets(capture, replay, tmp_path):
+    result = capture("""
+        k = kernel('''kernel void k(read_only image2d_t from, sampler_t how, write_only image3d_t to,
+                                    global int *whole, global int *part, global int *none, int2 pair) {
+            int x = get_global_id(0), y = get_global_id(1);
+            write_imagef(to, (int4)(x - 1, y, 1, 0), read_imagef(from, how, (int2)(x, y)) * 2);
+            if (x == 1 && y == 0 && !none) { part[0] = pair.y; whole[0] = whole[256] + 1; }
+        }''')
+        form = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.FLOAT)
+        def image(*shape):
+            texels = np.arange(np.prod(shape) * 4, dtype=np.float32)
+            return cl.create_image(context, flags.COPY_HOST_PTR, form, shape, hostbuf=texels)
+        how = cl.Sampler(context, False, cl.addressing_mode.CLAMP_TO_EDGE, cl.filter_mode.NEAREST)
+        whole = buffer(np.zeros(512, np.int32), flags.HOST_NO_ACCESS)
+        objects = [image(4, 3), how, image(4, 3, 2), whole, whole.get_sub_region(1024, 64), None]
+        k(queue, (4, 3), None, *objects, np.int32([5, 6]), global_offset=(1, 0))
+    """)
+    memory = result.report["launches"][0]["memory"]
+    after = {it["name"]: np.load(tmp_path / "cap" / it["after"]["path"]) for it in memory}
+    assert {name: array.shape for name, array in after.items()} == {
+        "from": (3, 4, 4),
+        "to": (2, 3, 4, 4),
+        "whole": (512,),
+    }
+    assert (after["whole"][0], after["to"][1, 0, 3, 0]) == (7, 24)
+    assert agrees(replay())
+
+
+def test_shared_memory_is_followed_through_pointers(capture, replay):
+    result = capture("""
+        k = kernel('''kernel void k(global ulong *table) {
+            *(global int *)table[0] += 1;
+            table[1] = table[0] + 4;
+        }''')
+        table, far, unused = (cl.fsvm_empty(context, 4, it) for it in [np.uint64, np.int32, np.int32])
+        far[:], table[:] = 5, [far.ctypes.data + 8, 0, 0, 0]
+        k(queue, (1,), None, cl.SVM(table))
+    """)
+    assert [it["size"] for it in result.report["launches"][0]["memory"]] == [32, 16]
+    assert agrees(replay())
+
+
+def test_headers_travel_too(capture, replay, write, tmp_path):
+    write("code/inc/sub/a.h", '#include "b.h"\n#include "../../up.h"\n')
+    write("code/inc/sub/b.h", "#define B 2\n")
+    write("code/up.h", "#define UP 3\n")
+    capture("""
+        code = '#include <sub/a.h>\\nkernel void k(global int *a) { *a = B * UP; }'
+        kernel(code, "-I " + os.path.abspath("code/inc"))(queue, (1,), None, buffer(np.int32([0])))
+    """)
+    shutil.rmtree(tmp_path / "code")
+    assert agrees(replay())
+
+
+def test_linked_programs(capture, replay):
+    capture("""
+        codes = ["int f(void) { return N; }", "int f(void); kernel void k(global int *a) { *a = f(); }"]
+        parts = [cl.Program(context, code).compile("-DN=4") for code in codes]
+        cl.link_program(context, parts).k(queue, (1,), None, buffer(np.int32([0])))
+    """)
+    assert agrees(replay())
+
+
+def test_a_launch_that_kills_the_program_is_kept(capture, check, replay):
+    text = """
+        k = kernel("kernel void k(global int *a, long far) { a[far] = 1; }")
+        k(queue, (1,), None, buffer(np.int32([0])), np.int64(1 << 45))
+    """
+    assert "never ended" in capture(text, status=128 + 11).stderr
+    assert check("cap").kinds == ["out-of-bounds"]
+    assert "no results were compared" in replay().stderr
+
+
+def test_what_cannot_be_captured_says_why_and_still_runs(capture):
+    text = """
+        k, data = kernel("kernel void k(global int *a) { *a += 1; }"), buffer(np.int32([0]))
+        cached = cl.Program(context, context.devices, k.program.binaries).build().k
+        cached(queue, (1,), None, data)
+        gate = cl.UserEvent(context)
+        k(queue, (1,), None, data, wait_for=[gate])
+        gate.set_status(cl.command_execution_status.COMPLETE)
+        print(cl.enqueue_map_buffer(queue, data, cl.map_flags.READ, 0, 1, np.int32)[0])
+    """
+    result = capture(text, status=2)
+    assert result.stdout == "[2]\n"
+    assert "loaded as a binary" in result.stderr and "user event" in result.stderr
+
+
+def test_damage_is_named(capture, check, binary, run, tmp_path):
+    manifest = json.dumps(capture(SCALE, "--launch", "1").report)
+    array = "launch-1/0-data.before.npy"
+    data = (tmp_path / "cap" / array).read_bytes()
+    for name, contents, message in [
+        (array, None, f"{array} is missing"),
+        (array, data[:-4], "has 28 bytes of data, not 32"),
+        (array, data[:-1] + b"x", f"{array} has changed"),
+        (array, b"text", "is not a NumPy array"),
+        ("manifest.json", None, "has no manifest.json"),
+        ("manifest.json", manifest[:99], "cannot understand manifest.json"),
+        ("manifest.json", manifest.replace('"version": 1', '"version": 9'), "of version 9"),
+        ("manifest.json", manifest.replace('"memory": 0', '"memory": 4'), "names memory 4"),
+        ("manifest.json", manifest.replace('"launch-1/', '"../cap/launch-1/'), "lies outside"),
+        ("manifest.json", manifest.replace('"global_size": [8]', '"global_size": []'), "1 to 3"),
+        ("manifest.json", manifest.replace('"scale"', '"gone"'), "has no kernel `gone`"),
+    ]:
+        copy = shutil.copytree(tmp_path / "cap", tmp_path / "copy", dirs_exist_ok=True)
+        (copy / name).unlink()
+        if contents:
+            (copy / name).write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        result = check("copy")
+        assert result.status == 2 and message in result.stderr, result.stderr
+    (tmp_path / "cap/manifest.json").write_text("\ufeff" + manifest + "\r\n")
+    check("cap").assert_clean()
+    again = run(binary, "capture", "-o", "cap", "true")
+    assert again.status == 2 and "is not empty" in again.stderr
+
+
+def test_sycl_with_usm(binary, run, replay, build_sycl, intel_cpu, tmp_path):
+    program = build_sycl(ROOT / "tests/cases/sycl/ok_usm.cpp", "-O0", "-g")
+    result = run(binary, "capture", "-o", "cap", "--kernel", "lambda", program, env=intel_cpu)
+    assert (result.status, result.stdout) == (0, "ok\n"), result.stderr
+    (launch,) = json.loads((tmp_path / "cap/manifest.json").read_text())["launches"]
+    (device,) = [memory for memory in launch["memory"] if memory["name"] == "device"]
+    assert list(np.load(tmp_path / "cap" / device["after"]["path"])) == list(range(100, 164))
+    assert agrees(replay())
