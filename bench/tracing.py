@@ -41,14 +41,13 @@ def main(clscope: str, program: str, trace: Path) -> None:
     print(f"a kernel by its own events: {alone / COUNT:.2f} us alone, {own / COUNT:.2f} us traced")
     print(f"by the trace of that run: {traced_us() / COUNT:.2f} us")
     for mode in ["at once", "waits"]:
-        runs = [
-            [measure(*command, COUNT, turns, mode)["seconds"] for command in ([program], traced)]
-            for _ in range(5)
-        ]
-        plain, slowed = (statistics.median(times) for times in zip(*runs, strict=True))
+        work = [COUNT, turns, mode]
+        commands = [[program, *work], [program, *work, "events"], [*traced, *work]]
+        runs = [[measure(*command)["seconds"] for command in commands] for _ in range(5)]
+        plain, profiled, slowed = (statistics.median(times) for times in zip(*runs, strict=True))
         print(
-            f"{mode}: {plain:.4f} s alone, {slowed:.4f} s traced, {slowed / plain - 1:+.2%}; "
-            f"a kernel by the trace: {traced_us() / COUNT:.2f} us"
+            f"{mode}: {plain:.4f} s alone, {profiled / plain - 1:+.2%} with its own profiling "
+            f"events, {slowed / plain - 1:+.2%} traced"
         )
 
 

@@ -170,14 +170,14 @@ def test_transposes_are_ranked_and_explained(profile, tmp_path):
 
 
 def test_the_page_shows_source_as_text(count, tmp_path):
-    count("b[8 * i] = a[i]; // </td><script>alert(1)</script> &amp;", "--html", "page.html")
+    count("b[8 * i] = a[i] * .5f; // </td><script>alert(1)</script> &amp;", "--html", "page.html")
     tags, texts = [], []
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, _: tags.append(tag)
     parser.handle_data = texts.append
     parser.feed((tmp_path / "page.html").read_text())
     assert "script" not in tags and {"svg", "polyline", "circle"} <= set(tags)
-    assert "b[8 * i] = a[i]; // </td><script>alert(1)</script> &amp;" in texts
+    assert "b[8 * i] = a[i] * .5f; // </td><script>alert(1)</script> &amp;" in texts
 
 
 def test_valgrind_reads_the_callgrind_file(count, run):

@@ -63,20 +63,24 @@ def test_a_crash_leaves_the_whole_trace(trace, build_host):
     assert "SIGABRT" in result.stderr
 
 
-def test_the_program_cannot_tell(trace, script, run, pocl):
+def test_rapid_waits_lose_nothing(trace, build_host):
+    result = trace(build_host(ROOT / "bench/launches.c"), 1500, 1, "waits")
+    assert (result.status, len(events(result, "kernel"))) == (0, 1500)
+
+
+def test_the_program_cannot_tell(trace, script):
     command = script("""
         for properties in [0, 1, 2]:
             queue, kernel, data = set_up(properties=properties)
             event = kernel(queue, (8,), None, data)
             event.wait()
-            print(queue.properties, queue.get_info(cl.command_queue_info.PROPERTIES_ARRAY))
             try:
-                print(event.profile.end > 0)
+                print(queue.properties, event.profile.end > 0)
             except cl.RuntimeError as error:
-                print(error.code)
+                print(queue.properties, error.code, *queue.get_info(0x1098))
     """)
     result = trace(*command)
-    assert (result.status, result.stdout) == (0, run(*command[1:], env=pocl).stdout)
+    assert (result.status, result.stdout) == (0, "0 -7 4243 0 0\n1 -7 4243 1 0\n2 True\n")
     assert len({kernel["tid"] for kernel in events(result, "kernel")}) == 3
 
 
@@ -94,7 +98,7 @@ def test_no_wait_is_added(trace, script):
     result = trace(*command)
     assert result.status == 7
     assert [kernel["args"]["global_size"] for kernel in events(result, "kernel")] == ["4"]
-    assert "1 command had not ended" in result.stderr
+    assert "1 command had not been seen to end" in result.stderr
 
 
 def test_transfers_have_their_sizes(trace, script):

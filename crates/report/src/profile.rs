@@ -65,6 +65,10 @@ counts! {
     global_sectors,
     /// The sectors that each request's bytes would fill.
     ideal_sectors,
+    /// The part of those three that stores make up.
+    store_requests,
+    store_sectors,
+    ideal_store_sectors,
     constant_loads,
     image_accesses,
     local_loads,

@@ -76,16 +76,18 @@ fn wastes(counts: &Counts, sub_group_size: u64) -> [(u64, &'static str, String, 
         mean.trim_end_matches(".0").to_owned()
     };
     let Counts { global_sectors, ideal_sectors, global_requests, .. } = *counts;
+    let stores = [counts.store_requests, counts.store_sectors, counts.ideal_store_sectors];
+    let loads = [global_requests - stores[0], global_sectors - stores[1], ideal_sectors - stores[2]];
+    let sides = [("load", loads), ("store", stores)].into_iter();
+    let scattered = sides.filter(|(_, it)| it[1] > it[2]).map(|(what, [requests, sectors, ideal])| {
+        format!("{} sectors a {what}, where {} would do", each(sectors, requests), each(ideal, requests))
+    });
     let Counts { local_passes, bank_conflicts, local_requests, .. } = *counts;
     [
         (
             SECTOR * (global_sectors - ideal_sectors),
             "uncoalesced",
-            format!(
-                "a sub-group touches {} sectors an access, where {} would do",
-                each(global_sectors, global_requests),
-                each(ideal_sectors, global_requests)
-            ),
+            format!("a sub-group touches {}", scattered.collect::<Vec<_>>().join(", and ")),
             "let neighbouring work-items use neighbouring, aligned elements, if need be through \
              local memory",
         ),

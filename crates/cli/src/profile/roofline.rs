@@ -73,7 +73,8 @@ pub fn roofline(kernels: &[Kernel], roof: Roof) -> String {
             0.0 => "no floating-point work".into(),
             _ => format!("{now:.3} FLOP/B, at most {:.0} GFLOP/s, bound by {bound}", roof.at(now)),
         };
-        for ([x, y], fill) in [(roof.point(ideal), "none"), (roof.point(now), colour.as_str())] {
+        let marks = [(roof.point(ideal), "none"), (roof.point(now), colour.as_str())];
+        for ([x, y], fill) in marks.into_iter().filter(|_| flops > 0.0) {
             svg += &format!(
                 r#"<circle cx="{x:.1}" cy="{y:.1}" r="6" fill="{fill}" stroke="{colour}">"#
             );

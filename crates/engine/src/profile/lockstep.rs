@@ -12,11 +12,23 @@ pub(super) struct Lockstep<'a> {
     blocks: Vec<BlockTally<'a>>,
     /// By line, what the accesses have cost.
     counts: Vec<Counts>,
-    /// For each work-item, the block at whose end it last parted from others.
-    parted: Vec<Option<usize>>,
-    /// The work-items that are running, and where each one's log stood when they set off.
-    running: Vec<usize>,
+    /// The lowest block last.
+    waiting: Vec<Party>,
+    /// The instructions that the sub-group has issued.
+    clock: u64,
+    /// Where the logs of the running work-items stood when they set off.
     cursors: Vec<usize>,
+}
+
+/// Work-items that wait at the start of a block.
+#[derive(Clone, Copy)]
+struct Party {
+    block: u64,
+    /// A bit for each.
+    lanes: u128,
+    since: u64,
+    /// The block whose branch they have to thank for the wait.
+    cause: Option<usize>,
 }
 
 struct BlockTally<'a> {
@@ -41,51 +53,38 @@ impl<'a> Lockstep<'a> {
             divergent: 0,
             idle: 0,
         };
-        let (parted, running, cursors) = Default::default();
+        let (waiting, clock, cursors) = Default::default();
         let counts = vec![Counts::default(); probes.lines.len()];
         let blocks = probes.blocks.iter().map(tally).collect();
-        Lockstep { blocks, counts, parted, running, cursors }
+        Lockstep { blocks, counts, waiting, clock, cursors }
     }
 
     /// `places` has the start of each log. The group's first sub-group stands for all of it.
     pub fn replay(&mut self, words: &[u64], places: &mut [usize], is_first: bool) {
-        self.parted.clear();
-        self.parted.resize(places.len(), None);
-        loop {
-            let block = places.iter().fold(END, |lowest, &place| lowest.min(words[place]));
-            if block == END {
-                return;
-            }
-            self.running.clear();
-            self.cursors.clear();
-            let mut waiting_at = END;
-            for (lane, &place) in places.iter().enumerate() {
-                if words[place] == block {
-                    self.running.push(lane);
-                    self.cursors.push(place);
-                } else {
-                    waiting_at = waiting_at.min(words[place]);
+        let everyone = u128::MAX.unbounded_shr(128 - places.len() as u32);
+        self.split(words, places, everyone, 0, None);
+        while let Some(block) = self.waiting.last().map(|party| party.block) {
+            let mut lanes = 0;
+            while let Some(party) = self.waiting.pop_if(|party| party.block == block) {
+                lanes |= party.lanes;
+                if let Some(cause) = party.cause {
+                    let waited = self.clock - party.since;
+                    self.blocks[cause].idle += waited * u64::from(party.lanes.count_ones());
                 }
             }
-            let (read, instructions) = self.run_together(words, waiting_at, is_first);
-            self.running.iter().for_each(|&lane| places[lane] += read);
-            if self.running.len() < places.len() {
-                let mut running = self.running.iter().peekable();
-                for (lane, parted) in self.parted.iter().enumerate() {
-                    if let (None, &Some(block)) = (running.next_if_eq(&&lane), parted) {
-                        self.blocks[block].idle += instructions;
-                    }
-                }
+            if block != END {
+                self.run(words, places, lanes, block, is_first);
             }
         }
     }
 
-    /// Runs blocks until the running work-items part, or others should go first. Returns how many
-    /// words and instructions that was.
-    fn run_together(&mut self, words: &[u64], waiting_at: u64, is_first: bool) -> (usize, u64) {
-        let (cursors, mut read, mut instructions) = (&self.cursors[..], 0, 0);
-        let mut block = words[cursors[0]];
-        while block < waiting_at {
+    /// Runs blocks until these work-items part, or others should go first.
+    fn run(&mut self, words: &[u64], places: &mut [usize], lanes: u128, mut block: u64, is_first: bool) {
+        let (waiting_at, cause) = self.waiting.last().map_or((END, None), |it| (it.block, it.cause));
+        self.cursors.clear();
+        for_each(lanes, |lane| self.cursors.push(places[lane]));
+        let (cursors, mut read) = (&self.cursors[..], 0);
+        loop {
             let tally = &mut self.blocks[block as usize];
             let probe = tally.probe;
             if tally.sub_groups == 0 {
@@ -97,21 +96,52 @@ impl<'a> Lockstep<'a> {
             tally.work_items += cursors.len() as u64;
             tally.sub_groups += 1;
             tally.groups += u64::from(is_first);
-            (read, instructions) = (read + probe.words, instructions + probe.instructions);
+            (read, self.clock) = (read + probe.words, self.clock + probe.instructions);
 
-            let rest = &words[read..];
+            let (rest, mut differences) = (&words[read..], 0);
             let next = rest[cursors[0]];
-            // Work-items that spin may stop after any block.
-            if cursors.iter().fold(0, |differ, &cursor| differ | (rest[cursor] ^ next)) != 0 {
-                if probe.branch.is_some() {
-                    tally.divergent += 1;
-                    self.running.iter().for_each(|&lane| self.parted[lane] = Some(block as usize));
-                }
-                break;
+            for &cursor in cursors {
+                differences |= rest[cursor] ^ next;
+            }
+            // Work-items that spin may also stop after a block that has no branch.
+            if differences != 0 {
+                let cause = probe.branch.map(|_| block as usize);
+                tally.divergent += 1;
+                return self.split(words, places, lanes, read, cause);
+            } else if next == END {
+                return self.wait(END, lanes, cause);
+            } else if next >= waiting_at {
+                for_each(lanes, |lane| places[lane] += read);
+                return self.wait(next, lanes, cause);
             }
             block = next;
         }
-        (read, instructions)
+    }
+
+    /// Moves work-items on by some words, and lets each wait at the block that it finds there.
+    fn split(&mut self, words: &[u64], places: &mut [usize], mut lanes: u128, mut read: usize, cause: Option<usize>) {
+        while lanes != 0 {
+            let block = words[places[lanes.trailing_zeros() as usize] + read];
+            let mut halves = [0u64; 2];
+            for (half, first) in halves.iter_mut().zip([0, 64]) {
+                let mut alike = 0;
+                for_each(((lanes >> first) as u64).into(), |lane| {
+                    let place = &mut places[first + lane];
+                    *place += read;
+                    alike |= u64::from(words[*place] == block) << lane;
+                });
+                *half = alike;
+            }
+            let alike = u128::from(halves[1]) << 64 | u128::from(halves[0]);
+            self.wait(block, alike, cause);
+            (lanes, read) = (lanes & !alike, 0);
+        }
+    }
+
+    fn wait(&mut self, block: u64, lanes: u128, cause: Option<usize>) {
+        let later = self.waiting.iter().rposition(|party| party.block >= block);
+        let party = Party { block, lanes, since: self.clock, cause };
+        self.waiting.insert(later.map_or(0, |index| index + 1), party);
     }
 
     pub fn add_to(&mut self, totals: &mut [Counts]) {
@@ -131,5 +161,15 @@ impl<'a> Lockstep<'a> {
             }
         }
         totals.iter_mut().zip(&self.counts).for_each(|(total, own)| *total += own);
+    }
+}
+
+#[inline(always)]
+fn for_each(lanes: u128, mut visit: impl FnMut(usize)) {
+    for (mut bits, first) in [(lanes as u64, 0), ((lanes >> 64) as u64, 64)] {
+        while bits != 0 {
+            visit(first + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
+        }
     }
 }

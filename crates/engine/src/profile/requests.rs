@@ -39,7 +39,7 @@ pub(super) struct Requests {
 /// A position and a number of bytes.
 type Span = (u64, u64);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Cost {
     global: u32,
     local: u32,
@@ -100,7 +100,9 @@ impl Requests {
         if self.known >> place & 1 == 0 {
             self.known |= 1 << place;
             self.costs.resize(self.costs.len().max(place + 1), Cost::default());
-            self.costs[place] = self.measure(cursors.iter().map(|&at| (words[at], bytes)));
+            let positions = || cursors.iter().map(|&at| words[at]);
+            self.costs[place] = measure_scalars(positions(), bytes)
+                .unwrap_or_else(|| self.measure(positions().map(|start| (start, bytes))));
         }
         self.costs[place]
     }
@@ -136,6 +138,51 @@ impl Requests {
     }
 }
 
+/// What [`Requests::measure`] gives, with no sorting, if all the accesses are short, aligned to
+/// their size, and in one space.
+fn measure_scalars(positions: impl Iterator<Item = u64> + Clone, bytes: u64) -> Option<Cost> {
+    const PLACES: usize = 512;
+    let first = positions.clone().next()?;
+    let is_local = Position::is_in(first, Space::Local);
+    let largest = if is_local { BANK_BYTES } else { SECTOR_BYTES };
+    if !bytes.is_power_of_two() || bytes > largest || !is_local && !Position::is_in(first, Space::Global) {
+        return None;
+    }
+    // For each place, the number of a sector in `found`, from 1.
+    let mut table = [0u8; PLACES];
+    // Each with a bit for each byte at which an access starts.
+    let mut found = [(0u64, 0u32); 129];
+    let mut banks = [0u8; BANKS as usize];
+    let (mut count, mut sectors, mut distinct, mut words) = (0u32, 0usize, 0u32, 0u32);
+    for position in positions {
+        if position & (bytes - 1) != 0 || (position ^ first) >> Position::SPACE_SHIFT != 0 {
+            return None;
+        }
+        let (sector, byte) = (position / SECTOR_BYTES, position % SECTOR_BYTES);
+        let mut place = (sector.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - PLACES.ilog2())) as usize;
+        while table[place] != 0 && found[usize::from(table[place])].0 != sector {
+            place = (place + 1) % PLACES;
+        }
+        if table[place] == 0 {
+            sectors += 1;
+            (table[place], found[sectors]) = (sectors as u8, (sector, 0));
+        }
+        let starts = &mut found[usize::from(table[place])].1;
+        let is_new_word = *starts >> (byte & !(BANK_BYTES - 1)) & 0xf == 0;
+        banks[(position / BANK_BYTES % BANKS) as usize] += u8::from(is_new_word);
+        (words, distinct) = (words + u32::from(is_new_word), distinct + (!*starts >> byte & 1));
+        (*starts, count) = (*starts | 1 << byte, count + 1);
+    }
+    let cost = Cost { repeats: count - distinct, ..Cost::default() };
+    Some(if is_local {
+        let passes = banks.into_iter().fold(0, u8::max).into();
+        Cost { local: count, passes, ideal_passes: words.div_ceil(BANKS as u32), ..cost }
+    } else {
+        let ideal_sectors = (distinct * bytes as u32).div_ceil(SECTOR_BYTES as u32);
+        Cost { global: count, sectors: sectors as u32, ideal_sectors, ..cost }
+    })
+}
+
 /// The size of a union of ranges that come in the order of their starts.
 #[derive(Default)]
 struct Cover {
@@ -164,6 +211,9 @@ impl Cost {
             TouchKind::Store => {
                 counts.global_stores += global;
                 counts.local_stores += local;
+                counts.store_requests += global.min(1);
+                counts.store_sectors += u64::from(self.sectors);
+                counts.ideal_store_sectors += u64::from(self.ideal_sectors);
             }
             TouchKind::Atomic => {
                 counts.atomics += global + local;
@@ -177,5 +227,27 @@ impl Cost {
         counts.local_requests += local.min(1);
         counts.local_passes += u64::from(self.passes);
         counts.bank_conflicts += u64::from(self.passes - self.ideal_passes);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_of_measuring_agree() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let touch = Touch { line: 0, word: 0, kind: TouchKind::Load, extent: Extent::Logged };
+        for _ in 0..3000 {
+            let (space, bytes) = match random.bool() {
+                true => (Space::Global, 1u64 << random.u32(0..6)),
+                false => (Space::Local, 1u64 << random.u32(0..3)),
+            };
+            let (start, elements) = ((space as u64) << Position::SPACE_SHIFT, 1u64 << random.u32(0..14));
+            let positions: Vec<u64> =
+                (0..random.u32(1..=128)).map(|_| start + bytes * random.u64(0..elements)).collect();
+            let sorted = Requests::new(touch).measure(positions.iter().map(|&at| (at, bytes)));
+            assert_eq!(measure_scalars(positions.iter().copied(), bytes), Some(sorted));
+        }
     }
 }

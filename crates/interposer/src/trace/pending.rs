@@ -4,6 +4,8 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Once;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use clscope_capture::{call, query};
@@ -18,6 +20,13 @@ use crate::{Record, Times, journal, linux};
 const INTERVAL: Duration = Duration::from_millis(10);
 /// Releasing an event may run the program's callbacks, which may come back here.
 const PATIENCE: Duration = Duration::from_millis(200);
+
+/// After this many waits in a row, each within this many nanoseconds of the last, the reading is
+/// put off until the next command is enqueued, so that the device does not stand idle for it.
+const RAPID_WAITS: u64 = 200;
+const RAPID_NANOSECONDS: u64 = 2_000_000;
+
+static IS_PUT_OFF: AtomicBool = AtomicBool::new(false);
 
 struct Pending {
     vendor: &'static Vendor,
@@ -59,11 +68,24 @@ pub fn add(vendor: &'static Vendor, queue: u64, id: u64, event: cl_event) {
             }
         });
     });
+    if IS_PUT_OFF.swap(false, Relaxed) && !collector.known.is_locked() {
+        collector.collect(Depth::Oldest);
+    }
 }
 
 /// For when the program has just waited for something.
 pub fn collect() {
-    collector().collect(Depth::Oldest);
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    static IN_A_ROW: AtomicU64 = AtomicU64::new(0);
+    let now = linux::now();
+    if now.saturating_sub(LAST.swap(now, Relaxed)) > RAPID_NANOSECONDS {
+        IN_A_ROW.store(0, Relaxed);
+    }
+    if IN_A_ROW.fetch_add(1, Relaxed) < RAPID_WAITS {
+        collector().collect(Depth::Oldest);
+    } else {
+        IS_PUT_OFF.store(true, Relaxed);
+    }
 }
 
 /// Where to look past a command that has not ended.
