@@ -72,6 +72,8 @@ def test_without_a_choice_the_first_launches_are_taken(capture):
 def test_a_choice_that_matches_nothing(capture, tmp_path):
     assert "launched `scale`" in capture(SCALE, "--kernel", "other", status=2).stderr
     assert not (tmp_path / "cap").exists()
+    capture("open('cap/results.txt', 'w').close()\n")
+    assert (tmp_path / "cap/results.txt").exists()
 
 
 def test_a_race_is_found_without_the_program(capture, check, binary, run, tmp_path):

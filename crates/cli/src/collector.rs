@@ -46,12 +46,7 @@ impl<'a> Collector<'a> {
     ) -> Result<Self> {
         let folder = std::env::current_dir().context("cannot find the working folder")?;
         let mut sources = Sources::new(folder, target.words());
-        if let Target::LaunchFile { kernel_file, .. } = target {
-            sources.add_file(kernel_file);
-        }
-        if let Target::Capture { sources: files, .. } = target {
-            files.iter().for_each(|file| sources.add_file(file));
-        }
+        target.source_files().iter().for_each(|file| sources.add_file(file));
         Ok(Collector {
             reporter,
             settings,

@@ -97,6 +97,15 @@ impl Target {
         Ok(Target::Capture { folder: folder.to_owned(), sources: capture.sources(), request })
     }
 
+    /// The files from which its programs are known to be built.
+    pub fn source_files(&self) -> Vec<PathBuf> {
+        match self {
+            Target::Program { .. } => Vec::new(),
+            Target::LaunchFile { kernel_file, .. } => vec![kernel_file.clone()],
+            Target::Capture { sources, .. } => sources.clone(),
+        }
+    }
+
     /// The command line, as the user gave it.
     pub fn words(&self) -> Vec<String> {
         let Target::Program { program, arguments } = self else { return Vec::new() };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clscope_capture::{Launch, Manifest};
@@ -70,10 +70,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let launches: Vec<Launch> = launches.into_values().flatten().cloned().collect();
     let status = if has_failed { crate::FAILED } else { run.ending.status() };
     if launches.is_empty() {
-        // It was empty, so all that it has is ours.
-        fs::remove_dir_all(folder)
-            .and_then(|()| if is_new { Ok(()) } else { fs::create_dir(folder) })
-            .ok();
+        remove_leftovers(folder, is_new);
         if kernels.is_empty() {
             console.note(&format!("no kernel was seen: {}", run.why_nothing_was_seen()));
             return Ok(status);
@@ -98,4 +95,22 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     files::write_json(&manifest_path, &manifest)?;
     console.note(&summary);
     Ok(status)
+}
+
+/// Lets the next try use the folder. The program may have put files of its own there.
+fn remove_leftovers(folder: &Path, is_new: bool) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let stem = name.trim_end_matches(".cl").trim_end_matches(".spv");
+        let is_ours = stem.split_once('-').is_some_and(|(kind, number)| {
+            ["launch", "source", "module", "include"].contains(&kind)
+                && u32::from_str_radix(number, 16).is_ok()
+        });
+        if is_ours {
+            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+        }
+    }
+    if is_new {
+        let _ = fs::remove_dir(folder);
+    }
 }

@@ -44,7 +44,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         console.note(&format!("no command was seen: {why}"));
     }
     console.text(&summary(&timeline));
-    for (has_ended, what) in [(false, "had not been seen to end when the program did"), (true, "failed")] {
+    for (has_ended, what) in
+        [(false, "had not been seen to end when the program did"), (true, "failed")]
+    {
         let untimed = || commands().filter(|it| it.times.is_none() && it.has_ended == has_ended);
         if let Some(first) = untimed().next() {
             let count = counted(untimed().count() as u64, "command", "commands");

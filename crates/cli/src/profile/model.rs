@@ -77,11 +77,17 @@ fn wastes(counts: &Counts, sub_group_size: u64) -> [(u64, &'static str, String, 
     };
     let Counts { global_sectors, ideal_sectors, global_requests, .. } = *counts;
     let stores = [counts.store_requests, counts.store_sectors, counts.ideal_store_sectors];
-    let loads = [global_requests - stores[0], global_sectors - stores[1], ideal_sectors - stores[2]];
+    let loads =
+        [global_requests - stores[0], global_sectors - stores[1], ideal_sectors - stores[2]];
     let sides = [("load", loads), ("store", stores)].into_iter();
-    let scattered = sides.filter(|(_, it)| it[1] > it[2]).map(|(what, [requests, sectors, ideal])| {
-        format!("{} sectors a {what}, where {} would do", each(sectors, requests), each(ideal, requests))
-    });
+    let scattered =
+        sides.filter(|(_, it)| it[1] > it[2]).map(|(what, [requests, sectors, ideal])| {
+            format!(
+                "{} sectors a {what}, where {} would do",
+                each(sectors, requests),
+                each(ideal, requests)
+            )
+        });
     let Counts { local_passes, bank_conflicts, local_requests, .. } = *counts;
     [
         (

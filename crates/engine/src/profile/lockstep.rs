@@ -79,8 +79,16 @@ impl<'a> Lockstep<'a> {
     }
 
     /// Runs blocks until these work-items part, or others should go first.
-    fn run(&mut self, words: &[u64], places: &mut [usize], lanes: u128, mut block: u64, is_first: bool) {
-        let (waiting_at, cause) = self.waiting.last().map_or((END, None), |it| (it.block, it.cause));
+    fn run(
+        &mut self,
+        words: &[u64],
+        places: &mut [usize],
+        lanes: u128,
+        mut block: u64,
+        is_first: bool,
+    ) {
+        let (waiting_at, cause) =
+            self.waiting.last().map_or((END, None), |it| (it.block, it.cause));
         self.cursors.clear();
         for_each(lanes, |lane| self.cursors.push(places[lane]));
         let (cursors, mut read) = (&self.cursors[..], 0);
@@ -119,7 +127,14 @@ impl<'a> Lockstep<'a> {
     }
 
     /// Moves work-items on by some words, and lets each wait at the block that it finds there.
-    fn split(&mut self, words: &[u64], places: &mut [usize], mut lanes: u128, mut read: usize, cause: Option<usize>) {
+    fn split(
+        &mut self,
+        words: &[u64],
+        places: &mut [usize],
+        mut lanes: u128,
+        mut read: usize,
+        cause: Option<usize>,
+    ) {
         while lanes != 0 {
             let block = words[places[lanes.trailing_zeros() as usize] + read];
             let mut halves = [0u64; 2];

@@ -145,7 +145,10 @@ fn measure_scalars(positions: impl Iterator<Item = u64> + Clone, bytes: u64) -> 
     let first = positions.clone().next()?;
     let is_local = Position::is_in(first, Space::Local);
     let largest = if is_local { BANK_BYTES } else { SECTOR_BYTES };
-    if !bytes.is_power_of_two() || bytes > largest || !is_local && !Position::is_in(first, Space::Global) {
+    if !bytes.is_power_of_two()
+        || bytes > largest
+        || !is_local && !Position::is_in(first, Space::Global)
+    {
         return None;
     }
     // For each place, the number of a sector in `found`, from 1.
@@ -159,7 +162,8 @@ fn measure_scalars(positions: impl Iterator<Item = u64> + Clone, bytes: u64) -> 
             return None;
         }
         let (sector, byte) = (position / SECTOR_BYTES, position % SECTOR_BYTES);
-        let mut place = (sector.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - PLACES.ilog2())) as usize;
+        let mut place =
+            (sector.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - PLACES.ilog2())) as usize;
         while table[place] != 0 && found[usize::from(table[place])].0 != sector {
             place = (place + 1) % PLACES;
         }
@@ -243,7 +247,8 @@ mod tests {
                 true => (Space::Global, 1u64 << random.u32(0..6)),
                 false => (Space::Local, 1u64 << random.u32(0..3)),
             };
-            let (start, elements) = ((space as u64) << Position::SPACE_SHIFT, 1u64 << random.u32(0..14));
+            let (start, elements) =
+                ((space as u64) << Position::SPACE_SHIFT, 1u64 << random.u32(0..14));
             let positions: Vec<u64> =
                 (0..random.u32(1..=128)).map(|_| start + bytes * random.u64(0..elements)).collect();
             let sorted = Requests::new(touch).measure(positions.iter().map(|&at| (at, bytes)));

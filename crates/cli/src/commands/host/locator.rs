@@ -21,13 +21,10 @@ struct Locator {
 pub fn start(settings: &HostSettings, target: &Target) -> io::Result<()> {
     let listener = UnixListener::bind(&settings.locator)?;
     let (working_folder, cache) = (env::current_dir()?, settings.folder.clone());
-    let (words, mut known_file) = (target.words(), None);
-    if let Target::LaunchFile { kernel_file, .. } = target {
-        known_file = Some(kernel_file.clone());
-    }
+    let (words, known_files) = (target.words(), target.source_files());
     thread::Builder::new().spawn(move || {
         let mut sources = Sources::new(working_folder.clone(), words);
-        known_file.iter().for_each(|file| sources.add_file(file));
+        known_files.iter().for_each(|file| sources.add_file(file));
         let mut locator = Locator { sources, working_folder, cache };
         // A process that gets no answer keeps the names that it has.
         listener.incoming().flatten().for_each(|stream| drop(locator.answer(stream)));

@@ -38,7 +38,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let folder = clscope_compiler::cache_folder().join("host");
     let host = HostSettings { folder, locator: private.socket() };
     locator::start(&host, &target).context("cannot start the search for sources")?;
-    let check_api = matches!(target, Target::LaunchFile { .. });
+    let check_api = !matches!(target, Target::Program { .. });
     let settings =
         Settings { threads: given.threads.or(Some(1)), host: Some(host), check_api, ..given };
 
