@@ -113,8 +113,9 @@ def test_differences_and_the_tolerance(capture, replay):
 
 def test_images_sub_buffers_aliases_and_offsets(capture, replay, tmp_path):
     result = capture("""
-        k = kernel('''kernel void k(read_only image2d_t from, sampler_t how, write_only image3d_t to,
-                                    global int *whole, global int *part, global int *none, int2 pair) {
+        k = kernel('''kernel void k(read_only image2d_t from, sampler_t how,
+            write_only image3d_t to, global int *whole, global int *part, global int *none,
+            int2 pair) {
             int x = get_global_id(0), y = get_global_id(1);
             write_imagef(to, (int4)(x - 1, y, 1, 0), read_imagef(from, how, (int2)(x, y)) * 2);
             if (x == 1 && y == 0 && !none) { part[0] = pair.y; whole[0] = whole[256] + 1; }
@@ -145,7 +146,7 @@ def test_shared_memory_is_followed_through_pointers(capture, replay):
             *(global int *)table[0] += 1;
             table[1] = table[0] + 4;
         }''')
-        table, far, unused = (cl.fsvm_empty(context, 4, it) for it in [np.uint64, np.int32, np.int32])
+        table, far, unused = (cl.fsvm_empty(context, 4, it) for it in ["u8", "i4", "i4"])
         far[:], table[:] = 5, [far.ctypes.data + 8, 0, 0, 0]
         k(queue, (1,), None, cl.SVM(table))
     """)
@@ -167,7 +168,8 @@ def test_headers_travel_too(capture, replay, write, tmp_path):
 
 def test_linked_programs(capture, replay):
     capture("""
-        codes = ["int f(void) { return N; }", "int f(void); kernel void k(global int *a) { *a = f(); }"]
+        codes = ["int f(void) { return N; }",
+                 "int f(void); kernel void k(global int *a) { *a = f(); }"]
         parts = [cl.Program(context, code).compile("-DN=4") for code in codes]
         cl.link_program(context, parts).k(queue, (1,), None, buffer(np.int32([0])))
     """)

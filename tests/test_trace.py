@@ -134,7 +134,8 @@ def test_two_platforms_at_once(trace, script, pocl, intel_cpu, tmp_path):
             kernel(queue, (8,), None, data).wait()
     """)
     driver = next(Path(intel_cpu["OCL_ICD_VENDORS"]).glob("*.icd")).read_text().strip()
-    result = trace(*command, env={"OCL_ICD_FILENAMES": f"{driver}:{tmp_path}/gone.so"})
+    more = {"OCL_ICD_FILENAMES": f"{driver}:{tmp_path}/gone.so"}
+    result = trace(*command, env=intel_cpu | pocl | more)
     assert (result.status, len(events(result, "kernel"))) == (0, 2), result.stderr
     assert len(set(re.findall("^on .*", result.stderr, re.M))) == 2
     assert "cannot use the driver" in result.stderr and "gone.so" in result.stderr
