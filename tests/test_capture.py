@@ -1,6 +1,7 @@
 """`clscope capture` on PoCL and on Intel's CPU runtime, and captures as targets."""
 
 import json
+import re
 import shutil
 import sys
 import textwrap
@@ -89,6 +90,10 @@ def test_a_race_is_found_without_the_program(capture, check, binary, run, tmp_pa
     (source,) = (tmp_path / "moved here").glob("*.cl")
     assert result.kinds == ["data-race"]
     assert result.places == {(f"moved here/{source.name}", line) for line in (2, 3)}
+    commands = ["-ex", "run", "-ex", "print data[3]"]
+    debugged = run(binary, "debug", "--batch", *commands, "moved here")
+    assert "data-race" in debugged.stdout + debugged.stderr
+    assert re.search(r"= 3$", debugged.stdout + debugged.stderr, re.M)
     run(binary, "profile", "moved here", "--json", "counts.json")
     assert json.loads((tmp_path / "counts.json").read_text())["kernels"][0]["global_loads"] == 8
 

@@ -100,10 +100,8 @@ impl Session {
         let folder = std::env::current_dir().context("cannot find the working folder")?;
         self.sources = Sources::new(folder, program.target.words());
         let mut settings = Settings { debug: true, ..program.settings.clone() };
-        if let Target::LaunchFile { kernel_file, .. } = &program.target {
-            self.sources.add_file(kernel_file);
-            settings.check_api = true;
-        }
+        program.target.source_files().iter().for_each(|file| self.sources.add_file(file));
+        settings.check_api |= !matches!(program.target, Target::Program { .. });
         for breakpoint in &mut self.breakpoints {
             (breakpoint.hits, breakpoint.is_bound, breakpoint.place) = (0, false, None);
             if let Where::Line(Some(file), _) = &breakpoint.at {
