@@ -37,8 +37,9 @@ impl Accessor {
             return None;
         };
         let (ranges, ranges_type) = member(debug, ty, "impl")?;
-        let (accessed, range) = member(debug, ranges_type, "AccessRange")?;
-        let (whole, _) = member(debug, ranges_type, "MemRange")?;
+        let (whole, range) = member(debug, ranges_type, "MemRange")?;
+        let is_local = debug.type_name(ranges_type).contains("LocalAccessor");
+        let accessed = if is_local { whole } else { member(debug, ranges_type, "AccessRange")?.0 };
         // Rows are as long as the buffer's, even if the accessor covers only part of each.
         let length = |axis| ranges + 8 * axis + if axis == 0 { accessed } else { whole };
         let lengths = (0..debug.size_of(range).min(24) / 8).map(length).collect();
