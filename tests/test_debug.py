@@ -255,3 +255,51 @@ def test_sycl(debug, build_sycl, sycl_env):
     gdb("set var factor = 0", "delete", "advance 21", "set var tile[1] = 41", "watch out[where]")
     assert "New value = 42" in gdb("continue")
     assert "result 42" in gdb("continue")
+
+
+def test_oclgrind_interactive(binary, run, tmp_path):
+    (tmp_path / "oclgrind-kernel").symlink_to(binary)
+    script = "n\nn\np gid + 5\nc\n"
+    result = run(tmp_path / "oclgrind-kernel", "-i", "tiled.sim", cwd=SAMPLES, input=script)
+    assert "$1 = 5" in result.stderr and "out[0] = 79" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "case", sorted(Path(__file__).parent.glob("cases/*/*.sim")), ids=lambda case: case.stem
+)
+def test_wandering_changes_no_result(case, check, run, binary):
+    """Every finding is a stop, and the output is that of an undisturbed run."""
+    plain = check(case)
+    walk = ["start", "step 3", "reverse-step", "workitem 1", "table 1", "next 2", "rc", *8 * "c"]
+    result = run(binary, "debug", case, input="\n".join(walk))
+    stops = re.findall(r"^(?:error|warning)\[([\w-]+)\]", result.stderr, re.M)
+    assert (set(stops), result.status) == (set(plain.kinds), plain.status), result.stderr
+    assert "exited" in result.stderr
+    assert plain.kinds or result.stdout == plain.stdout
+
+
+def test_cpp_for_opencl(batch, write, tmp_path):
+    source = """
+        template <class T> struct Box {
+            T held;
+            T twice() const { return held + held; }
+        };
+        kernel void k(global int *out) {
+            Box<int> box{(int)get_global_id(0)};
+            int &same = box.held;
+            auto add = [&](int more) { return more + same; };
+            out[get_global_id(0)] = add(box.twice());
+        }
+        """
+    write("k.clcpp", source), write("k.sim", "k.clcpp k 4 1 1 4 1 1\n<size=16 fill=0>\n")
+    commands = [
+        "break twice if held == 2",
+        "run",
+        "p *this",
+        "step",
+        "p more + same",
+        "up",
+        "p add",
+    ]
+    said = batch(*commands, target="k.sim", cwd=tmp_path).stderr
+    assert re.findall(r"^\$\d = (.*)", said, re.M) == ["{held = 2}", "6", "{same = 2}"]

@@ -17,6 +17,7 @@ pub struct TargetArguments {
     pub target: Vec<OsString>,
 }
 
+#[derive(Clone)]
 pub enum Target {
     Program {
         program: OsString,

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use clscope_engine::debug::{ProbeKind, Probed};
-use clscope_expression::{Evaluator, Expression, Template, parse};
+use clscope_expression::{Evaluator, Expression, Template, Value, parse};
 use clscope_report::Settings;
 use clscope_report::debug::{Breakpoint, Message, Trigger};
 use rustc_hash::FxHashMap;
 
 use crate::code;
-use crate::scope::Member;
+use crate::scope::{Member, Unborn, common_variables};
 use crate::tour::{Moment, Tour};
 
 #[derive(Default)]
@@ -42,7 +42,13 @@ struct Hits {
 pub struct Bound {
     version: Option<u64>,
     pub by_probe: Vec<Vec<Arc<Armed>>>,
-    all: Vec<Arc<Armed>>,
+    all: Vec<Arc<Placed>>,
+}
+
+struct Placed {
+    armed: Arc<Armed>,
+    /// Those that its condition can name.
+    variables: Vec<(String, Value)>,
 }
 
 impl Breakpoints {
@@ -100,10 +106,12 @@ impl Tour<'_, '_> {
         }
         let (mut by_probe, mut all) = (vec![Vec::new(); self.kernel.probes.len()], Vec::new());
         for armed in breakpoints.all.iter().filter(|_| self.is_selected) {
-            let places =
-                (0..).zip(&mut by_probe).filter(|(probe, _)| armed.is_at(&self.kernel, *probe));
-            if places.map(|(_, here)| here.push(armed.clone())).count() > 0 {
-                all.push(armed.clone());
+            let probes: Vec<u32> =
+                (0..by_probe.len() as u32).filter(|&it| armed.is_at(&self.kernel, it)).collect();
+            probes.iter().for_each(|&probe| by_probe[probe as usize].push(armed.clone()));
+            if !probes.is_empty() {
+                let variables = common_variables(&self.kernel, &probes);
+                all.push(Arc::new(Placed { armed: armed.clone(), variables }));
             }
         }
         self.bound = Bound { version: Some(breakpoints.version), by_probe, all };
@@ -120,13 +128,16 @@ impl Tour<'_, '_> {
     pub fn first_breaking(&mut self, start: u32, end: u32) -> u32 {
         self.bind_breakpoints();
         let mut live = self.bound.all.clone();
-        live.retain(|armed| self.spent_at(armed).is_none_or(|hit| hit.stretch >= start));
+        live.retain(|it| self.spent_at(&it.armed).is_none_or(|hit| hit.stretch >= start));
         let (grid, kernel) = (self.grid, self.kernel.clone());
+        let replay = &*self.replay;
         let may_break = |who| {
-            let mut member = Member(grid, who);
-            let mut evaluator = Evaluator::new(&kernel.module().debug, &mut member);
-            live.iter()
-                .any(|armed| armed.condition.as_ref().is_none_or(|it| evaluator.may_hold(it)))
+            live.iter().any(|placed| {
+                let mut target =
+                    Unborn { member: Member(grid, who), replay, variables: &placed.variables };
+                let mut evaluator = Evaluator::new(&kernel.module().debug, &mut target);
+                placed.armed.condition.as_ref().is_none_or(|it| evaluator.may_hold(it))
+            })
         };
         let stops_in = |&group: &u32| {
             self.session.attend();

@@ -20,8 +20,7 @@ pub fn scopes(debug: &DebugInfo, innermost: Option<ScopeId>) -> impl Iterator<It
 pub fn frames(kernel: &Probed, probe: u32) -> impl Iterator<Item = Loc> {
     let (locations, innermost) = (kernel.locations(), kernel.probes[probe as usize].loc);
     let stack = std::iter::successors(Some(innermost), |&loc| locations[loc].caller);
-    let is_users = |&loc: &Loc| kernel.module().debug.is_users(&locations[loc]);
-    stack.filter(is_users).filter(|&loc| locations[loc].scope.is_some())
+    stack.filter(|&loc| kernel.is_users(&locations[loc]))
 }
 
 pub fn frame(debug: &DebugInfo, location: &Location) -> Frame {

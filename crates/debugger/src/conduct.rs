@@ -30,7 +30,7 @@ impl<'t, 'a> Tour<'t, 'a> {
         self.print_output();
         let is_at_writer = matches!(cause, Cause::Write { number: None, .. });
         let stop = self.describe(cause);
-        self.session.link.send(Message::Stopped(stop));
+        self.session.link.send(Message::Stopped(stop.into()));
         loop {
             let answer = match self.session.link.wait().unwrap_or(Order::Move(Motion::Continue)) {
                 Order::Ask { frame, question } => self.answer(frame, question)?,

@@ -1,7 +1,7 @@
 //! What expressions see: a frame of a held work-item, or only the ids of any work-item.
 
 use clscope_engine::NdRange;
-use clscope_engine::debug::{Probed, View, Who};
+use clscope_engine::debug::{Home, Probed, Replay, View, Who};
 use clscope_expression::{Ids, Result, Target, Ty, Value};
 use clscope_ir::Language;
 use clscope_ir::debug::{Location, ScopeId};
@@ -36,6 +36,13 @@ pub struct Scope<'s, 'a> {
 
 /// A work-item of which nothing but its ids is known.
 pub struct Member(pub Grid, pub Who);
+
+/// A work-item that has yet to run, with the variables that its ids decide.
+pub struct Unborn<'s, 'a> {
+    pub member: Member,
+    pub replay: &'s Replay<'a>,
+    pub variables: &'s [(String, Value)],
+}
 
 pub struct Visible<'s> {
     pub name: &'s str,
@@ -94,11 +101,51 @@ impl Target for Member {
             sub_group_size: grid.sub_group_size.into(),
         })
     }
+}
 
-    /// A variable may hide a constant.
-    fn variable(&mut self, _name: &str) -> Option<Result<Value>> {
-        Some(Err(String::new()))
+impl Target for Unborn<'_, '_> {
+    fn ids(&self) -> Option<Ids> {
+        self.member.ids()
     }
+
+    /// Any name may be a variable's, and so hide a constant.
+    fn variable(&mut self, name: &str) -> Option<Result<Value>> {
+        let known = self.variables.iter().find(|(own, _)| own == name);
+        Some(known.map(|(_, value)| value.clone()).ok_or_else(String::new))
+    }
+
+    fn read(&mut self, address: u64, data: &mut [u8], defined: &mut [u8]) -> Option<()> {
+        let bits = self.replay.foresee(self.member.1, address, data.len() as u64)?;
+        data.copy_from_slice(&bits.to_le_bytes()[..data.len()]);
+        defined.fill(u8::MAX);
+        Some(())
+    }
+}
+
+/// The variables whose names mean the same at all these probes.
+pub fn common_variables(kernel: &Probed, probes: &[u32]) -> Vec<(String, Value)> {
+    let debug = &kernel.module().debug;
+    let name = |home: &Home| &debug.variables[home.variable].name;
+    let variable = |home: &Home| {
+        let own = &debug.variables[home.variable];
+        let is_visible = |&probe: &u32| {
+            code::frames(kernel, probe).next().map(|loc| kernel.locations()[loc]).is_some_and(
+                |at| {
+                    at.caller == home.caller
+                        && code::scopes(debug, at.scope).any(|it| Some(it) == own.scope)
+                },
+            )
+        };
+        let is_unique = kernel
+            .homes
+            .iter()
+            .filter(|it| it.caller == home.caller && *name(it) == own.name)
+            .count()
+            == 1;
+        let value = Value::at(Ty::Source(own.ty?), home.address);
+        (is_unique && probes.iter().all(is_visible)).then(|| (own.name.clone(), value))
+    };
+    kernel.homes.iter().filter_map(variable).collect()
 }
 
 impl Change {

@@ -55,8 +55,7 @@ impl<'a> Evaluator<'a> {
     /// The elements that an accessor gives access to, by dimension.
     fn accessed(&mut self, accessor: &Value) -> Option<Result<Value>> {
         let (pointer, shape) = (self.field(accessor, "MData")?, self.field(accessor, "impl")?);
-        let (counts, pitches) =
-            (self.field(&shape, "AccessRange")?, self.field(&shape, "MemRange")?);
+        let (counts, pitches) = (self.access_range(accessor)?, self.field(&shape, "MemRange")?);
         let build = || {
             let first = self.dereference(pointer)?;
             let (mut stride, mut ty) = (first.ty.size(self.debug), first.ty.clone());
@@ -68,6 +67,15 @@ impl<'a> Evaluator<'a> {
             Ok(Value { ty, ..first })
         };
         Some({ build }())
+    }
+
+    /// A local accessor fills in only its memory's range.
+    fn access_range(&self, accessor: &Value) -> Option<Value> {
+        let is_local = self.class(accessor).0 == "sycl::local_accessor";
+        self.field(
+            &self.field(accessor, "impl")?,
+            if is_local { "MemRange" } else { "AccessRange" },
+        )
     }
 
     fn sizes(&mut self, range: &Value) -> Result<Vec<u64>> {
@@ -129,8 +137,7 @@ impl<'a> Evaluator<'a> {
 
     pub(crate) fn method(&mut self, base: Value, name: &str, arguments: &[Value]) -> Result<Value> {
         let size_t = |value: u64| Value::integer(Scalar::ULONG, value);
-        let shape = self.field(&base, "impl").and_then(|it| self.field(&it, "AccessRange"));
-        let range = self.item_part(&base, "MExtent").or(shape);
+        let range = self.item_part(&base, "MExtent").or_else(|| self.access_range(&base));
         let whole = match (self.class(&base).0, name, range) {
             ("sycl::nd_item" | "sycl::group", ..) => {
                 return self.work_item_function(name, arguments);

@@ -10,7 +10,7 @@ use crate::{Finding, Frame};
 pub enum Message {
     /// A program is about to launch its first kernel. The process waits for [`Order::Proceed`].
     Loaded(Code),
-    Stopped(Stop),
+    Stopped(Box<Stop>),
     Answer(Result<Answer, String>),
     /// A line for the user: a log message, or news on the way to a stop.
     Log(String),

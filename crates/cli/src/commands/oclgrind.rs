@@ -4,12 +4,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use clap::{Args, Parser, value_parser};
 use clscope_launcher::Ending;
 use clscope_report::{Kind, Limits, Settings};
 
 use super::check::check;
+use crate::debug::{Program, terminal};
 use crate::options::ReportOptions;
 use crate::render::Console;
 use crate::report::Reporter;
@@ -94,7 +95,7 @@ struct Flags {
     /// Not supported
     #[arg(long)]
     plugins: Option<String>,
-    /// Not supported
+    /// Run under `clscope debug`, stopping at the start of each launch
     #[arg(short, long)]
     interactive: bool,
     /// Not supported
@@ -147,7 +148,6 @@ impl Flags {
         if let Some(plugins) = &self.plugins {
             bail!("Oclgrind's C++ plug-ins cannot be loaded by clscope: `{plugins}`");
         }
-        ensure!(!self.interactive, "`--interactive` is not supported");
         let mut console = match &self.log {
             Some(path) => {
                 Console::file(path).with_context(|| format!("cannot write {}", path.display()))?
@@ -184,6 +184,11 @@ impl Flags {
             },
             ..Settings::default()
         };
+        if self.interactive {
+            let program = Program { target: target.clone(), settings };
+            return terminal::run(program, &["kbreak".into(), "run".into()], false)
+                .map(Ending::Exited);
+        }
         let options =
             ReportOptions { skip, max_errors: self.max_errors, ..ReportOptions::default() };
         let mut reporter = Reporter::new(options, console)?;

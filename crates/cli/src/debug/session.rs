@@ -341,7 +341,7 @@ impl Session {
                 }
                 self.send(from, &Order::Proceed);
             }
-            Message::Stopped(stop) => self.waiting.push_back((from, stop)),
+            Message::Stopped(stop) => self.waiting.push_back((from, *stop)),
             Message::Answer(answer) => self.answer = Some(answer),
             Message::Log(line) => self.news.push_back(News::Text(line)),
         }

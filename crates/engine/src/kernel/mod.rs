@@ -24,7 +24,7 @@ use crate::{Error, codegen};
 pub(crate) use normalise::{MOST_LANES, unit};
 pub(crate) use objects::{ObjectId, Objects, local_stride};
 pub(crate) use plan::{Binding, Plan};
-pub(crate) use probed::mark_statements;
+pub(crate) use probed::{Givens, mark_statements};
 pub use probed::{Home, Probe, ProbeKind, Probed};
 pub(crate) use sharing::Sharing;
 pub(crate) use waiting::{Waiting, orders_memory};

@@ -9,6 +9,7 @@ use super::{DebugReader, Record, code};
 use crate::binary::Id;
 use crate::object::Function;
 
+const DEREF: u32 = 0;
 const SWAP: u32 = 5;
 const ADDRESS_SPACE_DEREF: u32 = 6;
 const STACK_VALUE: u32 = 7;
@@ -150,6 +151,14 @@ impl<'a> DebugReader<'a> {
             }
         }
         Some(())
+    }
+
+    /// Whether what is declared holds only the variable's address, as for a class passed by value.
+    pub fn is_indirect(&self, binding: Record) -> bool {
+        let Some(expression) = binding.record(2) else { return false };
+        let operations = (0..expression.operands.len()).filter_map(|it| expression.record(it));
+        let codes = operations.map(|operation| operation.number(0));
+        codes.filter(|code| !matches!(*code, CONSTANT | SWAP | ADDRESS_SPACE_DEREF)).eq([DEREF])
     }
 
     /// Which byte of its variable a declared or bound value starts at. It is `None` if the

@@ -90,6 +90,11 @@ impl<'a> Lower<'_, 'a> {
             return Some(());
         }
         let &[pointer] = &value.lanes[..] else { return None };
+        if debug.is_indirect(record) && matches!(self.b.function[pointer].op, Op::Variable(_)) {
+            let home = self.b.load(pointer, clscope_ir::Access::new(Type::Ptr, 1, 8));
+            self.b.effect(Op::Declare(variable), &home);
+            return Some(());
+        }
         let source = &info.variables[variable];
         match self.b.function[pointer] {
             clscope_ir::Inst { op: Op::Undef(_) | Op::Const(_), .. } => return None,

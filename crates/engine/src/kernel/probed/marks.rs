@@ -1,11 +1,11 @@
 //! Marks the statements of the user's code in a module, before any pass can merge them.
 
-use clscope_ir::debug::{FileId, Location, Scope, SourceVariableId};
+use clscope_ir::debug::{FileId, Location, Scope, ScopeId, SourceVariableId};
 use clscope_ir::{Access, Block, DebugInfo, ExitKind, Function, Inst, Loc, Machine, Module};
-use clscope_ir::{Op, Type, Value, Variable, VariableId};
+use clscope_ir::{Language, Op, Type, Value, Variable, VariableId};
 use clscope_passes::{Cfg, Editor};
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ProbeKind;
 
@@ -14,11 +14,41 @@ type Line = (Option<FileId>, u32, Option<Loc>);
 
 pub(crate) fn mark_statements(module: &Module) -> Module {
     let mut marked = module.clone();
+    if module.language == Language::Sycl {
+        disown_wrappers(&mut marked);
+    }
     for function in marked.functions.values_mut() {
         let original = std::mem::replace(function, Function::new(""));
         *function = Marker::run(original, &mut marked.debug);
     }
     marked
+}
+
+/// The function that DPC++ makes around a kernel's body has the user's file, but none of their code.
+fn disown_wrappers(module: &mut Module) {
+    let named_by_type = module.kernels.iter().filter(|kernel| kernel.name.starts_with("_ZTS"));
+    let names: FxHashSet<_> =
+        named_by_type.filter_map(|it| it.display_name.split('@').next()).collect();
+    for scope in module.debug.scopes.values_mut() {
+        if let Scope::Function { name, file, .. } = scope
+            && (names.contains(name.as_str()) || name.contains("__sycl_kernel_"))
+        {
+            *file = None;
+        }
+    }
+}
+
+fn function_of(debug: &DebugInfo, mut scope: ScopeId) -> ScopeId {
+    while let Scope::Block { parent } = debug.scopes[scope] {
+        scope = parent;
+    }
+    scope
+}
+
+/// Of a place in a marked module.
+pub(super) fn is_users(debug: &DebugInfo, location: &Location) -> bool {
+    let function = location.scope.map(|scope| &debug.scopes[function_of(debug, scope)]);
+    debug.is_users(location) && matches!(function, Some(Scope::Function { file: Some(_), .. }))
 }
 
 /// Until the kernel is flat, a probe's number is only its kind.
@@ -94,7 +124,7 @@ impl Marker<'_> {
     fn users(&self, loc: Loc) -> Option<(Loc, Line)> {
         let locations = &self.debug.locations;
         let mut stack = std::iter::successors(Some(loc), |&loc| locations[loc].caller);
-        let loc = stack.find(|&loc| self.debug.is_users(&locations[loc]))?;
+        let loc = stack.find(|&loc| is_users(self.debug, &locations[loc]))?;
         Some((loc, (locations[loc].file, locations[loc].line, locations[loc].caller)))
     }
 
@@ -107,7 +137,12 @@ impl Marker<'_> {
             }
             _ => false,
         };
-        let prologue = insts.iter().rposition(declares_argument).map_or(0, |last| last + 1);
+        let last = insts.iter().rposition(declares_argument);
+        // What follows with no place of its own, such as loading `this`, keeps the argument's.
+        let loc = |index: usize| self.editor.function[insts[index]].loc;
+        let past =
+            |last| (last..insts.len()).find(|&it| loc(it) != loc(last)).unwrap_or(insts.len());
+        let prologue = last.map_or(0, past);
         let mut has_code = false;
         for (index, value) in insts.into_iter().enumerate() {
             let inst = self.editor.function[value].clone();
@@ -139,6 +174,14 @@ impl Marker<'_> {
     fn enter_line(&mut self, loc: Loc, trail: &mut Trail) -> bool {
         let Some((loc, line)) = self.users(loc) else { return false };
         if !self.entered.contains(&line.2) {
+            // Code that the compiler made up is given the function's first line, and no column.
+            let Location { scope, column, .. } = self.debug.locations[loc];
+            let function = scope.map(|scope| &self.debug.scopes[function_of(self.debug, scope)]);
+            if column == 0
+                && matches!(function, Some(&Scope::Function { line: first, .. }) if first == line.1)
+            {
+                return false;
+            }
             self.entered.push(line.2);
             self.probe(ProbeKind::Entry, loc);
         } else if trail.last != Some(line) {
@@ -168,13 +211,8 @@ impl Marker<'_> {
 
     fn declaration(&mut self, id: SourceVariableId, loc: Loc) -> Option<Loc> {
         let scope = self.debug.variables[id].scope;
-        let mut function = &self.debug.scopes[scope?];
-        let (file, line) = loop {
-            match *function {
-                Scope::Block { parent } => function = &self.debug.scopes[parent],
-                Scope::Function { file, line, .. } => break (file, line),
-            }
-        };
+        let function = &self.debug.scopes[function_of(self.debug, scope?)];
+        let &Scope::Function { file, line, .. } = function else { return None };
         let caller = self.debug.locations[loc].caller;
         let place = Location { file, line, column: 0, scope, caller };
         self.debug.is_users(&place).then(|| self.debug.locations.intern(place))

@@ -1,5 +1,6 @@
 //! A kernel as a debugger needs it: with probes to stop at, and its variables in memory.
 
+mod foresight;
 mod marks;
 
 use std::sync::Arc;
@@ -11,6 +12,8 @@ use clscope_passes::{Cfg, Editor, Root, SourceVariables};
 use super::{Kernel, KernelIndex, Role};
 use crate::Error;
 use crate::runtime::replay::{ARGUMENTS, PRIVATE};
+use foresight::Foresight;
+pub(crate) use foresight::Givens;
 pub(crate) use marks::mark_statements;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +59,7 @@ pub struct Home {
 pub struct Probed {
     pub probes: Vec<Probe>,
     pub homes: Vec<Home>,
+    pub(crate) foresight: Foresight,
     pub(crate) observed: Arc<Kernel>,
     pub(crate) skimmed: Arc<Kernel>,
 }
@@ -73,8 +77,14 @@ impl Probed {
         let observed = Kernel::analyse(marked.clone(), index, flat, Role::Observed)?;
         let flat = Kernel::flatten(plain, index, SourceVariables::Drop)?;
         let skimmed = Kernel::analyse(plain.clone(), index, flat, Role::Skimmed)?;
-        let homes = homes(&observed);
-        Ok(Probed { probes, homes, observed: Arc::new(observed), skimmed: Arc::new(skimmed) })
+        let (homes, foresight) = (homes(&observed), Foresight::new(&observed));
+        Ok(Probed {
+            foresight,
+            probes,
+            homes,
+            observed: Arc::new(observed),
+            skimmed: Arc::new(skimmed),
+        })
     }
 
     pub fn module(&self) -> &Module {
@@ -87,6 +97,10 @@ impl Probed {
 
     pub fn locations(&self) -> &Locations {
         &self.observed.locations
+    }
+
+    pub fn is_users(&self, location: &Location) -> bool {
+        marks::is_users(&self.module().debug, location)
     }
 
     /// Every place in the module where a line starts, whether this kernel gets there or not.

@@ -15,12 +15,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use clscope_ir::{Op, Space};
+use clscope_ir::{Op, Query, Space};
 use clscope_report::Finding;
 use parking_lot::Mutex;
 
 use super::{Shadows, bind, run_with};
-use crate::kernel::{Kernel, Probed};
+use crate::kernel::{Givens, Kernel, Probed};
 use crate::launch::{WorkItem, coordinates};
 use crate::{AddressSpace, Device, Error, Launch, NdRange, Outcome, Region};
 use journal::Journal;
@@ -164,6 +164,27 @@ impl<'a> Replay<'a> {
     pub fn sub_group_size(&self) -> u32 {
         let required = self.probed.source().required_sub_group_size;
         required.unwrap_or(self.device.settings.sub_group_size).clamp(1, 128)
+    }
+
+    /// What a work-item's private scalar will hold, if its ids and the arguments tell.
+    pub fn foresee(&self, who: Who, address: u64, bytes: u64) -> Option<u64> {
+        let range = &self.launch.range;
+        let query = |query| {
+            let (ids, axis) = match query {
+                Query::GlobalId(axis) => (who.global_id(range), axis),
+                Query::LocalId(axis) => (who.local_id(range), axis),
+                Query::GroupId(axis) => (who.group_id(range), axis),
+                Query::GlobalSize(axis) => (range.global, axis),
+                Query::LocalSize(axis) => (who.local_size(range), axis),
+                Query::EnqueuedLocalSize(axis) => (range.local, axis),
+                Query::GroupCount(axis) => (range.group_counts(), axis),
+                Query::GlobalOffset(axis) => (range.offset, axis),
+                _ => return None,
+            };
+            Some(ids[usize::from(axis)])
+        };
+        let (kernel, arguments) = (&*self.probed.observed, self.launch.arguments);
+        self.probed.foresight.read(&Givens { kernel, query: &query, arguments }, address, bytes)
     }
 
     /// Of an address in global memory.
