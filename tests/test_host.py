@@ -27,7 +27,8 @@ def assert_in_order(text, *parts, context=""):
 
 @pytest.fixture
 def host(binary, run):
-    return lambda *words, **options: run(binary, "host", *words, **{"cwd": FOLDER} | options)
+    usual = {"cwd": FOLDER, "timeout": 600}
+    return lambda *words, **options: run(binary, "host", *words, **usual | options)
 
 
 @pytest.fixture
@@ -200,7 +201,8 @@ def memcheck(host):
     """Returns what Memcheck says, which must be nothing if no parts are given."""
 
     def memcheck(program, *parts):
-        result = host("valgrind", "-q", "--error-exitcode=9", "--track-origins=yes", *program)
+        origins = ["--track-origins=yes"] if UNDEFINED in parts else []
+        result = host("valgrind", "-q", "--error-exitcode=9", *origins, *program)
         assert result.status == (9 if parts else 0), result.stderr
         assert_in_order(result.stderr, *parts)
         assert parts or result.stderr == ""
