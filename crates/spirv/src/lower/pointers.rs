@@ -51,6 +51,10 @@ impl<'a> Lower<'_, 'a> {
         let mut path = self.paths.get(&base).filter(|path| path.bytes == ty.bytes).cloned();
         let mut indices = e.args.rest(1);
         if matches!(e.op, Code::PtrAccessChain | Code::InBoundsPtrAccessChain) {
+            // The two types should be one, but llvm-spirv 19 leaves the cast out of a constant.
+            if indices.len() == 1 {
+                ty = self.object.pointee(e.ty)?.supported()?;
+            }
             let element = if matches!(ty.kind, Kind::Void) { 1 } else { ty.bytes };
             let bytes = self.scaled(e.args.word(1)?, element)?;
             path = path.filter(|_| self.b.known(bytes) == Some(0));
