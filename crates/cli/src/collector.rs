@@ -11,7 +11,7 @@ use clscope_sources::{Sources, is_stand_in};
 use crate::profile::Unlocated;
 use crate::report::{Entry, Excerpt, Reporter, Unfinished};
 use crate::sycl_targets;
-use crate::target::Target;
+use crate::target::{Target, add_kernel_file};
 
 const QUIET_BEFORE_PROGRESS: Duration = Duration::from_secs(1);
 /// Tuners try builds that fail by the hundred.
@@ -46,7 +46,7 @@ impl<'a> Collector<'a> {
     ) -> Result<Self> {
         let folder = std::env::current_dir().context("cannot find the working folder")?;
         let mut sources = Sources::new(folder, target.words());
-        target.source_files().iter().for_each(|file| sources.add_file(file));
+        target.source_files().iter().for_each(|file| add_kernel_file(&mut sources, file));
         Ok(Collector {
             reporter,
             settings,
@@ -153,6 +153,7 @@ impl Observer for Collector<'_> {
             Event::ApiError { function, code, reason } => {
                 self.notice(&format!("{function} returned {code}: {reason}"));
             }
+            Event::Program { .. } | Event::Shape { .. } => {}
             Event::Notice { message } => self.notice(&message),
             Event::Debug(_) => {}
         }
@@ -204,7 +205,7 @@ pub fn locate(sources: &mut Sources, process: &Process, mut finding: Finding) ->
 }
 
 /// Returns the lines that a report shows: each site's own, and one that lies between two.
-fn locate_sites(sources: &mut Sources, process: &Process, sites: &mut [Site]) -> Vec<Excerpt> {
+pub fn locate_sites(sources: &mut Sources, process: &Process, sites: &mut [Site]) -> Vec<Excerpt> {
     sites.iter_mut().for_each(|site| sources.locate_site(process, site));
     let mut lines: BTreeSet<_> = sites.iter().map(|site| (&site.file, site.line)).collect();
     for (file, line) in lines.clone() {

@@ -12,6 +12,7 @@ mod report;
 mod sycl_targets;
 mod target;
 mod trace;
+mod verify;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -45,11 +46,12 @@ fn main() -> ExitCode {
 fn parse(mut arguments: Vec<OsString>) -> Cli {
     commands::debug::respell(&mut arguments);
     let mut matches = Cli::command().get_matches_from(&arguments);
-    // A launch file or a capture takes no arguments of its own, so what follows it is for us.
+    // A file or a capture takes no arguments of its own, so what follows it is for us.
     let target =
         matches.subcommand().and_then(|(_, sub)| sub.try_get_many::<OsString>("target").ok()?);
     let target: Vec<_> = target.into_iter().flatten().collect();
-    if target.len() > 1 && target::takes_no_arguments(Path::new(target[0])) {
+    let is_file = |path: &Path| target::takes_no_arguments(path) || verify::is_kernel_file(path);
+    if target.len() > 1 && is_file(Path::new(target[0])) {
         let start = arguments.len() - target.len();
         arguments[start..].rotate_left(1);
         matches = Cli::command().get_matches_from(&arguments);

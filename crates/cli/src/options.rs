@@ -120,12 +120,12 @@ fn kind() -> impl TypedValueParser<Value = Kind> {
     })
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|&seconds| seconds > 0.0);
     seconds.and_then(|s| Duration::try_from_secs_f64(s).ok()).ok_or("expected a number above 0")
 }
 
-fn bytes(text: &str) -> Result<u64, &'static str> {
+pub fn bytes(text: &str) -> Result<u64, &'static str> {
     let (digits, suffix) =
         text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let power = ["", "K", "M", "G"].iter().position(|unit| unit.eq_ignore_ascii_case(suffix));

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use clscope_capture::Capture;
 use clscope_launch_file::LaunchFile;
+use clscope_sources::Sources;
 
 use crate::commands::{RUN_CAPTURE, RUN_LAUNCH_FILE};
 
@@ -48,6 +49,16 @@ fn is_capture(path: &Path) -> bool {
 
 pub fn takes_no_arguments(path: &Path) -> bool {
     is_launch_file(path) || is_capture(path)
+}
+
+/// SPIR-V names its source by content, and `verify` saves that text beside it.
+pub fn add_kernel_file(sources: &mut Sources, path: &Path) {
+    sources.add_file(path);
+    let source = path.with_added_extension("cl");
+    if let Ok(text) = std::fs::read_to_string(&source) {
+        sources.add_program(clscope_compiler::source_name(&text), &text);
+        sources.add_file(&source);
+    }
 }
 
 impl TargetArguments {

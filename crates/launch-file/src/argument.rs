@@ -23,6 +23,7 @@ pub enum Value {
     Bytes(Vec<u8>),
     Local(usize),
     Null,
+    Same(usize),
     Buffer { size: usize, contents: Option<Vec<u8>>, access: Option<Access> },
 }
 
@@ -46,9 +47,15 @@ impl Argument<'_> {
         {
             return refuse("is local memory, which takes only a `size`");
         }
-        if let Some(extra) = self.values.first().filter(|_| self.contents != Contents::Listed) {
+        let has_exceptions = matches!(self.contents, Contents::Fill(_) | Contents::Range(_))
+            && self.values.get(1).is_some_and(|word| word.text == "=");
+        let takes_values = self.contents == Contents::Listed || has_exceptions;
+        if let Some(extra) = self.values.first().filter(|_| !takes_values) {
             let cause = format!("`{name}` already has its contents; found {extra} as well");
             return Err(extra.error(cause));
+        }
+        if let Contents::Same(index) = self.contents {
+            return if is_buffer { Ok(Value::Same(index)) } else { refuse("is not a buffer") };
         }
         // OpenCL has no empty buffers.
         let Some(size) = self.size.filter(|&size| size > 0 || !is_buffer) else {
@@ -63,11 +70,29 @@ impl Argument<'_> {
             }
             return Ok(Value::Buffer { size, contents: None, access: self.access });
         }
-        let bytes = self.bytes(size, self.element(parameter)?, name)?;
+        let element = self.element(parameter)?;
+        let mut bytes = self.bytes(size, element, name)?;
+        for exception in self.values.chunks(3).filter(|_| has_exceptions) {
+            self.set_element(&mut bytes, element, exception)?;
+        }
         Ok(match is_buffer {
             true => Value::Buffer { size, contents: Some(bytes), access: self.access },
             false => Value::Bytes(bytes),
         })
+    }
+
+    fn set_element(&self, bytes: &mut [u8], element: Element, words: &[Word]) -> Result<(), Error> {
+        let &[index, Word { text: "=", .. }, value] = words else {
+            return Err(words[0].error(format!("expected INDEX=VALUE; found {}", words[0])));
+        };
+        let count = bytes.len() / element.bytes;
+        let at = index.text.parse().ok().filter(|&at: &usize| at < count);
+        let at = at.ok_or_else(|| {
+            index.error(format!("expected an index below {count}; found {index}"))
+        })?;
+        let value = element.encode(element.value(value, self.hex)?);
+        bytes[at * element.bytes..][..element.bytes].copy_from_slice(&value[..element.bytes]);
+        Ok(())
     }
 
     pub fn element(&self, Parameter { name, type_name, .. }: &Parameter) -> Result<Element, Error> {

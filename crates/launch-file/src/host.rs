@@ -27,9 +27,10 @@ pub fn run(file: &LaunchFile, library: &Path, lists_global_memory: bool) -> Resu
     let parameters = kernel.parameters()?;
     let buffers =
         bind(&device, &kernel, &parameters, &launch).map_err(|error| file.blame(error))?;
-    let has_run = kernel.run(launch.global, launch.local).map_err(|failure| {
-        file.blame(Error::at(launch.sizes_line, format!("the launch failed: {failure}")))
-    })?;
+    let has_run =
+        kernel.run(launch.dimensions, launch.global, launch.local).map_err(|failure| {
+            file.blame(Error::at(launch.sizes_line, format!("the launch failed: {failure}")))
+        })?;
     if !has_run {
         return Ok(Outcome::Failed);
     }
@@ -122,6 +123,11 @@ fn bind<'a>(
         let result = match argument.value(parameter)? {
             Value::Bytes(bytes) => kernel.set_bytes(index, &bytes),
             Value::Local(size) => kernel.set_local(index, size),
+            Value::Same(earlier) => {
+                let cause = format!("argument {earlier} is not an earlier buffer; the first is 0");
+                let same = buffers.get(earlier).and_then(Option::as_ref);
+                kernel.set_buffer(index, Some(same.ok_or(Error::at(argument.line, cause))?))
+            }
             Value::Null => kernel.set_buffer(index, None),
             Value::Buffer { size, contents, access } => {
                 buffer = Some(device.buffer(size, contents.as_deref(), access).map_err(failed)?);

@@ -186,12 +186,22 @@ impl Kernel<'_> {
     }
 
     /// Returns whether the launch, once accepted, ran to its end.
-    pub fn run(&self, global: [usize; 3], local: [usize; 3]) -> Result<bool> {
+    pub fn run(&self, count: u32, global: [usize; 3], local: [usize; 3]) -> Result<bool> {
         let Device { api, queue, .. } = *self.0;
         let (global, local, mut event) = (global.as_ptr(), local.as_ptr(), null_mut());
         call!(
             api,
-            clEnqueueNDRangeKernel(queue, self.1, 3, null(), global, local, 0, null(), &mut event)
+            clEnqueueNDRangeKernel(
+                queue,
+                self.1,
+                count,
+                null(),
+                global,
+                local,
+                0,
+                null(),
+                &mut event
+            )
         )?;
         Ok(call!(api, clWaitForEvents(1, &event)).is_ok())
     }

@@ -17,6 +17,7 @@ pub struct Word<'a> {
 pub struct Launch<'a> {
     pub program: Word<'a>,
     pub kernel: Word<'a>,
+    pub dimensions: u32,
     pub global: [usize; 3],
     pub local: [usize; 3],
     /// The line on which the sizes end.
@@ -45,6 +46,8 @@ pub enum Contents<'a> {
     Range([Word<'a>; 3]),
     Undefined,
     Null,
+    /// The buffer of this earlier argument.
+    Same(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,6 +84,15 @@ pub fn launch(text: &str) -> Result<Launch<'_>, Error> {
             })?;
         }
     }
+    let mut dimensions = 3;
+    if let Some(name) = words.next_if(|word| word.text.eq_ignore_ascii_case("dimensions")) {
+        let count = words.next_if(|word| word.text == "=").and_then(|_| words.next());
+        let fits =
+            |&count: &usize| sizes.iter().all(|it| it[count..].iter().all(|&size| size == 1));
+        let count = count.and_then(|word| word.text.parse().ok()).filter(|it| (1..=3).contains(it));
+        let cause = "expected `dimensions=` 1, 2 or 3, with sizes of 1 in the others";
+        dimensions = count.filter(fits).ok_or_else(|| name.error(cause))? as u32;
+    }
     let mut arguments = Vec::new();
     while let Some(open) = words.next() {
         if open.text != "<" {
@@ -100,7 +112,7 @@ pub fn launch(text: &str) -> Result<Launch<'_>, Error> {
         arguments.push(argument);
     }
     let [global, local] = sizes;
-    Ok(Launch { program, kernel, global, local, sizes_line, arguments })
+    Ok(Launch { program, kernel, dimensions, global, local, sizes_line, arguments })
 }
 
 fn words(text: &str) -> Vec<Word<'_>> {
@@ -152,6 +164,11 @@ fn argument<'a>(line: u32, mut header: &[Word<'a>]) -> Result<Argument<'a>, Erro
                 fill_with(Contents::Range(range))?;
             }
             "noinit" => fill_with(Contents::Undefined)?,
+            "same" => {
+                let word = after("=", "same=0")?;
+                let wrong = |_| word.error(format!("expected an argument's index; found {word}"));
+                fill_with(Contents::Same(word.text.parse().map_err(wrong)?))?;
+            }
             "null" => fill_with(Contents::Null)?,
             "ro" => once(&mut argument.access, Access::ReadOnly, name, "of `ro` and `wo`")?,
             "wo" => once(&mut argument.access, Access::WriteOnly, name, "of `ro` and `wo`")?,
@@ -166,6 +183,10 @@ fn argument<'a>(line: u32, mut header: &[Word<'a>]) -> Result<Argument<'a>, Erro
         }
     }
     argument.contents = contents.unwrap_or_default();
+    if let Contents::Same(_) = argument.contents {
+        let is_alone = argument.size.is_none() && argument.access.is_none() && !argument.dump;
+        return is_alone.then_some(argument).ok_or(Error::at(line, "`same` stands alone"));
+    }
     let is_null = argument.contents == Contents::Null;
     if is_null && (argument.size.is_some() || argument.dump) {
         return Err(Error::at(line, "a `null` argument has no `size` and no `dump`"));

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use attended::Attended;
 pub use environment::RunFolder;
 use linux::{Family, Signals};
-pub use linux::{signal_name, terminal_width};
+pub use linux::{signal_name, stop_catching_signals, terminal_width};
 pub use listener::ConnectionId;
 use listener::Listener;
 

@@ -78,6 +78,16 @@ pub fn ignore_interrupts(command: &mut Command) {
     }
 }
 
+/// Catching a signal can't be undone, so whoever works on after a run must ask to die of it again.
+pub fn stop_catching_signals() -> io::Result<()> {
+    let always = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(true));
+    let signals = [libc::SIGINT, libc::SIGTERM, libc::SIGQUIT, libc::SIGHUP];
+    for signal in signals.into_iter().filter(|&signal| !is_ignored(signal)) {
+        signal_hook::flag::register_conditional_default(signal, always.clone())?;
+    }
+    Ok(())
+}
+
 /// As under `nohup`.
 fn is_ignored(signal: c_int) -> bool {
     // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.

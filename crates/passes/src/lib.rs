@@ -13,6 +13,7 @@ mod pointers;
 mod promote;
 mod selects;
 mod slots;
+mod sycl;
 mod tidy;
 mod unroll;
 
@@ -25,4 +26,5 @@ pub use place::place;
 pub use pointers::{Pointers, Root, Targets};
 pub use selects::branches_to_selects;
 pub use slots::{Slot, Slots};
+pub use sycl::is_sycls_own;
 pub use tidy::tidy;

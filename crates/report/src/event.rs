@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Profile, Site};
+use crate::{Finding, LaunchShape, Profile, ProgramCode, Site};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
@@ -24,6 +24,17 @@ pub enum Event {
     Launched {
         kernel: String,
         count: u64,
+    },
+    /// A program's code, before the first shape that names it.
+    Program {
+        id: String,
+        code: ProgramCode,
+    },
+    /// A launch of the kernel with this index.
+    Shape {
+        program: String,
+        kernel: usize,
+        shape: LaunchShape,
     },
     Finding(Finding),
     /// The counts of more launches.

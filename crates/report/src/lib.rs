@@ -7,9 +7,11 @@ mod finding;
 mod host;
 mod profile;
 mod settings;
+mod shape;
 
 pub use event::{Event, Process, Snapshot};
 pub use finding::{Finding, Frame, Identity, Kind, Severity, Site};
 pub use host::{HostSettings, Place, PlaceQuestion};
 pub use profile::{Counts, Profile, SourceLine};
 pub use settings::{Limits, Settings, wildcard_match};
+pub use shape::{ArgumentShape, BufferShape, LaunchShape, ProgramCode};

@@ -30,6 +30,8 @@ pub struct Settings {
     pub host: Option<HostSettings>,
     /// Put every launch under the debugger.
     pub debug: bool,
+    /// Send each distinct launch, for `verify`.
+    pub send_shapes: bool,
     pub limits: Limits,
 }
 

@@ -12,6 +12,7 @@ mod profile;
 mod replay;
 mod report;
 mod trace;
+mod verify;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -45,6 +46,8 @@ pub enum Command {
     Capture(capture::Arguments),
     /// Run a capture on the virtual device, and show where the results differ
     Replay(replay::Arguments),
+    /// Prove kernels free of races, divergence and out-of-bounds accesses for all inputs
+    Verify(verify::Arguments),
     /// Merge and show the results that `check --json` wrote
     Report(report::Arguments),
     /// List compilers, loaders and devices, and say what is missing
@@ -71,6 +74,7 @@ impl Command {
             Command::Capture(arguments) => capture::run(arguments),
             Command::Replay(arguments) => replay::run(arguments),
             Command::RunCapture(arguments) => replay::host(arguments),
+            Command::Verify(arguments) => verify::run(arguments),
             Command::Report(arguments) => report::run(arguments),
             Command::Doctor => doctor::run(),
             Command::Completions { shell } => manual::completions(shell),

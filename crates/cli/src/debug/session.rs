@@ -100,7 +100,11 @@ impl Session {
         let folder = std::env::current_dir().context("cannot find the working folder")?;
         self.sources = Sources::new(folder, program.target.words());
         let mut settings = Settings { debug: true, ..program.settings.clone() };
-        program.target.source_files().iter().for_each(|file| self.sources.add_file(file));
+        program
+            .target
+            .source_files()
+            .iter()
+            .for_each(|file| crate::target::add_kernel_file(&mut self.sources, file));
         settings.check_api |= !matches!(program.target, Target::Program { .. });
         for breakpoint in &mut self.breakpoints {
             (breakpoint.hits, breakpoint.is_bound, breakpoint.place) = (0, false, None);

@@ -36,6 +36,18 @@ pub fn finding(entry: &Entry) -> Group<'_> {
         .elements(helps.into_iter().map(|help| Level::HELP.message(help)))
 }
 
+pub fn doubt<'a>(
+    reason: &'a str,
+    (places, excerpts): (&'a [Site], &'a [Excerpt]),
+    note: &'a str,
+    help: Option<&'a str>,
+) -> Group<'a> {
+    Group::with_title(Level::NOTE.primary_title(reason))
+        .elements(sites(places, excerpts))
+        .element(Level::NOTE.message(note))
+        .elements(help.map(|help| Level::HELP.message(help)))
+}
+
 pub fn unfinished(launch: &Unfinished) -> Group<'_> {
     let Unfinished { kernel, groups_done, groups, positions, .. } = launch;
     let groups = counted(*groups, "work-group", "work-groups");

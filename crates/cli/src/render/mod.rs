@@ -14,9 +14,10 @@ use annotate_snippets::renderer::{self, Style};
 use annotate_snippets::{Group, Renderer};
 use anstream::AutoStream;
 use clscope_launcher::terminal_width;
-use clscope_report::{Severity, Snapshot};
+use clscope_report::{Severity, Site, Snapshot};
 
-use crate::report::{Entry, Report, Unfinished};
+use crate::report::{Entry, Excerpt, Report, Unfinished};
+pub use summary::counted;
 
 const ERASE_LINE: &str = "\x1b[K";
 
@@ -68,6 +69,23 @@ impl Console {
         self.group(finding::unfinished(launch));
     }
 
+    /// What `verify` says of a kernel, and under that what it rests on.
+    pub fn verdict(&mut self, verdict: &str, kernel: &str, premises: &[String]) {
+        let bold = Style::new().bold();
+        let premises: String = premises.iter().map(|line| format!("\n  {line}")).collect();
+        self.print(&format!("{bold}{verdict}:{bold:#} kernel `{kernel}`{premises}"));
+    }
+
+    pub fn doubt(
+        &mut self,
+        reason: &str,
+        place: (&[Site], &[Excerpt]),
+        note: &str,
+        help: Option<&str>,
+    ) {
+        self.group(finding::doubt(reason, place, note, help));
+    }
+
     /// For a finding that has happened again since it was printed.
     pub fn recount(&mut self, entry: &Entry) {
         self.note(&summary::recount(entry));
@@ -87,6 +105,10 @@ impl Console {
     pub fn progress(&mut self, launch: Option<(&Snapshot, Duration)>) {
         let line =
             launch.map(|(snapshot, time)| summary::progress(snapshot, time)).unwrap_or_default();
+        self.status(line);
+    }
+
+    pub fn status(&mut self, line: String) {
         if self.is_terminal && line != self.progress {
             let fitting: String = line.chars().take(terminal_width().unwrap_or(80) - 1).collect();
             let _ = io::stderr().write_all(format!("\r{fitting}{ERASE_LINE}\r").as_bytes());

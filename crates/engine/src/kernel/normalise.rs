@@ -2,8 +2,8 @@
 
 use clscope_ir::debug::Locations;
 use clscope_ir::sync::semantics;
-use clscope_ir::{Access, BinaryOp, Function, Inst, Language, Loc, Module, Op, Type};
-use clscope_passes::Editor;
+use clscope_ir::{Access, BinaryOp, Function, Inst, Module, Op, Type};
+use clscope_passes::{Editor, is_sycls_own};
 
 /// The most lanes that one access has from here on.
 pub(crate) const MOST_LANES: usize = 16;
@@ -23,19 +23,6 @@ pub(super) fn normalise(function: Function, module: &Module, locations: &Locatio
         editor.block = next;
         true
     })
-}
-
-/// SYCL's reductions and algorithms hand global memory across barriers that name only local
-/// memory. They are trusted; a barrier that the user's own code asks for is not.
-fn is_sycls_own(module: &Module, locations: &Locations, loc: Loc) -> bool {
-    let debug = &module.debug;
-    let mut stack = locations.stack(loc).peekable();
-    let mut called = None;
-    while let Some(frame) = stack.next_if(|frame| !debug.is_users(frame)) {
-        called = frame.scope.map(|scope| debug.function_name(scope));
-    }
-    let asked_for = stack.peek().is_some() && called.is_none_or(|name| name.contains("barrier"));
-    module.language == Language::Sycl && !asked_for
 }
 
 /// A short copy or fill becomes a load and a store, which have fast paths.

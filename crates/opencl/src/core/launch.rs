@@ -57,6 +57,7 @@ impl Launch {
         let mapped: Vec<_> = self.storages().filter(|used| !used.mappings.is_empty()).collect();
         let arguments: Vec<_> = self.arguments.iter().map(resolve).collect();
         let kernel = &self.executable.kernels()[self.kernel].display_name;
+        self.executable.shapes.iter().for_each(|shapes| shapes.send(self, &arguments));
         let _watched = unchecked::DEVICE.is_none().then(Watched::begin);
         client::launch_began(kernel);
         let launch = clscope_engine::Launch {

@@ -11,6 +11,7 @@ pub mod memory;
 pub mod misuse;
 pub mod program;
 pub mod schedule;
+mod shape;
 pub mod shared;
 pub mod storage;
 pub mod transfer;

@@ -14,6 +14,7 @@ use super::binary::{self, Binary, Stage};
 use super::context::Context;
 use super::device::Device;
 use super::report_unsupported;
+use super::shape::Shapes;
 
 /// Programs often build one source again and again, and its machine code is worth keeping.
 static RECENT: Mutex<VecDeque<(blake3::Hash, Arc<Executable>)>> = Mutex::new(VecDeque::new());
@@ -53,6 +54,7 @@ pub struct Executable {
     pub uniform_groups: bool,
     /// It has variables in global memory, which outlive a launch.
     pub has_variables: bool,
+    pub shapes: Option<Shapes>,
 }
 
 pub enum BuildError {
@@ -194,7 +196,13 @@ impl Executable {
         let has_variables = module.globals.values().any(|global| global.space == Space::Global);
         let code = clscope_engine::Program::new(module).map_err(beyond_us)?;
         let sources = binary.sources.clone();
-        Ok(Executable { code, sources, uniform_groups: binary.uniform_groups, has_variables })
+        Ok(Executable {
+            code,
+            sources,
+            shapes: Shapes::of(binary),
+            uniform_groups: binary.uniform_groups,
+            has_variables,
+        })
     }
 
     pub fn kernels(&self) -> &[clscope_ir::Kernel] {

@@ -146,7 +146,9 @@ impl Client {
         let text = match event {
             Event::Finding(finding) => return self.add(finding),
             Event::Profile(profile) => return self.count(profile),
-            Event::Source { ref name, .. } => self.hasher.hash_one(name),
+            Event::Source { ref name, .. } | Event::Program { id: ref name, .. } => {
+                self.hasher.hash_one(name)
+            }
             ref other => self.hasher.hash_one(format!("{other:?}")),
         };
         if self.said.insert(text) {

@@ -27,6 +27,8 @@ impl Printer {
             | Event::BuildFailed { .. }
             | Event::Debug(_)
             | Event::Launched { .. }
+            | Event::Program { .. }
+            | Event::Shape { .. }
             | Event::Profile(_)
             | Event::SnapshotWithdrawn => {}
         }

@@ -1,0 +1,207 @@
+//! A verdict for each kernel, on the terminal and as JSON.
+
+use std::path::PathBuf;
+
+use clscope_report::{Finding, Site};
+use clscope_sources::Sources;
+use clscope_verifier::is_about_assumption;
+use serde::Serialize;
+
+use super::prove::Outcome;
+use super::replay::is_covered;
+use super::{Subject, premises};
+use crate::collector::{locate, locate_sites};
+use crate::render::{Console, counted};
+use crate::report::{Entry, Report};
+
+const VERSION: u32 = 1;
+const LAUNCHES_SHOWN: usize = 3;
+const UNKNOWN: u8 = 3;
+
+#[derive(Serialize)]
+pub struct Results {
+    version: u32,
+    kernels: Vec<Verdict>,
+    findings: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Verdict {
+    kernel: String,
+    verdict: Answer,
+    /// Each distinct launch, with its sizes and arguments.
+    launches: Vec<String>,
+    assumptions: Vec<String>,
+    counterexamples: Vec<PathBuf>,
+    reason: Option<String>,
+    sites: Vec<Site>,
+    help: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Answer {
+    Proved,
+    Refuted,
+    Unknown,
+}
+
+impl Default for Results {
+    fn default() -> Results {
+        Results { version: VERSION, kernels: Vec::new(), findings: Vec::new() }
+    }
+}
+
+impl Results {
+    pub(super) fn add(
+        &mut self,
+        subject: &Subject,
+        outcomes: Vec<Outcome>,
+        run: &Report,
+        sources: &mut Sources,
+        console: &mut Console,
+    ) {
+        let (name, process) = (&subject.kernel().display_name, &subject.program.process);
+        let mut verdict = Verdict {
+            kernel: name.clone(),
+            verdict: Answer::Proved,
+            launches: subject
+                .launches
+                .iter()
+                .map(|launch| premises::launch(subject, launch))
+                .collect(),
+            assumptions: subject
+                .preconditions
+                .iter()
+                .map(|it| it.expression.text.clone())
+                .collect(),
+            counterexamples: Vec::new(),
+            reason: None,
+            sites: Vec::new(),
+            help: None,
+        };
+        let (mut bugs, mut doubt) = (Vec::new(), None);
+        for (launch, outcome) in outcomes.into_iter().enumerate() {
+            match outcome {
+                Outcome::Proved { mut annotations } => {
+                    annotations.retain(|text| !verdict.assumptions.contains(text));
+                    verdict.assumptions.extend(annotations);
+                }
+                Outcome::Refuted(examples) => {
+                    for example in examples {
+                        let words =
+                            example.flags.iter().map(String::as_str).chain(example.file.to_str());
+                        let note = format!(
+                            "`clscope check {}` reproduces it",
+                            shlex::try_join(words).unwrap_or_default()
+                        );
+                        for mut finding in example.findings {
+                            finding.notes.push(note.clone());
+                            bugs.push(locate(sources, process, finding));
+                        }
+                        verdict.counterexamples.push(example.file);
+                    }
+                }
+                Outcome::Unknown { reason, sites, help } => {
+                    _ = doubt.get_or_insert((launch, reason, sites, help))
+                }
+                Outcome::Skipped => {}
+            }
+        }
+        if bugs.is_empty() && doubt.is_some() && subject.preconditions.is_empty() {
+            bugs = bugs_of_run(run, name);
+        }
+        if !bugs.is_empty() {
+            verdict.verdict = Answer::Refuted;
+            console.verdict("refuted", name, &[]);
+            bugs.iter().for_each(|entry| console.finding(entry));
+            self.findings.extend(bugs);
+        } else if let Some((launch, reason, mut sites, help)) = doubt {
+            let excerpts = locate_sites(sources, process, &mut sites);
+            console.verdict("unknown", name, &[]);
+            console.doubt(
+                &reason,
+                (&sites, &excerpts),
+                &format!("for {}", verdict.launches[launch]),
+                help.as_deref(),
+            );
+            (verdict.verdict, verdict.reason, verdict.sites, verdict.help) =
+                (Answer::Unknown, Some(reason), sites, help);
+        } else {
+            let mut lines: Vec<_> = verdict
+                .launches
+                .iter()
+                .take(LAUNCHES_SHOWN)
+                .map(|it| format!("for {it}"))
+                .collect();
+            let more = verdict.launches.len().saturating_sub(LAUNCHES_SHOWN) as u64;
+            lines.extend(
+                (more > 0).then(|| {
+                    format!("and for {}", counted(more, "other launch", "other launches"))
+                }),
+            );
+            lines.extend(verdict.assumptions.iter().map(|text| format!("assuming {text}")));
+            console.verdict("proved", name, &lines);
+        }
+        self.kernels.push(verdict);
+    }
+
+    fn count(&self, answer: Answer) -> usize {
+        self.kernels.iter().filter(|kernel| kernel.verdict == answer).count()
+    }
+
+    pub(super) fn summarise(&self, run: &Report, console: &mut Console) {
+        let is_refuted = |name: &String| {
+            self.kernels.iter().any(|it| it.kernel == *name && it.verdict == Answer::Refuted)
+        };
+        let others = run
+            .findings
+            .iter()
+            .filter(|it| !is_covered(&it.finding) || !it.kernels.iter().any(is_refuted));
+        if let others @ 1.. = others.count() as u64 {
+            let others = counted(others, "finding", "findings");
+            console.note(&format!("the run had {others} besides; see `clscope check`"));
+        }
+        if run.ending.status() != 0 {
+            console.note(&format!(
+                "the program ended with status {}, so launches may be missing",
+                run.ending.status()
+            ));
+        }
+        let [proved, refuted, unknown] =
+            [Answer::Proved, Answer::Refuted, Answer::Unknown].map(|it| self.count(it));
+        console.note(&match self.kernels.len() as u64 {
+            0 => "no kernel reached the virtual device, so nothing is proved".to_owned(),
+            all => format!(
+                "{proved} proved, {refuted} refuted and {unknown} unknown, of {}",
+                counted(all, "kernel", "kernels")
+            ),
+        });
+    }
+
+    pub fn exit_status(&self, run: &Report) -> u8 {
+        match () {
+            () if self.count(Answer::Refuted) > 0 => crate::FOUND_ERROR,
+            () if !run.failures.is_empty() => crate::FAILED,
+            () if self.count(Answer::Unknown) > 0 => UNKNOWN,
+            () => run.ending.status(),
+        }
+    }
+}
+
+/// The target is a counterexample itself if it has the bug, and keeps to the preconditions.
+fn bugs_of_run(run: &Report, kernel: &String) -> Vec<Entry> {
+    let own = run
+        .findings
+        .iter()
+        .filter(|entry| entry.kernels.contains(kernel) && is_covered(&entry.finding));
+    let mut bugs: Vec<Entry> = own.cloned().collect();
+    if bugs.iter().any(|entry| is_about_assumption(&entry.finding.message)) {
+        return Vec::new();
+    }
+    let note = |finding: &mut Finding| {
+        finding.notes.push("`clscope check` on this same target reproduces it".into())
+    };
+    bugs.iter_mut().for_each(|entry| note(&mut entry.finding));
+    bugs
+}

@@ -1,0 +1,97 @@
+//! Tells `clscope verify` about each distinct launch.
+
+use std::sync::Once;
+
+use clscope_engine::{Argument, Region};
+use clscope_ir::ParameterKind;
+use clscope_report::{ArgumentShape, BufferShape, Event, LaunchShape, ProgramCode, client};
+
+use super::binary::Binary;
+use super::launch::Launch;
+use super::shared;
+
+pub struct Shapes {
+    id: String,
+    binary: Binary,
+    sent: Once,
+}
+
+impl Shapes {
+    /// None unless they are wanted.
+    pub fn of(binary: &Binary) -> Option<Shapes> {
+        client::settings().send_shapes.then(|| Shapes {
+            id: blake3::hash(&binary.to_bytes()).to_string(),
+            binary: binary.clone(),
+            sent: Once::new(),
+        })
+    }
+
+    pub fn send(&self, launch: &Launch, arguments: &[Argument]) {
+        self.sent.call_once(|| {
+            let code = ProgramCode {
+                objects: self.binary.objects.iter().map(|object| object.to_vec()).collect(),
+                specializations: self.binary.specializations.clone(),
+                may_be_optimised: self.binary.may_be_optimised,
+                sources: self.binary.sources.iter().map(|(_, text)| text.clone()).collect(),
+            };
+            client::send(Event::Program { id: self.id.clone(), code });
+        });
+        let parameters = &launch.executable.kernels()[launch.kernel].parameters;
+        let shape = |(argument, parameter): (&Argument, &clscope_ir::Parameter)| match argument {
+            _ if parameter.kind == ParameterKind::Sampler => ArgumentShape::Other,
+            Argument::Bytes(bytes) => {
+                ArgumentShape::Value { bytes: Some(bytes.clone()), pointers: pointers_in(bytes) }
+            }
+            Argument::Pointer(region, offset) => {
+                buffer(region, *offset).map_or(ArgumentShape::Other, ArgumentShape::Buffer)
+            }
+            Argument::Local(bytes) => ArgumentShape::Local(Some(*bytes)),
+            Argument::Stray(0) => ArgumentShape::Null,
+            Argument::Stray(_) | Argument::Image(..) => ArgumentShape::Other,
+        };
+        let mut arguments: Vec<_> = arguments.iter().zip(parameters).map(shape).collect();
+        number_memories(&mut arguments);
+        let clscope_engine::NdRange { dimensions, offset, global, local } = launch.range;
+        let shape = LaunchShape { dimensions, offset, global, local, arguments };
+        client::send(Event::Shape { program: self.id.clone(), kernel: launch.kernel, shape });
+    }
+}
+
+/// Its start is an address, for now.
+fn buffer(region: &Region, offset: u64) -> Option<BufferShape> {
+    let start = region.allocation.address() + region.offset;
+    (!region.freed).then_some(BufferShape { memory: 0, start, bytes: Some(region.bytes), offset })
+}
+
+fn pointers_in(bytes: &[u8]) -> Vec<(u32, BufferShape)> {
+    let pointer = |(at, &word): (u32, &[u8; 8])| {
+        let address = u64::from_le_bytes(word);
+        let found = shared::find(address)?;
+        Some((at, buffer(&found.region(), address - found.address)?))
+    };
+    (0..).step_by(8).zip(bytes.as_chunks().0).filter_map(pointer).collect()
+}
+
+/// Keeps of the buffers' addresses only how they overlap, so that like launches are equal.
+fn number_memories(arguments: &mut [ArgumentShape]) {
+    let mut buffers = Vec::new();
+    for argument in arguments {
+        match argument {
+            ArgumentShape::Buffer(buffer) => buffers.push(buffer),
+            ArgumentShape::Value { pointers, .. } => {
+                buffers.extend(pointers.iter_mut().map(|it| &mut it.1))
+            }
+            _ => {}
+        }
+    }
+    let mut buffers: Vec<_> = (0..).zip(buffers).collect();
+    buffers.sort_by_key(|(_, buffer)| buffer.start);
+    let (mut memory, mut start, mut end) = (0, 0, 0);
+    for (number, buffer) in buffers {
+        if buffer.start >= end {
+            (memory, start) = (number, buffer.start);
+        }
+        end = end.max(buffer.start + buffer.bytes.unwrap_or(0));
+        (buffer.memory, buffer.start) = (memory, buffer.start - start);
+    }
+}

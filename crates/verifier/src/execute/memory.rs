@@ -1,0 +1,258 @@
+//! Accesses: their bounds, the record that races are looked for in, and the values read.
+
+use clscope_ir::sync::{Atomic, AtomicOp, Combine};
+use clscope_ir::{Inst, Space, Type, Value};
+use clscope_passes::Root;
+use clscope_report::ArgumentShape;
+
+use super::inputs::little_endian;
+use super::private::Content;
+use super::state::{Pointer, Symbolic};
+use super::{Executor, Purpose, width_of};
+use crate::annotations::Annotation;
+use crate::objects::{NULL, ObjectId, WILD};
+use crate::term::{Arithmetic, Term, Varies};
+use crate::trace::{Access, Concern, How};
+
+/// A constant table with more entries is taken to hold anything.
+const MOST_TABLE_ENTRIES: u64 = 256;
+
+impl Executor<'_> {
+    /// Notes an access that is made if the condition holds. Returns its possible objects.
+    pub(super) fn touch(
+        &mut self,
+        pointer: &Pointer,
+        bytes: Term,
+        condition: Term,
+        writes: bool,
+        how: &How,
+    ) -> Vec<(ObjectId, Term)> {
+        let is_something = self.terms.is_not(bytes, 0);
+        let condition = self.terms.and(condition, is_something);
+        let targets = self.targets(pointer);
+        for &(id, when) in &targets {
+            let (object, when) = (&self.objects[id], self.terms.and(when, condition));
+            if id == WILD {
+                self.unmodelled(
+                    when,
+                    "a pointer that was loaded from memory, made from an integer or never set",
+                );
+                continue;
+            }
+            let whole = object.bytes.map(|size| [self.terms.word(0), self.terms.word(size)]);
+            let mut fits = self.terms.truth(true);
+            for &[start, size] in pointer.windows.iter().chain(&whole) {
+                let (offset, room) =
+                    (self.terms.sub(pointer.offset, start), self.terms.sub(size, bytes));
+                let parts = [fits, self.terms.ule(bytes, size), self.terms.ule(offset, room)];
+                fits = self.terms.all(&parts);
+            }
+            let strays = self.terms.not(fits);
+            let strays = self.terms.and(when, strays);
+            self.hazard(strays, Concern::Bounds(id));
+            if writes && object.space == Space::Constant {
+                self.unmodelled(when, "a write to constant memory");
+            } else if id != NULL && object.space != Space::Private && !self.terms.is_false(when) {
+                let (local, global) = self.state.intervals.split_at(self.state.intervals.len() / 2);
+                let access = Access {
+                    interval: if object.space == Space::Local { local } else { global }.to_vec(),
+                    at: self.point(when),
+                    object: id,
+                    offset: self.terms.with(Arithmetic::Add, pointer.offset, object.start),
+                    bytes,
+                    writes,
+                    how: how.clone(),
+                    counters: self.counters.clone(),
+                    pending: self.state.pending.clone(),
+                };
+                self.trace.accesses.push(access);
+            }
+        }
+        targets
+    }
+
+    fn access(
+        &mut self,
+        pointer: &Pointer,
+        bytes: Term,
+        writes: bool,
+        how: How,
+    ) -> Vec<(ObjectId, Term)> {
+        let always = self.terms.truth(true);
+        self.touch(pointer, bytes, always, writes, &how)
+    }
+
+    pub(super) fn load(&mut self, pointer: Value, access: clscope_ir::Access) -> Symbolic {
+        let (pointer, bytes) = (self.pointer(pointer), self.terms.word(access.bytes()));
+        let targets = self.access(&pointer, bytes, false, How::Plain(None));
+        let lane = |lane: u32| {
+            let ahead = u64::from(lane) * access.ty.bytes();
+            let offset = self.terms.with(Arithmetic::Add, pointer.offset, ahead);
+            self.read_one_of(&targets, offset, access.ty, self.log.len())
+        };
+        Symbolic::Parts((0..access.lanes).map(lane).collect())
+    }
+
+    /// Private memory is read as it was when its log had this many entries.
+    pub(super) fn read_one_of(
+        &mut self,
+        targets: &[(ObjectId, Term)],
+        offset: Term,
+        ty: Type,
+        logged: usize,
+    ) -> Symbolic {
+        let mut value = None;
+        for &(id, when) in targets {
+            let own = match self.objects[id].space {
+                _ if id == NULL || id == WILD => self.anything(ty),
+                Space::Private => self.read_private(id, offset, ty, logged),
+                _ => self.read_shared(id, offset, ty),
+            };
+            value = Some(match value {
+                Some(others) => self.select(when, &own, &others),
+                None => own,
+            });
+        }
+        value.expect("a pointer has a target")
+    }
+
+    fn read_shared(&mut self, id: ObjectId, offset: Term, ty: Type) -> Symbolic {
+        let (object, width) = (&self.objects[id], 8 * ty.bytes() as u32);
+        if let (Root::Argument(index), Some(offset)) = (object.root, self.terms.known(offset))
+            && let ArgumentShape::Value { .. } = self.problem.launch.arguments[index as usize]
+            && offset.checked_add(ty.bytes()).is_some_and(|end| Some(end) <= object.bytes)
+        {
+            return self.argument_field(index, offset, ty);
+        }
+        let (unknown, mut args) = if self.written.contains(&object.memory) {
+            // Two work-items of a group that read one place here get one value, or else one of
+            // them races with the write that came between.
+            (self.terms.declare(width, Varies::ByGroup), self.counters.clone())
+        } else {
+            let varies = if object.space == Space::Local { Varies::ByGroup } else { Varies::Never };
+            (self.shared_unknown(Purpose::Contents(id, width), width, varies), Vec::new())
+        };
+        args.push(offset);
+        self.trace.contents.insert(unknown, id);
+        let mut bits = self.terms.apply(unknown, &args);
+        if let Some(contents) = self.constant_contents(id) {
+            let entries = object.bytes.unwrap_or(0) / ty.bytes();
+            let places = match self.terms.known(offset) {
+                Some(offset) => vec![offset],
+                None if entries > MOST_TABLE_ENTRIES => Vec::new(),
+                None => (0..entries).map(|entry| entry * ty.bytes()).collect(),
+            };
+            for at in places {
+                let entry = self.terms.constant(width, little_endian(contents, at, ty.bytes()));
+                let is_it = self.terms.is(offset, at);
+                bits = self.terms.ite(is_it, entry, bits);
+            }
+        }
+        self.typed(bits, ty)
+    }
+
+    pub(super) fn store(&mut self, access: clscope_ir::Access, args: &[Value]) {
+        let (pointer, bytes) = (self.pointer(args[0]), self.terms.word(access.bytes()));
+        let lanes: Vec<Symbolic> = args[1..].iter().map(|&lane| self.value(lane)).collect();
+        let stored = (access.ty != Type::Ptr && !self.problem.uniform_writes)
+            .then(|| lanes.iter().map(|it| self.bits_of(it)).collect());
+        let targets = self.access(&pointer, bytes, true, How::Plain(stored));
+        let size = self.terms.word(access.ty.bytes());
+        for (ahead, lane) in (0..).step_by(access.ty.bytes() as usize).zip(lanes) {
+            let offset = self.terms.with(Arithmetic::Add, pointer.offset, ahead);
+            self.write_private(&targets, offset, size, Content::Value(lane));
+        }
+    }
+
+    pub(super) fn copy(&mut self, args: &[Value]) {
+        let (to, from, bytes) = (self.pointer(args[0]), self.pointer(args[1]), self.bits(args[2]));
+        let sources = self.access(&from, bytes, false, How::Plain(None));
+        let targets = self.access(&to, bytes, true, How::Plain(None));
+        // Shared memory may have changed by the time that the copy is read.
+        let is_steady =
+            sources.iter().all(|&(id, _)| !self.written.contains(&self.objects[id].memory));
+        let content = match is_steady {
+            true => Content::Copy { sources, offset: from.offset, logged: self.log.len() },
+            false => self.forgotten(),
+        };
+        self.write_private(&targets, to.offset, bytes, content);
+    }
+
+    pub(super) fn fill(&mut self, args: &[Value]) {
+        let (to, byte, bytes) = (self.pointer(args[0]), self.bits(args[1]), self.bits(args[2]));
+        let targets = self.access(&to, bytes, true, How::Plain(None));
+        self.write_private(&targets, to.offset, bytes, Content::Fill(byte));
+    }
+
+    pub(super) fn atomic(&mut self, atomic: Atomic, args: &[Value]) -> Symbolic {
+        let (pointer, scope) = (self.pointer(args[0]), self.bits(args[1]));
+        let old = self.arbitrary(width_of(atomic.ty), Varies::ByItem);
+        let step = args.get(3).and_then(|&step| self.function.constant(step));
+        let adds = atomic.op == AtomicOp::Update(Combine::Add);
+        let ticket = step.filter(|&step| adds && step > 0).map(|step| (old, step));
+        let (bytes, writes) = (self.terms.word(atomic.ty.bytes()), atomic.op != AtomicOp::Load);
+        let targets = self.access(&pointer, bytes, writes, How::Atomic { scope, ticket });
+        let content = self.forgotten();
+        self.write_private(&targets, pointer.offset, bytes, content);
+        self.typed(old, atomic.ty)
+    }
+
+    pub(super) fn print(&mut self, inst: &Inst) -> Symbolic {
+        let format = self.text(inst.args[0]);
+        let has_pointer = inst.args[1..].iter().any(|&arg| self.function[arg].ty == Type::Ptr);
+        let texts = inst.args[1..].iter().filter(|&&arg| self.function[arg].ty == Type::Ptr);
+        let texts: Vec<Value> = texts.copied().collect();
+        let reads_nothing_else = !has_pointer
+            || format.as_ref().is_some_and(|format| !format.contains('s'))
+            || texts.into_iter().all(|text| self.text(text).is_some());
+        let is_doubtful = self.terms.truth(format.is_none() || !reads_nothing_else);
+        self.unmodelled(is_doubtful, "printing a string that is no literal");
+        self.anything(Type::I32)
+    }
+
+    pub(super) fn assertion(&mut self, text: Value) {
+        let (text, always) = (self.text(text).unwrap_or_default(), self.terms.truth(true));
+        match Annotation::of(&text) {
+            Annotation::Assumption => {
+                let broken = self.here().guard;
+                self.trace.assumptions.push(self.terms.not(broken));
+                if !self.trace.preconditions.contains(&text) {
+                    self.trace.preconditions.push(text);
+                }
+            }
+            Annotation::Invariant => {
+                self.claims.push((self.counters.clone(), self.state.path.clone()));
+                self.hazard(always, Concern::Assertion);
+            }
+            Annotation::Assertion => self.hazard(always, Concern::Assertion),
+            Annotation::Unsupported => self.unmodelled(always, &format!("GPUVerify's `{text}`")),
+        }
+    }
+
+    /// The literal that a pointer points into.
+    fn text(&mut self, pointer: Value) -> Option<String> {
+        let pointer = self.pointer(pointer);
+        let id = self.terms.known(pointer.object)? as ObjectId;
+        let (contents, start) = (self.constant_contents(id)?, self.terms.known(pointer.offset)?);
+        let text = contents.get(start as usize..)?.split(|&byte| byte == 0).next()?;
+        let is_ended = Some(start + (text.len() as u64)) < self.objects[id].bytes;
+        is_ended.then(|| String::from_utf8_lossy(text).into_owned())
+    }
+}
+
+impl<'a> Executor<'a> {
+    fn constant_contents(&self, id: ObjectId) -> Option<&'a [u8]> {
+        match self.objects[id].root {
+            Root::Global(id) => {
+                let global = &self.problem.module.globals[id];
+                (global.space == Space::Constant && global.pointers.is_empty())
+                    .then_some(&global.contents)
+            }
+            Root::Argument(index) => match &self.problem.launch.arguments[index as usize] {
+                ArgumentShape::Value { bytes, .. } => bytes.as_deref(),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}

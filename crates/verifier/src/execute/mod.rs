@@ -1,0 +1,312 @@
+//! Runs one arbitrary work-item symbolically, down every path at once.
+
+mod inputs;
+mod loops;
+mod memory;
+mod private;
+mod scalar;
+mod state;
+mod sync;
+
+use std::collections::BTreeSet;
+
+use clscope_ir::{Block, ExitKind, Function, Inst, Loc, Op, Type, Value};
+use clscope_passes::{Cfg, Pointers, find_loops};
+use rustc_hash::FxHashMap;
+
+use crate::Problem;
+use crate::objects::{Memory, ObjectId, Objects};
+use crate::term::{BOOL, Term, Terms, Unknown, Varies};
+use crate::trace::{Concern, Hazard, Point, Trace};
+use state::{Arrival, State, Symbolic};
+
+const MOST_STEPS: usize = 3_000_000;
+const MOST_TERMS: usize = 2_000_000;
+
+/// The kernel as a whole is beyond the model.
+pub struct Refusal {
+    pub loc: Loc,
+    pub what: &'static str,
+}
+
+type Result<T> = std::result::Result<T, Refusal>;
+
+struct Executor<'a> {
+    problem: &'a Problem<'a>,
+    function: &'a Function,
+    objects: &'a Objects,
+    shape: &'a Shape,
+    /// The shared memory that some work-item may write.
+    written: &'a BTreeSet<Memory>,
+    terms: &'a mut Terms,
+    trace: Trace,
+    values: FxHashMap<Value, Symbolic>,
+    state: State,
+    loc: Loc,
+    /// Of the loops that are open, outermost first.
+    counters: Vec<Term>,
+    log: Vec<private::Entry>,
+    /// Each `__invariant` that has been met: its loops, its path, and where that path fails it.
+    claims: Vec<(Vec<Term>, Vec<Term>)>,
+    functions: FxHashMap<Purpose, Unknown>,
+    bases: Vec<(ObjectId, Term)>,
+    steps: usize,
+}
+
+/// What an unknown that is used in several places stands for.
+#[derive(PartialEq, Eq, Hash)]
+enum Purpose {
+    Operation(Op, Vec<u32>, u32),
+    Contents(ObjectId, u32),
+    /// What is left in private memory: the forgetting's own unknown, and the width read.
+    Leftover(Term, u32),
+    Scalar(u32, u64),
+}
+
+/// What is known of the function without running it.
+struct Shape {
+    cfg: Cfg,
+    pointers: Pointers,
+    loops: FxHashMap<Block, loops::Shape>,
+    copies: Vec<Value>,
+    /// How many loops lie around a barrier, at most.
+    barrier_depth: usize,
+}
+
+pub fn execute(problem: &Problem, objects: &Objects) -> Result<(Terms, Trace)> {
+    let function = &problem.flat.function;
+    let shape = Shape::new(function)?;
+    // A read means more if nobody writes there, so begin with that hope and give it up as needed.
+    let mut written = BTreeSet::new();
+    loop {
+        let mut terms = Terms::default();
+        let mut executor = Executor {
+            state: State::initial(&mut terms, &shape),
+            problem,
+            function,
+            objects,
+            shape: &shape,
+            written: &written,
+            terms: &mut terms,
+            trace: Trace::default(),
+            values: FxHashMap::default(),
+            loc: problem.kernel.declared,
+            counters: Vec::new(),
+            log: Vec::new(),
+            claims: Vec::new(),
+            functions: FxHashMap::default(),
+            bases: Vec::new(),
+            steps: 0,
+        };
+        executor.begin()?;
+        executor.region(function.entry(), None)?;
+        let (trace, known) = (executor.trace, written.len());
+        let writes = trace.accesses.iter().filter(|access| access.writes);
+        written.extend(writes.map(|access| objects[access.object].memory));
+        if written.len() == known {
+            return Ok((terms, trace));
+        }
+    }
+}
+
+impl Shape {
+    fn new(function: &Function) -> Result<Shape> {
+        let cfg = Cfg::new(function);
+        for &block in &cfg.order {
+            let is_tangled = |next| cfg.goes_back(block, next) && !cfg.dominates(next, block);
+            if function.successors(block).any(is_tangled) {
+                let what = "a jump into the middle of a loop";
+                return Err(Refusal { loc: function[block].exit.loc, what });
+            }
+        }
+        let found = find_loops(&cfg);
+        let has_barrier = |block: &&Block| {
+            function[**block].insts.iter().any(|&value| function[value].op == Op::Barrier)
+        };
+        let depth = |block| found.iter().filter(|it| it.blocks.contains(block)).count();
+        let barrier_depth = cfg.order.iter().filter(has_barrier).map(depth).max().unwrap_or(0);
+        let copies = function.insts().filter(|(_, inst)| matches!(inst.op, Op::AsyncCopy { .. }));
+        let describe = |it: clscope_passes::Loop| (it.header, loops::Shape::new(function, it));
+        Ok(Shape {
+            pointers: Pointers::new(function, &cfg),
+            copies: copies.map(|(value, _)| value).collect(),
+            loops: found.into_iter().map(describe).collect(),
+            barrier_depth,
+            cfg,
+        })
+    }
+}
+
+fn width_of(ty: Type) -> u32 {
+    if ty == Type::Bool { BOOL } else { ty.bits() }
+}
+
+impl Executor<'_> {
+    /// Runs the function, or one pass of a loop, from the current state. Returns the jumps that
+    /// leave it or go back to its start.
+    fn region(&mut self, start: Block, within: Option<&loops::Shape>) -> Result<Vec<Arrival>> {
+        let shape = self.shape;
+        let is_inside =
+            |block| block != start && within.is_none_or(|it| it.blocks.contains(&block));
+        let (mut waiting, mut leaving) = (FxHashMap::<Block, Vec<Arrival>>::default(), Vec::new());
+        for &block in shape.cfg.order.iter().skip_while(|&&block| block != start) {
+            let jumps = if block == start {
+                self.block(block)?
+            } else {
+                let Some(arrivals) = waiting.remove(&block) else { continue };
+                let Arrival { state, args, .. } = self.merge(arrivals);
+                self.state = state;
+                if let Some(inner) = shape.loops.get(&block) {
+                    self.run_loop(block, inner, args)?
+                } else {
+                    self.values.extend(self.function[block].params.iter().copied().zip(args));
+                    self.block(block)?
+                }
+            };
+            for jump in jumps {
+                match is_inside(jump.to) {
+                    true => waiting.entry(jump.to).or_default().push(jump),
+                    false => leaving.push(jump),
+                }
+            }
+            if waiting.is_empty() {
+                break;
+            }
+        }
+        Ok(leaving)
+    }
+
+    fn block(&mut self, block: Block) -> Result<Vec<Arrival>> {
+        let function = self.function;
+        self.steps += function[block].insts.len() + 1;
+        if self.steps > MOST_STEPS || self.terms.len() > MOST_TERMS {
+            return Err(self.refuse("a kernel this large, or with loops this deep"));
+        }
+        for &value in &function[block].insts {
+            self.loc = function[value].loc;
+            if let Some(result) = self.instruction(value, &function[value])? {
+                self.values.insert(value, result);
+            }
+        }
+        let exit = &function[block].exit;
+        self.loc = exit.loc;
+        let conditions = match &exit.kind {
+            ExitKind::Jump => vec![self.terms.truth(true)],
+            ExitKind::Branch => {
+                let condition = self.bits(exit.args[0]);
+                vec![condition, self.terms.not(condition)]
+            }
+            ExitKind::Switch(cases) => {
+                let key = self.bits(exit.args[0]);
+                let mut each: Vec<_> = cases.iter().map(|&case| self.terms.is(key, case)).collect();
+                let any = self.terms.any(&each);
+                each.push(self.terms.not(any));
+                each
+            }
+            ExitKind::Return => {
+                let pending = self.terms.any(&self.state.pending);
+                self.unmodelled(pending, "an asynchronous copy that is never waited for");
+                Vec::new()
+            }
+            ExitKind::Unreachable => {
+                let always = self.terms.truth(true);
+                self.hazard(always, Concern::Assertion);
+                Vec::new()
+            }
+        };
+        let mut jumps = Vec::new();
+        for (edge, condition) in exit.edges.iter().zip(conditions) {
+            if !self.terms.is_false(condition) {
+                let mut state = self.state.clone();
+                state.path.extend(self.terms.known(condition).is_none().then_some(condition));
+                let args = edge.args.iter().map(|&arg| self.value(arg)).collect();
+                jumps.push(Arrival { to: edge.block, state, args });
+            }
+        }
+        Ok(jumps)
+    }
+
+    fn instruction(&mut self, value: Value, inst: &Inst) -> Result<Option<Symbolic>> {
+        match inst.op {
+            Op::Part(index) => {
+                let Symbolic::Parts(parts) = &self.values[&inst.args[0]] else {
+                    return Err(self.refuse("an operation with several results"));
+                };
+                return Ok(Some(parts[index as usize].clone()));
+            }
+            Op::Load(access) => return Ok(Some(self.load(inst.args[0], access))),
+            Op::Atomic(atomic) => return Ok(Some(self.atomic(atomic, &inst.args))),
+            Op::Collective(collective) => return self.collective(collective, inst).map(Some),
+            Op::AsyncCopy { element } => return Ok(Some(self.start_copy(value, element, inst))),
+            Op::Printf(_) => return Ok(Some(self.print(inst))),
+            Op::Store(access) => self.store(access, &inst.args),
+            Op::Copy { .. } => self.copy(&inst.args),
+            Op::Fill { .. } => self.fill(&inst.args),
+            Op::Begin(variable) | Op::End(variable) => self.forget_variable(variable),
+            Op::Barrier => self.barrier(value, inst)?,
+            Op::AsyncWait => self.wait(inst.args[0]),
+            Op::AssertionFailed => self.assertion(inst.args[0]),
+            // A fence gets no credit for what it orders, and these faults are not in the claim.
+            Op::Fence | Op::Check(_) | Op::Declare(_) | Op::Bind { .. } => {}
+            Op::Image(_) => return Err(self.refuse("an image")),
+            _ => return self.pure(inst).map(Some),
+        }
+        Ok(None)
+    }
+
+    fn value(&mut self, value: Value) -> Symbolic {
+        let inst = &self.function[value];
+        match inst.op {
+            Op::Const(_) if inst.ty == Type::Ptr => self.start_of(clscope_passes::Root::Null),
+            Op::Const(bits) => Symbolic::Bits(self.terms.constant(width_of(inst.ty), bits)),
+            Op::Undef(_) => self.anything(inst.ty),
+            _ => self.values[&value].clone(),
+        }
+    }
+
+    fn bits(&mut self, value: Value) -> Term {
+        let value = self.value(value);
+        self.bits_of(&value)
+    }
+
+    /// Any value at all, and another on each pass of a loop.
+    fn arbitrary(&mut self, width: u32, varies: Varies) -> Term {
+        self.terms.fresh(width, varies, &self.counters)
+    }
+
+    fn anything(&mut self, ty: Type) -> Symbolic {
+        let bits = self.arbitrary(width_of(ty), Varies::ByItem);
+        self.typed(bits, ty)
+    }
+
+    fn shared_unknown(&mut self, purpose: Purpose, width: u32, varies: Varies) -> Unknown {
+        *self.functions.entry(purpose).or_insert_with(|| self.terms.declare(width, varies))
+    }
+
+    /// Here, if the condition holds too.
+    fn point(&mut self, condition: Term) -> Point {
+        let path = self.terms.all(&self.state.path);
+        let guard = self.terms.and(path, condition);
+        Point { loc: self.loc, guard, assumed: self.trace.assumptions.len() }
+    }
+
+    fn here(&mut self) -> Point {
+        let always = self.terms.truth(true);
+        self.point(always)
+    }
+
+    fn hazard(&mut self, condition: Term, kind: Concern) {
+        if !self.terms.is_false(condition) {
+            let at = self.point(condition);
+            self.trace.hazards.push(Hazard { at, kind });
+        }
+    }
+
+    fn unmodelled(&mut self, condition: Term, what: &str) {
+        self.hazard(condition, Concern::Unmodelled(what.to_owned()));
+    }
+
+    fn refuse(&self, what: &'static str) -> Refusal {
+        Refusal { loc: self.loc, what }
+    }
+}

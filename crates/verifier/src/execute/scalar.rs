@@ -1,0 +1,267 @@
+//! Pure operations. Integers and comparisons are exact; float arithmetic is an unknown function.
+
+use clscope_ir::{BinaryOp, Comparison, Conversion, Inst, Op, Space, Type, UnaryOp};
+use clscope_passes::Root;
+
+use super::state::{Pointer, Symbolic};
+use super::{Executor, Purpose, Result, width_of};
+use crate::objects::{NULL, WILD};
+use crate::term::{Arithmetic, BOOL, Term, Varies};
+
+/// No object lies below this address, and none is above 2^47 more.
+const LOWEST_ADDRESS: u64 = 16;
+
+impl Executor<'_> {
+    pub(super) fn pure(&mut self, inst: &Inst) -> Result<Symbolic> {
+        let pointer = match inst.op {
+            Op::ArgumentField { index, offset } => {
+                return Ok(self.argument_field(index, offset.into(), inst.ty));
+            }
+            Op::Argument(_) | Op::Variable(_) | Op::Global(_) => {
+                return Ok(self.start_of(Root::of(&inst.op).expect("these are roots")));
+            }
+            Op::Select => {
+                let condition = self.bits(inst.args[0]);
+                let (yes, no) = (self.value(inst.args[1]), self.value(inst.args[2]));
+                return Ok(self.select(condition, &yes, &no));
+            }
+            Op::SpaceOf => return Ok(Symbolic::Bits(self.space_of(inst))),
+            Op::Offset => {
+                let (pointer, bytes) = (self.pointer(inst.args[0]), self.bits(inst.args[1]));
+                Pointer { offset: self.terms.add(pointer.offset, bytes), ..pointer }
+            }
+            Op::Confine { bytes, .. } => {
+                let mut pointer = self.pointer(inst.args[0]);
+                pointer.windows.push([pointer.offset, self.terms.word(bytes)]);
+                pointer
+            }
+            _ => {
+                let args: Vec<Term> = inst.args.iter().map(|&arg| self.bits(arg)).collect();
+                let bits = self.compute(inst, &args)?;
+                return Ok(self.typed(bits, inst.ty));
+            }
+        };
+        Ok(Symbolic::Pointer(pointer))
+    }
+
+    pub(super) fn pointer(&mut self, value: clscope_ir::Value) -> Pointer {
+        match self.value(value) {
+            Symbolic::Pointer(pointer) => pointer,
+            _ => unreachable!("the reader gives a pointer where one belongs"),
+        }
+    }
+
+    fn space_of(&mut self, inst: &Inst) -> Term {
+        let pointer = self.pointer(inst.args[0]);
+        let mut space = None;
+        for (object, when) in self.targets(&pointer) {
+            let own = match object {
+                NULL | WILD => self.arbitrary(32, Varies::ByItem),
+                _ => self.terms.constant(32, self.objects[object].space as u64),
+            };
+            space = Some(space.map_or(own, |others| self.terms.ite(when, own, others)));
+        }
+        space.expect("a pointer has a target")
+    }
+
+    /// Objects lie anywhere but at null, and no two of one space begin at one address.
+    pub(super) fn address(&mut self, pointer: &Pointer) -> Term {
+        let mut address = pointer.offset;
+        for (id, when) in self.targets(pointer) {
+            if id == NULL || id == WILD {
+                continue;
+            }
+            let (objects, object) = (self.objects, &self.objects[id]);
+            let known =
+                self.bases.iter().find(|&&(other, _)| objects[other].memory == object.memory);
+            let base = known.map(|&(_, base)| base).unwrap_or_else(|| {
+                let varies = match object.space {
+                    Space::Global => Varies::Never,
+                    Space::Local => Varies::ByGroup,
+                    Space::Private | Space::Constant => Varies::ByItem,
+                };
+                let base = self.terms.fresh(47, varies, &[]);
+                // Private variables whose lives don't overlap may share a place.
+                let is_apart =
+                    |other| objects[other].space == object.space && varies != Varies::ByItem;
+                let others = self.bases.iter().filter(|&&(other, _)| is_apart(other));
+                let differs: Vec<Term> = others.map(|&(_, it)| self.terms.ne(base, it)).collect();
+                self.trace.axioms.insert(base, self.terms.all(&differs));
+                self.bases.push((id, base));
+                base
+            });
+            let base = self.terms.resize(base, 64);
+            let start = self.terms.with(Arithmetic::Add, base, LOWEST_ADDRESS + object.start);
+            let own = self.terms.add(start, pointer.offset);
+            address = self.terms.ite(when, own, address);
+        }
+        address
+    }
+
+    fn compute(&mut self, inst: &Inst, args: &[Term]) -> Result<Term> {
+        let width = width_of(inst.ty);
+        let exact = match inst.op {
+            Op::Query(query) => Some(self.query(query)),
+            Op::Concat => Some(self.terms.concat(args)),
+            Op::Slice(offset) => Some(self.terms.extract(args[0], 8 * u32::from(offset), width)),
+            Op::Unary(op) => self.unary(op, args[0]),
+            Op::Binary(op) => self.binary(op, args[0], args[1]),
+            Op::Compare(comparison) => Some(self.compare(comparison, args[0], args[1])),
+            Op::Convert(Conversion::ZeroExtend | Conversion::Truncate) => {
+                Some(self.terms.resize(args[0], width))
+            }
+            Op::Convert(Conversion::SignExtend) => Some(self.terms.sign_extend(args[0], width)),
+            Op::Convert(Conversion::Bitcast | Conversion::PtrToInt | Conversion::IntToPtr) => {
+                Some(args[0])
+            }
+            Op::Convert(_) | Op::Fma | Op::Native(_) => None,
+            _ => return Err(self.refuse("this operation")),
+        };
+        Ok(exact.unwrap_or_else(|| self.float_operation(inst, args)))
+    }
+
+    fn float_operation(&mut self, inst: &Inst, args: &[Term]) -> Term {
+        let known: Option<Vec<u64>> = args.iter().map(|&arg| self.terms.known(arg)).collect();
+        let from = inst.args.first().map_or(Type::Void, |&arg| self.function[arg].ty);
+        let folded = known.and_then(|known| match inst.op {
+            Op::Unary(op) => Some(op.apply(from, known[0])),
+            Op::Binary(op) => Some(op.apply(from, known[0], known[1])),
+            Op::Convert(conversion) => Some(conversion.apply(from, inst.ty, known[0])),
+            _ => None,
+        });
+        match folded {
+            Some(bits) => self.terms.constant(width_of(inst.ty), bits),
+            None => self.function_of(inst.op.clone(), args, width_of(inst.ty)),
+        }
+    }
+
+    fn function_of(&mut self, op: Op, args: &[Term], width: u32) -> Term {
+        let widths = args.iter().map(|&arg| self.terms.width(arg)).collect();
+        let unknown =
+            self.shared_unknown(Purpose::Operation(op, widths, width), width, Varies::Never);
+        self.terms.apply(unknown, args)
+    }
+
+    fn unary(&mut self, op: UnaryOp, a: Term) -> Option<Term> {
+        let (width, terms) = (u64::from(self.terms.width(a)), &mut *self.terms);
+        let sign = 1 << (width - 1);
+        let mut count = terms.like(a, if op == UnaryOp::CountOnes { 0 } else { width });
+        match op {
+            UnaryOp::FNeg => return Some(terms.with(Arithmetic::Xor, a, sign)),
+            UnaryOp::FAbs => return Some(terms.with(Arithmetic::And, a, sign - 1)),
+            UnaryOp::LeadingZeros | UnaryOp::TrailingZeros | UnaryOp::CountOnes => {}
+            _ => return None,
+        }
+        for zeros in (0..width).rev() {
+            let at = if op == UnaryOp::LeadingZeros { width - 1 - zeros } else { zeros };
+            let bit = terms.extract(a, at as u32, 1);
+            count = if op == UnaryOp::CountOnes {
+                let bit = terms.resize(bit, width as u32);
+                terms.add(count, bit)
+            } else {
+                let (is_set, zeros) = (terms.is(bit, 1), terms.like(a, zeros));
+                terms.ite(is_set, zeros, count)
+            };
+        }
+        Some(count)
+    }
+
+    fn binary(&mut self, op: BinaryOp, a: Term, b: Term) -> Option<Term> {
+        let (width, terms) = (self.terms.width(a), &mut *self.terms);
+        let arithmetic = match op {
+            BinaryOp::And if width == BOOL => return Some(terms.and(a, b)),
+            BinaryOp::Or if width == BOOL => return Some(terms.or(a, b)),
+            BinaryOp::Xor if width == BOOL => return Some(terms.ne(a, b)),
+            BinaryOp::Add => Arithmetic::Add,
+            BinaryOp::Sub => Arithmetic::Sub,
+            BinaryOp::Mul => Arithmetic::Mul,
+            BinaryOp::SMulHigh => Arithmetic::SMulHigh,
+            BinaryOp::UMulHigh => Arithmetic::UMulHigh,
+            BinaryOp::SDiv => Arithmetic::SDiv,
+            BinaryOp::UDiv => Arithmetic::UDiv,
+            BinaryOp::SRem => Arithmetic::SRem,
+            BinaryOp::URem => Arithmetic::URem,
+            BinaryOp::And => Arithmetic::And,
+            BinaryOp::Or => Arithmetic::Or,
+            BinaryOp::Xor => Arithmetic::Xor,
+            BinaryOp::Shl => Arithmetic::Shl,
+            BinaryOp::LShr => Arithmetic::LShr,
+            BinaryOp::AShr => Arithmetic::AShr,
+            BinaryOp::RotateLeft => {
+                let back = terms.negate(b);
+                let (high, low) =
+                    (self.binary(BinaryOp::Shl, a, b)?, self.binary(BinaryOp::LShr, a, back)?);
+                return self.binary(BinaryOp::Or, high, low);
+            }
+            BinaryOp::SMin | BinaryOp::SMax | BinaryOp::UMin | BinaryOp::UMax => {
+                let is_signed = matches!(op, BinaryOp::SMin | BinaryOp::SMax);
+                let is_less = if is_signed { terms.slt(a, b) } else { terms.ult(a, b) };
+                let is_min = matches!(op, BinaryOp::SMin | BinaryOp::UMin);
+                return Some(if is_min {
+                    terms.ite(is_less, a, b)
+                } else {
+                    terms.ite(is_less, b, a)
+                });
+            }
+            BinaryOp::FAdd
+            | BinaryOp::FSub
+            | BinaryOp::FMul
+            | BinaryOp::FDiv
+            | BinaryOp::CopySign => {
+                return None;
+            }
+        };
+        Some(match arithmetic {
+            Arithmetic::Shl | Arithmetic::LShr | Arithmetic::AShr => {
+                let count = terms.with(Arithmetic::And, b, u64::from(width) - 1);
+                terms.op(arithmetic, a, count)
+            }
+            // Real devices give what they like for a zero divisor.
+            Arithmetic::SDiv | Arithmetic::UDiv | Arithmetic::SRem | Arithmetic::URem => {
+                let (is_zero, result) = (terms.is(b, 0), terms.op(arithmetic, a, b));
+                let whatever = self.function_of(Op::Binary(op), &[a], width);
+                self.terms.ite(is_zero, whatever, result)
+            }
+            _ => terms.op(arithmetic, a, b),
+        })
+    }
+
+    fn compare(&mut self, comparison: Comparison, a: Term, b: Term) -> Term {
+        let terms = &mut *self.terms;
+        match comparison {
+            Comparison::Eq => terms.eq(a, b),
+            Comparison::Ne => terms.ne(a, b),
+            _ if terms.width(a) == BOOL => {
+                let (a, b) = (terms.sign_extend(a, 8), terms.sign_extend(b, 8));
+                self.compare(comparison, a, b)
+            }
+            Comparison::SLt => terms.slt(a, b),
+            Comparison::SLe => terms.sle(a, b),
+            Comparison::ULt => terms.ult(a, b),
+            Comparison::ULe => terms.ule(a, b),
+            Comparison::FEq => self.compare_floats(Comparison::Eq, a, b),
+            Comparison::FLt => self.compare_floats(Comparison::SLt, a, b),
+            Comparison::FLe => self.compare_floats(Comparison::SLe, a, b),
+            Comparison::FNe => {
+                let equal = self.compare_floats(Comparison::Eq, a, b);
+                self.terms.not(equal)
+            }
+        }
+    }
+
+    /// Floats that are numbers are ordered as their signed magnitudes are.
+    fn compare_floats(&mut self, comparison: Comparison, a: Term, b: Term) -> Term {
+        let terms = &mut *self.terms;
+        let (infinity, magnitudes) = match terms.width(a) {
+            32 => (f32::INFINITY.to_bits().into(), u64::from(u32::MAX >> 1)),
+            _ => (f64::INFINITY.to_bits(), u64::MAX >> 1),
+        };
+        let [(a, a_is_number), (b, b_is_number)] = [a, b].map(|float| {
+            let magnitude = terms.with(Arithmetic::And, float, magnitudes);
+            let (is_negative, negated) = (terms.is_negative(float), terms.negate(magnitude));
+            (terms.ite(is_negative, negated, magnitude), terms.at_most(magnitude, infinity))
+        });
+        let ordered = self.compare(comparison, a, b);
+        self.terms.all(&[a_is_number, b_is_number, ordered])
+    }
+}

@@ -1,0 +1,192 @@
+//! Symbolic values and states, and how those of two paths become one.
+
+use clscope_ir::{Block, Type};
+use rustc_hash::FxHashMap;
+
+use super::{Executor, Shape};
+use crate::objects::{ObjectId, WILD};
+use crate::term::{BOOL, Kind, Term, Terms};
+
+const OBJECT_WIDTH: u32 = 32;
+
+#[derive(Clone)]
+pub enum Symbolic {
+    Bits(Term),
+    Pointer(Pointer),
+    Parts(Vec<Symbolic>),
+}
+
+#[derive(Clone)]
+pub struct Pointer {
+    /// A choice among constants.
+    pub object: Term,
+    pub offset: Term,
+    /// The start and the size of each array inside the object that it may not leave.
+    pub windows: Vec<[Term; 2]>,
+}
+
+#[derive(Clone)]
+pub struct State {
+    /// The conditions that lead here. Paths share a prefix, so what joins them can leave it out.
+    pub path: Vec<Term>,
+    /// The barrier interval of local memory, then that of global memory.
+    pub intervals: Vec<Term>,
+    /// For each asynchronous copy.
+    pub pending: Vec<Term>,
+    pub events: Vec<Term>,
+}
+
+/// A jump to a block.
+pub struct Arrival {
+    pub to: Block,
+    pub state: State,
+    pub args: Vec<Symbolic>,
+}
+
+impl State {
+    pub(super) fn initial(terms: &mut Terms, shape: &Shape) -> State {
+        let (zero, no) = (terms.word(0), terms.truth(false));
+        State {
+            path: Vec::new(),
+            intervals: vec![zero; 2 * (1 + shape.barrier_depth)],
+            pending: vec![no; shape.copies.len()],
+            events: vec![zero; shape.copies.len()],
+        }
+    }
+
+    /// All but the path.
+    pub fn variables(&mut self) -> impl Iterator<Item = &mut Term> {
+        self.intervals.iter_mut().chain(&mut self.pending).chain(&mut self.events)
+    }
+}
+
+impl Symbolic {
+    pub fn substitute(&mut self, terms: &mut Terms, map: &mut FxHashMap<Term, Term>) {
+        match self {
+            Symbolic::Bits(bits) => *bits = terms.substitute(*bits, map),
+            Symbolic::Pointer(Pointer { object, offset, windows }) => {
+                for term in windows.iter_mut().flatten().chain([object, offset]) {
+                    *term = terms.substitute(*term, map);
+                }
+            }
+            Symbolic::Parts(parts) => parts.iter_mut().for_each(|it| it.substitute(terms, map)),
+        }
+    }
+}
+
+fn common_prefix(a: &Arrival, b: &Arrival) -> usize {
+    a.state.path.iter().zip(&b.state.path).take_while(|(a, b)| a == b).count()
+}
+
+impl Executor<'_> {
+    /// The closest paths are joined first, so that `c` meets `not c` and both vanish.
+    pub(super) fn merge(&mut self, mut arrivals: Vec<Arrival>) -> Arrival {
+        let closeness =
+            |arrivals: &[Arrival], at: usize| common_prefix(&arrivals[at - 1], &arrivals[at]);
+        while let Some(at) = (1..arrivals.len()).max_by_key(|&at| closeness(&arrivals, at)) {
+            let shared = closeness(&arrivals, at);
+            let mut other = arrivals.remove(at);
+            let kept = &mut arrivals[at - 1];
+            let [first, second] =
+                [&kept.state, &other.state].map(|it| self.terms.all(&it.path[shared..]));
+            let either = self.terms.or(first, second);
+            kept.state.path.truncate(shared);
+            kept.state.path.extend((self.terms.known(either) != Some(1)).then_some(either));
+            for (own, &mut others) in kept.state.variables().zip(other.state.variables()) {
+                *own = self.terms.ite(first, *own, others);
+            }
+            for (own, others) in kept.args.iter_mut().zip(&other.args) {
+                *own = self.select(first, own, others);
+            }
+        }
+        arrivals.pop().expect("a block is run only if something arrives")
+    }
+
+    pub(super) fn select(&mut self, condition: Term, yes: &Symbolic, no: &Symbolic) -> Symbolic {
+        let (Symbolic::Pointer(yes), Symbolic::Pointer(no)) = (yes, no) else {
+            let (yes, no) = (self.bits_of(yes), self.bits_of(no));
+            return Symbolic::Bits(self.terms.ite(condition, yes, no));
+        };
+        let everything = [self.terms.word(1 << 63), self.terms.word(u64::MAX)];
+        let window = |at| {
+            let [yes, no] = [yes, no].map(|it| *it.windows.get(at).unwrap_or(&everything));
+            [0, 1].map(|part| self.terms.ite(condition, yes[part], no[part]))
+        };
+        Symbolic::Pointer(Pointer {
+            windows: (0..yes.windows.len().max(no.windows.len())).map(window).collect(),
+            object: self.terms.ite(condition, yes.object, no.object),
+            offset: self.terms.ite(condition, yes.offset, no.offset),
+        })
+    }
+
+    pub(super) fn object_term(&mut self, object: ObjectId) -> Term {
+        self.terms.constant(OBJECT_WIDTH, object as u64)
+    }
+
+    pub(super) fn pointer_to(&mut self, object: ObjectId, offset: Term) -> Pointer {
+        Pointer { object: self.object_term(object), offset, windows: Vec::new() }
+    }
+
+    /// Each object that it may point to, and when it does.
+    pub(super) fn targets(&mut self, pointer: &Pointer) -> Vec<(ObjectId, Term)> {
+        let (mut pending, mut seen, mut objects) = (vec![pointer.object], Vec::new(), Vec::new());
+        while let Some(term) = pending.pop() {
+            let node = self.terms.node(term);
+            match node.kind {
+                _ if seen.contains(&term) => continue,
+                Kind::Const(object) => objects.push(object),
+                Kind::Ite => pending.extend(&node.args[1..]),
+                _ => unreachable!("an object is a choice among constants"),
+            }
+            seen.push(term);
+        }
+        let mut when = |object| match seen.len() {
+            1 => self.terms.truth(true),
+            _ => {
+                let is_object = &mut FxHashMap::default();
+                points_to(self.terms, pointer.object, object, is_object)
+            }
+        };
+        objects.into_iter().map(|object| (object as ObjectId, when(object))).collect()
+    }
+
+    pub(super) fn bits_of(&mut self, value: &Symbolic) -> Term {
+        match value {
+            Symbolic::Bits(bits) => *bits,
+            Symbolic::Pointer(pointer) => self.address(pointer),
+            Symbolic::Parts(_) => unreachable!("parts are only ever taken apart"),
+        }
+    }
+
+    /// Bits as a value of a type. An address alone does not tell its object.
+    pub(super) fn typed(&mut self, bits: Term, ty: Type) -> Symbolic {
+        match ty {
+            Type::Ptr if self.terms.is_false(bits) => self.start_of(clscope_passes::Root::Null),
+            Type::Ptr => Symbolic::Pointer(self.pointer_to(WILD, bits)),
+            Type::Bool if self.terms.width(bits) != BOOL => {
+                Symbolic::Bits(self.terms.is_not(bits, 0))
+            }
+            _ => Symbolic::Bits(bits),
+        }
+    }
+}
+
+fn points_to(
+    terms: &mut Terms,
+    choice: Term,
+    object: u64,
+    done: &mut FxHashMap<Term, Term>,
+) -> Term {
+    if let Some(&known) = done.get(&choice) {
+        return known;
+    }
+    let result = match terms.node(choice).args[..] {
+        [condition, yes, no] => {
+            let [yes, no] = [yes, no].map(|arm| points_to(terms, arm, object, done));
+            terms.ite(condition, yes, no)
+        }
+        _ => terms.is(choice, object),
+    };
+    done.insert(choice, result);
+    result
+}

@@ -1,0 +1,119 @@
+//! Barriers, collectives and asynchronous copies.
+
+use clscope_ir::sync::{Collective, CollectiveOp, scope, semantics};
+use clscope_ir::{Inst, Type, Value};
+use clscope_passes::is_sycls_own;
+
+use super::state::{Pointer, Symbolic};
+use super::{Executor, Result, width_of};
+use crate::term::{Arithmetic, Term, Varies};
+use crate::trace::{How, Meeting};
+
+impl Executor<'_> {
+    fn meet(&mut self, sub_group_only: bool, operands: Vec<Term>) {
+        let (at, among) = (self.here(), self.terms.truth(true));
+        self.trace.meetings.push(Meeting { at, among, sub_group_only, operands });
+    }
+
+    fn is_sub_group(&mut self, scope: Value) -> Result<bool> {
+        let scope = self.bits(scope);
+        match self.terms.known(scope).map(|scope| scope as u32) {
+            Some(scope::GROUP) => Ok(false),
+            Some(scope::SUB_GROUP) => Ok(true),
+            _ => {
+                Err(self
+                    .refuse("a barrier or collective whose scope is no work-group or sub-group"))
+            }
+        }
+    }
+
+    pub(super) fn barrier(&mut self, value: Value, inst: &Inst) -> Result<()> {
+        if self.is_sub_group(inst.args[0])? {
+            // It gets no credit for what it orders.
+            self.meet(true, Vec::new());
+            return Ok(());
+        }
+        let (reach, mut flags) = (self.bits(inst.args[1]), self.bits(inst.args[2]));
+        if is_sycls_own(self.problem.module, &self.problem.flat.locations, inst.loc) {
+            flags = self.terms.with(
+                Arithmetic::Or,
+                flags,
+                (semantics::LOCAL | semantics::GLOBAL).into(),
+            );
+        }
+        let reaches_group = self.terms.at_most(reach, scope::GROUP.into());
+        let fences = [semantics::LOCAL, semantics::GLOBAL].map(|memory| {
+            let flag = self.terms.with(Arithmetic::And, flags, memory.into());
+            let is_named = self.terms.is_not(flag, 0);
+            self.terms.and(is_named, reaches_group)
+        });
+        self.meet(false, fences.to_vec());
+        let length = self.state.intervals.len() / 2;
+        let mut name = vec![self.terms.word(u64::from(value.as_u32()) + 1)];
+        name.extend(&self.counters);
+        name.resize(length, self.terms.word(0));
+        for (interval, fences) in self.state.intervals.chunks_mut(length).zip(fences) {
+            for (old, &new) in interval.iter_mut().zip(&name) {
+                *old = self.terms.ite(fences, new, *old);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn collective(&mut self, collective: Collective, inst: &Inst) -> Result<Symbolic> {
+        let sub_group_only = self.is_sub_group(inst.args[0])?;
+        if collective.uniform {
+            self.meet(sub_group_only, Vec::new());
+        }
+        let setting = self.bits(inst.args[1]);
+        let is_common = match collective.op {
+            _ if sub_group_only || !collective.uniform => false,
+            CollectiveOp::Reduce(_) => self.terms.is_false(setting),
+            CollectiveOp::Shuffle => self.terms.varies(setting) < Varies::ByItem,
+            _ => false,
+        };
+        let varies = if is_common { Varies::ByGroup } else { Varies::ByItem };
+        let (ty, lanes) = match collective.op {
+            CollectiveOp::Ballot => (Type::I32, 4),
+            _ => (collective.ty, collective.lanes),
+        };
+        let lane = |_| Symbolic::Bits(self.arbitrary(width_of(ty), varies));
+        Ok(Symbolic::Parts((0..lanes).map(lane).collect()))
+    }
+
+    /// A copy is the access of one arbitrary element.
+    pub(super) fn start_copy(&mut self, value: Value, element: u32, inst: &Inst) -> Symbolic {
+        let copy = self.shape.copies.iter().position(|&it| it == value).expect("all are listed");
+        let ends = [0, 1].map(|at| self.pointer(inst.args[at]));
+        let [count, to_stride, from_stride, given] =
+            [2, 3, 4, 5].map(|at| self.bits(inst.args[at]));
+        let mut operands = vec![count, to_stride, from_stride, given];
+        operands.extend(ends.iter().flat_map(|end| [end.object, end.offset]));
+        self.meet(false, operands);
+        let (index, bytes) = (self.arbitrary(64, Varies::ByItem), self.terms.word(element.into()));
+        let is_copied = self.terms.ult(index, count);
+        for ((end, stride), writes) in
+            ends.into_iter().zip([to_stride, from_stride]).zip([true, false])
+        {
+            let step = self.terms.op(Arithmetic::Mul, stride, bytes);
+            let ahead = self.terms.op(Arithmetic::Mul, index, step);
+            let place = Pointer { offset: self.terms.add(end.offset, ahead), ..end };
+            self.touch(&place, bytes, is_copied, writes, &How::Copy(copy));
+        }
+        let number = self.arbitrary(32, Varies::ByGroup);
+        let number = self.terms.resize(number, 64);
+        let (is_new, new) = (self.terms.is(given, 0), self.terms.with(Arithmetic::Add, number, 1));
+        let event = self.terms.ite(is_new, new, given);
+        (self.state.pending[copy], self.state.events[copy]) = (self.terms.truth(true), event);
+        Symbolic::Bits(event)
+    }
+
+    pub(super) fn wait(&mut self, event: Value) {
+        let event = self.bits(event);
+        self.meet(false, vec![event]);
+        for (pending, &own) in self.state.pending.iter_mut().zip(&self.state.events) {
+            let is_other = self.terms.ne(own, event);
+            *pending = self.terms.and(*pending, is_other);
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! What can be said of a loop's variables: exact forms, and guesses for the solver to test.
+
+use rustc_hash::FxHashMap;
+
+use crate::term::{Arithmetic, BOOL, Kind, Node, Term, Terms, mask, signed};
+
+/// A step is looked for this deep in a sum.
+const MOST_SUMMANDS: u32 = 24;
+
+/// Its value in the first pass, in this one and in the next.
+pub struct Variable {
+    pub first: Term,
+    pub now: Term,
+    pub next: Term,
+}
+
+impl Variable {
+    /// Its value now, in terms of the pass before.
+    pub fn recurrence(&self, terms: &mut Terms, counter: Term) -> Term {
+        let (is_first, carried) = (terms.is(counter, 0), one_pass_back(terms, self.next, counter));
+        terms.ite(is_first, self.first, carried)
+    }
+}
+
+pub fn one_pass_back(terms: &mut Terms, term: Term, counter: Term) -> Term {
+    let before = terms.with(Arithmetic::Sub, counter, 1);
+    terms.substitute(term, &mut FxHashMap::from_iter([(counter, before)]))
+}
+
+/// Its exact value in the pass that the counter numbers, if a formula gives that.
+pub fn closed_form(terms: &mut Terms, variable: &Variable, counter: Term) -> Option<Term> {
+    let &Variable { first, now, next } = variable;
+    if next == now {
+        return Some(first);
+    }
+    let is_open = |&part: &Term| {
+        terms.unknown_of(part).is_some() && part != counter && terms.mentions(part, counter)
+    };
+    if !terms.cone(&[next]).iter().rev().any(is_open) {
+        return Some(variable.recurrence(terms, counter));
+    }
+    let width = terms.width(now);
+    if let Some(step) =
+        step(terms, next, now, MOST_SUMMANDS).filter(|&it| !terms.mentions(it, counter))
+    {
+        let passes = terms.resize(counter, width);
+        let gained = terms.op(Arithmetic::Mul, passes, step);
+        return Some(terms.add(first, gained));
+    }
+    let Node { kind: Kind::Arithmetic(op), args, .. } = terms.node(next).clone() else {
+        return None;
+    };
+    let by = terms.known(args[1]).filter(|_| args[0] == now)?;
+    let bits = match op {
+        Arithmetic::Shl | Arithmetic::LShr | Arithmetic::AShr => by.min(64),
+        Arithmetic::SDiv if signed(width, by) > 1 && by.is_power_of_two() => {
+            by.trailing_zeros().into()
+        }
+        _ => return None,
+    };
+    let (is_early, all) = (terms.at_most(counter, 64), terms.word(width.into()));
+    let count = terms.with(Arithmetic::Mul, counter, bits);
+    let is_partial = terms.ult(count, all);
+    let is_partial = terms.and(is_early, is_partial);
+    let count = terms.ite(is_partial, count, all);
+    let count = terms.resize(count, width);
+    if op != Arithmetic::SDiv {
+        return Some(terms.op(op, first, count));
+    }
+    let (is_negative, negated) = (terms.is_negative(first), terms.negate(first));
+    let [above, below] = [first, negated].map(|it| terms.op(Arithmetic::LShr, it, count));
+    let below = terms.negate(below);
+    Some(terms.ite(is_negative, below, above))
+}
+
+/// `sum - start`, if `start` is one of its summands.
+fn step(terms: &mut Terms, sum: Term, start: Term, depth: u32) -> Option<Term> {
+    if sum == start {
+        return (terms.width(sum) != BOOL).then(|| terms.like(sum, 0));
+    }
+    let Node { kind: Kind::Arithmetic(op @ (Arithmetic::Add | Arithmetic::Sub)), args, .. } =
+        terms.node(sum).clone()
+    else {
+        return None;
+    };
+    let is_left = terms.mentions(args[0], start);
+    let (inner, other) = if is_left { (args[0], args[1]) } else { (args[1], args[0]) };
+    let rest = step(
+        terms,
+        inner,
+        start,
+        depth.checked_sub(1).filter(|_| is_left || op == Arithmetic::Add)?,
+    )?;
+    Some(terms.op(op, rest, other))
+}
+
+/// Likely invariants. Mostly they say that a variable moves one way and doesn't wrap around.
+pub fn candidates(
+    terms: &mut Terms,
+    variables: &[Variable],
+    counter: Term,
+    goes_on: Term,
+) -> Vec<Term> {
+    let mut limits = Vec::new();
+    for test in terms.cone(&[goes_on]) {
+        if let Node { kind: Kind::Eq | Kind::SLt | Kind::ULt, args, .. } = terms.node(test) {
+            let [left, right] = [0, 1].map(|at| terms.mentions(args[at], counter));
+            if left != right {
+                limits.push(if left { (args[0], args[1]) } else { (args[1], args[0]) });
+            }
+        }
+    }
+    let mut found = Vec::new();
+    for &Variable { first, now, next } in variables {
+        let width = terms.width(now);
+        if width == BOOL || now == next {
+            continue;
+        }
+        let own = limits.iter().filter(|&&(tested, limit)| {
+            (tested == now || tested == next) && terms.width(limit) == width
+        });
+        let own: Vec<Term> = own.map(|&(_, limit)| limit).take(2).collect();
+        for &limit in [first].iter().chain(&own) {
+            found.extend([
+                terms.sle(limit, now),
+                terms.sle(now, limit),
+                terms.ule(limit, now),
+                terms.ule(now, limit),
+            ]);
+        }
+        for &limit in &own {
+            found.extend([terms.slt(limit, now), terms.slt(now, limit), terms.ult(now, limit)]);
+        }
+        let is_negative = terms.is_negative(now);
+        found.push(terms.not(is_negative));
+        let (this, following) = (terms.word(0), terms.word(1));
+        let [this, following] = [this, following]
+            .map(|pass| terms.substitute(now, &mut FxHashMap::from_iter([(counter, pass)])));
+        let step = terms.sub(following, this);
+        let size = terms.known(step).map_or(1, |step| signed(width, step).unsigned_abs().max(1));
+        found.extend([width.into(), mask(width) / size].map(|most| terms.at_most(counter, most)));
+        if let Some(limit) = own.first().and_then(|&limit| terms.known(limit)) {
+            found.push(terms.at_most(counter, limit / size + 1));
+        }
+    }
+    found.retain(|&it| terms.known(it).is_none());
+    found.sort_unstable();
+    found.dedup();
+    found
+}

@@ -1,0 +1,71 @@
+//! Proves a launch free of data races, barrier divergence, out-of-bounds accesses and failed
+//! assertions, for any contents of its buffers and any schedule.
+//!
+//! It follows one arbitrary work-item (`execute`), and asks Z3 whether that one, or two copies of
+//! it, can do wrong (`questions`). The model allows all that a real run can do, and more. So "no"
+//! is a proof, but "yes" is only a suspicion until the caller has reproduced it.
+
+mod annotations;
+mod execute;
+mod facts;
+mod induction;
+mod invariants;
+mod objects;
+mod precondition;
+mod prover;
+mod questions;
+mod solver;
+mod term;
+mod trace;
+mod witness;
+mod wording;
+
+use std::time::Duration;
+
+use clscope_ir::{Kernel, Loc, Module};
+use clscope_passes::Flat;
+use clscope_report::LaunchShape;
+
+pub use annotations::{annotation_options, is_about_assumption, is_annotated};
+pub use precondition::{Expression, Precondition};
+pub use prover::verify;
+pub use solver::Solver;
+pub use witness::{Background, Input, Witness};
+
+/// Give threads that call [`verify`] this much stack.
+pub const STACK_BYTES: usize = 512 << 20;
+
+pub struct Problem<'a> {
+    pub module: &'a Module,
+    pub kernel: &'a Kernel,
+    pub flat: &'a Flat,
+    pub launch: &'a LaunchShape,
+    pub sub_group_size: u32,
+    /// Stores of one value race too.
+    pub uniform_writes: bool,
+    pub preconditions: &'a [Precondition],
+    pub time_limit: Duration,
+}
+
+pub enum Verdict {
+    Proved {
+        /// The `__requires` and `__assume` that it rests on.
+        annotations: Vec<String>,
+    },
+    /// The caller reproduced a bug.
+    Refuted,
+    Unknown(Doubt),
+}
+
+pub struct Doubt {
+    pub reason: String,
+    /// In the flattened kernel. The main one first.
+    pub places: Vec<Loc>,
+    pub help: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Z3 failed: {0}")]
+    Solver(String),
+}

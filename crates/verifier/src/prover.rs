@@ -1,0 +1,177 @@
+//! Puts the questions to the solver, the cheapest way first, and tries out what it can't deny.
+
+use std::time::Instant;
+
+use crate::execute::execute;
+use crate::facts::Facts;
+use crate::objects::Objects;
+use crate::questions::{Asker, Formula, Question};
+use crate::solver::{Answer, Session, Solver};
+use crate::term::{Term, Terms};
+use crate::trace::{Concern, Point, Trace};
+use crate::witness::{Background, Finder, Witness};
+use crate::wording::{self, Failure};
+use crate::{Error, Problem, Verdict, invariants};
+
+/// Starting the solver costs more than most questions do.
+const QUESTIONS_AT_ONCE: usize = 16;
+const MOST_REPLAYS: usize = 16;
+const MOST_BUGS: usize = 4;
+
+struct Prover<'a> {
+    problem: &'a Problem<'a>,
+    objects: &'a Objects,
+    session: Session<'a>,
+    terms: Terms,
+    tried: Vec<Witness>,
+}
+
+/// `reproduce` runs an input under `check`, and says whether that found a bug of ours.
+pub fn verify(
+    problem: &Problem,
+    solver: &Solver,
+    reproduce: &mut dyn FnMut(&Witness) -> bool,
+) -> Result<Verdict, Error> {
+    let objects = &Objects::new(problem);
+    let (terms, mut trace) = match execute(problem, objects) {
+        Ok(done) => done,
+        Err(refusal) => {
+            return Ok(Verdict::Unknown(wording::unmodelled(refusal.what, vec![refusal.loc])));
+        }
+    };
+    let session = Session {
+        solver,
+        deadline: Instant::now() + problem.time_limit,
+        patience: problem.time_limit / 2,
+    };
+    let mut prover = Prover { problem, objects, session, terms, tried: Vec::new() };
+    if prover.is_vacuous(&trace)? {
+        return Ok(Verdict::Unknown(wording::contradiction(problem.kernel.declared)));
+    }
+    let mut open = prover.sift(&trace, Question::all(&trace, objects))?;
+    let formulas: Vec<Term> = open.iter().map(|(_, it)| it.exact.unwrap_or(it.term)).collect();
+    if invariants::infer(session.hasty(), &mut prover.terms, &mut trace, &formulas)? {
+        open = prover.sift(&trace, open.into_iter().map(|(question, _)| question).collect())?;
+    }
+    prover.settle(&trace, open, reproduce)
+}
+
+impl Prover<'_> {
+    fn is_vacuous(&mut self, trace: &Trace) -> Result<bool, Error> {
+        if self.problem.preconditions.is_empty() && trace.preconditions.is_empty() {
+            return Ok(false);
+        }
+        let end = Point {
+            loc: Default::default(),
+            guard: self.terms.truth(true),
+            assumed: trace.assumptions.len(),
+        };
+        let all = Facts::new(&self.terms, trace, None).reaching(&mut self.terms, end, &[]);
+        Ok(matches!(self.session.hasty().solve(&mut self.terms, all)?, Answer::Impossible))
+    }
+
+    /// Drops the questions that are quickly denied, many at a time.
+    fn sift(
+        &mut self,
+        trace: &Trace,
+        questions: Vec<Question>,
+    ) -> Result<Vec<(Question, Formula)>, Error> {
+        let terms = &mut self.terms;
+        let mut asker = Asker::new(terms, trace, self.objects, self.problem.launch.items());
+        let (mut open, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
+        for question in questions {
+            let formula = match self.session.is_over() {
+                true => Formula { term: terms.truth(true), exact: None, reaches: Vec::new() },
+                false => asker.formula(terms, question),
+            };
+            let hardest = formula.exact.unwrap_or(formula.term);
+            if !terms.is_false(hardest) && seen.insert(hardest) {
+                open.push((question, formula));
+            }
+        }
+        let either = |batch: &[(Question, Formula)]| {
+            terms.any(&batch.iter().map(|it| it.1.term).collect::<Vec<_>>())
+        };
+        let batches: Vec<Term> = open.chunks(QUESTIONS_AT_ONCE).map(either).collect();
+        let answers = self.session.hasty().solve_each(terms, &batches)?;
+        let is_open = |at: usize| !matches!(answers[at / QUESTIONS_AT_ONCE], Answer::Impossible);
+        Ok(open.into_iter().enumerate().filter(|&(at, _)| is_open(at)).map(|(_, it)| it).collect())
+    }
+
+    fn settle(
+        &mut self,
+        trace: &Trace,
+        open: Vec<(Question, Formula)>,
+        reproduce: &mut dyn FnMut(&Witness) -> bool,
+    ) -> Result<Verdict, Error> {
+        let (mut shown, mut doubt) = (Vec::<Concern>::new(), None);
+        for batch in open.chunks(QUESTIONS_AT_ONCE) {
+            let formulas: Vec<Term> = batch.iter().map(|(_, formula)| formula.term).collect();
+            let session = if shown.is_empty() { self.session } else { self.session.hasty() };
+            for ((question, formula), mut answer) in
+                batch.iter().zip(session.solve_each(&mut self.terms, &formulas)?)
+            {
+                let (concern, places) = question.concern(trace);
+                if shown.contains(&concern) || shown.len() == MOST_BUGS {
+                    continue;
+                }
+                if let (Some(exact), Answer::Possible(_) | Answer::Undecided) =
+                    (formula.exact, &answer)
+                {
+                    answer = session.solve(&mut self.terms, exact)?;
+                }
+                let finder = Finder { problem: self.problem, objects: self.objects, trace };
+                let failure = match (answer, finder.obstacle()) {
+                    (Answer::Impossible, _) => continue,
+                    (Answer::Undecided, _) => Failure::Undecided,
+                    (_, Some(what)) => Failure::NotReplayable(what),
+                    _ if self.refute(&finder, *question, formula, reproduce)? => {
+                        shown.push(concern);
+                        continue;
+                    }
+                    _ => Failure::NotReproduced,
+                };
+                doubt
+                    .get_or_insert_with(|| wording::doubt(self.objects, &concern, places, failure));
+            }
+            let is_spent = self.tried.len() >= MOST_REPLAYS || self.session.is_over();
+            if !shown.is_empty() || doubt.is_some() && is_spent {
+                break;
+            }
+        }
+        Ok(match doubt {
+            _ if !shown.is_empty() => Verdict::Refuted,
+            Some(doubt) => Verdict::Unknown(doubt),
+            None => Verdict::Proved { annotations: trace.preconditions.clone() },
+        })
+    }
+
+    fn refute(
+        &mut self,
+        finder: &Finder,
+        question: Question,
+        formula: &Formula,
+        reproduce: &mut dyn FnMut(&Witness) -> bool,
+    ) -> Result<bool, Error> {
+        let most = MOST_REPLAYS.min(self.tried.len() + MOST_REPLAYS / 2);
+        for wish in finder.wishes(&mut self.terms, question, formula) {
+            if self.tried.len() >= most {
+                break;
+            }
+            let Answer::Possible(model) = self.session.hasty().solve(&mut self.terms, wish)? else {
+                continue;
+            };
+            for background in [Background::Every(0), Background::Counting(0)] {
+                let witness = finder.witness(&mut self.terms, formula, &model, background);
+                if !self.tried.contains(&witness) {
+                    let is_real = reproduce(&witness);
+                    self.tried.push(witness);
+                    if is_real {
+                        return Ok(true);
+                    }
+                }
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,83 @@
+//! Folding must never change a formula's value, and Z3 must read it as we do.
+
+use std::time::{Duration, Instant};
+
+use super::*;
+use crate::solver::{Answer, Session, Solver};
+
+const OPERATIONS: [Arithmetic; 15] = {
+    use Arithmetic::*;
+    [Add, Sub, Mul, UMulHigh, SMulHigh, UDiv, SDiv, URem, SRem, And, Or, Xor, Shl, LShr, AShr]
+};
+
+/// Grows random terms beside their values, which are worked out with no simplification.
+fn grow(terms: &mut Terms, rng: &mut fastrand::Rng) -> (Vec<(Term, u64)>, Model) {
+    let (mut all, mut model) = (Vec::new(), Model::default());
+    for width in [1, 3, 8, 8, 32, 32, 64] {
+        let telling = [0, 1, 2, 4, 7, u64::MAX, 1 << (width - 1), rng.u64(..)];
+        let [free, fixed] = [(); 2].map(|()| telling[rng.usize(..telling.len())] & mask(width));
+        let unknown = terms.fresh(width, Varies::Never, &[]);
+        model.insert(unknown, free);
+        all.extend([(unknown, free), (terms.constant(width, fixed), fixed)]);
+    }
+    for _ in 0..60 {
+        let width = [8, 32, 64][rng.usize(..3)];
+        let [(a, x), (b, y), (c, z)] = [(); 3].map(|()| {
+            let (term, value) = all[rng.usize(..all.len())];
+            match rng.bool() {
+                true => (terms.resize(term, width), value & mask(width)),
+                false => (
+                    terms.sign_extend(term, width),
+                    signed(terms.width(term), value) as u64 & mask(width),
+                ),
+            }
+        });
+        let op = OPERATIONS[rng.usize(..OPERATIONS.len())];
+        let (test, holds) = match rng.u8(..8) {
+            0 => (terms.eq(a, b), x == y),
+            1 => (terms.ule(a, b), x <= y),
+            2 => (terms.slt(a, b), signed(width, x) < signed(width, y)),
+            3 => {
+                all.push((terms.extract(a, 3, 5), x >> 3 & 31));
+                continue;
+            }
+            _ if y == 0 && format!("{op:?}").ends_with(['v', 'm']) => continue,
+            _ => {
+                all.push((terms.op(op, a, b), op.apply(width, x, y)));
+                continue;
+            }
+        };
+        all.push((terms.ite(test, c, a), if holds { z } else { x }));
+    }
+    (all, model)
+}
+
+#[test]
+fn folding_keeps_values() {
+    for seed in 0..1500 {
+        let mut terms = Terms::default();
+        let (all, model) = grow(&mut terms, &mut fastrand::Rng::with_seed(seed));
+        for (term, value) in all {
+            let (least, most) = terms.range(term);
+            assert!((least..=most).contains(&value), "seed {seed}");
+            assert_eq!(terms.evaluate(term, &model), value, "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn the_solver_gives_the_same_values() {
+    let (solver, patience) = (&Solver::new("z3".into(), 1), Duration::from_secs(600));
+    let session = Session { solver, deadline: Instant::now() + patience, patience };
+    for seed in 0..25 {
+        let mut terms = Terms::default();
+        let (all, model) = grow(&mut terms, &mut fastrand::Rng::with_seed(seed));
+        let equations: Vec<Term> =
+            model.into_iter().chain(all).map(|(term, value)| terms.is(term, value)).collect();
+        let formula = terms.all(&equations);
+        assert!(
+            matches!(session.solve(&mut terms, formula), Ok(Answer::Possible(_))),
+            "seed {seed}"
+        );
+    }
+}

@@ -1,0 +1,118 @@
+//! All that one arbitrary work-item can do, as formulas.
+//!
+//! A loop is one arbitrary pass, numbered by its counter. Whatever is unknown inside a loop is a
+//! function of the counters around it, so that substituting for a counter names another pass.
+
+use clscope_ir::Loc;
+use rustc_hash::FxHashMap;
+
+use crate::objects::ObjectId;
+use crate::term::{Term, Unknown};
+
+#[derive(Default)]
+pub struct Trace {
+    pub accesses: Vec<Access>,
+    pub hazards: Vec<Hazard>,
+    pub meetings: Vec<Meeting>,
+    pub loops: Vec<Loop>,
+    /// In the order in which they are met. An event may rely only on those before it.
+    pub assumptions: Vec<Term>,
+    /// The `__requires` and `__assume` that were met, as written.
+    pub preconditions: Vec<String>,
+    /// What holds of an application, wherever it is used.
+    pub axioms: FxHashMap<Term, Term>,
+    /// Unknowns whose last argument is an offset into an object, and whose value is read there.
+    pub contents: FxHashMap<Unknown, ObjectId>,
+    /// Eight bytes or fewer of a free argument: its index, their offset and their value.
+    pub scalars: Vec<(u32, u64, Term)>,
+    /// For a buffer with preconditions: one arbitrary element, and what holds of it.
+    pub elements: FxHashMap<ObjectId, (Term, Term)>,
+    pub local_id: Vec<Term>,
+    pub group_id: Vec<Term>,
+    pub sub_group_id: Option<Term>,
+}
+
+/// Where something happens.
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub loc: Loc,
+    /// Whether the work-item gets here.
+    pub guard: Term,
+    /// How many assumptions come before it.
+    pub assumed: usize,
+}
+
+/// An access to memory that work-items share.
+#[derive(Clone)]
+pub struct Access {
+    pub at: Point,
+    pub object: ObjectId,
+    /// From the start of the object's memory.
+    pub offset: Term,
+    pub bytes: Term,
+    pub writes: bool,
+    pub how: How,
+    /// Names the last barrier that fenced this memory, and the pass of each loop around that.
+    pub interval: Vec<Term>,
+    pub counters: Vec<Term>,
+    /// For each asynchronous copy, whether it has begun and has not been waited for.
+    pub pending: Vec<Term>,
+}
+
+#[derive(Clone)]
+pub enum How {
+    /// With what it stores, if that is known.
+    Plain(Option<Vec<Term>>),
+    /// With the old value and the step, if it adds a constant.
+    Atomic { scope: Term, ticket: Option<(Term, u64)> },
+    /// An element of this asynchronous copy.
+    Copy(usize),
+}
+
+/// Something that is wrong if a work-item gets to it.
+pub struct Hazard {
+    pub at: Point,
+    pub kind: Concern,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Concern {
+    Bounds(ObjectId),
+    Race(ObjectId),
+    Divergence,
+    Assertion,
+    Unmodelled(String),
+}
+
+/// Where one work-item of a group goes, all must go.
+pub struct Meeting {
+    pub at: Point,
+    /// It binds only those for whom this holds.
+    pub among: Term,
+    pub sub_group_only: bool,
+    /// These must be the same for all.
+    pub operands: Vec<Term>,
+}
+
+pub struct Loop {
+    /// Its guard says whether the loop is entered.
+    pub at: Point,
+    /// Those of the loops around it, and then its own.
+    pub counters: Vec<Term>,
+    /// The number of its last pass, as a function of the outer counters.
+    pub last: Unknown,
+    /// Whether another pass follows this one.
+    pub goes_on: Term,
+    /// Variables without a closed form, and their value in terms of the pass before.
+    pub recurrences: Vec<(Unknown, Term)>,
+    /// What may hold at the start of every pass.
+    pub candidates: Vec<Term>,
+    /// The candidates that do.
+    pub invariants: Vec<Term>,
+}
+
+impl Loop {
+    pub fn counter(&self) -> Term {
+        *self.counters.last().expect("its own is among them")
+    }
+}
