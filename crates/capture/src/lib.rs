@@ -1,4 +1,5 @@
 //! Launches that were recorded on a real device: their folder, and how to run them again.
+#![allow(clippy::macro_metavars_in_unsafe, reason = "the macros are the C boundary")]
 
 mod compare;
 mod element;

@@ -16,8 +16,11 @@ pub fn now() -> u64 {
 }
 
 pub fn thread_id() -> u32 {
-    // SAFETY: it takes nothing, and cannot fail.
-    thread_local!(static ID: u32 = unsafe { libc::gettid() } as u32);
+    fn ask() -> u32 {
+        // SAFETY: it takes nothing, and cannot fail.
+        unsafe { libc::gettid() as u32 }
+    }
+    thread_local!(static ID: u32 = ask());
     ID.with(|id| *id)
 }
 
