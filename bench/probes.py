@@ -35,7 +35,7 @@ def main() -> None:
     kernel = cl.Kernel(cl.Program(context, SOURCE).build("-w"), name)
     buffers = [cl.Buffer(context, cl.mem_flags.READ_WRITE, 4 * int(elements)) for _ in range(2)]
     for buffer in buffers:
-        cl.enqueue_fill_buffer(queue, buffer, np.int32(1), 0, buffer.size).wait()
+        cl.enqueue_fill_buffer(queue, buffer, np.ones(1, np.int32), 0, buffer.size).wait()
     kernel.set_args(*buffers, np.uint64(elements))
 
     def timed() -> float:
