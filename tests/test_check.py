@@ -68,7 +68,12 @@ def test_an_error_outranks_the_program_status(check, script):
 
 @pytest.mark.parametrize(
     ("target", "cause"),
-    [("missing", "no such program"), ("k.cl", "launch file"), ("a.py", "python3"), (".", "folder")],
+    [
+        ("missing", "no such program"),
+        ("k.cl", "launch file"),
+        ("a.py", "python3"),
+        (".", "not a capture"),
+    ],
 )
 def test_what_cannot_run_is_explained(check, write, target, cause):
     write("k.cl", ""), write("a.py", "")
