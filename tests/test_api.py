@@ -50,6 +50,12 @@ def test_kernel_output_stays_in_order_with_the_hosts(check, programs):
     assert check("--", programs / "features", "prints").stdout == "host 1\nkernel 2\nhost 3\n"
 
 
+def test_a_child_that_was_forked_during_a_launch_is_told_so(check, programs):
+    result = check("--", programs / "forks", "a_child_of_a_busy_parent_polls")
+    assert (result.status, result.stdout) == (2, "")
+    assert "call `clFinish` before `fork`" in result.stderr
+
+
 def test_an_error_code_is_explained_only_on_request(check, programs):
     command = ["--", programs / "features", "passes_a_packed_struct"]
     assert "CL_INVALID_ARG_SIZE" not in check(*command).stderr

@@ -142,3 +142,12 @@ void one_race_among_many_commands(void) { // command-race
 void nobody_waits(void) { // out-of-bounds
     put(queue, zeros(4), 0, 8, 1, NULL);
 }
+
+void transfers_of_no_bytes(void) { // clean
+    cl_mem data = zeros(8);
+    static int ones[8] = {1, 1, 1, 1, 1, 1, 1, 1};
+    size_t sizes[] = {sizeof ones, 0, sizeof ones};
+    for (int i = 0; i < 3; i++)
+        OK(clEnqueueWriteBuffer(queue, data, CL_FALSE, 0, sizes[i], ones, 0, NULL, NULL));
+    EXPECT(element(data, 7) == 1);
+}

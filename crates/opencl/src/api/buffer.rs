@@ -238,19 +238,7 @@ pub fn clSetMemObjectDestructorCallback(
     add_destructor(&memory.get()?.destructors, memory, callback, data)
 }
 
-pub fn clRetainMemObject(handle: Handle<Memory>) -> Result {
-    handle.retain()
-}
-
-pub fn clGetMemObjectInfo(
-    handle: Handle<Memory>,
-    name: u32,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> Result {
-    handle.query(name, room, value, size)
-}
+object_functions!(Memory: retain clRetainMemObject, query clGetMemObjectInfo);
 
 impl Info for Memory {
     fn info(&self, handle: Handle<Self>, name: u32) -> Result<Answer> {

@@ -75,23 +75,7 @@ pub fn clSetContextDestructorCallback(
     add_destructor(&context.get()?.destructors, context, callback, data)
 }
 
-pub fn clRetainContext(handle: Handle<Context>) -> Result {
-    handle.retain()
-}
-
-pub fn clReleaseContext(handle: Handle<Context>) -> Result {
-    handle.release().map(drop)
-}
-
-pub fn clGetContextInfo(
-    handle: Handle<Context>,
-    name: u32,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> Result {
-    handle.query(name, room, value, size)
-}
+object_functions!(Context: retain clRetainContext, release clReleaseContext, query clGetContextInfo);
 
 impl Info for Context {
     fn info(&self, handle: Handle<Self>, name: u32) -> Result<Answer> {

@@ -11,6 +11,13 @@ use crate::core::{misuse, shared};
 
 pub type Triple = In<[u64; 3]>;
 
+/// What the host does to a memory object, with the command's type.
+#[derive(Clone, Copy)]
+pub enum Way {
+    Read(u32),
+    Write(u32),
+}
+
 /// The offset of a byte, a row and a slice. It saturates, so that a range check fails.
 pub fn offset_of([x, y, z]: [u64; 3], [row, slice]: Pitches) -> u64 {
     x.saturating_add(y.saturating_mul(row)).saturating_add(z.saturating_mul(slice))
@@ -43,12 +50,13 @@ impl Enqueue {
     /// Reads or writes a memory object.
     pub fn exchange(
         self,
-        command_type: u32,
+        way: Way,
         object: Place,
         (host, pitches): (Address, Pitches),
         extent: Extent,
-        writes_object: bool,
     ) -> Result {
+        let (Way::Read(command_type) | Way::Write(command_type)) = way;
+        let writes_object = matches!(way, Way::Write(_));
         object.owner.iter().try_for_each(|memory| check_host_access(memory, writes_object))?;
         let Some(host) = host_place(host, pitches, extent, !writes_object)? else {
             return self.submit(command_type, Work::Nothing);
@@ -147,82 +155,55 @@ pub fn pattern(pattern: In<u8>, size: u64, offset: u64, bytes: u64) -> Result<Ve
     Ok(pattern.to_vec(size as usize))
 }
 
-pub fn clEnqueueReadBuffer(
-    queue: Handle<Queue>,
-    buffer: Handle<Memory>,
-    blocking: cl_bool,
-    offset: u64,
-    bytes: u64,
-    host: Address,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
-    let place = range(&command.buffer(buffer)?, offset, bytes)?;
-    command.exchange(CL_COMMAND_READ_BUFFER, place, (host, [0; 2]), [bytes, 1, 1], false)
+alike! {
+    way {
+        clEnqueueReadBuffer => Way::Read(CL_COMMAND_READ_BUFFER),
+        clEnqueueWriteBuffer => Way::Write(CL_COMMAND_WRITE_BUFFER),
+    }
+    fn(
+        queue: Handle<Queue>,
+        buffer: Handle<Memory>,
+        blocking: cl_bool,
+        offset: u64,
+        bytes: u64,
+        host: Address,
+        count: u32,
+        events: Events,
+        event: NewEvent,
+    ) -> Result {
+        let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
+        let place = range(&command.buffer(buffer)?, offset, bytes)?;
+        command.exchange(way, place, (host, [0; 2]), [bytes, 1, 1])
+    }
 }
 
-pub fn clEnqueueReadBufferRect(
-    queue: Handle<Queue>,
-    buffer: Handle<Memory>,
-    blocking: cl_bool,
-    origin: Triple,
-    host_origin: Triple,
-    size: Triple,
-    row: u64,
-    slice: u64,
-    host_row: u64,
-    host_slice: u64,
-    host: Address,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
-    let (buffer, extent) = (command.buffer(buffer)?, region(size)?);
-    let place = rectangle(&buffer, origin, [row, slice], extent)?;
-    let host = host_rectangle(host, host_origin, [host_row, host_slice], extent)?;
-    command.exchange(CL_COMMAND_READ_BUFFER_RECT, place, host, extent, false)
-}
-
-pub fn clEnqueueWriteBuffer(
-    queue: Handle<Queue>,
-    buffer: Handle<Memory>,
-    blocking: cl_bool,
-    offset: u64,
-    bytes: u64,
-    host: Address,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
-    let place = range(&command.buffer(buffer)?, offset, bytes)?;
-    command.exchange(CL_COMMAND_WRITE_BUFFER, place, (host, [0; 2]), [bytes, 1, 1], true)
-}
-
-pub fn clEnqueueWriteBufferRect(
-    queue: Handle<Queue>,
-    buffer: Handle<Memory>,
-    blocking: cl_bool,
-    origin: Triple,
-    host_origin: Triple,
-    size: Triple,
-    row: u64,
-    slice: u64,
-    host_row: u64,
-    host_slice: u64,
-    host: Address,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
-    let (buffer, extent) = (command.buffer(buffer)?, region(size)?);
-    let place = rectangle(&buffer, origin, [row, slice], extent)?;
-    let host = host_rectangle(host, host_origin, [host_row, host_slice], extent)?;
-    command.exchange(CL_COMMAND_WRITE_BUFFER_RECT, place, host, extent, true)
+alike! {
+    way {
+        clEnqueueReadBufferRect => Way::Read(CL_COMMAND_READ_BUFFER_RECT),
+        clEnqueueWriteBufferRect => Way::Write(CL_COMMAND_WRITE_BUFFER_RECT),
+    }
+    fn(
+        queue: Handle<Queue>,
+        buffer: Handle<Memory>,
+        blocking: cl_bool,
+        origin: Triple,
+        host_origin: Triple,
+        size: Triple,
+        row: u64,
+        slice: u64,
+        host_row: u64,
+        host_slice: u64,
+        host: Address,
+        count: u32,
+        events: Events,
+        event: NewEvent,
+    ) -> Result {
+        let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
+        let (buffer, extent) = (command.buffer(buffer)?, region(size)?);
+        let place = rectangle(&buffer, origin, [row, slice], extent)?;
+        let host = host_rectangle(host, host_origin, [host_row, host_slice], extent)?;
+        command.exchange(way, place, host, extent)
+    }
 }
 
 pub fn clEnqueueCopyBuffer(

@@ -108,15 +108,7 @@ pub fn clGetHostTimer(device: Handle<Device>, on_host: Out<u64>) -> Result {
     clGetDeviceAndHostTimer(device, on_host, on_host)
 }
 
-pub fn clGetDeviceInfo(
-    device: Handle<Device>,
-    name: u32,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> Result {
-    device.query(name, room, value, size)
-}
+object_functions!(Device: query clGetDeviceInfo);
 
 impl Info for Device {
     fn info(&self, _: Handle<Self>, name: u32) -> Result<Answer> {

@@ -9,7 +9,7 @@ use super::entry::entry;
 use super::platform::Platform;
 use super::prelude::*;
 use super::{absent, arguments, buffer, build, context, copy, device, event, image, image_copy};
-use super::{kernel, launch, map, platform, program, queue, sampler, svm, usm};
+use super::{kernel, launch, map, platform, program, queue, sampler, svm, usm, variable};
 
 /// In the order of `cl_icd_dispatch`.
 static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
@@ -188,13 +188,13 @@ pub fn extension_function(name: &str) -> Option<usize> {
         "clMemBlockingFreeINTEL" => entry(usm::clMemBlockingFreeINTEL),
         "clGetMemAllocInfoINTEL" => entry(usm::clGetMemAllocInfoINTEL),
         "clSetKernelArgMemPointerINTEL" => entry(usm::clSetKernelArgMemPointerINTEL),
-        "clEnqueueMemFillINTEL" => entry(usm::clEnqueueMemFillINTEL),
+        "clEnqueueMemFillINTEL" => entry(svm::clEnqueueMemFillINTEL),
         "clEnqueueMemsetINTEL" => entry(usm::clEnqueueMemsetINTEL),
-        "clEnqueueMemcpyINTEL" => entry(usm::clEnqueueMemcpyINTEL),
+        "clEnqueueMemcpyINTEL" => entry(svm::clEnqueueMemcpyINTEL),
         "clEnqueueMemAdviseINTEL" => entry(usm::clEnqueueMemAdviseINTEL),
         "clEnqueueMigrateMemINTEL" => entry(usm::clEnqueueMigrateMemINTEL),
-        "clEnqueueReadGlobalVariableINTEL" => entry(usm::clEnqueueReadGlobalVariableINTEL),
-        "clEnqueueWriteGlobalVariableINTEL" => entry(usm::clEnqueueWriteGlobalVariableINTEL),
+        "clEnqueueReadGlobalVariableINTEL" => entry(variable::clEnqueueReadGlobalVariableINTEL),
+        "clEnqueueWriteGlobalVariableINTEL" => entry(variable::clEnqueueWriteGlobalVariableINTEL),
         _ => return None,
     })
 }

@@ -35,23 +35,7 @@ pub fn clWaitForEvents(count: u32, events: Events) -> Result {
     }
 }
 
-pub fn clRetainEvent(handle: Handle<Event>) -> Result {
-    handle.retain()
-}
-
-pub fn clReleaseEvent(handle: Handle<Event>) -> Result {
-    handle.release().map(drop)
-}
-
-pub fn clGetEventInfo(
-    handle: Handle<Event>,
-    name: u32,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> Result {
-    handle.query(name, room, value, size)
-}
+object_functions!(Event: retain clRetainEvent, release clReleaseEvent, query clGetEventInfo);
 
 impl Info for Event {
     fn info(&self, handle: Handle<Self>, name: u32) -> Result<Answer> {

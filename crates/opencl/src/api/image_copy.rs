@@ -4,7 +4,7 @@ use clscope_builtins::image::ImageLayout;
 use clscope_ir::ImageShape;
 
 use super::buffer::check_range;
-use super::copy::{Triple, offset_of, span};
+use super::copy::{Triple, Way, offset_of, span};
 use super::enqueue::{Enqueue, Events, NewEvent};
 use super::image::{grid, host_pitches};
 use super::prelude::*;
@@ -52,58 +52,34 @@ impl Texels {
         check_range(buffer, offset, span(self.extent, pitches))?;
         Ok(buffer.place(offset, pitches))
     }
+}
 
-    fn exchange(
-        self,
-        command: Enqueue,
-        command_type: u32,
-        host: Address,
-        given: [u64; 2],
-    ) -> Result {
-        let Texels { layout: ImageLayout { shape, .. }, place, extent } = self;
-        let Some([row, slice]) = host_pitches(shape, extent, given) else {
-            fail!(CL_INVALID_VALUE, "the pitches {given:?} are too small for the region")
-        };
-        let pitches = if shape == ImageShape::LineArray { [slice, slice] } else { [row, slice] };
-        let writes = command_type == CL_COMMAND_WRITE_IMAGE;
-        command.exchange(command_type, place, (host, pitches), extent, writes)
+alike! {
+    way {
+        clEnqueueReadImage => Way::Read(CL_COMMAND_READ_IMAGE),
+        clEnqueueWriteImage => Way::Write(CL_COMMAND_WRITE_IMAGE),
     }
-}
-
-pub fn clEnqueueReadImage(
-    queue: Handle<Queue>,
-    image: Handle<Memory>,
-    blocking: cl_bool,
-    origin: Triple,
-    region: Triple,
-    row: u64,
-    slice: u64,
-    host: Address,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
-    let texels = Texels::new(&command, image, origin, region)?;
-    texels.exchange(command, CL_COMMAND_READ_IMAGE, host, [row, slice])
-}
-
-pub fn clEnqueueWriteImage(
-    queue: Handle<Queue>,
-    image: Handle<Memory>,
-    blocking: cl_bool,
-    origin: Triple,
-    region: Triple,
-    row: u64,
-    slice: u64,
-    host: Address,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
-    let texels = Texels::new(&command, image, origin, region)?;
-    texels.exchange(command, CL_COMMAND_WRITE_IMAGE, host, [row, slice])
+    fn(
+        queue: Handle<Queue>,
+        image: Handle<Memory>,
+        blocking: cl_bool,
+        origin: Triple,
+        region: Triple,
+        row: u64,
+        slice: u64,
+        host: Address,
+        count: u32,
+        events: Events,
+        event: NewEvent,
+    ) -> Result {
+        let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
+        let Texels { layout, place, extent } = Texels::new(&command, image, origin, region)?;
+        let Some([row, slice]) = host_pitches(layout.shape, extent, [row, slice]) else {
+            fail!(CL_INVALID_VALUE, "the pitches {row} and {slice} are too small for the region")
+        };
+        let row = if layout.shape == ImageShape::LineArray { slice } else { row };
+        command.exchange(way, place, (host, [row, slice]), extent)
+    }
 }
 
 pub fn clEnqueueCopyImage(

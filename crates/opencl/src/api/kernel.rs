@@ -43,23 +43,7 @@ pub fn clCloneKernel(kernel: Handle<Kernel>) -> Result<Handle<Kernel>> {
     Ok(Handle::new(kernel.get()?.duplicate()))
 }
 
-pub fn clRetainKernel(handle: Handle<Kernel>) -> Result {
-    handle.retain()
-}
-
-pub fn clReleaseKernel(handle: Handle<Kernel>) -> Result {
-    handle.release().map(drop)
-}
-
-pub fn clGetKernelInfo(
-    handle: Handle<Kernel>,
-    name: u32,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> Result {
-    handle.query(name, room, value, size)
-}
+object_functions!(Kernel: retain clRetainKernel, release clReleaseKernel, query clGetKernelInfo);
 
 impl Info for Kernel {
     fn info(&self, handle: Handle<Self>, name: u32) -> Result<Answer> {

@@ -111,7 +111,7 @@ fn check_groups(kernel: &Kernel, range: &NdRange) -> Result {
     ensure!(
         (1..=limit).contains(&items),
         CL_INVALID_WORK_GROUP_SIZE,
-        "a group of {local:?} has not 1 to {limit} work-items"
+        "a group of {local:?} has {items} work-items, and the device allows 1 to {limit}"
     );
     let divides = global.iter().zip(local).all(|(global, &local)| global.is_multiple_of(local));
     ensure!(

@@ -3,6 +3,8 @@
 
 #[macro_use]
 mod error;
+#[macro_use]
+mod families;
 
 mod absent;
 mod arguments;
@@ -29,6 +31,7 @@ mod queue;
 mod sampler;
 mod svm;
 mod usm;
+mod variable;
 
 /// What nearly every function needs.
 mod prelude {

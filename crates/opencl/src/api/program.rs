@@ -117,13 +117,7 @@ fn binaries(program: &Program) -> Vec<Vec<u8>> {
     program.devices.iter().map(|d| if has_one(d) { bytes.clone() } else { Vec::new() }).collect()
 }
 
-pub fn clRetainProgram(handle: Handle<Program>) -> Result {
-    handle.retain()
-}
-
-pub fn clReleaseProgram(handle: Handle<Program>) -> Result {
-    handle.release().map(drop)
-}
+object_functions!(Program: retain clRetainProgram, release clReleaseProgram);
 
 pub fn clGetProgramInfo(
     handle: Handle<Program>,

@@ -59,19 +59,7 @@ pub fn clReleaseCommandQueue(queue: Handle<Queue>) -> Result {
     Ok(())
 }
 
-pub fn clRetainCommandQueue(handle: Handle<Queue>) -> Result {
-    handle.retain()
-}
-
-pub fn clGetCommandQueueInfo(
-    handle: Handle<Queue>,
-    name: u32,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> Result {
-    handle.query(name, room, value, size)
-}
+object_functions!(Queue: retain clRetainCommandQueue, query clGetCommandQueueInfo);
 
 impl Info for Queue {
     fn info(&self, handle: Handle<Self>, name: u32) -> Result<Answer> {

@@ -58,23 +58,7 @@ pub fn kernel_value(sampler: &Sampler) -> u32 {
     u32::from(sampler.normalized) | (sampler.addressing - CL_ADDRESS_NONE) << 1 | filter
 }
 
-pub fn clRetainSampler(handle: Handle<Sampler>) -> Result {
-    handle.retain()
-}
-
-pub fn clReleaseSampler(handle: Handle<Sampler>) -> Result {
-    handle.release().map(drop)
-}
-
-pub fn clGetSamplerInfo(
-    handle: Handle<Sampler>,
-    name: u32,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> Result {
-    handle.query(name, room, value, size)
-}
+object_functions!(Sampler: retain clRetainSampler, release clReleaseSampler, query clGetSamplerInfo);
 
 impl Info for Sampler {
     fn info(&self, handle: Handle<Self>, name: u32) -> Result<Answer> {

@@ -1,4 +1,4 @@
-//! Shared virtual memory.
+//! Shared virtual memory, and what Intel's unified shared memory has in common with it.
 
 use super::buffer::{KERNEL_ACCESS, check_size};
 use super::copy::{check_migration_flags, host_place, pattern};
@@ -113,20 +113,6 @@ pub fn clEnqueueSVMFree(
 }
 
 impl Enqueue {
-    pub fn copy_addresses(
-        self,
-        command_type: u32,
-        to: Address,
-        from: Address,
-        bytes: u64,
-    ) -> Result {
-        let extent = [bytes, 1, 1];
-        match host_place(from, [0; 2], extent, false)?.zip(host_place(to, [0; 2], extent, true)?) {
-            Some((from, to)) if bytes > 0 => self.copy(command_type, from, to, extent),
-            _ => self.submit(command_type, Work::Nothing),
-        }
-    }
-
     pub fn fill_address(
         self,
         command_type: u32,
@@ -144,37 +130,50 @@ impl Enqueue {
     }
 }
 
-pub fn clEnqueueSVMMemcpy(
-    queue: Handle<Queue>,
-    blocking: cl_bool,
-    to: Address,
-    from: Address,
-    bytes: u64,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
-    command.copy_addresses(CL_COMMAND_SVM_MEMCPY, to, from, bytes)
+alike! {
+    command_type {
+        clEnqueueSVMMemcpy => CL_COMMAND_SVM_MEMCPY,
+        clEnqueueMemcpyINTEL => CL_COMMAND_MEMCPY_INTEL,
+    }
+    fn(
+        queue: Handle<Queue>,
+        blocking: cl_bool,
+        to: Address,
+        from: Address,
+        bytes: u64,
+        count: u32,
+        events: Events,
+        event: NewEvent,
+    ) -> Result {
+        let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
+        let extent = [bytes, 1, 1];
+        match host_place(from, [0; 2], extent, false)?.zip(host_place(to, [0; 2], extent, true)?) {
+            Some((from, to)) if bytes > 0 => command.copy(command_type, from, to, extent),
+            _ => command.submit(command_type, Work::Nothing),
+        }
+    }
 }
 
-pub fn clEnqueueSVMMemFill(
-    queue: Handle<Queue>,
-    to: Address,
-    value: In<u8>,
-    value_bytes: u64,
-    bytes: u64,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?;
-    command.fill_address(
-        CL_COMMAND_SVM_MEMFILL,
-        to,
-        pattern(value, value_bytes, to.0, bytes)?,
-        bytes,
-    )
+alike! {
+    command_type {
+        clEnqueueSVMMemFill => CL_COMMAND_SVM_MEMFILL,
+        clEnqueueMemFillINTEL => CL_COMMAND_MEMFILL_INTEL,
+    }
+    fn(
+        queue: Handle<Queue>,
+        to: Address,
+        value: In<u8>,
+        value_bytes: u64,
+        bytes: u64,
+        count: u32,
+        events: Events,
+        event: NewEvent,
+    ) -> Result {
+        let command = Enqueue::new(queue, count, events, event)?;
+        // SYCL fills USM with any type, whose alignment may be less than its size.
+        let start = if command_type == CL_COMMAND_SVM_MEMFILL { to.0 } else { 0 };
+        command.fill_address(command_type, to, pattern(value, value_bytes, start, bytes)?, bytes)
+    }
 }
 
 pub fn clEnqueueSVMMigrateMem(

@@ -1,23 +1,14 @@
-//! Intel's unified shared memory and access to program-scope variables, which SYCL needs.
+//! Intel's unified shared memory, which SYCL needs.
 
-use std::ffi::c_char;
-
-use super::context::check_same;
-use super::copy::{check_migration_flags, pattern};
+use super::copy::check_migration_flags;
 use super::enqueue::{Enqueue, Events, NewEvent};
 use super::entry::current_function;
 use super::prelude::*;
 use super::{arguments, pointer, svm};
 use crate::core::host::Stack;
 use crate::core::kernel::Kernel;
-use crate::core::program::Program;
 use crate::core::schedule::{self, Work};
 use crate::core::shared::{self, Request, SharedKind};
-use crate::core::storage::{Storage, StorageKind};
-use crate::core::transfer::Place;
-
-const CL_COMMAND_READ_GLOBAL_VARIABLE_INTEL: u32 = 0x418E;
-const CL_COMMAND_WRITE_GLOBAL_VARIABLE_INTEL: u32 = 0x418F;
 
 fn allocate(
     kind: SharedKind,
@@ -47,24 +38,20 @@ pub fn clHostMemAllocINTEL(
     allocate(SharedKind::HostUsm, context, Handle::NULL, properties, bytes, alignment)
 }
 
-pub fn clDeviceMemAllocINTEL(
-    context: Handle<Context>,
-    device: Handle<Device>,
-    properties: In<u64>,
-    bytes: u64,
-    alignment: u32,
-) -> Result<Address> {
-    allocate(SharedKind::DeviceUsm, context, device, properties, bytes, alignment)
-}
-
-pub fn clSharedMemAllocINTEL(
-    context: Handle<Context>,
-    device: Handle<Device>,
-    properties: In<u64>,
-    bytes: u64,
-    alignment: u32,
-) -> Result<Address> {
-    allocate(SharedKind::SharedUsm, context, device, properties, bytes, alignment)
+alike! {
+    kind {
+        clDeviceMemAllocINTEL => SharedKind::DeviceUsm,
+        clSharedMemAllocINTEL => SharedKind::SharedUsm,
+    }
+    fn(
+        context: Handle<Context>,
+        device: Handle<Device>,
+        properties: In<u64>,
+        bytes: u64,
+        alignment: u32,
+    ) -> Result<Address> {
+        allocate(kind, context, device, properties, bytes, alignment)
+    }
 }
 
 pub fn clMemFreeINTEL(context: Handle<Context>, pointer: Address) -> Result {
@@ -120,40 +107,6 @@ pub fn clSetKernelArgMemPointerINTEL(
     arguments::clSetKernelArgSVMPointer(kernel, index, pointer)
 }
 
-pub fn clEnqueueMemcpyINTEL(
-    queue: Handle<Queue>,
-    blocking: cl_bool,
-    to: Address,
-    from: Address,
-    bytes: u64,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
-    command.copy_addresses(CL_COMMAND_MEMCPY_INTEL, to, from, bytes)
-}
-
-pub fn clEnqueueMemFillINTEL(
-    queue: Handle<Queue>,
-    to: Address,
-    value: In<u8>,
-    value_bytes: u64,
-    bytes: u64,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?;
-    // SYCL fills with any type, whose alignment may be less than its size.
-    command.fill_address(
-        CL_COMMAND_MEMFILL_INTEL,
-        to,
-        pattern(value, value_bytes, 0, bytes)?,
-        bytes,
-    )
-}
-
 pub fn clEnqueueMemsetINTEL(
     queue: Handle<Queue>,
     to: Address,
@@ -191,65 +144,4 @@ pub fn clEnqueueMemAdviseINTEL(
     event: NewEvent,
 ) -> Result {
     Enqueue::new(queue, count, events, event)?.submit(CL_COMMAND_MEMADVISE_INTEL, Work::Nothing)
-}
-
-fn variable(
-    command: &Enqueue,
-    program: Handle<Program>,
-    name: In<c_char>,
-    offset: u64,
-    bytes: u64,
-) -> Result<Place> {
-    let program = program.get()?;
-    check_same(&command.queue.context, &program.context, "the program")?;
-    let name = name.text().unwrap_or_default();
-    let Some(allocation) = super::program::executable(&program)?.code.variable(&name) else {
-        fail!(CL_INVALID_ARG_VALUE, "the program has no variable `{name}`")
-    };
-    let size = allocation.bytes();
-    let fits = offset.saturating_add(bytes) <= size;
-    ensure!(
-        fits,
-        CL_INVALID_VALUE,
-        "{bytes} bytes at offset {offset} leave the {size} of `{name}`"
-    );
-    let address = allocation.address() + offset;
-    let storage = Some(Arc::new(Storage::around(allocation, StorageKind::Variable)));
-    Ok(Place { address, pitches: [0; 2], storage, owner: None })
-}
-
-pub fn clEnqueueReadGlobalVariableINTEL(
-    queue: Handle<Queue>,
-    program: Handle<Program>,
-    name: In<c_char>,
-    blocking: cl_bool,
-    bytes: u64,
-    offset: u64,
-    host: Address,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
-    let place = variable(&command, program, name, offset, bytes)?;
-    let command_type = CL_COMMAND_READ_GLOBAL_VARIABLE_INTEL;
-    command.exchange(command_type, place, (host, [0; 2]), [bytes, 1, 1], false)
-}
-
-pub fn clEnqueueWriteGlobalVariableINTEL(
-    queue: Handle<Queue>,
-    program: Handle<Program>,
-    name: In<c_char>,
-    blocking: cl_bool,
-    bytes: u64,
-    offset: u64,
-    host: Address,
-    count: u32,
-    events: Events,
-    event: NewEvent,
-) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
-    let place = variable(&command, program, name, offset, bytes)?;
-    let command_type = CL_COMMAND_WRITE_GLOBAL_VARIABLE_INTEL;
-    command.exchange(command_type, place, (host, [0; 2]), [bytes, 1, 1], true)
 }

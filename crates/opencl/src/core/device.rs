@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use clscope_debugger::Agent;
 use clscope_engine::NdRange;
+use clscope_report::client::PerProcess;
 use clscope_report::{Limits, client};
 
 use super::host;
@@ -43,14 +44,18 @@ pub fn largest_allocation() -> u64 {
     (LIMITS.global_mem_size / 4).max(2 << 30).min(LIMITS.global_mem_size)
 }
 
-pub static ENGINE: LazyLock<clscope_engine::Device> = LazyLock::new(|| {
-    let settings = client::settings();
-    clscope_engine::Device::new(clscope_engine::Settings {
-        threads: settings.thread_count(),
-        sub_group_size: LIMITS.sub_group_size,
-        uniform_writes: settings.uniform_writes,
-        unoptimised: settings.unoptimised,
-        profile: settings.profile,
+/// A forked child has none of its parent's threads, so it gets an engine of its own.
+pub fn engine() -> &'static clscope_engine::Device {
+    static ENGINE: PerProcess<clscope_engine::Device> = PerProcess::new();
+    ENGINE.get(|| {
+        let settings = client::settings();
+        clscope_engine::Device::new(clscope_engine::Settings {
+            threads: settings.thread_count(),
+            sub_group_size: LIMITS.sub_group_size,
+            uniform_writes: settings.uniform_writes,
+            unoptimised: settings.unoptimised,
+            profile: settings.profile,
+        })
+        .with_debugger(settings.debug.then(|| Box::new(Agent::new(host::write_stdout)) as _))
     })
-    .with_debugger(settings.debug.then(|| Box::new(Agent::new(host::write_stdout)) as _))
-});
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clscope_engine::{Argument, Error, NdRange};
 use clscope_report::client;
 
-use super::device::ENGINE;
+use super::device::engine;
 use super::kernel::Value;
 use super::memory::Memory;
 use super::program::Executable;
@@ -70,7 +70,7 @@ impl Launch {
         };
         let outcome = match &*unchecked::DEVICE {
             Some(device) => unchecked::run(device, &launch, &self.executable.sources),
-            None => ENGINE.run(&launch),
+            None => engine().run(&launch),
         };
         let outcome = outcome.map_err(|error: Error| {
             client::launch_ended(Vec::new());

@@ -54,11 +54,11 @@ impl Place {
         (0..extent[2]).flat_map(move |z| (0..extent[1]).map(move |y| address + z * slice + y * row))
     }
 
-    /// The bytes of its allocation that an extent covers.
+    /// The bytes of its allocation that an extent covers. None of the ranges is empty.
     pub fn touches(&self, extent: Extent, writes: bool) -> Vec<Touch> {
         let base = self.storage.as_ref().map_or(0, |storage| storage.address());
         let mut touches = Vec::<Touch>::new();
-        for start in self.rows(extent).map(|row| row - base) {
+        for start in self.rows(extent).map(|row| row - base).filter(|_| extent[0] > 0) {
             let bytes = start..start + extent[0];
             match touches.last_mut() {
                 Some(last) if last.bytes.end == start => last.bytes.end = bytes.end,

@@ -1,69 +1,75 @@
 //! The heartbeat that tells the launcher how a long launch stands.
 
-use std::thread;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread::{self, JoinHandle};
 
+use clscope_report::client::PerProcess;
 use clscope_report::{Snapshot, client};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
-use super::device::ENGINE;
+use super::device::engine;
 use super::host;
 
-static STATE: Mutex<State> = Mutex::new(State { started: false, running: 0, active: false });
-static WAKE: Condvar = Condvar::new();
-/// Held from taking a kernel's output to writing it, so that its pieces stay in order.
-static OUTPUT: Mutex<()> = Mutex::new(());
-
-struct State {
-    started: bool,
-    running: usize,
+#[derive(Default)]
+struct Heart {
+    thread: OnceLock<Option<JoinHandle<()>>>,
+    running: AtomicUsize,
     /// A launch has begun since the last beat.
-    active: bool,
+    is_active: AtomicBool,
+    /// Held from taking a kernel's output to writing it, so that its pieces stay in order.
+    output: Mutex<()>,
+}
+
+fn heart() -> &'static Heart {
+    static HEART: PerProcess<Heart> = PerProcess::new();
+    HEART.get(Heart::default)
 }
 
 /// The heart beats while one of these lives.
-pub struct Watched(());
+pub struct Watched(&'static Heart);
 
 impl Watched {
     pub fn begin() -> Watched {
-        let mut state = STATE.lock();
-        if !state.started {
-            state.started = thread::Builder::new().name("clscope-watch".into()).spawn(beat).is_ok();
+        let heart = heart();
+        let start = || thread::Builder::new().name("clscope-watch".into()).spawn(beat).ok();
+        heart.running.fetch_add(1, SeqCst);
+        if !heart.is_active.swap(true, SeqCst) {
+            heart.thread.get_or_init(start).iter().for_each(|it| it.thread().unpark());
         }
-        state.running += 1;
-        state.active = true;
-        WAKE.notify_one();
-        Watched(())
+        Watched(heart)
     }
 }
 
 impl Drop for Watched {
     fn drop(&mut self) {
-        STATE.lock().running -= 1;
+        self.0.running.fetch_sub(1, SeqCst);
     }
 }
 
 pub fn write_output(text: &[u8]) {
     if !text.is_empty() {
-        let _turn = OUTPUT.lock();
+        let _turn = heart().output.lock();
         host::write_stdout(text);
     }
 }
 
 fn beat() {
+    let heart = heart();
     loop {
-        let mut state = STATE.lock();
-        WAKE.wait_while(&mut state, |state| state.running == 0 && !state.active);
-        state.active = false;
-        drop(state);
+        while !heart.is_active.swap(false, SeqCst) && heart.running.load(SeqCst) == 0 {
+            thread::park();
+        }
         thread::sleep(client::WATCH_INTERVAL);
         client::watch(snapshot);
     }
 }
 
 fn snapshot() -> Option<Snapshot> {
-    let _turn = OUTPUT.lock();
+    let _turn = heart().output.lock();
     let clscope_engine::Snapshot { kernel, groups_done, groups, positions, findings, output } =
-        ENGINE.snapshot()?;
+        engine().snapshot()?;
     host::write_stdout(&output);
     Some(Snapshot { kernel, groups_done, groups, positions, findings })
 }

@@ -36,9 +36,10 @@ pub fn write_stdout(text: &[u8]) {
     }
 }
 
-pub fn at_exit(handler: extern "C" fn()) {
-    // SAFETY: the C library runs or forgets the handler before it unloads our code.
-    unsafe { libc::atexit(handler) };
+/// The handlers run on the thread that forks: before it does, and then in each process.
+pub fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
+    // SAFETY: the C library forgets the handlers before it unloads our code.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }
 
 /// Gives back the whole pages of a range. They stay mapped, and read as zero.

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use clscope_report::{Frame, Site};
 
-pub use linux::{at_exit, discard_pages, memory_bytes, write_stdout};
+pub use linux::{at_fork, discard_pages, memory_bytes, write_stdout};
 
 /// Where the host program made a call. Native frames get their lines from the launcher.
 #[derive(Clone, Default)]

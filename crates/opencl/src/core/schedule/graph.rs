@@ -164,6 +164,11 @@ impl Graph {
         self.running > 0
     }
 
+    pub fn running_commands(&self) -> Vec<Arc<Command>> {
+        let commands = self.pending.values().take_while(|_| self.is_busy()).map(|it| &it.command);
+        commands.filter(|command| command.progress().status == Status::Running).cloned().collect()
+    }
+
     /// A command that was started will never end.
     pub fn abandon(&mut self, job: Job) {
         self.running -= 1;

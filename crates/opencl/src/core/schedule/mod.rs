@@ -3,22 +3,23 @@
 //! A command runs on the thread that waits for it. By then its rivals are known, so most launches
 //! need no footprint, and no thread has to be woken. A background thread runs what nobody waits for.
 
+mod background;
 mod command;
 mod contention;
+mod fork;
 mod graph;
+mod lock;
 mod order;
 mod races;
 mod trace;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
-use std::{process, thread};
+use std::sync::{Arc, Condvar};
+use std::time::Instant;
 
 use clscope_engine::Allocation;
 use clscope_report::client;
-use parking_lot::{Condvar, Mutex, MutexGuard};
 
 pub use command::{Command, Failure, Fence, Status, Work};
 pub use contention::Resource;
@@ -27,47 +28,41 @@ pub use trace::{Origin, Trace};
 
 use super::context::Queue;
 use super::storage::Storage;
-use super::{host, report_unsupported, unchecked};
+use super::{report_unsupported, unchecked};
+use background::{AFTER_ENQUEUE, AFTER_FLUSH, AFTER_POLL};
 use graph::{Graph, Job};
+use lock::Lock;
 use races::Record;
 
-/// How long the background thread leaves commands to a waiter that may yet come.
-const AFTER_ENQUEUE: Duration = Duration::from_millis(250);
-const AFTER_FLUSH: Duration = Duration::from_millis(2);
-const AFTER_POLL: Duration = Duration::from_micros(100);
-const BACKGROUND_STACK: usize = 8 << 20;
-
-static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
 static COMMAND_ENDED: Condvar = Condvar::new();
-static WAKE_BACKGROUND: Condvar = Condvar::new();
 
 #[derive(Default)]
-struct State {
+pub struct State {
     graph: Graph,
     /// When the background thread is to run all that can run.
     due: Option<Instant>,
     /// When it will look again by itself.
     alarm: Option<Instant>,
-    /// The process that has the background thread.
-    process: Option<u32>,
+    has_background: bool,
     /// The host threads that are running commands.
     working_waiters: usize,
+    /// The threads that wait for [`COMMAND_ENDED`]. Signalling it costs a system call.
+    sleepers: usize,
     exiting: bool,
+    was_forked_while_busy: bool,
 }
 
-type Lock = MutexGuard<'static, State>;
-
 pub fn open_queue() -> QueueId {
-    STATE.lock().graph.order.tick()
+    Lock::take().graph.order.tick()
 }
 
 pub fn close_queue(queue: QueueId) {
-    STATE.lock().graph.queues.remove(&queue);
+    Lock::take().graph.queues.remove(&queue);
 }
 
 /// No command will touch this memory again.
 pub fn forget(allocation: &Arc<Allocation>) {
-    let records = STATE.lock().graph.forget(Resource::of(allocation));
+    let records = Lock::take().graph.forget(Resource::of(allocation));
     drop(records);
 }
 
@@ -89,7 +84,8 @@ pub fn enqueue(
         Work::Launch(_) => unchecked::is_on() && !resources.contains(&Resource::Shared),
         Work::Call(_) => false,
     };
-    let mut state = STATE.lock();
+    let mut state = Lock::take();
+    state.explain_fork();
     if state.graph.pending.is_empty() {
         state.due = None;
     }
@@ -103,23 +99,23 @@ pub fn enqueue(
 }
 
 pub fn flush() {
-    STATE.lock().run_within(AFTER_FLUSH);
+    Lock::take().run_within(AFTER_FLUSH);
 }
 
 /// Blocks until these have ended.
 pub fn wait(commands: &[Arc<Command>]) {
-    wait_locked(&mut STATE.lock(), commands);
+    wait_locked(&mut Lock::take(), commands);
 }
 
 pub fn finish(queue: &Queue) {
-    let mut state = STATE.lock();
+    let mut state = Lock::take();
     let latest = state.latest(queue);
     wait_locked(&mut state, &latest);
 }
 
 /// Like [`finish`], but it leaves the commands that wait for a user event.
 pub fn finish_unblocked(queue: &Queue) {
-    let mut state = STATE.lock();
+    let mut state = Lock::take();
     let latest = state.latest(queue);
     let has_ended = |command: &Arc<Command>| command.result().is_some();
     run_until(&mut state, || latest.iter().rev().all(has_ended));
@@ -129,12 +125,12 @@ pub fn finish_unblocked(queue: &Queue) {
 
 /// Runs all that can run, which tells the host nothing about the order.
 pub fn run_all() {
-    run_until(&mut STATE.lock(), || false);
+    run_until(&mut Lock::take(), || false);
 }
 
 /// Blocks until no command can use this shared memory any more.
 pub fn wait_for_users(storage: &Storage) {
-    let mut state = STATE.lock();
+    let mut state = Lock::take();
     let pending = state.graph.pending.values();
     let users = pending.filter(|user| user.work.as_ref().is_some_and(|work| work.uses(storage)));
     let users: Vec<_> = users.map(|user| user.command.clone()).collect();
@@ -145,7 +141,8 @@ pub fn wait_for_users(storage: &Storage) {
 
 /// How a command stands. Seeing it ended is as good as waiting for it.
 pub fn poll(command: &Command) -> Status {
-    let mut state = STATE.lock();
+    let mut state = Lock::take();
+    state.explain_fork();
     let status = command.progress().status;
     match status {
         Status::Ended(_) => state.graph.host_waited(command),
@@ -156,7 +153,7 @@ pub fn poll(command: &Command) -> Status {
 
 /// Calls the listener when the command starts, or else when it ends; at once if that has happened.
 pub fn listen(command: &Command, at_start: bool, listener: Listener) {
-    let mut state = STATE.lock();
+    let mut state = Lock::take();
     let status = command.progress().status;
     match state.graph.pending.get_mut(&command.point.time) {
         Some(pending) if !(at_start && status == Status::Running) => {
@@ -168,12 +165,12 @@ pub fn listen(command: &Command, at_start: bool, listener: Listener) {
 }
 
 pub fn user_event() -> Arc<Command> {
-    STATE.lock().graph.add_user_event()
+    Lock::take().graph.add_user_event()
 }
 
 /// False if it has been set before.
 pub fn set_user_event(command: &Command, result: Result<(), Failure>) -> bool {
-    let mut state = STATE.lock();
+    let mut state = Lock::take();
     if command.result().is_some() {
         return false;
     }
@@ -189,32 +186,13 @@ impl State {
         self.graph.queues.get(&queue.id).map(|queue| queue.latest.clone()).unwrap_or_default()
     }
 
-    fn run_within(&mut self, delay: Duration) {
-        if self.graph.pending.is_empty() {
-            return;
-        }
-        if self.process.is_none() {
-            self.process = Some(process::id());
-            host::at_exit(run_at_exit);
-            let thread = thread::Builder::new().name("clscope-queues".into());
-            if let Err(error) = thread.stack_size(BACKGROUND_STACK).spawn(run_in_background) {
-                report_unsupported(format_args!("could not start a thread: {error}"));
-            }
-        }
-        let limit = Instant::now() + delay;
-        let due = *self.due.insert(self.due.map_or(limit, |due| due.min(limit)));
-        if self.alarm.is_none_or(|alarm| due < alarm) {
-            self.alarm = Some(due);
-            WAKE_BACKGROUND.notify_one();
-        }
-    }
-
     fn next_job(&mut self, only_awaited: bool) -> Option<Job> {
         self.graph.start(self.graph.next_ready(only_awaited)?)
     }
 }
 
 fn wait_locked(state: &mut Lock, commands: &[Arc<Command>]) {
+    state.explain_fork();
     commands.iter().for_each(|command| state.graph.mark_awaited(command));
     for command in commands {
         while command.result().is_none() {
@@ -223,7 +201,7 @@ fn wait_locked(state: &mut Lock, commands: &[Arc<Command>]) {
                 None => {
                     // What we wait for may hang on a callback of any other command.
                     state.run_within(AFTER_POLL);
-                    COMMAND_ENDED.wait(state);
+                    sleep_until_a_command_ends(state);
                 }
             }
         }
@@ -241,58 +219,23 @@ fn run_until(state: &mut Lock, is_done: impl Fn() -> bool) {
     while !is_done() {
         match state.next_job(false) {
             Some(job) => run_as_waiter(state, job),
-            None if !IS_RUNNING.get() && state.graph.is_busy() => COMMAND_ENDED.wait(state),
+            None if !IS_RUNNING.get() && state.graph.is_busy() => sleep_until_a_command_ends(state),
             None => return,
         }
     }
+}
+
+fn sleep_until_a_command_ends(state: &mut Lock) {
+    state.sleepers += 1;
+    state.wait(&COMMAND_ENDED, None);
+    state.sleepers -= 1;
 }
 
 fn run_as_waiter(state: &mut Lock, job: Job) {
     state.working_waiters += 1;
     run(state, job);
-    state.working_waiters -= 1;
-}
-
-fn run_in_background() {
-    let mut state = STATE.lock();
-    while !state.exiting {
-        let now = Instant::now();
-        state.alarm = match state.due {
-            Some(due) if due > now => Some(due),
-            Some(_) if state.working_waiters > 0 => Some(now + 5 * AFTER_FLUSH),
-            Some(_) => {
-                match state.next_job(false) {
-                    Some(job) => run(&mut state, job),
-                    // A running command may yet free others.
-                    None if state.graph.is_busy() => COMMAND_ENDED.wait(&mut state),
-                    None => state.due = None,
-                }
-                continue;
-            }
-            None => None,
-        };
-        match state.alarm {
-            Some(alarm) => drop(WAKE_BACKGROUND.wait_until(&mut state, alarm)),
-            None => WAKE_BACKGROUND.wait(&mut state),
-        }
-    }
-}
-
-/// Kernels that nobody waited for are checked too, unless they need the departed program.
-extern "C" fn run_at_exit() {
-    let Some(mut state) = STATE.try_lock_for(AFTER_ENQUEUE) else { return };
-    if state.process != Some(process::id()) {
-        return;
-    }
-    state.exiting = true;
-    loop {
-        match state.next_job(false) {
-            Some(job) if job.work.needs_host() => state.graph.abandon(job),
-            Some(job) => run(&mut state, job),
-            None if !IS_RUNNING.get() && state.graph.is_busy() => COMMAND_ENDED.wait(&mut state),
-            None => return,
-        }
-    }
+    // A callback may have forked.
+    state.working_waiters = state.working_waiters.saturating_sub(1);
 }
 
 fn run(state: &mut Lock, job: Job) {
@@ -301,9 +244,13 @@ fn run(state: &mut Lock, job: Job) {
     let was_running = IS_RUNNING.replace(true);
     notify(state, &command, listeners);
     let keeps_values = is_concurrent && !client::settings().uniform_writes;
-    let records = MutexGuard::unlocked(state, || {
+    let failure = match doomed {
+        true => Some(Failure::Dependency),
+        false => state.was_forked_while_busy.then_some(Failure::Resources),
+    };
+    let records = state.unlocked(|| {
         let run = AssertUnwindSafe(|| {
-            let traces = if doomed { Err(Failure::Dependency) } else { work.run(traced) }?;
+            let traces = failure.map_or_else(|| work.run(traced), Err)?;
             Ok(traces.into_iter().map(|t| Record::new(command.point, t, keeps_values)).collect())
         });
         catch_unwind(run).unwrap_or_else(|_| {
@@ -316,7 +263,7 @@ fn run(state: &mut Lock, job: Job) {
         // Its objects' destructor callbacks are the departed program's code.
         std::mem::forget(std::mem::replace(&mut work, Work::Nothing));
     }
-    let result = MutexGuard::unlocked(state, || {
+    let result = state.unlocked(|| {
         // Before it ends, so that a waiter's release of its objects is the last.
         drop(work);
         result.map(|races| races.iter().for_each(races::Race::report))
@@ -327,7 +274,9 @@ fn run(state: &mut Lock, job: Job) {
 
 fn end(state: &mut Lock, command: &Command, result: Result<(), Failure>) {
     let listeners = state.graph.end(command, result);
-    COMMAND_ENDED.notify_all();
+    if state.sleepers > 0 {
+        COMMAND_ENDED.notify_all();
+    }
     notify(state, command, listeners);
 }
 
@@ -339,5 +288,5 @@ fn notify(state: &mut Lock, command: &Command, listeners: Vec<(bool, Listener)>)
     if matches!(status, Status::Ended(_)) {
         state.graph.host_waited(command);
     }
-    MutexGuard::unlocked(state, || listeners.into_iter().for_each(|(_, call)| call(status)));
+    state.unlocked(|| listeners.into_iter().for_each(|(_, call)| call(status)));
 }

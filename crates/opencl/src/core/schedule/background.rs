@@ -1,0 +1,83 @@
+//! Runs the commands that nobody waits for: on a thread of its own, and at exit.
+
+use std::sync::{Condvar, Once};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use clscope_report::client;
+
+use super::lock::Lock;
+use super::{IS_RUNNING, State, run, sleep_until_a_command_ends};
+use crate::core::report_unsupported;
+
+/// How long the thread leaves commands to a waiter that may yet come.
+pub const AFTER_ENQUEUE: Duration = Duration::from_millis(250);
+pub const AFTER_FLUSH: Duration = Duration::from_millis(2);
+pub const AFTER_POLL: Duration = Duration::from_micros(100);
+const STACK_BYTES: usize = 8 << 20;
+
+static WAKE: Condvar = Condvar::new();
+
+impl State {
+    pub(super) fn run_within(&mut self, delay: Duration) {
+        if self.graph.pending.is_empty() {
+            return;
+        }
+        if !std::mem::replace(&mut self.has_background, true) {
+            static AT_EXIT: Once = Once::new();
+            AT_EXIT.call_once(|| client::at_exit(run_at_exit));
+            let thread = thread::Builder::new().name("clscope-queues".into());
+            if let Err(error) = thread.stack_size(STACK_BYTES).spawn(run_in_background) {
+                report_unsupported(format_args!("could not start a thread: {error}"));
+            }
+        }
+        let limit = Instant::now() + delay;
+        let due = *self.due.insert(self.due.map_or(limit, |due| due.min(limit)));
+        if self.alarm.is_none_or(|alarm| due < alarm) {
+            self.alarm = Some(due);
+            WAKE.notify_one();
+        }
+    }
+}
+
+fn run_in_background() {
+    let mut state = Lock::take();
+    while !state.exiting {
+        let now = Instant::now();
+        state.alarm = match state.due {
+            Some(due) if due > now => Some(due),
+            Some(_) if state.working_waiters > 0 => Some(now + 5 * AFTER_FLUSH),
+            Some(_) => {
+                match state.next_job(false) {
+                    Some(job) => run(&mut state, job),
+                    // A running command may yet free others.
+                    None if state.graph.is_busy() => sleep_until_a_command_ends(&mut state),
+                    None => state.due = None,
+                }
+                continue;
+            }
+            None => None,
+        };
+        let alarm = state.alarm;
+        state.wait(&WAKE, alarm);
+    }
+}
+
+/// Kernels that nobody waited for are checked too, unless they need the departed program.
+extern "C" fn run_at_exit() {
+    let Some(mut state) = Lock::take_within(AFTER_ENQUEUE) else { return };
+    if !state.has_background {
+        return;
+    }
+    state.exiting = true;
+    loop {
+        match state.next_job(false) {
+            Some(job) if job.work.needs_host() => state.graph.abandon(job),
+            Some(job) => run(&mut state, job),
+            None if !IS_RUNNING.get() && state.graph.is_busy() => {
+                sleep_until_a_command_ends(&mut state)
+            }
+            None => return,
+        }
+    }
+}

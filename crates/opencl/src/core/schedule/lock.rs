@@ -1,0 +1,69 @@
+//! The one lock around the scheduler's state.
+//!
+//! It is the standard library's. `parking_lot` keeps a table of sleeping threads, which a forked
+//! child would inherit without the threads.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{State, fork};
+
+static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
+    fork::watch();
+    Mutex::default()
+});
+
+/// It is empty only inside its own methods.
+pub struct Lock(Option<MutexGuard<'static, State>>);
+
+impl Lock {
+    pub fn take() -> Lock {
+        Lock(Some(STATE.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// For when its holder may never let go.
+    pub fn take_within(patience: Duration) -> Option<Lock> {
+        let began = Instant::now();
+        while began.elapsed() < patience {
+            match STATE.try_lock() {
+                Ok(guard) => return Some(Lock(Some(guard))),
+                Err(_) => thread::sleep(patience / 1000),
+            }
+        }
+        None
+    }
+
+    pub fn unlocked<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.0 = None;
+        let result = work();
+        *self = Lock::take();
+        result
+    }
+
+    /// It may return early.
+    pub fn wait(&mut self, signal: &Condvar, until: Option<Instant>) {
+        self.0 = self.0.take().map(|guard| match until {
+            None => signal.wait(guard).unwrap_or_else(PoisonError::into_inner),
+            Some(end) => {
+                let time = end.saturating_duration_since(Instant::now());
+                signal.wait_timeout(guard, time).unwrap_or_else(PoisonError::into_inner).0
+            }
+        });
+    }
+}
+
+impl Deref for Lock {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        self.0.as_ref().expect("it is held")
+    }
+}
+
+impl DerefMut for Lock {
+    fn deref_mut(&mut self) -> &mut State {
+        self.0.as_mut().expect("it is held")
+    }
+}
