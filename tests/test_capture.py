@@ -181,6 +181,23 @@ def test_linked_programs(capture, replay):
     assert agrees(replay())
 
 
+def test_program_scope_variables_are_named_as_missing(capture, replay):
+    result = capture(
+        """
+        k = kernel('''global int calls, unused; constant int one = 1;
+        int count(void) { return calls += one; }
+        kernel void k(global int *a) { *a = count(); }''', "-cl-std=CL2.0")
+        for _ in range(2):
+            k(queue, (1,), None, buffer(np.int32([0])))
+        """,
+        "--launch=2",
+    )
+    replayed = replay()
+    assert replayed.status == 1
+    for output in (result.stderr, replayed.stderr):
+        assert "variables that `k` uses, so its results may differ: `calls`\n" in output
+
+
 def test_a_launch_that_kills_the_program_is_kept(capture, check, replay):
     text = """
         k = kernel("kernel void k(global int *a, long far) { a[far] = 1; }")
@@ -239,6 +256,7 @@ def test_sycl_with_usm(binary, run, replay, build_sycl, intel_cpu, tmp_path):
     program = build_sycl(ROOT / "tests/cases/sycl/ok_usm.cpp", "-O0", "-g")
     result = run(binary, "capture", "-o", "cap", "--kernel", "lambda", program, env=intel_cpu)
     assert (result.status, result.stdout) == (0, "ok\n"), result.stderr
+    assert "program-scope" not in result.stderr
     (launch,) = json.loads((tmp_path / "cap/manifest.json").read_text())["launches"]
     (device,) = [memory for memory in launch["memory"] if memory["name"] == "device"]
     assert list(np.load(tmp_path / "cap" / device["after"]["path"])) == list(range(100, 164))

@@ -1,5 +1,6 @@
 """An installed clscope works away from the checkout."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -48,6 +49,25 @@ def test_a_damaged_or_unwritable_cache_does_no_harm(alone, finds_the_bug, tmp_pa
     library.write_bytes(b"damaged")
     assert finds_the_bug(alone)
     assert finds_the_bug(alone, cache="/dev/null/cache")
+
+
+def test_the_cache_is_trimmed_from_its_oldest_end(alone, finds_the_bug, tmp_path):
+    cache = tmp_path / "my cache"
+    assert finds_the_bug(alone)
+    (own,) = cache.glob("library/*/*.so")
+    os.utime(own, (0, 0))
+    names = ["library/notes.txt", "library/HASH/old.so", "host/k-HASH.so", "spirv/HASH"]
+    names += ["headers/HASH/a.h", "spirv/0HASH"]
+    files = [cache / name.replace("HASH", "0123456789abcdef") for name in names]
+    for day, file in enumerate(files, 1):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("w") as sparse:
+            sparse.truncate(400 << 20)
+        os.utime(file, (day * 86400,) * 2)
+    os.utime(cache / "last-pruned", (0, 0))
+    assert finds_the_bug(alone)
+    assert [file.exists() for file in files] == [True, False, False, False, True, True]
+    assert own.exists()
 
 
 def test_wheel(packages, run, finds_the_bug, tmp_path):

@@ -58,14 +58,27 @@ def test_times_are_the_programs_own_and_on_one_clock(trace, build_host):
 
 
 def test_a_crash_leaves_the_whole_trace(trace, build_host):
-    result = trace(build_host(ROOT / "bench/launches.c"), 3000, 1, "crashes")
-    assert (result.status, len(events(result, "kernel"))) == (128 + 6, 3000)
+    result = trace(build_host(ROOT / "bench/launches.c"), 6000, 1, "crashes")
+    assert (result.status, len(events(result, "kernel"))) == (128 + 6, 6000)
     assert "SIGABRT" in result.stderr
 
 
 def test_rapid_waits_lose_nothing(trace, build_host):
     result = trace(build_host(ROOT / "bench/launches.c"), 1500, 1, "waits")
     assert (result.status, len(events(result, "kernel"))) == (0, 1500)
+
+
+def test_kernels_that_reuse_a_handle_keep_their_own_names(trace, script):
+    command = script("""
+        queue, _, _ = set_up()
+        program = cl.Program(queue.context, "kernel void a() {} kernel void b() {}").build()
+        for name in "ab" * 10:
+            cl.enqueue_nd_range_kernel(queue, cl.Kernel(program, name), (4, 2), (2, 1)).wait()
+            queue.finish()
+    """)
+    kernels = events(trace(*command), "kernel")
+    assert "".join(kernel["name"] for kernel in kernels) == "ab" * 10
+    assert [kernels[0]["args"][f"{it}_size"] for it in ("global", "local")] == ["4 x 2", "2 x 1"]
 
 
 def test_the_program_cannot_tell(trace, script):

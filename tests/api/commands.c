@@ -149,5 +149,6 @@ void transfers_of_no_bytes(void) { // clean
     size_t sizes[] = {sizeof ones, 0, sizeof ones};
     for (int i = 0; i < 3; i++)
         OK(clEnqueueWriteBuffer(queue, data, CL_FALSE, 0, sizes[i], ones, 0, NULL, NULL));
-    EXPECT(element(data, 7) == 1);
+    launch(queue, kernel_on("step_up", data), 0, 8, NULL);
+    EXPECT(element(data, 7) == 2);
 }

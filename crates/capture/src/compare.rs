@@ -1,5 +1,6 @@
 //! Finds where memory differs from what the real device left in it.
 
+use clscope_hosting::Class;
 use serde::{Deserialize, Serialize};
 
 use crate::{Element, Memory, MemoryKind};
@@ -63,8 +64,7 @@ impl Comparison {
             first.extend((first.len() < MOST_EXAMPLES).then_some(index));
         }
         let example = |index: usize| {
-            let show =
-                |all: &[u8]| element.show(&all[index * element.bytes()..][..element.bytes()]);
+            let show = |all: &[u8]| show(element, &all[index * element.bytes()..]);
             [subscripts(index, &shape), show(real), show(ours)]
         };
         if differing > 0 {
@@ -77,6 +77,15 @@ impl Comparison {
                 differing,
             });
         }
+    }
+}
+
+fn show(element: Element, bytes: &[u8]) -> String {
+    match (element.float(bytes), element.class()) {
+        (Some(value), _) if element == Element::Double => format!("{value:?}"),
+        (Some(value), _) => format!("{:?}", value as f32),
+        (None, Class::Signed) => element.signed(bytes).to_string(),
+        (None, _) => element.unsigned(bytes).to_string(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! NumPy's array files. The manifest repeats what a header says, so reading only skips it.
 
-use crate::Element;
+use clscope_hosting::{Class, Element};
 
 const MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
 /// The magic and the header's length.
@@ -9,7 +9,11 @@ const ALIGN: usize = 64;
 
 pub fn header(element: Element, shape: &[usize]) -> Vec<u8> {
     let shape: String = shape.iter().map(|size| format!("{size},")).collect();
-    let ty = element.numpy_type();
+    let ty = match element.class() {
+        Class::Signed => format!("<i{}", element.bytes()),
+        Class::Unsigned => format!("<u{}", element.bytes()),
+        Class::Float => format!("<f{}", element.bytes()),
+    };
     let text = format!("{{'descr': '{ty}', 'fortran_order': False, 'shape': ({shape})}}");
     let width = (PREFIX + text.len() + 1).next_multiple_of(ALIGN) - PREFIX - 1;
     let text = format!("{text:width$}\n");

@@ -1,5 +1,6 @@
 //! What a module's debug information says of a kernel's arguments, which a driver may not.
 
+use clscope_hosting::Class;
 use clscope_ir::debug::{Encoding, SourceType, SourceTypeId};
 use clscope_ir::{DebugInfo, Module};
 
@@ -32,9 +33,10 @@ pub struct Pointer {
 impl Signature {
     /// Each kernel's, by its symbol. Code that we cannot read has none.
     pub fn all_in(objects: &[&[u8]]) -> Vec<(String, Signature)> {
-        let options = clscope_spirv::Options { optimised: true, ..Default::default() };
-        let Module { kernels, debug, .. } =
-            clscope_spirv::read(objects, &options).unwrap_or_default();
+        Signature::all_of(read(objects))
+    }
+
+    pub(crate) fn all_of(Module { kernels, debug, .. }: Module) -> Vec<(String, Signature)> {
         let parameter = |it: clscope_ir::Parameter| {
             let mut pointers = Vec::new();
             let itself = Pointer { offset: 0, name: it.name.clone(), element: None };
@@ -52,6 +54,12 @@ impl Signature {
         };
         kernels.into_iter().map(signature).collect()
     }
+}
+
+/// Code that we cannot read gives an empty module.
+pub(crate) fn read(objects: &[&[u8]]) -> Module {
+    let options = clscope_spirv::Options { optimised: true, ..Default::default() };
+    clscope_spirv::read(objects, &options).unwrap_or_default()
 }
 
 impl Parameter {
@@ -92,12 +100,12 @@ fn element(debug: &DebugInfo, ty: SourceTypeId, depth: u32) -> Option<Element> {
     let inner = |ty| (depth < MOST_DEPTH).then(|| element(debug, ty, depth + 1))?;
     match *debug.resolve(ty) {
         SourceType::Scalar { bytes, encoding, .. } => {
-            let kind = match encoding {
-                Encoding::Float => 'f',
-                Encoding::Signed => 'i',
-                Encoding::Unsigned | Encoding::Bool => 'u',
+            let class = match encoding {
+                Encoding::Float => Class::Float,
+                Encoding::Signed => Class::Signed,
+                Encoding::Unsigned | Encoding::Bool => Class::Unsigned,
             };
-            Element::of_kind(kind, bytes as usize)
+            Element::of_class(class, bytes as usize)
         }
         SourceType::Array { element, .. } | SourceType::Vector { element, .. } => inner(element),
         SourceType::Record { ref members, .. } => {

@@ -37,12 +37,7 @@ struct Nobody;
 
 impl Observer for Nobody {
     fn event(&mut self, _: ConnectionId, _: Event) {}
-    fn disconnected(&mut self, _: ConnectionId) {}
-    fn tick(&mut self) {}
     fn notice(&mut self, _: &str) {}
-    fn is_in_long_launch(&self) -> bool {
-        false
-    }
 }
 
 impl ProgramArguments {

@@ -1,12 +1,12 @@
 //! Finds the OpenCL library that programs are to load, or unpacks the copy inside this binary.
 
-use std::fs;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::fs::{self, File};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
-use tempfile::{NamedTempFile, TempDir};
+use clscope_compiler::{cache_folder, prune_cache, write_whole};
+use tempfile::TempDir;
 
 const NAME: &str = "libclscope_opencl.so";
 static EMBEDDED: (&[u8], u64) = clscope_embed::opencl_library!();
@@ -14,6 +14,10 @@ static EMBEDDED: (&[u8], u64) = clscope_embed::opencl_library!();
 static TEMPORARY: OnceLock<PathBuf> = OnceLock::new();
 
 pub fn find() -> Result<PathBuf> {
+    find_or_unpack().inspect(|_| prune_cache())
+}
+
+fn find_or_unpack() -> Result<PathBuf> {
     if let Some(folder) = TEMPORARY.get() {
         return Ok(folder.join(NAME));
     }
@@ -22,27 +26,20 @@ pub fn find() -> Result<PathBuf> {
     if beside.metadata().is_ok_and(|data| data.len() == bytes.len() as u64) {
         return Ok(beside);
     }
-    let cached = clscope_compiler::cache_folder().join(format!("library/{hash:016x}")).join(NAME);
-    if fs::read(&cached).is_ok_and(|found| found == bytes) || unpack(&cached).is_ok() {
+    let cached = cache_folder().join(format!("library/{hash:016x}")).join(NAME);
+    if fs::read(&cached).is_ok_and(|found| found == bytes) || write_whole(&cached, bytes).is_ok() {
+        // The program's children may load it hours from now, so no other run may prune it.
+        static LOCK: OnceLock<Option<File>> = OnceLock::new();
+        LOCK.get_or_init(|| File::open(&cached).ok().filter(|file| file.try_lock_shared().is_ok()));
         return Ok(cached);
     }
     let failure =
         "cannot unpack the OpenCL library; set CLSCOPE_CACHE to a folder you can write in";
     let folder = TempDir::with_prefix("clscope-").context(failure)?;
-    unpack(&folder.path().join(NAME)).context(failure)?;
+    write_whole(&folder.path().join(NAME), bytes).context(failure)?;
     Ok(TEMPORARY.get_or_init(|| folder.keep()).join(NAME))
 }
 
 pub fn remove_temporary_copy() {
     TEMPORARY.get().map(fs::remove_dir_all);
-}
-
-/// Another run sees all of the file or none of it.
-fn unpack(path: &Path) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(EMBEDDED.0)?;
-    file.persist(path)?;
-    Ok(())
 }

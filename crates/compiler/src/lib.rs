@@ -8,14 +8,16 @@ mod folded;
 mod options;
 mod pipeline;
 mod process;
+mod prune;
 mod rewrite;
 mod toolchain;
 
 use std::path::PathBuf;
 
-pub use cache::cache_folder;
+pub use cache::{cache_folder, write_whole};
 pub use device::{EXTENSIONS, FEATURES};
 pub use options::{BuildOptions, Standard};
+pub use prune::prune_cache;
 pub use toolchain::Toolchain;
 
 /// The most bytes that a source and its embedded headers may have together.
@@ -84,6 +86,7 @@ pub fn compile(
     }
     let (compiled, inputs) = pipeline::run(&job)?;
     entry.store(&compiled, &inputs);
+    prune_cache();
     Ok(compiled)
 }
 

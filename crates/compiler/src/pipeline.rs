@@ -130,7 +130,10 @@ fn clang_command(job: &Job, version: u32) -> Command {
 
 fn tool_error(tool: &Path, log: &str) -> Error {
     let cause = log.lines().take_while(|line| !line.starts_with("PLEASE submit")).take(10);
-    let log = cause.map(|line| format!("{line:.300}\n")).collect();
+    let mut log: String = cause.map(|line| format!("{line:.300}\n")).collect();
+    if log.is_empty() {
+        log = "it crashed, as it may when an expression is nested thousands deep".into();
+    }
     Error::Tool { tool: tool.display().to_string(), log }
 }
 

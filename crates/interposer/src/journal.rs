@@ -1,12 +1,12 @@
-//! Each process's records, as lines of JSON in a file of its own. The file is mapped, so a record
-//! costs no system call and outlives any crash.
+//! Each process's records, in a file of its own. The file is mapped, so a record costs no system
+//! call and outlives any crash. A record has no zero byte but the one that ends it.
 
 use std::fs::{self, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use clscope_report::client::PerProcess;
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::{Advice, MmapMut, MmapOptions};
 use parking_lot::Mutex;
 
 use crate::{Record, job, linux};
@@ -21,7 +21,6 @@ struct Journal {
     chunk: Option<MmapMut>,
     used: usize,
     file_bytes: u64,
-    line: Vec<u8>,
     has_failed: bool,
 }
 
@@ -43,36 +42,38 @@ pub(crate) fn notice(message: String) {
 
 impl Journal {
     fn write(&mut self, record: &Record) -> io::Result<()> {
-        self.line.clear();
         if self.chunk.is_none() {
             // Names sort by age, and a process that has replaced its program gets another.
             let name = format!("{:020}-{}.{EXTENSION}", linux::now(), std::process::id());
             self.path = job::current().ok_or(io::ErrorKind::NotFound)?.journals.join(name);
-            serde_json::to_writer(&mut self.line, &linux::this_process())?;
-            self.line.push(b'\n');
+            self.extend(CHUNK_BYTES)?;
+            self.write(&linux::this_process())?;
         }
-        serde_json::to_writer(&mut self.line, record)?;
-        self.line.push(b'\n');
-        let end = self.used + self.line.len();
-        if self.chunk.as_ref().is_none_or(|chunk| end > chunk.len()) {
-            self.extend()?;
-        }
-        if let Some(chunk) = &mut self.chunk {
-            chunk[self.used..][..self.line.len()].copy_from_slice(&self.line);
-            self.used += self.line.len();
+        let mut bytes = CHUNK_BYTES;
+        loop {
+            let rest = &mut self.chunk.as_deref_mut().unwrap_or_default()[self.used..];
+            match postcard::to_slice_cobs(record, rest).map(|written| written.len()) {
+                Ok(written) => break self.used += written,
+                Err(postcard::Error::SerializeBufferFull) => rest.fill(0),
+                Err(error) => return Err(io::Error::other(error.to_string())),
+            }
+            self.extend(bytes)?;
+            bytes *= 2;
         }
         Ok(())
     }
 
     /// The file is opened anew, since the program may close any descriptor.
-    fn extend(&mut self) -> io::Result<()> {
-        let bytes = self.line.len().next_multiple_of(CHUNK_BYTES);
+    fn extend(&mut self, bytes: usize) -> io::Result<()> {
         let mut options = OpenOptions::new();
         let file = options.read(true).write(true).create(true).truncate(false).open(&self.path)?;
         linux::reserve(&file, self.file_bytes, bytes as u64)?;
         let mut mapping = MmapOptions::new();
         // SAFETY: no one else changes the file, and its blocks are reserved.
-        self.chunk = Some(unsafe { mapping.offset(self.file_bytes).len(bytes).map_mut(&file) }?);
+        let chunk = unsafe { mapping.offset(self.file_bytes).len(bytes).map_mut(&file) }?;
+        // One call costs less than a fault for each page. Old kernels refuse it.
+        let _ = chunk.advise(Advice::PopulateWrite);
+        self.chunk = Some(chunk);
         (self.used, self.file_bytes) = (0, self.file_bytes + bytes as u64);
         Ok(())
     }
@@ -85,9 +86,9 @@ pub fn read_journals(folder: &Path) -> io::Result<Vec<Vec<Record>>> {
     paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
     paths.sort();
     let read = |path| {
-        let bytes = fs::read(path)?;
-        let lines = bytes.split(|&byte| byte == b'\n' || byte == 0).filter(|line| !line.is_empty());
-        Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect())
+        let mut bytes = fs::read(path)?;
+        let records = bytes.split_mut(|&byte| byte == 0).filter(|record| !record.is_empty());
+        Ok(records.filter_map(|record| postcard::from_bytes_cobs(record).ok()).collect())
     };
     paths.into_iter().map(read).collect()
 }

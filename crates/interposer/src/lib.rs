@@ -22,7 +22,7 @@ use opencl_sys::*;
 use hook::Handle;
 pub use job::{Job, Launches, Selection};
 pub use journal::read_journals;
-pub use record::{Command, Record, Times, Work};
+pub use record::{Command, Record, Sizes, Times, Work};
 use vendor::Vendor;
 
 /// What stands in for one of the library's exports, if this process is being traced or captured.

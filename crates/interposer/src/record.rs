@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use clscope_capture::Launch;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,7 +45,8 @@ pub enum Record {
     /// It comes before the launch runs, and again when that has finished or was rejected.
     Captured {
         folder: u64,
-        launch: Option<Box<Launch>>,
+        /// As JSON, since only that can hold it.
+        launch: Option<String>,
     },
     NotCaptured {
         message: String,
@@ -66,9 +66,12 @@ pub struct Command {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Work {
-    Kernel { kernel: usize, global: Vec<usize>, local: Vec<usize> },
+    Kernel { kernel: usize, global: Sizes, local: Sizes },
     Transfer { kind: Cow<'static, str>, bytes: Option<usize> },
 }
+
+/// One for each dimension that was given.
+pub type Sizes = [Option<usize>; 3];
 
 /// Queued, submitted, started and ended, on the device's clock.
 pub type Times = [u64; 4];

@@ -8,8 +8,7 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
-use clscope_capture::opencl::{Dispatch, check, text};
-use clscope_capture::query;
+use clscope_hosting::{Dispatch, check, query, text};
 use opencl_sys::*;
 
 use crate::hook::{Handle, Hook, hook};

@@ -1,9 +1,11 @@
 //! A whole program: its functions, variables and kernels.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::PrimaryMap;
 
 use crate::debug::SourceTypeId;
-use crate::{DebugInfo, Function, Loc, handle};
+use crate::{DebugInfo, Function, Loc, Op, handle};
 
 handle!(FunctionId, "fn");
 handle!(GlobalId, "global");
@@ -19,6 +21,20 @@ pub struct Module {
     pub language: Language,
     /// An optimiser has been over the code, so it may load speculatively and merge arrays.
     pub optimised: bool,
+}
+
+impl Module {
+    /// A function and all that it calls, directly or not.
+    pub fn reachable_from(&self, entry: FunctionId) -> BTreeSet<FunctionId> {
+        let (mut seen, mut pending) = (BTreeSet::from([entry]), vec![entry]);
+        while let Some(id) = pending.pop() {
+            pending.extend(self.functions[id].insts().filter_map(|(_, inst)| match inst.op {
+                Op::Call(callee) if seen.insert(callee) => Some(callee),
+                _ => None,
+            }));
+        }
+        seen
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

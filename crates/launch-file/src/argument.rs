@@ -1,7 +1,9 @@
 //! Gives an argument its meaning, by the kernel parameter that it is for.
 
+use clscope_hosting::Element;
+
 use crate::Error;
-use crate::element::{Element, Number};
+use crate::number::{Notation, Number};
 use crate::parse::{Access, Argument, Contents, Word};
 
 pub struct Parameter {
@@ -66,14 +68,14 @@ impl Argument<'_> {
         }
         if self.contents == Contents::Undefined {
             if self.dump {
-                self.element(parameter)?;
+                self.notation(parameter)?;
             }
             return Ok(Value::Buffer { size, contents: None, access: self.access });
         }
-        let element = self.element(parameter)?;
-        let mut bytes = self.bytes(size, element, name)?;
+        let notation = self.notation(parameter)?;
+        let mut bytes = self.bytes(size, notation, name)?;
         for exception in self.values.chunks(3).filter(|_| has_exceptions) {
-            self.set_element(&mut bytes, element, exception)?;
+            self.set_element(&mut bytes, notation, exception)?;
         }
         Ok(match is_buffer {
             true => Value::Buffer { size, contents: Some(bytes), access: self.access },
@@ -81,61 +83,72 @@ impl Argument<'_> {
         })
     }
 
-    fn set_element(&self, bytes: &mut [u8], element: Element, words: &[Word]) -> Result<(), Error> {
+    fn set_element(
+        &self,
+        bytes: &mut [u8],
+        notation: Notation,
+        words: &[Word],
+    ) -> Result<(), Error> {
         let &[index, Word { text: "=", .. }, value] = words else {
             return Err(words[0].error(format!("expected INDEX=VALUE; found {}", words[0])));
         };
-        let count = bytes.len() / element.bytes;
+        let width = notation.element.bytes();
+        let count = bytes.len() / width;
         let at = index.text.parse().ok().filter(|&at: &usize| at < count);
         let at = at.ok_or_else(|| {
             index.error(format!("expected an index below {count}; found {index}"))
         })?;
-        let value = element.encode(element.value(value, self.hex)?);
-        bytes[at * element.bytes..][..element.bytes].copy_from_slice(&value[..element.bytes]);
+        let value = notation.encode(notation.value(value)?);
+        bytes[at * width..][..width].copy_from_slice(&value[..width]);
         Ok(())
     }
 
-    pub fn element(&self, Parameter { name, type_name, .. }: &Parameter) -> Result<Element, Error> {
-        let element = self.element.or_else(|| Element::of_type(type_name)).ok_or_else(|| {
-            let fix = "add a scalar type for its values, as in `<size=16 float>`";
-            Error::at(self.line, format!("`{name}` is of type `{type_name}`: {fix}"))
-        })?;
+    pub fn notation(&self, parameter: &Parameter) -> Result<Notation, Error> {
+        let Parameter { name, type_name, .. } = parameter;
+        let untyped = (type_name.trim_end_matches([' ', '*']) == "void").then_some(Element::Uchar);
+        let element =
+            self.element.or(Element::of_type(type_name)).or(untyped).ok_or_else(|| {
+                let fix = "add a scalar type for its values, as in `<size=16 float>`";
+                Error::at(self.line, format!("`{name}` is of type `{type_name}`: {fix}"))
+            })?;
         match self.size {
-            Some(size) if size % element.bytes != 0 => {
-                let Element { name: element, bytes, .. } = element;
+            Some(size) if size % element.bytes() != 0 => {
+                let (element, bytes) = (element.name(), element.bytes());
                 let cause =
                     format!("{size} bytes are not a whole number of {bytes}-byte `{element}`s");
                 Err(Error::at(self.line, format!("for `{name}`, {cause}")))
             }
-            _ => Ok(element),
+            _ => Ok(Notation { element, hex: self.hex }),
         }
     }
 
-    fn bytes(&self, size: usize, element: Element, name: &str) -> Result<Vec<u8>, Error> {
-        let count = size / element.bytes;
+    fn bytes(&self, size: usize, notation: Notation, name: &str) -> Result<Vec<u8>, Error> {
+        let element = notation.element;
+        let count = size / element.bytes();
         let expect = |found: u128, what: &str| match found == count as u128 {
             true => Ok(()),
             false => {
-                let needs = format!("{size} bytes of `{}`, so it takes {count}", element.name);
+                let needs = format!("{size} bytes of `{}`, so it takes {count}", element.name());
                 let values = if count == 1 { "value" } else { "values" };
                 Err(Error::at(self.line, format!("`{name}` is {needs} {values}; {what} {found}")))
             }
         };
         let mut bytes = Vec::new();
-        let mut push = |number| bytes.extend_from_slice(&element.encode(number)[..element.bytes]);
+        let mut push =
+            |number| bytes.extend_from_slice(&notation.encode(number)[..element.bytes()]);
         match self.contents {
             Contents::Fill(word) => {
-                push(element.value(word, self.hex)?);
+                push(notation.value(word)?);
                 return Ok(bytes.repeat(count));
             }
             Contents::Range(words) => {
-                let range = Range::read(words, element, self.hex)?;
+                let range = Range::read(words, notation)?;
                 expect(range.count, "the range has")?;
                 (0..count).for_each(|index| push(range.at(index)));
             }
             _ => {
                 for &word in &self.values {
-                    push(element.value(word, self.hex)?);
+                    push(notation.value(word)?);
                 }
                 expect(self.values.len() as u128, "found")?;
             }
@@ -151,9 +164,9 @@ struct Range {
 }
 
 impl Range {
-    fn read([first, stride, last]: [Word; 3], element: Element, hex: bool) -> Result<Range, Error> {
-        let (start, step) = (element.value(first, hex)?, element.number(stride, hex)?);
-        let steps = match (start, step, element.value(last, hex)?) {
+    fn read([first, stride, last]: [Word; 3], notation: Notation) -> Result<Range, Error> {
+        let (start, step) = (notation.value(first)?, notation.number(stride)?);
+        let steps = match (start, step, notation.value(last)?) {
             (Number::Integer(start), Number::Integer(step), Number::Integer(end)) => {
                 let steps = ((end - start) * step.signum()).checked_div_euclid(step.abs());
                 steps.and_then(|steps| u128::try_from(steps).ok())

@@ -2,18 +2,19 @@
 
 use std::io::{self, Write};
 
-use crate::element::{Class, Element};
+use clscope_hosting::Class;
+
+use crate::number::Notation;
 
 pub fn argument(
     output: &mut impl Write,
     name: &str,
-    element: Element,
-    hex: bool,
+    notation: Notation,
     bytes: &[u8],
 ) -> io::Result<()> {
     writeln!(output, "\nArgument '{name}': {} bytes", bytes.len())?;
-    for (index, bytes) in bytes.chunks_exact(element.bytes).enumerate() {
-        writeln!(output, "  {name}[{index}] = {}", value(element, hex, bytes))?;
+    for (index, bytes) in bytes.chunks_exact(notation.element.bytes()).enumerate() {
+        writeln!(output, "  {name}[{index}] = {}", value(notation, bytes))?;
     }
     writeln!(output)
 }
@@ -30,15 +31,14 @@ pub fn global_memory(output: &mut impl Write, buffers: &[Vec<u8>]) -> io::Result
     writeln!(output)
 }
 
-pub fn value(element: Element, hex: bool, bytes: &[u8]) -> String {
-    let (bits, unused) = (element.bits(bytes), 64 - 8 * element.bytes);
-    let signed = (bits << unused) as i64 >> unused;
-    match element.class {
-        Class::Float => general(element.float(bytes)),
-        Class::Signed if hex && element.bytes == 1 => format!("0x{:02x}", signed as u32),
-        _ if hex => format!("0x{bits:0width$x}", width = 2 * element.bytes),
-        Class::Signed => signed.to_string(),
-        Class::Unsigned => bits.to_string(),
+pub fn value(Notation { element, hex }: Notation, bytes: &[u8]) -> String {
+    let (bits, signed) = (element.unsigned(bytes), element.signed(bytes));
+    match (element.float(bytes), element.class()) {
+        (Some(value), _) => general(value),
+        (_, Class::Signed) if hex && element.bytes() == 1 => format!("0x{:02x}", signed as u32),
+        _ if hex => format!("0x{bits:0width$x}", width = 2 * element.bytes()),
+        (_, Class::Signed) => signed.to_string(),
+        _ => bits.to_string(),
     }
 }
 

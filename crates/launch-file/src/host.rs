@@ -4,9 +4,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use clscope_hosting::{Device, include_option};
 
 use crate::argument::{Parameter, Value};
-use crate::opencl::{Buffer, Device, Kernel, Program};
+use crate::opencl::{Buffer, Kernel, Program, largest_buffer};
 use crate::parse::Launch;
 use crate::{Error, LaunchFile, dump};
 
@@ -28,7 +29,7 @@ pub fn run(file: &LaunchFile, library: &Path, lists_global_memory: bool) -> Resu
     let buffers =
         bind(&device, &kernel, &parameters, &launch).map_err(|error| file.blame(error))?;
     let has_run =
-        kernel.run(launch.dimensions, launch.global, launch.local).map_err(|failure| {
+        kernel.run(&launch.global[..launch.dimensions], &launch.local).map_err(|failure| {
             file.blame(Error::at(launch.sizes_line, format!("the launch failed: {failure}")))
         })?;
     if !has_run {
@@ -42,8 +43,12 @@ pub fn run(file: &LaunchFile, library: &Path, lists_global_memory: bool) -> Resu
         {
             if argument.dump {
                 let bytes = buffer.as_ref().map(Buffer::read).transpose()?.unwrap_or_default();
-                let (name, element) = (&parameter.name, argument.element(parameter)?);
-                dump::argument(&mut output, name, element, argument.hex, &bytes)?;
+                dump::argument(
+                    &mut output,
+                    &parameter.name,
+                    argument.notation(parameter)?,
+                    &bytes,
+                )?;
             }
         }
         if lists_global_memory {
@@ -65,23 +70,22 @@ fn build<'a>(device: &'a Device, path: &Path) -> Result<Option<Program<'a>>> {
     let bytes = crate::read(path)?;
     let name = path.display();
     let program = match bytes[..] {
-        [0x03, 0x02, 0x23, 0x07, ..] => device.program_from_spirv(&bytes),
+        [0x03, 0x02, 0x23, 0x07, ..] => Program::from_spirv(device, &bytes),
         [b'B', b'C', 0xc0, 0xde, ..] => bail!("{name} is LLVM bitcode: give its source or SPIR-V"),
         [] => bail!("{name} is empty"),
         _ => {
             let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
             let is_text = !text.iter().rev().skip_while(|&&byte| byte == 0).any(|&byte| byte == 0);
             ensure!(is_text, "{name} has a zero byte in it; if it is UTF-16, save it as UTF-8");
-            device.program_from_source(text)
+            Program::from_source(device, text)
         }
     };
     let program = program.with_context(|| format!("cannot load {name}"))?;
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let folder = folder.unwrap_or(Path::new(".")).to_string_lossy();
-    let folder = folder.replace('\\', "\\\\").replace('"', "\\\"");
+    let include = include_option(folder.unwrap_or(Path::new(".")));
     let is_cpp = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("clcpp"));
     let language = if is_cpp { " -cl-std=CLC++2021" } else { "" };
-    let options = format!("-cl-kernel-arg-info -I \"{folder}\"{language}");
+    let options = format!("-cl-kernel-arg-info {include}{language}");
     Ok(program.build(&options).is_ok().then_some(program))
 }
 
@@ -119,6 +123,13 @@ fn bind<'a>(
             let Parameter { name, type_name, .. } = parameter;
             Error::at(argument.line, format!("cannot set `{type_name} {name}`: {failure}"))
         };
+        // Making the contents takes long.
+        let limit = largest_buffer(device).map_err(failed)?;
+        if let Some(size) = argument.size.filter(|&size| size > limit) {
+            let cause =
+                format!("`{}` has {size} bytes, and the device allows {limit}", parameter.name);
+            return Err(Error::at(argument.line, cause));
+        }
         let mut buffer = None;
         let result = match argument.value(parameter)? {
             Value::Bytes(bytes) => kernel.set_bytes(index, &bytes),
@@ -130,7 +141,8 @@ fn bind<'a>(
             }
             Value::Null => kernel.set_buffer(index, None),
             Value::Buffer { size, contents, access } => {
-                buffer = Some(device.buffer(size, contents.as_deref(), access).map_err(failed)?);
+                buffer =
+                    Some(Buffer::new(device, size, contents.as_deref(), access).map_err(failed)?);
                 kernel.set_buffer(index, buffer.as_ref())
             }
         };

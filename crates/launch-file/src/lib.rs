@@ -2,8 +2,8 @@
 
 mod argument;
 mod dump;
-mod element;
 mod host;
+mod number;
 mod opencl;
 mod parse;
 #[cfg(test)]

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use clscope_hosting::Element;
+
 use crate::Error;
-use crate::element::Element;
 
 const MAX_ARGUMENT_BYTES: u64 = 4 << 30;
 
@@ -17,7 +18,7 @@ pub struct Word<'a> {
 pub struct Launch<'a> {
     pub program: Word<'a>,
     pub kernel: Word<'a>,
-    pub dimensions: u32,
+    pub dimensions: usize,
     pub global: [usize; 3],
     pub local: [usize; 3],
     /// The line on which the sizes end.
@@ -91,7 +92,7 @@ pub fn launch(text: &str) -> Result<Launch<'_>, Error> {
             |&count: &usize| sizes.iter().all(|it| it[count..].iter().all(|&size| size == 1));
         let count = count.and_then(|word| word.text.parse().ok()).filter(|it| (1..=3).contains(it));
         let cause = "expected `dimensions=` 1, 2 or 3, with sizes of 1 in the others";
-        dimensions = count.filter(fits).ok_or_else(|| name.error(cause))? as u32;
+        dimensions = count.filter(fits).ok_or_else(|| name.error(cause))?;
     }
     let mut arguments = Vec::new();
     while let Some(open) = words.next() {

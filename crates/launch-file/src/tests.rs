@@ -1,5 +1,6 @@
+use clscope_hosting::Element;
+
 use crate::argument::{Parameter, Space, Value};
-use crate::element::Element;
 use crate::{Error, dump, parse};
 
 const HEAD: &str = "k.cl\nk\n8 1 1\n4 1 1\n";
@@ -17,8 +18,8 @@ fn values(type_name: &str, text: &str) -> Result<String, Error> {
         return Ok(String::new());
     };
     assert_eq!(Some(bytes.len()), argument.size);
-    let element = argument.element(&parameter)?;
-    let shown = bytes.chunks(element.bytes).map(|bytes| dump::value(element, argument.hex, bytes));
+    let notation = argument.notation(&parameter)?;
+    let shown = bytes.chunks(notation.element.bytes()).map(|bytes| dump::value(notation, bytes));
     Ok(shown.collect::<Vec<_>>().join(" "))
 }
 

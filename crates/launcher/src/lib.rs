@@ -31,10 +31,12 @@ const QUIET_WAIT_FOR_CHILDREN: Duration = Duration::from_secs(1);
 pub trait Observer {
     fn event(&mut self, from: ConnectionId, event: Event);
     /// Its process has ended.
-    fn disconnected(&mut self, connection: ConnectionId);
+    fn disconnected(&mut self, _connection: ConnectionId) {}
     /// Called at least ten times a second.
-    fn tick(&mut self);
-    fn is_in_long_launch(&self) -> bool;
+    fn tick(&mut self) {}
+    fn is_in_long_launch(&self) -> bool {
+        false
+    }
     fn notice(&mut self, message: &str);
     /// Whether the terminal's signals are the program's alone, as Ctrl-C is at a debugger's prompt.
     fn is_interactive(&self) -> bool {

@@ -4,10 +4,11 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result, ensure};
+use clscope_hosting::{Device, call, create, query};
 use opencl_sys::*;
 
 use super::Host;
-use crate::{Image, Memory, MemoryKind, call, create, query};
+use crate::{Image, Memory, MemoryKind};
 
 /// Enough for any type.
 const SHARED_ALIGN: u32 = 128;
@@ -22,7 +23,7 @@ pub(super) struct Object<'a> {
 
 impl<'a> Object<'a> {
     pub fn new(host: &'a Host, memory: &'a Memory) -> Result<Object<'a>> {
-        let (api, context, size) = (host.api, host.context, memory.size);
+        let (api, context, size) = (host.device.api, host.device.context, memory.size);
         let make = || match memory.kind {
             MemoryKind::Buffer { flags } => {
                 Ok(create!(api, clCreateBuffer(context, flags, size, null_mut()))?)
@@ -47,7 +48,8 @@ impl<'a> Object<'a> {
     }
 
     pub fn write(&self, contents: &[u8]) -> Result<()> {
-        let (Host { api, queue, .. }, to, size) = (*self.host, self.handle, self.memory.size);
+        let (Device { api, queue, .. }, to, size) =
+            (self.host.device, self.handle, self.memory.size);
         let (from, no_list, no_event) = (contents[..size].as_ptr().cast(), null(), null_mut());
         Ok(match self.memory.kind {
             MemoryKind::Buffer { .. } => {
@@ -67,7 +69,8 @@ impl<'a> Object<'a> {
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
-        let (Host { api, queue, .. }, from, size) = (*self.host, self.handle, self.memory.size);
+        let (Device { api, queue, .. }, from, size) =
+            (self.host.device, self.handle, self.memory.size);
         let mut contents = vec![0u8; size];
         let (to, no_list, no_event) = (contents.as_mut_ptr().cast(), null(), null_mut());
         match self.memory.kind {
@@ -92,7 +95,7 @@ impl<'a> Object<'a> {
 /// The image has exactly `size` bytes, so that transfers stay inside the host's memory.
 fn make_image(host: &Host, image: Image, size: usize) -> Result<cl_mem> {
     let Image { flags, image_type, region: [width, height, depth], .. } = image;
-    let (api, context) = (host.api, host.context);
+    let (api, context) = (host.device.api, host.device.context);
     let format = cl_image_format {
         image_channel_order: image.channel_order,
         image_channel_data_type: image.channel_type,
@@ -122,11 +125,11 @@ fn make_image(host: &Host, image: Image, size: usize) -> Result<cl_mem> {
 
 impl Drop for Object<'_> {
     fn drop(&mut self) {
-        let api = self.host.api;
+        let api = self.host.device.api;
         match (self.memory.kind, api.clSVMFree) {
             // SAFETY: it came from `clSVMAlloc`, and every command has ended.
             (MemoryKind::Shared { .. }, Some(free)) => unsafe {
-                free(self.host.context, self.handle)
+                free(self.host.device.context, self.handle)
             },
             _ => drop(call!(api, clReleaseMemObject(self.handle))),
         }

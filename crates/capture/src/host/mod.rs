@@ -7,14 +7,14 @@ mod program;
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::path::Path;
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 
 use anyhow::{Context, Result, ensure};
+use clscope_hosting::{Device, Sizes, call, create, query};
 use opencl_sys::*;
 
-use crate::opencl::{Dispatch, check};
 use crate::pointers::Moves;
-use crate::{Capture, Comparison, Launch, Tolerance, Value, call, create, query};
+use crate::{Capture, Comparison, Launch, Tolerance, Value};
 use memory::Object;
 
 pub enum Outcome {
@@ -27,15 +27,12 @@ pub enum Outcome {
 #[derive(Clone, Copy)]
 struct Host<'a> {
     capture: &'a Capture,
-    api: &'static Dispatch,
-    context: cl_context,
-    queue: cl_command_queue,
+    device: Device,
 }
 
 /// Runs them on the first device of an OpenCL library.
 pub fn run(capture: &Capture, library: &Path, tolerance: Option<Tolerance>) -> Result<Outcome> {
-    let host = Host::open(capture, library)
-        .with_context(|| format!("cannot load {}", library.display()))?;
+    let host = Host { capture, device: Device::open(library)? };
     let (mut programs, mut comparisons) = (HashMap::new(), Vec::new());
     for launch in &capture.manifest.launches {
         let failure = || format!("cannot run launch {} of `{}`", launch.number, launch.name);
@@ -51,32 +48,14 @@ pub fn run(capture: &Capture, library: &Path, tolerance: Option<Tolerance>) -> R
     Ok(Outcome::Ran(comparisons))
 }
 
-impl<'a> Host<'a> {
-    fn open(capture: &'a Capture, library: &Path) -> Result<Host<'a>> {
-        type GetPlatforms = unsafe extern "C" fn(u32, *mut cl_platform_id, *mut u32) -> cl_int;
-        const NAME: &str = "clIcdGetPlatformIDsKHR";
-        let (mut platform, mut device) = (null_mut(), null_mut());
-        // SAFETY: the library is an ICD, so it has this function, and its handles start with a
-        // pointer to its dispatch table. It is never unloaded.
-        let api = unsafe {
-            let library = Box::leak(Box::new(libloading::Library::new(library)?));
-            let get = library.get::<GetPlatforms>(NAME.as_bytes())?;
-            check(NAME, get(1, &mut platform, null_mut()))?;
-            &**platform.cast::<*const Dispatch>()
-        };
-        call!(api, clGetDeviceIDs(platform, CL_DEVICE_TYPE_GPU, 1, &mut device, null_mut()))?;
-        let context = create!(api, clCreateContext(null(), 1, &device, None, null_mut()))?;
-        let queue = create!(api, clCreateCommandQueue(context, device, 0))?;
-        Ok(Host { capture, api, context, queue })
-    }
-
+impl Host<'_> {
     fn launch(
         &self,
         program: cl_program,
         launch: &Launch,
         tolerance: Option<Tolerance>,
     ) -> Result<Comparison> {
-        let (api, name) = (self.api, CString::new(&*launch.kernel)?);
+        let (api, name) = (self.device.api, CString::new(&*launch.kernel)?);
         let kernel = create!(api, clCreateKernel(program, name.as_ptr()))
             .with_context(|| format!("its code has no kernel `{}`", launch.kernel))?;
         let wanted = query!(api, clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS) as u32)? as usize;
@@ -101,7 +80,9 @@ impl<'a> Host<'a> {
             let (size, list) = (size_of_val(&shared[..]), shared.as_ptr().cast());
             call!(api, clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, size, list))?;
         }
-        self.enqueue(kernel, launch)?;
+        let (offset, local) = (launch.global_offset.as_deref(), launch.local_size.as_deref());
+        // SAFETY: the kernel is released only below.
+        unsafe { self.device.run(kernel, Sizes { offset, global: &launch.global_size, local }) }??;
 
         let (mut comparison, back) = (Comparison::default(), moves.reversed());
         for (index, object) in objects.iter().enumerate() {
@@ -112,7 +93,8 @@ impl<'a> Host<'a> {
                 if real == ours {
                     continue;
                 } else if object.memory.element.is_none() {
-                    tolerance.assumed = self.element_in_source(launch, index).or(tolerance.assumed);
+                    tolerance.assumed =
+                        self.capture.element_in_source(launch, index).or(tolerance.assumed);
                 }
                 comparison.add(object.memory, &real, &ours, tolerance);
             }
@@ -131,7 +113,7 @@ impl<'a> Host<'a> {
         objects: &[Object],
         moves: &Moves,
     ) -> Result<Option<cl_mem>> {
-        let api = self.api;
+        let api = self.device.api;
         let set_handle = |handle: cl_mem| {
             call!(
                 api,
@@ -159,32 +141,9 @@ impl<'a> Host<'a> {
             }
             Value::Sampler { normalized, addressing, filter } => set_handle(create!(
                 api,
-                clCreateSampler(self.context, normalized, addressing, filter)
+                clCreateSampler(self.device.context, normalized, addressing, filter)
             )?)?,
         }
         Ok(None)
-    }
-
-    fn enqueue(&self, kernel: cl_kernel, launch: &Launch) -> Result<()> {
-        let list = |sizes: &Option<Vec<usize>>| sizes.as_ref().map_or(null(), Vec::as_ptr);
-        let (offset, local) = (list(&launch.global_offset), list(&launch.local_size));
-        let (axes, global) = (launch.global_size.len() as u32, launch.global_size.as_ptr());
-        let (queue, mut event) = (self.queue, null_mut());
-        call!(
-            self.api,
-            clEnqueueNDRangeKernel(
-                queue,
-                kernel,
-                axes,
-                offset,
-                global,
-                local,
-                0,
-                null(),
-                &mut event
-            )
-        )?;
-        call!(self.api, clWaitForEvents(1, &event))?;
-        Ok(call!(self.api, clReleaseEvent(event))?)
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use clscope_capture::{Launch, Manifest};
+use clscope_capture::{Capture, Launch, Manifest};
 use clscope_interposer::{Launches, Record, Selection};
 
 use crate::interposed::{self, ProgramArguments};
@@ -67,7 +67,8 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             _ => {}
         }
     }
-    let launches: Vec<Launch> = launches.into_values().flatten().cloned().collect();
+    let launches = launches.into_values().flatten().map(serde_json::from_str);
+    let launches: Vec<Launch> = launches.collect::<Result<_, _>>()?;
     let status = if has_failed { crate::FAILED } else { run.ending.status() };
     if launches.is_empty() {
         remove_leftovers(folder, is_new);
@@ -93,6 +94,8 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     );
     let manifest = Manifest { version: Manifest::VERSION, command: program.words(), launches };
     files::write_json(&manifest_path, &manifest)?;
+    let capture = Capture { folder: folder.clone(), manifest };
+    capture.notes_on_variables().iter().for_each(|note| console.note(note));
     console.note(&summary);
     Ok(status)
 }

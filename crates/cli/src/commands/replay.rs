@@ -65,6 +65,7 @@ pub fn host(arguments: HostArguments) -> Result<u8> {
         arguments.request.as_deref().map(serde_json::from_str).transpose()?;
     let (capture, tolerance) =
         (Capture::open(&arguments.folder)?, request.as_ref().map(|it| it.tolerance));
+    capture.notes_on_variables().iter().for_each(|note| Console::standard_error().note(note));
     let Outcome::Ran(comparisons) = clscope_capture::run(&capture, &arguments.library, tolerance)?
     else {
         return Ok(crate::FAILED);

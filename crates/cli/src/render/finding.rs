@@ -4,7 +4,8 @@ use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Snippet};
 use clscope_report::{Frame, Severity, Site};
 
 use super::span::expression_at;
-use super::summary::{counted, ranks};
+use super::summary::ranks;
+use super::table::counted;
 use crate::report::{Entry, Excerpt, Unfinished, text_of};
 
 const ADD_DEBUG_INFORMATION: &str =

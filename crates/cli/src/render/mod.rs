@@ -12,12 +12,12 @@ use std::time::Duration;
 
 use annotate_snippets::renderer::{self, Style};
 use annotate_snippets::{Group, Renderer};
-use anstream::AutoStream;
+use anstream::{AutoStream, ColorChoice};
 use clscope_launcher::terminal_width;
 use clscope_report::{Severity, Site, Snapshot};
 
 use crate::report::{Entry, Excerpt, Report, Unfinished};
-pub use summary::counted;
+pub use table::counted;
 
 const ERASE_LINE: &str = "\x1b[K";
 
@@ -30,6 +30,7 @@ pub fn finding_text(entry: &Entry) -> String {
 pub struct Console {
     output: Box<dyn Write>,
     is_terminal: bool,
+    has_colour: bool,
     /// What the progress line says now.
     progress: String,
 }
@@ -38,12 +39,13 @@ impl Console {
     pub fn standard_error() -> Console {
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
         let is_terminal = io::stderr().is_terminal() && !is_dumb;
-        Console { output: Box::new(anstream::stderr()), is_terminal, progress: String::new() }
+        let has_colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
+        Console { output: Box::new(io::stderr()), is_terminal, has_colour, progress: String::new() }
     }
 
     pub fn file(path: &Path) -> io::Result<Console> {
-        let output = Box::new(AutoStream::never(File::create(path)?));
-        Ok(Console { output, is_terminal: false, progress: String::new() })
+        let output = Box::new(File::create(path)?);
+        Ok(Console { output, is_terminal: false, has_colour: false, progress: String::new() })
     }
 
     pub fn note(&mut self, text: &str) {
@@ -125,6 +127,11 @@ impl Console {
     /// A closed standard error must not cost the JSON file or the exit status.
     fn print(&mut self, text: &str) {
         self.progress(None);
-        let _ = self.output.write_all(format!("{text}\n").as_bytes());
+        // In one piece, since the program writes there too.
+        let text = match self.has_colour {
+            true => format!("{text}\n"),
+            false => format!("{}\n", anstream::adapter::strip_str(text)),
+        };
+        let _ = self.output.write_all(text.as_bytes());
     }
 }

@@ -6,11 +6,8 @@ use std::time::Duration;
 use clscope_launcher::{Ending, signal_name};
 use clscope_report::{Severity, Snapshot};
 
+use super::counted;
 use crate::report::{Entry, Report};
-
-pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
-}
 
 /// Such as "on MPI ranks 0-3, 7".
 pub fn ranks(ranks: &BTreeSet<u32>) -> String {

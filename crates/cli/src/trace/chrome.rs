@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use clscope_interposer::{Times, Work};
+use clscope_interposer::{Sizes, Times, Work};
 use serde_json::{Value, json};
 
 use super::{Command, Process, Timeline};
@@ -112,12 +112,11 @@ impl Writer {
         let mut args = json!({"queued_us": earlier(queued), "submitted_us": earlier(submitted)});
         let category = match &command.work {
             Work::Kernel { global, local, .. } => {
-                let sizes = |sizes: &[usize]| {
-                    Vec::from_iter(sizes.iter().map(usize::to_string)).join(" x ")
+                let text = |sizes: &Sizes| {
+                    Vec::from_iter(sizes.iter().flatten().map(usize::to_string)).join(" x ")
                 };
-                args["global_size"] = sizes(global).into();
-                args["local_size"] =
-                    if local.is_empty() { "any".into() } else { sizes(local) }.into();
+                args["global_size"] = text(global).into();
+                args["local_size"] = local[0].map_or("any".into(), |_| text(local)).into();
                 "kernel"
             }
             Work::Transfer { bytes, .. } => {

@@ -71,14 +71,11 @@ impl Library {
 
     pub(super) fn needs(&self, module: &Module, entry: FunctionId) -> Needs {
         let mut needs = Needs { stack_bytes: 0, globals: BTreeSet::new() };
-        let (mut seen, mut pending) = (BTreeSet::from([entry]), vec![entry]);
-        while let Some(id) = pending.pop() {
+        for id in module.reachable_from(entry) {
             needs.stack_bytes += self.tables.frame_bytes[id] + CALL_BYTES;
             for (_, inst) in module.functions[id].insts() {
-                match inst.op {
-                    Op::Call(callee) if seen.insert(callee) => pending.push(callee),
-                    Op::Global(global) => _ = needs.globals.insert(global),
-                    _ => {}
+                if let Op::Global(global) = inst.op {
+                    needs.globals.insert(global);
                 }
             }
         }

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result, bail};
-use clscope_capture::opencl::check;
-use clscope_capture::{Element, Image, MemoryKind, call, query};
+use clscope_capture::{Element, Image, MemoryKind};
+use clscope_hosting::{call, check, query};
 use opencl_sys::*;
 
 use super::Enqueue;

@@ -11,7 +11,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use clscope_capture::{Value, query};
+use clscope_capture::Value;
+use clscope_hosting::query;
 use clscope_report::Settings;
 use opencl_sys::*;
 use parking_lot::Mutex;

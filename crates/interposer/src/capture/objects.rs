@@ -2,7 +2,8 @@
 
 use std::ffi::{c_char, c_void};
 
-use clscope_capture::{Value, call, query};
+use clscope_capture::Value;
+use clscope_hosting::{call, query};
 use opencl_sys::*;
 
 use super::{Given, Kernel, STATE, Shared};

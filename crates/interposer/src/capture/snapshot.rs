@@ -5,9 +5,9 @@ use std::ptr::{null, null_mut};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use clscope_capture::opencl::text;
 use clscope_capture::{Argument, Element, File, Launch, Memory, MemoryKind, Parameter, Pointer};
-use clscope_capture::{Signature, Value, Writer, call, query, words};
+use clscope_capture::{Signature, Value, Writer, words};
+use clscope_hosting::{call, query, text};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
@@ -93,7 +93,7 @@ impl<'a> Snapshot<'a> {
     }
 
     fn publish(&self) {
-        let launch = Some(Box::new(self.launch.clone()));
+        let launch = serde_json::to_string(&self.launch).ok();
         journal::write(&Record::Captured { folder: self.folder, launch });
     }
 

@@ -2,10 +2,10 @@
 
 use std::ffi::c_void;
 
-use clscope_capture::query;
+use clscope_hosting::query;
 use opencl_sys::*;
 
-use super::{Enqueue, kernel_number};
+use super::{Enqueue, kernels};
 use crate::Work;
 use crate::hook::{Handle, Hook, hook, list};
 use crate::vendor::Vendor;
@@ -42,8 +42,8 @@ fn other(kind: &'static str) -> Work {
 }
 
 fn launch(vendor: &Vendor, kernel: cl_kernel, global: &[usize], local: &[usize]) -> Work {
-    let kernel = kernel_number(vendor.symbol_of(kernel));
-    Work::Kernel { kernel, global: global.to_vec(), local: local.to_vec() }
+    let [global, local] = [global, local].map(|it| [0, 1, 2].map(|axis| it.get(axis).copied()));
+    Work::Kernel { kernel: kernels::number(vendor, kernel), global, local }
 }
 
 /// # Safety

@@ -1,17 +1,15 @@
 //! Records each command that the program enqueues, and the calls that take time.
 
 mod commands;
+mod kernels;
 mod pending;
 mod queues;
 
-use std::collections::HashMap;
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use clscope_capture::call;
-use clscope_report::client::PerProcess;
+use clscope_hosting::call;
 use opencl_sys::*;
-use parking_lot::Mutex;
 
 use crate::hook::{Handle, Hook, Notify, after, hook, list};
 use crate::vendor::Vendor;
@@ -36,7 +34,11 @@ pub fn hooks() -> Vec<Hook> {
     let mut hooks = vec![
         timed!(clFlush(queue) -> cl_int),
         timed!(clFinish(queue) -> cl_int, pending::collect),
-        timed!(clCreateKernel(program, name: Text, code: *mut cl_int) -> Handle),
+        timed!(clCreateKernel(program, name: Text, code: *mut cl_int) -> Handle, kernels::forget_handles),
+        after!(core clCreateKernelsInProgram(program, room: u32, made: *mut Handle, count: *mut u32)
+            -> cl_int, |_, _code| kernels::forget_handles()),
+        after!(core clCloneKernel(kernel, code: *mut cl_int) -> Handle,
+            |_, _clone| kernels::forget_handles()),
         timed!(clCreateBuffer(context, flags: u64, size: usize, host: Handle, code: *mut cl_int) -> Handle),
         timed!(clBuildProgram(program, count: u32, devices: Handles, options: Text, notify: Notify,
             data: Handle) -> cl_int),
@@ -68,7 +70,7 @@ fn wait_hook() -> Hook {
         pending::collect();
         result
     }
-    let slot = Some(std::mem::offset_of!(clscope_capture::opencl::Dispatch, clWaitForEvents));
+    let slot = Some(std::mem::offset_of!(clscope_hosting::Dispatch, clWaitForEvents));
     Hook { name: "clWaitForEvents", slot, function: wait as Handle, originals: &ORIGINALS }
 }
 
@@ -125,15 +127,4 @@ impl Enqueue {
         }
         result
     }
-}
-
-/// A C++ kernel's symbol may have thousands of letters, so it is written once.
-fn kernel_number(symbol: String) -> usize {
-    static NUMBERS: PerProcess<Mutex<HashMap<String, usize>>> = PerProcess::new();
-    let mut numbers = NUMBERS.get(Mutex::default).lock();
-    let next = numbers.len();
-    *numbers.entry(symbol).or_insert_with_key(|symbol| {
-        journal::write(&Record::Kernel { symbol: symbol.clone() });
-        next
-    })
 }

@@ -2,13 +2,13 @@
 //!
 //! Event callbacks would do the same, but make some drivers interrupt the device for each command.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Once;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
-use clscope_capture::{call, query};
+use clscope_hosting::{call, query};
 use clscope_report::client::{PerProcess, at_exit};
 use opencl_sys::*;
 use parking_lot::Mutex;
@@ -40,7 +40,7 @@ struct Collector {
     /// Never locked during a call to a driver, so enqueuing cannot be held up.
     new: Mutex<Vec<Pending>>,
     /// By queue, oldest first. None once the process has begun to exit.
-    known: Mutex<Option<HashMap<u64, VecDeque<Pending>>>>,
+    known: Mutex<Option<BTreeMap<u64, VecDeque<Pending>>>>,
     started: Once,
 }
 
@@ -48,7 +48,7 @@ fn collector() -> &'static Collector {
     static COLLECTOR: PerProcess<Collector> = PerProcess::new();
     COLLECTOR.get(|| Collector {
         new: Mutex::default(),
-        known: Mutex::new(Some(HashMap::new())),
+        known: Mutex::new(Some(BTreeMap::new())),
         started: Once::new(),
     })
 }
@@ -103,8 +103,7 @@ impl Collector {
     fn collect(&self, depth: Depth) -> bool {
         let Some(mut known) = self.known.try_lock_for(PATIENCE) else { return true };
         let Some(queues) = known.as_mut() else { return false };
-        let new = std::mem::take(&mut *self.new.lock());
-        for command in new {
+        for command in self.new.lock().drain(..) {
             queues.entry(command.queue).or_default().push_back(command);
         }
         queues.retain(|&queue, commands| {
@@ -112,7 +111,8 @@ impl Collector {
             if depth != Depth::Oldest && super::queues::is_out_of_order(queue) {
                 commands.retain(|command| !command.finish(depth));
             }
-            !commands.is_empty()
+            // The program's threads leave the freeing to ours, and so allocate nothing.
+            depth == Depth::Oldest || !commands.is_empty()
         });
         known.take_if(|_| depth == Depth::Last).is_none()
     }

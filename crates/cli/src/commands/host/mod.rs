@@ -85,14 +85,6 @@ impl Observer for Watcher {
         }
     }
 
-    fn disconnected(&mut self, _: ConnectionId) {}
-
-    fn tick(&mut self) {}
-
-    fn is_in_long_launch(&self) -> bool {
-        false
-    }
-
     fn notice(&mut self, message: &str) {
         self.console.note(message);
     }

@@ -28,7 +28,7 @@ macro_rules! call {
             Some(function) => unsafe { function($($argument),*) },
             None => opencl_sys::CL_INVALID_OPERATION,
         };
-        $crate::opencl::check(stringify!($function), code)
+        $crate::check(stringify!($function), code)
     }};
 }
 
@@ -42,7 +42,7 @@ macro_rules! create {
             Some(function) => unsafe { function($($argument),*, &mut code) },
             None => std::ptr::null_mut(),
         };
-        $crate::opencl::check(stringify!($function), code).map(|()| handle)
+        $crate::check(stringify!($function), code).map(|()| handle)
     }};
 }
 

@@ -1,0 +1,63 @@
+//! Writes the files of a capture.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use crate::{Element, File, Memory, npy};
+
+/// It saves equal arrays once.
+pub struct Writer {
+    folder: PathBuf,
+    arrays: HashMap<(blake3::Hash, Vec<u8>), File>,
+    pub bytes_written: u64,
+}
+
+impl Writer {
+    pub fn new(folder: PathBuf) -> Writer {
+        Writer { folder, arrays: HashMap::new(), bytes_written: 0 }
+    }
+
+    /// Makes the folder for one more launch, and returns its number. Other processes may too.
+    pub fn claim_launch(&self, after: u64) -> io::Result<u64> {
+        let mut number = after + 1;
+        loop {
+            match fs::create_dir(self.folder.join(format!("launch-{number}"))) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+                result => return result.map(|()| number),
+            }
+        }
+    }
+
+    /// The path must depend on the contents, since a file that exists is kept.
+    pub fn file(&mut self, path: String, contents: &[u8]) -> io::Result<File> {
+        if !self.folder.join(&path).exists() {
+            self.write(&path, &[contents])?;
+        }
+        Ok(File { path, blake3: Some(blake3::hash(contents).to_hex().to_string()) })
+    }
+
+    pub fn array(&mut self, path: String, memory: &Memory, data: &[u8]) -> io::Result<File> {
+        let header = npy::header(memory.element.unwrap_or(Element::Uchar), &memory.shape());
+        let key = (blake3::hash(data), header);
+        if !self.arrays.contains_key(&key) {
+            self.write(&path, &[&key.1, data])?;
+            self.arrays
+                .insert(key.clone(), File { path, blake3: Some(key.0.to_hex().to_string()) });
+        }
+        Ok(self.arrays[&key].clone())
+    }
+
+    pub fn make_folder(&self, path: &str) -> io::Result<()> {
+        fs::create_dir_all(self.folder.join(path))
+    }
+
+    fn write(&mut self, path: &str, parts: &[&[u8]]) -> io::Result<()> {
+        let path = self.folder.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
+        let mut file = fs::File::create(path)?;
+        self.bytes_written += parts.iter().map(|part| part.len() as u64).sum::<u64>();
+        parts.iter().try_for_each(|part| file.write_all(part))
+    }
+}

@@ -1,0 +1,11 @@
+//! What the parts of clscope that call an OpenCL driver have in common. Calls go straight to the
+//! driver's dispatch table, so no loader need be installed.
+#![allow(clippy::macro_metavars_in_unsafe, reason = "the macros are the C boundary")]
+
+mod calls;
+mod device;
+mod element;
+
+pub use calls::{Dispatch, Failure, check, text};
+pub use device::{Device, Sizes, include_option};
+pub use element::{Class, Element};

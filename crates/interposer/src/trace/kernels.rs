@@ -1,0 +1,43 @@
+//! Numbers the kernels. A C++ kernel's symbol may have thousands of letters, so it is asked for
+//! and written once.
+
+use std::collections::{BTreeMap, HashMap};
+
+use clscope_report::client::PerProcess;
+use opencl_sys::cl_kernel;
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::vendor::Vendor;
+use crate::{Record, journal};
+
+#[derive(Default)]
+struct Numbers {
+    by_symbol: HashMap<String, usize>,
+    by_handle: BTreeMap<usize, usize>,
+}
+
+/// Never locked during a call to a driver.
+fn numbers() -> MutexGuard<'static, Numbers> {
+    static NUMBERS: PerProcess<Mutex<Numbers>> = PerProcess::new();
+    NUMBERS.get(Mutex::default).lock()
+}
+
+pub fn number(vendor: &Vendor, kernel: cl_kernel) -> usize {
+    if let Some(&known) = numbers().by_handle.get(&kernel.addr()) {
+        return known;
+    }
+    let symbol = vendor.symbol_of(kernel);
+    let Numbers { by_symbol, by_handle } = &mut *numbers();
+    let next = by_symbol.len();
+    let number = *by_symbol.entry(symbol).or_insert_with_key(|symbol| {
+        journal::write(&Record::Kernel { symbol: symbol.clone() });
+        next
+    });
+    by_handle.insert(kernel.addr(), number);
+    number
+}
+
+/// A new kernel may have the handle of a released one.
+pub fn forget_handles() {
+    numbers().by_handle.clear();
+}

@@ -1,0 +1,73 @@
+//! Reads values, as the element type and the base that an argument has.
+
+use clscope_hosting::{Class, Element};
+use half::f16;
+
+use crate::Error;
+use crate::parse::Word;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Number {
+    Integer(i128),
+    Float(f64),
+}
+
+/// How an argument's values are written.
+#[derive(Clone, Copy)]
+pub struct Notation {
+    pub element: Element,
+    pub hex: bool,
+}
+
+impl Notation {
+    /// Reads a number that need not fit the type, as a range's step need not.
+    pub fn number(self, word: Word) -> Result<Number, Error> {
+        let text = word.text.to_ascii_lowercase();
+        let number = if self.element.class() == Class::Float {
+            let unsuffixed = text.strip_suffix('f').unwrap_or(&text);
+            text.parse().or_else(|_| unsuffixed.parse()).ok().map(Number::Float)
+        } else {
+            let (sign, digits) = text.strip_prefix('-').map_or((1, &*text), |rest| (-1, rest));
+            let radix = if self.hex || digits.starts_with("0x") { 16 } else { 10 };
+            let magnitude = u64::from_str_radix(digits.strip_prefix("0x").unwrap_or(digits), radix);
+            magnitude.ok().map(|magnitude| Number::Integer(sign * i128::from(magnitude)))
+        };
+        number.ok_or_else(|| {
+            word.error(format!("{word} is not a value of type `{}`", self.element.name()))
+        })
+    }
+
+    pub fn value(self, word: Word) -> Result<Number, Error> {
+        let number = self.number(word)?;
+        let half = 1i128 << (8 * self.element.bytes() - 1);
+        // Hex gives a bit pattern, and -1 is the usual way to set all the bits of a wide type.
+        let is_pattern = self.hex || word.text.contains(['x', 'X']);
+        let fits = match (number, self.element.class()) {
+            (Number::Float(value), _) => {
+                !value.is_finite()
+                    || self.element.float(&self.encode(number)).is_some_and(f64::is_finite)
+            }
+            (Number::Integer(value), Class::Signed) if !is_pattern => {
+                (-half..half).contains(&value)
+            }
+            (Number::Integer(value), Class::Unsigned) if self.element.bytes() == 1 => {
+                (0..256).contains(&value)
+            }
+            (Number::Integer(value), _) => (-half..2 * half).contains(&value),
+        };
+        let too_large =
+            || word.error(format!("{word} does not fit in type `{}`", self.element.name()));
+        fits.then_some(number).ok_or_else(too_large)
+    }
+
+    /// Only as many bytes count as the element has.
+    pub fn encode(self, number: Number) -> [u8; 8] {
+        let bits = match (number, self.element.bytes()) {
+            (Number::Integer(value), _) => value as u64,
+            (Number::Float(value), 2) => f16::from_f64(value).to_bits().into(),
+            (Number::Float(value), 4) => (value as f32).to_bits().into(),
+            (Number::Float(value), _) => value.to_bits(),
+        };
+        bits.to_le_bytes()
+    }
+}
