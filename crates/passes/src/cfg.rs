@@ -39,6 +39,11 @@ impl Cfg {
         (start..start + size).contains(&self.subtree[below].0)
     }
 
+    /// The block itself, and then those above it.
+    pub fn dominators(&self, block: Block) -> impl Iterator<Item = Block> {
+        std::iter::successors(Some(block), |&at| self.dominator[at])
+    }
+
     /// Whether this edge closes a cycle. Every cycle has such an edge.
     pub fn goes_back(&self, from: Block, to: Block) -> bool {
         self.rank[to] <= self.rank[from]
@@ -70,8 +75,7 @@ impl Cfg {
 
     /// The block just below `above` that dominates `block`, if `above` strictly does.
     pub(crate) fn child_towards(&self, above: Block, block: Block) -> Option<Block> {
-        let mut upwards = std::iter::successors(Some(block), |&at| self.dominator[at]);
-        upwards.find(|&at| self.dominator[at] == Some(above))
+        self.dominators(block).find(|&at| self.dominator[at] == Some(above))
     }
 
     pub(crate) fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {

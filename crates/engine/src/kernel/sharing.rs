@@ -27,8 +27,15 @@ pub(crate) struct Usage {
     /// Every access is a whole number of this many bytes, and aligned to it.
     pub granule: u64,
     pub align: u32,
-    /// Each access's pointer and size, if each depends only on the launch and the work-item.
-    pub provable: Option<Vec<(Value, u64)>>,
+    /// The accesses, if each depends only on the launch, the work-item and loops' variables.
+    pub provable: Option<Vec<Touch>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Touch {
+    pub pointer: Value,
+    pub bytes: u64,
+    pub block: Block,
 }
 
 pub(crate) struct Cluster {
@@ -40,6 +47,8 @@ pub(crate) struct Sharing {
     pub clusters: Vec<Cluster>,
     /// Accesses through pointers of unknown origin.
     pub unknown: Usage,
+    /// Each parameter of a loop's header, with that block and its position there.
+    pub loop_variables: FxHashMap<Value, (Block, usize)>,
     /// For an instruction and an object that it may access.
     cluster_of: FxHashMap<(Value, ObjectId), usize>,
 }
@@ -82,10 +91,10 @@ impl Usage {
 }
 
 /// The pointers that an instruction accesses, and how.
-fn accesses(function: &Function, inst: &Inst) -> Vec<(Value, Usage)> {
+fn accesses(function: &Function, block: Block, inst: &Inst) -> Vec<(Value, Usage)> {
     let known = |index: usize| function.constant(inst.args[index]);
     let plain = |index: usize, writes: bool, granule: u64, align: u32, bytes: Option<u64>| {
-        let provable = bytes.map(|bytes| vec![(inst.args[index], bytes)]);
+        let provable = bytes.map(|bytes| vec![Touch { pointer: inst.args[index], bytes, block }]);
         let usage = Usage { reads: !writes, writes, granule, align, provable, ..Usage::default() };
         (inst.args[index], usage)
     };
@@ -124,13 +133,19 @@ fn accesses(function: &Function, inst: &Inst) -> Vec<(Value, Usage)> {
 
 impl Sharing {
     pub fn new(function: &Function, cfg: &Cfg, pointers: &Pointers, objects: &Objects) -> Sharing {
-        let fixed = fixed_values(function, cfg);
+        let headers = cfg.order.iter().filter(|&&block| cfg.starts_cycle(block));
+        let variables_of = |&header: &Block| {
+            let params = function[header].params.iter().enumerate();
+            params.map(move |(position, &param)| (param, (header, position)))
+        };
+        let loop_variables: FxHashMap<_, _> = headers.flat_map(variables_of).collect();
+        let fixed = fixed_values(function, cfg, loop_variables.keys());
         let mut unknown = Usage::default();
         let mut by_object = SecondaryMap::<ObjectId, Vec<(Block, Value, Usage)>>::new();
         let mut asynchronous = FxHashSet::default();
         for &block in &cfg.order {
             for &value in &function[block].insts {
-                for (pointer, mut usage) in accesses(function, &function[value]) {
+                for (pointer, mut usage) in accesses(function, block, &function[value]) {
                     let targets = &pointers.targets[pointer];
                     if targets.only().is_none() || !fixed[pointer] {
                         usage.provable = None;
@@ -147,8 +162,12 @@ impl Sharing {
                 }
             }
         }
-        let mut sharing =
-            Sharing { clusters: Vec::new(), unknown, cluster_of: FxHashMap::default() };
+        let mut sharing = Sharing {
+            clusters: Vec::new(),
+            unknown,
+            loop_variables,
+            cluster_of: FxHashMap::default(),
+        };
         let stretches = stretches(function, cfg);
         for (object, declared) in objects.all.iter().filter(|(_, it)| it.space != Space::Private) {
             let escapes = pointers.escaped.contains(&declared.root) && !sharing.unknown.is_empty();
@@ -200,9 +219,14 @@ impl Sharing {
     }
 }
 
-/// The values that depend only on the launch and the work-item's ids.
-fn fixed_values(function: &Function, cfg: &Cfg) -> SecondaryMap<Value, bool> {
+/// The values that depend only on the launch, the work-item's ids and these variables.
+fn fixed_values<'a>(
+    function: &Function,
+    cfg: &Cfg,
+    variables: impl Iterator<Item = &'a Value>,
+) -> SecondaryMap<Value, bool> {
     let mut fixed = SecondaryMap::new();
+    variables.for_each(|&variable| fixed[variable] = true);
     for &value in cfg.order.iter().flat_map(|&block| &function[block].insts) {
         let inst = &function[value];
         let is_fixed = |&arg: &Value| fixed[arg] || function.constant(arg).is_some();

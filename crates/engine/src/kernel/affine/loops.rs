@@ -1,0 +1,91 @@
+//! Variables that a loop changes by a constant, and how often it can do so.
+
+use clscope_ir::{BinaryOp, Block, Conversion, Edge, Op, Type, Value};
+
+use super::Prover;
+use super::form::{COUNTS, Form};
+
+/// Of the operations between a variable's value in one iteration and in the next.
+const MOST_CHAINED: u32 = 8;
+
+impl<'a> Prover<'a> {
+    /// The form of a parameter of a loop's header.
+    pub(super) fn variable(&mut self, param: Value) -> Option<Form> {
+        let (header, position) = *self.kernel.sharing.loop_variables.get(&param)?;
+        let [(_, entry), (latch, back)] = self.edges_into(header)?;
+        let start = self.form(entry.args[position])?;
+        let ty = self.kernel.function[param].ty;
+        let step = self.increment(param, back.args[position], MOST_CHAINED)?;
+        let count = match self.known.loops.get(&header) {
+            Some(&count) => count?,
+            None => self.count_iterations(header, latch)?,
+        };
+        start.plus(Form::count(count, ty.signed(step as u64 & ty.mask())))
+    }
+
+    /// The edge that enters a loop and the one that goes back, if there is one of each.
+    fn edges_into(&self, header: Block) -> Option<[(Block, &'a Edge); 2]> {
+        let (function, cfg) = (&self.kernel.function, &self.kernel.cfg);
+        let [entry, latch] = cfg.predecessors[header][..] else { return None };
+        if cfg.dominates(header, entry) || !cfg.dominates(header, latch) {
+            return None;
+        }
+        let edge = |from: Block| {
+            Some((from, function[from].exit.edges.iter().find(|edge| edge.block == header)?))
+        };
+        Some([edge(entry)?, edge(latch)?])
+    }
+
+    /// How much more than the variable a value is, modulo the variable's width.
+    fn increment(&mut self, variable: Value, value: Value, depth: u32) -> Option<i64> {
+        if value == variable {
+            return Some(0);
+        }
+        let function = &self.kernel.function;
+        let (inst, depth) = (&function[value], depth.checked_sub(1)?);
+        if inst.ty == Type::Bool || inst.ty.bytes() < function[variable].ty.bytes() {
+            return None;
+        }
+        let mut sum = |moved: usize, sign: i64| {
+            let so_far = self.increment(variable, inst.args[moved], depth)?;
+            so_far.checked_add(self.form(inst.args[1 - moved])?.as_constant()?.checked_mul(sign)?)
+        };
+        match inst.op {
+            Op::Binary(BinaryOp::Add) => sum(0, 1).or_else(|| sum(1, 1)),
+            Op::Binary(BinaryOp::Sub) => sum(0, -1),
+            Op::Offset => sum(0, 1),
+            Op::Convert(Conversion::Truncate | Conversion::SignExtend | Conversion::ZeroExtend) => {
+                self.increment(variable, inst.args[0], depth)
+            }
+            _ => None,
+        }
+    }
+
+    /// Gives the loop a count, whose last is the iteration that surely doesn't go back.
+    ///
+    /// That last is first guessed, as if nothing could wrap around. The guess is right if it comes
+    /// out again when every form is checked up to it.
+    fn count_iterations(&mut self, header: Block, latch: Block) -> Option<usize> {
+        let (before, count) = (self.known.clone(), self.known.counts);
+        let try_with = |prover: &mut Self, last: i64| {
+            prover.known = before.clone();
+            prover.known.counts += 1;
+            prover.known.lasts[count] = last;
+            prover.known.loops.insert(header, Some(count));
+            // The variable that asked has no form yet, and may be needed for the condition.
+            prover.known.forms.retain(|_, form| form.is_some());
+            let mut facts = Vec::new();
+            prover.facts_on_edge(latch, header, &mut facts);
+            prover.facts_in(latch, header, &mut facts);
+            let limits = facts.iter().filter_map(|it| it.limit_on_loop(count, &prover.known.lasts));
+            limits.min()?.max(-1).checked_add(1)
+        };
+        let guess = (count < COUNTS).then(|| try_with(self, 0)).flatten();
+        if guess.is_some_and(|guess| try_with(self, guess).is_some_and(|last| last <= guess)) {
+            return Some(count);
+        }
+        self.known = before;
+        self.known.loops.insert(header, None);
+        None
+    }
+}
