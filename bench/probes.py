@@ -16,15 +16,22 @@ import pyopencl as cl
 
 SOURCE = """
 #define KERNEL(name) kernel void name(global int *a, global int *b, ulong n)
+#define BYTES(ints) ((global uchar *)(ints))
 #define I get_global_id(0)
 KERNEL(empty) {}
 KERNEL(sparse) { if (I % (1 << 20) == 0) b[(I >> 20) % n] = 1; }
 KERNEL(scatter) { b[I ^ 5] += a[I]; }
+KERNEL(bytes) { for (size_t i = I; i < 4 * n; i += get_global_size(0)) BYTES(b)[i] += BYTES(a)[i]; }
 KERNEL(mended) { b[I] = 100 / a[I] + b[I]; }
 KERNEL(out_of_bounds) { b[I + n] = 100 / a[I] + b[I]; }
 KERNEL(race) { b[I] = 100 / a[I] + b[I ^ 1]; }
 KERNEL(uninitialized) { int never; b[I] = 100 / a[I] + b[I] + never; }
 KERNEL(division) { b[I] = 100 / (a[I] - 1) + b[I]; }
+KERNEL(misaligned) { b[I] = 100 / a[I] + *(global int *)(BYTES(a + I / 2) + 1); }
+KERNEL(past_array) { b[I] = 100 / ((global int (*)[2])a)[0][I] + b[I]; }
+KERNEL(read_only) { b[I] = 100 / a[I] + b[I]; }
+KERNEL(bad_atomic) { b[I] = 100 / a[I] + b[I] + atomic_inc(a + I + n); }
+KERNEL(bad_address) { int never; b[I] = 100 / a[I] + b[I] + a[never]; }
 """
 
 
@@ -33,7 +40,8 @@ def main() -> None:
     context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
     queue = cl.CommandQueue(context)
     kernel = cl.Kernel(cl.Program(context, SOURCE).build("-w"), name)
-    buffers = [cl.Buffer(context, cl.mem_flags.READ_WRITE, 4 * int(elements)) for _ in range(2)]
+    flags = cl.mem_flags.READ_ONLY if name == "read_only" else cl.mem_flags.READ_WRITE
+    buffers = [cl.Buffer(context, flags, 4 * int(elements)) for _ in range(2)]
     for buffer in buffers:
         cl.enqueue_fill_buffer(queue, buffer, np.ones(1, np.int32), 0, buffer.size).wait()
     kernel.set_args(*buffers, np.uint64(elements))

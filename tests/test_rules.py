@@ -68,6 +68,11 @@ def test_each_kernel_gets_its_verdict(check, write, file, flags):
         ("out[i] = 1 / (in[i] - 1);", "division-by-zero", 100000),
         ("int x; if (i % 2) x = 1; out[i] = x;", "uninitialized", 50000),
         ("out[i / 2] = i;", "data-race", 50000),
+        ("out[i] = *(global int *)((global char *)in + i);", "misaligned", 75000),
+        ("if (i % 2) *(global short *)((global char *)(out + i) + 1) = 0;", "misaligned", 50000),
+        ("int t[2][2] = {{1, 2}, {3, 4}}; out[i] = t[0][i % 4];", "out-of-bounds", 50000),
+        ("atomic_inc(out + i + 30000);", "out-of-bounds", 30000),
+        ("int x; if (i % 4) x = i; out[i] = in[x];", "uninitialized", 25000),
     ],
 )
 def test_a_bug_in_many_work_items_is_counted_exactly(check, launch_file, statement, kind, count):
@@ -76,3 +81,19 @@ def test_a_bug_in_many_work_items_is_counted_exactly(check, launch_file, stateme
     buffers = ["<size=400000 fill=1>"] * 2
     result = check(launch_file(source, *buffers, size=100000, group=100))
     assert [(finding["kind"], finding["count"]) for finding in result.findings] == [(kind, count)]
+
+
+def test_repeated_writes_against_a_flag_are_told_from_those_outside(check, launch_file):
+    source = """
+        kernel void k(global int *in, global int *out) {
+            size_t i = get_global_id(0);
+            out[i + 30000] = in[i + 10000];
+        }"""
+    buffers = ["<size=400000 fill=1 wo>", "<size=400000 fill=1 ro>"]
+    result = check(launch_file(source, *buffers, size=100000, group=100))
+    assert sorted((it["kind"], it["object"], it["count"]) for it in result.findings) == [
+        ("out-of-bounds", "in", 10000),
+        ("out-of-bounds", "out", 30000),
+        ("read-only-write", "out", 70000),
+        ("write-only-read", "in", 90000),
+    ]

@@ -128,9 +128,11 @@ pub(crate) mod taint {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Repeat {
     Outside = 1,
+    /// An access that is carried out all the same. The 32 bits are the taint of what it stores.
+    Flawed,
     Race,
     UndefinedStore,
-    /// Of a request that does nothing but report.
+    /// Of a request that does nothing but report, or of an access at an undefined address.
     Fault,
 }
 

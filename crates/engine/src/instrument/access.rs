@@ -1,4 +1,4 @@
-//! The fast paths of loads and stores: bounds, alignment and definedness.
+//! The fast paths of loads and stores, with their definedness.
 
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Space, Type, Value};
 use clscope_passes::Root;
@@ -6,6 +6,8 @@ use clscope_passes::Root;
 use super::definedness::Shadow;
 use super::emit::Address;
 use super::facts::Shadowed;
+use super::place::{Exits, Intent};
+use super::race::Watch;
 use super::results::Merge;
 use super::{Instrumenter, Lowered};
 use crate::abi::{Repeat, Request, field, taint};
@@ -25,16 +27,19 @@ impl Instrumenter<'_> {
         let ty = if access.ty == Type::Ptr { Type::I64 } else { access.ty };
         let merge = self.merge_for(inst, ty, access.lanes);
         let offsets = (0..access.lanes).map(|lane| u64::from(lane) * ty.bytes());
-        let outside = self.when_outside(old, slow, |this| {
-            Address(this.context, field!(Context.is_misled)).store_constant(
-                &mut this.b,
-                Type::I64,
-                1,
-            );
+        let read = |this: &mut Self| {
+            let address = this.address(old, &pointer);
+            let load = |at| address.plus(at).load(&mut this.b, ty);
+            let lanes: Vec<Value> = offsets.clone().map(load).collect();
+            this.leave_with_defined(merge, &lanes);
+        };
+        let give_zero = |this: &mut Self| {
             let zero = this.b.constant(ty, 0);
-            this.leave_with_defined(merge, &vec![zero; access.lanes as usize]);
-        });
-        self.guard_place(old, &pointer, access, &[field!(Descriptor.readable)], outside, slow);
+            this.leave_misled(merge, zero);
+        };
+        let stored_taint = self.b.constant(Type::I32, 0);
+        let exits = Exits { slow, dropped: &give_zero, flawed: Some((&read, stored_taint)) };
+        self.guard_place(old, &pointer, access, Intent::READ, exits);
         let watch = self.watch(inst, old, &pointer, access, slow);
         offsets.clone().for_each(|at| self.record_read(watch, at, slow));
         let address = self.address(old, &pointer);
@@ -44,8 +49,7 @@ impl Instrumenter<'_> {
                 only.map_or(slow, |id| this.load_undefined(merge, id, address, shadow, slow));
             this.guard_bits(shadow, access.bytes(), undefined);
         });
-        let lanes: Vec<Value> = offsets.map(|at| address.plus(at).load(&mut self.b, ty)).collect();
-        self.leave_with_defined(merge, &lanes);
+        read(self);
 
         self.b.block = slow;
         let operands = self.pointer_operands(old);
@@ -60,18 +64,6 @@ impl Instrumenter<'_> {
 
     fn only_buffer(&self, pointer: Value) -> Option<ObjectId> {
         self.only_object(pointer).filter(|&id| self.kernel.objects.all[id].space == Space::Global)
-    }
-
-    fn when_outside(
-        &mut self,
-        pointer: Value,
-        slow: Block,
-        carry_on: impl FnOnce(&mut Self),
-    ) -> Block {
-        match self.only_object(pointer) {
-            Some(_) => self.repeat_or(slow, Repeat::Outside, |this| this.word(0), carry_on),
-            None => slow,
-        }
     }
 
     /// A cold block that loads with the shadow. Undefined bits are the object's own, unless some
@@ -115,9 +107,25 @@ impl Instrumenter<'_> {
         lanes.iter().for_each(|lane| self.note_if_stray(lane));
         let (old, pointer) = (args[0], self.get(args[0]));
         let (slow, checked, done) = (self.cold_block(), self.b.new_block(), self.b.new_block());
-        let outside = self.when_outside(old, slow, |this| this.b.jump(done, &[]));
-        self.guard_place(old, &pointer, access, &[field!(Descriptor.writable)], outside, slow);
+        let write = |this: &mut Self, watch: Option<Watch>| {
+            let address = this.address(old, &pointer);
+            for (lane, at) in lanes.iter().zip((0..).step_by(access.ty.bytes() as usize)) {
+                let value = this.stored_form(lane);
+                this.record_write(watch, at, slow, |this| {
+                    address.plus(at).store(&mut this.b, value)
+                });
+            }
+            this.with_shadow(old, &pointer, |this, shadow| {
+                chunks(access.bytes())
+                    .for_each(|(at, ty)| shadow.plus(at).store_constant(&mut this.b, ty, u64::MAX));
+            });
+            this.b.jump(done, &[]);
+        };
         let taint = self.any_taint(&lanes);
+        let (skip, write_unwatched) =
+            (|this: &mut Self| this.b.jump(done, &[]), |this: &mut Self| write(this, None));
+        let exits = Exits { slow, dropped: &skip, flawed: Some((&write_unwatched, taint)) };
+        self.guard_place(old, &pointer, access, Intent::WRITE, exits);
         let undefined = match self.only_buffer(old) {
             Some(_) => self.repeat_or(
                 slow,
@@ -131,16 +139,7 @@ impl Instrumenter<'_> {
         self.b.branch(defined, checked, undefined);
         self.b.block = checked;
         let watch = self.watch(inst, old, &pointer, access, slow);
-        let address = self.address(old, &pointer);
-        for (lane, at) in lanes.iter().zip((0..).step_by(access.ty.bytes() as usize)) {
-            let value = self.stored_form(lane);
-            self.record_write(watch, at, slow, |this| address.plus(at).store(&mut this.b, value));
-        }
-        self.with_shadow(old, &pointer, |this, shadow| {
-            chunks(access.bytes())
-                .for_each(|(at, ty)| shadow.plus(at).store_constant(&mut this.b, ty, u64::MAX));
-        });
-        self.b.jump(done, &[]);
+        write(self, watch);
 
         self.b.block = slow;
         let mut operands = self.pointer_operands(old);
@@ -153,66 +152,6 @@ impl Instrumenter<'_> {
     pub(super) fn any_taint(&mut self, values: &[Lowered]) -> Value {
         let none = self.b.constant(Type::I32, 0);
         values.iter().fold(none, |any, it| self.b.binary(BinaryOp::Or, any, it.shadow.taint))
-    }
-
-    /// `limits` are the fields of the descriptor that bound this kind of access.
-    pub(super) fn guard_place(
-        &mut self,
-        old: Value,
-        pointer: &Lowered,
-        access: Access,
-        limits: &[i32],
-        outside: Block,
-        slow: Block,
-    ) {
-        let allowed = self.b.boolean(self.plan.fast_paths);
-        self.guard(allowed, slow);
-        let defined = self.is_defined(pointer);
-        self.guard(defined, slow);
-        let only = self.only_object(old);
-        let declared = only.map(|id| &self.kernel.objects.all[id]);
-        let own = declared.filter(|object| matches!(object.space, Space::Private | Space::Local));
-        if limits.contains(&field!(Descriptor.writable)) {
-            self.guard_unobserved_write(own.is_some(), slow);
-        }
-        for &limit in limits {
-            let bytes = match own.and_then(|object| object.bytes) {
-                Some(bytes) => self.word(bytes),
-                None => self.fixed(pointer.descriptor(), limit),
-            };
-            self.guard_fits(pointer.value, access.bytes(), bytes, outside);
-        }
-        for window in &pointer.windows {
-            let offset = self.b.binary(BinaryOp::Sub, pointer.value, window.start);
-            self.guard_fits(offset, access.bytes(), window.bytes, slow);
-        }
-        if let Some(flag) = declared.and_then(|object| object.death_flag) {
-            let dead = Address(self.frame, flag as i32).load(&mut self.b, Type::I8);
-            let alive = self.b.compare_with(Comparison::Eq, dead, 0);
-            self.guard(alive, slow);
-        }
-        let aligned_base = only.is_some_and(|id| self.plan.object(id).align >= access.align);
-        let position = if aligned_base {
-            pointer.value
-        } else {
-            self.address(old, pointer).value(&mut self.b)
-        };
-        let position = self.b.binary_with(BinaryOp::Sub, position, access.skew.into());
-        if self.zero_bits(position, 8) < access.align.trailing_zeros() {
-            let excess = self.b.binary_with(BinaryOp::And, position, (access.align - 1).into());
-            let aligned = self.b.compare_with(Comparison::Eq, excess, 0);
-            self.guard(aligned, slow);
-        }
-    }
-
-    fn guard_fits(&mut self, offset: Value, bytes: u64, size: Value, slow: Block) {
-        let size = self.b.binary_with(BinaryOp::UMax, size, bytes - 1);
-        let starts = self.b.binary_with(BinaryOp::Sub, size, bytes - 1);
-        if self.b.known(starts).is_some_and(|starts| self.upper_bound(offset, 10) < starts) {
-            return;
-        }
-        let fits = self.b.compare(Comparison::ULt, offset, starts);
-        self.guard(fits, slow);
     }
 
     pub(super) fn guard_bits(&mut self, shadow: Address, bytes: u64, undefined: Block) {

@@ -4,8 +4,9 @@ use clscope_ir::sync::{Atomic, AtomicOp, Combine};
 use clscope_ir::{Access, BinaryOp, Comparison, Machine, Op, Space, Type, Value};
 
 use super::emit::Address;
+use super::place::{Exits, Intent};
 use super::{Instrumenter, Lowered};
-use crate::abi::{Request, field};
+use crate::abi::Request;
 
 impl Instrumenter<'_> {
     pub(super) fn atomic(&mut self, inst: Value, atomic: Atomic) -> Lowered {
@@ -19,8 +20,12 @@ impl Instrumenter<'_> {
 
         let unordered = self.b.boolean(!self.plan.synchronises);
         self.guard(unordered, slow);
-        let limits = [field!(Descriptor.readable), field!(Descriptor.writable)];
-        self.guard_place(old, &pointer, access, &limits, slow, slow);
+        let merge = self.merge_for(inst, ty, 1);
+        // A compare-and-swap loop must still end.
+        let expected = values.get(1).copied().unwrap_or_else(|| self.b.constant(ty, 0));
+        let give_expected = |this: &mut Self| this.leave_misled(merge, expected);
+        let exits = Exits { slow, dropped: &give_expected, flawed: None };
+        self.guard_place(old, &pointer, access, Intent::UPDATE, exits);
         let taint = self.any_taint(&operands);
         let defined = self.b.compare_with(Comparison::Eq, taint, 0);
         self.guard(defined, slow);
@@ -34,7 +39,6 @@ impl Instrumenter<'_> {
             true => self.unshared_atomic(atomic.op, address, ty, &values),
             false => self.shared_atomic(atomic.op, address, ty, &values),
         };
-        let merge = self.merge_for(inst, ty, 1);
         match result {
             Some(result) => self.leave_with_defined(merge, &[result]),
             None => self.b.jump(slow, &[]),

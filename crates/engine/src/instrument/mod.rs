@@ -9,6 +9,7 @@ mod bounds;
 mod definedness;
 mod emit;
 mod facts;
+mod place;
 mod pointer;
 mod probes;
 mod profile;

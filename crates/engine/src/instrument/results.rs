@@ -5,6 +5,7 @@ use clscope_ir::{Block, Type, Value};
 use super::emit::Address;
 use super::facts::Level;
 use super::{Instrumenter, Lowered};
+use crate::abi::field;
 
 #[derive(Clone, Copy)]
 pub(super) struct Merge {
@@ -31,6 +32,12 @@ impl Instrumenter<'_> {
     pub(super) fn leave_with_defined(&mut self, merge: Merge, values: &[Value]) {
         let results: Vec<Lowered> = values.iter().map(|&value| self.defined(value)).collect();
         self.leave_with(merge, &results);
+    }
+
+    /// Every result is a value that we made up.
+    pub(super) fn leave_misled(&mut self, merge: Merge, value: Value) {
+        Address(self.context, field!(Context.is_misled)).store_constant(&mut self.b, Type::I64, 1);
+        self.leave_with_defined(merge, &vec![value; merge.count as usize]);
     }
 
     /// Ends the slow path with what its request gave, and goes on where all paths meet.

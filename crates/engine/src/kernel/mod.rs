@@ -23,7 +23,7 @@ use crate::instrument::{Tables, instrument};
 use crate::{Error, codegen};
 pub(crate) use normalise::{MOST_LANES, unit};
 pub(crate) use objects::{ObjectId, Objects, local_stride};
-pub(crate) use plan::{Binding, Plan};
+pub(crate) use plan::{Binding, ObjectPlan, Plan};
 pub(crate) use probed::{Givens, mark_statements};
 pub use probed::{Home, Probe, ProbeKind, Probed};
 pub(crate) use sharing::Sharing;

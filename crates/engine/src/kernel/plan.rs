@@ -35,6 +35,11 @@ pub(crate) struct ObjectPlan {
     pub interior: bool,
     /// Its base has at least this alignment.
     pub align: u32,
+    /// Its flags forbid reads, or writes.
+    pub write_only: bool,
+    pub read_only: bool,
+    /// A write against its flags is dropped, since the memory is the program's own.
+    pub drops_writes: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -56,6 +61,10 @@ impl Binding {
     /// Where the pointer starts, in its allocation.
     pub fn position(&self) -> u64 {
         self.region.as_ref().map_or(0, |region| region.offset).wrapping_add(self.start)
+    }
+
+    fn is_live(&self, test: impl Fn(&Region) -> bool) -> bool {
+        self.region.as_ref().is_some_and(|region| !region.freed && test(region))
     }
 
     pub fn shares_memory_with(&self, other: &Binding) -> bool {
@@ -88,6 +97,12 @@ impl Plan {
                 } else {
                     object.align
                 },
+                write_only: binding(id).is_live(|region| !region.readable),
+                read_only: binding(id).is_live(|region| !region.writable),
+                drops_writes: binding(id).is_live(|region| {
+                    !region.writable
+                        && (object.space != Space::Global || region.allocation.is_borrowed())
+                }),
             })
             .collect();
         let mut track = |cluster: &super::sharing::Cluster| {

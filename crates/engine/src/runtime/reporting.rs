@@ -1,6 +1,7 @@
 //! Passes a group's bugs on to the launch's log.
 
 use super::group::{Group, Here};
+use crate::Region;
 use crate::abi::{REPEAT_SLOTS, Repeat};
 use crate::findings::{Bug, Use};
 use crate::kernel::ObjectId;
@@ -10,18 +11,23 @@ const FULLY_CHECKED: u64 = 1024;
 
 impl Group<'_> {
     pub(super) fn report(&mut self, here: Here, object: ObjectId, bug: Bug) {
+        let (who, key) = (self.who(here.item), self.context.offered_repeat);
         let repeat = match bug {
-            // Otherwise accesses inside the object fail the same test.
-            Bug::OutOfBounds(attempt) if self.allows(object, attempt.kind.writes()) => {
+            Bug::OutOfBounds(attempt) if self.tests_only_bounds(object, attempt.kind.writes()) => {
                 Some(Repeat::Outside)
             }
             Bug::Freed(_) => Some(Repeat::Outside),
+            Bug::PastArray { .. }
+            | Bug::Misaligned { .. }
+            | Bug::ReadOnlyWrite(_)
+            | Bug::WriteOnlyRead(_) => Some(Repeat::Flawed).filter(|_| key as u32 == 0),
             Bug::Race(race) if !race.is_benign => Some(Repeat::Race),
             Bug::Undefined(Use::Store(_)) => Some(Repeat::UndefinedStore),
-            Bug::Undefined(Use::Branch | Use::Divisor) | Bug::Fault(_) => Some(Repeat::Fault),
+            Bug::Undefined(Use::Branch | Use::Divisor | Use::Address) | Bug::Fault(_) => {
+                Some(Repeat::Fault)
+            }
             _ => None,
         };
-        let (who, key) = (self.who(here.item), self.context.offered_repeat);
         let repeats = self.tally.add(&self.run.log, bug, object, here.loc, who);
         self.observe_report(here.item);
         if repeats.count >= FULLY_CHECKED && repeat.is_some_and(|repeat| repeat.is_kind_of(key)) {
@@ -31,9 +37,12 @@ impl Group<'_> {
         }
     }
 
-    fn allows(&self, object: ObjectId, writes: bool) -> bool {
-        let (descriptor, _) = self.object(object);
-        descriptor.bytes == if writes { descriptor.writable } else { descriptor.readable }
+    /// Otherwise accesses inside the object fail the same test as those outside it.
+    fn tests_only_bounds(&self, object: ObjectId, writes: bool) -> bool {
+        let (descriptor, found) = self.object(object);
+        let limit = if writes { descriptor.writable } else { descriptor.readable };
+        let forbids = |region: &Region| !if writes { region.writable } else { region.readable };
+        limit == descriptor.bytes || found.subject.binding.region.as_ref().is_some_and(forbids)
     }
 
     fn flush_repeats(&mut self, slot: usize) {
