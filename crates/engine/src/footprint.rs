@@ -20,6 +20,7 @@ pub struct Footprint {
     range: NdRange,
     subject: Subject,
     granule: u64,
+    group_items: u64,
 }
 
 /// Neighbouring bytes of an allocation that one place in the source touched.
@@ -44,21 +45,23 @@ impl Footprint {
         subject: Subject,
         granule: u64,
     ) -> Footprint {
-        Footprint { allocation, touches: Vec::new(), kernel, range, subject, granule }
+        let group_items = range.group_items();
+        Footprint { allocation, touches: Vec::new(), kernel, range, subject, granule, group_items }
     }
 
     /// Granules must come in order.
+    #[inline]
     pub(crate) fn add(&mut self, index: u64, kind: AccessKind, loc: Loc, who: WorkItem) {
         let bytes = index * self.granule..((index + 1) * self.granule).min(self.allocation.bytes());
         let (writes, atomic) = (kind.writes(), kind.is_atomic());
         let is_copy = who.item == WorkItem::COPIER;
-        let number = u64::from(who.group) * self.range.group_items() + u64::from(who.item);
+        let number = u64::from(who.group) * self.group_items + u64::from(who.item);
         match self.touches.last_mut() {
             Some(last)
                 if (last.bytes.end, last.writes, last.atomic, last.loc)
                     == (bytes.start, writes, atomic, loc) =>
             {
-                let position = (bytes.start - last.bytes.start) / self.granule;
+                let position = (bytes.start - last.bytes.start) >> self.granule.trailing_zeros();
                 if position == 1 {
                     last.step = number.wrapping_sub(last.first);
                 }
@@ -80,8 +83,7 @@ impl Footprint {
 
     /// Who touched the byte at `offset`, and where.
     pub fn site(&self, touch: &Touch, offset: u64) -> Site {
-        let (position, items) =
-            ((offset - touch.bytes.start) / self.granule, self.range.group_items());
+        let (position, items) = ((offset - touch.bytes.start) / self.granule, self.group_items);
         let number = (position < touch.regular).then(|| touch.number_at(position));
         let who = number.map(|number| WorkItem {
             group: (number / items) as u32,

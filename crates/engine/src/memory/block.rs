@@ -74,11 +74,13 @@ impl Block {
         self.bytes
     }
 
+    #[inline]
     fn pointer(&self, offset: u64, bytes: u64) -> *mut u8 {
         assert!(offset <= self.bytes && bytes <= self.bytes - offset, "outside a block");
         (self.address + offset) as *mut u8
     }
 
+    #[inline]
     pub fn word(&self, index: u64) -> &AtomicU64 {
         // SAFETY: `pointer` checks the range, and blocks are aligned.
         unsafe { AtomicU64::from_ptr(self.pointer(index * 8, 8).cast()) }

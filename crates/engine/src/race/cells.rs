@@ -66,17 +66,22 @@ impl Cells {
     }
 
     /// The strongest access to a granule since `era`, once the launch is over.
+    #[inline]
     pub fn strongest(&self, index: u64, era: u32, overflow: &Overflow) -> Option<Record> {
         let first = self.first.word(index).load(Ordering::Relaxed);
-        let strength = |record: &Record| (record.kind().writes(), !record.kind().is_atomic());
         if Record(first).era() < era {
             None
         } else if first & Record::MORE == 0 {
             Some(Record(first))
         } else {
-            let history = unpack(first, self.second.word(index), |index| overflow.take(index));
-            history.records().max_by_key(strength)
+            self.strongest_of_several(index, first, overflow)
         }
+    }
+
+    #[inline(never)]
+    fn strongest_of_several(&self, index: u64, first: u64, overflow: &Overflow) -> Option<Record> {
+        let history = unpack(first, self.second.word(index), |index| overflow.take(index));
+        history.records().max_by_key(|record| (record.kind().writes(), !record.kind().is_atomic()))
     }
 }
 

@@ -47,6 +47,7 @@ impl Eras {
         Some(start..start + EXTENSION)
     }
 
+    #[inline]
     pub fn group(&self, era: u32) -> u32 {
         match era.checked_sub(self.extensions_from) {
             None => (era - self.first) >> self.shift,

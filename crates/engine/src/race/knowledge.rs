@@ -5,71 +5,100 @@
 
 use std::sync::Arc;
 
-const BITS: u32 = 3;
-const WIDTH: usize = 1 << BITS;
+/// Wide leaves are joined by vector instructions, and narrow branches are quick to copy.
+const LEAF_BITS: u32 = 5;
+const BRANCH_BITS: u32 = 3;
+const LEAF: usize = 1 << LEAF_BITS;
+const BRANCH: usize = 1 << BRANCH_BITS;
+
+type Tree = Option<Arc<Node>>;
 
 #[derive(Clone, Default)]
 pub(super) struct Knowledge {
-    root: Option<Arc<Node>>,
+    root: Tree,
     /// Levels above the leaves.
     height: u32,
 }
 
 enum Node {
-    Leaf([u32; WIDTH]),
-    Branch([Option<Arc<Node>>; WIDTH]),
+    Leaf([u32; LEAF]),
+    Branch([Tree; BRANCH]),
 }
 
+/// The union of two trees. Naming one of them keeps relatives sharing their nodes.
+enum Joined {
+    Either,
+    Left,
+    Right,
+    New(Arc<Node>),
+}
+
+/// Which child of a branch at this level, from 1, leads to a chain.
 fn digit(chain: u32, level: u32) -> usize {
-    (chain >> (level * BITS)) as usize % WIDTH
+    (chain >> LEAF_BITS >> ((level - 1) * BRANCH_BITS)) as usize % BRANCH
 }
 
 fn height_for(chain: u32) -> u32 {
-    chain.checked_ilog2().unwrap_or(0) / BITS
+    (chain >> LEAF_BITS).checked_ilog2().map_or(0, |bit| bit / BRANCH_BITS + 1)
 }
 
-fn above(child: Option<Arc<Node>>, index: usize) -> Option<Arc<Node>> {
-    let mut children: [_; WIDTH] = Default::default();
+fn above(child: Tree, index: usize) -> Tree {
+    let mut children: [_; BRANCH] = Default::default();
     children[index] = Some(child?);
     Some(Arc::new(Node::Branch(children)))
 }
 
-fn same(a: &Option<Arc<Node>>, b: &Option<Arc<Node>>) -> bool {
-    a.as_ref().map(Arc::as_ptr) == b.as_ref().map(Arc::as_ptr)
+impl Joined {
+    fn new(left_adds: bool, right_adds: bool, union: impl FnOnce() -> Node) -> Joined {
+        match (left_adds, right_adds) {
+            (false, false) => Joined::Either,
+            (true, false) => Joined::Left,
+            (false, true) => Joined::Right,
+            (true, true) => Joined::New(Arc::new(union())),
+        }
+    }
+
+    fn tree(self, left: &Tree, right: &Tree) -> Tree {
+        match self {
+            Joined::Left => left.clone(),
+            Joined::Either | Joined::Right => right.clone(),
+            Joined::New(node) => Some(node),
+        }
+    }
 }
 
-/// Gives back one of the two wherever it can, which keeps relatives sharing their nodes.
-fn join(left: &Option<Arc<Node>>, right: &Option<Arc<Node>>) -> Option<Arc<Node>> {
-    let (Some(a), Some(b)) = (left, right) else { return left.clone().or(right.clone()) };
-    let (is_left, is_right, node) = match (&**a, &**b) {
-        _ if Arc::ptr_eq(a, b) => return left.clone(),
-        (Node::Leaf(a), Node::Leaf(b)) => {
-            let counts = std::array::from_fn(|index| a[index].max(b[index]));
-            (counts == *a, counts == *b, Node::Leaf(counts))
+fn join(left: &Tree, right: &Tree) -> Joined {
+    match (left.as_deref(), right.as_deref()) {
+        (None, None) => Joined::Either,
+        (Some(_), None) => Joined::Left,
+        (None, Some(_)) => Joined::Right,
+        (Some(a), Some(b)) if std::ptr::eq(a, b) => Joined::Either,
+        (Some(Node::Leaf(a)), Some(Node::Leaf(b))) => {
+            let exceeds =
+                |a: &[u32; LEAF], b| a.iter().zip(b).fold(false, |any, (a, b)| any | (a > b));
+            let union = || Node::Leaf(std::array::from_fn(|index| a[index].max(b[index])));
+            Joined::new(exceeds(a, b), exceeds(b, a), union)
         }
-        (Node::Branch(a), Node::Branch(b)) => {
-            let children: [_; WIDTH] = std::array::from_fn(|index| join(&a[index], &b[index]));
-            let equals = |other: &[_; WIDTH]| children.iter().zip(other).all(|(a, b)| same(a, b));
-            (equals(a), equals(b), Node::Branch(children))
+        (Some(Node::Branch(a)), Some(Node::Branch(b))) => {
+            let mut parts: [_; BRANCH] = std::array::from_fn(|index| join(&a[index], &b[index]));
+            let left_adds = parts.iter().any(|it| matches!(it, Joined::Left | Joined::New(_)));
+            let right_adds = parts.iter().any(|it| matches!(it, Joined::Right | Joined::New(_)));
+            let child = |index: usize| {
+                std::mem::replace(&mut parts[index], Joined::Either).tree(&a[index], &b[index])
+            };
+            Joined::new(left_adds, right_adds, || Node::Branch(std::array::from_fn(child)))
         }
         _ => unreachable!("joined tries have one height"),
-    };
-    Some(if is_right {
-        b.clone()
-    } else if is_left {
-        a.clone()
-    } else {
-        Arc::new(node)
-    })
+    }
 }
 
 impl Knowledge {
     pub fn count(&self, chain: u32) -> u32 {
-        let mut node = self.root.as_ref().filter(|_| height_for(chain) <= self.height);
+        let mut node = self.root.as_deref().filter(|_| height_for(chain) <= self.height);
         for level in (0..=self.height).rev() {
-            match node.map(|node| &**node) {
-                Some(Node::Leaf(counts)) => return counts[digit(chain, 0)],
-                Some(Node::Branch(children)) => node = children[digit(chain, level)].as_ref(),
+            match node {
+                Some(Node::Leaf(counts)) => return counts[chain as usize % LEAF],
+                Some(Node::Branch(children)) => node = children[digit(chain, level)].as_deref(),
                 None => break,
             }
         }
@@ -77,8 +106,8 @@ impl Knowledge {
     }
 
     pub fn learn(&mut self, chain: u32, count: u32) {
-        let mut counts = [0; WIDTH];
-        counts[digit(chain, 0)] = count;
+        let mut counts = [0; LEAF];
+        counts[chain as usize % LEAF] = count;
         let height = height_for(chain);
         let leaf = Some(Arc::new(Node::Leaf(counts)));
         let root = (1..=height).fold(leaf, |node, level| above(node, digit(chain, level)));
@@ -86,12 +115,12 @@ impl Knowledge {
     }
 
     pub fn absorb(&mut self, other: &Knowledge) {
-        if other.root.is_some() && !same(&self.root, &other.root) {
+        let address = |it: &Knowledge| it.root.as_ref().map(Arc::as_ptr);
+        if other.root.is_some() && address(self) != address(other) {
             let height = self.height.max(other.height);
-            let raised = |it: &Knowledge| {
-                (it.height..height).fold(it.root.clone(), |node, _| above(node, 0))
-            };
-            *self = Knowledge { root: join(&raised(self), &raised(other)), height };
+            let [left, right] = [&*self, other]
+                .map(|it| (it.height..height).fold(it.root.clone(), |node, _| above(node, 0)));
+            *self = Knowledge { root: join(&left, &right).tree(&left, &right), height };
         }
     }
 }

@@ -187,11 +187,11 @@ impl Clock<'_> {
                 self.acquired.learn(item, &chain.views, [false, false, true]);
                 continue;
             }
-            if step.semantics & semantics::ACQUIRES != 0 {
-                self.acquired.learn(item, &chain.views, orders_of(step.semantics));
-            }
+            let acquires = step.semantics & semantics::ACQUIRES != 0;
+            let [global, local, _] = orders_of(step.semantics).map(|order| order && acquires);
+            self.acquired.learn(item, &chain.views, [global, local, false]);
             let seen = &mut self.acquired.items[usize::from(item)].seen[scope as usize];
-            absorb(seen, &chain.views, [true, true, false]);
+            absorb(seen, &chain.views, [!global, !local, false]);
         }
     }
 

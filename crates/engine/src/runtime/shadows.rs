@@ -1,6 +1,7 @@
 //! The race cells of global memory: which allocation has which, and what they show afterwards.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -30,6 +31,8 @@ struct Watched {
     subject: Subject,
     cells: Arc<Cells>,
     shift: u32,
+    /// From the first byte of its regions to the last.
+    bound: Range<u64>,
 }
 
 impl Shadows {
@@ -56,7 +59,9 @@ impl Watcher {
     ) -> Result<(Arc<Cells>, u32), Error> {
         let (mut watched, allocation) = (self.watched.lock(), &region.allocation);
         let identity = Arc::as_ptr(allocation).addr();
-        if let Some(known) = watched.get(&identity) {
+        let bound = region.offset..region.offset + region.bytes;
+        if let Some(known) = watched.get_mut(&identity) {
+            known.bound = known.bound.start.min(bound.start)..known.bound.end.max(bound.end);
             return Ok((known.cells.clone(), known.shift));
         }
         let cells = self.pool.lock().take(allocation.bytes().div_ceil(1 << shift));
@@ -68,6 +73,7 @@ impl Watcher {
                 subject: subject.clone(),
                 cells: cells.clone(),
                 shift,
+                bound,
             },
         );
         Ok((cells, shift))
@@ -84,11 +90,11 @@ impl Watcher {
 
 impl Run<'_> {
     pub(super) fn footprints(&self) -> Vec<Footprint> {
-        let trace = |Watched { allocation, subject, cells, shift }: &Watched| {
+        let trace = |Watched { allocation, subject, cells, shift, bound }: &Watched| {
             let (kernel, range) = (self.kernel.clone(), self.launch.range);
             let mut footprint =
                 Footprint::new(allocation.clone(), kernel, range, subject.clone(), 1 << shift);
-            for index in 0..allocation.bytes().div_ceil(1 << shift) {
+            for index in bound.start >> shift..bound.end.div_ceil(1 << shift) {
                 if let Some(record) =
                     cells.strongest(index, self.eras.first, &self.watcher.overflow)
                 {
