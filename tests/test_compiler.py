@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 
 import pytest
 
@@ -177,3 +178,31 @@ def test_the_cache_follows_headers(check, launch_file, write, tmp_path):
     assert value() == 3
     entry.write_bytes(entry.read_bytes()[:-40])
     assert value() == 3
+
+
+PYOPENCL_HOST = """
+    import sys, numpy as np, pyopencl as cl
+    context = cl.create_some_context()
+    program = cl.Program(context, open("k.cl").read()).build()
+    for kernel in program.all_kernels():
+        print(kernel.attributes)
+        kernel(cl.CommandQueue(context), (4,), None, cl.Buffer(context, 0, 16)).wait()
+    """
+
+
+def test_a_type_hint_keeps_its_sign(check, write):
+    types = ["uint4", "int4", "uchar", "char", "ulong16", "float2", "double"]
+    kernel = "kernel __attribute__((vec_type_hint({0}))) void k_{0}(global int *out) {{}}\n"
+    write("k.cl", "".join(map(kernel.format, types)))
+    result = check("--", sys.executable, write("host.py", PYOPENCL_HOST))
+    assert set(result.stdout.split()) == {f"vec_type_hint({name})" for name in types}
+
+
+def test_pyopencl_may_keep_its_own_cache(check, write, tmp_path):
+    write("k.cl", "#ifndef AT\n#define AT 4\n#endif\nkernel void k(global int *a) { a[AT] = 1; }\n")
+    command = ["--", sys.executable, write("host.py", PYOPENCL_HOST)]
+    env = {"PYOPENCL_NO_CACHE": "0", "XDG_CACHE_HOME": tmp_path / "cache"}
+    for _ in ["built", "loaded"]:
+        assert check(*command, env=env).places == {("k.cl", 4)}
+        assert list(tmp_path.glob("cache/pyopencl/*/*/binary"))
+    check("--build-options=-DAT=3", *command, env=env).assert_clean()

@@ -61,7 +61,7 @@ def surprises(clscope: Path, name: str, command: list[str]) -> tuple[list[str], 
         finished = subprocess.run(
             [clscope.resolve(), "check", "--json", report, "--", *command],
             cwd=folder,
-            env={**os.environ, "PYOPENCL_TEST": "0:0"},
+            env={**os.environ, "PYOPENCL_TEST": "0:0", "PYOPENCL_NO_CACHE": "0"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

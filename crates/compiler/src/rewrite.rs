@@ -9,6 +9,9 @@ const HIDDEN: &str = "clscope.";
 /// SPIR-V has no empty arrays. The reader takes this length for zero.
 const EMPTY_ARRAY: &str = "[2147483633 x ";
 
+/// SPIR-V's `vec_type_hint` has no sign. The reader takes this many lanes more for unsigned.
+const UNSIGNED_LANES: u32 = 256;
+
 /// Builtins that the reader lowers itself. llvm-spirv needs constant flags for the fences, leaves
 /// a dimension above 2 undefined, and can't compare and exchange floats.
 const KEPT_BUILTINS: &[&str] = &[
@@ -41,7 +44,7 @@ pub fn for_translator(module: &str) -> String {
     let hidden: HashSet<&str> = module.lines().filter_map(function_to_hide).collect();
     let mut result = String::with_capacity(module.len() + module.len() / 16);
     for line in module.lines().filter(|line| !line.starts_with("!opencl.cxx.version")) {
-        let line = without_sampler_types(line);
+        let line = with_unsigned_hint(line).map_or_else(|| without_sampler_types(line), Cow::from);
         // Quotes inside strings are escaped as `\22`, so every other piece is a string.
         for (index, piece) in line.split('"').enumerate() {
             if index > 0 {
@@ -105,4 +108,13 @@ fn without_sampler_types(line: &str) -> Cow<'_, str> {
     } else {
         line.into()
     }
+}
+
+/// A hint is written `!7 = !{<4 x i32> undef, i32 0}`, where 0 means unsigned.
+fn with_unsigned_hint(line: &str) -> Option<String> {
+    let (node, hinted) = line.strip_suffix(" undef, i32 0}")?.split_once(" = !{")?;
+    let (lanes, element) =
+        hinted.trim_matches(['<', '>']).split_once(" x ").unwrap_or(("1", hinted));
+    let lanes = lanes.parse::<u32>().ok().filter(|_| element.starts_with('i'))? + UNSIGNED_LANES;
+    Some(format!("{node} = !{{<{lanes} x {element}> undef, i32 0}}"))
 }

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 /// A socket's whole path must fit in 108 bytes.
 const LONGEST_PARENT: usize = 80;
 
-const SET: [(&str, &str); 5] = [
+const SET: [(&str, &str); 4] = [
     // DPC++'s own list hides every OpenCL device that is not Intel's.
     ("SYCL_DEVICE_ALLOWLIST", ""),
     // Otherwise Level Zero or CUDA would win its default selector. The second term selects nothing,
@@ -20,10 +20,10 @@ const SET: [(&str, &str); 5] = [
     ("ONEAPI_DEVICE_SELECTOR", "opencl:*;level_zero:cpu"),
     // Cached binaries would escape the run's build options.
     ("SYCL_CACHE_PERSISTENT", "0"),
-    ("PYOPENCL_NO_CACHE", "1"),
     // `create_some_context` would ask which device, or look for the user's usual one.
     ("PYOPENCL_CTX", "0:0"),
 ];
+const PYOPENCL_NO_CACHE: &str = "PYOPENCL_NO_CACHE";
 /// These add or choose other platforms.
 const REMOVE: [&str; 4] =
     ["CLSCOPE_INTERPOSE", "OCL_ICD_DEFAULT_PLATFORM", "OPENCL_VENDOR_PATH", "SYCL_DEVICE_FILTER"];
@@ -63,6 +63,10 @@ impl RunFolder {
         self.select_library(command);
         command.env(Settings::VARIABLE, serde_json::to_string(settings)?);
         command.envs(SET);
+        // PyOpenCL's cache misses some changes of headers, so it is on only if the user asks.
+        if env::var_os(PYOPENCL_NO_CACHE).is_none() || !settings.build_options.is_empty() {
+            command.env(PYOPENCL_NO_CACHE, "1");
+        }
         for name in REMOVE {
             command.env_remove(name);
         }

@@ -191,9 +191,11 @@ fn apply_mode(object: &Object, kernel: &mut Kernel, mode: Inst) -> Result<()> {
         Some(ExecutionMode::VecTypeHint) => {
             const NAMES: [&str; 7] = ["char", "short", "int", "long", "half", "float", "double"];
             let name = NAMES.get((mode.word(1)? & 0xFFFF) as usize).unwrap_or(&"int");
-            match mode.word(1)? >> 16 {
-                0 | 1 => format!("vec_type_hint({name})"),
-                lanes => format!("vec_type_hint({name}{lanes})"),
+            // Our compiler adds 256 lanes to an unsigned type.
+            let sign = if mode.word(1)? >> 24 == 1 { "u" } else { "" };
+            match mode.word(1)? >> 16 & 0xFF {
+                0 | 1 => format!("vec_type_hint({sign}{name})"),
+                lanes => format!("vec_type_hint({sign}{name}{lanes})"),
             }
         }
         _ => return Ok(()),
