@@ -46,7 +46,7 @@ def shares(rng):
                 f"{head}; while (1) {{ if (!({test})) break; {body} {name} += {step}; }}",
                 f"{head}; do {{ {body} {name} += {step}; }} while ({test});",
                 f"{head}; for (; {test}; {name} += {step}) {{ }} {body}",
-                f"for ({head}; {test}; {name} = {step} + {name}) {{ if (X == 1) continue; {body} }}",
+                f"for ({head}; {test}; {name} = {step} + {name}) {{ if (!X) continue; {body} }}",
             ]
         )
 

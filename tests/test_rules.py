@@ -71,6 +71,7 @@ def test_each_kernel_gets_its_verdict(check, write, file, flags):
         ("out[i] = *(global int *)((global char *)in + i);", "misaligned", 75000),
         ("if (i % 2) *(global short *)((global char *)(out + i) + 1) = 0;", "misaligned", 50000),
         ("int t[2][2] = {{1, 2}, {3, 4}}; out[i] = t[0][i % 4];", "out-of-bounds", 50000),
+        ("out[i / 2] = i * 0x01010101; if (i < 0) *(global char *)out = 0;", "data-race", 50000),
         ("atomic_inc(out + i + 30000);", "out-of-bounds", 30000),
         ("int x; if (i % 4) x = i; out[i] = in[x];", "uninitialized", 25000),
     ],

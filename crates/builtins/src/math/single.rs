@@ -164,7 +164,7 @@ fn negated_if_odd(x: f64, count: u64) -> f64 {
 #[inline(always)]
 pub fn sin(x: f64) -> f64 {
     if x.abs() >= REDUCIBLE {
-        return rarely(libm::sin, x);
+        return rarely(f64::sin, x);
     }
     let (half_turns, count) = nearest(x * FRAC_1_PI);
     negated_if_odd(reduced_sin(x, half_turns), count)
@@ -173,7 +173,7 @@ pub fn sin(x: f64) -> f64 {
 #[inline(always)]
 pub fn cos(x: f64) -> f64 {
     if x.abs() >= REDUCIBLE {
-        return rarely(libm::cos, x);
+        return rarely(f64::cos, x);
     }
     let (half_turns, count) = nearest(x * FRAC_1_PI + 0.5);
     negated_if_odd(reduced_sin(x, half_turns - 0.5), count)
@@ -181,7 +181,7 @@ pub fn cos(x: f64) -> f64 {
 
 #[inline(always)]
 pub fn tan(x: f64) -> f64 {
-    if x.abs() >= REDUCIBLE { rarely(libm::tan, x) } else { sin(x) / cos(x) }
+    if x.abs() >= REDUCIBLE { rarely(f64::tan, x) } else { sin(x) / cos(x) }
 }
 
 #[inline(always)]

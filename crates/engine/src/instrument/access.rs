@@ -40,8 +40,9 @@ impl Instrumenter<'_> {
         let stored_taint = self.b.constant(Type::I32, 0);
         let exits = Exits { slow, dropped: &give_zero, flawed: Some((&read, stored_taint)) };
         self.guard_place(old, &pointer, access, Intent::READ, exits);
-        let watch = self.watch(inst, old, &pointer, access, slow);
-        offsets.clone().for_each(|at| self.record_read(watch, at, slow));
+        if let Some(watch) = self.watch(inst, old, &pointer, access, slow) {
+            offsets.clone().for_each(|at| self.record_lane_read(watch, at, ty, slow));
+        }
         let address = self.address(old, &pointer);
         let only = self.only_object(old);
         self.with_shadow(old, &pointer, |this, shadow| {
@@ -111,9 +112,10 @@ impl Instrumenter<'_> {
             let address = this.address(old, &pointer);
             for (lane, at) in lanes.iter().zip((0..).step_by(access.ty.bytes() as usize)) {
                 let value = this.stored_form(lane);
-                this.record_write(watch, at, slow, |this| {
-                    address.plus(at).store(&mut this.b, value)
-                });
+                match watch {
+                    Some(watch) => this.store_lane(watch, address, at, value, slow),
+                    None => address.plus(at).store(&mut this.b, value),
+                }
             }
             this.with_shadow(old, &pointer, |this, shadow| {
                 chunks(access.bytes())

@@ -9,7 +9,10 @@ use super::{Instrumenter, Lowered};
 use crate::abi::{Repeat, field};
 use crate::race::{AccessKind, Memory, Pruning, Record};
 
-/// An access whose lanes each have one race cell.
+/// An access with more race cells than this takes the slow path.
+const MOST_CELLS: u64 = 16;
+
+/// An access whose lanes each have whole race cells.
 #[derive(Clone, Copy)]
 pub(super) struct Watch {
     memory: Memory,
@@ -48,7 +51,9 @@ impl Instrumenter<'_> {
         let is_plain = matches!(kernel.function[inst].op, Op::Load(_) | Op::Store(_));
         let common = each.first().copied().flatten().filter(|&(memory, granule)| {
             let alike = each.iter().all(|&other| other == Some((memory, granule)));
-            is_plain && alike && !targets.unknown && granule == access.ty.bytes()
+            let fills_cells =
+                granule <= access.ty.bytes() && access.bytes() / granule <= MOST_CELLS;
+            is_plain && alike && !targets.unknown && fills_cells
         });
         let cells = self.fixed(pointer.descriptor(), field!(Descriptor.cells));
         let Some((memory, granule)) = common else {
@@ -122,8 +127,43 @@ impl Instrumenter<'_> {
         self.repeat_or(slow, Repeat::Race, detail, |this| this.b.jump(carry_on, &[]))
     }
 
-    pub(super) fn record_read(&mut self, watch: Option<Watch>, at: u64, slow: Block) {
-        let Some(watch) = watch else { return };
+    /// For one lane, at an offset from the access's address. It races at most once.
+    pub(super) fn record_lane_read(&mut self, watch: Watch, at: u64, ty: Type, slow: Block) {
+        let done = self.b.new_block();
+        for part in (0..ty.bytes()).step_by(watch.granule as usize) {
+            self.record_read(watch, at + part, done, slow);
+        }
+        self.join(done);
+    }
+
+    /// Likewise, and stores the lane a granule at a time.
+    pub(super) fn store_lane(
+        &mut self,
+        watch: Watch,
+        address: Address,
+        at: u64,
+        lane: Value,
+        slow: Block,
+    ) {
+        let (ty, raced, done) = (self.b.ty(lane), self.cold_block(), self.b.new_block());
+        for part in (0..ty.bytes()).step_by(watch.granule as usize) {
+            let value = match Type::integer(watch.granule).filter(|_| watch.granule < ty.bytes()) {
+                Some(narrow) => {
+                    let bits = self.b.reinterpret(lane, ty.as_integer());
+                    self.b.emit(Op::Slice(part as u8), &[bits], narrow)
+                }
+                None => lane,
+            };
+            let store = |this: &mut Self| address.plus(at + part).store(&mut this.b, value);
+            self.record_write(watch, at + part, raced, slow, store);
+        }
+        self.b.jump(done, &[]);
+        self.b.block = raced;
+        address.plus(at).store(&mut self.b, lane);
+        self.join(done);
+    }
+
+    fn record_read(&mut self, watch: Watch, at: u64, raced: Block, slow: Block) {
         let (cell, held, stale) = self.cell(watch, at);
         let (touched, done) = (self.b.new_block(), self.b.new_block());
         self.guard(stale, touched);
@@ -151,21 +191,21 @@ impl Instrumenter<'_> {
             let kind = self.b.binary_with(BinaryOp::And, held, 7 << Record::KIND);
             wide = self.b.compare_with(Comparison::Eq, kind, AccessKind::WideRead.bits());
         }
-        let doubtful = self.when_racing(held, slow, done);
+        let doubtful = self.when_racing(held, slow, raced);
         self.b.branch(wide, done, doubtful);
         self.b.block = done;
     }
 
     /// Another thread may compare its store with this one's value, so the cell stays locked
     /// until the value is in memory.
-    pub(super) fn record_write(
+    fn record_write(
         &mut self,
-        watch: Option<Watch>,
+        watch: Watch,
         at: u64,
+        raced: Block,
         slow: Block,
         store: impl Fn(&mut Self),
     ) {
-        let Some(watch) = watch else { return store(self) };
         let (cell, held, stale) = self.cell(watch, at);
         let [touched, again, done] = [(); 3].map(|()| self.b.new_block());
         self.guard(stale, touched);
@@ -182,7 +222,7 @@ impl Instrumenter<'_> {
         let rewritten = self.matches(held, watch, AccessKind::Rewrite, Record::ITEM);
         self.skip_if(rewritten, again);
         let read = self.matches(held, watch, AccessKind::Read, Record::ITEM);
-        let doubtful = self.when_racing(held, slow, again);
+        let doubtful = self.when_racing(held, slow, raced);
         self.guard(read, doubtful);
         let rewrite = self.record_as(watch, AccessKind::Rewrite);
         self.replace_record(watch, cell, held, rewrite, slow);

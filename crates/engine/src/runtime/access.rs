@@ -53,6 +53,10 @@ pub(super) fn mask(bytes: u64) -> u64 {
     u64::MAX >> (64 - 8 * bytes)
 }
 
+fn fits(offset: u64, bytes: u64, size: u64) -> bool {
+    offset <= size && bytes <= size - offset
+}
+
 impl Place {
     pub fn plus(self, bytes: u64) -> Place {
         let room = self.room.checked_sub(bytes).expect("inside the extent");
@@ -97,7 +101,7 @@ impl Group<'_> {
     ) -> Option<Place> {
         let (id, offset, bytes) = (pointer.object, pointer.offset, extent.bytes);
         let attempt = Attempt { kind, offset, bytes };
-        let fits = |offset: u64, size: u64| offset <= size && bytes <= size - offset;
+        let fits = |offset: u64, size: u64| fits(offset, bytes, size);
         let (descriptor, object) = self.object(id);
         let (subject, region) = (&object.subject, object.subject.binding.region.as_ref());
         let fatal = if region.is_some_and(|region| region.freed) {
@@ -155,6 +159,16 @@ impl Group<'_> {
             self.observe_write(here.item, id, offset, bytes);
         }
         (writable || !kind.writes()).then_some(place)
+    }
+
+    /// Whether `locate` would find nothing wrong with an unaligned access to shared memory.
+    pub(super) fn may_access(&self, pointer: &Pointer, bytes: u64, kind: AccessKind) -> bool {
+        let (descriptor, offset) = (self.object(pointer.object).0, pointer.offset);
+        let limit = if kind.writes() { descriptor.writable } else { descriptor.readable };
+        let mut windows = pointer.windows.iter();
+        pointer.taint == 0
+            && fits(offset, bytes, limit)
+            && windows.all(|it| fits(offset.wrapping_sub(it.start), bytes, it.bytes))
     }
 
     fn is_dead(&self, item: u16, id: ObjectId) -> bool {

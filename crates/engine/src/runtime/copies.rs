@@ -16,7 +16,7 @@ pub(super) struct PendingCopy {
     here: Here,
     unit: u64,
     /// What it does in local memory, whose cells a barrier would make forget.
-    local: Vec<(Place, AccessKind)>,
+    local: Vec<(Place, u64, AccessKind)>,
     /// Its entries in the clock's list.
     eras: Vec<crate::race::PerMemory<u32>>,
 }
@@ -88,17 +88,21 @@ impl Group<'_> {
         }
         let (here, unit) = (Here { item: WorkItem::COPIER, loc, site }, unit(8, Some(element)));
         let mut copy = PendingCopy { event, here, unit, local: Vec::new(), eras: Vec::new() };
+        // Element by element, a copy that goes wrong does as much of its work as it can.
+        let whole = count.checked_mul(element).filter(|&bytes| {
+            (to_stride, from_stride) == (1, 1)
+                && self.may_access(&to, bytes, AccessKind::Write)
+                && self.may_access(&from, bytes, AccessKind::Read)
+        });
+        let (count, piece) = whole.map_or((count, element), |bytes| (count.min(1), bytes));
         self.in_era_of(&mut copy, |group, copy| {
             for index in 0..count {
                 let at = |stride: u64| index.wrapping_mul(stride).wrapping_mul(element);
                 let (to, from) = (to.plus(at(to_stride)), from.plus(at(from_stride)));
-                let places = group.transfer(here, &to, &from, Extent::new(element, 1), unit);
+                let places = group.transfer(here, &to, &from, Extent::new(piece, 1), unit);
                 for (place, kind) in places.into_iter().zip([AccessKind::Write, AccessKind::Read]) {
-                    let local = place.filter(|place| place.space == Space::Local).into_iter();
-                    let units = local.flat_map(|place| {
-                        (0..element).step_by(unit as usize).map(move |at| place.plus(at))
-                    });
-                    copy.local.extend(units.map(|place| (place, kind)));
+                    let local = place.filter(|place| place.space == Space::Local);
+                    copy.local.extend(local.map(|place| (place, piece, kind)));
                 }
                 // A wild count must not take for ever.
                 if places[0].is_none() || places[1].is_none() && to_stride == 0 {
@@ -128,8 +132,17 @@ impl Group<'_> {
         let mut copies = std::mem::take(&mut self.copies);
         for copy in &mut copies {
             self.in_era_of(copy, |group, copy| {
-                for &(place, kind) in &copy.local {
-                    group.watch(copy.here, place, copy.unit, kind, Scope::Device, None);
+                for &(place, bytes, kind) in &copy.local {
+                    for at in (0..bytes).step_by(copy.unit as usize) {
+                        group.watch(
+                            copy.here,
+                            place.plus(at),
+                            copy.unit,
+                            kind,
+                            Scope::Device,
+                            None,
+                        );
+                    }
                 }
             });
         }
