@@ -10,6 +10,7 @@ use crate::kernel::ObjectId;
 use crate::race::PerMemory;
 
 pub(crate) const SCRATCH: usize = 256;
+pub(crate) const INVARIANTS: usize = 96;
 pub(crate) const LOOKUP_CACHES: usize = 16;
 pub(crate) const REPEAT_SLOTS: usize = 32;
 /// A work-item's state is the number of the suspension it waits at, from 1, or one of these.
@@ -65,6 +66,8 @@ pub(crate) struct Context {
     pub is_misled: u64,
     /// For a profile, the address that the first work-item's [`crate::profile::Lane`] would have.
     pub lanes: u64,
+    /// Where the code keeps values that all its work-items share.
+    pub invariants: [u64; INVARIANTS],
     /// A request's operands, and then its results.
     pub scratch: [u64; SCRATCH],
 }

@@ -9,6 +9,7 @@ mod bounds;
 mod definedness;
 mod emit;
 mod facts;
+mod invariants;
 mod place;
 mod pointer;
 mod probes;
@@ -103,7 +104,8 @@ pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tabl
         return Err(kernel.unsupported("a `printf` with too many values"));
     }
     let function = resume::run_items(tidy(slots.resolve(b.function)), kernel, &mut tables);
-    Ok((place(tidy(branches_to_selects(tidy(function)))), tables))
+    let function = place(tidy(branches_to_selects(tidy(function))));
+    Ok((invariants::keep_in_memory(function), tables))
 }
 
 impl<'a> Instrumenter<'a> {
@@ -231,7 +233,7 @@ impl<'a> Instrumenter<'a> {
     fn query(&mut self, query: Query) -> Value {
         let offset = match query {
             Query::LocalLinearId => return self.item,
-            Query::LocalId(axis) if let Some([_, 1, 1]) = self.plan.group_size => {
+            Query::LocalId(axis) if self.plan.has_flat_groups => {
                 return if axis == 0 { self.item } else { self.word(0) };
             }
             Query::LocalSize(axis) | Query::EnqueuedLocalSize(axis)

@@ -54,6 +54,8 @@ pub(crate) struct Plan {
     pub fast_paths: bool,
     /// For a kernel that works in groups, whose indices then have known bounds.
     pub group_size: Option<[u64; 3]>,
+    /// A group is one row of work-items.
+    pub has_flat_groups: bool,
     pub profiles: bool,
 }
 
@@ -137,6 +139,7 @@ impl Plan {
             fast_paths: !settings.unoptimised,
             group_size: (kernel.waiting.suspends && launch.range.is_uniform())
                 .then_some(launch.range.local),
+            has_flat_groups: launch.range.local[1..] == [1, 1],
             profiles: settings.profile,
         }
     }

@@ -11,7 +11,9 @@ use super::bind::Object;
 use super::copies::PendingCopy;
 use super::replay::Observer;
 use crate::Error;
-use crate::abi::{Context, Descriptor, LOOKUP_CACHES, NOT_BEGUN, PATIENCE, REPEAT_SLOTS, SCRATCH};
+use crate::abi::{
+    Context, Descriptor, INVARIANTS, LOOKUP_CACHES, NOT_BEGUN, PATIENCE, REPEAT_SLOTS, SCRATCH,
+};
 use crate::findings::Tally;
 use crate::kernel::ObjectId;
 use crate::launch::{WorkItem, coordinates};
@@ -117,6 +119,7 @@ impl<'a> Group<'a> {
             repeats: [[0; 2]; REPEAT_SLOTS],
             is_misled: 0,
             lanes: 0,
+            invariants: [0; INVARIANTS],
             scratch: [0; SCRATCH],
         };
         let watched = PerMemory::from_fn(|memory| run.is_watched(memory));
