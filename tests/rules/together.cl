@@ -125,3 +125,22 @@ KERNEL(ok_uneven_loop_between) {
         if (i % 2) barrier(CLK_LOCAL_MEM_FENCE);
     }
 }
+
+KERNEL(read_then_equal_stores) {
+    int old = out[0]; // data-race
+    out[1 + G] = old;
+    out[0] = 1;
+}
+
+KERNEL(read_then_equal_stores_in_local_memory) {
+    local int flag;
+    if (L == 0) flag = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[G] = flag; // data-race
+    flag = 1;
+}
+
+KERNEL(one_read_then_equal_stores) {
+    if (G == 0) out[1] = out[0];
+    out[0] = 1; // data-race
+}

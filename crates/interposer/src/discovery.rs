@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::{Job, linux};
+use clscope_report::client::loaded_files;
+
+use crate::Job;
 
 const SYSTEM_FOLDER: &str = "/etc/OpenCL/vendors";
 
@@ -31,7 +33,7 @@ fn usual_folders() -> Vec<PathBuf> {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libOpenCL"))
     };
     let mut folders = Vec::new();
-    for loader in linux::loaded_libraries().into_iter().filter(is_loader) {
+    for loader in loaded_files().into_iter().filter(is_loader) {
         let own = loader.with_file_name("../etc/OpenCL/vendors");
         folders.push(if own.is_dir() { own } else { SYSTEM_FOLDER.into() });
         folders.push(loader.with_file_name(""));

@@ -6,6 +6,8 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
+use clscope_report::client::loaded_files;
+
 use crate::Record;
 
 pub fn now() -> u64 {
@@ -36,23 +38,13 @@ pub fn spawn_without_signals(work: fn()) {
     }
 }
 
-pub fn loaded_libraries() -> Vec<PathBuf> {
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
-    let path = |line: &str| Some(PathBuf::from(&line[line.find('/')?..]));
-    String::from_utf8_lossy(&maps)
-        .lines()
-        .filter(|it| it.contains("r-xp"))
-        .filter_map(path)
-        .collect()
-}
-
 pub fn this_process() -> Record {
     let name = fs::read("/proc/self/comm").unwrap_or_default();
     let is_sycl = |path: &PathBuf| path.to_string_lossy().contains("/libsycl");
     Record::Process {
         id: std::process::id(),
         name: String::from_utf8_lossy(&name).trim_end().to_owned(),
-        is_sycl: loaded_libraries().iter().any(is_sycl),
+        is_sycl: loaded_files().iter().any(is_sycl),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds the user's code in a SYCL kernel, beneath the library's wrappers.
 
-use clscope_ir::debug::{Location, Scope};
+use clscope_ir::debug::Location;
 use clscope_ir::{FunctionId, Module, Op};
 use rustc_hash::FxHashMap;
 
@@ -32,17 +32,8 @@ fn function_object(
     }
     let debug = &module.debug;
     let start_of_operator = |at: &Location| {
-        let mut scope = at.scope?;
-        loop {
-            match debug.scopes[scope] {
-                Scope::Block { parent } => scope = parent,
-                Scope::Function { ref name, file, line, .. } => {
-                    let start = Location { file, line, scope: Some(scope), ..Location::default() };
-                    let is_it = name.starts_with("operator()") && debug.is_users(&start);
-                    return is_it.then_some(start);
-                }
-            }
-        }
+        let (name, start) = (debug.function_name(at.scope?), debug.function_start(at.scope?));
+        (name.starts_with("operator()") && debug.is_users(&start)).then_some(start)
     };
     let found = module.functions[function].insts().find_map(|(_, inst)| {
         let stack = debug.locations.stack(inst.loc).take(64);

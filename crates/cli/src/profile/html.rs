@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use clscope_report::Counts;
+use html_escape::encode_double_quoted_attribute as escape;
 
 use super::roofline::{Roof, roofline};
 use super::{Column, Kernel, Line, Report, place, used_columns};
@@ -10,10 +11,6 @@ use crate::render::table::{counted, grouped};
 
 /// Lines shown around each that has counts.
 const CONTEXT: u32 = 4;
-
-pub fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
 
 pub fn html(report: &Report, roof: Roof) -> String {
     let advice = |advice: &super::Advice| {

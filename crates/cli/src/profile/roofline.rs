@@ -1,8 +1,9 @@
 //! The roofline plot, as SVG. Counts give a kernel's arithmetic intensity but no speed, so each
 //! kernel stands on the roof: at the most that it could reach.
 
+use html_escape::encode_text as escape;
+
 use super::Kernel;
-use super::html::escape;
 
 const SECTOR_BYTES: f64 = 32.0;
 const MOST_KERNELS: usize = 8;

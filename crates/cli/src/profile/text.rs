@@ -24,7 +24,7 @@ pub fn text(report: &Report) -> String {
     if report.kernels.iter().any(|kernel| kernel.lines.iter().all(|line| line.line == 0)) {
         text += "\nSome kernels have no lines: build SYCL with -g.\n";
     }
-    text += &format!("\n{}\n\n", wrapped(model::STATEMENT));
+    text += &format!("\n{}\n\n", textwrap::fill(model::STATEMENT, WIDTH));
     if report.advice.is_empty() {
         return text + "No line wastes much by this model.\n";
     }
@@ -74,15 +74,4 @@ fn kernel(kernel: &Kernel) -> String {
         table(&rows, &[0]),
         if kernel.approximate { caveat } else { "" }
     )
-}
-
-fn wrapped(text: &str) -> String {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split(' ') {
-        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
-            Some(line) => *line += &format!(" {word}"),
-            None => lines.push(word.into()),
-        }
-    }
-    lines.join("\n")
 }

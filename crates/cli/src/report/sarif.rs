@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use clscope_report::{Kind, Site};
 use clscope_sources::is_stand_in;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Entry, Report, text_of};
@@ -79,12 +80,10 @@ fn message(text: &str) -> Value {
 }
 
 fn uri(path: &str) -> String {
-    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     let scheme = if path.starts_with('/') { "file://" } else { "" };
-    scheme.to_owned() + &path.bytes().map(encode).collect::<String>()
+    format!("{scheme}{}", utf8_percent_encode(path, RESERVED))
 }
 
 fn rule(kind: Kind) -> &'static str {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use clscope_ir::DebugInfo;
-use clscope_ir::debug::{self, Location, Scope, ScopeId};
+use clscope_ir::debug::{self, Location, ScopeId};
 use clscope_report::Place;
 use gimli::write::{FileId, LineProgram, LineString};
 use rustc_hash::FxHashMap;
@@ -30,11 +30,6 @@ fn seen(location: &Location) -> Option<Seen> {
     Some((location.file.filter(|_| location.line != 0)?, location.line, location.column))
 }
 
-fn start_of(debug: &DebugInfo, function: ScopeId) -> Option<Seen> {
-    let Scope::Function { file, line, .. } = debug.scopes[function] else { return None };
-    seen(&Location { file, line, ..Location::default() })
-}
-
 impl Places {
     /// Starts the line table too, with the files that are needed.
     pub fn new(contents: &Contents, table: &mut LineProgram) -> Places {
@@ -42,7 +37,7 @@ impl Places {
         let lines = contents.routines.iter().flat_map(|routine| &routine.lines);
         let locs: BTreeSet<_> = lines.map(|&(_, loc)| loc).collect();
         let frames = locs.into_iter().flat_map(|loc| debug.locations.stack(loc));
-        let starts = debug.scopes.keys().filter_map(|scope| start_of(debug, scope));
+        let starts = debug.scopes.keys().filter_map(|scope| seen(&debug.function_start(scope)));
         let all: BTreeSet<Seen> = frames.filter_map(seen).chain(starts).collect();
         let (headers, users): (Vec<Seen>, Vec<Seen>) =
             all.into_iter().partition(|&(file, ..)| debug.files[file].is_library);
@@ -78,7 +73,7 @@ impl Places {
     }
 
     pub fn start_of(&self, debug: &DebugInfo, function: ScopeId) -> Option<Position> {
-        self.positions.get(&start_of(debug, function)?).copied()
+        self.of(&debug.function_start(function))
     }
 }
 

@@ -40,7 +40,7 @@ pub(crate) struct Tally {
     repeats: FxHashMap<Key, Repeats>,
 }
 
-type Key = (Kind, Severity, ObjectId, Loc, Option<Loc>);
+type Key = (Kind, Severity, ObjectId, Loc, Option<Loc>, bool);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Repeats {
@@ -59,7 +59,7 @@ impl Tally {
         loc: Loc,
         who: WorkItem,
     ) -> Repeats {
-        let key = (bug.kind(), bug.severity(), object, loc, bug.other_loc());
+        let key = (bug.kind(), bug.severity(), object, loc, bug.other_loc(), bug.is_equal_store());
         *self.repeats.entry(key).and_modify(|repeats| repeats.count += 1).or_insert_with(|| {
             let mut sightings = log.sightings.lock();
             sightings.push(Sighting { bug, object, loc, who, count: 1 });
@@ -113,7 +113,8 @@ impl Log {
             |it: &Sighting| it.bug.kind() == Kind::Uninitialized && read_early.contains(&it.object);
         let mut ordered: Vec<&Sighting> =
             sightings.iter().filter(|it| !is_due_to_race(it)).collect();
-        ordered.sort_by_key(|sighting| sighting.who.group);
+        ordered.sort_by_key(|sighting| (sighting.bug.is_equal_store(), sighting.who.group));
+        let mut racing = FxHashSet::default();
         let (mut findings, mut known) = (Vec::<Finding>::new(), BTreeMap::new());
         for &Sighting { ref bug, object, loc, who, count } in ordered {
             let mut lines = [Some(loc), bug.other_loc()].map(|loc| loc.map(|loc| names.line(loc)));
@@ -124,6 +125,15 @@ impl Log {
             let is_per_line = !has_origin && !matches!(bug, Bug::Fault(Fault::StreamFull));
             let key =
                 (bug.kind(), bug.severity(), names.identity(&own), is_per_line.then_some(lines));
+            let mut places = lines.into_iter().flatten().map(|line| (object, line));
+            if bug.is_equal_store() {
+                // They race because of a read or a store that has its finding already.
+                if !known.contains_key(&key) && places.any(|place| racing.contains(&place)) {
+                    continue;
+                }
+            } else if matches!(bug, Bug::Race(race) if !race.is_benign) {
+                racing.extend(places);
+            }
             let case = Case { names, subject: &own, others: &subject, loc, who };
             let index = *known.entry(key).or_insert_with(|| {
                 findings.push(case.finding(bug, launch));

@@ -65,6 +65,8 @@ pub(crate) struct Race {
     pub memory: Memory,
     pub order: Order,
     pub is_benign: bool,
+    /// See [`crate::race::Conflict::is_equal_store`].
+    pub is_equal_store: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -128,6 +130,10 @@ impl Bug {
         } else {
             Severity::Error
         }
+    }
+
+    fn is_equal_store(&self) -> bool {
+        matches!(self, Bug::Race(race) if race.is_equal_store)
     }
 
     /// The second place that the bug involves.

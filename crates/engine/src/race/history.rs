@@ -23,6 +23,8 @@ pub(crate) struct Conflict {
     pub earlier: Record,
     pub by: WorkItem,
     pub order: Order,
+    /// Two stores of one value, which race only for what else was done there.
+    pub is_equal_store: bool,
 }
 
 /// Records kept only for the sake of equal stores. Each store looks through them all.
@@ -117,7 +119,10 @@ impl History {
             let mut racing =
                 list.iter().filter(|&&old| visit.clashes_with(old)).filter_map(|&earlier| {
                     let order = visit.order(earlier);
-                    let conflict = Conflict { earlier, by: visit.who(earlier), order };
+                    let is_equal_store =
+                        earlier.kind() == AccessKind::Rewrite && visit.keeps_value && !visit.strict;
+                    let conflict =
+                        Conflict { earlier, by: visit.who(earlier), order, is_equal_store };
                     matches!(order, Order::Unordered | Order::Fenced).then_some(conflict)
                 });
             let first = racing.next()?;

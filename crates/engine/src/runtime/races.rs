@@ -96,6 +96,7 @@ impl Group<'_> {
             memory,
             order: conflict.order,
             is_benign: conflict.is_benign(attempt.kind),
+            is_equal_store: conflict.is_equal_store,
         };
         self.report(here, place.object, Bug::Race(race));
     }

@@ -101,13 +101,20 @@ impl std::ops::Index<Loc> for Locations {
 
 impl DebugInfo {
     /// The name of the function that a scope lies in.
-    pub fn function_name(&self, mut scope: ScopeId) -> &str {
-        loop {
-            match &self.scopes[scope] {
-                Scope::Function { name, .. } => return name,
-                Scope::Block { parent } => scope = *parent,
-            }
+    pub fn function_name(&self, scope: ScopeId) -> &str {
+        match &self.scopes[self.function_of(scope)] {
+            Scope::Function { name, .. } => name,
+            Scope::Block { .. } => "",
         }
+    }
+
+    /// The line on which the function that a scope lies in starts.
+    pub fn function_start(&self, scope: ScopeId) -> Location {
+        let function = self.function_of(scope);
+        let Scope::Function { file, line, .. } = self.scopes[function] else {
+            return Location::default();
+        };
+        Location { file, line, scope: Some(function), ..Location::default() }
     }
 
     /// The function that a scope lies in.

@@ -3,7 +3,7 @@
 
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::{env, fs, io, ptr};
 
@@ -74,15 +74,23 @@ pub fn send(socket: &UnixStream, event: &impl serde::Serialize) -> io::Result<()
     Ok(())
 }
 
+fn read(path: &str) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+/// The executable and the shared libraries.
+pub fn loaded_files() -> Vec<PathBuf> {
+    let path = |line: &str| Some(PathBuf::from(&line[line.find('/')?..]));
+    read("/proc/self/maps").lines().filter(|it| it.contains(" r-xp ")).filter_map(path).collect()
+}
+
 pub fn this_process() -> Process {
     const RANKS: [&str; 4] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
     // JSON has no way to hold other paths.
     let as_unicode = |path: PathBuf| PathBuf::from(&*path.to_string_lossy());
-    let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
     let mut object_files = Vec::from_iter(env::current_exe().map(as_unicode));
-    for mapping in read("/proc/self/maps").lines().filter(|line| line.contains(" r-xp ")) {
-        let path = mapping.find('/').map(|start| Path::new(&mapping[start..]).to_owned());
-        object_files.extend(path.filter(|path| !object_files.contains(path)));
+    for path in loaded_files() {
+        object_files.extend(Some(path).filter(|path| !object_files.contains(path)));
     }
     Process {
         id: std::process::id(),

@@ -16,7 +16,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::{Event, Finding, Identity, Place, PlaceQuestion, Profile, Settings, Snapshot};
-pub use linux::{PerProcess, at_exit};
+pub use linux::{PerProcess, at_exit, loaded_files};
 
 /// How often to call [`watch`].
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(200);

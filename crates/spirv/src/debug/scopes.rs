@@ -61,17 +61,9 @@ impl<'a> DebugReader<'a> {
 
     /// The line on which a function's own text starts.
     pub fn function_start(&mut self, info: &mut DebugInfo, function: &Function<'a>) -> Option<Loc> {
-        let mut scope = self.scope(info, self.own_scope(function)?)?;
-        loop {
-            match info.scopes[scope] {
-                Scope::Block { parent } => scope = parent,
-                Scope::Function { file, line, .. } => {
-                    let scope = Some(scope);
-                    let start = Location { file, line, scope, ..Location::default() };
-                    return Some(info.locations.intern(start));
-                }
-            }
-        }
+        let scope = self.scope(info, self.own_scope(function)?)?;
+        let start = info.function_start(scope);
+        Some(info.locations.intern(start))
     }
 
     pub(super) fn scope(&mut self, info: &mut DebugInfo, mut id: Id) -> Option<ScopeId> {
