@@ -144,8 +144,7 @@ def test_mpi_ranks_merge_into_one_report(check, racy_program):
 
 def test_report_merges_the_files_of_ranks(binary, run, racy_program, tmp_path):
     each = [binary, "check", "--json", "rank%q{OMPI_COMM_WORLD_RANK}-%p.json", "--"]
-    # A rank that fails would make mpirun end the others.
-    run(*MPIRUN, "sh", "-c", '"$@" || true', "sh", *each, *RANK, racy_program)
+    run(*MPIRUN, "--mca", "orte_abort_on_non_zero_status", "0", *each, *RANK, racy_program)
     files = sorted(tmp_path.glob("rank[012]-[0-9]*.json"))
     (tmp_path / "count.c").unlink()
     result = run(binary, "report", "--json", "all.json", *files)

@@ -5,6 +5,7 @@ import pytest
 DEEP_TYPE = "typedef int T0;" + "".join(
     f"typedef struct {{ T{n} x; }} T{n + 1};" for n in range(300)
 )
+WIDE = "__attribute__((intel_reqd_sub_group_size(256))) "
 ONE, ARGUMENT = "1 1 1 1 1 1", "<size=4 fill=0>"
 
 
@@ -18,6 +19,7 @@ CASES = {
     "brackets": (lambda: kernel("{" * 5000 + "}" * 5000), ONE, ARGUMENT, "maximum of 256"),
     "types": (lambda: DEEP_TYPE + kernel("T300 t; *a = *(int *)&t;"), ONE, ARGUMENT, "200 deep"),
     "private": (lambda: kernel("int x[1 << 25]; x[*a] = 1; *a = x[0];"), ONE, ARGUMENT, "64 MiB"),
+    "sub-group": (lambda: WIDE + kernel(), ONE, ARGUMENT, "sub-groups of 256"),
     "group": (kernel, "2048 1 1 2048 1 1", ARGUMENT, "allows 1 to 1024"),
     "groups": (kernel, "65536 65536 1 1 1 1", ARGUMENT, "over 1073741824 groups"),
     "overflow": (kernel, f"{2**64 - 1} {2**64 - 1} 3 1 1 1", ARGUMENT, "over 1073741824 groups"),

@@ -49,6 +49,12 @@ def test_statuses(called, launch_file):
     assert called("oclgrind-kernel", launch_file("not a kernel")).status == 1
 
 
+def test_optimisation_levels_are_accepted(called, launch_file):
+    file = launch_file(RACE, "<size=4 fill=0>")
+    result = called("oclgrind-kernel", "--build-options", "-Oz -Os -O2 -cl-opt-disable", file)
+    assert (result.status, result.stderr) == (0, "")
+
+
 def test_plugins_are_refused_by_name(called):
     result = called("oclgrind", "true", env={"OCLGRIND_PLUGINS": "libmine.so"})
     assert result.status == 1 and "libmine.so" in result.stderr

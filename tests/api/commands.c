@@ -152,3 +152,19 @@ void transfers_of_no_bytes(void) { // clean
     launch(queue, kernel_on("step_up", data), 0, 8, NULL);
     EXPECT(element(data, 7) == 2);
 }
+
+void many_frees_after_a_launch_that_nobody_waited_for(void) { // clean
+    cl_command_queue any = unordered();
+    volatile int *total = clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 4, 0);
+    cl_kernel kernel = clCreateKernel(program, "count", NULL);
+    *total = 0;
+    OK(clSetKernelArgSVMPointer(kernel, 0, (void *)total));
+    launch(any, kernel, 0, 1, NULL);
+    OK(clFlush(any));
+    while (*total == 0) continue;
+    usleep(100000);
+    clSVMFree(context, (void *)total);
+    for (int i = 0; i < 5000; i++) clSVMFree(context, clSVMAlloc(context, 0, 4, 0));
+    alarm(30);
+    OK(clFinish(any));
+}

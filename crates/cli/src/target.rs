@@ -88,7 +88,8 @@ impl Target {
             Some("py") => bail!("`{name}` needs its interpreter: use `python3 {name}`"),
             Some("cl" | "clcpp" | "spv") => {
                 bail!(
-                    "`{name}` needs sizes and arguments: give the program that runs it, or a launch file (NAME.sim)"
+                    "`{name}` needs sizes and arguments: give the program that runs it, or a \
+                     launch file (NAME.sim)"
                 )
             }
             _ if which::which(Path::new(".").join(path)).is_ok() => {

@@ -52,7 +52,6 @@ pub struct BuildOptions {
     pub standard: Standard,
     /// `-cl-opt-disable`, which tells that SPIR-V from elsewhere is unoptimised.
     pub opt_disable: bool,
-    pub kernel_arg_info: bool,
     uniform_groups: bool,
     pub(crate) hide_warnings: bool,
     pub(crate) include_folders: Vec<PathBuf>,
@@ -75,6 +74,9 @@ const IGNORED: &[&str] = &[
     "-O1",
     "-O2",
     "-O3",
+    "-O",
+    "-Os",
+    "-Oz",
 ];
 
 /// Options of other devices' compilers, which programs often pass to every device.
@@ -94,7 +96,8 @@ impl BuildOptions {
             };
             match word.as_str() {
                 "-cl-opt-disable" => options.opt_disable = true,
-                "-cl-kernel-arg-info" => options.kernel_arg_info = true,
+                // The information is always there.
+                "-cl-kernel-arg-info" => {}
                 "-cl-uniform-work-group-size" => options.uniform_groups = true,
                 "-w" => options.hide_warnings = true,
                 "-cl-fast-relaxed-math" => options.passed_on.push("-D__FAST_RELAXED_MATH__".into()),

@@ -42,9 +42,11 @@ impl Footprint {
         allocation: Arc<Allocation>,
         kernel: Arc<Kernel>,
         range: NdRange,
-        subject: Subject,
+        mut subject: Subject,
         granule: u64,
     ) -> Footprint {
+        // It may be dropped under the scheduler's lock, which the host's own objects take as they go.
+        subject.binding.region.iter_mut().for_each(|region| region.history = None);
         let group_items = range.group_items();
         Footprint { allocation, touches: Vec::new(), kernel, range, subject, granule, group_items }
     }

@@ -1,17 +1,18 @@
-//! `clscope replay`, and the child process that stands in for a capture's program.
+//! `clscope replay`
 
 use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clscope_capture::{Capture, Comparison, Difference, Element, Launch, Outcome, Tolerance};
+use clscope_capture::{Capture, Comparison, Difference, Element, Launch, Tolerance};
 
 use super::check::check;
+use super::stand_ins::Request;
 use crate::options::{ReportOptions, RunOptions};
 use crate::render::Console;
 use crate::render::table::{counted, grouped, heading, printable, table};
-use crate::report::{Reporter, files};
+use crate::report::Reporter;
 use crate::target::Target;
 
 #[derive(clap::Args)]
@@ -35,21 +36,6 @@ pub struct Arguments {
     run: RunOptions,
 }
 
-#[derive(clap::Args)]
-pub struct HostArguments {
-    library: PathBuf,
-    folder: PathBuf,
-    /// A [`Request`], as JSON.
-    request: Option<String>,
-}
-
-/// Compare the results, and write what was found to a file.
-#[derive(serde::Serialize, serde::Deserialize)]
-pub struct Request {
-    tolerance: Tolerance,
-    results: PathBuf,
-}
-
 fn tolerance(text: &str) -> Result<f64, &'static str> {
     let number = text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
     number.ok_or("expected a number of 0 or more, such as 1e-4")
@@ -58,20 +44,6 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
 fn element() -> impl TypedValueParser<Value = Element> {
     PossibleValuesParser::new(Element::names())
         .try_map(|it| Element::of_type(&it).ok_or("unknown type"))
-}
-
-pub fn host(arguments: HostArguments) -> Result<u8> {
-    let request: Option<Request> =
-        arguments.request.as_deref().map(serde_json::from_str).transpose()?;
-    let (capture, tolerance) =
-        (Capture::open(&arguments.folder)?, request.as_ref().map(|it| it.tolerance));
-    capture.notes_on_variables().iter().for_each(|note| Console::standard_error().note(note));
-    let Outcome::Ran(comparisons) = clscope_capture::run(&capture, &arguments.library, tolerance)?
-    else {
-        return Ok(crate::FAILED);
-    };
-    request.map(|request| files::write_json(&request.results, &comparisons)).transpose()?;
-    Ok(0)
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {

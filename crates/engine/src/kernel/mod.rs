@@ -99,6 +99,9 @@ impl Kernel {
     ) -> Result<Kernel, Error> {
         let source = index.of(&module);
         let unsupported = |what| Error::Unsupported { kernel: source.display_name.clone(), what };
+        if let Some(size @ (0 | 129..)) = source.required_sub_group_size {
+            return Err(unsupported(format!("sub-groups of {size} work-items")));
+        }
         let mut function = normalise::normalise(flat.function, &module, &flat.locations);
         if module.optimised {
             function = speculation::defer_race_checks(function, &module);

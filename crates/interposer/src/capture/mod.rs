@@ -5,6 +5,7 @@ mod memory;
 mod objects;
 mod programs;
 mod snapshot;
+mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,13 +1,11 @@
 //! Saves one launch: all that it starts from before it is enqueued, and its results afterwards.
 
 use std::collections::HashMap;
-use std::ptr::{null, null_mut};
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clscope_capture::{Argument, Element, File, Launch, Memory, MemoryKind, Parameter, Pointer};
 use clscope_capture::{Signature, Value, Writer, words};
-use clscope_hosting::{call, query, text};
+use clscope_hosting::{query, text};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
@@ -15,9 +13,6 @@ use super::memory::{Source, SubBuffer, channel};
 use super::{Enqueue, Given, Program, STATE};
 use crate::hook::Handle;
 use crate::{Record, Selection, journal};
-
-/// How long to wait for earlier commands while a user event may be holding them back.
-const PATIENCE: Duration = Duration::from_secs(3);
 
 /// With the number of the last folder that this process made.
 static WRITER: Mutex<Option<(Writer, u64)>> = Mutex::new(None);
@@ -225,35 +220,5 @@ impl Enqueue<'_> {
         let name = name.unwrap_or_else(|| format!("arg{index}"));
         let element = ask(CL_KERNEL_ARG_TYPE_NAME).ok().and_then(|ty| Element::of_type(&ty));
         Parameter { pointers: vec![Pointer { element, ..untyped(name.clone()) }], name }
-    }
-
-    fn wait_for_earlier_commands(&self) -> Result<()> {
-        if !self.waits_for.is_empty() {
-            self.wait_for(self.waits_for)?;
-        }
-        self.wait_for(&[])
-    }
-
-    /// For these events, or if there are none, for the whole queue.
-    fn wait_for(&self, events: &[cl_event]) -> Result<()> {
-        let (api, queue, mut marker) = (&self.vendor.api, self.queue, null_mut());
-        let list = if events.is_empty() { null() } else { events.as_ptr() };
-        call!(api, clEnqueueMarkerWithWaitList(queue, events.len() as u32, list, &mut marker))?;
-        let wait = || {
-            call!(api, clFlush(queue))?;
-            let status =
-                || query!(api, clGetEventInfo(marker, CL_EVENT_COMMAND_EXECUTION_STATUS) as i32);
-            let began = Instant::now();
-            while !STATE.lock().user_events.is_empty() && status()? > CL_COMPLETE {
-                if began.elapsed() > PATIENCE {
-                    bail!("it may be waiting for a user event, which the program sets only later");
-                }
-                std::thread::sleep(Duration::from_micros(200));
-            }
-            Ok(call!(api, clWaitForEvents(1, &marker))?)
-        };
-        let result = wait();
-        call!(api, clReleaseEvent(marker))?;
-        result
     }
 }

@@ -1,8 +1,8 @@
 //! Reading, writing, copying and filling buffers.
 
-use super::buffer::{check_host_access, check_range};
 use super::enqueue::{Enqueue, Events, NewEvent};
 use super::entry::current_function;
+use super::memory::{check_host_access, check_range};
 use super::prelude::*;
 use crate::core::device::ALIGNMENT;
 use crate::core::schedule::Work;

@@ -9,7 +9,7 @@ use super::entry::entry;
 use super::platform::Platform;
 use super::prelude::*;
 use super::{absent, arguments, buffer, build, context, copy, device, event, image, image_copy};
-use super::{kernel, launch, map, platform, program, queue, sampler, svm, usm, variable};
+use super::{kernel, launch, map, memory, platform, program, queue, sampler, svm, usm, variable};
 
 /// In the order of `cl_icd_dispatch`.
 static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
@@ -31,10 +31,10 @@ static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
         entry(buffer::clCreateBuffer),
         entry(image::clCreateImage2D),
         entry(image::clCreateImage3D),
-        entry(buffer::clRetainMemObject),
-        entry(buffer::clReleaseMemObject),
+        entry(memory::clRetainMemObject),
+        entry(memory::clReleaseMemObject),
         entry(image::clGetSupportedImageFormats),
-        entry(buffer::clGetMemObjectInfo),
+        entry(memory::clGetMemObjectInfo),
         entry(image::clGetImageInfo),
         entry(sampler::clCreateSampler),
         entry(sampler::clRetainSampler),
@@ -97,7 +97,7 @@ static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
         entry(absent::share),           // clEnqueueReleaseD3D10ObjectsKHR
         entry(event::clSetEventCallback),
         entry(buffer::clCreateSubBuffer),
-        entry(buffer::clSetMemObjectDestructorCallback),
+        entry(memory::clSetMemObjectDestructorCallback),
         entry(event::clCreateUserEvent),
         entry(event::clSetUserEventStatus),
         entry(copy::clEnqueueReadBufferRect),

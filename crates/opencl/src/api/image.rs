@@ -3,7 +3,7 @@
 use clscope_builtins::image::{ImageLayout, supported_formats, texel_bytes};
 use clscope_ir::ImageShape;
 
-use super::buffer::{self, Plan};
+use super::memory::{self, Plan};
 use super::prelude::*;
 use crate::core::device::{MAX_BUFFER_TEXELS, MAX_LAYERS, MAX_PLANE_SIDE, MAX_VOLUME_SIDE};
 use crate::core::transfer::{Extent, Pitches};
@@ -145,13 +145,13 @@ fn create(
     description: Option<Description>,
     host: Address,
 ) -> Result<Handle<Memory>> {
-    let (context, properties) = (context.get()?, buffer::check_properties(properties)?);
+    let (context, properties) = (context.get()?, memory::check_properties(properties)?);
     let flags = flags & !CL_MEM_KERNEL_READ_AND_WRITE;
-    buffer::check_flags(flags)?;
+    memory::check_flags(flags)?;
     let format = check_format(format)?;
     let Some(description) = description else { fail!(CL_INVALID_IMAGE_DESCRIPTOR, "it is null") };
     let packed = description.layout(format)?;
-    buffer::check_host_pointer(flags, host)?;
+    memory::check_host_pointer(flags, host)?;
     let on_host = description.host_layout(packed, host)?;
     let layout = if flags & CL_MEM_USE_HOST_PTR != 0 { on_host } else { packed };
     let bytes = layout.slice_pitch.saturating_mul(layout.depth * layout.layers);
@@ -172,7 +172,7 @@ fn create(
     plan.flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
     let image = plan.allocate(host)?;
     let ([_, rows, slices], pitches) = grid(&layout);
-    buffer::initialize(
+    memory::initialize(
         &image,
         host,
         [grid(&on_host).1, pitches],
@@ -250,7 +250,7 @@ pub fn clGetSupportedImageFormats(
     count: Out<u32>,
 ) -> Result {
     context.get()?;
-    buffer::check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
+    memory::check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
     ensure!(shape_of(object_type).is_some(), CL_INVALID_VALUE, "{object_type:#x} is no image type");
     ensure!(
         formats.is_null() || room > 0,

@@ -3,10 +3,10 @@
 use clscope_builtins::image::ImageLayout;
 use clscope_ir::ImageShape;
 
-use super::buffer::check_range;
 use super::copy::{Triple, Way, offset_of, span};
 use super::enqueue::{Enqueue, Events, NewEvent};
 use super::image::{grid, host_pitches};
+use super::memory::check_range;
 use super::prelude::*;
 use crate::core::transfer::{Action, Extent, Place};
 

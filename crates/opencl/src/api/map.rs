@@ -3,10 +3,10 @@
 use clscope_ir::ImageShape;
 use parking_lot::Mutex;
 
-use super::buffer::check_host_access;
 use super::copy::{Triple, host_place, range};
 use super::enqueue::{Enqueue, Events, NewEvent};
 use super::image_copy::Texels;
+use super::memory::check_host_access;
 use super::prelude::*;
 use crate::core::host::Stack;
 use crate::core::mapping::Mapping;

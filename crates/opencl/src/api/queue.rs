@@ -1,6 +1,6 @@
 //! Command queues, markers and barriers.
 
-use super::device::QUEUE_PROPERTIES;
+use super::device_info::QUEUE_PROPERTIES;
 use super::enqueue::{Enqueue, Events, NewEvent};
 use super::prelude::*;
 use super::{event, pointer};

@@ -1,9 +1,9 @@
 //! Shared virtual memory, and what Intel's unified shared memory has in common with it.
 
-use super::buffer::{KERNEL_ACCESS, check_size};
 use super::copy::{check_migration_flags, host_place, pattern};
 use super::enqueue::{Enqueue, Events, NewEvent};
 use super::entry::{Bare, current_function};
+use super::memory::{KERNEL_ACCESS, check_size};
 use super::prelude::*;
 use crate::core::host::Stack;
 use crate::core::misuse;

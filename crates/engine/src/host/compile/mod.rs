@@ -1,6 +1,7 @@
 //! Unchecked machine code for a whole module. Each function stays a function, each variable stays
 //! in its frame and nothing is reordered, so that the code steps and profiles as it was written.
 
+mod frame;
 mod lines;
 mod memory;
 mod names;

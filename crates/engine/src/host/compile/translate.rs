@@ -2,23 +2,21 @@
 
 use std::mem::offset_of;
 
-use clscope_ir::debug::SourceVariableId;
 use clscope_ir::{Block, ExitKind, Function, FunctionId, Inst, Loc, Module, Op, Type};
 use clscope_ir::{Value, VariableId};
 use clscope_passes::Cfg;
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, StackSlot, StackSlotKind, TrapCode};
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, StackSlot, TrapCode};
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_entity::SecondaryMap;
 use cranelift_frontend::FunctionBuilder;
 use rustc_hash::FxHashMap;
 
 use super::lines::{Point, Points};
-use super::variables::{self, Kept, Variables};
+use super::variables::Variables;
 use crate::codegen::{self, Body};
 use crate::host::abi::{Call, Item, Request, offset_of_query};
 use crate::host::services::serve;
-use crate::host::x86_64::FRAME_ALIGN;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -31,14 +29,14 @@ pub(super) enum Role {
 
 pub(super) struct Translator<'a, 'b> {
     pub body: Body<'a, 'b>,
-    module: &'a Module,
+    pub module: &'a Module,
     role: Role,
     calls: &'a mut Vec<Call>,
-    slots: SecondaryMap<VariableId, Option<StackSlot>>,
+    pub slots: SecondaryMap<VariableId, Option<StackSlot>>,
     /// The results of each operation that has several. Those of a request are words.
     parts: FxHashMap<Value, Vec<ir::Value>>,
     points: Points,
-    variables: Variables,
+    pub variables: Variables,
 }
 
 impl<'a, 'b> Translator<'a, 'b> {
@@ -137,7 +135,7 @@ impl<'a, 'b> Translator<'a, 'b> {
     }
 
     /// A variable's address is made anew for each use, so that it needs no register.
-    fn operands(&mut self, values: &[Value]) -> Vec<ir::Value> {
+    pub fn operands(&mut self, values: &[Value]) -> Vec<ir::Value> {
         let operand = |&value: &Value| match self.body.function[value].op {
             Op::Variable(id) => self.address_of(id),
             _ => self.body.value(value),
@@ -221,60 +219,6 @@ impl<'a, 'b> Translator<'a, 'b> {
     fn address(&mut self, index: usize) -> ir::Value {
         let table = self.field(offset_of!(Item, addresses));
         self.body.b.ins().load(I64, MemFlagsData::trusted(), table, 8 * index as i32)
-    }
-
-    fn new_slot(&mut self, bytes: u64, align: u32) -> StackSlot {
-        let bytes = u32::try_from(bytes.max(1)).unwrap_or(u32::MAX);
-        let data = ir::StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, align.ilog2() as u8);
-        self.body.b.create_sized_stack_slot(data)
-    }
-
-    /// A variable's slot, and the alignment that is to be found within it.
-    fn slot_of(&mut self, id: VariableId) -> (StackSlot, u32) {
-        let variable = &self.body.function.variables[id];
-        let within = if variable.align > FRAME_ALIGN { variable.align } else { 1 };
-        let (bytes, align) = (variable.bytes + u64::from(within - 1), variable.align);
-        let slot =
-            self.slots[id].unwrap_or_else(|| self.new_slot(bytes, align.clamp(1, FRAME_ALIGN)));
-        self.slots[id] = Some(slot);
-        (slot, within)
-    }
-
-    fn address_of(&mut self, id: VariableId) -> ir::Value {
-        let (slot, align) = self.slot_of(id);
-        let address = self.body.b.ins().stack_addr(I64, slot, align as i32 - 1);
-        if align == 1 { address } else { self.body.b.ins().band_imm_u(address, -i64::from(align)) }
-    }
-
-    fn declare(&mut self, variable: SourceVariableId, inst: &Inst) {
-        let instance = variables::instance(&self.module.debug, variable, inst.loc);
-        let Some(instance) = instance.filter(|it| !self.variables.homes.contains_key(it)) else {
-            return;
-        };
-        let home = if let Op::Variable(id) = self.body.function[inst.args[0]].op {
-            let (slot, align) = self.slot_of(id);
-            (slot, Kept::InSlot { align })
-        } else {
-            let (slot, pointer) = (self.new_slot(8, 8), self.body.value(inst.args[0]));
-            self.body.b.ins().stack_store(I64, pointer, slot, 0);
-            (slot, Kept::BehindSlot)
-        };
-        self.variables.homes.insert(instance, home);
-    }
-
-    fn bind(&mut self, inst: &Inst) {
-        let (debug, function) = (&self.module.debug, self.body.function);
-        let Some((instance, bytes)) = variables::bound(debug, function, inst) else { return };
-        let home = self.variables.homes.get(&instance).copied().unwrap_or_else(|| {
-            let size = debug.variables[instance.0].ty.map_or(0, |ty| debug.size_of(ty));
-            (self.new_slot(size.saturating_add(Type::I64.bytes()), 8), Kept::AsCopy)
-        });
-        self.variables.homes.insert(instance, home);
-        if let (slot, Kept::AsCopy) = home {
-            let value = self.operands(&inst.args)[0];
-            self.body.b.ins().stack_store(I64, value, slot, bytes.start as i32);
-            self.variables.pass(debug, function, inst);
-        }
     }
 
     fn call(&mut self, callee: FunctionId, args: &[ir::Value]) -> Vec<ir::Value> {

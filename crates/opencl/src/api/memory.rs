@@ -1,0 +1,215 @@
+//! What buffers and images share.
+
+use clscope_builtins::image::ImageLayout;
+use clscope_engine::Allocation;
+
+use super::context::add_destructor;
+use super::prelude::*;
+use crate::core::device::largest_allocation;
+use crate::core::host::Stack;
+use crate::core::storage::{Storage, StorageKind};
+use crate::core::transfer::{Action, Extent, Pitches, Place, Transfer};
+use crate::core::{schedule, shared};
+
+pub const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
+const HOST_ACCESS: u64 = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
+const HOST_POINTER: u64 = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+
+pub fn check_flags(flags: u64) -> Result {
+    let unknown = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER);
+    ensure!(unknown == 0, CL_INVALID_VALUE, "{unknown:#x} is not a memory flag");
+    let exclusive = [
+        KERNEL_ACCESS,
+        HOST_ACCESS,
+        CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR,
+        CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR,
+    ];
+    match exclusive.map(|group| flags & group).into_iter().find(|set| set.count_ones() > 1) {
+        Some(set) => fail!(CL_INVALID_VALUE, "the flags {set:#x} exclude each other"),
+        None => Ok(()),
+    }
+}
+
+pub fn check_host_pointer(flags: u64, host: Address) -> Result {
+    let names = "CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR";
+    match (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0, host.is_null()) {
+        (true, true) => fail!(CL_INVALID_HOST_PTR, "{names} is set, and `host_ptr` is null"),
+        (false, false) => fail!(CL_INVALID_HOST_PTR, "`host_ptr` is given without {names}"),
+        _ => Ok(()),
+    }
+}
+
+pub fn check_properties(properties: In<u64>) -> Result<Vec<u64>> {
+    let properties = properties.properties();
+    ensure!(properties.len() < 2, CL_INVALID_PROPERTY, "{:#x} is no property", properties[0]);
+    Ok(properties)
+}
+
+pub fn check_size(bytes: u64) -> Result {
+    let limit = largest_allocation();
+    ensure!(bytes > 0, CL_INVALID_BUFFER_SIZE, "the size is 0");
+    ensure!(
+        bytes <= limit,
+        CL_INVALID_BUFFER_SIZE,
+        "{bytes} bytes are more than the {limit} allowed"
+    );
+    Ok(())
+}
+
+/// A memory object that is being made.
+pub struct Plan {
+    pub context: Arc<Context>,
+    pub flags: u64,
+    pub bytes: u64,
+    pub image: Option<ImageLayout>,
+    pub properties: Vec<u64>,
+}
+
+impl Plan {
+    /// In memory of its own, or with `CL_MEM_USE_HOST_PTR` in the host's.
+    pub fn allocate(self, host: Address) -> Result<Arc<Memory>> {
+        let bytes = self.bytes;
+        if self.flags & CL_MEM_USE_HOST_PTR == 0 {
+            let storage = Storage::new(bytes, StorageKind::Object, false).map_err(|error| {
+                let left = error.left;
+                error!(
+                    CL_MEM_OBJECT_ALLOCATION_FAILURE,
+                    "{bytes} bytes are needed, and {left} left"
+                )
+            })?;
+            return Ok(self.place(Arc::new(storage), 0, None));
+        }
+        if let Some(shared) = shared::find(host.0) {
+            let room = shared.end() - host.0;
+            let noun = shared.noun();
+            ensure!(bytes <= room, CL_INVALID_BUFFER_SIZE, "the {noun} has only {room} more bytes");
+            return Ok(self.place(shared.storage.clone(), host.0 - shared.storage.address(), None));
+        }
+        #[allow(unsafe_code)]
+        // SAFETY: the program must keep this memory for as long as the object lives.
+        let allocation = unsafe { Allocation::borrowed(host.0, bytes) };
+        Ok(self.place(Arc::new(Storage::around(allocation, StorageKind::Borrowed)), 0, None))
+    }
+
+    /// In a buffer's memory, with the flags that it inherits.
+    pub fn within(mut self, parent: Arc<Memory>, offset: u64) -> Result<Arc<Memory>> {
+        ensure!(
+            self.flags & HOST_POINTER == 0,
+            CL_INVALID_VALUE,
+            "host pointer flags are inherited"
+        );
+        let widest =
+            [(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0), (HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS)];
+        for (group, all, none) in widest {
+            let (own, inherited) = (self.flags & group, parent.flags & group);
+            let narrows = [0, none, inherited].contains(&own) || [0, all].contains(&inherited);
+            ensure!(narrows, CL_INVALID_VALUE, "{own:#x} allows what the buffer's flags forbid");
+            self.flags |= if own == 0 { inherited } else { 0 };
+        }
+        self.flags |= parent.flags & HOST_POINTER;
+        Ok(self.place(parent.storage.clone(), parent.offset + offset, Some(parent)))
+    }
+
+    fn place(self, storage: Arc<Storage>, offset: u64, parent: Option<Arc<Memory>>) -> Arc<Memory> {
+        let Plan { context, flags, bytes, image, properties } = self;
+        Arc::new(Memory {
+            storage,
+            destructors: Default::default(),
+            context,
+            parent,
+            offset,
+            bytes,
+            image,
+            flags,
+            kernel_reads: flags & CL_MEM_WRITE_ONLY == 0,
+            kernel_writes: flags & CL_MEM_READ_ONLY == 0,
+            properties,
+            maps: Default::default(),
+        })
+    }
+}
+
+/// Gives a new object its contents, if it has `CL_MEM_COPY_HOST_PTR`.
+pub fn initialize(
+    memory: &Arc<Memory>,
+    host: Address,
+    pitches: [Pitches; 2],
+    extent: Extent,
+) -> Result {
+    if memory.flags & CL_MEM_COPY_HOST_PTR != 0
+        && let Some(from) = super::copy::host_place(host, pitches[0], extent, false)?
+    {
+        let to: Place = memory.place(0, pitches[1]);
+        let (function, action) =
+            (super::entry::current_function(), Action::Copy { from, to, extent });
+        Transfer { function, stack: Stack::Unknown, action }.run(false);
+    }
+    Ok(())
+}
+
+pub fn check_range(buffer: &Memory, offset: u64, bytes: u64) -> Result {
+    let (noun, size) = (buffer.noun(), buffer.bytes);
+    let fits = offset.checked_add(bytes).is_some_and(|end| end <= size);
+    ensure!(
+        fits,
+        CL_INVALID_VALUE,
+        "{bytes} bytes at offset {offset} leave the {size}-byte {noun}"
+    );
+    Ok(())
+}
+
+pub fn check_host_access(memory: &Memory, writes: bool) -> Result {
+    let (other, verb) =
+        if writes { (CL_MEM_HOST_READ_ONLY, "write") } else { (CL_MEM_HOST_WRITE_ONLY, "read") };
+    let allowed = memory.flags & (other | CL_MEM_HOST_NO_ACCESS) == 0;
+    ensure!(
+        allowed,
+        CL_INVALID_OPERATION,
+        "the {}'s flags forbid the host to {verb} it",
+        memory.noun()
+    );
+    Ok(())
+}
+
+pub fn clReleaseMemObject(memory: Handle<Memory>) -> Result {
+    // Programs free the host's memory next, as if its commands had long run.
+    let is_borrowed = |memory: &Arc<Memory>| memory.storage.kind == StorageKind::Borrowed;
+    if memory.release()?.filter(is_borrowed).is_some_and(|last| Arc::strong_count(&last) > 1) {
+        schedule::run_all();
+    }
+    Ok(())
+}
+
+pub fn clSetMemObjectDestructorCallback(
+    memory: Handle<Memory>,
+    callback: Callback<Handle<Memory>>,
+    data: Address,
+) -> Result {
+    add_destructor(&memory.get()?.destructors, memory, callback, data)
+}
+
+object_functions!(Memory: retain clRetainMemObject, query clGetMemObjectInfo);
+
+impl Info for Memory {
+    fn info(&self, handle: Handle<Self>, name: u32) -> Result<Answer> {
+        let uses_host = self.flags & CL_MEM_USE_HOST_PTR != 0;
+        Ok(match name {
+            CL_MEM_TYPE => {
+                self.image.map_or(CL_MEM_OBJECT_BUFFER, super::image::object_type).into()
+            }
+            CL_MEM_FLAGS => self.flags.into(),
+            CL_MEM_SIZE => self.bytes.into(),
+            CL_MEM_HOST_PTR => if uses_host { self.address() } else { 0 }.into(),
+            CL_MEM_MAP_COUNT => (self.maps.lock().len() as u32).into(),
+            CL_MEM_REFERENCE_COUNT => handle.references().into(),
+            CL_MEM_CONTEXT => Handle::of(&*self.context).into(),
+            CL_MEM_ASSOCIATED_MEMOBJECT => {
+                self.parent.as_deref().map_or(Handle::NULL, Handle::of).into()
+            }
+            CL_MEM_OFFSET => self.parent.as_ref().map_or(0, |of| self.offset - of.offset).into(),
+            CL_MEM_USES_SVM_POINTER => (self.storage.kind == StorageKind::Shared).into(),
+            CL_MEM_PROPERTIES => Answer::list(self.properties.clone()),
+            _ => unknown_query(name)?,
+        })
+    }
+}
