@@ -142,6 +142,9 @@ def pattern(seed):
     steps = ["access"] * 3 + rng.choice(
         [["barrier"], ["barrier", "sub-group"], ["barrier", "flag", "flag"]]
     )
+    # The checker lets two of a crowd stand for all of it.
+    for _ in range(rng.choice([0, 0, 1, 2])):
+        made.access(rng, rng.sample(ITEMS, 8), sizes)
     for _ in range(rng.randint(4, 24)):
         step = rng.choice(steps)
         if step == "access":

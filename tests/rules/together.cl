@@ -144,3 +144,36 @@ KERNEL(one_read_then_equal_stores) {
     if (G == 0) out[1] = out[0];
     out[0] = 1; // data-race
 }
+KERNEL(ok_flag_set_by_all) { out[0] = 1; out[0] = 1; }
+KERNEL(flag_changed_after_many_equal_stores) {
+    out[0] = G == 15 ? 2 : 1; // data-race
+}
+KERNEL(flag_read_after_many_equal_stores) {
+    out[0] = 1;
+    if (G == 15) out[1] = out[0]; // data-race
+}
+KERNEL(ok_counter_beside_its_list) { out[1 + atomic_inc(out)] = G; }
+KERNEL(counter_reset_after_many_atomics) {
+    atomic_max(out, G);
+    if (G == 15) out[0] = 0; // data-race
+}
+KERNEL(narrow_atomic_after_many_wide_ones) {
+    global atomic_int *count = (global atomic_int *)out;
+    if (G < 15) atomic_fetch_add_explicit(count, 1, memory_order_relaxed, memory_scope_device);
+    else atomic_fetch_add_explicit(count, 1, memory_order_relaxed, memory_scope_work_group); // data-race
+}
+KERNEL(ok_tile_changed_after_its_copy) {
+    local int tile[8];
+    event_t done = async_work_group_copy(tile, in, 8, 0);
+    wait_group_events(1, &done);
+    out[G] = ++tile[7 - L];
+}
+KERNEL(wait_for_only_one_copy) {
+    local int tile[16];
+    event_t first = async_work_group_copy(tile, in, 8, 0);
+    event_t second = async_work_group_copy(tile + 8, in, 8, 0);
+    wait_group_events(1, &first);
+    out[G] = tile[L] + tile[8 + L]; // data-race
+    wait_group_events(1, &second);
+}
+KERNEL(ok_cleared_array) { int counts[40] = {0}; counts[in[G]]++; out[G] = 1 / counts[G]; }

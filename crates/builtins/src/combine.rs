@@ -1,28 +1,19 @@
 //! The operations of atomics and collectives, on raw bits.
 
+use clscope_ir::Type;
 use clscope_ir::sync::Combine;
-use clscope_ir::{BinaryOp, Type};
 use half::f16;
 
 pub fn combine(op: Combine, ty: Type, a: u64, b: u64) -> u64 {
     // An `f64` is wide enough that rounding its result again gives the correctly rounded one.
     let float = |function: fn(f64, f64) -> f64| bits(ty, function(number(ty, a), number(ty, b)));
-    let integer = match op {
-        Combine::Add => BinaryOp::Add,
-        Combine::Mul => BinaryOp::Mul,
-        Combine::SMin => BinaryOp::SMin,
-        Combine::SMax => BinaryOp::SMax,
-        Combine::UMin => BinaryOp::UMin,
-        Combine::UMax => BinaryOp::UMax,
-        Combine::And => BinaryOp::And,
-        Combine::Or => BinaryOp::Or,
-        Combine::Xor => BinaryOp::Xor,
-        Combine::FAdd => return float(|a, b| a + b),
-        Combine::FMul => return float(|a, b| a * b),
-        Combine::FMin => return float(f64::min),
-        Combine::FMax => return float(f64::max),
-    };
-    integer.apply(ty, a, b)
+    match (op.on_integers(), op) {
+        (Some(integer), _) => integer.apply(ty, a, b),
+        (_, Combine::FAdd) => float(|a, b| a + b),
+        (_, Combine::FMul) => float(|a, b| a * b),
+        (_, Combine::FMin) => float(f64::min),
+        _ => float(f64::max),
+    }
 }
 
 /// What an exclusive scan gives its first work-item.

@@ -1,6 +1,6 @@
 //! Atomics and collectives. Scopes and semantics are run-time values with SPIR-V's numbers.
 
-use crate::Type;
+use crate::{BinaryOp, Type};
 
 pub mod scope {
     pub const ALL_DEVICES: u32 = 0;
@@ -85,4 +85,22 @@ pub enum CollectiveOp {
     First,
     /// (0, `Bool`): four `I32` parts, with a bit for each work-item that passed true.
     Ballot,
+}
+
+impl Combine {
+    /// None for those on floats.
+    pub fn on_integers(self) -> Option<BinaryOp> {
+        Some(match self {
+            Combine::Add => BinaryOp::Add,
+            Combine::Mul => BinaryOp::Mul,
+            Combine::SMin => BinaryOp::SMin,
+            Combine::SMax => BinaryOp::SMax,
+            Combine::UMin => BinaryOp::UMin,
+            Combine::UMax => BinaryOp::UMax,
+            Combine::And => BinaryOp::And,
+            Combine::Or => BinaryOp::Or,
+            Combine::Xor => BinaryOp::Xor,
+            Combine::FAdd | Combine::FMul | Combine::FMin | Combine::FMax => return None,
+        })
+    }
 }

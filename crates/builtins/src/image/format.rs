@@ -58,6 +58,7 @@ struct Format {
 }
 
 impl Format {
+    #[inline]
     fn new(order: u32, channel_type: u32) -> Option<Format> {
         use Encoding::*;
         let (encoding, widths) = match channel_type {
@@ -146,8 +147,9 @@ pub fn supported_formats() -> impl Iterator<Item = (u32, u32)> {
 
 /// `None` for a format that is not supported.
 pub fn texel_bytes(channel_order: u32, channel_type: u32) -> Option<u64> {
-    let (_, start, width) = Format::new(channel_order, channel_type)?.fields().last()?;
-    Some((start + width).div_ceil(8).into())
+    let Format { lanes, widths, .. } = Format::new(channel_order, channel_type)?;
+    // Rounding up makes good the one wider field of a 565 texel.
+    Some((lanes.len() as u32 * widths[0]).div_ceil(8).into())
 }
 
 impl ImageLayout {
@@ -156,11 +158,9 @@ impl ImageLayout {
         (CL_SIGNED_INT8..=CL_UNSIGNED_INT32).contains(&self.channel_type)
     }
 
-    /// Reads the texel at the start of `bytes`.
-    pub fn decode(&self, bytes: &[u8]) -> [u32; 4] {
+    /// From a texel's bytes, as a little-endian number.
+    pub fn decode(&self, stored: u128) -> [u32; 4] {
         let Some(format) = self.format() else { return [0; 4] };
-        let bytes = bytes.iter().take(self.texel_bytes() as usize);
-        let stored = bytes.rev().fold(0u128, |high, &byte| high << 8 | u128::from(byte));
         let mut texel = [0, 0, 0, if self.holds_integers() { 1 } else { 1f32.to_bits() }];
         for (lane, start, width) in format.fields() {
             let field = (stored >> start) as u32 & u32::MAX >> (32 - width);
@@ -174,23 +174,30 @@ impl ImageLayout {
         }
     }
 
-    /// Writes a texel at the start of `bytes`.
-    pub fn encode(&self, texel: [u32; 4], bytes: &mut [u8]) {
-        let Some(format) = self.format() else { return };
+    /// The inverse of [`Self::decode`].
+    pub fn encode(&self, texel: [u32; 4]) -> u128 {
+        let Some(format) = self.format() else { return 0 };
         let texel = match self.channel_order {
             CL_SRGBA | CL_SBGRA => map_colour(texel, srgb_from_linear),
             _ => texel,
         };
-        let stored = format.fields().fold(0, |stored, (lane, start, width)| {
+        format.fields().fold(0, |stored, (lane, start, width)| {
             stored | u128::from(format.encoding.encode(texel[lane], width)) << start
-        });
-        let stored = stored.to_le_bytes().into_iter().take(self.texel_bytes() as usize);
-        bytes.iter_mut().zip(stored).for_each(|(byte, value)| *byte = value);
+        })
+    }
+
+    /// Reads the texel that fills `bytes`.
+    pub fn read(&self, bytes: &[u8]) -> [u32; 4] {
+        self.decode(bytes.iter().rev().fold(0, |high, &byte| high << 8 | u128::from(byte)))
+    }
+
+    pub fn write(&self, texel: [u32; 4], bytes: &mut [u8]) {
+        bytes.copy_from_slice(&self.encode(texel).to_le_bytes()[..bytes.len()]);
     }
 
     /// What a clamping sampler sees outside: black, opaque unless the format has alpha.
     pub(super) fn border(&self) -> [u32; 4] {
-        self.decode(&[])
+        self.decode(0)
     }
 
     fn format(&self) -> Option<Format> {

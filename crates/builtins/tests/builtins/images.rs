@@ -22,19 +22,16 @@ fn what_was_read_is_written_back_unchanged() {
     let mut random = fastrand::Rng::with_seed(8);
     for (order, ty) in supported_formats().flat_map(|format| [format; 50]) {
         let layout = row_of_four(order, ty);
-        let mut bytes = random.u128(..).to_le_bytes();
-        layout.encode(layout.decode(&bytes), &mut bytes);
-        let mut again = bytes.map(|byte| !byte);
-        layout.encode(layout.decode(&bytes), &mut again);
-        let size = layout.texel_bytes() as usize;
-        assert_eq!(bytes[..size], again[..size], "{order:#x} {ty:#x}");
+        let stored = layout.encode(layout.decode(random.u128(..)));
+        assert_eq!(layout.encode(layout.decode(stored)), stored, "{order:#x} {ty:#x}");
+        assert_eq!(stored.checked_shr(8 * layout.texel_bytes() as u32).unwrap_or(0), 0);
     }
 }
 
 #[test]
 fn channels_follow_their_order() {
     let (bgra, rgb, unorm8, unorm565) = (0x10B6, 0x10B4, 0x10D2, 0x10D4);
-    let decode = |layout: ImageLayout, bytes| layout.decode(bytes).map(f32::from_bits);
+    let decode = |layout: ImageLayout, bytes| layout.read(bytes).map(f32::from_bits);
     assert_eq!(decode(row_of_four(bgra, unorm8), &[255, 0, 51, 0]), [0.2, 0.0, 1.0, 0.0]);
     assert_eq!(decode(row_of_four(rgb, unorm565), &[0x00, 0xF8]), [1.0, 0.0, 0.0, 1.0]);
 }

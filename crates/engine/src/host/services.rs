@@ -158,7 +158,7 @@ fn image(op: ImageOp, words: &[u64]) -> [u64; 4] {
         unsafe { slice::from_raw_parts_mut(start, layout.texel_bytes() as usize) }
     };
     let position = |first: usize| std::array::from_fn(|axis| words[first + axis] as i32);
-    let mut read = |offset| layout.decode(texel(offset));
+    let mut read = |offset| layout.read(texel(offset));
     let lanes = match op {
         ImageOp::Query(property) => return [describe_image(layout, property); 4],
         ImageOp::Sample { float_coordinates, .. } => {
@@ -171,7 +171,7 @@ fn image(op: ImageOp, words: &[u64]) -> [u64; 4] {
         ImageOp::Read(_) => layout.texel_offset(position(1)).map(read),
         ImageOp::Write(_) => {
             if let Some(offset) = layout.texel_offset(position(1)) {
-                layout.encode(std::array::from_fn(|lane| words[4 + lane] as u32), texel(offset));
+                layout.write(std::array::from_fn(|lane| words[4 + lane] as u32), texel(offset));
             }
             None
         }

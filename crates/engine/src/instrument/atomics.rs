@@ -1,6 +1,6 @@
 //! The fast paths of atomics that order nothing and can't race.
 
-use clscope_ir::sync::{Atomic, AtomicOp, Combine};
+use clscope_ir::sync::{Atomic, AtomicOp, Combine, scope};
 use clscope_ir::{Access, BinaryOp, Comparison, Machine, Op, Space, Type, Value};
 
 use super::emit::Address;
@@ -30,12 +30,17 @@ impl Instrumenter<'_> {
         let defined = self.b.compare_with(Comparison::Eq, taint, 0);
         self.guard(defined, slow);
         self.with_shadow(old, &pointer, |this, shadow| this.guard_bits(shadow, ty.bytes(), slow));
-        self.watch(inst, old, &pointer, access, slow);
+        if let Some(watch) = self.watch(inst, old, &pointer, access, slow) {
+            let is_wide =
+                self.b.known(operands[0].value).is_some_and(|it| it <= scope::DEVICE.into());
+            self.pass_atomic(watch, ty, is_wide, slow);
+        }
         let address = self.address(old, &pointer);
         let is_local = self
             .only_object(old)
             .is_some_and(|id| self.kernel.objects.all[id].space == Space::Local);
         let result = match is_local {
+            _ if atomic.op == AtomicOp::Load => Some(address.load(&mut self.b, ty)),
             true => self.unshared_atomic(atomic.op, address, ty, &values),
             false => self.shared_atomic(atomic.op, address, ty, &values),
         };
@@ -52,6 +57,25 @@ impl Instrumenter<'_> {
         if atomic.ty == Type::Ptr { self.look_up(&result[0]) } else { result[0].clone() }
     }
 
+    /// What the operation leaves in memory. None if only the run-time can work that out.
+    fn updated(&mut self, op: AtomicOp, old: Value, values: &[Value]) -> Option<Value> {
+        let is_float = self.b.ty(old).is_float();
+        Some(match op {
+            AtomicOp::Store | AtomicOp::Exchange => values[0],
+            AtomicOp::Update(Combine::FAdd) if is_float => {
+                self.b.binary(BinaryOp::FAdd, old, values[0])
+            }
+            _ if is_float => return None,
+            AtomicOp::Load => old,
+            AtomicOp::CompareExchange => {
+                let expected = self.b.compare(Comparison::Eq, old, values[1]);
+                self.b.select(expected, values[0], old)
+            }
+            AtomicOp::Sub => self.b.binary(BinaryOp::Sub, old, values[0]),
+            AtomicOp::Update(combine) => self.b.binary(combine.on_integers()?, old, values[0]),
+        })
+    }
+
     /// One thread runs a whole group, so its local memory needs no locked instruction.
     fn unshared_atomic(
         &mut self,
@@ -61,20 +85,7 @@ impl Instrumenter<'_> {
         values: &[Value],
     ) -> Option<Value> {
         let old = address.load(&mut self.b, ty);
-        let new = match op {
-            AtomicOp::Load => return Some(old),
-            AtomicOp::Store | AtomicOp::Exchange => values[0],
-            AtomicOp::Update(Combine::FAdd) if ty.is_float() => {
-                self.b.binary(BinaryOp::FAdd, old, values[0])
-            }
-            _ if ty.is_float() => return None,
-            AtomicOp::CompareExchange => {
-                let expected = self.b.compare(Comparison::Eq, old, values[1]);
-                self.b.select(expected, values[0], old)
-            }
-            AtomicOp::Sub => self.b.binary(BinaryOp::Sub, old, values[0]),
-            AtomicOp::Update(combine) => self.b.binary(integer_operation(combine)?, old, values[0]),
-        };
+        let new = self.updated(op, old, values)?;
         address.store(&mut self.b, new);
         Some(old)
     }
@@ -88,31 +99,38 @@ impl Instrumenter<'_> {
     ) -> Option<Value> {
         let at = address.value(&mut self.b);
         let (operation, operands) = match op {
-            AtomicOp::Load => return Some(address.load(&mut self.b, ty)),
-            _ if ty.is_float() => return None,
-            AtomicOp::Update(Combine::Add) => (Machine::FetchAdd, vec![at, values[0]]),
-            AtomicOp::Sub => {
-                let zero = self.b.constant(ty, 0);
-                (Machine::FetchAdd, vec![at, self.b.binary(BinaryOp::Sub, zero, values[0])])
+            AtomicOp::Update(Combine::Add) if !ty.is_float() => {
+                (Machine::FetchAdd, vec![at, values[0]])
             }
-            AtomicOp::CompareExchange => (Machine::CompareSwap, vec![at, values[1], values[0]]),
-            _ => return None,
+            AtomicOp::CompareExchange if !ty.is_float() => {
+                (Machine::CompareSwap, vec![at, values[1], values[0]])
+            }
+            _ => return self.swap_until_done(op, at, ty, values),
         };
         Some(self.b.emit(Op::Machine(operation), &operands, ty))
     }
-}
 
-fn integer_operation(combine: Combine) -> Option<BinaryOp> {
-    Some(match combine {
-        Combine::Add => BinaryOp::Add,
-        Combine::Mul => BinaryOp::Mul,
-        Combine::SMin => BinaryOp::SMin,
-        Combine::SMax => BinaryOp::SMax,
-        Combine::UMin => BinaryOp::UMin,
-        Combine::UMax => BinaryOp::UMax,
-        Combine::And => BinaryOp::And,
-        Combine::Or => BinaryOp::Or,
-        Combine::Xor => BinaryOp::Xor,
-        Combine::FAdd | Combine::FMul | Combine::FMin | Combine::FMax => return None,
-    })
+    /// An operation that changes nothing, as most on a minimum or maximum do, needs no swap.
+    fn swap_until_done(
+        &mut self,
+        op: AtomicOp,
+        at: Value,
+        ty: Type,
+        values: &[Value],
+    ) -> Option<Value> {
+        let (again, done) = (self.b.new_block(), self.b.new_block());
+        self.join(again);
+        let held = Address(at, 0).load(&mut self.b, ty.as_integer());
+        let old = self.b.reinterpret(held, ty);
+        let new = self.updated(op, old, values)?;
+        let new = self.b.reinterpret(new, ty.as_integer());
+        let is_unchanged = self.b.compare(Comparison::Eq, new, held);
+        self.skip_if(is_unchanged, done);
+        let found =
+            self.b.emit(Op::Machine(Machine::CompareSwap), &[at, held, new], ty.as_integer());
+        let has_swapped = self.b.compare(Comparison::Eq, found, held);
+        self.b.branch(has_swapped, done, again);
+        self.b.block = done;
+        Some(old)
+    }
 }

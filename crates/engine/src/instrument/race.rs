@@ -1,5 +1,5 @@
 //! The fast paths of the race check: a granule that nobody has touched, or only this work-item,
-//! or only readers who stand for this one already.
+//! or only others who stand for this one already.
 
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Space, Type, Value};
 use clscope_passes::Root;
@@ -48,12 +48,11 @@ impl Instrumenter<'_> {
         if access.speculative || !targets.unknown && each.iter().all(Option::is_none) {
             return None;
         }
-        let is_plain = matches!(kernel.function[inst].op, Op::Load(_) | Op::Store(_));
         let common = each.first().copied().flatten().filter(|&(memory, granule)| {
             let alike = each.iter().all(|&other| other == Some((memory, granule)));
             let fills_cells =
                 granule <= access.ty.bytes() && access.bytes() / granule <= MOST_CELLS;
-            is_plain && alike && !targets.unknown && fills_cells
+            alike && !targets.unknown && fills_cells
         });
         let cells = self.fixed(pointer.descriptor(), field!(Descriptor.cells));
         let Some((memory, granule)) = common else {
@@ -127,6 +126,29 @@ impl Instrumenter<'_> {
         self.repeat_or(slow, Repeat::Race, detail, |this| this.b.jump(carry_on, &[]))
     }
 
+    /// Goes on only if earlier atomics stand for this one, which must have the device's scope.
+    pub(super) fn pass_atomic(
+        &mut self,
+        watch: Watch,
+        ty: Type,
+        has_wide_scope: bool,
+        slow: Block,
+    ) {
+        let applies = self.b.boolean(has_wide_scope && watch.memory == Memory::Global);
+        self.guard(applies, slow);
+        for at in (0..ty.bytes()).step_by(watch.granule as usize) {
+            let (_, held, stale) = self.cell(watch, at);
+            self.skip_if(stale, slow);
+            let is_wide = self.is_summary(held, AccessKind::WideAtomic.bits());
+            self.guard(is_wide, slow);
+        }
+    }
+
+    fn is_summary(&mut self, held: Value, summary: u64) -> Value {
+        let bits = self.b.binary_with(BinaryOp::And, held, Record::KIND_AND_SCOPE);
+        self.b.compare_with(Comparison::Eq, bits, summary)
+    }
+
     /// For one lane, at an offset from the access's address. It races at most once.
     pub(super) fn record_lane_read(&mut self, watch: Watch, at: u64, ty: Type, slow: Block) {
         let done = self.b.new_block();
@@ -154,8 +176,7 @@ impl Instrumenter<'_> {
                 }
                 None => lane,
             };
-            let store = |this: &mut Self| address.plus(at + part).store(&mut this.b, value);
-            self.record_write(watch, at + part, raced, slow, store);
+            self.record_write(watch, at + part, (address.plus(at + part), value), raced, slow);
         }
         self.b.jump(done, &[]);
         self.b.block = raced;
@@ -188,12 +209,32 @@ impl Instrumenter<'_> {
         }
         let mut wide = self.b.boolean(false);
         if pruning != Pruning::None && watch.memory == Memory::Global {
-            let kind = self.b.binary_with(BinaryOp::And, held, 7 << Record::KIND);
-            wide = self.b.compare_with(Comparison::Eq, kind, AccessKind::WideRead.bits());
+            wide = self.is_summary(held, AccessKind::WideRead.bits());
         }
         let doubtful = self.when_racing(held, slow, raced);
         self.b.branch(wide, done, doubtful);
         self.b.block = done;
+    }
+
+    /// A cold block that skips a store of the value that two groups have stored already.
+    fn when_stored_alike(
+        &mut self,
+        held: Value,
+        address: Address,
+        value: Value,
+        done: Block,
+        otherwise: Block,
+    ) -> Block {
+        let (resume, start) = (self.b.block, self.cold_block());
+        self.b.block = start;
+        let ty = self.b.ty(value).as_integer();
+        let (old, new) = (address.load(&mut self.b, ty), self.b.reinterpret(value, ty));
+        let is_equal = self.b.compare(Comparison::Eq, old, new);
+        let is_wide = self.is_summary(held, Record::WIDE_STORE);
+        let adds_nothing = self.b.binary(BinaryOp::And, is_equal, is_wide);
+        self.b.branch(adds_nothing, done, otherwise);
+        self.b.block = resume;
+        start
     }
 
     /// Another thread may compare its store with this one's value, so the cell stays locked
@@ -202,9 +243,9 @@ impl Instrumenter<'_> {
         &mut self,
         watch: Watch,
         at: u64,
+        (address, value): (Address, Value),
         raced: Block,
         slow: Block,
-        store: impl Fn(&mut Self),
     ) {
         let (cell, held, stale) = self.cell(watch, at);
         let [touched, again, done] = [(); 3].map(|()| self.b.new_block());
@@ -213,7 +254,7 @@ impl Instrumenter<'_> {
             let locked = self.word(Record::LOCKED);
             self.replace_record(watch, cell, held, locked, slow);
         }
-        store(self);
+        address.store(&mut self.b, value);
         let write = self.record_as(watch, AccessKind::Write);
         cell.store(&mut self.b, write);
         self.b.jump(done, &[]);
@@ -222,12 +263,15 @@ impl Instrumenter<'_> {
         let rewritten = self.matches(held, watch, AccessKind::Rewrite, Record::ITEM);
         self.skip_if(rewritten, again);
         let read = self.matches(held, watch, AccessKind::Read, Record::ITEM);
-        let doubtful = self.when_racing(held, slow, raced);
+        let mut doubtful = self.when_racing(held, slow, raced);
+        if watch.memory == Memory::Global {
+            doubtful = self.when_stored_alike(held, address, value, done, doubtful);
+        }
         self.guard(read, doubtful);
         let rewrite = self.record_as(watch, AccessKind::Rewrite);
         self.replace_record(watch, cell, held, rewrite, slow);
         self.join(again);
-        store(self);
+        address.store(&mut self.b, value);
         self.join(done);
     }
 }

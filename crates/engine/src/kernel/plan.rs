@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use clscope_builtins::image::ImageLayout;
 use clscope_ir::Space;
+use clscope_passes::Root;
 
 use super::affine::Prover;
 use super::sharing::Usage;
@@ -11,6 +12,9 @@ use super::{Kernel, ObjectId};
 use crate::memory::Block;
 use crate::race::{Memory, Pruning};
 use crate::{Launch, Region, Settings};
+
+/// In a hierarchical kernel, DPC++ has every work-item build this one local variable alike.
+const SYCL_FUNCTION_OBJECT: &str = "__SYCLKernel";
 
 /// What one launch gives for one of the kernel's objects.
 #[derive(Clone, Default)]
@@ -110,6 +114,11 @@ impl Plan {
         let mut track = |cluster: &super::sharing::Cluster| {
             let (space, bound) = (declared[cluster.object].space, binding(cluster.object));
             let plan = &mut objects[cluster.object.as_u32() as usize];
+            if let Root::Global(id) = declared[cluster.object].root
+                && kernel.module.globals[id].name == SYCL_FUNCTION_OBJECT
+            {
+                return false;
+            }
             let mut usage = cluster.usage.clone();
             if space != Space::Local {
                 let Some(region) = bound.region.as_ref().filter(|region| !region.freed) else {

@@ -87,11 +87,13 @@ impl Block {
     }
 
     /// A scalar of 1, 2, 4 or 8 bytes.
+    #[inline]
     pub fn read(&self, offset: u64, bytes: u64) -> u64 {
         // SAFETY: `pointer` checks the range.
         unsafe { raw::read(self.pointer(offset, bytes) as u64, bytes) }
     }
 
+    #[inline]
     pub fn write(&self, offset: u64, bytes: u64, bits: u64) {
         // SAFETY: `pointer` checks the range.
         unsafe { raw::write(self.pointer(offset, bytes) as u64, bytes, bits) }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Seq
 
 /// # Safety
 /// The bytes must be readable.
+#[inline]
 pub unsafe fn read(address: u64, bytes: u64) -> u64 {
     // SAFETY: the caller's promise.
     unsafe {
@@ -19,6 +20,7 @@ pub unsafe fn read(address: u64, bytes: u64) -> u64 {
 
 /// # Safety
 /// The bytes must be writable.
+#[inline]
 pub unsafe fn write(address: u64, bytes: u64, bits: u64) {
     // SAFETY: the caller's promise.
     unsafe {

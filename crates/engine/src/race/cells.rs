@@ -65,6 +65,15 @@ impl Cells {
         conflict
     }
 
+    /// Forgets a granule's only record, if it passes the test. No other thread may use the cells.
+    pub fn forget(&self, index: u64, test: impl Fn(Record) -> bool) {
+        let cell = self.first.word(index);
+        let first = cell.load(Ordering::Relaxed);
+        if first & Record::MORE == 0 && test(Record(first)) {
+            cell.store(0, Ordering::Relaxed);
+        }
+    }
+
     /// The strongest access to a granule since `era`, once the launch is over.
     #[inline]
     pub fn strongest(&self, index: u64, era: u32, overflow: &Overflow) -> Option<Record> {
@@ -120,8 +129,8 @@ fn pack(history: History, visit: &Visit, second: &AtomicU64, overflow: &Overflow
     if history.len() > 2 {
         first = if hides_reads { first.with_kind(AccessKind::Rewrite) } else { first };
         other = Record(u64::from(overflow.put(history)) << Record::ERA | Record::MORE);
-    } else if let Some(summary) = history.read_summary(visit) {
-        first = first.with_kind(summary);
+    } else if let Some(summary) = history.summary(visit) {
+        first = first.with_summary(summary);
     } else if hides_reads {
         std::mem::swap(&mut first, &mut other);
     }

@@ -211,16 +211,21 @@ impl History {
         visit.pruning != Pruning::None && others.all(|&old| visit.order(old) == Order::Barrier)
     }
 
-    /// What generated code may take the first record to mean, so as to skip further reads.
-    pub fn read_summary(&self, visit: &Visit) -> Option<AccessKind> {
-        let &[a, b] = &self.reads[..] else { return None };
-        if visit.pruning == Pruning::None || !self.exclusive.is_empty() || !self.atomics.is_empty()
-        {
-            None
-        } else if visit.who(a).group != visit.who(b).group {
-            Some(AccessKind::WideRead)
-        } else {
-            (a.era() == b.era()).then_some(AccessKind::SharedRead)
+    /// What generated code may take the first record to mean, so as to skip more of its kind.
+    pub fn summary(&self, visit: &Visit) -> Option<u64> {
+        let mut records = self.records();
+        let (Some(a), Some(b), None) = (records.next(), records.next(), records.next()) else {
+            return None;
+        };
+        if visit.pruning == Pruning::None || !is_like(a, b) || a.scope() != Scope::Device {
+            return None;
+        }
+        match (a.kind(), visit.who(a).group != visit.who(b).group) {
+            (AccessKind::Read, true) => Some(AccessKind::WideRead.bits()),
+            (AccessKind::Read, false) if a.era() == b.era() => Some(AccessKind::SharedRead.bits()),
+            (AccessKind::AtomicWrite, true) => Some(AccessKind::WideAtomic.bits()),
+            (AccessKind::Write, true) if !visit.strict => Some(Record::WIDE_STORE),
+            _ => None,
         }
     }
 }

@@ -17,6 +17,8 @@ pub(crate) enum AccessKind {
     SharedRead,
     /// In a cell's first record only: two groups have read, so further reads add nothing.
     WideRead,
+    /// Likewise for atomic writes of the device's scope.
+    WideAtomic,
 }
 
 /// From wide to narrow.
@@ -60,6 +62,9 @@ impl Record {
     pub const ERA: u64 = 32;
     pub const KIND: u64 = 29;
     const SCOPE: u64 = 27;
+    pub const KIND_AND_SCOPE: u64 = 0x1f << Self::SCOPE;
+    /// In a cell's first record only: two groups have stored the value that memory holds.
+    pub const WIDE_STORE: u64 = AccessKind::Write.bits() | 3 << Self::SCOPE;
     /// In a cell's first record: there is a second. In its second: that is an overflow index.
     pub const MORE: u64 = 1 << 26;
     pub const ITEM: u64 = 14;
@@ -80,12 +85,16 @@ impl Record {
 
     pub fn kind(self) -> AccessKind {
         use AccessKind::*;
-        [Read, Write, Rewrite, AtomicRead, AtomicWrite, Read, Read, Read]
+        [Read, Write, Rewrite, AtomicRead, AtomicWrite, Read, Read, AtomicWrite]
             [(self.0 >> Self::KIND & 7) as usize]
     }
 
     pub fn with_kind(self, kind: AccessKind) -> Record {
         Record(self.0 & !(7 << Self::KIND) | kind.bits())
+    }
+
+    pub fn with_summary(self, summary: u64) -> Record {
+        Record(self.0 & !Self::KIND_AND_SCOPE | summary)
     }
 
     pub fn scope(self) -> Scope {
@@ -103,6 +112,7 @@ impl Record {
 
     /// Without what only a cell's first record says.
     pub fn plain(self) -> Record {
-        Record(self.0 & !Self::MORE).with_kind(self.kind())
+        let scope = if self.kind().is_atomic() { 0 } else { 3 << Self::SCOPE };
+        Record(self.0 & !Self::MORE & !scope).with_kind(self.kind())
     }
 }

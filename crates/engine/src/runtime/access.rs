@@ -264,10 +264,27 @@ impl Group<'_> {
         }
     }
 
+    fn needs_care(&self, place: Place) -> bool {
+        self.object(place.object).1.watched.is_some() || !self.run.plan.fast_paths
+    }
+
+    /// As [`Self::copy_in_bulk`], with a defined value.
+    pub(super) fn fill_in_bulk(&mut self, here: Here, to: Place, value: u8) -> bool {
+        if self.needs_care(to) {
+            return false;
+        }
+        assert!(to.writable);
+        let shadow = self.shadow_address(here, to).map(|bits| (bits, u8::MAX));
+        for (address, byte) in shadow.into_iter().chain([(to.address, value)]) {
+            // SAFETY: as in `copy_in_bulk`.
+            unsafe { (address as *mut u8).write_bytes(byte, to.room as usize) }
+        }
+        true
+    }
+
     /// Copies at once where there is nothing to check byte by byte, and says whether it did.
     pub(super) fn copy_in_bulk(&mut self, here: Here, to: Place, from: Place) -> bool {
-        let needs_care = |place: Place| self.object(place.object).1.watched.is_some();
-        if needs_care(to) || needs_care(from) || !self.run.plan.fast_paths {
+        if self.needs_care(to) || self.needs_care(from) {
             return false;
         }
         assert!(to.writable && to.room == from.room);

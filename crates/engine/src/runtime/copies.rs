@@ -8,7 +8,7 @@ use super::operands::{Operands, Pointer, Scalar};
 use crate::findings::{Bug, Use};
 use crate::kernel::{ObjectId, unit};
 use crate::launch::WorkItem;
-use crate::race::{AccessKind, Scope};
+use crate::race::{AccessKind, Memory, PerMemory, Record, Scope};
 
 /// An asynchronous copy is made at once, but counts as going on until its event is waited for.
 pub(super) struct PendingCopy {
@@ -18,7 +18,7 @@ pub(super) struct PendingCopy {
     /// What it does in local memory, whose cells a barrier would make forget.
     local: Vec<(Place, u64, AccessKind)>,
     /// Its entries in the clock's list.
-    eras: Vec<crate::race::PerMemory<u32>>,
+    eras: Vec<PerMemory<u32>>,
 }
 
 impl Group<'_> {
@@ -33,6 +33,9 @@ impl Group<'_> {
         let (to, byte) = (operands.pointer(), operands.scalar());
         let Some(extent) = self.extent(here, operands.scalar(), align) else { return };
         let Some(to) = self.locate(here, &to, extent, AccessKind::Write) else { return };
+        if byte.taint == 0 && self.fill_in_bulk(here, to, byte.value as u8) {
+            return;
+        }
         let [value, bits] =
             [byte.value, byte.bits].map(|byte| (byte & 0xff) * 0x0101_0101_0101_0101);
         for at in (0..extent.bytes).step_by(unit as usize) {
@@ -154,8 +157,24 @@ impl Group<'_> {
             self.report(here, ObjectId::NULL, Bug::UnknownEvent);
             self.derailed = true;
         }
-        self.copies.retain(|copy| copy.event != event);
+        let mut copies = std::mem::take(&mut self.copies);
+        copies.extract_if(.., |copy| copy.event == event).for_each(|copy| self.forget_copy(&copy));
+        self.copies = copies;
         self.clock.copies = self.copies.iter().flat_map(|copy| &copy.eras).copied().collect();
+    }
+
+    /// All that the group does from now on follows the copy, and so can take the fast paths.
+    fn forget_copy(&self, copy: &PendingCopy) {
+        let is_its_own = |record: Record| {
+            record.item() == WorkItem::COPIER
+                && copy.eras.iter().any(|era| era[Memory::Local] == record.era())
+        };
+        for &(place, bytes, _) in copy.local.iter().filter(|_| self.run.plan.fast_paths) {
+            let watched = self.local_cells.as_ref().zip(self.object(place.object).1.watched);
+            let Some((cells, (first, shift))) = watched else { continue };
+            let granules = place.offset >> shift..(place.offset + bytes) >> shift;
+            granules.for_each(|granule| cells.forget(first + granule, is_its_own));
+        }
     }
 
     pub(super) fn report_abandoned_copies(&mut self) {

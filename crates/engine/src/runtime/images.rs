@@ -37,14 +37,14 @@ impl Group<'_> {
             return None;
         }
         let whole = position.map(|it| it.value as i32);
-        let mut read = Vec::new();
+        let mut taint = 0;
         let outcome = match (op, sampler) {
             (ImageOp::Sample { float_coordinates, .. }, Some(sampler)) => {
                 let fractions =
                     Coordinates::Float(position.map(|it| f32::from_bits(it.value as u32)));
                 let at = if float_coordinates { fractions } else { Coordinates::Integer(whole) };
                 layout.sample(sampler, at, &mut |offset| {
-                    self.read_texel(here, image, layout, offset, &mut read)
+                    self.read_texel(here, image, layout, offset, &mut taint)
                 })
             }
             _ => layout.texel_offset(whole).ok_or(Outside(whole)).map(|offset| match op {
@@ -58,7 +58,7 @@ impl Group<'_> {
                     );
                     [0; 4]
                 }
-                _ => self.read_texel(here, image, layout, offset, &mut read),
+                _ => self.read_texel(here, image, layout, offset, &mut taint),
             }),
         };
         let outside = |Outside(at)| {
@@ -70,7 +70,6 @@ impl Group<'_> {
             self.mislead(here.item);
         };
         // A texel that is only passed on is a plain copy.
-        let taint = read.iter().map(|part| part.taint).max().unwrap_or(0);
         let bits = if taint == 0 { 0 } else { u64::MAX };
         Some(outcome.map_err(outside).ok()?.map(|lane| Scalar { value: lane.into(), bits, taint }))
     }
@@ -81,13 +80,13 @@ impl Group<'_> {
         at: Pointer,
         bytes: u64,
         kind: AccessKind,
-    ) -> (Vec<Place>, u64) {
+    ) -> (impl Iterator<Item = Place> + use<>, u64) {
         let (place, unit) =
             (self.locate(here, &at, Extent::new(bytes, 1), kind), unit(8, Some(bytes)));
         let parts = place
             .into_iter()
-            .flat_map(|place| (0..bytes / unit).map(move |part| place.plus(part * unit)));
-        (parts.collect(), unit)
+            .flat_map(move |place| (0..bytes).step_by(unit as usize).map(move |at| place.plus(at)));
+        (parts, unit)
     }
 
     fn read_texel(
@@ -96,17 +95,17 @@ impl Group<'_> {
         image: &Pointer,
         layout: &ImageLayout,
         offset: u64,
-        read: &mut Vec<Scalar>,
+        taint: &mut u32,
     ) -> [u32; 4] {
         let (parts, unit) =
             self.texel_parts(here, image.plus(offset), layout.texel_bytes(), AccessKind::Read);
-        let mut bytes = [0; 16];
-        for (place, bytes) in parts.into_iter().zip(bytes.chunks_mut(unit as usize)) {
+        let mut stored = 0;
+        for (index, place) in (0..).zip(parts) {
             let part = self.read(here, place, unit);
-            bytes.copy_from_slice(&part.value.to_le_bytes()[..bytes.len()]);
-            read.extend((part.taint != 0).then_some(part));
+            stored |= u128::from(part.value) << (8 * unit * index);
+            *taint = part.taint.max(*taint);
         }
-        layout.decode(&bytes[..layout.texel_bytes() as usize])
+        layout.decode(stored)
     }
 
     fn write_texel(
@@ -117,18 +116,13 @@ impl Group<'_> {
         offset: u64,
         texel: [Scalar; 4],
     ) {
-        let encode = |texel: [u32; 4]| {
-            let mut bytes = [0; 16];
-            layout.encode(texel, &mut bytes[..layout.texel_bytes() as usize]);
-            u128::from_le_bytes(bytes)
-        };
         // A lane that the format has no channel for may be undefined.
         let is_stored = |lane: usize| {
-            encode(std::array::from_fn(|it| if it == lane { 0x3f80_0001 } else { 0 })) != 0
+            layout.encode(std::array::from_fn(|it| if it == lane { 0x3f80_0001 } else { 0 })) != 0
         };
         let undefined = (0..4).find(|&lane| texel[lane].taint != 0 && is_stored(lane));
         let (taint, bits) = undefined.map_or((0, 0), |lane| (texel[lane].taint, u64::MAX));
-        let encoded = encode(texel.map(|lane| lane.value as u32));
+        let encoded = layout.encode(texel.map(|lane| lane.value as u32));
         let (parts, unit) =
             self.texel_parts(here, image.plus(offset), layout.texel_bytes(), AccessKind::Write);
         for (index, place) in (0..).zip(parts) {

@@ -1,15 +1,11 @@
 //! Puts an access through the race check, and reports what that finds.
 
 use clscope_ir::Space;
-use clscope_passes::Root;
 
 use super::access::{Place, mask};
 use super::group::{Group, Here};
 use crate::findings::{Attempt, Bug, Race};
 use crate::race::{AccessKind, Conflict, Memory, Record, Scope, Visit};
-
-/// In a hierarchical kernel, DPC++ has every work-item build this one local variable alike.
-const SYCL_FUNCTION_OBJECT: &str = "__SYCLKernel";
 
 impl Group<'_> {
     /// Carries out the store of `value` too, if there is one. Returns whether the access races.
@@ -27,11 +23,8 @@ impl Group<'_> {
             Space::Local => (Memory::Local, self.local_cells.as_ref(), &self.local_overflow),
             _ => (Memory::Global, object.cells.as_deref(), &self.run.watcher.overflow),
         };
-        let is_trusted = matches!(object.subject.root, Some(Root::Global(id))
-            if self.run.kernel.module.globals[id].name == SYCL_FUNCTION_OBJECT);
         // An access finer than the cells has been proved not to race.
-        let watched =
-            object.watched.filter(|(_, shift)| place.watched && !is_trusted && bytes >> shift != 0);
+        let watched = object.watched.filter(|(_, shift)| place.watched && bytes >> shift != 0);
         let Some((cells, (first, shift))) = cells.zip(watched) else {
             value.into_iter().for_each(|value| place.set(bytes, value));
             return false;

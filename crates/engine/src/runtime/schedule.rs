@@ -284,30 +284,29 @@ impl<'a> Group<'a> {
     }
 
     fn collective(&mut self, scope: Range<usize>, state: u32, collective: Collective) {
-        let present = scope.clone().filter(|&item| self.states[item] == state);
-        let mut operands: Vec<(usize, Operands)> =
-            present.map(|item| (item, self.operands(item))).collect();
-        let member = |(item, operands): &mut (usize, Operands)| {
-            operands.word();
-            Member {
-                id: (*item - scope.start) as u32,
-                selector: operands.scalar(),
-                given: Scalar::default(),
-            }
+        let step = self.step(state);
+        // The first scalar follows the counters and the execution scope.
+        let scalar = |group: &Self, id: u32, number: usize| {
+            let [value, bits, taint] = std::array::from_fn(|word| {
+                let index = step.what.counters + 1 + 3 * number + word;
+                let at = group.exchanged(scope.start + id as usize, index);
+                step.operands[index].unwrap_or_else(|| group.frames.read(at, 8))
+            });
+            Scalar { value, bits, taint: taint as u32 }
         };
-        let mut members: Vec<Member> = operands.iter_mut().map(member).collect();
+        let ids = (0..).zip(&self.states[scope.clone()]).filter(|(_, it)| **it == state);
+        let member =
+            |(id, _)| Member { id, selector: scalar(self, id, 0), given: Scalar::default() };
+        let mut members: Vec<Member> = ids.map(member).collect();
         let is_ballot = collective.op == CollectiveOp::Ballot;
         for lane in 0..if is_ballot { 4 } else { collective.lanes.into() } {
+            // A result takes the place of operands that have been read.
             if lane == 0 || !is_ballot {
-                members
-                    .iter_mut()
-                    .zip(&mut operands)
-                    .for_each(|(member, (_, own))| member.given = own.scalar());
+                members.iter_mut().for_each(|it| it.given = scalar(self, it.id, 1 + lane));
             }
-            for (result, (item, _)) in
-                collectives::results(collective, &members, lane).into_iter().zip(&operands)
-            {
-                self.give(*item, lane, result);
+            let results = collectives::results(collective, &members, lane);
+            for (result, member) in results.into_iter().zip(&members) {
+                self.give(scope.start + member.id as usize, lane, result);
             }
         }
     }

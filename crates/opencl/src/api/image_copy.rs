@@ -152,6 +152,6 @@ pub fn clEnqueueFillImage(
         _ => colour.cast().required("fill_color")?,
     };
     let mut pattern = vec![0; layout.texel_bytes() as usize];
-    layout.encode(texel, &mut pattern);
+    layout.write(texel, &mut pattern);
     command.transfer(CL_COMMAND_FILL_IMAGE, Action::Fill { to, extent, pattern })
 }
