@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use clscope_engine::debug::Probed;
+use clscope_engine::debug::{ProbeKind, Probed};
 use clscope_ir::debug::{Location, Scope, ScopeId};
 use clscope_ir::{DebugInfo, Loc};
 use clscope_report::Frame;
@@ -18,9 +18,24 @@ pub fn scopes(debug: &DebugInfo, innermost: Option<ScopeId>) -> impl Iterator<It
 
 /// The user's part of a probe's call stack, innermost first.
 pub fn frames(kernel: &Probed, probe: u32) -> impl Iterator<Item = Loc> {
-    let (locations, innermost) = (kernel.locations(), kernel.probes[probe as usize].loc);
+    users_stack(kernel, kernel.probes[probe as usize].loc)
+}
+
+fn users_stack(kernel: &Probed, innermost: Loc) -> impl Iterator<Item = Loc> {
+    let locations = kernel.locations();
     let stack = std::iter::successors(Some(innermost), |&loc| locations[loc].caller);
     stack.filter(|&loc| kernel.is_users(&locations[loc]))
+}
+
+/// The innermost place of the user's in a stack.
+pub fn place(kernel: &Probed, loc: Loc) -> Option<Frame> {
+    let loc = users_stack(kernel, loc).next()?;
+    Some(frame(&kernel.module().debug, &kernel.locations()[loc]))
+}
+
+/// Whether the outermost function of the user's returns there.
+pub fn ends_kernel(kernel: &Probed, probe: u32) -> bool {
+    kernel.probes[probe as usize].kind == ProbeKind::Return && frames(kernel, probe).count() == 1
 }
 
 pub fn frame(debug: &DebugInfo, location: &Location) -> Frame {

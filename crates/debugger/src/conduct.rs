@@ -1,8 +1,12 @@
 //! Takes a launch from its start to its end, serving the front end at each stop.
 
+use clscope_engine::debug::Who;
 use clscope_engine::{Error, Outcome};
+use clscope_ir::Language;
+use clscope_report::client;
 use clscope_report::debug::{Answer, Cause, Message, Motion, Order, Position, Stop, tuple};
 
+use crate::breakpoints::Bound;
 use crate::code;
 use crate::forward::Arrival;
 use crate::stops::Step;
@@ -13,6 +17,11 @@ type Move<'t, 'a> = Box<dyn FnOnce(&mut Tour<'t, 'a>) -> Trip<Arrival>>;
 
 impl<'t, 'a> Tour<'t, 'a> {
     pub fn conduct(&mut self) -> Result<Outcome, Error> {
+        self.select();
+        if self.is_wanted() {
+            self.session.link.send(Message::Launching(self.position().into()));
+        }
+        self.session.wants_pause |= self.is_selected && self.session.skip_to.is_some();
         let mut arrival = self.go_forward(None);
         loop {
             arrival = match arrival {
@@ -24,9 +33,23 @@ impl<'t, 'a> Tour<'t, 'a> {
         }
     }
 
+    fn is_wanted(&self) -> bool {
+        client::settings().selects(&self.kernel.source().display_name)
+    }
+
+    fn select(&mut self) {
+        let is_due = self.session.skip_to.is_none_or(|first| first <= self.session.launches);
+        let is_selected = is_due && self.is_wanted();
+        if std::mem::replace(&mut self.is_selected, is_selected) != is_selected {
+            self.bound = Bound::default();
+            self.stops_at_findings.clear();
+        }
+    }
+
     fn serve(&mut self, cause: Cause) -> Trip<Arrival> {
         (self.session.wants_pause, self.wants_next_probe, self.target) = (false, false, None);
-        self.pause_from = Default::default();
+        (self.pause_from, self.session.skip_to) = Default::default();
+        self.select();
         self.print_output();
         let is_at_writer = matches!(cause, Cause::Write { number: None, .. });
         let stop = self.describe(cause);
@@ -43,6 +66,11 @@ impl<'t, 'a> Tour<'t, 'a> {
                 },
                 Order::Breakpoints(all) => {
                     self.session.breakpoints.replace(all);
+                    continue;
+                }
+                Order::SkipTo(ordinal) => {
+                    self.session.skip_to = Some(ordinal);
+                    self.select();
                     continue;
                 }
                 Order::Pause | Order::Proceed => continue,
@@ -68,40 +96,61 @@ impl<'t, 'a> Tour<'t, 'a> {
                 Box::new(move |tour| tour.go_to_writer(watch, is_at_writer).map(Arrival::Stop))
             }
             Motion::Switch(ids) => {
-                let (grid, range) = (self.grid, self.grid.range);
-                let start = grid.in_users_order(range.offset);
-                let id = std::array::from_fn(|axis| ids.get(axis).copied().unwrap_or(start[axis]));
-                let who = grid.find(id).filter(|_| ids.len() <= 3).ok_or_else(|| {
-                    let last =
-                        std::array::from_fn(|axis| range.offset[axis] + range.global[axis] - 1);
-                    let [first, last] = [range.offset, last].map(|id| tuple(&grid.shown(id)));
-                    format!(
-                        "there is no work-item {}; global ids run from {first} to {last}",
-                        tuple(&ids)
-                    )
-                })?;
+                let who = self.work_item(&ids)?;
                 Box::new(move |tour| tour.switch(who).map(Arrival::Stop))
             }
+            Motion::Join(ids, aspect) => {
+                let who = self.work_item(&ids)?;
+                Box::new(move |tour| tour.join(who, &aspect).map(Arrival::Stop))
+            }
+            Motion::ToBookmark(bookmark) if bookmark.group >= self.replay.groups() => {
+                return Err("that is of another launch".into());
+            }
+            Motion::ToBookmark(bookmark) => {
+                Box::new(move |tour| tour.go_to_bookmark(bookmark).map(Arrival::Stop))
+            }
+            Motion::ToSite(finding, index) => {
+                let ids = finding.sites.get(index).and_then(|site| site.work_item);
+                let who = self.work_item(&ids.ok_or("no work-item is at that place")?)?;
+                Box::new(move |tour| tour.go_to_site(*finding, index, who).map(Arrival::Stop))
+            }
+            Motion::ToEnd => Box::new(|tour| tour.go_to_end().map(Arrival::Stop)),
+        })
+    }
+
+    fn work_item(&self, ids: &[u64]) -> Result<Who, String> {
+        let (grid, range) = (self.grid, self.grid.range);
+        let start = grid.in_users_order(range.offset);
+        let id = std::array::from_fn(|axis| ids.get(axis).copied().unwrap_or(start[axis]));
+        grid.find(id).filter(|_| ids.len() <= 3).ok_or_else(|| {
+            let last = std::array::from_fn(|axis| range.offset[axis] + range.global[axis] - 1);
+            let [first, last] = [range.offset, last].map(|id| tuple(&grid.shown(id)));
+            format!("there is no work-item {}; global ids run from {first} to {last}", tuple(ids))
         })
     }
 
     fn describe(&mut self, cause: Cause) -> Stop {
-        let (kernel, grid, who) = (self.kernel.clone(), self.grid, self.spot.who);
-        let mut frames = Vec::new();
+        let (kernel, mut frames) = (self.kernel.clone(), Vec::new());
         for (index, loc) in code::frames(&kernel, self.spot.probe).enumerate() {
             let frame = code::frame(&kernel.module().debug, &kernel.locations()[loc]);
             frames.push((frame, self.arguments(index)));
         }
-        let position = Position {
-            kernel: kernel.source().display_name.clone(),
+        Stop { cause, position: self.position(), frames, hits: self.session.breakpoints.counts() }
+    }
+
+    fn position(&self) -> Position {
+        let (grid, who) = (self.grid, self.spot.who);
+        Position {
+            kernel: self.kernel.source().display_name.clone(),
             launch: self.replay.number(),
+            ordinal: self.session.launches,
+            is_sycl: grid.language == Language::Sycl,
             global_id: grid.shown(who.global_id(&grid.range)),
             local_id: grid.shown(who.local_id(&grid.range)),
             group_id: grid.shown(who.group_id(&grid.range)),
             global_size: grid.shown(grid.range.global),
             local_size: grid.shown(grid.range.local),
             global_offset: grid.shown(grid.range.offset),
-        };
-        Stop { cause, position, frames, hits: self.session.breakpoints.counts() }
+        }
     }
 }

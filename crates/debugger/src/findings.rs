@@ -32,7 +32,7 @@ impl Tour<'_, '_> {
         has_news
     }
 
-    fn culprits(&self, finding: &Finding) -> impl Iterator<Item = Who> {
+    pub fn culprits(&self, finding: &Finding) -> impl Iterator<Item = Who> {
         finding.sites.iter().filter_map(|site| self.grid.find(site.work_item?))
     }
 
@@ -106,8 +106,7 @@ impl Tour<'_, '_> {
             self.replay.listen(|_| false, Some(who.item), false);
             let found = self.travel(&|_, _| who.group, |tour, event| {
                 let Spot { probe, who: at, .. } = tour.spot;
-                let place =
-                    code::frames(&tour.kernel, probe).next().map(|it| tour.kernel.locations()[it]);
+                let place = code::place(&tour.kernel, tour.kernel.probes[probe as usize].loc);
                 let is_line = place.is_some_and(|place| place.line == finding.sites[0].line);
                 let is_there = is_line || tour.kind(probe) == ProbeKind::End;
                 (matches!(event, Event::Probe { .. }) && at == who && is_there).then_some(())

@@ -2,18 +2,23 @@
 //! its orders from a front end in the launcher. It knows nothing of terminals, editors or the
 //! user's files.
 
+mod accesses;
 mod backward;
 mod breakpoints;
+mod buffers;
 mod code;
 mod conduct;
 mod findings;
 mod forward;
+mod jumps;
 mod link;
 mod neighbours;
 mod output;
 mod questions;
 mod scope;
+mod sheet;
 mod stops;
+mod survey;
 mod tour;
 mod watches;
 
@@ -47,6 +52,10 @@ struct Session {
     last_code: Option<Code>,
     launches: u64,
     wants_pause: bool,
+    /// The ordinal of the first launch that may stop.
+    skip_to: Option<u64>,
+    /// Orders wait, since the launch must get to where it is going.
+    is_deaf: bool,
 }
 
 impl Agent {
@@ -62,6 +71,8 @@ impl Agent {
             last_code: None,
             launches: 0,
             wants_pause: false,
+            skip_to: None,
+            is_deaf: false,
         };
         Agent { session: Mutex::new(session) }
     }
@@ -98,6 +109,7 @@ impl Session {
         match order {
             Order::Breakpoints(all) => self.breakpoints.replace(all),
             Order::Pause => self.wants_pause = true,
+            Order::SkipTo(ordinal) => self.skip_to = Some(ordinal),
             Order::Proceed => {}
             Order::Move(_) | Order::Ask { .. } => {
                 self.link.send(Message::Answer(Err("the kernel is running".into())));
@@ -107,7 +119,9 @@ impl Session {
 
     /// Takes the orders that have come.
     fn attend(&mut self) {
-        while let Some(order) = self.link.poll() {
+        while !self.is_deaf
+            && let Some(order) = self.link.poll()
+        {
             self.take_note(order);
         }
     }

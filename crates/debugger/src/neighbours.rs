@@ -1,7 +1,7 @@
 //! Other work-items, as if all ran in step: each at the same statement, for the same time round.
 
 use clscope_engine::debug::{Event, ProbeKind, Who};
-use clscope_expression::Expression;
+use clscope_expression::{Expression, Result};
 use clscope_report::debug::{Cause, Message, Row};
 
 use crate::code;
@@ -24,11 +24,8 @@ impl Tour<'_, '_> {
         let Some(mut visits) = self.explore(|tour| tour.count_visits(here))? else {
             return Ok(Cause::Pause);
         };
-        if other.group > here.who.group && self.replay.can_skim() {
-            // The groups between are run for good, so they print.
-            self.go_to_group(other.group)?;
-        }
         self.spot = here;
+        self.approach(other.group)?;
         let (mut same, mut last) = (None, None);
         let follow = |tour: &mut Self| {
             tour.rewind(other.group);
@@ -56,13 +53,12 @@ impl Tour<'_, '_> {
         Ok(Cause::Switch)
     }
 
-    /// None if the user interrupts.
     pub fn tabulate(
         &mut self,
         frame: usize,
         expression: &Expression,
         format: Option<char>,
-    ) -> Trip<Option<Vec<Row>>> {
+    ) -> Trip<Result<Vec<Row>>> {
         let (here, grid, kernel) = (self.spot, self.grid, self.kernel.clone());
         let row = |who: Who| Row {
             local_id: grid.shown(who.local_id(&grid.range)),
@@ -71,11 +67,8 @@ impl Tour<'_, '_> {
             is_here: false,
         };
         let mut rows: Vec<_> = grid.members(here.who.group).map(row).collect();
-        let depth = |probe| code::frames(&kernel, probe).count();
-        let ends_kernel = |probe: u32| {
-            let is_return = kernel.probes[probe as usize].kind == ProbeKind::Return;
-            is_return && depth(probe) == 1 && depth(here.probe) == frame + 1
-        };
+        let is_kernels_frame = code::frames(&kernel, here.probe).count() == frame + 1;
+        let ends_kernel = |probe: u32| is_kernels_frame && code::ends_kernel(&kernel, probe);
         let survey = |tour: &mut Self| {
             let (mut left, mut missing) = (vec![tour.count_visits(here)?; rows.len()], rows.len());
             tour.rewind(here.moment.stretch);
@@ -108,8 +101,6 @@ impl Tour<'_, '_> {
                 (missing == 0 || event == Event::Finished(here.who.group)).then_some(())
             })
         };
-        let is_complete = self.explore(survey)?.is_some();
-        self.seek(here.moment)?;
-        Ok(is_complete.then_some(rows))
+        Ok(self.look_around(survey)?.map(|_| rows))
     }
 }

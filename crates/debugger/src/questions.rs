@@ -4,6 +4,7 @@ use clscope_expression::{Evaluator, Result, Value, parse};
 use clscope_ir::DebugInfo;
 use clscope_report::debug::{Answer, Object, Question, Role, Variable};
 
+use crate::sheet;
 use crate::tour::{Tour, Trip};
 use crate::watches::Watch;
 
@@ -15,27 +16,43 @@ const CALLED: u64 = 4;
 
 impl Tour<'_, '_> {
     pub fn answer(&mut self, frame: usize, question: Question) -> Trip<Result<Answer>> {
-        let Question::Table { expression, format } = question else {
-            return Ok(self.answer_here(frame, question));
-        };
-        let checked = parse(&expression).and_then(|expression| {
-            self.evaluate(frame, |evaluator| evaluator.evaluate(&expression)).map(|_| expression)
-        });
-        Ok(match checked {
-            Ok(expression) => self
-                .tabulate(frame, &expression, format)?
-                .map(Answer::Table)
-                .ok_or("interrupted".into()),
-            Err(error) => Err(error),
+        Ok(match question {
+            Question::Table { expression, format } => {
+                let checked = parse(&expression).and_then(|expression| {
+                    self.evaluate(frame, |it| it.evaluate(&expression)).map(|_| expression)
+                });
+                match checked {
+                    Ok(expression) => self.tabulate(frame, &expression, format)?.map(Answer::Table),
+                    Err(error) => Err(error),
+                }
+            }
+            Question::Survey(aspect, window) => {
+                self.survey(frame, &aspect, window)?.map(Answer::Survey)
+            }
+            Question::History { address, bytes } => {
+                self.history(address, bytes)?.map(Answer::History)
+            }
+            Question::Sides(race) => self.sides(&race)?.map(Answer::Sides),
+            _ => self.answer_here(frame, question),
         })
     }
 
+    /// These need no replay.
     fn answer_here(&mut self, frame: usize, question: Question) -> Result<Answer> {
         let kernel = self.kernel.clone();
         let debug = &kernel.module().debug;
         Ok(match question {
-            Question::Evaluate { expression, format } | Question::Table { expression, format } => {
+            Question::Evaluate { expression, format } => {
                 Answer::Variables(vec![self.evaluate_and_change(frame, &expression, format)?])
+            }
+            Question::Inspect(expressions) => {
+                Answer::Variables(self.evaluate(frame, |evaluator| {
+                    let inspect = |text: String| {
+                        let value = parse(&text).and_then(|it| evaluator.evaluate(&it));
+                        describe(evaluator, debug, &text, text.clone(), value)
+                    };
+                    expressions.into_iter().map(inspect).collect()
+                }))
             }
             Question::Variables => Answer::Variables(self.variables(frame)),
             Question::Children { expression, start, count } => {
@@ -74,6 +91,11 @@ impl Tour<'_, '_> {
                 self.session.watches.push(watch);
                 Answer::Watch { id, is_global }
             }
+            Question::Buffers => Answer::Buffers(self.buffers()),
+            Question::Sheet(parts, window) => {
+                Answer::Sheet(sheet::read(&mut self.scope(0).view, parts, window)?)
+            }
+            _ => return Err("that question needs a replay".into()),
         })
     }
 

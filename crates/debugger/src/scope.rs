@@ -74,6 +74,13 @@ impl Grid {
         Who::at(&self.range, self.in_users_order(global_id))
     }
 
+    /// By its linear global id.
+    pub fn numbered(&self, number: u64) -> Option<Who> {
+        let NdRange { offset, global: [width, height, _], .. } = self.range;
+        let id = [number % width, number / width % height, number / width / height];
+        Who::at(&self.range, std::array::from_fn(|axis| offset[axis].wrapping_add(id[axis])))
+    }
+
     pub fn members(&self, group: u32) -> impl Iterator<Item = Who> + use<> {
         let items: u64 = Who { group, item: 0 }.local_size(&self.range).iter().product();
         (0..items as u16).map(move |item| Who { group, item })

@@ -1,11 +1,12 @@
 //! One launch under the debugger: how it is taken from any moment to any other.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clscope_engine::Error;
 use clscope_engine::debug::{Event, ProbeKind, Probed, Replay, Skimmed, Who};
 use clscope_expression::Evaluator;
-use clscope_report::{Finding, client};
+use clscope_report::Finding;
 use rustc_hash::FxHashSet;
 
 use crate::breakpoints::Bound;
@@ -51,7 +52,7 @@ pub struct Tour<'t, 'a> {
     pub replay: &'t mut Replay<'a>,
     pub kernel: Arc<Probed>,
     pub grid: Grid,
-    /// `--kernel` lets it through.
+    /// `--kernel` lets it through, and it is not being skipped.
     pub is_selected: bool,
     pub has_source: bool,
     pub stretch: u32,
@@ -88,7 +89,7 @@ impl<'t, 'a> Tour<'t, 'a> {
         let (range, sub_group_size) = (replay.range(), replay.sub_group_size());
         Tour {
             grid: Grid { range, language: kernel.module().language, sub_group_size },
-            is_selected: client::settings().selects(&kernel.source().display_name),
+            is_selected: false,
             has_source: kernel.probes.iter().any(|probe| probe.kind.starts_line()),
             stretch: 0,
             spot: Spot { moment: Moment::default(), probe: 0, who: Who { group: 0, item: 0 } },
@@ -294,6 +295,32 @@ impl<'t, 'a> Tour<'t, 'a> {
         self.travel(&|_, _| moment.stretch, is_there)?.ok_or_else(lost)
     }
 
+    /// To a moment that has been reached before. No pause comes between.
+    pub fn return_to(&mut self, moment: Moment) -> Trip<()> {
+        (self.session.wants_pause, self.session.is_deaf) = (false, true);
+        self.pause_from = Moment::default();
+        let arrival = self.seek(moment);
+        self.session.is_deaf = false;
+        arrival
+    }
+
+    /// Runs these groups from their starts, until `visit` makes something of an event.
+    pub fn observe<T>(
+        &mut self,
+        groups: BTreeSet<u32>,
+        mut visit: impl FnMut(&mut Self, Event) -> Option<T>,
+    ) -> Trip<Option<T>> {
+        let Some(&first) = groups.first() else { return Ok(None) };
+        self.rewind(first);
+        let (end, mut left) = (self.replay.groups(), groups.len());
+        let plan = |_: &mut Tour, start| groups.range(start..).next().map_or(end, |&next| next);
+        let result = self.travel(&plan, |tour, event| {
+            left -= usize::from(matches!(event, Event::Finished(it) if groups.contains(&it)));
+            visit(tour, event).map(Some).or((left == 0).then_some(None))
+        });
+        result.map(Option::flatten)
+    }
+
     /// Runs with no output. If the user interrupts, it returns to the spot and gives None.
     pub fn explore<T>(&mut self, work: impl FnOnce(&mut Self) -> Trip<T>) -> Trip<Option<T>> {
         self.print_output();
@@ -303,8 +330,18 @@ impl<'t, 'a> Tour<'t, 'a> {
         self.print_output();
         self.output.is_muted = false;
         match result {
-            Err(Interruption::Paused) => self.seek(origin).map(|()| None),
+            Err(Interruption::Paused) => self.return_to(origin).map(|()| None),
             other => other.map(Some),
         }
+    }
+
+    /// Explores, and comes back to the spot.
+    pub fn look_around<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Trip<T>,
+    ) -> Trip<Result<T, String>> {
+        let origin = self.spot.moment;
+        let Some(result) = self.explore(work)? else { return Ok(Err("interrupted".into())) };
+        self.return_to(origin).map(|()| Ok(result))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clscope_engine::debug::{Event, LOCAL, PRIVATE, Probed, Who};
+use clscope_engine::debug::{Event, PRIVATE, Probed, Who};
 use clscope_expression::{Evaluator, Result, Ty, Value, parse};
 use clscope_ir::debug::Location;
 
@@ -67,8 +67,7 @@ impl Watch {
     }
 
     fn is_seen_by(&self, launch: u64, who: Who) -> bool {
-        let is_same_group = (launch, who.group) == (self.launch, self.owner.group);
-        self.is_global() || is_same_group && (self.address >= LOCAL || who == self.owner)
+        self.is_global() || launch == self.launch && self.owner.shares(self.address, who)
     }
 
     /// The bytes of a range with their definedness, and the whole value as text.

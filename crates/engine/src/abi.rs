@@ -84,6 +84,9 @@ pub(crate) struct Triggers {
     pub armed: Cell<u64>,
     /// If not 0, at every write.
     pub writes: Cell<u64>,
+    /// At every access that reaches these addresses.
+    pub traced_start: Cell<u64>,
+    pub traced_bytes: Cell<u64>,
     /// If not 0, a work-item ends after that call.
     pub leaving: Cell<u64>,
 }

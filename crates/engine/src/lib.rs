@@ -18,9 +18,11 @@ mod x86_64;
 
 /// What a debugger needs to drive a launch.
 pub mod debug {
+    pub use clscope_builtins::image::ImageLayout;
+
     pub use crate::kernel::{Home, Probe, ProbeKind, Probed};
+    pub use crate::runtime::replay::{Contents, LOCAL, PRIVATE, Touched};
     pub use crate::runtime::replay::{Debugger, Event, Extent, Replay, Skimmed, View, Who};
-    pub use crate::runtime::replay::{LOCAL, PRIVATE};
 }
 
 pub use device::{Device, Error, Outcome, Settings, Snapshot};

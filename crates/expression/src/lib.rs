@@ -4,6 +4,7 @@
 mod arithmetic;
 mod calls;
 mod evaluate;
+mod layout;
 mod lexer;
 mod members;
 mod parser;
@@ -16,6 +17,7 @@ mod value;
 use clscope_ir::DebugInfo;
 
 pub use evaluate::Evaluator;
+pub use layout::Layout;
 pub use parser::{Expression, parse};
 pub use show::FORMATS;
 pub use template::Template;

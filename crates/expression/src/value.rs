@@ -45,6 +45,10 @@ impl Value {
         }
     }
 
+    pub(crate) fn is_bit_field(&self) -> bool {
+        matches!(self.place, Place::BitField(..))
+    }
+
     /// Where it lies, if it is in memory.
     pub fn address(&self) -> Option<u64> {
         match self.place {

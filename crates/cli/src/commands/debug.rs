@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::debug::{Program, terminal};
+use crate::debug::{Program, terminal, web};
 use crate::options::RunOptions;
 use crate::target::TargetArguments;
 
@@ -19,6 +19,15 @@ pub struct Arguments {
     /// Quit after those commands
     #[arg(long)]
     batch: bool,
+    /// Debug in a browser, with whole work-groups and buffers in view
+    #[arg(long, conflicts_with_all = ["ex", "batch"])]
+    web: bool,
+    /// Only print the page's address
+    #[arg(long, requires = "web")]
+    no_open: bool,
+    /// Listen on this port of 127.0.0.1 [default: any that is free]
+    #[arg(long, value_name = "N", requires = "web")]
+    port: Option<u16>,
     #[command(flatten)]
     run: RunOptions,
 }
@@ -30,6 +39,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     );
     let program =
         Program { target: arguments.target.resolve()?, settings: arguments.run.settings() };
+    if arguments.web {
+        return web::run(program, arguments.port.unwrap_or(0), !arguments.no_open);
+    }
     terminal::run(program, &arguments.ex, arguments.batch)
 }
 
@@ -48,6 +60,7 @@ pub fn respell(arguments: &mut [std::ffi::OsString]) {
         } else if word == "-ex" || word == "-batch" {
             *argument = format!("-{word}").into();
         }
-        is_value = !word.contains('=') && !word.ends_with("-batch");
+        is_value =
+            !word.contains('=') && !["-batch", "--batch", "--web", "--no-open"].contains(&&*word);
     }
 }

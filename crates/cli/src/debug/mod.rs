@@ -1,10 +1,12 @@
 //! The debugger's front ends. A session runs the program and speaks of the user's files; the
-//! terminal and the debug adapter both sit on it, and share its commands.
+//! terminal, the debug adapter and the page all sit on it.
 
 mod breakpoints;
 mod commands;
 pub mod dap;
 mod session;
+mod streams;
 pub mod terminal;
+pub mod web;
 
 pub use session::Program;

@@ -17,6 +17,7 @@ use clscope_launcher::terminal_width;
 use clscope_report::{Severity, Site, Snapshot};
 
 use crate::report::{Entry, Excerpt, Report, Unfinished};
+pub use span::expression_at;
 pub use table::counted;
 
 const ERASE_LINE: &str = "\x1b[K";

@@ -65,6 +65,7 @@ impl<'a> Instrumenter<'a> {
         if intent.writes {
             self.guard_unobserved_write(own.is_some(), slow);
         }
+        self.guard_untraced(old, pointer, access.bytes(), slow);
         let limits = [
             (is_forbidden, field!(Descriptor.bytes)),
             (!is_forbidden && intent.reads, field!(Descriptor.readable)),

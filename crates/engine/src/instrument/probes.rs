@@ -2,8 +2,8 @@
 
 use clscope_ir::{BinaryOp, Block, Comparison, ExitKind, Type, Value};
 
-use super::Instrumenter;
 use super::emit::Address;
+use super::{Instrumenter, Lowered};
 use crate::abi::{Request, field};
 use crate::kernel::Role;
 
@@ -46,6 +46,24 @@ impl Instrumenter<'_> {
         let next = std::mem::replace(&mut self.b.block, end);
         self.b.exit(ExitKind::Return, &[], Vec::new());
         self.b.block = next;
+    }
+
+    pub(super) fn guard_untraced(
+        &mut self,
+        old: Value,
+        pointer: &Lowered,
+        bytes: u64,
+        slow: Block,
+    ) {
+        if self.kernel.role == Role::Observed {
+            let [start, length] = [field!(Triggers.traced_start), field!(Triggers.traced_bytes)]
+                .map(|field| self.trigger(field).load(&mut self.b, Type::I64));
+            let last = self.address(old, pointer).plus(bytes - 1).value(&mut self.b);
+            let distance = self.b.binary(BinaryOp::Sub, last, start);
+            let reach = self.b.binary_with(BinaryOp::Add, length, bytes - 1);
+            let untraced = self.b.compare(Comparison::ULe, reach, distance);
+            self.guard(untraced, slow);
+        }
     }
 
     /// A debugger must be able to undo every write that may go to global memory.

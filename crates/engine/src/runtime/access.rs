@@ -155,8 +155,8 @@ impl Group<'_> {
             room: bytes,
             writable,
         };
-        if self.observer.is_some() && writable && kind.writes() {
-            self.observe_write(here.item, id, offset, bytes);
+        if self.observer.is_some() && (writable || !kind.writes()) {
+            self.observe_access(here, id, attempt);
         }
         (writable || !kind.writes()).then_some(place)
     }

@@ -228,6 +228,7 @@ impl<'a> Group<'a> {
         let first =
             scope.clone().find(|&item| self.states[item] == state).expect("someone is waiting");
         let here = Here { item: first as u16, loc: step.loc, site: step.site };
+        self.observe_waits(scope.clone(), state, step.loc);
         match step.what.reason {
             Reason::Barrier => {
                 let [_, reach, flags] =

@@ -69,7 +69,7 @@ impl Shell {
         while let Some(news) = self.session.news.pop_front() {
             match news {
                 News::Text(text) => self.say(text),
-                News::Bound(_) => {}
+                News::Bound(_) | News::Launching(_) | News::Found(_) => {}
                 News::Ended(Ending::Exited(0)) => self.say("[The program exited normally]"),
                 News::Ended(Ending::Killed(signal)) => {
                     self.say(format!("[The program was killed by {}]", signal_name(signal)));

@@ -1,10 +1,6 @@
 //! Starts the program, and passes its output on to the editor.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -40,31 +36,6 @@ pub struct Launch {
     stops_on_entry: bool,
 }
 
-/// One of the program's outputs.
-pub struct Stream {
-    category: &'static str,
-    pipe: File,
-    /// The start of a character.
-    unfinished: Vec<u8>,
-}
-
-impl Stream {
-    fn open(category: &'static str) -> io::Result<(Stream, Stdio)> {
-        let (reader, writer) = io::pipe()?;
-        // The standard library has this call only for sockets, but it suits any descriptor.
-        let reader = UnixStream::from(OwnedFd::from(reader));
-        reader.set_nonblocking(true)?;
-        Ok((
-            Stream { category, pipe: OwnedFd::from(reader).into(), unfinished: Vec::new() },
-            writer.into(),
-        ))
-    }
-
-    pub fn descriptor(&self) -> RawFd {
-        self.pipe.as_raw_fd()
-    }
-}
-
 impl Adapter {
     pub(super) fn launch(&mut self, given: Value) -> Result<Value> {
         let Arguments { program, args, cwd, env, stop_on_entry, kernels, build_options } =
@@ -97,8 +68,7 @@ impl Adapter {
         let Some(launch) = self.launch.take_if(|_| self.is_configured) else {
             return Ok(Value::Null);
         };
-        let ((out, stdout), (err, stderr)) = (Stream::open("stdout")?, Stream::open("stderr")?);
-        self.streams = vec![out, err];
+        let (stdout, stderr) = (self.streams.open("stdout")?, self.streams.open("stderr")?);
         if launch.stops_on_entry {
             let first =
                 Breakpoint { is_temporary: true, ..Breakpoint::new(Where::Launch("*".into())) };
@@ -117,22 +87,9 @@ impl Adapter {
     }
 
     pub(super) fn pass_on_output(&mut self) {
-        self.streams.retain_mut(|Stream { category, pipe, unfinished }| {
-            const MOST_AT_ONCE: u64 = 1 << 20;
-            let read = pipe.take(MOST_AT_ONCE).read_to_end(unfinished);
-            let is_open = read.map_or(true, |bytes| bytes as u64 == MOST_AT_ONCE);
-            let cut = std::str::from_utf8(unfinished)
-                .err()
-                .filter(|it| is_open && it.error_len().is_none());
-            let rest = unfinished.split_off(cut.map_or(unfinished.len(), |it| it.valid_up_to()));
-            let text = std::mem::replace(unfinished, rest);
-            if !text.is_empty() {
-                self.wire.event(
-                    "output",
-                    json!({"category": category, "output": String::from_utf8_lossy(&text)}),
-                );
-            }
-            is_open
-        });
+        for (category, text) in self.streams.take() {
+            let output = String::from_utf8_lossy(&text);
+            self.wire.event("output", json!({"category": category, "output": output}));
+        }
     }
 }

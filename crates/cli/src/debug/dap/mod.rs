@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 use super::breakpoints::Where;
 use super::commands::Shell;
 use super::session::News;
+use super::streams::Streams;
 use inspecting::Container;
-use launch::{Launch, Stream};
+use launch::Launch;
 use wire::{Incoming, Wire};
 
 const THREAD: u32 = 1;
@@ -45,7 +46,7 @@ struct Adapter {
     is_configured: bool,
     /// The breakpoint behind `stopOnEntry`.
     entry: Option<u32>,
-    streams: Vec<Stream>,
+    streams: Streams,
     /// What the editor counts from.
     first_line: u32,
     first_column: u32,
@@ -63,7 +64,7 @@ pub fn serve() -> Result<u8> {
         launch: None,
         is_configured: false,
         entry: None,
-        streams: Vec::new(),
+        streams: Streams::default(),
         first_line: 1,
         first_column: 1,
         containers: Vec::new(),
@@ -78,7 +79,7 @@ pub fn serve() -> Result<u8> {
             }
             Some(Incoming::End(result)) => return result.map(|()| 0),
             None => {
-                let streams = adapter.streams.iter().map(Stream::descriptor);
+                let streams = adapter.streams.descriptors();
                 adapter
                     .shell
                     .session
@@ -200,6 +201,7 @@ impl Adapter {
         while let Some(news) = self.shell.session.news.pop_front() {
             match news {
                 News::Text(text) => self.say(&text),
+                News::Launching(_) | News::Found(_) => {}
                 News::Bound(number) if Some(number) == self.entry => {}
                 News::Bound(number) => {
                     let breakpoint = self.breakpoint(number);
@@ -237,7 +239,7 @@ impl Adapter {
             }
             Cause::Finding(finding) => ("exception", Some(finding.message.clone())),
             Cause::Step => ("step", None),
-            Cause::Switch => ("goto", None),
+            Cause::Switch | Cause::End | Cause::Bookmark { .. } => ("goto", None),
             Cause::Pause => ("pause", None),
             Cause::Start => ("entry", Some("There is nothing earlier to go back to.".into())),
         };

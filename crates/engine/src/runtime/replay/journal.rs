@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use super::Contents;
 use crate::memory::Block;
 use crate::{Error, Region};
 
@@ -109,6 +110,17 @@ impl Journal {
 
     pub fn covers(&self, address: u64) -> bool {
         self.copies.iter().any(|it| address.wrapping_sub(it.region.address()) < it.region.bytes)
+    }
+
+    /// A range as the launch found it, if it has been saved.
+    pub fn original(&self, address: u64, bytes: u64) -> Option<Contents<'_>> {
+        self.copies.iter().find_map(|copy| {
+            let offset = address.checked_sub(copy.region.address())?;
+            (bytes <= copy.region.bytes.checked_sub(offset)?).then_some(())?;
+            // SAFETY: the range is inside the region, and its copies are as long and never change.
+            let slice = |block: &Block| unsafe { bytes_at(block.address() + offset, bytes) };
+            Some(Contents { data: slice(&copy.data), defined: copy.shadow.as_ref().map(slice) })
+        })
     }
 
     /// Notes a range that is about to be written. `shadow` is the address of the region's, or 0.

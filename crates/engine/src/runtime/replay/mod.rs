@@ -10,36 +10,44 @@ mod journal;
 mod observed;
 mod skim;
 mod view;
+mod who;
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use clscope_ir::{Op, Query, Space};
+use clscope_ir::{Loc, Op, Query, Space};
 use clscope_report::Finding;
 use parking_lot::Mutex;
 
 use super::{Shadows, bind, run_with};
 use crate::kernel::{Givens, Kernel, Probed};
-use crate::launch::{WorkItem, coordinates};
 use crate::{AddressSpace, Device, Error, Launch, NdRange, Outcome, Region};
 use journal::Journal;
 pub(in crate::runtime) use observed::Observer;
 use observed::{Resumed, Segment};
 use skim::Skim;
 pub(crate) use view::ARGUMENTS;
-pub use view::{Extent, LOCAL, PRIVATE, View};
+pub use view::{Contents, Extent, LOCAL, PRIVATE, View};
+pub use who::Who;
 
 /// Runs every launch of a device in its stead.
 pub trait Debugger: Send + Sync {
     fn run(&self, replay: &mut Replay) -> Result<Outcome, Error>;
 }
 
-/// A work-item, by the linear ids of its group and of itself in that group.
+/// An access that is about to be carried out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Who {
-    pub group: u32,
-    pub item: u16,
+pub struct Touched {
+    pub address: u64,
+    pub bytes: u64,
+    pub who: Who,
+    pub writes: bool,
+    pub is_atomic: bool,
+    pub loc: Loc,
+    /// In one group, it changes at each barrier that fences this memory.
+    pub era: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +63,12 @@ pub enum Event {
         address: u64,
         bytes: u64,
         who: Who,
+    },
+    Access(Touched),
+    /// It has waited at a barrier or a collective, and is about to go on.
+    Wait {
+        who: Who,
+        loc: Loc,
     },
     /// [`Replay::findings`] may have a new one.
     Finding {
@@ -213,6 +227,22 @@ impl<'a> Replay<'a> {
         self.observer.armed.iter().enumerate().for_each(|(probe, armed)| armed.set(probes(probe)));
         self.observer.triggers.item.set(item.map_or(u64::MAX, u64::from));
         self.observer.triggers.writes.set(writes.into());
+        self.observer.hears_waits.set(false);
+        self.listen_for_accesses(0..0);
+    }
+
+    /// Until the next [`Self::listen`].
+    pub fn listen_for_waits(&mut self) {
+        self.observer.hears_waits.set(true);
+    }
+
+    /// Likewise.
+    pub fn listen_for_accesses(&mut self, Range { start, end }: Range<u64>) {
+        self.observer.traced.set((start, end));
+        // The code knows real addresses, and only global memory's are stable.
+        let (start, end) = if end > PRIVATE { (0, PRIVATE) } else { (start, end) };
+        self.observer.triggers.traced_start.set(start);
+        self.observer.triggers.traced_bytes.set(end - start);
     }
 
     /// Observes up to the next event.
@@ -325,41 +355,5 @@ impl<'a> Replay<'a> {
         let item = if who.is_copier() { 0 } else { who.item };
         (group.clock.group == who.group && usize::from(item) < group.states.len())
             .then_some(View { group, item })
-    }
-}
-
-impl Who {
-    /// It stands for the whole group, which is making an asynchronous copy.
-    pub fn is_copier(self) -> bool {
-        self.item == WorkItem::COPIER
-    }
-
-    /// The work-item with this global id, if the launch has one.
-    pub fn at(range: &NdRange, global: [u64; 3]) -> Option<Who> {
-        let ids: [u64; 3] =
-            std::array::from_fn(|axis| global[axis].wrapping_sub(range.offset[axis]));
-        (0..3).all(|axis| ids[axis] < range.global[axis]).then_some(())?;
-        let linear =
-            |[x, y, z]: [u64; 3], [width, height, _]: [u64; 3]| x + width * (y + height * z);
-        let group = std::array::from_fn(|axis| ids[axis] / range.local[axis]);
-        let local = std::array::from_fn(|axis| ids[axis] % range.local[axis]);
-        let item = linear(local, range.group_size(group)) as u16;
-        Some(Who { group: linear(group, range.group_counts()) as u32, item })
-    }
-
-    pub fn group_id(self, range: &NdRange) -> [u64; 3] {
-        coordinates(self.group.into(), range.group_counts())
-    }
-
-    pub fn local_size(self, range: &NdRange) -> [u64; 3] {
-        range.group_size(self.group_id(range))
-    }
-
-    pub fn local_id(self, range: &NdRange) -> [u64; 3] {
-        coordinates(self.item.into(), self.local_size(range))
-    }
-
-    pub fn global_id(self, range: &NdRange) -> [u64; 3] {
-        range.global_id(WorkItem { group: self.group, item: self.item })
     }
 }

@@ -3,21 +3,25 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::ptr::{from_mut, from_ref, null};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use clscope_ir::{Loc, Space};
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use parking_lot::Mutex;
 
 use super::journal::Journal;
-use super::{Event, Who};
+use super::{Event, Touched, Who};
 use crate::abi::{PATIENCE, Triggers};
 use crate::device::without_panic;
+use crate::findings::Attempt;
 use crate::kernel::ObjectId;
+use crate::race::{AccessKind, Memory};
 use crate::runtime::Run;
-use crate::runtime::group::Group;
+use crate::runtime::group::{Group, Here};
 use crate::runtime::schedule::Progress;
 use crate::{Error, Outcome};
 
@@ -33,6 +37,9 @@ pub(in crate::runtime) struct Observer {
     pub(super) triggers: Triggers,
     pub(super) armed: Box<[Cell<bool>]>,
     pub(super) journal: Arc<Mutex<Journal>>,
+    /// The stable addresses whose accesses are events.
+    pub(super) traced: Cell<(u64, u64)>,
+    pub(super) hears_waits: Cell<bool>,
     yielder: Cell<*const Yielder<(), Held>>,
     sightings: Cell<usize>,
 }
@@ -54,7 +61,16 @@ impl Observer {
         let armed: Box<[_]> = vec![Cell::new(false); probes].into();
         let triggers = Triggers::default();
         triggers.armed.set(armed.as_ptr() as u64);
-        Observer { triggers, armed, journal, yielder: Cell::new(null()), sightings: Cell::new(0) }
+        let (traced, hears_waits, sightings) = Default::default();
+        Observer {
+            triggers,
+            armed,
+            journal,
+            traced,
+            hears_waits,
+            yielder: Cell::new(null()),
+            sightings,
+        }
     }
 
     fn is_leaving(&self) -> bool {
@@ -167,18 +183,43 @@ impl Group<'_> {
         }
     }
 
-    pub(in crate::runtime) fn observe_write(
+    pub(in crate::runtime) fn observe_waits(&mut self, items: Range<usize>, state: u32, loc: Loc) {
+        let Some(observer) = self.observer.filter(|it| it.hears_waits.get()) else { return };
+        for item in items {
+            if self.states[item] == state {
+                observer.hold(Event::Wait { who: self.observed(item as u16), loc }, self);
+            }
+        }
+    }
+
+    pub(in crate::runtime) fn observe_access(
         &mut self,
-        item: u16,
+        here: Here,
         id: ObjectId,
-        at: u64,
-        bytes: u64,
+        attempt: Attempt,
     ) {
         let Some(observer) = self.observer else { return };
-        self.log_write(id, at, bytes);
-        if observer.triggers.writes.get() != 0 {
-            let address = self.stable_start(self.object(id).0) + at;
-            observer.hold(Event::Write { address, bytes, who: self.observed(item) }, self);
+        let (Attempt { kind, offset, bytes }, who) = (attempt, self.observed(here.item));
+        let address = |group: &Self| group.stable_start(group.object(id).0) + offset;
+        if kind.writes() {
+            self.log_write(id, offset, bytes);
+            if observer.triggers.writes.get() != 0 {
+                observer.hold(Event::Write { address: address(self), bytes, who }, self);
+            }
+        }
+        let (start, end) = observer.traced.get();
+        if start < end && address(self) < end && start < address(self) + bytes {
+            let is_local = self.object(id).1.subject.space == Space::Local;
+            let touched = Touched {
+                address: address(self),
+                bytes,
+                who,
+                writes: kind.writes(),
+                is_atomic: matches!(kind, AccessKind::AtomicRead | AccessKind::AtomicWrite),
+                loc: here.loc,
+                era: self.clock.era[if is_local { Memory::Local } else { Memory::Global }],
+            };
+            observer.hold(Event::Access(touched), self);
         }
     }
 

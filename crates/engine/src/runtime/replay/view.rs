@@ -4,6 +4,9 @@
 //! addresses of their own, above any that a process has.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
+use clscope_builtins::image::ImageLayout;
 use clscope_ir::{GlobalId, Space};
 use clscope_passes::Root;
 
@@ -27,6 +30,22 @@ pub struct Extent {
     pub space: Space,
     pub address: u64,
     pub bytes: u64,
+    pub image: Option<ImageLayout>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Contents<'a> {
+    pub data: &'a [u8],
+    /// Its bits that are defined. None if all are.
+    pub defined: Option<&'a [u8]>,
+}
+
+impl Contents<'_> {
+    pub fn is_defined(&self, span: Range<usize>) -> bool {
+        const ALL: &[u8] = &[u8::MAX; 4096];
+        self.defined
+            .is_none_or(|bits| bits[span].chunks(ALL.len()).all(|it| *it == ALL[..it.len()]))
+    }
 }
 
 impl Group<'_> {
@@ -115,6 +134,22 @@ impl View<'_, '_> {
         Some(())
     }
 
+    /// Lends a range as it is now, and as the launch found it if it may have changed.
+    pub fn inspect<T>(
+        &mut self,
+        address: u64,
+        bytes: u64,
+        look: impl FnOnce(Contents, Option<Contents>) -> T,
+    ) -> Option<T> {
+        let (id, offset) = self.find(address, bytes)?;
+        let (start, shadow) = self.addresses(id, offset);
+        // SAFETY: as in `read`, and no work-item runs while one is held.
+        let slice = |start| unsafe { bytes_at(start, bytes) };
+        let now = Contents { data: slice(start), defined: shadow.map(slice) };
+        let journal = self.group.observer?.journal.lock();
+        Some(look(now, journal.original(address, bytes)))
+    }
+
     /// None outside any live object, and in one that the kernel may not write.
     pub fn write(&mut self, address: u64, data: &[u8]) -> Option<()> {
         let (id, offset) = self.find(address, data.len() as u64)?;
@@ -139,6 +174,7 @@ impl View<'_, '_> {
             space: object.subject.space,
             address: self.group.stable_start(descriptor),
             bytes: descriptor.bytes,
+            image: object.subject.binding.image,
         }
     }
 

@@ -2,14 +2,20 @@
 //!
 //! Files have the names that the program's debug information gives them.
 
+mod overview;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Finding, Frame};
+pub use overview::{Access, Aspect, Bookmark, Buffer, Element, Field, History};
+pub use overview::{Parts, Reading, Sheet, Survey, Window};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Message {
     /// A program is about to launch its first kernel. The process waits for [`Order::Proceed`].
     Loaded(Code),
+    /// A launch that `--kernel` lets through begins, with this work-item.
+    Launching(Box<Position>),
     Stopped(Box<Stop>),
     Answer(Result<Answer, String>),
     /// A line for the user: a log message, or news on the way to a stop.
@@ -22,6 +28,8 @@ pub enum Order {
     Breakpoints(Vec<Breakpoint>),
     Proceed,
     Pause,
+    /// Nothing stops until the launch with this ordinal, or the next that can, pauses as it begins.
+    SkipTo(u64),
     /// It is answered at once: with an error, or with `Done` and later a stop, unless the launch ends.
     Move(Motion),
     /// Frames count from the innermost.
@@ -98,6 +106,13 @@ pub enum Motion {
     },
     /// To the work-item with this global id.
     Switch(Vec<u64>),
+    /// To the place that a survey gives for that work-item.
+    Join(Vec<u64>, Aspect),
+    ToBookmark(Bookmark),
+    /// To the site with this index.
+    ToSite(Box<Finding>, usize),
+    /// To the last statement of the launch.
+    ToEnd,
 }
 
 /// A format is one of gdb's letters.
@@ -107,6 +122,8 @@ pub enum Question {
         expression: String,
         format: Option<char>,
     },
+    /// It changes nothing, and an error takes its value's place.
+    Inspect(Vec<String>),
     Variables,
     Children {
         expression: String,
@@ -129,6 +146,16 @@ pub enum Question {
     Watch {
         expression: String,
     },
+    /// The window is of linear global ids, in which OpenCL's first dimension counts fastest.
+    Survey(Aspect, Window),
+    Buffers,
+    Sheet(Parts, Window),
+    History {
+        address: u64,
+        bytes: u64,
+    },
+    /// The two accesses of a race.
+    Sides(Box<Finding>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -144,6 +171,11 @@ pub enum Answer {
         id: u32,
         is_global: bool,
     },
+    Survey(Survey),
+    Buffers(Vec<Buffer>),
+    Sheet(Sheet),
+    History(History),
+    Sides(Vec<Access>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -214,6 +246,12 @@ pub enum Cause {
     Pause,
     /// There is nothing earlier to go back to.
     Start,
+    /// The launch has nothing more to do.
+    End,
+    /// Just after a store, or just before anything else.
+    Bookmark {
+        is_store: bool,
+    },
 }
 
 /// Dimensions are in the order of the kernel's language.
@@ -222,6 +260,10 @@ pub struct Position {
     pub kernel: String,
     /// Among this kernel's launches, from 1.
     pub launch: u64,
+    /// Among all the launches of its process, from 1.
+    pub ordinal: u64,
+    /// Then the last dimension counts fastest.
+    pub is_sycl: bool,
     pub global_id: Vec<u64>,
     pub local_id: Vec<u64>,
     pub group_id: Vec<u64>,

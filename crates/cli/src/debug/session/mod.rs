@@ -1,5 +1,7 @@
 //! A program under the debugger, in terms of the user's files.
 
+mod listening;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::os::fd::RawFd;
 use std::path::Path;
@@ -8,15 +10,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, anyhow, bail};
-use clscope_launcher::{Attended, ConnectionId, Ending, Observer};
-use clscope_report::debug::{Answer, Cause, CodeLine, Message, Motion, Order, Question, Stop};
-use clscope_report::debug::{Variable, finding_key};
-use clscope_report::{Event, Finding, Process, Settings, Severity};
+use clscope_launcher::{Attended, ConnectionId, Ending};
+use clscope_report::debug::{Answer, CodeLine, Motion, Order, Position, Question, Stop, Variable};
+use clscope_report::{Finding, Process, Settings};
 use clscope_sources::{Place, Sources};
 
 use super::breakpoints::{Breakpoint, Where};
+use crate::library;
+use crate::report::Entry;
 use crate::target::Target;
-use crate::{FAILED, FOUND_ERROR, collector, library, render};
+pub use listening::report_key;
 
 pub struct Program {
     pub target: Target,
@@ -27,8 +30,20 @@ pub enum News {
     /// It may hold colours.
     Text(String),
     Bound(u32),
+    Launching(Box<Position>),
+    /// Its report comes too, as text or with a stop.
+    Found(Box<Found>),
     Stopped,
     Ended(Ending),
+}
+
+pub struct Found {
+    /// As its process gave it.
+    pub raw: Finding,
+    /// In the user's files.
+    pub entry: Entry,
+    /// Of that process's latest launch.
+    pub ordinal: u64,
 }
 
 pub struct Stopped {
@@ -39,6 +54,7 @@ pub struct Stopped {
     pub report: Option<String>,
     /// That which it stopped at.
     pub breakpoint: Option<Breakpoint>,
+    pub was_skipped_to: bool,
 }
 
 #[derive(Default)]
@@ -56,6 +72,8 @@ pub struct Session {
     /// The user wants the program to pause, or an answer to be given up.
     pub interrupt: Arc<AtomicBool>,
     wants_pause: bool,
+    /// The ordinal of the launch at which it is to stop, and not before.
+    destination: Option<u64>,
     reported: HashSet<String>,
     has_launches: bool,
     /// As `clscope check` would give it.
@@ -66,32 +84,13 @@ pub struct Session {
 struct Client {
     process: Process,
     is_listening: bool,
+    /// Of its latest launch.
+    ordinal: u64,
     known_lines: BTreeSet<CodeLine>,
     /// Searching the user's files takes time, so it waits for a breakpoint that needs it.
     unplaced: Vec<CodeLine>,
     lines: Vec<(CodeLine, Place)>,
     names: Vec<String>,
-}
-
-#[derive(Default)]
-struct Inbox(Vec<(ConnectionId, Option<Event>)>);
-
-impl Observer for Inbox {
-    fn event(&mut self, from: ConnectionId, event: Event) {
-        self.0.push((from, Some(event)));
-    }
-
-    fn disconnected(&mut self, connection: ConnectionId) {
-        self.0.push((connection, None));
-    }
-
-    fn tick(&mut self) {}
-
-    fn is_in_long_launch(&self) -> bool {
-        false
-    }
-
-    fn notice(&mut self, _: &str) {}
 }
 
 impl Session {
@@ -123,6 +122,7 @@ impl Session {
 
     pub fn kill(&mut self) {
         (self.run, self.stopped, self.wants_pause) = (None, None, false);
+        self.destination = None;
         self.clients.clear();
         self.waiting.clear();
         self.breakpoints.retain(|it| !matches!(it.at, Where::Watch { .. }));
@@ -153,17 +153,36 @@ impl Session {
 
     /// It takes effect at the next statement of a kernel.
     pub fn pause(&mut self) {
-        self.wants_pause = self.stopped.is_none();
+        (self.wants_pause, self.destination) = (self.stopped.is_none(), None);
         self.listeners().into_iter().for_each(|process| self.send(process, &Order::Pause));
     }
 
+    /// Runs past every breakpoint and finding, to the start of the launch with this ordinal.
+    pub fn skip_to(&mut self, ordinal: u64) -> Result<()> {
+        self.destination = Some(ordinal);
+        self.listeners()
+            .into_iter()
+            .for_each(|process| self.send(process, &Order::SkipTo(ordinal)));
+        if self.stopped.is_some() { self.go(Motion::Continue) } else { Ok(()) }
+    }
+
     fn request(&mut self, order: Order) -> Result<Answer> {
+        let interrupt = self.interrupt.clone();
+        interrupt.store(false, Relaxed);
+        self.request_unless(order, &[], || interrupt.swap(false, Relaxed))
+    }
+
+    fn request_unless(
+        &mut self,
+        order: Order,
+        others: &[RawFd],
+        mut gives_up: impl FnMut() -> bool,
+    ) -> Result<Answer> {
         let process = self.stopped()?.process;
-        self.interrupt.store(false, Relaxed);
         self.send(process, &order);
         while self.answer.is_none() && self.clients.contains_key(&process) {
-            self.receive(&[]);
-            if self.interrupt.swap(false, Relaxed) {
+            self.receive(others);
+            if gives_up() {
                 self.send(process, &Order::Pause);
             }
         }
@@ -178,6 +197,17 @@ impl Session {
 
     pub fn ask(&mut self, frame: usize, question: Question) -> Result<Answer> {
         self.request(Order::Ask { frame, question })
+    }
+
+    /// `gives_up` is tried now and then, and whenever one of the descriptors is readable.
+    pub fn ask_unless(
+        &mut self,
+        frame: usize,
+        question: Question,
+        others: &[RawFd],
+        gives_up: impl FnMut() -> bool,
+    ) -> Result<Answer> {
+        self.request_unless(Order::Ask { frame, question }, others, gives_up)
     }
 
     pub fn variables(&mut self, frame: usize, question: Question) -> Result<Vec<Variable>> {
@@ -224,15 +254,27 @@ impl Session {
         found.with_context(|| format!("there is no breakpoint {number}"))
     }
 
-    pub fn rebind(&mut self) {
-        let needs_lines = self.breakpoints.iter().any(|it| matches!(it.at, Where::Line(..)));
-        for id in self.listeners() {
-            let Client { process, unplaced, lines, names, .. } =
-                self.clients.entry(id).or_default();
-            for code in unplaced.extract_if(.., |_| needs_lines) {
+    /// Finds the code that has been loaded in the user's files.
+    pub fn place_code(&mut self) {
+        for Client { process, unplaced, lines, .. } in self.clients.values_mut() {
+            for code in unplaced.drain(..) {
                 let place = self.sources.locate(process, &code.file, code.line, code.column);
                 lines.push((code, place));
             }
+        }
+    }
+
+    /// Where its statements start, as far as it has been placed.
+    pub fn code(&self) -> impl Iterator<Item = &Place> {
+        self.clients.values().flat_map(|client| &client.lines).map(|(_, place)| place)
+    }
+
+    pub fn rebind(&mut self) {
+        if self.breakpoints.iter().any(|it| matches!(it.at, Where::Line(..))) {
+            self.place_code();
+        }
+        for id in self.listeners() {
+            let Client { lines, names, .. } = self.clients.entry(id).or_default();
             let mut bound = Vec::new();
             for breakpoint in &mut self.breakpoints {
                 let was_bound = breakpoint.is_bound;
@@ -249,150 +291,6 @@ impl Session {
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.clients.values().flat_map(|client| &client.names)
     }
-
-    /// Waits a moment for news, or for one of the other descriptors.
-    pub fn poll(&mut self, others: &[RawFd]) {
-        if self.stopped.is_some() || self.waiting.is_empty() {
-            self.receive(others);
-        }
-        if self.stopped.is_none()
-            && let Some((process, stop)) = self.waiting.pop_front()
-        {
-            self.present(process, stop);
-        }
-    }
-
-    fn receive(&mut self, others: &[RawFd]) {
-        let mut inbox = Inbox::default();
-        let ending = self.run.as_mut().and_then(|run| run.poll(others, &mut inbox));
-        for (from, event) in inbox.0 {
-            match event {
-                Some(event) => self.handle(from, event),
-                None => {
-                    self.clients.remove(&from);
-                    self.waiting.retain(|(process, _)| *process != from);
-                    self.stopped.take_if(|stopped| stopped.process == from);
-                }
-            }
-        }
-        ending.into_iter().for_each(|ending| self.end(ending));
-    }
-
-    fn end(&mut self, ending: Ending) {
-        self.kill();
-        if self.status == 0 {
-            self.status = ending.status();
-        }
-        if !self.has_launches {
-            self.note("no kernel reached the device");
-        }
-        let unbound = self.breakpoints.iter().filter(|it| !it.is_bound && self.has_launches);
-        let notes: Vec<_> = unbound
-            .map(|it| format!("breakpoint {} ({it}) is in no kernel that ran", it.number))
-            .collect();
-        notes.iter().for_each(|note| self.note(note));
-        self.news.push_back(News::Ended(ending));
-    }
-
-    fn note(&mut self, text: &str) {
-        self.news.push_back(News::Text(format!("clscope: {text}")));
-    }
-
-    fn handle(&mut self, from: ConnectionId, event: Event) {
-        let client = self.clients.entry(from).or_default();
-        match event {
-            Event::Process(process) => client.process = process,
-            Event::Source { name, text } => self.sources.add_program(name, &text),
-            Event::Launched { .. } => self.has_launches = true,
-            Event::BuildFailed { log } => {
-                let log = self.sources.locate_in_log(&client.process, &log);
-                self.note(&format!("a build failed:\n{}", log.trim_end()));
-            }
-            Event::Unsupported { message } => {
-                let message = self.sources.locate_in_log(&client.process, &message);
-                self.note(&format!("error: {message}"));
-                self.status = if self.status == 0 { FAILED } else { self.status };
-            }
-            Event::ApiError { function, code, reason } => {
-                self.note(&format!("{function} returned {code}: {reason}"));
-            }
-            Event::Notice { message } => self.note(&message),
-            Event::Finding(finding) if !self.reported.contains(&report_key(&finding)) => {
-                let report = self.report(from, finding);
-                self.news.push_back(News::Text(report));
-            }
-            Event::Debug(message) => self.hear(from, *message),
-            _ => {}
-        }
-    }
-
-    fn hear(&mut self, from: ConnectionId, message: Message) {
-        match message {
-            Message::Loaded(code) => {
-                if code.lines.is_empty() {
-                    self.note("a kernel has no debug information; build the program with -g -O0");
-                }
-                let client = self.clients.entry(from).or_default();
-                let is_new = |line: &CodeLine| client.known_lines.insert(line.clone());
-                client.unplaced.extend(code.lines.into_iter().filter(is_new));
-                client.names.extend(code.names);
-                client.names.sort();
-                client.names.dedup();
-                client.is_listening = true;
-                self.rebind();
-                if self.wants_pause {
-                    self.send(from, &Order::Pause);
-                }
-                self.send(from, &Order::Proceed);
-            }
-            Message::Stopped(stop) => self.waiting.push_back((from, *stop)),
-            Message::Answer(answer) => self.answer = Some(answer),
-            Message::Log(line) => self.news.push_back(News::Text(line)),
-        }
-    }
-
-    fn report(&mut self, from: ConnectionId, finding: Finding) -> String {
-        self.reported.insert(report_key(&finding));
-        if finding.severity == Severity::Error {
-            self.status = FOUND_ERROR;
-        }
-        let process = &self.clients.entry(from).or_default().process;
-        render::finding_text(&collector::locate(&mut self.sources, process, finding))
-    }
-
-    fn present(&mut self, process: ConnectionId, mut stop: Stop) {
-        for (frame, _) in &mut stop.frames {
-            let owner = &self.clients.entry(process).or_default().process;
-            Place { file: frame.file, line: frame.line, column: frame.column } =
-                self.sources.locate(owner, &frame.file, frame.line, frame.column);
-        }
-        for &(number, hits) in &stop.hits {
-            self.breakpoint(number).into_iter().for_each(|it| it.hits = hits);
-        }
-        let (mut report, mut breakpoint) = (None, None);
-        match stop.cause {
-            Cause::Finding(ref finding) => report = Some(self.report(process, (**finding).clone())),
-            Cause::Breakpoint(number) | Cause::Write { number: Some(number), .. } => {
-                breakpoint = self.breakpoint(number).ok().cloned();
-            }
-            _ => {}
-        }
-        if let Some(spent) = breakpoint.as_ref().filter(|it| it.is_temporary) {
-            self.breakpoints.retain(|it| it.number != spent.number);
-            self.rebind();
-        }
-        (self.stopped, self.wants_pause) =
-            (Some(Stopped { process, stop, report, breakpoint }), false);
-        self.news.push_back(News::Stopped);
-    }
 }
 
 pub const MISMATCH: &str = "the OpenCL library is of another version";
-
-/// Findings about host code have no work-item's line to tell them apart.
-fn report_key(finding: &Finding) -> String {
-    match finding.sites.iter().any(|site| site.work_item.is_some()) {
-        true => finding_key(finding),
-        false => format!("{:?}", finding.identity()),
-    }
-}

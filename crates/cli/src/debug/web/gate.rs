@@ -1,0 +1,82 @@
+//! Who may speak to the server. Whoever may can change the program's memory.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anyhow::{Result, anyhow};
+use constant_time_eq::constant_time_eq;
+use hyper::header::{HOST, ORIGIN};
+use hyper::http::uri::Authority;
+use hyper::{HeaderMap, Uri};
+
+pub struct Gate {
+    token: String,
+    /// Other users can read a browser's command line, so that holds a secret which works once.
+    ticket: String,
+    is_ticket_spent: AtomicBool,
+    /// It lets the editor add its styles.
+    pub nonce: String,
+}
+
+pub enum Verdict {
+    Admitted,
+    /// It is to be told the token.
+    Ticketed,
+    Foreign,
+    Unknown,
+}
+
+fn secret() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot make a token: {error}"))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
+}
+
+pub fn parameter<'a>(uri: &'a Uri, name: &str) -> Option<&'a str> {
+    uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+}
+
+impl Gate {
+    pub fn new() -> Result<Gate> {
+        let (token, ticket, nonce) = (secret()?, secret()?, secret()?);
+        Ok(Gate { token, ticket, nonce, is_ticket_spent: AtomicBool::new(false) })
+    }
+
+    pub fn query(&self) -> String {
+        format!("token={}", self.token)
+    }
+
+    pub fn entrance(&self) -> String {
+        format!("ticket={}", self.ticket)
+    }
+
+    pub fn judge(&self, uri: &Uri, headers: &HeaderMap) -> Verdict {
+        let gives = |name, secret: &str| {
+            parameter(uri, name)
+                .is_some_and(|it| constant_time_eq(it.as_bytes(), secret.as_bytes()))
+        };
+        if !is_local(uri, headers) {
+            Verdict::Foreign
+        } else if gives("token", &self.token) {
+            Verdict::Admitted
+        } else if gives("ticket", &self.ticket) && !self.is_ticket_spent.swap(true, Relaxed) {
+            Verdict::Ticketed
+        } else {
+            Verdict::Unknown
+        }
+    }
+}
+
+/// Any port will do, since a tunnel may have another. But an origin must be that of the host.
+fn is_local(uri: &Uri, headers: &HeaderMap) -> bool {
+    let hosts: Vec<_> = headers.get_all(HOST).iter().map(|it| it.as_bytes()).collect();
+    let (&[host], None) = (&hosts[..], uri.authority()) else { return false };
+    let is_loopback = |host: Authority| {
+        let names = ["127.0.0.1", "localhost", "[::1]"];
+        !host.as_str().contains('@') && names.iter().any(|it| host.host().eq_ignore_ascii_case(it))
+    };
+    Authority::try_from(host).is_ok_and(is_loopback)
+        && headers
+            .get_all(ORIGIN)
+            .iter()
+            .all(|it| it.as_bytes().strip_prefix(b"http://") == Some(host))
+}

@@ -1,0 +1,180 @@
+//! Who reads and writes a piece of memory, and the two accesses of a race.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use clscope_engine::debug::{Event, Touched, Who};
+use clscope_expression::Result;
+use clscope_report::Finding;
+use clscope_report::debug::{Access, History};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::code;
+use crate::tour::{Moment, Tour, Trip};
+
+const MOST_BYTES: u64 = 128;
+/// Of reads, and of writes.
+const MOST_LISTED: u64 = 200;
+/// For each side of a race.
+const MOST_SUSPECTS: usize = 1 << 18;
+
+/// Gathers accesses, each with the value that it leaves.
+struct Recorder {
+    stop: Moment,
+    /// Whose value is wanted, if not each access's own.
+    cell: Option<Range<u64>>,
+    all: Vec<(Access, Touched)>,
+    /// Stores that have yet to be carried out.
+    pending: Vec<usize>,
+}
+
+impl Recorder {
+    fn new(tour: &Tour, cell: Option<Range<u64>>) -> Recorder {
+        Recorder { stop: tour.spot.moment, cell, all: Vec::new(), pending: Vec::new() }
+    }
+
+    fn add(&mut self, tour: &mut Tour, touched: Touched) {
+        let (Touched { address, bytes, who, writes, is_atomic, loc, .. }, grid) =
+            (touched, tour.grid);
+        let access = Access {
+            address,
+            bytes,
+            is_atomic,
+            global_id: (!who.is_copier()).then(|| grid.shown(who.global_id(&grid.range))),
+            place: code::place(&tour.kernel, loc),
+            value: self.value(tour, touched),
+            is_past: tour.moment() < self.stop,
+            bookmark: tour.moment().bookmark(who, writes),
+        };
+        self.pending.extend(writes.then_some(self.all.len()));
+        tour.wants_next_probe |= writes;
+        self.all.push((access, touched));
+    }
+
+    /// Call this at every event, first.
+    fn settle(&mut self, tour: &mut Tour, event: Event) {
+        if matches!(event, Event::Probe { .. } | Event::Access(_) | Event::Finished(_)) {
+            for index in std::mem::take(&mut self.pending) {
+                self.all[index].0.value = self.value(tour, self.all[index].1);
+            }
+            tour.wants_next_probe = false;
+        }
+    }
+
+    fn value(&self, tour: &mut Tour, touched: Touched) -> Option<Vec<u8>> {
+        let own = touched.address..touched.address + touched.bytes.min(MOST_BYTES);
+        let Range { start, end } = self.cell.clone().unwrap_or(own);
+        tour.replay.view(touched.who)?.inspect(start, end - start, |now, _| {
+            now.is_defined(0..now.data.len()).then(|| now.data.to_vec())
+        })?
+    }
+}
+
+impl Tour<'_, '_> {
+    /// The first accesses of each kind, and the last store before the stop and of all.
+    pub fn history(&mut self, address: u64, bytes: u64) -> Trip<Result<History>> {
+        let is_inside = self.scope(0).view.inspect(address, bytes, |_, _| ()).is_some();
+        if !is_inside || !(1..=MOST_BYTES).contains(&bytes) {
+            return Ok(Err("that is no cell of a live buffer".into()));
+        }
+        let (cell, owner) = (address..address + bytes, self.spot.who);
+        let (mut recorder, mut history) =
+            (Recorder::new(self, Some(cell.clone())), History::default());
+        let mut visit = |tour: &mut Self, event| {
+            recorder.settle(tour, event);
+            let Event::Access(touched) = event else { return None };
+            owner.shares(address, touched.who).then_some(())?;
+            let count = if touched.writes { &mut history.writes } else { &mut history.reads };
+            *count += 1;
+            if *count > MOST_LISTED {
+                touched.writes.then_some(())?;
+                let is_past = tour.moment() < recorder.stop;
+                recorder.all.pop_if(|(last, its)| its.writes && last.is_past == is_past);
+            }
+            recorder.add(tour, touched);
+            None::<()>
+        };
+        let done = self.look_around(|tour| {
+            tour.replay.listen(|_| false, None, false);
+            tour.replay.listen_for_accesses(cell);
+            if owner.shares(address, Who { group: !owner.group, ..owner }) {
+                tour.rewind(0);
+                return tour.travel(&|_, start| start, &mut visit);
+            }
+            tour.observe([owner.group].into(), &mut visit)
+        })?;
+        history.accesses = recorder.all.into_iter().map(|(access, _)| access).collect();
+        Ok(done.map(|_| history))
+    }
+
+    /// In the order of the race's sites.
+    pub fn sides(&mut self, race: &Finding) -> Trip<Result<Vec<Access>>> {
+        let culprits: Vec<_> = self.culprits(race).collect();
+        let (&[first, second], [first_site, second_site, ..]) = (&culprits[..], &race.sites[..])
+        else {
+            return Ok(Err("this is no race between two work-items of this launch".into()));
+        };
+        let objects = self.scope(0).view.objects();
+        let mut named = objects.iter().filter(|it| it.name.is_some() && it.name == race.object);
+        let range = match (named.next(), named.next()) {
+            (Some(only), None) => only.address..only.address + only.bytes,
+            _ => 0..u64::MAX / 2,
+        };
+        let mut sides = [(first, first_site), (second, second_site)]
+            .map(|(who, site)| (who, site, Recorder::new(self, None), FxHashSet::default()));
+        let visit = |tour: &mut Self, event| {
+            sides.iter_mut().for_each(|(_, _, recorder, _)| recorder.settle(tour, event));
+            let Event::Access(touched @ Touched { address, era, writes, .. }) = event else {
+                return None::<()>;
+            };
+            let (_, site, recorder, seen) = sides.iter_mut().find(|it| it.0 == touched.who)?;
+            let place = code::place(&tour.kernel, touched.loc);
+            let is_there = place.is_none_or(|it| (it.line, &it.file) == (site.line, &site.file));
+            let is_shared =
+                touched.who.shares(address, Who { item: !touched.who.item, ..touched.who });
+            let is_wanted = is_there && is_shared && seen.len() < MOST_SUSPECTS;
+            if is_wanted && seen.insert((address, era, writes, touched.loc)) {
+                recorder.add(tour, touched);
+            }
+            None
+        };
+        let done = self.look_around(|tour| {
+            tour.replay.listen(|_| false, None, false);
+            tour.replay.listen_for_accesses(range);
+            tour.observe(BTreeSet::from([first.group, second.group]), visit)
+        })?;
+        let [later, earlier] = sides.map(|(_, site, mut recorder, _)| {
+            let column = |access: &Access| access.place.as_ref().map(|place| place.column);
+            recorder.all.sort_by_key(|(access, _)| column(access) != Some(site.column));
+            recorder.all
+        });
+        let pair = conflict(&later, &earlier, first.group == second.group)
+            .or_else(|| conflict(&later, &earlier, false));
+        Ok(done.and(pair.ok_or_else(|| "the race doesn't happen in this launch".into())))
+    }
+}
+
+/// The first two that overlap, of which one writes. `in_one_era` asks for no barrier between them.
+fn conflict(
+    ours: &[(Access, Touched)],
+    theirs: &[(Access, Touched)],
+    in_one_era: bool,
+) -> Option<Vec<Access>> {
+    let keys = |it: &Touched| {
+        let era = in_one_era.then_some(it.era);
+        (it.address / MOST_BYTES..(it.address + it.bytes).div_ceil(MOST_BYTES))
+            .map(move |at| (at, era))
+    };
+    let mut near = FxHashMap::<_, Vec<_>>::default();
+    for other in theirs {
+        keys(&other.1).for_each(|key| near.entry(key).or_default().push(other));
+    }
+    ours.iter().find_map(|(access, own)| {
+        let (other, _) = keys(own).filter_map(|key| near.get(&key)).flatten().find(|(_, it)| {
+            let overlaps =
+                it.address < own.address + own.bytes && own.address < it.address + it.bytes;
+            overlaps && (it.writes || own.writes)
+        })?;
+        Some(vec![access.clone(), other.clone()])
+    })
+}

@@ -1,0 +1,112 @@
+//! The memory that a work-item can reach, with the types that its variables give it.
+
+use clscope_engine::debug::{Extent, ImageLayout, PRIVATE};
+use clscope_expression::{Evaluator, Layout, Ty, Value};
+use clscope_ir::{DebugInfo, Space};
+use clscope_report::debug::{Buffer, Element, Field};
+
+use crate::code;
+use crate::tour::Tour;
+
+/// How deep in a record a pointer is looked for.
+const MOST_DEPTH: u32 = 2;
+
+impl Tour<'_, '_> {
+    /// The kernel's own variables come first, so that they give the names.
+    pub fn buffers(&mut self) -> Vec<Buffer> {
+        let (kernel, mut all) = (self.kernel.clone(), Vec::<Buffer>::new());
+        let debug = &kernel.module().debug;
+        let mut add = |buffer: Buffer| {
+            if buffer.bytes > 0 && all.iter().all(|known| known.address != buffer.address) {
+                all.push(buffer);
+            }
+        };
+        for frame in (0..code::frames(&kernel, self.spot.probe).count()).rev() {
+            let mut scope = self.scope(frame);
+            let own = scope.variables().into_iter();
+            let mut own: Vec<_> =
+                own.filter_map(|it| Some((it.name.to_owned(), it.value.ok()?))).collect();
+            let mut evaluator = Evaluator::new(debug, &mut scope);
+            own.retain(|(name, _)| name != "this");
+            own.extend(evaluator.captures());
+            for (name, layout) in layouts(&mut evaluator, debug, own, MOST_DEPTH) {
+                if let Some(object) = scope.view.object_at(layout.address) {
+                    add(Buffer { name, element: Some(element(debug, layout)), ..buffer(object) });
+                }
+            }
+        }
+        let objects = self.scope(0).view.objects().into_iter();
+        // Nameless constants are the compiler's.
+        let is_buffer = |object: &Extent| match object.space {
+            Space::Constant => object.name.is_some() && object.address < PRIVATE,
+            space => space != Space::Private,
+        };
+        objects.filter(is_buffer).map(buffer).for_each(add);
+        all
+    }
+}
+
+/// Of private memory, only arrays that the source declares count.
+fn layouts(
+    evaluator: &mut Evaluator,
+    debug: &DebugInfo,
+    variables: Vec<(String, Value)>,
+    depth: u32,
+) -> Vec<(String, Layout)> {
+    let mut found = Vec::new();
+    for (name, value) in variables {
+        let is_array = depth == MOST_DEPTH && matches!(value.ty.shape(debug), Ty::Array(..));
+        if let Some(layout) = evaluator.layout(value.clone()) {
+            let is_private = layout.address >> 48 == PRIVATE >> 48;
+            found.extend((is_array || !is_private).then_some((name, layout)));
+        } else if depth > 0 {
+            let fields = evaluator.fields(&value).into_iter();
+            let fields = fields.map(|(field, value)| (format!("{name}.{field}"), value));
+            found.extend(layouts(evaluator, debug, fields.collect(), depth - 1));
+        }
+    }
+    found
+}
+
+fn buffer(Extent { name, space, address, bytes, image }: Extent) -> Buffer {
+    let name = name.unwrap_or_else(|| format!("{address:#x}"));
+    let space = format!("{space:?}").to_lowercase();
+    Buffer { name, space, address, bytes, element: image.and_then(texel) }
+}
+
+fn element(debug: &DebugInfo, Layout { element, per_row, scalars, .. }: Layout) -> Element {
+    let field =
+        |(path, offset, scalar): (_, _, &str)| Field { path, offset, scalar: scalar.into() };
+    let fields = scalars.into_iter().map(field).collect();
+    Element { name: element.name(debug), bytes: element.size(debug), fields, per_row }
+}
+
+/// The numbers are those of `CL_SNORM_INT8`, `CL_BGRA` and their kin.
+fn texel(image: ImageLayout) -> Option<Element> {
+    let (scalar, size) = match image.channel_type {
+        0x10D0 | 0x10D7 => ("char", 1),
+        0x10D1 | 0x10D8 => ("short", 2),
+        0x10D9 => ("int", 4),
+        0x10D2 | 0x10DA => ("uchar", 1),
+        0x10D3 | 0x10DB => ("ushort", 2),
+        0x10DC => ("uint", 4),
+        0x10DD => ("half", 2),
+        0x10DE => ("float", 4),
+        _ => return None,
+    };
+    let order = match image.channel_order {
+        0x10B6 => "bgra",
+        0x10B7 => "argb",
+        _ => "rgba",
+    };
+    let bytes = image.texel_bytes();
+    let field =
+        |(offset, channel)| Field { path: format!(".{channel}"), offset, scalar: scalar.into() };
+    let fields = (0..bytes).step_by(size).zip(order.chars()).map(field).collect();
+    Some(Element {
+        name: "texel".into(),
+        bytes,
+        fields,
+        per_row: image.row_pitch.checked_div(bytes),
+    })
+}

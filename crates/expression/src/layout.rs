@@ -1,0 +1,74 @@
+//! Values as plain numbers, for those who draw them.
+
+use crate::types::Ty;
+use crate::{Evaluator, Result, Value};
+
+const MOST_SCALARS: usize = 64;
+/// A record may hold an array of very many empty ones.
+const MOST_PARTS: usize = 1024;
+
+/// The elements behind a pointer, an array or an accessor.
+pub struct Layout {
+    /// Of the first.
+    pub address: u64,
+    pub element: Ty,
+    /// How many make a row, if there are several dimensions.
+    pub per_row: Option<u64>,
+    /// For the first numbers in an element: a path such as `.pos.x`, an offset and a type.
+    pub scalars: Vec<(String, u64, &'static str)>,
+}
+
+impl Evaluator<'_> {
+    /// A number, or a vector's length. None if any of it is undefined.
+    pub fn magnitude(&mut self, value: Value) -> Result<Option<f64>> {
+        let value = self.as_sycl_number(value)?;
+        let Some((_, lanes)) = self.lanes(&value) else {
+            return Ok(self.load(&value)?.1.map(|number| number.float()));
+        };
+        lanes.iter().try_fold(Some(0.0), |length: Option<f64>, lane| {
+            Ok(length.zip(self.load(lane)?.1).map(|(length, lane)| length.hypot(lane.float())))
+        })
+    }
+
+    pub fn layout(&mut self, value: Value) -> Option<Layout> {
+        let value = self.referent(value).and_then(|it| self.as_sycl_means(it)).ok()?;
+        let (mut first, mut strides) = (value, Vec::new());
+        if first.ty.is_pointer(self.debug) {
+            first = self.dereference(first).and_then(|it| self.as_sycl_means(it)).ok()?;
+            strides.push(first.ty.size(self.debug));
+        }
+        while let Ty::Array(element, _, stride) = first.ty.shape(self.debug) {
+            first = self.as_sycl_means(Value { ty: (*element).clone(), ..first }).ok()?;
+            strides.push(stride);
+        }
+        let (stride, address) = (strides.pop()?, first.address()?);
+        let per_row = strides.pop().and_then(|pitch| pitch.checked_div(stride));
+        Some(Layout { address, per_row, scalars: self.scalars(&first, address), element: first.ty })
+    }
+
+    fn scalars(&mut self, whole: &Value, start: u64) -> Vec<(String, u64, &'static str)> {
+        let (mut found, mut open) = (Vec::new(), vec![(String::new(), whole.clone())]);
+        let bytes = whole.ty.size(self.debug);
+        for _ in 0..MOST_PARTS {
+            let Some((path, value)) = open.pop().filter(|_| found.len() < MOST_SCALARS) else {
+                break;
+            };
+            let Ok(value) = self.as_sycl_means(value) else { continue };
+            if let Some(scalar) = value.ty.scalar(self.debug) {
+                let offset = value.address().and_then(|address| address.checked_sub(start));
+                let offset = offset.filter(|&offset| offset < bytes && !value.is_bit_field());
+                found.extend(offset.map(|offset| (path, offset, scalar.name())));
+                continue;
+            }
+            let members = self.members(&value).unwrap_or_default().into_iter();
+            let mut parts: Vec<_> =
+                members.map(|(name, it)| (format!("{path}.{name}"), it)).collect();
+            for index in 0..self.element_count(&value).unwrap_or(0).min(MOST_SCALARS as u64) {
+                let element = self.element(value.clone(), index.into());
+                parts.extend(element.map(|element| (format!("{path}[{index}]"), element)));
+            }
+            open.extend(parts.into_iter().rev());
+        }
+        found
+    }
+}

@@ -1,0 +1,73 @@
+import type { JSX } from "preact";
+import { type Action, BACKWARD, FAR, FORWARD } from "./actions";
+import { state, withToken } from "./connection";
+import { go } from "./orders";
+import { isDark } from "./plane/colours";
+import { tuple } from "./text";
+import { complaint, isRunning, showsHelp, stop, theme } from "./view";
+import { Entry } from "./widgets/controls";
+import { Tool } from "./widgets/Icon";
+
+function Tools({ actions, class: kind }: { actions: Action[]; class: string }): JSX.Element {
+  return (
+    <div class={`tools ${kind}`}>
+      {actions.map(({ name, icon = "play", keys, isEnabled, run }) => (
+        <Tool
+          key={name}
+          icon={icon}
+          label={name}
+          shortcut={keys[0]}
+          isDisabled={isEnabled?.() === false}
+          onClick={run}
+        />
+      ))}
+    </div>
+  );
+}
+
+function switchTo(text: string): void {
+  const words = text.split(/[\s(),]+/).filter(Boolean);
+  if (words.length && words.every((word) => /^\d{1,15}$/.test(word)))
+    void go({ Switch: words.map(Number) });
+  else complaint.value = { text: "a global id is one to three whole numbers, such as `3, 1`" };
+}
+
+export function Toolbar(): JSX.Element {
+  const position = stop.value?.position;
+  const status = isRunning.value ? "running" : position ? "stopped" : "ended";
+  return (
+    <header class="toolbar">
+      <h1 title={state.value.target}>
+        <img src={withToken("icon.svg")} alt="" />
+        clscope
+        <span>{state.value.target}</span>
+      </h1>
+      <Tools actions={BACKWARD} class="backward" />
+      <Tools actions={FORWARD} class="forward" />
+      <Tools actions={FAR} class="far" />
+      <div class="whereabouts" data-status={status} data-epoch={state.value.stop?.epoch}>
+        {position && (
+          <>
+            <code title={position.kernel}>{position.kernel}</code>
+            <label for="work-item">work-item</label>
+            <Entry
+              id="work-item"
+              label="Global id"
+              value={position.global_id.join(", ")}
+              onEnter={switchTo}
+            />
+            <span>
+              local {tuple(position.local_id)} in group {tuple(position.group_id)}
+            </span>
+          </>
+        )}
+      </div>
+      <Tool
+        icon="theme"
+        label="Change the theme"
+        onClick={() => (theme.value = isDark.value ? "light" : "dark")}
+      />
+      <Tool icon="help" label="Keys" shortcut="?" onClick={() => (showsHelp.value = true)} />
+    </header>
+  );
+}

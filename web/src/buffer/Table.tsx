@@ -1,0 +1,263 @@
+// A buffer as a table of numbers, or of bytes in hex.
+
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { Buffer, Field } from "../protocol";
+import { brief } from "../text";
+import { cell, pickCell } from "../view";
+import { arrow, clamp } from "../widgets/controls";
+import { ROW_HEIGHT, Scroller, type Span } from "../widgets/Scroller";
+import { elementOf, nameAt } from "./format";
+import { SCALARS, show } from "./scalars";
+import { CHANGED, FlagKeys, FRESH, inWords, isNan, NAN, UNDEFINED, useSheet } from "./sheet";
+
+const HEADING_WIDTH = 68;
+const CHARACTER = 7.3;
+const HEX_COLUMNS = 16;
+/** The fields in view are fetched with all that lies between them. */
+const MOST_ROW_BYTES = 2048;
+
+interface Form {
+  isHex: boolean;
+  rowBytes: number;
+  columns: number;
+  /** How many characters a cell holds. */
+  room: number;
+  /** Its path is its heading. */
+  column: (index: number) => Field;
+  columnAt: (offset: number) => number;
+  heading: (row: number) => string;
+}
+
+function formOf(buffer: Buffer, width: number | null): Form {
+  const { bytes, fields } = elementOf(buffer);
+  if (width === null) {
+    const column = (offset: number): Field => ({
+      path: offset.toString(16),
+      offset,
+      scalar: "uchar",
+    });
+    const heading = (row: number): string => (row * HEX_COLUMNS).toString(16).padStart(4, "0");
+    return {
+      isHex: true,
+      rowBytes: HEX_COLUMNS,
+      columns: HEX_COLUMNS,
+      room: 2,
+      column,
+      columnAt: (it) => it,
+      heading,
+    };
+  }
+  const room = fields.every(({ scalar }) => SCALARS[scalar].bytes === 1) ? 5 : 10;
+  if (fields.length > 1) {
+    const columnAt = (offset: number): number =>
+      Math.max(
+        0,
+        fields.findLastIndex((it) => it.offset <= offset),
+      );
+    return {
+      isHex: false,
+      rowBytes: bytes,
+      columns: fields.length,
+      room,
+      column: (it) => fields[it],
+      columnAt,
+      heading: String,
+    };
+  }
+  const column = (index: number): Field => ({
+    ...fields[0],
+    path: `+${index}`,
+    offset: index * bytes + fields[0].offset,
+  });
+  const columnAt = (offset: number): number => Math.floor(offset / bytes);
+  return {
+    isHex: false,
+    rowBytes: width * bytes,
+    columns: width,
+    room,
+    column,
+    columnAt,
+    heading: (row) => String(row * width),
+  };
+}
+
+const columnWidth = ({ room, isHex }: Form): number =>
+  Math.ceil(room * CHARACTER) + (isHex ? 7 : 12);
+const each = ({ start, count }: Span): number[] =>
+  Array.from({ length: count }, (_, index) => start + index);
+
+function Cells({
+  buffer,
+  form,
+  rows,
+  columns,
+  cursor,
+}: {
+  buffer: Buffer;
+  form: Form;
+  rows: Span;
+  columns: Span;
+  cursor?: number;
+}): JSX.Element {
+  const fields = each(columns).map(form.column);
+  const left = Math.min(...fields.map(({ offset }) => offset));
+  const width = Math.min(
+    Math.max(...fields.map(({ offset, scalar }) => offset + SCALARS[scalar].bytes)) - left,
+    MOST_ROW_BYTES,
+  );
+  const wanted = {
+    first: rows.start * form.rowBytes + left,
+    pitch: form.rowBytes,
+    width,
+    height: rows.count,
+    step: 1,
+    end: buffer.bytes,
+  };
+  const { sheet, isBusy } = useSheet(
+    { address: buffer.address, stride: 1, bytes: 1, float: null },
+    wanted,
+  );
+
+  const read = (offset: number, scalar: string): { text: string; flags: number } | undefined => {
+    const { bytes } = SCALARS[scalar];
+    if (!sheet || offset < sheet.window.first || offset + bytes > buffer.bytes) return undefined;
+    const { first, pitch, width, height } = sheet.window;
+    const [x, y] = [(offset - first) % pitch, Math.floor((offset - first) / pitch)];
+    if (x + bytes > width || y >= height) return undefined;
+    const [at, text] = [y * width + x, show(scalar, sheet.data, y * width + x)];
+    const flags = sheet.flags
+      .subarray(at, at + bytes)
+      .reduce((all, it) => all | it, text === "NaN" ? NAN : 0);
+    return { text, flags };
+  };
+  const element = elementOf(buffer);
+  /** In hex, the bytes of a NaN are marked too. */
+  const nanAt = (offset: number): number => {
+    const within = offset % element.bytes;
+    const field = element.fields.find(
+      (it) => it.offset <= within && within < it.offset + SCALARS[it.scalar].bytes,
+    );
+    return field && isNan(read(offset - within + field.offset, field.scalar)?.flags ?? 0) ? NAN : 0;
+  };
+  const seen: number[] = [];
+  const box = (row: number, { offset: within, scalar }: Field): JSX.Element => {
+    const offset = row * form.rowBytes + within;
+    const known = read(offset, scalar);
+    if (!known) return <span key={within} role="gridcell" />;
+    const flags = known.flags | (form.isHex ? nanAt(offset) : 0);
+    seen.push(flags);
+    const fitted =
+      known.text.length > form.room ? brief(Number(known.text), form.room) : known.text;
+    const text =
+      flags & UNDEFINED
+        ? form.isHex
+          ? "??"
+          : "?"
+        : form.isHex
+          ? Number(known.text).toString(16).padStart(2, "0")
+          : fitted;
+    const classes = [
+      flags & UNDEFINED && "undefined",
+      isNan(flags) && "nan",
+      flags & CHANGED && "changed",
+      flags & FRESH && "fresh",
+      offset === cursor && "cursor",
+    ];
+    const name = nameAt(buffer, offset, scalar);
+    return (
+      <span
+        key={within}
+        id={`cell-${offset}`}
+        role="gridcell"
+        class={classes.filter(Boolean).join(" ")}
+        title={`${name} = ${flags & UNDEFINED ? "undefined" : known.text}  ${inWords(flags)}`.trim()}
+        aria-selected={cell.value?.buffer === buffer.name && cell.value.offset === offset}
+        onClick={() => pickCell(buffer, offset, scalar)}
+      >
+        {text}
+      </span>
+    );
+  };
+  const characters = (row: number): string => {
+    const bytes = fields.map(({ offset }) => read(row * form.rowBytes + offset, "uchar"));
+    const codes = bytes.flatMap((it) => (it ? [it.flags & UNDEFINED ? 0 : Number(it.text)] : []));
+    return codes
+      .map((code) => (code >= 32 && code < 127 ? String.fromCharCode(code) : "·"))
+      .join("");
+  };
+  const body = each(rows).map((row) => (
+    <div key={row} role="row">
+      <span role="rowheader">{form.heading(row)}</span>
+      {fields.map((field) => box(row, field))}
+      {form.isHex && <span class="characters">{characters(row)}</span>}
+    </div>
+  ));
+  return (
+    <div
+      class="cells"
+      aria-busy={isBusy}
+      style={{ "--column": `${columnWidth(form)}px`, "--heading": `${HEADING_WIDTH}px` }}
+    >
+      <div role="row">
+        <span role="rowheader" />
+        {fields.map(({ path }) => (
+          <span key={path} role="columnheader" title={path}>
+            {path}
+          </span>
+        ))}
+      </div>
+      {body}
+      <footer class="legend">
+        <FlagKeys flags={seen} />
+      </footer>
+    </div>
+  );
+}
+
+/** With no width, it is in hex. */
+export function Table({ buffer, width }: { buffer: Buffer; width: number | null }): JSX.Element {
+  const form = formOf(buffer, width);
+  const rows = Math.ceil(buffer.bytes / form.rowBytes);
+  const chosen = cell.value?.buffer === buffer.name ? cell.value.offset : undefined;
+  const [moved, setMoved] = useState<{ from?: number; to: number }>();
+  const cursor = moved && moved.from === chosen ? moved.to : chosen;
+  const [column, row] = [
+    form.columnAt((cursor ?? 0) % form.rowBytes),
+    Math.floor((cursor ?? 0) / form.rowBytes),
+  ];
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const by =
+      arrow(event, 8) ?? { Home: [-column, -row], End: [0, rows], Enter: [0, 0] }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    const { offset, scalar } = form.column(clamp(column + by[0], 0, form.columns - 1));
+    const lastRow = Math.floor((buffer.bytes - offset - SCALARS[scalar].bytes) / form.rowBytes);
+    const to = clamp(row + by[1], 0, lastRow) * form.rowBytes + offset;
+    if (event.key === "Enter") pickCell(buffer, to, scalar);
+    else if (lastRow >= 0) setMoved({ from: chosen, to });
+  };
+  return (
+    <div
+      class={`table ${form.isHex ? "hex" : ""}`}
+      role="grid"
+      tabIndex={0}
+      aria-label={buffer.name}
+      aria-activedescendant={`cell-${cursor ?? 0}`}
+      onKeyDown={onKeyDown}
+    >
+      <Scroller
+        rows={rows}
+        columns={form.columns}
+        columnWidth={columnWidth(form)}
+        margins={[HEADING_WIDTH, 2 * ROW_HEIGHT]}
+        reveal={cursor === undefined ? undefined : [column, row]}
+      >
+        {(rows, columns) =>
+          rows.count > 0 &&
+          columns.count > 0 && <Cells {...{ buffer, form, rows, columns, cursor }} />
+        }
+      </Scroller>
+    </div>
+  );
+}

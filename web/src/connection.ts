@@ -1,0 +1,51 @@
+// The link to the server. Every request carries the token that the page's own address has.
+
+import { signal } from "@preact/signals";
+import type { Call, State } from "./protocol";
+
+/** While the program runs, news may come faster than is worth drawing. */
+const REST_MS = 15;
+const RETRY_MS = 1000;
+
+export const state = signal<State>({
+  version: 0,
+  target: "",
+  run: 0,
+  is_alive: true,
+  ending: null,
+  stop: null,
+  files: [],
+  breakpoints: [],
+  findings: [],
+  launches: 0,
+  reached: 0,
+  printed: 0,
+});
+export const isConnected = signal(true);
+
+export const withToken = (path: string): string => path + location.search;
+
+const sleep = (ms: number): Promise<void> => new Promise((wake) => setTimeout(wake, ms));
+
+async function request<T>(url: string, options?: RequestInit): Promise<T> {
+  const response = await fetch(url, options);
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+export async function call<T>(body: Call, signal?: AbortSignal): Promise<T> {
+  const options = { method: "POST", body: JSON.stringify(body), signal };
+  const answer = await request<{ value: T; error?: string }>(withToken("call"), options);
+  if (answer.error !== undefined) throw new Error(answer.error);
+  return answer.value;
+}
+
+export async function follow(): Promise<never> {
+  for (;;) {
+    const url = `${withToken("state")}&after=${state.peek().version}`;
+    const news = await request<State>(url).catch(() => null);
+    isConnected.value = news !== null;
+    if (news && news.version !== state.peek().version) state.value = news;
+    if (!news?.stop) await sleep(news ? REST_MS : RETRY_MS);
+  }
+}

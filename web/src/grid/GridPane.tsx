@@ -1,0 +1,179 @@
+// The work-items of the launch, or of one group.
+
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { go } from "../orders";
+import { numberAt, type Point, pointOf } from "../plane/camera";
+import { palette } from "../plane/colours";
+import { Plane, useView } from "../plane/Plane";
+import type { Aspect, Position } from "../protocol";
+import { useAnswer } from "../query";
+import { capitalised, product, tuple } from "../text";
+import { colourBy, colouring, gridExpression, kept, stop } from "../view";
+import { Choice, clamp, Empty, Entry, Pane, Prose, WidthEntry } from "../widgets/controls";
+import { draw } from "./drawing";
+import { Range } from "./range";
+
+const MOST_CELLS = 20_000;
+const USUAL_EXPRESSION = "get_local_linear_id()";
+
+/** Until the user chooses, a large launch shows one group, which is quick to run. */
+const scope = kept<"Group" | "Launch" | null>("scope", null);
+const isFinal = kept("final", false);
+const foldedWidth = kept<number | null>("folded-width", null);
+/** It follows the chosen work-item from slice to slice. */
+const slice = kept("slice", { from: 0, to: 0 });
+
+function aspect(): Aspect {
+  if (colouring.value !== "Value") return colouring.value;
+  const expression = gridExpression.value || USUAL_EXPRESSION;
+  return isFinal.value ? { FinalValue: expression } : { Value: expression };
+}
+
+function Grid({ position }: { position: Position }): JSX.Element {
+  const range = new Range(position);
+  const shownScope =
+    scope.value ??
+    (product(range.size) > MOST_CELLS && product(range.local) > 1 ? "Group" : "Launch");
+  const [[, , front], [, , depth]] = range.box(shownScope === "Group");
+  const z = clamp(
+    slice.value.from === range.chosen[2] ? slice.value.to : range.chosen[2],
+    front,
+    front + depth - 1,
+  );
+  const layout = range.layout(shownScope === "Group", z, foldedWidth.value ?? undefined);
+  const { region } = layout;
+
+  const [view, onView] = useView(region);
+  const asked = view && {
+    view,
+    colouring: colouring.value,
+    shape: `${region.width} ${region.height}`,
+  };
+  const {
+    value: survey,
+    tag,
+    error,
+    isBusy,
+  } = useAnswer("Survey", view ? { Survey: [aspect(), view] } : null, asked);
+  const fits = tag?.shape === `${region.width} ${region.height}`;
+  const drawing = useMemo(
+    () => (survey && tag && fits ? draw(survey, tag.view, tag.colouring) : undefined),
+    [survey, fits, palette.value],
+  );
+  const hasOnlyFailed = survey?.cells.every((it) => it === "failed" || it === "absent");
+  const failure = error ?? (hasOnlyFailed ? survey?.error : null);
+
+  const idAt = (point: Point): number[] => range.globalId(numberAt(region, point));
+  const head = (
+    <>
+      <h2>Work-items</h2>
+      <span class="faint detail">{position.global_size.join(" × ")}</span>
+      <span class="spacer" />
+      <Choice
+        label="Show"
+        options={["Group", "Launch"] as const}
+        value={shownScope}
+        onChange={(it) => (scope.value = it)}
+      />
+      <Choice
+        label="Colour by"
+        options={["Value", "Line", "Barrier"] as const}
+        value={colouring.value}
+        onChange={(it) => (colouring.value = it)}
+      />
+    </>
+  );
+  return (
+    <Pane name="Work-items" class="grid" head={head} isBusy={isBusy || !view}>
+      <div class="options">
+        {colouring.value === "Value" ? (
+          <>
+            <Entry
+              id="grid-expression"
+              class="wide"
+              label="Expression to colour by"
+              placeholder={`An expression, such as ${USUAL_EXPRESSION}`}
+              value={gridExpression.value}
+              onEnter={colourBy}
+            />
+            <select
+              aria-label="When"
+              value={String(isFinal.value)}
+              onChange={(event) => (isFinal.value = event.currentTarget.value === "true")}
+            >
+              <option value="false">at this line</option>
+              <option value="true">at the end</option>
+            </select>
+          </>
+        ) : (
+          <span class="wide faint">
+            {colouring.value === "Line"
+              ? "Where each is, if all run in step"
+              : "Where each waits next"}
+          </span>
+        )}
+        {range.isLine && (
+          <WidthEntry
+            chosen={foldedWidth.value}
+            usual={region.width}
+            onChange={(it) => (foldedWidth.value = it)}
+          />
+        )}
+        {depth > 1 && (
+          <label class="slice">
+            Slice {z + range.offset[2]}
+            <input
+              type="range"
+              aria-label="Slice"
+              min={front}
+              max={front + depth - 1}
+              value={z}
+              onInput={(event) =>
+                (slice.value = { from: range.chosen[2], to: event.currentTarget.valueAsNumber })
+              }
+            />
+          </label>
+        )}
+      </div>
+      <Plane
+        name="Work-items"
+        scene={{
+          ...layout,
+          picture: drawing?.picture,
+          chosen: pointOf(region, range.number(range.chosen)),
+        }}
+        mostCells={MOST_CELLS}
+        legend={
+          failure ? (
+            <span class="failure">
+              <Prose text={capitalised(failure)} />
+            </span>
+          ) : (
+            drawing?.legend
+          )
+        }
+        describe={(point, square) =>
+          `${tuple(idAt(point))}  ${square === undefined ? "" : drawing?.describe(square)}`
+        }
+        onView={onView}
+        onPick={(point) =>
+          go(
+            colouring.value === "Value"
+              ? { Switch: idAt(point) }
+              : { Join: [idAt(point), aspect()] },
+          )
+        }
+      />
+    </Pane>
+  );
+}
+
+export function GridPane(): JSX.Element {
+  if (stop.value) return <Grid position={stop.value.position} />;
+  return (
+    <Pane name="Work-items" class="grid" head={<h2 class="spacer">Work-items</h2>}>
+      <Empty>They show here while a kernel is stopped.</Empty>
+    </Pane>
+  );
+}

@@ -1,0 +1,69 @@
+// Who reads and writes the chosen cell, in the whole launch.
+
+import { Fragment, type JSX } from "preact";
+import { nameAt, valueText } from "../buffer/format";
+import { SCALARS } from "../buffer/scalars";
+import { go } from "../orders";
+import type { Access, Buffer } from "../protocol";
+import { useAnswer } from "../query";
+import { baseName, capitalised, counted, tuple } from "../text";
+import { cell } from "../view";
+import { Empty } from "../widgets/controls";
+
+function Row({ access, scalar }: { access: Access; scalar: string }): JSX.Element {
+  const { global_id, place, value, bookmark, is_atomic, is_past } = access;
+  const kind = bookmark.is_store ? "write" : "read";
+  return (
+    <button
+      class={`row access ${is_past ? "" : "later"}`}
+      title={`Go to this ${kind}`}
+      onClick={() => go({ ToBookmark: bookmark })}
+    >
+      <span class={`badge ${kind}`}>{is_atomic ? `atomic ${kind}` : kind}</span>
+      <span class="value">{valueText(value, scalar)}</span>
+      <span class="who">
+        {global_id ? `work-item ${tuple(global_id)}` : "an asynchronous copy"}
+      </span>
+      <span class="aside">{place && `${baseName(place.file)}:${place.line}`}</span>
+    </button>
+  );
+}
+
+export function Accesses({ buffers }: { buffers: Buffer[] }): JSX.Element {
+  const { offset = 0, scalar = "uchar" } = cell.value ?? {};
+  const buffer = buffers.find(({ name }) => name === cell.value?.buffer);
+  const asked = buffer && { address: buffer.address + offset, bytes: SCALARS[scalar].bytes };
+  const { value, tag, error, isBusy } = useAnswer(
+    "History",
+    asked ? { History: asked } : null,
+    JSON.stringify(asked),
+  );
+  if (!buffer) return <Empty>Click a cell of a buffer to see who reads and writes it.</Empty>;
+  const history = tag === JSON.stringify(asked) ? value : undefined;
+  const owner = { local: "this group", private: "this work-item" }[buffer.space] ?? "this launch";
+  const accesses = history?.accesses ?? [];
+  const firstLater = accesses.findIndex(({ is_past }) => !is_past);
+  const unlisted = history ? history.reads + history.writes - accesses.length : 0;
+  return (
+    <div class="scrolls accesses" aria-busy={isBusy}>
+      <p>
+        <code>{nameAt(buffer, offset, scalar)}</code>{" "}
+        {history &&
+          `has ${counted(history.writes, "write")} and ${counted(history.reads, "read")} in ${owner}`}
+        {!history &&
+          (error && !isBusy ? (
+            <span class="failure">{capitalised(error)}</span>
+          ) : (
+            <span class="faint">is being followed…</span>
+          ))}
+      </p>
+      {accesses.map((access, index) => (
+        <Fragment key={index}>
+          {index === firstLater && <div class="divider">still to come</div>}
+          <Row access={access} scalar={scalar} />
+        </Fragment>
+      ))}
+      {unlisted > 0 && <p class="faint">{unlisted.toLocaleString("en")} more are not listed.</p>}
+    </div>
+  );
+}

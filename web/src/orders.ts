@@ -1,0 +1,80 @@
+// Calls that change something. If one fails, the user is told.
+
+import { signal } from "@preact/signals";
+import { call, state } from "./connection";
+import type { Breakpoint, Call, Motion, Subject, Terms } from "./protocol";
+import { complaint, editing, frame } from "./view";
+
+/** A key that is held down must not run on long after it is let go. */
+const MOST_QUEUED = 4;
+export const PLAIN_TERMS: Terms = { condition: "", hits: "", log: "", is_enabled: true };
+
+/** Motions that were asked for before the last one had ended. */
+const queue: Motion[] = [];
+/** The epoch that the last motion left, until there is a later one. */
+export const leaving = signal<number | null>(null);
+
+export async function order(body: Call): Promise<boolean> {
+  try {
+    await call(body);
+    return true;
+  } catch (error) {
+    complaint.value = { text: (error as Error).message };
+    return false;
+  }
+}
+
+export async function go(motion: Motion): Promise<void> {
+  const epoch = state.peek().stop?.epoch;
+  if (leaving.peek() !== null) {
+    const isStep = typeof motion === "object" && ("Step" in motion || "ReverseStep" in motion);
+    if (isStep && queue.length < MOST_QUEUED) queue.push(motion);
+  } else if (epoch !== undefined) {
+    leaving.value = epoch;
+    if (await order({ Go: { epoch, motion } })) return;
+    queue.length = 0;
+    leaving.value = null;
+  }
+}
+
+state.subscribe(({ stop, is_alive }) => {
+  if (is_alive && (!stop || stop.epoch === leaving.peek())) return;
+  leaving.value = null;
+  if (stop?.cause !== "Step") queue.length = 0;
+  const next = queue.shift();
+  if (next) void go(next);
+});
+
+export function assign(place: string, value: string): void {
+  const epoch = state.peek().stop?.epoch ?? 0;
+  const question = { Evaluate: { expression: `(${place}) = (${value})` } };
+  void order({ Ask: { epoch, frame: frame.peek(), question } });
+}
+
+export function addBreakpoint(subject: Subject): Promise<boolean> {
+  return order({ Break: [subject, PLAIN_TERMS] });
+}
+
+function breakpointAt(file: string, line: number): Breakpoint | undefined {
+  return state.peek().breakpoints.find(({ place }) => place?.[0] === file && place[1] === line);
+}
+
+export function toggleBreakpoint(file: string, line: number): void {
+  const known = breakpointAt(file, line);
+  void (known ? order({ Delete: known.number }) : addBreakpoint({ Line: [file, line] }));
+}
+
+export function editBreakpoint({ name, number, terms }: Breakpoint): void {
+  editing.value = { name, subject: { Existing: number }, terms };
+}
+
+export function editBreakpointAt(file: string, line: number): void {
+  const known = breakpointAt(file, line);
+  if (known) editBreakpoint(known);
+  else
+    editing.value = {
+      name: `${file}:${line}`,
+      subject: { Line: [file, line] },
+      terms: PLAIN_TERMS,
+    };
+}

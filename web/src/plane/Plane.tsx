@@ -1,0 +1,187 @@
+// A plane of cells that can be panned and zoomed. It says what is in view, and draws what it is given.
+
+import type { ComponentChildren, JSX } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { kept } from "../view";
+import { arrow, clamp, useSize } from "../widgets/controls";
+import { Tool } from "../widgets/Icon";
+import {
+  type Camera,
+  contains,
+  type Point,
+  type Region,
+  sampleOf,
+  settle,
+  showing,
+  squareOf,
+  type View,
+  viewOf,
+  zoomed,
+} from "./camera";
+import { palette } from "./colours";
+import { paint, type Scene } from "./paint";
+
+/** A press that moves less than this is a click. */
+const SLOP = 4;
+const ZOOM = 1.6;
+
+/** For each plane, the camera and the region that it is for. */
+const cameras = kept<Record<string, [string, Camera] | undefined>>("cameras", {});
+
+interface Props {
+  name: string;
+  scene: Scene;
+  mostCells: number;
+  legend: ComponentChildren;
+  /** A cell in words, with the index of the picture's square that shows it. */
+  describe: (point: Point, square?: number) => string;
+  onView: (view: View, region: Region) => void;
+  onPick: (point: Point) => void;
+}
+
+export function Plane({
+  name,
+  scene,
+  mostCells,
+  legend,
+  describe,
+  onView,
+  onPick,
+}: Props): JSX.Element {
+  const [box, canvas] = [useRef<HTMLDivElement>(null), useRef<HTMLCanvasElement>(null)];
+  const size = useSize(box);
+  const [cursor, setCursor] = useState<Point>();
+  const press = useRef<{ at: Point; camera: Camera; hasMoved: boolean } | null>(null);
+  const { region, picture, chosen } = scene;
+  const shape = `${region.width} ${region.height}`;
+  const [keptShape, keptCamera] = cameras.value[name] ?? [];
+  const camera = settle(keptShape === shape ? keptCamera : undefined, region, size);
+  const move = (to?: Camera): void => {
+    const isFit = !to || settle(to, region, size).scale === settle(undefined, region, size).scale;
+    cameras.value = { ...cameras.value, [name]: isFit ? undefined : [shape, to] };
+  };
+
+  const view = viewOf(camera, region, size, mostCells);
+  useLayoutEffect(
+    () => void (size.width && onView(view, region)),
+    [JSON.stringify([view, region]), size.width],
+  );
+  useLayoutEffect(
+    () => void (chosen && size.width && move(showing(camera, chosen, size))),
+    [String(chosen)],
+  );
+  const colours = palette.value;
+  useLayoutEffect(() => {
+    if (canvas.current && size.width) paint(canvas.current, scene, camera, size, cursor);
+  }, [picture, colours, size, JSON.stringify([{ ...scene, picture: null }, camera, cursor])]);
+
+  const pixel = (event: MouseEvent): Point => [event.offsetX, event.offsetY];
+  /** In an overview, it is the cell whose value is shown there. */
+  const cellAt = ([x, y]: Point): Point | undefined => {
+    const point = [
+      Math.floor((x - camera.x) / camera.scale),
+      Math.floor((y - camera.y) / camera.scale),
+    ] as const;
+    const square = picture && squareOf(picture.view, point);
+    return [picture && square !== undefined && sampleOf(picture.view, square), point].find(
+      (it): it is Point => !!it && contains(region, it),
+    );
+  };
+  const zoom = (factor: number): void => {
+    const [column, row] = cursor ?? chosen ?? [];
+    const around = (cell: number | undefined, origin: number, pixels: number): number =>
+      cell === undefined ? pixels / 2 : clamp(origin + (cell + 0.5) * camera.scale, 0, pixels);
+    move(
+      zoomed(camera, factor, [
+        around(column, camera.x, size.width),
+        around(row, camera.y, size.height),
+      ]),
+    );
+  };
+  const onPointerMove = (event: PointerEvent): void => {
+    const from = press.current;
+    const [dx, dy] = [event.offsetX - (from?.at[0] ?? 0), event.offsetY - (from?.at[1] ?? 0)];
+    if (from && (from.hasMoved ||= Math.hypot(dx, dy) > SLOP))
+      move({ ...from.camera, x: from.camera.x + dx, y: from.camera.y + dy });
+    else setCursor(cellAt(pixel(event)));
+  };
+  const onKeyDown = (event: KeyboardEvent): void => {
+    const [by, from] = [arrow(event, 16), cursor ?? chosen ?? ([0, 0] as const)];
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (by) {
+      const to = [
+        clamp(from[0] + by[0] * view.step, 0, region.width - 1),
+        clamp(from[1] + by[1] * view.step, 0, region.height - 1),
+      ] as const;
+      if (contains(region, to)) setCursor(to);
+      move(showing(camera, to, size));
+    } else if (event.key === "Enter" || event.key === " ") onPick(from);
+    else if (event.key === "+" || event.key === "-") zoom(event.key === "+" ? ZOOM : 1 / ZOOM);
+    else if (event.key === "Home") move();
+    else return;
+    event.preventDefault();
+  };
+
+  const told = [cursor, chosen].find((it) => it && contains(region, it));
+  const square = told && picture && squareOf(picture.view, told);
+  const isSample =
+    picture && square !== undefined && String(sampleOf(picture.view, square)) === String(told);
+  return (
+    <>
+      <div ref={box} class="plane">
+        <canvas
+          ref={canvas}
+          tabIndex={0}
+          role="application"
+          aria-label={`${name}: arrow keys move, and Enter chooses`}
+          data-camera={JSON.stringify(camera)}
+          data-step={picture?.view.step}
+          onPointerDown={(event) => {
+            if (event.button !== 0) return;
+            event.currentTarget.setPointerCapture(event.pointerId);
+            press.current = { at: pixel(event), camera, hasMoved: false };
+          }}
+          onPointerMove={onPointerMove}
+          onPointerUp={(event) => {
+            const point = press.current?.hasMoved === false && cellAt(pixel(event));
+            press.current = null;
+            if (point) onPick(point);
+          }}
+          onPointerLeave={() => setCursor(undefined)}
+          onWheel={(event) => {
+            event.preventDefault();
+            move(
+              zoomed(
+                camera,
+                ZOOM ** clamp(-event.deltaY / (event.deltaMode ? 3 : 120), -2, 2),
+                pixel(event),
+              ),
+            );
+          }}
+          onKeyDown={onKeyDown}
+        />
+      </div>
+      <footer class="legend">{legend}</footer>
+      <footer class="readout">
+        <output>{told && describe(told, isSample ? square : undefined)}</output>
+        {view.step > 1 && (
+          <span class="faint" title="Zoom in to see every one">
+            1 in {(view.step ** 2).toLocaleString("en")}
+          </span>
+        )}
+        <Tool icon="minus" label="Zoom out" shortcut="-" onClick={() => zoom(1 / ZOOM)} />
+        <Tool icon="plus" label="Zoom in" shortcut="+" onClick={() => zoom(ZOOM)} />
+        <Tool icon="fit" label="Show all" shortcut="Home" onClick={() => move()} />
+      </footer>
+    </>
+  );
+}
+
+/** The latest view that a plane has reported, if it is of this region. */
+export function useView(region: Region): [View | undefined, Props["onView"]] {
+  const [latest, setLatest] = useState<[View, string]>();
+  return [
+    latest?.[1] === JSON.stringify(region) ? latest[0] : undefined,
+    (view, of) => setLatest([view, JSON.stringify(of)]),
+  ];
+}

@@ -1,0 +1,266 @@
+// Draws a plane of cells, with its rulers.
+
+import type { Size } from "../widgets/controls";
+import {
+  type Camera,
+  columnsOf,
+  contains,
+  MARGIN,
+  numberAt,
+  type Point,
+  type Region,
+  type View,
+} from "./camera";
+import { type Colour, css, isBright, palette } from "./colours";
+
+export interface Square {
+  colour: Colour;
+  isHatched?: boolean;
+  /** Since the launch began, and since the last stop. */
+  isChanged?: boolean;
+  isFresh?: boolean;
+}
+
+/** What has been fetched of a region. */
+export interface Picture {
+  view: View;
+  squares: Square[];
+  /** In at most this many characters, if it can be done. */
+  label: (square: number, room: number) => string;
+}
+
+export interface Scene {
+  region: Region;
+  picture?: Picture;
+  /** The size of a work-group. */
+  block?: Point;
+  /** What the rulers call the first cell, and how much each row adds. */
+  origin: Point;
+  rowStride: number;
+  chosen?: Point;
+}
+
+type Pen = CanvasRenderingContext2D;
+
+const FONT = '11px "JetBrains Mono", ui-monospace, Menlo, Consolas, monospace';
+const CHARACTER = 6.7;
+/** The pixels that a square needs for gaps and hatching, and for words and marks. */
+const DETAILED = 7;
+const LABELLED = 17;
+
+const bitmaps = new WeakMap<Picture, OffscreenCanvas>();
+
+function bitmap(picture: Picture): OffscreenCanvas {
+  const known = bitmaps.get(picture);
+  if (known) return known;
+  const { view, squares } = picture;
+  const columns = columnsOf(view);
+  const image = new ImageData(columns, squares.length / columns);
+  squares.forEach(({ colour }, index) => {
+    const corner = [
+      (index % columns) * view.step,
+      Math.floor(index / columns) * view.step,
+    ] as const;
+    image.data.set(colour, 4 * index);
+    image.data[4 * index + 3] = numberAt(view, corner) < view.end ? 255 : 0;
+  });
+  const canvas = new OffscreenCanvas(image.width, image.height);
+  canvas.getContext("2d")?.putImageData(image, 0, 0);
+  bitmaps.set(picture, canvas);
+  return canvas;
+}
+
+function line(pen: Pen, x0: number, y0: number, x1: number, y1: number): void {
+  pen.moveTo(x0, y0);
+  pen.lineTo(x1, y1);
+}
+
+function stroke(pen: Pen, style: string, width: number, trace: () => void): void {
+  pen.beginPath();
+  trace();
+  [pen.strokeStyle, pen.lineWidth] = [style, width];
+  pen.stroke();
+}
+
+function paintDetails(pen: Pen, picture: Picture, { x, y, scale }: Camera, size: Size): void {
+  const [{ view, squares }, { paper, changed, muted }] = [picture, palette.value];
+  const columns = columnsOf(view);
+  const room = Math.floor((scale - 3) / CHARACTER);
+  squares.forEach(({ colour, isHatched, isChanged, isFresh }, index) => {
+    const cell = [index % columns, Math.floor(index / columns)] as const;
+    const [left, top] = [x + (view.left + cell[0]) * scale, y + (view.top + cell[1]) * scale];
+    if (
+      !contains(view, cell) ||
+      left > size.width ||
+      top > size.height ||
+      Math.min(left, top) < -scale
+    )
+      return;
+    if (isHatched)
+      stroke(pen, css(muted), 1, () => line(pen, left, top + scale, left + scale, top));
+    if (scale < LABELLED) return;
+    if (isChanged) {
+      const corner = Math.min(scale * 0.35, 9);
+      pen.beginPath();
+      line(pen, left + scale - corner, top, left + scale, top);
+      pen.lineTo(left + scale, top + corner);
+      pen.fillStyle = css(changed);
+      pen.fill();
+    }
+    if (isFresh)
+      stroke(pen, css(changed), 2, () => pen.rect(left + 2, top + 2, scale - 4, scale - 4));
+    const label = picture.label(index, room);
+    if (!label || label.length > room) return;
+    pen.fillStyle = isBright(colour) ? "#14171f" : "#fff";
+    pen.fillText(label, left + scale / 2, top + scale / 2 + 1);
+  });
+  pen.globalAlpha = scale >= LABELLED ? 1 : 0.2;
+  stroke(pen, css(paper), 1, () => lattice(pen, x, y, [scale, scale], size, 0.5));
+  pen.globalAlpha = 1;
+}
+
+/** Cells that are too small for a mark of their own get a line around what has changed. */
+function paintContour(pen: Pen, { view, squares }: Picture, { x, y, scale }: Camera): void {
+  const [columns, side] = [columnsOf(view), view.step * scale];
+  const trace = (): void =>
+    squares.forEach(({ isChanged }, index) => {
+      const [column, row] = [index % columns, Math.floor(index / columns)];
+      const [left, top] = [
+        x + view.left * scale + column * side,
+        y + view.top * scale + row * side,
+      ];
+      const [right, bottom] = [left + side, top + side];
+      if (!isChanged) return;
+      if (column === 0 || !squares[index - 1].isChanged) line(pen, left, top, left, bottom);
+      if (column + 1 === columns || !squares[index + 1].isChanged)
+        line(pen, right, top, right, bottom);
+      if (!squares[index - columns]?.isChanged) line(pen, left, top, right, top);
+      if (!squares[index + columns]?.isChanged) line(pen, left, bottom, right, bottom);
+    });
+  stroke(pen, css(palette.value.changed), Math.min(1.5, side / 2), trace);
+}
+
+function lattice(
+  pen: Pen,
+  x: number,
+  y: number,
+  [across, down]: Point,
+  size: Size,
+  nudge: number,
+): void {
+  for (let at = x % across; at < size.width; at += across)
+    line(pen, Math.round(at) + nudge, 0, Math.round(at) + nudge, size.height);
+  for (let at = y % down; at < size.height; at += down)
+    line(pen, 0, Math.round(at) + nudge, size.width, Math.round(at) + nudge);
+}
+
+function paintRulers(
+  pen: Pen,
+  { region, origin, rowStride }: Scene,
+  { x, y, scale }: Camera,
+  size: Size,
+): void {
+  const ticks = (
+    start: number,
+    margin: number,
+    pixels: number,
+    cells: number,
+    gap: number,
+  ): number[] => {
+    const every = 2 ** Math.max(0, Math.ceil(Math.log2(gap / scale)));
+    const all = [];
+    let cell = Math.max(0, Math.ceil(((margin - start) / scale - 0.5) / every) * every);
+    for (; cell < cells && start + cell * scale < pixels; cell += every) all.push(cell);
+    return all;
+  };
+  const short = (number: number): string =>
+    number < 1e6 ? String(number) : `${(number / 1e6).toPrecision(4)}M`;
+  pen.fillStyle = css(palette.value.muted);
+  const gap = CHARACTER * (String(origin[0] + region.width - 1).length + 1);
+  for (const column of ticks(x, MARGIN.left, size.width, region.width, gap)) {
+    pen.fillText(
+      String(origin[0] + column),
+      x + (column + 0.5) * scale,
+      Math.max(y, MARGIN.top) - 9,
+    );
+  }
+  pen.textAlign = "right";
+  for (const row of ticks(y, MARGIN.top, size.height, region.height, 17)) {
+    pen.fillText(
+      short(origin[1] + row * rowStride),
+      Math.max(x, MARGIN.left) - 5,
+      y + (row + 0.5) * scale + 1,
+    );
+  }
+}
+
+function ring(pen: Pen, [column, row]: Point, { x, y, scale }: Camera, isBold: boolean): void {
+  const side = Math.max(scale, 7);
+  const trace = (): void =>
+    pen.roundRect(
+      x + (column + 0.5) * scale - side / 2,
+      y + (row + 0.5) * scale - side / 2,
+      side,
+      side,
+      2,
+    );
+  stroke(pen, css(palette.value.paper), isBold ? 5 : 3, trace);
+  stroke(pen, css(palette.value.ink), isBold ? 2.5 : 1, trace);
+}
+
+export function paint(
+  canvas: HTMLCanvasElement,
+  scene: Scene,
+  camera: Camera,
+  size: Size,
+  cursor?: Point,
+): void {
+  [canvas.width, canvas.height] = [size.width * devicePixelRatio, size.height * devicePixelRatio];
+  const pen = canvas.getContext("2d");
+  if (!pen) return;
+  const [{ region, picture, block, chosen }, { x, y, scale }] = [scene, camera];
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  Object.assign(pen, {
+    font: FONT,
+    textAlign: "center",
+    textBaseline: "middle",
+    imageSmoothingEnabled: false,
+  });
+  const clip = (slack: number): void => {
+    const [left, top] = [Math.max(x, MARGIN.left) - slack, Math.max(y, MARGIN.top) - slack];
+    const [right, bottom] = [
+      Math.min(x + region.width * scale, size.width),
+      Math.min(y + region.height * scale, size.height),
+    ];
+    pen.save();
+    pen.beginPath();
+    pen.rect(left, top, Math.max(right - left, 1) + slack, Math.max(bottom - top, 1) + slack);
+    pen.clip();
+  };
+  clip(0);
+  if (picture) {
+    const [{ left, top, step }, image] = [picture.view, bitmap(picture)];
+    pen.drawImage(
+      image,
+      x + left * scale,
+      y + top * scale,
+      image.width * step * scale,
+      image.height * step * scale,
+    );
+    if (step === 1 && scale >= DETAILED) paintDetails(pen, picture, camera, size);
+    if (step > 1 || scale < LABELLED) paintContour(pen, picture, camera);
+  }
+  const blockPixels = block && ([block[0] * scale, block[1] * scale] as const);
+  if (blockPixels && Math.min(...blockPixels) >= 2 * DETAILED && Math.max(...block) > 1) {
+    const width = scale >= LABELLED ? 4 : scale >= DETAILED ? 2 : 1;
+    stroke(pen, css(palette.value.paper), width, () =>
+      lattice(pen, x, y, blockPixels, size, (width % 2) / 2),
+    );
+  }
+  pen.restore();
+  clip(5);
+  if (cursor) ring(pen, cursor, camera, false);
+  if (chosen) ring(pen, chosen, camera, true);
+  pen.restore();
+  paintRulers(pen, scene, camera, size);
+}

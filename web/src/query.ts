@@ -1,0 +1,65 @@
+// Hooks that keep an answer up to date. The last answer stays in view until the next has come.
+
+import { useEffect, useRef, useState } from "preact/hooks";
+import { call, state } from "./connection";
+import { type Answers, type Call, type Question, STALE } from "./protocol";
+import { frame, isStopped, stop } from "./view";
+
+const LONGEST_DELAY_MS = 500;
+
+export interface Query<T, Tag> {
+  value?: T;
+  /** That of the call which the value answers. */
+  tag?: Tag;
+  error?: string;
+  isBusy: boolean;
+}
+
+/**
+ * With no call it rests. It calls again whenever the call or the tag changes. A call that was slow
+ * is put off for a while, since the user may well be about to take another step.
+ */
+export function useCall<T, Tag = undefined>(body: Call | null, tag?: Tag): Query<T, Tag> {
+  const key = body && JSON.stringify([body, tag]);
+  const [answer, setAnswer] = useState<{ key?: string; value?: T; tag?: Tag; error?: string }>({});
+  const took = useRef(0);
+  useEffect(() => {
+    if (!body || !key) return;
+    const aborter = new AbortController();
+    const ask = async (): Promise<void> => {
+      const began = performance.now();
+      try {
+        setAnswer({ key, tag, value: await call<T>(body, aborter.signal) });
+        took.current = performance.now() - began;
+      } catch (failure) {
+        const error = (failure as Error).message;
+        if (!aborter.signal.aborted && error !== STALE) setAnswer({ key, error });
+      }
+    };
+    const timer = setTimeout(ask, Math.min(took.current / 2, LONGEST_DELAY_MS));
+    return () => {
+      clearTimeout(timer);
+      aborter.abort();
+    };
+  }, [key]);
+  return { ...answer, isBusy: key !== null && key !== answer.key };
+}
+
+/** A question about the stop, in the chosen frame. */
+export function useAnswer<Name extends keyof Answers, Tag = undefined>(
+  name: Name,
+  question: Question | null,
+  tag?: Tag,
+): Query<Answers[Name], Tag> {
+  const epoch = isStopped.value ? stop.value?.epoch : undefined;
+  const body =
+    question && epoch !== undefined ? { Ask: { epoch, frame: frame.value, question } } : null;
+  const query = useCall<Answers, Tag>(body, tag);
+  return { ...query, value: query.value?.[name] };
+}
+
+/** The lines of a file. */
+export function useSource(file: string | undefined): Query<string[], [string | undefined, number]> {
+  const { files, run } = state.value;
+  return useCall(file !== undefined && files.includes(file) ? { Source: file } : null, [file, run]);
+}

@@ -1,0 +1,97 @@
+import type { ComponentChildren, JSX } from "preact";
+import { chosenBuffer } from "../buffer/format";
+import type { Buffer } from "../protocol";
+import { baseName, byteSize } from "../text";
+import { bufferName, chooseFrame, frame, kept, stop } from "../view";
+import { Icon } from "../widgets/Icon";
+import { Breakpoints } from "./Breakpoints";
+import { Locals, Watches } from "./Variables";
+
+const folded = kept<Record<string, boolean>>("folded", {});
+
+function Section({ title, children }: { title: string; children: ComponentChildren }): JSX.Element {
+  const isOpen = !folded.value[title];
+  return (
+    <section aria-label={title}>
+      <button
+        class="heading"
+        aria-expanded={isOpen}
+        onClick={() => (folded.value = { ...folded.value, [title]: isOpen })}
+      >
+        <span class={`twist ${isOpen ? "open" : ""}`}>
+          <Icon name="chevron" />
+        </span>
+        {title}
+      </button>
+      {isOpen && <div class="body">{children}</div>}
+    </section>
+  );
+}
+
+function Stack(): JSX.Element {
+  return (
+    <>
+      {stop.value?.frames.map(([at, values], index) => (
+        <button
+          key={index}
+          class="row"
+          aria-current={index === frame.value}
+          title={`${at.function}(${values})`}
+          onClick={() => chooseFrame(index)}
+        >
+          <span class="name">{at.function}</span>
+          <span class="aside">
+            {baseName(at.file)}:{at.line}
+          </span>
+        </button>
+      ))}
+    </>
+  );
+}
+
+function Memory({ buffers }: { buffers: Buffer[] }): JSX.Element {
+  const row = (buffer: Buffer): JSX.Element => {
+    const { name, space, address, bytes, element } = buffer;
+    const title = `${byteSize(bytes)} of ${space} memory at 0x${address.toString(16)}`;
+    return (
+      <button
+        key={address}
+        class="row"
+        aria-current={buffer === chosenBuffer(buffers)}
+        title={title}
+        onClick={() => (bufferName.value = name)}
+      >
+        <span class="name">{name}</span>
+        <span class="value faint">
+          {element?.bytes
+            ? `${element.name}[${Math.floor(bytes / element.bytes)}]`
+            : byteSize(bytes)}
+        </span>
+        <span class={`space ${space}`}>{space}</span>
+      </button>
+    );
+  };
+  return <>{buffers.map(row)}</>;
+}
+
+export function Side({ buffers }: { buffers: Buffer[] }): JSX.Element {
+  return (
+    <aside class="pane side">
+      <Section title="Locals">
+        <Locals />
+      </Section>
+      <Section title="Watches">
+        <Watches />
+      </Section>
+      <Section title="Call stack">
+        <Stack />
+      </Section>
+      <Section title="Breakpoints">
+        <Breakpoints />
+      </Section>
+      <Section title="Memory">
+        <Memory buffers={buffers} />
+      </Section>
+    </aside>
+  );
+}

@@ -1,0 +1,199 @@
+import type { ComponentChildren, JSX, RefObject } from "preact";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { complaint, maximised } from "../view";
+import { Tool } from "./Icon";
+
+interface ChoiceProps<T> {
+  label: string;
+  options: readonly T[];
+  value: T;
+  onChange: (value: T) => void;
+}
+
+export function Choice<T extends string>({
+  label,
+  options,
+  value,
+  onChange,
+}: ChoiceProps<T>): JSX.Element {
+  return (
+    <div class="choice" role="group" aria-label={label}>
+      {options.map((option) => (
+        <button key={option} aria-pressed={option === value} onClick={() => onChange(option)}>
+          {option}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+interface EntryProps {
+  label: string;
+  id?: string;
+  class?: string;
+  placeholder?: string;
+  value?: string;
+  /** It takes the focus as it appears, and calls this when it has lost it. */
+  onLeave?: () => void;
+  onEnter: (text: string) => unknown;
+}
+
+/** A line of text that counts once Enter is pressed. */
+export function Entry({ label, value = "", onEnter, onLeave, ...rest }: EntryProps): JSX.Element {
+  const [draft, setDraft] = useState<string | null>(null);
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => setDraft(null), [value]);
+  useLayoutEffect(() => void (onLeave && input.current?.select()), []);
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.key !== "Enter" && event.key !== "Escape") return;
+    if (event.key === "Enter") onEnter(input.current?.value.trim() ?? "");
+    setDraft(null);
+    if (!onLeave) return;
+    event.preventDefault();
+    input.current?.parentElement?.closest<HTMLElement>("[tabindex]")?.focus();
+  };
+  return (
+    <input
+      {...rest}
+      ref={input}
+      aria-label={label}
+      spellcheck={false}
+      autocomplete="off"
+      value={draft ?? value}
+      onInput={(event) => setDraft(event.currentTarget.value)}
+      onKeyDown={onKeyDown}
+      onBlur={onLeave}
+    />
+  );
+}
+
+interface PaneProps {
+  name: string;
+  class: string;
+  isBusy?: boolean;
+  head: ComponentChildren;
+  children: ComponentChildren;
+}
+
+export function Pane({ name, head, isBusy, children, class: kind }: PaneProps): JSX.Element {
+  const isLarge = maximised.value === name;
+  return (
+    <section
+      class={`pane ${kind} ${isLarge ? "maximised" : ""}`}
+      aria-label={name}
+      aria-busy={isBusy}
+    >
+      <header>
+        {head}
+        <Tool
+          icon={isLarge ? "shrink" : "grow"}
+          label={`${isLarge ? "Restore" : "Maximise"} this pane`}
+          onClick={() => (maximised.value = isLarge ? null : name)}
+        />
+      </header>
+      {children}
+    </section>
+  );
+}
+
+export function Dialog(props: {
+  title: string;
+  onClose: () => void;
+  children: ComponentChildren;
+}): JSX.Element {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element?.showModal();
+    element?.querySelector("input")?.focus();
+    return () => element?.close();
+  }, []);
+  return (
+    <dialog ref={dialog} aria-label={props.title} onClose={props.onClose}>
+      <header>
+        <h2>{props.title}</h2>
+        <Tool icon="close" label="Close" onClick={props.onClose} />
+      </header>
+      {props.children}
+    </dialog>
+  );
+}
+
+export function Empty({ children }: { children: ComponentChildren }): JSX.Element {
+  return <div class="empty">{children}</div>;
+}
+
+/** A message in which backticks mark code. */
+export function Prose({ text }: { text: string }): JSX.Element {
+  return (
+    <>
+      {text.split("`").map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}
+    </>
+  );
+}
+
+export interface Size {
+  width: number;
+  height: number;
+}
+
+export function useSize(element: RefObject<HTMLElement | null>): Size {
+  const [size, setSize] = useState({ width: 0, height: 0 });
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(
+      ([
+        {
+          contentRect: { width, height },
+        },
+      ]) => {
+        if (width > 0 && height > 0)
+          setSize({ width: Math.floor(width), height: Math.floor(height) });
+      },
+    );
+    if (element.current) observer.observe(element.current);
+    return () => observer.disconnect();
+  }, []);
+  return size;
+}
+
+export const clamp = (value: number, least: number, most: number): number =>
+  Math.max(least, Math.min(most, value));
+
+/** The columns and rows by which an arrow or page key moves. */
+export function arrow(event: KeyboardEvent, page: number): [number, number] | undefined {
+  const moves: Record<string, [number, number]> = {
+    ArrowLeft: [-1, 0],
+    ArrowRight: [1, 0],
+    ArrowUp: [0, -1],
+    ArrowDown: [0, 1],
+    PageUp: [0, -page],
+    PageDown: [0, page],
+  };
+  return moves[event.key];
+}
+
+interface WidthProps {
+  chosen: number | null;
+  usual: number;
+  onChange: (width: number | null) => void;
+}
+
+/** An empty one goes back to the usual width. */
+export function WidthEntry({ chosen, usual, onChange }: WidthProps): JSX.Element {
+  const enter = (text: string): void => {
+    if (/^([1-9]\d{0,9})?$/.test(text)) onChange(Number(text) || null);
+    else complaint.value = { text: "a width is a whole number above 0" };
+  };
+  return (
+    <label>
+      Width
+      <Entry
+        class="narrow"
+        label="Width"
+        placeholder={String(usual)}
+        value={String(chosen ?? "")}
+        onEnter={enter}
+      />
+    </label>
+  );
+}
