@@ -82,6 +82,22 @@ def check(binary, run, tmp_path_factory):
 
 
 @pytest.fixture
+def verify(binary, run, tmp_path):
+    """verify(*arguments, **as_for_run) runs `clscope verify`, and adds `verdicts` by kernel."""
+
+    def verify(*arguments, **options):
+        report = tmp_path / "verdicts.json"
+        report.unlink(missing_ok=True)
+        result = run(binary, "verify", "--json", report, *arguments, **options)
+        result.report = json.loads(report.read_text()) if report.exists() else None
+        kernels = result.report["kernels"] if result.report else []
+        result.verdicts = {kernel["kernel"]: kernel["verdict"] for kernel in kernels}
+        return result
+
+    return verify
+
+
+@pytest.fixture
 def write(tmp_path):
     """write(name, text) saves dedented text in the test's folder, less a first empty line."""
 

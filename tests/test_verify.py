@@ -1,99 +1,18 @@
-"""`clscope verify`: what it proves, what it refutes, and what it must leave unknown."""
+"""`clscope verify`: its targets, assumptions and counterexamples."""
 
-import json
-import random
+import os
+import pty
+import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
+from verifying import COVERED, program
 
 ROOT = Path(__file__).resolve().parents[1]
 CASES = ROOT / "tests/cases"
-STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
-COVERED = {"data-race", "barrier-divergence", "out-of-bounds"}
 SIZES = ("--local-size", "64", "--num-groups", "4096")
-
-
-@pytest.fixture
-def verify(binary, run, tmp_path):
-    def verify(*arguments, **options):
-        report = tmp_path / "verdicts.json"
-        report.unlink(missing_ok=True)
-        result = run(binary, "verify", "--json", report, *arguments, **options)
-        result.report = json.loads(report.read_text()) if report.exists() else None
-        kernels = result.report["kernels"] if result.report else []
-        result.verdicts = {kernel["kernel"]: kernel["verdict"] for kernel in kernels}
-        return result
-
-    return verify
-
-
-def program(bodies):
-    head = """(global int *a, global int *b, int n) {
-    local int t[64]; int l = get_local_id(0), g = get_global_id(0);"""
-    kernels = "".join(f"kernel void {name}{head}\n{text}\n}}\n" for name, text in bodies.items())
-    return "#define SYNC barrier(CLK_LOCAL_MEM_FENCE)\n" + kernels
-
-
-RIGHT = {
-    "own_element": "a[g] = b[g + n];",
-    "trips_from_argument": "for (int i = 0; i < n; i++) { t[l] = i; SYNC; a[g] += t[63-l]; SYNC; }",
-    "grid_stride": "for (int i = g; i < n; i += get_global_size(0)) a[i]++;",
-    "tree": "for (int s = 32; s > 0; s /= 2) { SYNC; if (l < s) t[l] += t[l + s]; }",
-    "scan": """for (int s = 1; s < 64; s *= 2) {
-        int v = l >= s ? t[l - s] : 0; SYNC; t[l] += v; SYNC; }""",
-    "flag_read_by_all": "if (l == 0) t[0] = b[g]; SYNC; if (t[0]) SYNC;",
-    "equal_stores": "if (b[g]) a[0] = n;",
-    "ticket": "a[atomic_inc(b)] = g;",
-    "private_array": "int p[9]; for (int i = 0; i < n && i < 9; i++) p[i] = i; a[g] = p[0];",
-    "user_invariant": """int x = 0;
-        for (int i = 0; __invariant(x % 2 == 0), i < n; i++) x += 2 * b[i]; t[l + x % 2] = l;""",
-    "required": "__requires(n == 0); t[l + n] = l; __assert(n < 1);",
-}
-WRONG = {
-    "neighbour": "a[g] = a[g + 1];",
-    "one_scalar_value": "a[n == 12345 ? 0 : g] = g;",
-    "scatter": "a[b[g]] = g;",
-    "across_passes": "for (int i = 0; i < n; i++) { t[l] = i; SYNC; a[g] += t[63 - l]; }",
-    "late_pass": "for (int i = 0; i < n; i++) if (i == 700) a[0] = g;",
-    "after_loop": "int i = 0; while (i < n) i++; if (i == 5) a[0] = g;",
-    "uneven_trips": "for (int i = 0; i < l; i++) SYNC;",
-    "early_exit": "for (int i = 0; i < n; i++) { if (i == 3 && l == 9) break; SYNC; }",
-    "other_group": "a[g] = 1; barrier(CLK_GLOBAL_MEM_FENCE); a[g ^ 64] = 2;",
-    "wrong_fence": "a[g] = 1; SYNC; a[g ^ 1] = 2;",
-    "one_byte": "a[g] = 1; ((global char *)a)[4 * g + 7] = 2;",
-    "float_test": "if (as_float(b[g]) > 0.5f) a[0] = g;",
-    "private_bounds": "int p[4] = {0}; a[g] = p[n & 7];",
-    "swapped_pointers": """local int u[32]; local int *p = t, *q = u;
-        for (int i = 0; i < n; i++) { p[l] = i; local int *r = p; p = q; q = r; }""",
-    "endless": "while (1) { a[0] = g; if (b[0] == 0) break; }",
-    "false_assertion": "__assert(n != 7);",
-    "false_invariant": "for (int i = 0; __invariant(i < 5), i < n; i++) a[g] = i;",
-    "assumed_elsewhere": "if (n == 2) __assume(0); if (n == 1) a[0] = g;",
-}
-BEYOND = {
-    "stale_private": "int p[2] = {0}; for (int i = 0; i < n; i++) p[i & 1] = 1; t[l + p[1]] = 1;",
-    "through_memory": "t[l] = l; SYNC; int i = t[63 - l]; SYNC; t[i] = 0;",
-    "float_index": "t[(int)(l * 0.5f + 0.25f) * 2 + (l & 1)] = l;",
-    "made_pointer": "*(global int *)((size_t)a + 4 * g) = 1;",
-    "foreign_annotation": "__assert(__no_write(a));",
-    "contradiction": "__requires(n > 0); __requires(n < 0); a[0] = g;",
-}
-
-
-@pytest.mark.parametrize("verdict", STATUS)
-def test_kernel_files(verdict, verify, check, write):
-    bodies = {"proved": RIGHT, "refuted": WRONG, "unknown": BEYOND}[verdict]
-    groups = "4096" if verdict == "proved" else "2"
-    result = verify(write("k.cl", program(bodies)), "--local-size", "64", "--num-groups", groups)
-    assert result.verdicts == dict.fromkeys(bodies, verdict), result.stderr
-    assert result.status == STATUS[verdict]
-    for kernel in result.report["kernels"]:
-        if verdict == "refuted":
-            again = check(kernel["counterexamples"][0])
-            assert again.status == 1 and again.findings[0]["sites"][0]["file"].endswith(".cl")
-        if verdict == "unknown":
-            assert kernel["reason"] and kernel["help"] and kernel["sites"][0]["file"] == "k.cl"
 
 
 def test_assumptions_and_buffer_sizes(verify, write):
@@ -135,6 +54,142 @@ def test_one_buffer_passed_twice(verify, check, launch_file):
     assert verify(launch_file(source, "<size=16 fill=0>", "<size=16 fill=0>")).status == 0
     result = verify(launch_file(source, "<size=16 fill=0>", "<same=0>"))
     assert set(check(*result.report["kernels"][0]["counterexamples"]).kinds) == {"data-race"}
+
+
+def test_what_a_proof_rests_on_is_printed(verify, write):
+    bodies = {
+        "stores": "a[0] = 1;",
+        "calls": "a[g] = elsewhere(g);",
+        "lanes": "a[g] = get_sub_group_id();",
+        "fixes": "__requires(n == 3); a[g * n] = 1;",
+        "plain": "a[g] = 1;",
+    }
+    result = verify(write("k.cl", program(bodies)), *SIZES, "--build-options=-cl-std=CL2.0")
+    said = {it["kernel"]: " ".join(it["assumptions"]) for it in result.report["kernels"]}
+    assert result.status == 0 and said.pop("plain") == "", result.stderr
+    words = ["--uniform-writes", "`elsewhere`, which has no body", "sub-groups of 32", "n == 3"]
+    assert all(word in text for word, text in zip(words, said.values(), strict=True)), said
+
+
+def test_a_group_too_large_to_run(verify, check, write):
+    source = write(
+        "k.cl", "kernel void k(global int *a) { a[get_global_id(0)] = get_global_id(1); }"
+    )
+    result = verify(source, "--local-size", "128,64", "--num-groups", "1,1")
+    assert result.kinds == ["data-race"] and "shown with local size (128, 16)" in result.stderr
+    [example] = result.report["kernels"][0]["counterexamples"]
+    assert check("--max-wgsize", 2048, example).kinds == ["data-race"]
+
+
+IMAGES = """
+    #define AT (int2)(get_global_id(0), get_global_id(1))
+    #define KERNEL(name) kernel void name(image2d_t in, write_only image2d_t out, sampler_t s)
+    KERNEL(copy) { write_imagef(out, AT, read_imagef(in, s, AT)); }
+    KERNEL(squeeze) {
+        if (get_image_width(out) == 40) write_imagef(out, AT / 2, read_imagef(in, AT));
+    }
+    KERNEL(shift) { write_imagef(out, AT + 1, read_imagef(in, s, AT)); }
+"""
+
+
+def test_images_of_any_size(verify, check, write):
+    result = verify(write("k.cl", IMAGES), "--local-size", "4,4", "--num-groups", "2,2")
+    assert result.verdicts == {"copy": "proved", "squeeze": "refuted", "shift": "proved"}
+    again = check(*result.report["kernels"][1]["counterexamples"])
+    assert again.kinds == ["data-race"] and "AT / 2" in again.stderr
+
+
+@pytest.fixture
+def host(write):
+    """host(source, lines) is a command that runs the lines, with the source built as `program`."""
+
+    def host(source, lines):
+        write("k.cl", source)
+        start = """
+            import numpy as np, pyopencl as cl
+            context = cl.create_some_context()
+            queue = cl.CommandQueue(context)
+            program = cl.Program(context, open("k.cl").read()).build("-cl-std=CL2.0")
+            def zeros(count):
+                flags = cl.mem_flags.COPY_HOST_PTR
+                return cl.Buffer(context, flags, hostbuf=np.zeros(count, np.int32))
+        """
+        text = "".join(map(textwrap.dedent, [start, lines, "\nqueue.finish()"]))
+        return ["--", sys.executable, write("host.py", text)]
+
+    return host
+
+
+def test_images_of_a_run(verify, host):
+    lines = """
+        images = [cl.image_from_array(context, np.zeros((8, 8, 4), "f4"), 4, it) for it in "rw"]
+        sampler = cl.Sampler(context, False, cl.addressing_mode.NONE, cl.filter_mode.NEAREST)
+        for kernel in program.all_kernels():
+            kernel(queue, (8, 8), (4, 4), *images, sampler)
+    """
+    result = verify(*host(IMAGES, lines))
+    assert result.verdicts == {"copy": "proved", "squeeze": "proved", "shift": "refuted"}
+    assert result.kinds == ["out-of-bounds"] and "`in` of 8x8x1 texels" in result.stderr
+
+
+# The runs are clean, since the buffers hold zeros. Each is right if `room` is 1, and wrong if 0.
+LAUNCHES = {
+    "offset": "program.k(queue, (64,), (8,), zeros(64 + room), zeros(65), global_offset=(1,))",
+    "short_group": "program.k(queue, (61,), (8,), zeros(60 + room), zeros(61))",
+    "sub_buffers": """
+        whole = zeros(512)
+        program.k(queue, (64,), (8,), whole[: 4 * 64], whole[128 + 128 * room :])
+    """,
+    "inside_allocation": """
+        shared = cl.fsvm_empty(context, 65 + room, np.int32)
+        program.k(queue, (64,), (8,), cl.SVM(shared[2:]), zeros(64))
+    """,
+}
+
+
+@pytest.mark.parametrize("launch", LAUNCHES)
+def test_launches_of_every_shape(launch, verify, check, host):
+    source = """
+        kernel void k(global int *a, global int *b) {
+            if (b[get_global_id(0)] == 7) a[get_global_id(0)] = 1;
+        }
+    """
+    right, wrong = (
+        verify(*host(source, f"room = {room}\n" + textwrap.dedent(LAUNCHES[launch])))
+        for room in (1, 0)
+    )
+    assert (right.status, wrong.status) == (0, 1), right.stderr + wrong.stderr
+    again = check("--build-options=-cl-std=CL2.0", *wrong.report["kernels"][0]["counterexamples"])
+    assert again.kinds == wrong.kinds and "== 7" in again.stderr, again.stderr
+
+
+def test_a_capture_is_a_target(binary, run, verify, host, pocl):
+    source = """
+        kernel void own(global int *a, global int *b) { a[get_global_id(0)] = b[0]; }
+        kernel void scatter(global int *a, global int *b) { atomic_inc(a + b[get_global_id(0)]); }
+    """
+    lines = "for it in program.all_kernels(): it(queue, (64,), (8,), zeros(64), zeros(64))"
+    recorded = run(binary, "capture", "-o", "cap", *host(source, lines), env=pocl)
+    assert recorded.status == 0, recorded.stderr
+    result = verify("cap")
+    assert result.verdicts == {"own": "proved", "scatter": "refuted"}, result.stderr
+    assert "atomic_inc(a + b" in result.stderr
+    assert verify("cap", "--assume", "b[] >= 0 && b[] < 64").status == 0
+
+
+def test_only_a_terminal_gets_progress(binary, verify, write, tmp_path):
+    source = write("k.cl", program({"k": "a[g] = 1;"}))
+    assert "verifying" not in verify(source, *SIZES).stderr
+    terminal, other_end = pty.openpty()
+    with subprocess.Popen([binary, "verify", source, *SIZES], cwd=tmp_path, stderr=other_end):
+        os.close(other_end)
+        output = b""
+        while b"1 proved" not in output:
+            output += os.read(terminal, 4096)
+    os.close(terminal)
+    progress, _ = output.split(b"proved:")
+    assert b"verifying `k`: 1 of 1 launches done" in progress
+    assert b"\x1b[K" in progress.rsplit(b"queries", 1)[1]
 
 
 def test_running_out_of_time_proves_nothing(verify, write):
@@ -187,58 +242,10 @@ def test_a_sycl_race_and_its_fix(verify, check, build_sycl, sycl_env, write):
     assert list(result.verdicts.values()) == ["proved"], result.stderr
 
 
-# Each {right|wrong|...} is a place where a bug may be planted.
-PATTERNS = [
-    "t[{l|l / 2|l + 1}] = b[g]; {SYNC|}; a[{g|l|g + 1}] = t[{63 - l|64 - l}]; {SYNC|}; t[l] = 0;",
-    """t[l] = b[g]; for (int s = {32|64|33}; s > 0; s {>>= 1|-= 1}) { {SYNC|if (l < s) SYNC|};
-    if (l {< s|<= s|< 2 * s}) t[l] += t[l + s]; }
-    if ({l == 0|l < 2}) a[get_group_id(0)] = t[l];""",
-    """t[l] = g; SYNC; for (int s = 1; s < {64|l}; s *= 2) { int v =
-    l {>= s|>= s - 1} ? t[l - s] : 0;
-    {SYNC|barrier(CLK_GLOBAL_MEM_FENCE)}; t[l] += v; {SYNC|if (s != 16) SYNC}; }""",
-    "for (int i = {g|l}; i {< n|<= n + 28}; i += {128|64|127}) a[{i|i / 2|i + 29}] = i + g;",
-    """for (int i = 0; i < {n|n + l}; i++) { for (int j = 0; j < {2|i & 1|l & 1}; j++) {
-    t[{l|(l + j) & 62}] = i + l; SYNC; } a[g] += t[l ^ 1]; {SYNC|if (i < 50) SYNC}; }""",
-    """int p[4]; for (int i = 0; i < {4|5}; i++) p[i] = b[g] + i; int j = {3|4};
-    while ({j > 0|j >= 0} && p[j - 1] > b[0]) j--; a[{g|g + j|j}] = p[j] + g;""",
-    """t[l] = 0; {SYNC|}; {atomic_inc(&t[b[g] & 63])|t[b[g] & 7] = l|atomic_inc(&t[b[g] & 127])};
-    if ({n < 0|g == 77}) return; SYNC; {atomic_add(a + l, t[l])|a[l] += t[l]};""",
-]
-
-
-def plant(pattern, rng=None):
-    pattern = " ".join(pattern.split())
-    parts = pattern.replace("{ ", "\0").replace(" }", "\1").replace("}", "{").split("{")
-    choices = [part.split("|") for part in parts]
-    places = [at for at, options in enumerate(choices) if len(options) > 1]
-    bugs = rng.sample(places, rng.choice([1, 1, 2])) if rng else []
-    text = "".join(rng.choice(it[1:]) if at in bugs else it[0] for at, it in enumerate(choices))
-    return text.replace("\0", "{ ").replace("\1", " }")
-
-
-def test_no_planted_bug_is_proved(verify, check, write):
-    rng = random.Random(10)
-    right = {f"right{at}": plant(pattern) for at, pattern in enumerate(PATTERNS)}
-    mutants = sorted({plant(pattern, rng) for pattern in PATTERNS for _ in range(4)})
-    bodies = right | {f"planted{at}": text for at, text in enumerate(mutants)}
-    write("k.cl", program(bodies))
-    host = """
-        import numpy as np, pyopencl as cl
-        context = cl.create_some_context()
-        queue = cl.CommandQueue(context)
-        for kernel in cl.Program(context, open("k.cl").read()).build().all_kernels():
-            data = np.random.default_rng(1).integers(0, 1000, (2, 128), np.int32)
-            data[1, 0] = 0
-            a, b = (cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=row) for row in data)
-            kernel(queue, (128,), (64,), a, b, np.int32(100))
-            queue.finish()
-    """
-    found = check("--", sys.executable, write("host.py", host)).findings
-    broken = {name for it in found if it["kind"] in COVERED for name in it["kernels"]}
-    sizes = ("--buffer-size", "a=512", "--buffer-size", "b=512", "--assume", "n == 100")
-    result = verify("k.cl", "--local-size=64", "--num-groups=2", *sizes, timeout=600)
-    proved = {name for name, verdict in result.verdicts.items() if verdict == "proved"}
-    print(len(mutants), "planted;", len(broken), "found by check;", result.stderr.splitlines()[-1])
-    assert len(broken) > len(mutants) / 2 and result.verdicts.keys() == bodies.keys()
-    assert not proved & broken, [bodies[name] for name in proved & broken]
-    assert proved >= right.keys(), result.stderr
+def test_sycl_bugs_that_the_run_did_not_meet(verify, check, build_sycl, sycl_env):
+    result = verify(build_sycl(ROOT / "tests/sycl/latent.cpp", "-O0", "-g"), env=sycl_env)
+    assert len(result.verdicts) == 10, result.stderr
+    for kernel in result.report["kernels"]:
+        is_wrong = "<true>" in kernel["kernel"]
+        assert kernel["verdict"] == ("refuted" if is_wrong else "proved"), result.stderr
+        assert not is_wrong or check(kernel["counterexamples"][0]).status == 1

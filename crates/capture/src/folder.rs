@@ -62,7 +62,9 @@ impl Capture {
     /// The files that hold the text of kernels.
     pub fn sources(&self) -> Vec<PathBuf> {
         let units = self.manifest.launches.iter().flat_map(|launch| &launch.units);
-        let sources = units.filter(|unit| !unit.is_spirv());
+        // `verify` saves a program's text beside its SPIR-V.
+        let has_text = |path: &str| self.folder.join(format!("{path}.cl")).exists();
+        let sources = units.filter(|unit| !unit.is_spirv() || has_text(&unit.code.path));
         let mut paths: Vec<_> = sources.map(|unit| self.folder.join(&unit.code.path)).collect();
         paths.sort();
         paths.dedup();

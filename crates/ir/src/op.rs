@@ -92,6 +92,8 @@ pub enum Op {
 
     /// (arguments...): results are read with `Part`.
     Call(FunctionId),
+    /// The same for a function that has no body. Only `verify` reads a module that has one.
+    External(Arc<str>),
     /// (format, every lane of every argument...): gives an `I32`.
     Printf(Arc<[PrintfArgument]>),
     /// An image is a `Ptr`, and a sampler is the `I32` that OpenCL C would write for it.

@@ -14,4 +14,4 @@ pub use finding::{Finding, Frame, Identity, Kind, Severity, Site};
 pub use host::{HostSettings, Place, PlaceQuestion};
 pub use profile::{Counts, Profile, SourceLine};
 pub use settings::{Limits, Settings, wildcard_match};
-pub use shape::{ArgumentShape, BufferShape, LaunchShape, ProgramCode};
+pub use shape::{ArgumentShape, BufferShape, ImageFormat, LaunchShape, ProgramCode};

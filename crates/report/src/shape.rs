@@ -33,8 +33,19 @@ pub enum ArgumentShape {
     Buffer(BufferShape),
     Local(Option<u64>),
     Null,
-    /// An image, or a pointer to no live memory.
-    Other,
+    Image(BufferShape, Option<ImageFormat>),
+    /// A pointer to no live memory.
+    Stray,
+}
+
+/// Channels have the host API's numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ImageFormat {
+    /// Along each coordinate, so an array's layers come last. Unused ones are 1.
+    pub size: [u64; 3],
+    pub channel_order: u32,
+    pub channel_type: u32,
+    pub texel_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,9 +58,24 @@ pub struct BufferShape {
     pub offset: u64,
 }
 
+impl ArgumentShape {
+    /// What it points to, unless it is an image.
+    pub fn buffers(&self) -> Vec<BufferShape> {
+        match self {
+            ArgumentShape::Buffer(buffer) => vec![*buffer],
+            ArgumentShape::Value { pointers, .. } => pointers.iter().map(|it| it.1).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
 impl LaunchShape {
     pub fn group_counts(&self) -> [u64; 3] {
         std::array::from_fn(|axis| self.global[axis].div_ceil(self.local[axis]))
+    }
+
+    pub fn group_items(&self) -> u64 {
+        self.local.into_iter().fold(1, u64::saturating_mul)
     }
 
     pub fn items(&self) -> u64 {

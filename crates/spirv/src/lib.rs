@@ -12,6 +12,7 @@ mod linker;
 mod lower;
 mod names;
 mod object;
+mod stubs;
 mod sycl;
 mod types;
 
@@ -19,6 +20,7 @@ use clscope_ir::Module;
 
 use crate::object::Object;
 pub use names::kernel as kernel_name;
+pub use stubs::with_stubs;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -28,6 +30,8 @@ pub struct Options {
     pub optimised: bool,
     /// Also check for overflow, new NaNs and new infinities.
     pub numeric: bool,
+    /// A call of a function that nobody defines is no error.
+    pub allows_external: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -28,6 +28,7 @@ pub struct Linker<'a> {
     pub debug: Vec<DebugReader<'a>>,
     pub module: Module,
     pub numeric: bool,
+    pub allows_external: bool,
     pub globals: FxHashMap<Item, GlobalId>,
     pub pending_globals: Vec<(Item, GlobalId)>,
     /// Constant arrays that repeat one byte, by which llvm-spirv spells `memset`.
@@ -45,6 +46,7 @@ pub fn link<'a>(objects: &'a [Object<'a>], options: &Options) -> Result<Module> 
         debug: objects.iter().map(DebugReader::new).collect(),
         module: Module::default(),
         numeric: options.numeric,
+        allows_external: options.allows_external,
         globals: FxHashMap::default(),
         pending_globals: Vec::new(),
         repeated_bytes: FxHashMap::default(),

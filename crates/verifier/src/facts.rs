@@ -116,7 +116,7 @@ impl<'a> Facts<'a> {
 /// What follows from a loop's having got to the pass that its counter numbers.
 fn pass_is_reached(terms: &mut Terms, found: &Loop, with_invariants: bool) -> Term {
     let invariants = terms.all(&found.invariants);
-    let went_on = terms.and(invariants, found.goes_on);
+    let went_on = terms.all(&[invariants, found.goes_on, found.is_feasible]);
     let went_on = one_pass_back(terms, went_on, found.counter());
     let is_first = terms.is(found.counter(), 0);
     let follows = terms.or(is_first, went_on);

@@ -6,6 +6,9 @@ use crate::term::{Arithmetic, BOOL, Kind, Node, Term, Terms, mask, signed};
 
 /// A step is looked for this deep in a sum.
 const MOST_SUMMANDS: u32 = 24;
+const LONGEST_PERIOD: usize = 4;
+/// No memory is this many bytes long.
+pub const BEYOND_MEMORY: u64 = 1 << 47;
 
 /// Its value in the first pass, in this one and in the next.
 pub struct Variable {
@@ -71,6 +74,51 @@ pub fn closed_form(terms: &mut Terms, variable: &Variable, counter: Term) -> Opt
     let [above, below] = [first, negated].map(|it| terms.op(Arithmetic::LShr, it, count));
     let below = terms.negate(below);
     Some(terms.ite(is_negative, below, above))
+}
+
+/// Exact values for variables that come back to their first ones within a few passes, as the two
+/// halves of a double buffer do.
+pub fn periodic_form(
+    terms: &mut Terms,
+    all: &[Variable],
+    index: usize,
+    counter: Term,
+) -> Option<Term> {
+    let mut involved = vec![index];
+    let mut done = 0;
+    while let Some(&at) = involved.get(done) {
+        let mut seen =
+            all.iter().map(|it| it.now).filter(|&it| terms.unknown_of(it).is_some()).collect();
+        if terms.unseen(&[all[at].next], &mut seen).contains(&counter) {
+            return None;
+        }
+        let parts = terms.cone(&[all[at].next]);
+        let is_used = |&other: &usize| {
+            terms.unknown_of(all[other].now).is_some() && parts.contains(&all[other].now)
+        };
+        let new: Vec<usize> =
+            (0..all.len()).filter(is_used).filter(|it| !involved.contains(it)).collect();
+        involved.extend(new);
+        done += 1;
+    }
+    let mut states = vec![involved.iter().map(|&at| all[at].first).collect::<Vec<_>>()];
+    loop {
+        let now = involved.iter().map(|&at| all[at].now);
+        let values = &mut now.zip(states.last()?.iter().copied()).collect();
+        let next: Vec<Term> =
+            involved.iter().map(|&at| terms.substitute(all[at].next, values)).collect();
+        if next == states[0] {
+            break;
+        } else if states.len() == LONGEST_PERIOD {
+            return None;
+        }
+        states.push(next);
+    }
+    let phase = terms.with(Arithmetic::URem, counter, states.len() as u64);
+    Some((1..).zip(&states[1..]).fold(states[0][0], |others, (number, state)| {
+        let is_it = terms.is(phase, number);
+        terms.ite(is_it, state[0], others)
+    }))
 }
 
 /// `sum - start`, if `start` is one of its summands.
@@ -139,6 +187,7 @@ pub fn candidates(
         let step = terms.sub(following, this);
         let size = terms.known(step).map_or(1, |step| signed(width, step).unsigned_abs().max(1));
         found.extend([width.into(), mask(width) / size].map(|most| terms.at_most(counter, most)));
+        found.extend((width == 64).then(|| terms.at_most(counter, 2 * BEYOND_MEMORY / size)));
         if let Some(limit) = own.first().and_then(|&limit| terms.known(limit)) {
             found.push(terms.at_most(counter, limit / size + 1));
         }

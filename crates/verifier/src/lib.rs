@@ -8,12 +8,14 @@
 mod annotations;
 mod execute;
 mod facts;
+mod fixed;
 mod induction;
 mod invariants;
 mod objects;
 mod precondition;
 mod prover;
 mod questions;
+mod smt;
 mod solver;
 mod term;
 mod trace;
@@ -28,13 +30,14 @@ use clscope_report::LaunchShape;
 
 pub use annotations::{annotation_options, is_about_assumption, is_annotated};
 pub use precondition::{Expression, Precondition};
-pub use prover::verify;
+pub use prover::{Reproduce, verify};
 pub use solver::Solver;
-pub use witness::{Background, Input, Witness};
+pub use witness::{Background, Contents, Input, Witness};
 
 /// Give threads that call [`verify`] this much stack.
 pub const STACK_BYTES: usize = 512 << 20;
 
+#[derive(Clone, Copy)]
 pub struct Problem<'a> {
     pub module: &'a Module,
     pub kernel: &'a Kernel,
@@ -49,8 +52,8 @@ pub struct Problem<'a> {
 
 pub enum Verdict {
     Proved {
-        /// The `__requires` and `__assume` that it rests on.
-        annotations: Vec<String>,
+        /// What it rests on, besides the launch and the preconditions.
+        assumptions: Vec<String>,
     },
     /// The caller reproduced a bug.
     Refuted,

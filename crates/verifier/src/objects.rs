@@ -1,8 +1,8 @@
 //! What pointers can point to.
 
-use clscope_ir::{ParameterKind, Space};
+use clscope_ir::{ImageShape, ParameterKind, Space};
 use clscope_passes::Root;
-use clscope_report::{ArgumentShape, BufferShape};
+use clscope_report::{ArgumentShape, BufferShape, ImageFormat};
 use rustc_hash::FxHashMap;
 
 use crate::Problem;
@@ -29,6 +29,13 @@ pub struct Object {
     /// Where it lies in its memory.
     pub start: u64,
     pub bytes: Option<u64>,
+    pub image: Option<Image>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Image {
+    pub shape: ImageShape,
+    pub format: Option<ImageFormat>,
 }
 
 pub struct Objects {
@@ -57,6 +64,12 @@ impl Objects {
                 (&ArgumentShape::Buffer(buffer), ParameterKind::Pointer { space, .. }) => {
                     objects.add_buffer(root, name, space, buffer);
                 }
+                (_, ParameterKind::Sampler) => objects.add(root, name, Space::Constant, Some(4)),
+                (&ArgumentShape::Image(texels, format), ParameterKind::Image { shape, .. }) => {
+                    let id = objects.all.len();
+                    objects.add_buffer(root, name, Space::Global, texels);
+                    objects.all[id].image = Some(Image { shape, format });
+                }
                 (&ArgumentShape::Local(bytes), _) => objects.add(root, name, Space::Local, bytes),
                 (ArgumentShape::Null, _) => _ = objects.roots.insert(root, (NULL, 0)),
                 _ => {}
@@ -78,7 +91,8 @@ impl Objects {
             "" => "an unnamed object".to_owned(),
             _ => format!("`{name}`"),
         };
-        self.all.push(Object { root, name, space, memory: Memory::Own(id), start: 0, bytes });
+        let memory = Memory::Own(id);
+        self.all.push(Object { root, name, space, memory, start: 0, bytes, image: None });
         self.roots.insert(root, (id, 0));
     }
 
@@ -87,6 +101,11 @@ impl Objects {
         self.add(root, name, space, buffer.bytes);
         (self.all[id].memory, self.all[id].start) = (Memory::Host(buffer.memory), buffer.start);
         self.roots.insert(root, (id, buffer.offset));
+    }
+
+    /// Those that lie in this memory.
+    pub fn within(&self, memory: Memory) -> impl Iterator<Item = (ObjectId, &Object)> {
+        self.all.iter().enumerate().filter(move |(_, object)| object.memory == memory)
     }
 
     pub fn at(&self, root: Root) -> (ObjectId, u64) {

@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use clscope_ir::Loc;
+
 use crate::execute::execute;
 use crate::facts::Facts;
 use crate::objects::Objects;
@@ -11,7 +13,7 @@ use crate::term::{Term, Terms};
 use crate::trace::{Concern, Point, Trace};
 use crate::witness::{Background, Finder, Witness};
 use crate::wording::{self, Failure};
-use crate::{Error, Problem, Verdict, invariants};
+use crate::{Error, Problem, Verdict, fixed, invariants};
 
 /// Starting the solver costs more than most questions do.
 const QUESTIONS_AT_ONCE: usize = 16;
@@ -26,24 +28,39 @@ struct Prover<'a> {
     tried: Vec<Witness>,
 }
 
-/// `reproduce` runs an input under `check`, and says whether that found a bug of ours.
+/// Runs an input under `check`, and says whether that found a bug. One is suspected at these places.
+pub type Reproduce<'a> = dyn FnMut(&Witness, &[Loc]) -> bool + 'a;
+
 pub fn verify(
     problem: &Problem,
     solver: &Solver,
-    reproduce: &mut dyn FnMut(&Witness) -> bool,
+    reproduce: &mut Reproduce,
+) -> Result<Verdict, Error> {
+    let deadline = Instant::now() + problem.time_limit;
+    decide(problem, Session { solver, deadline, patience: problem.time_limit / 2 }, reproduce)
+}
+
+fn decide(
+    problem: &Problem,
+    session: Session,
+    reproduce: &mut Reproduce,
 ) -> Result<Verdict, Error> {
     let objects = &Objects::new(problem);
-    let (terms, mut trace) = match execute(problem, objects) {
+    let (mut terms, mut trace) = match execute(problem, objects) {
         Ok(done) => done,
         Err(refusal) => {
             return Ok(Verdict::Unknown(wording::unmodelled(refusal.what, vec![refusal.loc])));
         }
     };
-    let session = Session {
-        solver,
-        deadline: Instant::now() + problem.time_limit,
-        patience: problem.time_limit / 2,
-    };
+    if let Some(launch) = &fixed::launch(problem, session.hasty(), &mut terms, &trace)? {
+        let mut verdict = decide(&Problem { launch, ..*problem }, session, reproduce)?;
+        // Those that are now plainly true are no longer met.
+        if let Verdict::Proved { assumptions } = &mut verdict {
+            assumptions.retain(|it| !trace.premises.contains(it));
+            assumptions.splice(..0, trace.premises);
+        }
+        return Ok(verdict);
+    }
     let mut prover = Prover { problem, objects, session, terms, tried: Vec::new() };
     if prover.is_vacuous(&trace)? {
         return Ok(Verdict::Unknown(wording::contradiction(problem.kernel.declared)));
@@ -58,7 +75,7 @@ pub fn verify(
 
 impl Prover<'_> {
     fn is_vacuous(&mut self, trace: &Trace) -> Result<bool, Error> {
-        if self.problem.preconditions.is_empty() && trace.preconditions.is_empty() {
+        if self.problem.preconditions.is_empty() && trace.premises.is_empty() {
             return Ok(false);
         }
         let end = Point {
@@ -84,8 +101,7 @@ impl Prover<'_> {
                 true => Formula { term: terms.truth(true), exact: None, reaches: Vec::new() },
                 false => asker.formula(terms, question),
             };
-            let hardest = formula.exact.unwrap_or(formula.term);
-            if !terms.is_false(hardest) && seen.insert(hardest) {
+            if !terms.is_false(formula.term) && seen.insert((formula.term, formula.exact)) {
                 open.push((question, formula));
             }
         }
@@ -102,9 +118,10 @@ impl Prover<'_> {
         &mut self,
         trace: &Trace,
         open: Vec<(Question, Formula)>,
-        reproduce: &mut dyn FnMut(&Witness) -> bool,
+        reproduce: &mut Reproduce,
     ) -> Result<Verdict, Error> {
         let (mut shown, mut doubt) = (Vec::<Concern>::new(), None);
+        let mut excuses_stores = false;
         for batch in open.chunks(QUESTIONS_AT_ONCE) {
             let formulas: Vec<Term> = batch.iter().map(|(_, formula)| formula.term).collect();
             let session = if shown.is_empty() { self.session } else { self.session.hasty() };
@@ -119,17 +136,19 @@ impl Prover<'_> {
                     (formula.exact, &answer)
                 {
                     answer = session.solve(&mut self.terms, exact)?;
+                    excuses_stores = true;
                 }
                 let finder = Finder { problem: self.problem, objects: self.objects, trace };
-                let failure = match (answer, finder.obstacle()) {
-                    (Answer::Impossible, _) => continue,
-                    (Answer::Undecided, _) => Failure::Undecided,
-                    (_, Some(what)) => Failure::NotReplayable(what),
-                    _ if self.refute(&finder, *question, formula, reproduce)? => {
-                        shown.push(concern);
-                        continue;
-                    }
-                    _ => Failure::NotReproduced,
+                let failure = match answer {
+                    Answer::Impossible => continue,
+                    Answer::Undecided => Failure::Undecided,
+                    _ => match self.refute(&finder, *question, formula, reproduce)? {
+                        Some(failure) => failure,
+                        None => {
+                            shown.push(concern);
+                            continue;
+                        }
+                    },
                 };
                 doubt
                     .get_or_insert_with(|| wording::doubt(self.objects, &concern, places, failure));
@@ -142,36 +161,46 @@ impl Prover<'_> {
         Ok(match doubt {
             _ if !shown.is_empty() => Verdict::Refuted,
             Some(doubt) => Verdict::Unknown(doubt),
-            None => Verdict::Proved { annotations: trace.preconditions.clone() },
+            None => {
+                let excuse = excuses_stores.then(|| wording::EQUAL_STORES.to_owned());
+                Verdict::Proved {
+                    assumptions: trace.premises.iter().cloned().chain(excuse).collect(),
+                }
+            }
         })
     }
 
+    /// Returns why no input showed the bug, if none did.
     fn refute(
         &mut self,
         finder: &Finder,
         question: Question,
         formula: &Formula,
-        reproduce: &mut dyn FnMut(&Witness) -> bool,
-    ) -> Result<bool, Error> {
+        reproduce: &mut Reproduce,
+    ) -> Result<Option<Failure>, Error> {
         let most = MOST_REPLAYS.min(self.tried.len() + MOST_REPLAYS / 2);
+        let mut is_too_large = true;
         for wish in finder.wishes(&mut self.terms, question, formula) {
             if self.tried.len() >= most {
-                break;
+                return Ok(Some(Failure::NotReproduced));
             }
-            let Answer::Possible(model) = self.session.hasty().solve(&mut self.terms, wish)? else {
-                continue;
-            };
+            let answer = self.session.hasty().solve(&mut self.terms, wish)?;
+            is_too_large &= matches!(answer, Answer::Impossible);
+            let Answer::Possible(model) = answer else { continue };
             for background in [Background::Every(0), Background::Counting(0)] {
-                let witness = finder.witness(&mut self.terms, formula, &model, background);
+                let witness = finder.witness(&self.terms, formula, &model, background);
                 if !self.tried.contains(&witness) {
-                    let is_real = reproduce(&witness);
+                    let is_real = reproduce(&witness, &question.concern(finder.trace).1);
                     self.tried.push(witness);
                     if is_real {
-                        return Ok(true);
+                        return Ok(None);
                     }
                 }
             }
         }
-        Ok(false)
+        Ok(Some(match is_too_large {
+            true => Failure::TooLarge(finder.scalars_in(&self.terms, formula.term)),
+            false => Failure::NotReproduced,
+        }))
     }
 }

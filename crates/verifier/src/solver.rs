@@ -1,4 +1,4 @@
-//! Z3, as one subprocess for each query.
+//! Z3, as one subprocess for each try at a query.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -9,9 +9,12 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use crate::Error;
-use crate::term::{Model, Script, Term, Terms};
+use crate::smt::{Query, Theory};
+use crate::term::{Model, Term, Terms};
 
 const MEMORY_MEGABYTES: u32 = 2048;
+/// Each theory gets this long before either gets longer.
+const FIRST_TRY: Duration = Duration::from_secs(1);
 
 /// Any number of threads may share it. It runs at most `threads` queries at once.
 pub struct Solver {
@@ -40,29 +43,48 @@ impl Solver {
         self.queries.load(Relaxed)
     }
 
-    fn run(&self, script: &Script, deadline: Instant, most: Duration) -> Result<Answer, Error> {
+    fn run(&self, terms: &Terms, query: &Query, session: Session) -> Result<Answer, Error> {
         let mut running = self.running.lock();
         self.finished.wait_while(&mut running, |running| *running >= self.threads);
         *running += 1;
         drop(running);
-        let time = deadline.saturating_duration_since(Instant::now()).min(most);
-        let output = if time.is_zero() { Ok("timeout".into()) } else { self.output(script, time) };
+        let answer =
+            self.answer(terms, query, session.deadline.min(Instant::now() + session.patience));
         *self.running.lock() -= 1;
         self.finished.notify_one();
         self.queries.fetch_add(1, Relaxed);
-        let output = output.map_err(|error| Error::Solver(error.to_string()))?;
-        let (first, rest) = output.split_once('\n').unwrap_or((&output, ""));
-        match first {
-            "unsat" => Ok(Answer::Impossible),
-            "sat" => Ok(script.model(rest).map_or(Answer::Undecided, Answer::Possible)),
-            _ if first.starts_with("(error") && !first.contains("memory") => {
-                Err(Error::Solver(first.to_owned()))
-            }
-            _ => Ok(Answer::Undecided),
-        }
+        answer
     }
 
-    fn output(&self, script: &Script, time: Duration) -> io::Result<String> {
+    fn answer(&self, terms: &Terms, query: &Query, deadline: Instant) -> Result<Answer, Error> {
+        let mut is_too_loose = false;
+        let first_tries = query.theories(terms).map(|theory| (theory, FIRST_TRY));
+        let all = deadline.saturating_duration_since(Instant::now());
+        for (theory, most) in
+            first_tries.into_iter().chain([(Theory::Integers, all / 4), (Theory::Bits, all)])
+        {
+            let time = deadline.saturating_duration_since(Instant::now()).min(most);
+            if time.is_zero() || is_too_loose && theory == Theory::Integers {
+                continue;
+            }
+            let output = self.output(&query.script(terms, theory), time);
+            let output = output.map_err(|error| Error::Solver(error.to_string()))?;
+            match output.split_once('\n').unwrap_or((&output, "")) {
+                ("unsat", _) => return Ok(Answer::Impossible),
+                ("sat", values) => match query.model(terms, values) {
+                    Some(model) => return Ok(Answer::Possible(model)),
+                    None => is_too_loose = true,
+                },
+                (line, _) if line.starts_with("(error") && !line.contains("memory") => {
+                    return Err(Error::Solver(line.to_owned()));
+                }
+                _ => {}
+            }
+        }
+        Ok(Answer::Undecided)
+    }
+
+    pub(crate) fn output(&self, script: &str, time: Duration) -> io::Result<String> {
         let mut child = Command::new(&self.program)
             .args(["-in", "-smt2", &format!("-memory:{MEMORY_MEGABYTES}")])
             .arg(format!("-T:{}", time.as_secs_f64().ceil()))
@@ -73,7 +95,7 @@ impl Solver {
         let mut input = child.stdin.take().expect("it is piped");
         let output = std::thread::scope(|scope| {
             // A solver that stops reading has given up, and its output says so.
-            scope.spawn(move || input.write_all(script.text.as_bytes()));
+            scope.spawn(move || input.write_all(script.as_bytes()));
             child.wait_with_output()
         })?;
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
@@ -109,12 +131,13 @@ impl Session<'_> {
             let mut job = |&formula: &Term| match terms.is_false(formula) {
                 true => Err(Answer::Impossible),
                 false if self.is_over() => Err(Answer::Undecided),
-                false => Ok(terms.script(formula)),
+                false => Ok(Query::new(terms, formula)),
             };
-            let jobs: Vec<Result<Script, Answer>> = batch.iter().map(&mut job).collect();
+            let jobs: Vec<Result<Query, Answer>> = batch.iter().map(&mut job).collect();
+            let terms = &*terms;
             std::thread::scope(|scope| {
-                let run = |script| self.solver.run(&script, self.deadline, self.patience);
-                let start = |job: Result<_, _>| job.map(|script| scope.spawn(move || run(script)));
+                let run = |query| self.solver.run(terms, &query, *self);
+                let start = |job: Result<_, _>| job.map(|query| scope.spawn(move || run(query)));
                 for job in jobs.into_iter().map(start).collect::<Vec<_>>() {
                     answers.push(job.map_or_else(Ok, |run| run.join().expect("it can't panic")));
                 }

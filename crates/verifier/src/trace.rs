@@ -4,7 +4,7 @@
 //! function of the counters around it, so that substituting for a counter names another pass.
 
 use clscope_ir::Loc;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::objects::ObjectId;
 use crate::term::{Term, Unknown};
@@ -17,12 +17,16 @@ pub struct Trace {
     pub loops: Vec<Loop>,
     /// In the order in which they are met. An event may rely only on those before it.
     pub assumptions: Vec<Term>,
-    /// The `__requires` and `__assume` that were met, as written.
-    pub preconditions: Vec<String>,
+    /// What a proof rests on besides the launch, in words.
+    pub premises: Vec<String>,
     /// What holds of an application, wherever it is used.
     pub axioms: FxHashMap<Term, Term>,
     /// Unknowns whose last argument is an offset into an object, and whose value is read there.
     pub contents: FxHashMap<Unknown, ObjectId>,
+    /// The contents of local memory that nobody writes.
+    pub undefined: FxHashSet<Unknown>,
+    /// The size along a coordinate of an image that may have any.
+    pub image_sizes: FxHashMap<(ObjectId, usize), Term>,
     /// Eight bytes or fewer of a free argument: its index, their offset and their value.
     pub scalars: Vec<(u32, u64, Term)>,
     /// For a buffer with preconditions: one arbitrary element, and what holds of it.
@@ -67,6 +71,8 @@ pub enum How {
     Atomic { scope: Term, ticket: Option<(Term, u64)> },
     /// An element of this asynchronous copy.
     Copy(usize),
+    /// An element that a copy has read, as of the wait for it.
+    Awaited,
 }
 
 /// Something that is wrong if a work-item gets to it.
@@ -79,6 +85,8 @@ pub struct Hazard {
 pub enum Concern {
     Bounds(ObjectId),
     Race(ObjectId),
+    /// What a copy has read is overwritten, with a wait but no barrier between.
+    Reuse(ObjectId),
     Divergence,
     Assertion,
     Unmodelled(String),
@@ -103,12 +111,31 @@ pub struct Loop {
     pub last: Unknown,
     /// Whether another pass follows this one.
     pub goes_on: Term,
+    /// That this pass touches nothing beyond where any memory could reach.
+    pub is_feasible: Term,
     /// Variables without a closed form, and their value in terms of the pass before.
     pub recurrences: Vec<(Unknown, Term)>,
     /// What may hold at the start of every pass.
     pub candidates: Vec<Term>,
     /// The candidates that do.
     pub invariants: Vec<Term>,
+}
+
+impl Trace {
+    /// Those that come before anything that could go wrong.
+    pub fn initial_assumptions(&self) -> &[Term] {
+        let accesses = self.accesses.iter().map(|it| it.at);
+        let others =
+            self.hazards.iter().map(|it| it.at).chain(self.meetings.iter().map(|it| it.at));
+        let points = accesses.chain(others).chain(self.loops.iter().map(|it| it.at));
+        &self.assumptions[..points.map(|at| at.assumed).min().unwrap_or(0)]
+    }
+
+    pub fn rest_on(&mut self, premise: String) {
+        if !self.premises.contains(&premise) {
+            self.premises.push(premise);
+        }
+    }
 }
 
 impl Loop {

@@ -6,18 +6,31 @@ use crate::Doubt;
 use crate::objects::{NULL, Objects};
 use crate::trace::Concern;
 
-#[derive(Clone, Copy)]
 pub enum Failure {
     Undecided,
     NotReproduced,
-    /// The input needs this, which a launch file cannot give.
-    NotReplayable(&'static str),
+    /// It needs a loop too long or a buffer too large to run, and depends on these scalars.
+    TooLarge(Vec<String>),
+}
+
+pub const EQUAL_STORES: &str =
+    "that stores of one and the same value don't race; `--uniform-writes` counts them";
+
+pub fn sub_group_size(size: u32) -> String {
+    format!("sub-groups of {size} work-items")
+}
+
+pub fn external(name: &str) -> String {
+    format!("that `{name}`, which has no body, uses no shared memory and has no barrier")
 }
 
 pub fn unmodelled(what: &str, places: Vec<Loc>) -> Doubt {
-    let help = match what.starts_with("GPUVerify") {
-        true => "remove it: what work-items read and write needs no annotation here",
-        false => "`clscope check` covers this, for the inputs that it is given",
+    let help = if what.starts_with("GPUVerify") {
+        "remove it: what work-items read and write needs no annotation here"
+    } else if what.contains("has no body") {
+        "put its definition in the file, or verify a run of the linked program"
+    } else {
+        "`clscope check` covers this, for the inputs that it is given"
     };
     Doubt { reason: format!("{what} is not modelled"), places, help: Some(help.into()) }
 }
@@ -30,9 +43,20 @@ pub fn contradiction(place: Loc) -> Doubt {
     }
 }
 
+fn reuse(name: &str, places: Vec<Loc>) -> Doubt {
+    Doubt {
+        reason: format!(
+            "an asynchronous copy reads {name}, which is then overwritten with only `wait_group_events` between; OpenCL's memory model doesn't say that a wait orders the two"
+        ),
+        places,
+        help: Some("put a barrier after the wait".into()),
+    }
+}
+
 pub fn doubt(objects: &Objects, concern: &Concern, places: Vec<Loc>, failure: Failure) -> Doubt {
     let bug = match *concern {
         Concern::Unmodelled(ref what) => return unmodelled(what, places),
+        Concern::Reuse(object) => return reuse(&objects[object].name, places),
         Concern::Bounds(NULL) => "an access through a null pointer".to_owned(),
         Concern::Bounds(object) => format!("an access outside {}", objects[object].name),
         Concern::Race(object) => format!("a data race on {}", objects[object].name),
@@ -45,13 +69,16 @@ pub fn doubt(objects: &Objects, concern: &Concern, places: Vec<Loc>, failure: Fa
             format!("the solver ran out of time or memory on whether there is {bug}"),
             "raise `--time-limit`, or fix a scalar that indices are multiplied by, as in `--assume 'n == 64'`".to_owned(),
         ),
+        Failure::TooLarge(scalars) => (
+            format!("{bug} could not be ruled out, but it needs an index or a loop too large to try, as where an integer wraps around"),
+            match scalars.is_empty() {
+                true => assume.to_owned(),
+                false => format!("bound {} with `--assume`", scalars.join(" or ")),
+            },
+        ),
         Failure::NotReproduced => (
             format!("{bug} could not be ruled out, but `check` found no such error on the solver's inputs"),
             format!("{assume}; the proof knows nothing of float arithmetic, of values that pass through shared memory, or of ordering by atomics, fences and sub-group barriers"),
-        ),
-        Failure::NotReplayable(what) => (
-            format!("{bug} could not be ruled out, and was not tried, since a launch file cannot give {what}"),
-            format!("run the program under `clscope check`, or {assume}"),
         ),
     };
     Doubt { reason, places, help: Some(help) }

@@ -168,15 +168,14 @@ impl Sizes {
         let argument = |(memory, parameter): (u32, &clscope_ir::Parameter)| {
             let bytes =
                 self.buffer_size.iter().rfind(|(name, _)| *name == parameter.name).map(|it| it.1);
+            let buffer = BufferShape { memory, start: 0, bytes, offset: 0 };
             match parameter.kind {
-                ParameterKind::Value { .. } => {
+                ParameterKind::Value { .. } | ParameterKind::Sampler => {
                     ArgumentShape::Value { bytes: None, pointers: Vec::new() }
                 }
                 ParameterKind::Pointer { space: Space::Local, .. } => ArgumentShape::Local(bytes),
-                ParameterKind::Pointer { .. } => {
-                    ArgumentShape::Buffer(BufferShape { memory, start: 0, bytes, offset: 0 })
-                }
-                ParameterKind::Image { .. } | ParameterKind::Sampler => ArgumentShape::Other,
+                ParameterKind::Pointer { .. } => ArgumentShape::Buffer(buffer),
+                ParameterKind::Image { .. } => ArgumentShape::Image(buffer, None),
             }
         };
         let spread = global.iter().rposition(|&size| size > 1).map_or(1, |axis| axis as u32 + 1);

@@ -1,5 +1,6 @@
 //! What `verify` does around the verifier: finding the launches, reproducing bugs, and reporting.
 
+mod evidence;
 mod file;
 mod premises;
 mod prove;
@@ -7,11 +8,13 @@ mod replay;
 mod results;
 mod run;
 
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use clscope_ir::{Kernel, Module, ParameterKind};
+use clscope_ir::{Function, Kernel, Module, Op, ParameterKind};
 use clscope_report::{ArgumentShape, LaunchShape, Process, ProgramCode};
 use clscope_sources::Sources;
 use clscope_verifier::{Expression, Precondition};
@@ -33,6 +36,8 @@ pub struct Study {
 struct Program {
     code: ProgramCode,
     module: Module,
+    /// Its objects, with a stub for each function that has no body.
+    runnable: Vec<Vec<u8>>,
     /// The process that built it.
     process: Process,
     /// A file that holds just this program.
@@ -50,11 +55,33 @@ struct Subject {
 impl Program {
     fn read(code: ProgramCode, process: Process, file: Option<PathBuf>) -> Result<Arc<Program>> {
         let objects: Vec<&[u8]> = code.objects.iter().map(Vec::as_slice).collect();
-        let (specializations, optimised) = (code.specializations.clone(), code.may_be_optimised);
-        let options = clscope_spirv::Options { specializations, optimised, numeric: false };
+        let options = clscope_spirv::Options {
+            specializations: code.specializations.clone(),
+            optimised: code.may_be_optimised,
+            numeric: false,
+            allows_external: true,
+        };
         let module = clscope_spirv::read(&objects, &options)?;
-        Ok(Arc::new(Program { code, module, process, file }))
+        let external: BTreeSet<String> =
+            module.functions.values().flat_map(external_calls).collect();
+        let runnable = objects.iter().map(|object| clscope_spirv::with_stubs(object, &external));
+        let runnable = runnable.collect::<Result<_, _>>()?;
+        Ok(Arc::new(Program { code, module, runnable, process, file }))
     }
+
+    /// Puts the text of an object beside its file, for reports to quote.
+    fn save_text(&self, object: usize, file: &Path) -> std::io::Result<()> {
+        let text = self.code.sources.get(object);
+        text.map_or(Ok(()), |text| fs::write(file.with_added_extension("cl"), text))
+    }
+}
+
+/// The functions with no body that it calls.
+fn external_calls(function: &Function) -> impl Iterator<Item = String> {
+    function.insts().filter_map(|(_, inst)| match &inst.op {
+        Op::External(name) => Some(name.to_string()),
+        _ => None,
+    })
 }
 
 impl Subject {
@@ -82,7 +109,7 @@ impl Study {
                         }
                     }
                 }
-                let mut seen = std::collections::HashSet::new();
+                let mut seen = HashSet::new();
                 launches.retain(|launch| seen.insert(launch.clone()));
             }
             ensure!(is_found, "--free: no kernel has a scalar argument called `{name}`");

@@ -10,16 +10,18 @@ pub fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
+/// Sizes, in the order in which the kernel's language gives them.
+pub(super) fn tuple(subject: &Subject, launch: &LaunchShape, sizes: [u64; 3]) -> String {
+    let mut sizes: Vec<_> =
+        sizes[..launch.dimensions as usize].iter().map(u64::to_string).collect();
+    if subject.program.module.language == Language::Sycl {
+        sizes.reverse();
+    }
+    format!("({})", sizes.join(", "))
+}
+
 pub(super) fn launch(subject: &Subject, launch: &LaunchShape) -> String {
-    let module = &subject.program.module;
-    let tuple = |sizes: [u64; 3]| {
-        let mut sizes: Vec<_> =
-            sizes[..launch.dimensions as usize].iter().map(u64::to_string).collect();
-        if module.language == Language::Sycl {
-            sizes.reverse();
-        }
-        format!("({})", sizes.join(", "))
-    };
+    let (module, tuple) = (&subject.program.module, |sizes| tuple(subject, launch, sizes));
     let mut parts =
         vec![format!("global size {}, local size {}", tuple(launch.global), tuple(launch.local))];
     parts.extend((launch.offset != [0; 3]).then(|| format!("offset {}", tuple(launch.offset))));
@@ -44,7 +46,15 @@ pub(super) fn launch(subject: &Subject, launch: &LaunchShape) -> String {
                 parts.extend(number.map(|number| format!("{name} = {number}")));
                 continue;
             }
-            ArgumentShape::Null | ArgumentShape::Other => continue,
+            ArgumentShape::Null | ArgumentShape::Stray => continue,
+            ArgumentShape::Image(texels, format) => {
+                memories.push(texels.memory);
+                match format.map(|format| format.size) {
+                    Some([x, y, z]) => parts.push(format!("{name} of {x}x{y}x{z} texels")),
+                    None => unchecked.push(name),
+                }
+                continue;
+            }
             ArgumentShape::Local(bytes) => bytes,
             ArgumentShape::Buffer(buffer) => {
                 memories.push(buffer.memory);

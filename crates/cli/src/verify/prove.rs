@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clscope_ir::Loc;
 use clscope_passes::{Flat, FlattenError, SourceVariables, flatten};
-use clscope_report::{Finding, Frame, LaunchShape, Settings, Site};
-use clscope_verifier::{Problem, STACK_BYTES, Solver, Verdict, Witness};
+use clscope_report::{Frame, LaunchShape, Settings, Site};
+use clscope_verifier::{Problem, STACK_BYTES, Solver, Verdict};
 
+use super::evidence::Evidence;
 use super::replay::{Counterexample, Replayer};
 use super::results::Results;
 use super::{Study, Subject};
@@ -28,7 +29,7 @@ pub struct Plan<'a> {
 /// Of one launch.
 pub enum Outcome {
     Proved {
-        annotations: Vec<String>,
+        assumptions: Vec<String>,
     },
     Refuted(Vec<Counterexample>),
     Unknown {
@@ -144,39 +145,22 @@ fn verify(
         preconditions: &subject.preconditions,
         time_limit: plan.time_limit,
     };
-    let (mut bugs, mut failure, mut obstacle) =
-        (Vec::<(Witness, Vec<Finding>)>::new(), Ok(()), None);
-    let verdict = clscope_verifier::verify(&problem, &plan.solver, &mut |witness| {
-        match plan.replayer.run(subject, launch, witness) {
-            Ok(Ok(mut findings)) if !findings.is_empty() => {
-                findings.retain(|new| {
-                    bugs.iter().flat_map(|it| &it.1).all(|old| old.identity() != new.identity())
-                });
-                bugs.extend((!findings.is_empty()).then(|| (witness.clone(), findings)));
-                return true;
-            }
-            Ok(Ok(_)) => {}
-            Ok(Err(cause)) => obstacle = Some(cause),
-            Err(error) => failure = Err(error),
-        }
-        false
+    let sites = |places: &[Loc]| places.iter().map(|&loc| site(&problem, loc)).collect::<Vec<_>>();
+    let (mut evidence, mut failure) = (Evidence::new(&plan.replayer, subject, &problem), Ok(()));
+    let verdict = clscope_verifier::verify(&problem, &plan.solver, &mut |witness, places| {
+        let is_bug = evidence.try_input(witness, &sites(places));
+        is_bug.map_err(|error| failure = Err(error)).unwrap_or(false)
     })?;
     failure?;
     Ok(match verdict {
-        Verdict::Proved { annotations } => Outcome::Proved { annotations },
-        Verdict::Refuted if shared.is_refuted.swap(true, Relaxed) => Outcome::Skipped,
-        Verdict::Refuted => {
-            let save =
-                |(witness, findings)| plan.replayer.save(subject, launch, &witness, findings);
-            Outcome::Refuted(bugs.into_iter().map(save).collect::<Result<_>>()?)
+        Verdict::Proved { assumptions } => Outcome::Proved { assumptions },
+        Verdict::Unknown(doubt) if !evidence.accept_hiding_error(&doubt.reason) => {
+            let cannot_run = |cause| format!("`check` could not run the solver's input: {cause}");
+            let help = evidence.obstacle.map(cannot_run).or(doubt.help);
+            Outcome::Unknown { reason: doubt.reason, sites: sites(&doubt.places), help }
         }
-        Verdict::Unknown(doubt) => Outcome::Unknown {
-            reason: doubt.reason,
-            sites: doubt.places.iter().map(|&loc| site(&problem, loc)).collect(),
-            help: obstacle
-                .map(|cause| format!("`check` could not run the solver's input: {cause}"))
-                .or(doubt.help),
-        },
+        _ if shared.is_refuted.swap(true, Relaxed) => Outcome::Skipped,
+        _ => Outcome::Refuted(evidence.save()?),
     })
 }
 

@@ -7,8 +7,8 @@ use clscope_sources::Sources;
 use clscope_verifier::is_about_assumption;
 use serde::Serialize;
 
+use super::evidence::is_covered;
 use super::prove::Outcome;
-use super::replay::is_covered;
 use super::{Subject, premises};
 use crate::collector::{locate, locate_sites};
 use crate::render::{Console, counted};
@@ -83,14 +83,14 @@ impl Results {
         let (mut bugs, mut doubt) = (Vec::new(), None);
         for (launch, outcome) in outcomes.into_iter().enumerate() {
             match outcome {
-                Outcome::Proved { mut annotations } => {
-                    annotations.retain(|text| !verdict.assumptions.contains(text));
-                    verdict.assumptions.extend(annotations);
+                Outcome::Proved { mut assumptions } => {
+                    assumptions.retain(|text| !verdict.assumptions.contains(text));
+                    verdict.assumptions.extend(assumptions);
                 }
                 Outcome::Refuted(examples) => {
                     for example in examples {
                         let words =
-                            example.flags.iter().map(String::as_str).chain(example.file.to_str());
+                            example.flags.iter().map(String::as_str).chain(example.target.to_str());
                         let note = format!(
                             "`clscope check {}` reproduces it",
                             shlex::try_join(words).unwrap_or_default()
@@ -99,7 +99,7 @@ impl Results {
                             finding.notes.push(note.clone());
                             bugs.push(locate(sources, process, finding));
                         }
-                        verdict.counterexamples.push(example.file);
+                        verdict.counterexamples.push(example.target);
                     }
                 }
                 Outcome::Unknown { reason, sites, help } => {

@@ -188,6 +188,7 @@ impl Executable {
             specializations: binary.specializations.clone(),
             optimised: binary.may_be_optimised,
             numeric: client::settings().numeric,
+            allows_external: false,
         };
         let module = clscope_spirv::read(&objects, &options).map_err(|error| match error {
             clscope_spirv::Error::Link(_) | clscope_spirv::Error::Recursion(_) => rejected(error),

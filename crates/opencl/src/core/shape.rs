@@ -3,8 +3,9 @@
 use std::sync::Once;
 
 use clscope_engine::{Argument, Region};
-use clscope_ir::ParameterKind;
-use clscope_report::{ArgumentShape, BufferShape, Event, LaunchShape, ProgramCode, client};
+use clscope_report::{
+    ArgumentShape, BufferShape, Event, ImageFormat, LaunchShape, ProgramCode, client,
+};
 
 use super::binary::Binary;
 use super::launch::Launch;
@@ -36,20 +37,32 @@ impl Shapes {
             };
             client::send(Event::Program { id: self.id.clone(), code });
         });
-        let parameters = &launch.executable.kernels()[launch.kernel].parameters;
-        let shape = |(argument, parameter): (&Argument, &clscope_ir::Parameter)| match argument {
-            _ if parameter.kind == ParameterKind::Sampler => ArgumentShape::Other,
+        let shape = |argument: &Argument| match argument {
             Argument::Bytes(bytes) => {
                 ArgumentShape::Value { bytes: Some(bytes.clone()), pointers: pointers_in(bytes) }
             }
             Argument::Pointer(region, offset) => {
-                buffer(region, *offset).map_or(ArgumentShape::Other, ArgumentShape::Buffer)
+                buffer(region, *offset).map_or(ArgumentShape::Stray, ArgumentShape::Buffer)
             }
             Argument::Local(bytes) => ArgumentShape::Local(Some(*bytes)),
             Argument::Stray(0) => ArgumentShape::Null,
-            Argument::Stray(_) | Argument::Image(..) => ArgumentShape::Other,
+            Argument::Stray(_) => ArgumentShape::Stray,
+            Argument::Image(region, layout) => {
+                let size = match layout.shape {
+                    clscope_ir::ImageShape::LineArray => [layout.width, layout.layers, 1],
+                    _ => [layout.width, layout.height, layout.depth.max(layout.layers)],
+                };
+                let format = ImageFormat {
+                    size,
+                    channel_order: layout.channel_order,
+                    channel_type: layout.channel_type,
+                    texel_bytes: layout.texel_bytes(),
+                };
+                let image = |texels| ArgumentShape::Image(texels, Some(format));
+                buffer(region, 0).map_or(ArgumentShape::Stray, image)
+            }
         };
-        let mut arguments: Vec<_> = arguments.iter().zip(parameters).map(shape).collect();
+        let mut arguments: Vec<_> = arguments.iter().map(shape).collect();
         number_memories(&mut arguments);
         let clscope_engine::NdRange { dimensions, offset, global, local } = launch.range;
         let shape = LaunchShape { dimensions, offset, global, local, arguments };
@@ -77,7 +90,7 @@ fn number_memories(arguments: &mut [ArgumentShape]) {
     let mut buffers = Vec::new();
     for argument in arguments {
         match argument {
-            ArgumentShape::Buffer(buffer) => buffers.push(buffer),
+            ArgumentShape::Buffer(buffer) | ArgumentShape::Image(buffer, _) => buffers.push(buffer),
             ArgumentShape::Value { pointers, .. } => {
                 buffers.extend(pointers.iter_mut().map(|it| &mut it.1))
             }

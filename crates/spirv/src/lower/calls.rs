@@ -65,10 +65,17 @@ impl<'a> Lower<'_, 'a> {
             return Ok(Vec::new());
         }
         let Some(callee) = self.linker.resolve(named) else {
-            return self.imported(e, &symbol)?.ok_or_else(|| match symbol.contains("__spirv_") {
-                true => unsupported(format!("`{}`", names::demangle(&symbol))),
-                false => self.linker.undefined(named),
-            });
+            return match self.imported(e, &symbol)? {
+                Some(lanes) => Ok(lanes),
+                None if symbol.contains("__spirv_") => {
+                    Err(unsupported(format!("`{}`", names::demangle(&symbol))))
+                }
+                None if self.linker.allows_external && !symbol.starts_with(names::HIDDEN) => {
+                    let (name, args) = (names::demangle(&symbol), self.joined(e.args.rest(1))?);
+                    Ok(self.b.parts(Op::External(name.into()), &args, &e.ty.flatten()?))
+                }
+                None => Err(self.linker.undefined(named)),
+            };
         };
         let (args, signature) = (self.joined(e.args.rest(1))?, self.linker.signature(callee)?);
         let passed = args.iter().map(|&arg| self.b.ty(arg));

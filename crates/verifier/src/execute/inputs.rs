@@ -8,6 +8,7 @@ use super::state::Symbolic;
 use super::{Executor, Purpose, Result};
 use crate::precondition::Operand;
 use crate::term::{Arithmetic, Term, Varies};
+use crate::wording;
 
 impl Executor<'_> {
     pub(super) fn begin(&mut self) -> Result<()> {
@@ -78,7 +79,10 @@ impl Executor<'_> {
             Query::EnqueuedLocalSize(axis) => launch.local[usize::from(axis)],
             Query::GroupCount(axis) => launch.group_counts()[usize::from(axis)],
             Query::GlobalOffset(axis) => launch.offset[usize::from(axis)],
-            Query::MaxSubGroupSize => self.problem.sub_group_size.into(),
+            Query::MaxSubGroupSize => {
+                self.rest_on_sub_group_size();
+                self.problem.sub_group_size.into()
+            }
             Query::LocalId(axis) => return self.trace.local_id[usize::from(axis)],
             Query::GroupId(axis) => return self.trace.group_id[usize::from(axis)],
             Query::LocalSize(axis) => return self.local_size(axis.into()),
@@ -98,6 +102,10 @@ impl Executor<'_> {
             }
         };
         self.terms.word(number)
+    }
+
+    pub(super) fn rest_on_sub_group_size(&mut self) {
+        self.trace.rest_on(wording::sub_group_size(self.problem.sub_group_size));
     }
 
     pub(super) fn start_of(&mut self, root: Root) -> Symbolic {

@@ -9,10 +9,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::private::Extent;
 use super::state::{Arrival, Pointer, State, Symbolic};
 use super::{Executor, Result};
-use crate::induction::{Variable, candidates, closed_form};
+use crate::induction::{BEYOND_MEMORY, Variable, candidates, closed_form, periodic_form};
 use crate::objects::WILD;
-use crate::term::{Term, Varies};
-use crate::trace::{Loop, Meeting, Point};
+use crate::term::{Arithmetic, Term, Varies};
+use crate::trace::{Access, Loop, Meeting, Point};
 
 pub struct Shape {
     pub blocks: FxHashSet<Block>,
@@ -85,13 +85,17 @@ impl Executor<'_> {
             let pass = self.pass(header, shape, &args, &first, &forms)?;
             let known = written.len();
             written.extend(self.log[mark.log..].iter().map(|entry| self.extent(entry)));
-            let revise = |(variable, &form): (&Variable, &Form)| match form {
-                Form::Open(varies) => closed_form(self.terms, variable, counter)
-                    .map_or(Form::Open(varies.max(self.terms.varies(variable.next))), Form::Closed),
+            let revise = |(at, &form): (usize, &Form)| match form {
+                Form::Open(varies) => closed_form(self.terms, &pass.variables[at], counter)
+                    .or_else(|| periodic_form(self.terms, &pass.variables, at, counter))
+                    .map_or(
+                        Form::Open(varies.max(self.terms.varies(pass.variables[at].next))),
+                        Form::Closed,
+                    ),
                 closed => closed,
             };
             let revised = match written.len() == known {
-                true => pass.variables.iter().zip(&forms).map(revise).collect(),
+                true => forms.iter().enumerate().map(revise).collect(),
                 false => hoped.clone(),
             };
             if written.len() == known && revised == forms {
@@ -123,11 +127,14 @@ impl Executor<'_> {
         let recurrences = open.map(recurrence).collect();
         let last = self.terms.declare(64, self.terms.varies(goes_on));
         let counters = self.counters.clone();
+        let is_wide = variables[..args.len()].iter().any(|it| self.terms.width(it.now) == 64);
+        let is_feasible = if is_wide { self.is_feasible(mark) } else { self.terms.truth(true) };
         self.trace.loops.push(Loop {
             at,
             counters,
             last,
             goes_on,
+            is_feasible,
             recurrences,
             candidates: hopes,
             invariants: Vec::new(),
@@ -172,14 +179,16 @@ impl Executor<'_> {
         };
         let now: Vec<Term> = first.iter().zip(forms).map(current).collect();
         if shape.has_barrier {
-            self.state.intervals = now[args.len()..].to_vec();
+            self.state.intervals = now[now.len() - self.state.intervals.len()..].to_vec();
         }
         let params = &self.function[header].params;
         let mut pointers = Vec::new();
+        let mut objects = now[args.len()..].iter();
         for (at, ((&param, arg), &now)) in params.iter().zip(args).zip(&now).enumerate() {
             let value = match arg {
                 Symbolic::Pointer(first) => {
-                    let (object, is_guess) = self.carried_object(param, first);
+                    let object = *objects.next().expect("each pointer carries one");
+                    let (object, is_guess) = self.carried_object(param, first, object);
                     let pointer = Pointer { object, offset: now, windows: first.windows.clone() };
                     pointers.push((at, pointer.clone(), is_guess));
                     Symbolic::Pointer(pointer)
@@ -218,19 +227,43 @@ impl Executor<'_> {
     }
 
     /// The object of a pointer that a loop changes, and whether that is only a guess.
-    fn carried_object(&mut self, param: Value, first: &Pointer) -> (Term, bool) {
+    fn carried_object(&mut self, param: Value, first: &Pointer, now: Term) -> (Term, bool) {
         let targets = &self.shape.pointers.targets[param];
         if targets.unknown || targets.only().is_some() {
             return (first.object, targets.unknown);
         }
-        let which = self.arbitrary(16, Varies::ByItem);
+        // Null comes first, and so stands for a pointer that was never set too.
         let mut choice = None;
-        for (index, &root) in (0..).zip(&targets.roots) {
+        for &root in BTreeSet::from_iter(&targets.roots) {
             let own = self.object_term(self.objects.at(root).0);
-            let is_it = self.terms.is(which, index);
+            let is_it = self.terms.eq(now, own);
             choice = Some(choice.map_or(own, |others| self.terms.ite(is_it, own, others)));
         }
         (choice.unwrap_or_else(|| self.object_term(WILD)), false)
+    }
+
+    /// Bounds go unchecked on a buffer of no given size, but it does end. So a 64-bit index that
+    /// walks through it can't wrap around. One read and one write are enough to show that.
+    fn is_feasible(&mut self, mark: Mark) -> Term {
+        let mut facts = Vec::new();
+        for writes in [false, true] {
+            let walks = |access: &&Access| {
+                access.writes == writes
+                    && access.counters == self.counters
+                    && self.objects[access.object].bytes.is_none()
+                    && self.objects[access.object].image.is_none()
+                    && self
+                        .counters
+                        .last()
+                        .is_some_and(|&it| self.terms.mentions(access.offset, it))
+            };
+            if let Some(access) = self.trace.accesses[mark.accesses..].iter().find(walks) {
+                let shifted = self.terms.with(Arithmetic::Add, access.offset, BEYOND_MEMORY);
+                let is_near = self.terms.at_most(shifted, 2 * BEYOND_MEMORY);
+                facts.push(self.terms.implies(access.at.guard, is_near));
+            }
+        }
+        self.terms.all(&facts)
     }
 
     /// The loop's own `__invariant`s, but for those that come after an inner loop.
@@ -275,12 +308,19 @@ impl Executor<'_> {
     }
 }
 
-/// What goes from one pass to the next.
+/// What goes from one pass to the next: scalars and offsets, objects, and barrier intervals.
 fn carried(args: &[Symbolic], state: &State, shape: &Shape) -> Vec<Term> {
     let scalars = args.iter().map(|arg| match arg {
         Symbolic::Bits(bits) => *bits,
         Symbolic::Pointer(pointer) => pointer.offset,
         Symbolic::Parts(_) => unreachable!("parts are only ever taken apart"),
     });
-    scalars.chain(state.intervals.iter().copied().filter(|_| shape.has_barrier)).collect()
+    let objects = args.iter().filter_map(|arg| match arg {
+        Symbolic::Pointer(pointer) => Some(pointer.object),
+        _ => None,
+    });
+    scalars
+        .chain(objects)
+        .chain(state.intervals.iter().copied().filter(|_| shape.has_barrier))
+        .collect()
 }

@@ -1,7 +1,7 @@
 //! Accesses: their bounds, the record that races are looked for in, and the values read.
 
 use clscope_ir::sync::{Atomic, AtomicOp, Combine};
-use clscope_ir::{Inst, Space, Type, Value};
+use clscope_ir::{Space, Type, Value};
 use clscope_passes::Root;
 use clscope_report::ArgumentShape;
 
@@ -9,7 +9,6 @@ use super::inputs::little_endian;
 use super::private::Content;
 use super::state::{Pointer, Symbolic};
 use super::{Executor, Purpose, width_of};
-use crate::annotations::Annotation;
 use crate::objects::{NULL, ObjectId, WILD};
 use crate::term::{Arithmetic, Term, Varies};
 use crate::trace::{Access, Concern, How};
@@ -52,23 +51,37 @@ impl Executor<'_> {
             self.hazard(strays, Concern::Bounds(id));
             if writes && object.space == Space::Constant {
                 self.unmodelled(when, "a write to constant memory");
-            } else if id != NULL && object.space != Space::Private && !self.terms.is_false(when) {
-                let (local, global) = self.state.intervals.split_at(self.state.intervals.len() / 2);
-                let access = Access {
-                    interval: if object.space == Space::Local { local } else { global }.to_vec(),
-                    at: self.point(when),
-                    object: id,
-                    offset: self.terms.with(Arithmetic::Add, pointer.offset, object.start),
-                    bytes,
-                    writes,
-                    how: how.clone(),
-                    counters: self.counters.clone(),
-                    pending: self.state.pending.clone(),
-                };
-                self.trace.accesses.push(access);
+            } else if id != NULL && object.space != Space::Private {
+                let offset = self.terms.with(Arithmetic::Add, pointer.offset, object.start);
+                self.record(id, [offset, bytes], when, writes, how.clone());
             }
         }
         targets
+    }
+
+    pub(super) fn record(
+        &mut self,
+        object: ObjectId,
+        [offset, bytes]: [Term; 2],
+        when: Term,
+        writes: bool,
+        how: How,
+    ) {
+        if self.terms.is_false(when) {
+            return;
+        }
+        let access = Access {
+            at: self.point(when),
+            object,
+            offset,
+            bytes,
+            writes,
+            how,
+            interval: self.state.interval(&self.objects[object]),
+            counters: self.counters.clone(),
+            pending: self.state.pending.clone(),
+        };
+        self.trace.accesses.push(access);
     }
 
     fn access(
@@ -134,6 +147,9 @@ impl Executor<'_> {
         };
         args.push(offset);
         self.trace.contents.insert(unknown, id);
+        if object.space == Space::Local && !self.written.contains(&object.memory) {
+            self.trace.undefined.insert(unknown);
+        }
         let mut bits = self.terms.apply(unknown, &args);
         if let Some(contents) = self.constant_contents(id) {
             let entries = object.bytes.unwrap_or(0) / ty.bytes();
@@ -196,52 +212,10 @@ impl Executor<'_> {
         self.write_private(&targets, pointer.offset, bytes, content);
         self.typed(old, atomic.ty)
     }
-
-    pub(super) fn print(&mut self, inst: &Inst) -> Symbolic {
-        let format = self.text(inst.args[0]);
-        let has_pointer = inst.args[1..].iter().any(|&arg| self.function[arg].ty == Type::Ptr);
-        let texts = inst.args[1..].iter().filter(|&&arg| self.function[arg].ty == Type::Ptr);
-        let texts: Vec<Value> = texts.copied().collect();
-        let reads_nothing_else = !has_pointer
-            || format.as_ref().is_some_and(|format| !format.contains('s'))
-            || texts.into_iter().all(|text| self.text(text).is_some());
-        let is_doubtful = self.terms.truth(format.is_none() || !reads_nothing_else);
-        self.unmodelled(is_doubtful, "printing a string that is no literal");
-        self.anything(Type::I32)
-    }
-
-    pub(super) fn assertion(&mut self, text: Value) {
-        let (text, always) = (self.text(text).unwrap_or_default(), self.terms.truth(true));
-        match Annotation::of(&text) {
-            Annotation::Assumption => {
-                let broken = self.here().guard;
-                self.trace.assumptions.push(self.terms.not(broken));
-                if !self.trace.preconditions.contains(&text) {
-                    self.trace.preconditions.push(text);
-                }
-            }
-            Annotation::Invariant => {
-                self.claims.push((self.counters.clone(), self.state.path.clone()));
-                self.hazard(always, Concern::Assertion);
-            }
-            Annotation::Assertion => self.hazard(always, Concern::Assertion),
-            Annotation::Unsupported => self.unmodelled(always, &format!("GPUVerify's `{text}`")),
-        }
-    }
-
-    /// The literal that a pointer points into.
-    fn text(&mut self, pointer: Value) -> Option<String> {
-        let pointer = self.pointer(pointer);
-        let id = self.terms.known(pointer.object)? as ObjectId;
-        let (contents, start) = (self.constant_contents(id)?, self.terms.known(pointer.offset)?);
-        let text = contents.get(start as usize..)?.split(|&byte| byte == 0).next()?;
-        let is_ended = Some(start + (text.len() as u64)) < self.objects[id].bytes;
-        is_ended.then(|| String::from_utf8_lossy(text).into_owned())
-    }
 }
 
 impl<'a> Executor<'a> {
-    fn constant_contents(&self, id: ObjectId) -> Option<&'a [u8]> {
+    pub(super) fn constant_contents(&self, id: ObjectId) -> Option<&'a [u8]> {
         match self.objects[id].root {
             Root::Global(id) => {
                 let global = &self.problem.module.globals[id];

@@ -1,5 +1,7 @@
 //! Runs one arbitrary work-item symbolically, down every path at once.
 
+mod calls;
+mod images;
 mod inputs;
 mod loops;
 mod memory;
@@ -10,7 +12,7 @@ mod sync;
 
 use std::collections::BTreeSet;
 
-use clscope_ir::{Block, ExitKind, Function, Inst, Loc, Op, Type, Value};
+use clscope_ir::{Block, ExitKind, Function, ImageOp, ImageProperty, Inst, Loc, Op, Type, Value};
 use clscope_passes::{Cfg, Pointers, find_loops};
 use rustc_hash::FxHashMap;
 
@@ -61,6 +63,9 @@ enum Purpose {
     /// What is left in private memory: the forgetting's own unknown, and the width read.
     Leftover(Term, u32),
     Scalar(u32, u64),
+    /// A lane of what a read of this kind gives.
+    Texel(ObjectId, ImageOp, usize),
+    Format(ObjectId, ImageProperty),
 }
 
 /// What is known of the function without running it.
@@ -228,6 +233,9 @@ impl Executor<'_> {
 
     fn instruction(&mut self, value: Value, inst: &Inst) -> Result<Option<Symbolic>> {
         match inst.op {
+            Op::Part(_) if matches!(self.function[inst.args[0]].op, Op::External(_)) => {
+                return Ok(Some(self.external_result(inst.ty)));
+            }
             Op::Part(index) => {
                 let Symbolic::Parts(parts) = &self.values[&inst.args[0]] else {
                     return Err(self.refuse("an operation with several results"));
@@ -248,7 +256,8 @@ impl Executor<'_> {
             Op::AssertionFailed => self.assertion(inst.args[0]),
             // A fence gets no credit for what it orders, and these faults are not in the claim.
             Op::Fence | Op::Check(_) | Op::Declare(_) | Op::Bind { .. } => {}
-            Op::Image(_) => return Err(self.refuse("an image")),
+            Op::Image(op) => return self.image(op, &inst.args),
+            Op::External(ref name) => self.external(name, &inst.args),
             _ => return self.pure(inst).map(Some),
         }
         Ok(None)

@@ -1,13 +1,16 @@
 //! Symbolic values and states, and how those of two paths become one.
 
-use clscope_ir::{Block, Type};
+use clscope_ir::sync::semantics;
+use clscope_ir::{Block, Space, Type};
 use rustc_hash::FxHashMap;
 
 use super::{Executor, Shape};
-use crate::objects::{ObjectId, WILD};
+use crate::objects::{Object, ObjectId, WILD};
 use crate::term::{BOOL, Kind, Term, Terms};
 
 const OBJECT_WIDTH: u32 = 32;
+/// The memories that a barrier orders apart.
+pub const FENCES: [u32; 3] = [semantics::LOCAL, semantics::GLOBAL, semantics::IMAGE];
 
 #[derive(Clone)]
 pub enum Symbolic {
@@ -29,7 +32,7 @@ pub struct Pointer {
 pub struct State {
     /// The conditions that lead here. Paths share a prefix, so what joins them can leave it out.
     pub path: Vec<Term>,
-    /// The barrier interval of local memory, then that of global memory.
+    /// The barrier interval of each of `FENCES`, one after another.
     pub intervals: Vec<Term>,
     /// For each asynchronous copy.
     pub pending: Vec<Term>,
@@ -48,10 +51,20 @@ impl State {
         let (zero, no) = (terms.word(0), terms.truth(false));
         State {
             path: Vec::new(),
-            intervals: vec![zero; 2 * (1 + shape.barrier_depth)],
+            intervals: vec![zero; FENCES.len() * (1 + shape.barrier_depth)],
             pending: vec![no; shape.copies.len()],
             events: vec![zero; shape.copies.len()],
         }
+    }
+
+    pub fn interval(&self, object: &Object) -> Vec<Term> {
+        let fence = match object.space {
+            Space::Local => 0,
+            _ if object.image.is_none() => 1,
+            _ => 2,
+        };
+        let length = self.intervals.len() / FENCES.len();
+        self.intervals[fence * length..][..length].to_vec()
     }
 
     /// All but the path.

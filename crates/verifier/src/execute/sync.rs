@@ -4,14 +4,17 @@ use clscope_ir::sync::{Collective, CollectiveOp, scope, semantics};
 use clscope_ir::{Inst, Type, Value};
 use clscope_passes::is_sycls_own;
 
-use super::state::{Pointer, Symbolic};
+use super::state::{FENCES, Pointer, Symbolic};
 use super::{Executor, Result, width_of};
 use crate::term::{Arithmetic, Term, Varies};
-use crate::trace::{How, Meeting};
+use crate::trace::{Access, How, Meeting};
 
 impl Executor<'_> {
     fn meet(&mut self, sub_group_only: bool, operands: Vec<Term>) {
         let (at, among) = (self.here(), self.terms.truth(true));
+        if sub_group_only {
+            self.rest_on_sub_group_size();
+        }
         self.trace.meetings.push(Meeting { at, among, sub_group_only, operands });
     }
 
@@ -42,13 +45,13 @@ impl Executor<'_> {
             );
         }
         let reaches_group = self.terms.at_most(reach, scope::GROUP.into());
-        let fences = [semantics::LOCAL, semantics::GLOBAL].map(|memory| {
+        let fences = FENCES.map(|memory| {
             let flag = self.terms.with(Arithmetic::And, flags, memory.into());
             let is_named = self.terms.is_not(flag, 0);
             self.terms.and(is_named, reaches_group)
         });
         self.meet(false, fences.to_vec());
-        let length = self.state.intervals.len() / 2;
+        let length = self.state.intervals.len() / FENCES.len();
         let mut name = vec![self.terms.word(u64::from(value.as_u32()) + 1)];
         name.extend(&self.counters);
         name.resize(length, self.terms.word(0));
@@ -111,9 +114,19 @@ impl Executor<'_> {
     pub(super) fn wait(&mut self, event: Value) {
         let event = self.bits(event);
         self.meet(false, vec![event]);
-        for (pending, &own) in self.state.pending.iter_mut().zip(&self.state.events) {
-            let is_other = self.terms.ne(own, event);
-            *pending = self.terms.and(*pending, is_other);
+        for copy in 0..self.state.pending.len() {
+            let (is_it, pending) =
+                (self.terms.eq(self.state.events[copy], event), self.state.pending[copy]);
+            let (ends, is_other) = (self.terms.and(pending, is_it), self.terms.not(is_it));
+            self.state.pending[copy] = self.terms.and(pending, is_other);
+            let is_source =
+                |it: &&Access| !it.writes && matches!(it.how, How::Copy(own) if own == copy);
+            let sources: Vec<_> = self.trace.accesses.iter().filter(is_source).cloned().collect();
+            for source in sources {
+                let when = self.terms.and(ends, source.at.guard);
+                let place = [source.offset, source.bytes];
+                self.record(source.object, place, when, false, How::Awaited);
+            }
         }
     }
 }

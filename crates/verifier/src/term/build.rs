@@ -325,6 +325,16 @@ impl Terms {
 
     /// Whether two runs of bytes, neither empty, have one in common.
     pub fn overlap(&mut self, a: (Term, Term), b: (Term, Term)) -> Term {
+        let span = |(start, bytes)| {
+            Some(self.range(start).0..self.range(start).1.checked_add(self.range(bytes).1)?)
+        };
+        if span(a).zip(span(b)).is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start) {
+            return self.truth(false);
+        }
+        let alignment = 1u64 << self.zeros(a.0).min(self.zeros(b.0)).min(63);
+        if self.range(a.1).1.max(self.range(b.1).1) <= alignment {
+            return self.eq(a.0, b.0);
+        }
         let [first, second] = [(a, b), (b, a)].map(|((start, _), (other, bytes))| {
             let distance = self.sub(start, other);
             self.ult(distance, bytes)

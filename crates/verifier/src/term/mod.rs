@@ -1,20 +1,25 @@
 //! Formulas over bit-vectors, shared and simplified as they are made.
 
+mod bounds;
 mod build;
-mod smt;
 #[cfg(test)]
 mod tests;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-pub use smt::Script;
-
 /// The width of a truth value.
 pub const BOOL: u32 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term(u32);
+
+/// Its name for the solver.
+impl std::fmt::Display for Term {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "t{}", self.0)
+    }
+}
 
 /// A function of which only this is known: equal arguments give equal results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +86,8 @@ struct Entry {
     varies: Varies,
     /// The least and the greatest unsigned value.
     range: (u64, u64),
+    /// How many of its lowest bits are always zero.
+    zeros: u32,
 }
 
 #[derive(Default)]
@@ -119,8 +126,12 @@ impl Terms {
         self.entries[term.0 as usize].varies
     }
 
-    fn range(&self, term: Term) -> (u64, u64) {
+    pub fn range(&self, term: Term) -> (u64, u64) {
         self.entries[term.0 as usize].range
+    }
+
+    fn zeros(&self, term: Term) -> u32 {
+        self.entries[term.0 as usize].zeros
     }
 
     pub fn known(&self, term: Term) -> Option<u64> {
@@ -167,42 +178,9 @@ impl Terms {
         };
         let varies = args.iter().map(|&arg| self.varies(arg)).fold(own, Varies::max);
         let term = Term(self.entries.len() as u32);
-        self.entries.push(Entry { node: node.clone(), varies, range });
+        self.entries.push(Entry { zeros: self.zeros_of(&node), node: node.clone(), varies, range });
         self.index.insert(node, term);
         term
-    }
-
-    fn range_of(&self, node: &Node) -> (u64, u64) {
-        let top = mask(node.width);
-        let of = |at: usize| self.range(node.args[at]);
-        let fitting = |low: Option<u64>, high: Option<u64>| low.zip(high.filter(|&it| it <= top));
-        let narrowed = match node.kind {
-            Kind::Const(bits) => Some((bits, bits)),
-            Kind::ZeroExtend => Some(of(0)),
-            Kind::Extract(low) => fitting(Some(of(0).0 >> low), Some(of(0).1 >> low)),
-            Kind::Ite => Some((of(1).0.min(of(2).0), of(1).1.max(of(2).1))),
-            Kind::Arithmetic(op) => {
-                let (a, b) = (of(0), of(1));
-                match op {
-                    Arithmetic::Add => fitting(a.0.checked_add(b.0), a.1.checked_add(b.1)),
-                    Arithmetic::Sub => fitting(a.0.checked_sub(b.1), a.1.checked_sub(b.0)),
-                    Arithmetic::Mul => fitting(a.0.checked_mul(b.0), a.1.checked_mul(b.1)),
-                    Arithmetic::Shl if b.1 < 64 => {
-                        fitting(a.0.checked_mul(1 << b.0), a.1.checked_mul(1 << b.1))
-                    }
-                    Arithmetic::LShr if b.1 < 64 => Some((a.0 >> b.1, a.1 >> b.0)),
-                    Arithmetic::And => Some((0, a.1.min(b.1))),
-                    Arithmetic::Or | Arithmetic::Xor => {
-                        Some((0, mask(64 - (a.1 | b.1).leading_zeros())))
-                    }
-                    Arithmetic::UDiv if b.0 > 0 => Some((a.0 / b.1, a.1 / b.0)),
-                    Arithmetic::URem if b.0 > 0 => Some((0, a.1.min(b.1 - 1))),
-                    _ => None,
-                }
-            }
-            _ => None,
-        };
-        narrowed.unwrap_or((0, top))
     }
 
     /// Everything that these terms are made of, operands first.
@@ -273,15 +251,28 @@ impl Terms {
     }
 
     /// Its value in a model. Whatever the model leaves open is zero.
-    pub fn evaluate(&mut self, term: Term, model: &Model) -> u64 {
-        let mut values = FxHashMap::default();
+    pub fn evaluate(&self, term: Term, model: &Model) -> u64 {
+        let mut values = FxHashMap::<Term, u64>::default();
         for part in self.cone(&[term]) {
-            if self.unknown_of(part).is_some() {
-                let bits = model.get(&part).copied().unwrap_or(0);
-                values.insert(part, self.constant(self.width(part), bits));
-            }
+            let Node { kind, width, ref args } = *self.node(part);
+            let arg = |at: usize| values[&args[at]];
+            let signed_arg = |at: usize| signed(self.width(args[at]), arg(at));
+            let bits = match kind {
+                Kind::Const(bits) => bits,
+                Kind::Apply { .. } => model.get(&part).copied().unwrap_or(0),
+                Kind::Arithmetic(op) => op.apply(width, arg(0), arg(1)),
+                Kind::Not => !arg(0),
+                Kind::And => arg(0) & arg(1),
+                Kind::Eq => (arg(0) == arg(1)).into(),
+                Kind::ULt => (arg(0) < arg(1)).into(),
+                Kind::SLt => (signed_arg(0) < signed_arg(1)).into(),
+                Kind::Ite => arg(if arg(0) != 0 { 1 } else { 2 }),
+                Kind::Extract(low) => arg(0) >> low,
+                Kind::ZeroExtend => arg(0),
+                Kind::SignExtend => signed_arg(0) as u64,
+            };
+            values.insert(part, bits & mask(width));
         }
-        let value = self.substitute(term, &mut values);
-        self.known(value).expect("every operation folds")
+        values[&term]
     }
 }

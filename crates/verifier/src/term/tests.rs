@@ -1,9 +1,10 @@
 //! Folding must never change a formula's value, and Z3 must read it as we do.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::*;
-use crate::solver::{Answer, Session, Solver};
+use crate::smt::{Query, Theory};
+use crate::solver::Solver;
 
 const OPERATIONS: [Arithmetic; 15] = {
     use Arithmetic::*;
@@ -60,24 +61,28 @@ fn folding_keeps_values() {
         for (term, value) in all {
             let (least, most) = terms.range(term);
             assert!((least..=most).contains(&value), "seed {seed}");
+            assert!(value.trailing_zeros() >= terms.zeros(term), "seed {seed}");
             assert_eq!(terms.evaluate(term, &model), value, "seed {seed}");
         }
     }
 }
 
 #[test]
-fn the_solver_gives_the_same_values() {
-    let (solver, patience) = (&Solver::new("z3".into(), 1), Duration::from_secs(600));
-    let session = Session { solver, deadline: Instant::now() + patience, patience };
-    for seed in 0..25 {
+fn each_theory_allows_the_true_values() {
+    let solver = Solver::new("z3".into(), 1);
+    for seed in 0..40 {
         let mut terms = Terms::default();
         let (all, model) = grow(&mut terms, &mut fastrand::Rng::with_seed(seed));
         let equations: Vec<Term> =
             model.into_iter().chain(all).map(|(term, value)| terms.is(term, value)).collect();
         let formula = terms.all(&equations);
-        assert!(
-            matches!(session.solve(&mut terms, formula), Ok(Answer::Possible(_))),
-            "seed {seed}"
-        );
+        let query = Query::new(&mut terms, formula);
+        for theory in [Theory::Bits, Theory::Integers] {
+            let output = solver.output(&query.script(&terms, theory), Duration::from_secs(600));
+            let output = output.unwrap();
+            let values = output.strip_prefix("sat\n");
+            let model = values.and_then(|values| query.model(&terms, values));
+            assert!(model.is_some(), "seed {seed}, {theory:?}: {output}");
+        }
     }
 }

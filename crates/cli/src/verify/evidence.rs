@@ -1,0 +1,133 @@
+//! Decides what `check`'s findings on the solver's inputs show.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use clscope_report::{
+    ArgumentShape, BufferShape, Finding, Kind, LaunchShape, Limits, Severity, Site,
+};
+use clscope_verifier::{Problem, Witness, is_about_assumption};
+
+use super::replay::{Counterexample, Replay, Replayer};
+use super::{Subject, external_calls, premises};
+
+/// What a proof rules out.
+const COVERED: [Kind; 4] =
+    [Kind::OutOfBounds, Kind::DataRace, Kind::BarrierDivergence, Kind::Assertion];
+/// After one of these, `check` keeps quiet about what may only be its consequence.
+const HIDING: [Kind; 3] = [Kind::Uninitialized, Kind::Misaligned, Kind::ApiMisuse];
+
+pub fn is_covered(finding: &Finding) -> bool {
+    finding.severity == Severity::Error && COVERED.contains(&finding.kind)
+}
+
+/// Of one launch.
+pub struct Evidence<'a> {
+    replayer: &'a Replayer,
+    subject: &'a Subject,
+    /// As it is run: with smaller groups, if the device can't run the real ones.
+    launch: LaunchShape,
+    is_shrunk: bool,
+    /// The functions that the kernel calls and that have no body.
+    stubs: BTreeSet<String>,
+    bugs: Vec<(Witness, Vec<Finding>)>,
+    hiding: Option<(Witness, Vec<Finding>)>,
+    /// Why `check` could not run an input.
+    pub obstacle: Option<String>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(replayer: &'a Replayer, subject: &'a Subject, problem: &Problem) -> Evidence<'a> {
+        let launch = with_runnable_groups(problem.launch.clone());
+        let (is_shrunk, bugs) = (launch != *problem.launch, Vec::new());
+        let stubs = external_calls(&problem.flat.function).collect();
+        Evidence { replayer, subject, launch, is_shrunk, stubs, bugs, hiding: None, obstacle: None }
+    }
+
+    /// Runs an input, and returns whether it shows a bug that a proof would rule out.
+    pub fn try_input(&mut self, witness: &Witness, suspected: &[Site]) -> Result<bool> {
+        let mut findings = match self.replayer.run(self.subject, &self.launch, witness)? {
+            Replay::Ran(findings) => findings,
+            Replay::Failed(cause) => {
+                self.obstacle = Some(cause);
+                return Ok(false);
+            }
+        };
+        if findings.iter().any(|finding| is_about_assumption(&finding.message)) {
+            return Ok(false);
+        }
+        findings.retain(|it| it.severity == Severity::Error && !self.is_our_doing(it, suspected));
+        let (mut bugs, mut others): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_covered);
+        if bugs.is_empty() {
+            // A stub leaves undefined what the real function may set.
+            others.retain(|it| HIDING.contains(&it.kind) && self.stubs.is_empty());
+            if self.hiding.is_none() && !others.is_empty() {
+                self.hiding = Some((witness.clone(), others));
+            }
+            return Ok(false);
+        }
+        let known = || self.bugs.iter().flat_map(|it| &it.1);
+        bugs.retain(|new| known().all(|old| old.identity() != new.identity()));
+        self.bugs.extend((!bugs.is_empty()).then(|| (witness.clone(), bugs)));
+        Ok(true)
+    }
+
+    /// A size that we made up is no bound, and smaller groups show only what the real ones may do.
+    fn is_our_doing(&self, finding: &Finding, suspected: &[Site]) -> bool {
+        let mut arguments = self.subject.kernel().parameters.iter().zip(&self.launch.arguments);
+        let is_made_up = arguments.any(|(parameter, argument)| {
+            let is_free = matches!(
+                argument,
+                ArgumentShape::Local(None)
+                    | ArgumentShape::Buffer(BufferShape { bytes: None, .. })
+                    | ArgumentShape::Image(_, None)
+            );
+            is_free && finding.object.as_ref() == Some(&parameter.name)
+        });
+        let is_suspected = |site: &Site| suspected.iter().any(|it| it.line == site.line);
+        finding.kind == Kind::OutOfBounds && is_made_up
+            || self.is_shrunk && !finding.sites.iter().all(is_suspected)
+    }
+
+    /// Falls back on an error that may be hiding the bug in doubt. Returns whether there is one.
+    pub fn accept_hiding_error(&mut self, doubt: &str) -> bool {
+        let Some((witness, mut findings)) = self.hiding.take() else { return false };
+        let note = format!("mend this first, since it may hide another bug: {doubt}");
+        findings.iter_mut().for_each(|finding| finding.notes.push(note.clone()));
+        self.bugs.push((witness, findings));
+        true
+    }
+
+    pub fn save(self) -> Result<Vec<Counterexample>> {
+        let mut notes = Vec::new();
+        if self.is_shrunk {
+            let (most, size) = (
+                Limits::LARGEST_WORK_GROUP,
+                premises::tuple(self.subject, &self.launch, self.launch.local),
+            );
+            notes.push(format!(
+                "`check` runs at most {most} work-items in a group, so this is shown with local size {size}"
+            ));
+        }
+        notes.extend(
+            self.stubs.iter().map(|name| {
+                format!("`{name}` has no body, so here it does nothing and returns zero")
+            }),
+        );
+        let save = |(witness, mut findings): (Witness, Vec<Finding>)| {
+            findings.iter_mut().for_each(|finding| finding.notes.extend_from_slice(&notes));
+            self.replayer.save(self.subject, &self.launch, &witness, findings)
+        };
+        self.bugs.into_iter().map(save).collect()
+    }
+}
+
+/// Splits groups evenly, the slowest dimension first, so that every global id stays.
+fn with_runnable_groups(mut launch: LaunchShape) -> LaunchShape {
+    for axis in (0..3).rev() {
+        let size = std::mem::replace(&mut launch.local[axis], 1);
+        let room = Limits::LARGEST_WORK_GROUP / launch.group_items();
+        launch.local[axis] = (1..=size.min(room)).rfind(|part| size % part == 0).unwrap_or(1);
+    }
+    launch
+}

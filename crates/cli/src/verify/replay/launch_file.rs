@@ -1,0 +1,57 @@
+//! An input as a launch file, which is the easiest to read and to change.
+
+use std::fmt::Write;
+
+use clscope_ir::{Kernel, ParameterKind};
+use clscope_report::{BufferShape, LaunchShape};
+use clscope_verifier::{Background, Contents, Input, Witness};
+
+use crate::verify::premises::little_endian;
+
+/// All of the file but the program's name. None if the format can't express the input.
+pub fn text(kernel: &Kernel, launch: &LaunchShape, witness: &Witness) -> Option<String> {
+    (launch.offset == [0; 3]).then_some(())?;
+    let [global, local] = [launch.global, launch.local].map(|[x, y, z]| format!("{x} {y} {z}"));
+    let dimensions = launch.dimensions;
+    let mut text = format!("\"{}\"\n{global}\n{local}\ndimensions={dimensions}\n\n", kernel.name);
+    for (index, (parameter, input)) in kernel.parameters.iter().zip(&witness.inputs).enumerate() {
+        let argument = match input {
+            Input::Image { .. } => return None,
+            _ if parameter.kind == ParameterKind::Sampler => return None,
+            Input::Value(_) if !launch.arguments[index].buffers().is_empty() => return None,
+            Input::Value(bytes) => value(bytes),
+            Input::Null => "<null>".into(),
+            Input::Local(bytes) => format!("<size={bytes}>"),
+            &Input::Buffer(BufferShape { memory, start, bytes, offset }) => {
+                let contents = &witness.memories[&memory];
+                let is_whole = start + offset == 0 && bytes.is_none_or(|it| it == contents.bytes);
+                is_whole.then_some(())?;
+                let earlier = witness.inputs[..index].iter().position(|other| other == input);
+                earlier.map_or_else(|| buffer(contents), |earlier| format!("<same={earlier}>"))
+            }
+        };
+        let _ = writeln!(text, "{argument}  # {}", parameter.name.escape_debug());
+    }
+    Some(text)
+}
+
+fn type_of(unit: u64) -> &'static str {
+    ["uchar", "ushort", "uint", "ulong"][unit.trailing_zeros() as usize]
+}
+
+fn value(bytes: &[u8]) -> String {
+    let unit = 1 << bytes.len().trailing_zeros().min(3);
+    let numbers: String = bytes.chunks(unit).map(|it| format!(" {}", little_endian(it))).collect();
+    format!("<size={} {}>{numbers}", bytes.len(), type_of(unit as u64))
+}
+
+fn buffer(&Contents { bytes, unit, background, ref cells }: &Contents) -> String {
+    let background = match background {
+        Background::Every(value) => format!("fill={value}"),
+        Background::Counting(from) => {
+            format!("range={from}:1:{}", (from + bytes / unit).saturating_sub(1))
+        }
+    };
+    let cells: String = cells.iter().map(|(index, value)| format!(" {index}={value}")).collect();
+    format!("<size={bytes} {} {background}>{cells}", type_of(unit))
+}

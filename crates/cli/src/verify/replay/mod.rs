@@ -1,0 +1,163 @@
+//! Writes the solver's input as a target, runs `check` on it, and saves it.
+
+mod capture;
+mod launch_file;
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+use clscope_report::{Finding, LaunchShape, Limits, Settings};
+use clscope_verifier::{Witness, is_annotated};
+
+use super::Subject;
+use crate::report::Report;
+
+const SECONDS_FOR_ONE: &str = "10";
+const LONGEST_NAME: usize = 64;
+
+pub struct Replayer {
+    folder: PathBuf,
+    limits: Limits,
+    has_build_options: bool,
+    uniform_writes: bool,
+    names: Mutex<HashSet<String>>,
+}
+
+pub enum Replay {
+    Ran(Vec<Finding>),
+    /// With the cause.
+    Failed(String),
+}
+
+pub struct Counterexample {
+    pub findings: Vec<Finding>,
+    /// The options of `check` that show them.
+    pub flags: Vec<String>,
+    pub target: PathBuf,
+}
+
+impl Replayer {
+    pub fn new(settings: &Settings, folder: PathBuf) -> Replayer {
+        Replayer {
+            folder,
+            limits: settings.limits.clone(),
+            uniform_writes: settings.uniform_writes,
+            has_build_options: !settings.build_options.is_empty(),
+            names: Mutex::default(),
+        }
+    }
+
+    pub(super) fn run(
+        &self,
+        subject: &Subject,
+        launch: &LaunchShape,
+        witness: &Witness,
+    ) -> Result<Replay> {
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
+        let target = self.write(&scratch.path().join("input"), subject, launch, witness)?;
+        let json = scratch.path().join("json");
+        let mut check = Command::new(std::env::current_exe()?);
+        check.args(["check", "--timeout", SECONDS_FOR_ONE, "--json"]);
+        check.arg(json.to_string_lossy().replace('%', "%%"));
+        check.args(self.flags(launch)).arg(target).stdin(Stdio::null());
+        let output = check.output().context("cannot run `clscope check`")?;
+        let report = Report::read(&json).unwrap_or_default();
+        if report.launches.is_empty() {
+            let log = String::from_utf8_lossy(&output.stderr);
+            let cause = log.lines().next().unwrap_or_default().trim_start_matches("clscope: ");
+            return Ok(Replay::Failed(cause.to_owned()));
+        }
+        Ok(Replay::Ran(report.findings.into_iter().map(|entry| entry.finding).collect()))
+    }
+
+    pub(super) fn save(
+        &self,
+        subject: &Subject,
+        launch: &LaunchShape,
+        witness: &Witness,
+        findings: Vec<Finding>,
+    ) -> Result<Counterexample> {
+        let path = self.folder.join(self.claim_name(&subject.kernel().display_name));
+        let write = || {
+            fs::create_dir_all(&self.folder)?;
+            let target = self.write(&path, subject, launch, witness)?;
+            if target.is_dir() {
+                for object in 0..subject.program.runnable.len() {
+                    subject.program.save_text(object, &path.join(capture::object_name(object)))?;
+                }
+            } else if self.own_file(subject).is_none() {
+                subject.program.save_text(0, &path.with_extension("spv"))?;
+            }
+            anyhow::Ok(target)
+        };
+        let failure = || format!("cannot save a counterexample in {}", self.folder.display());
+        let target = write().with_context(failure)?;
+        Ok(Counterexample { findings, flags: self.flags(launch), target })
+    }
+
+    fn claim_name(&self, kernel: &str) -> String {
+        let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+        let stem: String = kernel.chars().map(plain).take(LONGEST_NAME).collect();
+        let mut taken = self.names.lock().expect("nothing panics with it");
+        let numbered = (2..).map(|number| format!("{stem}-{number}"));
+        let mut names = std::iter::once(stem.clone()).chain(numbered);
+        names.find(|name| taken.insert(name.clone())).expect("they never end")
+    }
+
+    /// The user's file, if it builds as it is. The input then serves to test a fix too.
+    fn own_file(&self, subject: &Subject) -> Option<String> {
+        let program = &subject.program;
+        let is_plain = !self.has_build_options
+            && program.runnable == program.code.objects
+            && !program.code.sources.iter().any(|text| is_annotated(text));
+        let path = std::path::absolute(program.file.as_ref().filter(|_| is_plain)?).ok()?;
+        path.to_str().filter(|path| !path.contains(['"', '\n', '\r'])).map(String::from)
+    }
+
+    fn flags(&self, launch: &LaunchShape) -> Vec<String> {
+        let (limits, usual) = (&self.limits, Limits::default());
+        let group = launch.group_items().min(Limits::LARGEST_WORK_GROUP);
+        let flags = [
+            ("--max-wgsize", limits.max_work_group_size.max(group), usual.max_work_group_size),
+            ("--local-mem-size", limits.local_mem_size, usual.local_mem_size),
+            ("--constant-mem-size", limits.constant_mem_size, usual.constant_mem_size),
+            ("--global-mem-size", limits.global_mem_size, usual.global_mem_size),
+            ("--sub-group-size", limits.sub_group_size.into(), usual.sub_group_size.into()),
+        ];
+        let unusual = flags.into_iter().filter(|(_, value, usual)| value != usual);
+        let words = unusual.flat_map(|(flag, value, _)| [flag.to_owned(), value.to_string()]);
+        words.chain(self.uniform_writes.then(|| "--uniform-writes".to_owned())).collect()
+    }
+
+    /// Makes `stem.sim` if that can hold the input, or else a capture at `stem`, and returns which.
+    fn write(
+        &self,
+        stem: &Path,
+        subject: &Subject,
+        launch: &LaunchShape,
+        witness: &Witness,
+    ) -> Result<PathBuf> {
+        let code = &subject.program.code;
+        let is_simple = code.objects.len() == 1 && code.specializations.is_empty();
+        let Some(text) = launch_file::text(subject.kernel(), launch, witness).filter(|_| is_simple)
+        else {
+            capture::write(stem, subject, launch, witness)?;
+            return Ok(stem.to_owned());
+        };
+        let program = match self.own_file(subject) {
+            Some(path) => path,
+            None => {
+                let path = stem.with_extension("spv");
+                fs::write(&path, &subject.program.runnable[0])?;
+                path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+            }
+        };
+        let file = stem.with_extension("sim");
+        fs::write(&file, format!("\"{program}\"\n{text}"))?;
+        Ok(file)
+    }
+}

@@ -1,0 +1,63 @@
+//! A counter that is only added to, too seldom to wrap, gives no two work-items one number.
+
+use clscope_ir::Space;
+
+use super::{Asker, Pair};
+use crate::term::{Term, Terms};
+use crate::trace::{Access, How};
+
+/// The number that it draws, and what it adds.
+fn ticket(access: &Access) -> Option<(Term, u64)> {
+    match access.how {
+        How::Atomic { ticket, .. } if access.counters.is_empty() => ticket,
+        _ => None,
+    }
+}
+
+impl Asker<'_> {
+    /// That the numbers on which two accesses depend are different.
+    pub(super) fn tickets(&mut self, terms: &mut Terms, racers: [&Access; 2], pair: Pair) -> Term {
+        let trace = self.trace;
+        let [first, second] = racers.map(|racer| {
+            let used = terms.cone(&[racer.offset, racer.at.guard]);
+            let drawn = trace.accesses.iter().filter_map(|it| Some((it, ticket(it)?.0)));
+            drawn.filter(|(_, number)| used.contains(number)).collect::<Vec<_>>()
+        });
+        let mut facts = Vec::new();
+        for (&(a, own), &(b, others)) in
+            first.iter().flat_map(|a| second.iter().map(move |b| (a, b)))
+        {
+            let is_local = self.objects[a.object].space == Space::Local;
+            if a.object != b.object || is_local && pair == Pair::TwoGroups {
+                continue;
+            }
+            let Some(is_also_set) = self.counts_up(a, terms.width(own)) else { continue };
+            let mut parts = vec![
+                a.at.guard,
+                self.second(terms, b.at.guard, pair),
+                self.agree(terms, &[a.offset, own], &[b.offset, others], pair),
+            ];
+            if pair == Pair::OneGroup {
+                parts.push(self.are_two(terms));
+                // A plain store between two draws of one interval would race with one of them.
+                parts
+                    .extend(is_also_set.then(|| self.agree(terms, &a.interval, &b.interval, pair)));
+            }
+            let repeats = terms.all(&parts);
+            facts.push(terms.not(repeats));
+        }
+        terms.all(&facts)
+    }
+
+    /// If no atomic can bring a number of this counter back: whether it has plain stores too.
+    fn counts_up(&self, draw: &Access, width: u32) -> Option<bool> {
+        let memory = self.objects[draw.object].memory;
+        let writes = self.trace.accesses.iter();
+        let writes = writes.filter(|it| it.writes && self.objects[it.object].memory == memory);
+        let (plain, others): (Vec<_>, Vec<_>) =
+            writes.partition(|it| matches!(it.how, How::Plain(_)));
+        let step = |it: &Access| Some(u128::from(ticket(it).filter(|_| it.bytes == draw.bytes)?.1));
+        let each: u128 = others.into_iter().map(step).sum::<Option<_>>()?;
+        (each.checked_mul(self.items.into())? < 1 << width).then_some(!plain.is_empty())
+    }
+}

@@ -1,0 +1,96 @@
+//! Writes a formula in SMT-LIB, in two ways.
+
+mod bits;
+mod integers;
+mod products;
+
+use rustc_hash::FxHashMap;
+
+use crate::term::{Arithmetic, Kind, Model, Node, Term, Terms};
+
+/// Relating applications costs their number squared. Leaving that out can only lose a proof.
+const MOST_RELATED: usize = 48;
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Theory {
+    /// Exact, but slow on products and quotients.
+    Bits,
+    /// Quick on those, but it allows more than the formula does, so its models must be tested.
+    Integers,
+}
+
+/// A formula whose applications may be taken for plain variables.
+pub struct Query {
+    formula: Term,
+    /// Operands first.
+    parts: Vec<Term>,
+    applications: Vec<Term>,
+}
+
+impl Query {
+    pub fn new(terms: &mut Terms, formula: Term) -> Query {
+        let mut applications = terms.cone(&[formula]);
+        applications.retain(|&term| terms.unknown_of(term).is_some());
+        let related = congruence(terms, &applications);
+        let formula = terms.and(formula, related);
+        let parts = terms.cone(&[&applications[..], &[formula]].concat());
+        Query { formula, parts, applications }
+    }
+
+    /// The likelier to be quick comes first.
+    pub fn theories(&self, terms: &Terms) -> [Theory; 2] {
+        use Arithmetic::{Mul, SDiv, SRem, UDiv, URem};
+        let is_hard = |&part: &Term| {
+            matches!(terms.node(part).kind, Kind::Arithmetic(Mul | SDiv | SRem | UDiv | URem))
+        };
+        match self.parts.iter().any(is_hard) {
+            true => [Theory::Integers, Theory::Bits],
+            false => [Theory::Bits, Theory::Integers],
+        }
+    }
+
+    pub fn script(&self, terms: &Terms, theory: Theory) -> String {
+        let mut text = match theory {
+            Theory::Bits => bits::script(terms, self),
+            Theory::Integers => integers::script(terms, self),
+        };
+        if !self.applications.is_empty() {
+            let names: Vec<String> = self.applications.iter().map(Term::to_string).collect();
+            text += &format!("(get-value ({}))\n", names.join(" "));
+        }
+        text
+    }
+
+    /// Reads the answer to `get-value`, if it does satisfy the formula.
+    pub fn model(&self, terms: &Terms, answer: &str) -> Option<Model> {
+        let words = answer.split(|c: char| c.is_whitespace() || c == '(' || c == ')');
+        let values = words.filter_map(|word| match word.split_at_checked(2) {
+            Some(("#x", digits)) => u64::from_str_radix(digits, 16).ok(),
+            Some(("#b", digits)) => u64::from_str_radix(digits, 2).ok(),
+            _ => word.parse().ok().or(word.parse::<bool>().ok().map(u64::from)),
+        });
+        let model: Model = self.applications.iter().copied().zip(values).collect();
+        let is_whole = model.len() == self.applications.len();
+        (is_whole && terms.evaluate(self.formula, &model) != 0).then_some(model)
+    }
+}
+
+/// Ackermann's reduction: applications of one function agree where their arguments do.
+fn congruence(terms: &mut Terms, applications: &[Term]) -> Term {
+    let mut earlier = FxHashMap::<Kind, Vec<Term>>::default();
+    let mut laws = Vec::new();
+    for &application in applications {
+        let Node { kind, args, .. } = terms.node(application).clone();
+        let others = earlier.entry(kind).or_default();
+        if others.len() == MOST_RELATED {
+            continue;
+        }
+        for &other in &*others {
+            let same_arguments = terms.all_equal(&args, &terms.node(other).args.clone());
+            let same_result = terms.eq(application, other);
+            laws.push(terms.implies(same_arguments, same_result));
+        }
+        others.push(application);
+    }
+    terms.all(&laws)
+}
