@@ -18,6 +18,7 @@ RIGHT = {
     "user_invariant": """int x = 0;
         for (int i = 0; __invariant(x % 2 == 0), i < n; i++) x += 2 * b[i]; t[l + x % 2] = l;""",
     "required": "__requires(n == 0); t[l + n] = l; __assert(n < 1);",
+    "read_twice": "if (a[g] >= 0 && a[g] < 4) a[g] = table[a[g]];",
     "long_stride": "for (size_t i = g; i < n; i += get_global_size(0)) a[i]++;",
     "rows": "__requires(n <= 5000); if (l < n) a[group * n + l] = g;",
     "chunks": "__requires(n <= 1000); for (int i = 0; i < n; i++) a[g * n + i] = i;",
@@ -52,6 +53,11 @@ WRONG = {
     "false_assertion": "__assert(n != 7);",
     "false_invariant": "for (int i = 0; __invariant(i < 5), i < n; i++) a[g] = i;",
     "assumed_elsewhere": "if (n == 2) __assume(0); if (n == 1) a[0] = g;",
+    "changed_between_reads": "if (a[g] == 0) { a[g] = n; b[g] = table[a[g]]; }",
+    "changed_in_a_loop": """if (a[g] == 0) { for (int i = 0; i < n; i++) a[g]++;
+        b[g] = table[a[g]]; }""",
+    "changed_by_another": """t[l] = 0; SYNC; int x = t[0]; SYNC; if (l == 0) t[0] = 1; SYNC;
+        if (t[0] != x) a[0] = g;""",
     "narrow_index": "a[(uchar)(g*4)] = g;",
     "overlapping_vectors": "vstore4((int4)(g), 0, a + 3 * g);",
     "shared_lanes": "((global int4*)a)[g/2].xy = (int2)(g);",
@@ -105,6 +111,7 @@ BEYOND = {
     "copy_source_reused": "COPY(t, a + 64 * group); a[g] = t[l];",
     "undefined_stores": "local int u[1]; u[0] = t[0];",
     "set_elsewhere": "int i = g; set(&i); a[i] = g;",
+    "never_returns": "if (n) { elsewhere(n); __builtin_unreachable(); }",
     "changed_elsewhere": "change(a);",
     "into_a_loop": "int i = 0; if (n) goto in; top: i++; in: a[g] = i; if (i < 3) goto top;",
     "wraps_at_last": "for (uint i = g; i < (uint)n; i += 129) a[i] = g;",

@@ -50,11 +50,15 @@ impl Annotation {
     }
 }
 
+/// The condition that a finding's message says has failed.
+pub fn assertion_text(message: &str) -> Option<&str> {
+    message.strip_prefix("assertion `")?.split('`').next()
+}
+
 /// Whether an assertion finding's message shows no bug: the input broke a precondition, or the
 /// annotation is one that we can't evaluate.
 pub fn is_about_assumption(message: &str) -> bool {
-    let text = message.strip_prefix("assertion `").and_then(|rest| rest.split('`').next());
-    text.is_some_and(|text| {
+    assertion_text(message).is_some_and(|text| {
         matches!(Annotation::of(text), Annotation::Assumption | Annotation::Unsupported)
     })
 }

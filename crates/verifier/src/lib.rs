@@ -28,7 +28,7 @@ use clscope_ir::{Kernel, Loc, Module};
 use clscope_passes::Flat;
 use clscope_report::LaunchShape;
 
-pub use annotations::{annotation_options, is_about_assumption, is_annotated};
+pub use annotations::{annotation_options, assertion_text, is_about_assumption, is_annotated};
 pub use precondition::{Expression, Precondition};
 pub use prover::{Reproduce, verify};
 pub use solver::Solver;

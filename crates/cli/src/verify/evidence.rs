@@ -6,7 +6,7 @@ use anyhow::Result;
 use clscope_report::{
     ArgumentShape, BufferShape, Finding, Kind, LaunchShape, Limits, Severity, Site,
 };
-use clscope_verifier::{Problem, Witness, is_about_assumption};
+use clscope_verifier::{Problem, Witness, assertion_text, is_about_assumption};
 
 use super::replay::{Counterexample, Replay, Replayer};
 use super::{Subject, external_calls, premises};
@@ -85,15 +85,19 @@ impl<'a> Evidence<'a> {
             is_free && finding.object.as_ref() == Some(&parameter.name)
         });
         let is_suspected = |site: &Site| suspected.iter().any(|it| it.line == site.line);
+        // A stub returns even if the real function never would.
+        let is_unreachable =
+            finding.kind == Kind::Assertion && assertion_text(&finding.message).is_none();
         finding.kind == Kind::OutOfBounds && is_made_up
+            || is_unreachable && !self.stubs.is_empty()
             || self.is_shrunk && !finding.sites.iter().all(is_suspected)
     }
 
     /// Falls back on an error that may be hiding the bug in doubt. Returns whether there is one.
-    pub fn accept_hiding_error(&mut self, doubt: &str) -> bool {
+    pub fn accept_hiding_error(&mut self) -> bool {
         let Some((witness, mut findings)) = self.hiding.take() else { return false };
-        let note = format!("mend this first, since it may hide another bug: {doubt}");
-        findings.iter_mut().for_each(|finding| finding.notes.push(note.clone()));
+        let note = "mend this first: it may hide another bug, which could not be ruled out";
+        findings.iter_mut().for_each(|finding| finding.notes.push(note.into()));
         self.bugs.push((witness, findings));
         true
     }

@@ -7,6 +7,7 @@ mod prove;
 mod replay;
 mod results;
 mod run;
+mod sizes;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -20,10 +21,11 @@ use clscope_sources::Sources;
 use clscope_verifier::{Expression, Precondition};
 
 use crate::report::Report;
-pub use file::{Sizes, is_kernel_file, study_file};
+pub use file::{is_kernel_file, study_file};
 pub use prove::{Plan, prove};
 pub use replay::Replayer;
 pub use run::study_run;
+pub use sizes::Sizes;
 
 /// All that is to be verified.
 pub struct Study {

@@ -154,7 +154,7 @@ fn verify(
     failure?;
     Ok(match verdict {
         Verdict::Proved { assumptions } => Outcome::Proved { assumptions },
-        Verdict::Unknown(doubt) if !evidence.accept_hiding_error(&doubt.reason) => {
+        Verdict::Unknown(doubt) if !evidence.accept_hiding_error() => {
             let cannot_run = |cause| format!("`check` could not run the solver's input: {cause}");
             let help = evidence.obstacle.map(cannot_run).or(doubt.help);
             Outcome::Unknown { reason: doubt.reason, sites: sites(&doubt.places), help }

@@ -46,6 +46,30 @@ enum Answer {
     Unknown,
 }
 
+impl Verdict {
+    fn proved(subject: &Subject) -> Verdict {
+        let assumed = subject.preconditions.iter().map(|it| it.expression.text.clone());
+        Verdict {
+            kernel: subject.kernel().display_name.clone(),
+            verdict: Answer::Proved,
+            launches: subject.launches.iter().map(|it| premises::launch(subject, it)).collect(),
+            assumptions: assumed.collect(),
+            counterexamples: Vec::new(),
+            reason: None,
+            sites: Vec::new(),
+            help: None,
+        }
+    }
+
+    fn premises(&self) -> Vec<String> {
+        let shown = self.launches.iter().take(LAUNCHES_SHOWN).map(|it| format!("for {it}"));
+        let more = self.launches.len().saturating_sub(LAUNCHES_SHOWN) as u64;
+        let others = format!("and for {}", counted(more, "other launch", "other launches"));
+        let assumed = self.assumptions.iter().map(|text| format!("assuming {text}"));
+        shown.chain((more > 0).then_some(others)).chain(assumed).collect()
+    }
+}
+
 impl Default for Results {
     fn default() -> Results {
         Results { version: VERSION, kernels: Vec::new(), findings: Vec::new() }
@@ -62,24 +86,7 @@ impl Results {
         console: &mut Console,
     ) {
         let (name, process) = (&subject.kernel().display_name, &subject.program.process);
-        let mut verdict = Verdict {
-            kernel: name.clone(),
-            verdict: Answer::Proved,
-            launches: subject
-                .launches
-                .iter()
-                .map(|launch| premises::launch(subject, launch))
-                .collect(),
-            assumptions: subject
-                .preconditions
-                .iter()
-                .map(|it| it.expression.text.clone())
-                .collect(),
-            counterexamples: Vec::new(),
-            reason: None,
-            sites: Vec::new(),
-            help: None,
-        };
+        let mut verdict = Verdict::proved(subject);
         let (mut bugs, mut doubt) = (Vec::new(), None);
         for (launch, outcome) in outcomes.into_iter().enumerate() {
             match outcome {
@@ -89,12 +96,7 @@ impl Results {
                 }
                 Outcome::Refuted(examples) => {
                     for example in examples {
-                        let words =
-                            example.flags.iter().map(String::as_str).chain(example.target.to_str());
-                        let note = format!(
-                            "`clscope check {}` reproduces it",
-                            shlex::try_join(words).unwrap_or_default()
-                        );
+                        let note = example.how_to_run();
                         for mut finding in example.findings {
                             finding.notes.push(note.clone());
                             bugs.push(locate(sources, process, finding));
@@ -128,20 +130,7 @@ impl Results {
             (verdict.verdict, verdict.reason, verdict.sites, verdict.help) =
                 (Answer::Unknown, Some(reason), sites, help);
         } else {
-            let mut lines: Vec<_> = verdict
-                .launches
-                .iter()
-                .take(LAUNCHES_SHOWN)
-                .map(|it| format!("for {it}"))
-                .collect();
-            let more = verdict.launches.len().saturating_sub(LAUNCHES_SHOWN) as u64;
-            lines.extend(
-                (more > 0).then(|| {
-                    format!("and for {}", counted(more, "other launch", "other launches"))
-                }),
-            );
-            lines.extend(verdict.assumptions.iter().map(|text| format!("assuming {text}")));
-            console.verdict("proved", name, &lines);
+            console.verdict("proved", name, &verdict.premises());
         }
         self.kernels.push(verdict);
     }

@@ -70,6 +70,10 @@ impl Executor<'_> {
         if self.terms.is_false(when) {
             return;
         }
+        if writes {
+            let memory = self.objects[object].memory;
+            self.snapshots.retain(|&(other, _), _| self.objects[other].memory != memory);
+        }
         let access = Access {
             at: self.point(when),
             object,
@@ -138,9 +142,13 @@ impl Executor<'_> {
             return self.argument_field(index, offset, ty);
         }
         let (unknown, mut args) = if self.written.contains(&object.memory) {
-            // Two work-items of a group that read one place here get one value, or else one of
-            // them races with the write that came between.
-            (self.terms.declare(width, Varies::ByGroup), self.counters.clone())
+            // Two reads of one place in one snapshot give one value throughout the group, or else
+            // one of them races with the write that came between.
+            let snapshot = self.snapshots.entry((id, width));
+            (
+                *snapshot.or_insert_with(|| self.terms.declare(width, Varies::ByGroup)),
+                self.counters.clone(),
+            )
         } else {
             let varies = if object.space == Space::Local { Varies::ByGroup } else { Varies::Never };
             (self.shared_unknown(Purpose::Contents(id, width), width, varies), Vec::new())

@@ -51,6 +51,9 @@ struct Executor<'a> {
     /// Each `__invariant` that has been met: its loops, its path, and where that path fails it.
     claims: Vec<(Vec<Term>, Vec<Term>)>,
     functions: FxHashMap<Purpose, Unknown>,
+    /// By object and width, what written memory holds since this work-item last wrote there, met
+    /// others, or began or left a pass of a loop.
+    snapshots: FxHashMap<(ObjectId, u32), Unknown>,
     bases: Vec<(ObjectId, Term)>,
     steps: usize,
 }
@@ -100,6 +103,7 @@ pub fn execute(problem: &Problem, objects: &Objects) -> Result<(Terms, Trace)> {
             log: Vec::new(),
             claims: Vec::new(),
             functions: FxHashMap::default(),
+            snapshots: FxHashMap::default(),
             bases: Vec::new(),
             steps: 0,
         };

@@ -36,8 +36,15 @@ pub enum Replay {
 pub struct Counterexample {
     pub findings: Vec<Finding>,
     /// The options of `check` that show them.
-    pub flags: Vec<String>,
+    flags: Vec<String>,
     pub target: PathBuf,
+}
+
+impl Counterexample {
+    pub fn how_to_run(&self) -> String {
+        let words = self.flags.iter().map(String::as_str).chain(self.target.to_str());
+        format!("`clscope check {}` reproduces it", shlex::try_join(words).unwrap_or_default())
+    }
 }
 
 impl Replayer {
