@@ -19,6 +19,7 @@ RIGHT = {
         for (int i = 0; __invariant(x % 2 == 0), i < n; i++) x += 2 * b[i]; t[l + x % 2] = l;""",
     "required": "__requires(n == 0); t[l + n] = l; __assert(n < 1);",
     "read_twice": "if (a[g] >= 0 && a[g] < 4) a[g] = table[a[g]];",
+    "read_back": "a[g] = n & 3; b[g] = table[a[g]];",
     "long_stride": "for (size_t i = g; i < n; i += get_global_size(0)) a[i]++;",
     "rows": "__requires(n <= 5000); if (l < n) a[group * n + l] = g;",
     "chunks": "__requires(n <= 1000); for (int i = 0; i < n; i++) a[g * n + i] = i;",
@@ -58,6 +59,8 @@ WRONG = {
         b[g] = table[a[g]]; }""",
     "changed_by_another": """t[l] = 0; SYNC; int x = t[0]; SYNC; if (l == 0) t[0] = 1; SYNC;
         if (t[0] != x) a[0] = g;""",
+    "stored_only_sometimes": "if (n) a[g] = 0; b[g] = table[a[g]];",
+    "stale_private": "int p[2] = {0}; for (int i = 0; i < n; i++) p[i & 1] = 1; t[l + p[1]] = 1;",
     "narrow_index": "a[(uchar)(g*4)] = g;",
     "overlapping_vectors": "vstore4((int4)(g), 0, a + 3 * g);",
     "shared_lanes": "((global int4*)a)[g/2].xy = (int2)(g);",
@@ -102,7 +105,6 @@ WRONG = {
     "null_from_no_body": "find()[g] = 1;",
 }
 BEYOND = {
-    "stale_private": "int p[2] = {0}; for (int i = 0; i < n; i++) p[i & 1] = 1; t[l + p[1]] = 1;",
     "through_memory": "t[l] = l; SYNC; int i = t[63 - l]; SYNC; t[i] = 0;",
     "float_index": "t[(int)(l * 0.5f + 0.25f) * 2 + (l & 1)] = l;",
     "made_pointer": "*(global int *)((size_t)a + 4 * g) = 1;",

@@ -1,20 +1,14 @@
-//! Accesses: their bounds, the record that races are looked for in, and the values read.
+//! Accesses: their bounds, and the record that races are looked for in.
 
 use clscope_ir::sync::{Atomic, AtomicOp, Combine};
 use clscope_ir::{Space, Type, Value};
-use clscope_passes::Root;
-use clscope_report::ArgumentShape;
 
-use super::inputs::little_endian;
 use super::private::Content;
 use super::state::{Pointer, Symbolic};
-use super::{Executor, Purpose, width_of};
+use super::{Executor, width_of};
 use crate::objects::{NULL, ObjectId, WILD};
 use crate::term::{Arithmetic, Term, Varies};
 use crate::trace::{Access, Concern, How};
-
-/// A constant table with more entries is taken to hold anything.
-const MOST_TABLE_ENTRIES: u64 = 256;
 
 impl Executor<'_> {
     /// Notes an access that is made if the condition holds. Returns its possible objects.
@@ -110,71 +104,6 @@ impl Executor<'_> {
         Symbolic::Parts((0..access.lanes).map(lane).collect())
     }
 
-    /// Private memory is read as it was when its log had this many entries.
-    pub(super) fn read_one_of(
-        &mut self,
-        targets: &[(ObjectId, Term)],
-        offset: Term,
-        ty: Type,
-        logged: usize,
-    ) -> Symbolic {
-        let mut value = None;
-        for &(id, when) in targets {
-            let own = match self.objects[id].space {
-                _ if id == NULL || id == WILD => self.anything(ty),
-                Space::Private => self.read_private(id, offset, ty, logged),
-                _ => self.read_shared(id, offset, ty),
-            };
-            value = Some(match value {
-                Some(others) => self.select(when, &own, &others),
-                None => own,
-            });
-        }
-        value.expect("a pointer has a target")
-    }
-
-    fn read_shared(&mut self, id: ObjectId, offset: Term, ty: Type) -> Symbolic {
-        let (object, width) = (&self.objects[id], 8 * ty.bytes() as u32);
-        if let (Root::Argument(index), Some(offset)) = (object.root, self.terms.known(offset))
-            && let ArgumentShape::Value { .. } = self.problem.launch.arguments[index as usize]
-            && offset.checked_add(ty.bytes()).is_some_and(|end| Some(end) <= object.bytes)
-        {
-            return self.argument_field(index, offset, ty);
-        }
-        let (unknown, mut args) = if self.written.contains(&object.memory) {
-            // Two reads of one place in one snapshot give one value throughout the group, or else
-            // one of them races with the write that came between.
-            let snapshot = self.snapshots.entry((id, width));
-            (
-                *snapshot.or_insert_with(|| self.terms.declare(width, Varies::ByGroup)),
-                self.counters.clone(),
-            )
-        } else {
-            let varies = if object.space == Space::Local { Varies::ByGroup } else { Varies::Never };
-            (self.shared_unknown(Purpose::Contents(id, width), width, varies), Vec::new())
-        };
-        args.push(offset);
-        self.trace.contents.insert(unknown, id);
-        if object.space == Space::Local && !self.written.contains(&object.memory) {
-            self.trace.undefined.insert(unknown);
-        }
-        let mut bits = self.terms.apply(unknown, &args);
-        if let Some(contents) = self.constant_contents(id) {
-            let entries = object.bytes.unwrap_or(0) / ty.bytes();
-            let places = match self.terms.known(offset) {
-                Some(offset) => vec![offset],
-                None if entries > MOST_TABLE_ENTRIES => Vec::new(),
-                None => (0..entries).map(|entry| entry * ty.bytes()).collect(),
-            };
-            for at in places {
-                let entry = self.terms.constant(width, little_endian(contents, at, ty.bytes()));
-                let is_it = self.terms.is(offset, at);
-                bits = self.terms.ite(is_it, entry, bits);
-            }
-        }
-        self.typed(bits, ty)
-    }
-
     pub(super) fn store(&mut self, access: clscope_ir::Access, args: &[Value]) {
         let (pointer, bytes) = (self.pointer(args[0]), self.terms.word(access.bytes()));
         let lanes: Vec<Symbolic> = args[1..].iter().map(|&lane| self.value(lane)).collect();
@@ -219,22 +148,5 @@ impl Executor<'_> {
         let content = self.forgotten();
         self.write_private(&targets, pointer.offset, bytes, content);
         self.typed(old, atomic.ty)
-    }
-}
-
-impl<'a> Executor<'a> {
-    pub(super) fn constant_contents(&self, id: ObjectId) -> Option<&'a [u8]> {
-        match self.objects[id].root {
-            Root::Global(id) => {
-                let global = &self.problem.module.globals[id];
-                (global.space == Space::Constant && global.pointers.is_empty())
-                    .then_some(&global.contents)
-            }
-            Root::Argument(index) => match &self.problem.launch.arguments[index as usize] {
-                ArgumentShape::Value { bytes, .. } => bytes.as_deref(),
-                _ => None,
-            },
-            _ => None,
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! Runs one arbitrary work-item symbolically, down every path at once.
 
 mod calls;
+mod contents;
 mod images;
 mod inputs;
 mod loops;
@@ -54,6 +55,8 @@ struct Executor<'a> {
     /// By object and width, what written memory holds since this work-item last wrote there, met
     /// others, or began or left a pass of a loop.
     snapshots: FxHashMap<(ObjectId, u32), Unknown>,
+    /// The first access since it last met others, or began or left a pass.
+    recent: usize,
     bases: Vec<(ObjectId, Term)>,
     steps: usize,
 }
@@ -104,6 +107,7 @@ pub fn execute(problem: &Problem, objects: &Objects) -> Result<(Terms, Trace)> {
             claims: Vec::new(),
             functions: FxHashMap::default(),
             snapshots: FxHashMap::default(),
+            recent: 0,
             bases: Vec::new(),
             steps: 0,
         };

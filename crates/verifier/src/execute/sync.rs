@@ -12,7 +12,7 @@ use crate::trace::{Access, How, Meeting};
 impl Executor<'_> {
     fn meet(&mut self, sub_group_only: bool, operands: Vec<Term>) {
         let (at, among) = (self.here(), self.terms.truth(true));
-        self.snapshots.clear();
+        self.forget_shared();
         if sub_group_only {
             self.rest_on_sub_group_size();
         }

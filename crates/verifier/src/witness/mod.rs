@@ -19,6 +19,8 @@ const LARGEST_BUFFER: u64 = 64 << 20;
 const LARGEST_LOCAL: u64 = 32 << 10;
 /// Sizes that are made up are multiples of the largest type's.
 const ALIGN: u64 = 128;
+/// Where memory counts up, a scalar that the model leaves open is this, so that loops make passes.
+const FREE_SCALAR: u64 = 16;
 
 /// An input that may break the kernel.
 #[derive(Clone, PartialEq)]
@@ -140,8 +142,11 @@ impl Reading<'_> {
             let count = u64::from(self.terms.width(term) / 8);
             if offset.saturating_add(count) <= self.finder.room(id) {
                 let start = objects[id].start + offset;
-                let read = (start..start + count).zip(bits.to_le_bytes());
-                self.bytes.entry(objects[id].memory).or_default().extend(read);
+                let known = self.bytes.entry(objects[id].memory).or_default();
+                // The first read of a place is the likeliest to see what the host put there.
+                for (at, byte) in (start..start + count).zip(bits.to_le_bytes()) {
+                    known.entry(at).or_insert(byte);
+                }
                 self.reach(id, start + count);
             }
         }
@@ -183,7 +188,8 @@ impl Reading<'_> {
             value[at as usize] = byte;
         }
         for &(_, at, word) in self.finder.trace.scalars.iter().filter(|it| it.0 == index) {
-            let bytes = self.model.get(&word).into_iter().flat_map(|bits| bits.to_le_bytes());
+            let usual = self.background.at(FREE_SCALAR);
+            let bytes = self.model.get(&word).unwrap_or(&usual).to_le_bytes();
             value.iter_mut().skip(at as usize).zip(bytes).for_each(|(old, new)| *old = new);
         }
         value

@@ -69,7 +69,7 @@ impl Executor<'_> {
         let last = self.summarise(at, &pass, mark, entry.path.len());
         self.counters.pop();
         self.state = entry;
-        self.snapshots.clear();
+        self.forget_shared();
         self.log.truncate(mark.log);
         written.iter().for_each(|&extent| self.forget(extent));
         Ok(self.leave(shape, pass.exits, mark, (counter, last)))
@@ -163,7 +163,7 @@ impl Executor<'_> {
         self.trace.assumptions.truncate(mark.assumptions);
         self.claims.truncate(mark.claims);
         self.log.truncate(mark.log);
-        self.snapshots.clear();
+        self.forget_shared();
         self.state = state.clone();
     }
 }
