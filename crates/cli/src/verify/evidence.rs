@@ -131,7 +131,8 @@ fn with_runnable_groups(mut launch: LaunchShape) -> LaunchShape {
     for axis in (0..3).rev() {
         let size = std::mem::replace(&mut launch.local[axis], 1);
         let room = Limits::LARGEST_WORK_GROUP / launch.group_items();
-        launch.local[axis] = (1..=size.min(room)).rfind(|part| size % part == 0).unwrap_or(1);
+        launch.local[axis] =
+            (1..=size.min(room)).rfind(|&part| size.is_multiple_of(part)).unwrap_or(1);
     }
     launch
 }
