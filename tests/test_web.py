@@ -243,6 +243,8 @@ def test_views_of_a_buffer(visit, write, tmp_path):
             if (i != 5) out[i] = i == 2 ? NAN : i / 4.0f;
             if (i == 1) points[1].at.y = 0.1f;
             pixels[i] = (uchar4)(10 * i, 200, 65, 0);
+            int own[2] = {i, 3};
+            own[0] += own[1];
         }
         """
     write("k.cl", source)
@@ -272,6 +274,11 @@ def test_views_of_a_buffer(visit, write, tmp_path):
     page.tab.get_by_role("combobox", name="Buffer").select_option("pixels")
     page.click("Image")
     assert page.colour("buffer", 3, 0) == (30, 200, 65)
+
+    page.tab.get_by_role("combobox", name="Buffer").select_option("own")
+    page.enter("Go to an index", "0")
+    expect(page.find(".accesses")).to_contain_text("2 writes and 1 read in this work-item")
+    expect(page.find(".access .value")).to_have_text(["7", "7", "10"])
 
 
 def test_markup_stays_text(visit, write, tmp_path):
@@ -365,3 +372,51 @@ def test_a_capture(visit, binary, run, pocl, tmp_path):
     page.move("Next launch")
     page.move("Run to the end of the launch")
     assert page.read("buffer", 5, 0).startswith("data[5] 1105")
+
+
+def test_a_race_between_far_groups_and_a_watchpoint(visit, launch_file, tmp_path):
+    source = """
+        kernel void k(global int *out) {
+            int id = get_global_id(0);
+            for (int i = 0; i < 3; i++)
+                out[id == 20000 && i == 1 ? 70 : id] = id + i;
+        }
+        """
+    page = visit(launch_file(source, "<size=131072 fill=0>", size=32768, group=64), cwd=tmp_path)
+    page.move("Continue")
+    expect(page.find(".touched")).to_have_count(2)
+    page.moving(page.find(".site", has_text="gets 20001").locator(".button").click)
+    expect(page.work_item).to_have_value("20000")
+    expect(page.value("i")).to_have_text("1")
+    page.moving(page.find(".site", has_text="gets 70").locator(".button").click)
+    expect(page.work_item).to_have_value("70")
+    page.find(".touched button").first.click()
+    expect(page.find(".access .value")).to_have_text(["70", "71", "72", "20001"])
+    expect(page.find(".access.later")).to_have_count(3)
+
+    page.enter("Add a watch", "out[70]")
+    expect(page.value("out[70]")).to_have_text("70")
+    page.value("out[70]").hover(position={"x": 4, "y": 8})
+    page.button("Stop when it changes").click()
+    expect(page.tab.get_by_label("Enable out[70]")).to_be_checked()
+    page.move("Continue")
+    expect(page.banner).to_have_text("Work-item (70) changed 70 to 71")
+
+
+def test_images_have_their_own_format(visit, write, tmp_path):
+    host = """
+        import pyopencl as cl
+        queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+        order = cl.ImageFormat(cl.channel_order.BGRA, cl.channel_type.UNORM_INT8)
+        image = cl.create_image(queue.context, cl.mem_flags.WRITE_ONLY, order, (5, 3))
+        source = '''
+        kernel void k(write_only image2d_t out) {
+            int2 at = (int2)(get_global_id(0), get_global_id(1));
+            write_imagef(out, at, (float4)(1, at.x == 4, 0, 1));
+        }'''
+        cl.Program(queue.context, source).build().k(queue, (5, 3), None, image).wait()
+        """
+    page = visit(sys.executable, write("host.py", host), cwd=tmp_path)
+    expect(page.find(".cm-line .type", has_text="image2d_t")).to_be_visible()
+    page.move("Run to the end of the launch")
+    assert [page.colour("buffer", x, 2) for x in (3, 4)] == [(255, 0, 0), (255, 255, 0)]

@@ -40,7 +40,7 @@ export function Toolbar(): JSX.Element {
       <h1 title={state.value.target}>
         <img src={withToken("icon.svg")} alt="" />
         clscope
-        <span>{state.value.target}</span>
+        <span>{state.value.target.replace(/(^| )\/\S*\//g, "$1")}</span>
       </h1>
       <Tools actions={BACKWARD} class="backward" />
       <Tools actions={FORWARD} class="forward" />

@@ -42,12 +42,13 @@ function Complaint(): JSX.Element {
 }
 
 function App(): JSX.Element {
-  const known = useAnswer("Buffers", "Buffers").value;
+  const { value: known, isBusy } = useAnswer("Buffers", "Buffers");
   const buffers = (stop.value && known) ?? [];
   return (
     <>
       <Toolbar />
       <main
+        aria-busy={isBusy}
         class={`beside ${isRunning.value ? "running" : ""} ${maximised.value ? "has-maximised" : ""}`}
         style={{ "--share": `${sideShare.value}%` }}
       >

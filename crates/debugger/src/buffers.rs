@@ -2,6 +2,7 @@
 
 use clscope_engine::debug::{Extent, ImageLayout, PRIVATE};
 use clscope_expression::{Evaluator, Layout, Ty, Value};
+use clscope_ir::debug::SourceType;
 use clscope_ir::{DebugInfo, Space};
 use clscope_report::debug::{Buffer, Element, Field};
 
@@ -12,7 +13,7 @@ use crate::tour::Tour;
 const MOST_DEPTH: u32 = 2;
 
 impl Tour<'_, '_> {
-    /// The kernel's own variables come first, so that they give the names.
+    /// The kernel's own variables come first, so that they give the types.
     pub fn buffers(&mut self) -> Vec<Buffer> {
         let (kernel, mut all) = (self.kernel.clone(), Vec::<Buffer>::new());
         let debug = &kernel.module().debug;
@@ -31,7 +32,8 @@ impl Tour<'_, '_> {
             own.extend(evaluator.captures());
             for (name, layout) in layouts(&mut evaluator, debug, own, MOST_DEPTH) {
                 if let Some(object) = scope.view.object_at(layout.address) {
-                    add(Buffer { name, element: Some(element(debug, layout)), ..buffer(object) });
+                    let name = object.name.clone().or(Some(name));
+                    add(buffer(debug, Extent { name, ..object }, Some(layout)));
                 }
             }
         }
@@ -41,8 +43,24 @@ impl Tour<'_, '_> {
             Space::Constant => object.name.is_some() && object.address < PRIVATE,
             space => space != Space::Private,
         };
-        objects.filter(is_buffer).map(buffer).for_each(add);
+        for object in objects.filter(is_buffer) {
+            let layout = self.parameter_layout(&object);
+            add(buffer(debug, object, layout));
+        }
         all
+    }
+
+    /// Optimised code has lost most of its variables, but not the types of its parameters.
+    fn parameter_layout(&mut self, object: &Extent) -> Option<Layout> {
+        let kernel = self.kernel.clone();
+        let (debug, parameters) = (&kernel.module().debug, &kernel.source().parameters);
+        let parameter = parameters.iter().find(|it| Some(&it.name) == object.name.as_ref())?;
+        let element = match parameter.source_type.map(|ty| Ty::Source(ty).shape(debug)) {
+            Some(Ty::Pointer(to)) => (*to).clone(),
+            _ => Ty::builtin(parameter.type_name.strip_suffix('*')?)?,
+        };
+        let elements = Value::at(Ty::array(debug, element, 1), object.address);
+        self.evaluate(0, |evaluator| evaluator.layout(elements))
     }
 }
 
@@ -68,17 +86,24 @@ fn layouts(
     found
 }
 
-fn buffer(Extent { name, space, address, bytes, image }: Extent) -> Buffer {
+fn buffer(debug: &DebugInfo, object: Extent, layout: Option<Layout>) -> Buffer {
+    let Extent { name, space, address, bytes, image } = object;
+    let element = image.map_or_else(|| layout.map(|it| element(debug, it)), texel);
     let name = name.unwrap_or_else(|| format!("{address:#x}"));
     let space = format!("{space:?}").to_lowercase();
-    Buffer { name, space, address, bytes, element: image.and_then(texel) }
+    Buffer { name, space, address, bytes, element }
 }
 
 fn element(debug: &DebugInfo, Layout { element, per_row, scalars, .. }: Layout) -> Element {
     let field =
         |(path, offset, scalar): (_, _, &str)| Field { path, offset, scalar: scalar.into() };
     let fields = scalars.into_iter().map(field).collect();
-    Element { name: element.name(debug), bytes: element.size(debug), fields, per_row }
+    // An alias may be one of SYCL's, which says nothing.
+    let name = match element.source(debug) {
+        Some(SourceType::Record { name, .. }) if !name.is_empty() => name.clone(),
+        _ => element.shape(debug).name(debug),
+    };
+    Element { name, bytes: element.size(debug), fields, per_row }
 }
 
 /// The numbers are those of `CL_SNORM_INT8`, `CL_BGRA` and their kin.

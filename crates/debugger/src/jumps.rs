@@ -1,11 +1,13 @@
 //! Going straight to a moment of the launch, past any breakpoint.
 
-use clscope_engine::debug::{Event, ProbeKind, Who};
+use clscope_engine::debug::{Event, Who};
 use clscope_report::debug::{Bookmark, Cause, finding_key};
 use clscope_report::{Finding, Kind};
 
 use crate::code;
 use crate::tour::{Moment, Spot, Tour, Trip};
+
+const SPARE_GROUPS: u32 = 64;
 
 impl Moment {
     pub fn bookmark(self, Who { group, item }: Who, is_store: bool) -> Bookmark {
@@ -63,13 +65,9 @@ impl Tour<'_, '_> {
     pub fn go_to_end(&mut self) -> Trip<Cause> {
         let (group, mut last) = (self.replay.groups() - 1, None);
         self.jump(group, Cause::End, |tour| {
-            let kernel = tour.kernel.clone();
-            let ends = |probe: usize| {
-                matches!(kernel.probes[probe].kind, ProbeKind::Return | ProbeKind::End)
-            };
-            tour.replay.listen(ends, None, false);
-            // A group may do nothing that has a line, in a range that SYCL has rounded up.
-            for first in [group, 0] {
+            tour.replay.listen(|_| true, None, false);
+            // The last groups may do nothing that has a line, in a range that SYCL has rounded up.
+            for first in [group, group.saturating_sub(SPARE_GROUPS), 0] {
                 tour.rewind(first);
                 tour.travel(&|_, _| first, |tour, event| {
                     if matches!(event, Event::Probe { probe, .. } if tour.can_stop_at(probe)) {

@@ -78,7 +78,7 @@ function Viewer({
           onChange={(event) => choose(buffer, { type: event.currentTarget.value, field: 0 })}
         >
           <option value="">
-            {buffer.element?.fields.length ? buffer.element.name : "unknown"}
+            {buffer.element?.fields.length ? buffer.element.name : `${elementOf(buffer, "").name}?`}
           </option>
           <optgroup label="Read as">
             {TYPES.map((name) => (

@@ -30,8 +30,7 @@ export function chosenBuffer(buffers: Buffer[]): Buffer | undefined {
   return buffers.find(({ name }) => name === bufferName.value) ?? buffers[0];
 }
 
-export function elementOf(buffer: Buffer): Element {
-  const { type } = choicesFor(buffer);
+export function elementOf(buffer: Buffer, type = choicesFor(buffer).type): Element {
   if (type) return elementNamed(type);
   return buffer.element?.fields.length
     ? buffer.element

@@ -57,11 +57,7 @@ export function useSheet<W extends Window>(
 export const isNan = (flags: number): boolean => (flags & (NAN | UNDEFINED)) === NAN;
 
 export function inWords(flags: number): string {
-  return flags & FRESH
-    ? "changed since the last stop"
-    : flags & CHANGED
-      ? "changed in this launch"
-      : "";
+  return flags & FRESH ? "changed just now" : flags & CHANGED ? "changed" : "";
 }
 
 /** For the cells in view. */

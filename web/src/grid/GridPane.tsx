@@ -113,7 +113,7 @@ function Grid({ position }: { position: Position }): JSX.Element {
               : "Where each waits next"}
           </span>
         )}
-        {range.isLine && (
+        {range.isLine(shownScope === "Group") && (
           <WidthEntry
             chosen={foldedWidth.value}
             usual={region.width}

@@ -35,8 +35,10 @@ export class Range {
     return [x, y, z];
   }
 
-  get isLine(): boolean {
-    return this.size[1] * this.size[2] === 1;
+  /** A group of a larger range may be one too. */
+  isLine(isGroup: boolean): boolean {
+    const [, [, down, deep]] = this.box(isGroup);
+    return down * deep === 1;
   }
 
   number([x, y, z]: Triple): number {
@@ -71,7 +73,7 @@ export class Range {
   layout(isGroup: boolean, slice: number, chosenWidth?: number): Layout {
     const [[left, top], [across, down]] = this.box(isGroup);
     const first = this.number([left, top, slice]);
-    if (!this.isLine) {
+    if (!this.isLine(isGroup)) {
       const region = {
         first,
         pitch: this.size[0],
@@ -97,7 +99,7 @@ export class Range {
         : group % width === 0
           ? ([width, group / width] as const)
           : undefined;
-    return { region, block, origin: [0, first + this.offset[0]], rowStride: width };
+    return { region, block, origin: [0, left + this.offset[0]], rowStride: width };
   }
 }
 

@@ -6,9 +6,9 @@ import { SCALARS } from "../buffer/scalars";
 import { go } from "../orders";
 import type { Access, Buffer } from "../protocol";
 import { useAnswer } from "../query";
-import { baseName, capitalised, counted, tuple } from "../text";
+import { capitalised, counted, tuple } from "../text";
 import { cell } from "../view";
-import { Empty } from "../widgets/controls";
+import { Empty, Place } from "../widgets/controls";
 
 function Row({ access, scalar }: { access: Access; scalar: string }): JSX.Element {
   const { global_id, place, value, bookmark, is_atomic, is_past } = access;
@@ -24,7 +24,7 @@ function Row({ access, scalar }: { access: Access; scalar: string }): JSX.Elemen
       <span class="who">
         {global_id ? `work-item ${tuple(global_id)}` : "an asynchronous copy"}
       </span>
-      <span class="aside">{place && `${baseName(place.file)}:${place.line}`}</span>
+      {place && <Place at={place} />}
     </button>
   );
 }

@@ -13,6 +13,12 @@ import { Empty, Prose } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { needsRerun } from "./Launches";
 
+interface Props {
+  finding: Finding;
+  index: number;
+  buffers: Buffer[];
+}
+
 function Excerpt({ site: { file, line, span } }: { site: Site }): JSX.Element | null {
   const text = useSource(file).value?.[line - 1];
   if (text === undefined || !span) return null;
@@ -43,15 +49,7 @@ function Touched({ access, buffers }: { access: Access; buffers: Buffer[] }): JS
   );
 }
 
-function Details({
-  finding,
-  index,
-  buffers,
-}: {
-  finding: Finding;
-  index: number;
-  buffers: Buffer[];
-}): JSX.Element {
+function Details({ finding, index, buffers }: Props): JSX.Element {
   const { kind, sites, notes, help, launch } = finding;
   const now = stop.value;
   const isHere = now !== null && now.launch === launch;
@@ -110,15 +108,7 @@ function Details({
   );
 }
 
-function Row({
-  finding,
-  index,
-  buffers,
-}: {
-  finding: Finding;
-  index: number;
-  buffers: Buffer[];
-}): JSX.Element {
+function Row({ finding, index, buffers }: Props): JSX.Element {
   const isOpen = openFinding.value === index;
   const row = useRef<HTMLLIElement>(null);
   useLayoutEffect(

@@ -126,5 +126,5 @@ export function sampleOf(view: View, square: number): Point {
 
 /** A width that lays this many cells out in about the shape of a pane. */
 export function pleasantWidth(count: number): number {
-  return count <= 8 ? Math.max(count, 1) : 2 ** Math.round(Math.log2(Math.sqrt(count * 2.1)));
+  return count <= 8 ? Math.max(count, 1) : 2 ** Math.round(Math.log2(Math.sqrt(count * 1.9)));
 }

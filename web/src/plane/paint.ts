@@ -85,7 +85,7 @@ function stroke(pen: Pen, style: string, width: number, trace: () => void): void
 function paintDetails(pen: Pen, picture: Picture, { x, y, scale }: Camera, size: Size): void {
   const [{ view, squares }, { paper, changed, muted }] = [picture, palette.value];
   const columns = columnsOf(view);
-  const room = Math.floor((scale - 3) / CHARACTER);
+  const room = Math.floor((0.84 * scale) / CHARACTER);
   squares.forEach(({ colour, isHatched, isChanged, isFresh }, index) => {
     const cell = [index % columns, Math.floor(index / columns)] as const;
     const [left, top] = [x + (view.left + cell[0]) * scale, y + (view.top + cell[1]) * scale];
@@ -122,20 +122,20 @@ function paintDetails(pen: Pen, picture: Picture, { x, y, scale }: Camera, size:
 /** Cells that are too small for a mark of their own get a line around what has changed. */
 function paintContour(pen: Pen, { view, squares }: Picture, { x, y, scale }: Camera): void {
   const [columns, side] = [columnsOf(view), view.step * scale];
+  const isMarked = (index: number) => squares[index]?.isChanged || squares[index]?.isFresh;
   const trace = (): void =>
-    squares.forEach(({ isChanged }, index) => {
+    squares.forEach((_, index) => {
       const [column, row] = [index % columns, Math.floor(index / columns)];
       const [left, top] = [
         x + view.left * scale + column * side,
         y + view.top * scale + row * side,
       ];
       const [right, bottom] = [left + side, top + side];
-      if (!isChanged) return;
-      if (column === 0 || !squares[index - 1].isChanged) line(pen, left, top, left, bottom);
-      if (column + 1 === columns || !squares[index + 1].isChanged)
-        line(pen, right, top, right, bottom);
-      if (!squares[index - columns]?.isChanged) line(pen, left, top, right, top);
-      if (!squares[index + columns]?.isChanged) line(pen, left, bottom, right, bottom);
+      if (!isMarked(index)) return;
+      if (column === 0 || !isMarked(index - 1)) line(pen, left, top, left, bottom);
+      if (column + 1 === columns || !isMarked(index + 1)) line(pen, right, top, right, bottom);
+      if (!isMarked(index - columns)) line(pen, left, top, right, top);
+      if (!isMarked(index + columns)) line(pen, left, bottom, right, bottom);
     });
   stroke(pen, css(palette.value.changed), Math.min(1.5, side / 2), trace);
 }

@@ -1,8 +1,9 @@
 import type { ComponentChildren, JSX } from "preact";
 import { chosenBuffer } from "../buffer/format";
 import type { Buffer } from "../protocol";
-import { baseName, byteSize } from "../text";
+import { byteSize } from "../text";
 import { bufferName, chooseFrame, frame, kept, stop } from "../view";
+import { Place } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { Breakpoints } from "./Breakpoints";
 import { Locals, Watches } from "./Variables";
@@ -40,9 +41,7 @@ function Stack(): JSX.Element {
           onClick={() => chooseFrame(index)}
         >
           <span class="name">{at.function}</span>
-          <span class="aside">
-            {baseName(at.file)}:{at.line}
-          </span>
+          <Place at={at} />
         </button>
       ))}
     </>

@@ -135,6 +135,12 @@ function Row({
 
 export function Locals(): JSX.Element {
   const { value } = useAnswer("Variables", "Variables");
+  if (stop.value && value?.length === 0)
+    return (
+      <p class="hint">
+        None here. Optimised code loses its variables, so build with <code>-g -O0</code>.
+      </p>
+    );
   return (
     <ul role="tree" aria-label="Locals">
       {stop.value && value?.map((it) => <Row key={it.name} variable={it} depth={0} />)}

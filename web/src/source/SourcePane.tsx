@@ -110,7 +110,11 @@ export function SourcePane(): JSX.Element {
           onChange={(event) => reveal(event.currentTarget.value, 1)}
         >
           {choices.map((name) => (
-            <option key={name}>{name}</option>
+            <option key={name} value={name} title={name}>
+              {choices.filter((it) => baseName(it) === baseName(name)).length > 1
+                ? name
+                : baseName(name)}
+            </option>
           ))}
         </select>
       ) : (

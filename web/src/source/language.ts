@@ -51,34 +51,32 @@ const cFamily: StreamParser<unknown> = {
 };
 
 /** Text in triple quotes is taken for a kernel, unless it is a docstring. */
-const host: StreamParser<{ outer: unknown; inner: unknown; quotes: string }> = {
+const host: StreamParser<{ outer: unknown; inner: unknown; quotes: string; last: string }> = {
   startState: (unit) => ({
     outer: python.startState?.(unit),
     inner: kernels.startState?.(unit),
     quotes: "",
+    last: "",
   }),
-  copyState: ({ outer, inner, quotes }) => ({
-    outer: structuredCopy(outer),
-    inner: structuredCopy(inner),
-    quotes,
-  }),
+  copyState: (state) => ({ ...state, outer: copyOf(state.outer), inner: copyOf(state.inner) }),
   token(stream, state) {
     if (state.quotes) {
       if (!stream.match(state.quotes)) return cFamily.token(stream, state.inner);
       state.quotes = "";
       return "string";
     }
-    const follows = /[=(,]\s*$/.test(stream.string.slice(0, stream.pos));
-    const opening =
-      follows && (stream.match(/^[rf]{0,2}("""|''')(\/\/CL\/\/)?/i) as RegExpMatchArray | null);
-    if (!opening) return python.token(stream, state.outer);
-    state.quotes = opening[1];
-    return "string";
+    const opening = /[=(,+]$/.test(state.last) && stream.match(/^[rf]{0,2}("{3}|'{3})/i);
+    if (Array.isArray(opening)) [state.quotes, state.last] = [opening[1], ""];
+    if (opening) return "string";
+    const style = python.token(stream, state.outer);
+    if (style !== "comment")
+      state.last = style === "string" ? "" : stream.current().trim() || state.last;
+    return style;
   },
 };
 
 /** The modes change their states and the arrays in them, and nothing deeper. */
-function structuredCopy(state: unknown): unknown {
+function copyOf(state: unknown): unknown {
   const fields = Object.entries(state as object);
   return Object.fromEntries(
     fields.map(([name, value]) => [name, Array.isArray(value) ? [...value] : value]),

@@ -1,5 +1,7 @@
 import type { ComponentChildren, JSX, RefObject } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Frame } from "../protocol";
+import { baseName } from "../text";
 import { complaint, maximised } from "../view";
 import { Tool } from "./Icon";
 
@@ -195,5 +197,14 @@ export function WidthEntry({ chosen, usual, onChange }: WidthProps): JSX.Element
         onEnter={enter}
       />
     </label>
+  );
+}
+
+/** Where there is little room, the file's name gives way and the line's number doesn't. */
+export function Place({ at }: { at: Frame }): JSX.Element {
+  return (
+    <span class="aside" title={at.file}>
+      <span>{baseName(at.file)}</span>:{at.line}
+    </span>
   );
 }

@@ -1,6 +1,8 @@
 //! What a debugger's kernels have besides their checks.
 
+use clscope_ir::debug::SourceType;
 use clscope_ir::{BinaryOp, Block, Comparison, ExitKind, Type, Value};
+use clscope_passes::Root;
 
 use super::emit::Address;
 use super::{Instrumenter, Lowered};
@@ -48,6 +50,14 @@ impl Instrumenter<'_> {
         self.b.block = next;
     }
 
+    /// Most accesses are of these, and no debugger asks who made them.
+    fn is_private_non_array(&self, pointer: Value) -> bool {
+        let root = self.only_object(pointer).map(|id| self.kernel.objects.all[id].root);
+        let Some(Root::Variable(id)) = root else { return false };
+        let ty = self.kernel.function.variables[id].source_type;
+        !matches!(ty.map(|ty| self.kernel.module.debug.resolve(ty)), Some(SourceType::Array { .. }))
+    }
+
     pub(super) fn guard_untraced(
         &mut self,
         old: Value,
@@ -55,7 +65,7 @@ impl Instrumenter<'_> {
         bytes: u64,
         slow: Block,
     ) {
-        if self.kernel.role == Role::Observed {
+        if self.kernel.role == Role::Observed && !self.is_private_non_array(old) {
             let [start, length] = [field!(Triggers.traced_start), field!(Triggers.traced_bytes)]
                 .map(|field| self.trigger(field).load(&mut self.b, Type::I64));
             let last = self.address(old, pointer).plus(bytes - 1).value(&mut self.b);

@@ -140,6 +140,7 @@ impl Host {
     /// One that is over takes another run.
     fn go_to_launch(&mut self, index: usize) -> Result<()> {
         let ordinal = self.journal.launches.get(index).context("there is no such launch")?.ordinal;
+        ensure!(!self.session.is_running(), "the program is running; pause it first");
         self.errand = None;
         match self.current_launch() {
             Some(current) if current == index => {

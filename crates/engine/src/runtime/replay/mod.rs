@@ -236,7 +236,7 @@ impl<'a> Replay<'a> {
         self.observer.hears_waits.set(true);
     }
 
-    /// Likewise.
+    /// Likewise. Of private memory, only arrays are sure to be followed.
     pub fn listen_for_accesses(&mut self, Range { start, end }: Range<u64>) {
         self.observer.traced.set((start, end));
         // The code knows real addresses, and only global memory's are stable.
