@@ -33,26 +33,28 @@ impl ImageLayout {
 
     /// `None` outside the image. An array's layer is the coordinate after the last.
     pub fn texel_offset(&self, coordinates: [i32; 3]) -> Option<u64> {
-        let mut axes = coordinates.into_iter().zip(self.axes());
-        axes.try_fold(0, |offset, (coordinate, (size, pitch))| {
-            let coordinate = u64::try_from(coordinate).ok().filter(|&inside| inside < size)?;
-            Some(offset + coordinate * pitch)
-        })
+        let (axes, count) = self.axes();
+        axes[..count].iter().zip(&coordinates).try_fold(
+            0,
+            |offset, (&(size, pitch), &coordinate)| {
+                let coordinate = u64::try_from(coordinate).ok().filter(|&inside| inside < size)?;
+                Some(offset + coordinate * pitch)
+            },
+        )
     }
 
-    /// The size and the pitch along each coordinate that the shape uses.
-    fn axes(&self) -> impl Iterator<Item = (u64, u64)> {
+    /// The size and the pitch along each coordinate, and how many of those the shape uses.
+    fn axes(&self) -> ([(u64, u64); 3], usize) {
         let x = (self.width, self.texel_bytes());
         let y = (self.height, self.row_pitch);
         let layer = (self.layers, self.slice_pitch);
-        let (axes, count) = match self.shape {
+        match self.shape {
             ImageShape::Line | ImageShape::LineBuffer => ([x; 3], 1),
             ImageShape::LineArray => ([x, layer, layer], 2),
             ImageShape::Plane => ([x, y, y], 2),
             ImageShape::PlaneArray => ([x, y, layer], 3),
             ImageShape::Volume => ([x, y, (self.depth, self.slice_pitch)], 3),
-        };
-        axes.into_iter().take(count)
+        }
     }
 
     /// How many coordinates are not a layer.

@@ -71,7 +71,8 @@ impl ImageLayout {
     ) -> Result<[u32; 4], Outside> {
         let dimensions = self.dimensions();
         let (mut spans, mut sizes) = ([Span::default(); 3], [1; 3]);
-        for (axis, (size, _)) in self.axes().enumerate() {
+        let (axes, count) = self.axes();
+        for (axis, &(size, _)) in axes[..count].iter().enumerate() {
             let size = size.clamp(1, i32::MAX as u64) as i32;
             let layer = |index: i32| Span::at(index.clamp(0, size - 1));
             sizes[axis] = size;

@@ -1,6 +1,6 @@
 //! Reads the operands that the code has left for a request or a suspension.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::kernel::ObjectId;
 
@@ -28,7 +28,7 @@ pub(crate) struct Scalar {
 }
 
 pub(super) struct Operands {
-    words: SmallVec<[u64; 24]>,
+    words: SmallVec<[u64; 32]>,
     next: usize,
 }
 
@@ -55,10 +55,13 @@ impl Scalar {
 }
 
 impl Operands {
+    #[inline]
     pub fn new(known: &[Option<u64>], stored: impl Fn(usize) -> u64) -> Operands {
-        let words =
-            known.iter().enumerate().map(|(index, known)| known.unwrap_or_else(|| stored(index)));
-        Operands { words: words.collect(), next: 0 }
+        let mut operands = Operands { words: smallvec![0; known.len()], next: 0 };
+        for (index, (word, known)) in operands.words.iter_mut().zip(known).enumerate() {
+            *word = known.unwrap_or_else(|| stored(index));
+        }
+        operands
     }
 
     pub fn rest(&self) -> &[u64] {
