@@ -142,3 +142,10 @@ pub enum ImageAccess {
     WriteOnly,
     ReadWrite,
 }
+
+impl Kernel {
+    /// The size of its sub-groups on a device whose own is `usual`. No ballot holds a larger one.
+    pub fn sub_group_size(&self, usual: u32) -> u32 {
+        self.required_sub_group_size.unwrap_or(usual).clamp(1, 128)
+    }
+}

@@ -120,10 +120,7 @@ impl HostDevice {
             launch,
             name: &source.display_name,
             entry: library.code.start + library.tables.starts[source.function],
-            sub_group_size: source
-                .required_sub_group_size
-                .unwrap_or(self.sub_group_size)
-                .clamp(1, 128),
+            sub_group_size: source.sub_group_size(self.sub_group_size),
             own_stacks: needs_own.then_some(needs.stack_bytes),
             spins: !kernel.waiting.spins.is_empty(),
             locals: declared.chain(given).collect(),

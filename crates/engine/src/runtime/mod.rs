@@ -141,8 +141,7 @@ impl Run<'_> {
     }
 
     fn sub_group_size(&self) -> u32 {
-        let required = self.kernel.source().required_sub_group_size;
-        required.unwrap_or(self.device.settings.sub_group_size).clamp(1, 128)
+        self.kernel.source().sub_group_size(self.device.settings.sub_group_size)
     }
 
     fn is_watched(&self, memory: Memory) -> bool {

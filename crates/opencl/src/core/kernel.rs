@@ -52,7 +52,7 @@ impl Kernel {
     }
 
     pub fn sub_group_size(&self) -> u64 {
-        self.declaration().required_sub_group_size.unwrap_or(LIMITS.sub_group_size).into()
+        self.declaration().sub_group_size(LIMITS.sub_group_size).into()
     }
 
     /// What it declares, and what its arguments ask for.

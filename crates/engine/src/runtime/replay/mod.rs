@@ -176,8 +176,7 @@ impl<'a> Replay<'a> {
     }
 
     pub fn sub_group_size(&self) -> u32 {
-        let required = self.probed.source().required_sub_group_size;
-        required.unwrap_or(self.device.settings.sub_group_size).clamp(1, 128)
+        self.probed.source().sub_group_size(self.device.settings.sub_group_size)
     }
 
     /// What a work-item's private scalar will hold, if its ids and the arguments tell.
