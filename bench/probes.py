@@ -29,7 +29,7 @@ KERNEL(uninitialized) { int never; b[I] = 100 / a[I] + b[I] + never; }
 KERNEL(division) { b[I] = 100 / (a[I] - 1) + b[I]; }
 KERNEL(misaligned) { b[I] = 100 / a[I] + *(global int *)(BYTES(a + I / 2) + 1); }
 KERNEL(past_array) { b[I] = 100 / ((global int (*)[2])a)[0][I] + b[I]; }
-KERNEL(read_only) { b[I] = 100 / a[I] + b[I]; }
+KERNEL(against_flag) { b[I] = 100 / a[I] + b[I]; }
 KERNEL(bad_atomic) { b[I] = 100 / a[I] + b[I] + atomic_inc(a + I + n); }
 KERNEL(bad_address) { int never; b[I] = 100 / a[I] + b[I] + a[never]; }
 """
@@ -40,7 +40,7 @@ def main() -> None:
     context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
     queue = cl.CommandQueue(context)
     kernel = cl.Kernel(cl.Program(context, SOURCE).build("-w"), name)
-    flags = cl.mem_flags.READ_ONLY if name == "read_only" else cl.mem_flags.READ_WRITE
+    flags = cl.mem_flags.READ_ONLY if name == "against_flag" else cl.mem_flags.READ_WRITE
     buffers = [cl.Buffer(context, flags, 4 * int(elements)) for _ in range(2)]
     for buffer in buffers:
         cl.enqueue_fill_buffer(queue, buffer, np.ones(1, np.int32), 0, buffer.size).wait()

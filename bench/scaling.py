@@ -23,7 +23,7 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 LONG = ["matmul", "matmul_tiled", "reduce", "nbody", "collatz", "transcendental", "private_sort"]
 BUGS = ["out_of_bounds", "race", "uninitialized", "division", "misaligned", "past_array"]
-BUGS += ["read_only", "bad_atomic", "bad_address"]
+BUGS += ["against_flag", "bad_atomic", "bad_address"]
 
 
 def measure(launcher: list[str], script: str, *words: object, **settings: str) -> Any:
@@ -41,7 +41,7 @@ def times(launcher: list[str], scale: int, names: list[str], **settings: str) ->
 def only_pocl() -> Iterator[dict[str, str]]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pocl.icd").write_text("libpocl.so.2\n")
-        yield {"OCL_ICD_VENDORS": folder + "/"}
+        yield {"OCL_ICD_VENDORS": folder + "/", "OCL_ICD_FILENAMES": ""}
 
 
 def has_pocl() -> bool:
