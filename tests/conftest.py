@@ -159,9 +159,15 @@ def pocl(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def intel_cpu(icpx, sycl_env):
+def intel_cpu(icpx, sycl_env, tmp_path_factory):
     """The same for the CPU runtime that comes with DPC++."""
     folder = icpx.parents[1] / "etc/OpenCL/vendors"
+    # That runtime finds no device if its own path holds a space.
+    if " " in str(folder):
+        library = Path(next(folder.glob("*.icd")).read_text().strip())
+        folder = tmp_path_factory.mktemp("intel")
+        copy = shutil.copytree(library.parent, folder / "runtime")
+        (folder / "intel.icd").write_text(f"{copy / library.name}\n")
     return sycl_env | {"OCL_ICD_VENDORS": f"{folder}/", "OCL_ICD_FILENAMES": ""}
 
 
