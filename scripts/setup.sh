@@ -54,15 +54,25 @@ need_python() {
     pip install --quiet --requirement tests/requirements.txt
 }
 
+# Installs a package of conda-forge's in a folder of this name.
+from_conda() {
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$tools/$1" --channel conda-forge "$2"
+    else
+        pip install --quiet py-rattler
+        python scripts/conda_install.py "$tools/$1" "$2"
+    fi
+}
+
+# Debian's is too old for the extension's packager.
+need_node() {
+    PATH=$tools/node/bin:$PATH
+    found=$(node --print 'parseInt(process.versions.node)' 2>/dev/null || echo 0)
+    [ "$found" -ge 20 ] && command -v npm >/dev/null || from_conda node nodejs=22
+}
+
 # Intel's DPC++ takes 3.4 GB. It goes last on the path, since it brings a clang of its own.
 need_dpcpp() {
     PATH=$PATH:$tools/dpcpp/bin
-    command -v icpx >/dev/null && return
-    spec=dpcpp_linux-64=2025.3.2
-    if command -v micromamba >/dev/null; then
-        micromamba create --quiet --yes --prefix "$tools/dpcpp" --channel conda-forge "$spec"
-    else
-        pip install --quiet py-rattler
-        python scripts/conda_install.py "$tools/dpcpp" "$spec"
-    fi
+    command -v icpx >/dev/null || from_conda dpcpp dpcpp_linux-64=2025.3.2
 }
