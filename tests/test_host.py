@@ -108,6 +108,8 @@ def test_gdb_watches_private_local_and_global_memory(gdb, app):
         [app, "reverse"],
         (f"tbreak {at(KERNELS, 'fill')}",),
         ("run",),
+        # It starts with whatever the heap held, and a watchpoint sees only changes.
+        ("set var tile[2] = -1",),
         ("watch tile[2]",),
         ("continue", "New value = 4"),
         ("print id", "= 2"),
