@@ -33,7 +33,7 @@ def measure(launcher: list[str], script: str, *words: object, **settings: str) -
 
 
 def times(launcher: list[str], scale: int, names: list[str], **settings: str) -> dict[str, float]:
-    words = [f"--scale={scale}", "--repeat=7", *names]
+    words = [f"--scale={scale}", "--repeat=4", *names]
     return dict(measure(launcher, "workloads.py", *words, **settings)["seconds"])
 
 
@@ -41,7 +41,7 @@ def times(launcher: list[str], scale: int, names: list[str], **settings: str) ->
 def only_pocl() -> Iterator[dict[str, str]]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pocl.icd").write_text("libpocl.so.2\n")
-        yield {"OCL_ICD_VENDORS": folder + "/", "OCL_ICD_FILENAMES": ""}
+        yield {"OCL_ICD_VENDORS": folder + "/"}
 
 
 def has_pocl() -> bool:
@@ -118,6 +118,8 @@ def main() -> None:
     parser.add_argument("--clscope", type=Path, default="target/release/clscope")
     parser.add_argument("parts", nargs="*", default=list(parts))
     options = parser.parse_args()
+    # It would put another platform before PoCL.
+    os.environ.pop("OCL_ICD_FILENAMES", None)
     for name in options.parts:
         parts[name]([str(options.clscope.resolve()), "check"])
 
