@@ -166,7 +166,8 @@ def intel_cpu(icpx, sycl_env, tmp_path_factory):
     if " " in str(folder):
         library = Path(next(folder.glob("*.icd")).read_text().strip())
         folder = tmp_path_factory.mktemp("intel")
-        copy = shutil.copytree(library.parent, folder / "runtime")
+        dangling = [path.name for path in library.parent.iterdir() if not path.exists()]
+        copy = shutil.copytree(library.parent, folder / "runtime", ignore=lambda *_: dangling)
         (folder / "intel.icd").write_text(f"{copy / library.name}\n")
     return sycl_env | {"OCL_ICD_VENDORS": f"{folder}/", "OCL_ICD_FILENAMES": ""}
 
