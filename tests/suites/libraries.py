@@ -56,12 +56,14 @@ def commands(pattern: str, folder: Path) -> Iterator[tuple[str, list[str]]]:
 
 def surprises(clscope: Path, name: str, command: list[str]) -> tuple[list[str], str]:
     """What is unexplained, and the output."""
+    # One test needs PyOpenCL's cache, which fails on an include folder that holds a space.
+    cache = {"PYOPENCL_NO_CACHE": "0"} if name == "pyopencl/array" else {}
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         finished = subprocess.run(
             [clscope.resolve(), "check", "--json", report, "--", *command],
             cwd=folder,
-            env={**os.environ, "PYOPENCL_TEST": "0:0", "PYOPENCL_NO_CACHE": "0"},
+            env={**os.environ, "PYOPENCL_TEST": "0:0", **cache},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
