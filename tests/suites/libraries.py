@@ -70,7 +70,7 @@ def surprises(clscope: Path, name: str, command: list[str]) -> tuple[list[str], 
             errors="replace",
         )
         findings = json.loads(report.read_text())["findings"] if report.exists() else []
-    failures = re.findall(r"^(?:FAILED|ERROR) \S+::(\w+)", finished.stdout, re.MULTILINE)
+    failures = re.findall(r"^(?:FAILED|ERROR) .+?::(\w+)", finished.stdout, re.MULTILINE)
     events = {f"{finding['kind']} in {finding['kernel']}" for finding in findings} | set(failures)
     if "the program failed" in finished.stdout and not failures:
         events.add("failure")
