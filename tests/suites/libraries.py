@@ -56,8 +56,11 @@ def commands(pattern: str, folder: Path) -> Iterator[tuple[str, list[str]]]:
 
 def surprises(clscope: Path, name: str, command: list[str]) -> tuple[list[str], str]:
     """What is unexplained, and the output."""
-    # One test needs PyOpenCL's cache, which fails on an include folder that holds a space.
+    # One test there is of PyOpenCL's cache.
     cache = {"PYOPENCL_NO_CACHE": "0"} if name == "pyopencl/array" else {}
+    # This test passes its folder to the compiler unquoted.
+    if name == "pyopencl/wrapper" and " " in command[-1]:
+        command = [*command, "-k", "not test_header_dep_handling"]
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         finished = subprocess.run(
