@@ -29,6 +29,8 @@ MODULES = [
     "array",
     "algorithm",
 ]
+# One test there is of PyOpenCL's cache.
+VARIABLES = {"pyopencl/array": {"PYOPENCL_NO_CACHE": "0"}}
 
 
 def pyopencl_tests(folder: Path) -> Path:
@@ -51,22 +53,21 @@ def commands(pattern: str, folder: Path) -> Iterator[tuple[str, list[str]]]:
     for module in MODULES:
         if re.search(pattern, name := f"pyopencl/{module}"):
             path = pyopencl_tests(folder) / f"test_{module}.py"
-            yield name, [sys.executable, "-m", "pytest", "-q", "-rfE", str(path)]
+            command = [sys.executable, "-m", "pytest", "-q", "-rfE", str(path)]
+            # This test passes its folder to the compiler unquoted.
+            if module == "wrapper" and " " in str(path):
+                command += ["-k", "not test_header_dep_handling"]
+            yield name, command
 
 
 def surprises(clscope: Path, name: str, command: list[str]) -> tuple[list[str], str]:
     """What is unexplained, and the output."""
-    # One test there is of PyOpenCL's cache.
-    cache = {"PYOPENCL_NO_CACHE": "0"} if name == "pyopencl/array" else {}
-    # This test passes its folder to the compiler unquoted.
-    if name == "pyopencl/wrapper" and " " in command[-1]:
-        command = [*command, "-k", "not test_header_dep_handling"]
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         finished = subprocess.run(
             [clscope.resolve(), "check", "--json", report, "--", *command],
             cwd=folder,
-            env={**os.environ, "PYOPENCL_TEST": "0:0", **cache},
+            env={**os.environ, "PYOPENCL_TEST": "0:0", **VARIABLES.get(name, {})},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
