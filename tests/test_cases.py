@@ -51,7 +51,7 @@ def assert_as_expected(source, result):
     assert marked <= result.places, result.stderr
 
 
-@pytest.mark.parametrize("pipeline", [[], ["--unoptimised"]], ids=["usual", "reference"])
+@pytest.mark.parametrize("pipeline", [[], ["--eager"], ["--unoptimised"]], ids=" ".join)
 @pytest.mark.parametrize("case", cases("*/*.sim"))
 def test_launch_file(check, case, pipeline):
     first = case.read_text().splitlines()[0]

@@ -9,6 +9,8 @@ from random_kernels.kernels import BUGS, generate
 BATCH = 10
 # One has a long constant initializer, and in the other a slow path leads into a loop.
 ONCE_WRONG = [112, 149]
+# Launches this short would otherwise not be optimised in full.
+PIPELINES = [["--eager"], ["--unoptimised"]]
 HOST = [sys.executable, "-m", "random_kernels.host"]
 ENV = {"PYTHONPATH": Path(__file__).parent}
 
@@ -25,7 +27,7 @@ def test_right_kernels_are_clean_and_agree_with_pocl(seeds, write, run, check):
     peer = run(*HOST, "Portable Computing Language", source, env=ENV)
     assert peer.status == 0, peer.stderr
     expected = json.loads(peer.stdout)
-    for pipeline in ([], ["--unoptimised"]):
+    for pipeline in PIPELINES:
         ours = check(*pipeline, "--", *HOST, "clscope", source, env=ENV)
         ours.assert_clean()
         results = json.loads(ours.stdout)
@@ -45,7 +47,7 @@ def test_both_pipelines_find_each_planted_bug_alone(seeds, write, check):
     source = write("random.cl", "".join(generate(*bug) for bug in planted.items()))
     optimised, unoptimised = (
         check("--threads", 1, *pipeline, "--", *HOST, "clscope", source, env=ENV).findings
-        for pipeline in ([], ["--unoptimised"])
+        for pipeline in PIPELINES
     )
     assert sorted(map(summary, optimised)) == sorted(map(summary, unoptimised))
     found = {(finding["kernel"], finding["kind"]) for finding in optimised}

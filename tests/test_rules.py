@@ -45,7 +45,9 @@ def lines(finding):
     return {frame["line"] for site in finding["sites"] for frame in site["stack"]}
 
 
-@pytest.mark.parametrize("flags", [[], ["--threads", "1"], ["--unoptimised"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "flags", [[], ["--threads", "1", "--eager"], ["--unoptimised"]], ids=" ".join
+)
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_each_kernel_gets_its_verdict(check, write, file, flags):
     result = check(*flags, "--", sys.executable, write("host.py", HOST), file)

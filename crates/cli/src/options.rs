@@ -28,6 +28,9 @@ pub struct RunOptions {
     /// Use the engine's reference pipeline, which optimises nothing
     #[arg(long, hide = true)]
     unoptimised: bool,
+    /// Optimise even the shortest launch as a long one
+    #[arg(long, hide = true)]
+    eager: bool,
     #[command(flatten)]
     device: DeviceOptions,
 }
@@ -101,6 +104,7 @@ impl RunOptions {
             build_options: self.build_options.join(" "),
             kernels: self.kernel.clone(),
             unoptimised: self.unoptimised,
+            eager: self.eager,
             limits: Limits {
                 compute_units: device.compute_units,
                 global_mem_size: device.global_mem_size,

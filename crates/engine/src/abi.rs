@@ -12,6 +12,8 @@ use crate::race::PerMemory;
 pub(crate) const SCRATCH: usize = 256;
 pub(crate) const INVARIANTS: usize = 96;
 pub(crate) const LOOKUP_CACHES: usize = 16;
+/// The work-items in a pack.
+pub(crate) const LANES: usize = 4;
 pub(crate) const REPEAT_SLOTS: usize = 32;
 /// A work-item's state is the number of the suspension it waits at, from 1, or one of these.
 pub(crate) const NOT_BEGUN: u32 = 0;
@@ -26,15 +28,16 @@ pub(crate) struct Context {
     pub end_item: u64,
     pub resume: u64,
     /// Addresses: of the [`Descriptor`]s, the by-value arguments, local memory, the first frame,
-    /// each work-item's `u32` state and `[u16; 4]` local id, and a `u32` that asks for a poll.
+    /// the values kept over suspensions, each work-item's `u32` state and `[u16; 4]` local id, and
+    /// a `u32` that asks for a poll.
     pub objects: u64,
     pub arguments: u64,
     pub local: u64,
     pub frames: u64,
+    pub saved: u64,
     pub states: u64,
     pub local_ids: u64,
     pub interrupt: u64,
-    pub frame_bytes: u64,
     /// The address of the [`Triggers`], if a debugger observes the group.
     pub triggers: u64,
 
@@ -66,10 +69,24 @@ pub(crate) struct Context {
     pub is_misled: u64,
     /// For a profile, the address that the first work-item's [`crate::profile::Lane`] would have.
     pub lanes: u64,
+    /// The first work-item of the pack that is running, or was abandoned.
+    pub next_pack: u64,
+    /// Addresses in a list of what that pack has [`Overwritten`]: its start, its end, and that from
+    /// which there may not be room for one more store.
+    pub undo_log: u64,
+    pub undo_top: u64,
+    pub undo_limit: u64,
     /// Where the code keeps values that all its work-items share.
     pub invariants: [u64; INVARIANTS],
     /// A request's operands, and then its results.
     pub scratch: [u64; SCRATCH],
+}
+
+#[repr(C)]
+pub(crate) struct Overwritten {
+    pub old: [u8; 16],
+    pub address: u64,
+    pub bytes: u64,
 }
 
 /// When code with probes calls its debugger.
@@ -231,7 +248,7 @@ pub(crate) enum Reason {
     Spin,
 }
 
-/// The offset of a field of the [`Context`] or of a [`Descriptor`], as code addresses it.
+/// The offset of a field of the [`Context`] or of another record, as code addresses it.
 macro_rules! field {
     ($record:ident.$name:ident) => {
         std::mem::offset_of!($crate::abi::$record, $name) as i32

@@ -1,4 +1,8 @@
-//! Unchecked operations on plain `I64` addresses, which only instrumented code holds.
+//! Operations on raw memory, which only a back end's own passes produce. Addresses are `I64`.
+//!
+//! In code for a *pack* of work-items that run side by side, a value has a lane for each of them.
+
+use crate::Comparison;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Machine {
@@ -6,10 +10,18 @@ pub enum Machine {
     Context,
     /// (address): memory that doesn't change while the code runs, and is always readable.
     Fixed(i32),
+    /// (address of the work-item's local ids): that of this axis.
+    LocalId(u8),
     /// (address)
     Load(i32),
     /// (address, value)
     Store(i32),
+    /// (address, value): a store to memory whose old contents the work-item has no use for.
+    BlindStore(i32),
+    /// (address, value): a store that keeps a value over a suspension. The offset names the value.
+    Save(i32),
+    /// (address): the load that gets it back.
+    Restore(i32),
     /// (address, expected, new): gives the old value, atomically.
     CompareSwap,
     /// (address, value): gives the old value, atomically.
@@ -19,4 +31,26 @@ pub enum Machine {
     Request(u32),
     /// The work-item stops here, and goes on when the code is called with this number.
     Suspend(u32),
+
+    /// What follows depends on the order of work-items, so no pack may get here.
+    Alone,
+    /// (integer): that in the first lane, and this much more in each of the next.
+    Spread(i64),
+    /// (value): what every lane holds. The pack is abandoned if they differ.
+    Agreed,
+    /// (a, b): the pack is abandoned unless this holds in every lane.
+    Require(Comparison),
+    /// (work-item): the pack is done, and the next starts there.
+    Commit,
+}
+
+impl Machine {
+    pub fn is_pure(self) -> bool {
+        matches!(self, Self::Context | Self::Fixed(_) | Self::LocalId(_) | Self::Spread(_))
+    }
+
+    /// Whether nothing but its result shows that it was carried out.
+    pub fn only_reads(self) -> bool {
+        matches!(self, Self::Load(_) | Self::Restore(_))
+    }
 }

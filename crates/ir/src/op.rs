@@ -220,7 +220,7 @@ impl Op {
             Const(_) | Undef(_) | Part(_) | Unary(_) | Binary(_) | Compare(_) | Convert(_) => true,
             Select | Fma | Native(_) | Concat | Slice(_) | Query(_) | SpaceOf | Offset => true,
             Argument(_) | ArgumentField { .. } | Variable(_) | Global(_) | Confine { .. } => true,
-            Machine(op) => matches!(op, crate::Machine::Context | crate::Machine::Fixed(_)),
+            Machine(op) => op.is_pure(),
             _ => false,
         }
     }

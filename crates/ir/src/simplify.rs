@@ -1,6 +1,6 @@
 //! Constant folding and identities. None may lose an undefined bit that the source would keep.
 
-use crate::{BinaryOp, Builder, Comparison, Conversion, Op, Type, Value};
+use crate::{BinaryOp, Builder, Comparison, Conversion, Machine, Op, Type, Value};
 
 impl Builder {
     /// A simpler value that equals the operation, if there is one.
@@ -17,6 +17,12 @@ impl Builder {
             Op::Slice(offset) => self.simplify_slice(args[0], offset.into(), ty),
             Op::Concat => self.simplify_concat(args, ty),
             Op::Check(_) if self.known(args[0]) == Some(0) => Some(self.constant(Type::Void, 0)),
+            Op::Machine(Machine::Spread(0)) => Some(args[0]),
+            Op::Machine(Machine::Require(test)) => {
+                let holds =
+                    test.apply(self.ty(args[0]), self.known(args[0])?, self.known(args[1])?);
+                holds.then(|| self.constant(Type::Void, 0))
+            }
             _ => None,
         }
     }

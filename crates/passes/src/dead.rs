@@ -1,13 +1,13 @@
 //! Removes pure instructions and block parameters that nothing needs.
 
-use clscope_ir::{Block, Function, Machine, Op, Value};
+use clscope_ir::{Block, Function, Op, Value};
 use cranelift_entity::SecondaryMap;
 
 use crate::params::incoming;
 
 pub fn remove_dead(function: &mut Function) {
     let incoming = incoming(function);
-    let needed = |op: &Op| !op.is_pure() && !matches!(op, Op::Machine(Machine::Load(_)));
+    let needed = |op: &Op| !op.is_pure() && !matches!(op, Op::Machine(op) if op.only_reads());
     let effects = function.insts().filter(|(_, inst)| needed(&inst.op)).map(|(value, _)| value);
     let tested = function.blocks.values().flat_map(|block| block.exit.args.iter().copied());
     let mut pending: Vec<Value> = effects.chain(tested).collect();

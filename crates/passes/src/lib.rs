@@ -24,7 +24,7 @@ pub use loops::{Loop, find_loops};
 pub use params::incoming;
 pub use place::place;
 pub use pointers::{Pointers, Root, Targets};
-pub use selects::branches_to_selects;
+pub use selects::{Arms, branches_to_selects};
 pub use slots::{Slot, Slots};
 pub use sycl::is_sycls_own;
 pub use tidy::tidy;

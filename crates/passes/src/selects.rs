@@ -5,18 +5,23 @@ use clscope_ir::{BinaryOp, Block, Builder, Edge, ExitKind, Function, Op};
 
 use crate::Cfg;
 
-const MOST_PER_ARM: usize = 3;
+/// Which computations count as short.
+#[derive(Clone, Copy)]
+pub struct Arms {
+    pub most_insts: usize,
+    pub selects_floats: bool,
+}
 
-pub fn branches_to_selects(function: Function) -> Function {
+pub fn branches_to_selects(function: Function, arms: Arms) -> Function {
     let cfg = Cfg::new(&function);
     let mut b = Builder::new(function);
     for &block in &cfg.order {
         let exit = b.function[block].exit.clone();
         let (ExitKind::Branch, [yes, no]) = (&exit.kind, &exit.edges[..]) else { continue };
         let [(yes_arm, yes), (no_arm, no)] =
-            [yes, no].map(|edge| through_arm(&b.function, &cfg, edge));
-        // Selecting floats takes a branch anyway.
-        let is_cheap = |(&a, &other): (&_, &_)| a == other || !b.ty(a).is_float();
+            [yes, no].map(|edge| through_arm(&b.function, &cfg, edge, arms));
+        let is_cheap =
+            |(&a, &other): (&_, &_)| arms.selects_floats || a == other || !b.ty(a).is_float();
         if yes.block != no.block || !yes.args.iter().zip(&no.args).all(is_cheap) {
             continue;
         }
@@ -37,7 +42,7 @@ pub fn branches_to_selects(function: Function) -> Function {
 }
 
 /// The short block that an edge leads to, if it is one, and the edge that goes on from there.
-fn through_arm(function: &Function, cfg: &Cfg, edge: &Edge) -> (Option<Block>, Edge) {
+fn through_arm(function: &Function, cfg: &Cfg, edge: &Edge, arms: Arms) -> (Option<Block>, Edge) {
     use BinaryOp::{FDiv, SDiv, SRem, UDiv, URem};
     let arm = &function[edge.block];
     let is_quick = |op: &Op| {
@@ -46,7 +51,7 @@ fn through_arm(function: &Function, cfg: &Cfg, edge: &Edge) -> (Option<Block>, E
     let is_short = cfg.predecessors[edge.block].len() == 1
         && arm.params.is_empty()
         && arm.exit.kind == ExitKind::Jump
-        && arm.insts.len() <= MOST_PER_ARM
+        && arm.insts.len() <= arms.most_insts
         && arm.insts.iter().all(|&value| is_quick(&function[value].op));
     if is_short { (Some(edge.block), arm.exit.edges[0].clone()) } else { (None, edge.clone()) }
 }

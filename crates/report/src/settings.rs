@@ -24,6 +24,8 @@ pub struct Settings {
     pub kernels: Vec<String>,
     /// Use the engine's reference pipeline, which tests compare the usual one with.
     pub unoptimised: bool,
+    /// Optimise even the shortest launch as a long one, which tests compare too.
+    pub eager: bool,
     /// Count what the kernels' lines would cost on a GPU.
     pub profile: bool,
     /// Run kernels as plain machine code, with no checks.

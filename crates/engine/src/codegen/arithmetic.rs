@@ -163,7 +163,7 @@ impl Arithmetic<'_, '_> {
         self.quotient(magnitude, divisor).map(|quotient| negated_if_negative(self.b, quotient))
     }
 
-    fn plain_binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+    pub fn plain_binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
         let ins = self.b.ins();
         match op {
             BinaryOp::Add => ins.iadd(a, b),
@@ -211,7 +211,7 @@ impl Arithmetic<'_, '_> {
         self.b.ins().select(special, product, result)
     }
 
-    fn compare(&mut self, test: Comparison, a: Value, b: Value) -> Value {
+    pub fn compare(&mut self, test: Comparison, a: Value, b: Value) -> Value {
         let ins = self.b.ins();
         match test {
             Comparison::Eq => ins.icmp(IntCC::Equal, a, b),
@@ -227,7 +227,7 @@ impl Arithmetic<'_, '_> {
         }
     }
 
-    fn convert(&mut self, how: Conversion, a: Value, from: Type, to: types::Type) -> Value {
+    pub fn convert(&mut self, how: Conversion, a: Value, from: Type, to: types::Type) -> Value {
         match how {
             Conversion::SignExtend if from == Type::Bool => {
                 let wide = self.resize(a, to);

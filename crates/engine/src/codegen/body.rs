@@ -66,14 +66,19 @@ impl<'b> Body<'_, 'b> {
     }
 
     pub fn exit(&mut self, exit: &Exit) {
-        let tested = exit.args.first().map(|&arg| self.value(arg));
         let edges: Vec<_> = exit.edges.iter().map(|edge| self.edge(edge)).collect();
-        match (&exit.kind, tested, &edges[..]) {
+        self.leave(exit, &edges);
+    }
+
+    /// Likewise, with the edges translated already.
+    pub fn leave(&mut self, exit: &Exit, edges: &[(ir::Block, Vec<BlockArg>)]) {
+        let tested = exit.args.first().map(|&arg| self.value(arg));
+        match (&exit.kind, tested, edges) {
             (ExitKind::Jump, _, [(block, args)]) => _ = self.b.ins().jump(*block, args),
             (ExitKind::Branch, Some(tested), [(yes, yes_args), (no, no_args)]) => {
                 self.b.ins().brif(tested, *yes, yes_args, *no, no_args);
             }
-            (ExitKind::Switch(cases), Some(tested), _) => self.switch(tested, cases, &edges),
+            (ExitKind::Switch(cases), Some(tested), _) => self.switch(tested, cases, edges),
             _ => _ = self.b.ins().return_(&[]),
         }
     }

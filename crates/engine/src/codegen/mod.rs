@@ -3,6 +3,7 @@
 mod arithmetic;
 mod body;
 mod executable;
+mod packs;
 mod translate;
 
 use std::sync::LazyLock;
@@ -66,10 +67,21 @@ static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
 
 /// The function takes its context, and holds only machine operations and arithmetic.
 pub(crate) fn compile(function: &Function) -> Result<Code, Error> {
+    compile_with(translate::translate, function)
+}
+
+/// Likewise for one that runs packs of work-items.
+pub(crate) fn compile_packs(function: &Function) -> Result<Code, Error> {
+    compile_with(packs::translate, function)
+}
+
+fn compile_with(
+    translate: fn(&mut FunctionBuilder, &Target, &Function),
+    function: &Function,
+) -> Result<Code, Error> {
     let target = TARGET.as_ref().map_err(|error| Error::Internal(error.clone()))?;
     let signature = signature(target.isa.default_call_conv(), 1, 0);
-    assemble(&target.isa, signature, |b| translate::translate(b, target, function))
-        .map_err(Error::Internal)
+    assemble(&target.isa, signature, |b| translate(b, target, function)).map_err(Error::Internal)
 }
 
 /// Every parameter and result is a word.

@@ -9,20 +9,14 @@ use smallvec::SmallVec;
 
 use super::{Body, Target, call, machine_type, signature};
 
-struct Translator<'a, 'b> {
-    body: Body<'a, 'b>,
+pub(super) struct Translator<'a, 'b> {
+    pub body: Body<'a, 'b>,
+    pub context: ir::Value,
     target: &'a Target,
-    context: ir::Value,
 }
 
 pub(super) fn translate(b: &mut FunctionBuilder, target: &Target, function: &Function) {
-    let entry = b.create_block();
-    b.append_block_params_for_function_params(entry);
-    let context = b.block_params(entry)[0];
-    let (values, blocks) = Default::default();
-    let body = Body { b, isa: &target.isa, function, values, blocks };
-    let mut translator = Translator { body, target, context };
-    translator.body.blocks[function.entry()] = Some(entry);
+    let mut translator = Translator::new(b, target, function);
     for block in Cfg::new(function).order {
         let copy = translator.body.block(block);
         translator.body.b.switch_to_block(copy);
@@ -33,8 +27,18 @@ pub(super) fn translate(b: &mut FunctionBuilder, target: &Target, function: &Fun
     }
 }
 
-impl Translator<'_, '_> {
-    fn inst(&mut self, inst: &Inst) -> Option<ir::Value> {
+impl<'a, 'b> Translator<'a, 'b> {
+    pub fn new(b: &'a mut FunctionBuilder<'b>, target: &'a Target, function: &'a Function) -> Self {
+        let entry = b.create_block();
+        b.append_block_params_for_function_params(entry);
+        let context = b.block_params(entry)[0];
+        let (values, blocks) = Default::default();
+        let mut body = Body { b, isa: &target.isa, function, values, blocks };
+        body.blocks[function.entry()] = Some(entry);
+        Translator { body, target, context }
+    }
+
+    pub fn inst(&mut self, inst: &Inst) -> Option<ir::Value> {
         let args: SmallVec<[ir::Value; 4]> =
             inst.args.iter().map(|&arg| self.body.value(arg)).collect();
         let Op::Machine(op) = inst.op else {
@@ -47,12 +51,15 @@ impl Translator<'_, '_> {
             Machine::Fixed(offset) => {
                 b.ins().load(ty, checked.with_readonly().with_can_move(), args[0], offset)
             }
-            Machine::Load(offset) => b.ins().load(ty, checked, args[0], offset),
+            Machine::LocalId(axis) => b.ins().uload16(ty, checked, args[0], 2 * i32::from(axis)),
+            Machine::Load(offset) | Machine::Restore(offset) => {
+                b.ins().load(ty, checked, args[0], offset)
+            }
             Machine::CompareSwap => b.ins().atomic_cas(checked, args[0], args[1], args[2]),
             Machine::FetchAdd => {
                 b.ins().atomic_rmw(ty, checked, AtomicRmwOp::Add, args[0], args[1])
             }
-            Machine::Store(offset) => {
+            Machine::Store(offset) | Machine::BlindStore(offset) | Machine::Save(offset) => {
                 b.ins().store(checked, args[1], args[0], offset);
                 return None;
             }
@@ -65,7 +72,11 @@ impl Translator<'_, '_> {
                     &args,
                 );
             }
+            Machine::Alone => return None,
             Machine::Suspend(_) => unreachable!("suspensions have become returns"),
+            Machine::Spread(_) | Machine::Agreed | Machine::Require(_) | Machine::Commit => {
+                unreachable!("only packs have {op:?}")
+            }
         })
     }
 }

@@ -108,18 +108,19 @@ impl Instrumenter<'_> {
         lanes.iter().for_each(|lane| self.note_if_stray(lane));
         let (old, pointer) = (args[0], self.get(args[0]));
         let (slow, checked, done) = (self.cold_block(), self.b.new_block(), self.b.new_block());
+        let is_blind = self.is_blind(inst, old);
         let write = |this: &mut Self, watch: Option<Watch>| {
             let address = this.address(old, &pointer);
             for (lane, at) in lanes.iter().zip((0..).step_by(access.ty.bytes() as usize)) {
                 let value = this.stored_form(lane);
                 match watch {
                     Some(watch) => this.store_lane(watch, address, at, value, slow),
-                    None => address.plus(at).store(&mut this.b, value),
+                    None => address.plus(at).store_as(&mut this.b, value, is_blind),
                 }
             }
-            this.with_shadow(old, &pointer, |this, shadow| {
-                chunks(access.bytes())
-                    .for_each(|(at, ty)| shadow.plus(at).store_constant(&mut this.b, ty, u64::MAX));
+            // A fast path that has read these bits has found them set.
+            this.with_shadow(old, &pointer, |this, it| {
+                this.fill(it, access.bytes(), u64::MAX, true)
             });
             this.b.jump(done, &[]);
         };
@@ -148,6 +149,25 @@ impl Instrumenter<'_> {
         lanes.iter().for_each(|lane| operands.extend(self.scalar_operands(lane)));
         self.request(Request::Store(access), &operands);
         self.join(done);
+    }
+
+    /// Whether the work-item has no use for what a store replaces, were it to start over.
+    fn is_blind(&self, inst: Value, pointer: Value) -> bool {
+        self.only_object(pointer).is_some_and(|id| match self.kernel.sharing.cluster_of(inst, id) {
+            Some(cluster) => !self.plan.clusters[cluster].is_read,
+            None => self.has_passing_frame(),
+        })
+    }
+
+    fn has_passing_frame(&self) -> bool {
+        !self.kernel.waiting.suspends
+    }
+
+    fn fill(&mut self, start: Address, bytes: u64, bits: u64, is_blind: bool) {
+        for (at, ty) in chunks(bytes) {
+            let value = self.b.constant(ty, bits);
+            start.plus(at).store_as(&mut self.b, value, is_blind);
+        }
     }
 
     /// Zero if all are defined.
@@ -210,7 +230,7 @@ impl Instrumenter<'_> {
         let mut simple = self.b.boolean(false);
         if bytes <= MOST_INLINE {
             let shadow = Address(self.frame, (objects.private_bytes + place) as i32);
-            chunks(bytes).for_each(|(at, ty)| shadow.plus(at).store_constant(&mut self.b, ty, 0));
+            self.fill(shadow, bytes, 0, self.has_passing_frame());
             let origins =
                 Address(self.context, field!(Context.has_origins)).load(&mut self.b, Type::I64);
             simple = self.b.compare_with(Comparison::Eq, origins, 0);
@@ -220,7 +240,7 @@ impl Instrumenter<'_> {
 
     pub(super) fn set_death_flag(&mut self, root: Root, dead: bool) {
         if let Some(flag) = self.kernel.objects.of(root).death_flag {
-            Address(self.frame, flag as i32).store_constant(&mut self.b, Type::I8, dead.into());
+            self.fill(Address(self.frame, flag as i32), 1, dead.into(), self.has_passing_frame());
         }
     }
 }

@@ -18,6 +18,7 @@ impl Instrumenter<'_> {
         let ty = if atomic.ty == Type::Ptr { Type::I64 } else { atomic.ty };
         let access = Access::new(ty, 1, ty.bytes() as u32);
 
+        self.run_alone();
         let unordered = self.b.boolean(!self.plan.synchronises);
         self.guard(unordered, slow);
         let merge = self.merge_for(inst, ty, 1);

@@ -5,7 +5,6 @@ use clscope_ir::{BinaryOp, Block, Builder, Machine, Op, Type, Value};
 use super::definedness::Shadow;
 use super::{Instrumenter, Lowered};
 use crate::abi::{Request, Step, field};
-use crate::kernel::Kernel;
 
 /// A base and a displacement, which the processor adds for free.
 #[derive(Clone, Copy)]
@@ -23,7 +22,13 @@ impl Address {
     }
 
     pub fn store(self, b: &mut Builder, value: Value) {
-        b.effect(Op::Machine(Machine::Store(self.1)), &[self.0, value]);
+        self.store_as(b, value, false);
+    }
+
+    /// If `is_blind`, the work-item has not read those bytes since it last started or resumed.
+    pub fn store_as(self, b: &mut Builder, value: Value, is_blind: bool) {
+        let store = if is_blind { Machine::BlindStore } else { Machine::Store };
+        b.effect(Op::Machine(store(self.1)), &[self.0, value]);
     }
 
     pub fn store_constant(self, b: &mut Builder, ty: Type, bits: u64) {
@@ -45,17 +50,6 @@ pub(super) fn element(b: &mut Builder, array: Value, index: Value, bytes: u64) -
     b.binary(BinaryOp::Add, array, offset)
 }
 
-/// Work-items that never wait use one frame in turn.
-pub(super) fn frame(b: &mut Builder, kernel: &Kernel, context: Value, item: Value) -> Value {
-    let first = fixed(b, context, field!(Context.frames));
-    if !kernel.waiting.suspends {
-        return first;
-    }
-    let bytes = fixed(b, context, field!(Context.frame_bytes));
-    let offset = b.binary(BinaryOp::Mul, item, bytes);
-    b.binary(BinaryOp::Add, first, offset)
-}
-
 impl Instrumenter<'_> {
     pub(super) fn fixed(&mut self, record: Value, offset: i32) -> Value {
         fixed(&mut self.b, record, offset)
@@ -63,6 +57,11 @@ impl Instrumenter<'_> {
 
     pub(super) fn word(&mut self, bits: u64) -> Value {
         self.b.constant(Type::I64, bits)
+    }
+
+    /// No pack of work-items gets past this.
+    pub(super) fn run_alone(&mut self) {
+        self.b.effect(Op::Machine(Machine::Alone), &[]);
     }
 
     pub(super) fn cold_block(&mut self) -> Block {

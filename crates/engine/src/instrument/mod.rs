@@ -10,6 +10,7 @@ mod definedness;
 mod emit;
 mod facts;
 mod invariants;
+mod packs;
 mod place;
 mod pointer;
 mod probes;
@@ -26,7 +27,7 @@ use clscope_ir::{
     BinaryOp, Block, Builder, Comparison, Edge, ExitKind, Function, Inst, Loc, Machine,
 };
 use clscope_ir::{Op, Query, Type, Value};
-use clscope_passes::{Root, Slot, Slots, branches_to_selects, place, tidy};
+use clscope_passes::{Arms, Root, Slot, Slots, branches_to_selects, place, tidy};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -39,6 +40,10 @@ use crate::{Error, NdRange};
 use definedness::Shadow;
 use facts::Facts;
 use pointer::Window;
+use resume::Pace;
+
+/// Selecting floats takes a branch anyway.
+const ARMS: Arms = Arms { most_insts: 3, selects_floats: false };
 
 /// What the run-time needs to know about the code.
 #[derive(Default)]
@@ -49,6 +54,8 @@ pub(crate) struct Tables {
     /// Where in a frame the operands of suspensions lie.
     pub exchange: u64,
     pub frame_bytes: u64,
+    /// For the values that a group's work-items keep over suspensions.
+    pub saved_bytes: u64,
     pub probes: Option<Arc<Probes>>,
 }
 
@@ -91,10 +98,10 @@ pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tabl
     if kernel.function.insts().any(|(_, inst)| too_wide(inst)) {
         return Err(kernel.unsupported(format!("a vector of more than {MOST_LANES} lanes")));
     }
-    let mut instrumenter = Instrumenter::new(kernel, plan);
-    instrumenter.tables.probes = plan.profiles.then(|| Arc::new(Probes::new(kernel)));
-    kernel.cfg.order.iter().for_each(|&block| instrumenter.block(block));
-    let Instrumenter { b, slots, mut tables, .. } = instrumenter;
+    let (function, tables) = with_checks(kernel, plan, Pace::OneByOne);
+    if tables.saved_bytes > i32::MAX as u64 {
+        return Err(kernel.unsupported("too many variables that live across barriers"));
+    }
     if tables.sites.len() > Record::SITES {
         return Err(
             kernel.unsupported(format!("shared memory at more than {} places", Record::SITES))
@@ -103,17 +110,29 @@ pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tabl
     if tables.requests.iter().any(|step| step.operands.len() > SCRATCH) {
         return Err(kernel.unsupported("a `printf` with too many values"));
     }
-    let function = resume::run_items(tidy(slots.resolve(b.function)), kernel, &mut tables);
-    let function = place(tidy(branches_to_selects(tidy(function))));
+    let function = place(tidy(branches_to_selects(tidy(function), ARMS)));
     Ok((invariants::keep_in_memory(function), tables))
+}
+
+/// For a plan that [`instrument`] has accepted, whose tables hold for this code too.
+pub(crate) fn instrument_packs(kernel: &Kernel, plan: &Plan) -> Option<Function> {
+    packs::side_by_side(with_checks(kernel, plan, Pace::InPacks).0).map(invariants::keep_in_memory)
+}
+
+fn with_checks(kernel: &Kernel, plan: &Plan, pace: Pace) -> (Function, Tables) {
+    let mut instrumenter = Instrumenter::new(kernel, plan);
+    instrumenter.tables.probes = plan.profiles.then(|| Arc::new(Probes::new(kernel)));
+    kernel.cfg.order.iter().for_each(|&block| instrumenter.block(block));
+    let Instrumenter { b, slots, mut tables, .. } = instrumenter;
+    let function = tidy(slots.resolve(b.function));
+    (resume::run_items(function, kernel, plan, pace, &mut tables), tables)
 }
 
 impl<'a> Instrumenter<'a> {
     fn new(kernel: &'a Kernel, plan: &'a Plan) -> Instrumenter<'a> {
         let mut b = Builder::new(Function::new(&kernel.function.name));
-        let item = b.function.add_param(b.block, Type::I64);
+        let [item, frame] = [(); 2].map(|()| b.function.add_param(b.block, Type::I64));
         let context = b.emit(Op::Machine(Machine::Context), &[], Type::I64);
-        let frame = emit::frame(&mut b, kernel, context, item);
         let mut slots = Slots::default();
         let counters =
             kernel.waiting.counted.iter().map(|_| slots.add(b.constant(Type::I32, 0))).collect();
@@ -122,8 +141,7 @@ impl<'a> Instrumenter<'a> {
         let tables = Tables { exchange: 2 * kernel.objects.private_bytes, ..Tables::default() };
         let (values, parts, sites) = Default::default();
         let facts = Facts::new(kernel, plan);
-        let items = plan.group_size.map_or(NdRange::MAX_GROUP_SIZE, |size| size.iter().product());
-        let largest = FxHashMap::from_iter([(item, items - 1)]);
+        let largest = FxHashMap::from_iter([(item, plan.most_items() - 1)]);
         Instrumenter {
             kernel,
             plan,
@@ -244,14 +262,10 @@ impl<'a> Instrumenter<'a> {
             Query::LocalId(axis) => {
                 let ids = self.fixed(self.context, field!(Context.local_ids));
                 let own = emit::element(&mut self.b, ids, self.item, 8);
-                let id = self.b.emit(
-                    Op::Machine(Machine::Fixed(2 * i32::from(axis))),
-                    &[own],
-                    Type::I16,
-                );
+                let id = self.b.emit(Op::Machine(Machine::LocalId(axis)), &[own], Type::I64);
                 let largest = self.plan.group_size.map(|size| size[usize::from(axis)] - 1);
                 self.largest.insert(id, largest.unwrap_or(NdRange::MAX_GROUP_SIZE));
-                return self.b.resize(id, Type::I64, false);
+                return id;
             }
             Query::GlobalId(axis) => {
                 let start = self.fixed(self.context, field!(Context.group_start[axis]));

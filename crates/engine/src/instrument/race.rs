@@ -35,7 +35,7 @@ impl Instrumenter<'_> {
         let (kernel, targets) = (self.kernel, &self.kernel.pointers.targets[old]);
         let cells_of = |&root: &Root| {
             let id = kernel.objects.id(root);
-            let tracked = self.plan.tracked[kernel.sharing.cluster_of(inst, id)?];
+            let tracked = self.plan.clusters[kernel.sharing.cluster_of(inst, id)?].is_tracked;
             let memory = if kernel.objects.all[id].space == Space::Local {
                 Memory::Local
             } else {
@@ -60,6 +60,7 @@ impl Instrumenter<'_> {
             self.guard(untracked, slow);
             return None;
         };
+        self.run_alone();
         let era = field!(Context.era[memory]);
         let era = match self.plan.synchronises {
             true => Address(self.context, era).load(&mut self.b, Type::I64),

@@ -1,24 +1,52 @@
 //! Wraps one work-item's code in a loop over work-items, and makes each suspension a return.
 //!
-//! A work-item that stops saves its live values in its frame and the suspension's number as its
-//! state. The next call jumps to just after that suspension.
+//! A work-item that stops saves its live values, and the suspension's number as its state. The next
+//! call jumps to just after that suspension.
 
 use std::mem::take;
 
 use clscope_ir::{
-    BinaryOp, Block, Comparison, Edge, Exit, ExitKind, Function, Machine, Op, Type, Value,
+    BinaryOp, Block, Builder, Comparison, Edge, Exit, ExitKind, Function, Machine, Op, Type, Value,
 };
 use clscope_passes::{Cfg, Editor, Slot, Slots};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Tables;
-use super::emit::{Address, element, fixed, frame};
-use crate::abi::{FINISHED, field};
-use crate::kernel::Kernel;
+use super::emit::{Address, element, fixed};
+use crate::abi::{FINISHED, LANES, field};
+use crate::kernel::{Kernel, Plan};
 
 /// Operations that it is cheaper to repeat than to save.
 const MOST_RECOMPUTED: u32 = 8;
+
+/// Keeps the columns of saved values from meeting in one set of the cache.
+const CACHE_LINE: u64 = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pace {
+    OneByOne,
+    InPacks,
+}
+
+/// Where the work-items of a group save one value, side by side.
+#[derive(Clone, Copy)]
+struct Column {
+    slot: Slot,
+    offset: i32,
+    ty: Type,
+}
+
+impl Column {
+    fn address(self, b: &mut Builder, context: Value, item: Value) -> Value {
+        let saved = fixed(b, context, field!(Context.saved));
+        element(b, saved, item, self.ty.bytes())
+    }
+
+    fn stored_type(self) -> Type {
+        if self.ty == Type::Bool { Type::I8 } else { self.ty }
+    }
+}
 
 struct Stop {
     number: u32,
@@ -27,38 +55,46 @@ struct Stop {
     live: Vec<Value>,
 }
 
-/// The function's one parameter is the work-item's local linear id.
-pub(super) fn run_items(mut function: Function, kernel: &Kernel, tables: &mut Tables) -> Function {
+/// The function's parameters are the work-item's local linear id and the address of its frame.
+pub(super) fn run_items(
+    mut function: Function,
+    kernel: &Kernel,
+    plan: &Plan,
+    pace: Pace,
+    tables: &mut Tables,
+) -> Function {
     let entry = function.entry();
     let mut body = take(&mut function[entry]);
-    let item = body.params.remove(0);
+    let params = take(&mut body.params);
     let start = function.blocks.push(body);
     function[entry].exit =
         Exit { kind: ExitKind::Jump, edges: vec![start.into()], ..Exit::default() };
     let (mut function, mut stops) = split_at_suspensions(function);
     let cfg = Cfg::new(&function);
     let (uniform, per_item) =
-        if stops.is_empty() { Default::default() } else { hoist(&mut function, &cfg, item) };
+        if stops.is_empty() { Default::default() } else { hoist(&mut function, &cfg, &params) };
     let homes = find_live(&function, &cfg, &mut stops);
 
     let mut editor = Editor::new(function);
     let mut slots = Slots::default();
     let exchanged = tables.suspensions.iter().map(|step| step.operands.len() as u64).max();
-    tables.frame_bytes = tables.exchange + 8 * exchanged.unwrap_or(0);
-    let mut saved = FxHashMap::<Value, (Slot, i32)>::default();
+    tables.frame_bytes = (tables.exchange + 8 * exchanged.unwrap_or(0))
+        .next_multiple_of(kernel.objects.private_align);
+    let mut saved = FxHashMap::<Value, Column>::default();
     for &value in stops.iter().flat_map(|stop| &stop.live) {
         saved.entry(value).or_insert_with(|| {
             let slot = slots.add_like(&mut editor, value);
             editor.block = homes[value].expect("a live value has a home");
             slots.set(&editor, slot, value);
-            tables.frame_bytes += 8;
-            (slot, tables.frame_bytes as i32 - 8)
+            let column = Column { slot, offset: tables.saved_bytes as i32, ty: editor.ty(value) };
+            let lines = (plan.most_items() * column.ty.bytes()).div_ceil(CACHE_LINE);
+            tables.saved_bytes += (lines | 1) * CACHE_LINE;
+            column
         });
     }
-    tables.frame_bytes = tables.frame_bytes.next_multiple_of(kernel.objects.private_align);
     for &block in cfg.order.iter().filter(|_| !saved.is_empty()) {
         editor.block = block;
-        slots.redirect_uses(&mut editor, |_, _, value| Some(saved.get(&value)?.0));
+        slots.redirect_uses(&mut editor, |_, _, value| Some(saved.get(&value)?.slot));
     }
 
     let [header, next, end] = [(); 3].map(|()| editor.new_block());
@@ -69,8 +105,21 @@ pub(super) fn run_items(mut function: Function, kernel: &Kernel, tables: &mut Ta
     editor.jump(header, &[first]);
 
     editor.block = header;
-    (editor.function[header].params, editor.function[header].insts) = (vec![item], per_item);
-    let frame = frame(&mut editor, kernel, context, item);
+    let current = editor.function.add_param(header, Type::I64);
+    let is_packed = pace == Pace::InPacks;
+    let spread = |b: &mut Builder, first: Value, step: u64| {
+        let step = if is_packed { step as i64 } else { 0 };
+        b.emit(Op::Machine(Machine::Spread(step)), &[first], Type::I64)
+    };
+    let item = spread(&mut editor, current, 1);
+    let frames = fixed(&mut editor, context, field!(Context.frames));
+    // Work-items that never wait use the first frames in turn.
+    let frame = match kernel.waiting.suspends {
+        true => element(&mut editor, frames, item, tables.frame_bytes),
+        false => spread(&mut editor, frames, tables.frame_bytes),
+    };
+    params.into_iter().zip([item, frame]).for_each(|(param, value)| editor.replace(param, value));
+    editor.function[header].insts.extend(per_item);
     let states = fixed(&mut editor, context, field!(Context.states));
     let state = Address(element(&mut editor, states, item, 4), 0);
     let resume = fixed(&mut editor, context, field!(Context.resume));
@@ -96,17 +145,22 @@ pub(super) fn run_items(mut function: Function, kernel: &Kernel, tables: &mut Ta
             .iter()
             .filter(|&&it| homes[it].is_some_and(|home| since_resume.contains(&home)))
         {
-            let held = slots.get(&mut editor, saved[value].0);
-            Address(frame, saved[value].1).store(&mut editor, held);
+            let column = saved[value];
+            let held = slots.get(&mut editor, column.slot);
+            let held = editor.reinterpret(held, column.stored_type());
+            let address = column.address(&mut editor, context, item);
+            editor.effect(Op::Machine(Machine::Save(column.offset)), &[address, held]);
         }
         stop_at(&mut editor, stop.number);
 
         editor.block = editor.new_block();
         edges.push(editor.block.into());
-        for &value in &stop.live {
-            let ty = editor.ty(value);
-            let restored = Address(frame, saved[&value].1).load(&mut editor, ty);
-            slots.set(&editor, saved[&value].0, restored);
+        for column in stop.live.iter().map(|value| saved[value]) {
+            let address = column.address(&mut editor, context, item);
+            let restore = Op::Machine(Machine::Restore(column.offset));
+            let restored = editor.emit(restore, &[address], column.stored_type());
+            let restored = editor.reinterpret(restored, column.ty);
+            slots.set(&editor, column.slot, restored);
         }
         editor.jump(stop.after, &[]);
     }
@@ -118,7 +172,11 @@ pub(super) fn run_items(mut function: Function, kernel: &Kernel, tables: &mut Ta
     }
 
     editor.block = next;
-    let following = editor.binary_with(BinaryOp::Add, item, 1);
+    let following =
+        editor.binary_with(BinaryOp::Add, current, if is_packed { LANES as u64 } else { 1 });
+    if is_packed {
+        editor.effect(Op::Machine(Machine::Commit), &[following]);
+    }
     let last = fixed(&mut editor, context, field!(Context.end_item));
     let more = editor.compare(Comparison::ULt, following, last);
     editor.branch(more, Edge { block: header, args: vec![following] }, end);
@@ -143,9 +201,9 @@ fn split_at_suspensions(function: Function) -> (Function, Vec<Stop>) {
 
 /// Takes out what need not be saved: values that the whole group shares, and those that are
 /// quickly made from the work-item's id. The code generator moves them back to their uses.
-fn hoist(function: &mut Function, cfg: &Cfg, item: Value) -> (Vec<Value>, Vec<Value>) {
+fn hoist(function: &mut Function, cfg: &Cfg, params: &[Value]) -> (Vec<Value>, Vec<Value>) {
     let mut costs = SecondaryMap::<Value, Option<u32>>::new();
-    costs[item] = Some(1);
+    params.iter().for_each(|&param| costs[param] = Some(1));
     let (mut uniform, mut per_item) = (Vec::new(), Vec::new());
     for &block in &cfg.order {
         let mut insts = take(&mut function[block].insts);
@@ -204,8 +262,8 @@ fn find_live(
     homes
 }
 
-/// The blocks that may have run since the work-item last resumed. A value made elsewhere is in
-/// the frame already.
+/// The blocks that may have run since the work-item last resumed. A value made elsewhere is
+/// saved already.
 fn blocks_since_resume(cfg: &Cfg, stop: Block, resumed: &FxHashSet<Block>) -> FxHashSet<Block> {
     let (mut seen, mut pending) = (FxHashSet::default(), vec![stop]);
     while let Some(block) = pending.pop() {

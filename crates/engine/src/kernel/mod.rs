@@ -7,6 +7,7 @@ mod plan;
 mod probed;
 mod sharing;
 mod speculation;
+mod variant;
 mod waiting;
 
 use std::sync::Arc;
@@ -18,15 +19,14 @@ use clscope_passes::{Cfg, Flat, Pointers, SourceVariables, flatten};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::codegen::Code;
-use crate::instrument::{Tables, instrument};
-use crate::{Error, codegen};
+use crate::Error;
 pub(crate) use normalise::{MOST_LANES, unit};
 pub(crate) use objects::{ObjectId, Objects, local_stride};
 pub(crate) use plan::{Binding, ObjectPlan, Plan};
 pub(crate) use probed::{Givens, mark_statements};
 pub use probed::{Home, Probe, ProbeKind, Probed};
 pub(crate) use sharing::Sharing;
+pub(crate) use variant::Variant;
 pub(crate) use waiting::{Waiting, orders_memory};
 
 pub(crate) struct Kernel {
@@ -58,14 +58,6 @@ pub(crate) enum Role {
     Skimmed,
     /// Under a debugger: with probes.
     Observed,
-}
-
-/// The code for one plan.
-pub(crate) struct Variant {
-    pub code: Code,
-    pub tables: Tables,
-    /// How long a work-item took in the last launch, in picoseconds, or 0.
-    pub item_time: AtomicU64,
 }
 
 impl KernelIndex {
@@ -138,9 +130,7 @@ impl Kernel {
         if let Some(variant) = variants.get(plan) {
             return Ok(variant.clone());
         }
-        let (function, tables) = instrument(self, plan)?;
-        let code = codegen::compile(&function)?;
-        let variant = Arc::new(Variant { code, tables, item_time: AtomicU64::new(0) });
+        let variant = Arc::new(Variant::new(self, plan)?);
         variants.insert(plan.clone(), variant.clone());
         Ok(variant)
     }

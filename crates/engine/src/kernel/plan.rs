@@ -8,10 +8,10 @@ use clscope_passes::Root;
 
 use super::affine::Prover;
 use super::sharing::Usage;
-use super::{Kernel, ObjectId};
+use super::{Kernel, ObjectId, Role};
 use crate::memory::Block;
 use crate::race::{Memory, Pruning};
-use crate::{Launch, Region, Settings};
+use crate::{Launch, NdRange, Region, Settings};
 
 /// In a hierarchical kernel, DPC++ has every work-item build this one local variable alike.
 const SYCL_FUNCTION_OBJECT: &str = "__SYCLKernel";
@@ -46,11 +46,18 @@ pub(crate) struct ObjectPlan {
     pub drops_writes: bool,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct ClusterPlan {
+    /// Its accesses are checked for races.
+    pub is_tracked: bool,
+    /// The kernel may read its memory, under any name.
+    pub is_read: bool,
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Plan {
     objects: Vec<ObjectPlan>,
-    /// For each cluster, whether its accesses are checked for races.
-    pub tracked: Vec<bool>,
+    pub clusters: Vec<ClusterPlan>,
     /// The granule of objects that are found through pointers as the kernel runs.
     pub found_granule: Option<u8>,
     /// Releases and acquires are followed.
@@ -61,6 +68,8 @@ pub(crate) struct Plan {
     /// A group is one row of work-items.
     pub has_flat_groups: bool,
     pub profiles: bool,
+    /// Nothing counts or watches the steps of single work-items, so they may run in packs.
+    pub may_pack: bool,
 }
 
 impl Binding {
@@ -117,12 +126,12 @@ impl Plan {
             if let Root::Global(id) = declared[cluster.object].root
                 && kernel.module.globals[id].name == SYCL_FUNCTION_OBJECT
             {
-                return false;
+                return ClusterPlan { is_tracked: false, is_read: true };
             }
             let mut usage = cluster.usage.clone();
             if space != Space::Local {
                 let Some(region) = bound.region.as_ref().filter(|region| !region.freed) else {
-                    return false;
+                    return ClusterPlan::default();
                 };
                 plan.align = usage.align.min(1 << region.address().trailing_zeros().min(7));
                 usage = shared_usage(kernel, launch, bindings, bound);
@@ -134,23 +143,33 @@ impl Plan {
             if tracked {
                 plan.granule = Some(plan.granule.unwrap_or(8).min(usage.granule as u8));
             }
-            tracked
+            ClusterPlan { is_tracked: tracked, is_read: usage.observes() }
         };
-        let tracked: Vec<bool> = sharing.clusters.iter().map(&mut track).collect();
+        let clusters: Vec<ClusterPlan> = sharing.clusters.iter().map(&mut track).collect();
         let unknown = &sharing.unknown;
         let tracks_found =
             !unknown.is_empty() && (track_all(Space::Global) || unknown.may_race(Space::Global));
         Plan {
             objects,
-            synchronises: kernel.waiting.releases && (tracks_found || tracked.contains(&true)),
-            tracked,
+            synchronises: kernel.waiting.releases
+                && (tracks_found || clusters.iter().any(|it| it.is_tracked)),
+            clusters,
             found_granule: tracks_found.then_some(unknown.granule as u8),
             fast_paths: !settings.unoptimised,
             group_size: (kernel.waiting.suspends && launch.range.is_uniform())
                 .then_some(launch.range.local),
             has_flat_groups: launch.range.local[1..] == [1, 1],
             profiles: settings.profile,
+            may_pack: kernel.role == Role::Checked
+                && kernel.waiting.spins.is_empty()
+                && !settings.profile
+                && !settings.unoptimised,
         }
+    }
+
+    /// In one group.
+    pub fn most_items(&self) -> u64 {
+        self.group_size.map_or(NdRange::MAX_GROUP_SIZE, |size| size.iter().product())
     }
 
     pub fn object(&self, id: ObjectId) -> ObjectPlan {

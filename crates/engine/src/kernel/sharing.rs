@@ -67,6 +67,10 @@ impl Usage {
         self.writes || self.updates && (self.reads || narrow)
     }
 
+    pub fn observes(&self) -> bool {
+        self.reads || self.updates
+    }
+
     pub fn modifies(&self) -> bool {
         self.writes || self.updates
     }

@@ -4,30 +4,49 @@
 use std::ops::Range;
 
 use super::group::Group;
+use crate::abi::Overwritten;
+use crate::codegen::Code;
 use crate::device::without_panic;
 
 impl Group<'_> {
     /// Runs each of these work-items from the suspension numbered `resume` to its next.
     pub(super) fn enter(&mut self, mut items: Range<usize>, resume: u32) {
         while !items.is_empty() {
-            let mut end = items.end;
+            let mut alone = self.run_packs(items.clone(), resume);
             if let Some(profiler) = &mut self.profiler {
-                (end, self.context.lanes) = profiler.prepare(items.start, items.end);
+                (alone.end, self.context.lanes) = profiler.prepare(items.start, items.end);
             }
-            self.call(items.start..end, resume);
-            items.start = end;
+            items.start = alone.end;
+            if !alone.is_empty() {
+                self.call(&self.run.variant.code, alone, resume);
+            }
         }
     }
 
-    fn call(&mut self, items: Range<usize>, resume: u32) {
+    /// Gives the first work-item of the pack that was abandoned, which is undone, or else the end.
+    pub(super) fn call_packs(&mut self, code: &Code, items: Range<usize>, resume: u32) -> usize {
+        self.context.next_pack = items.start as u64;
+        self.call(code, items, resume);
+        while self.context.undo_top != self.context.undo_log {
+            self.context.undo_top -= size_of::<Overwritten>() as u64;
+            // SAFETY: the code has made this entry, for bytes that it then wrote itself.
+            unsafe {
+                let entry = &*(self.context.undo_top as *const Overwritten);
+                let old = &entry.old[..entry.bytes as usize];
+                (entry.address as *mut u8).copy_from(old.as_ptr(), old.len());
+            }
+        }
+        self.context.next_pack as usize
+    }
+
+    fn call(&mut self, code: &Code, items: Range<usize>, resume: u32) {
         assert!(items.start < items.end && items.end <= self.states.len());
         (self.context.first_item, self.context.end_item) = (items.start as u64, items.end as u64);
         self.context.resume = resume.into();
         // SAFETY: the code was compiled with this signature, for this launch's plan. It reaches
         // memory only through the context, and within the bounds that the descriptors give.
         unsafe {
-            let code: extern "C" fn(*mut Group) =
-                std::mem::transmute(self.run.variant.code.address());
+            let code: extern "C" fn(*mut Group) = std::mem::transmute(code.address());
             code(self);
         }
     }

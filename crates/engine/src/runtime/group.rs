@@ -9,10 +9,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Run;
 use super::bind::Object;
 use super::copies::PendingCopy;
+use super::packs::Packs;
 use super::replay::Observer;
 use crate::Error;
 use crate::abi::{
-    Context, Descriptor, INVARIANTS, LOOKUP_CACHES, NOT_BEGUN, PATIENCE, REPEAT_SLOTS, SCRATCH,
+    Context, Descriptor, INVARIANTS, LANES, LOOKUP_CACHES, NOT_BEGUN, PATIENCE, REPEAT_SLOTS,
+    SCRATCH,
 };
 use crate::findings::Tally;
 use crate::kernel::ObjectId;
@@ -35,6 +37,7 @@ pub(super) struct Group<'a> {
     pub local: Block,
     pub local_cells: Option<Cells>,
     pub local_overflow: Overflow,
+    /// After them lie the values kept over suspensions.
     pub frames: Block,
     pub states: Vec<u32>,
     local_ids: Vec<[u16; 4]>,
@@ -55,6 +58,7 @@ pub(super) struct Group<'a> {
     pub profiler: Option<Profiler<'a>>,
     /// Groups that it has finished, and that the queue has not yet been told of.
     pub finished: u64,
+    pub packs: Option<Packs<'a>>,
     pub observer: Option<&'a Observer>,
 }
 
@@ -69,8 +73,9 @@ pub(super) struct Here {
 impl<'a> Group<'a> {
     pub fn new(run: &'a Run<'a>) -> Result<Box<Group<'a>>, Error> {
         let (range, tables) = (&run.launch.range, &run.variant.tables);
-        let frames = if run.kernel.waiting.suspends { range.group_items() } else { 1 };
-        let frames = Block::sparse(frames * tables.frame_bytes).ok_or(Error::OutOfMemory)?;
+        let frames = if run.kernel.waiting.suspends { range.group_items() } else { LANES as u64 };
+        let saved = (frames * tables.frame_bytes).next_multiple_of(Block::ALIGN);
+        let frames = Block::sparse(saved + tables.saved_bytes).ok_or(Error::OutOfMemory)?;
         let local = Block::new(run.layout.local_bytes).ok_or(Error::OutOfMemory)?;
         let local_cells = match run.layout.local_cells {
             0 => None,
@@ -96,10 +101,10 @@ impl<'a> Group<'a> {
             arguments: run.layout.arguments.address(),
             local: local.address(),
             frames: frames.address(),
+            saved: frames.address() + saved,
             states: 0,
             local_ids: 0,
             interrupt: run.device.monitor.interrupt.as_ptr() as u64,
-            frame_bytes: tables.frame_bytes,
             triggers: 0,
             dimensions: range.dimensions.into(),
             sub_group_size: run.sub_group_size().into(),
@@ -119,6 +124,10 @@ impl<'a> Group<'a> {
             repeats: [[0; 2]; REPEAT_SLOTS],
             is_misled: 0,
             lanes: 0,
+            next_pack: 0,
+            undo_log: 0,
+            undo_top: 0,
+            undo_limit: 0,
             invariants: [0; INVARIANTS],
             scratch: [0; SCRATCH],
         };
@@ -146,6 +155,7 @@ impl<'a> Group<'a> {
             repeated: [0; REPEAT_SLOTS],
             profiler: run.profile.as_ref().map(Profiler::new),
             finished: 0,
+            packs: None,
             observer: None,
             context,
             run,
@@ -217,7 +227,7 @@ impl<'a> Group<'a> {
     /// The offset of a work-item's frame.
     pub fn frame(&self, item: u16) -> u64 {
         if self.run.kernel.waiting.suspends {
-            u64::from(item) * self.context.frame_bytes
+            u64::from(item) * self.run.variant.tables.frame_bytes
         } else {
             0
         }

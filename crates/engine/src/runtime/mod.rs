@@ -11,6 +11,7 @@ mod images;
 mod lookup;
 mod monitor;
 mod operands;
+mod packs;
 mod printing;
 mod races;
 pub(crate) mod replay;
@@ -22,6 +23,7 @@ mod workers;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
@@ -47,6 +49,7 @@ struct Run<'a> {
     launch: &'a Launch<'a>,
     /// Among this kernel's launches, from 1.
     number: u64,
+    began: Instant,
     plan: Plan,
     variant: Arc<Variant>,
     layout: Layout,
@@ -92,6 +95,7 @@ fn run_with(
     let mut run = Run {
         number: kernel.launches.fetch_add(1, Ordering::Relaxed) + 1,
         releases: plan.synchronises.then(|| Releases::new(kernel.waiting.narrow_scopes)),
+        began: Instant::now(),
         found: Mutex::default(),
         queue: Queue::default(),
         log: Log::default(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
@@ -52,7 +52,7 @@ impl Workers {
     }
 
     pub(super) fn run(&self, run: &Run) {
-        let (began, range) = (Instant::now(), &run.launch.range);
+        let (began, range) = (run.began, &run.launch.range);
         let expected = run.variant.item_time.load(Relaxed).saturating_mul(range.items()) / 1000;
         let seems_short = Duration::from_nanos(expected) < WORTH_SHARING && expected != 0;
         let threads = self.threads.min(range.groups() as usize);
@@ -63,6 +63,7 @@ impl Workers {
         if is_shared {
             self.share(run, threads);
         }
+        run.variant.note_time(began.elapsed());
         let spent = began.elapsed().as_nanos() as u64 * if is_shared { threads as u64 } else { 1 };
         run.variant.item_time.store((spent.saturating_mul(1000) / range.items()).max(1), Relaxed);
     }
@@ -136,6 +137,7 @@ impl Run<'_> {
             let mut group = idle.pop().map_or_else(|| Group::new(self), Ok)?;
             let mut progress = Progress::Finished;
             for number in claimed {
+                group.look_for_packs()?;
                 group.start(number);
                 progress = group.advance();
                 group.finished += u64::from(progress == Progress::Finished);

@@ -54,6 +54,7 @@ pub fn engine() -> &'static clscope_engine::Device {
             sub_group_size: LIMITS.sub_group_size,
             uniform_writes: settings.uniform_writes,
             unoptimised: settings.unoptimised,
+            eager: settings.eager,
             profile: settings.profile,
         })
         .with_debugger(settings.debug.then(|| Box::new(Agent::new(host::write_stdout)) as _))

@@ -1,0 +1,28 @@
+//! Turns the code for one work-item into code for a *pack* of neighbours that run side by side.
+//!
+//! A pack has only the fast paths, and only for memory that its work-items can't race on. Where a
+//! check is in doubt or the work-items would part ways, it is *abandoned*: the run-time undoes its
+//! stores and runs them one by one. So a pack never changes a result or a finding.
+
+mod cut;
+mod guards;
+mod lift;
+mod lower;
+mod shapes;
+
+use clscope_ir::Function;
+use clscope_passes::{Arms, branches_to_selects, place, tidy};
+
+/// Work-items that part ways end a pack, so much is worth computing both ways.
+const ARMS: Arms = Arms { most_insts: 24, selects_floats: true };
+/// Of the nested conditions that become selects.
+const MOST_NESTED: usize = 3;
+
+/// The function must loop over packs. None if every pack would be abandoned.
+pub(super) fn side_by_side(function: Function) -> Option<Function> {
+    let mut function = tidy(cut::keep_fast_paths(tidy(function))?);
+    for _ in 0..MOST_NESTED {
+        function = tidy(branches_to_selects(function, ARMS));
+    }
+    Some(lift::lift_requirements(place(tidy(lower::lower(function)))))
+}

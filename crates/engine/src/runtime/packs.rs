@@ -1,0 +1,103 @@
+//! Runs work-items in packs where that pays, and one by one where a pack is abandoned.
+
+use std::ops::Range;
+
+use super::group::Group;
+use crate::Error;
+use crate::abi::{LANES, Overwritten};
+use crate::codegen::Code;
+use crate::memory::Block;
+
+/// Of the stores that one pack can undo. One that makes more is abandoned.
+const MOST_UNDONE: usize = 1 << 15;
+/// How many packs must get through to make up for one that is abandoned.
+const COST_OF_FAILURE: u32 = 6;
+const MOST_DEBT: u32 = 8 * COST_OF_FAILURE;
+/// In work-items.
+const PAUSES: Range<usize> = 64..1 << 16;
+
+/// What a thread needs to run packs.
+pub(super) struct Packs<'a> {
+    code: &'a Code,
+    /// The code finds it through the context.
+    _undo_log: Block,
+    /// By the suspension that work-items go on from.
+    records: Vec<Record>,
+}
+
+/// How packs have fared of late.
+#[derive(Clone, Copy, Default)]
+struct Record {
+    debt: u32,
+    /// Work-items to run one by one before the next try, and how many that was last time.
+    paused_for: usize,
+    last_pause: usize,
+}
+
+impl Record {
+    fn note_done(&mut self, packs: usize) {
+        self.debt = self.debt.saturating_sub(packs as u32);
+        self.last_pause = if self.debt == 0 { 0 } else { self.last_pause };
+    }
+
+    fn note_abandoned(&mut self) {
+        self.debt += COST_OF_FAILURE;
+        self.paused_for = LANES;
+        if self.debt > MOST_DEBT {
+            self.debt -= 2 * COST_OF_FAILURE;
+            self.last_pause = (2 * self.last_pause).clamp(PAUSES.start, PAUSES.end);
+            self.paused_for = self.last_pause;
+        }
+    }
+}
+
+impl<'a> Group<'a> {
+    /// Between groups: takes up the code for packs once there is any, or makes it if it is due.
+    pub(super) fn look_for_packs(&mut self) -> Result<(), Error> {
+        let (run, variant) = (self.run, &*self.run.variant);
+        let is_due = || run.device.settings.eager || variant.is_due_for_packs(run.began.elapsed());
+        if variant.packs().is_none() && is_due() {
+            variant.make_packs(run.kernel, &run.plan)?;
+        }
+        match variant.packs().flatten() {
+            Some(code) if self.packs.is_none() => self.take_up_packs(code),
+            _ => Ok(()),
+        }
+    }
+
+    fn take_up_packs(&mut self, code: &'a Code) -> Result<(), Error> {
+        let entry = size_of::<Overwritten>() as u64;
+        let log = Block::plain((MOST_UNDONE + LANES) as u64 * entry).ok_or(Error::OutOfMemory)?;
+        (self.context.undo_log, self.context.undo_top) = (log.address(), log.address());
+        self.context.undo_limit = log.address() + MOST_UNDONE as u64 * entry;
+        let records = vec![Record::default(); self.run.variant.tables.suspensions.len() + 1];
+        self.packs = Some(Packs { code, _undo_log: log, records });
+        Ok(())
+    }
+
+    /// Runs as many of the first work-items as packs get through. Gives those that are to run one
+    /// by one after them, which may be none.
+    pub(super) fn run_packs(&mut self, items: Range<usize>, resume: u32) -> Range<usize> {
+        let whole = items.len() - items.len() % LANES;
+        let fits_rows = self.run.plan.has_flat_groups
+            || (self.context.local_size[0] as usize | items.start).is_multiple_of(LANES);
+        // After a divergence, even memory that was proved free of races may have some.
+        let Some(packs) = self.packs.as_ref().filter(|_| whole != 0 && fits_rows && !self.derailed)
+        else {
+            return items;
+        };
+        let (code, mut record) = (packs.code, packs.records[resume as usize]);
+        let mut next = items.start;
+        if record.paused_for == 0 {
+            next = self.call_packs(code, items.start..items.start + whole, resume);
+            record.note_done((next - items.start) / LANES);
+            if next < items.start + whole {
+                record.note_abandoned();
+            }
+        }
+        let alone = record.paused_for.min(items.end - next);
+        record.paused_for = (record.paused_for - alone).next_multiple_of(LANES);
+        self.packs.iter_mut().for_each(|packs| packs.records[resume as usize] = record);
+        next..next + alone
+    }
+}
