@@ -3,8 +3,9 @@
 
 usage: scaling.py [--clscope PATH] [threads|work|memory|bugs|overhead]...
 
-`memory` needs about 10 GB. `overhead` needs PoCL and Oclgrind. Where PoCL is installed, `threads`
-and `work` measure it too, which shows what the machine itself allows.
+`memory` needs about 10 GB. `overhead` needs PoCL and Oclgrind. Where PoCL is installed, `work`
+measures it too, which shows what the machine's caches allow. A ratio of `threads` or `work` is the
+median of rounds in which its two sides take turns.
 """
 
 import argparse
@@ -15,15 +16,23 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import cycle, islice
 from pathlib import Path
+from statistics import harmonic_mean, median
+from subprocess import PIPE
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
 LONG = ["matmul", "matmul_tiled", "reduce", "nbody", "collatz", "transcendental", "private_sort"]
+LINEAR = ["saxpy", "reduce", "stencil", "histogram", "spmv", "nbody", "private_sort"]
 BUGS = ["out_of_bounds", "race", "uninitialized", "division", "misaligned", "past_array"]
 BUGS += ["against_flag", "bad_atomic", "bad_address"]
+ROUNDS = 9
+
+# Gives the seconds that a workload takes at a scale, launched from this core or any.
+Timer = Callable[[str, int, int | None], float]
 
 
 def measure(launcher: list[str], script: str, *words: object, **settings: str) -> Any:
@@ -32,9 +41,19 @@ def measure(launcher: list[str], script: str, *words: object, **settings: str) -
     return json.loads(done.stdout or sys.exit(done.stderr))
 
 
-def times(launcher: list[str], scale: int, names: list[str], **settings: str) -> dict[str, float]:
-    words = [f"--scale={scale}", "--repeat=4", *names]
-    return dict(measure(launcher, "workloads.py", *words, **settings)["seconds"])
+@contextmanager
+def timer(launcher: list[str], **settings: str) -> Iterator[Timer]:
+    command = [*launcher, sys.executable, str(HERE / "timer.py")]
+    # NumPy's idle threads would spin on the cores that are being timed.
+    environment = os.environ | settings | {"OPENBLAS_NUM_THREADS": "1"}
+    with subprocess.Popen(command, env=environment, stdin=PIPE, stdout=PIPE, text=True) as process:
+
+        def seconds(name: str, scale: int, core: int | None) -> float:
+            assert process.stdin and process.stdout
+            print(json.dumps([name, scale, core]), file=process.stdin, flush=True)
+            return float(process.stdout.readline() or sys.exit(f"{name} failed"))
+
+        yield seconds
 
 
 @contextmanager
@@ -49,28 +68,35 @@ def has_pocl() -> bool:
 
 
 def threads(check: list[str]) -> None:
-    counts = [2**power for power in range((os.cpu_count() or 1).bit_length())]
-    sides = {"clscope": [times([*check, f"--threads={count}"], 64, LONG) for count in counts]}
-    if has_pocl():
-        with only_pocl() as pocl:
-            limits = [{"POCL_MAX_PTHREAD_COUNT": str(count)} for count in counts]
-            sides["PoCL"] = [times([], 64, LONG, **pocl, **limit) for limit in limits]
-    print("speed-up with", *counts[1:], "threads:", ", then ".join(sides))
-    for name in LONG:
-        gains = (runs[0][name] / run[name] for runs in sides.values() for run in runs[1:])
-        print(f"  {name:15}", *(f"{gain:5.2f}" for gain in gains))
+    """Cores of a virtual machine differ in speed, so one thread is timed on each in turn."""
+    cores = sorted(os.sched_getaffinity(0))
+    counts, turns = [2**power for power in range(len(cores).bit_length())], cycle(cores)
+    with ExitStack() as stack:
+        one, *more = (stack.enter_context(timer([*check, f"--threads={n}"])) for n in counts)
+
+        def gains(name: str) -> list[float]:
+            alone = harmonic_mean(one(name, 64, core) for core in islice(turns, 2))
+            return [alone / several(name, 64, None) for several in more]
+
+        print("speed-up with", *counts[1:], "threads")
+        for name in LONG:
+            rounds = zip(*(gains(name) for _ in range(ROUNDS)), strict=True)
+            print(f"  {name:15}", *(f"{median(gain):5.2f}" for gain in rounds), flush=True)
 
 
 def work(check: list[str]) -> None:
-    names = ["saxpy", "reduce", "stencil", "histogram", "spmv", "nbody", "private_sort"]
-    sides = {"clscope": [times(check, scale, names) for scale in [8, 80]]}
-    if has_pocl():
-        with only_pocl() as pocl:
-            sides["PoCL"] = [times([], scale, names, **pocl) for scale in [8, 80]]
-    print("time for ten times the work:", ", then ".join(sides))
-    for name in names:
-        growths = (large[name] / small[name] for small, large in sides.values())
-        print(f"  {name:15}", *(f"{growth:5.1f}" for growth in growths))
+    with ExitStack() as stack:
+        start = stack.enter_context
+        sides = {"clscope": start(timer(check))}
+        if has_pocl():
+            sides["PoCL"] = start(timer([], **start(only_pocl())))
+        print("time for ten times the work:", ", then ".join(sides))
+        for name in LINEAR:
+            growths = (
+                median(seconds(name, 80, None) / seconds(name, 8, None) for _ in range(ROUNDS))
+                for seconds in sides.values()
+            )
+            print(f"  {name:15}", *(f"{growth:5.1f}" for growth in growths), flush=True)
 
 
 def memory(check: list[str]) -> None:

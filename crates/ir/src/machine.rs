@@ -14,6 +14,8 @@ pub enum Machine {
     LocalId(u8),
     /// (address)
     Load(i32),
+    /// (address): it will soon be needed. It may be any number at all.
+    Prefetch(i32),
     /// (address, value)
     Store(i32),
     /// (address, value): a store to memory whose old contents the work-item has no use for.
@@ -36,7 +38,7 @@ pub enum Machine {
     Alone,
     /// (integer): that in the first lane, and this much more in each of the next.
     Spread(i64),
-    /// (value): what every lane holds. The pack is abandoned if they differ.
+    /// (integer): what every lane holds. The pack is abandoned if they differ.
     Agreed,
     /// (a, b): the pack is abandoned unless this holds in every lane.
     Require(Comparison),

@@ -1,6 +1,6 @@
 //! The order of a function's reachable blocks, and which dominate which.
 
-use clscope_ir::{Block, Function};
+use clscope_ir::{Block, Edge, Function};
 use cranelift_entity::SecondaryMap;
 
 const UNREACHABLE: u32 = u32::MAX;
@@ -51,6 +51,22 @@ impl Cfg {
 
     pub fn starts_cycle(&self, block: Block) -> bool {
         self.predecessors[block].iter().any(|&from| self.goes_back(from, block))
+    }
+
+    /// The edge that enters a loop and the one that goes back, if there is one of each.
+    pub fn edges_into_loop<'f>(
+        &self,
+        function: &'f Function,
+        header: Block,
+    ) -> Option<[(Block, &'f Edge); 2]> {
+        let [entry, latch] = self.predecessors[header][..] else { return None };
+        if self.dominates(header, entry) || !self.dominates(header, latch) {
+            return None;
+        }
+        let edge = |from: Block| {
+            Some((from, function[from].exit.edges.iter().find(|edge| edge.block == header)?))
+        };
+        Some([edge(entry)?, edge(latch)?])
     }
 
     /// Each block is followed by those that it dominates.

@@ -41,19 +41,9 @@ pub fn unroll(mut function: Function) -> (Function, bool) {
 
 /// How often the header runs, if a counter with a constant start and step decides that.
 fn trip_count(function: &Function, cfg: &Cfg, found: &Loop) -> Option<usize> {
-    let &[latch] = &found.latches[..] else { return None };
-    let &[a, b] = &cfg.predecessors[found.header][..] else { return None };
-    let passed = |from: Block| {
-        function[from]
-            .exit
-            .edges
-            .iter()
-            .find(|edge| edge.block == found.header)
-            .map(|edge| &edge.args)
-    };
-    let (params, again) = (&function[found.header].params, passed(latch)?);
+    let [(_, entry), (latch, back)] = cfg.edges_into_loop(function, found.header)?;
+    let (params, mut args) = (&function[found.header].params, &entry.args);
     let mut known: FxHashMap<Value, u64> = FxHashMap::default();
-    let mut args = passed(if a == latch { b } else { a })?;
     for trips in 0..=MOST_TRIPS {
         let bind =
             |(&param, &arg): (&Value, &Value)| Some((param, evaluate(function, &known, arg, 4)?));
@@ -66,7 +56,7 @@ fn trip_count(function: &Function, cfg: &Cfg, found: &Loop) -> Option<usize> {
         match (leaves(found.header), leaves(latch)) {
             (Some(true), _) | (_, Some(true)) => return Some(trips + 1),
             (None, None) => return None,
-            _ => args = again,
+            _ => args = &back.args,
         }
     }
     None

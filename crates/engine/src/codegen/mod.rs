@@ -10,14 +10,19 @@ use std::sync::LazyLock;
 
 use clscope_ir::Function;
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::{self, AbiParam, InstBuilder, Signature, types::I64};
+use cranelift_codegen::ir::{
+    self, AbiParam, InstBuilder, MemFlagsData, Signature, TrapCode, types::I64,
+};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
 use crate::Error;
+use crate::x86_64::make_prefetch;
 pub(crate) use body::{Body, machine_type};
 pub(crate) use executable::Code;
+
+const PREFETCH: TrapCode = TrapCode::unwrap_user(1);
 
 struct Target {
     isa: OwnedTargetIsa,
@@ -101,6 +106,11 @@ pub(crate) fn call(
     b.inst_results(call).first().copied()
 }
 
+/// A load stands in for it, which `assemble` finds by its trap code and replaces.
+fn prefetch(b: &mut FunctionBuilder, base: ir::Value, offset: i32) {
+    b.ins().uload8(I64, MemFlagsData::new().with_trap_code(Some(PREFETCH)), base, offset);
+}
+
 fn assemble(
     isa: &OwnedTargetIsa,
     signature: Signature,
@@ -119,6 +129,9 @@ fn assemble(
     if !compiled.buffer.relocs().is_empty() {
         return Err("this processor lacks instructions that kernels need".into());
     }
-    Code::new(compiled.code_buffer())
-        .map_err(|error| format!("no memory for machine code: {error}"))
+    let mut bytes = compiled.code_buffer().to_vec();
+    for marked in compiled.buffer.traps().iter().filter(|it| it.code == PREFETCH) {
+        make_prefetch(&mut bytes[marked.offset as usize..]).ok_or("a prefetch is not a load")?;
+    }
+    Code::new(&bytes).map_err(|error| format!("no memory for machine code: {error}"))
 }

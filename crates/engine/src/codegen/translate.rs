@@ -7,7 +7,7 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
 use smallvec::SmallVec;
 
-use super::{Body, Target, call, machine_type, signature};
+use super::{Body, Target, call, machine_type, prefetch, signature};
 
 pub(super) struct Translator<'a, 'b> {
     pub body: Body<'a, 'b>,
@@ -54,6 +54,10 @@ impl<'a, 'b> Translator<'a, 'b> {
             Machine::LocalId(axis) => b.ins().uload16(ty, checked, args[0], 2 * i32::from(axis)),
             Machine::Load(offset) | Machine::Restore(offset) => {
                 b.ins().load(ty, checked, args[0], offset)
+            }
+            Machine::Prefetch(offset) => {
+                prefetch(b, args[0], offset);
+                return None;
             }
             Machine::CompareSwap => b.ins().atomic_cas(checked, args[0], args[1], args[2]),
             Machine::FetchAdd => {

@@ -13,6 +13,7 @@ mod invariants;
 mod packs;
 mod place;
 mod pointer;
+mod prefetch;
 mod probes;
 mod profile;
 mod race;
@@ -204,6 +205,7 @@ impl<'a> Instrumenter<'a> {
 
     fn inst(&mut self, block: Block, value: Value) {
         let inst = &self.kernel.function[value];
+        self.prefetch(value);
         let mut results = match inst.op {
             Op::Part(index) => vec![self.parts[&inst.args[0]][index as usize].clone()],
             _ if inst.op.is_pure() => vec![self.pure(value, inst)],

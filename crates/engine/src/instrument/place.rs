@@ -109,7 +109,7 @@ impl<'a> Instrumenter<'a> {
         self.guard(condition, failed);
     }
 
-    fn fits(&mut self, offset: Value, bytes: u64, size: Value) -> Value {
+    pub(super) fn fits(&mut self, offset: Value, bytes: u64, size: Value) -> Value {
         let size = self.b.binary_with(BinaryOp::UMax, size, bytes - 1);
         let starts = self.b.binary_with(BinaryOp::Sub, size, bytes - 1);
         if self.b.known(starts).is_some_and(|starts| self.upper_bound(offset, 10) < starts) {

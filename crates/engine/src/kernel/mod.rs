@@ -1,6 +1,7 @@
 //! What is known of a kernel before any launch, and what each launch adds to that.
 
 mod affine;
+mod gathers;
 mod normalise;
 mod objects;
 mod plan;
@@ -14,12 +15,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use clscope_ir::debug::Locations;
-use clscope_ir::{Function, Module};
+use clscope_ir::{Function, Module, Value};
 use clscope_passes::{Cfg, Flat, Pointers, SourceVariables, flatten};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::Error;
+use gathers::Gather;
 pub(crate) use normalise::{MOST_LANES, unit};
 pub(crate) use objects::{ObjectId, Objects, local_stride};
 pub(crate) use plan::{Binding, ObjectPlan, Plan};
@@ -40,6 +42,7 @@ pub(crate) struct Kernel {
     pub pointers: Pointers,
     pub objects: Objects,
     pub sharing: Sharing,
+    pub gathers: FxHashMap<Value, Gather>,
     pub waiting: Waiting,
     pub launches: AtomicU64,
     variants: Mutex<FxHashMap<Plan, Arc<Variant>>>,
@@ -103,6 +106,7 @@ impl Kernel {
         let objects = Objects::new(&module, source, &function).map_err(unsupported)?;
         Ok(Kernel {
             sharing: Sharing::new(&function, &cfg, &pointers, &objects),
+            gathers: gathers::find(&function, &pointers, &objects),
             waiting: Waiting::new(&function, &cfg, module.language),
             locations: flat.locations,
             launches: AtomicU64::new(0),

@@ -16,6 +16,10 @@ use crate::{Launch, NdRange, Region, Settings};
 /// In a hierarchical kernel, DPC++ has every work-item build this one local variable alike.
 const SYCL_FUNCTION_OBJECT: &str = "__SYCLKernel";
 
+/// To check fewer work-items than this takes less time than the thorough proof.
+const WORTH_PROVING: u64 = 2048;
+const CACHED_BYTES: u64 = 2 << 20;
+
 /// What one launch gives for one of the kernel's objects.
 #[derive(Clone, Default)]
 pub(crate) struct Binding {
@@ -44,6 +48,8 @@ pub(crate) struct ObjectPlan {
     pub read_only: bool,
     /// A write against its flags is dropped, since the memory is the program's own.
     pub drops_writes: bool,
+    /// It is gathered from, and too large for the nearer caches.
+    pub prefetches: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -118,8 +124,13 @@ impl Plan {
                     !region.writable
                         && (object.space != Space::Global || region.allocation.is_borrowed())
                 }),
+                prefetches: false,
             })
             .collect();
+        for gather in kernel.gathers.values().filter(|_| !settings.unoptimised) {
+            objects[gather.target.as_u32() as usize].prefetches =
+                settings.eager || binding(gather.target).bytes > CACHED_BYTES;
+        }
         let mut track = |cluster: &super::sharing::Cluster| {
             let (space, bound) = (declared[cluster.object].space, binding(cluster.object));
             let plan = &mut objects[cluster.object.as_u32() as usize];
@@ -137,8 +148,13 @@ impl Plan {
                 usage = shared_usage(kernel, launch, bindings, bound);
             }
             let may_race = usage.may_race(space) && launch.range.items() > 1;
-            let mut is_proved =
-                || usage.provable.as_ref().is_some_and(|it| prover.keeps_apart(it, space));
+            let is_large = settings.eager || launch.range.items() >= WORTH_PROVING;
+            let mut is_proved = || {
+                usage.provable.as_ref().is_some_and(|touches| {
+                    prover.keeps_apart(touches, space)
+                        || is_large && prover.keeps_apart_thoroughly(touches, space)
+                })
+            };
             let tracked = !usage.is_empty() && (track_all(space) || may_race && !is_proved());
             if tracked {
                 plan.granule = Some(plan.granule.unwrap_or(8).min(usage.granule as u8));

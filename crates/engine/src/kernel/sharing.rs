@@ -35,6 +35,7 @@ pub(crate) struct Usage {
 pub(crate) struct Touch {
     pub pointer: Value,
     pub bytes: u64,
+    pub writes: bool,
     pub block: Block,
 }
 
@@ -98,7 +99,8 @@ impl Usage {
 fn accesses(function: &Function, block: Block, inst: &Inst) -> Vec<(Value, Usage)> {
     let known = |index: usize| function.constant(inst.args[index]);
     let plain = |index: usize, writes: bool, granule: u64, align: u32, bytes: Option<u64>| {
-        let provable = bytes.map(|bytes| vec![Touch { pointer: inst.args[index], bytes, block }]);
+        let touch = |bytes| vec![Touch { pointer: inst.args[index], bytes, writes, block }];
+        let provable = bytes.map(touch);
         let usage = Usage { reads: !writes, writes, granule, align, provable, ..Usage::default() };
         (inst.args[index], usage)
     };
@@ -123,11 +125,12 @@ fn accesses(function: &Function, block: Block, inst: &Inst) -> Vec<(Value, Usage
         }
         Op::Atomic(atomic) => {
             let bytes = atomic.ty.bytes();
-            let (pointer, usage) = plain(0, false, bytes, bytes as u32, Some(bytes));
+            let updates = atomic.op != AtomicOp::Load;
+            let (pointer, usage) = plain(0, updates, bytes, bytes as u32, Some(bytes));
             let below = |wanted: u32| known(1).is_none_or(|scope| scope > wanted.into());
             let (below_device, below_group) = (below(scope::DEVICE), below(scope::GROUP));
-            let updates = atomic.op != AtomicOp::Load;
-            vec![(pointer, Usage { reads: false, updates, below_device, below_group, ..usage })]
+            let (reads, writes) = (false, false);
+            vec![(pointer, Usage { reads, writes, updates, below_device, below_group, ..usage })]
         }
         Op::Image(ImageOp::Query(_)) => Vec::new(),
         Op::Image(op) => vec![plain(0, matches!(op, ImageOp::Write(_)), 8, 1, None)],
@@ -239,17 +242,20 @@ fn fixed_values<'a>(
     fixed
 }
 
+/// Whether a block ends in a barrier that surely fences the group's local memory.
+pub(super) fn ends_stretch(function: &Function, block: Block) -> bool {
+    function[block].insts.last().map(|&last| &function[last]).is_some_and(|inst| {
+        let known = |index: usize| function.constant(inst.args[index]);
+        inst.op == Op::Barrier
+            && known(0) == Some(scope::GROUP.into())
+            && known(2).is_some_and(|bits| bits & u64::from(semantics::LOCAL) != 0)
+    })
+}
+
 /// For each block, the stretches that it may run in. One starts at the entry, and one after each
-/// barrier that surely fences the group's local memory.
+/// block that ends one.
 fn stretches(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<usize>> {
-    let ends_stretch = |block: Block| {
-        function[block].insts.last().map(|&last| &function[last]).is_some_and(|inst| {
-            let known = |index: usize| function.constant(inst.args[index]);
-            inst.op == Op::Barrier
-                && known(0) == Some(scope::GROUP.into())
-                && known(2).is_some_and(|bits| bits & u64::from(semantics::LOCAL) != 0)
-        })
-    };
+    let ends_stretch = |block: Block| ends_stretch(function, block);
     let barriers = cfg.order.iter().filter(|&&block| ends_stretch(block));
     let starts = barriers.flat_map(|&block| function.successors(block)).chain([function.entry()]);
     let mut stretches = SecondaryMap::<Block, Vec<usize>>::new();

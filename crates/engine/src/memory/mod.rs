@@ -2,7 +2,9 @@
 
 mod allocation;
 mod block;
+mod isolated;
 pub(crate) mod raw;
 
 pub use allocation::Allocation;
 pub(crate) use block::Block;
+pub(crate) use isolated::Isolated;

@@ -19,12 +19,13 @@ use crate::abi::{
 use crate::findings::Tally;
 use crate::kernel::ObjectId;
 use crate::launch::{WorkItem, coordinates};
-use crate::memory::Block;
+use crate::memory::{Block, Isolated};
 use crate::profile::Profiler;
 use crate::race::{Cells, Clock, Memory, Overflow, PerMemory, Record};
 
 /// The code is called with the address of the context, which is then also that of the group.
-#[repr(C)]
+/// It shares no cache line with what other threads read.
+#[repr(C, align(128))]
 pub(super) struct Group<'a> {
     pub context: Context,
     pub run: &'a Run<'a>,
@@ -39,7 +40,7 @@ pub(super) struct Group<'a> {
     pub local_overflow: Overflow,
     /// After them lie the values kept over suspensions.
     pub frames: Block,
-    pub states: Vec<u32>,
+    pub states: Isolated<u32>,
     local_ids: Vec<[u16; 4]>,
     pub clock: Clock<'a>,
     /// By address, the taint of undefined private and local bytes that came from elsewhere.
@@ -143,7 +144,7 @@ impl<'a> Group<'a> {
             found_at: BTreeMap::new(),
             strays: FxHashMap::default(),
             local_overflow: Overflow::default(),
-            states: Vec::new(),
+            states: Isolated::new(NOT_BEGUN, 0),
             local_ids: Vec::new(),
             origins: FxHashMap::default(),
             borrowed_shadows: Vec::new(),
@@ -181,7 +182,7 @@ impl<'a> Group<'a> {
             for (z, y) in (0..z).flat_map(|z| (0..y).map(move |y| (z, y))) {
                 self.local_ids.extend((0..x).map(|x| [x, y, z, 0]));
             }
-            self.states = vec![NOT_BEGUN; self.local_ids.len()];
+            self.states = Isolated::new(NOT_BEGUN, self.local_ids.len());
             (context.local_ids, context.states) =
                 (self.local_ids.as_ptr() as u64, self.states.as_mut_ptr() as u64);
         }

@@ -6,7 +6,7 @@ use super::group::Group;
 use crate::Error;
 use crate::abi::{LANES, Overwritten};
 use crate::codegen::Code;
-use crate::memory::Block;
+use crate::memory::{Block, Isolated};
 
 /// Of the stores that one pack can undo. One that makes more is abandoned.
 const MOST_UNDONE: usize = 1 << 15;
@@ -22,7 +22,7 @@ pub(super) struct Packs<'a> {
     /// The code finds it through the context.
     _undo_log: Block,
     /// By the suspension that work-items go on from.
-    records: Vec<Record>,
+    records: Isolated<Record>,
 }
 
 /// How packs have fared of late.
@@ -70,7 +70,8 @@ impl<'a> Group<'a> {
         let log = Block::plain((MOST_UNDONE + LANES) as u64 * entry).ok_or(Error::OutOfMemory)?;
         (self.context.undo_log, self.context.undo_top) = (log.address(), log.address());
         self.context.undo_limit = log.address() + MOST_UNDONE as u64 * entry;
-        let records = vec![Record::default(); self.run.variant.tables.suspensions.len() + 1];
+        let records =
+            Isolated::new(Record::default(), self.run.variant.tables.suspensions.len() + 1);
         self.packs = Some(Packs { code, _undo_log: log, records });
         Ok(())
     }

@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 use super::Packer;
 use super::lanes::{Form, Lanes, vector_type};
 use crate::abi::{LANES, Overwritten, field};
-use crate::codegen::machine_type;
+use crate::codegen::{machine_type, prefetch};
 
 const CHECKED: MemFlagsData = MemFlagsData::new().with_notrap();
 
@@ -41,6 +41,12 @@ impl Packer<'_, '_> {
             |(base, offset)| self.b().ins().load(machine_type(inst.ty), CHECKED, base, offset);
         let each = addresses(base, offset).map(load);
         self.of_each(each, inst.ty)
+    }
+
+    pub(super) fn prefetch(&mut self, base: Value, offset: i32) {
+        for (base, offset) in addresses(self.get(base), offset) {
+            prefetch(self.b(), base, offset);
+        }
     }
 
     pub(super) fn store(&mut self, inst: &Inst, offset: i32, is_undoable: bool) {

@@ -123,6 +123,7 @@ impl<'b> Packer<'_, 'b> {
             Op::Machine(Machine::Store(offset) | Machine::Save(offset)) => {
                 self.store(inst, offset, self.undoable.contains(&value));
             }
+            Op::Machine(Machine::Prefetch(offset)) => self.prefetch(inst.args[0], offset),
             Op::Machine(Machine::BlindStore(offset)) => self.store(inst, offset, false),
             Op::Machine(
                 Machine::Load(offset) | Machine::Restore(offset) | Machine::Fixed(offset),
@@ -171,20 +172,13 @@ impl<'b> Packer<'_, 'b> {
 
     fn agreed(&mut self, value: Value) -> Lanes {
         let (lanes, ty) = (self.get(value), self.function[value].ty);
-        let Some(vector) = lanes.vector.filter(|_| matches!(lanes.form, Form::Vector)) else {
-            let [first, rest @ ..] = lanes.each.map(|it| self.single.body.arithmetic().word(it));
-            for other in rest {
-                let is_equal = self.b().ins().icmp(IntCC::Equal, first, other);
+        let (Type::Bool, Form::Vector, Some(mask)) = (ty, lanes.form, lanes.vector) else {
+            for &other in &lanes.each[1..] {
+                let is_equal = self.b().ins().icmp(IntCC::Equal, lanes.each[0], other);
                 self.go_on_if(is_equal);
             }
             return self.of_single(lanes.each[0], ty);
         };
-        let mut mask = vector;
-        if ty != Type::Bool {
-            let first = self.of_single(lanes.each[0], ty).vector.unwrap_or(vector);
-            let [all, first] = [vector, first].map(|it| self.retyped(it, types::I32X4));
-            mask = self.b().ins().icmp(IntCC::Equal, all, first);
-        }
         // All lanes or none leave no bit between the lowest and the carry.
         let set = self.b().ins().vhigh_bits(types::I32, mask);
         let carried = self.b().ins().iadd_imm_u(set, 1);
@@ -192,6 +186,6 @@ impl<'b> Packer<'_, 'b> {
         let is_unanimous = self.b().ins().icmp_imm_u(IntCC::Equal, between, 0);
         self.go_on_if(is_unanimous);
         let is_set = self.b().ins().icmp_imm_u(IntCC::NotEqual, set, 0);
-        self.of_single(if ty == Type::Bool { is_set } else { lanes.each[0] }, ty)
+        self.of_single(is_set, ty)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Afterwards a value varies exactly if it is made from a `Spread`, and no branch is on one.
 
-use clscope_ir::{BinaryOp, Comparison, Exit, ExitKind, Function, Inst, Machine, Op, Value};
+use clscope_ir::{Comparison, Exit, ExitKind, Function, Inst, Machine, Op, Value};
 use clscope_passes::{Cfg, Editor};
 
 use super::guards::{Stepped, require, require_ends, require_in_all, require_never_equal};
@@ -37,11 +37,6 @@ impl Lowering {
 
     fn all_lanes(&mut self, value: Value) -> Value {
         self.spread(self.editor.current(value), self.shapes.step(value).unwrap_or(0))
-    }
-
-    fn agreed(&mut self, value: Value) -> Value {
-        let ty = self.editor.ty(value);
-        self.editor.emit(Op::Machine(Machine::Agreed), &[value], ty)
     }
 
     fn inst(&mut self, value: Value) {
@@ -84,14 +79,14 @@ impl Lowering {
 
     /// Work-items that ran one by one may have saved anything, so the shape is tested.
     fn restore(&mut self, inst: &Inst, offset: i32, step: i64) -> Value {
-        let address = self.all_lanes(inst.args[0]);
-        let mut lanes = self.editor.emit(Op::Machine(Machine::Load(offset)), &[address], inst.ty);
-        if step != 0 {
-            let zero = self.editor.constant(inst.ty, 0);
-            let ramp = self.spread(zero, step);
-            lanes = self.editor.binary(BinaryOp::Sub, lanes, ramp);
-        }
-        self.agreed(lanes)
+        let addresses = [self.editor.current(inst.args[0]), self.all_lanes(inst.args[0])];
+        let load = Op::Machine(Machine::Load(offset));
+        let [first, all] = addresses.map(|at| self.editor.emit(load.clone(), &[at], inst.ty));
+        let expected = self.spread(first, step);
+        let [all, expected] =
+            [all, expected].map(|it| self.editor.reinterpret(it, inst.ty.as_integer()));
+        require(&mut self.editor, Comparison::Eq, all, expected);
+        first
     }
 
     fn exit(&mut self, mut exit: Exit) {
@@ -99,7 +94,8 @@ impl Lowering {
             && self.shapes.step(exit.args[0]) != Some(0)
         {
             let tested = self.all_lanes(exit.args[0]);
-            exit.args[0] = self.agreed(tested);
+            let ty = self.editor.ty(tested);
+            exit.args[0] = self.editor.emit(Op::Machine(Machine::Agreed), &[tested], ty);
         }
         for edge in &mut exit.edges {
             let params = self.editor.function[edge.block].params.clone();

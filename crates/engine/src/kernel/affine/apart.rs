@@ -7,17 +7,8 @@ use std::collections::BTreeMap;
 
 use clscope_ir::Space;
 
-use super::Prover;
-use super::conditions::{Fact, narrow};
-use super::form::{COUNTS, Form, GLOBAL, GROUP, LOCAL, LOOPS, Lasts};
-use crate::kernel::sharing::Touch;
-
-/// The bytes of one access: from its form, for each value of the counts up to its own lasts.
-struct Reach {
-    form: Form,
-    bytes: u64,
-    lasts: Lasts,
-}
+use super::form::{COUNTS, GROUP, LOCAL, LOOPS, common_divisor};
+use super::reach::Reach;
 
 /// A distance that is added from 0 to `last` times.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,48 +18,7 @@ struct Stride {
     is_id: bool,
 }
 
-impl Prover<'_> {
-    pub fn keeps_apart(&mut self, touches: &[Touch], space: Space) -> bool {
-        let Some(forms) =
-            touches.iter().map(|it| self.form(it.pointer)).collect::<Option<Vec<_>>>()
-        else {
-            return false;
-        };
-        // Most kernels need no look at their branches, which takes longer.
-        [false, true].into_iter().any(|uses_branches| {
-            let reach = |(touch, &form)| self.reach(touch, form, space, uses_branches);
-            let reaches: Option<Vec<Reach>> = touches.iter().zip(&forms).map(reach).collect();
-            reaches.and_then(|reaches| are_apart(&reaches, space)).is_some()
-        })
-    }
-
-    fn reach(&mut self, touch: &Touch, form: Form, space: Space, narrows: bool) -> Option<Reach> {
-        let mut facts = Vec::new();
-        if narrows {
-            self.facts_in(touch.block, self.kernel.function.entry(), &mut facts);
-        }
-        let (mut lasts, sizes) = (self.known.lasts, self.range.local.map(|size| size as i64));
-        let mut form = form.within(i64::MIN / 4, i64::MAX / 4, &lasts)?;
-        for fact in facts {
-            let Fact::AtMostZero(bound) = fact else { continue };
-            narrow(&mut lasts, bound);
-            let global = (0..3).filter_map(|axis| bound.with_global_id(axis, sizes[axis]));
-            global.for_each(|bound| narrow(&mut lasts, bound));
-        }
-        for axis in (0..3).filter(|_| space != Space::Local) {
-            if let Some(joined) = form.with_global_id(axis, sizes[axis]) {
-                let [local, group] = [LOCAL, GROUP].map(|at| std::mem::take(&mut lasts[at + axis]));
-                let last = group.checked_mul(sizes[axis])?.checked_add(local)?;
-                (form, lasts[GLOBAL + axis]) = (joined, lasts[GLOBAL + axis].min(last));
-            } else {
-                lasts[GLOBAL + axis] = 0;
-            }
-        }
-        Some(Reach { form, bytes: touch.bytes, lasts })
-    }
-}
-
-fn are_apart(reaches: &[Reach], space: Space) -> Option<()> {
+pub(super) fn are_apart(reaches: &[Reach], space: Space) -> Option<()> {
     let steps = &reaches.first()?.form.steps[..LOOPS];
     reaches.iter().all(|it| it.form.steps[..LOOPS] == *steps).then_some(())?;
     // Only the work-items of one group share local memory.
@@ -130,8 +80,4 @@ fn fold_extents(mut extents: Vec<(i64, u64)>, near: u64) -> Option<(u64, Option<
         span = span.max(start.abs_diff(run).checked_add(bytes)?);
     }
     Some((span, run.abs_diff(lowest).checked_div(step).map(|last| (step, last))))
-}
-
-fn common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { common_divisor(b, a % b) }
 }

@@ -3,7 +3,7 @@
 use clscope_ir::{BinaryOp, Block, Comparison, ExitKind, Op, Type, Value};
 
 use super::Prover;
-use super::form::{COUNTS, Form, Lasts};
+use super::form::{Form, Lasts};
 
 /// Further up the dominator tree than this, branches are not looked at.
 const MOST_BLOCKS: usize = 64;
@@ -28,15 +28,6 @@ impl Fact {
                 let meets_zero = start.checked_rem(step)? == 0 && start / step <= 0;
                 meets_zero.then(|| !(start / step))
             }
-        }
-    }
-}
-
-/// Lowers the lasts to those for which the form can be at most zero.
-pub(super) fn narrow(lasts: &mut Lasts, form: Form) {
-    for index in 0..COUNTS {
-        if let Some(limit) = form.limit_on(index, lasts) {
-            lasts[index] = limit.clamp(0, lasts[index]);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use clscope_ir::Type;
 
-/// Where each kind of count starts. The first three kinds have one for each axis.
+/// Where each kind of count starts. Until ids are split, the first three have one for each axis.
 pub(super) const LOCAL: usize = 0;
 pub(super) const GROUP: usize = 3;
 /// The global id less its offset. Only [`Form::with_global_id`] puts anything here.
@@ -14,7 +14,7 @@ pub(super) const COUNTS: usize = LOOPS + 7;
 /// The largest value of each count.
 pub(super) type Lasts = [i64; COUNTS];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Form {
     pub constant: i64,
     pub steps: [i64; COUNTS],
@@ -86,6 +86,17 @@ impl Form {
         Some(self.range(lasts)?.0.checked_neg()?.div_euclid(step))
     }
 
+    /// The first value of a count at which the form can be at most zero.
+    pub fn floor_on(mut self, index: usize, lasts: &Lasts) -> Option<i64> {
+        self.steps[index] = self.steps[index].checked_neg()?;
+        self.limit_on(index, lasts)?.checked_neg()
+    }
+
+    /// For a form that is never negative, one that is at most zero where this is not zero.
+    pub fn as_positive(self, lasts: &Lasts) -> Option<Form> {
+        Form::of(1).minus(self.within(0, i64::MAX, lasts)?)
+    }
+
     /// The same form in terms of an axis's global id, if its local and group ids make one.
     pub fn with_global_id(mut self, axis: usize, group_size: i64) -> Option<Form> {
         let step = std::mem::take(&mut self.steps[LOCAL + axis]);
@@ -93,4 +104,8 @@ impl Form {
         let group_step = std::mem::take(&mut self.steps[GROUP + axis]);
         (step.checked_mul(group_size)? == group_step).then_some(self)
     }
+}
+
+pub(super) fn common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { common_divisor(b, a % b) }
 }

@@ -1,6 +1,6 @@
 //! Variables that a loop changes by a constant, and how often it can do so.
 
-use clscope_ir::{BinaryOp, Block, Conversion, Edge, Op, Type, Value};
+use clscope_ir::{BinaryOp, Block, Conversion, Op, Type, Value};
 
 use super::Prover;
 use super::form::{COUNTS, Form};
@@ -8,11 +8,19 @@ use super::form::{COUNTS, Form};
 /// Of the operations between a variable's value in one iteration and in the next.
 const MOST_CHAINED: u32 = 8;
 
-impl<'a> Prover<'a> {
+impl Prover<'_> {
     /// The form of a parameter of a loop's header.
     pub(super) fn variable(&mut self, param: Value) -> Option<Form> {
         let (header, position) = *self.kernel.sharing.loop_variables.get(&param)?;
-        let [(_, entry), (latch, back)] = self.edges_into(header)?;
+        let (waiting, cfg) = (&self.kernel.waiting, &self.kernel.cfg);
+        // A pin holds for one iteration, so no loop around it can be counted with it.
+        if let Some(pins) = &self.pins
+            && (waiting.in_step.contains(&header)
+                || waiting.counted.iter().any(|it| it.header == header))
+        {
+            return pins.get(&param).copied().map(Form::of);
+        }
+        let [(_, entry), (latch, back)] = cfg.edges_into_loop(&self.kernel.function, header)?;
         let start = self.form(entry.args[position])?;
         let ty = self.kernel.function[param].ty;
         let step = self.increment(param, back.args[position], MOST_CHAINED)?;
@@ -23,17 +31,15 @@ impl<'a> Prover<'a> {
         start.plus(Form::count(count, ty.signed(step as u64 & ty.mask())))
     }
 
-    /// The edge that enters a loop and the one that goes back, if there is one of each.
-    fn edges_into(&self, header: Block) -> Option<[(Block, &'a Edge); 2]> {
-        let (function, cfg) = (&self.kernel.function, &self.kernel.cfg);
-        let [entry, latch] = cfg.predecessors[header][..] else { return None };
-        if cfg.dominates(header, entry) || !cfg.dominates(header, latch) {
-            return None;
+    /// Whether a variable goes by a constant step, and may take more steps than this.
+    pub(super) fn counts_beyond(&mut self, param: Value, steps: i64) -> bool {
+        let (header, position) = self.kernel.sharing.loop_variables[&param];
+        let edges = self.kernel.cfg.edges_into_loop(&self.kernel.function, header);
+        let Some([_, (_, back)]) = edges else { return false };
+        self.increment(param, back.args[position], MOST_CHAINED).is_some() && {
+            let count = self.form(param).and(self.known.loops.get(&header).copied().flatten());
+            count.is_none_or(|count| self.known.lasts[count] > steps)
         }
-        let edge = |from: Block| {
-            Some((from, function[from].exit.edges.iter().find(|edge| edge.block == header)?))
-        };
-        Some([edge(entry)?, edge(latch)?])
     }
 
     /// How much more than the variable a value is, modulo the variable's width.

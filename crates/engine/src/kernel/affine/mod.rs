@@ -1,36 +1,49 @@
-//! Proves, for one launch, that no two work-items touch the same byte.
+//! Proves, for one launch, that no work-item writes a byte that another touches.
 //!
 //! Each offset is worked out as a [`Form`] in the ids and the iterations of loops, using the
 //! launch's sizes and scalars. A value's form equals it modulo 2 to the power of its width.
 
 mod apart;
 mod conditions;
+mod digits;
 mod form;
 mod loops;
+mod pairs;
+mod reach;
+mod stretches;
+mod values;
 
-use clscope_ir::{BinaryOp, Block, Conversion, Op, Query, Type, Value};
-use clscope_passes::Root;
+use clscope_ir::{Block, Space, Value};
 use rustc_hash::FxHashMap;
 
+use super::sharing::Touch;
 use super::{Binding, Kernel};
 use crate::{Argument, NdRange};
-use form::{COUNTS, Form, GLOBAL, GROUP, LOCAL, LOOPS, Lasts};
+use digits::{Digits, Id, Split};
+use form::{Form, GLOBAL, LOOPS, Lasts};
+use reach::Reach;
+use stretches::{Pins, Stretch};
 
-const MOST_DEPTH: u32 = 64;
-/// Of the forms that one launch works out.
-const MOST_FORMS: u32 = 4000;
+/// Of the forms that one launch works out, and of the pairs of accesses that it looks at.
+const MOST_FORMS: u32 = 8000;
+const MOST_PAIRS: u32 = 1000;
 
 pub(super) struct Prover<'a> {
     kernel: &'a Kernel,
     range: &'a NdRange,
     arguments: &'a [Argument],
     bindings: &'a [Binding],
+    digits: Digits,
+    /// The first split that would have given some value a form.
+    wanted: Option<Split>,
+    pins: Option<Pins>,
     known: Known,
     depth: u32,
     forms_left: u32,
+    pairs_left: u32,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Known {
     forms: FxHashMap<Value, Option<Form>>,
     /// By its header, the count of each loop that has been looked at.
@@ -47,127 +60,79 @@ impl<'a> Prover<'a> {
         arguments: &'a [Argument],
         bindings: &'a [Binding],
     ) -> Prover<'a> {
-        let mut lasts = [0; COUNTS];
-        let ids = [(LOCAL, range.local), (GROUP, range.group_counts()), (GLOBAL, range.global)];
-        for (first, sizes) in ids {
-            lasts[first..first + 3].copy_from_slice(&sizes.map(|size| size as i64 - 1));
-        }
-        let (forms, loops) = Default::default();
-        let known = Known { forms, loops, lasts, counts: LOOPS };
-        Prover { kernel, range, arguments, bindings, known, depth: 0, forms_left: MOST_FORMS }
-    }
-
-    fn form(&mut self, value: Value) -> Option<Form> {
-        if let Some(&known) = self.known.forms.get(&value) {
-            return known;
-        }
-        self.forms_left = self.forms_left.checked_sub(1).filter(|_| self.depth < MOST_DEPTH)?;
-        // A loop's variable may depend on itself.
-        self.known.forms.insert(value, None);
-        self.depth += 1;
-        let form = self.compute(value);
-        self.depth -= 1;
-        self.known.forms.insert(value, form);
-        form
-    }
-
-    fn exactly(&self, form: Form, ty: Type, signed: bool) -> Option<Form> {
-        form.exactly(ty, signed, &self.known.lasts)
-    }
-
-    fn compute(&mut self, value: Value) -> Option<Form> {
-        let function = &self.kernel.function;
-        let inst = &function[value];
-        let number = |bits: u64| Some(Form::of(inst.ty.signed(bits)));
-        if let Some(root) =
-            Root::of(&inst.op).filter(|&root| inst.ty == Type::Ptr && root != Root::Null)
-        {
-            return number(
-                self.bindings[self.kernel.objects.id(root).as_u32() as usize].position(),
-            );
-        }
-        let mut arg = |index: usize| self.form(inst.args[index]);
-        match inst.op {
-            Op::Const(bits) => number(bits),
-            Op::Param => self.variable(value),
-            Op::Query(query) => self.query(query),
-            Op::ArgumentField { index, offset } => {
-                number(self.arguments[index as usize].field(offset, inst.ty.bytes()))
-            }
-            Op::Confine { .. } => arg(0),
-            Op::Offset => arg(0)?.plus(arg(1)?),
-            Op::Binary(op) => {
-                let (a, b) = (arg(0)?, arg(1)?);
-                let bits = |form: Form| Some(form.as_constant()? as u64 & inst.ty.mask());
-                match bits(a).zip(bits(b)) {
-                    Some((a, b)) => number(op.apply(inst.ty, a, b)),
-                    None => self.binary(op, a, b, inst.ty),
-                }
-            }
-            Op::Convert(how) => {
-                let (form, from) = (arg(0)?, function[inst.args[0]].ty);
-                match (how, form.as_constant()) {
-                    (Conversion::PtrToInt | Conversion::IntToPtr, _) => None,
-                    (_, Some(bits)) => number(how.apply(from, inst.ty, bits as u64 & from.mask())),
-                    (Conversion::Truncate, _) => Some(form),
-                    (Conversion::SignExtend, _) => self.exactly(form, from, true),
-                    (Conversion::ZeroExtend, _) => self.exactly(form, from, false),
-                    _ => None,
-                }
-            }
-            Op::Slice(offset) => {
-                number(arg(0)?.as_constant()? as u64 >> (8 * offset) & inst.ty.mask())
-            }
-            _ => None,
-        }
-    }
-
-    fn binary(&self, op: BinaryOp, a: Form, b: Form, ty: Type) -> Option<Form> {
-        let power =
-            |count: i64| (0..i64::from(ty.bits()).min(63)).contains(&count).then(|| 1 << count);
-        match (op, b.as_constant()) {
-            (BinaryOp::Add, _) => a.plus(b),
-            (BinaryOp::Sub, _) => a.minus(b),
-            (BinaryOp::Mul, Some(factor)) => a.times(factor),
-            (BinaryOp::Mul, None) => b.times(a.as_constant()?),
-            (BinaryOp::Shl, Some(count)) => a.times(power(count)?),
-            (BinaryOp::AShr, Some(count)) => self.exactly(a, ty, true)?.over(power(count)?),
-            (BinaryOp::LShr, Some(count)) => self.exactly(a, ty, false)?.over(power(count)?),
-            (BinaryOp::And, Some(mask)) if mask & mask.wrapping_add(1) == 0 => {
-                a.within(0, mask, &self.known.lasts)
-            }
-            (BinaryOp::Or, Some(low @ 0..0x1_0000_0000)) => {
-                a.over((low as u64 + 1).next_power_of_two() as i64)?;
-                a.plus(b)
-            }
-            _ => None,
-        }
-    }
-
-    fn query(&self, query: Query) -> Option<Form> {
-        let range = self.range;
-        let size = |sizes: [u64; 3], axis: u8| i64::try_from(sizes[usize::from(axis)]).ok();
-        let id = |first: usize, axis: u8| {
-            let index = first + usize::from(axis);
-            Form::count(index, self.known.lasts[index].min(1))
+        let mut prover = Prover {
+            digits: Digits::local_and_group(range),
+            wanted: None,
+            pins: None,
+            known: Known::default(),
+            depth: 0,
+            forms_left: MOST_FORMS,
+            pairs_left: MOST_PAIRS,
+            kernel,
+            range,
+            arguments,
+            bindings,
         };
-        match query {
-            Query::LocalId(axis) => Some(id(LOCAL, axis)),
-            Query::GroupId(axis) => Some(id(GROUP, axis)),
-            Query::GlobalId(axis) => {
-                let start = id(GROUP, axis).times(size(range.local, axis)?)?;
-                start.plus(id(LOCAL, axis))?.plus(Form::of(size(range.offset, axis)?))
+        prover.forget();
+        prover
+    }
+
+    /// The quick proof, which takes a few microseconds.
+    pub fn keeps_apart(&mut self, touches: &[Touch], space: Space) -> bool {
+        // Most kernels need no look at their branches, which takes longer.
+        [false, true].into_iter().any(|narrows| {
+            let reaches = touches.iter().map(|touch| self.reach(touch, space, narrows));
+            let reaches: Option<Vec<Reach>> = reaches.collect();
+            reaches.and_then(|reaches| apart::are_apart(&reaches, space)).is_some()
+        })
+    }
+
+    pub fn keeps_apart_thoroughly(&mut self, touches: &[Touch], space: Space) -> bool {
+        let stretches = match space {
+            Space::Local => self.stretches(touches),
+            _ => Some(vec![touches.iter().map(|touch| (touch, None)).collect()]),
+        };
+        let bases = [Digits::local_and_group(self.range), Digits::global(self.range)];
+        let tried = &bases[..if space == Space::Local { 1 } else { 2 }];
+        let is_proved = |stretch: &Stretch| {
+            !stretch.iter().any(|(touch, _)| touch.writes)
+                || tried.iter().any(|&digits| self.prove_with_splits(stretch, digits, space))
+        };
+        let is_proved = stretches.is_some_and(|all| all.iter().all(is_proved));
+        (self.digits, self.pins) = (bases[0], None);
+        self.forget();
+        is_proved
+    }
+
+    fn prove_with_splits(&mut self, stretch: &Stretch, digits: Digits, space: Space) -> bool {
+        (self.digits, self.wanted) = (digits, None);
+        self.forget();
+        self.prove_in_pairs(stretch, space).is_some() || {
+            let finer = self.wanted.and_then(|split| digits.after(split));
+            finer.is_some_and(|finer| self.prove_with_splits(stretch, finer, space))
+        }
+    }
+
+    fn prove_in_pairs(&mut self, stretch: &Stretch, space: Space) -> Option<()> {
+        let mut reaches = Vec::new();
+        for (touch, pins) in stretch {
+            self.pin(pins.as_ref());
+            let reach = self.reach(touch, space, true)?;
+            if !reaches.contains(&reach) {
+                reaches.push(reach);
             }
-            Query::GlobalSize(axis) => size(range.global, axis).map(Form::of),
-            Query::GlobalOffset(axis) => size(range.offset, axis).map(Form::of),
-            Query::GroupCount(axis) => size(range.group_counts(), axis).map(Form::of),
-            Query::EnqueuedLocalSize(axis) => size(range.local, axis).map(Form::of),
-            Query::LocalSize(axis) if range.is_uniform() => size(range.local, axis).map(Form::of),
-            Query::LocalLinearId if range.is_uniform() => {
-                let rows = id(LOCAL, 2).times(size(range.local, 1)?)?.plus(id(LOCAL, 1))?;
-                rows.times(size(range.local, 0)?)?.plus(id(LOCAL, 0))
-            }
-            _ => None,
+        }
+        let is_common = |count| space == Space::Local && self.digits.is_part_of(Id::Group, count);
+        pairs::never_meet(&reaches, is_common, &mut self.pairs_left)
+    }
+
+    fn forget(&mut self) {
+        self.known.forms.clear();
+        self.known.loops.clear();
+        (self.known.lasts, self.known.counts) = (self.digits.lasts(), LOOPS);
+        if self.digits.are_whole {
+            let lasts = self.range.global.map(|size| size as i64 - 1);
+            self.known.lasts[GLOBAL..LOOPS].copy_from_slice(&lasts);
         }
     }
 }

@@ -1,0 +1,114 @@
+//! Decides pair by pair whether one work-item's write can meet another's access.
+//!
+//! The distance between two accesses is a sum of bounded multiples. A search from the largest step
+//! down seldom has more than two values to try for each.
+
+use smallvec::SmallVec;
+
+use super::form::{COUNTS, LOOPS, common_divisor};
+use super::reach::Reach;
+
+/// Of the values tried for one pair.
+const MOST_TRIES: u32 = 100;
+
+/// A positive step, taken any number of times from `least` to `most`.
+#[derive(Clone, Copy)]
+struct Term {
+    step: i128,
+    least: i128,
+    most: i128,
+    /// It is how far the two work-items are apart in one count.
+    is_apart: bool,
+}
+
+#[derive(Default)]
+struct Distance {
+    constant: i128,
+    terms: SmallVec<[Term; 8]>,
+    /// The two may be different work-items even where every term of being apart is zero.
+    may_differ_anyway: bool,
+}
+
+/// `is_common` says which counts are the same for any two work-items that share the memory.
+pub(super) fn never_meet(
+    reaches: &[Reach],
+    is_common: impl Fn(usize) -> bool,
+    pairs_left: &mut u32,
+) -> Option<()> {
+    for (index, a) in reaches.iter().enumerate() {
+        for b in reaches[index..].iter().filter(|b| a.writes || b.writes) {
+            *pairs_left = pairs_left.checked_sub(1)?;
+            let mut distance = Distance::between(a, b, &is_common);
+            distance.terms.sort_unstable_by_key(|term| -term.step);
+            let low = 1 - i128::from(a.bytes) - distance.constant;
+            let high = i128::from(b.bytes) - 1 - distance.constant;
+            let mut tries = MOST_TRIES;
+            if can_sum_to(&distance.terms, low, high, distance.may_differ_anyway, &mut tries) {
+                return None;
+            }
+        }
+    }
+    Some(())
+}
+
+impl Distance {
+    fn between(a: &Reach, b: &Reach, is_common: impl Fn(usize) -> bool) -> Distance {
+        let constant = i128::from(a.form.constant) - i128::from(b.form.constant);
+        let mut distance = Distance { constant, ..Distance::default() };
+        for count in 0..COUNTS {
+            let [(a_step, a_first, a_last), (b_step, b_first, b_last)] = [a, b].map(|it| {
+                [it.form.steps[count], it.firsts[count], it.lasts[count]].map(i128::from).into()
+            });
+            let (least, most) = (a_first - b_last, a_last - b_first);
+            if count < LOOPS && is_common(count) {
+                distance.add(a_step - b_step, a_first, a_last, false);
+            } else if count < LOOPS && (a_step == b_step || b_first == b_last) {
+                distance.constant += (a_step - b_step) * b_first;
+                distance.add(a_step, least, most, true);
+            } else if count < LOOPS && a_first == a_last {
+                distance.constant += (a_step - b_step) * a_first;
+                distance.add(b_step, least, most, true);
+            } else {
+                distance.may_differ_anyway |= count < LOOPS;
+                distance.add(a_step, a_first, a_last, false);
+                distance.add(-b_step, b_first, b_last, false);
+            }
+        }
+        if distance.may_differ_anyway {
+            let terms = std::mem::take(&mut distance.terms);
+            terms.into_iter().for_each(|it| distance.add(it.step, it.least, it.most, false));
+        }
+        distance
+    }
+
+    fn add(&mut self, step: i128, least: i128, most: i128, is_apart: bool) {
+        let (step, least, most) =
+            if step < 0 { (-step, -most, -least) } else { (step, least, most) };
+        let is_alike = |term: &&mut Term| term.step == step && !term.is_apart && !is_apart;
+        if step == 0 || least == most {
+            self.constant += step * least;
+            self.may_differ_anyway |= is_apart && (least, most) != (0, 0);
+        } else if let Some(term) = self.terms.iter_mut().find(is_alike) {
+            (term.least, term.most) = (term.least + least, term.most + most);
+        } else {
+            self.terms.push(Term { step, least, most, is_apart });
+        }
+    }
+}
+
+/// For two different work-items. True also if the tries run out.
+fn can_sum_to(terms: &[Term], low: i128, high: i128, differ: bool, tries: &mut u32) -> bool {
+    let Some((term, rest)) = terms.split_first() else { return differ && low <= 0 && 0 <= high };
+    let grain = terms.iter().fold(0, |all, it| common_divisor(it.step as u64, all));
+    if high.rem_euclid(grain.into()) > high - low {
+        return false;
+    }
+    let sum = |end: fn(&Term) -> i128| rest.iter().map(|it| it.step * end(it)).sum::<i128>();
+    let least = term.least.max(-(sum(|it| it.most) - low).div_euclid(term.step));
+    let most = term.most.min((high - sum(|it| it.least)).div_euclid(term.step));
+    (least..=most).any(|times| {
+        *tries = tries.saturating_sub(1);
+        let (taken, differ) = (times * term.step, differ || term.is_apart && times != 0);
+        *tries == 0 || can_sum_to(rest, low - taken, high - taken, differ, tries)
+    })
+}
