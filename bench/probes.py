@@ -20,7 +20,12 @@ SOURCE = """
 #define I get_global_id(0)
 KERNEL(empty) {}
 KERNEL(sparse) { if (I % (1 << 20) == 0) b[(I >> 20) % n] = 1; }
-KERNEL(scatter) { b[I ^ 5] += a[I]; }
+KERNEL(scatter) { b[I ^ a[I]] += a[I]; }
+KERNEL(scatter_bytes) { for (int k = 0; k < 16; k++) BYTES(b)[(16 * I + k) ^ a[0]] = k; }
+KERNEL(share_bytes) {
+    for (size_t i = 16 * I + a[0]; i < 16 * I + 16; i += 2)
+        BYTES(b)[i] = BYTES(b)[i - 1] + BYTES(b)[(i + 1) % (4 * n)];
+}
 KERNEL(bytes) { for (size_t i = I; i < 4 * n; i += get_global_size(0)) BYTES(b)[i] += BYTES(a)[i]; }
 KERNEL(mended) { b[I] = 100 / a[I] + b[I]; }
 KERNEL(out_of_bounds) { b[I + n] = 100 / a[I] + b[I]; }

@@ -3,9 +3,9 @@
 
 usage: scaling.py [--clscope PATH] [threads|work|memory|bugs|overhead]...
 
-`memory` needs about 10 GB. `overhead` needs PoCL and Oclgrind. Where PoCL is installed, `work`
-measures it too, which shows what the machine's caches allow. A ratio of `threads` or `work` is the
-median of rounds in which its two sides take turns.
+`memory` needs about 14 GB. `overhead` needs PoCL and Oclgrind. Where PoCL is installed, `work`
+measures it too, which shows what the machine's caches allow. The sides of a ratio take turns, for
+several rounds: `threads` compares their mean speeds, and `work` gives the median ratio.
 """
 
 import argparse
@@ -29,7 +29,7 @@ LONG = ["matmul", "matmul_tiled", "reduce", "nbody", "collatz", "transcendental"
 LINEAR = ["saxpy", "reduce", "stencil", "histogram", "spmv", "nbody", "private_sort"]
 BUGS = ["out_of_bounds", "race", "uninitialized", "division", "misaligned", "past_array"]
 BUGS += ["against_flag", "bad_atomic", "bad_address"]
-ROUNDS = 9
+ROUNDS = 15
 
 # Gives the seconds that a workload takes at a scale, launched from this core or any.
 Timer = Callable[[str, int, int | None], float]
@@ -74,14 +74,15 @@ def threads(check: list[str]) -> None:
     with ExitStack() as stack:
         one, *more = (stack.enter_context(timer([*check, f"--threads={n}"])) for n in counts)
 
-        def gains(name: str) -> list[float]:
+        def take_turns(name: str) -> list[float]:
             alone = harmonic_mean(one(name, 64, core) for core in islice(turns, 2))
-            return [alone / several(name, 64, None) for several in more]
+            return [alone, *(several(name, 64, None) for several in more)]
 
         print("speed-up with", *counts[1:], "threads")
         for name in LONG:
-            rounds = zip(*(gains(name) for _ in range(ROUNDS)), strict=True)
-            print(f"  {name:15}", *(f"{median(gain):5.2f}" for gain in rounds), flush=True)
+            rounds = [take_turns(name) for _ in range(ROUNDS)]
+            alone, *shared = map(harmonic_mean, zip(*rounds, strict=True))
+            print(f"  {name:15}", *(f"{alone / seconds:5.2f}" for seconds in shared), flush=True)
 
 
 def work(check: list[str]) -> None:
@@ -104,6 +105,8 @@ def memory(check: list[str]) -> None:
         ("two 2 GiB buffers", "mended", 2**29, 2**29),
         ("the same, with a race shadow", "scatter", 2**29, 2**29),
         ("the same, byte by byte in a grid-stride loop", "bytes", 2**28, 2**29),
+        ("the same, one scattered into byte by byte", "scatter_bytes", 2**27, 2**29),
+        ("the same, with bytes that two work-items read", "share_bytes", 2**27, 2**29),
         ("2^30 work-items", "sparse", 2**30, 2**10),
     ]:
         result = measure(check, "probes.py", kernel, items, elements)

@@ -8,7 +8,7 @@ import os
 import random
 import sys
 
-PATTERNS = int(os.environ.get("CLSCOPE_TEST_PATTERNS", "300"))
+PATTERNS = int(os.environ.get("CLSCOPE_TEST_PATTERNS", "500"))
 WIDTH, HEIGHT, GROUP = 8, 4, (4, 2)
 PRELUDE = """
 #define X get_global_id(0)
@@ -17,6 +17,8 @@ PRELUDE = """
 #define L (get_local_id(1) * get_local_size(0) + get_local_id(0))
 #define GROUP (get_group_id(1) * get_num_groups(0) + get_group_id(0))
 #define PUT(at) out[(at) + 512] = I + 1
+#define GET(at) (sum += out[(at) + 512])
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 """
 HOST = f"""
 import numpy as np, pyopencl as cl
@@ -28,10 +30,13 @@ for kernel in cl.Program(context, open("shares.cl").read()).build("-w").all_kern
 """
 
 
+def nearly(rng):
+    """Makes expressions that only the launch makes constants."""
+    return lambda number: f"(({number}) + {rng.choice([0, 0, 0, 0, -1, 1])} + zero)"
+
+
 def shares(rng):
-    def near(number):
-        """An expression that only the launch makes a constant."""
-        return f"({number + rng.choice([0, 0, 0, 0, -1, 1])} + zero)"
+    near, bit = nearly(rng), rng.choice([2, 4, 8, 16])
 
     def below(low, high):
         forms = ["{0} < {1}", "{1} > {0}", "!({0} >= {1})", "{0} <= {1} - 1", "{0} + 1 <= {1}"]
@@ -76,15 +81,57 @@ def shares(rng):
         f"if (L < {near(1)}) PUT(GROUP); else if (L == {rng.choice([2, 9])}) PUT(GROUP);",
         f"if (I < {near(1)}) PUT(0);",
         f"if (L < {near(n)}) PUT(GROUP * {near(n)} + L);",
+        f"PUT(I % {near(n)} * {near(-(-items // n))} + I / {near(n)});",
+        f"PUT(X % {near(n)} * {near(16)} + X / {near(n)} * 4 + Y);",
+        f"PUT((I & {near(bit - 1)}) | (I >> {near(bit.bit_length() - 1)}) * 2 * {near(bit)});",
+        f"PUT((I | {near(bit)}) + (I & {near(bit)}) * 32);",
+        f"PUT((I & ~{near(bit)}) + (I & {near(bit)}) * 32);",
+        f"int i = I, j = i ^ {near(bit)}; if ({below('i', 'j')}) {{ GET(j); PUT(i); PUT(j); }}",
+        f"int i = I; if (i & {near(1)}) {{ GET(i - {near(1)}); GET(i + 1); PUT(i); }}",
+        f"int i = I; if (i % {near(4)} == 0) {{ GET(i + {near(3)}); PUT(i); }}",
+        f"if ({below(near(1), 'X')} && Y > 1) {{ GET(Y * 8 + {near(1)}); GET(8 + X); PUT(I); }}",
+        f"GET({near(items)} + X); GET(-{near(1)} - Y); PUT(I);",
+        f"if (X != {near(0)}) {{ GET(Y * 8); PUT(I); }}",
+        f"PUT(I * 2); GET(I * {near(4)} + {near(1)});",
     ]
+
+
+def trees(rng):
+    """Ways to work on local memory in stretches between barriers."""
+    near = nearly(rng)
+    barrier = rng.choice(["BARRIER"] * 7 + ["", "barrier(CLK_GLOBAL_MEM_FENCE)"])
+    steps = [
+        ("s = 4; s > 0; s >>= 1", f"if (l < {near('s')}) {{ GET(l + {near('s')}); PUT(l); }}"),
+        (
+            "s = 1; s < 8; s *= 2",
+            f"if (l % {near('2 * s')} == 0) {{ GET(l + {near('s')}); PUT(l); }}",
+        ),
+        (
+            "s = 1; s < 8; s *= 2",
+            f"int i = 2 * s * l; if (i < 8) {{ GET(i + {near('s')}); PUT(i); }}",
+        ),
+        ("s = 0; s < 3; s++", f"int j = l ^ {near('1 << s')}; if (j > l) {{ PUT(j); PUT(l); }}"),
+        ("s = 1, p = 0; s < 8; s += s, p = 8 - p", f"GET(p + l / s); PUT({near('8 - p')} + l);"),
+        ("s = 0; s < 3; s++", f"GET(l + 8 * s); PUT((l ^ 1) + 8 * s + {near(8)});"),
+        ("s = 0; s < 20; s++", f"PUT(l); if (s == {near(20)}) GET(0);"),
+        ("s = 4; s > 0; s /= 2", f"for (int k = 0; k < {near('s')}; k++) PUT(l * s + k);"),
+    ]
+    head, body = rng.choice(steps)
+    body = rng.choice([f"{barrier}; {{ {body} }}", f"{{ {body} }} {barrier};"])
+    loop = f"PUT(l); {rng.choice(['BARRIER;', ''])} for (int {head}) {{ {body} }}"
+    loop += rng.choice(["", "if (l == 0) GET(0);", "GET(0);", "BARRIER; GET(1);"])
+    again = rng.choice(["", "", "for (int t = 0; t < 2; t++)", "for (int t = 0; t < 30; t++)"])
+    return f"int l = L; {again} {{ {loop} }}"
 
 
 def kernel(seed):
     rng = random.Random(seed)
     element, body = rng.choice(["uchar", "uint"]), rng.choice(shares(rng))
-    if rng.random() < 0.2:
+    is_tree = rng.random() < 0.25
+    if is_tree or rng.random() < 0.2:
+        body = trees(rng) if is_tree else body
         body = f"local {element} tile[2048]; {{ local {element} *out = tile; {body} }}"
-    return f"kernel void seed_{seed}(global {element} *out, int zero) {{ {body} }}\n"
+    return f"kernel void seed_{seed}(global {element} *out, int zero) {{ int sum; {body} }}\n"
 
 
 def test_races_are_found_with_and_without_the_proof(check, write):
@@ -98,5 +145,5 @@ def test_races_are_found_with_and_without_the_proof(check, write):
 
     expected = racing("--unoptimised")
     assert PATTERNS // 8 < len(expected) < PATTERNS * 3 // 4
-    wrong = sorted(expected ^ racing())
+    wrong = sorted(expected ^ racing() | expected ^ racing("--eager"))
     assert not wrong, "".join(kernel(int(name.removeprefix("seed_"))) for name in wrong[:3])

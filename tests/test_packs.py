@@ -25,6 +25,7 @@ INTEGERS = [
     "ulong",
 ]
 COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
+FUNCTIONS = ["sqrt", "floor", "ceil", "trunc", "rint", "fabs", "-", "exp"]
 EDGES = [0, 1 << 7, 1 << 8, 1 << 15, 1 << 16, 1 << 31, 1 << 32, 1 << 63]
 PRELUDE = """
 #define X get_global_id(0)
@@ -101,7 +102,7 @@ class Expressions:
         a, b, c = (self.real(depth - 1) for _ in range(3))
         forms = [
             f"({a} {self.rng.choice('+-*/')} {b})",
-            f"{self.rng.choice(['sqrt', 'floor', 'ceil', 'trunc', 'rint', 'fabs', '-', 'exp'])}({a})",
+            f"{self.rng.choice(FUNCTIONS)}({a})",
             f"{self.rng.choice(['fmin', 'fmax', 'fdim'])}({a}, {b})",
             f"copysign({a}, in[I + 3])",
             f"fma({a}, {b}, {c})",
@@ -111,8 +112,8 @@ class Expressions:
         ]
         return self.rng.choice(forms)
 
-    def case(self):
-        ty, barrier = self.rng.choice(INTEGERS), "barrier(CLK_LOCAL_MEM_FENCE);"
+    def case(self, barrier):
+        ty = self.rng.choice(INTEGERS)
         value, test = self.integer(self.rng.randint(1, 2)), self.condition(self.rng.randint(0, 1))
         forms = [
             f"wide[I] += {value};",
@@ -122,8 +123,9 @@ class Expressions:
             f"wide[I] *= 3; for (int k = 0; k < 3 + {test}; k++) out[I] += k + {value};",
             f"{ty} v = {self.stepped(ty)}; if {test} v = zero + in[0]; {barrier} wide[I] += v;",
             f"{ty} v = out[Y + 128] + X; {barrier} v += 3; {barrier} if {test} wide[I] += v;",
-            f"int a[3] = {{1, 2, X}}; {barrier} a[zero + 1] += {value}; if {test} out[I] += a[Y % 3];",
+            f"int a[3] = {{1, 2, X}}; {barrier} a[zero + 1] += {value}; if {test} out[I] += a[1];",
             f"int a[2] = {{X, 5}}; a[zero] *= 3; if {test} out[I] += a[Y % 2];",
+            f"int a[2] = {{{value}, Y}}; a[zero + 1] += X; out[I] += a[zero] * a[1 - zero];",
             f"tile[L] = X; {barrier} tile[L] *= 7; if {test} out[I] += tile[L];",
             f"out[I] *= 3; out[I] += as_uint(in[{value}]);",
             f"out[I] *= 3; out[I] += as_uint(in[{test} ? 170 - I : X + 130 - Y]);",
@@ -133,8 +135,8 @@ class Expressions:
 
 
 def cases(seed):
-    make = Expressions(seed)
-    return [make.case() for _ in range(CASES)]
+    make, barrier = Expressions(seed), "barrier(CLK_LOCAL_MEM_FENCE);" if seed % 2 else ""
+    return [make.case(barrier) for _ in range(CASES)]
 
 
 def kernel(seed):

@@ -3,6 +3,7 @@
 import os
 import sys
 
+import pytest
 import race_model
 
 PATTERNS = int(os.environ.get("CLSCOPE_TEST_PATTERNS", "200"))
@@ -17,11 +18,12 @@ for kernel in cl.Program(context, open("patterns.cl").read()).build("-cl-std=CL2
 """
 
 
-def test_verdicts_agree_with_the_model(check, write):
+@pytest.mark.parametrize("flags", [[], ["--eager"]], ids=" ".join)
+def test_verdicts_agree_with_the_model(check, write, flags):
     patterns = {f"seed_{seed}": race_model.pattern(seed) for seed in range(PATTERNS)}
     write("patterns.cl", "".join(pattern.source(name) for name, pattern in patterns.items()))
     size = str(race_model.SUB_GROUP_SIZE)
-    result = check("--sub-group-size", size, "--", sys.executable, write("host.py", HOST))
+    result = check(*flags, "--sub-group-size", size, "--", sys.executable, write("host.py", HOST))
 
     assert {finding["kind"] for finding in result.findings} == {"data-race"}, result.stderr[-2000:]
     found = {name: {} for name in patterns}

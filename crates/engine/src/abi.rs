@@ -8,6 +8,7 @@ use clscope_ir::{Access, Fault, ImageOp, Loc, PrintfArgument};
 
 use crate::kernel::ObjectId;
 use crate::race::PerMemory;
+use crate::race::tickets::TicketRanges;
 
 pub(crate) const SCRATCH: usize = 256;
 pub(crate) const INVARIANTS: usize = 96;
@@ -56,6 +57,7 @@ pub(crate) struct Context {
     pub era: PerMemory<u64>,
     /// Records below this are left over.
     pub stale: PerMemory<u64>,
+    pub tickets: TicketRanges,
     pub patience: u64,
     /// Whether any undefined byte of private or local memory has come from elsewhere.
     pub has_origins: u64,
@@ -117,8 +119,10 @@ pub(crate) struct Descriptor {
     pub bits: u64,
     /// All ones if `base` and `bits` count from the work-item's frame.
     pub in_frame: u64,
-    /// The address of the first race cell, or 0.
+    /// The address of the first race cell or ticket, or 0.
     pub cells: u64,
+    /// The address of the cells that promoted tickets lead to.
+    pub promoted: u64,
     pub bytes: u64,
     /// `bytes`, or 0 if such an access must take the slow path.
     pub readable: u64,

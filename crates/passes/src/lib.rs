@@ -16,6 +16,7 @@ mod slots;
 mod sycl;
 mod tidy;
 mod unroll;
+mod varying;
 
 pub use cfg::Cfg;
 pub use editor::Editor;
@@ -28,3 +29,4 @@ pub use selects::{Arms, branches_to_selects};
 pub use slots::{Slot, Slots};
 pub use sycl::is_sycls_own;
 pub use tidy::tidy;
+pub use varying::varying;

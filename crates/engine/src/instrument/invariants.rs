@@ -4,7 +4,7 @@
 //! Here they are stored once, and loaded where they are used.
 
 use clscope_ir::{Block, Function, Loc, Machine, Op, Type, Value};
-use clscope_passes::{Cfg, find_loops};
+use clscope_passes::{Cfg, find_loops, varying};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -21,8 +21,8 @@ pub(super) fn keep_in_memory(mut function: Function) -> Function {
     let Some(context) = function[entry].insts.iter().copied().find(is_context) else {
         return function;
     };
-    let mut values = by_weight(&function, &cfg);
-    values.retain(|&value| value != context);
+    let (mut values, varies) = (by_weight(&function, &cfg), varying(&function, &cfg));
+    values.retain(|&value| value != context && !varies[value]);
     let kept = if values.len() <= ALL_FIT { values.len() } else { MOST_KEPT };
     let mut offsets = FxHashMap::default();
     for (index, &value) in values[kept..].iter().take(INVARIANTS).enumerate() {

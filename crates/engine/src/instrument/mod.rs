@@ -21,6 +21,7 @@ mod repeats;
 mod results;
 mod resume;
 mod services;
+mod tickets;
 
 use std::sync::Arc;
 

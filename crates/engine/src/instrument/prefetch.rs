@@ -41,7 +41,8 @@ impl Instrumenter<'_> {
         }
         if let Some(granule) = plan.granule {
             let cells = self.fixed(pointer.descriptor(), field!(Descriptor.cells));
-            let cell = element(&mut self.b, cells, pointer.value, 8 / u64::from(granule));
+            let cell =
+                element(&mut self.b, cells, pointer.value, plan.cell_bytes() / u64::from(granule));
             self.fetch(Address(cell, 0));
         }
         self.join(done);

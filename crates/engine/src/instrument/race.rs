@@ -5,6 +5,7 @@ use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Space, Type, 
 use clscope_passes::Root;
 
 use super::emit::Address;
+use super::tickets::Outcomes;
 use super::{Instrumenter, Lowered};
 use crate::abi::{Repeat, field};
 use crate::race::{AccessKind, Memory, Pruning, Record};
@@ -16,8 +17,11 @@ const MOST_CELLS: u64 = 16;
 #[derive(Clone, Copy)]
 pub(super) struct Watch {
     memory: Memory,
-    granule: u64,
-    first_cell: Value,
+    pub granule: u64,
+    pub descriptor: Value,
+    has_tickets: bool,
+    /// Or the first ticket.
+    pub first_cell: Value,
     /// This access's record, as a read.
     record: Value,
 }
@@ -41,21 +45,22 @@ impl Instrumenter<'_> {
             } else {
                 Memory::Global
             };
-            Some((memory, u64::from(self.plan.object(id).granule.filter(|_| tracked)?)))
+            let plan = self.plan.object(id);
+            Some((memory, u64::from(plan.granule.filter(|_| tracked)?), plan.cell_bytes()))
         };
         let each: Vec<_> =
             targets.roots.iter().filter(|&&root| root != Root::Null).map(cells_of).collect();
         if access.speculative || !targets.unknown && each.iter().all(Option::is_none) {
             return None;
         }
-        let common = each.first().copied().flatten().filter(|&(memory, granule)| {
-            let alike = each.iter().all(|&other| other == Some((memory, granule)));
+        let common = each.first().copied().flatten().filter(|&first @ (_, granule, _)| {
+            let alike = each.iter().all(|&other| other == Some(first));
             let fills_cells =
                 granule <= access.ty.bytes() && access.bytes() / granule <= MOST_CELLS;
             alike && !targets.unknown && fills_cells
         });
         let cells = self.fixed(pointer.descriptor(), field!(Descriptor.cells));
-        let Some((memory, granule)) = common else {
+        let Some((memory, granule, cell_bytes)) = common else {
             let untracked = self.b.compare_with(Comparison::Eq, cells, 0);
             self.guard(untracked, slow);
             return None;
@@ -80,13 +85,24 @@ impl Instrumenter<'_> {
         Some(Watch {
             memory,
             granule,
-            first_cell: super::emit::element(&mut self.b, cells, offset, 8 / granule),
+            descriptor: pointer.descriptor(),
+            has_tickets: cell_bytes < 8,
+            first_cell: super::emit::element(&mut self.b, cells, offset, cell_bytes / granule),
             record,
         })
     }
 
-    fn cell(&mut self, watch: Watch, at: u64) -> (Address, Value, Value) {
-        let cell = Address(watch.first_cell, (at / watch.granule * 8) as i32);
+    /// Its address, what it holds, and whether that is left over.
+    fn cell(
+        &mut self,
+        watch: Watch,
+        at: u64,
+        past_ticket: impl FnOnce(&mut Self) -> Address,
+    ) -> (Address, Value, Value) {
+        let cell = match watch.has_tickets {
+            true => past_ticket(self),
+            false => Address(watch.first_cell, (at / watch.granule * 8) as i32),
+        };
         let held = cell.load(&mut self.b, Type::I64);
         let stale = self.fixed(self.context, field!(Context.stale[watch.memory]));
         (cell, held, self.b.compare(Comparison::ULt, held, stale))
@@ -103,20 +119,20 @@ impl Instrumenter<'_> {
         self.b.compare_with(Comparison::ULt, difference, 1 << from_bit)
     }
 
-    fn replace_record(
+    pub(super) fn replace_record(
         &mut self,
-        watch: Watch,
+        memory: Memory,
         cell: Address,
         held: Value,
         new: Value,
         slow: Block,
     ) {
-        if watch.memory == Memory::Local {
+        if memory == Memory::Local {
             return cell.store(&mut self.b, new);
         }
         let address = cell.value(&mut self.b);
         let found =
-            self.b.emit(Op::Machine(Machine::CompareSwap), &[address, held, new], Type::I64);
+            self.b.emit(Op::Machine(Machine::CompareSwap), &[address, held, new], self.b.ty(held));
         let unchanged = self.b.compare(Comparison::Eq, found, held);
         self.guard(unchanged, slow);
     }
@@ -138,7 +154,7 @@ impl Instrumenter<'_> {
         let applies = self.b.boolean(has_wide_scope && watch.memory == Memory::Global);
         self.guard(applies, slow);
         for at in (0..ty.bytes()).step_by(watch.granule as usize) {
-            let (_, held, stale) = self.cell(watch, at);
+            let (_, held, stale) = self.cell(watch, at, |this| this.skip_ticket(watch, at, slow));
             self.skip_if(stale, slow);
             let is_wide = self.is_summary(held, AccessKind::WideAtomic.bits());
             self.guard(is_wide, slow);
@@ -186,10 +202,11 @@ impl Instrumenter<'_> {
     }
 
     fn record_read(&mut self, watch: Watch, at: u64, raced: Block, slow: Block) {
-        let (cell, held, stale) = self.cell(watch, at);
         let (touched, done) = (self.b.new_block(), self.b.new_block());
+        let to = Outcomes { done, raced, slow };
+        let (cell, held, stale) = self.cell(watch, at, |this| this.read_ticket(watch, at, to));
         self.guard(stale, touched);
-        self.replace_record(watch, cell, held, watch.record, slow);
+        self.replace_record(watch.memory, cell, held, watch.record, slow);
         self.b.jump(done, &[]);
 
         self.b.block = touched;
@@ -217,6 +234,12 @@ impl Instrumenter<'_> {
         self.b.block = done;
     }
 
+    pub(super) fn holds_already(&mut self, address: Address, value: Value) -> Value {
+        let ty = self.b.ty(value).as_integer();
+        let (old, new) = (address.load(&mut self.b, ty), self.b.reinterpret(value, ty));
+        self.b.compare(Comparison::Eq, old, new)
+    }
+
     /// A cold block that skips a store of the value that two groups have stored already.
     fn when_stored_alike(
         &mut self,
@@ -228,9 +251,7 @@ impl Instrumenter<'_> {
     ) -> Block {
         let (resume, start) = (self.b.block, self.cold_block());
         self.b.block = start;
-        let ty = self.b.ty(value).as_integer();
-        let (old, new) = (address.load(&mut self.b, ty), self.b.reinterpret(value, ty));
-        let is_equal = self.b.compare(Comparison::Eq, old, new);
+        let is_equal = self.holds_already(address, value);
         let is_wide = self.is_summary(held, Record::WIDE_STORE);
         let adds_nothing = self.b.binary(BinaryOp::And, is_equal, is_wide);
         self.b.branch(adds_nothing, done, otherwise);
@@ -248,12 +269,14 @@ impl Instrumenter<'_> {
         raced: Block,
         slow: Block,
     ) {
-        let (cell, held, stale) = self.cell(watch, at);
         let [touched, again, done] = [(); 3].map(|()| self.b.new_block());
+        let to = Outcomes { done, raced, slow };
+        let past_ticket = |this: &mut Self| this.write_ticket(watch, at, (address, value), to);
+        let (cell, held, stale) = self.cell(watch, at, past_ticket);
         self.guard(stale, touched);
         if watch.memory == Memory::Global {
             let locked = self.word(Record::LOCKED);
-            self.replace_record(watch, cell, held, locked, slow);
+            self.replace_record(watch.memory, cell, held, locked, slow);
         }
         address.store(&mut self.b, value);
         let write = self.record_as(watch, AccessKind::Write);
@@ -270,7 +293,7 @@ impl Instrumenter<'_> {
         }
         self.guard(read, doubtful);
         let rewrite = self.record_as(watch, AccessKind::Rewrite);
-        self.replace_record(watch, cell, held, rewrite, slow);
+        self.replace_record(watch.memory, cell, held, rewrite, slow);
         self.join(again);
         address.store(&mut self.b, value);
         self.join(done);

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use clscope_builtins::image::ImageLayout;
-use clscope_ir::Space;
+use clscope_ir::{Loc, Space};
 use clscope_passes::Root;
 
 use super::affine::Prover;
 use super::sharing::Usage;
 use super::{Kernel, ObjectId, Role};
 use crate::memory::Block;
-use crate::race::{Memory, Pruning};
+use crate::race::{Memory, Pruning, Tickets, tickets};
 use crate::{Launch, NdRange, Region, Settings};
 
 /// In a hierarchical kernel, DPC++ has every work-item build this one local variable alike.
@@ -18,6 +18,8 @@ const SYCL_FUNCTION_OBJECT: &str = "__SYCLKernel";
 
 /// To check fewer work-items than this takes less time than the thorough proof.
 const WORTH_PROVING: u64 = 2048;
+/// Below this many granules, full cells take little room, and are quicker.
+const MOST_FULL_CELLS: u64 = 4 << 20;
 const CACHED_BYTES: u64 = 2 << 20;
 
 /// What one launch gives for one of the kernel's objects.
@@ -39,6 +41,8 @@ pub(crate) struct ObjectPlan {
     pub undefined: bool,
     /// It has a race cell for each this many bytes.
     pub granule: Option<u8>,
+    /// Tickets stand in for most of those cells.
+    pub has_tickets: bool,
     /// The pointer doesn't start at the object's start.
     pub interior: bool,
     /// Its base has at least this alignment.
@@ -66,6 +70,8 @@ pub(crate) struct Plan {
     pub clusters: Vec<ClusterPlan>,
     /// The granule of objects that are found through pointers as the kernel runs.
     pub found_granule: Option<u8>,
+    /// The places that read, and that write, objects with tickets.
+    pub ticket_sites: [Vec<Loc>; 2],
     /// Releases and acquires are followed.
     pub synchronises: bool,
     pub fast_paths: bool,
@@ -76,6 +82,13 @@ pub(crate) struct Plan {
     pub profiles: bool,
     /// Nothing counts or watches the steps of single work-items, so they may run in packs.
     pub may_pack: bool,
+}
+
+impl ObjectPlan {
+    /// For each granule.
+    pub fn cell_bytes(self) -> u64 {
+        if self.has_tickets { 4 } else { 8 }
+    }
 }
 
 impl Binding {
@@ -112,6 +125,7 @@ impl Plan {
                 undefined: matches!(object.space, Space::Private | Space::Local)
                     || binding(id).definedness.is_some(),
                 granule: None,
+                has_tickets: false,
                 interior: binding(id).start != 0,
                 align: if object.space == Space::Local {
                     Block::ALIGN as u32
@@ -165,8 +179,9 @@ impl Plan {
         let unknown = &sharing.unknown;
         let tracks_found =
             !unknown.is_empty() && (track_all(Space::Global) || unknown.may_race(Space::Global));
-        Plan {
+        let mut plan = Plan {
             objects,
+            ticket_sites: Default::default(),
             synchronises: kernel.waiting.releases
                 && (tracks_found || clusters.iter().any(|it| it.is_tracked)),
             clusters,
@@ -180,7 +195,43 @@ impl Plan {
                 && kernel.waiting.spins.is_empty()
                 && !settings.profile
                 && !settings.unoptimised,
+        };
+        if plan.pruning(kernel, Memory::Global) != Pruning::None {
+            let most_cells = if settings.eager { 0 } else { MOST_FULL_CELLS };
+            plan.give_tickets(kernel, &launch.range, bindings, most_cells);
         }
+        plan
+    }
+
+    /// To the large allocations of fine granules, if 32 bits can number all their accesses.
+    fn give_tickets(&mut self, kernel: &Kernel, range: &NdRange, bindings: &[Binding], most: u64) {
+        let wants_tickets = |id: ObjectId| {
+            let region = bindings[id.as_u32() as usize].region.as_ref();
+            region.zip(self.object(id).granule).is_some_and(|(region, granule)| {
+                granule <= 2 && region.allocation.bytes() > most * u64::from(granule)
+            })
+        };
+        let clusters = kernel.sharing.clusters.iter();
+        let clusters: Vec<_> = clusters.filter(|it| wants_tickets(it.object)).collect();
+        let mut sites: [Vec<Loc>; 2] = Default::default();
+        for &(inst, writes) in clusters.iter().flat_map(|cluster| &cluster.plain) {
+            sites[usize::from(writes)].push(kernel.function[inst].loc);
+        }
+        for list in &mut sites {
+            list.sort_unstable();
+            list.dedup();
+        }
+        let items = range.groups() * range.group_items();
+        if Tickets::suffice(0, items, tickets::site_bits(&sites)) {
+            self.ticket_sites = sites;
+            for cluster in clusters.into_iter().filter(|_| self.ticket_sites != [[], []]) {
+                self.objects[cluster.object.as_u32() as usize].has_tickets = true;
+            }
+        }
+    }
+
+    pub fn site_bits(&self) -> u32 {
+        tickets::site_bits(&self.ticket_sites)
     }
 
     /// In one group.

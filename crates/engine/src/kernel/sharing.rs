@@ -42,6 +42,8 @@ pub(crate) struct Touch {
 pub(crate) struct Cluster {
     pub object: ObjectId,
     pub usage: Usage,
+    /// The instructions that make its plain accesses, each with whether it writes.
+    pub plain: Vec<(Value, bool)>,
 }
 
 pub(crate) struct Sharing {
@@ -216,12 +218,13 @@ impl Sharing {
         }
         groups.resize_with(groups.len().max(1), Default::default);
         for (_, members) in groups {
-            let mut usage = Usage::default();
+            let (mut usage, mut plain) = (Usage::default(), Vec::new());
             for (_, inst, own) in members.into_iter().map(|index| &accesses[index]) {
                 usage.absorb(own);
+                plain.extend((own.reads || own.writes).then_some((*inst, own.writes)));
                 self.cluster_of.insert((*inst, object), self.clusters.len());
             }
-            self.clusters.push(Cluster { object, usage });
+            self.clusters.push(Cluster { object, usage, plain });
         }
     }
 }

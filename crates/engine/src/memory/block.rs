@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 
@@ -84,6 +84,12 @@ impl Block {
     pub fn word(&self, index: u64) -> &AtomicU64 {
         // SAFETY: `pointer` checks the range, and blocks are aligned.
         unsafe { AtomicU64::from_ptr(self.pointer(index * 8, 8).cast()) }
+    }
+
+    #[inline]
+    pub fn half_word(&self, index: u64) -> &AtomicU32 {
+        // SAFETY: as in `word`.
+        unsafe { AtomicU32::from_ptr(self.pointer(index * 4, 4).cast()) }
     }
 
     /// A scalar of 1, 2, 4 or 8 bytes.

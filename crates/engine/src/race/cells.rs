@@ -9,9 +9,6 @@ use super::history::History;
 use super::{AccessKind, Conflict, Record, Visit};
 use crate::memory::Block;
 
-/// Shadows kept for later launches, which then pay for no fresh pages.
-const MOST_POOLED: usize = 8;
-
 pub(crate) struct Cells {
     first: Block,
     second: Block,
@@ -23,15 +20,14 @@ pub(crate) struct Overflow {
     table: Mutex<(Vec<History>, Vec<u32>)>,
 }
 
-#[derive(Default)]
-pub(crate) struct CellPool {
-    spare: Vec<Cells>,
-}
-
 impl Cells {
     pub fn new(count: u64) -> Option<Cells> {
         let bytes = count.checked_mul(8)?;
         Some(Cells { first: Block::new(bytes)?, second: Block::sparse(bytes)? })
+    }
+
+    pub fn count(&self) -> u64 {
+        self.first.bytes() / 8
     }
 
     pub fn clear(&self) {
@@ -48,21 +44,18 @@ impl Cells {
         &self,
         index: u64,
         overflow: &Overflow,
-        mut visit: Visit,
+        visit: Visit,
         act: impl FnOnce() -> bool,
     ) -> Option<Conflict> {
-        let (cell, second) = (self.first.word(index), self.second.word(index));
-        let first = lock(cell, visit.memory == super::Memory::Global);
-        visit.keeps_value = act();
-        if Record(first).era() < visit.clock.stale_before(visit.memory) {
-            cell.store(visit.record.0, Ordering::Release);
-            return None;
+        visit_cell([self.first.word(index), self.second.word(index)], overflow, visit, act)
+    }
+
+    /// No other thread may use this cell yet.
+    pub(super) fn set(&self, index: u64, [first, second]: [u64; 2]) {
+        self.first.word(index).store(first, Ordering::Relaxed);
+        if first & Record::MORE != 0 {
+            self.second.word(index).store(second, Ordering::Relaxed);
         }
-        let mut history = unpack(first, second, |index| overflow.take(index));
-        let conflict = history.conflict(&visit);
-        history.add(&visit);
-        cell.store(pack(history, &visit, second, overflow), Ordering::Release);
-        conflict
     }
 
     /// Forgets a granule's only record, if it passes the test. No other thread may use the cells.
@@ -92,6 +85,25 @@ impl Cells {
         let history = unpack(first, self.second.word(index), |index| overflow.take(index));
         history.records().max_by_key(|record| (record.kind().writes(), !record.kind().is_atomic()))
     }
+}
+
+pub(super) fn visit_cell(
+    [cell, second]: [&AtomicU64; 2],
+    overflow: &Overflow,
+    mut visit: Visit,
+    act: impl FnOnce() -> bool,
+) -> Option<Conflict> {
+    let first = lock(cell, visit.memory == super::Memory::Global);
+    visit.keeps_value = act();
+    if Record(first).era() < visit.clock.stale_before(visit.memory) {
+        cell.store(visit.record.0, Ordering::Release);
+        return None;
+    }
+    let mut history = unpack(first, second, |index| overflow.take(index));
+    let conflict = history.conflict(&visit);
+    history.add(&visit);
+    cell.store(pack(history, &visit, second, overflow), Ordering::Release);
+    conflict
 }
 
 fn lock(cell: &AtomicU64, is_shared: bool) -> u64 {
@@ -160,25 +172,5 @@ impl Overflow {
         let (histories, free) = self.table.get_mut();
         histories.clear();
         free.clear();
-    }
-}
-
-impl CellPool {
-    pub fn take(&mut self, count: u64) -> Option<Cells> {
-        let fits =
-            |cells: &Cells| (count..=count.saturating_mul(4)).contains(&(cells.first.bytes() / 8));
-        match self.spare.iter().rposition(fits) {
-            Some(index) => Some(self.spare.remove(index)),
-            None => {
-                // Large shadows that no longer fit would pile up beside the new one.
-                self.spare.retain(|cells| cells.first.bytes() < 16 << 20);
-                Cells::new(count)
-            }
-        }
-    }
-
-    pub fn put(&mut self, cells: impl IntoIterator<Item = Cells>) {
-        self.spare.extend(cells);
-        self.spare.drain(..self.spare.len().saturating_sub(MOST_POOLED));
     }
 }

@@ -14,17 +14,21 @@ mod history;
 mod knowledge;
 mod record;
 mod release;
+mod shadow;
+pub(crate) mod tickets;
 
 use std::ops::{Index, IndexMut};
 
 use clscope_ir::sync::semantics;
 
-pub(crate) use cells::{CellPool, Cells, Overflow};
+pub(crate) use cells::{Cells, Overflow};
 pub(crate) use clock::{Clock, Order};
 pub(crate) use eras::Eras;
 pub(crate) use history::{Conflict, Pruning, Visit};
 pub(crate) use record::{AccessKind, Record, Scope};
 pub(crate) use release::{AtomicStep, Releases};
+pub(crate) use shadow::{Ledger, Shadow, ShadowPool};
+pub(crate) use tickets::Tickets;
 
 /// The two memories that work-items share. Barriers and fences order each apart.
 #[derive(Clone, Copy, PartialEq, Eq)]

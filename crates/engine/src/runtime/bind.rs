@@ -8,9 +8,9 @@ use clscope_passes::Root;
 use super::shadows::Watcher;
 use crate::abi::Descriptor;
 use crate::findings::Subject;
-use crate::kernel::{Binding, Kernel, ObjectId, Plan, local_stride};
+use crate::kernel::{Binding, Kernel, ObjectId, ObjectPlan, Plan, local_stride};
 use crate::memory::Block;
-use crate::race::Cells;
+use crate::race::Shadow;
 use crate::{Argument, Error, Launch, Region};
 
 pub(super) struct Object {
@@ -20,7 +20,7 @@ pub(super) struct Object {
     /// Its race cells: the first, and the log of the bytes that each stands for.
     pub watched: Option<(u64, u32)>,
     /// In global memory, where those cells are.
-    pub cells: Option<Arc<Cells>>,
+    pub cells: Option<Arc<Shadow>>,
 }
 
 pub(super) struct Layout {
@@ -84,7 +84,7 @@ pub(super) fn objects(
     for ((id, known), binding) in declared.all.iter().zip(bindings) {
         let (bytes, granule) = (binding.bytes, plan.object(id).granule);
         let subject = Subject { root: Some(known.root), space: known.space, binding };
-        let mut object = Object::new(id, subject, granule, watcher)?;
+        let mut object = Object::new(id, subject, plan.object(id), watcher)?;
         let descriptor = &mut object.descriptor;
         match (known.space, known.place, known.root) {
             (Space::Private, Some(place), _) => {
@@ -120,7 +120,7 @@ impl Object {
     pub fn new(
         id: ObjectId,
         subject: Subject,
-        granule: Option<u8>,
+        plan: ObjectPlan,
         watcher: &Watcher,
     ) -> Result<Object, Error> {
         let Binding { bytes, start, ref region, ref definedness, .. } = subject.binding;
@@ -132,9 +132,10 @@ impl Object {
             descriptor.bits = definedness.as_ref().map_or(0, |bits| bits.address() + region.offset);
             descriptor.readable = if region.readable && !region.freed { bytes } else { 0 };
             descriptor.writable = if subject.is_writable() && !region.freed { bytes } else { 0 };
-            if let Some(granule) = granule.filter(|_| !region.freed) {
-                let (all, shift) = watcher.cells_for(&subject, region, granule.ilog2())?;
+            if let Some(granule) = plan.granule.filter(|_| !region.freed) {
+                let (all, shift) = watcher.cells_for(&subject, region, plan, granule.ilog2())?;
                 descriptor.cells = all.address(region.offset >> shift);
+                descriptor.promoted = all.first_cell();
                 (watched, cells) = (Some((region.offset >> shift, shift)), Some(all));
             }
         }

@@ -1,6 +1,7 @@
 //! All that one work-group needs to run. A thread uses it for one group after another.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use clscope_ir::{Loc, Space};
@@ -21,6 +22,7 @@ use crate::kernel::ObjectId;
 use crate::launch::{WorkItem, coordinates};
 use crate::memory::{Block, Isolated};
 use crate::profile::Profiler;
+use crate::race::tickets::TicketRanges;
 use crate::race::{Cells, Clock, Memory, Overflow, PerMemory, Record};
 
 /// The code is called with the address of the context, which is then also that of the group.
@@ -59,6 +61,8 @@ pub(super) struct Group<'a> {
     pub profiler: Option<Profiler<'a>>,
     /// Groups that it has finished, and that the queue has not yet been told of.
     pub finished: u64,
+    /// Runs of groups that are known to have finished.
+    pub past: [Range<u32>; 2],
     pub packs: Option<Packs<'a>>,
     pub observer: Option<&'a Observer>,
 }
@@ -118,6 +122,7 @@ impl<'a> Group<'a> {
             group_count: range.group_counts(),
             era: PerMemory::default(),
             stale: PerMemory::default(),
+            tickets: TicketRanges::default(),
             patience: PATIENCE,
             has_origins: 0,
             lookups: [objects; LOOKUP_CACHES],
@@ -156,6 +161,7 @@ impl<'a> Group<'a> {
             repeated: [0; REPEAT_SLOTS],
             profiler: run.profile.as_ref().map(Profiler::new),
             finished: 0,
+            past: Default::default(),
             packs: None,
             observer: None,
             context,
@@ -211,6 +217,11 @@ impl<'a> Group<'a> {
         for memory in Memory::BOTH {
             self.context.era[memory] = u64::from(self.clock.era[memory]) << Record::ERA;
             self.context.stale[memory] = u64::from(self.clock.stale_before(memory)) << Record::ERA;
+        }
+        if let Some(tickets) = &self.run.watcher.tickets {
+            let ranges = tickets.ranges(self.clock.era[Memory::Global], &self.run.eras, &self.past);
+            let excuses_stores = (!self.run.device.settings.uniform_writes).into();
+            self.context.tickets = TicketRanges { excuses_stores, ..ranges };
         }
         if self.clock.exhausted {
             self.run.fail(

@@ -11,7 +11,7 @@ use super::bind::Object;
 use super::group::Group;
 use crate::abi::{Descriptor, LOOKUP_CACHES};
 use crate::findings::Subject;
-use crate::kernel::{Binding, ObjectId};
+use crate::kernel::{Binding, ObjectId, ObjectPlan};
 
 /// The objects that pointers have led to in a launch.
 #[derive(Default)]
@@ -98,9 +98,10 @@ impl Run<'_> {
         let id = ObjectId::from_u32((self.objects.len() + found.len()) as u32);
         let granule = self.plan.found_granule.filter(|_| space == Space::Global);
         let subject = Subject { root, space, binding: Binding::to(region, 0) };
-        let object = Object::new(id, subject, granule, &self.watcher)
-            .map_err(|error| self.fail(error))
-            .ok()?;
+        let object =
+            Object::new(id, subject, ObjectPlan { granule, ..Default::default() }, &self.watcher)
+                .map_err(|error| self.fail(error))
+                .ok()?;
         by_address.insert(base, found.len());
         found.push(Arc::new(object));
         found.last().cloned()

@@ -90,7 +90,7 @@ fn run_with(
     let variant = kernel.variant(&plan)?;
     let advances = kernel.waiting.suspends || plan.synchronises;
     let eras = Eras::new(shadows.first_era(), range.groups() as u32, advances);
-    let watcher = Watcher::new(std::mem::take(&mut shadows.pool));
+    let watcher = shadows.watch(&plan, &variant.tables, range, &eras);
     let (objects, layout) = bind::objects(kernel, launch, &plan, bindings, &watcher)?;
     let mut run = Run {
         number: kernel.launches.fetch_add(1, Ordering::Relaxed) + 1,
@@ -120,10 +120,9 @@ fn run_with(
     let footprints = if launch.wants_footprints { run.footprints() } else { Vec::new() };
     let profile = run.profile.as_ref().map(|it| it.profile(&kernel.source().display_name, range));
     let outcome = Outcome { findings: run.findings(), footprints, profile, output: Vec::new() };
-    let next_era = run.eras.end();
-    let Run { objects, found, watcher, .. } = run;
+    let Run { objects, found, watcher, eras, .. } = run;
     drop((objects, found));
-    *shadows = Shadows { pool: watcher.finish(), next_era };
+    watcher.finish(shadows, &eras);
     Ok(outcome)
 }
 

@@ -19,13 +19,10 @@ impl Group<'_> {
         value: Option<u64>,
     ) -> bool {
         let (_, object) = self.object(place.object);
-        let (memory, cells, overflow) = match place.space {
-            Space::Local => (Memory::Local, self.local_cells.as_ref(), &self.local_overflow),
-            _ => (Memory::Global, object.cells.as_deref(), &self.run.watcher.overflow),
-        };
+        let memory = if place.space == Space::Local { Memory::Local } else { Memory::Global };
         // An access finer than the cells has been proved not to race.
         let watched = object.watched.filter(|(_, shift)| place.watched && bytes >> shift != 0);
-        let Some((cells, (first, shift))) = cells.zip(watched) else {
+        let Some((first, shift)) = watched else {
             value.into_iter().for_each(|value| place.set(bytes, value));
             return false;
         };
@@ -47,9 +44,17 @@ impl Group<'_> {
             };
             let visit =
                 Visit { clock: &self.clock, memory, pruning, record, keeps_value: false, strict };
-            let conflict = cells.visit(first + (part.offset >> shift), overflow, visit, || {
-                value.is_some_and(store)
-            });
+            let (index, act) = (first + (part.offset >> shift), || value.is_some_and(store));
+            let conflict = match &object.cells {
+                Some(shadow) => {
+                    let visited = shadow.visit(index, self.run.ledger(), visit, act);
+                    visited.map_err(|error| self.run.fail(error)).unwrap_or_default()
+                }
+                None => {
+                    let cells = self.local_cells.as_ref().expect("what is watched has cells");
+                    cells.visit(index, &self.local_overflow, visit, act)
+                }
+            };
             found =
                 found.into_iter().chain(conflict).min_by_key(|it: &Conflict| it.is_benign(kind));
         }

@@ -8,28 +8,32 @@ use parking_lot::Mutex;
 
 use super::Run;
 use crate::findings::Subject;
+use crate::instrument::Tables;
+use crate::kernel::{ObjectPlan, Plan};
 use crate::launch::WorkItem;
-use crate::race::{CellPool, Cells, Eras, Overflow};
-use crate::{Allocation, Error, Footprint, Region};
+use crate::race::{Eras, Ledger, Overflow, Shadow, ShadowPool, Tickets};
+use crate::{Allocation, Error, Footprint, NdRange, Region};
 
 /// What a device keeps from launch to launch.
 #[derive(Default)]
 pub(crate) struct Shadows {
-    pub(super) pool: CellPool,
-    pub(super) next_era: u32,
+    pool: ShadowPool,
+    next_era: u32,
+    next_ticket: u64,
 }
 
 pub(super) struct Watcher {
-    pool: Mutex<CellPool>,
+    pool: Mutex<ShadowPool>,
     /// By the allocation's identity.
     watched: Mutex<BTreeMap<usize, Watched>>,
-    pub overflow: Overflow,
+    overflow: Overflow,
+    pub tickets: Option<Tickets>,
 }
 
 struct Watched {
     allocation: Arc<Allocation>,
     subject: Subject,
-    cells: Arc<Cells>,
+    cells: Arc<Shadow>,
     shift: u32,
     /// From the first byte of its regions to the last.
     bound: Range<u64>,
@@ -43,20 +47,37 @@ impl Shadows {
         }
         self.next_era.max(1)
     }
+
+    /// Takes the pool, until [`Watcher::finish`].
+    pub(super) fn watch(
+        &mut self,
+        plan: &Plan,
+        tables: &Tables,
+        range: &NdRange,
+        eras: &Eras,
+    ) -> Watcher {
+        let site = |loc| tables.sites.iter().position(|it| it == loc).map(|site| site as u16);
+        let tickets = (plan.ticket_sites != [[], []]).then(|| {
+            let sites = plan.ticket_sites.each_ref().map(|locs| locs.iter().map(site).collect());
+            Tickets::new(self.next_ticket, sites, [range.groups(), range.group_items()], eras)
+        });
+        if tickets.as_ref().is_some_and(|it| it.first() < self.next_ticket) {
+            self.pool.drop_tickets();
+        }
+        let pool = Mutex::new(std::mem::take(&mut self.pool));
+        Watcher { pool, watched: Mutex::default(), overflow: Overflow::default(), tickets }
+    }
 }
 
 impl Watcher {
-    pub fn new(pool: CellPool) -> Watcher {
-        Watcher { pool: Mutex::new(pool), watched: Mutex::default(), overflow: Overflow::default() }
-    }
-
     /// Regions of one allocation share their cells, and so the shift of whichever came first.
     pub fn cells_for(
         &self,
         subject: &Subject,
         region: &Region,
+        plan: ObjectPlan,
         shift: u32,
-    ) -> Result<(Arc<Cells>, u32), Error> {
+    ) -> Result<(Arc<Shadow>, u32), Error> {
         let (mut watched, allocation) = (self.watched.lock(), &region.allocation);
         let identity = Arc::as_ptr(allocation).addr();
         let bound = region.offset..region.offset + region.bytes;
@@ -64,7 +85,8 @@ impl Watcher {
             known.bound = known.bound.start.min(bound.start)..known.bound.end.max(bound.end);
             return Ok((known.cells.clone(), known.shift));
         }
-        let cells = self.pool.lock().take(allocation.bytes().div_ceil(1 << shift));
+        let cells =
+            self.pool.lock().take(allocation.bytes().div_ceil(1 << shift), plan.has_tickets);
         let cells = Arc::new(cells.ok_or(Error::OutOfMemory)?);
         watched.insert(
             identity,
@@ -79,25 +101,30 @@ impl Watcher {
         Ok((cells, shift))
     }
 
-    pub fn finish(self) -> CellPool {
-        let cells =
-            self.watched.into_inner().into_values().filter_map(|it| Arc::into_inner(it.cells));
-        let mut pool = self.pool.into_inner();
-        pool.put(cells);
-        pool
+    pub fn finish(self, shadows: &mut Shadows, eras: &Eras) {
+        let watched = self.watched.into_inner();
+        if let Some(tickets) = self.tickets {
+            let promoted = watched.values().map(|it| it.cells.promoted()).max();
+            shadows.next_ticket = tickets.first_promoted() + promoted.unwrap_or(0);
+        }
+        (shadows.pool, shadows.next_era) = (self.pool.into_inner(), eras.end());
+        shadows.pool.put(watched.into_values().filter_map(|it| Arc::into_inner(it.cells)));
     }
 }
 
 impl Run<'_> {
+    pub(super) fn ledger(&self) -> Ledger<'_> {
+        let Watcher { overflow, tickets, .. } = &self.watcher;
+        Ledger { eras: &self.eras, overflow, tickets: tickets.as_ref() }
+    }
+
     pub(super) fn footprints(&self) -> Vec<Footprint> {
         let trace = |Watched { allocation, subject, cells, shift, bound }: &Watched| {
             let (kernel, range) = (self.kernel.clone(), self.launch.range);
             let mut footprint =
                 Footprint::new(allocation.clone(), kernel, range, subject.clone(), 1 << shift);
             for index in bound.start >> shift..bound.end.div_ceil(1 << shift) {
-                if let Some(record) =
-                    cells.strongest(index, self.eras.first, &self.watcher.overflow)
-                {
+                if let Some(record) = cells.strongest(index, self.ledger()) {
                     let who =
                         WorkItem { group: self.eras.group(record.era()), item: record.item() };
                     footprint.add(

@@ -1,12 +1,13 @@
 //! Shares a launch's groups out among threads.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use super::Run;
@@ -31,12 +32,24 @@ pub(crate) struct Workers {
 /// Groups start in order, so that one may wait for an earlier one.
 #[derive(Default)]
 pub(super) struct Queue {
-    next: AtomicU64,
+    claims: Mutex<Claims>,
     pub done: AtomicU64,
     closed: AtomicBool,
 }
 
+#[derive(Default)]
+struct Claims {
+    next: u32,
+    /// The first group of each that has not finished.
+    open: BTreeSet<u32>,
+}
+
 impl Queue {
+    fn finish(&self, claim: u32, groups: u64) {
+        self.claims.lock().open.remove(&claim);
+        self.done.fetch_add(groups, Relaxed);
+    }
+
     pub fn close(&self) {
         self.closed.store(true, Relaxed);
     }
@@ -59,7 +72,7 @@ impl Workers {
         if threads == 1 || seems_short {
             run.work(threads, || threads > 1 && began.elapsed() > 2 * WORTH_SHARING);
         }
-        let is_shared = run.queue.next.load(Relaxed) < range.groups();
+        let is_shared = u64::from(run.queue.claims.lock().next) < range.groups();
         if is_shared {
             self.share(run, threads);
         }
@@ -89,21 +102,22 @@ impl Workers {
 }
 
 impl Run<'_> {
-    /// Shares shrink as the work runs out, so that threads finish together.
-    fn claim(&self, threads: usize) -> Option<Range<u32>> {
+    /// Shares shrink as the work runs out, so that threads finish together. Also gives the first
+    /// group that has not finished.
+    fn claim(&self, threads: usize) -> Option<(Range<u32>, u32)> {
         let (range, groups) = (&self.launch.range, self.launch.range.groups());
         let most = if self.kernel.waiting.spins.is_empty() {
             MOST_CLAIMED / range.group_items()
         } else {
             1
         };
-        let end = |next: u64| next + ((groups - next) / (4 * threads as u64)).clamp(1, most);
-        let start = self
-            .queue
-            .next
-            .fetch_update(Relaxed, Relaxed, |next| (next < groups).then(|| end(next)))
-            .ok()?;
-        (!self.queue.is_closed()).then(|| start as u32..end(start) as u32)
+        let claims = &mut *self.queue.claims.lock();
+        let (start, left) = (claims.next, groups - u64::from(claims.next));
+        (left != 0 && !self.queue.is_closed()).then(|| {
+            claims.next += (left / (4 * threads as u64)).clamp(1, most) as u32;
+            claims.open.insert(start);
+            (start..claims.next, claims.open.first().copied().unwrap_or(start))
+        })
     }
 
     fn work(&self, threads: usize, should_stop: impl Fn() -> bool) {
@@ -120,7 +134,7 @@ impl Run<'_> {
             let mut needs_others = stalled.is_empty() && !should_stop();
             if let Some((mut group, done)) = stalled.pop_front() {
                 if group.advance() == Progress::Finished {
-                    self.queue.done.fetch_add(1, Relaxed);
+                    self.queue.finish(group.clock.group, 1);
                     idle.push(group);
                     continue;
                 }
@@ -128,7 +142,8 @@ impl Run<'_> {
                 needs_others = done == done_now && stalled.len() < MOST_RESIDENT;
                 stalled.push_back((group, done_now));
             }
-            let Some(claimed) = needs_others.then(|| self.claim(threads)).flatten() else {
+            let Some((claimed, first_open)) = needs_others.then(|| self.claim(threads)).flatten()
+            else {
                 if stalled.is_empty() {
                     return Ok(());
                 }
@@ -136,16 +151,20 @@ impl Run<'_> {
             };
             let mut group = idle.pop().map_or_else(|| Group::new(self), Ok)?;
             let mut progress = Progress::Finished;
-            for number in claimed {
+            for number in claimed.clone() {
+                group.past = [0..first_open, claimed.start..number];
                 group.look_for_packs()?;
                 group.start(number);
                 progress = group.advance();
                 group.finished += u64::from(progress == Progress::Finished);
                 group.poll(None);
             }
-            self.queue.done.fetch_add(std::mem::take(&mut group.finished), Relaxed);
             match progress {
-                Progress::Finished => idle.push(group),
+                Progress::Finished => {
+                    self.queue.finish(claimed.start, std::mem::take(&mut group.finished));
+                    idle.push(group);
+                }
+                // Only a claim of one group can stall.
                 Progress::Stalled => stalled.push_back((group, u64::MAX)),
             }
         }

@@ -1,12 +1,12 @@
 //! Code for packs of work-items, from our IR into Cranelift's. To abandon a pack is to return.
 
-mod analysis;
 mod lanes;
 mod memory;
+mod undoable;
 mod vectors;
 
 use clscope_ir::{Block, Comparison, Edge, Function, Inst, Machine, Op, Type, Value};
-use clscope_passes::Cfg;
+use clscope_passes::{Cfg, varying};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
 use cranelift_entity::SecondaryMap;
@@ -34,8 +34,8 @@ pub(super) fn translate(b: &mut FunctionBuilder, target: &Target, function: &Fun
     let single = Translator::new(b, target, function);
     let mut packer = Packer {
         abandon: single.body.b.create_block(),
-        varies: analysis::varying(function, &cfg),
-        undoable: analysis::undoable_stores(function, &cfg),
+        varies: varying(function, &cfg),
+        undoable: undoable::undoable_stores(function, &cfg),
         lanes: SecondaryMap::new(),
         single,
         function,

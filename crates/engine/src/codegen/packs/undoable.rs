@@ -1,26 +1,9 @@
-//! Which values differ between lanes, and which stores may have to be undone.
+//! Finds the stores after which a pack may yet be abandoned.
 
 use clscope_ir::{Block, ExitKind, Function, Machine, Op, Value};
-use clscope_passes::{Cfg, incoming};
+use clscope_passes::Cfg;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
-
-pub(super) fn varying(function: &Function, cfg: &Cfg) -> SecondaryMap<Value, bool> {
-    let (incoming, mut varies) = (incoming(function), SecondaryMap::<Value, bool>::new());
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        let blocks = cfg.order.iter().map(|&block| &function[block]);
-        for &value in blocks.flat_map(|data| data.params.iter().chain(&data.insts)) {
-            let found = match function[value].op {
-                Op::Machine(Machine::Spread(_)) => true,
-                Op::Machine(Machine::Agreed) => false,
-                _ => function[value].args.iter().chain(&incoming[value]).any(|&it| varies[it]),
-            };
-            changed |= std::mem::replace(&mut varies[value], found) != found;
-        }
-    }
-    varies
-}
 
 pub(super) fn undoable_stores(function: &Function, cfg: &Cfg) -> FxHashSet<Value> {
     // Whether a pack that starts the block may be abandoned before it is done.
