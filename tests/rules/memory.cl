@@ -65,3 +65,22 @@ KERNEL(one_lane_by_zero) { out[G] = ((int2)(n) / (int2)(1, G)).x; } // division-
 KERNEL(unused_quotient) { int unused = n / G; } // division-by-zero
 KERNEL(ok_lowest_by_minus_one) { out[G] = (INT_MIN + G) / (n - 5) + (INT_MIN + G) % (n - 5); }
 KERNEL(unreachable) { if (G == 9) __builtin_unreachable(); } // assertion
+
+typedef struct { int v[24]; } Long;
+
+KERNEL(long_copies_carry_their_values) {
+    Long zeroed = {0}, copied = *(global Long *)(in + G);
+    zeroed.v[n] = 1;
+    out[G] = 1 / (zeroed.v[n] + zeroed.v[G + 5] + copied.v[G + n] - 2 * G - n == 1);
+}
+
+KERNEL(long_copy_from_past_the_end) {
+    Long copied = *(global Long *)(in + 26 + G); // out-of-bounds
+    out[G] = copied.v[n];
+}
+
+KERNEL(long_copy_to_a_shared_place) {
+    Long own = {G};
+    own.v[n] = 1;
+    *(global Long *)(out + G) = own; // data-race
+}

@@ -58,3 +58,12 @@ KERNEL(ok_bitselect) { out[G] = bitselect(fresh[G], 1, n - 5); }
 KERNEL(ok_computed_and_dropped) { int x = fresh[G] * 2 + 1; out[G] = n ? 1 : x; }
 KERNEL(ok_one_lane_of_fresh_memory) { ((global int4 *)fresh)[G].y = 1; out[G] = ((global int4 *)fresh)[G].y; }
 KERNEL(ok_atomic_store_defines) { atomic_xchg(fresh + G, 1); out[G] = fresh[G] + 1; }
+
+typedef struct { int v[24]; } Long;
+
+KERNEL(long_copy_keeps_a_gap) {
+    Long first, second;
+    for (int i = 0; i < 24; i++) if (i != 19 + n) first.v[i] = i;
+    second = first;
+    out[G] = second.v[G + 2 * n] + 1; // uninitialized
+}

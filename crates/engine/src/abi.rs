@@ -131,6 +131,17 @@ pub(crate) struct Descriptor {
     pub start: u64,
     pub id: u64,
     pub space: u64,
+    /// The address of its [`ImageTable`], or 0.
+    pub image: u64,
+}
+
+#[repr(C)]
+pub(crate) struct ImageTable {
+    /// For each coordinate.
+    pub sizes: [u64; 3],
+    pub pitches: [u64; 3],
+    /// By [`clscope_ir::ImageProperty`].
+    pub properties: [u64; 6],
 }
 
 /// Where a value's undefined bits came from: an `I32` that is 0 if there are none.

@@ -44,7 +44,7 @@ pub fn flatten(
     kernel: &Kernel,
     variables: SourceVariables,
 ) -> Result<Flat, FlattenError> {
-    let mut locations = module.debug.locations.clone();
+    let mut locations = module.debug.locations.extension();
     let mut done = FxHashMap::<FunctionId, Function>::default();
     for id in callees_first(module, kernel.function)? {
         let own = begin_variables(&module.functions[id], variables);

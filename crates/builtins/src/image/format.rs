@@ -40,8 +40,8 @@ const CL_UNSIGNED_INT32: u32 = 0x10DC;
 const CL_HALF_FLOAT: u32 = 0x10DD;
 const CL_FLOAT: u32 = 0x10DE;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Encoding {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Encoding {
     SignedFraction,
     UnsignedFraction,
     Signed,
@@ -51,10 +51,10 @@ enum Encoding {
 
 /// A texel is one little-endian number, cut into fields from its lowest bit up.
 #[derive(Clone, Copy)]
-struct Format {
-    lanes: &'static [usize],
-    widths: [u32; 4],
-    encoding: Encoding,
+pub(super) struct Format {
+    pub lanes: &'static [usize],
+    pub widths: [u32; 4],
+    pub encoding: Encoding,
 }
 
 impl Format {
@@ -200,7 +200,12 @@ impl ImageLayout {
         self.decode(0)
     }
 
-    fn format(&self) -> Option<Format> {
+    /// Whether a lane is anything but what one channel holds.
+    pub(super) fn mixes_channels(&self) -> bool {
+        matches!(self.channel_order, CL_INTENSITY | CL_LUMINANCE | CL_SRGBA | CL_SBGRA)
+    }
+
+    pub(super) fn format(&self) -> Option<Format> {
         Format::new(self.channel_order, self.channel_type)
     }
 }

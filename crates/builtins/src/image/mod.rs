@@ -4,12 +4,14 @@
 //! the channel type has it.
 
 mod format;
+mod inline;
 mod sampler;
 
 use clscope_ir::ImageShape;
 
 pub use format::{supported_formats, texel_bytes};
-pub use sampler::{Coordinates, Outside};
+pub use inline::PlainFormat;
+pub use sampler::{Coordinates, FILTERS_OR_SCALES, Outside};
 
 /// Unused sizes are 1. An array's layers lie `slice_pitch` apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +46,7 @@ impl ImageLayout {
     }
 
     /// The size and the pitch along each coordinate, and how many of those the shape uses.
-    fn axes(&self) -> ([(u64, u64); 3], usize) {
+    pub fn axes(&self) -> ([(u64, u64); 3], usize) {
         let x = (self.width, self.texel_bytes());
         let y = (self.height, self.row_pitch);
         let layer = (self.layers, self.slice_pitch);

@@ -9,6 +9,8 @@ const CLK_ADDRESS_CLAMP: u32 = 0x4;
 const CLK_ADDRESS_REPEAT: u32 = 0x6;
 const CLK_ADDRESS_MIRRORED_REPEAT: u32 = 0x8;
 const CLK_FILTER_LINEAR: u32 = 0x20;
+/// A sampler without these bits gives the texel at any coordinates inside the image.
+pub const FILTERS_OR_SCALES: u32 = CLK_FILTER_LINEAR | CLK_NORMALIZED_COORDS_TRUE;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Coordinates {

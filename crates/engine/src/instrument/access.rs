@@ -38,7 +38,7 @@ impl Instrumenter<'_> {
             this.leave_misled(merge, zero);
         };
         let stored_taint = self.b.constant(Type::I32, 0);
-        let exits = Exits { slow, dropped: &give_zero, flawed: Some((&read, stored_taint)) };
+        let exits = Exits { slow, dropped: Some(&give_zero), flawed: Some((&read, stored_taint)) };
         self.guard_place(old, &pointer, access, Intent::READ, exits);
         if let Some(watch) = self.watch(inst, old, &pointer, access, slow) {
             offsets.clone().for_each(|at| self.record_lane_read(watch, at, ty, slow));
@@ -108,26 +108,15 @@ impl Instrumenter<'_> {
         lanes.iter().for_each(|lane| self.note_if_stray(lane));
         let (old, pointer) = (args[0], self.get(args[0]));
         let (slow, checked, done) = (self.cold_block(), self.b.new_block(), self.b.new_block());
-        let is_blind = self.is_blind(inst, old);
         let write = |this: &mut Self, watch: Option<Watch>| {
-            let address = this.address(old, &pointer);
-            for (lane, at) in lanes.iter().zip((0..).step_by(access.ty.bytes() as usize)) {
-                let value = this.stored_form(lane);
-                match watch {
-                    Some(watch) => this.store_lane(watch, address, at, value, slow),
-                    None => address.plus(at).store_as(&mut this.b, value, is_blind),
-                }
-            }
-            // A fast path that has read these bits has found them set.
-            this.with_shadow(old, &pointer, |this, it| {
-                this.fill(it, access.bytes(), u64::MAX, true)
-            });
+            let values: Vec<Value> = lanes.iter().map(|lane| this.stored_form(lane)).collect();
+            this.write(inst, &pointer, &values, watch, slow);
             this.b.jump(done, &[]);
         };
         let taint = self.any_taint(&lanes);
         let (skip, write_unwatched) =
             (|this: &mut Self| this.b.jump(done, &[]), |this: &mut Self| write(this, None));
-        let exits = Exits { slow, dropped: &skip, flawed: Some((&write_unwatched, taint)) };
+        let exits = Exits { slow, dropped: Some(&skip), flawed: Some((&write_unwatched, taint)) };
         self.guard_place(old, &pointer, access, Intent::WRITE, exits);
         let undefined = match self.only_buffer(old) {
             Some(_) => self.repeat_or(
@@ -151,6 +140,28 @@ impl Instrumenter<'_> {
         self.join(done);
     }
 
+    /// Stores defined scalars one after another, through an instruction's first operand.
+    pub(super) fn write(
+        &mut self,
+        inst: Value,
+        pointer: &Lowered,
+        values: &[Value],
+        watch: Option<Watch>,
+        slow: Block,
+    ) {
+        let old = self.kernel.function[inst].args[0];
+        let (address, is_blind, mut at) = (self.address(old, pointer), self.is_blind(inst, old), 0);
+        for &value in values {
+            match watch {
+                Some(watch) => self.store_lane(watch, address, at, value, slow),
+                None => address.plus(at).store_as(&mut self.b, value, is_blind),
+            }
+            at += self.b.ty(value).bytes();
+        }
+        // A fast path that has read these bits has found them set.
+        self.with_shadow(old, pointer, |this, shadow| this.fill(shadow, at, u64::MAX, true));
+    }
+
     /// Whether the work-item has no use for what a store replaces, were it to start over.
     fn is_blind(&self, inst: Value, pointer: Value) -> bool {
         self.only_object(pointer).is_some_and(|id| match self.kernel.sharing.cluster_of(inst, id) {
@@ -171,9 +182,15 @@ impl Instrumenter<'_> {
     }
 
     /// Zero if all are defined.
-    pub(super) fn any_taint(&mut self, values: &[Lowered]) -> Value {
+    fn any_taint(&mut self, values: &[Lowered]) -> Value {
         let none = self.b.constant(Type::I32, 0);
         values.iter().fold(none, |any, it| self.b.binary(BinaryOp::Or, any, it.shadow.taint))
+    }
+
+    pub(super) fn guard_defined(&mut self, values: &[Lowered], undefined: Block) {
+        let taint = self.any_taint(values);
+        let defined = self.b.compare_with(Comparison::Eq, taint, 0);
+        self.guard(defined, undefined);
     }
 
     pub(super) fn guard_bits(&mut self, shadow: Address, bytes: u64, undefined: Block) {

@@ -25,11 +25,9 @@ impl Instrumenter<'_> {
         // A compare-and-swap loop must still end.
         let expected = values.get(1).copied().unwrap_or_else(|| self.b.constant(ty, 0));
         let give_expected = |this: &mut Self| this.leave_misled(merge, expected);
-        let exits = Exits { slow, dropped: &give_expected, flawed: None };
+        let exits = Exits { slow, dropped: Some(&give_expected), flawed: None };
         self.guard_place(old, &pointer, access, Intent::UPDATE, exits);
-        let taint = self.any_taint(&operands);
-        let defined = self.b.compare_with(Comparison::Eq, taint, 0);
-        self.guard(defined, slow);
+        self.guard_defined(&operands, slow);
         self.with_shadow(old, &pointer, |this, shadow| this.guard_bits(shadow, ty.bytes(), slow));
         if let Some(watch) = self.watch(inst, old, &pointer, access, slow) {
             let is_wide =

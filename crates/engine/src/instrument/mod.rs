@@ -6,9 +6,11 @@
 mod access;
 mod atomics;
 mod bounds;
+mod copies;
 mod definedness;
 mod emit;
 mod facts;
+mod images;
 mod invariants;
 mod packs;
 mod place;
@@ -217,6 +219,7 @@ impl<'a> Instrumenter<'a> {
                 Vec::new()
             }
             Op::Atomic(atomic) => vec![self.atomic(value, atomic)],
+            Op::Image(op) => self.image(value, op),
             _ => self.service(value),
         };
         if inst.ty == Type::Void {

@@ -34,9 +34,15 @@ type CarryOn<'e, 'a> = &'e dyn Fn(&mut Instrumenter<'a>);
 pub(super) struct Exits<'e, 'a> {
     pub slow: Block,
     /// For an access that must not be carried out.
-    pub dropped: CarryOn<'e, 'a>,
+    pub dropped: Option<CarryOn<'e, 'a>>,
     /// For one that is carried out all the same, with the taint of what it stores.
     pub flawed: Option<(CarryOn<'e, 'a>, Value)>,
+}
+
+impl Exits<'_, '_> {
+    pub fn only(slow: Block) -> Self {
+        Exits { slow, dropped: None, flawed: None }
+    }
 }
 
 impl<'a> Instrumenter<'a> {
@@ -55,8 +61,9 @@ impl<'a> Instrumenter<'a> {
         let is_forbidden = intent.is_forbidden_by(plan);
         let is_dropped = intent.writes && plan.drops_writes;
         let flawed = exits.flawed.filter(|_| only.is_some());
-        let flawed = flawed.map(|(go, taint)| (if is_dropped { exits.dropped } else { go }, taint));
-        let dropped = |detail: Value| only.map(|_| (exits.dropped, detail));
+        let flawed = flawed
+            .and_then(|(go, taint)| Some((if is_dropped { exits.dropped? } else { go }, taint)));
+        let dropped = |detail: Value| only.and(exits.dropped).map(|go| (go, detail));
 
         let allowed = self.b.boolean(self.plan.fast_paths);
         self.guard(allowed, slow);

@@ -1,19 +1,21 @@
 //! Operations that the run-time always carries out, at once or while the work-item waits.
 
 use clscope_ir::sync::CollectiveOp;
-use clscope_ir::{
-    BinaryOp, Block, Comparison, Fault, ImageOp, Machine, Op, TexelKind, Type, Value,
-};
+use clscope_ir::{BinaryOp, Block, Comparison, Fault, Machine, Op, Type, Value};
 use clscope_passes::Root;
 
 use super::emit::Address;
 use super::{Instrumenter, Lowered};
 use crate::abi::{PATIENCE, Reason, Request, Suspension, field};
-use crate::kernel::{Role, unit};
+use crate::kernel::Role;
 
 impl Instrumenter<'_> {
     /// Pointers as pointers, and the rest as scalars or as bare values.
-    fn operands(&mut self, args: &[Value], as_scalar: impl Fn(usize) -> bool) -> Vec<Value> {
+    pub(super) fn operands(
+        &mut self,
+        args: &[Value],
+        as_scalar: impl Fn(usize) -> bool,
+    ) -> Vec<Value> {
         let mut operands = Vec::new();
         for (index, &arg) in args.iter().enumerate() {
             let lowered = self.get(arg);
@@ -31,23 +33,14 @@ impl Instrumenter<'_> {
     }
 
     pub(super) fn service(&mut self, value: Value) -> Vec<Lowered> {
-        let (function, inst) = (&self.kernel.function, &self.kernel.function[value]);
-        let unit = |align| unit(align, function.constant(inst.args[2]));
+        let inst = &self.kernel.function[value];
         let (request, ty, count) = match inst.op {
-            Op::Copy { align } => (Request::Copy { align, unit: unit(align) }, Type::Void, 0),
-            Op::Fill { align } => (Request::Fill { align, unit: unit(align) }, Type::Void, 0),
             Op::Fence if self.plan.synchronises => (Request::Fence, Type::Void, 0),
             Op::AssertionFailed => (Request::AssertionFailed, Type::Void, 0),
             Op::Printf(ref arguments) => (Request::Printf(arguments.clone()), Type::I32, 1),
-            Op::Image(op @ (ImageOp::Sample { texel, .. } | ImageOp::Read(texel))) => (
-                Request::Image(op),
-                if texel == TexelKind::Float { Type::F32 } else { Type::I32 },
-                4,
-            ),
-            Op::Image(op @ ImageOp::Query(_)) => (Request::Image(op), Type::I64, 1),
-            Op::Image(op) => (Request::Image(op), Type::Void, 0),
             _ => {
                 match inst.op {
+                    Op::Copy { align } | Op::Fill { align } => self.copy_or_fill(value, align),
                     Op::Begin(id) => self.begin(Root::Variable(id)),
                     Op::End(id) => self.set_death_flag(Root::Variable(id), true),
                     Op::Check(fault) => self.check(fault, inst.args[0]),

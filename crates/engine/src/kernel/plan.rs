@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clscope_builtins::image::ImageLayout;
+use clscope_builtins::image::{ImageLayout, PlainFormat};
 use clscope_ir::{Loc, Space};
 use clscope_passes::Root;
 
@@ -54,6 +54,8 @@ pub(crate) struct ObjectPlan {
     pub drops_writes: bool,
     /// It is gathered from, and too large for the nearer caches.
     pub prefetches: bool,
+    /// For an image that has fast paths.
+    pub image: Option<PlainFormat>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -139,6 +141,10 @@ impl Plan {
                         && (object.space != Space::Global || region.allocation.is_borrowed())
                 }),
                 prefetches: false,
+                image: binding(id)
+                    .image
+                    .filter(|_| !settings.unoptimised)
+                    .and_then(|it| it.plain_format()),
             })
             .collect();
         for gather in kernel.gathers.values().filter(|_| !settings.unoptimised) {

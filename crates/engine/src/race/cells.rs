@@ -1,6 +1,7 @@
 //! Where histories are kept: a record for each granule, a second one in pages that are seldom
 //! touched, and any more in a table on the side.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
@@ -50,8 +51,12 @@ impl Cells {
         visit_cell([self.first.word(index), self.second.word(index)], overflow, visit, act)
     }
 
-    /// No other thread may use this cell yet.
-    pub(super) fn set(&self, index: u64, [first, second]: [u64; 2]) {
+    pub fn are_older(&self, mut indices: Range<u64>, era: u32) -> bool {
+        indices.all(|index| Record(self.first.word(index).load(Ordering::Relaxed)).era() < era)
+    }
+
+    /// No other thread may be using this cell.
+    pub fn set(&self, index: u64, [first, second]: [u64; 2]) {
         self.first.word(index).store(first, Ordering::Relaxed);
         if first & Record::MORE != 0 {
             self.second.word(index).store(second, Ordering::Relaxed);

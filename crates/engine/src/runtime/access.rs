@@ -33,7 +33,7 @@ pub(super) struct Place {
     pub watched: bool,
     address: u64,
     /// What is left of the extent.
-    room: u64,
+    pub room: u64,
     writable: bool,
 }
 
@@ -284,7 +284,8 @@ impl Group<'_> {
 
     /// Copies at once where there is nothing to check byte by byte, and says whether it did.
     pub(super) fn copy_in_bulk(&mut self, here: Here, to: Place, from: Place) -> bool {
-        if self.needs_care(to) || self.needs_care(from) {
+        let is_simple = |place| !self.needs_care(place) || self.untouched_cells(place).is_some();
+        if !is_simple(to) || !is_simple(from) || self.needs_care(to) && to.object == from.object {
             return false;
         }
         assert!(to.writable && to.room == from.room);
@@ -300,6 +301,8 @@ impl Group<'_> {
             (to.address as *mut u8).copy_from(from.address as *const u8, bytes);
             to_shadow.into_iter().for_each(|bits| (bits as *mut u8).write_bytes(u8::MAX, bytes));
         }
+        self.watch_untouched(here, to, AccessKind::Write);
+        self.watch_untouched(here, from, AccessKind::Read);
         true
     }
 

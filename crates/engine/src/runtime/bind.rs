@@ -6,7 +6,7 @@ use clscope_ir::Space;
 use clscope_passes::Root;
 
 use super::shadows::Watcher;
-use crate::abi::Descriptor;
+use crate::abi::{Descriptor, ImageTable};
 use crate::findings::Subject;
 use crate::kernel::{Binding, Kernel, ObjectId, ObjectPlan, Plan, local_stride};
 use crate::memory::Block;
@@ -21,6 +21,8 @@ pub(super) struct Object {
     pub watched: Option<(u64, u32)>,
     /// In global memory, where those cells are.
     pub cells: Option<Arc<Shadow>>,
+    /// The code finds it through the descriptor.
+    _image: Option<Box<ImageTable>>,
 }
 
 pub(super) struct Layout {
@@ -139,6 +141,8 @@ impl Object {
                 (watched, cells) = (Some((region.offset >> shift, shift)), Some(all));
             }
         }
-        Ok(Object { subject, descriptor, watched, cells })
+        let image = subject.binding.image.as_ref().map(|layout| Box::new(ImageTable::new(layout)));
+        descriptor.image = image.as_deref().map_or(0, |table| std::ptr::from_ref(table) as u64);
+        Ok(Object { subject, descriptor, watched, cells, _image: image })
     }
 }

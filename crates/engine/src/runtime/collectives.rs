@@ -1,13 +1,14 @@
 //! Reductions, scans, shuffles and ballots over the work-items that have met.
 
 use clscope_builtins::{combine, identity};
+use clscope_ir::Type;
 use clscope_ir::sync::{Collective, CollectiveOp, Combine};
 
 use super::operands::Scalar;
 use crate::abi::taint;
 
 /// One work-item's part in one lane of a collective.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Member {
     /// Linear within the scope.
     pub id: u32,
@@ -16,27 +17,30 @@ pub(crate) struct Member {
     pub given: Scalar,
 }
 
+fn scan(op: Combine, ty: Type, members: &[Member]) -> impl Iterator<Item = Scalar> {
+    let mut total: Option<Scalar> = None;
+    members.iter().map(move |&Member { given, .. }| {
+        let value = total.map_or(given.value, |it| combine(op, ty, it.value, given.value));
+        *total.insert(Scalar::computed(value, &[total.unwrap_or_default(), given]))
+    })
+}
+
 /// Each member's result for one lane. Members are in order of their ids.
 pub(crate) fn results(collective: Collective, members: &[Member], lane: usize) -> Vec<Scalar> {
-    let scan = |op: Combine, members: &[Member]| -> Vec<Scalar> {
-        let mut total: Option<Scalar> = None;
-        let mut add = |&Member { given, .. }: &Member| {
-            let value =
-                total.map_or(given.value, |it| combine(op, collective.ty, it.value, given.value));
-            *total.insert(Scalar::computed(value, &[total.unwrap_or_default(), given]))
-        };
-        members.iter().map(&mut add).collect()
-    };
+    let scan = |op, members| scan(op, collective.ty, members);
     match collective.op {
-        CollectiveOp::InclusiveScan(op) => scan(op, members),
+        CollectiveOp::InclusiveScan(op) => scan(op, members).collect(),
         CollectiveOp::ExclusiveScan(op) => {
             let first = Scalar::defined(identity(op, collective.ty));
             [first].into_iter().chain(scan(op, &members[..members.len() - 1])).collect()
         }
         CollectiveOp::Reduce(op) => {
             let cluster = |member: &Member| member.id.checked_div(members[0].selector.value as u32);
-            let clusters = members.chunk_by(|a, b| cluster(a) == cluster(b));
-            clusters.flat_map(|all| vec![scan(op, all)[all.len() - 1]; all.len()]).collect()
+            let mut results = Vec::with_capacity(members.len());
+            for all in members.chunk_by(|a, b| cluster(a) == cluster(b)) {
+                results.resize(results.len() + all.len(), scan(op, all).last().unwrap_or_default());
+            }
+            results
         }
         CollectiveOp::First => vec![members[0].given; members.len()],
         CollectiveOp::Shuffle => {

@@ -6,6 +6,7 @@ use clscope_ir::{ImageOp, ImageProperty};
 use super::access::{Extent, Place};
 use super::group::{Group, Here};
 use super::operands::{Operands, Pointer, Scalar};
+use crate::abi::ImageTable;
 use crate::findings::{Bug, Use};
 use crate::kernel::unit;
 use crate::race::AccessKind;
@@ -128,6 +129,19 @@ impl Group<'_> {
         for (index, place) in (0..).zip(parts) {
             let value = (encoded >> (8 * unit * index)) as u64;
             self.write(here, place, unit, Scalar { value, bits, taint }, false);
+        }
+    }
+}
+
+impl ImageTable {
+    pub(super) fn new(layout: &ImageLayout) -> ImageTable {
+        use ImageProperty::*;
+        let (axes, properties) =
+            (layout.axes().0, [Width, Height, Depth, Layers, ChannelOrder, ChannelType]);
+        ImageTable {
+            sizes: axes.map(|(size, _)| size),
+            pitches: axes.map(|(_, pitch)| pitch),
+            properties: properties.map(|property| describe(layout, property)),
         }
     }
 }

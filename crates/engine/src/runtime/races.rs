@@ -1,11 +1,13 @@
 //! Puts an access through the race check, and reports what that finds.
 
+use std::ops::Range;
+
 use clscope_ir::Space;
 
 use super::access::{Place, mask};
 use super::group::{Group, Here};
 use crate::findings::{Attempt, Bug, Race};
-use crate::race::{AccessKind, Conflict, Memory, Record, Scope, Visit};
+use crate::race::{AccessKind, Cells, Conflict, Memory, Record, Scope, Visit};
 
 impl Group<'_> {
     /// Carries out the store of `value` too, if there is one. Returns whether the access races.
@@ -69,6 +71,25 @@ impl Group<'_> {
                 )
             })
             .is_some()
+    }
+
+    /// The cells of a whole extent of local memory, if none has a record since the last barrier.
+    pub(super) fn untouched_cells(&self, place: Place) -> Option<(&Cells, Range<u64>)> {
+        let is_local = place.space == Space::Local && place.watched && self.run.plan.fast_paths;
+        let (first, shift) = self.object(place.object).1.watched.filter(|_| is_local)?;
+        ((place.offset | place.room).trailing_zeros() >= shift).then_some(())?;
+        let range = first + (place.offset >> shift)..first + ((place.offset + place.room) >> shift);
+        let (cells, era) = (self.local_cells.as_ref()?, self.clock.stale_before(Memory::Local));
+        cells.are_older(range.clone(), era).then_some((cells, range))
+    }
+
+    /// Records an access to all of such an extent. It does nothing for any other.
+    pub(super) fn watch_untouched(&self, here: Here, place: Place, kind: AccessKind) {
+        if let Some((cells, range)) = self.untouched_cells(place) {
+            let era = self.clock.era[Memory::Local];
+            let record = Record::new(era, kind, Scope::Device, here.item, here.site);
+            range.for_each(|index| cells.set(index, [record.0, 0]));
+        }
     }
 
     fn report_race(

@@ -63,6 +63,7 @@ impl<'a> Group<'a> {
         &self.run.variant.tables.suspensions[state as usize - 1]
     }
 
+    #[inline]
     fn exchanged(&self, item: usize, index: usize) -> u64 {
         self.frame(item as u16) + self.run.variant.tables.exchange + 8 * index as u64
     }
@@ -79,6 +80,7 @@ impl<'a> Group<'a> {
         Operands::new(&step.operands[skipped..], |index| self.operand(item, skipped + index))
     }
 
+    #[inline]
     fn give(&mut self, item: usize, index: usize, scalar: Scalar) {
         for (word, bits) in scalar.words().into_iter().enumerate() {
             self.frames.write(self.exchanged(item, 3 * index + word), 8, bits);
@@ -192,8 +194,8 @@ impl<'a> Group<'a> {
         let shared =
             if matches!(reason, Reason::Collective(_)) { *counters } else { operands.len() };
         for index in (0..shared).filter(|&index| operands[index].is_none()) {
-            let expected = self.operand(scope.start, index);
-            if let Some(other) = scope.clone().find(|&item| self.operand(item, index) != expected) {
+            let given = |item| self.frames.read(self.exchanged(item, index), 8);
+            if let Some(other) = scope.clone().find(|&item| given(item) != given(scope.start)) {
                 let how =
                     if index < *counters { Elsewhere::Iteration } else { Elsewhere::Arguments };
                 return self.report_divergence(scope.clone(), scope.start, other, how);
@@ -287,23 +289,29 @@ impl<'a> Group<'a> {
     fn collective(&mut self, scope: Range<usize>, state: u32, collective: Collective) {
         let step = self.step(state);
         // The first scalar follows the counters and the execution scope.
-        let scalar = |group: &Self, id: u32, number: usize| {
-            let [value, bits, taint] = std::array::from_fn(|word| {
-                let index = step.what.counters + 1 + 3 * number + word;
-                let at = group.exchanged(scope.start + id as usize, index);
-                step.operands[index].unwrap_or_else(|| group.frames.read(at, 8))
-            });
-            Scalar { value, bits, taint: taint as u32 }
+        let read = |group: &Self,
+                    members: &mut [Member],
+                    number: usize,
+                    field: fn(&mut Member) -> &mut Scalar| {
+            let first = step.what.counters + 1 + 3 * number;
+            let known: [Option<u64>; 3] = std::array::from_fn(|word| step.operands[first + word]);
+            for member in members {
+                let at = group.exchanged(scope.start + member.id as usize, first);
+                let word = |word: usize| {
+                    known[word].unwrap_or_else(|| group.frames.read(at + 8 * word as u64, 8))
+                };
+                *field(member) = Scalar { value: word(0), bits: word(1), taint: word(2) as u32 };
+            }
         };
+        let mut members = Vec::with_capacity(scope.len());
         let ids = (0..).zip(&self.states[scope.clone()]).filter(|(_, it)| **it == state);
-        let member =
-            |(id, _)| Member { id, selector: scalar(self, id, 0), given: Scalar::default() };
-        let mut members: Vec<Member> = ids.map(member).collect();
+        members.extend(ids.map(|(id, _)| Member { id, ..Member::default() }));
+        read(self, &mut members, 0, |it| &mut it.selector);
         let is_ballot = collective.op == CollectiveOp::Ballot;
         for lane in 0..if is_ballot { 4 } else { collective.lanes.into() } {
             // A result takes the place of operands that have been read.
             if lane == 0 || !is_ballot {
-                members.iter_mut().for_each(|it| it.given = scalar(self, it.id, 1 + lane));
+                read(self, &mut members, 1 + lane, |it| &mut it.given);
             }
             let results = collectives::results(collective, &members, lane);
             for (result, member) in results.into_iter().zip(&members) {

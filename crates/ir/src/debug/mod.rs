@@ -3,6 +3,8 @@
 mod names;
 mod types;
 
+use std::sync::Arc;
+
 use cranelift_entity::PrimaryMap;
 
 use crate::handle;
@@ -66,36 +68,59 @@ pub struct Location {
     pub caller: Option<Loc>,
 }
 
-/// Interned locations. Inlining adds to a copy, so that each kernel has its own call stacks.
+/// Interned locations. Inlining adds to an extension, so that each kernel has its own call stacks.
 #[derive(Clone, Debug)]
 pub struct Locations {
-    all: PrimaryMap<Loc, Location>,
+    /// Those of the module, which its kernels share, and then those added since.
+    inherited: Arc<LocationTable>,
+    own: Arc<LocationTable>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct LocationTable {
+    all: Vec<Location>,
     index: rustc_hash::FxHashMap<Location, Loc>,
 }
 
 impl Default for Locations {
     fn default() -> Locations {
-        let mut locations = Locations { all: PrimaryMap::new(), index: Default::default() };
+        let mut locations = Locations { inherited: Arc::default(), own: Arc::default() };
         locations.intern(Location::default());
         locations
     }
 }
 
 impl Locations {
+    /// A copy that can be added to, and that takes no memory for what is here already.
+    pub fn extension(&self) -> Locations {
+        match self.inherited.all.is_empty() {
+            true => Locations { inherited: self.own.clone(), own: Arc::default() },
+            false => self.clone(),
+        }
+    }
+
     pub fn intern(&mut self, location: Location) -> Loc {
-        *self.index.entry(location).or_insert_with(|| self.all.push(location))
+        if let Some(&known) = self.inherited.index.get(&location) {
+            return known;
+        }
+        let LocationTable { all, index } = Arc::make_mut(&mut self.own);
+        *index.entry(location).or_insert_with(|| {
+            all.push(location);
+            Loc::from_u32((self.inherited.all.len() + all.len() - 1) as u32)
+        })
     }
 
     /// A location and its callers, innermost first.
     pub fn stack(&self, loc: Loc) -> impl Iterator<Item = &Location> {
-        std::iter::successors(Some(&self.all[loc]), |at| at.caller.map(|caller| &self.all[caller]))
+        std::iter::successors(Some(&self[loc]), |at| at.caller.map(|caller| &self[caller]))
     }
 }
 
 impl std::ops::Index<Loc> for Locations {
     type Output = Location;
     fn index(&self, loc: Loc) -> &Location {
-        &self.all[loc]
+        let (index, inherited) = (loc.as_u32() as usize, &self.inherited.all);
+        inherited.get(index).unwrap_or_else(|| &self.own.all[index - inherited.len()])
     }
 }
 
