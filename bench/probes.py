@@ -27,16 +27,17 @@ KERNEL(share_bytes) {
         BYTES(b)[i] = BYTES(b)[i - 1] + BYTES(b)[(i + 1) % (4 * n)];
 }
 KERNEL(bytes) { for (size_t i = I; i < 4 * n; i += get_global_size(0)) BYTES(b)[i] += BYTES(a)[i]; }
-KERNEL(mended) { b[I] = 100 / a[I] + b[I]; }
-KERNEL(out_of_bounds) { b[I + n] = 100 / a[I] + b[I]; }
-KERNEL(race) { b[I] = 100 / a[I] + b[I ^ 1]; }
-KERNEL(uninitialized) { int never; b[I] = 100 / a[I] + b[I] + never; }
-KERNEL(division) { b[I] = 100 / (a[I] - 1) + b[I]; }
-KERNEL(misaligned) { b[I] = 100 / a[I] + *(global int *)(BYTES(a + I / 2) + 1); }
-KERNEL(past_array) { b[I] = 100 / ((global int (*)[2])a)[0][I] + b[I]; }
-KERNEL(against_flag) { b[I] = 100 / a[I] + b[I]; }
-KERNEL(bad_atomic) { b[I] = 100 / a[I] + b[I] + atomic_inc(a + I + n); }
-KERNEL(bad_address) { int never; b[I] = 100 / a[I] + b[I] + a[never]; }
+KERNEL(mended) { b[I] = 3 * a[I] + b[I]; }
+KERNEL(out_of_bounds) { b[I + n] = 3 * a[I] + b[I]; }
+KERNEL(uninitialized) { int never; b[I] = 3 * a[I] + b[I] + never; }
+KERNEL(division) { b[I] = 3 * a[I] + b[I] / (int)(n >> 40); }
+KERNEL(misaligned) { b[I] = 3 * *(global int *)(BYTES(a) + 4 * I - min(I, 1ul)) + b[I]; }
+KERNEL(past_array) { b[I] = 3 * ((global int (*)[2])a)[0][I] + b[I]; }
+KERNEL(against_flag) { b[I] = 3 * a[I] + b[I]; }
+KERNEL(bad_atomic) { b[I] = 3 * a[I] + b[I] + atomic_inc(a + I + n); }
+KERNEL(bad_address) { int never; b[I] = 3 * a[never] + b[I]; }
+KERNEL(race_on_one) { b[0] = 3 * a[I] + b[0]; }
+KERNEL(race_in_pairs) { b[I] = 3 * a[I] + b[I ^ 1]; }
 """
 
 

@@ -27,8 +27,8 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 LONG = ["matmul", "matmul_tiled", "reduce", "nbody", "collatz", "transcendental", "private_sort"]
 LINEAR = ["saxpy", "reduce", "stencil", "histogram", "spmv", "nbody", "private_sort"]
-BUGS = ["out_of_bounds", "race", "uninitialized", "division", "misaligned", "past_array"]
-BUGS += ["against_flag", "bad_atomic", "bad_address"]
+BUGS = ["out_of_bounds", "uninitialized", "division", "misaligned", "past_array"]
+BUGS += ["against_flag", "bad_atomic", "bad_address", "race_on_one", "race_in_pairs"]
 ROUNDS = 15
 
 # Gives the seconds that a workload takes at a scale, launched from this core or any.

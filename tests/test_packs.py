@@ -165,3 +165,55 @@ def test_packs_change_no_result_and_no_finding(check, write):
     assert [cases(int(seed))[int(case)] for seed, case in wrong[:3]] == []
     assert reference.findings
     assert sorted(map(summary, packed.findings)) == sorted(map(summary, reference.findings))
+
+
+HOT_ITEMS = 1 << 14
+HOT_HOST = f"""
+import hashlib, numpy as np, pyopencl as cl
+context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+queue = cl.CommandQueue(context)
+for kernel in cl.Program(context, open("hot.cl").read()).build("-w").all_kernels():
+    data = np.arange({HOT_ITEMS}, dtype=np.int32)
+    buffers = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data) for _ in range(2)]
+    kernel(queue, data.shape, (64,), *buffers, cl.Buffer(context, 0, data.nbytes))
+    cl.enqueue_copy(queue, data, buffers[1])
+    print(hashlib.sha256(data).hexdigest())
+"""
+HOT_BUGS = [
+    "out[i + 1001] += in[i];",
+    "out[i] += in[i - 5002];",
+    "out[i] += in[i + 9000]; if (i % 97 == 0) out[i]++;",
+    "out[i] += in[i + 9000] + 1 / (i % 500 != 3);",
+    "for (int k = 0; k < 5 + (i % 301 == 0); k++) out[i] += in[i * k];",
+    "out[i] += unset[i];",
+    "if (unset[i] > 0 || i % 211 == 0) out[i]++;",
+    "int x; if (i > 9001) x = i; out[i] += x;",
+    "out[i] += 100 / (i / 7001);",
+    "out[i] += *(global int *)((global char *)in + 2 * i);",
+]
+
+
+def hot_kernels(bodies):
+    head = "(global int *in, global int *out, global int *unset) { int i = get_global_id(0);"
+    return "".join(f"kernel void k{n}{head}\n{body} }}\n" for n, body in enumerate(bodies))
+
+
+def test_packs_count_every_repeat_of_a_bug(check, write):
+    write("hot.cl", hot_kernels(HOT_BUGS))
+    host = write("host.py", HOT_HOST)
+    packed, reference = (
+        check("--threads", 1, flag, "--", sys.executable, host)
+        for flag in ["--eager", "--unoptimised"]
+    )
+    assert len({finding["kernel"] for finding in reference.findings}) == len(HOT_BUGS)
+    assert sorted(map(summary, packed.findings)) == sorted(map(summary, reference.findings))
+    assert packed.stdout == reference.stdout
+
+
+def test_a_race_in_every_work_item_hides_no_other_bug(check, write):
+    races = ["out[0] = i;", "out[i % 8] += i;", "out[i] = out[i ^ 1];"]
+    write("hot.cl", hot_kernels(f"{race}\nif (i == 16001) in[-1] = 0;" for race in races))
+    result = check("--threads", 2, "--eager", "--", sys.executable, write("host.py", HOT_HOST))
+    assert sorted(result.kinds) == ["data-race"] * 3 + ["out-of-bounds"] * 3, result.stderr
+    counts = [it["count"] for it in result.findings if it["kind"] == "data-race"]
+    assert min(counts) >= HOT_ITEMS // 2

@@ -183,6 +183,11 @@ impl Repeat {
         key >> 56 == self as u64
     }
 
+    /// A key without its last 32 bits.
+    pub fn place(key: u64) -> u64 {
+        key >> 32 << 32
+    }
+
     pub fn slot(key: u64) -> usize {
         (key >> 32) as usize % REPEAT_SLOTS
     }

@@ -20,6 +20,8 @@ pub enum Machine {
     Store(i32),
     /// (address, value): a store to memory whose old contents the work-item has no use for.
     BlindStore(i32),
+    /// (context, value): a store to a word that all the work-items of a group share.
+    Note(i32),
     /// (address, value): a store that keeps a value over a suspension. The offset names the value.
     Save(i32),
     /// (address): the load that gets it back.

@@ -63,7 +63,10 @@ impl<'a, 'b> Translator<'a, 'b> {
             Machine::FetchAdd => {
                 b.ins().atomic_rmw(ty, checked, AtomicRmwOp::Add, args[0], args[1])
             }
-            Machine::Store(offset) | Machine::BlindStore(offset) | Machine::Save(offset) => {
+            Machine::Store(offset)
+            | Machine::BlindStore(offset)
+            | Machine::Note(offset)
+            | Machine::Save(offset) => {
                 b.ins().store(checked, args[1], args[0], offset);
                 return None;
             }

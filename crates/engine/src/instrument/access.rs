@@ -77,12 +77,14 @@ impl Instrumenter<'_> {
         shadow: Address,
         slow: Block,
     ) -> Block {
-        let (resume, start) = (self.b.block, self.cold_block());
+        let is_expected = self.expects(Repeat::UndefinedStore) || self.expects(Repeat::Fault);
+        let (resume, start) = (self.b.block, self.block_cold_unless(is_expected));
         self.b.block = start;
         if matches!(self.kernel.objects.all[object].space, Space::Private | Space::Local) {
             let origins =
                 Address(self.context, field!(Context.has_origins)).load(&mut self.b, Type::I64);
-            let (own, next) = (self.b.compare_with(Comparison::Eq, origins, 0), self.cold_block());
+            let own = self.b.compare_with(Comparison::Eq, origins, 0);
+            let next = self.block_cold_unless(is_expected);
             self.b.branch(own, next, slow);
             self.b.block = next;
         }

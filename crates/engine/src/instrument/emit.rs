@@ -65,9 +65,18 @@ impl Instrumenter<'_> {
     }
 
     pub(super) fn cold_block(&mut self) -> Block {
+        self.block_cold_unless(false)
+    }
+
+    pub(super) fn block_cold_unless(&mut self, is_expected: bool) -> Block {
         let block = self.b.new_block();
-        self.b.function[block].cold = true;
+        self.b.function[block].cold = !is_expected;
         block
+    }
+
+    /// Stores to a field of the context.
+    pub(super) fn note(&mut self, field: i32, word: Value) {
+        self.b.effect(Op::Machine(Machine::Note(field)), &[self.context, word]);
     }
 
     /// Goes on if the condition holds, and to `otherwise` if not.

@@ -25,6 +25,7 @@ mod resume;
 mod services;
 mod tickets;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clscope_ir::{
@@ -36,7 +37,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::abi::{Request, SCRATCH, Step, Suspension, field};
+use crate::abi::{Repeat, Request, SCRATCH, Step, Suspension, field};
 use crate::kernel::{Kernel, MOST_LANES, Plan};
 use crate::profile::Probes;
 use crate::race::Record;
@@ -77,6 +78,9 @@ struct Lowered {
 struct Instrumenter<'a> {
     kernel: &'a Kernel,
     plan: &'a Plan,
+    pace: Pace,
+    /// The places whose repeats packs are to count.
+    counted: &'a BTreeSet<u64>,
     facts: Facts,
     b: Builder,
     context: Value,
@@ -102,7 +106,7 @@ pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tabl
     if kernel.function.insts().any(|(_, inst)| too_wide(inst)) {
         return Err(kernel.unsupported(format!("a vector of more than {MOST_LANES} lanes")));
     }
-    let (function, tables) = with_checks(kernel, plan, Pace::OneByOne);
+    let (function, tables) = with_checks(kernel, plan, Pace::OneByOne, &BTreeSet::new());
     if tables.saved_bytes > i32::MAX as u64 {
         return Err(kernel.unsupported("too many variables that live across barriers"));
     }
@@ -119,12 +123,23 @@ pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tabl
 }
 
 /// For a plan that [`instrument`] has accepted, whose tables hold for this code too.
-pub(crate) fn instrument_packs(kernel: &Kernel, plan: &Plan) -> Option<Function> {
-    packs::side_by_side(with_checks(kernel, plan, Pace::InPacks).0).map(invariants::keep_in_memory)
+pub(crate) fn instrument_packs(
+    kernel: &Kernel,
+    plan: &Plan,
+    counted: &BTreeSet<u64>,
+) -> Option<Function> {
+    let (function, _) = with_checks(kernel, plan, Pace::InPacks, counted);
+    let may_race = counted.iter().any(|&place| Repeat::Race.is_kind_of(place));
+    packs::side_by_side(function, may_race).map(invariants::keep_in_memory)
 }
 
-fn with_checks(kernel: &Kernel, plan: &Plan, pace: Pace) -> (Function, Tables) {
-    let mut instrumenter = Instrumenter::new(kernel, plan);
+fn with_checks(
+    kernel: &Kernel,
+    plan: &Plan,
+    pace: Pace,
+    counted: &BTreeSet<u64>,
+) -> (Function, Tables) {
+    let mut instrumenter = Instrumenter::new(kernel, plan, pace, counted);
     instrumenter.tables.probes = plan.profiles.then(|| Arc::new(Probes::new(kernel)));
     kernel.cfg.order.iter().for_each(|&block| instrumenter.block(block));
     let Instrumenter { b, slots, mut tables, .. } = instrumenter;
@@ -133,7 +148,12 @@ fn with_checks(kernel: &Kernel, plan: &Plan, pace: Pace) -> (Function, Tables) {
 }
 
 impl<'a> Instrumenter<'a> {
-    fn new(kernel: &'a Kernel, plan: &'a Plan) -> Instrumenter<'a> {
+    fn new(
+        kernel: &'a Kernel,
+        plan: &'a Plan,
+        pace: Pace,
+        counted: &'a BTreeSet<u64>,
+    ) -> Instrumenter<'a> {
         let mut b = Builder::new(Function::new(&kernel.function.name));
         let [item, frame] = [(); 2].map(|()| b.function.add_param(b.block, Type::I64));
         let context = b.emit(Op::Machine(Machine::Context), &[], Type::I64);
@@ -149,6 +169,8 @@ impl<'a> Instrumenter<'a> {
         Instrumenter {
             kernel,
             plan,
+            pace,
+            counted,
             facts,
             b,
             context,

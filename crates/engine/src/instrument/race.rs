@@ -22,7 +22,9 @@ pub(super) struct Watch {
     has_tickets: bool,
     /// Or the first ticket.
     pub first_cell: Value,
-    /// This access's record, as a read.
+    /// This access's record as a read: its era, that with its work-item, and the whole.
+    era: Value,
+    stamp: Value,
     record: Value,
 }
 
@@ -65,7 +67,10 @@ impl Instrumenter<'_> {
             self.guard(untracked, slow);
             return None;
         };
-        self.run_alone();
+        // A pack may count the repeats of a race, which change no cell.
+        if !self.expects(Repeat::Race) {
+            self.run_alone();
+        }
         let era = field!(Context.era[memory]);
         let era = match self.plan.synchronises {
             true => Address(self.context, era).load(&mut self.b, Type::I64),
@@ -88,6 +93,8 @@ impl Instrumenter<'_> {
             descriptor: pointer.descriptor(),
             has_tickets: cell_bytes < 8,
             first_cell: super::emit::element(&mut self.b, cells, offset, cell_bytes / granule),
+            era,
+            stamp,
             record,
         })
     }
@@ -112,11 +119,12 @@ impl Instrumenter<'_> {
         self.b.binary_with(BinaryOp::Add, watch.record, kind.bits())
     }
 
-    /// Whether a record equals this access's, as another kind, from a bit upwards.
+    /// Whether a record is of this kind and era, and of this work-item unless `from_bit` is above that.
     fn matches(&mut self, held: Value, watch: Watch, kind: AccessKind, from_bit: u64) -> Value {
-        let own = self.record_as(watch, kind);
-        let difference = self.b.binary(BinaryOp::Xor, held, own);
-        self.b.compare_with(Comparison::ULt, difference, 1 << from_bit)
+        let least = if from_bit > Record::ITEM { watch.era } else { watch.stamp };
+        let excess = self.b.binary(BinaryOp::Sub, held, least);
+        let excess = self.b.binary_with(BinaryOp::Sub, excess, kind.bits());
+        self.b.compare_with(Comparison::ULt, excess, 1 << from_bit)
     }
 
     pub(super) fn replace_record(
@@ -127,6 +135,7 @@ impl Instrumenter<'_> {
         new: Value,
         slow: Block,
     ) {
+        self.run_alone();
         if memory == Memory::Local {
             return cell.store(&mut self.b, new);
         }
@@ -184,7 +193,11 @@ impl Instrumenter<'_> {
         lane: Value,
         slow: Block,
     ) {
-        let (ty, raced, done) = (self.b.ty(lane), self.cold_block(), self.b.new_block());
+        let (ty, raced, done) = (
+            self.b.ty(lane),
+            self.block_cold_unless(self.expects(Repeat::Race)),
+            self.b.new_block(),
+        );
         for part in (0..ty.bytes()).step_by(watch.granule as usize) {
             let value = match Type::integer(watch.granule).filter(|_| watch.granule < ty.bytes()) {
                 Some(narrow) => {
@@ -249,12 +262,13 @@ impl Instrumenter<'_> {
         done: Block,
         otherwise: Block,
     ) -> Block {
-        let (resume, start) = (self.b.block, self.cold_block());
+        let (resume, start) = (self.b.block, self.block_cold_unless(self.expects(Repeat::Race)));
         self.b.block = start;
+        let (is_wide, next) = (self.is_summary(held, Record::WIDE_STORE), self.cold_block());
+        self.b.branch(is_wide, next, otherwise);
+        self.b.block = next;
         let is_equal = self.holds_already(address, value);
-        let is_wide = self.is_summary(held, Record::WIDE_STORE);
-        let adds_nothing = self.b.binary(BinaryOp::And, is_equal, is_wide);
-        self.b.branch(adds_nothing, done, otherwise);
+        self.b.branch(is_equal, done, otherwise);
         self.b.block = resume;
         start
     }
@@ -274,6 +288,7 @@ impl Instrumenter<'_> {
         let past_ticket = |this: &mut Self| this.write_ticket(watch, at, (address, value), to);
         let (cell, held, stale) = self.cell(watch, at, past_ticket);
         self.guard(stale, touched);
+        self.run_alone();
         if watch.memory == Memory::Global {
             let locked = self.word(Record::LOCKED);
             self.replace_record(watch.memory, cell, held, locked, slow);

@@ -5,13 +5,14 @@ use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
 
 use super::Instrumenter;
 use super::emit::Address;
+use super::resume::Pace;
 use crate::abi::{Repeat, Request, field};
 
 /// In a longer kernel the short cuts would cost more to compile than they are likely to save.
 const MOST_VALUES: usize = 3000;
 
 impl Instrumenter<'_> {
-    /// A cold block that goes to `slow`, unless the run-time has said that this place with this
+    /// A block that goes to `slow`, unless the run-time has said that this place with this
     /// `I32` detail repeats a known bug. Then it counts that and runs `carry_on`, which must jump.
     pub(super) fn repeat_or(
         &mut self,
@@ -23,31 +24,41 @@ impl Instrumenter<'_> {
         if self.kernel.function.values.len() > MOST_VALUES || !self.plan.fast_paths {
             return slow;
         }
-        let (resume, start, known) = (self.b.block, self.cold_block(), self.cold_block());
         self.repeats += 1;
         let place = repeat.key(self.repeats);
-        self.b.block = start;
+        let is_expected = self.counted.contains(&place);
+        let [start, known] = [(); 2].map(|()| self.block_cold_unless(is_expected));
+        let resume = std::mem::replace(&mut self.b.block, start);
         let detail = detail(self);
         let detail = self.b.resize(detail, Type::I64, false);
         let key = self.b.binary_with(BinaryOp::Or, detail, place);
-        Address(self.context, field!(Context.offered_repeat)).store(&mut self.b, key);
-        let slot = Address(self.context, field!(Context.repeats[2 * Repeat::slot(place)]));
-        let armed = slot.load(&mut self.b, Type::I64);
+        self.offer(key);
+        let slot = field!(Context.repeats[2 * Repeat::slot(place)]);
+        let armed = Address(self.context, slot).load(&mut self.b, Type::I64);
         let matches = self.b.compare(Comparison::Eq, armed, key);
         self.b.branch(matches, known, slow);
 
         self.b.block = known;
-        let count = slot.plus(8).load(&mut self.b, Type::I64);
-        let count = self.b.binary_with(BinaryOp::Add, count, 1);
-        slot.plus(8).store(&mut self.b, count);
-        Address(self.context, field!(Context.offered_repeat)).store_constant(
-            &mut self.b,
-            Type::I64,
-            0,
-        );
+        let count = Address(self.context, slot + 8).load(&mut self.b, Type::I64);
+        let count = self.b.binary_with(BinaryOp::Add, count, self.pace.items());
+        self.note(slot + 8, count);
+        let none = self.word(0);
+        self.offer(none);
         carry_on(self);
         self.b.block = resume;
         start
+    }
+
+    /// A pack makes no request.
+    fn offer(&mut self, key: Value) {
+        if self.pace == Pace::OneByOne {
+            self.note(field!(Context.offered_repeat), key);
+        }
+    }
+
+    /// Whether this is code for packs that counts the repeats of some bug of this kind.
+    pub(super) fn expects(&self, repeat: Repeat) -> bool {
+        self.counted.iter().any(|&place| repeat.is_kind_of(place))
     }
 
     /// Unless the condition holds, makes a request that only reports.

@@ -36,7 +36,8 @@ impl Instrumenter<'_> {
 
     /// Every result is a value that we made up.
     pub(super) fn leave_misled(&mut self, merge: Merge, value: Value) {
-        Address(self.context, field!(Context.is_misled)).store_constant(&mut self.b, Type::I64, 1);
+        let yes = self.word(1);
+        self.note(field!(Context.is_misled), yes);
         self.leave_with_defined(merge, &vec![value; merge.count as usize]);
     }
 

@@ -29,6 +29,13 @@ pub(super) enum Pace {
     InPacks,
 }
 
+impl Pace {
+    /// How many work-items run at once.
+    pub fn items(self) -> u64 {
+        if self == Pace::InPacks { LANES as u64 } else { 1 }
+    }
+}
+
 /// Where the work-items of a group save one value, side by side.
 #[derive(Clone, Copy)]
 struct Column {
@@ -172,8 +179,7 @@ pub(super) fn run_items(
     }
 
     editor.block = next;
-    let following =
-        editor.binary_with(BinaryOp::Add, current, if is_packed { LANES as u64 } else { 1 });
+    let following = editor.binary_with(BinaryOp::Add, current, pace.items());
     if is_packed {
         editor.effect(Op::Machine(Machine::Commit), &[following]);
     }

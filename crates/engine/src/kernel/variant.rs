@@ -1,14 +1,20 @@
 //! The code for one plan. That for packs is made only once the time spent shows it to be worth it.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::{Kernel, Plan};
 use crate::Error;
 use crate::codegen::{self, Code};
 use crate::instrument::{Tables, instrument, instrument_packs};
+
+/// The plain code for packs, and then each that counts the repeats of more bugs.
+const EDITIONS: usize = 5;
 
 pub(crate) struct Variant {
     pub code: Code,
@@ -17,8 +23,9 @@ pub(crate) struct Variant {
     pub item_time: AtomicU64,
     /// How much longer it is to run without packs, in nanoseconds: at first, its time to compile.
     patience: AtomicU64,
-    is_packing: AtomicBool,
-    packs: OnceLock<Option<Code>>,
+    packs: [OnceLock<Option<Code>>; EDITIONS],
+    /// The places whose repeats the latest edition counts. It is held while one is made.
+    counted: Mutex<BTreeSet<u64>>,
 }
 
 impl Variant {
@@ -30,14 +37,13 @@ impl Variant {
             tables,
             item_time: AtomicU64::new(0),
             patience: AtomicU64::new(began.elapsed().as_nanos() as u64),
-            is_packing: AtomicBool::new(false),
-            packs: if plan.may_pack { OnceLock::new() } else { OnceLock::from(None) },
+            packs: Default::default(),
+            counted: Mutex::default(),
         })
     }
 
-    /// None until it is known whether there is such code.
-    pub fn packs(&self) -> Option<Option<&Code>> {
-        self.packs.get().map(Option::as_ref)
+    pub fn has_packs(&self) -> bool {
+        self.packs[0].get().is_some()
     }
 
     pub fn is_due_for_packs(&self, running_for: Duration) -> bool {
@@ -49,13 +55,28 @@ impl Variant {
         self.patience.store(left, Relaxed);
     }
 
-    /// Only the first caller does so. Other threads go on meanwhile.
-    pub fn make_packs(&self, kernel: &Kernel, plan: &Plan) -> Result<(), Error> {
-        if !self.is_packing.load(Relaxed) && !self.is_packing.swap(true, Relaxed) {
-            let code = instrument_packs(kernel, plan).map(|it| codegen::compile_packs(&it));
-            let code = code.transpose()?;
-            self.packs.get_or_init(|| code);
+    /// The code for a thread that meets the repeats of these places, if packs can run at all.
+    /// None while another thread is making some, so that this one can go on meanwhile.
+    pub fn packs(
+        &self,
+        kernel: &Kernel,
+        plan: &Plan,
+        repeats: &BTreeSet<u64>,
+    ) -> Result<Option<Option<&Code>>, Error> {
+        if let Some(plain) = self.packs[0].get().filter(|_| repeats.is_empty()) {
+            return Ok(Some(plain.as_ref()));
         }
-        Ok(())
+        let Some(mut counted) = self.counted.try_lock() else { return Ok(None) };
+        let made = self.packs[1..].iter().take_while(|it| it.get().is_some()).count();
+        let is_new = made + 1 < EDITIONS && !repeats.is_subset(&counted);
+        let edition = if repeats.is_empty() { 0 } else { made + usize::from(is_new) };
+        if self.packs[edition].get().is_none() {
+            counted.extend(repeats);
+            let function =
+                instrument_packs(kernel, plan, if edition == 0 { repeats } else { &counted });
+            let code = function.map(|it| codegen::compile_packs(&it)).transpose()?;
+            self.packs[edition].get_or_init(|| code);
+        }
+        Ok(self.packs[edition].get().map(Option::as_ref))
     }
 }

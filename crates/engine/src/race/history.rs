@@ -29,6 +29,7 @@ pub(crate) struct Conflict {
 
 /// Records kept only for the sake of equal stores. Each store looks through them all.
 const MOST_BEHIND_STORE: usize = 32;
+const STAND_INS: usize = 3;
 
 type Records = SmallVec<[Record; 2]>;
 
@@ -150,8 +151,7 @@ impl History {
             _ => {}
         }
         if record.kind().writes() && !visit.keeps_value {
-            let stores = self.exclusive.iter_mut().filter(|old| old.kind() == AccessKind::Write);
-            stores.for_each(|old| *old = old.with_kind(AccessKind::Rewrite));
+            self.outdate_stores(visit);
         }
         let is_store = record.kind().writes() && !record.kind().is_atomic();
         let keeps_all = visit.pruning == Pruning::None
@@ -164,6 +164,25 @@ impl History {
         }
         if visit.pruning != Pruning::None && self.len() > 2 {
             self.fold_behind_barrier(visit);
+        }
+    }
+
+    /// Memory no longer holds what they stored. Of those that race with this visit, a few from each
+    /// place stand for the rest, or a race in every work-item would keep them all.
+    fn outdate_stores(&mut self, visit: &Visit) {
+        let mut index = 0;
+        while let Some(&old) = self.exclusive.get(index) {
+            if old.kind() == AccessKind::Write {
+                let outdated = old.with_kind(AccessKind::Rewrite);
+                let is_alike = |it: &&Record| is_like(**it, outdated) && it.site() == old.site();
+                let has_stand_ins = self.exclusive.iter().filter(is_alike).count() >= STAND_INS;
+                if has_stand_ins && visit.order(old) == Order::Unordered {
+                    self.exclusive.remove(index);
+                    continue;
+                }
+                self.exclusive[index] = outdated;
+            }
+            index += 1;
         }
     }
 

@@ -64,6 +64,10 @@ pub(super) struct Group<'a> {
     /// Runs of groups that are known to have finished.
     pub past: [Range<u32>; 2],
     pub packs: Option<Packs<'a>>,
+    /// It has none yet, or has met more bugs since.
+    pub wants_packs: bool,
+    /// The code counts the repeats of a race on global memory.
+    pub is_racing: bool,
     pub observer: Option<&'a Observer>,
 }
 
@@ -163,6 +167,8 @@ impl<'a> Group<'a> {
             finished: 0,
             past: Default::default(),
             packs: None,
+            wants_packs: run.plan.may_pack && range.group_items() >= LANES as u64,
+            is_racing: false,
             observer: None,
             context,
             run,

@@ -19,6 +19,7 @@ mod reporting;
 mod requests;
 mod schedule;
 mod shadows;
+mod turns;
 mod workers;
 
 use std::sync::Arc;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::group::Group;
 use crate::Error;
-use crate::abi::{LANES, Overwritten};
+use crate::abi::{LANES, Overwritten, Repeat};
 use crate::codegen::Code;
 use crate::memory::{Block, Isolated};
 
@@ -52,28 +52,36 @@ impl Record {
 }
 
 impl<'a> Group<'a> {
-    /// Between groups: takes up the code for packs once there is any, or makes it if it is due.
+    /// Between groups: takes up the code for packs that suits the bugs met so far, once it is due.
     pub(super) fn look_for_packs(&mut self) -> Result<(), Error> {
         let (run, variant) = (self.run, &*self.run.variant);
-        let is_due = || run.device.settings.eager || variant.is_due_for_packs(run.began.elapsed());
-        if variant.packs().is_none() && is_due() {
-            variant.make_packs(run.kernel, &run.plan)?;
+        let is_due = || {
+            variant.has_packs()
+                || run.device.settings.eager
+                || variant.is_due_for_packs(run.began.elapsed())
+        };
+        if self.wants_packs && is_due() {
+            let is_repeatable = run.device.settings.threads == 1;
+            let keys = self.context.repeats.iter().map(|&[key, _]| key);
+            let counted =
+                keys.filter(|&key| key != 0 && !(is_repeatable && Repeat::Race.is_kind_of(key)));
+            let places = counted.map(Repeat::place).collect();
+            if let Some(code) = variant.packs(run.kernel, &run.plan, &places)? {
+                self.packs = code.map(|code| self.prepare_for(code)).transpose()?;
+                self.wants_packs = false;
+            }
         }
-        match variant.packs().flatten() {
-            Some(code) if self.packs.is_none() => self.take_up_packs(code),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
-    fn take_up_packs(&mut self, code: &'a Code) -> Result<(), Error> {
+    fn prepare_for(&mut self, code: &'a Code) -> Result<Packs<'a>, Error> {
         let entry = size_of::<Overwritten>() as u64;
         let log = Block::plain((MOST_UNDONE + LANES) as u64 * entry).ok_or(Error::OutOfMemory)?;
         (self.context.undo_log, self.context.undo_top) = (log.address(), log.address());
         self.context.undo_limit = log.address() + MOST_UNDONE as u64 * entry;
         let records =
             Isolated::new(Record::default(), self.run.variant.tables.suspensions.len() + 1);
-        self.packs = Some(Packs { code, _undo_log: log, records });
-        Ok(())
+        Ok(Packs { code, _undo_log: log, records })
     }
 
     /// Runs as many of the first work-items as packs get through. Gives those that are to run one

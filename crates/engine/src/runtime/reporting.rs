@@ -5,6 +5,7 @@ use crate::Region;
 use crate::abi::{REPEAT_SLOTS, Repeat};
 use crate::findings::{Bug, Use};
 use crate::kernel::ObjectId;
+use crate::race::{Memory, Record};
 
 /// From this many repeats on, the code counts them by itself.
 const FULLY_CHECKED: u64 = 1024;
@@ -21,18 +22,26 @@ impl Group<'_> {
             | Bug::Misaligned { .. }
             | Bug::ReadOnlyWrite(_)
             | Bug::WriteOnlyRead(_) => Some(Repeat::Flawed).filter(|_| key as u32 == 0),
-            Bug::Race(race) if !race.is_benign => Some(Repeat::Race),
+            Bug::Race(race) if !race.is_benign => {
+                // A cell that another thread had locked says nothing of the next.
+                Some(Repeat::Race)
+                    .filter(|_| u64::from(key as u32) != Record::LOCKED & Record::ANONYMOUS)
+            }
             Bug::Undefined(Use::Store(_)) => Some(Repeat::UndefinedStore),
             Bug::Undefined(Use::Branch | Use::Divisor | Use::Address) | Bug::Fault(_) => {
                 Some(Repeat::Fault)
             }
             _ => None,
         };
+        let is_global_race = matches!(bug, Bug::Race(race) if race.memory == Memory::Global);
         let repeats = self.tally.add(&self.run.log, bug, object, here.loc, who);
         self.observe_report(here.item);
         if repeats.count >= FULLY_CHECKED && repeat.is_some_and(|repeat| repeat.is_kind_of(key)) {
             let slot = Repeat::slot(key);
             self.flush_repeats(slot);
+            let is_new = Repeat::place(self.context.repeats[slot][0]) != Repeat::place(key);
+            self.wants_packs |= is_new && self.run.plan.may_pack;
+            self.is_racing |= is_global_race;
             (self.context.repeats[slot][0], self.repeated[slot]) = (key, repeats.sighting);
         }
     }

@@ -164,16 +164,23 @@ impl<'a> Group<'a> {
     }
 
     fn resume(&mut self, scope: Range<usize>, states: &[u32]) {
-        for item in scope {
-            if states.contains(&self.states[item]) {
-                self.enter(item..item + 1, self.states[item]);
+        let mut start = scope.start;
+        while start < scope.end {
+            let state = self.states[start];
+            let alike = self.states[start..scope.end].iter().take_while(|&&it| it == state).count();
+            if states.contains(&state) {
+                self.enter(start..start + alike, state);
             }
+            start += alike;
         }
     }
 
     /// As hardware does, it takes different barriers for one.
     fn release_diverged(&mut self, scope: Range<usize>, is_stuck: impl Fn(Waits) -> bool) {
-        let stuck: Vec<usize> = scope.clone().filter(|&item| is_stuck(self.waits(item))).collect();
+        let differs =
+            |&item: &usize| item == scope.start || self.states[item] != self.states[item - 1];
+        let stuck: Vec<usize> =
+            scope.clone().filter(differs).filter(|&item| is_stuck(self.waits(item))).collect();
         let first =
             *stuck.iter().min_by_key(|&&item| self.states[item]).expect("someone is waiting");
         if let Some(other) = scope.clone().find(|&item| self.states[item] != self.states[first]) {

@@ -13,6 +13,7 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use super::Run;
 use super::group::Group;
 use super::schedule::Progress;
+use super::turns::Turns;
 use crate::Error;
 use crate::x86_64::StandardFloats;
 
@@ -35,6 +36,7 @@ pub(super) struct Queue {
     claims: Mutex<Claims>,
     pub done: AtomicU64,
     closed: AtomicBool,
+    turns: Turns,
 }
 
 #[derive(Default)]
@@ -127,7 +129,8 @@ impl Run<'_> {
     }
 
     fn try_work(&self, threads: usize, should_stop: impl Fn() -> bool) -> Result<(), Error> {
-        let mut idle = Vec::new();
+        let (mut idle, mut taker) = (Vec::new(), self.queue.turns.taker(threads));
+        let may_take_turns = threads > 1 && self.kernel.waiting.spins.is_empty();
         // Each with the number of groups that were done when it stalled.
         let mut stalled = VecDeque::<(Box<Group>, u64)>::new();
         loop {
@@ -154,6 +157,7 @@ impl Run<'_> {
             for number in claimed.clone() {
                 group.past = [0..first_open, claimed.start..number];
                 group.look_for_packs()?;
+                taker.before_group(group.is_racing && may_take_turns);
                 group.start(number);
                 progress = group.advance();
                 group.finished += u64::from(progress == Progress::Finished);

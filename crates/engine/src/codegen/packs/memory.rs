@@ -1,8 +1,10 @@
 //! A pack's loads and stores, and the log by which its stores are undone.
 
-use clscope_ir::{Inst, Type, Value};
+use std::collections::BTreeSet;
+
+use clscope_ir::{Inst, Machine, Op, Type, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, types};
 
 use super::Packer;
 use super::lanes::{Form, Lanes, vector_type};
@@ -85,9 +87,43 @@ impl Packer<'_, '_> {
         b.ins().store(CHECKED, top, context, field!(Context.undo_top));
     }
 
+    pub(super) fn find_notes(&mut self) {
+        let offsets = self.function.insts().filter_map(|(_, inst)| match inst.op {
+            Op::Machine(Machine::Note(offset)) => Some(offset),
+            _ => None,
+        });
+        for offset in offsets.collect::<BTreeSet<i32>>() {
+            let word = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
+            let slot = self.b().create_sized_stack_slot(word);
+            self.notes.push((offset, slot));
+        }
+        self.keep_notes();
+    }
+
+    fn keep_notes(&mut self) {
+        let (b, context) = (&mut *self.single.body.b, self.single.context);
+        for &(offset, slot) in &self.notes {
+            let (noted, kept) = (
+                b.ins().load(types::I64, CHECKED, context, offset),
+                b.ins().stack_addr(types::I64, slot, 0),
+            );
+            b.ins().store(CHECKED, noted, kept, 0);
+        }
+    }
+
+    pub(super) fn take_back_notes(&mut self) {
+        let (b, context) = (&mut *self.single.body.b, self.single.context);
+        for &(offset, slot) in &self.notes {
+            let kept = b.ins().stack_addr(types::I64, slot, 0);
+            let noted = b.ins().load(types::I64, CHECKED, kept, 0);
+            b.ins().store(CHECKED, noted, context, offset);
+        }
+    }
+
     pub(super) fn commit(&mut self, next: Value) {
         let (context, next) = (self.single.context, self.get(next).each[0]);
         self.b().ins().store(CHECKED, next, context, field!(Context.next_pack));
+        self.keep_notes();
         if !self.undoable.is_empty() {
             let start = self.b().ins().load(types::I64, CHECKED, context, field!(Context.undo_log));
             self.b().ins().store(CHECKED, start, context, field!(Context.undo_top));

@@ -5,7 +5,7 @@ mod memory;
 mod undoable;
 mod vectors;
 
-use clscope_ir::{Block, Comparison, Edge, Function, Inst, Machine, Op, Type, Value};
+use clscope_ir::{Block, Comparison, Edge, ExitKind, Function, Inst, Machine, Op, Type, Value};
 use clscope_passes::{Cfg, varying};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
@@ -26,6 +26,8 @@ struct Packer<'a, 'b> {
     /// The stores after which the pack may yet be abandoned.
     undoable: FxHashSet<Value>,
     lanes: SecondaryMap<Value, Option<Lanes>>,
+    /// Each word of the context that is noted in, and where its value at the last commit is kept.
+    notes: Vec<(i32, ir::StackSlot)>,
     abandon: ir::Block,
 }
 
@@ -37,14 +39,16 @@ pub(super) fn translate(b: &mut FunctionBuilder, target: &Target, function: &Fun
         varies: varying(function, &cfg),
         undoable: undoable::undoable_stores(function, &cfg),
         lanes: SecondaryMap::new(),
+        notes: Vec::new(),
         single,
         function,
     };
     cfg.order[1..].iter().for_each(|&block| packer.declare(block));
     cfg.order.iter().for_each(|&block| packer.block(block));
     let abandon = packer.abandon;
-    b.set_cold_block(abandon);
-    b.switch_to_block(abandon);
+    packer.b().set_cold_block(abandon);
+    packer.b().switch_to_block(abandon);
+    packer.take_back_notes();
     b.ins().return_(&[]);
 }
 
@@ -76,6 +80,9 @@ impl<'b> Packer<'_, 'b> {
     fn block(&mut self, block: Block) {
         let (data, copy) = (&self.function[block], self.single.body.block(block));
         self.b().switch_to_block(copy);
+        if block == self.function.entry() {
+            self.find_notes();
+        }
         let mut given = self.b().block_params(copy).to_vec().into_iter();
         for &param in &data.params {
             let parts: Vec<_> = given.by_ref().take(self.parts_of(param).len()).collect();
@@ -89,6 +96,11 @@ impl<'b> Packer<'_, 'b> {
         }
         for &value in &data.insts {
             self.inst(value).into_iter().for_each(|lanes| self.define(value, lanes));
+        }
+        if data.exit.kind == ExitKind::Unreachable {
+            let abandon = self.abandon;
+            self.b().ins().jump(abandon, &[]);
+            return;
         }
         let edges: Vec<_> = data.exit.edges.iter().map(|edge| self.edge(edge)).collect();
         self.single.body.leave(&data.exit, &edges);

@@ -11,12 +11,13 @@ use super::shapes::{Rule, Shapes};
 struct Lowering {
     editor: Editor,
     shapes: Shapes,
+    may_race: bool,
 }
 
-pub(super) fn lower(function: Function) -> Function {
+pub(super) fn lower(function: Function, may_race: bool) -> Function {
     let cfg = Cfg::new(&function);
     let shapes = Shapes::new(&function, &cfg);
-    let mut lowering = Lowering { editor: Editor::new(function), shapes };
+    let mut lowering = Lowering { editor: Editor::new(function), shapes, may_race };
     for &block in &cfg.order {
         let (insts, exit) = lowering.editor.open(block);
         insts.into_iter().for_each(|value| lowering.inst(value));
@@ -52,7 +53,7 @@ impl Lowering {
             }
             // Each work-item would have to see what the one before it had stored.
             (Op::Machine(Machine::Store(_) | Machine::BlindStore(_)), ..)
-                if self.shapes.step(inst.args[0]) == Some(0) =>
+                if self.shapes.step(inst.args[0]) == Some(0) && !self.may_race =>
             {
                 let no = self.editor.boolean(false);
                 require(&mut self.editor, Comparison::Ne, no, no);

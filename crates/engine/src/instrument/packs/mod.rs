@@ -3,6 +3,9 @@
 //! A pack has only the fast paths, and only for memory that its work-items can't race on. Where a
 //! check is in doubt or the work-items would part ways, it is *abandoned*: the run-time undoes its
 //! stores and runs them one by one. So a pack never changes a result or a finding.
+//!
+//! Once a bug has been reported, its short cut for repeats counts as a fast path too. Only that of a
+//! race can change a result, as other threads do, so it is left out where there is just one.
 
 mod cut;
 mod guards;
@@ -19,10 +22,10 @@ const ARMS: Arms = Arms { most_insts: 24, selects_floats: true };
 const MOST_NESTED: usize = 3;
 
 /// The function must loop over packs. None if every pack would be abandoned.
-pub(super) fn side_by_side(function: Function) -> Option<Function> {
+pub(super) fn side_by_side(function: Function, may_race: bool) -> Option<Function> {
     let mut function = tidy(cut::keep_fast_paths(tidy(function))?);
     for _ in 0..MOST_NESTED {
         function = tidy(branches_to_selects(function, ARMS));
     }
-    Some(lift::lift_requirements(place(tidy(lower::lower(function)))))
+    Some(lift::lift_requirements(place(tidy(lower::lower(function, may_race)))))
 }
