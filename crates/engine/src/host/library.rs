@@ -2,12 +2,13 @@
 #![allow(unsafe_code)]
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
+use std::io;
 use std::mem::{ManuallyDrop, offset_of};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fs, slice};
 
+use clscope_compiler::write_whole;
 use clscope_elf::{ADDRESSES_SYMBOL, CODE_SYMBOL, Contents, WorkItemLayout};
 use clscope_ir::{FunctionId, GlobalId, Module, Op};
 
@@ -56,7 +57,7 @@ impl Library {
             let path = path.display();
             Error::System(format!("cannot {what} {path} ({why}); set CLSCOPE_CACHE"))
         };
-        store(&device.folder, &path, &file).map_err(|error| refused("write", &error))?;
+        store(&path, &file).map_err(|error| refused("write", &error))?;
         // SAFETY: the file has no initialisers, and the symbols are taken as plain addresses.
         let load = || unsafe {
             let library = ManuallyDrop::new(libloading::Library::new(&path)?);
@@ -106,13 +107,9 @@ fn file_name(module: &Module, file: &[u8]) -> PathBuf {
 }
 
 /// The file appears whole, and one that another process has loaded is left alone.
-fn store(folder: &Path, path: &Path, file: &[u8]) -> io::Result<()> {
+fn store(path: &Path, file: &[u8]) -> io::Result<()> {
     if fs::read(path).is_ok_and(|known| known == file) {
         return Ok(());
     }
-    fs::create_dir_all(folder)?;
-    let mut new = tempfile::NamedTempFile::new_in(folder)?;
-    new.write_all(file)?;
-    new.persist(path)?;
-    Ok(())
+    write_whole(path, file)
 }

@@ -1,6 +1,7 @@
 //! What is known of a kernel before any launch, and what each launch adds to that.
 
 mod affine;
+mod binding;
 mod gathers;
 mod normalise;
 mod objects;
@@ -21,10 +22,11 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::Error;
+pub(crate) use binding::Binding;
 use gathers::Gather;
 pub(crate) use normalise::{MOST_LANES, unit};
 pub(crate) use objects::{ObjectId, Objects, local_stride};
-pub(crate) use plan::{Binding, ObjectPlan, Plan};
+pub(crate) use plan::{ObjectPlan, Plan};
 pub(crate) use probed::{Givens, mark_statements};
 pub use probed::{Home, Probe, ProbeKind, Probed};
 pub(crate) use sharing::Sharing;

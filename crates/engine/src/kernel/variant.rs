@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::{Kernel, Plan};
 use crate::Error;
 use crate::codegen::{self, Code};
+use crate::device::without_panic;
 use crate::instrument::{Tables, instrument, instrument_packs};
 
 /// The plain code for packs, and then each that counts the repeats of more bugs.
@@ -56,7 +57,8 @@ impl Variant {
     }
 
     /// The code for a thread that meets the repeats of these places, if packs can run at all.
-    /// None while another thread is making some, so that this one can go on meanwhile.
+    /// None while another thread is making some, so that this one can go on meanwhile. After
+    /// an error there is no such code.
     pub fn packs(
         &self,
         kernel: &Kernel,
@@ -72,10 +74,13 @@ impl Variant {
         let edition = if repeats.is_empty() { 0 } else { made + usize::from(is_new) };
         if self.packs[edition].get().is_none() {
             counted.extend(repeats);
-            let function =
-                instrument_packs(kernel, plan, if edition == 0 { repeats } else { &counted });
-            let code = function.map(|it| codegen::compile_packs(&it)).transpose()?;
-            self.packs[edition].get_or_init(|| code);
+            let counted = if edition == 0 { repeats } else { &counted };
+            let compile = |function| codegen::compile_packs(&function);
+            let made =
+                without_panic(|| instrument_packs(kernel, plan, counted).map(compile).transpose());
+            let failure = made.as_ref().err().cloned();
+            self.packs[edition].get_or_init(|| made.unwrap_or_default());
+            failure.map_or(Ok(()), Err)?;
         }
         Ok(self.packs[edition].get().map(Option::as_ref))
     }

@@ -82,7 +82,8 @@ pub(super) struct Here {
 impl<'a> Group<'a> {
     pub fn new(run: &'a Run<'a>) -> Result<Box<Group<'a>>, Error> {
         let (range, tables) = (&run.launch.range, &run.variant.tables);
-        let frames = if run.kernel.waiting.suspends { range.group_items() } else { LANES as u64 };
+        let at_once = if run.plan.may_pack { LANES as u64 } else { 1 };
+        let frames = if run.kernel.waiting.suspends { range.group_items() } else { at_once };
         let saved = (frames * tables.frame_bytes).next_multiple_of(Block::ALIGN);
         let frames = Block::sparse(saved + tables.saved_bytes).ok_or(Error::OutOfMemory)?;
         let local = Block::new(run.layout.local_bytes).ok_or(Error::OutOfMemory)?;

@@ -6,6 +6,7 @@ mod bind;
 mod boundary;
 pub(crate) mod collectives;
 mod copies;
+mod divergence;
 mod group;
 mod images;
 mod lookup;

@@ -66,7 +66,10 @@ impl<'a> Group<'a> {
             let counted =
                 keys.filter(|&key| key != 0 && !(is_repeatable && Repeat::Race.is_kind_of(key)));
             let places = counted.map(Repeat::place).collect();
-            if let Some(code) = variant.packs(run.kernel, &run.plan, &places)? {
+            let made = variant.packs(run.kernel, &run.plan, &places);
+            // The launch can do without them, and only a test needs to know.
+            if let Some(code) = if run.device.settings.eager { made? } else { made.ok().flatten() }
+            {
                 self.packs = code.map(|code| self.prepare_for(code)).transpose()?;
                 self.wants_packs = false;
             }

@@ -1,4 +1,4 @@
-//! Takes a group's work-items from one suspension to the next, and finds those that diverge.
+//! Takes a group's work-items from one suspension to the next.
 
 use std::ops::Range;
 
@@ -8,8 +8,7 @@ use super::collectives::{self, Member};
 use super::group::{Group, Here};
 use super::operands::{Operands, Scalar};
 use crate::abi::{FINISHED, NOT_BEGUN, Reason, Step, Suspension};
-use crate::findings::{Bug, Divergence, Elsewhere};
-use crate::kernel::{ObjectId, orders_memory};
+use crate::kernel::orders_memory;
 use crate::race::{Memory, Scope};
 
 /// Rounds of spinning before the thread tries another group.
@@ -23,7 +22,7 @@ pub(super) enum Progress {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Waits {
+pub(super) enum Waits {
     Never,
     Spinning,
     ForSubGroup { uniform: bool },
@@ -59,12 +58,12 @@ impl<'a> Group<'a> {
         Progress::Finished
     }
 
-    fn step(&self, state: u32) -> &'a Step<Suspension> {
+    pub(super) fn step(&self, state: u32) -> &'a Step<Suspension> {
         &self.run.variant.tables.suspensions[state as usize - 1]
     }
 
     #[inline]
-    fn exchanged(&self, item: usize, index: usize) -> u64 {
+    pub(super) fn exchanged(&self, item: usize, index: usize) -> u64 {
         self.frame(item as u16) + self.run.variant.tables.exchange + 8 * index as u64
     }
 
@@ -98,7 +97,7 @@ impl<'a> Group<'a> {
         Some(Here { item: item as u16, loc: step.loc, site: step.site })
     }
 
-    fn waits(&self, item: usize) -> Waits {
+    pub(super) fn waits(&self, item: usize) -> Waits {
         if self.states[item] == FINISHED {
             return Waits::Never;
         }
@@ -163,7 +162,7 @@ impl<'a> Group<'a> {
         }
     }
 
-    fn resume(&mut self, scope: Range<usize>, states: &[u32]) {
+    pub(super) fn resume(&mut self, scope: Range<usize>, states: &[u32]) {
         let mut start = scope.start;
         while start < scope.end {
             let state = self.states[start];
@@ -175,64 +174,7 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// As hardware does, it takes different barriers for one.
-    fn release_diverged(&mut self, scope: Range<usize>, is_stuck: impl Fn(Waits) -> bool) {
-        let differs =
-            |&item: &usize| item == scope.start || self.states[item] != self.states[item - 1];
-        let stuck: Vec<usize> =
-            scope.clone().filter(differs).filter(|&item| is_stuck(self.waits(item))).collect();
-        let first =
-            *stuck.iter().min_by_key(|&&item| self.states[item]).expect("someone is waiting");
-        if let Some(other) = scope.clone().find(|&item| self.states[item] != self.states[first]) {
-            let elsewhere =
-                self.position(other).map_or(Elsewhere::Finished, |it| Elsewhere::At(it.loc));
-            self.report_divergence(scope.clone(), first, other, elsewhere);
-        }
-        let mut states: Vec<u32> = stuck.into_iter().map(|item| self.states[item]).collect();
-        states.sort_unstable();
-        states.dedup();
-        states.iter().for_each(|&state| self.meet(scope.clone(), state));
-        self.resume(scope, &states);
-    }
-
-    /// All are at one place; they must also be in one iteration, and pass the same arguments.
-    fn check_agreement(&mut self, scope: Range<usize>, state: u32) {
-        let Step { what: Suspension { counters, reason }, operands, .. } = self.step(state);
-        let shared =
-            if matches!(reason, Reason::Collective(_)) { *counters } else { operands.len() };
-        for index in (0..shared).filter(|&index| operands[index].is_none()) {
-            let given = |item| self.frames.read(self.exchanged(item, index), 8);
-            if let Some(other) = scope.clone().find(|&item| given(item) != given(scope.start)) {
-                let how =
-                    if index < *counters { Elsewhere::Iteration } else { Elsewhere::Arguments };
-                return self.report_divergence(scope.clone(), scope.start, other, how);
-            }
-        }
-    }
-
-    fn report_divergence(
-        &mut self,
-        scope: Range<usize>,
-        item: usize,
-        other: usize,
-        elsewhere: Elsewhere,
-    ) {
-        let state = self.states[item];
-        let divergence = Divergence {
-            reason: self.step(state).what.reason,
-            of_group: self.waits(item) == Waits::ForGroup,
-            arrived: scope.clone().filter(|&item| self.states[item] == state).count(),
-            expected: scope.len(),
-            other: self.who(other as u16),
-            elsewhere,
-        };
-        if let Some(here) = self.position(item).filter(|_| !self.derailed) {
-            self.report(here, ObjectId::NULL, Bug::Divergence(divergence));
-        }
-        self.derailed = true;
-    }
-
-    fn meet(&mut self, scope: Range<usize>, state: u32) {
+    pub(super) fn meet(&mut self, scope: Range<usize>, state: u32) {
         let step = self.step(state);
         let first =
             scope.clone().find(|&item| self.states[item] == state).expect("someone is waiting");
