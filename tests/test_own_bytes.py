@@ -10,6 +10,7 @@ import sys
 
 PATTERNS = int(os.environ.get("CLSCOPE_TEST_PATTERNS", "500"))
 WIDTH, HEIGHT, GROUP = 8, 4, (4, 2)
+FENCES = ["barrier(CLK_LOCAL_MEM_FENCE)", "barrier(CLK_GLOBAL_MEM_FENCE)"]
 PRELUDE = """
 #define X get_global_id(0)
 #define Y get_global_id(1)
@@ -18,7 +19,6 @@ PRELUDE = """
 #define GROUP (get_group_id(1) * get_num_groups(0) + get_group_id(0))
 #define PUT(at) out[(at) + 512] = I + 1
 #define GET(at) (sum += out[(at) + 512])
-#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 """
 HOST = f"""
 import numpy as np, pyopencl as cl
@@ -96,10 +96,10 @@ def shares(rng):
     ]
 
 
-def trees(rng):
-    """Ways to work on local memory in stretches between barriers."""
+def trees(rng, fence):
+    """Ways for a group to work on memory in stretches between barriers."""
     near = nearly(rng)
-    barrier = rng.choice(["BARRIER"] * 7 + ["", "barrier(CLK_GLOBAL_MEM_FENCE)"])
+    barrier = rng.choice([fence] * 10 + ["", *FENCES])
     steps = [
         ("s = 4; s > 0; s >>= 1", f"if (l < {near('s')}) {{ GET(l + {near('s')}); PUT(l); }}"),
         (
@@ -118,8 +118,8 @@ def trees(rng):
     ]
     head, body = rng.choice(steps)
     body = rng.choice([f"{barrier}; {{ {body} }}", f"{{ {body} }} {barrier};"])
-    loop = f"PUT(l); {rng.choice(['BARRIER;', ''])} for (int {head}) {{ {body} }}"
-    loop += rng.choice(["", "if (l == 0) GET(0);", "GET(0);", "BARRIER; GET(1);"])
+    loop = f"PUT(l); {rng.choice([fence, ''])}; for (int {head}) {{ {body} }}"
+    loop += rng.choice(["", "if (l == 0) GET(0);", "GET(0);", f"{fence}; GET(1);"])
     again = rng.choice(["", "", "for (int t = 0; t < 2; t++)", "for (int t = 0; t < 30; t++)"])
     return f"int l = L; {again} {{ {loop} }}"
 
@@ -127,9 +127,11 @@ def trees(rng):
 def kernel(seed):
     rng = random.Random(seed)
     element, body = rng.choice(["uchar", "uint"]), rng.choice(shares(rng))
-    is_tree = rng.random() < 0.25
-    if is_tree or rng.random() < 0.2:
-        body = trees(rng) if is_tree else body
+    is_local = rng.random() < 0.3
+    if rng.random() < 0.3:
+        body = trees(rng, FENCES[not is_local])
+        body = body if is_local else f"out += GROUP * {rng.choice([7, 8, 15, 16, 32, 40])}; {body}"
+    if is_local:
         body = f"local {element} tile[2048]; {{ local {element} *out = tile; {body} }}"
     return f"kernel void seed_{seed}(global {element} *out, int zero) {{ int sum; {body} }}\n"
 

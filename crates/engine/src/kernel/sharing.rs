@@ -4,13 +4,14 @@
 //! stretches between barriers that its accesses tie together: a tile that is written before a
 //! barrier and only read after it has two, and the second needs no race shadow.
 
-use clscope_ir::sync::{AtomicOp, scope, semantics};
+use clscope_ir::sync::{AtomicOp, scope};
 use clscope_ir::{Block, Function, ImageOp, Inst, Op, Space, Value};
 use clscope_passes::{Cfg, Pointers};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{ObjectId, Objects, unit};
+use crate::race::Memory;
 
 /// Proving more than this at each launch would cost more than it saves.
 const MOST_PROVABLE: usize = 256;
@@ -245,20 +246,20 @@ fn fixed_values<'a>(
     fixed
 }
 
-/// Whether a block ends in a barrier that surely fences the group's local memory.
-pub(super) fn ends_stretch(function: &Function, block: Block) -> bool {
+/// Whether a block ends in a barrier that surely fences this memory for the group.
+pub(super) fn ends_stretch(function: &Function, block: Block, memory: Memory) -> bool {
     function[block].insts.last().map(|&last| &function[last]).is_some_and(|inst| {
         let known = |index: usize| function.constant(inst.args[index]);
         inst.op == Op::Barrier
             && known(0) == Some(scope::GROUP.into())
-            && known(2).is_some_and(|bits| bits & u64::from(semantics::LOCAL) != 0)
+            && known(2).is_some_and(|bits| memory.is_fenced_by(bits as u32))
     })
 }
 
 /// For each block, the stretches that it may run in. One starts at the entry, and one after each
 /// block that ends one.
 fn stretches(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<usize>> {
-    let ends_stretch = |block: Block| ends_stretch(function, block);
+    let ends_stretch = |block: Block| ends_stretch(function, block, Memory::Local);
     let barriers = cfg.order.iter().filter(|&&block| ends_stretch(block));
     let starts = barriers.flat_map(|&block| function.successors(block)).chain([function.entry()]);
     let mut stretches = SecondaryMap::<Block, Vec<usize>>::new();

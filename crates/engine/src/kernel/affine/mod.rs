@@ -18,15 +18,26 @@ use rustc_hash::FxHashMap;
 
 use super::sharing::Touch;
 use super::{Binding, Kernel};
+use crate::race::Memory;
 use crate::{Argument, NdRange};
 use digits::{Digits, Id, Split};
 use form::{Form, GLOBAL, LOOPS, Lasts};
+use pairs::Relation;
 use reach::Reach;
 use stretches::{Pins, Stretch};
 
 /// Of the forms that one launch works out, and of the pairs of accesses that it looks at.
 const MOST_FORMS: u32 = 8000;
 const MOST_PAIRS: u32 = 1000;
+
+/// The pairs of work-items that a proof is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Among {
+    All,
+    OneGroup,
+    /// Those of different groups.
+    Groups,
+}
 
 pub(super) struct Prover<'a> {
     kernel: &'a Kernel,
@@ -81,49 +92,68 @@ impl<'a> Prover<'a> {
     pub fn keeps_apart(&mut self, touches: &[Touch], space: Space) -> bool {
         // Most kernels need no look at their branches, which takes longer.
         [false, true].into_iter().any(|narrows| {
-            let reaches = touches.iter().map(|touch| self.reach(touch, space, narrows));
+            let reaches =
+                touches.iter().map(|touch| self.reach(touch, space != Space::Local, narrows));
             let reaches: Option<Vec<Reach>> = reaches.collect();
             reaches.and_then(|reaches| apart::are_apart(&reaches, space)).is_some()
         })
     }
 
     pub fn keeps_apart_thoroughly(&mut self, touches: &[Touch], space: Space) -> bool {
-        let stretches = match space {
-            Space::Local => self.stretches(touches),
-            _ => Some(vec![touches.iter().map(|touch| (touch, None)).collect()]),
-        };
         let bases = [Digits::local_and_group(self.range), Digits::global(self.range)];
-        let tried = &bases[..if space == Space::Local { 1 } else { 2 }];
-        let is_proved = |stretch: &Stretch| {
-            !stretch.iter().any(|(touch, _)| touch.writes)
-                || tried.iter().any(|&digits| self.prove_with_splits(stretch, digits, space))
+        let whole: Stretch = touches.iter().map(|touch| (touch, None)).collect();
+        let is_proved = match space {
+            Space::Local => self.prove_by_stretches(touches, Memory::Local),
+            _ => {
+                bases.into_iter().any(|digits| self.prove(&whole, digits, Among::All))
+                    || self.kernel.waiting.suspends
+                        && self.prove_by_stretches(touches, Memory::Global)
+            }
         };
-        let is_proved = stretches.is_some_and(|all| all.iter().all(is_proved));
-        (self.digits, self.pins) = (bases[0], None);
-        self.forget();
+        self.start_over(bases[0]);
         is_proved
     }
 
-    fn prove_with_splits(&mut self, stretch: &Stretch, digits: Digits, space: Space) -> bool {
-        (self.digits, self.wanted) = (digits, None);
-        self.forget();
-        self.prove_in_pairs(stretch, space).is_some() || {
-            let finer = self.wanted.and_then(|split| digits.after(split));
-            finer.is_some_and(|finer| self.prove_with_splits(stretch, finer, space))
-        }
+    fn prove_by_stretches(&mut self, touches: &[Touch], memory: Memory) -> bool {
+        let digits = Digits::local_and_group(self.range);
+        self.start_over(digits);
+        self.stretches(touches, memory).is_some_and(|all| {
+            all.iter().all(|stretch| self.prove(stretch, digits, Among::OneGroup))
+                && (memory == Memory::Local || self.prove(&all.concat(), digits, Among::Groups))
+        })
     }
 
-    fn prove_in_pairs(&mut self, stretch: &Stretch, space: Space) -> Option<()> {
+    /// It splits the digits for as long as that may help.
+    fn prove(&mut self, stretch: &Stretch, digits: Digits, among: Among) -> bool {
+        self.start_over(digits);
+        !stretch.iter().any(|(touch, _)| touch.writes)
+            || self.prove_in_pairs(stretch, among).is_some()
+            || {
+                let finer = self.wanted.and_then(|split| digits.after(split));
+                finer.is_some_and(|finer| self.prove(stretch, finer, among))
+            }
+    }
+
+    fn prove_in_pairs(&mut self, stretch: &Stretch, among: Among) -> Option<()> {
         let mut reaches = Vec::new();
         for (touch, pins) in stretch {
             self.pin(pins.as_ref());
-            let reach = self.reach(touch, space, true)?;
+            let reach = self.reach(touch, among == Among::All, true)?;
             if !reaches.contains(&reach) {
                 reaches.push(reach);
             }
         }
-        let is_common = |count| space == Space::Local && self.digits.is_part_of(Id::Group, count);
-        pairs::never_meet(&reaches, is_common, &mut self.pairs_left)
+        let relation = |count| match (among, self.digits.is_part_of(Id::Group, count)) {
+            (Among::OneGroup, true) => Relation::Same,
+            (Among::Groups, false) => Relation::Any,
+            _ => Relation::MayPart,
+        };
+        pairs::never_meet(&reaches, relation, &mut self.pairs_left)
+    }
+
+    fn start_over(&mut self, digits: Digits) {
+        (self.digits, self.wanted, self.pins) = (digits, None, None);
+        self.forget();
     }
 
     fn forget(&mut self) {

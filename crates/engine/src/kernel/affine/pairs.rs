@@ -11,6 +11,15 @@ use super::reach::Reach;
 /// Of the values tried for one pair.
 const MOST_TRIES: u32 = 100;
 
+/// How one count of a work-item stands to the other's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Relation {
+    Same,
+    Any,
+    /// The two differ in at least one such count.
+    MayPart,
+}
+
 /// A positive step, taken any number of times from `least` to `most`.
 #[derive(Clone, Copy)]
 struct Term {
@@ -29,16 +38,15 @@ struct Distance {
     may_differ_anyway: bool,
 }
 
-/// `is_common` says which counts are the same for any two work-items that share the memory.
 pub(super) fn never_meet(
     reaches: &[Reach],
-    is_common: impl Fn(usize) -> bool,
+    relation: impl Fn(usize) -> Relation,
     pairs_left: &mut u32,
 ) -> Option<()> {
     for (index, a) in reaches.iter().enumerate() {
         for b in reaches[index..].iter().filter(|b| a.writes || b.writes) {
             *pairs_left = pairs_left.checked_sub(1)?;
-            let mut distance = Distance::between(a, b, &is_common);
+            let mut distance = Distance::between(a, b, &relation);
             distance.terms.sort_unstable_by_key(|term| -term.step);
             let low = 1 - i128::from(a.bytes) - distance.constant;
             let high = i128::from(b.bytes) - 1 - distance.constant;
@@ -52,7 +60,7 @@ pub(super) fn never_meet(
 }
 
 impl Distance {
-    fn between(a: &Reach, b: &Reach, is_common: impl Fn(usize) -> bool) -> Distance {
+    fn between(a: &Reach, b: &Reach, relation: impl Fn(usize) -> Relation) -> Distance {
         let constant = i128::from(a.form.constant) - i128::from(b.form.constant);
         let mut distance = Distance { constant, ..Distance::default() };
         for count in 0..COUNTS {
@@ -60,16 +68,18 @@ impl Distance {
                 [it.form.steps[count], it.firsts[count], it.lasts[count]].map(i128::from).into()
             });
             let (least, most) = (a_first - b_last, a_last - b_first);
-            if count < LOOPS && is_common(count) {
+            let relation = if count < LOOPS { relation(count) } else { Relation::Any };
+            let may_part = relation == Relation::MayPart;
+            if relation == Relation::Same {
                 distance.add(a_step - b_step, a_first, a_last, false);
-            } else if count < LOOPS && (a_step == b_step || b_first == b_last) {
+            } else if may_part && (a_step == b_step || b_first == b_last) {
                 distance.constant += (a_step - b_step) * b_first;
                 distance.add(a_step, least, most, true);
-            } else if count < LOOPS && a_first == a_last {
+            } else if may_part && a_first == a_last {
                 distance.constant += (a_step - b_step) * a_first;
                 distance.add(b_step, least, most, true);
             } else {
-                distance.may_differ_anyway |= count < LOOPS;
+                distance.may_differ_anyway |= may_part;
                 distance.add(a_step, a_first, a_last, false);
                 distance.add(-b_step, b_first, b_last, false);
             }

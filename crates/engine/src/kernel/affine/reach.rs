@@ -1,7 +1,5 @@
 //! The bytes that one access can touch, given the branches on the way to it.
 
-use clscope_ir::Space;
-
 use super::Prover;
 use super::conditions::Fact;
 use super::form::{COUNTS, Form, GLOBAL, GROUP, LOCAL, Lasts};
@@ -63,7 +61,8 @@ impl Reach {
 }
 
 impl Prover<'_> {
-    pub(super) fn reach(&mut self, touch: &Touch, space: Space, narrows: bool) -> Option<Reach> {
+    /// `joins` says whether to use global ids where they will do, and `narrows` to use branches.
+    pub(super) fn reach(&mut self, touch: &Touch, joins: bool, narrows: bool) -> Option<Reach> {
         let (form, mut facts) = (self.form(touch.pointer)?, Vec::new());
         if narrows {
             self.facts_in(touch.block, self.kernel.function.entry(), &mut facts);
@@ -74,7 +73,7 @@ impl Prover<'_> {
         let sizes = self.digits.are_whole.then(|| self.range.local.map(|size| size as i64));
         facts.into_iter().for_each(|fact| reach.take_in(fact, sizes));
         for (axis, size) in sizes.into_iter().flatten().enumerate() {
-            reach.join_ids(axis, size, space != Space::Local)?;
+            reach.join_ids(axis, size, joins)?;
         }
         Some(reach)
     }

@@ -1,6 +1,6 @@
 //! Follows a group from barrier to barrier, with the values that its loops' variables then have.
 //!
-//! In a tree reduction each stretch shares local memory out in another way, so each needs a proof.
+//! In a tree reduction each stretch shares memory out in another way, so each needs a proof.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Prover;
 use super::form::Form;
 use crate::kernel::sharing::{Touch, ends_stretch};
+use crate::race::Memory;
 
 const MOST_STRETCHES: usize = 200;
 /// A variable that counts through more iterations than this is not followed.
@@ -23,7 +24,11 @@ pub(super) type Pins = Rc<BTreeMap<Value, i64>>;
 pub(super) type Stretch<'t> = Vec<(&'t Touch, Option<Pins>)>;
 
 impl Prover<'_> {
-    pub(super) fn stretches<'t>(&mut self, touches: &'t [Touch]) -> Option<Vec<Stretch<'t>>> {
+    pub(super) fn stretches<'t>(
+        &mut self,
+        touches: &'t [Touch],
+        memory: Memory,
+    ) -> Option<Vec<Stretch<'t>>> {
         let (function, headers) = (&self.kernel.function, &self.kernel.waiting.in_step);
         let variables = headers.iter().flat_map(|&header| &function[header].params).copied();
         let followed: FxHashSet<Value> =
@@ -32,7 +37,7 @@ impl Prover<'_> {
         let (mut seen, mut starts) = (FxHashSet::from_iter([start.clone()]), vec![start]);
         let mut stretches = Vec::new();
         while let Some(start) = starts.pop() {
-            let (stretch, barriers) = self.walk(start, touches, &followed)?;
+            let (stretch, barriers) = self.walk(start, touches, memory, &followed)?;
             stretches.push(stretch);
             for (barrier, pins) in barriers {
                 let next = (function.successors(barrier).next()?, pins);
@@ -49,6 +54,7 @@ impl Prover<'_> {
         &mut self,
         start: (Block, Pins),
         touches: &'t [Touch],
+        memory: Memory,
         followed: &FxHashSet<Value>,
     ) -> Option<(Stretch<'t>, FxHashMap<Block, Pins>)> {
         let function = &self.kernel.function;
@@ -58,7 +64,7 @@ impl Prover<'_> {
             self.forms_left = self.forms_left.checked_sub(1)?;
             let here = touches.iter().filter(|touch| touch.block == block);
             stretch.extend(here.map(|touch| (touch, Some(pins.clone()))));
-            if ends_stretch(function, block) {
+            if ends_stretch(function, block, memory) {
                 barriers.insert(block, pins).is_none().then_some(())?;
                 continue;
             }
