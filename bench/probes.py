@@ -26,6 +26,14 @@ KERNEL(share_bytes) {
     for (size_t i = 16 * I + a[0]; i < 16 * I + 16; i += 2)
         BYTES(b)[i] = BYTES(b)[i - 1] + BYTES(b)[(i + 1) % (4 * n)];
 }
+KERNEL(exchange) {
+    size_t first = I - get_local_id(0);
+    b[I] = a[I];
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    int seen = b[first + get_local_id(0) / 2 * a[0]];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (seen != 1) b[I] = 0;
+}
 KERNEL(bytes) { for (size_t i = I; i < 4 * n; i += get_global_size(0)) BYTES(b)[i] += BYTES(a)[i]; }
 KERNEL(mended) { b[I] = 3 * a[I] + b[I]; }
 KERNEL(out_of_bounds) { b[I + n] = 3 * a[I] + b[I]; }

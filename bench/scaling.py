@@ -107,6 +107,7 @@ def memory(check: list[str]) -> None:
         ("the same, byte by byte in a grid-stride loop", "bytes", 2**28, 2**29),
         ("the same, one scattered into byte by byte", "scatter_bytes", 2**27, 2**29),
         ("the same, with bytes that two work-items read", "share_bytes", 2**27, 2**29),
+        ("256 MiB buffers, one shared at a barrier", "exchange", 2**26, 2**26),
         ("2^30 work-items", "sparse", 2**30, 2**10),
     ]:
         result = measure(check, "probes.py", kernel, items, elements)

@@ -4,21 +4,13 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
-
 use super::history::History;
-use super::{AccessKind, Conflict, Record, Visit};
+use super::{AccessKind, Conflict, Overflow, Record, Visit};
 use crate::memory::Block;
 
 pub(crate) struct Cells {
     first: Block,
     second: Block,
-}
-
-/// The histories that outgrew their cells.
-#[derive(Default)]
-pub(crate) struct Overflow {
-    table: Mutex<(Vec<History>, Vec<u32>)>,
 }
 
 impl Cells {
@@ -49,6 +41,21 @@ impl Cells {
         act: impl FnOnce() -> bool,
     ) -> Option<Conflict> {
         visit_cell([self.first.word(index), self.second.word(index)], overflow, visit, act)
+    }
+
+    /// Only a hint, while other threads run.
+    pub(super) fn has_overflowed(&self, index: u64) -> bool {
+        let has_more =
+            |block: &Block| block.word(index).load(Ordering::Relaxed) & Record::MORE != 0;
+        has_more(&self.first) && has_more(&self.second)
+    }
+
+    /// Shortens a history that the visiting group, which has finished, has added to.
+    pub(super) fn retire(&self, index: u64, overflow: &Overflow, visit: &Visit) {
+        let (cell, second) = (self.first.word(index), self.second.word(index));
+        let mut history = unpack(lock(cell, true), second, overflow);
+        history.fold(|old| visit.clock.who(old, visit.memory).group == visit.clock.group);
+        cell.store(pack(history, visit, second, overflow), Ordering::Release);
     }
 
     pub fn are_older(&self, mut indices: Range<u64>, era: u32) -> bool {
@@ -87,7 +94,7 @@ impl Cells {
 
     #[inline(never)]
     fn strongest_of_several(&self, index: u64, first: u64, overflow: &Overflow) -> Option<Record> {
-        let history = unpack(first, self.second.word(index), |index| overflow.take(index));
+        let history = unpack(first, self.second.word(index), overflow);
         history.records().max_by_key(|record| (record.kind().writes(), !record.kind().is_atomic()))
     }
 }
@@ -104,7 +111,7 @@ pub(super) fn visit_cell(
         cell.store(visit.record.0, Ordering::Release);
         return None;
     }
-    let mut history = unpack(first, second, |index| overflow.take(index));
+    let mut history = unpack(first, second, overflow);
     let conflict = history.conflict(&visit);
     history.add(&visit);
     cell.store(pack(history, &visit, second, overflow), Ordering::Release);
@@ -123,10 +130,10 @@ fn lock(cell: &AtomicU64, is_shared: bool) -> u64 {
     }
 }
 
-fn unpack(first: u64, second: &AtomicU64, take: impl FnOnce(u32) -> History) -> History {
+fn unpack(first: u64, second: &AtomicU64, overflow: &Overflow) -> History {
     let second = (first & Record::MORE != 0).then(|| Record(second.load(Ordering::Relaxed)));
-    if let Some(index) = second.filter(|second| second.0 & Record::MORE != 0) {
-        return take(index.era());
+    if let Some(place) = second.filter(|second| second.0 & Record::MORE != 0) {
+        return overflow.take(place);
     }
     let mut history = History::default();
     for record in [Record(first).plain()].into_iter().chain(second) {
@@ -145,7 +152,7 @@ fn pack(history: History, visit: &Visit, second: &AtomicU64, overflow: &Overflow
     let hides_reads = first.kind() == AccessKind::Read && !history.welcomes_reads(visit);
     if history.len() > 2 {
         first = if hides_reads { first.with_kind(AccessKind::Rewrite) } else { first };
-        other = Record(u64::from(overflow.put(history)) << Record::ERA | Record::MORE);
+        other = overflow.put(history, visit.clock.group);
     } else if let Some(summary) = history.summary(visit) {
         first = first.with_summary(summary);
     } else if hides_reads {
@@ -153,29 +160,4 @@ fn pack(history: History, visit: &Visit, second: &AtomicU64, overflow: &Overflow
     }
     second.store(other.0, Ordering::Relaxed);
     first.0 | Record::MORE
-}
-
-impl Overflow {
-    fn take(&self, index: u32) -> History {
-        let (histories, free) = &mut *self.table.lock();
-        free.push(index);
-        std::mem::take(&mut histories[index as usize])
-    }
-
-    fn put(&self, history: History) -> u32 {
-        let (histories, free) = &mut *self.table.lock();
-        let index = free.pop().unwrap_or_else(|| {
-            histories.push(History::default());
-            histories.len() as u32 - 1
-        });
-        histories[index as usize] = history;
-        index
-    }
-
-    /// For when every cell that points here has gone stale.
-    pub fn clear(&mut self) {
-        let (histories, free) = self.table.get_mut();
-        histories.clear();
-        free.clear();
-    }
 }

@@ -163,7 +163,7 @@ impl History {
             prune_into(list, record, visit)
         }
         if visit.pruning != Pruning::None && self.len() > 2 {
-            self.fold_behind_barrier(visit);
+            self.fold(|old| visit.order(old) == Order::Barrier);
         }
     }
 
@@ -208,10 +208,9 @@ impl History {
         record
     }
 
-    /// What lies behind this group's last barrier matters only to other groups, and to them one
-    /// write says it all.
-    fn fold_behind_barrier(&mut self, visit: &Visit) {
-        let is_past = |old: Record| visit.order(old) == Order::Barrier;
+    /// What lies behind a group's last barrier, or its end, matters only to other groups, and to
+    /// them one write says it all.
+    pub fn fold(&mut self, is_past: impl Fn(Record) -> bool) {
         let past_write =
             self.exclusive.iter().find(|old| !old.kind().is_atomic() && is_past(**old));
         if let Some(&write) = past_write

@@ -12,6 +12,7 @@ mod clock;
 mod eras;
 mod history;
 mod knowledge;
+mod overflow;
 mod record;
 mod release;
 mod shadow;
@@ -21,10 +22,11 @@ use std::ops::{Index, IndexMut};
 
 use clscope_ir::sync::semantics;
 
-pub(crate) use cells::{Cells, Overflow};
+pub(crate) use cells::Cells;
 pub(crate) use clock::{Clock, Order};
 pub(crate) use eras::Eras;
 pub(crate) use history::{Conflict, Pruning, Visit};
+pub(crate) use overflow::Overflow;
 pub(crate) use record::{AccessKind, Record, Scope};
 pub(crate) use release::{AtomicStep, Releases};
 pub(crate) use shadow::{Ledger, Shadow, ShadowPool};

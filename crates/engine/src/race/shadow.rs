@@ -83,6 +83,19 @@ impl Shadow {
         ticket.map(|_| conflict).ok_or(Error::OutOfMemory)
     }
 
+    /// A granule's cell, if its history has outgrown that.
+    pub fn overflowed_cell(&self, index: u64, ledger: Ledger) -> Option<u64> {
+        let cell = match self.tickets.as_ref().zip(ledger.tickets) {
+            Some((block, tickets)) => tickets.promoted(block.half_word(index).load(Acquire))?,
+            None => index,
+        };
+        self.cells.has_overflowed(cell).then_some(cell)
+    }
+
+    pub fn retire(&self, cell: u64, ledger: Ledger, visit: &Visit) {
+        self.cells.retire(cell, ledger.overflow, visit);
+    }
+
     fn promote(&self, records: [u64; 2], tickets: &Tickets) -> Option<u32> {
         let cell = self.promoted.fetch_add(1, Relaxed);
         let ticket =

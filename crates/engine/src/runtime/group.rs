@@ -40,6 +40,8 @@ pub(super) struct Group<'a> {
     pub local: Block,
     pub local_cells: Option<Cells>,
     pub local_overflow: Overflow,
+    /// The cells of global memory whose histories it has found in the overflow.
+    pub crowded: FxHashSet<(ObjectId, u64)>,
     /// After them lie the values kept over suspensions.
     pub frames: Block,
     pub states: Isolated<u32>,
@@ -153,9 +155,10 @@ impl<'a> Group<'a> {
             found: FxHashMap::default(),
             found_at: BTreeMap::new(),
             strays: FxHashMap::default(),
-            local_overflow: Overflow::default(),
+            local_overflow: Overflow::new(1),
             states: Isolated::new(NOT_BEGUN, 0),
             local_ids: Vec::new(),
+            crowded: FxHashSet::default(),
             origins: FxHashMap::default(),
             borrowed_shadows: Vec::new(),
             copies: Vec::new(),

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use clscope_ir::Space;
+use smallvec::SmallVec;
 
 use super::access::{Place, mask};
 use super::group::{Group, Here};
 use crate::findings::{Attempt, Bug, Race};
-use crate::race::{AccessKind, Cells, Conflict, Memory, Record, Scope, Visit};
+use crate::race::{AccessKind, Cells, Conflict, Memory, Pruning, Record, Scope, Visit};
 
 impl Group<'_> {
     /// Carries out the store of `value` too, if there is one. Returns whether the access races.
@@ -36,7 +37,7 @@ impl Group<'_> {
             self.run.device.settings.uniform_writes,
         );
         let granule = 1 << shift;
-        let mut found = None;
+        let (mut found, mut crowded) = (None, SmallVec::<[u64; 8]>::new());
         for at in (0..bytes).step_by(granule as usize) {
             let part = place.plus(at);
             let store = |value: u64| {
@@ -50,6 +51,12 @@ impl Group<'_> {
             let conflict = match &object.cells {
                 Some(shadow) => {
                     let visited = shadow.visit(index, self.run.ledger(), visit, act);
+                    let may_fold = pruning != Pruning::None;
+                    crowded.extend(
+                        may_fold
+                            .then(|| shadow.overflowed_cell(index, self.run.ledger()))
+                            .flatten(),
+                    );
                     visited.map_err(|error| self.run.fail(error)).unwrap_or_default()
                 }
                 None => {
@@ -60,6 +67,7 @@ impl Group<'_> {
             found =
                 found.into_iter().chain(conflict).min_by_key(|it: &Conflict| it.is_benign(kind));
         }
+        self.crowded.extend(crowded.into_iter().map(|cell| (place.object, cell)));
         found
             .inspect(|&conflict| {
                 self.report_race(
@@ -71,6 +79,27 @@ impl Group<'_> {
                 )
             })
             .is_some()
+    }
+
+    /// At the group's end, so that the overflow holds little more than running groups need.
+    pub(super) fn retire_records(&mut self) {
+        if self.crowded.is_empty() {
+            return;
+        }
+        let (memory, mut crowded) = (Memory::Global, std::mem::take(&mut self.crowded));
+        let visit = Visit {
+            clock: &self.clock,
+            memory,
+            pruning: self.run.plan.pruning(self.run.kernel, memory),
+            record: Record::new(self.clock.era[memory], AccessKind::Read, Scope::Device, 0, 0),
+            keeps_value: false,
+            strict: self.run.device.settings.uniform_writes,
+        };
+        for (object, cell) in crowded.drain() {
+            let shadow = self.object(object).1.cells.iter();
+            shadow.for_each(|shadow| shadow.retire(cell, self.run.ledger(), &visit));
+        }
+        self.crowded = crowded;
     }
 
     /// The cells of a whole extent of local memory, if none has a record since the last barrier.

@@ -55,6 +55,7 @@ impl<'a> Group<'a> {
                 self.release_diverged(all.clone(), |waits| waits == Waits::ForGroup);
             }
         }
+        self.retire_records();
         Progress::Finished
     }
 

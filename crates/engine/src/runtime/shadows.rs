@@ -65,7 +65,12 @@ impl Shadows {
             self.pool.drop_tickets();
         }
         let pool = Mutex::new(std::mem::take(&mut self.pool));
-        Watcher { pool, watched: Mutex::default(), overflow: Overflow::default(), tickets }
+        Watcher {
+            pool,
+            watched: Mutex::default(),
+            overflow: Overflow::new(range.groups()),
+            tickets,
+        }
     }
 }
 
