@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Run one small kernel on the first OpenCL device, and print its time and the peak memory as JSON.
 
-usage: probes.py KERNEL WORK_ITEMS ELEMENTS [LAUNCHES]
+usage: probes.py KERNEL[:mended] WORK_ITEMS ELEMENTS [LAUNCHES]
 
 The kernel gets two buffers of ELEMENTS ints. The host keeps no copy of them.
 """
@@ -35,26 +35,41 @@ KERNEL(exchange) {
     if (seen != 1) b[I] = 0;
 }
 KERNEL(bytes) { for (size_t i = I; i < 4 * n; i += get_global_size(0)) BYTES(b)[i] += BYTES(a)[i]; }
-KERNEL(mended) { b[I] = 3 * a[I] + b[I]; }
-KERNEL(out_of_bounds) { b[I + n] = 3 * a[I] + b[I]; }
-KERNEL(uninitialized) { int never; b[I] = 3 * a[I] + b[I] + never; }
-KERNEL(division) { b[I] = 3 * a[I] + b[I] / (int)(n >> 40); }
-KERNEL(misaligned) { b[I] = 3 * *(global int *)(BYTES(a) + 4 * I - min(I, 1ul)) + b[I]; }
-KERNEL(past_array) { b[I] = 3 * ((global int (*)[2])a)[0][I] + b[I]; }
+KERNEL(plain) { b[I] = 3 * a[I] + b[I]; }
+KERNEL(out_of_bounds) { b[I + BUG(n, 0)] = 3 * a[I] + b[I]; }
+KERNEL(uninitialized) { int x BUG(, = 1); b[I] = 3 * a[I] + b[I] + x; }
+KERNEL(division) { b[I] = 3 * a[I] + b[I] / (a[I] - BUG(1, 0)); }
+KERNEL(misaligned) { if (I) b[I] = 3 * *(global int *)(BYTES(a + I) - BUG(1, 4)) + b[I]; }
+KERNEL(past_array) { b[I] = 3 * BUG(((global int (*)[2])a)[0], a)[I] + b[I]; }
 KERNEL(against_flag) { b[I] = 3 * a[I] + b[I]; }
-KERNEL(bad_atomic) { b[I] = 3 * a[I] + b[I] + atomic_inc(a + I + n); }
-KERNEL(bad_address) { int never; b[I] = 3 * a[never] + b[I]; }
-KERNEL(race_on_one) { b[0] = 3 * a[I] + b[0]; }
-KERNEL(race_in_pairs) { b[I] = 3 * a[I] + b[I ^ 1]; }
+KERNEL(bad_atomic) { b[I] += atomic_inc(a + I + BUG(n, 0)); }
+KERNEL(bad_address) { size_t i BUG(, = I); b[I] = 3 * a[i] + b[I]; }
+KERNEL(race_on_one) { b[BUG(0, I)] += 3 * a[I]; }
+KERNEL(race_in_pairs) { b[I] = 3 * a[I] + b[I ^ BUG(1, 0)]; }
+KERNEL(race_in_pairs_with_work) { b[I] = sqrt(1e3f / a[I]) + 100 / a[I] + b[I ^ BUG(1, 0)]; }
+KERNEL(local_race) {
+    local int tile[256];
+    tile[get_local_id(0)] = a[I];
+    BUG(, barrier(CLK_LOCAL_MEM_FENCE));
+    b[I] = tile[255 - get_local_id(0)];
+}
+KERNEL(divergence) {
+    int x = a[I];
+    if (get_local_id(0) < BUG(128, 256)) barrier(CLK_LOCAL_MEM_FENCE);
+    b[I] += x;
+}
 """
 
 
 def main() -> None:
     name, items, elements, launches = [*sys.argv[1:], "1"][:4]
+    name, _, is_mended = name.partition(":")
+    choice = f"#define BUG(wrong, right) {'right' if is_mended else 'wrong'}"
     context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
     queue = cl.CommandQueue(context)
-    kernel = cl.Kernel(cl.Program(context, SOURCE).build("-w"), name)
-    flags = cl.mem_flags.READ_ONLY if name == "against_flag" else cl.mem_flags.READ_WRITE
+    kernel = cl.Kernel(cl.Program(context, choice + SOURCE).build("-w"), name)
+    is_read_only = name == "against_flag" and not is_mended
+    flags = cl.mem_flags.READ_ONLY if is_read_only else cl.mem_flags.READ_WRITE
     buffers = [cl.Buffer(context, flags, 4 * int(elements)) for _ in range(2)]
     for buffer in buffers:
         cl.enqueue_fill_buffer(queue, buffer, np.ones(1, np.int32), 0, buffer.size).wait()

@@ -25,10 +25,13 @@ from subprocess import PIPE
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-LONG = ["matmul", "matmul_tiled", "reduce", "nbody", "collatz", "transcendental", "private_sort"]
+# With scales at which one thread takes at least a tenth of a second.
+LONG = {"matmul": 512, "matmul_tiled": 512, "reduce": 128, "nbody": 192, "collatz": 64}
+LONG |= {"transcendental": 32, "private_sort": 64}
 LINEAR = ["saxpy", "reduce", "stencil", "histogram", "spmv", "nbody", "private_sort"]
 BUGS = ["out_of_bounds", "uninitialized", "division", "misaligned", "past_array"]
 BUGS += ["against_flag", "bad_atomic", "bad_address", "race_on_one", "race_in_pairs"]
+BUGS += ["race_in_pairs_with_work", "local_race", "divergence"]
 ROUNDS = 15
 
 # Gives the seconds that a workload takes at a scale, launched from this core or any.
@@ -74,13 +77,13 @@ def threads(check: list[str]) -> None:
     with ExitStack() as stack:
         one, *more = (stack.enter_context(timer([*check, f"--threads={n}"])) for n in counts)
 
-        def take_turns(name: str) -> list[float]:
-            alone = harmonic_mean(one(name, 64, core) for core in islice(turns, 2))
-            return [alone, *(several(name, 64, None) for several in more)]
+        def take_turns(name: str, scale: int) -> list[float]:
+            alone = harmonic_mean(one(name, scale, core) for core in islice(turns, 2))
+            return [alone, *(several(name, scale, None) for several in more)]
 
         print("speed-up with", *counts[1:], "threads")
-        for name in LONG:
-            rounds = [take_turns(name) for _ in range(ROUNDS)]
+        for name, scale in LONG.items():
+            rounds = [take_turns(name, scale) for _ in range(ROUNDS)]
             alone, *shared = map(harmonic_mean, zip(*rounds, strict=True))
             print(f"  {name:15}", *(f"{alone / seconds:5.2f}" for seconds in shared), flush=True)
 
@@ -102,7 +105,7 @@ def work(check: list[str]) -> None:
 
 def memory(check: list[str]) -> None:
     for label, kernel, items, elements in [
-        ("two 2 GiB buffers", "mended", 2**29, 2**29),
+        ("two 2 GiB buffers", "plain", 2**29, 2**29),
         ("the same, with a race shadow", "scatter", 2**29, 2**29),
         ("the same, byte by byte in a grid-stride loop", "bytes", 2**28, 2**29),
         ("the same, one scattered into byte by byte", "scatter_bytes", 2**27, 2**29),
@@ -119,10 +122,10 @@ def bugs(check: list[str]) -> None:
     def seconds(kernel: str) -> float:
         return float(measure(check, "probes.py", kernel, 2**24, 2**24)["seconds"])
 
-    mended = seconds("mended")
     print("slow-down with a bug in every work-item")
     for kernel in BUGS:
-        print(f"  {kernel:15} {seconds(kernel) / mended:5.1f}")
+        slow_down = median(seconds(kernel) / seconds(f"{kernel}:mended") for _ in range(5))
+        print(f"  {kernel:24} {slow_down:5.1f}")
 
 
 def overhead(check: list[str]) -> None:
