@@ -133,6 +133,8 @@ pub(crate) fn instrument_packs(
     packs::side_by_side(function, may_race).map(invariants::keep_in_memory)
 }
 
+/// Packs and single work-items take over from each other at barriers, so they must save the same
+/// values in the same places. Neither `pace` nor `counted` may change the flow of control.
 fn with_checks(
     kernel: &Kernel,
     plan: &Plan,

@@ -1,5 +1,7 @@
 //! The fast paths of the race check: a granule that nobody has touched, or only this work-item,
 //! or only others who stand for this one already.
+//!
+//! They rest on the order of work-items, so all that a pack may do here is count a race's repeats.
 
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Space, Type, Value};
 use clscope_passes::Root;
@@ -67,10 +69,6 @@ impl Instrumenter<'_> {
             self.guard(untracked, slow);
             return None;
         };
-        // A pack may count the repeats of a race, which change no cell.
-        if !self.expects(Repeat::Race) {
-            self.run_alone();
-        }
         let era = field!(Context.era[memory]);
         let era = match self.plan.synchronises {
             true => Address(self.context, era).load(&mut self.b, Type::I64),
@@ -135,7 +133,6 @@ impl Instrumenter<'_> {
         new: Value,
         slow: Block,
     ) {
-        self.run_alone();
         if memory == Memory::Local {
             return cell.store(&mut self.b, new);
         }
@@ -245,6 +242,7 @@ impl Instrumenter<'_> {
         let doubtful = self.when_racing(held, slow, raced);
         self.b.branch(wide, done, doubtful);
         self.b.block = done;
+        self.run_alone();
     }
 
     pub(super) fn holds_already(&mut self, address: Address, value: Value) -> Value {
@@ -288,7 +286,6 @@ impl Instrumenter<'_> {
         let past_ticket = |this: &mut Self| this.write_ticket(watch, at, (address, value), to);
         let (cell, held, stale) = self.cell(watch, at, past_ticket);
         self.guard(stale, touched);
-        self.run_alone();
         if watch.memory == Memory::Global {
             let locked = self.word(Record::LOCKED);
             self.replace_record(watch.memory, cell, held, locked, slow);
@@ -312,5 +309,6 @@ impl Instrumenter<'_> {
         self.join(again);
         address.store(&mut self.b, value);
         self.join(done);
+        self.run_alone();
     }
 }
