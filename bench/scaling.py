@@ -17,8 +17,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from itertools import cycle, islice
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 from statistics import harmonic_mean, median
 from subprocess import PIPE
@@ -71,21 +73,25 @@ def has_pocl() -> bool:
 
 
 def threads(check: list[str]) -> None:
-    """Cores of a virtual machine differ in speed, so one thread is timed on each in turn."""
+    """A virtual machine's cores differ in speed, and at times two are halves of one. So one thread
+    is timed on each in turn, and two processes that share nothing show what two threads could do.
+    """
     cores = sorted(os.sched_getaffinity(0))
-    counts, turns = [2**power for power in range(len(cores).bit_length())], cycle(cores)
-    with ExitStack() as stack:
-        one, *more = (stack.enter_context(timer([*check, f"--threads={n}"])) for n in counts)
+    counts, turns = [2**power for power in range(1, len(cores).bit_length())], cycle(cores)
+    with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
+        timers = [stack.enter_context(timer([*check, f"--threads={n}"])) for n in [1, 1, *counts]]
 
         def take_turns(name: str, scale: int) -> list[float]:
-            alone = harmonic_mean(one(name, scale, core) for core in islice(turns, 2))
-            return [alone, *(several(name, scale, None) for several in more)]
+            pair = [partial(single, name, scale, next(turns)) for single in timers[:2]]
+            alone = harmonic_mean(run() for run in pair)
+            shared = [several(name, scale, None) for several in timers[2:]]
+            return [alone, *shared, harmonic_mean(pool.map(lambda run: run(), pair)) / 2]
 
-        print("speed-up with", *counts[1:], "threads")
+        print("speed-up with", *counts, "threads, then with 2 processes")
         for name, scale in LONG.items():
             rounds = [take_turns(name, scale) for _ in range(ROUNDS)]
-            alone, *shared = map(harmonic_mean, zip(*rounds, strict=True))
-            print(f"  {name:15}", *(f"{alone / seconds:5.2f}" for seconds in shared), flush=True)
+            alone, *others = map(harmonic_mean, zip(*rounds, strict=True))
+            print(f"  {name:15}", *(f"{alone / seconds:5.2f}" for seconds in others), flush=True)
 
 
 def work(check: list[str]) -> None:
