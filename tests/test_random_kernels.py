@@ -36,9 +36,10 @@ def test_right_kernels_are_clean_and_agree_with_pocl(seeds, write, run, check):
 
 def summary(finding):
     sites = [(site["line"], site["column"], site["work_item"]) for site in finding["sites"]]
-    # A read that races with several writes is counted under any one of them.
-    count = 0 if finding["kind"] == "data-race" else finding["count"]
-    return finding["kernel"], finding["kind"], sites, count
+    if finding["kind"] == "data-race":
+        # Any two work-items that race may be named, and a read is counted under any one write.
+        return finding["kernel"], finding["kind"], sorted(site[:2] for site in sites), 0
+    return finding["kernel"], finding["kind"], sites, finding["count"]
 
 
 def test_both_pipelines_find_each_planted_bug_alone(seeds, write, check):
