@@ -46,8 +46,11 @@ def test_two_first_runs_share_a_cache(alone, finds_the_bug):
 def test_a_damaged_or_unwritable_cache_does_no_harm(alone, finds_the_bug, tmp_path):
     assert finds_the_bug(alone)
     (library,) = (tmp_path / "my cache").glob("**/*.so")
-    library.write_bytes(b"damaged")
-    assert finds_the_bug(alone)
+    whole = library.read_bytes()
+    for damaged in [b"damaged", whole + b"damaged"]:
+        library.write_bytes(damaged)
+        assert finds_the_bug(alone)
+        assert library.stat().st_size == len(whole)
     assert finds_the_bug(alone, cache="/dev/null/cache")
 
 

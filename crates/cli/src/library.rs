@@ -1,12 +1,11 @@
 //! Finds the OpenCL library that programs are to load, or unpacks the copy inside this binary.
 
 use std::fs::{self, File};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
-use clscope_compiler::{cache_folder, prune_cache, write_whole};
+use clscope_compiler::{cache_folder, prune_cache, write_unless_held, write_whole};
 use tempfile::TempDir;
 
 const NAME: &str = "libclscope_opencl.so";
@@ -28,7 +27,7 @@ fn find_or_unpack() -> Result<PathBuf> {
         return Ok(beside);
     }
     let cached = cache_folder().join(format!("library/{hash:016x}")).join(NAME);
-    if holds(&cached, bytes) || write_whole(&cached, bytes).is_ok() {
+    if write_unless_held(&cached, bytes).is_ok() {
         // The program's children may load it hours from now, so no other run may prune it.
         static LOCK: OnceLock<Option<File>> = OnceLock::new();
         LOCK.get_or_init(|| File::open(&cached).ok().filter(|file| file.try_lock_shared().is_ok()));
@@ -39,15 +38,6 @@ fn find_or_unpack() -> Result<PathBuf> {
     let folder = TempDir::with_prefix("clscope-").context(failure)?;
     write_whole(&folder.path().join(NAME), bytes).context(failure)?;
     Ok(TEMPORARY.get_or_init(|| folder.keep()).join(NAME))
-}
-
-/// It compares piece by piece, since fresh memory for the whole would double a short run's time.
-fn holds(path: &Path, bytes: &[u8]) -> bool {
-    let (Ok(mut file), mut piece) = (File::open(path), vec![0; 1 << 16]) else { return false };
-    bytes.chunks(piece.len()).all(|expected| {
-        let found = &mut piece[..expected.len()];
-        file.read_exact(found).is_ok() && found == expected
-    })
 }
 
 pub fn remove_temporary_copy() {

@@ -1,6 +1,6 @@
 //! Results on disk, by content. An entry appears whole or not at all, and a bad one is a miss.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -98,6 +98,24 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     file.write_all(bytes)?;
     file.persist(path)?;
     Ok(())
+}
+
+/// As [`write_whole`], but a file that holds just these bytes is left alone, since another process
+/// may have loaded it.
+pub fn write_unless_held(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    if holds(path, bytes) { Ok(()) } else { write_whole(path, bytes) }
+}
+
+/// It compares piece by piece, since fresh memory for a whole library would slow a short run.
+fn holds(path: &Path, bytes: &[u8]) -> bool {
+    let (Ok(mut file), mut piece) = (std::fs::File::open(path), vec![0; 1 << 16]) else {
+        return false;
+    };
+    file.metadata().is_ok_and(|data| data.len() == bytes.len() as u64)
+        && bytes.chunks(piece.len()).all(|expected| {
+            let found = &mut piece[..expected.len()];
+            file.read_exact(found).is_ok() && found == expected
+        })
 }
 
 fn hash(bytes: &[u8]) -> String {

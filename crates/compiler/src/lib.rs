@@ -14,7 +14,7 @@ mod toolchain;
 
 use std::path::PathBuf;
 
-pub use cache::{cache_folder, write_whole};
+pub use cache::{cache_folder, write_unless_held, write_whole};
 pub use device::{EXTENSIONS, FEATURES};
 pub use options::{BuildOptions, Standard};
 pub use prune::prune_cache;

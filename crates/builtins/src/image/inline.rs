@@ -35,6 +35,10 @@ impl ImageLayout {
     }
 }
 
+fn fraction(field: Term, one: u64) -> Term {
+    field.convert(Conversion::SignedToFloat, Type::F32) / one as f64
+}
+
 impl PlainFormat {
     pub fn texel_bytes(self) -> u64 {
         self.lanes.len() as u64 * u64::from(self.width / 8)
@@ -54,16 +58,12 @@ impl PlainFormat {
             let spare = u64::from(32 - self.width);
             let top = Term::new(&shared, words[start / 32]) << (spare - start as u64 % 32);
             let (signed, unsigned) = (top.binary(BinaryOp::AShr, spare), top >> spare);
-            let fraction = |field: Term, one: u64| {
-                let ratio = field.convert(Conversion::SignedToFloat, Type::F32) / one as f64;
-                ratio.value
-            };
             texel[lane] = match self.encoding {
                 Encoding::SignedFraction => {
                     let least = (self.all() >> 1).wrapping_neg();
-                    top.sibling(fraction(signed.binary(BinaryOp::SMax, least), self.all() >> 1))
+                    fraction(signed.binary(BinaryOp::SMax, least), self.all() >> 1)
                 }
-                Encoding::UnsignedFraction => top.sibling(fraction(unsigned, self.all())),
+                Encoding::UnsignedFraction => fraction(unsigned, self.all()),
                 Encoding::Signed => signed,
                 Encoding::Unsigned | Encoding::Float => unsigned,
             }

@@ -2,13 +2,12 @@
 #![allow(unsafe_code)]
 
 use std::collections::BTreeSet;
-use std::io;
 use std::mem::{ManuallyDrop, offset_of};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::{fs, slice};
+use std::path::PathBuf;
+use std::slice;
 
-use clscope_compiler::write_whole;
+use clscope_compiler::write_unless_held;
 use clscope_elf::{ADDRESSES_SYMBOL, CODE_SYMBOL, Contents, WorkItemLayout};
 use clscope_ir::{FunctionId, GlobalId, Module, Op};
 
@@ -57,7 +56,7 @@ impl Library {
             let path = path.display();
             Error::System(format!("cannot {what} {path} ({why}); set CLSCOPE_CACHE"))
         };
-        store(&path, &file).map_err(|error| refused("write", &error))?;
+        write_unless_held(&path, &file).map_err(|error| refused("write", &error))?;
         // SAFETY: the file has no initialisers, and the symbols are taken as plain addresses.
         let load = || unsafe {
             let library = ManuallyDrop::new(libloading::Library::new(&path)?);
@@ -104,12 +103,4 @@ fn file_name(module: &Module, file: &[u8]) -> PathBuf {
     let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '_' };
     let kernel: String = kernel.chars().take(LONGEST_NAME).map(plain).collect();
     format!("{kernel}-{}.so", &blake3::hash(file).to_hex()[..16]).into()
-}
-
-/// The file appears whole, and one that another process has loaded is left alone.
-fn store(path: &Path, file: &[u8]) -> io::Result<()> {
-    if fs::read(path).is_ok_and(|known| known == file) {
-        return Ok(());
-    }
-    write_whole(path, file)
 }

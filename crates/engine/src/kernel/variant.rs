@@ -43,12 +43,10 @@ impl Variant {
         })
     }
 
-    pub fn has_packs(&self) -> bool {
+    /// For a launch that began then.
+    pub fn is_due_for_packs(&self, began: Instant) -> bool {
         self.packs[0].get().is_some()
-    }
-
-    pub fn is_due_for_packs(&self, running_for: Duration) -> bool {
-        running_for.as_nanos() as u64 >= self.patience.load(Relaxed)
+            || began.elapsed().as_nanos() as u64 >= self.patience.load(Relaxed)
     }
 
     pub fn note_time(&self, spent: Duration) {

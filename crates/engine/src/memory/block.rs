@@ -38,7 +38,7 @@ impl Block {
     }
 
     /// Just these bytes of the C heap, left as they come, so that Memcheck can watch over them.
-    /// Only kernels and the host program may read it.
+    /// Only kernels and the host program may read bytes of it that have not been written.
     pub fn plain(bytes: u64) -> Option<Block> {
         let layout = Layout::from_size_align(bytes.max(1) as usize, Self::ALIGN as usize).ok()?;
         // SAFETY: the layout is not empty.

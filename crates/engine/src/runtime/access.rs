@@ -284,8 +284,10 @@ impl Group<'_> {
 
     /// Copies at once where there is nothing to check byte by byte, and says whether it did.
     pub(super) fn copy_in_bulk(&mut self, here: Here, to: Place, from: Place) -> bool {
-        let is_simple = |place| !self.needs_care(place) || self.untouched_cells(place).is_some();
-        if !is_simple(to) || !is_simple(from) || self.needs_care(to) && to.object == from.object {
+        let [to_cells, from_cells] = [to, from].map(|place| self.untouched_cells(place));
+        if self.needs_care(to) && (to_cells.is_none() || to.object == from.object)
+            || self.needs_care(from) && from_cells.is_none()
+        {
             return false;
         }
         assert!(to.writable && to.room == from.room);
@@ -301,8 +303,8 @@ impl Group<'_> {
             (to.address as *mut u8).copy_from(from.address as *const u8, bytes);
             to_shadow.into_iter().for_each(|bits| (bits as *mut u8).write_bytes(u8::MAX, bytes));
         }
-        self.watch_untouched(here, to, AccessKind::Write);
-        self.watch_untouched(here, from, AccessKind::Read);
+        self.watch_untouched(here, to_cells, AccessKind::Write);
+        self.watch_untouched(here, from_cells, AccessKind::Read);
         true
     }
 

@@ -135,7 +135,8 @@ impl Object {
             descriptor.readable = if region.readable && !region.freed { bytes } else { 0 };
             descriptor.writable = if subject.is_writable() && !region.freed { bytes } else { 0 };
             if let Some(granule) = plan.granule.filter(|_| !region.freed) {
-                let (all, shift) = watcher.cells_for(&subject, region, plan, granule.ilog2())?;
+                let (all, shift) =
+                    watcher.cells_for(&subject, region, granule.ilog2(), plan.has_tickets)?;
                 descriptor.cells = all.address(region.offset >> shift);
                 descriptor.promoted = all.first_cell();
                 (watched, cells) = (Some((region.offset >> shift, shift)), Some(all));

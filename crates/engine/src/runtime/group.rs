@@ -171,7 +171,7 @@ impl<'a> Group<'a> {
             finished: 0,
             past: Default::default(),
             packs: None,
-            wants_packs: run.plan.may_pack && range.group_items() >= LANES as u64,
+            wants_packs: true,
             is_racing: false,
             observer: None,
             context,

@@ -55,12 +55,9 @@ impl<'a> Group<'a> {
     /// Between groups: takes up the code for packs that suits the bugs met so far, once it is due.
     pub(super) fn look_for_packs(&mut self) -> Result<(), Error> {
         let (run, variant) = (self.run, &*self.run.variant);
-        let is_due = || {
-            variant.has_packs()
-                || run.device.settings.eager
-                || variant.is_due_for_packs(run.began.elapsed())
-        };
-        if self.wants_packs && is_due() {
+        let may_pack = run.plan.may_pack && run.launch.range.group_items() >= LANES as u64;
+        let is_due = || run.device.settings.eager || variant.is_due_for_packs(run.began);
+        if self.wants_packs && may_pack && is_due() {
             let is_repeatable = run.device.settings.threads == 1;
             let keys = self.context.repeats.iter().map(|&[key, _]| key);
             let counted =

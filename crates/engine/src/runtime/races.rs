@@ -36,7 +36,7 @@ impl Group<'_> {
             self.run.plan.pruning(self.run.kernel, memory),
             self.run.device.settings.uniform_writes,
         );
-        let granule = 1 << shift;
+        let (granule, ledger) = (1 << shift, self.run.ledger());
         let (mut found, mut crowded) = (None, SmallVec::<[u64; 8]>::new());
         for at in (0..bytes).step_by(granule as usize) {
             let part = place.plus(at);
@@ -50,13 +50,10 @@ impl Group<'_> {
             let (index, act) = (first + (part.offset >> shift), || value.is_some_and(store));
             let conflict = match &object.cells {
                 Some(shadow) => {
-                    let visited = shadow.visit(index, self.run.ledger(), visit, act);
-                    let may_fold = pruning != Pruning::None;
-                    crowded.extend(
-                        may_fold
-                            .then(|| shadow.overflowed_cell(index, self.run.ledger()))
-                            .flatten(),
-                    );
+                    let visited = shadow.visit(index, ledger, visit, act);
+                    if pruning != Pruning::None {
+                        crowded.extend(shadow.overflowed_cell(index, ledger));
+                    }
                     visited.map_err(|error| self.run.fail(error)).unwrap_or_default()
                 }
                 None => {
@@ -112,9 +109,14 @@ impl Group<'_> {
         cells.are_older(range.clone(), era).then_some((cells, range))
     }
 
-    /// Records an access to all of such an extent. It does nothing for any other.
-    pub(super) fn watch_untouched(&self, here: Here, place: Place, kind: AccessKind) {
-        if let Some((cells, range)) = self.untouched_cells(place) {
+    /// Records an access in all of such cells, if there are any.
+    pub(super) fn watch_untouched(
+        &self,
+        here: Here,
+        untouched: Option<(&Cells, Range<u64>)>,
+        kind: AccessKind,
+    ) {
+        if let Some((cells, range)) = untouched {
             let era = self.clock.era[Memory::Local];
             let record = Record::new(era, kind, Scope::Device, here.item, here.site);
             range.for_each(|index| cells.set(index, [record.0, 0]));

@@ -39,8 +39,7 @@ impl Group<'_> {
         if repeats.count >= FULLY_CHECKED && repeat.is_some_and(|repeat| repeat.is_kind_of(key)) {
             let slot = Repeat::slot(key);
             self.flush_repeats(slot);
-            let is_new = Repeat::place(self.context.repeats[slot][0]) != Repeat::place(key);
-            self.wants_packs |= is_new && self.run.plan.may_pack;
+            self.wants_packs |= Repeat::place(self.context.repeats[slot][0]) != Repeat::place(key);
             self.is_racing |= is_global_race;
             (self.context.repeats[slot][0], self.repeated[slot]) = (key, repeats.sighting);
         }

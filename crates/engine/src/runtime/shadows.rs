@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::Run;
 use crate::findings::Subject;
 use crate::instrument::Tables;
-use crate::kernel::{ObjectPlan, Plan};
+use crate::kernel::Plan;
 use crate::launch::WorkItem;
 use crate::race::{Eras, Ledger, Overflow, Shadow, ShadowPool, Tickets};
 use crate::{Allocation, Error, Footprint, NdRange, Region};
@@ -80,8 +80,8 @@ impl Watcher {
         &self,
         subject: &Subject,
         region: &Region,
-        plan: ObjectPlan,
         shift: u32,
+        has_tickets: bool,
     ) -> Result<(Arc<Shadow>, u32), Error> {
         let (mut watched, allocation) = (self.watched.lock(), &region.allocation);
         let identity = Arc::as_ptr(allocation).addr();
@@ -90,8 +90,7 @@ impl Watcher {
             known.bound = known.bound.start.min(bound.start)..known.bound.end.max(bound.end);
             return Ok((known.cells.clone(), known.shift));
         }
-        let cells =
-            self.pool.lock().take(allocation.bytes().div_ceil(1 << shift), plan.has_tickets);
+        let cells = self.pool.lock().take(allocation.bytes().div_ceil(1 << shift), has_tickets);
         let cells = Arc::new(cells.ok_or(Error::OutOfMemory)?);
         watched.insert(
             identity,

@@ -4,6 +4,8 @@ use clscope_ir::{BinaryOp, Block, Builder, Comparison, ExitKind, Function, Machi
 use clscope_passes::Cfg;
 use cranelift_entity::SecondaryMap;
 
+use super::guards;
+
 /// A switch's edge to such code then leads to a block that ends as unreachable.
 pub(super) fn keep_fast_paths(function: Function) -> Option<Function> {
     let cfg = Cfg::new(&function);
@@ -48,13 +50,13 @@ fn barred_blocks(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool> {
 fn require(b: &mut Builder, condition: Value) {
     let inst = b.function[condition].clone();
     match inst.op {
-        Op::Compare(test) => b.effect(Op::Machine(Machine::Require(test)), &inst.args),
+        Op::Compare(test) => guards::require(b, test, inst.args[0], inst.args[1]),
         Op::Binary(BinaryOp::And) if inst.args.iter().all(|&it| is_comparison(b, it)) => {
             inst.args.iter().for_each(|&part| require(b, part));
         }
         _ => {
             let no = b.boolean(false);
-            b.effect(Op::Machine(Machine::Require(Comparison::Ne)), &[condition, no]);
+            guards::require(b, Comparison::Ne, condition, no);
         }
     }
 }
