@@ -96,7 +96,8 @@ def test_an_edge_and_a_race_are_found_by_clicks(edge):
     page.move("Next launch")
     expect(page.banner).to_have_text("The program exited with status 0, with 1 finding")
     page.show("Output")
-    expect(page.find(".output .stdout")).to_contain_text("all done")
+    # The line and its end may arrive apart.
+    expect(page.find(".output .stdout").first).to_contain_text("all done")
     page.show("Findings")
     page.moving(read.get_by_role("button", name="Run again to here").click)
     expect(page.value("gap")).to_have_text("1")
