@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::inline::inline;
 use crate::promote::promote;
 use crate::unroll::unroll;
-use crate::{Cfg, Editor, Pointers, Root, lanes, tidy};
+use crate::{Cfg, Editor, Pointers, Root, lanes, simplify};
 
 /// Inlining can multiply a kernel's size at each level of calls.
 const MOST_VALUES: usize = 2_000_000;
@@ -109,7 +109,7 @@ fn begin_variables(original: &Function, variables: SourceVariables) -> Function 
             |&value: &Value| !matches!(original[value].op, Op::Declare(_) | Op::Bind { .. });
         function.blocks.values_mut().for_each(|block| block.insts.retain(wanted));
     }
-    let mut editor = Editor::new(lanes::narrow(tidy(function)));
+    let mut editor = Editor::new(lanes::narrow(simplify(function)));
     let entry = editor.function.entry();
     let (insts, exit) = editor.open(entry);
     editor.function.variables.keys().for_each(|id| editor.effect(Op::Begin(id), &[]));
@@ -139,7 +139,7 @@ fn end_variables(function: Function) -> Function {
 fn optimise(mut function: Function, variables: SourceVariables) -> Function {
     let mut changed = true;
     while changed {
-        (function, changed) = promote(tidy(function));
+        (function, changed) = promote(simplify(function));
         if !changed && variables == SourceVariables::Drop {
             (function, changed) = unroll(function);
         }

@@ -1,6 +1,7 @@
 //! Analyses and rewrites of the IR. None adds, drops or moves anything that a check could see.
 
 mod cfg;
+mod code_motion;
 mod dead;
 mod editor;
 mod flatten;
@@ -8,25 +9,24 @@ mod inline;
 mod lanes;
 mod loops;
 mod params;
-mod place;
 mod pointers;
 mod promote;
 mod selects;
+mod simplify;
 mod slots;
 mod sycl;
-mod tidy;
 mod unroll;
 mod varying;
 
 pub use cfg::Cfg;
+pub use code_motion::code_motion;
 pub use editor::Editor;
 pub use flatten::{Flat, FlattenError, SourceVariables, flatten};
 pub use loops::{Loop, find_loops};
 pub use params::incoming;
-pub use place::place;
 pub use pointers::{Pointers, Root, Targets};
 pub use selects::{Arms, branches_to_selects};
+pub use simplify::simplify;
 pub use slots::{Slot, Slots};
 pub use sycl::is_sycls_own;
-pub use tidy::tidy;
 pub use varying::varying;

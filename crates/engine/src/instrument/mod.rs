@@ -32,7 +32,7 @@ use clscope_ir::{
     BinaryOp, Block, Builder, Comparison, Edge, ExitKind, Function, Inst, Loc, Machine,
 };
 use clscope_ir::{Op, Query, Type, Value};
-use clscope_passes::{Arms, Root, Slot, Slots, branches_to_selects, place, tidy};
+use clscope_passes::{Arms, Root, Slot, Slots, branches_to_selects, code_motion, simplify};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -118,7 +118,7 @@ pub(crate) fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tabl
     if tables.requests.iter().any(|step| step.operands.len() > SCRATCH) {
         return Err(kernel.unsupported("a `printf` with too many values"));
     }
-    let function = place(tidy(branches_to_selects(tidy(function), ARMS)));
+    let function = code_motion(simplify(branches_to_selects(simplify(function), ARMS)));
     Ok((invariants::keep_in_memory(function), tables))
 }
 
@@ -145,7 +145,7 @@ fn with_checks(
     instrumenter.tables.probes = plan.profiles.then(|| Arc::new(Probes::new(kernel)));
     kernel.cfg.order.iter().for_each(|&block| instrumenter.block(block));
     let Instrumenter { b, slots, mut tables, .. } = instrumenter;
-    let function = tidy(slots.resolve(b.function));
+    let function = simplify(slots.resolve(b.function));
     (resume::run_items(function, kernel, plan, pace, &mut tables), tables)
 }
 

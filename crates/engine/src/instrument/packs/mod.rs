@@ -14,7 +14,7 @@ mod lower;
 mod shapes;
 
 use clscope_ir::Function;
-use clscope_passes::{Arms, branches_to_selects, place, tidy};
+use clscope_passes::{Arms, branches_to_selects, code_motion, simplify};
 
 /// Work-items that part ways end a pack, so much is worth computing both ways.
 const ARMS: Arms = Arms { most_insts: 24, selects_floats: true };
@@ -23,9 +23,9 @@ const MOST_NESTED: usize = 3;
 
 /// The function must loop over packs. None if every pack would be abandoned.
 pub(super) fn side_by_side(function: Function, may_race: bool) -> Option<Function> {
-    let mut function = tidy(cut::keep_fast_paths(tidy(function))?);
+    let mut function = simplify(cut::keep_fast_paths(simplify(function))?);
     for _ in 0..MOST_NESTED {
-        function = tidy(branches_to_selects(function, ARMS));
+        function = simplify(branches_to_selects(function, ARMS));
     }
-    Some(lift::lift_requirements(place(tidy(lower::lower(function, may_race)))))
+    Some(lift::lift_requirements(code_motion(simplify(lower::lower(function, may_race)))))
 }

@@ -10,7 +10,7 @@ use crate::{Cfg, Editor, params};
 
 const MOST_ROUNDS: usize = 12;
 
-pub fn tidy(mut function: Function) -> Function {
+pub fn simplify(mut function: Function) -> Function {
     function = Folder::run(&function);
     for _ in 0..MOST_ROUNDS {
         remove_dead(&mut function);

@@ -17,7 +17,7 @@ struct Use {
     user: Option<Value>,
 }
 
-struct Placer {
+struct Scheduler {
     function: Function,
     cfg: Cfg,
     /// The head of the outermost loop, whose branches each take a different part of the function.
@@ -29,29 +29,29 @@ struct Placer {
     arrivals: SecondaryMap<Block, Vec<Value>>,
 }
 
-/// The function must be tidy, and its entry must only jump to one loop around all the rest.
-pub fn place(function: Function) -> Function {
+/// The function must be simplified, and its entry must only jump to one loop around all the rest.
+pub fn code_motion(function: Function) -> Function {
     let cfg = Cfg::new(&function);
     let dispatch = cfg.order.get(1).copied().unwrap_or(function.entry());
     let (loop_depth, earliest, uses, arrivals) = Default::default();
-    let mut placer = Placer { function, cfg, dispatch, loop_depth, earliest, uses, arrivals };
-    for block in find_loops(&placer.cfg).into_iter().flat_map(|found| found.blocks) {
-        placer.loop_depth[block] += 1;
+    let mut scheduler = Scheduler { function, cfg, dispatch, loop_depth, earliest, uses, arrivals };
+    for block in find_loops(&scheduler.cfg).into_iter().flat_map(|found| found.blocks) {
+        scheduler.loop_depth[block] += 1;
     }
-    placer.function = fall_into_loops(placer.function, &placer.loop_depth);
-    placer.find_earliest();
-    for block in placer.cfg.order.clone().into_iter().rev() {
-        for operand in placer.function[block].exit.operands() {
-            placer.uses[operand].push(Use { block, user: None });
+    scheduler.function = fall_into_loops(scheduler.function, &scheduler.loop_depth);
+    scheduler.find_earliest();
+    for block in scheduler.cfg.order.clone().into_iter().rev() {
+        for operand in scheduler.function[block].exit.operands() {
+            scheduler.uses[operand].push(Use { block, user: None });
         }
-        let mut insts = std::mem::take(&mut placer.function[block].insts);
+        let mut insts = std::mem::take(&mut scheduler.function[block].insts);
         insts.reverse();
-        insts.retain(|&value| placer.settle(value, block));
+        insts.retain(|&value| scheduler.settle(value, block));
         insts.reverse();
-        placer.function[block].insts = insts;
+        scheduler.function[block].insts = insts;
     }
-    placer.cfg.order.clone().into_iter().for_each(|block| placer.order(block));
-    placer.function
+    scheduler.cfg.order.clone().into_iter().for_each(|block| scheduler.order(block));
+    scheduler.function
 }
 
 /// Cranelift lays out a branch's second edge next, so that should be the one that stays in a loop.
@@ -72,7 +72,7 @@ fn fall_into_loops(function: Function, depth: &SecondaryMap<Block, u32>) -> Func
     b.function
 }
 
-impl Placer {
+impl Scheduler {
     fn find_earliest(&mut self) {
         let (function, cfg) = (&self.function, &self.cfg);
         for &block in &cfg.order {
