@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use clscope_compiler::{BuildOptions, Standard};
-use clscope_hosting::include_option;
 use clscope_ir::{FunctionId, Module, Op, Space};
+use clscope_opencl_client::include_option;
 
 use crate::{Capture, Element, Launch, Signature, Unit, Value, signature};
 

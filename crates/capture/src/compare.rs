@@ -1,6 +1,6 @@
 //! Finds where memory differs from what the real device left in it.
 
-use clscope_hosting::Class;
+use clscope_opencl_client::Class;
 use serde::{Deserialize, Serialize};
 
 use crate::{Element, Memory, MemoryKind};

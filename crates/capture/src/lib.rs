@@ -10,7 +10,7 @@ mod pointers;
 mod signature;
 mod writer;
 
-pub use clscope_hosting::Element;
+pub use clscope_opencl_client::Element;
 pub use compare::{Comparison, Difference, Tolerance};
 pub use folder::Capture;
 pub use host::{Outcome, run};

@@ -1,6 +1,6 @@
 //! NumPy's array files. The manifest repeats what a header says, so reading only skips it.
 
-use clscope_hosting::{Class, Element};
+use clscope_opencl_client::{Class, Element};
 
 const MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
 /// The magic and the header's length.

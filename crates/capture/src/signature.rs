@@ -1,8 +1,8 @@
 //! What a module's debug information says of a kernel's arguments, which a driver may not.
 
-use clscope_hosting::Class;
 use clscope_ir::debug::{Encoding, SourceType, SourceTypeId};
 use clscope_ir::{DebugInfo, Module};
+use clscope_opencl_client::Class;
 
 use crate::Element;
 

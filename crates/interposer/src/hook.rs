@@ -49,8 +49,8 @@ impl Originals {
 /// the body gets its vendor and that vendor's own function.
 macro_rules! hook {
     (@slot core $name:ident $function:ident) => {{
-        let _same_type = |table: &mut clscope_hosting::Dispatch| table.$name = Some($function);
-        Some(std::mem::offset_of!(clscope_hosting::Dispatch, $name))
+        let _same_type = |table: &mut clscope_opencl_client::Dispatch| table.$name = Some($function);
+        Some(std::mem::offset_of!(clscope_opencl_client::Dispatch, $name))
     }};
     (@slot extension $name:ident $function:ident) => { None };
     ($kind:ident $name:ident($first:ident $(, $parameter:ident: $ty:ty)*) -> $result:ty,

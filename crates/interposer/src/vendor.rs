@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
-use clscope_hosting::{Dispatch, check, query, text};
+use clscope_opencl_client::{Dispatch, check, query, text};
 use opencl_sys::*;
 
 use crate::hook::{Handle, Hook, hook};

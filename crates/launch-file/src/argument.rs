@@ -1,6 +1,6 @@
 //! Gives an argument its meaning, by the kernel parameter that it is for.
 
-use clscope_hosting::Element;
+use clscope_opencl_client::Element;
 
 use crate::Error;
 use crate::number::{Notation, Number};

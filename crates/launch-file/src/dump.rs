@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use clscope_hosting::Class;
+use clscope_opencl_client::Class;
 
 use crate::number::Notation;
 

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use clscope_hosting::{Device, include_option};
+use clscope_opencl_client::{Device, include_option};
 
 use crate::argument::{Parameter, Value};
 use crate::opencl::{Buffer, Kernel, Program, largest_buffer};

@@ -1,6 +1,6 @@
 //! Reads values, as the element type and the base that an argument has.
 
-use clscope_hosting::{Class, Element};
+use clscope_opencl_client::{Class, Element};
 use half::f16;
 
 use crate::Error;

@@ -4,7 +4,7 @@
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 
-use clscope_hosting::{Device, Failure, Sizes, call, create, query, text};
+use clscope_opencl_client::{Device, Failure, Sizes, call, create, query, text};
 use opencl_sys::*;
 
 use crate::argument::{Parameter, Space};

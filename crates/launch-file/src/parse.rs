@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use clscope_hosting::Element;
+use clscope_opencl_client::Element;
 
 use crate::Error;
 

@@ -1,4 +1,4 @@
-use clscope_hosting::Element;
+use clscope_opencl_client::Element;
 
 use crate::argument::{Parameter, Space, Value};
 use crate::{Error, dump, parse};

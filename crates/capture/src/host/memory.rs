@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result, ensure};
-use clscope_hosting::{Device, call, create, query};
+use clscope_opencl_client::{Device, call, create, query};
 use opencl_sys::*;
 
 use super::Host;

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::ptr::null;
 
 use anyhow::{Context, Result, ensure};
-use clscope_hosting::{Device, Sizes, call, create, query};
+use clscope_opencl_client::{Device, Sizes, call, create, query};
 use opencl_sys::*;
 
 use crate::pointers::Moves;

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::ptr::{null, null_mut};
 
 use anyhow::Result;
-use clscope_hosting::{call, create};
+use clscope_opencl_client::{call, create};
 use opencl_sys::cl_program;
 
 use super::Host;

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result, bail};
 use clscope_capture::{Element, Image, MemoryKind};
-use clscope_hosting::{call, check, query};
+use clscope_opencl_client::{call, check, query};
 use opencl_sys::*;
 
 use super::Enqueue;

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use clscope_capture::Value;
-use clscope_hosting::query;
+use clscope_opencl_client::query;
 use clscope_report::Settings;
 use opencl_sys::*;
 use parking_lot::Mutex;

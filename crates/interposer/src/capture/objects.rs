@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 
 use clscope_capture::Value;
-use clscope_hosting::{call, query};
+use clscope_opencl_client::{call, query};
 use opencl_sys::*;
 
 use super::{Given, Kernel, STATE, Shared};

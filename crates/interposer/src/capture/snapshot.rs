@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, ensure};
 use clscope_capture::{Argument, Element, File, Launch, Memory, MemoryKind, Parameter, Pointer};
 use clscope_capture::{Signature, Value, Writer, words};
-use clscope_hosting::{query, text};
+use clscope_opencl_client::{query, text};
 use opencl_sys::*;
 use parking_lot::Mutex;
 

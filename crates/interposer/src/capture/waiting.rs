@@ -4,7 +4,7 @@ use std::ptr::{null, null_mut};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use clscope_hosting::{call, query};
+use clscope_opencl_client::{call, query};
 use opencl_sys::*;
 
 use super::{Enqueue, STATE};

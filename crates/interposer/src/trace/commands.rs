@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use clscope_hosting::query;
+use clscope_opencl_client::query;
 use opencl_sys::*;
 
 use super::{Enqueue, kernels};

@@ -8,7 +8,7 @@ mod queues;
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use clscope_hosting::call;
+use clscope_opencl_client::call;
 use opencl_sys::*;
 
 use crate::hook::{Handle, Hook, Notify, after, hook, list};
@@ -70,7 +70,7 @@ fn wait_hook() -> Hook {
         pending::collect();
         result
     }
-    let slot = Some(std::mem::offset_of!(clscope_hosting::Dispatch, clWaitForEvents));
+    let slot = Some(std::mem::offset_of!(clscope_opencl_client::Dispatch, clWaitForEvents));
     Hook { name: "clWaitForEvents", slot, function: wait as Handle, originals: &ORIGINALS }
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
-use clscope_hosting::{call, query};
+use clscope_opencl_client::{call, query};
 use clscope_report::client::{PerProcess, at_exit};
 use opencl_sys::*;
 use parking_lot::Mutex;

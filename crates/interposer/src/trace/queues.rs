@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_hosting::query;
+use clscope_opencl_client::query;
 use opencl_sys::*;
 use parking_lot::RwLock;
 
