@@ -39,18 +39,18 @@ pub enum Machine {
     /// What follows depends on the order of work-items, so no pack may get here.
     Alone,
     /// (integer): that in the first lane, and this much more in each of the next.
-    Spread(i64),
+    Strided(i64),
     /// (integer): what every lane holds. The pack is abandoned if they differ.
-    Agreed,
+    Uniform,
     /// (a, b): the pack is abandoned unless this holds in every lane.
-    Require(Comparison),
+    Guard(Comparison),
     /// (work-item): the pack is done, and the next starts there.
     Commit,
 }
 
 impl Machine {
     pub fn is_pure(self) -> bool {
-        matches!(self, Self::Context | Self::Fixed(_) | Self::LocalId(_) | Self::Spread(_))
+        matches!(self, Self::Context | Self::Fixed(_) | Self::LocalId(_) | Self::Strided(_))
     }
 
     /// Whether nothing but its result shows that it was carried out.

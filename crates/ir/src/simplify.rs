@@ -17,8 +17,8 @@ impl Builder {
             Op::Slice(offset) => self.simplify_slice(args[0], offset.into(), ty),
             Op::Concat => self.simplify_concat(args, ty),
             Op::Check(_) if self.known(args[0]) == Some(0) => Some(self.constant(Type::Void, 0)),
-            Op::Machine(Machine::Spread(0)) => Some(args[0]),
-            Op::Machine(Machine::Require(test)) => {
+            Op::Machine(Machine::Strided(0)) => Some(args[0]),
+            Op::Machine(Machine::Guard(test)) => {
                 let holds =
                     test.apply(self.ty(args[0]), self.known(args[0])?, self.known(args[1])?);
                 holds.then(|| self.constant(Type::Void, 0))

@@ -8,7 +8,7 @@ use crate::Cfg;
 /// Which computations count as short.
 #[derive(Clone, Copy)]
 pub struct Arms {
-    pub most_insts: usize,
+    pub max_insts: usize,
     pub selects_floats: bool,
 }
 
@@ -51,7 +51,7 @@ fn through_arm(function: &Function, cfg: &Cfg, edge: &Edge, arms: Arms) -> (Opti
     let is_short = cfg.predecessors[edge.block].len() == 1
         && arm.params.is_empty()
         && arm.exit.kind == ExitKind::Jump
-        && arm.insts.len() <= arms.most_insts
+        && arm.insts.len() <= arms.max_insts
         && arm.insts.iter().all(|&value| is_quick(&function[value].op));
     if is_short { (Some(edge.block), arm.exit.edges[0].clone()) } else { (None, edge.clone()) }
 }

@@ -12,8 +12,8 @@ pub fn varying(function: &Function, cfg: &Cfg) -> SecondaryMap<Value, bool> {
         let blocks = cfg.order.iter().map(|&block| &function[block]);
         for &value in blocks.flat_map(|data| data.params.iter().chain(&data.insts)) {
             let found = match function[value].op {
-                Op::Machine(Machine::Spread(_)) => true,
-                Op::Machine(Machine::Agreed) => false,
+                Op::Machine(Machine::Strided(_)) => true,
+                Op::Machine(Machine::Uniform) => false,
                 _ => function[value].args.iter().chain(&incoming[value]).any(|&it| varies[it]),
             };
             changed |= std::mem::replace(&mut varies[value], found) != found;

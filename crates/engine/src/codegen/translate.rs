@@ -81,7 +81,7 @@ impl<'a, 'b> Translator<'a, 'b> {
             }
             Machine::Alone => return None,
             Machine::Suspend(_) => unreachable!("suspensions have become returns"),
-            Machine::Spread(_) | Machine::Agreed | Machine::Require(_) | Machine::Commit => {
+            Machine::Strided(_) | Machine::Uniform | Machine::Guard(_) | Machine::Commit => {
                 unreachable!("only packs have {op:?}")
             }
         })

@@ -48,7 +48,7 @@ use pointer::Window;
 use resume::Pace;
 
 /// Selecting floats takes a branch anyway.
-const ARMS: Arms = Arms { most_insts: 3, selects_floats: false };
+const ARMS: Arms = Arms { max_insts: 3, selects_floats: false };
 
 /// What the run-time needs to know about the code.
 #[derive(Default)]

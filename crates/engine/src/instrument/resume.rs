@@ -116,7 +116,7 @@ pub(super) fn run_items(
     let is_packed = pace == Pace::InPacks;
     let spread = |b: &mut Builder, first: Value, step: u64| {
         let step = if is_packed { step as i64 } else { 0 };
-        b.emit(Op::Machine(Machine::Spread(step)), &[first], Type::I64)
+        b.emit(Op::Machine(Machine::Strided(step)), &[first], Type::I64)
     };
     let item = spread(&mut editor, current, 1);
     let frames = fixed(&mut editor, context, field!(Context.frames));

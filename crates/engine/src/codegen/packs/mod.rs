@@ -127,10 +127,10 @@ impl<'b> Packer<'_, 'b> {
         let inst = &self.function[value];
         let is_single = !inst.args.iter().any(|&arg| self.varies[arg]);
         match inst.op {
-            Op::Machine(Machine::Require(test)) => self.require(test, inst, is_single),
+            Op::Machine(Machine::Guard(test)) => self.require(test, inst, is_single),
             Op::Machine(Machine::Commit) => self.commit(inst.args[0]),
-            Op::Machine(Machine::Agreed) => return Some(self.agreed(inst.args[0])),
-            Op::Machine(Machine::Spread(step)) => return Some(self.spread(inst.args[0], step)),
+            Op::Machine(Machine::Uniform) => return Some(self.agreed(inst.args[0])),
+            Op::Machine(Machine::Strided(step)) => return Some(self.spread(inst.args[0], step)),
             _ if is_single => return self.single.inst(inst).map(|it| self.of_single(it, inst.ty)),
             Op::Machine(Machine::Store(offset) | Machine::Save(offset)) => {
                 self.store(inst, offset, self.undoable.contains(&value));

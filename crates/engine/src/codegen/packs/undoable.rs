@@ -16,7 +16,7 @@ pub(super) fn undoable_stores(function: &Function, cfg: &Cfg) -> FxHashSet<Value
             for &value in function[block].insts.iter().rev() {
                 match function[value].op {
                     Op::Machine(Machine::Commit) => risk = false,
-                    Op::Machine(Machine::Require(_) | Machine::Agreed) => risk = true,
+                    Op::Machine(Machine::Guard(_) | Machine::Uniform) => risk = true,
                     Op::Machine(Machine::Store(_) | Machine::Save(_)) if risk => {
                         stores.insert(value);
                     }

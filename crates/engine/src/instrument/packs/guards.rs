@@ -8,7 +8,7 @@ use super::shapes::{is_short, is_signed, span};
 pub(super) type Stepped = (Value, i64);
 
 pub(super) fn require(b: &mut Builder, test: Comparison, left: Value, right: Value) {
-    b.effect(Op::Machine(Machine::Require(test)), &[left, right]);
+    b.effect(Op::Machine(Machine::Guard(test)), &[left, right]);
 }
 
 fn last_lane(b: &mut Builder, (first, step): Stepped) -> Value {

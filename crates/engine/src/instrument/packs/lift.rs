@@ -33,7 +33,7 @@ pub(super) fn lift_requirements(mut function: Function) -> Function {
 }
 
 fn is_requirement(function: &Function, value: Value) -> bool {
-    matches!(function[value].op, Op::Machine(Machine::Require(_)))
+    matches!(function[value].op, Op::Machine(Machine::Guard(_)))
 }
 
 fn drop_repeated(function: &mut Function, cfg: &Cfg) {

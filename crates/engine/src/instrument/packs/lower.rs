@@ -1,6 +1,6 @@
 //! Makes each stepped value mean its first lane alone, and spreads it where all lanes are needed.
 //!
-//! Afterwards a value varies exactly if it is made from a `Spread`, and no branch is on one.
+//! Afterwards a value varies exactly if it is made from a `Strided`, and no branch is on one.
 
 use clscope_ir::{Comparison, Exit, ExitKind, Function, Inst, Machine, Op, Value};
 use clscope_passes::{Cfg, Editor};
@@ -33,7 +33,7 @@ impl Lowering {
 
     fn spread(&mut self, first: Value, step: i64) -> Value {
         let ty = self.editor.ty(first);
-        self.editor.emit(Op::Machine(Machine::Spread(step)), &[first], ty)
+        self.editor.emit(Op::Machine(Machine::Strided(step)), &[first], ty)
     }
 
     fn all_lanes(&mut self, value: Value) -> Value {
@@ -44,9 +44,9 @@ impl Lowering {
         let inst = self.editor.function[value].clone();
         let (step, operands) = (self.shapes.step(value), self.stepped(&inst.args));
         match (&inst.op, step, operands.as_deref()) {
-            (&Op::Machine(Machine::Require(test)), _, Some(&[left, right]))
+            (&Op::Machine(Machine::Guard(test)), _, Some(&[left, right]))
                 if require_in_all(&mut self.editor, test, left, right) => {}
-            (Op::Machine(Machine::Spread(_)), ..) => self.editor.replace(value, inst.args[0]),
+            (Op::Machine(Machine::Strided(_)), ..) => self.editor.replace(value, inst.args[0]),
             (&Op::Machine(Machine::Restore(offset)), Some(step), _) => {
                 let restored = self.restore(&inst, offset, step);
                 self.editor.replace(value, restored);
@@ -96,7 +96,7 @@ impl Lowering {
         {
             let tested = self.all_lanes(exit.args[0]);
             let ty = self.editor.ty(tested);
-            exit.args[0] = self.editor.emit(Op::Machine(Machine::Agreed), &[tested], ty);
+            exit.args[0] = self.editor.emit(Op::Machine(Machine::Uniform), &[tested], ty);
         }
         for edge in &mut exit.edges {
             let params = self.editor.function[edge.block].params.clone();

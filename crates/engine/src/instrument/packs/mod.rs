@@ -17,7 +17,7 @@ use clscope_ir::Function;
 use clscope_passes::{Arms, branches_to_selects, code_motion, simplify};
 
 /// Work-items that part ways end a pack, so much is worth computing both ways.
-const ARMS: Arms = Arms { most_insts: 24, selects_floats: true };
+const ARMS: Arms = Arms { max_insts: 24, selects_floats: true };
 /// Of the nested conditions that become selects.
 const MOST_NESTED: usize = 3;
 

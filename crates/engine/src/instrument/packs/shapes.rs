@@ -115,7 +115,7 @@ impl Shapes {
             inst.args.iter().map(|&arg| self.step(arg)).collect::<Option<_>>()?;
         let always = |step: i64| Some(Rule::Always(inst.ty.signed(step as u64)));
         match inst.op {
-            Op::Machine(Machine::Spread(step)) => return always(step),
+            Op::Machine(Machine::Strided(step)) => return always(step),
             // A pack lies within one row of its group.
             Op::Machine(Machine::LocalId(axis)) => return always((axis == 0).into()),
             _ if steps.iter().all(|&step| step == 0) => return Some(Rule::Always(0)),
