@@ -8,7 +8,7 @@ use clscope_ir::{Access, Fault, ImageOp, Loc, PrintfArgument};
 
 use crate::kernel::ObjectId;
 use crate::race::PerMemory;
-use crate::race::tickets::TicketRanges;
+use crate::race::compact::CompactRanges;
 
 pub(crate) const SCRATCH: usize = 256;
 pub(crate) const INVARIANTS: usize = 96;
@@ -53,11 +53,11 @@ pub(crate) struct Context {
     pub global_offset: [u64; 3],
     pub group_count: [u64; 3],
 
-    /// The current era, as the top half of a record.
-    pub era: PerMemory<u64>,
+    /// The current epoch, as the top half of a record.
+    pub epoch: PerMemory<u64>,
     /// Records below this are left over.
     pub stale: PerMemory<u64>,
-    pub tickets: TicketRanges,
+    pub compact: CompactRanges,
     pub patience: u64,
     /// Whether any undefined byte of private or local memory has come from elsewhere.
     pub has_origins: u64,
@@ -68,7 +68,7 @@ pub(crate) struct Context {
     /// Keys of bugs that the code may count by itself, each with that count.
     pub repeats: [[u64; 2]; REPEAT_SLOTS],
     /// Some work-item of the group has gone on from such a bug with a made-up value.
-    pub is_misled: u64,
+    pub is_poisoned: u64,
     /// For a profile, the address that the first work-item's [`crate::profile::Lane`] would have.
     pub lanes: u64,
     /// The first work-item of the pack that is running, or was abandoned.
@@ -119,9 +119,9 @@ pub(crate) struct Descriptor {
     pub bits: u64,
     /// All ones if `base` and `bits` count from the work-item's frame.
     pub in_frame: u64,
-    /// The address of the first race cell or ticket, or 0.
+    /// The address of the first race cell or compact record, or 0.
     pub cells: u64,
-    /// The address of the cells that promoted tickets lead to.
+    /// The address of the cells that promoted compact records lead to.
     pub promoted: u64,
     pub bytes: u64,
     /// `bytes`, or 0 if such an access must take the slow path.
@@ -145,7 +145,7 @@ pub(crate) struct ImageTable {
 }
 
 /// Where a value's undefined bits came from: an `I32` that is 0 if there are none.
-pub(crate) mod taint {
+pub(crate) mod origin {
     use super::ObjectId;
 
     /// The bits have only been moved since; nothing was computed from them.
@@ -157,8 +157,8 @@ pub(crate) mod taint {
         MOVED | (object.as_u32() + 1)
     }
 
-    pub fn origin(taint: u32) -> ObjectId {
-        ObjectId::from_u32((taint & !MOVED).saturating_sub(1))
+    pub fn object(origin: u32) -> ObjectId {
+        ObjectId::from_u32((origin & !MOVED).saturating_sub(1))
     }
 }
 
@@ -166,7 +166,7 @@ pub(crate) mod taint {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Repeat {
     Outside = 1,
-    /// An access that is carried out all the same. The 32 bits are the taint of what it stores.
+    /// An access that is carried out all the same. The 32 bits are the origin of what it stores.
     Flawed,
     Race,
     UndefinedStore,
@@ -203,8 +203,8 @@ pub(crate) struct Step<T> {
     pub operands: Vec<Option<u64>>,
 }
 
-/// Below, a *pointer* is an object's id, an offset, a taint, a number of arrays that confine it,
-/// and for each its start, size and element size. A *scalar* is a value, undefined bits and a taint.
+/// Below, a *pointer* is an object's id, an offset, a origin, a number of arrays that confine it,
+/// and for each its start, size and element size. A *scalar* is a value, undefined bits and a origin.
 pub(crate) enum Request {
     /// (pointer): a scalar for each lane.
     Load(Access),
@@ -236,9 +236,9 @@ pub(crate) enum Request {
     Lookup(usize),
     /// (address, object id): a pointer that lies outside its object is put in memory.
     Stray,
-    /// (taint)
+    /// (origin)
     Fault(Fault),
-    /// (taint)
+    /// (origin)
     UndefinedBranch,
     Unreachable,
     Poll,

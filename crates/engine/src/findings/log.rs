@@ -13,8 +13,8 @@ use super::{Bug, Names, Subject};
 use crate::kernel::ObjectId;
 use crate::launch::WorkItem;
 
-/// Work-items of other groups that are remembered as misled.
-const MOST_MISLED: usize = 1 << 16;
+/// Work-items of other groups that are remembered as poisoned.
+const MOST_POISONED: usize = 1 << 16;
 
 /// The first time that one thread met a bug at one place.
 struct Sighting {
@@ -30,8 +30,8 @@ pub(crate) struct Log {
     sightings: Mutex<Vec<Sighting>>,
     /// Objects that were read before a racing write had defined them.
     read_early: Mutex<FxHashSet<ObjectId>>,
-    misled: Mutex<FxHashSet<WorkItem>>,
-    misled_count: AtomicUsize,
+    poisoned: Mutex<FxHashSet<WorkItem>>,
+    poisoned_count: AtomicUsize,
 }
 
 /// One thread's repeats, so that they need no lock.
@@ -90,14 +90,14 @@ impl Log {
         self.read_early.lock().insert(object);
     }
 
-    pub fn note_misled(&self, who: WorkItem) {
-        if self.misled_count.load(Relaxed) < MOST_MISLED && self.misled.lock().insert(who) {
-            self.misled_count.fetch_add(1, Relaxed);
+    pub fn note_poisoned(&self, who: WorkItem) {
+        if self.poisoned_count.load(Relaxed) < MOST_POISONED && self.poisoned.lock().insert(who) {
+            self.poisoned_count.fetch_add(1, Relaxed);
         }
     }
 
-    pub fn is_misled(&self, who: WorkItem) -> bool {
-        self.misled_count.load(Relaxed) != 0 && self.misled.lock().contains(&who)
+    pub fn is_poisoned(&self, who: WorkItem) -> bool {
+        self.poisoned_count.load(Relaxed) != 0 && self.poisoned.lock().contains(&who)
     }
 
     /// Sightings are one bug if they share their kind, object and lines; all uses of one

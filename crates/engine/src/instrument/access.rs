@@ -10,7 +10,7 @@ use super::place::{Exits, Intent};
 use super::race::Watch;
 use super::results::Merge;
 use super::{Instrumenter, Lowered};
-use crate::abi::{Repeat, Request, field, taint};
+use crate::abi::{Repeat, Request, field, origin};
 use crate::kernel::{ObjectId, local_stride};
 
 /// Cuts a range into scalars, as wide as they can be.
@@ -35,10 +35,10 @@ impl Instrumenter<'_> {
         };
         let give_zero = |this: &mut Self| {
             let zero = this.b.constant(ty, 0);
-            this.leave_misled(merge, zero);
+            this.leave_poisoned(merge, zero);
         };
-        let stored_taint = self.b.constant(Type::I32, 0);
-        let exits = Exits { slow, dropped: Some(&give_zero), flawed: Some((&read, stored_taint)) };
+        let stored_origin = self.b.constant(Type::I32, 0);
+        let exits = Exits { slow, dropped: Some(&give_zero), flawed: Some((&read, stored_origin)) };
         self.guard_place(old, &pointer, access, Intent::READ, exits);
         if let Some(watch) = self.watch(inst, old, &pointer, access, slow) {
             offsets.clone().for_each(|at| self.record_lane_read(watch, at, ty, slow));
@@ -89,14 +89,14 @@ impl Instrumenter<'_> {
             self.b.block = next;
         }
         let [none, origin] =
-            [0, taint::of(object)].map(|taint| self.b.constant(Type::I32, taint.into()));
+            [0, origin::of(object)].map(|origin| self.b.constant(Type::I32, origin.into()));
         let mut lanes = Vec::new();
         for at in (0..u64::from(merge.count)).map(|lane| lane * merge.ty.bytes()) {
             let value = data.plus(at).load(&mut self.b, merge.ty);
             let defined = shadow.plus(at).load(&mut self.b, merge.ty.as_integer());
             let bits = self.b.not(defined);
             let any = self.b.compare_with(Comparison::Ne, bits, 0);
-            let shadow = Shadow { taint: self.b.select(any, origin, none), bits: Some(bits) };
+            let shadow = Shadow { origin: self.b.select(any, origin, none), bits: Some(bits) };
             lanes.push(Lowered { shadow, ..self.defined(value) });
         }
         self.leave_with(merge, &lanes);
@@ -115,21 +115,21 @@ impl Instrumenter<'_> {
             this.write(inst, &pointer, &values, watch, slow);
             this.b.jump(done, &[]);
         };
-        let taint = self.any_taint(&lanes);
+        let origin = self.any_origin(&lanes);
         let (skip, write_unwatched) =
             (|this: &mut Self| this.b.jump(done, &[]), |this: &mut Self| write(this, None));
-        let exits = Exits { slow, dropped: Some(&skip), flawed: Some((&write_unwatched, taint)) };
+        let exits = Exits { slow, dropped: Some(&skip), flawed: Some((&write_unwatched, origin)) };
         self.guard_place(old, &pointer, access, Intent::WRITE, exits);
         let undefined = match self.only_buffer(old) {
             Some(_) => self.repeat_or(
                 slow,
                 Repeat::UndefinedStore,
-                |_| taint,
+                |_| origin,
                 |this| this.b.jump(checked, &[]),
             ),
             None => slow,
         };
-        let defined = self.b.compare_with(Comparison::Eq, taint, 0);
+        let defined = self.b.compare_with(Comparison::Eq, origin, 0);
         self.b.branch(defined, checked, undefined);
         self.b.block = checked;
         let watch = self.watch(inst, old, &pointer, access, slow);
@@ -184,14 +184,14 @@ impl Instrumenter<'_> {
     }
 
     /// Zero if all are defined.
-    fn any_taint(&mut self, values: &[Lowered]) -> Value {
+    fn any_origin(&mut self, values: &[Lowered]) -> Value {
         let none = self.b.constant(Type::I32, 0);
-        values.iter().fold(none, |any, it| self.b.binary(BinaryOp::Or, any, it.shadow.taint))
+        values.iter().fold(none, |any, it| self.b.binary(BinaryOp::Or, any, it.shadow.origin))
     }
 
     pub(super) fn guard_defined(&mut self, values: &[Lowered], undefined: Block) {
-        let taint = self.any_taint(values);
-        let defined = self.b.compare_with(Comparison::Eq, taint, 0);
+        let origin = self.any_origin(values);
+        let defined = self.b.compare_with(Comparison::Eq, origin, 0);
         self.guard(defined, undefined);
     }
 

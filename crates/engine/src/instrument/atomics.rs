@@ -24,7 +24,7 @@ impl Instrumenter<'_> {
         let merge = self.merge_for(inst, ty, 1);
         // A compare-and-swap loop must still end.
         let expected = values.get(1).copied().unwrap_or_else(|| self.b.constant(ty, 0));
-        let give_expected = |this: &mut Self| this.leave_misled(merge, expected);
+        let give_expected = |this: &mut Self| this.leave_poisoned(merge, expected);
         let exits = Exits { slow, dropped: Some(&give_expected), flawed: None };
         self.guard_place(old, &pointer, access, Intent::UPDATE, exits);
         self.guard_defined(&operands, slow);

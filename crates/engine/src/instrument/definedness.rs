@@ -8,61 +8,64 @@ use clscope_passes::Root;
 
 use super::facts::Level;
 use super::{Instrumenter, Lowered};
-use crate::abi::taint;
+use crate::abi::origin;
 
 #[derive(Clone, Copy)]
 pub(super) struct Shadow {
-    /// See [`taint`]. It is 0 exactly when no bit is undefined.
-    pub taint: Value,
+    /// See [`origin`]. It is 0 exactly when no bit is undefined.
+    pub origin: Value,
     /// Set where the value is undefined. None if that is everywhere or nowhere.
     pub bits: Option<Value>,
 }
 
 impl Instrumenter<'_> {
     pub(super) fn no_shadow(&mut self) -> Shadow {
-        Shadow { taint: self.b.constant(Type::I32, 0), bits: None }
+        Shadow { origin: self.b.constant(Type::I32, 0), bits: None }
     }
 
     pub(super) fn is_defined(&mut self, value: &Lowered) -> Value {
-        self.b.compare_with(Comparison::Eq, value.shadow.taint, 0)
+        self.b.compare_with(Comparison::Eq, value.shadow.origin, 0)
     }
 
     pub(super) fn undefined_bits(&mut self, value: &Lowered) -> Value {
-        value.shadow.bits.unwrap_or_else(|| self.spread(value.shadow.taint, self.b.ty(value.value)))
+        value
+            .shadow
+            .bits
+            .unwrap_or_else(|| self.spread(value.shadow.origin, self.b.ty(value.value)))
     }
 
-    /// All ones if tainted.
-    fn spread(&mut self, taint: Value, ty: Type) -> Value {
-        let tainted = self.b.compare_with(Comparison::Ne, taint, 0);
-        self.b.convert(Conversion::SignExtend, tainted, ty.as_integer())
+    /// All ones if undefined.
+    fn spread(&mut self, origin: Value, ty: Type) -> Value {
+        let undefined = self.b.compare_with(Comparison::Ne, origin, 0);
+        self.b.convert(Conversion::SignExtend, undefined, ty.as_integer())
     }
 
     pub(super) fn shadow_params(&mut self, block: Block, level: Level, ty: Type) -> Shadow {
         if level == Level::Defined {
             return self.no_shadow();
         }
-        let taint = self.b.function.add_param(block, Type::I32);
+        let origin = self.b.function.add_param(block, Type::I32);
         let bits =
             (level == Level::Exact).then(|| self.b.function.add_param(block, ty.as_integer()));
-        Shadow { taint, bits }
+        Shadow { origin, bits }
     }
 
     pub(super) fn pass_shadow(&mut self, level: Level, value: &Lowered, args: &mut Vec<Value>) {
-        args.extend((level != Level::Defined).then_some(value.shadow.taint));
+        args.extend((level != Level::Defined).then_some(value.shadow.origin));
         args.extend((level == Level::Exact).then(|| self.undefined_bits(value)));
     }
 
-    fn either_taint(&mut self, args: &[Lowered]) -> Value {
+    fn either_origin(&mut self, args: &[Lowered]) -> Value {
         let none = self.b.constant(Type::I32, 0);
-        args.iter().fold(none, |all, arg| self.b.binary(BinaryOp::UMax, all, arg.shadow.taint))
+        args.iter().fold(none, |all, arg| self.b.binary(BinaryOp::UMax, all, arg.shadow.origin))
     }
 
-    fn computed_taint(&mut self, args: &[Lowered]) -> Value {
+    fn computed_origin(&mut self, args: &[Lowered]) -> Value {
         let (moved, computed): (Vec<_>, Vec<_>) =
             args.iter().cloned().partition(|arg| arg.shadow.bits.is_some());
-        let moved = self.either_taint(&moved);
-        let moved = self.b.binary_with(BinaryOp::And, moved, (!taint::MOVED).into());
-        let computed = self.either_taint(&computed);
+        let moved = self.either_origin(&moved);
+        let moved = self.b.binary_with(BinaryOp::And, moved, (!origin::MOVED).into());
+        let computed = self.either_origin(&computed);
         self.b.binary(BinaryOp::UMax, computed, moved)
     }
 
@@ -71,30 +74,30 @@ impl Instrumenter<'_> {
             (Level::Defined, _) => self.no_shadow(),
             (_, &Op::Undef(variable)) => {
                 let origin =
-                    variable.map(|id| taint::of(self.kernel.objects.id(Root::Variable(id))));
-                let taint = origin.unwrap_or(taint::MOVED | taint::NAMELESS);
+                    variable.map(|id| origin::of(self.kernel.objects.id(Root::Variable(id))));
+                let origin = origin.unwrap_or(origin::MOVED | origin::NAMELESS);
                 let bits = Some(self.b.constant(inst.ty.as_integer(), u64::MAX));
-                Shadow { taint: self.b.constant(Type::I32, taint.into()), bits }
+                Shadow { origin: self.b.constant(Type::I32, origin.into()), bits }
             }
             (level, Op::Select) => self.select_shadow(level, args),
-            (Level::Whole, _) => Shadow { taint: self.computed_taint(args), bits: None },
+            (Level::Whole, _) => Shadow { origin: self.computed_origin(args), bits: None },
             (Level::Exact, _) => self.exact_shadow(inst, args),
         }
     }
 
     fn select_shadow(&mut self, level: Level, args: &[Lowered]) -> Shadow {
         let [condition, yes, no] = args else { unreachable!("a select has three operands") };
-        let mut doubt = self.computed_taint(&args[..1]);
+        let mut doubt = self.computed_origin(&args[..1]);
         // An optimiser writes `a && b` as a select, and may put either side first.
         if self.b.ty(yes.value) == Type::Bool {
             let differ = self.b.compare(Comparison::Ne, yes.value, no.value);
-            let arms = self.either_taint(&args[1..]);
+            let arms = self.either_origin(&args[1..]);
             let unknown = self.b.compare_with(Comparison::Ne, arms, 0);
             let matters = self.b.binary(BinaryOp::Or, differ, unknown);
             let none = self.b.constant(Type::I32, 0);
             doubt = self.b.select(matters, doubt, none);
         }
-        let chosen = self.b.select(condition.value, yes.shadow.taint, no.shadow.taint);
+        let chosen = self.b.select(condition.value, yes.shadow.origin, no.shadow.origin);
         let sure = self.b.compare_with(Comparison::Eq, doubt, 0);
         let bits = (level == Level::Exact).then(|| {
             let (yes_bits, no_bits) = (self.undefined_bits(yes), self.undefined_bits(no));
@@ -102,7 +105,7 @@ impl Instrumenter<'_> {
             let all = self.spread(doubt, self.b.ty(bits));
             self.b.binary(BinaryOp::Or, bits, all)
         });
-        Shadow { taint: self.b.select(sure, chosen, doubt), bits }
+        Shadow { origin: self.b.select(sure, chosen, doubt), bits }
     }
 
     fn exact_shadow(&mut self, inst: &Inst, args: &[Lowered]) -> Shadow {
@@ -125,7 +128,7 @@ impl Instrumenter<'_> {
             Op::Binary(Xor) => (self.b.binary(Or, bits[0], bits[1]), false),
             Op::Binary(shift) => {
                 let moved = self.b.binary(shift, bits[0], args[1].value);
-                let all = self.spread(args[1].shadow.taint, ty);
+                let all = self.spread(args[1].shadow.origin, ty);
                 (self.b.binary(Or, moved, all), true)
             }
             Op::Convert(Conversion::Truncate) | Op::Slice(_) => {
@@ -141,12 +144,12 @@ impl Instrumenter<'_> {
         let moves =
             matches!(inst.op, Op::Concat | Op::Slice(_) | Op::Convert(Conversion::Truncate))
                 || self.kernel.module.optimised && inst.op != Op::Binary(Xor) && !is_flag(&args[0]);
-        let mut taint = if moves { self.either_taint(args) } else { self.computed_taint(args) };
+        let mut origin = if moves { self.either_origin(args) } else { self.computed_origin(args) };
         if drops {
             let (any, none) =
                 (self.b.compare_with(Comparison::Ne, bits, 0), self.b.constant(Type::I32, 0));
-            taint = self.b.select(any, taint, none);
+            origin = self.b.select(any, origin, none);
         }
-        Shadow { taint, bits: Some(bits) }
+        Shadow { origin, bits: Some(bits) }
     }
 }

@@ -150,7 +150,7 @@ impl Instrumenter<'_> {
 
     /// A value as the run-time takes it; a pointer becomes its address.
     pub(super) fn scalar_operands(&mut self, scalar: &Lowered) -> [Value; 3] {
-        [self.stored_form(scalar), self.undefined_bits(scalar), scalar.shadow.taint]
+        [self.stored_form(scalar), self.undefined_bits(scalar), scalar.shadow.origin]
     }
 
     /// One of the scalars that the run-time has left. A pointer is still an address.
@@ -159,7 +159,7 @@ impl Instrumenter<'_> {
         let at = area.plus(24 * index);
         let value = at.load(&mut self.b, ty);
         let bits = Some(at.plus(8).load(&mut self.b, ty.as_integer()));
-        let shadow = Shadow { bits, taint: at.plus(16).load(&mut self.b, Type::I32) };
+        let shadow = Shadow { bits, origin: at.plus(16).load(&mut self.b, Type::I32) };
         Lowered { shadow, ..self.defined(value) }
     }
 }

@@ -6,6 +6,7 @@
 mod access;
 mod atomics;
 mod bounds;
+mod compact;
 mod copies;
 mod definedness;
 mod emit;
@@ -23,7 +24,6 @@ mod repeats;
 mod results;
 mod resume;
 mod services;
-mod tickets;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -324,8 +324,8 @@ impl<'a> Instrumenter<'a> {
         }
         let tested = exit.args.first().map(|&arg| self.get(arg));
         if let Some(tested) = &tested {
-            let defined = self.b.compare_with(Comparison::Eq, tested.shadow.taint, 0);
-            self.report_unless(defined, Request::UndefinedBranch, tested.shadow.taint);
+            let defined = self.b.compare_with(Comparison::Eq, tested.shadow.origin, 0);
+            self.report_unless(defined, Request::UndefinedBranch, tested.shadow.origin);
         }
         for (found, &counter) in self.kernel.waiting.counted.iter().zip(&self.counters) {
             if !found.blocks.contains(&old)

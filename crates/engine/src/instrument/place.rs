@@ -35,7 +35,7 @@ pub(super) struct Exits<'e, 'a> {
     pub slow: Block,
     /// For an access that must not be carried out.
     pub dropped: Option<CarryOn<'e, 'a>>,
-    /// For one that is carried out all the same, with the taint of what it stores.
+    /// For one that is carried out all the same, with the origin of what it stores.
     pub flawed: Option<(CarryOn<'e, 'a>, Value)>,
 }
 
@@ -62,13 +62,13 @@ impl<'a> Instrumenter<'a> {
         let is_dropped = intent.writes && plan.drops_writes;
         let flawed = exits.flawed.filter(|_| only.is_some());
         let flawed = flawed
-            .and_then(|(go, taint)| Some((if is_dropped { exits.dropped? } else { go }, taint)));
+            .and_then(|(go, origin)| Some((if is_dropped { exits.dropped? } else { go }, origin)));
         let dropped = |detail: Value| only.and(exits.dropped).map(|go| (go, detail));
 
         let allowed = self.b.boolean(self.plan.fast_paths);
         self.guard(allowed, slow);
         let defined = self.is_defined(pointer);
-        self.guard_counting(defined, slow, Repeat::Fault, dropped(pointer.shadow.taint));
+        self.guard_counting(defined, slow, Repeat::Fault, dropped(pointer.shadow.origin));
         if intent.writes {
             self.guard_unobserved_write(own.is_some(), slow);
         }

@@ -180,7 +180,7 @@ impl Instrumenter<'_> {
             None => self.fixed(pointer.descriptor(), field!(Descriptor.id)),
         };
         let windows = self.word(pointer.windows.len() as u64);
-        let mut operands = vec![id, pointer.value, pointer.shadow.taint, windows];
+        let mut operands = vec![id, pointer.value, pointer.shadow.origin, windows];
         for window in &pointer.windows {
             operands.extend([window.start, window.bytes, self.word(window.element)]);
         }

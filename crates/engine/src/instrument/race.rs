@@ -6,8 +6,8 @@
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Space, Type, Value};
 use clscope_passes::Root;
 
+use super::compact::Outcomes;
 use super::emit::Address;
-use super::tickets::Outcomes;
 use super::{Instrumenter, Lowered};
 use crate::abi::{Repeat, field};
 use crate::race::{AccessKind, Memory, Pruning, Record};
@@ -21,11 +21,11 @@ pub(super) struct Watch {
     memory: Memory,
     pub granule: u64,
     pub descriptor: Value,
-    has_tickets: bool,
-    /// Or the first ticket.
+    is_compact: bool,
+    /// Or the first compact record.
     pub first_cell: Value,
-    /// This access's record as a read: its era, that with its work-item, and the whole.
-    era: Value,
+    /// This access's record as a read: its epoch, that with its work-item, and the whole.
+    epoch: Value,
     stamp: Value,
     record: Value,
 }
@@ -69,13 +69,13 @@ impl Instrumenter<'_> {
             self.guard(untracked, slow);
             return None;
         };
-        let era = field!(Context.era[memory]);
-        let era = match self.plan.synchronises {
-            true => Address(self.context, era).load(&mut self.b, Type::I64),
-            false => self.fixed(self.context, era),
+        let epoch = field!(Context.epoch[memory]);
+        let epoch = match self.plan.synchronises {
+            true => Address(self.context, epoch).load(&mut self.b, Type::I64),
+            false => self.fixed(self.context, epoch),
         };
         let item = self.b.binary_with(BinaryOp::Shl, self.item, Record::ITEM);
-        let (stamp, site) = (self.b.binary(BinaryOp::Add, era, item), self.site());
+        let (stamp, site) = (self.b.binary(BinaryOp::Add, epoch, item), self.site());
         let record = self.b.binary_with(BinaryOp::Add, stamp, site.into());
         // The offset is a multiple of the granule, unless the object's base is misaligned.
         let offset = match self
@@ -89,9 +89,9 @@ impl Instrumenter<'_> {
             memory,
             granule,
             descriptor: pointer.descriptor(),
-            has_tickets: cell_bytes < 8,
+            is_compact: cell_bytes < 8,
             first_cell: super::emit::element(&mut self.b, cells, offset, cell_bytes / granule),
-            era,
+            epoch,
             stamp,
             record,
         })
@@ -102,10 +102,10 @@ impl Instrumenter<'_> {
         &mut self,
         watch: Watch,
         at: u64,
-        past_ticket: impl FnOnce(&mut Self) -> Address,
+        past_compact_record: impl FnOnce(&mut Self) -> Address,
     ) -> (Address, Value, Value) {
-        let cell = match watch.has_tickets {
-            true => past_ticket(self),
+        let cell = match watch.is_compact {
+            true => past_compact_record(self),
             false => Address(watch.first_cell, (at / watch.granule * 8) as i32),
         };
         let held = cell.load(&mut self.b, Type::I64);
@@ -117,9 +117,9 @@ impl Instrumenter<'_> {
         self.b.binary_with(BinaryOp::Add, watch.record, kind.bits())
     }
 
-    /// Whether a record is of this kind and era, and of this work-item unless `from_bit` is above that.
+    /// Whether a record is of this kind and epoch, and of this work-item unless `from_bit` is above that.
     fn matches(&mut self, held: Value, watch: Watch, kind: AccessKind, from_bit: u64) -> Value {
-        let least = if from_bit > Record::ITEM { watch.era } else { watch.stamp };
+        let least = if from_bit > Record::ITEM { watch.epoch } else { watch.stamp };
         let excess = self.b.binary(BinaryOp::Sub, held, least);
         let excess = self.b.binary_with(BinaryOp::Sub, excess, kind.bits());
         self.b.compare_with(Comparison::ULt, excess, 1 << from_bit)
@@ -160,7 +160,8 @@ impl Instrumenter<'_> {
         let applies = self.b.boolean(has_wide_scope && watch.memory == Memory::Global);
         self.guard(applies, slow);
         for at in (0..ty.bytes()).step_by(watch.granule as usize) {
-            let (_, held, stale) = self.cell(watch, at, |this| this.skip_ticket(watch, at, slow));
+            let (_, held, stale) =
+                self.cell(watch, at, |this| this.skip_compact_record(watch, at, slow));
             self.skip_if(stale, slow);
             let is_wide = self.is_summary(held, AccessKind::WideAtomic.bits());
             self.guard(is_wide, slow);
@@ -214,7 +215,8 @@ impl Instrumenter<'_> {
     fn record_read(&mut self, watch: Watch, at: u64, raced: Block, slow: Block) {
         let (touched, done) = (self.b.new_block(), self.b.new_block());
         let to = Outcomes { done, raced, slow };
-        let (cell, held, stale) = self.cell(watch, at, |this| this.read_ticket(watch, at, to));
+        let (cell, held, stale) =
+            self.cell(watch, at, |this| this.read_compact_record(watch, at, to));
         self.guard(stale, touched);
         self.replace_record(watch.memory, cell, held, watch.record, slow);
         self.b.jump(done, &[]);
@@ -283,8 +285,9 @@ impl Instrumenter<'_> {
     ) {
         let [touched, again, done] = [(); 3].map(|()| self.b.new_block());
         let to = Outcomes { done, raced, slow };
-        let past_ticket = |this: &mut Self| this.write_ticket(watch, at, (address, value), to);
-        let (cell, held, stale) = self.cell(watch, at, past_ticket);
+        let past_compact_record =
+            |this: &mut Self| this.write_compact_record(watch, at, (address, value), to);
+        let (cell, held, stale) = self.cell(watch, at, past_compact_record);
         self.guard(stale, touched);
         if watch.memory == Memory::Global {
             let locked = self.word(Record::LOCKED);

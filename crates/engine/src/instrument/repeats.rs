@@ -62,15 +62,15 @@ impl Instrumenter<'_> {
     }
 
     /// Unless the condition holds, makes a request that only reports.
-    pub(super) fn report_unless(&mut self, condition: Value, request: Request, taint: Value) {
+    pub(super) fn report_unless(&mut self, condition: Value, request: Request, origin: Value) {
         if self.b.known(condition) == Some(1) {
             return;
         }
         let (slow, done) = (self.cold_block(), self.b.new_block());
-        let failed = self.repeat_or(slow, Repeat::Fault, |_| taint, |this| this.b.jump(done, &[]));
+        let failed = self.repeat_or(slow, Repeat::Fault, |_| origin, |this| this.b.jump(done, &[]));
         self.b.branch(condition, done, failed);
         self.b.block = slow;
-        self.request(request, &[taint]);
+        self.request(request, &[origin]);
         self.join(done);
     }
 }

@@ -35,9 +35,9 @@ impl Instrumenter<'_> {
     }
 
     /// Every result is a value that we made up.
-    pub(super) fn leave_misled(&mut self, merge: Merge, value: Value) {
+    pub(super) fn leave_poisoned(&mut self, merge: Merge, value: Value) {
         let yes = self.word(1);
-        self.note(field!(Context.is_misled), yes);
+        self.note(field!(Context.is_poisoned), yes);
         self.leave_with_defined(merge, &vec![value; merge.count as usize]);
     }
 

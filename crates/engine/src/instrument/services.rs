@@ -65,7 +65,7 @@ impl Instrumenter<'_> {
             let undefined = self.b.not(defined);
             self.b.binary(BinaryOp::Or, holds, undefined)
         };
-        self.report_unless(passes, Request::Fault(fault), condition.shadow.taint);
+        self.report_unless(passes, Request::Fault(fault), condition.shadow.origin);
     }
 
     pub(super) fn rendezvous(&mut self, block: Block, value: Value) -> Vec<Lowered> {

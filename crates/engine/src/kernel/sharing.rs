@@ -1,7 +1,7 @@
 //! Sorts accesses to shared memory into clusters, such that no two clusters can race.
 //!
 //! An object in global memory is one cluster. One in local memory has a cluster for each set of
-//! stretches between barriers that its accesses tie together: a tile that is written before a
+//! barrier intervals between barriers that its accesses tie together: a tile that is written before a
 //! barrier and only read after it has two, and the second needs no race shadow.
 
 use clscope_ir::sync::{AtomicOp, scope};
@@ -178,13 +178,13 @@ impl Sharing {
             loop_variables,
             cluster_of: FxHashMap::default(),
         };
-        let stretches = stretches(function, cfg);
+        let intervals = intervals(function, cfg);
         for (object, declared) in objects.all.iter().filter(|(_, it)| it.space != Space::Private) {
             let escapes = pointers.escaped.contains(&declared.root) && !sharing.unknown.is_empty();
             let divides =
                 declared.space == Space::Local && !escapes && !asynchronous.contains(&object);
             let first = sharing.clusters.len();
-            sharing.add_clusters(object, &by_object[object], divides.then_some(&stretches));
+            sharing.add_clusters(object, &by_object[object], divides.then_some(&intervals));
             if escapes {
                 sharing.clusters[first].usage.absorb(&sharing.unknown);
             }
@@ -201,11 +201,11 @@ impl Sharing {
         &mut self,
         object: ObjectId,
         accesses: &[(Block, Value, Usage)],
-        stretches: Option<&SecondaryMap<Block, Vec<usize>>>,
+        intervals: Option<&SecondaryMap<Block, Vec<usize>>>,
     ) {
         let mut groups: Vec<(FxHashSet<usize>, Vec<usize>)> = Vec::new();
         for (index, (block, ..)) in accesses.iter().enumerate() {
-            let own = stretches.map_or(&[0][..], |stretches| &stretches[*block]);
+            let own = intervals.map_or(&[0][..], |intervals| &intervals[*block]);
             let mut tied =
                 groups.extract_if(.., |(seen, _)| own.iter().any(|it| seen.contains(it)));
             let mut merged = tied.next().unwrap_or_default();
@@ -247,7 +247,7 @@ fn fixed_values<'a>(
 }
 
 /// Whether a block ends in a barrier that surely fences this memory for the group.
-pub(super) fn ends_stretch(function: &Function, block: Block, memory: Memory) -> bool {
+pub(super) fn ends_interval(function: &Function, block: Block, memory: Memory) -> bool {
     function[block].insts.last().map(|&last| &function[last]).is_some_and(|inst| {
         let known = |index: usize| function.constant(inst.args[index]);
         inst.op == Op::Barrier
@@ -256,21 +256,21 @@ pub(super) fn ends_stretch(function: &Function, block: Block, memory: Memory) ->
     })
 }
 
-/// For each block, the stretches that it may run in. One starts at the entry, and one after each
+/// For each block, the barrier intervals that it may run in. One starts at the entry, and one after each
 /// block that ends one.
-fn stretches(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<usize>> {
-    let ends_stretch = |block: Block| ends_stretch(function, block, Memory::Local);
-    let barriers = cfg.order.iter().filter(|&&block| ends_stretch(block));
+fn intervals(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<usize>> {
+    let ends_interval = |block: Block| ends_interval(function, block, Memory::Local);
+    let barriers = cfg.order.iter().filter(|&&block| ends_interval(block));
     let starts = barriers.flat_map(|&block| function.successors(block)).chain([function.entry()]);
-    let mut stretches = SecondaryMap::<Block, Vec<usize>>::new();
-    for (stretch, start) in starts.enumerate() {
+    let mut intervals = SecondaryMap::<Block, Vec<usize>>::new();
+    for (interval, start) in starts.enumerate() {
         let mut pending = vec![start];
         while let Some(block) = pending.pop() {
-            if stretches[block].last() != Some(&stretch) {
-                stretches[block].push(stretch);
-                pending.extend(function.successors(block).filter(|_| !ends_stretch(block)));
+            if intervals[block].last() != Some(&interval) {
+                intervals[block].push(interval);
+                pending.extend(function.successors(block).filter(|_| !ends_interval(block)));
             }
         }
     }
-    stretches
+    intervals
 }

@@ -58,8 +58,8 @@ impl Cells {
         cell.store(pack(history, visit, second, overflow), Ordering::Release);
     }
 
-    pub fn are_older(&self, mut indices: Range<u64>, era: u32) -> bool {
-        indices.all(|index| Record(self.first.word(index).load(Ordering::Relaxed)).era() < era)
+    pub fn are_older(&self, mut indices: Range<u64>, epoch: u32) -> bool {
+        indices.all(|index| Record(self.first.word(index).load(Ordering::Relaxed)).epoch() < epoch)
     }
 
     /// No other thread may be using this cell.
@@ -79,11 +79,11 @@ impl Cells {
         }
     }
 
-    /// The strongest access to a granule since `era`, once the launch is over.
+    /// The strongest access to a granule since `epoch`, once the launch is over.
     #[inline]
-    pub fn strongest(&self, index: u64, era: u32, overflow: &Overflow) -> Option<Record> {
+    pub fn strongest(&self, index: u64, epoch: u32, overflow: &Overflow) -> Option<Record> {
         let first = self.first.word(index).load(Ordering::Relaxed);
-        if Record(first).era() < era {
+        if Record(first).epoch() < epoch {
             None
         } else if first & Record::MORE == 0 {
             Some(Record(first))
@@ -107,7 +107,7 @@ pub(super) fn visit_cell(
 ) -> Option<Conflict> {
     let first = lock(cell, visit.memory == super::Memory::Global);
     visit.keeps_value = act();
-    if Record(first).era() < visit.clock.stale_before(visit.memory) {
+    if Record(first).epoch() < visit.clock.stale_before(visit.memory) {
         cell.store(visit.record.0, Ordering::Release);
         return None;
     }
@@ -142,7 +142,7 @@ fn unpack(first: u64, second: &AtomicU64, overflow: &Overflow) -> History {
     history
 }
 
-/// Returns the first record. Generated code skips a read if that is a read of the same era, so it
+/// Returns the first record. Generated code skips a read if that is a read of the same epoch, so it
 /// may look like one only if no other read could race with the rest.
 fn pack(history: History, visit: &Visit, second: &AtomicU64, overflow: &Overflow) -> u64 {
     let mut records = history.records();

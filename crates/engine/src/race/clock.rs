@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::release::Acquired;
-use super::{Eras, Memory, PerMemory, Record, Releases};
+use super::{Epochs, Memory, PerMemory, Record, Releases};
 use crate::launch::WorkItem;
 
 /// How an earlier access stands to the one being made.
@@ -20,7 +20,7 @@ pub(crate) enum Order {
     Unordered,
 }
 
-/// Accesses of earlier eras than these are behind a barrier.
+/// Accesses of earlier epochs than these are behind a barrier.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Floors {
     pub group: PerMemory<u32>,
@@ -31,17 +31,17 @@ pub(super) struct Floors {
 
 pub(crate) struct Clock<'a> {
     pub group: u32,
-    pub era: PerMemory<u32>,
+    pub epoch: PerMemory<u32>,
     pub floor: PerMemory<u32>,
-    /// The eras of asynchronous copies that nobody has waited for.
+    /// The epochs of asynchronous copies that nobody has waited for.
     pub copies: Vec<PerMemory<u32>>,
-    /// The eras ran out, so later verdicts can't be trusted.
+    /// The epochs ran out, so later verdicts can't be trusted.
     pub exhausted: bool,
     pub(super) sub_group_size: u16,
     pub(super) acquired: Acquired,
     pub(super) releases: Option<&'a Releases>,
-    eras: &'a Eras,
-    own_eras: Range<u32>,
+    epochs: &'a Epochs,
+    own_epochs: Range<u32>,
     any_floor: PerMemory<u32>,
     sub_group_floors: Vec<PerMemory<u32>>,
     /// Whether any of this memory has race cells.
@@ -50,22 +50,22 @@ pub(crate) struct Clock<'a> {
 
 impl<'a> Clock<'a> {
     pub fn new(
-        eras: &'a Eras,
+        epochs: &'a Epochs,
         releases: Option<&'a Releases>,
         sub_group_size: u16,
         watched: PerMemory<bool>,
     ) -> Clock<'a> {
         Clock {
             group: 0,
-            era: PerMemory::default(),
+            epoch: PerMemory::default(),
             floor: PerMemory::default(),
             copies: Vec::new(),
             exhausted: false,
             sub_group_size,
             acquired: Acquired::default(),
             releases,
-            eras,
-            own_eras: 0..0,
+            epochs,
+            own_epochs: 0..0,
             any_floor: PerMemory::default(),
             sub_group_floors: Vec::new(),
             watched,
@@ -73,20 +73,20 @@ impl<'a> Clock<'a> {
     }
 
     /// Between groups. If this returns true, the cells of local memory must be cleared.
-    pub fn renew_local_eras(&mut self) -> bool {
-        let renews = self.era[Memory::Local] > Eras::LATEST_FIRST;
+    pub fn renew_local_epochs(&mut self) -> bool {
+        let renews = self.epoch[Memory::Local] > Epochs::LATEST_FIRST;
         if renews {
-            self.era[Memory::Local] = 0;
+            self.epoch[Memory::Local] = 0;
         }
         renews
     }
 
     pub fn start(&mut self, group: u32, items: usize) {
         self.group = group;
-        self.own_eras = self.eras.start(group);
-        self.era[Memory::Global] = self.own_eras.start;
+        self.own_epochs = self.epochs.start(group);
+        self.epoch[Memory::Global] = self.own_epochs.start;
         self.advance(Memory::Local);
-        (self.floor, self.any_floor) = (self.era, self.era);
+        (self.floor, self.any_floor) = (self.epoch, self.epoch);
         self.copies.clear();
         self.sub_group_floors.clear();
         if self.releases.is_some() {
@@ -94,10 +94,10 @@ impl<'a> Clock<'a> {
         }
     }
 
-    /// Records of earlier eras than this are left over, and mean nothing.
+    /// Records of earlier epochs than this are left over, and mean nothing.
     pub fn stale_before(&self, memory: Memory) -> u32 {
         match memory {
-            Memory::Global => self.eras.first,
+            Memory::Global => self.epochs.first,
             Memory::Local => self.floor[memory],
         }
     }
@@ -111,15 +111,15 @@ impl<'a> Clock<'a> {
         if !self.watched[memory] {
             return;
         }
-        let mut next = Some(self.era[memory] + 1).filter(|&era| era < u32::MAX);
-        if memory == Memory::Global && next == Some(self.own_eras.end) {
-            next = self.eras.extend(self.group).map(|eras| {
-                self.own_eras = eras;
-                self.own_eras.start
+        let mut next = Some(self.epoch[memory] + 1).filter(|&epoch| epoch < u32::MAX);
+        if memory == Memory::Global && next == Some(self.own_epochs.end) {
+            next = self.epochs.extend(self.group).map(|epochs| {
+                self.own_epochs = epochs;
+                self.own_epochs.start
             });
         }
         self.exhausted |= next.is_none();
-        self.era[memory] = next.unwrap_or(self.era[memory]);
+        self.epoch[memory] = next.unwrap_or(self.epoch[memory]);
     }
 
     pub fn group_barrier(&mut self, semantics: u32) {
@@ -129,10 +129,10 @@ impl<'a> Clock<'a> {
                 self.advance(memory);
             }
             if fenced {
-                self.floor[memory] = self.era[memory];
+                self.floor[memory] = self.epoch[memory];
             }
         }
-        self.any_floor = self.era;
+        self.any_floor = self.epoch;
         self.acquired.share(None, semantics);
     }
 
@@ -142,7 +142,7 @@ impl<'a> Clock<'a> {
             .resize(self.sub_group_floors.len().max(index + 1), PerMemory::default());
         for memory in Memory::BOTH.into_iter().filter(|memory| memory.is_fenced_by(semantics)) {
             self.advance(memory);
-            self.sub_group_floors[index][memory] = self.era[memory];
+            self.sub_group_floors[index][memory] = self.epoch[memory];
         }
         self.acquired.share(Some(items), semantics);
     }
@@ -157,8 +157,8 @@ impl<'a> Clock<'a> {
     }
 
     pub fn who(&self, record: Record, memory: Memory) -> WorkItem {
-        let is_own = memory == Memory::Local || self.own_eras.contains(&record.era());
-        let group = if is_own { self.group } else { self.eras.group(record.era()) };
+        let is_own = memory == Memory::Local || self.own_epochs.contains(&record.epoch());
+        let group = if is_own { self.group } else { self.epochs.group(record.epoch()) };
         WorkItem { group, item: record.item() }
     }
 
@@ -167,14 +167,14 @@ impl<'a> Clock<'a> {
     }
 
     pub fn order(&self, earlier: Record, by: WorkItem, now: Record, memory: Memory) -> Order {
-        let (era, item) = (earlier.era(), now.item());
+        let (epoch, item) = (earlier.epoch(), now.item());
         if by.group == self.group {
             let is_copy = by.item == WorkItem::COPIER;
-            if by.item == item && era == now.era() {
+            if by.item == item && epoch == now.epoch() {
                 return Order::Own;
-            } else if is_copy && self.copies.iter().any(|copy| copy[memory] == era) {
+            } else if is_copy && self.copies.iter().any(|copy| copy[memory] == epoch) {
                 return Order::Unordered;
-            } else if era < self.floor[memory] {
+            } else if epoch < self.floor[memory] {
                 return Order::Barrier;
             } else if is_copy {
                 return Order::Synchronised;
@@ -182,11 +182,11 @@ impl<'a> Clock<'a> {
                 return Order::Own;
             } else if !self.sub_group_floors.is_empty()
                 && self.same_sub_group(by.item, item)
-                && era < self.floors(item).sub_group[memory]
+                && epoch < self.floors(item).sub_group[memory]
             {
                 return Order::Synchronised;
             }
         }
-        self.order_by_releases(era, by, item, memory)
+        self.order_by_releases(epoch, by, item, memory)
     }
 }

@@ -138,7 +138,7 @@ impl History {
         let mut record = visit.record;
         let is_own_write = |old: Record| {
             matches!(old.kind(), AccessKind::Write | AccessKind::Rewrite)
-                && (old.era(), old.item()) == (record.era(), record.item())
+                && (old.epoch(), old.item()) == (record.epoch(), record.item())
         };
         match record.kind() {
             AccessKind::Read => {
@@ -191,7 +191,7 @@ impl History {
         let is_exact = visit.pruning == Pruning::None;
         // A release between two of one work-item's accesses may publish the first alone.
         let is_own = |old: Record| {
-            visit.order(old) == Order::Own && (!is_exact || old.era() == visit.record.era())
+            visit.order(old) == Order::Own && (!is_exact || old.epoch() == visit.record.epoch())
         };
         let is_equal = |old: Record| old.kind() == AccessKind::Write && visit.keeps_value;
         let follows_own = self.records().any(|old| !is_equal(old) && is_own(old));
@@ -240,7 +240,9 @@ impl History {
         }
         match (a.kind(), visit.who(a).group != visit.who(b).group) {
             (AccessKind::Read, true) => Some(AccessKind::WideRead.bits()),
-            (AccessKind::Read, false) if a.era() == b.era() => Some(AccessKind::SharedRead.bits()),
+            (AccessKind::Read, false) if a.epoch() == b.epoch() => {
+                Some(AccessKind::SharedRead.bits())
+            }
             (AccessKind::AtomicWrite, true) => Some(AccessKind::WideAtomic.bits()),
             (AccessKind::Write, true) if !visit.strict => Some(Record::WIDE_STORE),
             _ => None,
@@ -279,7 +281,7 @@ fn append(list: &mut Records, record: Record, visit: &Visit) {
         list.pop();
     }
     if list.len() == list.capacity() && list.len() >= 16 {
-        list.sort_by_cached_key(|&old| (key(old), !old.era()));
+        list.sort_by_cached_key(|&old| (key(old), !old.epoch()));
         list.dedup_by_key(|old| key(*old));
         list.reserve(list.len());
     }

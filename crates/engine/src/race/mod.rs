@@ -5,18 +5,18 @@
 //! that are ordered are never reported.
 //!
 //! Each granule of shared memory remembers earlier accesses as [`Record`]s. A record is stamped
-//! with an *era*, a number that belongs to one group and grows at its barriers and releases.
+//! with an *epoch*, a number that belongs to one group and grows at its barriers and releases.
 
 mod cells;
 mod clock;
-mod eras;
+pub(crate) mod compact;
+mod epochs;
 mod history;
 mod knowledge;
 mod overflow;
 mod record;
 mod release;
 mod shadow;
-pub(crate) mod tickets;
 
 use std::ops::{Index, IndexMut};
 
@@ -24,13 +24,13 @@ use clscope_ir::sync::semantics;
 
 pub(crate) use cells::Cells;
 pub(crate) use clock::{Clock, Order};
-pub(crate) use eras::Eras;
+pub(crate) use compact::CompactFormat;
+pub(crate) use epochs::Epochs;
 pub(crate) use history::{Conflict, Pruning, Visit};
 pub(crate) use overflow::Overflow;
 pub(crate) use record::{AccessKind, Record, Scope};
 pub(crate) use release::{AtomicStep, Releases};
 pub(crate) use shadow::{Ledger, Shadow, ShadowPool};
-pub(crate) use tickets::Tickets;
 
 /// The two memories that work-items share. Barriers and fences order each apart.
 #[derive(Clone, Copy, PartialEq, Eq)]

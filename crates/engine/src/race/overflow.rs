@@ -29,7 +29,7 @@ impl Overflow {
         Overflow { tables: (0..tables).map(|_| Mutex::default()).collect() }
     }
 
-    /// Gives what a cell's second record is to hold: an index as its era, and a table as its site.
+    /// Gives what a cell's second record is to hold: an index as its epoch, and a table as its site.
     pub(super) fn put(&self, history: History, group: u32) -> Record {
         let table = (group / NEIGHBOURING_GROUPS) as usize % self.tables.len();
         let Table { histories, free } = &mut *self.tables[table].lock();
@@ -38,13 +38,13 @@ impl Overflow {
             histories.len() as u32 - 1
         });
         histories[index as usize] = history;
-        Record(u64::from(index) << Record::ERA | Record::MORE | table as u64)
+        Record(u64::from(index) << Record::EPOCH | Record::MORE | table as u64)
     }
 
     pub(super) fn take(&self, place: Record) -> History {
         let Table { histories, free } = &mut *self.tables[usize::from(place.site())].lock();
-        free.push(place.era());
-        std::mem::take(&mut histories[place.era() as usize])
+        free.push(place.epoch());
+        std::mem::take(&mut histories[place.epoch() as usize])
     }
 
     /// For when every cell that points here has gone stale.

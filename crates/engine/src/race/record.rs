@@ -1,6 +1,6 @@
 //! One access in 64 bits, laid out so that generated code can test it with a shift and a compare.
 //!
-//! From the top: era (32 bits), kind (3), scope (2), "more" (1), work-item (12), site (14).
+//! From the top: epoch (32 bits), kind (3), scope (2), "more" (1), work-item (12), site (14).
 
 use clscope_ir::sync::scope;
 
@@ -13,7 +13,7 @@ pub(crate) enum AccessKind {
     Rewrite,
     AtomicRead,
     AtomicWrite,
-    /// In a cell's first record only: two work-items have read in this era.
+    /// In a cell's first record only: two work-items have read in this epoch.
     SharedRead,
     /// In a cell's first record only: two groups have read, so further reads add nothing.
     WideRead,
@@ -59,7 +59,7 @@ impl Scope {
 }
 
 impl Record {
-    pub const ERA: u64 = 32;
+    pub const EPOCH: u64 = 32;
     pub const KIND: u64 = 29;
     const SCOPE: u64 = 27;
     pub const KIND_AND_SCOPE: u64 = 0x1f << Self::SCOPE;
@@ -69,18 +69,18 @@ impl Record {
     pub const MORE: u64 = 1 << 26;
     pub const ITEM: u64 = 14;
     pub const SITES: usize = 1 << Self::ITEM;
-    /// All but the era and the work-item.
+    /// All but the epoch and the work-item.
     pub const ANONYMOUS: u64 = 0xffff_ffff & !(0xfff << Self::ITEM);
     /// A cell that another thread is changing.
     pub const LOCKED: u64 = u64::MAX;
 
-    pub fn new(era: u32, kind: AccessKind, scope: Scope, item: u16, site: u16) -> Record {
+    pub fn new(epoch: u32, kind: AccessKind, scope: Scope, item: u16, site: u16) -> Record {
         let who = u64::from(item) << Self::ITEM | u64::from(site);
-        Record(u64::from(era) << Self::ERA | kind.bits() | (scope as u64) << Self::SCOPE | who)
+        Record(u64::from(epoch) << Self::EPOCH | kind.bits() | (scope as u64) << Self::SCOPE | who)
     }
 
-    pub fn era(self) -> u32 {
-        (self.0 >> Self::ERA) as u32
+    pub fn epoch(self) -> u32 {
+        (self.0 >> Self::EPOCH) as u32
     }
 
     pub fn kind(self) -> AccessKind {

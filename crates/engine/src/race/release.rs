@@ -51,7 +51,7 @@ struct Chain {
 #[derive(Clone, Copy)]
 struct Mark {
     item: u16,
-    era: PerMemory<u32>,
+    epoch: PerMemory<u32>,
     floors: Floors,
     orders: Orders,
 }
@@ -145,7 +145,7 @@ impl Acquired {
 impl Clock<'_> {
     fn mark(&mut self, item: u16, orders: Orders) -> Mark {
         self.tick();
-        Mark { item, era: self.era, floors: self.floors(item), orders }
+        Mark { item, epoch: self.epoch, floors: self.floors(item), orders }
     }
 
     fn instance(&self, scope: Scope, item: u16) -> (Scope, u32, u16) {
@@ -171,7 +171,7 @@ impl Clock<'_> {
             let mark = self.mark(item, orders);
             self.acquired.has_fenced = true;
             let own = &mut self.acquired.items[index];
-            own.last_fence = Some(mark.era);
+            own.last_fence = Some(mark.epoch);
             own.fences.retain(|(earlier, was, _)| (*earlier, was.orders) != (scope, orders));
             own.fences.push((scope, mark, own.views.clone()));
         }
@@ -217,7 +217,7 @@ impl Clock<'_> {
                         Chain { id: chains.made, length: 0, views: Views::default() }
                     });
                 let release =
-                    Release { mark, made: self.era, chain: chain.id, index: chain.length };
+                    Release { mark, made: self.epoch, chain: chain.id, index: chain.length };
                 by_group.entry(self.group).or_default().push(release);
                 chain.length += 1;
                 absorb(&mut chain.views, &views, mark.orders);
@@ -232,8 +232,8 @@ impl Clock<'_> {
         let own = &self.acquired.items[usize::from(item)];
         let (views, last_fence) = (own.views.clone(), own.last_fence);
         if step.legacy {
-            let (era, floors) = (last_fence.unwrap_or_default(), self.floors(item));
-            let mark = Mark { item, era, floors, orders: [false, false, true] };
+            let (epoch, floors) = (last_fence.unwrap_or_default(), self.floors(item));
+            let mark = Mark { item, epoch, floors, orders: [false, false, true] };
             return self
                 .acquired
                 .has_fenced
@@ -250,7 +250,7 @@ impl Clock<'_> {
 
     pub(super) fn order_by_releases(
         &self,
-        era: u32,
+        epoch: u32,
         by: WorkItem,
         item: u16,
         memory: Memory,
@@ -260,18 +260,18 @@ impl Clock<'_> {
         let own = self.acquired.items.get(usize::from(item)).unwrap_or(&self.acquired.items[0]);
         let by_group = releases.by_group.read();
         let all = by_group.get(&by.group).map_or(&[][..], |all| all);
-        for release in &all[all.partition_point(|release| release.made[memory] <= era)..] {
+        for release in &all[all.partition_point(|release| release.made[memory] <= epoch)..] {
             let Mark { item: releaser, floors, orders, .. } = release.mark;
-            let covered = releaser == by.item && era < release.mark.era[memory]
-                || era < floors.group[memory]
-                || era < floors.sub_group[memory] && self.same_sub_group(releaser, by.item);
+            let covered = releaser == by.item && epoch < release.mark.epoch[memory]
+                || epoch < floors.group[memory]
+                || epoch < floors.sub_group[memory] && self.same_sub_group(releaser, by.item);
             let knows = |order: usize| {
                 orders[order] && own.views[order].count(release.chain) > release.index
             };
             if covered && knows(memory as usize) {
                 return Order::Synchronised;
             }
-            if (covered || era < floors.any[memory]) && knows(LEGACY) {
+            if (covered || epoch < floors.any[memory]) && knows(LEGACY) {
                 return Order::Fenced;
             }
         }

@@ -8,7 +8,7 @@ use clscope_ir::{Access, Space};
 
 use super::group::{Group, Here};
 use super::operands::{Pointer, Scalar};
-use crate::abi::taint;
+use crate::abi::origin;
 use crate::findings::{Attempt, Bug, Use};
 use crate::kernel::ObjectId;
 use crate::memory::raw;
@@ -111,13 +111,13 @@ impl Group<'_> {
         } else {
             (!fits(offset, descriptor.bytes)).then_some(Bug::OutOfBounds(attempt))
         };
-        if fatal.is_some() || pointer.taint != 0 {
+        if fatal.is_some() || pointer.origin != 0 {
             match fatal {
-                Some(bug) if pointer.taint == 0 => self.report(here, id, bug),
-                _ => self.report_undefined(here, pointer.taint, Use::Address),
+                Some(bug) if pointer.origin == 0 => self.report(here, id, bug),
+                _ => self.report_undefined(here, pointer.origin, Use::Address),
             }
             if kind != AccessKind::Write {
-                self.mislead(here.item);
+                self.poison(here.item);
             }
             return None;
         }
@@ -166,7 +166,7 @@ impl Group<'_> {
         let (descriptor, offset) = (self.object(pointer.object).0, pointer.offset);
         let limit = if kind.writes() { descriptor.writable } else { descriptor.readable };
         let mut windows = pointer.windows.iter();
-        pointer.taint == 0
+        pointer.origin == 0
             && fits(offset, bytes, limit)
             && windows.all(|it| fits(offset.wrapping_sub(it.start), bytes, it.bytes))
     }
@@ -195,7 +195,7 @@ impl Group<'_> {
         copying: bool,
     ) {
         if place.space == Space::Global && self.must_not_be_stored(scalar, bytes, copying) {
-            self.report_undefined(here, scalar.taint, Use::Store(place.object));
+            self.report_undefined(here, scalar.origin, Use::Store(place.object));
             scalar = Scalar::defined(scalar.value);
         }
         self.watch(here, place, bytes, AccessKind::Write, Scope::Device, Some(scalar.value));
@@ -204,14 +204,14 @@ impl Group<'_> {
 
     /// Global memory may be given undefined bits only by a plain copy.
     fn must_not_be_stored(&self, scalar: Scalar, bytes: u64, copying: bool) -> bool {
-        if scalar.taint == 0 || scalar.taint & taint::MOVED == 0 {
-            return scalar.taint != 0;
+        if scalar.origin == 0 || scalar.origin & origin::MOVED == 0 {
+            return scalar.origin != 0;
         }
         // An optimiser copies a small struct, with its padding, as one integer.
         let may_be_struct =
             self.run.kernel.module.optimised && scalar.bits & mask(bytes) != mask(bytes);
         let never_set =
-            matches!(self.space_of(taint::origin(scalar.taint)), Space::Private | Space::Local);
+            matches!(self.space_of(origin::object(scalar.origin)), Space::Private | Space::Local);
         never_set && !copying && !may_be_struct
     }
 
@@ -219,9 +219,9 @@ impl Group<'_> {
         self.run.kernel.objects.all.get(id).map_or(Space::Global, |object| object.space)
     }
 
-    pub(super) fn report_undefined(&mut self, here: Here, taint: u32, how: Use) {
-        let origin = taint::origin(taint);
-        if !(self.derailed && self.space_of(origin) == Space::Local) {
+    pub(super) fn report_undefined(&mut self, here: Here, origin: u32, how: Use) {
+        let origin = origin::object(origin);
+        if !(self.diverged && self.space_of(origin) == Space::Local) {
             self.report(here, origin, Bug::Undefined(how));
         }
     }
@@ -241,25 +241,25 @@ impl Group<'_> {
         let bits = !defined.unwrap_or(u64::MAX) & mask(bytes);
         let undefined = (0..bytes).filter(|byte| bits >> (8 * byte) & 0xff != 0);
         let origin = |byte| self.origins.get(&(place.address + byte)).copied();
-        let taints = undefined.map(|byte| origin(byte).unwrap_or(taint::of(place.object)));
+        let origins = undefined.map(|byte| origin(byte).unwrap_or(origin::of(place.object)));
         // Computed bits have the lower number, and matter more.
-        Scalar { value, bits, taint: if bits == 0 { 0 } else { taints.min().unwrap_or(0) } }
+        Scalar { value, bits, origin: if bits == 0 { 0 } else { origins.min().unwrap_or(0) } }
     }
 
     pub(super) fn set_shadow(&mut self, here: Here, place: Place, bytes: u64, scalar: Scalar) {
         assert!(bytes <= place.room);
-        if scalar.taint != 0 && place.space == Space::Global {
+        if scalar.origin != 0 && place.space == Space::Global {
             self.prepare_to_undefine(place);
-        } else if scalar.taint != 0
-            && (scalar.taint != taint::of(place.object) || !self.origins.is_empty())
+        } else if scalar.origin != 0
+            && (scalar.origin != origin::of(place.object) || !self.origins.is_empty())
         {
-            self.origins.extend((0..bytes).map(|byte| (place.address + byte, scalar.taint)));
+            self.origins.extend((0..bytes).map(|byte| (place.address + byte, scalar.origin)));
             self.context.has_origins = 1;
         }
         if let Some(shadow) = self.shadow_address(here, place) {
             // SAFETY: as in `with_shadow`.
             unsafe {
-                raw::write(shadow, bytes, if scalar.taint == 0 { u64::MAX } else { !scalar.bits })
+                raw::write(shadow, bytes, if scalar.origin == 0 { u64::MAX } else { !scalar.bits })
             }
         }
     }

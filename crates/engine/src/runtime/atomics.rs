@@ -57,8 +57,8 @@ impl Group<'_> {
             AtomicOp::Store | AtomicOp::Exchange => given,
             _ => Scalar::computed(0, &[old, given, expected]),
         };
-        if new.taint != 0 && place.space == Space::Global {
-            self.report_undefined(here, new.taint, Use::Store(place.object));
+        if new.origin != 0 && place.space == Space::Global {
+            self.report_undefined(here, new.origin, Use::Store(place.object));
             self.set_shadow(here, place, bytes, Scalar::default());
             return Scalar::defined(old.value);
         }

@@ -136,7 +136,7 @@ impl Object {
             descriptor.writable = if subject.is_writable() && !region.freed { bytes } else { 0 };
             if let Some(granule) = plan.granule.filter(|_| !region.freed) {
                 let (all, shift) =
-                    watcher.cells_for(&subject, region, granule.ilog2(), plan.has_tickets)?;
+                    watcher.cells_for(&subject, region, granule.ilog2(), plan.is_compact)?;
                 descriptor.cells = all.address(region.offset >> shift);
                 descriptor.promoted = all.first_cell();
                 (watched, cells) = (Some((region.offset >> shift, shift)), Some(all));

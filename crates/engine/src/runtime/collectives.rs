@@ -5,7 +5,7 @@ use clscope_ir::Type;
 use clscope_ir::sync::{Collective, CollectiveOp, Combine};
 
 use super::operands::Scalar;
-use crate::abi::taint;
+use crate::abi::origin;
 
 /// One work-item's part in one lane of a collective.
 #[derive(Clone, Copy, Default)]
@@ -44,11 +44,12 @@ pub(crate) fn results(collective: Collective, members: &[Member], lane: usize) -
         }
         CollectiveOp::First => vec![members[0].given; members.len()],
         CollectiveOp::Shuffle => {
-            let absent = Scalar { value: 0, bits: u64::MAX, taint: taint::MOVED | taint::NAMELESS };
+            let absent =
+                Scalar { value: 0, bits: u64::MAX, origin: origin::MOVED | origin::NAMELESS };
             let fetch = |member: &Member| match members
                 .binary_search_by_key(&member.selector.value, |it| it.id.into())
             {
-                _ if member.selector.taint != 0 => Scalar::computed(0, &[member.selector]),
+                _ if member.selector.origin != 0 => Scalar::computed(0, &[member.selector]),
                 Ok(index) => members[index].given,
                 Err(_) => absent,
             };
@@ -59,8 +60,8 @@ pub(crate) fn results(collective: Collective, members: &[Member], lane: usize) -
             for Member { id, given, .. } in members.iter().filter(|it| it.id as usize / 32 == lane)
             {
                 word.value |= (given.value & 1) << (id % 32);
-                word.bits |= u64::from(given.taint != 0) << (id % 32);
-                word.taint = word.taint.max(given.taint & !taint::MOVED);
+                word.bits |= u64::from(given.origin != 0) << (id % 32);
+                word.origin = word.origin.max(given.origin & !origin::MOVED);
             }
             vec![word; members.len()]
         }

@@ -18,7 +18,7 @@ pub(super) struct PendingCopy {
     /// What it does in local memory, whose cells a barrier would make forget.
     local: Vec<(Place, u64, AccessKind)>,
     /// Its entries in the clock's list.
-    eras: Vec<PerMemory<u32>>,
+    epochs: Vec<PerMemory<u32>>,
 }
 
 impl Group<'_> {
@@ -33,7 +33,7 @@ impl Group<'_> {
         let (to, byte) = (operands.pointer(), operands.scalar());
         let Some(extent) = self.extent(here, operands.scalar(), align) else { return };
         let Some(to) = self.locate(here, &to, extent, AccessKind::Write) else { return };
-        if byte.taint == 0 && self.fill_in_bulk(here, to, byte.value as u8) {
+        if byte.origin == 0 && self.fill_in_bulk(here, to, byte.value as u8) {
             return;
         }
         let [value, bits] =
@@ -44,10 +44,10 @@ impl Group<'_> {
     }
 
     fn extent(&mut self, here: Here, bytes: Scalar, align: u32) -> Option<Extent> {
-        if bytes.taint != 0 {
-            self.report_undefined(here, bytes.taint, Use::Address);
+        if bytes.origin != 0 {
+            self.report_undefined(here, bytes.origin, Use::Address);
         }
-        (bytes.taint == 0 && bytes.value != 0).then_some(Extent::new(bytes.value, align))
+        (bytes.origin == 0 && bytes.value != 0).then_some(Extent::new(bytes.value, align))
     }
 
     /// Returns where it wrote and where it read.
@@ -90,7 +90,7 @@ impl Group<'_> {
             event = self.events;
         }
         let (here, unit) = (Here { item: WorkItem::COPIER, loc, site }, unit(8, Some(element)));
-        let mut copy = PendingCopy { event, here, unit, local: Vec::new(), eras: Vec::new() };
+        let mut copy = PendingCopy { event, here, unit, local: Vec::new(), epochs: Vec::new() };
         // Element by element, a copy that goes wrong does as much of its work as it can.
         let whole = count.checked_mul(element).filter(|&bytes| {
             (to_stride, from_stride) == (1, 1)
@@ -98,7 +98,7 @@ impl Group<'_> {
                 && self.may_access(&from, bytes, AccessKind::Read)
         });
         let (count, piece) = whole.map_or((count, element), |bytes| (count.min(1), bytes));
-        self.in_era_of(&mut copy, |group, copy| {
+        self.in_epoch_of(&mut copy, |group, copy| {
             for index in 0..count {
                 let at = |stride: u64| index.wrapping_mul(stride).wrapping_mul(element);
                 let (to, from) = (to.plus(at(to_stride)), from.plus(at(from_stride)));
@@ -117,15 +117,15 @@ impl Group<'_> {
         event
     }
 
-    /// Gives a copy's accesses an era to themselves.
-    fn in_era_of(
+    /// Gives a copy's accesses an epoch to themselves.
+    fn in_epoch_of(
         &mut self,
         copy: &mut PendingCopy,
         accesses: impl FnOnce(&mut Self, &mut PendingCopy),
     ) {
         self.clock.tick();
-        copy.eras.push(self.clock.era);
-        self.clock.copies.push(self.clock.era);
+        copy.epochs.push(self.clock.epoch);
+        self.clock.copies.push(self.clock.epoch);
         accesses(self, copy);
         self.clock.tick();
     }
@@ -134,7 +134,7 @@ impl Group<'_> {
     pub(super) fn remember_copies(&mut self) {
         let mut copies = std::mem::take(&mut self.copies);
         for copy in &mut copies {
-            self.in_era_of(copy, |group, copy| {
+            self.in_epoch_of(copy, |group, copy| {
                 for &(place, bytes, kind) in &copy.local {
                     for at in (0..bytes).step_by(copy.unit as usize) {
                         group.watch(
@@ -155,19 +155,19 @@ impl Group<'_> {
     pub(super) fn wait_for_copies(&mut self, here: Here, event: u64) {
         if event > self.events {
             self.report(here, ObjectId::NULL, Bug::UnknownEvent);
-            self.derailed = true;
+            self.diverged = true;
         }
         let mut copies = std::mem::take(&mut self.copies);
         copies.extract_if(.., |copy| copy.event == event).for_each(|copy| self.forget_copy(&copy));
         self.copies = copies;
-        self.clock.copies = self.copies.iter().flat_map(|copy| &copy.eras).copied().collect();
+        self.clock.copies = self.copies.iter().flat_map(|copy| &copy.epochs).copied().collect();
     }
 
     /// All that the group does from now on follows the copy, and so can take the fast paths.
     fn forget_copy(&self, copy: &PendingCopy) {
         let is_its_own = |record: Record| {
             record.item() == WorkItem::COPIER
-                && copy.eras.iter().any(|era| era[Memory::Local] == record.era())
+                && copy.epochs.iter().any(|epoch| epoch[Memory::Local] == record.epoch())
         };
         for &(place, bytes, _) in copy.local.iter().filter(|_| self.run.plan.fast_paths) {
             let watched = self.local_cells.as_ref().zip(self.object(place.object).1.watched);
@@ -179,7 +179,7 @@ impl Group<'_> {
 
     pub(super) fn report_abandoned_copies(&mut self) {
         for copy in std::mem::take(&mut self.copies) {
-            if !self.derailed {
+            if !self.diverged {
                 self.report(copy.here, ObjectId::NULL, Bug::AbandonedCopy);
             }
         }

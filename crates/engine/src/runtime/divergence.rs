@@ -64,9 +64,9 @@ impl Group<'_> {
             other: self.who(other as u16),
             elsewhere,
         };
-        if let Some(here) = self.position(item).filter(|_| !self.derailed) {
+        if let Some(here) = self.position(item).filter(|_| !self.diverged) {
             self.report(here, ObjectId::NULL, Bug::Divergence(divergence));
         }
-        self.derailed = true;
+        self.diverged = true;
     }
 }

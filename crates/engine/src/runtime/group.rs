@@ -22,7 +22,7 @@ use crate::kernel::ObjectId;
 use crate::launch::{WorkItem, coordinates};
 use crate::memory::{Block, Isolated};
 use crate::profile::Profiler;
-use crate::race::tickets::TicketRanges;
+use crate::race::compact::CompactRanges;
 use crate::race::{Cells, Clock, Memory, Overflow, PerMemory, Record};
 
 /// The code is called with the address of the context, which is then also that of the group.
@@ -47,16 +47,16 @@ pub(super) struct Group<'a> {
     pub states: Isolated<u32>,
     local_ids: Vec<[u16; 4]>,
     pub clock: Clock<'a>,
-    /// By address, the taint of undefined private and local bytes that came from elsewhere.
+    /// By address, the origin of undefined private and local bytes that came from elsewhere.
     pub origins: FxHashMap<u64, u32>,
     /// Shadows that descriptors were given on the way.
     pub borrowed_shadows: Vec<Arc<Block>>,
     pub copies: Vec<PendingCopy>,
     pub events: u64,
     /// Work-items that have gone on with a value that we made up.
-    pub misled: FxHashSet<u16>,
+    pub poisoned: FxHashSet<u16>,
     /// Its barriers no longer mean what the source says, so races and the like prove nothing.
-    pub derailed: bool,
+    pub diverged: bool,
     pub tally: Tally,
     /// For each of the context's repeats, the sighting that it counts for.
     pub repeated: [usize; REPEAT_SLOTS],
@@ -127,15 +127,15 @@ impl<'a> Group<'a> {
             global_size: range.global,
             global_offset: range.offset,
             group_count: range.group_counts(),
-            era: PerMemory::default(),
+            epoch: PerMemory::default(),
             stale: PerMemory::default(),
-            tickets: TicketRanges::default(),
+            compact: CompactRanges::default(),
             patience: PATIENCE,
             has_origins: 0,
             lookups: [objects; LOOKUP_CACHES],
             offered_repeat: 0,
             repeats: [[0; 2]; REPEAT_SLOTS],
-            is_misled: 0,
+            is_poisoned: 0,
             lanes: 0,
             next_pack: 0,
             undo_log: 0,
@@ -147,7 +147,7 @@ impl<'a> Group<'a> {
         let watched = PerMemory::from_fn(|memory| run.is_watched(memory));
         Ok(Box::new(Group {
             clock: Clock::new(
-                &run.eras,
+                &run.epochs,
                 run.releases.as_ref(),
                 run.sub_group_size() as u16,
                 watched,
@@ -163,8 +163,8 @@ impl<'a> Group<'a> {
             borrowed_shadows: Vec::new(),
             copies: Vec::new(),
             events: 0,
-            misled: FxHashSet::default(),
-            derailed: false,
+            poisoned: FxHashSet::default(),
+            diverged: false,
             tally: Tally::default(),
             repeated: [0; REPEAT_SLOTS],
             profiler: run.profile.as_ref().map(Profiler::new),
@@ -209,12 +209,12 @@ impl<'a> Group<'a> {
         {
             self.local.fill(object.descriptor.bits, object.descriptor.bytes, 0);
         }
-        (context.has_origins, context.is_misled, self.events, self.derailed) = (0, 0, 0, false);
+        (context.has_origins, context.is_poisoned, self.events, self.diverged) = (0, 0, 0, false);
         self.origins.clear();
         self.strays.clear();
-        self.misled.clear();
+        self.poisoned.clear();
         self.copies.clear();
-        if self.clock.renew_local_eras() {
+        if self.clock.renew_local_epochs() {
             self.local_cells.iter().for_each(Cells::clear);
         }
         self.local_overflow.clear();
@@ -222,16 +222,21 @@ impl<'a> Group<'a> {
         self.publish_clock();
     }
 
-    /// Tells the code the eras.
+    /// Tells the code the epochs.
     pub fn publish_clock(&mut self) {
         for memory in Memory::BOTH {
-            self.context.era[memory] = u64::from(self.clock.era[memory]) << Record::ERA;
-            self.context.stale[memory] = u64::from(self.clock.stale_before(memory)) << Record::ERA;
+            self.context.epoch[memory] = u64::from(self.clock.epoch[memory]) << Record::EPOCH;
+            self.context.stale[memory] =
+                u64::from(self.clock.stale_before(memory)) << Record::EPOCH;
         }
-        if let Some(tickets) = &self.run.watcher.tickets {
-            let ranges = tickets.ranges(self.clock.era[Memory::Global], &self.run.eras, &self.past);
+        if let Some(compact_format) = &self.run.watcher.compact_format {
+            let ranges = compact_format.ranges(
+                self.clock.epoch[Memory::Global],
+                &self.run.epochs,
+                &self.past,
+            );
             let excuses_stores = (!self.run.device.settings.uniform_writes).into();
-            self.context.tickets = TicketRanges { excuses_stores, ..ranges };
+            self.context.compact = CompactRanges { excuses_stores, ..ranges };
         }
         if self.clock.exhausted {
             self.run.fail(

@@ -33,19 +33,19 @@ impl Group<'_> {
         }
         let sampler = matches!(op, ImageOp::Sample { .. }).then(|| operands.scalar().value as u32);
         let position = [(); 3].map(|()| operands.scalar());
-        if let Some(undefined) = position.iter().find(|it| it.taint != 0) {
-            self.report_undefined(here, undefined.taint, Use::Address);
+        if let Some(undefined) = position.iter().find(|it| it.origin != 0) {
+            self.report_undefined(here, undefined.origin, Use::Address);
             return None;
         }
         let whole = position.map(|it| it.value as i32);
-        let mut taint = 0;
+        let mut origin = 0;
         let outcome = match (op, sampler) {
             (ImageOp::Sample { float_coordinates, .. }, Some(sampler)) => {
                 let fractions =
                     Coordinates::Float(position.map(|it| f32::from_bits(it.value as u32)));
                 let at = if float_coordinates { fractions } else { Coordinates::Integer(whole) };
                 layout.sample(sampler, at, &mut |offset| {
-                    self.read_texel(here, image, layout, offset, &mut taint)
+                    self.read_texel(here, image, layout, offset, &mut origin)
                 })
             }
             _ => layout.texel_offset(whole).ok_or(Outside(whole)).map(|offset| match op {
@@ -59,7 +59,7 @@ impl Group<'_> {
                     );
                     [0; 4]
                 }
-                _ => self.read_texel(here, image, layout, offset, &mut taint),
+                _ => self.read_texel(here, image, layout, offset, &mut origin),
             }),
         };
         let outside = |Outside(at)| {
@@ -68,11 +68,11 @@ impl Group<'_> {
                 image.object,
                 Bug::OutsideImage { at, writes: matches!(op, ImageOp::Write(_)) },
             );
-            self.mislead(here.item);
+            self.poison(here.item);
         };
         // A texel that is only passed on is a plain copy.
-        let bits = if taint == 0 { 0 } else { u64::MAX };
-        Some(outcome.map_err(outside).ok()?.map(|lane| Scalar { value: lane.into(), bits, taint }))
+        let bits = if origin == 0 { 0 } else { u64::MAX };
+        Some(outcome.map_err(outside).ok()?.map(|lane| Scalar { value: lane.into(), bits, origin }))
     }
 
     fn texel_parts(
@@ -96,7 +96,7 @@ impl Group<'_> {
         image: &Pointer,
         layout: &ImageLayout,
         offset: u64,
-        taint: &mut u32,
+        origin: &mut u32,
     ) -> [u32; 4] {
         let (parts, unit) =
             self.texel_parts(here, image.plus(offset), layout.texel_bytes(), AccessKind::Read);
@@ -104,7 +104,7 @@ impl Group<'_> {
         for (index, place) in (0..).zip(parts) {
             let part = self.read(here, place, unit);
             stored |= u128::from(part.value) << (8 * unit * index);
-            *taint = part.taint.max(*taint);
+            *origin = part.origin.max(*origin);
         }
         layout.decode(stored)
     }
@@ -121,14 +121,14 @@ impl Group<'_> {
         let is_stored = |lane: usize| {
             layout.encode(std::array::from_fn(|it| if it == lane { 0x3f80_0001 } else { 0 })) != 0
         };
-        let undefined = (0..4).find(|&lane| texel[lane].taint != 0 && is_stored(lane));
-        let (taint, bits) = undefined.map_or((0, 0), |lane| (texel[lane].taint, u64::MAX));
+        let undefined = (0..4).find(|&lane| texel[lane].origin != 0 && is_stored(lane));
+        let (origin, bits) = undefined.map_or((0, 0), |lane| (texel[lane].origin, u64::MAX));
         let encoded = layout.encode(texel.map(|lane| lane.value as u32));
         let (parts, unit) =
             self.texel_parts(here, image.plus(offset), layout.texel_bytes(), AccessKind::Write);
         for (index, place) in (0..).zip(parts) {
             let value = (encoded >> (8 * unit * index)) as u64;
-            self.write(here, place, unit, Scalar { value, bits, taint }, false);
+            self.write(here, place, unit, Scalar { value, bits, origin }, false);
         }
     }
 }

@@ -32,7 +32,7 @@ use parking_lot::Mutex;
 use crate::findings::{Log, Names, Subject};
 use crate::kernel::{Kernel, ObjectId, Plan, Variant};
 use crate::profile::Totals;
-use crate::race::{Eras, Memory, Releases};
+use crate::race::{Epochs, Memory, Releases};
 use crate::{Device, Error, Launch, NdRange, Outcome};
 use bind::{Layout, Object};
 pub(crate) use boundary::serve;
@@ -58,7 +58,7 @@ struct Run<'a> {
     objects: Vec<Object>,
     found: Mutex<lookup::Found>,
     watcher: Watcher,
-    eras: Eras,
+    epochs: Epochs,
     releases: Option<Releases>,
     queue: Queue,
     log: Log,
@@ -91,8 +91,8 @@ fn run_with(
     let plan = Plan::new(kernel, launch, &bindings, &device.settings);
     let variant = kernel.variant(&plan)?;
     let advances = kernel.waiting.suspends || plan.synchronises;
-    let eras = Eras::new(shadows.first_era(), range.groups() as u32, advances);
-    let watcher = shadows.watch(&plan, &variant.tables, range, &eras);
+    let epochs = Epochs::new(shadows.first_epoch(), range.groups() as u32, advances);
+    let watcher = shadows.watch(&plan, &variant.tables, range, &epochs);
     let (objects, layout) = bind::objects(kernel, launch, &plan, bindings, &watcher)?;
     let mut run = Run {
         number: kernel.launches.fetch_add(1, Ordering::Relaxed) + 1,
@@ -111,7 +111,7 @@ fn run_with(
         layout,
         objects,
         watcher,
-        eras,
+        epochs,
     };
     run.profile =
         run.variant.tables.probes.as_ref().map(|it| Totals::new(it, run.sub_group_size()));
@@ -122,9 +122,9 @@ fn run_with(
     let footprints = if launch.wants_footprints { run.footprints() } else { Vec::new() };
     let profile = run.profile.as_ref().map(|it| it.profile(&kernel.source().display_name, range));
     let outcome = Outcome { findings: run.findings(), footprints, profile, output: Vec::new() };
-    let Run { objects, found, watcher, eras, .. } = run;
+    let Run { objects, found, watcher, epochs, .. } = run;
     drop((objects, found));
-    watcher.finish(shadows, &eras);
+    watcher.finish(shadows, &epochs);
     Ok(outcome)
 }
 

@@ -8,7 +8,7 @@ use crate::kernel::ObjectId;
 pub(super) struct Pointer {
     pub object: ObjectId,
     pub offset: u64,
-    pub taint: u32,
+    pub origin: u32,
     pub windows: SmallVec<[Window; 2]>,
 }
 
@@ -24,7 +24,7 @@ pub(crate) struct Scalar {
     pub value: u64,
     /// Set where the value is undefined.
     pub bits: u64,
-    pub taint: u32,
+    pub origin: u32,
 }
 
 pub(super) struct Operands {
@@ -40,17 +40,18 @@ impl Pointer {
 
 impl Scalar {
     pub fn defined(value: u64) -> Scalar {
-        Scalar { value, bits: 0, taint: 0 }
+        Scalar { value, bits: 0, origin: 0 }
     }
 
     /// A value that was computed from these, and is undefined if any of them is.
     pub fn computed(value: u64, from: &[Scalar]) -> Scalar {
-        let taint = from.iter().map(|it| it.taint & !crate::abi::taint::MOVED).max().unwrap_or(0);
-        Scalar { value, bits: if taint == 0 { 0 } else { u64::MAX }, taint }
+        let origin =
+            from.iter().map(|it| it.origin & !crate::abi::origin::MOVED).max().unwrap_or(0);
+        Scalar { value, bits: if origin == 0 { 0 } else { u64::MAX }, origin }
     }
 
     pub fn words(self) -> [u64; 3] {
-        [self.value, self.bits, self.taint.into()]
+        [self.value, self.bits, self.origin.into()]
     }
 }
 
@@ -74,17 +75,17 @@ impl Operands {
     }
 
     pub fn scalar(&mut self) -> Scalar {
-        Scalar { value: self.word(), bits: self.word(), taint: self.word() as u32 }
+        Scalar { value: self.word(), bits: self.word(), origin: self.word() as u32 }
     }
 
     pub fn pointer(&mut self) -> Pointer {
-        let (object, offset, taint) =
+        let (object, offset, origin) =
             (ObjectId::from_u32(self.word() as u32), self.word(), self.word() as u32);
         let windows = (0..self.word()).map(|_| Window {
             start: self.word(),
             bytes: self.word(),
             element: self.word(),
         });
-        Pointer { object, offset, taint, windows: windows.collect() }
+        Pointer { object, offset, origin, windows: windows.collect() }
     }
 }

@@ -91,7 +91,7 @@ impl<'a> Group<'a> {
         let fits_rows = self.run.plan.has_flat_groups
             || (self.context.local_size[0] as usize | items.start).is_multiple_of(LANES);
         // After a divergence, even memory that was proved free of races may have some.
-        let Some(packs) = self.packs.as_ref().filter(|_| whole != 0 && fits_rows && !self.derailed)
+        let Some(packs) = self.packs.as_ref().filter(|_| whole != 0 && fits_rows && !self.diverged)
         else {
             return items;
         };

@@ -30,8 +30,8 @@ impl Group<'_> {
                         .wrapping_add(pointer.offset);
                 }
                 let scalar = operands.scalar();
-                if scalar.taint != 0 {
-                    self.report_undefined(here, scalar.taint, Use::Printed);
+                if scalar.origin != 0 {
+                    self.report_undefined(here, scalar.origin, Use::Printed);
                 }
                 scalar.value
             };

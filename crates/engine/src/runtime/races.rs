@@ -31,7 +31,7 @@ impl Group<'_> {
         };
         let scope =
             if memory == Memory::Local && scope == Scope::Group { Scope::Device } else { scope };
-        let record = Record::new(self.clock.era[memory], kind, scope, here.item, here.site);
+        let record = Record::new(self.clock.epoch[memory], kind, scope, here.item, here.site);
         let (pruning, strict) = (
             self.run.plan.pruning(self.run.kernel, memory),
             self.run.device.settings.uniform_writes,
@@ -88,7 +88,7 @@ impl Group<'_> {
             clock: &self.clock,
             memory,
             pruning: self.run.plan.pruning(self.run.kernel, memory),
-            record: Record::new(self.clock.era[memory], AccessKind::Read, Scope::Device, 0, 0),
+            record: Record::new(self.clock.epoch[memory], AccessKind::Read, Scope::Device, 0, 0),
             keeps_value: false,
             strict: self.run.device.settings.uniform_writes,
         };
@@ -105,8 +105,8 @@ impl Group<'_> {
         let (first, shift) = self.object(place.object).1.watched.filter(|_| is_local)?;
         ((place.offset | place.room).trailing_zeros() >= shift).then_some(())?;
         let range = first + (place.offset >> shift)..first + ((place.offset + place.room) >> shift);
-        let (cells, era) = (self.local_cells.as_ref()?, self.clock.stale_before(Memory::Local));
-        cells.are_older(range.clone(), era).then_some((cells, range))
+        let (cells, epoch) = (self.local_cells.as_ref()?, self.clock.stale_before(Memory::Local));
+        cells.are_older(range.clone(), epoch).then_some((cells, range))
     }
 
     /// Records an access in all of such cells, if there are any.
@@ -117,8 +117,8 @@ impl Group<'_> {
         kind: AccessKind,
     ) {
         if let Some((cells, range)) = untouched {
-            let era = self.clock.era[Memory::Local];
-            let record = Record::new(era, kind, Scope::Device, here.item, here.site);
+            let epoch = self.clock.epoch[Memory::Local];
+            let record = Record::new(epoch, kind, Scope::Device, here.item, here.site);
             range.for_each(|index| cells.set(index, [record.0, 0]));
         }
     }
@@ -132,10 +132,10 @@ impl Group<'_> {
         memory: Memory,
     ) {
         let (log, earlier) = (&self.run.log, conflict.earlier);
-        if self.derailed || self.is_misled(here.item) || log.is_misled(conflict.by) {
+        if self.diverged || self.is_poisoned(here.item) || log.is_poisoned(conflict.by) {
             return;
         }
-        if attempt.kind.writes() && self.with_shadow(here, place, attempt.bytes, 0).taint != 0 {
+        if attempt.kind.writes() && self.with_shadow(here, place, attempt.bytes, 0).origin != 0 {
             log.note_early_read(place.object);
         }
         let race = Race {

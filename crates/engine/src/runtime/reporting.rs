@@ -63,14 +63,14 @@ impl Group<'_> {
     }
 
     /// What this work-item does with its made-up value is no further finding.
-    pub(super) fn mislead(&mut self, item: u16) {
-        if self.misled.insert(item) {
-            self.run.log.note_misled(self.who(item));
+    pub(super) fn poison(&mut self, item: u16) {
+        if self.poisoned.insert(item) {
+            self.run.log.note_poisoned(self.who(item));
         }
     }
 
-    pub(super) fn is_misled(&self, item: u16) -> bool {
-        self.context.is_misled != 0 || self.misled.contains(&item)
+    pub(super) fn is_poisoned(&self, item: u16) -> bool {
+        self.context.is_poisoned != 0 || self.poisoned.contains(&item)
     }
 }
 

@@ -84,20 +84,20 @@ impl Group<'_> {
 
     /// The work-item may now miss barriers, which is no further finding.
     fn give_up(&mut self, here: Here, bug: Bug) {
-        if !self.is_misled(here.item) {
+        if !self.is_poisoned(here.item) {
             self.report(here, ObjectId::NULL, bug);
         }
-        self.mislead(here.item);
-        self.derailed = true;
+        self.poison(here.item);
+        self.diverged = true;
     }
 
-    fn fault(&mut self, here: Here, fault: Fault, taint: u32) {
+    fn fault(&mut self, here: Here, fault: Fault, origin: u32) {
         match fault {
-            _ if taint != 0 => self.report_undefined(here, taint, Use::Divisor),
+            _ if origin != 0 => self.report_undefined(here, origin, Use::Divisor),
             Fault::DeadVariable(id) => {
                 self.report(here, self.run.kernel.objects.id(Root::Variable(id)), Bug::Dead)
             }
-            _ if self.is_misled(here.item) => {}
+            _ if self.is_poisoned(here.item) => {}
             _ => self.report(here, ObjectId::NULL, Bug::Fault(fault)),
         }
     }

@@ -250,7 +250,7 @@ impl<'a> Group<'a> {
                 let word = |word: usize| {
                     known[word].unwrap_or_else(|| group.frames.read(at + 8 * word as u64, 8))
                 };
-                *field(member) = Scalar { value: word(0), bits: word(1), taint: word(2) as u32 };
+                *field(member) = Scalar { value: word(0), bits: word(1), origin: word(2) as u32 };
             }
         };
         let mut members = Vec::with_capacity(scope.len());

@@ -11,15 +11,15 @@ use crate::findings::Subject;
 use crate::instrument::Tables;
 use crate::kernel::Plan;
 use crate::launch::WorkItem;
-use crate::race::{Eras, Ledger, Overflow, Shadow, ShadowPool, Tickets};
+use crate::race::{CompactFormat, Epochs, Ledger, Overflow, Shadow, ShadowPool};
 use crate::{Allocation, Error, Footprint, NdRange, Region};
 
 /// What a device keeps from launch to launch.
 #[derive(Default)]
 pub(crate) struct Shadows {
     pool: ShadowPool,
-    next_era: u32,
-    next_ticket: u64,
+    next_epoch: u32,
+    next_compact_record: u64,
 }
 
 pub(super) struct Watcher {
@@ -27,7 +27,7 @@ pub(super) struct Watcher {
     /// By the allocation's identity.
     watched: Mutex<BTreeMap<usize, Watched>>,
     overflow: Overflow,
-    pub tickets: Option<Tickets>,
+    pub compact_format: Option<CompactFormat>,
 }
 
 struct Watched {
@@ -40,12 +40,12 @@ struct Watched {
 }
 
 impl Shadows {
-    /// Fresh cells hold era 0, so that is never used.
-    pub(super) fn first_era(&mut self) -> u32 {
-        if self.next_era > Eras::LATEST_FIRST {
+    /// Fresh cells hold epoch 0, so that is never used.
+    pub(super) fn first_epoch(&mut self) -> u32 {
+        if self.next_epoch > Epochs::LATEST_FIRST {
             *self = Shadows::default();
         }
-        self.next_era.max(1)
+        self.next_epoch.max(1)
     }
 
     /// Takes the pool, until [`Watcher::finish`].
@@ -54,22 +54,27 @@ impl Shadows {
         plan: &Plan,
         tables: &Tables,
         range: &NdRange,
-        eras: &Eras,
+        epochs: &Epochs,
     ) -> Watcher {
         let site = |loc| tables.sites.iter().position(|it| it == loc).map(|site| site as u16);
-        let tickets = (plan.ticket_sites != [[], []]).then(|| {
-            let sites = plan.ticket_sites.each_ref().map(|locs| locs.iter().map(site).collect());
-            Tickets::new(self.next_ticket, sites, [range.groups(), range.group_items()], eras)
+        let compact_format = (plan.compact_sites != [[], []]).then(|| {
+            let sites = plan.compact_sites.each_ref().map(|locs| locs.iter().map(site).collect());
+            CompactFormat::new(
+                self.next_compact_record,
+                sites,
+                [range.groups(), range.group_items()],
+                epochs,
+            )
         });
-        if tickets.as_ref().is_some_and(|it| it.first() < self.next_ticket) {
-            self.pool.drop_tickets();
+        if compact_format.as_ref().is_some_and(|it| it.first() < self.next_compact_record) {
+            self.pool.drop_compact_shadows();
         }
         let pool = Mutex::new(std::mem::take(&mut self.pool));
         Watcher {
             pool,
             watched: Mutex::default(),
             overflow: Overflow::new(range.groups()),
-            tickets,
+            compact_format,
         }
     }
 }
@@ -81,7 +86,7 @@ impl Watcher {
         subject: &Subject,
         region: &Region,
         shift: u32,
-        has_tickets: bool,
+        is_compact: bool,
     ) -> Result<(Arc<Shadow>, u32), Error> {
         let (mut watched, allocation) = (self.watched.lock(), &region.allocation);
         let identity = Arc::as_ptr(allocation).addr();
@@ -90,7 +95,7 @@ impl Watcher {
             known.bound = known.bound.start.min(bound.start)..known.bound.end.max(bound.end);
             return Ok((known.cells.clone(), known.shift));
         }
-        let cells = self.pool.lock().take(allocation.bytes().div_ceil(1 << shift), has_tickets);
+        let cells = self.pool.lock().take(allocation.bytes().div_ceil(1 << shift), is_compact);
         let cells = Arc::new(cells.ok_or(Error::OutOfMemory)?);
         watched.insert(
             identity,
@@ -105,21 +110,21 @@ impl Watcher {
         Ok((cells, shift))
     }
 
-    pub fn finish(self, shadows: &mut Shadows, eras: &Eras) {
+    pub fn finish(self, shadows: &mut Shadows, epochs: &Epochs) {
         let watched = self.watched.into_inner();
-        if let Some(tickets) = self.tickets {
+        if let Some(compact_format) = self.compact_format {
             let promoted = watched.values().map(|it| it.cells.promoted()).max();
-            shadows.next_ticket = tickets.first_promoted() + promoted.unwrap_or(0);
+            shadows.next_compact_record = compact_format.first_promoted() + promoted.unwrap_or(0);
         }
-        (shadows.pool, shadows.next_era) = (self.pool.into_inner(), eras.end());
+        (shadows.pool, shadows.next_epoch) = (self.pool.into_inner(), epochs.end());
         shadows.pool.put(watched.into_values().filter_map(|it| Arc::into_inner(it.cells)));
     }
 }
 
 impl Run<'_> {
     pub(super) fn ledger(&self) -> Ledger<'_> {
-        let Watcher { overflow, tickets, .. } = &self.watcher;
-        Ledger { eras: &self.eras, overflow, tickets: tickets.as_ref() }
+        let Watcher { overflow, compact_format, .. } = &self.watcher;
+        Ledger { epochs: &self.epochs, overflow, compact_format: compact_format.as_ref() }
     }
 
     pub(super) fn footprints(&self) -> Vec<Footprint> {
@@ -130,7 +135,7 @@ impl Run<'_> {
             for index in bound.start >> shift..bound.end.div_ceil(1 << shift) {
                 if let Some(record) = cells.strongest(index, self.ledger()) {
                     let who =
-                        WorkItem { group: self.eras.group(record.era()), item: record.item() };
+                        WorkItem { group: self.epochs.group(record.epoch()), item: record.item() };
                     footprint.add(
                         index,
                         record.kind(),

@@ -7,10 +7,10 @@ mod apart;
 mod conditions;
 mod digits;
 mod form;
+mod intervals;
 mod loops;
 mod pairs;
 mod reach;
-mod stretches;
 mod values;
 
 use clscope_ir::{Block, Space, Value};
@@ -22,9 +22,9 @@ use crate::race::Memory;
 use crate::{Argument, NdRange};
 use digits::{Digits, Id, Split};
 use form::{Form, GLOBAL, LOOPS, Lasts};
+use intervals::{Interval, Pins};
 use pairs::Relation;
 use reach::Reach;
-use stretches::{Pins, Stretch};
 
 /// Of the forms that one launch works out, and of the pairs of accesses that it looks at.
 const MOST_FORMS: u32 = 8000;
@@ -101,42 +101,42 @@ impl<'a> Prover<'a> {
 
     pub fn keeps_apart_thoroughly(&mut self, touches: &[Touch], space: Space) -> bool {
         let bases = [Digits::local_and_group(self.range), Digits::global(self.range)];
-        let whole: Stretch = touches.iter().map(|touch| (touch, None)).collect();
+        let whole: Interval = touches.iter().map(|touch| (touch, None)).collect();
         let is_proved = match space {
-            Space::Local => self.prove_by_stretches(touches, Memory::Local),
+            Space::Local => self.prove_by_intervals(touches, Memory::Local),
             _ => {
                 bases.into_iter().any(|digits| self.prove(&whole, digits, Among::All))
                     || self.kernel.waiting.suspends
-                        && self.prove_by_stretches(touches, Memory::Global)
+                        && self.prove_by_intervals(touches, Memory::Global)
             }
         };
         self.start_over(bases[0]);
         is_proved
     }
 
-    fn prove_by_stretches(&mut self, touches: &[Touch], memory: Memory) -> bool {
+    fn prove_by_intervals(&mut self, touches: &[Touch], memory: Memory) -> bool {
         let digits = Digits::local_and_group(self.range);
         self.start_over(digits);
-        self.stretches(touches, memory).is_some_and(|all| {
-            all.iter().all(|stretch| self.prove(stretch, digits, Among::OneGroup))
+        self.intervals(touches, memory).is_some_and(|all| {
+            all.iter().all(|interval| self.prove(interval, digits, Among::OneGroup))
                 && (memory == Memory::Local || self.prove(&all.concat(), digits, Among::Groups))
         })
     }
 
     /// It splits the digits for as long as that may help.
-    fn prove(&mut self, stretch: &Stretch, digits: Digits, among: Among) -> bool {
+    fn prove(&mut self, interval: &Interval, digits: Digits, among: Among) -> bool {
         self.start_over(digits);
-        !stretch.iter().any(|(touch, _)| touch.writes)
-            || self.prove_in_pairs(stretch, among).is_some()
+        !interval.iter().any(|(touch, _)| touch.writes)
+            || self.prove_in_pairs(interval, among).is_some()
             || {
                 let finer = self.wanted.and_then(|split| digits.after(split));
-                finer.is_some_and(|finer| self.prove(stretch, finer, among))
+                finer.is_some_and(|finer| self.prove(interval, finer, among))
             }
     }
 
-    fn prove_in_pairs(&mut self, stretch: &Stretch, among: Among) -> Option<()> {
+    fn prove_in_pairs(&mut self, interval: &Interval, among: Among) -> Option<()> {
         let mut reaches = Vec::new();
-        for (touch, pins) in stretch {
+        for (touch, pins) in interval {
             self.pin(pins.as_ref());
             let reach = self.reach(touch, among == Among::All, true)?;
             if !reaches.contains(&reach) {

@@ -6,7 +6,7 @@ mod races;
 use clscope_ir::Loc;
 
 use super::{Binding, Kernel, ObjectId, Role};
-use crate::race::{Memory, Pruning, tickets};
+use crate::race::{Memory, Pruning, compact};
 use crate::{Launch, NdRange, Settings};
 pub(crate) use objects::ObjectPlan;
 use races::{ClusterPlan, Planner};
@@ -21,8 +21,8 @@ pub(crate) struct Plan {
     pub clusters: Vec<ClusterPlan>,
     /// The granule of objects that are found through pointers as the kernel runs.
     pub found_granule: Option<u8>,
-    /// The places that read, and that write, objects with tickets.
-    pub ticket_sites: [Vec<Loc>; 2],
+    /// The places that read, and that write, objects with compact records.
+    pub compact_sites: [Vec<Loc>; 2],
     /// Releases and acquires are followed.
     pub synchronises: bool,
     pub fast_paths: bool,
@@ -47,7 +47,7 @@ impl Plan {
             objects: objects.map(|(id, it)| ObjectPlan::new(kernel, id, it, settings)).collect(),
             clusters: Vec::new(),
             found_granule: None,
-            ticket_sites: Default::default(),
+            compact_sites: Default::default(),
             synchronises: false,
             fast_paths: !settings.unoptimised,
             group_size: (kernel.waiting.suspends && launch.range.is_uniform())
@@ -66,7 +66,7 @@ impl Plan {
     }
 
     pub fn site_bits(&self) -> u32 {
-        tickets::site_bits(&self.ticket_sites)
+        compact::site_bits(&self.compact_sites)
     }
 
     /// In one group.

@@ -15,8 +15,8 @@ pub(crate) struct ObjectPlan {
     pub undefined: bool,
     /// It has a race cell for each this many bytes.
     pub granule: Option<u8>,
-    /// Tickets stand in for most of those cells.
-    pub has_tickets: bool,
+    /// Compact records stand in for most of those cells.
+    pub is_compact: bool,
     /// The pointer doesn't start at the object's start.
     pub interior: bool,
     /// Its base has at least this alignment.
@@ -45,7 +45,7 @@ impl ObjectPlan {
             undefined: matches!(object.space, Space::Private | Space::Local)
                 || binding.definedness.is_some(),
             granule: None,
-            has_tickets: false,
+            is_compact: false,
             interior: binding.start != 0,
             align: if object.space == Space::Local { Block::ALIGN as u32 } else { object.align },
             write_only: binding.is_live(|region| !region.readable),
@@ -63,6 +63,6 @@ impl ObjectPlan {
 
     /// For each granule.
     pub fn cell_bytes(self) -> u64 {
-        if self.has_tickets { 4 } else { 8 }
+        if self.is_compact { 4 } else { 8 }
     }
 }

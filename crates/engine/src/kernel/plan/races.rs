@@ -7,7 +7,7 @@ use super::{ObjectPlan, Plan};
 use crate::kernel::affine::Prover;
 use crate::kernel::sharing::{Cluster, Usage};
 use crate::kernel::{Binding, Kernel, ObjectId};
-use crate::race::{Memory, Pruning, Tickets, tickets};
+use crate::race::{CompactFormat, Memory, Pruning, compact};
 use crate::{Launch, Region, Settings};
 
 /// In a hierarchical kernel, DPC++ has every work-item build this one local variable alike.
@@ -48,7 +48,7 @@ impl Planner<'_> {
         plan.synchronises = kernel.waiting.releases
             && (tracks_found || plan.clusters.iter().any(|it| it.is_tracked));
         if plan.pruning(kernel, Memory::Global) != Pruning::None {
-            self.give_tickets(plan);
+            self.choose_compact_shadows(plan);
         }
     }
 
@@ -122,15 +122,15 @@ impl Planner<'_> {
     }
 
     /// To the large allocations of fine granules, if 32 bits can number all their accesses.
-    fn give_tickets(&self, plan: &mut Plan) {
+    fn choose_compact_shadows(&self, plan: &mut Plan) {
         let most_cells = if self.settings.eager { 0 } else { MOST_FULL_CELLS };
-        let wants_tickets = |cluster: &&Cluster| {
+        let wants_compact = |cluster: &&Cluster| {
             let region = self.binding(cluster.object).region.as_ref();
             region.zip(plan.object(cluster.object).granule).is_some_and(|(region, granule)| {
                 granule <= 2 && region.allocation.bytes() > most_cells * u64::from(granule)
             })
         };
-        let clusters: Vec<_> = self.kernel.sharing.clusters.iter().filter(wants_tickets).collect();
+        let clusters: Vec<_> = self.kernel.sharing.clusters.iter().filter(wants_compact).collect();
         let mut sites: [Vec<Loc>; 2] = Default::default();
         for &(inst, writes) in clusters.iter().flat_map(|cluster| &cluster.plain) {
             sites[usize::from(writes)].push(self.kernel.function[inst].loc);
@@ -140,10 +140,10 @@ impl Planner<'_> {
             list.dedup();
         }
         let items = self.launch.range.groups() * self.launch.range.group_items();
-        if sites != [[], []] && Tickets::suffice(0, items, tickets::site_bits(&sites)) {
-            plan.ticket_sites = sites;
+        if sites != [[], []] && CompactFormat::suffice(0, items, compact::site_bits(&sites)) {
+            plan.compact_sites = sites;
             for cluster in clusters {
-                plan.objects[cluster.object.as_u32() as usize].has_tickets = true;
+                plan.objects[cluster.object.as_u32() as usize].is_compact = true;
             }
         }
     }

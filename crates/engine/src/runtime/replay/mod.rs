@@ -47,7 +47,7 @@ pub struct Touched {
     pub is_atomic: bool,
     pub loc: Loc,
     /// In one group, it changes at each barrier that fences this memory.
-    pub era: u32,
+    pub epoch: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

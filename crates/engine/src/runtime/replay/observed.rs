@@ -217,7 +217,7 @@ impl Group<'_> {
                 writes: kind.writes(),
                 is_atomic: matches!(kind, AccessKind::AtomicRead | AccessKind::AtomicWrite),
                 loc: here.loc,
-                era: self.clock.era[if is_local { Memory::Local } else { Memory::Global }],
+                epoch: self.clock.epoch[if is_local { Memory::Local } else { Memory::Global }],
             };
             observer.hold(Event::Access(touched), self);
         }

@@ -1,15 +1,15 @@
-//! Hands out the eras of global memory, and says whose an era is.
+//! Hands out the epochs of global memory, and says whose an epoch is.
 //!
-//! Eras grow from launch to launch, so the cells of an earlier launch need no clearing.
+//! Epochs grow from launch to launch, so the cells of an earlier launch need no clearing.
 
 use std::ops::Range;
 
 use parking_lot::RwLock;
 
-/// What a group takes at a time once it has used its first eras.
+/// What a group takes at a time once it has used its first epochs.
 const EXTENSION: u32 = 256;
 
-pub(crate) struct Eras {
+pub(crate) struct Epochs {
     pub first: u32,
     /// Each group starts with 2 to this power.
     shift: u32,
@@ -18,15 +18,15 @@ pub(crate) struct Eras {
     extensions: RwLock<Vec<u32>>,
 }
 
-impl Eras {
+impl Epochs {
     /// A launch that starts no later than this has room.
     pub const LATEST_FIRST: u32 = 1 << 30;
 
     /// There are at most 2 to the 30 groups.
-    pub fn new(first: u32, groups: u32, groups_advance: bool) -> Eras {
+    pub fn new(first: u32, groups: u32, groups_advance: bool) -> Epochs {
         let shift =
             if groups_advance { groups.leading_zeros().saturating_sub(2).min(5) } else { 0 };
-        Eras {
+        Epochs {
             first,
             shift,
             extensions_from: first + (groups << shift),
@@ -48,14 +48,14 @@ impl Eras {
     }
 
     #[inline]
-    pub fn group(&self, era: u32) -> u32 {
-        match era.checked_sub(self.extensions_from) {
-            None => (era - self.first) >> self.shift,
+    pub fn group(&self, epoch: u32) -> u32 {
+        match epoch.checked_sub(self.extensions_from) {
+            None => (epoch - self.first) >> self.shift,
             Some(past) => self.extensions.read()[(past / EXTENSION) as usize],
         }
     }
 
-    /// The first era of the next launch.
+    /// The first epoch of the next launch.
     pub fn end(&self) -> u32 {
         self.extensions_from + self.extensions.read().len() as u32 * EXTENSION
     }

@@ -1,6 +1,6 @@
 //! Follows a group from barrier to barrier, with the values that its loops' variables then have.
 //!
-//! In a tree reduction each stretch shares memory out in another way, so each needs a proof.
+//! In a tree reduction each barrier interval shares memory out in another way, so each needs a proof.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -10,10 +10,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Prover;
 use super::form::Form;
-use crate::kernel::sharing::{Touch, ends_stretch};
+use crate::kernel::sharing::{Touch, ends_interval};
 use crate::race::Memory;
 
-const MOST_STRETCHES: usize = 200;
+const MOST_INTERVALS: usize = 200;
 /// A variable that counts through more iterations than this is not followed.
 const MOST_ITERATIONS: i64 = 12;
 
@@ -21,34 +21,34 @@ const MOST_ITERATIONS: i64 = 12;
 pub(super) type Pins = Rc<BTreeMap<Value, i64>>;
 
 /// What a group may do between two barriers.
-pub(super) type Stretch<'t> = Vec<(&'t Touch, Option<Pins>)>;
+pub(super) type Interval<'t> = Vec<(&'t Touch, Option<Pins>)>;
 
 impl Prover<'_> {
-    pub(super) fn stretches<'t>(
+    pub(super) fn intervals<'t>(
         &mut self,
         touches: &'t [Touch],
         memory: Memory,
-    ) -> Option<Vec<Stretch<'t>>> {
+    ) -> Option<Vec<Interval<'t>>> {
         let (function, headers) = (&self.kernel.function, &self.kernel.waiting.in_step);
         let variables = headers.iter().flat_map(|&header| &function[header].params).copied();
         let followed: FxHashSet<Value> =
             variables.filter(|&it| !self.counts_beyond(it, MOST_ITERATIONS)).collect();
         let start = (function.entry(), Pins::default());
         let (mut seen, mut starts) = (FxHashSet::from_iter([start.clone()]), vec![start]);
-        let mut stretches = Vec::new();
+        let mut intervals = Vec::new();
         while let Some(start) = starts.pop() {
-            let (stretch, barriers) = self.walk(start, touches, memory, &followed)?;
-            stretches.push(stretch);
+            let (interval, barriers) = self.walk(start, touches, memory, &followed)?;
+            intervals.push(interval);
             for (barrier, pins) in barriers {
                 let next = (function.successors(barrier).next()?, pins);
                 starts.extend(seen.insert(next.clone()).then_some(next));
             }
-            (seen.len() <= MOST_STRETCHES).then_some(())?;
+            (seen.len() <= MOST_INTERVALS).then_some(())?;
         }
-        Some(stretches)
+        Some(intervals)
     }
 
-    /// Also gives the barriers that may end the stretch. Work-items that reach different ones
+    /// Also gives the barriers that may end the barrier interval. Work-items that reach different ones
     /// diverge, and then no race counts. None if they may reach one with different values.
     fn walk<'t>(
         &mut self,
@@ -56,15 +56,15 @@ impl Prover<'_> {
         touches: &'t [Touch],
         memory: Memory,
         followed: &FxHashSet<Value>,
-    ) -> Option<(Stretch<'t>, FxHashMap<Block, Pins>)> {
+    ) -> Option<(Interval<'t>, FxHashMap<Block, Pins>)> {
         let function = &self.kernel.function;
-        let (mut stretch, mut barriers) = (Stretch::new(), FxHashMap::default());
+        let (mut interval, mut barriers) = (Interval::new(), FxHashMap::default());
         let (mut seen, mut pending) = (FxHashSet::from_iter([start.clone()]), vec![start]);
         while let Some((block, pins)) = pending.pop() {
             self.forms_left = self.forms_left.checked_sub(1)?;
             let here = touches.iter().filter(|touch| touch.block == block);
-            stretch.extend(here.map(|touch| (touch, Some(pins.clone()))));
-            if ends_stretch(function, block, memory) {
+            interval.extend(here.map(|touch| (touch, Some(pins.clone()))));
+            if ends_interval(function, block, memory) {
                 barriers.insert(block, pins).is_none().then_some(())?;
                 continue;
             }
@@ -77,7 +77,7 @@ impl Prover<'_> {
                 pending.extend(seen.insert(next.clone()).then_some(next));
             }
         }
-        Some((stretch, barriers))
+        Some((interval, barriers))
     }
 
     fn pins_after(&mut self, edge: &Edge, pins: &Pins, followed: &FxHashSet<Value>) -> Pins {
