@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use clscope_engine::debug::{Event, Touched, Who};
+use clscope_engine::debug::{Event, Touched, WorkItem, is_same_memory};
 use clscope_expression::Result;
 use clscope_report::Finding;
 use clscope_report::debug::{Access, History};
@@ -83,7 +83,7 @@ impl Tour<'_, '_> {
         let mut visit = |tour: &mut Self, event| {
             recorder.settle(tour, event);
             let Event::Access(touched) = event else { return None };
-            owner.shares(address, touched.who).then_some(())?;
+            is_same_memory(address, owner, touched.who).then_some(())?;
             let count = if touched.writes { &mut history.writes } else { &mut history.reads };
             *count += 1;
             if *count > MOST_LISTED {
@@ -97,7 +97,7 @@ impl Tour<'_, '_> {
         let done = self.look_around(|tour| {
             tour.replay.listen(|_| false, None, false);
             tour.replay.listen_for_accesses(cell);
-            if owner.shares(address, Who { group: !owner.group, ..owner }) {
+            if is_same_memory(address, owner, WorkItem { group: !owner.group, ..owner }) {
                 tour.rewind(0);
                 return tour.travel(&|_, start| start, &mut visit);
             }
@@ -124,16 +124,19 @@ impl Tour<'_, '_> {
             .map(|(who, site)| (who, site, Recorder::new(self, None), FxHashSet::default()));
         let visit = |tour: &mut Self, event| {
             sides.iter_mut().for_each(|(_, _, recorder, _)| recorder.settle(tour, event));
-            let Event::Access(touched @ Touched { address, era, writes, .. }) = event else {
+            let Event::Access(touched @ Touched { address, epoch, writes, .. }) = event else {
                 return None::<()>;
             };
             let (_, site, recorder, seen) = sides.iter_mut().find(|it| it.0 == touched.who)?;
             let place = code::place(&tour.kernel, touched.loc);
             let is_there = place.is_none_or(|it| (it.line, &it.file) == (site.line, &site.file));
-            let is_shared =
-                touched.who.shares(address, Who { item: !touched.who.item, ..touched.who });
+            let is_shared = is_same_memory(
+                address,
+                touched.who,
+                WorkItem { item: !touched.who.item, ..touched.who },
+            );
             let is_wanted = is_there && is_shared && seen.len() < MOST_SUSPECTS;
-            if is_wanted && seen.insert((address, era, writes, touched.loc)) {
+            if is_wanted && seen.insert((address, epoch, writes, touched.loc)) {
                 recorder.add(tour, touched);
             }
             None
@@ -154,16 +157,16 @@ impl Tour<'_, '_> {
     }
 }
 
-/// The first two that overlap, of which one writes. `in_one_era` asks for no barrier between them.
+/// The first two that overlap, of which one writes. `in_one_epoch` asks for no barrier between them.
 fn conflict(
     ours: &[(Access, Touched)],
     theirs: &[(Access, Touched)],
-    in_one_era: bool,
+    in_one_epoch: bool,
 ) -> Option<Vec<Access>> {
     let keys = |it: &Touched| {
-        let era = in_one_era.then_some(it.era);
+        let epoch = in_one_epoch.then_some(it.epoch);
         (it.address / MOST_BYTES..(it.address + it.bytes).div_ceil(MOST_BYTES))
-            .map(move |at| (at, era))
+            .map(move |at| (at, epoch))
     };
     let mut near = FxHashMap::<_, Vec<_>>::default();
     for other in theirs {

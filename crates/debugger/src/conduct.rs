@@ -1,6 +1,6 @@
 //! Takes a launch from its start to its end, serving the front end at each stop.
 
-use clscope_engine::debug::Who;
+use clscope_engine::debug::WorkItem;
 use clscope_engine::{Error, Outcome};
 use clscope_ir::Language;
 use clscope_report::client;
@@ -118,7 +118,7 @@ impl<'t, 'a> Tour<'t, 'a> {
         })
     }
 
-    fn work_item(&self, ids: &[u64]) -> Result<Who, String> {
+    fn work_item(&self, ids: &[u64]) -> Result<WorkItem, String> {
         let (grid, range) = (self.grid, self.grid.range);
         let start = grid.in_users_order(range.offset);
         let id = std::array::from_fn(|axis| ids.get(axis).copied().unwrap_or(start[axis]));

@@ -1,6 +1,6 @@
 //! Stops at each finding once, before the operation that is at fault.
 
-use clscope_engine::debug::{Event, ProbeKind, Who};
+use clscope_engine::debug::{Event, ProbeKind, WorkItem};
 use clscope_report::debug::{Cause, finding_key};
 use clscope_report::{Finding, Kind};
 
@@ -12,7 +12,7 @@ const TICKS_AHEAD: u64 = 20_000_000;
 
 pub struct Sighting {
     finding: Finding,
-    who: Who,
+    who: WorkItem,
     moment: Moment,
 }
 
@@ -32,7 +32,7 @@ impl Tour<'_, '_> {
         has_news
     }
 
-    pub fn culprits(&self, finding: &Finding) -> impl Iterator<Item = Who> {
+    pub fn culprits(&self, finding: &Finding) -> impl Iterator<Item = WorkItem> {
         finding.sites.iter().filter_map(|site| self.grid.find(site.work_item?))
     }
 
@@ -84,7 +84,7 @@ impl Tour<'_, '_> {
     }
 
     /// A read that came too early is reported as the race, which shows only at the write.
-    fn outlasts(&mut self, who: Who, key: &str) -> Trip<bool> {
+    fn outlasts(&mut self, who: WorkItem, key: &str) -> Trip<bool> {
         let horizon = self.replay.tick() + TICKS_AHEAD;
         let verdict = self.travel(&|_, start| start, |tour, event| {
             (event == Event::Finished(who.group) || tour.replay.tick() > horizon)

@@ -1,6 +1,6 @@
 //! Going straight to a moment of the launch, past any breakpoint.
 
-use clscope_engine::debug::{Event, Who};
+use clscope_engine::debug::{Event, WorkItem};
 use clscope_report::debug::{Bookmark, Cause, finding_key};
 use clscope_report::{Finding, Kind};
 
@@ -10,7 +10,7 @@ use crate::tour::{Moment, Spot, Tour, Trip};
 const SPARE_GROUPS: u32 = 64;
 
 impl Moment {
-    pub fn bookmark(self, Who { group, item }: Who, is_store: bool) -> Bookmark {
+    pub fn bookmark(self, WorkItem { group, item }: WorkItem, is_store: bool) -> Bookmark {
         Bookmark { group, item, stretch: self.stretch, tick: self.tick, is_store }
     }
 }
@@ -44,7 +44,7 @@ impl Tour<'_, '_> {
 
     pub fn go_to_bookmark(&mut self, bookmark: Bookmark) -> Trip<Cause> {
         let Bookmark { group, item, stretch, tick, is_store } = bookmark;
-        let (wanted, moment, mut last) = (Who { group, item }, Moment { stretch, tick }, None);
+        let (wanted, moment, mut last) = (WorkItem { group, item }, Moment { stretch, tick }, None);
         self.jump(group, Cause::Bookmark { is_store }, |tour| {
             let is_copy = wanted.is_copier();
             tour.replay.listen(|_| is_copy, Some(item), false);
@@ -84,7 +84,7 @@ impl Tour<'_, '_> {
     }
 
     /// To where the work-item of one of a finding's sites is when it happens.
-    pub fn go_to_site(&mut self, finding: Finding, index: usize, who: Who) -> Trip<Cause> {
+    pub fn go_to_site(&mut self, finding: Finding, index: usize, who: WorkItem) -> Trip<Cause> {
         if finding.kind == Kind::DataRace
             && let Some(side) = self.sides(&finding)?.unwrap_or_default().get(index)
         {

@@ -1,6 +1,6 @@
 //! Other work-items, as if all ran in step: each at the same statement, for the same time round.
 
-use clscope_engine::debug::{Event, ProbeKind, Who};
+use clscope_engine::debug::{Event, ProbeKind, WorkItem};
 use clscope_expression::{Expression, Result};
 use clscope_report::debug::{Cause, Message, Row};
 
@@ -19,7 +19,7 @@ impl Tour<'_, '_> {
         Ok(visits)
     }
 
-    pub fn switch(&mut self, other: Who) -> Trip<Cause> {
+    pub fn switch(&mut self, other: WorkItem) -> Trip<Cause> {
         let here = self.spot;
         let Some(mut visits) = self.explore(|tour| tour.count_visits(here))? else {
             return Ok(Cause::Pause);
@@ -60,7 +60,7 @@ impl Tour<'_, '_> {
         format: Option<char>,
     ) -> Trip<Result<Vec<Row>>> {
         let (here, grid, kernel) = (self.spot, self.grid, self.kernel.clone());
-        let row = |who: Who| Row {
+        let row = |who: WorkItem| Row {
             local_id: grid.shown(who.local_id(&grid.range)),
             global_id: grid.shown(who.global_id(&grid.range)),
             value: None,

@@ -1,7 +1,7 @@
 //! What expressions see: a frame of a held work-item, or only the ids of any work-item.
 
 use clscope_engine::NdRange;
-use clscope_engine::debug::{Home, Probed, Replay, View, Who};
+use clscope_engine::debug::{Home, Probed, Replay, View, WorkItem};
 use clscope_expression::{Ids, Result, Target, Ty, Value};
 use clscope_ir::Language;
 use clscope_ir::debug::{Location, ScopeId};
@@ -35,7 +35,7 @@ pub struct Scope<'s, 'a> {
 }
 
 /// A work-item of which nothing but its ids is known.
-pub struct Member(pub Grid, pub Who);
+pub struct Member(pub Grid, pub WorkItem);
 
 /// A work-item that has yet to run, with the variables that its ids decide.
 pub struct Unborn<'s, 'a> {
@@ -70,20 +70,20 @@ impl Grid {
             .into()
     }
 
-    pub fn find(&self, global_id: [u64; 3]) -> Option<Who> {
-        Who::at(&self.range, self.in_users_order(global_id))
+    pub fn find(&self, global_id: [u64; 3]) -> Option<WorkItem> {
+        WorkItem::at(&self.range, self.in_users_order(global_id))
     }
 
     /// By its linear global id.
-    pub fn numbered(&self, number: u64) -> Option<Who> {
+    pub fn numbered(&self, number: u64) -> Option<WorkItem> {
         let NdRange { offset, global: [width, height, _], .. } = self.range;
         let id = [number % width, number / width % height, number / width / height];
-        Who::at(&self.range, std::array::from_fn(|axis| offset[axis].wrapping_add(id[axis])))
+        WorkItem::at(&self.range, std::array::from_fn(|axis| offset[axis].wrapping_add(id[axis])))
     }
 
-    pub fn members(&self, group: u32) -> impl Iterator<Item = Who> + use<> {
-        let items: u64 = Who { group, item: 0 }.local_size(&self.range).iter().product();
-        (0..items as u16).map(move |item| Who { group, item })
+    pub fn members(&self, group: u32) -> impl Iterator<Item = WorkItem> + use<> {
+        let items: u64 = WorkItem { group, item: 0 }.local_size(&self.range).iter().product();
+        (0..items as u16).map(move |item| WorkItem { group, item })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clscope_engine::debug::{Event, Who};
+use clscope_engine::debug::{Event, WorkItem};
 use clscope_ir::Loc;
 use clscope_report::debug::{Cause, Stride, Trigger};
 
@@ -15,14 +15,14 @@ use crate::watches::{Watch, Watcher};
 pub struct Lookout {
     watchers: Vec<(Arc<Armed>, Watcher)>,
     /// Only this work-item stops at breakpoints.
-    only: Option<Who>,
+    only: Option<WorkItem>,
     is_forward: bool,
     /// Of the breakpoints.
     version: u64,
 }
 
 pub struct Step {
-    pub who: Who,
+    pub who: WorkItem,
     stride: Stride,
     /// Innermost first.
     frames: Vec<Loc>,
@@ -48,7 +48,7 @@ impl Tour<'_, '_> {
 }
 
 impl Lookout {
-    pub fn new(tour: &mut Tour, only: Option<Who>, is_forward: bool) -> Lookout {
+    pub fn new(tour: &mut Tour, only: Option<WorkItem>, is_forward: bool) -> Lookout {
         tour.bind_breakpoints();
         let watcher = |(armed, watch): (&Arc<Armed>, &Watch)| {
             (armed.clone(), Watcher::new(watch.clone(), false))

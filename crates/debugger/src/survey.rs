@@ -1,6 +1,6 @@
 //! One reading from each work-item in a window of the range, as if all ran in step.
 
-use clscope_engine::debug::{Event, ProbeKind, Who};
+use clscope_engine::debug::{Event, ProbeKind, WorkItem};
 use clscope_expression::{Expression, Result, parse};
 use clscope_ir::Loc;
 use clscope_report::debug::{Aspect, Cause, Reading, Survey, Window};
@@ -82,7 +82,7 @@ impl Tour<'_, '_> {
     }
 
     /// Goes to the place that a survey gives for this work-item.
-    pub fn join(&mut self, who: Who, aspect: &Aspect) -> Trip<Cause> {
+    pub fn join(&mut self, who: WorkItem, aspect: &Aspect) -> Trip<Cause> {
         match self.samples(0, aspect, &[Some(who)])?.as_deref() {
             Ok(&[Some(Sample::Place(_, moment))]) => {
                 self.go_to_bookmark(moment.bookmark(who, false))
@@ -96,7 +96,7 @@ impl Tour<'_, '_> {
         &mut self,
         frame: usize,
         aspect: &Aspect,
-        subjects: &[Option<Who>],
+        subjects: &[Option<WorkItem>],
     ) -> Trip<Result<Vec<Option<Sample>>>> {
         let here = self.spot;
         let samples = self.look_around(|tour| match tour.gauge(frame, aspect, here)? {
@@ -134,9 +134,9 @@ impl Tour<'_, '_> {
         &mut self,
         gauge: &Gauge,
         here: Spot,
-        subjects: &[Option<Who>],
+        subjects: &[Option<WorkItem>],
     ) -> Trip<Vec<Option<Sample>>> {
-        let subject = |(cell, who): (usize, &Option<Who>)| {
+        let subject = |(cell, who): (usize, &Option<WorkItem>)| {
             Some(((*who)?, Subject { cell, ..Subject::default() }))
         };
         let mut open: FxHashMap<_, _> = subjects.iter().enumerate().filter_map(subject).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clscope_engine::Error;
-use clscope_engine::debug::{Event, ProbeKind, Probed, Replay, Skimmed, Who};
+use clscope_engine::debug::{Event, ProbeKind, Probed, Replay, Skimmed, WorkItem};
 use clscope_expression::Evaluator;
 use clscope_report::Finding;
 use rustc_hash::FxHashSet;
@@ -33,7 +33,7 @@ pub struct Moment {
 pub struct Spot {
     pub moment: Moment,
     pub probe: u32,
-    pub who: Who,
+    pub who: WorkItem,
 }
 
 pub enum Interruption {
@@ -92,7 +92,7 @@ impl<'t, 'a> Tour<'t, 'a> {
             is_selected: false,
             has_source: kernel.probes.iter().any(|probe| probe.kind.starts_line()),
             stretch: 0,
-            spot: Spot { moment: Moment::default(), probe: 0, who: Who { group: 0, item: 0 } },
+            spot: Spot { moment: Moment::default(), probe: 0, who: WorkItem { group: 0, item: 0 } },
             target: None,
             wants_next_probe: false,
             changes: Vec::new(),
@@ -219,7 +219,7 @@ impl<'t, 'a> Tour<'t, 'a> {
         self.session.attend();
     }
 
-    fn arrive(&mut self, probe: u32, who: Who) -> Trip<()> {
+    fn arrive(&mut self, probe: u32, who: WorkItem) -> Trip<()> {
         let moment = self.moment();
         self.spot = Spot { moment, probe, who };
         let due = &self.changes[self.first_change_from(moment)..];

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clscope_engine::debug::{Event, PRIVATE, Probed, Who};
+use clscope_engine::debug::{Event, PRIVATE, Probed, WorkItem, is_same_memory};
 use clscope_expression::{Evaluator, Result, Ty, Value, parse};
 use clscope_ir::debug::Location;
 
@@ -20,7 +20,7 @@ pub struct Watch {
     kernel: Arc<Probed>,
     /// Whose private or local memory it is.
     launch: u64,
-    owner: Who,
+    owner: WorkItem,
 }
 
 /// Follows one watch through a run.
@@ -33,7 +33,7 @@ pub struct Watcher {
 
 /// A write that has begun. The next probe comes right after it.
 struct Pending {
-    who: Who,
+    who: WorkItem,
     range: (u64, u64),
     bytes: Vec<u8>,
     text: String,
@@ -66,12 +66,12 @@ impl Watch {
         }
     }
 
-    fn is_seen_by(&self, launch: u64, who: Who) -> bool {
-        self.is_global() || launch == self.launch && self.owner.shares(self.address, who)
+    fn is_seen_by(&self, launch: u64, who: WorkItem) -> bool {
+        self.is_global() || launch == self.launch && is_same_memory(self.address, self.owner, who)
     }
 
     /// The bytes of a range with their definedness, and the whole value as text.
-    fn look(&self, tour: &mut Tour, who: Who, (start, end): (u64, u64)) -> (Vec<u8>, String) {
+    fn look(&self, tour: &mut Tour, who: WorkItem, (start, end): (u64, u64)) -> (Vec<u8>, String) {
         let Some(mut view) = tour.replay.view(who) else { return Default::default() };
         let mut bytes = vec![0; 2 * (end - start) as usize];
         let (data, defined) = bytes.split_at_mut((end - start) as usize);

@@ -1,33 +1,24 @@
 //! Compiles kernels to checked machine code and runs them. It knows nothing of the OpenCL API.
+//!
+//! This crate is the engine's front door. The work is done by the crates in the folders beside
+//! `src`, which `ARCHITECTURE.md` lists.
 
-mod abi;
-mod codegen;
 mod device;
-mod findings;
-mod footprint;
-mod host;
-mod instrument;
-mod kernel;
-mod launch;
-mod memory;
-mod profile;
 mod program;
-mod race;
-mod runtime;
-mod x86_64;
 
 /// What a debugger needs to drive a launch.
 pub mod debug {
+    pub use clscope_base::WorkItem;
     pub use clscope_builtins::image::ImageLayout;
-
-    pub use crate::kernel::{Home, Probe, ProbeKind, Probed};
-    pub use crate::runtime::replay::{Contents, LOCAL, PRIVATE, Touched};
-    pub use crate::runtime::replay::{Debugger, Event, Extent, Replay, Skimmed, View, Who};
+    pub use clscope_replay::{Contents, LOCAL, PRIVATE, Touched, is_same_memory};
+    pub use clscope_replay::{Debugger, Event, Extent, Replay, Skimmed, View};
+    pub use clscope_replay::{Home, Probe, ProbeKind, Probed};
 }
 
-pub use device::{Device, Error, Outcome, Settings, Snapshot};
-pub use footprint::{Footprint, Touch};
-pub use host::{HostDevice, Locate};
-pub use launch::{AddressSpace, Argument, History, Launch, NdRange, Region};
-pub use memory::Allocation;
+pub use clscope_base::{AddressSpace, Allocation, Argument, History, Launch, NdRange, Region};
+pub use clscope_base::{Error, Settings};
+pub use clscope_findings::{Footprint, Touch};
+pub use clscope_native::{Locate, NativeDevice};
+pub use clscope_runtime::{Outcome, Snapshot};
+pub use device::Device;
 pub use program::Program;

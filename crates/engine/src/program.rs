@@ -1,105 +1,109 @@
-//! A module with its variables' memory and its kernels' machine code.
+//! A program with the machine code that each back end has made for it so far.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
-use clscope_ir::{GlobalId, Module, Space};
-use cranelift_entity::SecondaryMap;
-
-use crate::device::without_panic;
-use crate::host::Library;
-use crate::kernel::{Kernel, KernelIndex, Probed, mark_statements};
-use crate::{Allocation, Error, Region};
+use clscope_analysis::KernelIndex;
+use clscope_base::{Allocation, Error, Launch, NdRange};
+use clscope_ir::Module;
+use clscope_native::{Library, Locate, NativeDevice};
+use clscope_replay::{Probed, mark_statements};
+use clscope_runtime::CompiledKernel;
 
 pub struct Program {
-    module: Arc<Module>,
-    /// All but those in local memory.
-    globals: SecondaryMap<GlobalId, Option<Arc<Allocation>>>,
-    kernels: Vec<OnceLock<Result<Arc<Kernel>, Error>>>,
-    /// All its kernels as unchecked code.
-    pub(crate) library: OnceLock<Result<Library, Error>>,
-    /// For a debugger: the module with its statements marked, and the kernels made from it.
+    pub(crate) analysed: clscope_analysis::Program,
+    kernels: Vec<KernelCode>,
+    /// All the kernels as unchecked code.
+    library: OnceLock<Result<Library, Error>>,
+    /// The module with its statements marked, for a debugger.
     marked: OnceLock<Arc<Module>>,
-    probed: Vec<OnceLock<Result<Arc<Probed>, Error>>>,
-    pub(crate) is_initialised: AtomicBool,
+    is_initialised: AtomicBool,
+}
+
+#[derive(Default)]
+struct KernelCode {
+    launches: AtomicU64,
+    checked: OnceLock<Result<Arc<CompiledKernel>, Error>>,
+    probed: OnceLock<Result<Arc<Probed>, Error>>,
 }
 
 impl Program {
     pub fn new(module: Module) -> Result<Program, Error> {
-        let mut globals = SecondaryMap::<GlobalId, Option<Arc<Allocation>>>::new();
-        for (id, global) in module.globals.iter().filter(|(_, it)| it.space != Space::Local) {
-            globals[id] = Some(Allocation::host_visible(global.bytes).ok_or(Error::OutOfMemory)?);
-        }
-        for (id, global) in &module.globals {
-            let Some(storage) = globals[id].as_ref().and_then(|it| it.storage()) else { continue };
-            storage.write_all(0, &global.contents);
-            for pointer in &global.pointers {
-                let base = globals[pointer.global].as_ref().map_or(0, |target| target.address());
-                storage.write(pointer.at, 8, base.wrapping_add_signed(pointer.offset));
-            }
-        }
-        let kernels = module.kernels.iter().map(|_| OnceLock::new()).collect();
         Ok(Program {
-            marked: OnceLock::new(),
-            probed: module.kernels.iter().map(|_| OnceLock::new()).collect(),
-            module: Arc::new(module),
-            globals,
-            kernels,
+            kernels: module.kernels.iter().map(|_| KernelCode::default()).collect(),
+            analysed: clscope_analysis::Program::new(module)?,
             library: OnceLock::new(),
+            marked: OnceLock::new(),
             is_initialised: AtomicBool::new(false),
         })
     }
 
     pub fn module(&self) -> &Module {
-        &self.module
+        self.analysed.module()
     }
 
     /// The memory of the program-scope variable that has this symbol.
     pub fn variable(&self, symbol: &str) -> Option<Arc<Allocation>> {
-        let (id, _) =
-            self.module.globals.iter().find(|(_, it)| it.symbol.as_deref() == Some(symbol))?;
-        self.globals[id].clone()
+        self.analysed.variable(symbol)
     }
 
     /// The bytes of local memory that a kernel declares.
     pub fn local_bytes(&self, kernel: usize) -> u64 {
-        let Ok(kernel) = self.kernel(KernelIndex::Kernel(kernel)) else { return 0 };
-        let locals = kernel.objects.all.values().filter(|object| object.space == Space::Local);
-        locals.filter_map(|object| object.bytes).sum()
+        self.analysed.local_bytes(kernel)
     }
 
-    pub(crate) fn kernel(&self, index: KernelIndex) -> Result<Arc<Kernel>, Error> {
-        let prepare = || without_panic(|| Kernel::new(self.module.clone(), index).map(Arc::new));
+    /// Runs a launch as plain machine code, with no checks.
+    pub fn run_natively(
+        &self,
+        device: &NativeDevice,
+        kernel: usize,
+        launch: &Launch,
+        locate: Locate,
+    ) -> Result<(), Error> {
+        let library = self.library.get_or_init(|| device.load(self.module(), locate));
+        let library = library.as_ref().map_err(Error::clone)?;
+        self.runs_for(kernel, launch)
+            .try_for_each(|(index, launch)| device.run(&self.analysed, library, index, &launch))
+    }
+
+    /// What a launch must run: the kernel, and before its program's first launch the constructors
+    /// of the program's variables, each as a single work-item.
+    pub(crate) fn runs_for<'a>(
+        &self,
+        kernel: usize,
+        launch: &Launch<'a>,
+    ) -> impl Iterator<Item = (KernelIndex, Launch<'a>)> {
+        let is_first = !self.is_initialised.swap(true, Relaxed);
+        let initializers = 0..if is_first { self.module().initializers.len() } else { 0 };
+        let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: [1; 3] };
+        let alone = Launch { range, arguments: &[], wants_footprints: false, ..*launch };
+        let initializers = initializers.map(move |index| (KernelIndex::Initializer(index), alone));
+        initializers.chain([(KernelIndex::Kernel(kernel), *launch)])
+    }
+
+    /// Counts a launch, and returns its number among those of its kernel.
+    pub(crate) fn count_launch(&self, index: KernelIndex) -> u64 {
         match index {
-            KernelIndex::Kernel(index) => self.kernels[index].get_or_init(prepare).clone(),
+            KernelIndex::Kernel(kernel) => self.kernels[kernel].launches.fetch_add(1, Relaxed) + 1,
+            KernelIndex::Initializer(_) => 1,
+        }
+    }
+
+    pub(crate) fn checked(&self, index: KernelIndex) -> Result<Arc<CompiledKernel>, Error> {
+        let prepare = || self.analysed.kernel(index).map(CompiledKernel::new).map(Arc::new);
+        match index {
+            KernelIndex::Kernel(kernel) => {
+                self.kernels[kernel].checked.get_or_init(prepare).clone()
+            }
             KernelIndex::Initializer(_) => prepare(),
         }
     }
 
     pub(crate) fn probed(&self, kernel: usize) -> Result<Arc<Probed>, Error> {
-        let marked = self.marked.get_or_init(|| Arc::new(mark_statements(&self.module)));
-        self.probed[kernel]
-            .get_or_init(|| Probed::new(&self.module, marked, kernel).map(Arc::new))
-            .clone()
-    }
-
-    pub(crate) fn region(&self, id: GlobalId) -> Option<Region> {
-        let (global, allocation) = (&self.module.globals[id], self.globals[id].clone()?);
-        Some(Region {
-            allocation,
-            offset: 0,
-            bytes: global.bytes,
-            readable: true,
-            writable: global.space != Space::Constant,
-            freed: false,
-            noun: "variable",
-            history: None,
-        })
-    }
-
-    /// The variable that holds an address or ends at it.
-    pub(crate) fn global_at(&self, address: u64) -> Option<GlobalId> {
-        let holds = |it: &Arc<Allocation>| address.wrapping_sub(it.address()) <= it.bytes();
-        self.module.globals.keys().find(|&id| self.globals[id].as_ref().is_some_and(holds))
+        let plain = self.analysed.module();
+        let marked = self.marked.get_or_init(|| Arc::new(mark_statements(plain)));
+        let prepare = || Probed::new(plain, marked, kernel).map(Arc::new);
+        self.kernels[kernel].probed.get_or_init(prepare).clone()
     }
 }

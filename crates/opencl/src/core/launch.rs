@@ -61,16 +61,15 @@ impl Launch {
         let _watched = unchecked::DEVICE.is_none().then(Watched::begin);
         client::launch_began(kernel);
         let launch = clscope_engine::Launch {
-            program: &self.executable.code,
-            kernel: self.kernel,
             range: self.range,
             arguments: &arguments,
             addresses: &shared::Addresses,
             wants_footprints: traced || !mapped.is_empty(),
         };
+        let (program, sources) = (&self.executable.code, &self.executable.sources);
         let outcome = match &*unchecked::DEVICE {
-            Some(device) => unchecked::run(device, &launch, &self.executable.sources),
-            None => engine().run(&launch),
+            Some(device) => unchecked::run(device, program, self.kernel, &launch, sources),
+            None => engine().run(program, self.kernel, &launch),
         };
         let outcome = outcome.map_err(|error: Error| {
             client::launch_ended(Vec::new());

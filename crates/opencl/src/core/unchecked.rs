@@ -2,16 +2,16 @@
 
 use std::sync::LazyLock;
 
-use clscope_engine::{Error, HostDevice, Launch, Outcome};
+use clscope_engine::{Error, Launch, NativeDevice, Outcome, Program};
 use clscope_report::{Place, client};
 
 use super::device::LIMITS;
 use super::host;
 
-pub static DEVICE: LazyLock<Option<HostDevice>> = LazyLock::new(|| {
+pub static DEVICE: LazyLock<Option<NativeDevice>> = LazyLock::new(|| {
     let settings = client::settings();
     let (threads, folder) = (settings.thread_count(), settings.host.as_ref()?.folder.clone());
-    Some(HostDevice::new(threads, LIMITS.sub_group_size, folder, host::write_stdout))
+    Some(NativeDevice::new(threads, LIMITS.sub_group_size, folder, host::write_stdout))
 });
 
 pub fn is_on() -> bool {
@@ -20,10 +20,12 @@ pub fn is_on() -> bool {
 
 /// The sources are the names and the texts that the program was built from.
 pub fn run(
-    device: &HostDevice,
+    device: &NativeDevice,
+    program: &Program,
+    kernel: usize,
     launch: &Launch,
     sources: &[(String, String)],
 ) -> Result<Outcome, Error> {
     let locate = |places: Vec<Place>| client::locate(sources, &places).unwrap_or(places);
-    device.run(launch, &locate).map(|()| Outcome::default())
+    program.run_natively(device, kernel, launch, &locate).map(|()| Outcome::default())
 }

@@ -1,0 +1,17 @@
+//! What generated code and the run-time agree on: the records that they share, and the requests
+//! that pass between them.
+
+pub mod collectives;
+mod context;
+mod image;
+pub mod origin;
+mod repeat;
+mod request;
+mod scalar;
+
+pub use context::{Context, Descriptor, Overwritten, Triggers};
+pub use context::{FINISHED, INVARIANTS, LANES, LOOKUP_CACHES, NOT_BEGUN, PATIENCE, SCRATCH};
+pub use image::{ImageTable, describe_image};
+pub use repeat::{REPEAT_SLOTS, Repeat};
+pub use request::{Reason, Request, Step, Suspension};
+pub use scalar::Scalar;

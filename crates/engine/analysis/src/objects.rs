@@ -1,0 +1,138 @@
+//! The objects that a kernel names, and their places in private and local memory.
+
+use clscope_base::{Block, ObjectId};
+use clscope_ir::{Function, Kernel, Module, Op, ParameterKind, Space, Type};
+use clscope_passes::Root;
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
+
+/// Of private memory for a work-item, and of local memory for a group.
+const MOST_BYTES: u64 = 64 << 20;
+/// Keeps a pointer just past one variable out of the next.
+const GAP: u64 = 8;
+
+pub struct Declared {
+    pub root: Root,
+    pub space: Space,
+    /// Unless the launch decides it.
+    pub bytes: Option<u64>,
+    pub align: u32,
+    /// Its offset in the frame, in local memory, or among the arguments' bytes. A promoted
+    /// variable has none.
+    pub place: Option<u64>,
+    /// For a variable that may be used after its function returns: a byte of the frame that
+    /// says whether it is dead.
+    pub death_flag: Option<u64>,
+}
+
+pub struct Objects {
+    pub all: PrimaryMap<ObjectId, Declared>,
+    by_root: FxHashMap<Root, ObjectId>,
+    /// A frame starts with this many bytes of variables, and then as many of their shadow.
+    pub private_bytes: u64,
+    pub private_align: u64,
+    pub argument_bytes: u64,
+    /// Of the kernel's own variables, each followed by its shadow.
+    pub local_bytes: u64,
+}
+
+/// How far from an object in local memory its shadow lies, and the next object from that.
+pub fn local_stride(bytes: u64) -> u64 {
+    (bytes + GAP).next_multiple_of(Block::ALIGN)
+}
+
+impl Objects {
+    pub fn new(module: &Module, kernel: &Kernel, function: &Function) -> Result<Objects, String> {
+        let (all, by_root) = Default::default();
+        let mut objects = Objects {
+            all,
+            by_root,
+            private_bytes: 0,
+            private_align: 8,
+            argument_bytes: 0,
+            local_bytes: 0,
+        };
+        objects.add(Root::Null, Space::Global, Some(0), 1);
+        for (index, parameter) in (0..).zip(&kernel.parameters) {
+            let root = Root::Argument(index);
+            match parameter.kind {
+                ParameterKind::Value { bytes } => objects.add_by_value(root, bytes),
+                ParameterKind::Sampler => objects.add_by_value(root, 4),
+                ParameterKind::Pointer { space, .. } => _ = objects.add(root, space, None, 1),
+                ParameterKind::Image { .. } => _ = objects.add(root, Space::Global, None, 1),
+            }
+        }
+        for (id, variable) in &function.variables {
+            objects.add(Root::Variable(id), Space::Private, Some(variable.bytes), variable.align);
+        }
+        for (_, inst) in function.insts() {
+            match inst.op {
+                Op::Variable(id) => objects.place_variable(Root::Variable(id), false)?,
+                Op::End(id) => objects.place_variable(Root::Variable(id), true)?,
+                Op::Global(id) => {
+                    let global = &module.globals[id];
+                    objects.add(
+                        Root::Global(id),
+                        global.space,
+                        Some(global.bytes),
+                        global.align.min(Block::ALIGN as u32),
+                    );
+                }
+                Op::ArgumentField { index, offset } if inst.ty == Type::Ptr => {
+                    objects.add(Root::Field { index, offset }, Space::Global, None, 1);
+                }
+                _ => {}
+            }
+        }
+        for object in objects.all.values_mut().filter(|object| object.space == Space::Local) {
+            let Some(bytes) = object.bytes else { continue };
+            object.place = Some(objects.local_bytes);
+            objects.local_bytes += 2 * local_stride(bytes.min(MOST_BYTES));
+            if objects.local_bytes > 2 * MOST_BYTES {
+                return Err(format!("more than {} MiB of local memory", MOST_BYTES >> 20));
+            }
+        }
+        objects.private_bytes = objects.private_bytes.next_multiple_of(8);
+        Ok(objects)
+    }
+
+    pub fn id(&self, root: Root) -> ObjectId {
+        self.by_root[&root]
+    }
+
+    pub fn of(&self, root: Root) -> &Declared {
+        &self.all[self.id(root)]
+    }
+
+    fn add(&mut self, root: Root, space: Space, bytes: Option<u64>, align: u32) -> &mut Declared {
+        let declared = Declared { root, space, bytes, align, place: None, death_flag: None };
+        let id = *self.by_root.entry(root).or_insert_with(|| self.all.push(declared));
+        &mut self.all[id]
+    }
+
+    fn add_by_value(&mut self, root: Root, bytes: u64) {
+        let align = bytes.clamp(8, 128).next_power_of_two();
+        let place = self.argument_bytes.next_multiple_of(align);
+        self.argument_bytes = place + bytes + GAP;
+        self.add(root, Space::Constant, Some(bytes), align as u32).place = Some(place);
+    }
+
+    fn place_variable(&mut self, root: Root, ends: bool) -> Result<(), String> {
+        let id = self.id(root);
+        let variable = &mut self.all[id];
+        let bytes = variable.bytes.unwrap_or(0);
+        if variable.place.is_none() {
+            let place = self.private_bytes.next_multiple_of(variable.align.into());
+            variable.place = Some(place);
+            self.private_align = self.private_align.max(variable.align.into());
+            self.private_bytes = place.saturating_add(bytes).saturating_add(GAP);
+        }
+        if self.private_bytes > MOST_BYTES {
+            return Err(format!("more than {} MiB of private memory", MOST_BYTES >> 20));
+        }
+        if ends {
+            variable.death_flag = variable.place.map(|place| place + bytes);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+//! A slice that one thread writes often, kept off the cache lines of its neighbours on the heap.
+//!
+//! Those may be tables that every thread reads, and each write would take them from the others.
+
+use std::ops::{Deref, DerefMut};
+
+use crate::Block;
+
+pub struct Isolated<T>(Box<[T]>);
+
+impl<T> Isolated<T> {
+    const MARGIN: usize = (Block::ALIGN as usize).div_ceil(size_of::<T>());
+
+    pub fn new(value: T, count: usize) -> Isolated<T>
+    where
+        T: Clone,
+    {
+        Isolated(vec![value; count + 2 * Self::MARGIN].into())
+    }
+}
+
+impl<T> Deref for Isolated<T> {
+    type Target = [T];
+    fn deref(&self) -> &[T] {
+        &self.0[Self::MARGIN..self.0.len() - Self::MARGIN]
+    }
+}
+
+impl<T> DerefMut for Isolated<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        let end = self.0.len() - Self::MARGIN;
+        &mut self.0[Self::MARGIN..end]
+    }
+}

@@ -1,0 +1,26 @@
+//! Ids, sizes, launches and device memory, which every room of the engine shares.
+//!
+//! This crate knows nothing of kernels.
+
+mod allocation;
+mod binding;
+mod block;
+mod error;
+mod isolated;
+mod launch;
+mod object;
+mod range;
+pub mod raw;
+mod settings;
+mod x86_64;
+
+pub use allocation::Allocation;
+pub use binding::Binding;
+pub use block::Block;
+pub use error::{Error, without_panic};
+pub use isolated::Isolated;
+pub use launch::{AddressSpace, Argument, History, Launch, Region};
+pub use object::ObjectId;
+pub use range::{NdRange, WorkItem, coordinates};
+pub use settings::Settings;
+pub use x86_64::StandardFloats;

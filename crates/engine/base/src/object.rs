@@ -1,0 +1,16 @@
+//! The ids of the buffers, variables and images that a launch uses.
+
+use cranelift_entity::entity_impl;
+
+/// Objects that are found through pointers during a launch are numbered after the kernel's own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectId(u32);
+entity_impl!(ObjectId, "object");
+
+impl ObjectId {
+    pub const NULL: ObjectId = ObjectId(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}

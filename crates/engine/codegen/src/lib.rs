@@ -1,0 +1,136 @@
+//! Machine code, by Cranelift.
+
+mod arithmetic;
+mod body;
+mod executable;
+mod invariants;
+mod packs;
+mod translate;
+mod x86_64;
+
+use std::sync::LazyLock;
+
+pub use body::{Body, machine_type};
+use clscope_abi::field;
+use clscope_base::Error;
+use clscope_ir::Function;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature, TrapCode};
+use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+pub use executable::Code;
+use x86_64::make_prefetch;
+
+const PREFETCH: TrapCode = TrapCode::unwrap_user(1);
+
+struct Target {
+    isa: OwnedTargetIsa,
+    /// Calls the run-time and keeps every register, so that slow paths cost fast ones nothing.
+    gate: Code,
+}
+
+/// This processor. `extra` settings override the usual ones.
+pub fn isa(extra: &[(&str, &str)]) -> Result<OwnedTargetIsa, String> {
+    let mut flags = settings::builder();
+    let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+    let wanted = [
+        // Our own passes have done the work, and placed values better for checked code.
+        ("opt_level", "none"),
+        ("enable_verifier", verify),
+        ("unwind_info", "false"),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+    ];
+    wanted
+        .iter()
+        .chain(extra)
+        .try_for_each(|(name, value)| flags.set(name, value))
+        .map_err(|error| error.to_string())?;
+    cranelift_native::builder()?
+        .finish(settings::Flags::new(flags))
+        .map_err(|error| error.to_string())
+}
+
+static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
+    let isa = isa(&[])?;
+    let gate = assemble(&isa, signature(CallConv::PreserveAll, 3, 0), |b| {
+        let block = b.create_block();
+        b.append_block_params_for_function_params(block);
+        b.switch_to_block(block);
+        let args = b.block_params(block).to_vec();
+        let serve = b.ins().load(I64, MemFlagsData::trusted(), args[0], field!(Context.serve));
+        let signature = b.import_signature(signature(isa.default_call_conv(), 3, 0));
+        b.ins().call_indirect(signature, serve, &args);
+        b.ins().return_(&[]);
+    })?;
+    Ok(Target { isa, gate })
+});
+
+/// The function takes its context, and holds only machine operations and arithmetic.
+pub fn compile(function: Function) -> Result<Code, Error> {
+    compile_with(translate::translate, function)
+}
+
+/// Likewise for one that runs packs of work-items.
+pub fn compile_packs(function: Function) -> Result<Code, Error> {
+    compile_with(packs::translate, function)
+}
+
+fn compile_with(
+    translate: fn(&mut FunctionBuilder, &Target, &Function),
+    function: Function,
+) -> Result<Code, Error> {
+    let function = &invariants::keep_in_memory(function);
+    let target = TARGET.as_ref().map_err(|error| Error::Internal(error.clone()))?;
+    let signature = signature(target.isa.default_call_conv(), 1, 0);
+    assemble(&target.isa, signature, |b| translate(b, target, function)).map_err(Error::Internal)
+}
+
+/// Every parameter and result is a word.
+pub fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {
+    let words = |count| vec![AbiParam::new(I64); count];
+    Signature { params: words(parameters), returns: words(results), call_conv: convention }
+}
+
+pub fn call(
+    b: &mut FunctionBuilder,
+    signature: Signature,
+    address: u64,
+    args: &[ir::Value],
+) -> Option<ir::Value> {
+    let (signature, callee) = (b.import_signature(signature), b.ins().iconst(I64, address as i64));
+    let call = b.ins().call_indirect(signature, callee, args);
+    b.inst_results(call).first().copied()
+}
+
+/// A load stands in for it, which `assemble` finds by its trap code and replaces.
+fn prefetch(b: &mut FunctionBuilder, base: ir::Value, offset: i32) {
+    b.ins().uload8(I64, MemFlagsData::new().with_trap_code(Some(PREFETCH)), base, offset);
+}
+
+fn assemble(
+    isa: &OwnedTargetIsa,
+    signature: Signature,
+    body: impl FnOnce(&mut FunctionBuilder),
+) -> Result<Code, String> {
+    let mut function = ir::Function::with_name_signature(Default::default(), signature);
+    let mut builder_context = FunctionBuilderContext::new();
+    let mut builder = FunctionBuilder::new(&mut function, &mut builder_context);
+    body(&mut builder);
+    builder.seal_all_blocks();
+    builder.finalize(isa.frontend_config());
+    let mut context = cranelift_codegen::Context::for_function(function);
+    let compiled = context
+        .compile(&**isa, &mut ControlPlane::default())
+        .map_err(|error| format!("{:?}", error.inner))?;
+    if !compiled.buffer.relocs().is_empty() {
+        return Err("this processor lacks instructions that kernels need".into());
+    }
+    let mut bytes = compiled.code_buffer().to_vec();
+    for marked in compiled.buffer.traps().iter().filter(|it| it.code == PREFETCH) {
+        make_prefetch(&mut bytes[marked.offset as usize..]).ok_or("a prefetch is not a load")?;
+    }
+    Code::new(&bytes).map_err(|error| format!("no memory for machine code: {error}"))
+}

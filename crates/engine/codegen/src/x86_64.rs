@@ -1,0 +1,17 @@
+//! What is particular to the processor.
+
+/// Turns the load of a byte that the code starts with into a prefetch, which Cranelift lacks. The
+/// two have one encoding but for the opcode and the register. None if it is no such load.
+pub fn make_prefetch(code: &mut [u8]) -> Option<()> {
+    const WIDE_OR_HIGH_REGISTER: u8 = 0b1100;
+    let instruction = match code {
+        [prefix @ 0x40..=0x4f, rest @ ..] => {
+            *prefix &= !WIDE_OR_HIGH_REGISTER;
+            rest
+        }
+        _ => code,
+    };
+    let [0x0f, opcode @ 0xb6, operands, ..] = instruction else { return None };
+    (*opcode, *operands) = (0x18, *operands & 0b1100_0111 | 0b1000);
+    Some(())
+}

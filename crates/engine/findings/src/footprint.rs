@@ -1,0 +1,132 @@
+//! The bytes that a launch touched, for finding races between commands.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use clscope_analysis::Kernel;
+use clscope_base::{Allocation, NdRange, WorkItem};
+use clscope_ir::Loc;
+use clscope_race::AccessKind;
+use clscope_report::Site;
+
+use crate::{Names, Subject};
+
+pub struct Footprint {
+    pub allocation: Arc<Allocation>,
+    /// In order, and without overlap.
+    pub touches: Vec<Touch>,
+    kernel: Arc<Kernel>,
+    range: NdRange,
+    subject: Subject,
+    granule: u64,
+    group_items: u64,
+}
+
+/// Neighbouring bytes of an allocation that one place in the source touched.
+#[derive(Clone)]
+pub struct Touch {
+    pub bytes: Range<u64>,
+    pub writes: bool,
+    pub atomic: bool,
+    loc: Loc,
+    /// The work-item of the first granule, counted through the launch.
+    first: u64,
+    /// What each further granule adds to that, for this many granules.
+    step: u64,
+    regular: u64,
+}
+
+impl Footprint {
+    pub fn new(
+        allocation: Arc<Allocation>,
+        kernel: Arc<Kernel>,
+        range: NdRange,
+        mut subject: Subject,
+        granule: u64,
+    ) -> Footprint {
+        // It may be dropped under the scheduler's lock, which the host's own objects take as they go.
+        subject.binding.region.iter_mut().for_each(|region| region.history = None);
+        let group_items = range.group_items();
+        Footprint { allocation, touches: Vec::new(), kernel, range, subject, granule, group_items }
+    }
+
+    /// Granules must come in order.
+    #[inline]
+    pub fn add(&mut self, index: u64, kind: AccessKind, loc: Loc, who: WorkItem) {
+        let bytes = index * self.granule..((index + 1) * self.granule).min(self.allocation.bytes());
+        let (writes, atomic) = (kind.writes(), kind.is_atomic());
+        let is_copy = who.item == WorkItem::COPIER;
+        let number = u64::from(who.group) * self.group_items + u64::from(who.item);
+        match self.touches.last_mut() {
+            Some(last)
+                if (last.bytes.end, last.writes, last.atomic, last.loc)
+                    == (bytes.start, writes, atomic, loc) =>
+            {
+                let position = (bytes.start - last.bytes.start) >> self.granule.trailing_zeros();
+                if position == 1 {
+                    last.step = number.wrapping_sub(last.first);
+                }
+                last.regular +=
+                    u64::from(last.regular == position && last.number_at(position) == number);
+                last.bytes.end = bytes.end;
+            }
+            _ => self.touches.push(Touch {
+                bytes,
+                writes,
+                atomic,
+                loc,
+                first: number,
+                step: 0,
+                regular: (!is_copy).into(),
+            }),
+        }
+    }
+
+    /// Who touched the byte at `offset`, and where.
+    pub fn site(&self, touch: &Touch, offset: u64) -> Site {
+        let (position, items) = ((offset - touch.bytes.start) / self.granule, self.group_items);
+        let number = (position < touch.regular).then(|| touch.number_at(position));
+        let who = number.map(|number| WorkItem {
+            group: (number / items) as u32,
+            item: (number % items) as u16,
+        });
+        let verb = if touch.writes { "written" } else { "read" };
+        let kernel = &self.kernel.source().display_name;
+        match who {
+            Some(who) => {
+                self.names().site(touch.loc, who, &format!("{verb} in kernel `{kernel}` by"))
+            }
+            None => Site {
+                label: format!("{verb} in kernel `{kernel}`"),
+                ..self.names().place(touch.loc)
+            },
+        }
+    }
+
+    /// The kernel's name for the memory, such as `data`.
+    pub fn name(&self) -> String {
+        self.names().name(&self.subject).unwrap_or_else(|| self.subject.noun().into())
+    }
+
+    /// The kernel's name for the byte at `offset`, such as `data[3]`.
+    pub fn element(&self, offset: u64) -> String {
+        let start = self.subject.binding.region.as_ref().map_or(0, |region| region.offset);
+        let element = self.names().element(&self.subject, offset.wrapping_sub(start), self.granule);
+        element.unwrap_or_else(|| format!("byte {offset}"))
+    }
+
+    fn names(&self) -> Names<'_> {
+        Names { kernel: &self.kernel, range: &self.range }
+    }
+}
+
+impl Touch {
+    /// Bytes that a copy, a fill or a map touches.
+    pub fn by_host(bytes: Range<u64>, writes: bool) -> Touch {
+        Touch { bytes, writes, atomic: false, loc: Loc::default(), first: 0, step: 0, regular: 0 }
+    }
+
+    fn number_at(&self, position: u64) -> u64 {
+        self.first.wrapping_add(self.step.wrapping_mul(position))
+    }
+}

@@ -1,0 +1,149 @@
+//! Counts a launch's bugs. One bug is one finding, however many work-items hit it.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use clscope_base::{ObjectId, WorkItem};
+use clscope_ir::{Fault, Loc};
+use clscope_report::{Finding, Kind, Severity};
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::wording::Case;
+use crate::{Bug, Names, Subject};
+
+/// Work-items of other groups that are remembered as poisoned.
+const MOST_POISONED: usize = 1 << 16;
+
+/// The first time that one thread met a bug at one place.
+struct Sighting {
+    bug: Bug,
+    object: ObjectId,
+    loc: Loc,
+    who: WorkItem,
+    count: u64,
+}
+
+#[derive(Default)]
+pub struct Log {
+    sightings: Mutex<Vec<Sighting>>,
+    /// Objects that were read before a racing write had defined them.
+    read_early: Mutex<FxHashSet<ObjectId>>,
+    poisoned: Mutex<FxHashSet<WorkItem>>,
+    poisoned_count: AtomicUsize,
+}
+
+/// One thread's repeats, so that they need no lock.
+#[derive(Default)]
+pub struct Tally {
+    repeats: FxHashMap<Key, Repeats>,
+}
+
+type Key = (Kind, Severity, ObjectId, Loc, Option<Loc>, bool);
+
+#[derive(Clone, Copy)]
+pub struct Repeats {
+    /// Its place in the log.
+    pub sighting: usize,
+    pub count: u64,
+    logged: u64,
+}
+
+impl Tally {
+    pub fn add(
+        &mut self,
+        log: &Log,
+        bug: Bug,
+        object: ObjectId,
+        loc: Loc,
+        who: WorkItem,
+    ) -> Repeats {
+        let key = (bug.kind(), bug.severity(), object, loc, bug.other_loc(), bug.is_equal_store());
+        *self.repeats.entry(key).and_modify(|repeats| repeats.count += 1).or_insert_with(|| {
+            let mut sightings = log.sightings.lock();
+            sightings.push(Sighting { bug, object, loc, who, count: 1 });
+            Repeats { sighting: sightings.len() - 1, count: 1, logged: 1 }
+        })
+    }
+
+    pub fn flush(&mut self, log: &Log) {
+        for repeats in self.repeats.values_mut() {
+            log.count(repeats.sighting, repeats.count - repeats.logged);
+            repeats.logged = repeats.count;
+        }
+    }
+}
+
+impl Log {
+    pub fn count(&self, sighting: usize, more: u64) {
+        if more != 0 {
+            self.sightings.lock()[sighting].count += more;
+        }
+    }
+
+    pub fn sightings(&self) -> usize {
+        self.sightings.lock().len()
+    }
+
+    pub fn note_early_read(&self, object: ObjectId) {
+        self.read_early.lock().insert(object);
+    }
+
+    pub fn note_poisoned(&self, who: WorkItem) {
+        if self.poisoned_count.load(Relaxed) < MOST_POISONED && self.poisoned.lock().insert(who) {
+            self.poisoned_count.fetch_add(1, Relaxed);
+        }
+    }
+
+    pub fn is_poisoned(&self, who: WorkItem) -> bool {
+        self.poisoned_count.load(Relaxed) != 0 && self.poisoned.lock().contains(&who)
+    }
+
+    /// Sightings are one bug if they share their kind, object and lines; all uses of one
+    /// undefined object are. The earliest group's speaks for the rest.
+    pub fn findings(
+        &self,
+        names: Names,
+        launch: u64,
+        subject: impl Fn(ObjectId) -> Subject,
+    ) -> Vec<Finding> {
+        let (sightings, read_early) = (self.sightings.lock(), self.read_early.lock());
+        let is_due_to_race =
+            |it: &Sighting| it.bug.kind() == Kind::Uninitialized && read_early.contains(&it.object);
+        let mut ordered: Vec<&Sighting> =
+            sightings.iter().filter(|it| !is_due_to_race(it)).collect();
+        ordered.sort_by_key(|sighting| (sighting.bug.is_equal_store(), sighting.who.group));
+        let mut racing = FxHashSet::default();
+        let (mut findings, mut known) = (Vec::<Finding>::new(), BTreeMap::new());
+        for &Sighting { ref bug, object, loc, who, count } in ordered {
+            let mut lines = [Some(loc), bug.other_loc()].map(|loc| loc.map(|loc| names.line(loc)));
+            lines.sort();
+            let own = subject(object);
+            let has_origin = bug.kind() == Kind::Uninitialized && names.name(&own).is_some();
+            // A full stream loses every statement from then on.
+            let is_per_line = !has_origin && !matches!(bug, Bug::Fault(Fault::StreamFull));
+            let key =
+                (bug.kind(), bug.severity(), names.identity(&own), is_per_line.then_some(lines));
+            let mut places = lines.into_iter().flatten().map(|line| (object, line));
+            if bug.is_equal_store() {
+                // They race because of a read or a store that has its finding already.
+                if !known.contains_key(&key) && places.any(|place| racing.contains(&place)) {
+                    continue;
+                }
+            } else if matches!(bug, Bug::Race(race) if !race.is_benign) {
+                racing.extend(places);
+            }
+            let case = Case { names, subject: &own, others: &subject, loc, who };
+            let index = *known.entry(key).or_insert_with(|| {
+                findings.push(case.finding(bug, launch));
+                findings.len() - 1
+            });
+            findings[index].count += count;
+            if has_origin {
+                case.add_use(&mut findings[index]);
+            }
+        }
+        findings
+    }
+}

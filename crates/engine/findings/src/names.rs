@@ -1,0 +1,211 @@
+//! The user's names for objects, places and work-items.
+
+use clscope_analysis::Kernel;
+use clscope_base::{Binding, NdRange, WorkItem, coordinates};
+use clscope_ir::debug::{FileId, Location, SourceType, SourceTypeId};
+use clscope_ir::{DebugInfo, Language, Loc, ParameterKind, Space};
+use clscope_passes::Root;
+use clscope_report::{Frame, Site};
+
+/// An object, as far as a report needs it.
+#[derive(Clone)]
+pub struct Subject {
+    /// None for shared memory that a loaded pointer led to.
+    pub root: Option<Root>,
+    pub space: Space,
+    pub binding: Binding,
+}
+
+#[derive(Clone, Copy)]
+pub struct Names<'a> {
+    pub kernel: &'a Kernel,
+    pub range: &'a NdRange,
+}
+
+/// How the source sees an object.
+pub(crate) enum Shape {
+    /// Elements of this size and type, reached through a pointer or as an array.
+    Elements(u64, Option<SourceTypeId>),
+    Whole(Option<SourceTypeId>),
+}
+
+impl Subject {
+    pub fn is_writable(&self) -> bool {
+        self.space != Space::Constant
+            && self.binding.region.as_ref().is_none_or(|region| region.writable)
+    }
+
+    pub fn noun(&self) -> &'static str {
+        match (&self.binding.region, self.root) {
+            (Some(region), _) => region.noun,
+            _ if self.space == Space::Local => "block of local memory",
+            (_, Some(Root::Variable(_))) => "temporary",
+            _ => "argument",
+        }
+    }
+}
+
+impl Names<'_> {
+    fn debug(&self) -> &DebugInfo {
+        &self.kernel.module.debug
+    }
+
+    pub(crate) fn is_sycl(&self) -> bool {
+        self.kernel.module.language == Language::Sycl
+    }
+
+    /// The innermost line of the user's, or else the kernel's own, or else the innermost.
+    fn users_location(&self, loc: Loc) -> &Location {
+        let start = (loc != Loc::default()).then(|| self.kernel.source().declared);
+        let start = start.map(|start| &self.kernel.locations[start]);
+        let mut stack = self.kernel.locations.stack(loc).chain(start);
+        stack.find(|it| self.debug().is_users(it)).unwrap_or(&self.kernel.locations[loc])
+    }
+
+    pub(crate) fn line(&self, loc: Loc) -> (Option<FileId>, u32) {
+        let location = self.users_location(loc);
+        (location.file, location.line)
+    }
+
+    fn frame(&self, location: &Location) -> Frame {
+        let (debug, file) = (self.debug(), location.file.map(|file| &self.debug().files[file]));
+        Frame {
+            function: location.scope.map_or("", |scope| debug.function_name(scope)).into(),
+            file: file.map(|file| file.path.clone()).unwrap_or_default(),
+            line: location.line,
+            column: location.column,
+            library: file.is_some_and(|file| file.is_library),
+        }
+    }
+
+    pub fn place(&self, loc: Loc) -> Site {
+        let Frame { file, line, column, .. } = self.frame(self.users_location(loc));
+        let stack = self.kernel.locations.stack(loc).filter(|it| it.file.is_some());
+        Site {
+            file,
+            line,
+            column,
+            stack: stack.map(|it| self.frame(it)).collect(),
+            ..Site::default()
+        }
+    }
+
+    /// Its label is `lead` and then the work-item.
+    pub fn site(&self, loc: Loc, who: WorkItem, lead: &str) -> Site {
+        let work_item =
+            (who.item != WorkItem::COPIER).then(|| self.in_users_order(who.global_id(self.range)));
+        Site { work_item, label: format!("{lead} {}", self.work_item(who)), ..self.place(loc) }
+    }
+
+    /// SYCL counts its dimensions the other way round.
+    fn in_users_order(&self, mut ids: [u64; 3]) -> [u64; 3] {
+        if self.is_sycl() {
+            ids[..self.range.dimensions as usize].reverse();
+        }
+        ids
+    }
+
+    /// Without the trailing dimensions that the launch doesn't spread over.
+    pub(crate) fn tuple(&self, ids: [u64; 3]) -> String {
+        let spread =
+            self.range.global.iter().rposition(|&size| size > 1).map_or(1, |axis| axis + 1);
+        let shown = if self.is_sycl() { self.range.dimensions as usize } else { spread };
+        let ids: Vec<String> =
+            self.in_users_order(ids)[..shown].iter().map(u64::to_string).collect();
+        format!("({})", ids.join(", "))
+    }
+
+    pub(crate) fn work_item(&self, who: WorkItem) -> String {
+        let group = coordinates(who.group.into(), self.range.group_counts());
+        if who.item == WorkItem::COPIER {
+            return format!("an asynchronous copy of group {}", self.tuple(group));
+        }
+        let local = coordinates(who.item.into(), self.range.group_size(group));
+        let (text, global) = (
+            format!("work-item {} of group {}", self.tuple(local), self.tuple(group)),
+            who.global_id(self.range),
+        );
+        if global == local { text } else { format!("{text}, global id {}", self.tuple(global)) }
+    }
+
+    /// Copies of one inlined variable are one object to the user, and so are nameless ones.
+    pub(crate) fn identity(&self, subject: &Subject) -> (Option<String>, Loc) {
+        (self.name(subject), self.declaration(subject))
+    }
+
+    pub(crate) fn declaration(&self, subject: &Subject) -> Loc {
+        match subject.root {
+            Some(Root::Variable(id)) => self.kernel.function.variables[id].declared,
+            Some(Root::Global(id)) => self.kernel.module.globals[id].declared,
+            _ => Loc::default(),
+        }
+    }
+
+    pub fn name(&self, subject: &Subject) -> Option<String> {
+        let parameter = |index: u32| &self.kernel.source().parameters[index as usize];
+        let name = match subject.root? {
+            Root::Null => return None,
+            Root::Argument(index) => parameter(index).name.clone(),
+            Root::Field { index, offset } => {
+                let path =
+                    parameter(index).source_type.map(|ty| self.debug().path(ty, offset.into(), 8));
+                format!("{}{}", parameter(index).name, path.unwrap_or_default())
+                    .trim_start_matches('.')
+                    .into()
+            }
+            Root::Variable(id) => self.kernel.function.variables[id].name.clone(),
+            Root::Global(id) => self.kernel.module.globals[id].name.clone(),
+        };
+        Some(name).filter(|name| !name.is_empty())
+    }
+
+    /// `accessed` is the size to take for an element where nothing else tells.
+    pub(crate) fn shape(&self, subject: &Subject, accessed: u64) -> Shape {
+        let debug = self.debug();
+        let ty = match subject.root {
+            Some(Root::Argument(index)) => {
+                let parameter = &self.kernel.source().parameters[index as usize];
+                if let ParameterKind::Pointer { element, .. } = parameter.kind {
+                    let to = parameter.source_type.and_then(|ty| match *debug.resolve(ty) {
+                        SourceType::Pointer { to, .. } => to,
+                        _ => None,
+                    });
+                    return Shape::Elements(
+                        if to.is_none() && element <= 1 { accessed } else { element }.max(1),
+                        to,
+                    );
+                }
+                parameter.source_type
+            }
+            Some(Root::Variable(id)) => self.kernel.function.variables[id].source_type,
+            Some(Root::Global(id)) => self.kernel.module.globals[id].source_type,
+            _ => return Shape::Elements(accessed.max(1), None),
+        };
+        match ty.map(|ty| debug.resolve(ty)) {
+            Some(&SourceType::Array { element, .. }) => {
+                Shape::Elements(debug.size_of(element).max(1), Some(element))
+            }
+            _ => Shape::Whole(ty),
+        }
+    }
+
+    /// As the source would write the sub-object at an offset, which may lie outside the object.
+    pub fn element(&self, subject: &Subject, offset: u64, bytes: u64) -> Option<String> {
+        let name = self.name(subject)?;
+        let path = |ty: Option<SourceTypeId>, offset| {
+            ty.map(|ty| self.debug().path(ty, offset, bytes)).unwrap_or_default()
+        };
+        match self.shape(subject, bytes) {
+            _ if subject.binding.image.is_some() => Some(name),
+            Shape::Elements(size, ty) => {
+                let offset = offset.wrapping_sub(subject.binding.start) as i64;
+                let (index, within) =
+                    (offset.div_euclid(size as i64), offset.rem_euclid(size as i64));
+                Some(format!("{name}[{index}]{}", path(ty, within as u64)))
+            }
+            Shape::Whole(ty) => {
+                (offset < subject.binding.bytes).then(|| format!("{name}{}", path(ty, offset)))
+            }
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! The fast paths of loads and stores, with their definedness.
+
+use clscope_abi::{Repeat, Request, field, origin};
+use clscope_analysis::local_stride;
+use clscope_base::ObjectId;
+use clscope_ir::{Access, BinaryOp, Block, Comparison, Space, Type, Value};
+use clscope_passes::Root;
+
+use crate::definedness::Shadow;
+use crate::emit::Address;
+use crate::facts::Shadowed;
+use crate::place::{Exits, Intent};
+use crate::race::Watch;
+use crate::results::Merge;
+use crate::{Instrumenter, Lowered};
+
+/// Cuts a range into scalars, as wide as they can be.
+pub(crate) fn chunks(bytes: u64) -> impl Iterator<Item = (u64, Type)> {
+    let chunk =
+        move |at: u64| Some((at, Type::integer(1 << (bytes - at).checked_ilog2()?.min(3))?));
+    std::iter::successors(chunk(0), move |&(at, ty)| chunk(at + ty.bytes()))
+}
+
+impl Instrumenter<'_> {
+    pub(crate) fn load(&mut self, inst: Value, access: Access) -> Vec<Lowered> {
+        let old = self.kernel.function[inst].args[0];
+        let (pointer, slow) = (self.get(old), self.cold_block());
+        let ty = if access.ty == Type::Ptr { Type::I64 } else { access.ty };
+        let merge = self.merge_for(inst, ty, access.lanes);
+        let offsets = (0..access.lanes).map(|lane| u64::from(lane) * ty.bytes());
+        let read = |this: &mut Self| {
+            let address = this.address(old, &pointer);
+            let load = |at| address.plus(at).load(&mut this.b, ty);
+            let lanes: Vec<Value> = offsets.clone().map(load).collect();
+            this.leave_with_defined(merge, &lanes);
+        };
+        let give_zero = |this: &mut Self| {
+            let zero = this.b.constant(ty, 0);
+            this.leave_poisoned(merge, zero);
+        };
+        let stored_origin = self.b.constant(Type::I32, 0);
+        let exits = Exits { slow, dropped: Some(&give_zero), flawed: Some((&read, stored_origin)) };
+        self.guard_place(old, &pointer, access, Intent::READ, exits);
+        if let Some(watch) = self.watch(inst, old, &pointer, access, slow) {
+            offsets.clone().for_each(|at| self.record_lane_read(watch, at, ty, slow));
+        }
+        let address = self.address(old, &pointer);
+        let only = self.only_object(old);
+        self.with_shadow(old, &pointer, |this, shadow| {
+            let undefined =
+                only.map_or(slow, |id| this.load_undefined(merge, id, address, shadow, slow));
+            this.guard_bits(shadow, access.bytes(), undefined);
+        });
+        read(self);
+
+        self.b.block = slow;
+        let operands = self.pointer_operands(old);
+        self.request(Request::Load(access), &operands);
+        let lanes = self.finish_with_answer(merge);
+        if access.ty == Type::Ptr {
+            lanes.iter().map(|lane| self.look_up(lane)).collect()
+        } else {
+            lanes
+        }
+    }
+
+    fn only_buffer(&self, pointer: Value) -> Option<ObjectId> {
+        self.only_object(pointer).filter(|&id| self.kernel.objects.all[id].space == Space::Global)
+    }
+
+    /// A cold block that loads with the shadow. Undefined bits are the object's own, unless some
+    /// have been moved into private or local memory.
+    fn load_undefined(
+        &mut self,
+        merge: Merge,
+        object: ObjectId,
+        data: Address,
+        shadow: Address,
+        slow: Block,
+    ) -> Block {
+        let is_expected = self.expects(Repeat::UndefinedStore) || self.expects(Repeat::Fault);
+        let (resume, start) = (self.b.block, self.block_cold_unless(is_expected));
+        self.b.block = start;
+        if matches!(self.kernel.objects.all[object].space, Space::Private | Space::Local) {
+            let origins =
+                Address(self.context, field!(Context.has_origins)).load(&mut self.b, Type::I64);
+            let own = self.b.compare_with(Comparison::Eq, origins, 0);
+            let next = self.block_cold_unless(is_expected);
+            self.b.branch(own, next, slow);
+            self.b.block = next;
+        }
+        let [none, origin] =
+            [0, origin::of(object)].map(|origin| self.b.constant(Type::I32, origin.into()));
+        let mut lanes = Vec::new();
+        for at in (0..u64::from(merge.count)).map(|lane| lane * merge.ty.bytes()) {
+            let value = data.plus(at).load(&mut self.b, merge.ty);
+            let defined = shadow.plus(at).load(&mut self.b, merge.ty.as_integer());
+            let bits = self.b.not(defined);
+            let any = self.b.compare_with(Comparison::Ne, bits, 0);
+            let shadow = Shadow { origin: self.b.select(any, origin, none), bits: Some(bits) };
+            lanes.push(Lowered { shadow, ..self.defined(value) });
+        }
+        self.leave_with(merge, &lanes);
+        self.b.block = resume;
+        start
+    }
+
+    pub(crate) fn store(&mut self, inst: Value, access: Access) {
+        let args = &self.kernel.function[inst].args;
+        let lanes: Vec<Lowered> = args[1..].iter().map(|&lane| self.get(lane)).collect();
+        lanes.iter().for_each(|lane| self.note_if_stray(lane));
+        let (old, pointer) = (args[0], self.get(args[0]));
+        let (slow, checked, done) = (self.cold_block(), self.b.new_block(), self.b.new_block());
+        let write = |this: &mut Self, watch: Option<Watch>| {
+            let values: Vec<Value> = lanes.iter().map(|lane| this.stored_form(lane)).collect();
+            this.write(inst, &pointer, &values, watch, slow);
+            this.b.jump(done, &[]);
+        };
+        let origin = self.any_origin(&lanes);
+        let (skip, write_unwatched) =
+            (|this: &mut Self| this.b.jump(done, &[]), |this: &mut Self| write(this, None));
+        let exits = Exits { slow, dropped: Some(&skip), flawed: Some((&write_unwatched, origin)) };
+        self.guard_place(old, &pointer, access, Intent::WRITE, exits);
+        let undefined = match self.only_buffer(old) {
+            Some(_) => self.repeat_or(
+                slow,
+                Repeat::UndefinedStore,
+                |_| origin,
+                |this| this.b.jump(checked, &[]),
+            ),
+            None => slow,
+        };
+        let defined = self.b.compare_with(Comparison::Eq, origin, 0);
+        self.b.branch(defined, checked, undefined);
+        self.b.block = checked;
+        let watch = self.watch(inst, old, &pointer, access, slow);
+        write(self, watch);
+
+        self.b.block = slow;
+        let mut operands = self.pointer_operands(old);
+        lanes.iter().for_each(|lane| operands.extend(self.scalar_operands(lane)));
+        self.request(Request::Store(access), &operands);
+        self.join(done);
+    }
+
+    /// Stores defined scalars one after another, through an instruction's first operand.
+    pub(crate) fn write(
+        &mut self,
+        inst: Value,
+        pointer: &Lowered,
+        values: &[Value],
+        watch: Option<Watch>,
+        slow: Block,
+    ) {
+        let old = self.kernel.function[inst].args[0];
+        let (address, is_blind, mut at) = (self.address(old, pointer), self.is_blind(inst, old), 0);
+        for &value in values {
+            match watch {
+                Some(watch) => self.store_lane(watch, address, at, value, slow),
+                None => address.plus(at).store_as(&mut self.b, value, is_blind),
+            }
+            at += self.b.ty(value).bytes();
+        }
+        // A fast path that has read these bits has found them set.
+        self.with_shadow(old, pointer, |this, shadow| this.fill(shadow, at, u64::MAX, true));
+    }
+
+    /// Whether the work-item has no use for what a store replaces, were it to start over.
+    fn is_blind(&self, inst: Value, pointer: Value) -> bool {
+        self.only_object(pointer).is_some_and(|id| match self.kernel.sharing.cluster_of(inst, id) {
+            Some(cluster) => !self.plan.clusters[cluster].is_read,
+            None => self.has_passing_frame(),
+        })
+    }
+
+    fn has_passing_frame(&self) -> bool {
+        !self.kernel.waiting.suspends
+    }
+
+    fn fill(&mut self, start: Address, bytes: u64, bits: u64, is_blind: bool) {
+        for (at, ty) in chunks(bytes) {
+            let value = self.b.constant(ty, bits);
+            start.plus(at).store_as(&mut self.b, value, is_blind);
+        }
+    }
+
+    /// Zero if all are defined.
+    fn any_origin(&mut self, values: &[Lowered]) -> Value {
+        let none = self.b.constant(Type::I32, 0);
+        values.iter().fold(none, |any, it| self.b.binary(BinaryOp::Or, any, it.shadow.origin))
+    }
+
+    pub(crate) fn guard_defined(&mut self, values: &[Lowered], undefined: Block) {
+        let origin = self.any_origin(values);
+        let defined = self.b.compare_with(Comparison::Eq, origin, 0);
+        self.guard(defined, undefined);
+    }
+
+    pub(crate) fn guard_bits(&mut self, shadow: Address, bytes: u64, undefined: Block) {
+        for (at, ty) in chunks(bytes) {
+            let bits = shadow.plus(at).load(&mut self.b, ty);
+            let defined = self.b.compare_with(Comparison::Eq, bits, u64::MAX);
+            self.guard(defined, undefined);
+        }
+    }
+
+    /// Emits code on the shadow of what a pointer points to, for when there is one.
+    pub(crate) fn with_shadow(
+        &mut self,
+        old: Value,
+        pointer: &Lowered,
+        emit: impl FnOnce(&mut Self, Address),
+    ) {
+        let (object, objects) = (pointer.descriptor(), &self.kernel.objects);
+        let declared = self.only_object(old).map(|id| &objects.all[id]);
+        let distance = declared.and_then(|declared| match declared.space {
+            Space::Private => Some(objects.private_bytes),
+            Space::Local => declared.bytes.map(local_stride),
+            _ => None,
+        });
+        if let Some(distance) = distance {
+            let shadow = self.address(old, pointer).plus(distance);
+            return emit(self, shadow);
+        }
+        let done = self.b.new_block();
+        let mut bits = match self.facts.shadowed(self.kernel, old) {
+            Shadowed::Never => return,
+            Shadowed::Always => self.fixed(object, field!(Descriptor.bits)),
+            Shadowed::Maybe => {
+                let bits = Address(object, field!(Descriptor.bits)).load(&mut self.b, Type::I64);
+                let absent = self.b.compare_with(Comparison::Eq, bits, 0);
+                self.skip_if(absent, done);
+                bits
+            }
+        };
+        if declared.is_none() {
+            bits = self.absolute(object, bits);
+        }
+        let shadow = Address(self.b.binary(BinaryOp::Add, bits, pointer.value), 0);
+        emit(self, shadow);
+        self.join(done);
+    }
+
+    /// A variable comes to life, undefined.
+    pub(crate) fn begin(&mut self, root: Root) {
+        const MOST_INLINE: u64 = 256;
+        let (objects, variable) = (&self.kernel.objects, self.kernel.objects.of(root));
+        let (Some(place), Some(bytes)) = (variable.place, variable.bytes) else { return };
+        self.set_death_flag(root, false);
+        let mut simple = self.b.boolean(false);
+        if bytes <= MOST_INLINE {
+            let shadow = Address(self.frame, (objects.private_bytes + place) as i32);
+            self.fill(shadow, bytes, 0, self.has_passing_frame());
+            let origins =
+                Address(self.context, field!(Context.has_origins)).load(&mut self.b, Type::I64);
+            simple = self.b.compare_with(Comparison::Eq, origins, 0);
+        }
+        self.unless(simple, |this| this.request(Request::Begin(objects.id(root)), &[]));
+    }
+
+    pub(crate) fn set_death_flag(&mut self, root: Root, dead: bool) {
+        if let Some(flag) = self.kernel.objects.of(root).death_flag {
+            self.fill(Address(self.frame, flag as i32), 1, dead.into(), self.has_passing_frame());
+        }
+    }
+}

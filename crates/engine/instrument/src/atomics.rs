@@ -1,0 +1,135 @@
+//! The fast paths of atomics that order nothing and can't race.
+
+use clscope_abi::Request;
+use clscope_ir::sync::{Atomic, AtomicOp, Combine, scope};
+use clscope_ir::{Access, BinaryOp, Comparison, Machine, Op, Space, Type, Value};
+
+use crate::emit::Address;
+use crate::place::{Exits, Intent};
+use crate::{Instrumenter, Lowered};
+
+impl Instrumenter<'_> {
+    pub(crate) fn atomic(&mut self, inst: Value, atomic: Atomic) -> Lowered {
+        let args = &self.kernel.function[inst].args;
+        let (old, pointer, slow) = (args[0], self.get(args[0]), self.cold_block());
+        let operands: Vec<Lowered> = args[1..].iter().map(|&arg| self.get(arg)).collect();
+        let values: Vec<Value> =
+            operands[2..].iter().map(|operand| self.stored_form(operand)).collect();
+        let ty = if atomic.ty == Type::Ptr { Type::I64 } else { atomic.ty };
+        let access = Access::new(ty, 1, ty.bytes() as u32);
+
+        self.run_alone();
+        let unordered = self.b.boolean(!self.plan.synchronises);
+        self.guard(unordered, slow);
+        let merge = self.merge_for(inst, ty, 1);
+        // A compare-and-swap loop must still end.
+        let expected = values.get(1).copied().unwrap_or_else(|| self.b.constant(ty, 0));
+        let give_expected = |this: &mut Self| this.leave_poisoned(merge, expected);
+        let exits = Exits { slow, dropped: Some(&give_expected), flawed: None };
+        self.guard_place(old, &pointer, access, Intent::UPDATE, exits);
+        self.guard_defined(&operands, slow);
+        self.with_shadow(old, &pointer, |this, shadow| this.guard_bits(shadow, ty.bytes(), slow));
+        if let Some(watch) = self.watch(inst, old, &pointer, access, slow) {
+            let is_wide =
+                self.b.known(operands[0].value).is_some_and(|it| it <= scope::DEVICE.into());
+            self.pass_atomic(watch, ty, is_wide, slow);
+        }
+        let address = self.address(old, &pointer);
+        let is_local = self
+            .only_object(old)
+            .is_some_and(|id| self.kernel.objects.all[id].space == Space::Local);
+        let result = match is_local {
+            _ if atomic.op == AtomicOp::Load => Some(address.load(&mut self.b, ty)),
+            true => self.unshared_atomic(atomic.op, address, ty, &values),
+            false => self.shared_atomic(atomic.op, address, ty, &values),
+        };
+        match result {
+            Some(result) => self.leave_with_defined(merge, &[result]),
+            None => self.b.jump(slow, &[]),
+        }
+
+        self.b.block = slow;
+        let mut all = self.pointer_operands(old);
+        operands.iter().for_each(|operand| all.extend(self.scalar_operands(operand)));
+        self.request(Request::Atomic(atomic), &all);
+        let result = self.finish_with_answer(merge);
+        if atomic.ty == Type::Ptr { self.look_up(&result[0]) } else { result[0].clone() }
+    }
+
+    /// What the operation leaves in memory. None if only the run-time can work that out.
+    fn updated(&mut self, op: AtomicOp, old: Value, values: &[Value]) -> Option<Value> {
+        let is_float = self.b.ty(old).is_float();
+        Some(match op {
+            AtomicOp::Store | AtomicOp::Exchange => values[0],
+            AtomicOp::Update(Combine::FAdd) if is_float => {
+                self.b.binary(BinaryOp::FAdd, old, values[0])
+            }
+            _ if is_float => return None,
+            AtomicOp::Load => old,
+            AtomicOp::CompareExchange => {
+                let expected = self.b.compare(Comparison::Eq, old, values[1]);
+                self.b.select(expected, values[0], old)
+            }
+            AtomicOp::Sub => self.b.binary(BinaryOp::Sub, old, values[0]),
+            AtomicOp::Update(combine) => self.b.binary(combine.on_integers()?, old, values[0]),
+        })
+    }
+
+    /// One thread runs a whole group, so its local memory needs no locked instruction.
+    fn unshared_atomic(
+        &mut self,
+        op: AtomicOp,
+        address: Address,
+        ty: Type,
+        values: &[Value],
+    ) -> Option<Value> {
+        let old = address.load(&mut self.b, ty);
+        let new = self.updated(op, old, values)?;
+        address.store(&mut self.b, new);
+        Some(old)
+    }
+
+    fn shared_atomic(
+        &mut self,
+        op: AtomicOp,
+        address: Address,
+        ty: Type,
+        values: &[Value],
+    ) -> Option<Value> {
+        let at = address.value(&mut self.b);
+        let (operation, operands) = match op {
+            AtomicOp::Update(Combine::Add) if !ty.is_float() => {
+                (Machine::FetchAdd, vec![at, values[0]])
+            }
+            AtomicOp::CompareExchange if !ty.is_float() => {
+                (Machine::CompareSwap, vec![at, values[1], values[0]])
+            }
+            _ => return self.swap_until_done(op, at, ty, values),
+        };
+        Some(self.b.emit(Op::Machine(operation), &operands, ty))
+    }
+
+    /// An operation that changes nothing, as most on a minimum or maximum do, needs no swap.
+    fn swap_until_done(
+        &mut self,
+        op: AtomicOp,
+        at: Value,
+        ty: Type,
+        values: &[Value],
+    ) -> Option<Value> {
+        let (again, done) = (self.b.new_block(), self.b.new_block());
+        self.join(again);
+        let held = Address(at, 0).load(&mut self.b, ty.as_integer());
+        let old = self.b.reinterpret(held, ty);
+        let new = self.updated(op, old, values)?;
+        let new = self.b.reinterpret(new, ty.as_integer());
+        let is_unchanged = self.b.compare(Comparison::Eq, new, held);
+        self.skip_if(is_unchanged, done);
+        let found =
+            self.b.emit(Op::Machine(Machine::CompareSwap), &[at, held, new], ty.as_integer());
+        let has_swapped = self.b.compare(Comparison::Eq, found, held);
+        self.b.branch(has_swapped, done, again);
+        self.b.block = done;
+        Some(old)
+    }
+}

@@ -1,0 +1,52 @@
+//! What is known of an offset before the kernel runs, which makes some checks needless.
+
+use clscope_ir::{BinaryOp, Conversion, Op, Value};
+
+use crate::Instrumenter;
+
+impl Instrumenter<'_> {
+    /// How many low bits of a value are surely zero.
+    pub(crate) fn zero_bits(&self, value: Value, depth: u32) -> u32 {
+        let inst = &self.b.function[value];
+        let of = |index: usize| {
+            depth.checked_sub(1).map_or(0, |depth| self.zero_bits(inst.args[index], depth))
+        };
+        match inst.op {
+            Op::Const(bits) => bits.trailing_zeros(),
+            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Or) => of(0).min(of(1)),
+            Op::Binary(BinaryOp::And) => of(0).max(of(1)),
+            Op::Binary(BinaryOp::Mul) => of(0) + of(1),
+            Op::Binary(BinaryOp::Shl) => {
+                of(0) + self.b.known(inst.args[1]).map_or(0, |count| count as u32 % inst.ty.bits())
+            }
+            Op::Convert(Conversion::ZeroExtend | Conversion::SignExtend) => of(0),
+            _ => 0,
+        }
+    }
+
+    /// The most that a value can be, read as unsigned.
+    pub(crate) fn upper_bound(&self, value: Value, depth: u32) -> u64 {
+        use BinaryOp::{Add, And, LShr, Mul, Shl, UDiv, UMin, URem};
+        let inst = &self.b.function[value];
+        let Some(depth) = depth.checked_sub(1) else { return inst.ty.mask() };
+        let of = |index: usize| self.upper_bound(inst.args[index], depth);
+        let known = || self.b.known(inst.args[1]);
+        let power = || known().map(|count| 1 << (count % u64::from(inst.ty.bits())));
+        let bound = match inst.op {
+            Op::Const(bits) => Some(bits),
+            Op::Binary(Add) => of(0).checked_add(of(1)),
+            Op::Binary(Mul) => of(0).checked_mul(of(1)),
+            Op::Binary(Shl) => power().and_then(|power| of(0).checked_mul(power)),
+            Op::Binary(LShr) => Some(of(0) / power().unwrap_or(1)),
+            Op::Binary(UDiv) => Some(of(0) / known().unwrap_or(1).max(1)),
+            Op::Binary(And | UMin) => Some(of(0).min(of(1))),
+            Op::Binary(URem) => Some(of(1).saturating_sub(1)),
+            Op::Convert(Conversion::ZeroExtend | Conversion::Truncate) => Some(of(0)),
+            Op::Convert(Conversion::SignExtend) => {
+                Some(of(0)).filter(|&bound| bound <= self.b.ty(inst.args[0]).mask() / 2)
+            }
+            _ => self.largest.get(&value).copied(),
+        };
+        bound.unwrap_or(u64::MAX).min(inst.ty.mask())
+    }
+}

@@ -1,0 +1,200 @@
+//! The fast paths of the race check on compact records. Each goes on, for a promoted granule, to its cell.
+//!
+//! A work-item that has finished stands for all who later do the same, since whatever races with
+//! them races with it too. That keeps most granules that many read from being promoted.
+
+use clscope_abi::{Repeat, field};
+use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
+use clscope_race::compact::{CompactRanges, KINDS, LOCKED};
+use clscope_race::{AccessKind, Memory, Pruning};
+
+use crate::Instrumenter;
+use crate::emit::{Address, element};
+use crate::race::Watch;
+
+/// Where a check goes when the granule is not promoted.
+#[derive(Clone, Copy)]
+pub(crate) struct Outcomes {
+    pub done: Block,
+    pub raced: Block,
+    pub slow: Block,
+}
+
+/// A granule's compact record: where it is, and what it holds as an `I32` and as an `I64`.
+#[derive(Clone, Copy)]
+struct Held {
+    slot: Address,
+    narrow: Value,
+    compact_record: Value,
+}
+
+macro_rules! range {
+    ($name:ident) => {
+        field!(Context.compact) + std::mem::offset_of!(CompactRanges, $name) as i32
+    };
+}
+
+impl Instrumenter<'_> {
+    pub(crate) fn read_compact_record(&mut self, watch: Watch, at: u64, to: Outcomes) -> Address {
+        let held = self.held(watch, at, to.slow);
+        let touched = self.unless_touched(held);
+        let read = self.own_compact_record(AccessKind::Read);
+        self.replace_record(Memory::Global, held.slot, held.narrow, read, to.slow);
+        self.b.jump(to.done, &[]);
+
+        self.b.block = touched;
+        for kind in [AccessKind::Read, AccessKind::Rewrite] {
+            let is_own = self.is_own(held, kind);
+            self.skip_if(is_own, to.done);
+        }
+        let has_finished = self.has_finished(held, AccessKind::Read);
+        self.skip_if(has_finished, to.done);
+        let doubtful = self.when_compact_record_races(held, to);
+        self.promoted_cell(watch, held, doubtful)
+    }
+
+    pub(crate) fn write_compact_record(
+        &mut self,
+        watch: Watch,
+        at: u64,
+        (address, value): (Address, Value),
+        to: Outcomes,
+    ) -> Address {
+        let held = self.held(watch, at, to.slow);
+        let touched = self.unless_touched(held);
+        let locked = self.b.constant(Type::I32, LOCKED.into());
+        self.replace_record(Memory::Global, held.slot, held.narrow, locked, to.slow);
+        address.store(&mut self.b, value);
+        let write = self.own_compact_record(AccessKind::Write);
+        held.slot.store(&mut self.b, write);
+        self.b.jump(to.done, &[]);
+
+        self.b.block = touched;
+        let [again, other] = [(); 2].map(|()| self.b.new_block());
+        let rewritten = self.is_own(held, AccessKind::Rewrite);
+        self.skip_if(rewritten, again);
+        let read = self.is_own(held, AccessKind::Read);
+        self.guard(read, other);
+        let rewrite = self.own_compact_record(AccessKind::Rewrite);
+        self.replace_record(Memory::Global, held.slot, held.narrow, rewrite, to.slow);
+        self.join(again);
+        address.store(&mut self.b, value);
+        self.b.jump(to.done, &[]);
+
+        self.b.block = other;
+        let excuses = self.fixed(self.context, range!(excuses_stores));
+        let tests = [
+            self.b.compare_with(Comparison::Ne, excuses, 0),
+            self.has_finished(held, AccessKind::Write),
+            self.holds_already(address, value),
+        ];
+        let adds_nothing = self.combine(BinaryOp::And, &tests);
+        self.skip_if(adds_nothing, to.done);
+        let doubtful = self.when_compact_record_races(held, to);
+        self.promoted_cell(watch, held, doubtful)
+    }
+
+    /// For an access that no compact record can stand for.
+    pub(crate) fn skip_compact_record(&mut self, watch: Watch, at: u64, slow: Block) -> Address {
+        let held = self.held(watch, at, slow);
+        self.promoted_cell(watch, held, slow)
+    }
+
+    fn held(&mut self, watch: Watch, at: u64, slow: Block) -> Held {
+        let epoch = self.fixed(self.context, range!(epoch));
+        let is_compact = self.b.compare_with(Comparison::Ne, epoch, u64::MAX);
+        self.guard(is_compact, slow);
+        let slot = Address(watch.first_cell, (at / watch.granule * 4) as i32);
+        let narrow = slot.load(&mut self.b, Type::I32);
+        Held { slot, narrow, compact_record: self.b.resize(narrow, Type::I64, false) }
+    }
+
+    /// Goes on if the compact record is left over, and gives the block for when it is not.
+    fn unless_touched(&mut self, held: Held) -> Block {
+        let (first, touched) = (self.start(AccessKind::Read), self.b.new_block());
+        let is_stale = self.b.compare(Comparison::ULt, held.compact_record, first);
+        self.guard(is_stale, touched);
+        touched
+    }
+
+    fn start(&mut self, kind: AccessKind) -> Value {
+        let index = KINDS.iter().position(|&it| it == kind).expect("it is a plain access");
+        self.fixed(self.context, range!(starts) + 8 * index as i32)
+    }
+
+    /// The first compact record of this work-item's epoch, and from there the first of its own.
+    fn own_place(&mut self, kind: AccessKind) -> [Value; 2] {
+        let (start, epoch) = (self.start(kind), self.fixed(self.context, range!(epoch)));
+        let item = self.b.binary_with(BinaryOp::Shl, self.item, self.plan.site_bits().into());
+        [self.b.binary(BinaryOp::Add, start, epoch), item]
+    }
+
+    fn own_compact_record(&mut self, kind: AccessKind) -> Value {
+        let sites = &self.plan.compact_sites[usize::from(kind.writes())];
+        let site = sites.iter().position(|&loc| loc == self.b.loc).expect("the plan lists it");
+        let place = self.own_place(kind);
+        let first = self.combine(BinaryOp::Add, &place);
+        let compact_record = self.b.binary_with(BinaryOp::Add, first, site as u64);
+        self.b.resize(compact_record, Type::I32, false)
+    }
+
+    fn is_within(&mut self, held: Held, start: Value, length: Value) -> Value {
+        let distance = self.b.binary(BinaryOp::Sub, held.compact_record, start);
+        self.b.compare(Comparison::ULt, distance, length)
+    }
+
+    fn is_own(&mut self, held: Held, kind: AccessKind) -> Value {
+        let (place, sites) = (self.own_place(kind), self.word(1 << self.plan.site_bits()));
+        let first = self.combine(BinaryOp::Add, &place);
+        self.is_within(held, first, sites)
+    }
+
+    /// Whether it is of this kind, from a work-item that will do nothing more in this one's epoch.
+    fn has_finished(&mut self, held: Held, kind: AccessKind) -> Value {
+        let mut tests = Vec::new();
+        for run in [0, 16] {
+            let [from, length] =
+                [0, 8].map(|at| self.fixed(self.context, range!(finished) + run + at));
+            let start = self.start(kind);
+            let start = self.b.binary(BinaryOp::Add, start, from);
+            tests.push(self.is_within(held, start, length));
+        }
+        if self.plan.pruning(self.kernel, Memory::Global) == Pruning::Sequential {
+            let [epoch, earlier] = self.own_place(kind);
+            tests.push(self.is_within(held, epoch, earlier));
+        }
+        self.combine(BinaryOp::Or, &tests)
+    }
+
+    fn combine(&mut self, op: BinaryOp, values: &[Value]) -> Value {
+        values[1..].iter().fold(values[0], |all, &value| self.b.binary(op, all, value))
+    }
+
+    /// An access repeats a race if the compact record is of the same kind and from the same place.
+    fn when_compact_record_races(&mut self, held: Held, to: Outcomes) -> Block {
+        let detail = |this: &mut Self| {
+            let site_bits = this.plan.site_bits();
+            let site = this.b.binary_with(BinaryOp::And, held.narrow, (1 << site_bits) - 1);
+            let mut parts = vec![site];
+            for bound in [range!(starts) + 8, range!(starts) + 16, range!(first_promoted)] {
+                let bound = this.fixed(this.context, bound);
+                let is_past = this.b.compare(Comparison::ULe, bound, held.compact_record);
+                let step = this.b.resize(is_past, Type::I32, false);
+                parts.push(this.b.binary_with(BinaryOp::Shl, step, site_bits.into()));
+            }
+            this.combine(BinaryOp::Add, &parts)
+        };
+        self.repeat_or(to.slow, Repeat::Race, detail, |this| this.b.jump(to.raced, &[]))
+    }
+
+    fn promoted_cell(&mut self, watch: Watch, held: Held, otherwise: Block) -> Address {
+        let (first, end) =
+            (self.fixed(self.context, range!(first_promoted)), self.word(LOCKED.into()));
+        let most = self.b.binary(BinaryOp::Sub, end, first);
+        let is_promoted = self.is_within(held, first, most);
+        self.guard(is_promoted, otherwise);
+        let cells = self.fixed(watch.descriptor, field!(Descriptor.promoted));
+        let index = self.b.binary(BinaryOp::Sub, held.compact_record, first);
+        Address(element(&mut self.b, cells, index, 8), 0)
+    }
+}

@@ -1,0 +1,165 @@
+//! The small pieces that checks are made of: raw memory, guards and requests.
+
+use clscope_abi::{Request, Step, field};
+use clscope_ir::{BinaryOp, Block, Builder, Machine, Op, Type, Value};
+
+use crate::definedness::Shadow;
+use crate::{Instrumenter, Lowered};
+
+/// A base and a displacement, which the processor adds for free.
+#[derive(Clone, Copy)]
+pub(crate) struct Address(pub Value, pub i32);
+
+impl Address {
+    pub fn plus(self, bytes: u64) -> Address {
+        Address(self.0, self.1 + bytes as i32)
+    }
+
+    pub fn load(self, b: &mut Builder, ty: Type) -> Value {
+        let stored = if ty == Type::Bool { Type::I8 } else { ty };
+        let value = b.emit(Op::Machine(Machine::Load(self.1)), &[self.0], stored);
+        b.reinterpret(value, ty)
+    }
+
+    pub fn store(self, b: &mut Builder, value: Value) {
+        self.store_as(b, value, false);
+    }
+
+    /// If `is_blind`, the work-item has not read those bytes since it last started or resumed.
+    pub fn store_as(self, b: &mut Builder, value: Value, is_blind: bool) {
+        let store = if is_blind { Machine::BlindStore } else { Machine::Store };
+        b.effect(Op::Machine(store(self.1)), &[self.0, value]);
+    }
+
+    pub fn store_constant(self, b: &mut Builder, ty: Type, bits: u64) {
+        let value = b.constant(ty, bits);
+        self.store(b, value);
+    }
+
+    pub fn value(self, b: &mut Builder) -> Value {
+        b.binary_with(BinaryOp::Add, self.0, self.1 as u64)
+    }
+}
+
+pub(crate) fn fixed(b: &mut Builder, record: Value, offset: i32) -> Value {
+    b.emit(Op::Machine(Machine::Fixed(offset)), &[record], Type::I64)
+}
+
+pub(crate) fn element(b: &mut Builder, array: Value, index: Value, bytes: u64) -> Value {
+    let offset = b.binary_with(BinaryOp::Mul, index, bytes);
+    b.binary(BinaryOp::Add, array, offset)
+}
+
+impl Instrumenter<'_> {
+    pub(crate) fn fixed(&mut self, record: Value, offset: i32) -> Value {
+        fixed(&mut self.b, record, offset)
+    }
+
+    pub(crate) fn word(&mut self, bits: u64) -> Value {
+        self.b.constant(Type::I64, bits)
+    }
+
+    /// No pack of work-items gets past this.
+    pub(crate) fn run_alone(&mut self) {
+        self.b.effect(Op::Machine(Machine::Alone), &[]);
+    }
+
+    pub(crate) fn cold_block(&mut self) -> Block {
+        self.block_cold_unless(false)
+    }
+
+    pub(crate) fn block_cold_unless(&mut self, is_expected: bool) -> Block {
+        let block = self.b.new_block();
+        self.b.function[block].cold = !is_expected;
+        block
+    }
+
+    /// Stores to a field of the context.
+    pub(crate) fn note(&mut self, field: i32, word: Value) {
+        self.b.effect(Op::Machine(Machine::Note(field)), &[self.context, word]);
+    }
+
+    /// Goes on if the condition holds, and to `otherwise` if not.
+    pub(crate) fn guard(&mut self, condition: Value, otherwise: Block) {
+        if self.b.known(condition) != Some(1) {
+            let next = self.b.new_block();
+            self.b.branch(condition, next, otherwise);
+            self.b.block = next;
+        }
+    }
+
+    /// Goes to `done` if the condition holds, and on if not.
+    pub(crate) fn skip_if(&mut self, condition: Value, done: Block) {
+        let fails = self.b.not(condition);
+        self.guard(fails, done);
+    }
+
+    /// Goes on in a block that other paths lead to as well.
+    pub(crate) fn join(&mut self, block: Block) {
+        self.b.jump(block, &[]);
+        self.b.block = block;
+    }
+
+    /// Emits code that runs only in the rare case that the condition fails.
+    pub(crate) fn unless(&mut self, condition: Value, rare: impl FnOnce(&mut Self)) {
+        if self.b.known(condition) != Some(1) {
+            let (cold, next) = (self.cold_block(), self.b.new_block());
+            self.b.branch(condition, next, cold);
+            self.b.block = cold;
+            rare(self);
+            self.join(next);
+        }
+    }
+
+    pub(crate) fn scratch(&self) -> Address {
+        Address(self.context, field!(Context.scratch))
+    }
+
+    /// What race records call the current place.
+    pub(crate) fn site(&mut self) -> u16 {
+        *self.sites.entry(self.b.loc).or_insert_with(|| {
+            self.tables.sites.push(self.b.loc);
+            (self.tables.sites.len() - 1) as u16
+        })
+    }
+
+    /// Stores the operands that aren't constant, each in a word.
+    pub(crate) fn step<T>(&mut self, what: T, area: Address, operands: &[Value]) -> Step<T> {
+        let known: Vec<_> = operands.iter().map(|&operand| self.b.known(operand)).collect();
+        for (index, &operand) in
+            (0..).zip(operands).filter(|(index, _)| known[*index as usize].is_none())
+        {
+            let bits = self.b.reinterpret(operand, self.b.ty(operand).as_integer());
+            let bits = self.b.resize(bits, Type::I64, false);
+            area.plus(8 * index).store(&mut self.b, bits);
+        }
+        Step {
+            what,
+            loc: self.b.loc,
+            site: self.sites.get(&self.b.loc).copied().unwrap_or(0),
+            operands: known,
+        }
+    }
+
+    pub(crate) fn request(&mut self, request: Request, operands: &[Value]) {
+        let step = self.step(request, self.scratch(), operands);
+        let number = self.tables.requests.len() as u32;
+        self.tables.requests.push(step);
+        self.b.effect(Op::Machine(Machine::Request(number)), &[self.item]);
+    }
+
+    /// A value as the run-time takes it; a pointer becomes its address.
+    pub(crate) fn scalar_operands(&mut self, scalar: &Lowered) -> [Value; 3] {
+        [self.stored_form(scalar), self.undefined_bits(scalar), scalar.shadow.origin]
+    }
+
+    /// One of the scalars that the run-time has left. A pointer is still an address.
+    pub(crate) fn scalar_result(&mut self, area: Address, index: u64, ty: Type) -> Lowered {
+        let ty = if ty == Type::Ptr { Type::I64 } else { ty };
+        let at = area.plus(24 * index);
+        let value = at.load(&mut self.b, ty);
+        let bits = Some(at.plus(8).load(&mut self.b, ty.as_integer()));
+        let shadow = Shadow { bits, origin: at.plus(16).load(&mut self.b, Type::I32) };
+        Lowered { shadow, ..self.defined(value) }
+    }
+}

@@ -1,0 +1,137 @@
+//! Works out, before any code is made, which values need a shadow and of what kind.
+
+use clscope_analysis::Kernel;
+use clscope_base::ObjectId;
+use clscope_ir::sync::CollectiveOp;
+use clscope_ir::{BinaryOp, Conversion, ImageOp, Inst, Op, Space, Type, Value};
+use clscope_passes::incoming;
+use clscope_plan::Plan;
+use cranelift_entity::SecondaryMap;
+
+/// How much is followed of a value's undefined bits.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    /// It has none.
+    #[default]
+    Defined,
+    /// It was computed, so that all its bits are undefined or none is.
+    Whole,
+    Exact,
+}
+
+/// Whether an object has a definedness shadow.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Shadowed {
+    #[default]
+    Never,
+    Always,
+    /// Its descriptor tells, and the run-time may give it one at any time.
+    Maybe,
+}
+
+pub(crate) struct Facts {
+    /// For a load, the level of its parts.
+    pub levels: SecondaryMap<Value, Level>,
+    /// Pointers that may be confined to an array inside their object.
+    pub confined: SecondaryMap<Value, bool>,
+    shadowed: SecondaryMap<ObjectId, Shadowed>,
+}
+
+impl Facts {
+    pub fn new(kernel: &Kernel, plan: &Plan) -> Facts {
+        let function = &kernel.function;
+        let (levels, confined, shadowed) = Default::default();
+        let mut facts = Facts { levels, confined, shadowed };
+        for id in kernel.objects.all.keys().filter(|&id| plan.object(id).undefined) {
+            facts.shadowed[id] = Shadowed::Always;
+        }
+        for (value, _) in function.values.iter().filter(|(_, inst)| matches!(inst.op, Op::Undef(_)))
+        {
+            facts.levels[value] = Level::Exact;
+        }
+        let incoming = incoming(function);
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for block in kernel.cfg.order.iter().map(|&block| &function[block]) {
+                for &value in block.params.iter().chain(&block.insts) {
+                    let inst = &function[value];
+                    let sources =
+                        if inst.op == Op::Param { &incoming[value][..] } else { &inst.args };
+                    let level = facts.level(kernel, inst, sources);
+                    let inherits = matches!(inst.op, Op::Param | Op::Select | Op::Offset);
+                    let confined = matches!(inst.op, Op::Confine { .. })
+                        || inherits && sources.iter().any(|&source| facts.confined[source]);
+                    changed |= (level, confined) != (facts.levels[value], facts.confined[value]);
+                    (facts.levels[value], facts.confined[value]) = (level, confined);
+                    changed |= facts.follow_copies(kernel, inst);
+                }
+            }
+        }
+        facts
+    }
+
+    pub fn shadowed(&self, kernel: &Kernel, pointer: Value) -> Shadowed {
+        let targets = &kernel.pointers.targets[pointer];
+        let objects = targets.roots.iter().map(|&root| kernel.objects.id(root));
+        let each = objects.filter(|&id| id != ObjectId::NULL).map(|id| self.shadowed[id]);
+        let all = each.chain(targets.unknown.then_some(Shadowed::Maybe));
+        all.reduce(|a, b| if a == b { a } else { Shadowed::Maybe }).unwrap_or_default()
+    }
+
+    fn level(&self, kernel: &Kernel, inst: &Inst, sources: &[Value]) -> Level {
+        use BinaryOp::{AShr, And, LShr, Or, Shl, Xor};
+        let highest = sources.iter().map(|&source| self.levels[source]).max().unwrap_or_default();
+        let exact_if = |undefined: bool| if undefined { Level::Exact } else { Level::Defined };
+        match &inst.op {
+            Op::Load(_) | Op::Atomic(_) | Op::Image(ImageOp::Sample { .. } | ImageOp::Read(_)) => {
+                exact_if(self.shadowed(kernel, inst.args[0]) != Shadowed::Never)
+            }
+            Op::Collective(it) => {
+                exact_if(it.op == CollectiveOp::Shuffle || highest != Level::Defined)
+            }
+            Op::Param | Op::Part(_) | Op::Slice(_) | Op::Confine { .. } | Op::Binary(Xor) => {
+                highest
+            }
+            Op::Select => self.levels[sources[0]]
+                .min(Level::Whole)
+                .max(self.levels[sources[1]])
+                .max(self.levels[sources[2]]),
+            Op::Concat | Op::Binary(And | Or | Shl | LShr | AShr) => {
+                exact_if(highest != Level::Defined)
+            }
+            Op::Convert(how) => match how {
+                Conversion::ZeroExtend => exact_if(highest != Level::Defined),
+                Conversion::SignExtend | Conversion::Truncate | Conversion::Bitcast => highest,
+                Conversion::PtrToInt | Conversion::IntToPtr => highest,
+                _ => highest.min(Level::Whole),
+            },
+            op if op.is_pure() && inst.ty != Type::Void => highest.min(Level::Whole),
+            _ => Level::Defined,
+        }
+    }
+
+    /// A copy may bring undefined bits into a buffer that had none.
+    fn follow_copies(&mut self, kernel: &Kernel, inst: &Inst) -> bool {
+        let brings_undefined = match inst.op {
+            Op::Store(_) => inst.args[1..].iter().any(|&lane| self.levels[lane] == Level::Exact),
+            Op::Image(ImageOp::Write(_)) | Op::Fill { .. } => true,
+            Op::Copy { .. } | Op::AsyncCopy { .. } => {
+                self.shadowed(kernel, inst.args[1]) != Shadowed::Never
+            }
+            _ => false,
+        };
+        if !brings_undefined {
+            return false;
+        }
+        let targets = &kernel.pointers.targets[inst.args[0]];
+        let mut changed = false;
+        for (id, object) in &kernel.objects.all {
+            let reached = targets.unknown || targets.roots.contains(&object.root);
+            if reached && object.space == Space::Global && self.shadowed[id] == Shadowed::Never {
+                self.shadowed[id] = Shadowed::Maybe;
+                changed = true;
+            }
+        }
+        changed
+    }
+}

@@ -1,0 +1,364 @@
+//! Turns a kernel into unchecked machine operations, with every check spelt out.
+//!
+//! A check is an inline fast path that only ever says "nothing to report". In any doubt it asks
+//! the run-time, which then carries out the whole operation.
+
+mod access;
+mod atomics;
+mod bounds;
+mod compact;
+mod copies;
+mod definedness;
+mod emit;
+mod facts;
+mod images;
+mod place;
+mod pointer;
+mod prefetch;
+mod probes;
+mod profile;
+mod race;
+mod repeats;
+mod results;
+mod resume;
+mod services;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use clscope_abi::{Request, SCRATCH, Step, Suspension, field};
+use clscope_analysis::{Kernel, MOST_LANES};
+use clscope_base::{Error, NdRange};
+use clscope_ir::{BinaryOp, Block, Builder, Comparison, Edge, ExitKind, Function, Inst, Loc};
+use clscope_ir::{Machine, Op, Query, Type, Value};
+use clscope_passes::{Arms, Root, Slot, Slots, branches_to_selects, code_motion, simplify};
+use clscope_plan::Plan;
+use clscope_profile::Probes;
+use clscope_race::Record;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use definedness::Shadow;
+use facts::Facts;
+use pointer::Window;
+use resume::Pace;
+
+/// Selecting floats takes a branch anyway.
+const ARMS: Arms = Arms { max_insts: 3, selects_floats: false };
+
+/// What the run-time needs to know about the code.
+#[derive(Default)]
+pub struct Tables {
+    pub requests: Vec<Step<Request>>,
+    pub suspensions: Vec<Step<Suspension>>,
+    pub sites: Vec<Loc>,
+    /// Where in a frame the operands of suspensions lie.
+    pub exchange: u64,
+    pub frame_bytes: u64,
+    /// For the values that a group's work-items keep over suspensions.
+    pub saved_bytes: u64,
+    pub probes: Option<Arc<Probes>>,
+}
+
+/// What a value of the kernel has become.
+#[derive(Clone)]
+struct Lowered {
+    /// For a pointer, its offset.
+    value: Value,
+    /// For a pointer, the address of its descriptor.
+    object: Option<Value>,
+    windows: SmallVec<[Window; 1]>,
+    shadow: Shadow,
+}
+
+struct Instrumenter<'a> {
+    kernel: &'a Kernel,
+    plan: &'a Plan,
+    pace: Pace,
+    /// The places whose repeats packs are to count.
+    counted: &'a BTreeSet<u64>,
+    facts: Facts,
+    b: Builder,
+    context: Value,
+    /// The local linear id.
+    item: Value,
+    frame: Value,
+    values: SecondaryMap<Value, Option<Lowered>>,
+    parts: FxHashMap<Value, Vec<Lowered>>,
+    blocks: SecondaryMap<Block, Option<Block>>,
+    slots: Slots,
+    /// For each of the kernel's counted loops.
+    counters: Vec<Slot>,
+    tables: Tables,
+    sites: FxHashMap<Loc, u16>,
+    /// Upper bounds of the work-item's ids.
+    largest: FxHashMap<Value, u64>,
+    /// Places that can count a bug's repeats.
+    repeats: u32,
+}
+
+pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Error> {
+    let too_wide = |inst: &Inst| matches!(inst.op, Op::Load(it) | Op::Store(it) if it.lanes as usize > MOST_LANES);
+    if kernel.function.insts().any(|(_, inst)| too_wide(inst)) {
+        return Err(kernel.unsupported(format!("a vector of more than {MOST_LANES} lanes")));
+    }
+    let (function, tables) = with_checks(kernel, plan, Pace::OneByOne, &BTreeSet::new());
+    if tables.saved_bytes > i32::MAX as u64 {
+        return Err(kernel.unsupported("too many variables that live across barriers"));
+    }
+    if tables.sites.len() > Record::SITES {
+        return Err(
+            kernel.unsupported(format!("shared memory at more than {} places", Record::SITES))
+        );
+    }
+    if tables.requests.iter().any(|step| step.operands.len() > SCRATCH) {
+        return Err(kernel.unsupported("a `printf` with too many values"));
+    }
+    let function = code_motion(simplify(branches_to_selects(simplify(function), ARMS)));
+    Ok((function, tables))
+}
+
+/// For a plan that [`instrument`] has accepted, whose tables hold for this code too.
+pub fn instrument_packs(kernel: &Kernel, plan: &Plan, counted: &BTreeSet<u64>) -> Function {
+    with_checks(kernel, plan, Pace::InPacks, counted).0
+}
+
+/// Packs and single work-items take over from each other at barriers, so they must save the same
+/// values in the same places. Neither `pace` nor `counted` may change the flow of control.
+fn with_checks(
+    kernel: &Kernel,
+    plan: &Plan,
+    pace: Pace,
+    counted: &BTreeSet<u64>,
+) -> (Function, Tables) {
+    let mut instrumenter = Instrumenter::new(kernel, plan, pace, counted);
+    instrumenter.tables.probes = plan.profiles.then(|| Arc::new(Probes::new(kernel)));
+    kernel.cfg.order.iter().for_each(|&block| instrumenter.block(block));
+    let Instrumenter { b, slots, mut tables, .. } = instrumenter;
+    let function = simplify(slots.resolve(b.function));
+    (resume::run_items(function, kernel, plan, pace, &mut tables), tables)
+}
+
+impl<'a> Instrumenter<'a> {
+    fn new(
+        kernel: &'a Kernel,
+        plan: &'a Plan,
+        pace: Pace,
+        counted: &'a BTreeSet<u64>,
+    ) -> Instrumenter<'a> {
+        let mut b = Builder::new(Function::new(&kernel.function.name));
+        let [item, frame] = [(); 2].map(|()| b.function.add_param(b.block, Type::I64));
+        let context = b.emit(Op::Machine(Machine::Context), &[], Type::I64);
+        let mut slots = Slots::default();
+        let counters =
+            kernel.waiting.counted.iter().map(|_| slots.add(b.constant(Type::I32, 0))).collect();
+        let mut blocks = SecondaryMap::new();
+        blocks[kernel.function.entry()] = Some(b.block);
+        let tables = Tables { exchange: 2 * kernel.objects.private_bytes, ..Tables::default() };
+        let (values, parts, sites) = Default::default();
+        let facts = Facts::new(kernel, plan);
+        let largest = FxHashMap::from_iter([(item, plan.most_items() - 1)]);
+        Instrumenter {
+            kernel,
+            plan,
+            pace,
+            counted,
+            facts,
+            b,
+            context,
+            item,
+            frame,
+            values,
+            parts,
+            blocks,
+            slots,
+            counters,
+            tables,
+            sites,
+            largest,
+            repeats: 0,
+        }
+    }
+
+    fn get(&mut self, value: Value) -> Lowered {
+        match &self.values[value] {
+            Some(lowered) => lowered.clone(),
+            None => self.pure(value, &self.kernel.function[value]),
+        }
+    }
+
+    fn defined(&mut self, value: Value) -> Lowered {
+        Lowered { value, object: None, windows: SmallVec::new(), shadow: self.no_shadow() }
+    }
+
+    /// The copy of one of the kernel's blocks.
+    fn copy_of(&mut self, old: Block) -> Block {
+        if let Some(new) = self.blocks[old] {
+            return new;
+        }
+        let new = self.b.new_block();
+        self.blocks[old] = Some(new);
+        for &param in &self.kernel.function[old].params {
+            self.values[param] = Some(self.param_for(new, param));
+        }
+        new
+    }
+
+    fn block(&mut self, old: Block) {
+        let data = &self.kernel.function[old];
+        self.b.block = self.copy_of(old);
+        if self.kernel.cfg.starts_cycle(old) {
+            self.begin_iteration(old);
+        }
+        let record = self.begin_record(old);
+        for &value in &data.insts {
+            self.b.loc = self.kernel.function[value].loc;
+            self.record(record, value);
+            self.inst(old, value);
+        }
+        self.b.loc = data.exit.loc;
+        self.exit(old);
+    }
+
+    fn inst(&mut self, block: Block, value: Value) {
+        let inst = &self.kernel.function[value];
+        self.prefetch(value);
+        let mut results = match inst.op {
+            Op::Part(index) => vec![self.parts[&inst.args[0]][index as usize].clone()],
+            _ if inst.op.is_pure() => vec![self.pure(value, inst)],
+            _ if inst.op.is_rendezvous() => self.rendezvous(block, value),
+            Op::Load(access) => self.load(value, access),
+            Op::Store(access) => {
+                self.store(value, access);
+                Vec::new()
+            }
+            Op::Atomic(atomic) => vec![self.atomic(value, atomic)],
+            Op::Image(op) => self.image(value, op),
+            _ => self.service(value),
+        };
+        if inst.ty == Type::Void {
+            self.parts.insert(value, results);
+        } else {
+            self.values[value] = results.pop();
+        }
+    }
+
+    fn pure(&mut self, value: Value, inst: &Inst) -> Lowered {
+        let args: SmallVec<[Lowered; 3]> = inst.args.iter().map(|&arg| self.get(arg)).collect();
+        let mut lowered = self.pointer_operation(inst, &args).unwrap_or_else(|| {
+            let plain = match inst.op {
+                Op::Undef(_) => self.b.constant(inst.ty, 0),
+                Op::Query(query) => self.query(query),
+                Op::ArgumentField { index, offset } => {
+                    let place = self.kernel.objects.of(Root::Argument(index)).place.unwrap_or(0);
+                    let arguments = self.fixed(self.context, field!(Context.arguments));
+                    let field = Op::Machine(Machine::Fixed(place as i32 + offset as i32));
+                    let byte = if inst.ty == Type::Bool { Type::I8 } else { inst.ty };
+                    let field = self.b.emit(field, &[arguments], byte);
+                    self.b.reinterpret(field, inst.ty)
+                }
+                _ => {
+                    let args: SmallVec<[Value; 3]> = args.iter().map(|arg| arg.value).collect();
+                    self.b.emit(inst.op.clone(), &args, inst.ty)
+                }
+            };
+            self.defined(plain)
+        });
+        lowered.shadow = self.shadow_of(value, inst, &args);
+        lowered
+    }
+
+    fn query(&mut self, query: Query) -> Value {
+        let offset = match query {
+            Query::LocalLinearId => return self.item,
+            Query::LocalId(axis) if self.plan.has_flat_groups => {
+                return if axis == 0 { self.item } else { self.word(0) };
+            }
+            Query::LocalSize(axis) | Query::EnqueuedLocalSize(axis)
+                if let Some(size) = self.plan.group_size =>
+            {
+                return self.word(size[usize::from(axis)]);
+            }
+            Query::LocalId(axis) => {
+                let ids = self.fixed(self.context, field!(Context.local_ids));
+                let own = emit::element(&mut self.b, ids, self.item, 8);
+                let id = self.b.emit(Op::Machine(Machine::LocalId(axis)), &[own], Type::I64);
+                let largest = self.plan.group_size.map(|size| size[usize::from(axis)] - 1);
+                self.largest.insert(id, largest.unwrap_or(NdRange::MAX_GROUP_SIZE));
+                return id;
+            }
+            Query::GlobalId(axis) => {
+                let start = self.fixed(self.context, field!(Context.group_start[axis]));
+                let local = self.query(Query::LocalId(axis));
+                return self.b.binary(BinaryOp::Add, start, local);
+            }
+            Query::Dimensions => field!(Context.dimensions),
+            Query::MaxSubGroupSize => field!(Context.sub_group_size),
+            Query::GroupId(axis) => field!(Context.group_id[axis]),
+            Query::GlobalSize(axis) => field!(Context.global_size[axis]),
+            Query::LocalSize(axis) => field!(Context.local_size[axis]),
+            Query::EnqueuedLocalSize(axis) => field!(Context.enqueued_local_size[axis]),
+            Query::GroupCount(axis) => field!(Context.group_count[axis]),
+            Query::GlobalOffset(axis) => field!(Context.global_offset[axis]),
+        };
+        self.fixed(self.context, offset)
+    }
+
+    fn exit(&mut self, old: Block) {
+        let (function, exit) = (&self.kernel.function, &self.kernel.function[old].exit);
+        if exit.edges.is_empty() {
+            if exit.kind == ExitKind::Unreachable {
+                self.request(Request::Unreachable, &[]);
+            }
+            return self.b.exit(ExitKind::Return, &[], Vec::new());
+        }
+        let tested = exit.args.first().map(|&arg| self.get(arg));
+        if let Some(tested) = &tested {
+            let defined = self.b.compare_with(Comparison::Eq, tested.shadow.origin, 0);
+            self.report_unless(defined, Request::UndefinedBranch, tested.shadow.origin);
+        }
+        for (found, &counter) in self.kernel.waiting.counted.iter().zip(&self.counters) {
+            if !found.blocks.contains(&old)
+                && function.successors(old).any(|next| next == found.header)
+            {
+                let zero = self.b.constant(Type::I32, 0);
+                self.slots.set(&self.b, counter, zero);
+            }
+        }
+        let mut copy = |edge: &Edge| {
+            let mut args = Vec::new();
+            for (&param, &arg) in function[edge.block].params.iter().zip(&edge.args) {
+                let arg = self.get(arg);
+                self.pass(param, &arg, &mut args);
+            }
+            Edge { block: self.copy_of(edge.block), args }
+        };
+        let edges = exit.edges.iter().map(&mut copy).collect();
+        self.b.exit(exit.kind.clone(), tested.map(|tested| tested.value).as_slice(), edges);
+    }
+
+    /// Adds the parameters that stand for one of the kernel's. [`Self::pass`] matches it.
+    fn param_for(&mut self, block: Block, old: Value) -> Lowered {
+        let ty = self.kernel.function[old].ty;
+        let value = self.b.function.add_param(block, if ty == Type::Ptr { Type::I64 } else { ty });
+        let mut lowered = self.defined(value);
+        lowered.shadow = self.shadow_params(block, self.facts.levels[old], ty);
+        let mut word = || self.b.function.add_param(block, Type::I64);
+        if self.facts.confined[old] {
+            lowered.windows.push(Window { start: word(), bytes: word(), element: 0 });
+        }
+        lowered.object = (ty == Type::Ptr).then(word);
+        lowered
+    }
+
+    fn pass(&mut self, param: Value, arg: &Lowered, args: &mut Vec<Value>) {
+        args.push(arg.value);
+        self.pass_shadow(self.facts.levels[param], arg, args);
+        if self.facts.confined[param] {
+            let window = self.innermost_window(arg);
+            args.extend([window.start, window.bytes]);
+        }
+        args.extend(arg.object);
+    }
+}

@@ -1,0 +1,146 @@
+//! The checks of where an access goes: bounds, lifetime, flags and alignment.
+//!
+//! They fail in the order in which the run-time's `locate` looks for bugs, so that a repeat is
+//! counted for the bug that it would report.
+
+use clscope_abi::{Repeat, field};
+use clscope_ir::{Access, BinaryOp, Block, Comparison, Space, Type, Value};
+use clscope_plan::ObjectPlan;
+
+use crate::emit::Address;
+use crate::{Instrumenter, Lowered};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Intent {
+    reads: bool,
+    writes: bool,
+}
+
+impl Intent {
+    pub const READ: Intent = Intent { reads: true, writes: false };
+    pub const WRITE: Intent = Intent { reads: false, writes: true };
+    pub const UPDATE: Intent = Intent { reads: true, writes: true };
+
+    fn is_forbidden_by(self, plan: ObjectPlan) -> bool {
+        self.reads && plan.write_only || self.writes && plan.read_only
+    }
+}
+
+/// Emits code that ends in a jump.
+type CarryOn<'e, 'a> = &'e dyn Fn(&mut Instrumenter<'a>);
+
+/// Where an access goes when a check fails. All but `slow` are for the repeats of a known bug.
+#[derive(Clone, Copy)]
+pub(crate) struct Exits<'e, 'a> {
+    pub slow: Block,
+    /// For an access that must not be carried out.
+    pub dropped: Option<CarryOn<'e, 'a>>,
+    /// For one that is carried out all the same, with the origin of what it stores.
+    pub flawed: Option<(CarryOn<'e, 'a>, Value)>,
+}
+
+impl Exits<'_, '_> {
+    pub fn only(slow: Block) -> Self {
+        Exits { slow, dropped: None, flawed: None }
+    }
+}
+
+impl<'a> Instrumenter<'a> {
+    pub(crate) fn guard_place(
+        &mut self,
+        old: Value,
+        pointer: &Lowered,
+        access: Access,
+        intent: Intent,
+        exits: Exits<'_, 'a>,
+    ) {
+        let (only, slow) = (self.only_object(old), exits.slow);
+        let declared = only.map(|id| &self.kernel.objects.all[id]);
+        let own = declared.filter(|object| matches!(object.space, Space::Private | Space::Local));
+        let plan = only.map(|id| self.plan.object(id)).unwrap_or_default();
+        let is_forbidden = intent.is_forbidden_by(plan);
+        let is_dropped = intent.writes && plan.drops_writes;
+        let flawed = exits.flawed.filter(|_| only.is_some());
+        let flawed = flawed
+            .and_then(|(go, origin)| Some((if is_dropped { exits.dropped? } else { go }, origin)));
+        let dropped = |detail: Value| only.and(exits.dropped).map(|go| (go, detail));
+
+        let allowed = self.b.boolean(self.plan.fast_paths);
+        self.guard(allowed, slow);
+        let defined = self.is_defined(pointer);
+        self.guard_counting(defined, slow, Repeat::Fault, dropped(pointer.shadow.origin));
+        if intent.writes {
+            self.guard_unobserved_write(own.is_some(), slow);
+        }
+        self.guard_untraced(old, pointer, access.bytes(), slow);
+        let limits = [
+            (is_forbidden, field!(Descriptor.bytes)),
+            (!is_forbidden && intent.reads, field!(Descriptor.readable)),
+            (!is_forbidden && intent.writes, field!(Descriptor.writable)),
+        ];
+        for (_, limit) in limits.into_iter().filter(|(applies, _)| *applies) {
+            let bytes = match own.and_then(|object| object.bytes) {
+                Some(bytes) => self.word(bytes),
+                None => self.fixed(pointer.descriptor(), limit),
+            };
+            let (fits, none) = (self.fits(pointer.value, access.bytes(), bytes), self.word(0));
+            self.guard_counting(fits, slow, Repeat::Outside, dropped(none));
+        }
+        if let Some(flag) = declared.and_then(|object| object.death_flag) {
+            let dead = Address(self.frame, flag as i32).load(&mut self.b, Type::I8);
+            let alive = self.b.compare_with(Comparison::Eq, dead, 0);
+            self.guard(alive, slow);
+        }
+        for window in &pointer.windows {
+            let offset = self.b.binary(BinaryOp::Sub, pointer.value, window.start);
+            let fits = self.fits(offset, access.bytes(), window.bytes);
+            self.guard_counting(fits, slow, Repeat::Flawed, flawed);
+        }
+        let permitted = self.b.boolean(!is_forbidden);
+        self.guard_counting(permitted, slow, Repeat::Flawed, flawed);
+        let aligned = self.is_aligned(old, pointer, access, plan);
+        self.guard_counting(aligned, slow, Repeat::Flawed, flawed);
+    }
+
+    fn guard_counting(
+        &mut self,
+        condition: Value,
+        slow: Block,
+        repeat: Repeat,
+        short_cut: Option<(CarryOn<'_, 'a>, Value)>,
+    ) {
+        let failed = match short_cut.filter(|_| self.b.known(condition) != Some(1)) {
+            Some((carry_on, detail)) => self.repeat_or(slow, repeat, |_| detail, carry_on),
+            None => slow,
+        };
+        self.guard(condition, failed);
+    }
+
+    pub(crate) fn fits(&mut self, offset: Value, bytes: u64, size: Value) -> Value {
+        let size = self.b.binary_with(BinaryOp::UMax, size, bytes - 1);
+        let starts = self.b.binary_with(BinaryOp::Sub, size, bytes - 1);
+        if self.b.known(starts).is_some_and(|starts| self.upper_bound(offset, 10) < starts) {
+            return self.b.boolean(true);
+        }
+        self.b.compare(Comparison::ULt, offset, starts)
+    }
+
+    fn is_aligned(
+        &mut self,
+        old: Value,
+        pointer: &Lowered,
+        access: Access,
+        plan: ObjectPlan,
+    ) -> Value {
+        let position = match plan.align >= access.align {
+            true => pointer.value,
+            false => self.address(old, pointer).value(&mut self.b),
+        };
+        let position = self.b.binary_with(BinaryOp::Sub, position, access.skew.into());
+        if self.zero_bits(position, 8) >= access.align.trailing_zeros() {
+            return self.b.boolean(true);
+        }
+        let excess = self.b.binary_with(BinaryOp::And, position, (access.align - 1).into());
+        self.b.compare_with(Comparison::Eq, excess, 0)
+    }
+}

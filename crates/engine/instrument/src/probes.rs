@@ -1,0 +1,88 @@
+//! What a debugger's kernels have besides their checks.
+
+use clscope_abi::{Request, field};
+use clscope_analysis::Role;
+use clscope_ir::debug::SourceType;
+use clscope_ir::{BinaryOp, Block, Comparison, ExitKind, Type, Value};
+use clscope_passes::Root;
+
+use crate::emit::Address;
+use crate::{Instrumenter, Lowered};
+
+impl Instrumenter<'_> {
+    fn trigger(&mut self, field: i32) -> Address {
+        Address(self.fixed(self.context, field!(Context.triggers)), field)
+    }
+
+    fn is_zero(&mut self, address: Address, ty: Type) -> Value {
+        let value = address.load(&mut self.b, ty);
+        self.b.compare_with(Comparison::Eq, value, 0)
+    }
+
+    /// Counts a tick, and calls the debugger if it has asked for this tick, work-item or probe.
+    pub(crate) fn probe(&mut self, number: u32) {
+        let counter = self.trigger(field!(Triggers.tick));
+        let tick = counter.load(&mut self.b, Type::I64);
+        let tick = self.b.binary_with(BinaryOp::Add, tick, 1);
+        counter.store(&mut self.b, tick);
+        let alarm = self.trigger(field!(Triggers.alarm)).load(&mut self.b, Type::I64);
+        let early = self.b.compare(Comparison::ULt, tick, alarm);
+        let focus = self.trigger(field!(Triggers.item)).load(&mut self.b, Type::I64);
+        let other = self.b.compare(Comparison::Ne, self.item, focus);
+        let armed = self.trigger(field!(Triggers.armed)).load(&mut self.b, Type::I64);
+        let unarmed = self.is_zero(Address(armed, number as i32), Type::I8);
+        let quiet = self.b.binary(BinaryOp::And, early, other);
+        let quiet = self.b.binary(BinaryOp::And, quiet, unarmed);
+        self.unless(quiet, |this| {
+            this.request(Request::Probe(number), &[]);
+            let leaving = this.trigger(field!(Triggers.leaving));
+            let stays = this.is_zero(leaving, Type::I64);
+            this.return_unless(stays);
+        });
+    }
+
+    /// The work-item ends here unless the condition holds.
+    pub(crate) fn return_unless(&mut self, condition: Value) {
+        let end = self.cold_block();
+        self.guard(condition, end);
+        let next = std::mem::replace(&mut self.b.block, end);
+        self.b.exit(ExitKind::Return, &[], Vec::new());
+        self.b.block = next;
+    }
+
+    /// Most accesses are of these, and no debugger asks who made them.
+    fn is_private_non_array(&self, pointer: Value) -> bool {
+        let root = self.only_object(pointer).map(|id| self.kernel.objects.all[id].root);
+        let Some(Root::Variable(id)) = root else { return false };
+        let ty = self.kernel.function.variables[id].source_type;
+        !matches!(ty.map(|ty| self.kernel.module.debug.resolve(ty)), Some(SourceType::Array { .. }))
+    }
+
+    pub(crate) fn guard_untraced(
+        &mut self,
+        old: Value,
+        pointer: &Lowered,
+        bytes: u64,
+        slow: Block,
+    ) {
+        if self.kernel.role == Role::Observed && !self.is_private_non_array(old) {
+            let [start, length] = [field!(Triggers.traced_start), field!(Triggers.traced_bytes)]
+                .map(|field| self.trigger(field).load(&mut self.b, Type::I64));
+            let last = self.address(old, pointer).plus(bytes - 1).value(&mut self.b);
+            let distance = self.b.binary(BinaryOp::Sub, last, start);
+            let reach = self.b.binary_with(BinaryOp::Add, length, bytes - 1);
+            let untraced = self.b.compare(Comparison::ULe, reach, distance);
+            self.guard(untraced, slow);
+        }
+    }
+
+    /// A debugger must be able to undo every write that may go to global memory.
+    pub(crate) fn guard_unobserved_write(&mut self, is_groups_own: bool, slow: Block) {
+        if self.kernel.role == Role::Observed {
+            let traps = self.trigger(field!(Triggers.writes));
+            let unobserved =
+                if is_groups_own { self.is_zero(traps, Type::I64) } else { self.b.boolean(false) };
+            self.guard(unobserved, slow);
+        }
+    }
+}

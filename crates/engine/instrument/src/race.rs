@@ -1,0 +1,317 @@
+//! The fast paths of the race check: a granule that nobody has touched, or only this work-item,
+//! or only others who stand for this one already.
+//!
+//! They rest on the order of work-items, so all that a pack may do here is count a race's repeats.
+
+use clscope_abi::{Repeat, field};
+use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Space, Type, Value};
+use clscope_passes::Root;
+use clscope_race::{AccessKind, Memory, Pruning, Record};
+
+use crate::compact::Outcomes;
+use crate::emit::Address;
+use crate::{Instrumenter, Lowered};
+
+/// An access with more race cells than this takes the slow path.
+const MOST_CELLS: u64 = 16;
+
+/// An access whose lanes each have whole race cells.
+#[derive(Clone, Copy)]
+pub(crate) struct Watch {
+    memory: Memory,
+    pub granule: u64,
+    pub descriptor: Value,
+    is_compact: bool,
+    /// Or the first compact record.
+    pub first_cell: Value,
+    /// This access's record as a read: its epoch, that with its work-item, and the whole.
+    epoch: Value,
+    stamp: Value,
+    record: Value,
+}
+
+impl Instrumenter<'_> {
+    /// None if the fast path has nothing to record. Where it can't, it goes to `slow`.
+    pub(crate) fn watch(
+        &mut self,
+        inst: Value,
+        old: Value,
+        pointer: &Lowered,
+        access: Access,
+        slow: Block,
+    ) -> Option<Watch> {
+        let (kernel, targets) = (self.kernel, &self.kernel.pointers.targets[old]);
+        let cells_of = |&root: &Root| {
+            let id = kernel.objects.id(root);
+            let tracked = self.plan.clusters[kernel.sharing.cluster_of(inst, id)?].is_tracked;
+            let memory = if kernel.objects.all[id].space == Space::Local {
+                Memory::Local
+            } else {
+                Memory::Global
+            };
+            let plan = self.plan.object(id);
+            Some((memory, u64::from(plan.granule.filter(|_| tracked)?), plan.cell_bytes()))
+        };
+        let each: Vec<_> =
+            targets.roots.iter().filter(|&&root| root != Root::Null).map(cells_of).collect();
+        if access.speculative || !targets.unknown && each.iter().all(Option::is_none) {
+            return None;
+        }
+        let common = each.first().copied().flatten().filter(|&first @ (_, granule, _)| {
+            let alike = each.iter().all(|&other| other == Some(first));
+            let fills_cells =
+                granule <= access.ty.bytes() && access.bytes() / granule <= MOST_CELLS;
+            alike && !targets.unknown && fills_cells
+        });
+        let cells = self.fixed(pointer.descriptor(), field!(Descriptor.cells));
+        let Some((memory, granule, cell_bytes)) = common else {
+            let untracked = self.b.compare_with(Comparison::Eq, cells, 0);
+            self.guard(untracked, slow);
+            return None;
+        };
+        let epoch = field!(Context.epoch[memory]);
+        let epoch = match self.plan.synchronises {
+            true => Address(self.context, epoch).load(&mut self.b, Type::I64),
+            false => self.fixed(self.context, epoch),
+        };
+        let item = self.b.binary_with(BinaryOp::Shl, self.item, Record::ITEM);
+        let (stamp, site) = (self.b.binary(BinaryOp::Add, epoch, item), self.site());
+        let record = self.b.binary_with(BinaryOp::Add, stamp, site.into());
+        // The offset is a multiple of the granule, unless the object's base is misaligned.
+        let offset = match self
+            .only_object(old)
+            .is_some_and(|id| u64::from(self.plan.object(id).align) >= granule)
+        {
+            true => pointer.value,
+            false => self.b.binary_with(BinaryOp::And, pointer.value, !(granule - 1)),
+        };
+        Some(Watch {
+            memory,
+            granule,
+            descriptor: pointer.descriptor(),
+            is_compact: cell_bytes < 8,
+            first_cell: crate::emit::element(&mut self.b, cells, offset, cell_bytes / granule),
+            epoch,
+            stamp,
+            record,
+        })
+    }
+
+    /// Its address, what it holds, and whether that is left over.
+    fn cell(
+        &mut self,
+        watch: Watch,
+        at: u64,
+        past_compact_record: impl FnOnce(&mut Self) -> Address,
+    ) -> (Address, Value, Value) {
+        let cell = match watch.is_compact {
+            true => past_compact_record(self),
+            false => Address(watch.first_cell, (at / watch.granule * 8) as i32),
+        };
+        let held = cell.load(&mut self.b, Type::I64);
+        let stale = self.fixed(self.context, field!(Context.stale[watch.memory]));
+        (cell, held, self.b.compare(Comparison::ULt, held, stale))
+    }
+
+    fn record_as(&mut self, watch: Watch, kind: AccessKind) -> Value {
+        self.b.binary_with(BinaryOp::Add, watch.record, kind.bits())
+    }
+
+    /// Whether a record is of this kind and epoch, and of this work-item unless `from_bit` is above that.
+    fn matches(&mut self, held: Value, watch: Watch, kind: AccessKind, from_bit: u64) -> Value {
+        let least = if from_bit > Record::ITEM { watch.epoch } else { watch.stamp };
+        let excess = self.b.binary(BinaryOp::Sub, held, least);
+        let excess = self.b.binary_with(BinaryOp::Sub, excess, kind.bits());
+        self.b.compare_with(Comparison::ULt, excess, 1 << from_bit)
+    }
+
+    pub(crate) fn replace_record(
+        &mut self,
+        memory: Memory,
+        cell: Address,
+        held: Value,
+        new: Value,
+        slow: Block,
+    ) {
+        if memory == Memory::Local {
+            return cell.store(&mut self.b, new);
+        }
+        let address = cell.value(&mut self.b);
+        let found =
+            self.b.emit(Op::Machine(Machine::CompareSwap), &[address, held, new], self.b.ty(held));
+        let unchanged = self.b.compare(Comparison::Eq, found, held);
+        self.guard(unchanged, slow);
+    }
+
+    /// An access repeats a race if its cell holds the same kind of record from the same place.
+    fn when_racing(&mut self, held: Value, slow: Block, carry_on: Block) -> Block {
+        let detail = |this: &mut Self| this.b.binary_with(BinaryOp::And, held, Record::ANONYMOUS);
+        self.repeat_or(slow, Repeat::Race, detail, |this| this.b.jump(carry_on, &[]))
+    }
+
+    /// Goes on only if earlier atomics stand for this one, which must have the device's scope.
+    pub(crate) fn pass_atomic(
+        &mut self,
+        watch: Watch,
+        ty: Type,
+        has_wide_scope: bool,
+        slow: Block,
+    ) {
+        let applies = self.b.boolean(has_wide_scope && watch.memory == Memory::Global);
+        self.guard(applies, slow);
+        for at in (0..ty.bytes()).step_by(watch.granule as usize) {
+            let (_, held, stale) =
+                self.cell(watch, at, |this| this.skip_compact_record(watch, at, slow));
+            self.skip_if(stale, slow);
+            let is_wide = self.is_summary(held, AccessKind::WideAtomic.bits());
+            self.guard(is_wide, slow);
+        }
+    }
+
+    fn is_summary(&mut self, held: Value, summary: u64) -> Value {
+        let bits = self.b.binary_with(BinaryOp::And, held, Record::KIND_AND_SCOPE);
+        self.b.compare_with(Comparison::Eq, bits, summary)
+    }
+
+    /// For one lane, at an offset from the access's address. It races at most once.
+    pub(crate) fn record_lane_read(&mut self, watch: Watch, at: u64, ty: Type, slow: Block) {
+        let done = self.b.new_block();
+        for part in (0..ty.bytes()).step_by(watch.granule as usize) {
+            self.record_read(watch, at + part, done, slow);
+        }
+        self.join(done);
+    }
+
+    /// Likewise, and stores the lane a granule at a time.
+    pub(crate) fn store_lane(
+        &mut self,
+        watch: Watch,
+        address: Address,
+        at: u64,
+        lane: Value,
+        slow: Block,
+    ) {
+        let (ty, raced, done) = (
+            self.b.ty(lane),
+            self.block_cold_unless(self.expects(Repeat::Race)),
+            self.b.new_block(),
+        );
+        for part in (0..ty.bytes()).step_by(watch.granule as usize) {
+            let value = match Type::integer(watch.granule).filter(|_| watch.granule < ty.bytes()) {
+                Some(narrow) => {
+                    let bits = self.b.reinterpret(lane, ty.as_integer());
+                    self.b.emit(Op::Slice(part as u8), &[bits], narrow)
+                }
+                None => lane,
+            };
+            self.record_write(watch, at + part, (address.plus(at + part), value), raced, slow);
+        }
+        self.b.jump(done, &[]);
+        self.b.block = raced;
+        address.plus(at).store(&mut self.b, lane);
+        self.join(done);
+    }
+
+    fn record_read(&mut self, watch: Watch, at: u64, raced: Block, slow: Block) {
+        let (touched, done) = (self.b.new_block(), self.b.new_block());
+        let to = Outcomes { done, raced, slow };
+        let (cell, held, stale) =
+            self.cell(watch, at, |this| this.read_compact_record(watch, at, to));
+        self.guard(stale, touched);
+        self.replace_record(watch.memory, cell, held, watch.record, slow);
+        self.b.jump(done, &[]);
+
+        self.b.block = touched;
+        let pruning = self.plan.pruning(self.kernel, watch.memory);
+        let mut harmless = vec![
+            (
+                AccessKind::Read,
+                if pruning == Pruning::Sequential { Record::KIND } else { Record::ITEM },
+            ),
+            (AccessKind::Rewrite, Record::ITEM),
+        ];
+        harmless.extend(
+            (pruning == Pruning::Interleaved).then_some((AccessKind::SharedRead, Record::KIND)),
+        );
+        for (kind, from_bit) in harmless {
+            let matches = self.matches(held, watch, kind, from_bit);
+            self.skip_if(matches, done);
+        }
+        let mut wide = self.b.boolean(false);
+        if pruning != Pruning::None && watch.memory == Memory::Global {
+            wide = self.is_summary(held, AccessKind::WideRead.bits());
+        }
+        let doubtful = self.when_racing(held, slow, raced);
+        self.b.branch(wide, done, doubtful);
+        self.b.block = done;
+        self.run_alone();
+    }
+
+    pub(crate) fn holds_already(&mut self, address: Address, value: Value) -> Value {
+        let ty = self.b.ty(value).as_integer();
+        let (old, new) = (address.load(&mut self.b, ty), self.b.reinterpret(value, ty));
+        self.b.compare(Comparison::Eq, old, new)
+    }
+
+    /// A cold block that skips a store of the value that two groups have stored already.
+    fn when_stored_alike(
+        &mut self,
+        held: Value,
+        address: Address,
+        value: Value,
+        done: Block,
+        otherwise: Block,
+    ) -> Block {
+        let (resume, start) = (self.b.block, self.block_cold_unless(self.expects(Repeat::Race)));
+        self.b.block = start;
+        let (is_wide, next) = (self.is_summary(held, Record::WIDE_STORE), self.cold_block());
+        self.b.branch(is_wide, next, otherwise);
+        self.b.block = next;
+        let is_equal = self.holds_already(address, value);
+        self.b.branch(is_equal, done, otherwise);
+        self.b.block = resume;
+        start
+    }
+
+    /// Another thread may compare its store with this one's value, so the cell stays locked
+    /// until the value is in memory.
+    fn record_write(
+        &mut self,
+        watch: Watch,
+        at: u64,
+        (address, value): (Address, Value),
+        raced: Block,
+        slow: Block,
+    ) {
+        let [touched, again, done] = [(); 3].map(|()| self.b.new_block());
+        let to = Outcomes { done, raced, slow };
+        let past_compact_record =
+            |this: &mut Self| this.write_compact_record(watch, at, (address, value), to);
+        let (cell, held, stale) = self.cell(watch, at, past_compact_record);
+        self.guard(stale, touched);
+        if watch.memory == Memory::Global {
+            let locked = self.word(Record::LOCKED);
+            self.replace_record(watch.memory, cell, held, locked, slow);
+        }
+        address.store(&mut self.b, value);
+        let write = self.record_as(watch, AccessKind::Write);
+        cell.store(&mut self.b, write);
+        self.b.jump(done, &[]);
+
+        self.b.block = touched;
+        let rewritten = self.matches(held, watch, AccessKind::Rewrite, Record::ITEM);
+        self.skip_if(rewritten, again);
+        let read = self.matches(held, watch, AccessKind::Read, Record::ITEM);
+        let mut doubtful = self.when_racing(held, slow, raced);
+        if watch.memory == Memory::Global {
+            doubtful = self.when_stored_alike(held, address, value, done, doubtful);
+        }
+        self.guard(read, doubtful);
+        let rewrite = self.record_as(watch, AccessKind::Rewrite);
+        self.replace_record(watch.memory, cell, held, rewrite, slow);
+        self.join(again);
+        address.store(&mut self.b, value);
+        self.join(done);
+        self.run_alone();
+    }
+}

@@ -1,0 +1,76 @@
+//! Counts the repeats of a reported bug inline, so that a kernel that hits it in every work-item
+//! runs nearly as fast as the mended one.
+
+use clscope_abi::{Repeat, Request, field};
+use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
+
+use crate::Instrumenter;
+use crate::emit::Address;
+use crate::resume::Pace;
+
+/// In a longer kernel the short cuts would cost more to compile than they are likely to save.
+const MOST_VALUES: usize = 3000;
+
+impl Instrumenter<'_> {
+    /// A block that goes to `slow`, unless the run-time has said that this place with this
+    /// `I32` detail repeats a known bug. Then it counts that and runs `carry_on`, which must jump.
+    pub(crate) fn repeat_or(
+        &mut self,
+        slow: Block,
+        repeat: Repeat,
+        detail: impl FnOnce(&mut Self) -> Value,
+        carry_on: impl FnOnce(&mut Self),
+    ) -> Block {
+        if self.kernel.function.values.len() > MOST_VALUES || !self.plan.fast_paths {
+            return slow;
+        }
+        self.repeats += 1;
+        let place = repeat.key(self.repeats);
+        let is_expected = self.counted.contains(&place);
+        let [start, known] = [(); 2].map(|()| self.block_cold_unless(is_expected));
+        let resume = std::mem::replace(&mut self.b.block, start);
+        let detail = detail(self);
+        let detail = self.b.resize(detail, Type::I64, false);
+        let key = self.b.binary_with(BinaryOp::Or, detail, place);
+        self.offer(key);
+        let slot = field!(Context.repeats[2 * Repeat::slot(place)]);
+        let armed = Address(self.context, slot).load(&mut self.b, Type::I64);
+        let matches = self.b.compare(Comparison::Eq, armed, key);
+        self.b.branch(matches, known, slow);
+
+        self.b.block = known;
+        let count = Address(self.context, slot + 8).load(&mut self.b, Type::I64);
+        let count = self.b.binary_with(BinaryOp::Add, count, self.pace.items());
+        self.note(slot + 8, count);
+        let none = self.word(0);
+        self.offer(none);
+        carry_on(self);
+        self.b.block = resume;
+        start
+    }
+
+    /// A pack makes no request.
+    fn offer(&mut self, key: Value) {
+        if self.pace == Pace::OneByOne {
+            self.note(field!(Context.offered_repeat), key);
+        }
+    }
+
+    /// Whether this is code for packs that counts the repeats of some bug of this kind.
+    pub(crate) fn expects(&self, repeat: Repeat) -> bool {
+        self.counted.iter().any(|&place| repeat.is_kind_of(place))
+    }
+
+    /// Unless the condition holds, makes a request that only reports.
+    pub(crate) fn report_unless(&mut self, condition: Value, request: Request, origin: Value) {
+        if self.b.known(condition) == Some(1) {
+            return;
+        }
+        let (slow, done) = (self.cold_block(), self.b.new_block());
+        let failed = self.repeat_or(slow, Repeat::Fault, |_| origin, |this| this.b.jump(done, &[]));
+        self.b.branch(condition, done, failed);
+        self.b.block = slow;
+        self.request(request, &[origin]);
+        self.join(done);
+    }
+}

@@ -1,0 +1,71 @@
+//! Brings together the results that an operation's fast and slow paths give.
+
+use clscope_abi::field;
+use clscope_ir::{Block, Type, Value};
+
+use crate::emit::Address;
+use crate::facts::Level;
+use crate::{Instrumenter, Lowered};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Merge {
+    pub ty: Type,
+    pub count: u32,
+    block: Block,
+    level: Level,
+}
+
+impl Instrumenter<'_> {
+    pub(crate) fn merge_for(&mut self, inst: Value, ty: Type, count: u32) -> Merge {
+        Merge { ty, count, block: self.b.new_block(), level: self.facts.levels[inst] }
+    }
+
+    pub(crate) fn leave_with(&mut self, merge: Merge, results: &[Lowered]) {
+        let mut args = Vec::new();
+        for result in results {
+            args.push(result.value);
+            self.pass_shadow(merge.level, result, &mut args);
+        }
+        self.b.jump(merge.block, &args);
+    }
+
+    pub(crate) fn leave_with_defined(&mut self, merge: Merge, values: &[Value]) {
+        let results: Vec<Lowered> = values.iter().map(|&value| self.defined(value)).collect();
+        self.leave_with(merge, &results);
+    }
+
+    /// Every result is a value that we made up.
+    pub(crate) fn leave_poisoned(&mut self, merge: Merge, value: Value) {
+        let yes = self.word(1);
+        self.note(field!(Context.is_poisoned), yes);
+        self.leave_with_defined(merge, &vec![value; merge.count as usize]);
+    }
+
+    /// Ends the slow path with what its request gave, and goes on where all paths meet.
+    pub(crate) fn finish_with_answer(&mut self, merge: Merge) -> Vec<Lowered> {
+        let answer = |index| self.scalar_result(self.scratch(), index, merge.ty);
+        let results: Vec<Lowered> = (0..merge.count.into()).map(answer).collect();
+        self.leave_with(merge, &results);
+        self.b.block = merge.block;
+        let param = |_| {
+            let value = self.b.function.add_param(merge.block, merge.ty);
+            Lowered {
+                shadow: self.shadow_params(merge.block, merge.level, merge.ty),
+                ..self.defined(value)
+            }
+        };
+        (0..merge.count).map(param).collect()
+    }
+
+    /// A request's result, with no shadow where it can have none.
+    pub(crate) fn result_of(
+        &mut self,
+        inst: Value,
+        area: Address,
+        index: u64,
+        ty: Type,
+    ) -> Lowered {
+        let result = self.scalar_result(area, index, ty);
+        if self.facts.levels[inst] == Level::Defined { self.defined(result.value) } else { result }
+    }
+}

@@ -1,0 +1,95 @@
+//! Plain accesses, copies and atomics.
+
+use clscope_analysis::{MOST_LANES, unit};
+use clscope_codegen::machine_type;
+use clscope_ir::sync::{Atomic, AtomicOp, Combine};
+use clscope_ir::{Access, Inst, Op, Type};
+use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, MemFlagsData, Value};
+
+use super::translate::Translator;
+use crate::abi::Request;
+
+impl Translator<'_, '_> {
+    /// Loads that may trap are carried out even if their values are not used.
+    pub(super) fn load(&mut self, access: Access, pointer: Value) -> Vec<Value> {
+        if access.volatile {
+            self.request(Request::GiveWay, &[]);
+        }
+        let (ty, step) = (machine_type(access.ty), access.ty.bytes() as i32);
+        let lane = |lane| self.body.b.ins().load(ty, MemFlagsData::new(), pointer, lane * step);
+        (0..access.lanes as i32).map(lane).collect()
+    }
+
+    fn store(&mut self, ty: Type, pointer: Value, lanes: &[Value]) {
+        for (lane, &value) in (0..).zip(lanes) {
+            self.body.b.ins().store(MemFlagsData::new(), value, pointer, lane * ty.bytes() as i32);
+        }
+    }
+
+    pub(super) fn write(&mut self, inst: &Inst, args: &[Value]) {
+        match inst.op {
+            Op::Store(access) => self.store(access.ty, args[0], &args[1..]),
+            Op::Copy { .. } => match self.short_copy(inst) {
+                Some(access) => {
+                    let lanes = self.load(access, args[1]);
+                    self.store(access.ty, args[0], &lanes);
+                }
+                None => self.call_out(libc::memmove as *const (), args),
+            },
+            Op::Fill { .. } => {
+                let byte = self.body.arithmetic().word(args[1]);
+                self.call_out(libc::memset as *const (), &[args[0], byte, args[2]]);
+            }
+            _ => _ = self.body.b.ins().fence(),
+        }
+    }
+
+    fn short_copy(&self, inst: &Inst) -> Option<Access> {
+        let bytes = self.body.function.constant(inst.args[2])?;
+        let ty = Type::integer(unit(8, Some(bytes)))?;
+        let lanes = bytes / ty.bytes();
+        (lanes <= MOST_LANES as u64).then(|| Access::new(ty, lanes as u32, 1))
+    }
+
+    /// Every atomic is sequentially consistent. It gives the old value as a word.
+    pub(super) fn atomic(&mut self, atomic: Atomic, args: &[Value]) -> Vec<Value> {
+        let (pointer, integer) = (args[0], atomic.ty.as_integer());
+        let (ty, flags) = (machine_type(integer), MemFlagsData::new());
+        self.request(Request::GiveWay, &[]);
+        let bits = |&value: &Value| {
+            let word = self.body.arithmetic().word(value);
+            self.body.arithmetic().narrowed(word, integer)
+        };
+        let given: Vec<Value> = args[3..].iter().map(bits).collect();
+        let ins = self.body.b.ins();
+        let old = match atomic.op {
+            AtomicOp::Load => ins.atomic_load(ty, flags, pointer),
+            AtomicOp::Store | AtomicOp::Exchange => {
+                ins.atomic_rmw(ty, flags, AtomicRmwOp::Xchg, pointer, given[0])
+            }
+            AtomicOp::CompareExchange => ins.atomic_cas(flags, pointer, given[1], given[0]),
+            AtomicOp::Sub => ins.atomic_rmw(ty, flags, AtomicRmwOp::Sub, pointer, given[0]),
+            AtomicOp::Update(how) => match instruction(how) {
+                Some(op) => ins.atomic_rmw(ty, flags, op, pointer, given[0]),
+                None => return self.request(Request::Update(how, atomic.ty), &[pointer, given[0]]),
+            },
+        };
+        vec![self.body.arithmetic().word(old)]
+    }
+}
+
+fn instruction(how: Combine) -> Option<AtomicRmwOp> {
+    Some(match how {
+        Combine::Add => AtomicRmwOp::Add,
+        Combine::SMin => AtomicRmwOp::Smin,
+        Combine::SMax => AtomicRmwOp::Smax,
+        Combine::UMin => AtomicRmwOp::Umin,
+        Combine::UMax => AtomicRmwOp::Umax,
+        Combine::And => AtomicRmwOp::And,
+        Combine::Or => AtomicRmwOp::Or,
+        Combine::Xor => AtomicRmwOp::Xor,
+        Combine::Mul | Combine::FAdd | Combine::FMul | Combine::FMin | Combine::FMax => {
+            return None;
+        }
+    })
+}

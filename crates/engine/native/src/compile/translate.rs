@@ -1,0 +1,264 @@
+//! One function, from our IR into Cranelift's.
+
+use std::mem::offset_of;
+
+use clscope_codegen::Body;
+use clscope_ir::VariableId;
+use clscope_ir::{Block, ExitKind, Function, FunctionId, Inst, Loc, Module, Op, Type, Value};
+use clscope_passes::Cfg;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, StackSlot, TrapCode};
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_entity::SecondaryMap;
+use cranelift_frontend::FunctionBuilder;
+use rustc_hash::FxHashMap;
+
+use super::lines::{Point, Points};
+use super::variables::Variables;
+use crate::abi::{Call, Item, Request, offset_of_query};
+use crate::services::serve;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It takes the work-item, and pins it for the functions that it calls.
+    Entry,
+    /// See [`Request::Linger`].
+    Lingers,
+    Plain,
+}
+
+pub(super) struct Translator<'a, 'b> {
+    pub body: Body<'a, 'b>,
+    pub module: &'a Module,
+    role: Role,
+    calls: &'a mut Vec<Call>,
+    pub slots: SecondaryMap<VariableId, Option<StackSlot>>,
+    /// The results of each operation that has several. Those of a request are words.
+    parts: FxHashMap<Value, Vec<ir::Value>>,
+    points: Points,
+    pub variables: Variables,
+}
+
+impl<'a, 'b> Translator<'a, 'b> {
+    pub fn run(
+        b: &'a mut FunctionBuilder<'b>,
+        isa: &'a OwnedTargetIsa,
+        module: &'a Module,
+        function: &'a Function,
+        role: Role,
+        calls: &'a mut Vec<Call>,
+    ) -> (Points, Variables) {
+        let cfg = Cfg::new(function);
+        let variables = Variables::new(&module.debug, function, &cfg);
+        let (values, blocks, slots, parts, points) = Default::default();
+        let body = Body { b, isa, function, values, blocks };
+        let mut this = Translator { body, module, role, calls, slots, parts, points, variables };
+        let entry = this.body.block(function.entry());
+        let b = &mut *this.body.b;
+        let item = (role == Role::Entry).then(|| b.append_block_param(entry, I64));
+        b.switch_to_block(entry);
+        // Cranelift counts locations from the first, and takes the one before that for none.
+        b.func.params.ensure_base_srcloc(Points::prologue());
+        b.set_srcloc(Points::prologue());
+        let callers_pinned = item.map(|item| {
+            let callers = b.ins().get_pinned_reg(I64);
+            b.ins().set_pinned_reg(item);
+            callers
+        });
+        for (rank, &block) in cfg.order.iter().enumerate() {
+            if rank > 0 {
+                let copy = this.body.block(block);
+                this.body.b.switch_to_block(copy);
+            }
+            let prologue = match rank {
+                0 => usize::MAX,
+                1 => this.parameters_end(block),
+                _ => 0,
+            };
+            this.block(block, prologue, callers_pinned);
+        }
+        (this.points, this.variables)
+    }
+
+    /// How many of the first block's instructions put the parameters in their places.
+    fn parameters_end(&self, block: Block) -> usize {
+        let (function, debug) = (self.body.function, &self.module.debug);
+        let insts = || function[block].insts.iter().map(|&value| &function[value]);
+        let declares = |inst: &Inst| {
+            matches!(inst.op, Op::Declare(id) if debug.variables[id].argument.is_some())
+                && debug.locations[inst.loc].caller.is_none()
+        };
+        let declared = insts().rposition(declares).map_or(0, |last| last + 1);
+        let is_binding = |inst: &&Inst| matches!(inst.op, Op::Bind { .. } | Op::Variable(_));
+        declared + insts().skip(declared).take_while(is_binding).count()
+    }
+
+    fn block(&mut self, block: Block, prologue: usize, callers_pinned: Option<ir::Value>) {
+        let (function, locations) = (self.body.function, &self.module.debug.locations);
+        let (insts, exit) = (&function[block].insts, &function[block].exit);
+        // A note for debuggers has the line of its variable, which is not the line that runs.
+        let line_of = |&value: &Value| match function[value].op {
+            Op::Declare(_) | Op::Bind { .. } => None,
+            _ => Some(function[value].loc).filter(|&loc| locations[loc].line != 0),
+        };
+        let exit_line = Some(exit.loc).filter(|&loc| locations[loc].line != 0);
+        let mut line = insts.iter().skip(prologue).find_map(line_of).or(exit_line);
+        self.variables.enter(block);
+        for (index, &value) in insts.iter().enumerate() {
+            if index >= prologue {
+                line = line_of(&value).or(line);
+                self.go_to(line);
+            }
+            self.body.values[value] = self.inst(value, &function[value]);
+        }
+        if insts.len() >= prologue {
+            self.go_to(exit_line.or(line));
+        }
+        match exit.kind {
+            ExitKind::Return => {
+                if self.role == Role::Lingers {
+                    self.request(Request::Linger, &[]);
+                }
+                let results = self.operands(&exit.args);
+                callers_pinned.map(|callers| self.body.b.ins().set_pinned_reg(callers));
+                self.body.b.ins().return_(&results);
+            }
+            ExitKind::Unreachable => _ = self.body.b.ins().trap(TrapCode::unwrap_user(1)),
+            _ => self.body.exit(exit),
+        }
+    }
+
+    fn go_to(&mut self, line: Option<Loc>) {
+        let validity = self.variables.validity();
+        let point = line.map(|loc| self.points.add(Point { loc, validity }));
+        self.body.b.set_srcloc(point.unwrap_or_default());
+    }
+
+    /// A variable's address is made anew for each use, so that it needs no register.
+    pub fn operands(&mut self, values: &[Value]) -> Vec<ir::Value> {
+        let operand = |&value: &Value| match self.body.function[value].op {
+            Op::Variable(id) => self.address_of(id),
+            _ => self.body.value(value),
+        };
+        values.iter().map(operand).collect()
+    }
+
+    fn inst(&mut self, value: Value, inst: &Inst) -> Option<ir::Value> {
+        match inst.op {
+            Op::Part(index) => return Some(self.part(inst, index as usize)),
+            Op::Declare(variable) => self.declare(variable, inst),
+            Op::Bind { .. } => self.bind(inst),
+            Op::Begin(_) | Op::End(_) | Op::Check(_) => {}
+            // A kernel that can reach this is never launched.
+            Op::Unsupported(_) => {}
+            _ => {
+                let args = self.operands(&inst.args);
+                let results = self.operation(inst, &args);
+                if inst.ty != Type::Void {
+                    return Some(self.converted(results[0], inst.ty));
+                }
+                self.parts.insert(value, results);
+            }
+        }
+        None
+    }
+
+    fn operation(&mut self, inst: &Inst, args: &[ir::Value]) -> Vec<ir::Value> {
+        let request = match inst.op {
+            Op::Call(callee) => return self.call(callee, args),
+            Op::Load(access) => return self.load(access, args[0]),
+            Op::Store(_) | Op::Copy { .. } | Op::Fill { .. } | Op::Fence => {
+                self.write(inst, args);
+                return Vec::new();
+            }
+            Op::Atomic(atomic) => return self.atomic(atomic, args),
+            Op::Barrier => Request::Barrier,
+            Op::Collective(collective) => Request::Collective(collective),
+            Op::AsyncCopy { element } => Request::AsyncCopy { element },
+            Op::AsyncWait => Request::AsyncWait,
+            Op::SpaceOf => Request::SpaceOf,
+            Op::Printf(ref arguments) => Request::Printf(arguments.clone()),
+            Op::Image(op) => Request::Image(op),
+            Op::AssertionFailed => Request::AssertionFailed,
+            _ => return vec![self.pure(inst, args)],
+        };
+        self.request(request, args)
+    }
+
+    fn pure(&mut self, inst: &Inst, args: &[ir::Value]) -> ir::Value {
+        match inst.op {
+            Op::Query(query) => self.field(offset_of_query(query)),
+            Op::Global(id) => self.address(id.as_u32() as usize),
+            Op::Argument(index) => self.address(self.module.globals.len() + index as usize),
+            Op::Variable(id) => self.address_of(id),
+            Op::Offset => self.body.b.ins().iadd(args[0], args[1]),
+            Op::Confine { .. } => args[0],
+            _ => self.body.arithmetic().translate(inst, args),
+        }
+    }
+
+    /// A function that never returns gives no results.
+    fn part(&mut self, inst: &Inst, index: usize) -> ir::Value {
+        let given = self.parts[&inst.args[0]].get(index).copied();
+        let given = given.unwrap_or_else(|| self.body.b.ins().iconst(I64, 0));
+        self.converted(given, inst.ty)
+    }
+
+    fn converted(&mut self, value: ir::Value, ty: Type) -> ir::Value {
+        match self.body.b.func.dfg.value_type(value) {
+            I64 => self.body.arithmetic().narrowed(value, ty),
+            _ => value,
+        }
+    }
+
+    fn field(&mut self, offset: usize) -> ir::Value {
+        let item = self.body.b.ins().get_pinned_reg(I64);
+        self.body.b.ins().load(I64, MemFlagsData::trusted(), item, offset as i32)
+    }
+
+    fn address(&mut self, index: usize) -> ir::Value {
+        let table = self.field(offset_of!(Item, addresses));
+        self.body.b.ins().load(I64, MemFlagsData::trusted(), table, 8 * index as i32)
+    }
+
+    fn call(&mut self, callee: FunctionId, args: &[ir::Value]) -> Vec<ir::Value> {
+        let b = &mut *self.body.b;
+        let name =
+            b.func.declare_imported_user_function(ir::UserExternalName::new(0, callee.as_u32()));
+        let signature = super::signature(self.body.isa, &self.module.functions[callee]);
+        let signature = b.import_signature(signature);
+        let name = ir::ExternalName::user(name);
+        let callee = ir::ExtFuncData { name, signature, colocated: true, patchable: false };
+        let callee = b.import_function(callee);
+        let call = b.ins().call(callee, args);
+        b.inst_results(call).to_vec()
+    }
+
+    /// Calls a function of the process that takes words.
+    pub fn call_out(&mut self, function: *const (), words: &[ir::Value]) {
+        let signature =
+            clscope_codegen::signature(self.body.isa.default_call_conv(), words.len(), 0);
+        clscope_codegen::call(self.body.b, signature, function as u64, words);
+    }
+
+    pub fn request(&mut self, request: Request, args: &[ir::Value]) -> Vec<ir::Value> {
+        let results = request.results();
+        let words = results.max(args.len());
+        let slot = self.new_slot(8 * words as u64, 8);
+        for (index, &arg) in (0..).zip(args) {
+            let word = self.body.arithmetic().word(arg);
+            self.body.b.ins().stack_store(I64, word, slot, 8 * index);
+        }
+        let b = &mut *self.body.b;
+        let args = [
+            b.ins().get_pinned_reg(I64),
+            b.ins().iconst(I64, self.calls.len() as i64),
+            b.ins().stack_addr(I64, slot, 0),
+            b.ins().get_frame_pointer(I64),
+        ];
+        self.calls.push((request, words));
+        self.call_out(serve as *const (), &args);
+        let result = |index| self.body.b.ins().stack_load(I64, I64, slot, 8 * index as i32);
+        (0..results).map(result).collect()
+    }
+}

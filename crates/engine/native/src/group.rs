@@ -1,0 +1,174 @@
+//! Takes a group's work-items from one meeting to the next, always in the same order.
+
+use std::ops::Range;
+use std::ptr;
+
+use clscope_abi::Scalar;
+use clscope_abi::collectives::{self, Member};
+use clscope_base::{Block, Error, coordinates};
+use clscope_ir::Language;
+use clscope_ir::sync::CollectiveOp;
+
+use crate::Run;
+use crate::abi::Item;
+use crate::strand::{Held, Pause, Strand};
+use crate::x86_64::make_undefined;
+
+/// Rounds of giving way before the thread tries another group.
+const MOST_SPINS: u32 = 8;
+
+pub(crate) enum Progress {
+    Finished,
+    /// It may be waiting for another group.
+    Stalled,
+}
+
+/// The next group takes over its local memory, so that a watchpoint on that stays good.
+pub(crate) struct Group<'a> {
+    run: &'a Run<'a>,
+    /// By linear id, if work-items have stacks of their own. Those that have ended are None.
+    items: Vec<Option<Held>>,
+    addresses: Vec<u64>,
+    locals: Vec<Range<u64>>,
+    _local_memory: Vec<Block>,
+}
+
+impl<'a> Group<'a> {
+    pub fn new(run: &'a Run<'a>) -> Result<Group<'a>, Error> {
+        let (mut addresses, mut locals, mut blocks) = (run.addresses.clone(), vec![], vec![]);
+        for &(index, bytes) in &run.locals {
+            let block = Block::plain(bytes).ok_or(Error::OutOfMemory)?;
+            addresses[index] = block.address();
+            locals.push(block.address()..block.address() + bytes);
+            blocks.push(block);
+        }
+        Ok(Group { run, items: Vec::new(), addresses, locals, _local_memory: blocks })
+    }
+
+    /// Runs each work-item of this group until it first waits.
+    pub fn start(&mut self, number: u64) -> Result<(), Error> {
+        let (run, range) = (self.run, self.run.launch.range);
+        self.locals.iter().for_each(|it| make_undefined(it.start, it.end - it.start));
+        self.show_addresses();
+        self.items.clear();
+        let group_count = range.group_counts();
+        let group_id = coordinates(number, group_count);
+        let local_size = range.group_size(group_id);
+        let is_sycl = run.module.language == Language::Sycl;
+        let reversed = if is_sycl { range.dimensions as usize } else { 0 };
+        for linear_id in 0..local_size.into_iter().product() {
+            let local_id = coordinates(linear_id, local_size);
+            let global_id = std::array::from_fn(|axis| {
+                range.offset[axis].wrapping_add(group_id[axis] * range.local[axis] + local_id[axis])
+            });
+            let mut shown = [global_id, local_id, group_id];
+            shown.iter_mut().for_each(|ids| ids[..reversed].reverse());
+            let item = Item {
+                shown,
+                global_id,
+                local_id,
+                group_id,
+                local_size,
+                group_count,
+                range,
+                dimensions: range.dimensions.into(),
+                linear_id,
+                sub_group_size: run.sub_group_size.into(),
+                addresses: self.addresses.as_ptr(),
+                imports: run.library.tables.imports.as_ptr(),
+            };
+            let (locals, yielder) = (ptr::from_ref(&*self.locals), ptr::null());
+            let held = Strand { item, run, locals, stack_top: 0, polls: 0, yielder }.start()?;
+            self.items.extend(run.own_stacks.map(|_| held));
+        }
+        Ok(())
+    }
+
+    fn show_addresses(&self) {
+        if self.run.device.threads == 1 {
+            #[allow(unsafe_code)]
+            // SAFETY: this is the only thread.
+            unsafe {
+                self.run.library.show_addresses(&self.addresses);
+            }
+        }
+    }
+
+    /// As hardware does, it takes different barriers for one, and waits for none that have ended.
+    pub fn advance(&mut self) -> Progress {
+        self.show_addresses();
+        let (size, mut spins) = (self.run.sub_group_size as usize, 0);
+        while self.items.iter().any(Option::is_some) {
+            let (mut has_moved, mut has_spun) = (false, false);
+            for sub_group in self.items.chunks_mut(size) {
+                let gives_way = |held: &Held| held.meeting().is_none();
+                let meetings = sub_group.iter().flatten().filter_map(Held::meeting);
+                let meetings = meetings.filter(|meeting| !meeting.is_of_group);
+                if sub_group.iter().flatten().any(gives_way) {
+                    let spins = |held: &Held| matches!(held.pause, Pause::GivingWay);
+                    has_spun |= sub_group.iter().flatten().any(spins);
+                    resume(self.run, sub_group, gives_way);
+                    has_moved = true;
+                } else if let Some(first) = meetings.min_by_key(|it| (it.is_uniform, &it.place)) {
+                    let place = first.place.clone();
+                    meet(sub_group, &place);
+                    resume(self.run, sub_group, |held| {
+                        held.meeting().is_some_and(|it| !it.is_of_group && it.place == place)
+                    });
+                    has_moved = true;
+                }
+            }
+            spins += u32::from(has_spun);
+            if spins == MOST_SPINS {
+                return Progress::Stalled;
+            } else if !has_moved {
+                self.release_all();
+            }
+        }
+        Progress::Finished
+    }
+
+    fn release_all(&mut self) {
+        let meetings = self.items.iter().flatten().filter_map(Held::meeting);
+        let mut places: Vec<_> = meetings.filter(|it| it.collective.is_some()).collect();
+        places.sort_unstable_by_key(|&meeting| &meeting.place);
+        places.dedup_by_key(|&mut meeting| &meeting.place);
+        let places: Vec<_> = places.into_iter().map(|meeting| meeting.place.clone()).collect();
+        places.iter().for_each(|place| meet(&mut self.items, place));
+        resume(self.run, &mut self.items, |_| true);
+    }
+}
+
+fn resume(run: &Run, items: &mut [Option<Held>], is_due: impl Fn(&Held) -> bool) {
+    for item in items {
+        if let Some(held) = item.take_if(|held| is_due(held)) {
+            *item = held.resume(&run.device.stacks);
+        }
+    }
+}
+
+/// Carries out the collective that some of a scope wait at, if that place has one.
+fn meet(scope: &mut [Option<Held>], place: &[u64]) {
+    let mut collective = None;
+    let present = (0..).zip(scope).filter_map(|(id, held)| {
+        let meeting = held.as_ref()?.meeting().filter(|meeting| meeting.place == place)?;
+        collective = Some(meeting.collective?.0);
+        Some((id, held.as_mut()?.words()))
+    });
+    let mut present: Vec<(u32, &mut [u64])> = present.collect();
+    let Some(collective) = collective else { return };
+    let is_ballot = collective.op == CollectiveOp::Ballot;
+    let lane = |lane: usize| {
+        let member = |(id, words): &(u32, &mut [u64])| Member {
+            id: *id,
+            selector: Scalar::defined(words[1]),
+            given: Scalar::defined(words[2 + if is_ballot { 0 } else { lane }]),
+        };
+        collectives::results(collective, &present.iter().map(member).collect::<Vec<_>>(), lane)
+    };
+    let lanes: Vec<_> =
+        (0..if is_ballot { 4 } else { collective.lanes.into() }).map(lane).collect();
+    for (lane, results) in lanes.into_iter().enumerate() {
+        present.iter_mut().zip(results).for_each(|((_, words), it)| words[lane] = it.value);
+    }
+}

@@ -1,0 +1,185 @@
+//! The unchecked back end, for native debuggers and profilers.
+//!
+//! A program becomes a shared object with DWARF, and its kernels run as plain code on plain
+//! addresses. Unlike a checked kernel, one of these can crash the process, as host code can.
+
+mod abi;
+mod compile;
+mod group;
+mod library;
+mod linux;
+mod services;
+mod strand;
+mod x86_64;
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread;
+
+use clscope_analysis::{KernelIndex, Program};
+use clscope_base::{Argument, Error, Launch, StandardFloats, without_panic};
+use clscope_ir::{Module, Space};
+use clscope_report::Place;
+use parking_lot::Mutex;
+
+use group::{Group, Progress};
+pub use library::Library;
+use strand::Stacks;
+
+/// Turns the places that the compiler saw into those in the user's files.
+pub type Locate<'a> = &'a dyn Fn(Vec<Place>) -> Vec<Place>;
+
+/// A kernel that never waits runs on its thread's own stack, unless it needs more than this.
+const MOST_BORROWED_STACK: u64 = 128 << 10;
+/// Of work-items that may be waiting for other groups. Each takes two of the system's mappings.
+const MOST_RESIDENT: u64 = 12_000;
+
+pub struct NativeDevice {
+    threads: usize,
+    sub_group_size: u32,
+    /// Where shared objects are written.
+    folder: PathBuf,
+    /// Takes what `printf` writes, at once.
+    print: fn(&[u8]),
+    stacks: Stacks,
+    turn: Mutex<()>,
+}
+
+/// What all the groups of one launch share.
+struct Run<'a> {
+    device: &'a NativeDevice,
+    library: &'a Library,
+    module: &'a Module,
+    launch: &'a Launch<'a>,
+    name: &'a str,
+    entry: u64,
+    sub_group_size: u32,
+    /// How large a stack each work-item gets, if they need their own.
+    own_stacks: Option<u64>,
+    /// A work-item may loop until another has written.
+    spins: bool,
+    /// As [`abi::Item::addresses`], without local memory.
+    addresses: Vec<u64>,
+    /// Each piece of local memory: its index among the addresses, and its size.
+    locals: Vec<(usize, u64)>,
+    next_group: AtomicU64,
+    has_failed: AtomicBool,
+}
+
+impl NativeDevice {
+    /// The launching thread is one of the `threads`.
+    pub fn new(threads: usize, sub_group_size: u32, folder: PathBuf, print: fn(&[u8])) -> Self {
+        let (stacks, turn) = Default::default();
+        NativeDevice { threads: threads.max(1), sub_group_size, folder, print, stacks, turn }
+    }
+
+    /// Compiles a whole module, and loads it into the process.
+    pub fn load(&self, module: &Module, locate: Locate) -> Result<Library, Error> {
+        without_panic(|| Library::new(module, self, locate))
+    }
+
+    /// Runs a launch to its end. Calls from several threads take turns.
+    pub fn run(
+        &self,
+        program: &Program,
+        library: &Library,
+        index: KernelIndex,
+        launch: &Launch,
+    ) -> Result<(), Error> {
+        let (_turn, module, kernel) = (self.turn.lock(), program.module(), program.kernel(index)?);
+        let source = kernel.source();
+        let needs = library.needs(module, source.function);
+        let globals = module.globals.keys().map(|id| program.region(id));
+        let globals = globals.map(|region| region.map_or(0, |region| region.address()));
+        let addresses: Vec<u64> = globals.chain(launch.arguments.iter().map(passed)).collect();
+        let declared = needs.globals.iter().filter(|&&id| module.globals[id].space == Space::Local);
+        let declared = declared.map(|&id| (id.as_u32() as usize, module.globals[id].bytes));
+        let given = (module.globals.len()..).zip(launch.arguments).filter_map(|(index, it)| {
+            if let Argument::Local(bytes) = it { Some((index, *bytes)) } else { None }
+        });
+        #[allow(unsafe_code)]
+        // SAFETY: launches take turns.
+        unsafe {
+            library.show_addresses(&addresses);
+        }
+        let needs_own = kernel.waiting.suspends || needs.stack_bytes > MOST_BORROWED_STACK;
+        let run = Run {
+            device: self,
+            library,
+            module,
+            launch,
+            name: &source.display_name,
+            entry: library.code.start + library.tables.starts[source.function],
+            sub_group_size: source.sub_group_size(self.sub_group_size),
+            own_stacks: needs_own.then_some(needs.stack_bytes),
+            spins: !kernel.waiting.spins.is_empty(),
+            locals: declared.chain(given).collect(),
+            addresses,
+            next_group: AtomicU64::new(0),
+            has_failed: AtomicBool::new(false),
+        };
+        let threads = (self.threads as u64).min(launch.range.groups());
+        if threads == 1 {
+            return run.work();
+        }
+        thread::scope(|scope| {
+            let helper = || thread::Builder::new().name("clscope".into());
+            let spawn = |_| helper().spawn_scoped(scope, || run.work()).ok();
+            let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
+            let own = run.work();
+            helpers.into_iter().filter_map(|helper| helper.join().ok()).fold(own, Result::and)
+        })
+    }
+}
+
+/// What the code is given for an argument. That of an image is the argument itself.
+fn passed(argument: &Argument) -> u64 {
+    match argument {
+        Argument::Bytes(bytes) => bytes.as_ptr() as u64,
+        Argument::Pointer(region, offset) => region.address().wrapping_add(*offset),
+        Argument::Stray(address) => *address,
+        Argument::Local(_) => 0,
+        Argument::Image(..) => std::ptr::from_ref(argument) as u64,
+    }
+}
+
+impl Run<'_> {
+    fn work(&self) -> Result<(), Error> {
+        let _floats = StandardFloats::enable();
+        let outcome = without_panic(|| self.run_groups());
+        outcome.inspect_err(|_| self.has_failed.store(true, Relaxed))
+    }
+
+    /// Groups start in order. One that spins stays, and the next starts beside it.
+    fn run_groups(&self) -> Result<(), Error> {
+        let range = &self.launch.range;
+        let most_stalled = MOST_RESIDENT / range.group_items() / self.device.threads as u64;
+        let (mut idle, mut stalled) = (None, VecDeque::new());
+        let mut has_room = true;
+        while !self.has_failed.load(Relaxed) {
+            let claim = |next| (has_room && next < range.groups()).then(|| next + 1);
+            let claimed = self.next_group.fetch_update(Relaxed, Relaxed, claim).ok();
+            let mut group = match claimed {
+                Some(number) => {
+                    let mut group = idle.take().map_or_else(|| Group::new(self), Ok)?;
+                    group.start(number)?;
+                    group
+                }
+                None => match stalled.pop_front() {
+                    Some(group) => group,
+                    None => break,
+                },
+            };
+            match group.advance() {
+                Progress::Finished => idle = Some(group),
+                Progress::Stalled => stalled.push_back(group),
+            }
+            // New groups and stalled ones take turns.
+            has_room =
+                stalled.is_empty() || claimed.is_none() && stalled.len() as u64 <= most_stalled;
+        }
+        Ok(())
+    }
+}

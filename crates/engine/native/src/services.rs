@@ -1,0 +1,179 @@
+//! Answers the requests of unchecked code. It trusts the kernel's pointers, and works on the
+//! work-item's stack, so that a tool which sees a bad access here also sees the kernel's line.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::io::{self, Write};
+use std::{process, ptr, slice};
+
+use clscope_abi::describe_image;
+use clscope_base::{Argument, raw};
+use clscope_builtins::image::Coordinates;
+use clscope_builtins::{combine, printf};
+use clscope_ir::sync::{Collective, scope};
+use clscope_ir::{ImageOp, PrintfArgument, Space};
+
+use crate::abi::Request;
+use crate::strand::{Meeting, Pause, Strand};
+use crate::x86_64::caller_of;
+
+/// How many atomic or volatile accesses a work-item that may be spinning makes at a stretch.
+const PATIENCE: u32 = 64;
+
+/// # Safety
+/// Only generated code may call it: with its work-item, the number and the words of a request, and
+/// its frame pointer.
+pub(crate) unsafe extern "C" fn serve(
+    strand: &mut Strand,
+    number: u64,
+    words: *mut u64,
+    frame: u64,
+) {
+    let (request, count) = &strand.run.library.tables.calls[number as usize];
+    // SAFETY: the caller's promise.
+    let words = unsafe { slice::from_raw_parts_mut(words, *count) };
+    match *request {
+        Request::Barrier => strand.barrier(words[0]),
+        Request::AsyncWait => strand.barrier(scope::GROUP.into()),
+        Request::AsyncCopy { element } => words[0] = strand.copy(element.into(), words),
+        Request::Collective(collective) => strand.collective(collective, words, number, frame),
+        Request::GiveWay => {
+            strand.polls = strand.polls.wrapping_add(1);
+            if strand.run.spins && strand.polls.is_multiple_of(PATIENCE) {
+                strand.wait(Pause::GivingWay);
+            }
+        }
+        Request::Linger => strand.wait(Pause::Lingering),
+        Request::Update(how, ty) => {
+            let change = |old| Some(combine(how, ty, old, words[1]));
+            // SAFETY: the pointer is the kernel's.
+            let (Ok(old) | Err(old)) = unsafe { raw::update(words[0], ty.bytes(), change) };
+            words[0] = old;
+        }
+        Request::SpaceOf => words[0] = strand.space_of(words[0]) as u64,
+        Request::Printf(ref shapes) => words[0] = strand.printf(shapes, words),
+        Request::Image(op) => {
+            let results = image(op, words);
+            words[..4].copy_from_slice(&results);
+        }
+        Request::AssertionFailed => strand.fail_assertion(words[0]),
+    }
+}
+
+fn string<'a>(address: u64) -> &'a [u8] {
+    // SAFETY: the pointer is the kernel's.
+    if address == 0 { b"(null)" } else { unsafe { CStr::from_ptr(address as _) }.to_bytes() }
+}
+
+impl Strand<'_> {
+    fn barrier(&self, scope: u64) {
+        let is_of_group = scope <= scope::GROUP.into();
+        let meeting =
+            Meeting { is_of_group, is_uniform: true, place: Vec::new(), collective: None };
+        self.wait(Pause::Meeting(meeting));
+    }
+
+    /// Two branches may call one function, and must not meet in it.
+    fn collective(&self, collective: Collective, words: &mut [u64], number: u64, mut frame: u64) {
+        let mut place = vec![number];
+        // SAFETY: every generated function keeps a frame pointer, and the walk ends at the entry.
+        while let [outer, address] = unsafe { caller_of(frame) }
+            && self.run.library.code.contains(&address)
+        {
+            place.push(address);
+            frame = outer;
+        }
+        place.reverse();
+        self.wait(Pause::Meeting(Meeting {
+            is_of_group: words[0] <= scope::GROUP.into(),
+            is_uniform: collective.uniform,
+            place,
+            collective: Some((collective, words)),
+        }));
+    }
+
+    /// The first work-item makes it at once, when all have come. Returns its event.
+    fn copy(&self, element: u64, words: &[u64]) -> u64 {
+        let [to, from, count, to_stride, from_stride, event] = std::array::from_fn(|at| words[at]);
+        self.barrier(scope::GROUP.into());
+        for index in (0..count).take_while(|_| self.item.linear_id == 0) {
+            let at = |base: u64, stride: u64| {
+                base.wrapping_add(index.wrapping_mul(stride).wrapping_mul(element)) as *mut u8
+            };
+            // SAFETY: the pointers are the kernel's.
+            unsafe { ptr::copy(at(from, from_stride), at(to, to_stride), element as usize) }
+        }
+        event.max(1)
+    }
+
+    #[inline(never)]
+    fn space_of(&self, address: u64) -> Space {
+        let marker = 0u8;
+        // SAFETY: the group outlives its work-items.
+        let locals = unsafe { &*self.locals };
+        if (ptr::from_ref(&marker) as u64..self.stack_top).contains(&address) {
+            Space::Private
+        } else if locals.iter().any(|local| (local.start..=local.end).contains(&address)) {
+            Space::Local
+        } else {
+            Space::Global
+        }
+    }
+
+    fn printf(&self, shapes: &[PrintfArgument], words: &[u64]) -> u64 {
+        let mut rest = words[1..].iter().copied();
+        let mut argument = |shape: &PrintfArgument| printf::Argument {
+            ty: shape.ty,
+            lanes: rest.by_ref().take(shape.lanes.into()).collect(),
+        };
+        let arguments: Vec<_> = shapes.iter().map(&mut argument).collect();
+        let mut string_at = |index: usize| string(arguments[index].lanes[0]).to_vec();
+        let mut text = Vec::new();
+        let outcome = printf::format(string(words[0]), &arguments, &mut string_at, &mut text);
+        (self.run.device.print)(&text);
+        if outcome.is_ok() { 0 } else { u64::MAX }
+    }
+
+    /// As in host code, it aborts, which stops a debugger on the spot.
+    fn fail_assertion(&self, condition: u64) -> ! {
+        let (kernel, condition) = (self.run.name, String::from_utf8_lossy(string(condition)));
+        let id = &self.item.shown[0][..self.item.dimensions as usize];
+        let who = format!("work-item {id:?} of kernel `{kernel}`");
+        let _ = writeln!(io::stderr(), "clscope: assertion `{condition}` failed in {who}");
+        process::abort()
+    }
+}
+
+/// Outside the image a read gives zeros and a write is dropped, as on a GPU.
+fn image(op: ImageOp, words: &[u64]) -> [u64; 4] {
+    // SAFETY: an image is passed as the address of its argument, which outlives the launch.
+    let Some(Argument::Image(region, layout)) = (unsafe { (words[0] as *const Argument).as_ref() })
+    else {
+        return [0; 4];
+    };
+    let texel = |offset: u64| {
+        let start = (region.address() + offset) as *mut u8;
+        // SAFETY: the layout gives only offsets within the image.
+        unsafe { slice::from_raw_parts_mut(start, layout.texel_bytes() as usize) }
+    };
+    let position = |first: usize| std::array::from_fn(|axis| words[first + axis] as i32);
+    let mut read = |offset| layout.read(texel(offset));
+    let lanes = match op {
+        ImageOp::Query(property) => return [describe_image(layout, property); 4],
+        ImageOp::Sample { float_coordinates, .. } => {
+            let at = match float_coordinates {
+                true => Coordinates::Float(position(2).map(|bits| f32::from_bits(bits as u32))),
+                false => Coordinates::Integer(position(2)),
+            };
+            layout.sample(words[1] as u32, at, &mut read).ok()
+        }
+        ImageOp::Read(_) => layout.texel_offset(position(1)).map(read),
+        ImageOp::Write(_) => {
+            if let Some(offset) = layout.texel_offset(position(1)) {
+                layout.write(std::array::from_fn(|lane| words[4 + lane] as u32), texel(offset));
+            }
+            None
+        }
+    };
+    lanes.unwrap_or_default().map(u64::from)
+}

@@ -1,0 +1,36 @@
+//! What is particular to the processor.
+#![allow(unsafe_code)]
+
+use std::arch::asm;
+
+pub(crate) const FUNCTION_ALIGN: usize = 16;
+pub(crate) const FRAME_ALIGN: u32 = 16;
+/// `int3`, between functions.
+pub(crate) const PADDING: u8 = 0xcc;
+
+/// Fills in the distance of a call.
+pub(crate) fn link_call(code: &mut [u8], at: u64, target: u64) {
+    code[at as usize..][..4].copy_from_slice(&(target.wrapping_sub(at) as u32).to_le_bytes());
+}
+
+/// The caller's frame pointer, and the return address.
+///
+/// # Safety
+/// It must be the frame pointer of a call that has not returned.
+pub(crate) unsafe fn caller_of(frame: u64) -> [u64; 2] {
+    // SAFETY: the caller's promise.
+    unsafe { (frame as *const [u64; 2]).read() }
+}
+
+/// Tells Memcheck that these bytes are undefined. Without Valgrind it does nothing.
+pub(crate) fn make_undefined(address: u64, bytes: u64) {
+    const MAKE_MEM_UNDEFINED: u64 = 0x4d43_0001;
+    let request = [MAKE_MEM_UNDEFINED, address, bytes, 0, 0, 0];
+    // SAFETY: the rotations add up to none. Valgrind takes them for a request, and answers in `rdx`.
+    unsafe {
+        asm!(
+            "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
+            in("rax") &request, inout("rdx") 0u64 => _, options(nostack),
+        );
+    }
+}

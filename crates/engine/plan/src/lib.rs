@@ -1,0 +1,13 @@
+//! Decides which shadows and checks one launch needs, from the kernel's facts and its arguments.
+//!
+//! This crate knows nothing of machine code.
+
+mod affine;
+mod bindings;
+mod objects;
+mod plan;
+mod races;
+
+pub use bindings::bindings;
+pub use objects::ObjectPlan;
+pub use plan::Plan;

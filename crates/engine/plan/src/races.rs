@@ -1,0 +1,149 @@
+//! Decides which accesses are checked for races, and in what kind of shadow.
+
+use clscope_analysis::{Cluster, Kernel, Usage};
+use clscope_base::{Binding, Launch, ObjectId, Region, Settings};
+use clscope_ir::{Loc, Space};
+use clscope_passes::Root;
+use clscope_race::{CompactFormat, Memory, Pruning, compact};
+
+use crate::affine::Prover;
+use crate::{ObjectPlan, Plan};
+
+/// In a hierarchical kernel, DPC++ has every work-item build this one local variable alike.
+const SYCL_FUNCTION_OBJECT: &str = "__SYCLKernel";
+
+/// To check fewer work-items than this takes less time than the thorough proof.
+const WORTH_PROVING: u64 = 2048;
+/// Below this many granules, full cells take little room, and are quicker.
+const MOST_FULL_CELLS: u64 = 4 << 20;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct ClusterPlan {
+    /// Its accesses are checked for races.
+    pub is_tracked: bool,
+    /// The kernel may read its memory, under any name.
+    pub is_read: bool,
+}
+
+pub(crate) struct Planner<'a> {
+    pub kernel: &'a Kernel,
+    pub launch: &'a Launch<'a>,
+    pub bindings: &'a [Binding],
+    pub settings: &'a Settings,
+}
+
+impl Planner<'_> {
+    pub fn plan_races(&self, plan: &mut Plan) {
+        let Planner { kernel, launch, bindings, .. } = *self;
+        let mut prover = Prover::new(kernel, &launch.range, launch.arguments, bindings);
+        for cluster in &kernel.sharing.clusters {
+            let object = &mut plan.objects[cluster.object.as_u32() as usize];
+            plan.clusters.push(self.cluster(cluster, object, &mut prover));
+        }
+        let unknown = &kernel.sharing.unknown;
+        let tracks_found = !unknown.is_empty()
+            && (self.tracks_all(Space::Global) || unknown.may_race(Space::Global));
+        plan.found_granule = tracks_found.then_some(unknown.granule as u8);
+        plan.synchronises = kernel.waiting.releases
+            && (tracks_found || plan.clusters.iter().any(|it| it.is_tracked));
+        if plan.pruning(kernel, Memory::Global) != Pruning::None {
+            self.choose_compact_shadows(plan);
+        }
+    }
+
+    fn tracks_all(&self, space: Space) -> bool {
+        self.settings.unoptimised || self.launch.wants_footprints && space != Space::Local
+    }
+
+    fn binding(&self, id: ObjectId) -> &Binding {
+        &self.bindings[id.as_u32() as usize]
+    }
+
+    fn cluster(
+        &self,
+        cluster: &Cluster,
+        plan: &mut ObjectPlan,
+        prover: &mut Prover,
+    ) -> ClusterPlan {
+        let (declared, bound) =
+            (&self.kernel.objects.all[cluster.object], self.binding(cluster.object));
+        let (space, items) = (declared.space, self.launch.range.items());
+        if let Root::Global(id) = declared.root
+            && self.kernel.module.globals[id].name == SYCL_FUNCTION_OBJECT
+        {
+            return ClusterPlan { is_tracked: false, is_read: true };
+        }
+        let mut usage = cluster.usage.clone();
+        if space != Space::Local {
+            let Some(region) = bound.region.as_ref().filter(|region| !region.freed) else {
+                return ClusterPlan::default();
+            };
+            plan.align = usage.align.min(1 << region.address().trailing_zeros().min(7));
+            usage = self.shared_usage(bound);
+        }
+        let is_large = self.settings.eager || items >= WORTH_PROVING;
+        let mut is_proved = || {
+            usage.provable.as_ref().is_some_and(|touches| {
+                prover.keeps_apart(touches, space)
+                    || is_large && prover.keeps_apart_thoroughly(touches, space)
+            })
+        };
+        let is_tracked = !usage.is_empty()
+            && (self.tracks_all(space) || usage.may_race(space) && items > 1 && !is_proved());
+        if is_tracked {
+            plan.granule = Some(plan.granule.unwrap_or(8).min(usage.granule as u8));
+        }
+        ClusterPlan { is_tracked, is_read: usage.observes() }
+    }
+
+    /// All that the kernel may do to the allocation behind a binding, under any name.
+    fn shared_usage(&self, bound: &Binding) -> Usage {
+        let mut usage = Usage::default();
+        for cluster in &self.kernel.sharing.clusters {
+            let other = self.binding(cluster.object);
+            if other.shares_memory_with(bound) {
+                usage.absorb(&cluster.usage);
+                let image = other
+                    .image
+                    .iter()
+                    .flat_map(|it| [it.texel_bytes(), it.row_pitch, it.slice_pitch]);
+                let sizes = image.chain(other.region.iter().map(|region| region.offset));
+                usage.granule =
+                    1 << sizes.fold(usage.granule, |all, size| all | size).trailing_zeros();
+            }
+        }
+        let unknown = &self.kernel.sharing.unknown;
+        let is_shared = |region: &Region| self.launch.addresses.find(region.address()).is_some();
+        if !unknown.is_empty() && bound.region.as_ref().is_some_and(is_shared) {
+            usage.absorb(unknown);
+        }
+        usage
+    }
+
+    /// To the large allocations of fine granules, if 32 bits can number all their accesses.
+    fn choose_compact_shadows(&self, plan: &mut Plan) {
+        let most_cells = if self.settings.eager { 0 } else { MOST_FULL_CELLS };
+        let wants_compact = |cluster: &&Cluster| {
+            let region = self.binding(cluster.object).region.as_ref();
+            region.zip(plan.object(cluster.object).granule).is_some_and(|(region, granule)| {
+                granule <= 2 && region.allocation.bytes() > most_cells * u64::from(granule)
+            })
+        };
+        let clusters: Vec<_> = self.kernel.sharing.clusters.iter().filter(wants_compact).collect();
+        let mut sites: [Vec<Loc>; 2] = Default::default();
+        for &(inst, writes) in clusters.iter().flat_map(|cluster| &cluster.plain) {
+            sites[usize::from(writes)].push(self.kernel.function[inst].loc);
+        }
+        for list in &mut sites {
+            list.sort_unstable();
+            list.dedup();
+        }
+        let items = self.launch.range.groups() * self.launch.range.group_items();
+        if sites != [[], []] && CompactFormat::suffice(0, items, compact::site_bits(&sites)) {
+            plan.compact_sites = sites;
+            for cluster in clusters {
+                plan.objects[cluster.object.as_u32() as usize].is_compact = true;
+            }
+        }
+    }
+}

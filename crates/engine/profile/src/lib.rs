@@ -1,0 +1,103 @@
+//! Counts what a kernel would cost on a GPU, where a sub-group's work-items run in lockstep.
+//!
+//! Here they run one after another. So each logs the blocks that it enters and the addresses that
+//! it uses, and the logs of a whole sub-group are then replayed side by side.
+
+mod lockstep;
+mod log;
+mod probes;
+mod requests;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clscope_base::NdRange;
+use clscope_report::{Counts, Profile};
+use parking_lot::Mutex;
+
+use lockstep::Lockstep;
+pub use log::Lane;
+use log::Logs;
+pub use probes::{Probes, Word};
+pub use requests::Position;
+
+/// What all the threads of one launch have counted.
+pub struct Totals {
+    probes: Arc<Probes>,
+    sub_group_size: u32,
+    counts: Mutex<Vec<Counts>>,
+    is_approximate: AtomicBool,
+}
+
+/// One thread's logs and counts. Dropping it adds them to the totals.
+pub struct Profiler<'a> {
+    totals: &'a Totals,
+    logs: Logs,
+    lockstep: Lockstep<'a>,
+    /// The first work-item of the sub-group that is being logged, and the first not yet run.
+    first: usize,
+    next: usize,
+}
+
+impl Totals {
+    pub fn new(probes: &Arc<Probes>, sub_group_size: u32) -> Totals {
+        Totals {
+            counts: Mutex::new(vec![Counts::default(); probes.lines.len()]),
+            is_approximate: AtomicBool::new(false),
+            probes: probes.clone(),
+            sub_group_size,
+        }
+    }
+
+    pub fn profile(&self, kernel: &str, range: &NdRange) -> Profile {
+        Profile {
+            kernel: kernel.to_owned(),
+            launches: 1,
+            work_items: range.items(),
+            sub_group_size: self.sub_group_size,
+            is_approximate: self.is_approximate.load(Ordering::Relaxed),
+            lines: self.probes.lines.clone(),
+            counts: std::mem::take(&mut self.counts.lock()),
+        }
+    }
+}
+
+impl<'a> Profiler<'a> {
+    pub fn new(totals: &'a Totals) -> Profiler<'a> {
+        let longest = totals.probes.blocks.iter().map(|block| block.words).max();
+        let logs = Logs::new(totals.sub_group_size as usize, longest.unwrap_or(1));
+        Profiler { totals, logs, lockstep: Lockstep::new(&totals.probes), first: 0, next: 0 }
+    }
+
+    /// Gets ready for as many of the work-items `start..end` as share the first one's sub-group.
+    /// Returns where those end, and the address that the code needs as `Context::lanes`.
+    pub fn prepare(&mut self, start: usize, end: usize) -> (usize, u64) {
+        let size = self.totals.sub_group_size as usize;
+        if start < self.next || start >= self.first + size {
+            self.digest();
+            self.first = start - start % size;
+        }
+        self.next = end.min(self.first + size);
+        (self.next, self.logs.address().wrapping_sub((self.first * size_of::<Lane>()) as u64))
+    }
+
+    /// A work-item's log is full.
+    pub fn make_room(&mut self) {
+        if !self.logs.grow() {
+            self.totals.is_approximate.fetch_or(self.next - self.first > 1, Ordering::Relaxed);
+            self.digest();
+        }
+    }
+
+    fn digest(&mut self) {
+        let is_first = self.first == 0;
+        self.logs.drain(|words, starts| self.lockstep.replay(words, starts, is_first));
+    }
+}
+
+impl Drop for Profiler<'_> {
+    fn drop(&mut self) {
+        self.digest();
+        self.lockstep.add_to(&mut self.totals.counts.lock());
+    }
+}

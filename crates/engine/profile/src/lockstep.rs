@@ -1,0 +1,190 @@
+//! Replays the logs of a sub-group's work-items as a GPU would have run them.
+
+use std::mem::take;
+
+use clscope_report::Counts;
+
+use crate::log::END;
+use crate::probes::{BlockProbe, Probes};
+use crate::requests::Requests;
+
+pub(crate) struct Lockstep<'a> {
+    blocks: Vec<BlockTally<'a>>,
+    /// By line, what the accesses have cost.
+    counts: Vec<Counts>,
+    /// The lowest block last.
+    waiting: Vec<Party>,
+    /// The instructions that the sub-group has issued.
+    clock: u64,
+    /// Where the logs of the running work-items stood when they set off.
+    cursors: Vec<usize>,
+}
+
+/// Work-items that wait at the start of a block.
+#[derive(Clone, Copy)]
+struct Party {
+    block: u64,
+    /// A bit for each.
+    lanes: u128,
+    since: u64,
+    /// The block whose branch they have to thank for the wait.
+    cause: Option<usize>,
+}
+
+struct BlockTally<'a> {
+    probe: &'a BlockProbe,
+    /// One for each of its touches, made when it first runs.
+    requests: Vec<Requests>,
+    work_items: u64,
+    sub_groups: u64,
+    groups: u64,
+    divergent: u64,
+    idle: u64,
+}
+
+impl<'a> Lockstep<'a> {
+    pub fn new(probes: &'a Probes) -> Lockstep<'a> {
+        let tally = |probe| BlockTally {
+            probe,
+            requests: Vec::new(),
+            work_items: 0,
+            sub_groups: 0,
+            groups: 0,
+            divergent: 0,
+            idle: 0,
+        };
+        let (waiting, clock, cursors) = Default::default();
+        let counts = vec![Counts::default(); probes.lines.len()];
+        let blocks = probes.blocks.iter().map(tally).collect();
+        Lockstep { blocks, counts, waiting, clock, cursors }
+    }
+
+    /// `places` has the start of each log. The group's first sub-group stands for all of it.
+    pub fn replay(&mut self, words: &[u64], places: &mut [usize], is_first: bool) {
+        let everyone = u128::MAX.unbounded_shr(128 - places.len() as u32);
+        self.split(words, places, everyone, 0, None);
+        while let Some(block) = self.waiting.last().map(|party| party.block) {
+            let mut lanes = 0;
+            while let Some(party) = self.waiting.pop_if(|party| party.block == block) {
+                lanes |= party.lanes;
+                if let Some(cause) = party.cause {
+                    let waited = self.clock - party.since;
+                    self.blocks[cause].idle += waited * u64::from(party.lanes.count_ones());
+                }
+            }
+            if block != END {
+                self.run(words, places, lanes, block, is_first);
+            }
+        }
+    }
+
+    /// Runs blocks until these work-items part, or others should go first.
+    fn run(
+        &mut self,
+        words: &[u64],
+        places: &mut [usize],
+        lanes: u128,
+        mut block: u64,
+        is_first: bool,
+    ) {
+        let (waiting_at, cause) =
+            self.waiting.last().map_or((END, None), |it| (it.block, it.cause));
+        self.cursors.clear();
+        for_each(lanes, |lane| self.cursors.push(places[lane]));
+        let (cursors, mut read) = (&self.cursors[..], 0);
+        loop {
+            let tally = &mut self.blocks[block as usize];
+            let probe = tally.probe;
+            if tally.sub_groups == 0 {
+                tally.requests.extend(probe.touches.iter().copied().map(Requests::new));
+            }
+            for requests in &mut tally.requests {
+                requests.add(&words[read..], cursors, is_first, &mut self.counts);
+            }
+            tally.work_items += cursors.len() as u64;
+            tally.sub_groups += 1;
+            tally.groups += u64::from(is_first);
+            (read, self.clock) = (read + probe.words, self.clock + probe.instructions);
+
+            let (rest, mut differences) = (&words[read..], 0);
+            let next = rest[cursors[0]];
+            for &cursor in cursors {
+                differences |= rest[cursor] ^ next;
+            }
+            // Work-items that spin may also stop after a block that has no branch.
+            if differences != 0 {
+                let cause = probe.branch.map(|_| block as usize);
+                tally.divergent += 1;
+                return self.split(words, places, lanes, read, cause);
+            } else if next == END {
+                return self.wait(END, lanes, cause);
+            } else if next >= waiting_at {
+                for_each(lanes, |lane| places[lane] += read);
+                return self.wait(next, lanes, cause);
+            }
+            block = next;
+        }
+    }
+
+    /// Moves work-items on by some words, and lets each wait at the block that it finds there.
+    fn split(
+        &mut self,
+        words: &[u64],
+        places: &mut [usize],
+        mut lanes: u128,
+        mut read: usize,
+        cause: Option<usize>,
+    ) {
+        while lanes != 0 {
+            let block = words[places[lanes.trailing_zeros() as usize] + read];
+            let mut halves = [0u64; 2];
+            for (half, first) in halves.iter_mut().zip([0, 64]) {
+                let mut alike = 0;
+                for_each(((lanes >> first) as u64).into(), |lane| {
+                    let place = &mut places[first + lane];
+                    *place += read;
+                    alike |= u64::from(words[*place] == block) << lane;
+                });
+                *half = alike;
+            }
+            let alike = u128::from(halves[1]) << 64 | u128::from(halves[0]);
+            self.wait(block, alike, cause);
+            (lanes, read) = (lanes & !alike, 0);
+        }
+    }
+
+    fn wait(&mut self, block: u64, lanes: u128, cause: Option<usize>) {
+        let later = self.waiting.iter().rposition(|party| party.block >= block);
+        let party = Party { block, lanes, since: self.clock, cause };
+        self.waiting.insert(later.map_or(0, |index| index + 1), party);
+    }
+
+    pub fn add_to(&mut self, totals: &mut [Counts]) {
+        for tally in take(&mut self.blocks).into_iter().filter(|tally| tally.sub_groups > 0) {
+            for work in &tally.probe.work {
+                let line = &mut self.counts[work.line];
+                line.operations += work.operations * tally.work_items;
+                line.float_operations += work.float_operations * tally.work_items;
+                line.image_accesses += work.image_accesses * tally.work_items;
+                line.instructions += work.instructions * tally.sub_groups;
+                line.barriers += work.barriers * tally.groups;
+            }
+            if let Some(line) = tally.probe.branch {
+                self.counts[line].branches += tally.sub_groups;
+                self.counts[line].divergent_branches += tally.divergent;
+                self.counts[line].idle_instructions += tally.idle;
+            }
+        }
+        totals.iter_mut().zip(&self.counts).for_each(|(total, own)| *total += own);
+    }
+}
+
+#[inline(always)]
+fn for_each(lanes: u128, mut visit: impl FnMut(usize)) {
+    for (mut bits, first) in [(lanes as u64, 0), ((lanes >> 64) as u64, 64)] {
+        while bits != 0 {
+            visit(first + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! What each block of a kernel logs, and what it costs without that.
+
+use std::sync::Arc;
+
+use clscope_analysis::Kernel;
+use clscope_ir::debug::FileId;
+use clscope_ir::sync::scope;
+use clscope_ir::{BinaryOp, Block, Conversion, ImageOp, Inst, Loc, Op, Space, UnaryOp, Value};
+use clscope_passes::find_loops;
+use clscope_report::SourceLine;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+/// A record is a block's number, and then the words that its instructions log.
+pub struct Probes {
+    pub numbers: SecondaryMap<Block, u32>,
+    /// By number. Of work-items in different blocks, those in the lowest go first.
+    pub blocks: Vec<BlockProbe>,
+    /// For an instruction, where in the record its words start, and what they are.
+    pub words: FxHashMap<Value, (usize, Vec<Word>)>,
+    pub(crate) lines: Arc<[SourceLine]>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Word {
+    /// As a [`crate::Position`].
+    Pointer(Value),
+    Integer(Value),
+}
+
+#[derive(Default)]
+pub struct BlockProbe {
+    pub words: usize,
+    pub(crate) instructions: u64,
+    pub(crate) work: Vec<Work>,
+    pub(crate) touches: Vec<Touch>,
+    /// The line of the branch that ends it.
+    pub(crate) branch: Option<usize>,
+}
+
+/// What one line does each time a block runs.
+#[derive(Default)]
+pub(crate) struct Work {
+    pub line: usize,
+    pub instructions: u64,
+    pub operations: u64,
+    pub float_operations: u64,
+    pub image_accesses: u64,
+    pub barriers: u64,
+}
+
+/// An access whose position is in the record, at `word`.
+#[derive(Clone, Copy)]
+pub(crate) struct Touch {
+    pub line: usize,
+    pub word: usize,
+    pub kind: TouchKind,
+    pub extent: Extent,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TouchKind {
+    Load,
+    Store,
+    Atomic,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Extent {
+    Bytes(u64),
+    /// The next word says how many bytes.
+    Logged,
+    /// The group copies elements of this size. The next words are their number and their stride.
+    GroupCopy(u64),
+}
+
+struct Surveyor<'a> {
+    kernel: &'a Kernel,
+    lines: Vec<SourceLine>,
+    indices: FxHashMap<(Option<FileId>, u32), usize>,
+    words: FxHashMap<Value, (usize, Vec<Word>)>,
+}
+
+impl Probes {
+    pub fn new(kernel: &Kernel) -> Probes {
+        let (lines, indices, words) = Default::default();
+        let mut surveyor = Surveyor { kernel, lines, indices, words };
+        let (mut numbers, mut blocks) = (SecondaryMap::new(), Vec::new());
+        for block in lockstep_order(kernel) {
+            numbers[block] = blocks.len() as u32;
+            blocks.push(surveyor.block(block));
+        }
+        Probes { numbers, blocks, words: surveyor.words, lines: surveyor.lines.into() }
+    }
+}
+
+/// Each loop's blocks stand together, with the header last. Work-items that have parted then meet
+/// again at the first block that they share, and begin each iteration together.
+fn lockstep_order(kernel: &Kernel) -> Vec<Block> {
+    let mut order = kernel.cfg.order.clone();
+    let mut ranks = SecondaryMap::<Block, usize>::new();
+    order.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
+    let mut paths = SecondaryMap::<Block, Vec<usize>>::new();
+    for found in find_loops(&kernel.cfg) {
+        found.blocks.iter().for_each(|&block| paths[block].push(ranks[found.header]));
+    }
+    for &block in &order {
+        let is_header = paths[block].last() == Some(&ranks[block]);
+        paths[block].push(if is_header { usize::MAX } else { ranks[block] });
+    }
+    order.sort_by(|&a, &b| paths[a].cmp(&paths[b]));
+    order
+}
+
+impl Surveyor<'_> {
+    fn block(&mut self, block: Block) -> BlockProbe {
+        let function = &self.kernel.function;
+        let (insts, exit) = (&function[block].insts, &function[block].exit);
+        // Code that the compiler added belongs to the code that follows it.
+        let mut loc = exit.args.first().map_or(exit.loc, |&tested| function[tested].loc);
+        let mut line_of = |this: &mut Self, own: Loc| {
+            loc = if this.kernel.locations[own].line == 0 { loc } else { own };
+            this.line(loc)
+        };
+        let mut probe = BlockProbe { words: 1, ..BlockProbe::default() };
+        let mut work = FxHashMap::<usize, Work>::default();
+        let line = line_of(self, exit.loc);
+        if exit.edges.len() > 1 {
+            probe.branch = Some(line);
+            work.insert(line, Work { line, instructions: 1, ..Work::default() });
+        }
+        for &value in insts.iter().rev() {
+            let line = line_of(self, function[value].loc);
+            let is_access = self.touches(value, line, &mut probe);
+            let work = work.entry(line).or_insert(Work { line, ..Work::default() });
+            work.instructions += u64::from(self.count(&function[value], work) || is_access);
+        }
+        probe.work = work.into_values().collect();
+        probe.instructions = probe.work.iter().map(|work| work.instructions).sum();
+        probe
+    }
+
+    /// The innermost line of the user's, or else the innermost.
+    fn line(&mut self, loc: Loc) -> usize {
+        let (locations, debug) = (&self.kernel.locations, &self.kernel.module.debug);
+        let at = locations.stack(loc).find(|it| debug.is_users(it)).unwrap_or(&locations[loc]);
+        let file = at.file.filter(|_| at.line != 0);
+        *self.indices.entry((file, at.line)).or_insert_with(|| {
+            let file = file.map(|file| debug.files[file].path.clone()).unwrap_or_default();
+            self.lines.push(SourceLine { file, line: at.line, column: at.column });
+            self.lines.len() - 1
+        })
+    }
+
+    /// Returns whether a GPU would need an instruction for it.
+    fn count(&self, inst: &Inst, work: &mut Work) -> bool {
+        use BinaryOp::{FAdd, FDiv, FMul, FSub};
+        work.float_operations += match inst.op {
+            Op::Fma => 2,
+            Op::Binary(FAdd | FSub | FMul | FDiv) | Op::Unary(UnaryOp::Sqrt) => 1,
+            Op::Native(_) => inst.ty.is_float().into(),
+            _ => 0,
+        };
+        match inst.op {
+            Op::Convert(how) if is_free(how) => return false,
+            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Convert(_) => work.operations += 1,
+            Op::Select | Op::Fma | Op::Native(_) | Op::Collective(_) => work.operations += 1,
+            Op::Image(ImageOp::Query(_)) => return false,
+            Op::Image(_) => work.image_accesses += 1,
+            Op::Barrier => {
+                let reach = self.kernel.function.constant(inst.args[0]);
+                work.barriers += u64::from(reach.is_none_or(|it| it <= scope::GROUP.into()));
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Returns whether it reaches memory that is not private.
+    fn touches(&mut self, value: Value, line: usize, probe: &mut BlockProbe) -> bool {
+        let (kernel, mut words) = (self.kernel, Vec::new());
+        let (inst, args) = (&kernel.function[value], &kernel.function[value].args);
+        let mut touch = |kind, pointer: Value, extent, more: &[Value]| {
+            let targets = &kernel.pointers.targets[pointer];
+            let is_private = |&root| kernel.objects.of(root).space == Space::Private;
+            if targets.unknown || !targets.roots.iter().all(is_private) {
+                probe.touches.push(Touch { line, word: probe.words + words.len(), kind, extent });
+                words.push(Word::Pointer(pointer));
+                words.extend(more.iter().copied().map(Word::Integer));
+            }
+        };
+        use TouchKind::{Atomic, Load, Store};
+        match inst.op {
+            Op::Load(access) => touch(Load, args[0], Extent::Bytes(access.bytes()), &[]),
+            Op::Store(access) => touch(Store, args[0], Extent::Bytes(access.bytes()), &[]),
+            Op::Atomic(atomic) => touch(Atomic, args[0], Extent::Bytes(atomic.ty.bytes()), &[]),
+            Op::Fill { .. } => touch(Store, args[0], Extent::Logged, &[args[2]]),
+            Op::Copy { .. } => {
+                touch(Store, args[0], Extent::Logged, &[args[2]]);
+                touch(Load, args[1], Extent::Logged, &[args[2]]);
+            }
+            Op::AsyncCopy { element } => {
+                touch(Store, args[0], Extent::GroupCopy(element.into()), &[args[2], args[3]]);
+                touch(Load, args[1], Extent::GroupCopy(element.into()), &[args[2], args[4]]);
+            }
+            _ => {}
+        }
+        let count = words.len();
+        if count > 0 {
+            self.words.insert(value, (probe.words, words));
+            probe.words += count;
+        }
+        count > 0
+    }
+}
+
+/// These only rename bits, or widen an index.
+fn is_free(how: Conversion) -> bool {
+    use Conversion::*;
+    matches!(how, ZeroExtend | SignExtend | Truncate | Bitcast | PtrToInt | IntToPtr)
+}

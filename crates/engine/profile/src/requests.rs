@@ -1,0 +1,258 @@
+//! What the accesses that a sub-group makes together cost: sectors, bank passes and collisions.
+
+use clscope_ir::Space;
+use clscope_report::Counts;
+
+use crate::probes::{Extent, Touch, TouchKind};
+
+const SECTOR_BYTES: u64 = 32;
+const BANKS: u64 = 32;
+const BANK_BYTES: u64 = 4;
+/// No copy that stays inside its objects is longer.
+const MOST_COPIED: u64 = 1 << 26;
+
+/// How a log names a byte: by space, object and offset. Every object thus starts a sector and the
+/// first bank, wherever the host has put it.
+pub struct Position;
+
+impl Position {
+    pub const OFFSET_BITS: u64 = 40;
+    pub const SPACE_SHIFT: u64 = 61;
+
+    fn is_in(position: u64, space: Space) -> bool {
+        position >> Position::SPACE_SHIFT == space as u64
+    }
+}
+
+/// All the requests of one access in the code.
+pub(crate) struct Requests {
+    touch: Touch,
+    /// The last request's positions, less the first of them, and that one's object.
+    shape: Vec<u64>,
+    object: u64,
+    /// What that shape costs at each place in a sector, where bit `n` of `known` is set.
+    costs: Vec<Cost>,
+    known: u32,
+    spans: Vec<Span>,
+}
+
+/// A position and a number of bytes.
+type Span = (u64, u64);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Cost {
+    global: u32,
+    local: u32,
+    constant: u32,
+    sectors: u32,
+    ideal_sectors: u32,
+    passes: u32,
+    ideal_passes: u32,
+    /// Those at a position that an earlier one has too.
+    repeats: u32,
+}
+
+impl Requests {
+    pub fn new(touch: Touch) -> Requests {
+        let (shape, costs, spans) = Default::default();
+        Requests { touch, shape, object: 0, costs, known: 0, spans }
+    }
+
+    /// Counts one request, whose work-items' records start at `cursors`.
+    pub fn add(&mut self, words: &[u64], cursors: &[usize], is_first: bool, lines: &mut [Counts]) {
+        let Touch { line, word, kind, extent } = self.touch;
+        let (words, counts) = (&words[word..], &mut lines[line]);
+        match extent {
+            Extent::Bytes(bytes) => self.cost(words, cursors, bytes).add_to(kind, counts),
+            Extent::Logged => {
+                let span = |&at: &usize| (words[at], words[at + 1].min(MOST_COPIED));
+                self.measure(cursors.iter().map(span).filter(|span| span.1 > 0))
+                    .add_to(kind, counts);
+            }
+            Extent::GroupCopy(bytes) if is_first => {
+                let [start, elements, stride] = [0, 1, 2].map(|index| words[cursors[0] + index]);
+                let (elements, step) = (elements.min(MOST_COPIED), stride.wrapping_mul(bytes));
+                let at = |index: u64| index.wrapping_mul(step) % (1 << Position::OFFSET_BITS);
+                for first in (0..elements).step_by(cursors.len()) {
+                    let indices = first..elements.min(first + cursors.len() as u64);
+                    self.measure(indices.map(|index| (start + at(index), bytes)))
+                        .add_to(kind, counts);
+                }
+            }
+            Extent::GroupCopy(_) => {}
+        }
+    }
+
+    /// Most requests have the shape of the one before, so the answer is remembered.
+    fn cost(&mut self, words: &[u64], cursors: &[usize], bytes: u64) -> Cost {
+        let first = words[cursors[0]];
+        let object = first >> Position::OFFSET_BITS;
+        let mut differs = object ^ self.object | (cursors.len() ^ self.shape.len()) as u64;
+        self.shape.resize(cursors.len(), 0);
+        for (old, &cursor) in self.shape.iter_mut().zip(cursors) {
+            let new = words[cursor].wrapping_sub(first);
+            differs |= new ^ std::mem::replace(old, new);
+        }
+        if differs != 0 {
+            (self.object, self.known) = (object, 0);
+        }
+        let place = (first % SECTOR_BYTES) as usize;
+        if self.known >> place & 1 == 0 {
+            self.known |= 1 << place;
+            self.costs.resize(self.costs.len().max(place + 1), Cost::default());
+            let positions = || cursors.iter().map(|&at| words[at]);
+            self.costs[place] = measure_scalars(positions(), bytes)
+                .unwrap_or_else(|| self.measure(positions().map(|start| (start, bytes))));
+        }
+        self.costs[place]
+    }
+
+    fn measure(&mut self, spans: impl Iterator<Item = Span>) -> Cost {
+        self.spans.clear();
+        self.spans.extend(spans);
+        self.spans.sort_unstable_by_key(|span| span.0);
+        let mut cost = Cost::default();
+        let (mut bytes, mut sectors, mut words) = <(Cover, Cover, Cover)>::default();
+        let (mut banks, mut previous) = ([0u32; BANKS as usize], None);
+        for &(start, length) in &self.spans {
+            let end = start + length;
+            if Position::is_in(start, Space::Global) {
+                cost.global += 1;
+                bytes.add(start, end);
+                sectors.add(start / SECTOR_BYTES, end.div_ceil(SECTOR_BYTES));
+            } else if Position::is_in(start, Space::Local) {
+                cost.local += 1;
+                let new = words.add(start / BANK_BYTES, end.div_ceil(BANK_BYTES));
+                new.for_each(|word| banks[(word % BANKS) as usize] += 1);
+            } else {
+                cost.constant += u32::from(Position::is_in(start, Space::Constant));
+                continue;
+            }
+            cost.repeats += u32::from(previous.replace(start) == Some(start));
+        }
+        cost.sectors = sectors.count as u32;
+        cost.ideal_sectors = bytes.count.div_ceil(SECTOR_BYTES) as u32;
+        cost.passes = banks.into_iter().fold(0, u32::max);
+        cost.ideal_passes = words.count.div_ceil(BANKS) as u32;
+        cost
+    }
+}
+
+/// What [`Requests::measure`] gives, with no sorting, if all the accesses are short, aligned to
+/// their size, and in one space.
+fn measure_scalars(positions: impl Iterator<Item = u64> + Clone, bytes: u64) -> Option<Cost> {
+    const PLACES: usize = 512;
+    let first = positions.clone().next()?;
+    let is_local = Position::is_in(first, Space::Local);
+    let largest = if is_local { BANK_BYTES } else { SECTOR_BYTES };
+    if !bytes.is_power_of_two()
+        || bytes > largest
+        || !is_local && !Position::is_in(first, Space::Global)
+    {
+        return None;
+    }
+    // For each place, the number of a sector in `found`, from 1.
+    let mut table = [0u8; PLACES];
+    // Each with a bit for each byte at which an access starts.
+    let mut found = [(0u64, 0u32); 129];
+    let mut banks = [0u8; BANKS as usize];
+    let (mut count, mut sectors, mut distinct, mut words) = (0u32, 0usize, 0u32, 0u32);
+    for position in positions {
+        if position & (bytes - 1) != 0 || (position ^ first) >> Position::SPACE_SHIFT != 0 {
+            return None;
+        }
+        let (sector, byte) = (position / SECTOR_BYTES, position % SECTOR_BYTES);
+        let mut place =
+            (sector.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - PLACES.ilog2())) as usize;
+        while table[place] != 0 && found[usize::from(table[place])].0 != sector {
+            place = (place + 1) % PLACES;
+        }
+        if table[place] == 0 {
+            sectors += 1;
+            (table[place], found[sectors]) = (sectors as u8, (sector, 0));
+        }
+        let starts = &mut found[usize::from(table[place])].1;
+        let is_new_word = *starts >> (byte & !(BANK_BYTES - 1)) & 0xf == 0;
+        banks[(position / BANK_BYTES % BANKS) as usize] += u8::from(is_new_word);
+        (words, distinct) = (words + u32::from(is_new_word), distinct + (!*starts >> byte & 1));
+        (*starts, count) = (*starts | 1 << byte, count + 1);
+    }
+    let cost = Cost { repeats: count - distinct, ..Cost::default() };
+    Some(if is_local {
+        let passes = banks.into_iter().fold(0, u8::max).into();
+        Cost { local: count, passes, ideal_passes: words.div_ceil(BANKS as u32), ..cost }
+    } else {
+        let ideal_sectors = (distinct * bytes as u32).div_ceil(SECTOR_BYTES as u32);
+        Cost { global: count, sectors: sectors as u32, ideal_sectors, ..cost }
+    })
+}
+
+/// The size of a union of ranges that come in the order of their starts.
+#[derive(Default)]
+struct Cover {
+    count: u64,
+    end: u64,
+}
+
+impl Cover {
+    /// Returns the part that is new.
+    fn add(&mut self, start: u64, end: u64) -> std::ops::Range<u64> {
+        let new = start.max(self.end)..end.max(self.end);
+        (self.count, self.end) = (self.count + (new.end - new.start), new.end);
+        new
+    }
+}
+
+impl Cost {
+    fn add_to(self, kind: TouchKind, counts: &mut Counts) {
+        let (global, local) = (u64::from(self.global), u64::from(self.local));
+        match kind {
+            TouchKind::Load => {
+                counts.global_loads += global;
+                counts.local_loads += local;
+                counts.constant_loads += u64::from(self.constant);
+            }
+            TouchKind::Store => {
+                counts.global_stores += global;
+                counts.local_stores += local;
+                counts.store_requests += global.min(1);
+                counts.store_sectors += u64::from(self.sectors);
+                counts.ideal_store_sectors += u64::from(self.ideal_sectors);
+            }
+            TouchKind::Atomic => {
+                counts.atomics += global + local;
+                counts.atomic_conflicts += u64::from(self.repeats);
+                return;
+            }
+        }
+        counts.global_requests += global.min(1);
+        counts.global_sectors += u64::from(self.sectors);
+        counts.ideal_sectors += u64::from(self.ideal_sectors);
+        counts.local_requests += local.min(1);
+        counts.local_passes += u64::from(self.passes);
+        counts.bank_conflicts += u64::from(self.passes - self.ideal_passes);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_of_measuring_agree() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let touch = Touch { line: 0, word: 0, kind: TouchKind::Load, extent: Extent::Logged };
+        for _ in 0..3000 {
+            let (space, bytes) = match random.bool() {
+                true => (Space::Global, 1u64 << random.u32(0..6)),
+                false => (Space::Local, 1u64 << random.u32(0..3)),
+            };
+            let (start, elements) =
+                ((space as u64) << Position::SPACE_SHIFT, 1u64 << random.u32(0..14));
+            let positions: Vec<u64> =
+                (0..random.u32(1..=128)).map(|_| start + bytes * random.u64(0..elements)).collect();
+            let sorted = Requests::new(touch).measure(positions.iter().map(|&at| (at, bytes)));
+            assert_eq!(measure_scalars(positions.iter().copied(), bytes), Some(sorted));
+        }
+    }
+}

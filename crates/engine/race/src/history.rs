@@ -1,0 +1,289 @@
+//! The accesses that one granule remembers, and how a new one meets them.
+//!
+//! A record may be forgotten only if whatever would race with it also races with one that stays.
+
+use clscope_base::WorkItem;
+use smallvec::SmallVec;
+
+use crate::{AccessKind, Clock, Memory, Order, Record, Scope};
+
+/// How many accesses of one kind stand for all the rest.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pruning {
+    /// One for a group: the first work-item has passed on before a second starts.
+    Sequential,
+    /// Two, of different work-items or groups: a later access is unordered with one of them.
+    Interleaved,
+    /// Releases may order a later access after any subset, so all are kept.
+    None,
+}
+
+#[derive(Clone, Copy)]
+pub struct Conflict {
+    pub earlier: Record,
+    pub by: WorkItem,
+    pub order: Order,
+    /// Two stores of one value, which race only for what else was done there.
+    pub is_equal_store: bool,
+}
+
+/// Records kept only for the sake of equal stores. Each store looks through them all.
+const MOST_BEHIND_STORE: usize = 32;
+const STAND_INS: usize = 3;
+
+type Records = SmallVec<[Record; 2]>;
+
+/// In three lists, so that a read need not look through reads, nor an atomic through atomics.
+#[derive(Default)]
+pub(crate) struct History {
+    /// Plain writes, and atomics of a narrow scope.
+    exclusive: Records,
+    atomics: Records,
+    reads: Records,
+}
+
+/// One access on its way into a granule's history.
+pub struct Visit<'a> {
+    pub clock: &'a Clock<'a>,
+    pub memory: Memory,
+    pub pruning: Pruning,
+    pub record: Record,
+    /// A store of what the granule already holds.
+    pub keeps_value: bool,
+    /// Equal stores race too.
+    pub strict: bool,
+}
+
+impl Conflict {
+    /// Two old idioms that work on today's GPUs.
+    pub fn is_benign(&self, kind: AccessKind) -> bool {
+        let kinds = [self.earlier.kind(), kind];
+        self.order == Order::Fenced
+            || kinds.contains(&AccessKind::Read) && kinds.contains(&AccessKind::AtomicWrite)
+    }
+}
+
+impl Visit<'_> {
+    fn who(&self, record: Record) -> WorkItem {
+        self.clock.who(record, self.memory)
+    }
+
+    fn order(&self, earlier: Record) -> Order {
+        self.clock.order(earlier, self.who(earlier), self.record, self.memory)
+    }
+
+    fn clashes_with(&self, earlier: Record) -> bool {
+        let (old, new) = (earlier.kind(), self.record.kind());
+        if old.is_atomic() && new.is_atomic() {
+            let by = self.who(earlier);
+            let in_group = by.group == self.clock.group;
+            let both_in_scope = match earlier.scope().max(self.record.scope()) {
+                Scope::Device => true,
+                Scope::Group => in_group,
+                Scope::SubGroup => {
+                    in_group && self.clock.same_sub_group(by.item, self.record.item())
+                }
+                Scope::Item => false,
+            };
+            return !both_in_scope && (old.writes() || new.writes());
+        }
+        let equal_stores =
+            old == AccessKind::Write && new == old && self.keeps_value && !self.strict;
+        (old.writes() || new.writes()) && !equal_stores
+    }
+}
+
+impl History {
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        self.reads.iter().chain(&self.atomics).chain(&self.exclusive).copied()
+    }
+
+    pub fn len(&self) -> usize {
+        self.reads.len() + self.atomics.len() + self.exclusive.len()
+    }
+
+    pub fn list_for(&mut self, record: Record) -> &mut Records {
+        match record.kind() {
+            AccessKind::Read => &mut self.reads,
+            kind if kind.is_atomic() && record.scope() == Scope::Device => &mut self.atomics,
+            _ => &mut self.exclusive,
+        }
+    }
+
+    /// The worst earlier access that the new one races with.
+    pub fn conflict(&self, visit: &Visit) -> Option<Conflict> {
+        let kind = visit.record.kind();
+        let skips_atomics = kind.is_atomic() && visit.record.scope() == Scope::Device;
+        let atomics = if skips_atomics { &[][..] } else { &self.atomics };
+        let reads = if kind.writes() { &self.reads[..] } else { &[] };
+        let in_list = |list: &[Record]| {
+            let mut racing =
+                list.iter().filter(|&&old| visit.clashes_with(old)).filter_map(|&earlier| {
+                    let order = visit.order(earlier);
+                    let is_equal_store =
+                        earlier.kind() == AccessKind::Rewrite && visit.keeps_value && !visit.strict;
+                    let conflict =
+                        Conflict { earlier, by: visit.who(earlier), order, is_equal_store };
+                    matches!(order, Order::Unordered | Order::Fenced).then_some(conflict)
+                });
+            let first = racing.next()?;
+            let may_be_worse = first.order == Order::Fenced;
+            racing.take_while(|_| may_be_worse).find(|it| it.order != Order::Fenced).or(Some(first))
+        };
+        let found = [&self.exclusive[..], atomics, reads].into_iter().filter_map(in_list);
+        found.min_by_key(|conflict| conflict.is_benign(kind))
+    }
+
+    pub fn add(&mut self, visit: &Visit) {
+        let mut record = visit.record;
+        let is_own_write = |old: Record| {
+            matches!(old.kind(), AccessKind::Write | AccessKind::Rewrite)
+                && (old.epoch(), old.item()) == (record.epoch(), record.item())
+        };
+        match record.kind() {
+            AccessKind::Read => {
+                if let Some(own) = self.exclusive.iter_mut().find(|old| is_own_write(**old)) {
+                    *own = own.with_kind(AccessKind::Rewrite);
+                    return;
+                }
+            }
+            AccessKind::Write | AccessKind::Rewrite => record = self.supersede(visit),
+            _ => {}
+        }
+        if record.kind().writes() && !visit.keeps_value {
+            self.outdate_stores(visit);
+        }
+        let is_store = record.kind().writes() && !record.kind().is_atomic();
+        let keeps_all = visit.pruning == Pruning::None
+            && (!is_store || self.exclusive.len() < MOST_BEHIND_STORE);
+        let list = self.list_for(record);
+        if keeps_all {
+            append(list, record, visit)
+        } else {
+            prune_into(list, record, visit)
+        }
+        if visit.pruning != Pruning::None && self.len() > 2 {
+            self.fold(|old| visit.order(old) == Order::Barrier);
+        }
+    }
+
+    /// Memory no longer holds what they stored. Of those that race with this visit, a few from each
+    /// place stand for the rest, or a race in every work-item would keep them all.
+    fn outdate_stores(&mut self, visit: &Visit) {
+        let mut index = 0;
+        while let Some(&old) = self.exclusive.get(index) {
+            if old.kind() == AccessKind::Write {
+                let outdated = old.with_kind(AccessKind::Rewrite);
+                let is_alike = |it: &&Record| is_like(**it, outdated) && it.site() == old.site();
+                let has_stand_ins = self.exclusive.iter().filter(is_alike).count() >= STAND_INS;
+                if has_stand_ins && visit.order(old) == Order::Unordered {
+                    self.exclusive.remove(index);
+                    continue;
+                }
+                self.exclusive[index] = outdated;
+            }
+            index += 1;
+        }
+    }
+
+    /// A plain write stands for the accesses that are ordered before it. Returns its record.
+    fn supersede(&mut self, visit: &Visit) -> Record {
+        let is_exact = visit.pruning == Pruning::None;
+        // A release between two of one work-item's accesses may publish the first alone.
+        let is_own = |old: Record| {
+            visit.order(old) == Order::Own && (!is_exact || old.epoch() == visit.record.epoch())
+        };
+        let is_equal = |old: Record| old.kind() == AccessKind::Write && visit.keeps_value;
+        let follows_own = self.records().any(|old| !is_equal(old) && is_own(old));
+        let record =
+            if follows_own { visit.record.with_kind(AccessKind::Rewrite) } else { visit.record };
+        // A later equal store is excused by this one, but not by what came before it.
+        let keeps_past = record.kind() == AccessKind::Write && self.len() < MOST_BEHIND_STORE;
+        for list in [&mut self.exclusive, &mut self.atomics, &mut self.reads] {
+            list.retain(|old| match visit.order(*old) {
+                Order::Unordered | Order::Fenced => true,
+                _ => keeps_past && !is_own(*old),
+            });
+        }
+        record
+    }
+
+    /// What lies behind a group's last barrier, or its end, matters only to other groups, and to
+    /// them one write says it all.
+    pub fn fold(&mut self, is_past: impl Fn(Record) -> bool) {
+        let past_write =
+            self.exclusive.iter().find(|old| !old.kind().is_atomic() && is_past(**old));
+        if let Some(&write) = past_write
+            && self.records().any(|old| old != write && is_past(old))
+        {
+            for list in [&mut self.exclusive, &mut self.atomics, &mut self.reads] {
+                list.retain(|old| !is_past(*old));
+            }
+            self.exclusive.push(write.with_kind(AccessKind::Rewrite));
+        }
+    }
+
+    /// Whether any work-item of the visiting group may read with no race.
+    pub fn welcomes_reads(&self, visit: &Visit) -> bool {
+        let mut others = self.exclusive.iter().chain(&self.atomics);
+        visit.pruning != Pruning::None && others.all(|&old| visit.order(old) == Order::Barrier)
+    }
+
+    /// What generated code may take the first record to mean, so as to skip more of its kind.
+    pub fn summary(&self, visit: &Visit) -> Option<u64> {
+        let mut records = self.records();
+        let (Some(a), Some(b), None) = (records.next(), records.next(), records.next()) else {
+            return None;
+        };
+        if visit.pruning == Pruning::None || !is_like(a, b) || a.scope() != Scope::Device {
+            return None;
+        }
+        match (a.kind(), visit.who(a).group != visit.who(b).group) {
+            (AccessKind::Read, true) => Some(AccessKind::WideRead.bits()),
+            (AccessKind::Read, false) if a.epoch() == b.epoch() => {
+                Some(AccessKind::SharedRead.bits())
+            }
+            (AccessKind::AtomicWrite, true) => Some(AccessKind::WideAtomic.bits()),
+            (AccessKind::Write, true) if !visit.strict => Some(Record::WIDE_STORE),
+            _ => None,
+        }
+    }
+}
+
+fn is_like(a: Record, b: Record) -> bool {
+    (a.kind(), a.scope()) == (b.kind(), b.scope())
+}
+
+/// Keeps at most two records like this one.
+fn prune_into(list: &mut Records, record: Record, visit: &Visit) {
+    let stands_for = |old: Record| match visit.order(old) {
+        Order::Own | Order::Barrier => is_like(old, record),
+        _ => false,
+    };
+    list.retain(|old| !stands_for(*old));
+    let mut alike = (0..list.len()).filter(|&index| is_like(list[index], record));
+    let group = |index: usize| visit.who(list[index]).group;
+    match (alike.next(), alike.next()) {
+        (Some(only), None)
+            if visit.pruning == Pruning::Sequential && group(only) == visit.clock.group => {}
+        (_, None) => list.push(record),
+        (Some(a), Some(b)) if group(a) == group(b) && group(a) != visit.clock.group => {
+            list[b] = record
+        }
+        _ => {}
+    }
+}
+
+/// Keeps each work-item's latest record, weeding out the others as the list doubles.
+fn append(list: &mut Records, record: Record, visit: &Visit) {
+    let key = |old: Record| (visit.who(old), old.kind() as u8, old.scope());
+    if list.last().is_some_and(|&last| key(last) == key(record)) {
+        list.pop();
+    }
+    if list.len() == list.capacity() && list.len() >= 16 {
+        list.sort_by_cached_key(|&old| (key(old), !old.epoch()));
+        list.dedup_by_key(|old| key(*old));
+        list.reserve(list.len());
+    }
+    list.push(record);
+}

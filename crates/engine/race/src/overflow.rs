@@ -1,0 +1,57 @@
+//! The histories that outgrew their cells.
+
+use parking_lot::Mutex;
+
+use crate::Record;
+use crate::history::History;
+
+/// Threads work on groups that are at least about this far apart.
+const NEIGHBOURING_GROUPS: u32 = 64;
+/// A prime, since those distances are often powers of two.
+const MOST_TABLES: u64 = 61;
+
+/// In several tables, so that threads seldom want the same.
+pub struct Overflow {
+    tables: Box<[Mutex<Table>]>,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Table {
+    histories: Vec<History>,
+    free: Vec<u32>,
+}
+
+impl Overflow {
+    /// For memory that this many groups share.
+    pub fn new(groups: u64) -> Overflow {
+        let tables = groups.div_ceil(NEIGHBOURING_GROUPS.into()).clamp(1, MOST_TABLES);
+        Overflow { tables: (0..tables).map(|_| Mutex::default()).collect() }
+    }
+
+    /// Gives what a cell's second record is to hold: an index as its epoch, and a table as its site.
+    pub(crate) fn put(&self, history: History, group: u32) -> Record {
+        let table = (group / NEIGHBOURING_GROUPS) as usize % self.tables.len();
+        let Table { histories, free } = &mut *self.tables[table].lock();
+        let index = free.pop().unwrap_or_else(|| {
+            histories.push(History::default());
+            histories.len() as u32 - 1
+        });
+        histories[index as usize] = history;
+        Record(u64::from(index) << Record::EPOCH | Record::MORE | table as u64)
+    }
+
+    pub(crate) fn take(&self, place: Record) -> History {
+        let Table { histories, free } = &mut *self.tables[usize::from(place.site())].lock();
+        free.push(place.epoch());
+        std::mem::take(&mut histories[place.epoch() as usize])
+    }
+
+    /// For when every cell that points here has gone stale.
+    pub fn clear(&mut self) {
+        for Table { histories, free } in self.tables.iter_mut().map(Mutex::get_mut) {
+            histories.clear();
+            free.clear();
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! An allocation's race shadow: a cell for each granule, or a compact record for each and cells for a few.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use clscope_base::{Block, Error};
+
+use crate::cells::visit_cell;
+use crate::compact::LOCKED;
+use crate::{Cells, CompactFormat, Conflict, Epochs, Overflow, Record, Visit};
+
+/// Shadows kept for later launches, which then pay for no fresh pages.
+const MOST_POOLED: usize = 8;
+
+pub struct Shadow {
+    cells: Cells,
+    /// With these, the cells are used from the first on, as granules are promoted.
+    compact: Option<Block>,
+    promoted: AtomicU64,
+}
+
+/// What the shadows of one launch have in common.
+#[derive(Clone, Copy)]
+pub struct Ledger<'a> {
+    pub epochs: &'a Epochs,
+    pub overflow: &'a Overflow,
+    pub compact_format: Option<&'a CompactFormat>,
+}
+
+#[derive(Default)]
+pub struct ShadowPool {
+    spare: Vec<Shadow>,
+}
+
+impl Shadow {
+    fn new(count: u64, is_compact: bool) -> Option<Shadow> {
+        let compact = if is_compact { Some(Block::new(count.checked_mul(4)?)?) } else { None };
+        Some(Shadow { cells: Cells::new(count)?, compact, promoted: AtomicU64::new(0) })
+    }
+
+    /// That of a granule's compact record, or else of its cell.
+    pub fn address(&self, index: u64) -> u64 {
+        self.compact.as_ref().map_or(self.cells.address(index), |it| it.address() + 4 * index)
+    }
+
+    pub fn first_cell(&self) -> u64 {
+        self.cells.address(0)
+    }
+
+    pub fn promoted(&self) -> u64 {
+        self.promoted.load(Relaxed)
+    }
+
+    /// As [`Cells::visit`].
+    pub fn visit(
+        &self,
+        index: u64,
+        ledger: Ledger,
+        visit: Visit,
+        act: impl FnOnce() -> bool,
+    ) -> Result<Option<Conflict>, Error> {
+        let Some((block, format)) = self.compact.as_ref().zip(ledger.compact_format) else {
+            return Ok(self.cells.visit(index, ledger.overflow, visit, act));
+        };
+        let slot = block.half_word(index);
+        let held = loop {
+            let held = slot.load(Acquire);
+            if let Some(cell) = format.promoted(held) {
+                return Ok(self.cells.visit(cell, ledger.overflow, visit, act));
+            } else if held != LOCKED
+                && slot.compare_exchange(held, LOCKED, Acquire, Relaxed).is_ok()
+            {
+                break held;
+            }
+            std::thread::yield_now();
+        };
+        let cell = [format.record(held, ledger.epochs).map_or(0, |it| it.0), 0].map(AtomicU64::new);
+        let conflict = visit_cell(cell.each_ref(), ledger.overflow, visit, act);
+        let records = cell.map(AtomicU64::into_inner);
+        let compact_record = format.compact_record(Record(records[0]), ledger.epochs);
+        let compact_record = compact_record.or_else(|| self.promote(records, format));
+        slot.store(compact_record.unwrap_or(held), Release);
+        compact_record.map(|_| conflict).ok_or(Error::OutOfMemory)
+    }
+
+    /// A granule's cell, if its history has outgrown that.
+    pub fn overflowed_cell(&self, index: u64, ledger: Ledger) -> Option<u64> {
+        let cell = match self.compact.as_ref().zip(ledger.compact_format) {
+            Some((block, format)) => format.promoted(block.half_word(index).load(Acquire))?,
+            None => index,
+        };
+        self.cells.has_overflowed(cell).then_some(cell)
+    }
+
+    pub fn retire(&self, cell: u64, ledger: Ledger, visit: &Visit) {
+        self.cells.retire(cell, ledger.overflow, visit);
+    }
+
+    fn promote(&self, records: [u64; 2], format: &CompactFormat) -> Option<u32> {
+        let cell = self.promoted.fetch_add(1, Relaxed);
+        let compact_record =
+            u32::try_from(format.first_promoted() + cell).ok().filter(|&it| it != LOCKED)?;
+        self.cells.set(cell, records);
+        Some(compact_record)
+    }
+
+    /// The strongest access to a granule in this launch, once that is over.
+    #[inline]
+    pub fn strongest(&self, index: u64, ledger: Ledger) -> Option<Record> {
+        let in_cell = |cell| self.cells.strongest(cell, ledger.epochs.first, ledger.overflow);
+        let Some((block, format)) = self.compact.as_ref().zip(ledger.compact_format) else {
+            return in_cell(index);
+        };
+        let held = block.half_word(index).load(Relaxed);
+        format.promoted(held).map_or_else(|| format.record(held, ledger.epochs), in_cell)
+    }
+}
+
+impl ShadowPool {
+    pub fn take(&mut self, count: u64, is_compact: bool) -> Option<Shadow> {
+        let fits = |it: &Shadow| {
+            (count..=count.saturating_mul(4)).contains(&it.cells.count())
+                && it.compact.is_some() == is_compact
+        };
+        match self.spare.iter().rposition(fits) {
+            Some(index) => Some(Shadow { promoted: AtomicU64::new(0), ..self.spare.remove(index) }),
+            None => {
+                // Large shadows that no longer fit would pile up beside the new one.
+                self.spare.retain(|it| it.cells.count() < 2 << 20);
+                Shadow::new(count, is_compact)
+            }
+        }
+    }
+
+    pub fn put(&mut self, shadows: impl IntoIterator<Item = Shadow>) {
+        self.spare.extend(shadows);
+        self.spare.drain(..self.spare.len().saturating_sub(MOST_POOLED));
+    }
+
+    /// For when their numbers start over.
+    pub fn drop_compact_shadows(&mut self) {
+        self.spare.retain(|it| it.compact.is_none());
+    }
+}

@@ -1,0 +1,209 @@
+//! What it takes to put global memory back as it was before any group of a launch.
+//!
+//! Each region that may be written is copied once. Observed groups also log what they overwrite,
+//! so that going back a little costs only as much as they did.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use clscope_base::{Block, Error, ObjectId, Region};
+use clscope_runtime::GroupMemory;
+
+const MOST_ENTRIES: usize = 4 << 20;
+const PAGE: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub struct Contents<'a> {
+    pub data: &'a [u8],
+    /// Its bits that are defined. None if all are.
+    pub defined: Option<&'a [u8]>,
+}
+
+impl Contents<'_> {
+    pub fn is_defined(&self, span: Range<usize>) -> bool {
+        const ALL: &[u8] = &[u8::MAX; 4096];
+        self.defined
+            .is_none_or(|bits| bits[span].chunks(ALL.len()).all(|it| *it == ALL[..it.len()]))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    copies: Vec<Original>,
+    entries: Vec<Entry>,
+    /// For each group that memory can be taken back to, how many entries came before it.
+    marks: Vec<(u32, usize)>,
+    pub failure: Option<Error>,
+}
+
+struct Original {
+    region: Region,
+    data: Block,
+    shadow: Option<Block>,
+    /// Some of it has been undefined during this launch.
+    needs_shadow: bool,
+}
+
+struct Entry {
+    offset: u64,
+    data: [u8; 8],
+    shadow: [u8; 8],
+    copy: u32,
+    bytes: u8,
+}
+
+/// # Safety
+/// The range must be readable, and nothing may write it while the slice lives.
+pub(crate) unsafe fn bytes_at<'a>(address: u64, bytes: u64) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(address as *const u8, bytes as usize) }
+}
+
+/// Leaves equal bytes alone, since the host may have lent pages that are read-only.
+///
+/// # Safety
+/// The range must be readable, and writable where it differs.
+pub(crate) unsafe fn overwrite(address: u64, data: &[u8]) {
+    for (at, page) in (address..).step_by(PAGE).zip(data.chunks(PAGE)) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if bytes_at(at, page.len() as u64) != page {
+                (at as *mut u8).copy_from(page.as_ptr(), page.len());
+            }
+        }
+    }
+}
+
+impl Original {
+    fn new(region: &Region) -> Option<Original> {
+        let copy = |address: u64| {
+            // SAFETY: a live region, and its shadow, are this long.
+            let all = unsafe { bytes_at(address, region.bytes) };
+            Block::new(region.bytes).inspect(|block| block.write_all(0, all))
+        };
+        let shadow = match region.allocation.definedness() {
+            Some(bits) => Some(copy(bits.address() + region.offset)?),
+            None => None,
+        };
+        let (data, needs_shadow) = (copy(region.address())?, shadow.is_some());
+        Some(Original { region: region.clone(), data, shadow, needs_shadow })
+    }
+
+    fn live_shadow(&self) -> Option<Arc<Block>> {
+        match self.needs_shadow {
+            true => self.region.allocation.definedness_to_clear(self.region.offset),
+            false => self.region.allocation.definedness(),
+        }
+    }
+
+    fn restore(&self) {
+        let Region { offset, bytes, .. } = self.region;
+        // SAFETY: the region is live throughout the launch, and the copy is as long.
+        unsafe { overwrite(self.region.address(), bytes_at(self.data.address(), bytes)) };
+        match (self.live_shadow(), &self.shadow) {
+            (Some(live), Some(saved)) => live.copy_from(offset, saved, 0, bytes),
+            (Some(live), None) => live.fill(offset, bytes, u8::MAX),
+            (None, _) => {}
+        }
+    }
+}
+
+impl Journal {
+    /// Call this before the first write to a region.
+    pub fn save(&mut self, region: &Region) -> Option<usize> {
+        let is_same = |copy: &Original| {
+            (copy.region.address(), copy.region.bytes) == (region.address(), region.bytes)
+        };
+        self.copies.iter().position(is_same).or_else(|| {
+            let copy = Some(region).filter(|it| !it.freed && it.bytes > 0).map(Original::new)?;
+            self.failure = self.failure.take().or(copy.is_none().then_some(Error::OutOfMemory));
+            self.copies.push(copy?);
+            Some(self.copies.len() - 1)
+        })
+    }
+
+    pub fn covers(&self, address: u64) -> bool {
+        self.copies.iter().any(|it| address.wrapping_sub(it.region.address()) < it.region.bytes)
+    }
+
+    /// A range as the launch found it, if it has been saved.
+    pub fn original(&self, address: u64, bytes: u64) -> Option<Contents<'_>> {
+        self.copies.iter().find_map(|copy| {
+            let offset = address.checked_sub(copy.region.address())?;
+            (bytes <= copy.region.bytes.checked_sub(offset)?).then_some(())?;
+            // SAFETY: the range is inside the region, and its copies are as long and never change.
+            let slice = |block: &Block| unsafe { bytes_at(block.address() + offset, bytes) };
+            Some(Contents { data: slice(&copy.data), defined: copy.shadow.as_ref().map(slice) })
+        })
+    }
+
+    /// Notes a range of an object that is about to be written, if that is in global memory.
+    pub fn log_write(&mut self, memory: &GroupMemory, id: ObjectId, offset: u64, bytes: u64) {
+        let (descriptor, object) = memory.object(id);
+        if let Some(region) = &object.subject.binding.region {
+            self.log(region, descriptor.bits, offset, bytes);
+        }
+    }
+
+    /// Notes a range that is about to be written. `shadow` is the address of the region's, or 0.
+    fn log(&mut self, region: &Region, shadow: u64, offset: u64, bytes: u64) {
+        assert!(offset <= region.bytes && bytes <= region.bytes - offset);
+        let Some(copy) = self.save(region) else { return };
+        if self.entries.len() > MOST_ENTRIES {
+            self.forget();
+        }
+        for at in (offset..offset + bytes).step_by(8).filter(|_| !self.marks.is_empty()) {
+            let bytes = (offset + bytes - at).min(8);
+            let read = |start: u64| {
+                let mut word = [u8::MAX; 8];
+                if start != 0 {
+                    // SAFETY: the range is inside the region, and its shadow is as long.
+                    word[..bytes as usize].copy_from_slice(unsafe { bytes_at(start + at, bytes) });
+                }
+                word
+            };
+            let (data, shadow) = (read(region.address()), read(shadow));
+            self.copies[copy].needs_shadow |= shadow != [u8::MAX; 8];
+            let (copy, bytes) = (copy as u32, bytes as u8);
+            self.entries.push(Entry { offset: at, data, shadow, copy, bytes });
+        }
+    }
+
+    /// Memory now stands as this group finds it, and every write from now on is logged.
+    pub fn mark(&mut self, group: u32) {
+        if self.entries.len() > MOST_ENTRIES / 2 || self.marks.len() > MOST_ENTRIES {
+            self.forget();
+        }
+        if self.marks.last().is_none_or(|&(last, _)| last != group) {
+            self.marks.push((group, self.entries.len()));
+        }
+    }
+
+    /// Memory is about to change unlogged.
+    pub fn forget(&mut self) {
+        self.entries.clear();
+        self.marks.clear();
+    }
+
+    /// Puts memory back as this group or an earlier one found it, and returns which.
+    pub fn rewind(&mut self, group: u32) -> u32 {
+        self.marks.truncate(self.marks.partition_point(|&(marked, _)| marked <= group));
+        let Some(&(reached, kept)) = self.marks.last() else {
+            self.forget();
+            // Where regions overlap, the one that was saved first is right.
+            self.copies.iter().rev().for_each(Original::restore);
+            return 0;
+        };
+        let shadows: Vec<_> = self.copies.iter().map(Original::live_shadow).collect();
+        for Entry { offset, data, shadow, copy, bytes } in self.entries.drain(kept..).rev() {
+            let region = &self.copies[copy as usize].region;
+            // SAFETY: `log` found the range inside the region.
+            unsafe { overwrite(region.address() + offset, &data[..bytes.into()]) };
+            if let Some(live) = &shadows[copy as usize] {
+                live.write_all(region.offset + offset, &shadow[..bytes.into()]);
+            }
+        }
+        reached
+    }
+}

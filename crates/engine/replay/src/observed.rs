@@ -1,0 +1,199 @@
+//! Runs groups with probes on a stack of their own, so that they can be held at any event.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::ptr::{from_mut, null};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use clscope_abi::Triggers;
+use clscope_base::{Error, WorkItem, without_panic};
+use clscope_ir::Loc;
+use clscope_runtime::{Group, GroupMemory, MOST_RESIDENT, ObservedAccess, Outcome, Progress, Run};
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use parking_lot::Mutex;
+
+use crate::addresses::stable_start;
+use crate::event::{Event, Touched};
+use crate::journal::Journal;
+
+/// Kernels are compiled on it too.
+const STACK_BYTES: usize = 32 << 20;
+
+/// An event, and the group in which it happened.
+type Held = (Event, *mut ());
+
+/// What the groups and the debugger share.
+pub(crate) struct Observer {
+    pub(crate) triggers: Triggers,
+    pub(crate) armed: Box<[Cell<bool>]>,
+    pub(crate) journal: Arc<Mutex<Journal>>,
+    /// The stable addresses whose accesses are events.
+    pub(crate) traced: Cell<(u64, u64)>,
+    pub(crate) hears_waits: Cell<bool>,
+    yielder: Cell<*const Yielder<(), Held>>,
+    sightings: Cell<usize>,
+}
+
+/// Groups that are being observed, from one of them on.
+pub(crate) struct Segment<'a> {
+    coroutine: Coroutine<(), Held, Result<Outcome, Error>>,
+    observer: Rc<Observer>,
+    memory: *mut GroupMemory<'a>,
+}
+
+pub(crate) enum Resumed {
+    Event(Event),
+    Ended(Result<Outcome, Error>),
+}
+
+impl Observer {
+    pub(crate) fn new(probes: usize, journal: Arc<Mutex<Journal>>) -> Observer {
+        let armed: Box<[_]> = vec![Cell::new(false); probes].into();
+        let triggers = Triggers::default();
+        triggers.armed.set(armed.as_ptr() as u64);
+        let (traced, hears_waits, sightings) = Default::default();
+        Observer {
+            triggers,
+            armed,
+            journal,
+            traced,
+            hears_waits,
+            yielder: Cell::new(null()),
+            sightings,
+        }
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.triggers.leaving.get() != 0
+    }
+
+    fn hold(&self, event: Event, memory: &mut GroupMemory) {
+        if !self.is_leaving() {
+            // SAFETY: only groups call this, and they live on the coroutine that set the pointer.
+            unsafe { &*self.yielder.get() }.suspend((event, from_mut(memory).cast()));
+        }
+    }
+
+    /// Each stretch starts afresh, so that it runs alike whatever came before.
+    pub(crate) fn work(&self, run: &Run, mut next: u32) -> Result<(), Error> {
+        let groups = run.range().groups() as u32;
+        let (mut idle, mut resident) = (Vec::new(), VecDeque::<Box<Group>>::new());
+        let mut stalls = 0;
+        while !run.is_stopped() && (next < groups || !resident.is_empty()) {
+            if stalls >= resident.len() && next < groups && resident.len() < MOST_RESIDENT {
+                let mut group = idle.pop().map_or_else(|| Group::new(run), Ok)?;
+                group.observe(self, &self.triggers);
+                if resident.is_empty() {
+                    self.journal.lock().mark(next);
+                    self.triggers.tick.set(0);
+                    self.hold(Event::Stretch(next), group.memory());
+                    if self.is_leaving() {
+                        break;
+                    }
+                }
+                group.start(next);
+                resident.push_front(group);
+                (next, stalls) = (next + 1, 0);
+            }
+            let mut group = resident.pop_front().expect("one was resident, or has just started");
+            if group.advance() == Progress::Stalled {
+                resident.push_back(group);
+                stalls += 1;
+            } else {
+                self.hold(Event::Finished(group.memory().group), group.memory());
+                idle.push(group);
+                stalls = 0;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Segment<'a> {
+    pub fn new(
+        observer: Rc<Observer>,
+        body: impl FnOnce(&Observer) -> Result<Outcome, Error> + 'a,
+    ) -> Result<Segment<'a>, Error> {
+        type Body<'a> = Box<dyn FnOnce(&Observer) -> Result<Outcome, Error> + 'a>;
+        // SAFETY: the coroutine has ended by the time that the segment is dropped, within `'a`.
+        let body = unsafe { std::mem::transmute::<Body<'a>, Body<'static>>(Box::new(body)) };
+        let stack = DefaultStack::new(STACK_BYTES).map_err(|_| Error::OutOfMemory)?;
+        observer.triggers.leaving.set(0);
+        observer.sightings.set(0);
+        let shared = observer.clone();
+        let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
+            shared.yielder.set(yielder);
+            without_panic(|| body(&shared))
+        });
+        Ok(Segment { coroutine, observer, memory: std::ptr::null_mut() })
+    }
+
+    pub fn resume(&mut self) -> Resumed {
+        self.memory = std::ptr::null_mut();
+        match self.coroutine.resume(()) {
+            CoroutineResult::Yield((event, memory)) => {
+                self.memory = memory.cast();
+                Resumed::Event(event)
+            }
+            CoroutineResult::Return(outcome) => Resumed::Ended(outcome),
+        }
+    }
+
+    /// The memory of the group of the last event.
+    pub fn memory(&mut self) -> Option<&mut GroupMemory<'a>> {
+        // SAFETY: the coroutine lent it for as long as it is suspended.
+        unsafe { self.memory.as_mut() }
+    }
+}
+
+impl Drop for Segment<'_> {
+    /// Generated code can't be unwound, so each work-item returns at its next probe.
+    fn drop(&mut self) {
+        self.observer.triggers.leaving.set(1);
+        self.observer.triggers.alarm.set(0);
+        self.memory().into_iter().for_each(|memory| memory.run.stop());
+        while !self.coroutine.done() {
+            self.resume();
+        }
+    }
+}
+
+impl clscope_runtime::Observer for Observer {
+    fn probe(&self, memory: &mut GroupMemory, who: WorkItem, probe: u32) {
+        self.hold(Event::Probe { probe, who }, memory);
+    }
+
+    fn wait(&self, memory: &mut GroupMemory, who: WorkItem, loc: Loc) {
+        if self.hears_waits.get() {
+            self.hold(Event::Wait { who, loc }, memory);
+        }
+    }
+
+    fn access(&self, memory: &mut GroupMemory, access: ObservedAccess) {
+        let ObservedAccess { who, loc, object, attempt, epoch } = access;
+        let (writes, is_atomic, bytes) =
+            (attempt.kind.writes(), attempt.kind.is_atomic(), attempt.bytes);
+        let address = stable_start(memory, memory.object(object).0) + attempt.offset;
+        if writes {
+            self.journal.lock().log_write(memory, object, attempt.offset, bytes);
+            if self.triggers.writes.get() != 0 {
+                self.hold(Event::Write { address, bytes, who }, memory);
+            }
+        }
+        let (start, end) = self.traced.get();
+        if start < end && address < end && start < address + bytes {
+            let touched = Touched { address, bytes, who, writes, is_atomic, loc, epoch };
+            self.hold(Event::Access(touched), memory);
+        }
+    }
+
+    fn bug(&self, memory: &mut GroupMemory, who: WorkItem) {
+        let sightings = memory.run.log.sightings();
+        if self.sightings.replace(sightings) != sightings {
+            self.hold(Event::Finding { who }, memory);
+        }
+    }
+}

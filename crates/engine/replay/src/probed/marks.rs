@@ -1,0 +1,249 @@
+//! Marks the statements of the user's code in a module, before any pass can merge them.
+
+use clscope_ir::debug::{FileId, Location, Scope, ScopeId, SourceVariableId};
+use clscope_ir::{Access, Block, DebugInfo, ExitKind, Function, Inst, Language, Loc, Machine};
+use clscope_ir::{Module, Op, Type, Value, Variable, VariableId};
+use clscope_passes::{Cfg, Editor};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::ProbeKind;
+
+/// A line in one inlined copy of a function.
+type Line = (Option<FileId>, u32, Option<Loc>);
+
+pub fn mark_statements(module: &Module) -> Module {
+    let mut marked = module.clone();
+    if module.language == Language::Sycl {
+        disown_wrappers(&mut marked);
+    }
+    for function in marked.functions.values_mut() {
+        let original = std::mem::replace(function, Function::new(""));
+        *function = Marker::run(original, &mut marked.debug);
+    }
+    marked
+}
+
+/// The function that DPC++ makes around a kernel's body has the user's file, but none of their code.
+fn disown_wrappers(module: &mut Module) {
+    let named_by_type = module.kernels.iter().filter(|kernel| kernel.name.starts_with("_ZTS"));
+    let names: FxHashSet<_> =
+        named_by_type.filter_map(|it| it.display_name.split('@').next()).collect();
+    for scope in module.debug.scopes.values_mut() {
+        if let Scope::Function { name, file, .. } = scope
+            && (names.contains(name.as_str()) || name.contains("__sycl_kernel_"))
+        {
+            *file = None;
+        }
+    }
+}
+
+fn function_of(debug: &DebugInfo, mut scope: ScopeId) -> ScopeId {
+    while let Scope::Block { parent } = debug.scopes[scope] {
+        scope = parent;
+    }
+    scope
+}
+
+/// Of a place in a marked module.
+pub(super) fn is_users(debug: &DebugInfo, location: &Location) -> bool {
+    let function = location.scope.map(|scope| &debug.scopes[function_of(debug, scope)]);
+    debug.is_users(location) && matches!(function, Some(Scope::Function { file: Some(_), .. }))
+}
+
+/// Until the kernel is flat, a probe's number is only its kind.
+pub(super) fn mark(kind: ProbeKind) -> Op {
+    Op::Machine(Machine::Request(kind as u32))
+}
+
+pub(super) fn kind_of(op: &Op) -> Option<ProbeKind> {
+    match *op {
+        Op::Machine(Machine::Request(number)) => Some(ProbeKind::ALL[number as usize]),
+        _ => None,
+    }
+}
+
+/// The lines that straight-line code has passed.
+#[derive(Clone, Default)]
+struct Trail {
+    begun: Vec<Line>,
+    last: Option<Line>,
+}
+
+struct Marker<'a> {
+    debug: &'a mut DebugInfo,
+    editor: Editor,
+    cfg: Cfg,
+    homes: SecondaryMap<Value, Option<Block>>,
+    /// Where optimised variables' values are copied to.
+    copies: FxHashMap<(SourceVariableId, Option<Loc>), VariableId>,
+    /// The inlined copies that have had a statement.
+    entered: Vec<Option<Loc>>,
+}
+
+impl Marker<'_> {
+    fn run(function: Function, debug: &mut DebugInfo) -> Function {
+        let cfg = Cfg::new(&function);
+        let mut homes = SecondaryMap::new();
+        for (block, data) in &function.blocks {
+            data.params.iter().chain(&data.insts).for_each(|&value| homes[value] = Some(block));
+        }
+        let (copies, entered) = Default::default();
+        let editor = Editor::new(function);
+        let mut marker = Marker { debug, editor, cfg, homes, copies, entered };
+        let mut trails = SecondaryMap::<Block, Trail>::new();
+        for block in marker.cfg.order.clone() {
+            trails[block] = marker.block(block, marker.trail_into(block, &trails));
+        }
+        marker.editor.finish()
+    }
+
+    fn trail_into(&self, block: Block, trails: &SecondaryMap<Block, Trail>) -> Trail {
+        let (function, from) = (&self.editor.function, &self.cfg.predecessors[block]);
+        if let [only] = from[..]
+            && function[only].exit.kind == ExitKind::Jump
+        {
+            return trails[only].clone();
+        }
+        // A loop's later blocks have no trail yet.
+        let last_of = |&from: &Block| match self.cfg.goes_back(from, block) {
+            true => self.code(from).filter_map(|loc| self.users(loc)).last().map(|(_, line)| line),
+            false => trails[from].last,
+        };
+        let last = from.iter().map(last_of).reduce(|a, b| a.filter(|_| a == b)).flatten();
+        Trail { begun: Vec::new(), last }
+    }
+
+    fn code(&self, block: Block) -> impl Iterator<Item = Loc> {
+        let function = &self.editor.function;
+        let insts = function[block].insts.iter().map(|&value| &function[value]);
+        insts.filter(|inst| is_code(inst)).map(|inst| inst.loc).chain([function[block].exit.loc])
+    }
+
+    /// The innermost place of the user's in a stack.
+    fn users(&self, loc: Loc) -> Option<(Loc, Line)> {
+        let locations = &self.debug.locations;
+        let mut stack = std::iter::successors(Some(loc), |&loc| locations[loc].caller);
+        let loc = stack.find(|&loc| is_users(self.debug, &locations[loc]))?;
+        Some((loc, (locations[loc].file, locations[loc].line, locations[loc].caller)))
+    }
+
+    fn block(&mut self, block: Block, mut trail: Trail) -> Trail {
+        let (insts, exit) = self.editor.open(block);
+        let declares_argument = |&value: &Value| match self.editor.function[value].op {
+            Op::Declare(id) => {
+                let is_inlined = self.debug.locations[self.editor.function[value].loc].caller;
+                self.debug.variables[id].argument.is_some() && is_inlined.is_none()
+            }
+            _ => false,
+        };
+        let last = insts.iter().rposition(declares_argument);
+        // What follows with no place of its own, such as loading `this`, keeps the argument's.
+        let loc = |index: usize| self.editor.function[insts[index]].loc;
+        let past =
+            |last| (last..insts.len()).find(|&it| loc(it) != loc(last)).unwrap_or(insts.len());
+        let prologue = last.map_or(0, past);
+        let mut has_code = false;
+        for (index, value) in insts.into_iter().enumerate() {
+            let inst = self.editor.function[value].clone();
+            if index >= prologue && is_code(&inst) {
+                has_code |= self.enter_line(inst.loc, &mut trail);
+            }
+            match inst.op {
+                Op::Declare(id) => self.declare(id, inst.args[0], inst.loc),
+                Op::Bind { variable, offset } => _ = self.bind(block, variable, offset, &inst),
+                _ => self.editor.keep(value),
+            }
+            if matches!(inst.op, Op::Call(_)) && !self.entered.is_empty() {
+                self.probe(ProbeKind::Within, inst.loc);
+            }
+        }
+        // A jump is a statement only as `break` and its like, which stand alone.
+        let is_alone = !has_code && !self.entered.is_empty();
+        if exit.kind != ExitKind::Jump || is_alone {
+            self.enter_line(exit.loc, &mut trail);
+        }
+        if exit.kind == ExitKind::Return {
+            self.probe(ProbeKind::Return, exit.loc);
+        }
+        self.editor.close(exit);
+        trail
+    }
+
+    /// Returns whether the place is the user's.
+    fn enter_line(&mut self, loc: Loc, trail: &mut Trail) -> bool {
+        let Some((loc, line)) = self.users(loc) else { return false };
+        if !self.entered.contains(&line.2) {
+            // Code that the compiler made up is given the function's first line, and no column.
+            let Location { scope, column, .. } = self.debug.locations[loc];
+            let function = scope.map(|scope| &self.debug.scopes[function_of(self.debug, scope)]);
+            if column == 0
+                && matches!(function, Some(&Scope::Function { line: first, .. }) if first == line.1)
+            {
+                return false;
+            }
+            self.entered.push(line.2);
+            self.probe(ProbeKind::Entry, loc);
+        } else if trail.last != Some(line) {
+            let is_resumed = trail.begun.contains(&line);
+            self.probe(if is_resumed { ProbeKind::Within } else { ProbeKind::Statement }, loc);
+        }
+        if trail.last.replace(line) != Some(line) {
+            trail.begun.push(line);
+        }
+        true
+    }
+
+    fn probe(&mut self, kind: ProbeKind, loc: Loc) {
+        if let Some((loc, _)) = self.users(loc) {
+            self.editor.loc = loc;
+            self.editor.effect(mark(kind), &[]);
+        }
+    }
+
+    /// The library's variables are forgotten, so that they can live in registers.
+    fn declare(&mut self, id: SourceVariableId, pointer: Value, loc: Loc) {
+        if let Some(loc) = self.declaration(id, loc) {
+            self.editor.loc = loc;
+            self.editor.effect(Op::Declare(id), &[pointer]);
+        }
+    }
+
+    fn declaration(&mut self, id: SourceVariableId, loc: Loc) -> Option<Loc> {
+        let scope = self.debug.variables[id].scope;
+        let function = &self.debug.scopes[function_of(self.debug, scope?)];
+        let &Scope::Function { file, line, .. } = function else { return None };
+        let caller = self.debug.locations[loc].caller;
+        let place = Location { file, line, column: 0, scope, caller };
+        self.debug.is_users(&place).then(|| self.debug.locations.intern(place))
+    }
+
+    fn bind(&mut self, at: Block, id: SourceVariableId, offset: u32, inst: &Inst) -> Option<()> {
+        let loc = self.declaration(id, inst.loc)?;
+        let bytes = self.debug.size_of(self.debug.variables[id].ty?);
+        let (mut value, ty) = (inst.args[0], self.editor.ty(inst.args[0]));
+        if ty == Type::Void || u64::from(offset) + ty.bytes() > bytes {
+            return None;
+        }
+        if self.homes[value].is_some_and(|home| !self.cfg.dominates(home, at)) {
+            value = self.editor.undef(ty);
+        }
+        let copy =
+            Variable { name: String::new(), bytes, align: 8, source_type: None, declared: loc };
+        let variables = &mut self.editor.function.variables;
+        let key = (id, self.debug.locations[loc].caller);
+        let copy = *self.copies.entry(key).or_insert_with(|| variables.push(copy));
+        self.editor.loc = loc;
+        let start = self.editor.emit(Op::Variable(copy), &[], Type::Ptr);
+        self.editor.effect(Op::Declare(id), &[start]);
+        let pointer = self.editor.offset_by(start, offset.into());
+        self.editor.loc = Loc::default();
+        self.editor.store(pointer, Access { copying: true, ..Access::new(ty, 1, 1) }, &[value]);
+        Some(())
+    }
+}
+
+fn is_code(inst: &Inst) -> bool {
+    use Op::{Argument, Begin, Bind, Declare, Global, Variable};
+    !matches!(inst.op, Declare(_) | Bind { .. } | Begin(_) | Variable(_) | Global(_) | Argument(_))
+}

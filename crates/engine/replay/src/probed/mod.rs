@@ -1,0 +1,165 @@
+//! A kernel as a debugger needs it: with probes to stop at, and its variables in memory.
+
+mod foresight;
+mod marks;
+
+use std::sync::Arc;
+
+use clscope_analysis::{Kernel, KernelIndex, Role};
+use clscope_base::Error;
+use clscope_ir::debug::{Location, Locations, SourceVariableId};
+use clscope_ir::{ExitKind, Function, ImageOp, Loc, Machine, Module, Op, Value};
+use clscope_passes::{Cfg, Editor, Root, SourceVariables};
+use clscope_runtime::CompiledKernel;
+
+use crate::addresses::{ARGUMENTS, PRIVATE};
+use foresight::Foresight;
+pub(crate) use foresight::Givens;
+pub use marks::mark_statements;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProbeKind {
+    /// The first statement of a function.
+    Entry,
+    /// The start of any other line.
+    Statement,
+    /// Inside a line: after a call or a store, or at the head of a loop.
+    Within,
+    /// A function of the user's is about to return.
+    Return,
+    /// The last probe that a work-item passes.
+    End,
+}
+
+impl ProbeKind {
+    const ALL: [ProbeKind; 5] = {
+        use ProbeKind::{End, Entry, Return, Statement, Within};
+        [Entry, Statement, Within, Return, End]
+    };
+
+    pub fn starts_line(self) -> bool {
+        matches!(self, ProbeKind::Entry | ProbeKind::Statement)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Probe {
+    pub kind: ProbeKind,
+    pub loc: Loc,
+}
+
+/// Where a variable of one inlined copy of a function lives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Home {
+    pub variable: SourceVariableId,
+    /// The call of that copy.
+    pub caller: Option<Loc>,
+    pub address: u64,
+}
+
+pub struct Probed {
+    pub probes: Vec<Probe>,
+    pub homes: Vec<Home>,
+    pub(crate) foresight: Foresight,
+    pub(crate) observed: CompiledKernel,
+    pub skimmed: CompiledKernel,
+}
+
+impl Probed {
+    pub fn new(plain: &Arc<Module>, marked: &Arc<Module>, index: usize) -> Result<Probed, Error> {
+        let index = KernelIndex::Kernel(index);
+        let mut flat = Kernel::flatten(marked, index, SourceVariables::Keep)?;
+        let mut probes = Vec::new();
+        flat.function = number_probes(flat.function, &mut probes);
+        let observed = Kernel::analyse(marked.clone(), index, flat, Role::Observed)?;
+        let flat = Kernel::flatten(plain, index, SourceVariables::Drop)?;
+        let skimmed = Kernel::analyse(plain.clone(), index, flat, Role::Skimmed)?;
+        let (homes, foresight) = (homes(&observed), Foresight::new(&observed));
+        Ok(Probed {
+            foresight,
+            probes,
+            homes,
+            observed: CompiledKernel::new(Arc::new(observed)),
+            skimmed: CompiledKernel::new(Arc::new(skimmed)),
+        })
+    }
+
+    pub fn module(&self) -> &Module {
+        &self.observed.kernel.module
+    }
+
+    pub fn source(&self) -> &clscope_ir::Kernel {
+        self.observed.kernel.source()
+    }
+
+    pub fn locations(&self) -> &Locations {
+        &self.observed.kernel.locations
+    }
+
+    pub fn is_users(&self, location: &Location) -> bool {
+        marks::is_users(&self.module().debug, location)
+    }
+
+    /// Every place in the module where a line starts, whether this kernel gets there or not.
+    pub fn module_statements(&self) -> impl Iterator<Item = &Location> {
+        let insts = self.module().functions.values().flat_map(Function::insts);
+        insts
+            .filter(|(_, inst)| marks::kind_of(&inst.op).is_some_and(ProbeKind::starts_line))
+            .map(|(_, inst)| &self.module().debug.locations[inst.loc])
+    }
+}
+
+/// Adds the probes that only the flat kernel shows the places of, and gives each its number.
+fn number_probes(mut function: Function, probes: &mut Vec<Probe>) -> Function {
+    let cfg = Cfg::new(&function);
+    for &block in &cfg.order {
+        let (data, within) = (function[block].clone(), marks::mark(ProbeKind::Within));
+        let mut create = |op| function.create(op, &[], clscope_ir::Type::Void, data.exit.loc);
+        let head = cfg.starts_cycle(block).then(|| create(within));
+        let ends = matches!(data.exit.kind, ExitKind::Return | ExitKind::Unreachable);
+        let end = ends.then(|| create(marks::mark(ProbeKind::End)));
+        function[block].insts = head.into_iter().chain(data.insts).chain(end).collect();
+    }
+    Editor::rewrite(function, |editor, value, inst| {
+        let writes = matches!(
+            inst.op,
+            Op::Store(_) | Op::Copy { .. } | Op::Fill { .. } | Op::Atomic(_) | Op::AsyncCopy { .. }
+        ) || matches!(inst.op, Op::Image(ImageOp::Write(_)));
+        let Some(kind) = marks::kind_of(&inst.op).or(writes.then_some(ProbeKind::Within)) else {
+            return false;
+        };
+        if writes {
+            editor.keep(value);
+        }
+        editor.effect(Op::Machine(Machine::Request(probes.len() as u32)), &[]);
+        probes.push(Probe { kind, loc: inst.loc });
+        true
+    })
+}
+
+fn homes(kernel: &Kernel) -> Vec<Home> {
+    let mut homes = Vec::new();
+    for (_, inst) in kernel.function.insts() {
+        let Op::Declare(variable) = inst.op else { continue };
+        let Some(address) = fixed_address(kernel, inst.args[0]) else { continue };
+        let home = Home { variable, caller: kernel.locations[inst.loc].caller, address };
+        if !homes.contains(&home) {
+            homes.push(home);
+        }
+    }
+    homes
+}
+
+fn fixed_address(kernel: &Kernel, pointer: Value) -> Option<u64> {
+    let inst = &kernel.function[pointer];
+    match inst.op {
+        Op::Variable(id) => Some(PRIVATE + kernel.objects.of(Root::Variable(id)).place?),
+        Op::Argument(index) => Some(ARGUMENTS + kernel.objects.of(Root::Argument(index)).place?),
+        Op::Confine { .. } => fixed_address(kernel, inst.args[0]),
+        Op::Offset => {
+            let bytes = kernel.function.constant(inst.args[1])?;
+            Some(fixed_address(kernel, inst.args[0])?.wrapping_add(bytes))
+        }
+        _ => None,
+    }
+}

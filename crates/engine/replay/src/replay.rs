@@ -1,0 +1,306 @@
+//! A launch that a debugger drives, forwards and back.
+//!
+//! Groups run in order, so that the launch is repeatable. They are either *observed*, with probes
+//! that count ticks and can hold them, or *skimmed* at full speed. A *stretch* is a group, with any
+//! that had to start before it could end; it and a tick name a moment. Going back is putting memory
+//! back and running again. Only a run of the whole launch in one go sees every race, so only that
+//! gives the verdict.
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use clscope_base::{AddressSpace, Error, Launch, NdRange, Region, WorkItem};
+use clscope_ir::{Op, Query, Space};
+use clscope_report::Finding;
+use clscope_runtime::{Job, Outcome, ShadowCache};
+use parking_lot::Mutex;
+
+use crate::addresses::PRIVATE;
+use crate::event::Event;
+use crate::journal::Journal;
+use crate::observed::{Observer, Resumed, Segment};
+use crate::probed::{Givens, Probed};
+use crate::skim::Skim;
+use crate::view::View;
+
+/// Runs every launch of a device in its stead.
+pub trait Debugger: Send + Sync {
+    fn run(&self, replay: &mut Replay) -> Result<Outcome, Error>;
+}
+
+pub enum Skimmed {
+    Findings(Vec<Finding>),
+    /// This group would not end when asked to. The launch is back at its start.
+    Stuck(u32),
+}
+
+pub struct Replay<'a> {
+    job: Job<'a>,
+    shadows: &'a Mutex<ShadowCache>,
+    probed: Arc<Probed>,
+    observer: Rc<Observer>,
+    segment: Option<(Segment<'a>, u32)>,
+    /// The next group to run, unless a segment is under way.
+    position: u32,
+    has_announced: bool,
+    verdict: Option<Outcome>,
+}
+
+/// Saves each allocation that a kernel finds through a pointer, before it can write there.
+struct Saving<'a> {
+    addresses: &'a dyn AddressSpace,
+    journal: &'a Mutex<Journal>,
+}
+
+impl AddressSpace for Saving<'_> {
+    fn find(&self, address: u64) -> Option<Region> {
+        self.addresses.find(address).inspect(|region| _ = self.journal.lock().save(region))
+    }
+}
+
+/// Has a debugger run a launch. The job's code must be the one of `probed` that has no probes.
+pub fn debug(
+    debugger: &dyn Debugger,
+    job: Job,
+    probed: &Arc<Probed>,
+    shadows: &mut ShadowCache,
+) -> Result<Outcome, Error> {
+    job.groups()?;
+    let (launch, journal) = (job.launch, Arc::new(Mutex::new(Journal::default())));
+    save_what_may_be_written(job, &mut journal.lock());
+    let saving = Saving { addresses: launch.addresses, journal: &journal };
+    let writes_anywhere = job.code.kernel.sharing.unknown.modifies();
+    let addresses = if writes_anywhere { &saving } else { launch.addresses };
+    let lent = Mutex::new(std::mem::take(shadows));
+    let outcome = debugger.run(&mut Replay {
+        job: Job { launch: &Launch { addresses, ..*launch }, ..job },
+        shadows: &lent,
+        observer: Rc::new(Observer::new(probed.probes.len(), journal.clone())),
+        probed: probed.clone(),
+        segment: None,
+        position: 0,
+        has_announced: false,
+        verdict: None,
+    });
+    *shadows = lent.into_inner();
+    outcome
+}
+
+fn save_what_may_be_written(job: Job, journal: &mut Journal) {
+    let kernel = &*job.code.kernel;
+    let bindings = clscope_plan::bindings(job.program, kernel, job.launch);
+    let anywhere = kernel.sharing.unknown.modifies();
+    for cluster in kernel.sharing.clusters.iter().filter(|it| anywhere || it.usage.modifies()) {
+        bindings[cluster.object.index()].region.iter().for_each(|it| _ = journal.save(it));
+    }
+    for (id, global) in kernel.module.globals.iter().filter(|_| anywhere) {
+        let region = job.program.region(id).filter(|_| global.space == Space::Global);
+        region.iter().for_each(|region| _ = journal.save(region));
+    }
+}
+
+impl<'a> Replay<'a> {
+    pub fn probed(&self) -> &Arc<Probed> {
+        &self.probed
+    }
+
+    pub fn range(&self) -> NdRange {
+        self.job.launch.range
+    }
+
+    pub fn groups(&self) -> u32 {
+        self.job.launch.range.groups() as u32
+    }
+
+    /// Among this kernel's launches, from 1.
+    pub fn number(&self) -> u64 {
+        self.job.number
+    }
+
+    pub fn sub_group_size(&self) -> u32 {
+        self.probed.source().sub_group_size(self.job.settings.sub_group_size)
+    }
+
+    /// What a work-item's private scalar will hold, if its ids and the arguments tell.
+    pub fn foresee(&self, who: WorkItem, address: u64, bytes: u64) -> Option<u64> {
+        let range = &self.job.launch.range;
+        let query = |query| {
+            let (ids, axis) = match query {
+                Query::GlobalId(axis) => (who.global_id(range), axis),
+                Query::LocalId(axis) => (who.local_id(range), axis),
+                Query::GroupId(axis) => (who.group_id(range), axis),
+                Query::GlobalSize(axis) => (range.global, axis),
+                Query::LocalSize(axis) => (who.local_size(range), axis),
+                Query::EnqueuedLocalSize(axis) => (range.local, axis),
+                Query::GroupCount(axis) => (range.group_counts(), axis),
+                Query::GlobalOffset(axis) => (range.offset, axis),
+                _ => return None,
+            };
+            Some(ids[usize::from(axis)])
+        };
+        let (kernel, arguments) = (&*self.probed.observed.kernel, self.job.launch.arguments);
+        self.probed.foresight.read(&Givens { kernel, query: &query, arguments }, address, bytes)
+    }
+
+    /// Of an address in global memory.
+    pub fn may_write(&self, address: u64) -> bool {
+        self.probed.skimmed.kernel.sharing.unknown.modifies()
+            || self.observer.journal.lock().covers(address)
+    }
+
+    /// Groups that may wait for others run in an order that only observing repeats.
+    pub fn can_skim(&self) -> bool {
+        [&self.probed.observed, &self.probed.skimmed]
+            .iter()
+            .all(|it| it.kernel.waiting.spins.is_empty())
+    }
+
+    /// Probes since the stretch began.
+    pub fn tick(&self) -> u64 {
+        self.observer.triggers.tick.get()
+    }
+
+    /// Every probe from this tick on is an event.
+    pub fn set_alarm(&mut self, tick: u64) {
+        self.observer.triggers.alarm.set(tick);
+    }
+
+    /// Chooses the other events: those of some probes, of one work-item in each group, and writes.
+    pub fn listen(&mut self, probes: impl Fn(usize) -> bool, item: Option<u16>, writes: bool) {
+        self.observer.armed.iter().enumerate().for_each(|(probe, armed)| armed.set(probes(probe)));
+        self.observer.triggers.item.set(item.map_or(u64::MAX, u64::from));
+        self.observer.triggers.writes.set(writes.into());
+        self.observer.hears_waits.set(false);
+        self.listen_for_accesses(0..0);
+    }
+
+    /// Until the next [`Self::listen`].
+    pub fn listen_for_waits(&mut self) {
+        self.observer.hears_waits.set(true);
+    }
+
+    /// Likewise. Of private memory, only arrays are sure to be followed.
+    pub fn listen_for_accesses(&mut self, Range { start, end }: Range<u64>) {
+        self.observer.traced.set((start, end));
+        // The code knows real addresses, and only global memory's are stable.
+        let (start, end) = if end > PRIVATE { (0, PRIVATE) } else { (start, end) };
+        self.observer.triggers.traced_start.set(start);
+        self.observer.triggers.traced_bytes.set(end - start);
+    }
+
+    /// Observes up to the next event.
+    pub fn advance(&mut self) -> Result<Event, Error> {
+        if self.segment.is_none() {
+            if self.position == self.groups() {
+                return Ok(Event::End);
+            }
+            // The debugger may yet choose to skim, and then needs no code with probes.
+            if !std::mem::replace(&mut self.has_announced, true) {
+                self.observer.triggers.tick.set(0);
+                return Ok(Event::Stretch(self.position));
+            }
+            self.segment = Some((self.observe()?, self.position));
+        }
+        loop {
+            let (segment, start) = self.segment.as_mut().expect("one is under way");
+            match segment.resume() {
+                Resumed::Event(Event::Stretch(group)) if group == *start => {}
+                Resumed::Event(event) => {
+                    if let Event::Stretch(group) = event {
+                        self.position = group;
+                    }
+                    return Ok(event);
+                }
+                Resumed::Ended(outcome) => {
+                    let is_whole = *start == 0;
+                    (self.segment, self.position) = (None, self.groups());
+                    self.verdict = Some(self.unless_unsaved(outcome)?).filter(|_| is_whole);
+                    return Ok(Event::End);
+                }
+            }
+        }
+    }
+
+    fn unless_unsaved(&self, outcome: Result<Outcome, Error>) -> Result<Outcome, Error> {
+        self.observer.journal.lock().failure.clone().map_or(outcome, Err)
+    }
+
+    fn observe(&self) -> Result<Segment<'a>, Error> {
+        let Replay { job, shadows, position, .. } = *self;
+        let probed = self.probed.clone();
+        Segment::new(self.observer.clone(), move |observer| {
+            let wants_footprints = job.launch.wants_footprints && position == 0;
+            let launch = &Launch { wants_footprints, ..*job.launch };
+            Job { code: &probed.observed, launch, ..job }.run(&mut shadows.lock(), |run| {
+                observer.work(run, position).unwrap_or_else(|error| run.fail(error));
+            })
+        })
+    }
+
+    /// From the start of a stretch, runs the groups before `end`, or fewer if it is told to stop.
+    pub fn skim(
+        &mut self,
+        end: u32,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Skimmed, Error> {
+        (self.segment, self.has_announced) = (None, false);
+        self.observer.journal.lock().forget();
+        let (start, kernel) = (self.position, &self.probed.skimmed.kernel);
+        // On several threads, atomics would give another result each time.
+        let has_atomics = kernel.function.insts().any(|(_, it)| matches!(it.op, Op::Atomic(_)));
+        let threads = if has_atomics { 1 } else { self.job.settings.threads.max(1) };
+        let wants_footprints =
+            self.job.launch.wants_footprints && (start, end) == (0, self.groups());
+        let (launch, skim) =
+            (Launch { wants_footprints, ..*self.job.launch }, Skim::new(start..end));
+        let outcome = Job { launch: &launch, ..self.job }.run(&mut self.shadows.lock(), |run| {
+            skim.supervise(run, threads, should_stop);
+        });
+        let outcome = self.unless_unsaved(outcome)?;
+        self.position = match skim.reached() {
+            Ok(reached) => reached,
+            Err(stuck) => {
+                self.rewind(0);
+                return Ok(Skimmed::Stuck(stuck));
+            }
+        };
+        let findings = outcome.findings.clone();
+        self.verdict = Some(outcome).filter(|_| (start, self.position) == (0, self.groups()));
+        Ok(Skimmed::Findings(findings))
+    }
+
+    /// Goes to the start of this group's stretch, or of an earlier one. Output not yet taken is lost.
+    pub fn rewind(&mut self, group: u32) {
+        (self.segment, self.has_announced, self.verdict) = (None, false, None);
+        self.position = self.observer.journal.lock().rewind(group);
+        self.take_output();
+    }
+
+    /// What `printf` has written since the last call, by group.
+    pub fn take_output(&mut self) -> Vec<(u32, Vec<u8>)> {
+        self.job.monitor.take_output_by_group()
+    }
+
+    /// At the end, if the last run was of the whole launch.
+    pub fn take_verdict(&mut self) -> Option<Outcome> {
+        self.verdict.take()
+    }
+
+    /// Those of the groups that have been observed in one go, up to the last event.
+    pub fn findings(&mut self) -> Vec<Finding> {
+        let memory = self.segment.as_mut().and_then(|(segment, _)| segment.memory());
+        memory.map(|memory| memory.run.findings()).unwrap_or_default()
+    }
+
+    /// For the work-item of the last event.
+    pub fn view(&mut self, who: WorkItem) -> Option<View<'_, 'a>> {
+        let (memory, journal) = (self.segment.as_mut()?.0.memory()?, &self.observer.journal);
+        let item = if who.is_copier() { 0 } else { who.item };
+        (memory.group == who.group && usize::from(item) < memory.items).then_some(View {
+            memory,
+            journal,
+            item,
+        })
+    }
+}

@@ -1,0 +1,91 @@
+//! Runs groups that no debugger wants to stop in, as fast as any checked launch.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use clscope_base::{Error, StandardFloats};
+use clscope_runtime::{Group, Run};
+
+const ITEMS_PER_CLAIM: u64 = 2048;
+const BEAT: Duration = Duration::from_millis(20);
+/// How many beats running groups are given to end, once they have been asked to.
+const GRACE: u32 = 15;
+
+pub(crate) struct Skim {
+    next: AtomicU64,
+    end: u64,
+    /// No more groups are claimed.
+    draining: AtomicBool,
+    /// Every loop of the kernel tests it, and ends its work-item if it is set.
+    abort: AtomicU32,
+    first_aborted: AtomicU32,
+}
+
+impl Skim {
+    pub fn new(groups: Range<u32>) -> Skim {
+        Skim {
+            next: AtomicU64::new(groups.start.into()),
+            end: groups.end.into(),
+            draining: AtomicBool::new(false),
+            abort: AtomicU32::new(0),
+            first_aborted: AtomicU32::new(u32::MAX),
+        }
+    }
+
+    /// The first group that has not run. It is an error if that one had to be cut short.
+    pub fn reached(&self) -> Result<u32, u32> {
+        match self.first_aborted.load(Relaxed) {
+            u32::MAX => Ok(self.next.load(Relaxed).min(self.end) as u32),
+            group => Err(group),
+        }
+    }
+
+    pub fn supervise(&self, run: &Run, threads: usize, should_stop: &mut dyn FnMut() -> bool) {
+        let claim = (ITEMS_PER_CLAIM / run.range().group_items()).max(1);
+        let claims = (self.end - self.next.load(Relaxed)).div_ceil(claim);
+        let (working, ended) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            for working in vec![working; threads.min(claims as usize)] {
+                let builder = thread::Builder::new().name("clscope".into()).stack_size(8 << 20);
+                let started = builder.spawn_scoped(scope, move || {
+                    let (_working, _floats) = (working, StandardFloats::enable());
+                    self.work(run, claim).unwrap_or_else(|error| run.fail(error));
+                });
+                started.map(drop).unwrap_or_else(|_| run.fail(Error::OutOfMemory));
+            }
+            let mut beats = 0;
+            while ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
+                beats += u32::from(beats > 0 || should_stop());
+                self.draining.store(beats > 0, Relaxed);
+                if beats == GRACE {
+                    self.abort.store(1, Relaxed);
+                    run.stop();
+                }
+            }
+        });
+    }
+
+    fn work(&self, run: &Run, claim: u64) -> Result<(), Error> {
+        let mut group = Group::new(run)?;
+        group.interrupt_by(&self.abort);
+        while !self.draining.load(Relaxed) {
+            let start = self.next.fetch_add(claim, Relaxed);
+            if start >= self.end {
+                break;
+            }
+            for number in start as u32..self.end.min(start + claim) as u32 {
+                group.start(number);
+                group.advance();
+                if self.abort.load(Relaxed) != 0 || run.is_stopped() {
+                    self.first_aborted.fetch_min(number, Relaxed);
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+//! Reads and writes the shadows that say which bits of memory are defined.
+#![allow(unsafe_code)]
+
+use clscope_abi::{Context, Scalar, origin};
+use clscope_base::{ObjectId, raw};
+use clscope_ir::Space;
+use rustc_hash::FxHashMap;
+
+use super::memory::GroupMemory;
+use super::place::{Place, mask};
+
+#[derive(Default)]
+pub(crate) struct Definedness {
+    /// By address, the origins of the undefined private and local bytes that were moved there from
+    /// another object. Any other undefined byte has its own object as its origin.
+    origins: FxHashMap<u64, u32>,
+}
+
+/// None if the object has no shadow, and so is wholly defined.
+fn shadow_address(memory: &GroupMemory, item: u16, place: Place) -> Option<u64> {
+    let (descriptor, _) = memory.object(place.object);
+    (descriptor.bits != 0)
+        .then(|| memory.absolute(descriptor, descriptor.bits, item) + place.offset)
+}
+
+pub(super) fn is_all_defined(memory: &GroupMemory, item: u16, place: Place) -> bool {
+    shadow_address(memory, item, place).is_none_or(|shadow| {
+        // SAFETY: the place is inside a live object, whose shadow is as long as the object.
+        let bits = unsafe { std::slice::from_raw_parts(shadow as *const u8, place.room as usize) };
+        bits.iter().fold(u8::MAX, |all, byte| all & byte) == u8::MAX
+    })
+}
+
+pub(super) fn define_all(memory: &GroupMemory, item: u16, place: Place) {
+    if let Some(shadow) = shadow_address(memory, item, place) {
+        // SAFETY: as in `is_all_defined`.
+        unsafe { (shadow as *mut u8).write_bytes(u8::MAX, place.room as usize) }
+    }
+}
+
+impl Definedness {
+    pub(super) fn start(&mut self, context: &mut Context) {
+        self.origins.clear();
+        context.has_origins = 0;
+    }
+
+    /// Joins a value that was read from this place to what the shadow says of it.
+    pub(super) fn get(
+        &self,
+        memory: &GroupMemory,
+        item: u16,
+        place: Place,
+        bytes: u64,
+        value: u64,
+    ) -> Scalar {
+        assert!(bytes <= place.room);
+        // SAFETY: as in `is_all_defined`.
+        let defined = shadow_address(memory, item, place).map(|at| unsafe { raw::read(at, bytes) });
+        let bits = !defined.unwrap_or(u64::MAX) & mask(bytes);
+        let undefined = (0..bytes).filter(|byte| bits >> (8 * byte) & 0xff != 0);
+        let moved = |byte| self.origins.get(&(place.address + byte)).copied();
+        let origins = undefined.map(|byte| moved(byte).unwrap_or(origin::of(place.object)));
+        // The origin of computed bits is the lower number, and matters more than that of moved ones.
+        Scalar { value, bits, origin: if bits == 0 { 0 } else { origins.min().unwrap_or(0) } }
+    }
+
+    pub(super) fn set(
+        &mut self,
+        context: &mut Context,
+        memory: &mut GroupMemory,
+        item: u16,
+        (place, bytes): (Place, u64),
+        scalar: Scalar,
+    ) {
+        assert!(bytes <= place.room);
+        if scalar.origin != 0 && place.space == Space::Global {
+            memory.prepare_to_undefine(place.object, place.offset);
+        } else if scalar.origin != 0
+            && (scalar.origin != origin::of(place.object) || !self.origins.is_empty())
+        {
+            self.origins.extend((0..bytes).map(|byte| (place.address + byte, scalar.origin)));
+            context.has_origins = 1;
+        }
+        if let Some(shadow) = shadow_address(memory, item, place) {
+            let defined = if scalar.origin == 0 { u64::MAX } else { !scalar.bits };
+            // SAFETY: as in `is_all_defined`.
+            unsafe { raw::write(shadow, bytes, defined) }
+        }
+    }
+
+    /// A private variable comes to life, undefined.
+    pub fn begin(&mut self, memory: &GroupMemory, item: u16, variable: ObjectId) {
+        let descriptor = memory.object(variable).0;
+        memory.frames.fill(memory.frame(item) + descriptor.bits, descriptor.bytes, 0);
+        let start = memory.absolute(descriptor, descriptor.base, item);
+        if (self.origins.capacity() as u64) < descriptor.bytes {
+            self.origins.retain(|address, _| !(start..start + descriptor.bytes).contains(address));
+        } else {
+            (start..start + descriptor.bytes).for_each(|address| _ = self.origins.remove(&address));
+        }
+    }
+}

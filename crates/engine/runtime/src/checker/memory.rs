@@ -1,0 +1,199 @@
+//! The objects that one group can reach: where each lies, and which one an address belongs to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use clscope_abi::{Context, Descriptor, LANES, LOOKUP_CACHES};
+use clscope_base::{Block, Error, ObjectId, WorkItem};
+use clscope_ir::{Language, Space};
+use clscope_race::Cells;
+use rustc_hash::FxHashMap;
+
+use crate::launch::{Object, Run};
+
+pub struct GroupMemory<'a> {
+    pub run: &'a Run<'a>,
+    /// The linear id of the group that is using it, and the number of that group's work-items.
+    pub group: u32,
+    pub items: usize,
+    pub local: Block,
+    /// Each work-item's private variables, followed by the values that the group's work-items keep
+    /// across barriers.
+    pub(crate) frames: Block,
+    /// For the kernel's own objects, by id.
+    descriptors: Vec<Descriptor>,
+    /// For the objects that loaded pointers have led to. The code keeps the boxes' addresses.
+    found: FxHashMap<ObjectId, (Box<Descriptor>, Arc<Object>)>,
+    found_at: BTreeMap<u64, ObjectId>,
+    /// By address, the objects of out-of-bounds pointers that have been stored in memory.
+    strays: FxHashMap<u64, ObjectId>,
+    /// Keeps alive the definedness shadows that descriptors were given during the launch.
+    added_shadows: Vec<Arc<Block>>,
+}
+
+impl<'a> GroupMemory<'a> {
+    /// Tells the code where the memory is.
+    pub(super) fn new(
+        run: &'a Run<'a>,
+        local_cells: Option<&Cells>,
+        context: &mut Context,
+    ) -> Result<GroupMemory<'a>, Error> {
+        let tables = &run.variant.tables;
+        let at_once = if run.plan.may_pack { LANES as u64 } else { 1 };
+        let frames = if run.kernel.waiting.suspends { run.range().group_items() } else { at_once };
+        let saved = (frames * tables.frame_bytes).next_multiple_of(Block::ALIGN);
+        let frames = Block::sparse(saved + tables.saved_bytes).ok_or(Error::OutOfMemory)?;
+        let local = Block::new(run.layout.local_bytes).ok_or(Error::OutOfMemory)?;
+        let describe = |object: &Object| {
+            let mut descriptor = object.descriptor;
+            if object.subject.space == Space::Local {
+                descriptor.base += local.address();
+                descriptor.bits += local.address();
+                let cells = local_cells.zip(object.watched);
+                descriptor.cells = cells.map_or(0, |(cells, (first, _))| cells.address(first));
+            }
+            descriptor
+        };
+        let mut descriptors: Vec<Descriptor> = run.objects.iter().map(describe).collect();
+        context.objects = descriptors.as_mut_ptr() as u64;
+        context.lookups = [context.objects; LOOKUP_CACHES];
+        (context.arguments, context.local) = (run.arguments().address(), local.address());
+        (context.frames, context.saved) = (frames.address(), frames.address() + saved);
+        Ok(GroupMemory {
+            group: 0,
+            items: 0,
+            found: FxHashMap::default(),
+            found_at: BTreeMap::new(),
+            strays: FxHashMap::default(),
+            added_shadows: Vec::new(),
+            run,
+            local,
+            frames,
+            descriptors,
+        })
+    }
+
+    /// Makes local memory undefined for the next group.
+    pub(super) fn start(&mut self, group: u32, items: usize) {
+        (self.group, self.items) = (group, items);
+        for object in self.run.objects.iter().filter(|it| it.subject.space == Space::Local) {
+            self.local.fill(object.descriptor.bits, object.descriptor.bytes, 0);
+        }
+        self.strays.clear();
+    }
+
+    pub(crate) fn who(&self, item: u16) -> WorkItem {
+        WorkItem { group: self.group, item }
+    }
+
+    /// The offset of a work-item's frame. Work-items that never wait use the first one in turn.
+    #[inline]
+    pub(crate) fn frame(&self, item: u16) -> u64 {
+        match self.run.kernel.waiting.suspends {
+            true => u64::from(item) * self.run.variant.tables.frame_bytes,
+            false => 0,
+        }
+    }
+
+    pub fn frame_address(&self, item: u16) -> u64 {
+        self.frames.address() + self.frame(item)
+    }
+
+    #[inline]
+    pub fn object(&self, id: ObjectId) -> (&Descriptor, &Object) {
+        match self.descriptors.get(id.index()) {
+            Some(descriptor) => (descriptor, &self.run.objects[id.index()]),
+            None => (&self.found[&id].0, &self.found[&id].1),
+        }
+    }
+
+    /// The descriptors of the objects that have memory. A promoted variable has none.
+    pub fn placed(&self) -> impl Iterator<Item = &Descriptor> {
+        let found = self.found.values().map(|(descriptor, _)| &**descriptor);
+        self.descriptors.iter().chain(found).filter(|it| it.is_placed())
+    }
+
+    /// Makes one of a descriptor's addresses absolute, for this work-item.
+    #[inline]
+    pub fn absolute(&self, descriptor: &Descriptor, address: u64, item: u16) -> u64 {
+        address + (self.frame_address(item) & descriptor.in_frame)
+    }
+
+    /// Whether the object is a variable whose function has returned.
+    pub(super) fn is_dead(&self, item: u16, id: ObjectId) -> bool {
+        let flag = self.run.kernel.objects.all.get(id).and_then(|object| object.death_flag);
+        flag.is_some_and(|flag| self.frames.read(self.frame(item) + flag, 1) != 0)
+    }
+
+    /// Gives the code the descriptor and offset that an address stands for.
+    pub(crate) fn look_up(&mut self, context: &mut Context, item: u16, address: u64, cache: usize) {
+        let address = self.in_own_frame(item, address);
+        let stray = self.strays.get(&address).copied();
+        let id = stray.or_else(|| self.known_at(item, address)).or_else(|| self.discover(address));
+        let id = id.unwrap_or(ObjectId::NULL);
+        let descriptor = *self.object(id).0;
+        let offset = address.wrapping_sub(self.absolute(&descriptor, descriptor.base, item));
+        let descriptor = std::ptr::from_mut(self.descriptor_mut(id)) as u64;
+        context.scratch[..2].copy_from_slice(&[descriptor, offset]);
+        if self.strays.is_empty() {
+            context.lookups[cache] = descriptor;
+        }
+    }
+
+    /// Notes an out-of-bounds pointer that is being stored. Its address may lie in another object,
+    /// so the code's lookup caches can't be trusted from now on.
+    pub(crate) fn note_stray(&mut self, context: &mut Context, address: u64, object: ObjectId) {
+        if object != ObjectId::NULL {
+            self.strays.insert(address, object);
+            context.lookups = [context.objects; LOOKUP_CACHES];
+        }
+    }
+
+    /// Adds the program's variable or the shared allocation at an address to the group's objects.
+    pub fn discover(&mut self, address: u64) -> Option<ObjectId> {
+        let object = self.run.discover(address)?;
+        let id = object.descriptor.object();
+        self.found_at.insert(object.descriptor.base, id);
+        self.found.entry(id).or_insert((Box::new(object.descriptor), object));
+        Some(id)
+    }
+
+    /// A wholly defined allocation has no definedness shadow, so this gives it one.
+    pub(super) fn prepare_to_undefine(&mut self, id: ObjectId, offset: u64) {
+        let (descriptor, object) = self.object(id);
+        let Some(region) = &object.subject.binding.region else { return };
+        let shadow = region.allocation.definedness_to_clear(region.offset + offset);
+        if let Some(shadow) = shadow.filter(|_| descriptor.bits == 0) {
+            let bits = shadow.address() + region.offset;
+            self.descriptor_mut(id).bits = bits;
+            self.added_shadows.push(shadow);
+        }
+    }
+
+    /// DPC++ hands the leader's private addresses to the rest of a hierarchical kernel's group. As on
+    /// a GPU, each work-item finds its own variable there.
+    fn in_own_frame(&self, item: u16, address: u64) -> u64 {
+        let offset = address.wrapping_sub(self.frames.address());
+        let is_leaders = offset < self.run.variant.tables.frame_bytes;
+        let is_sycl = self.run.kernel.module.language == Language::Sycl;
+        if is_sycl && is_leaders { address + self.frame(item) } else { address }
+    }
+
+    fn descriptor_mut(&mut self, id: ObjectId) -> &mut Descriptor {
+        match self.descriptors.get_mut(id.index()) {
+            Some(descriptor) => descriptor,
+            None => &mut self.found.get_mut(&id).expect("ids come from descriptors").0,
+        }
+    }
+
+    /// Where objects overlap or touch, the largest that holds the address is the safest guess.
+    fn known_at(&self, item: u16, address: u64) -> Option<ObjectId> {
+        let nearest = self.found_at.range(..=address).next_back().map(|(_, &id)| self.object(id).0);
+        let placed = self.descriptors.iter().chain(nearest).filter(|it| it.is_placed());
+        let offsets = placed.map(|it| (it, address.wrapping_sub(self.absolute(it, it.base, item))));
+        let best = offsets
+            .filter(|(it, offset)| *offset <= it.bytes)
+            .max_by_key(|(it, offset)| (*offset < it.bytes, it.bytes));
+        best.map(|(descriptor, _)| descriptor.object())
+    }
+}

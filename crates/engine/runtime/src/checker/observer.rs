@@ -1,0 +1,29 @@
+//! How a debugger follows a group.
+
+use clscope_base::{ObjectId, WorkItem};
+use clscope_findings::Attempt;
+use clscope_ir::Loc;
+
+use super::memory::GroupMemory;
+
+/// Each call may hold the group for as long as it likes, and may change its memory meanwhile.
+pub trait Observer {
+    /// A work-item is at a probe that the triggers ask for.
+    fn probe(&self, memory: &mut GroupMemory, who: WorkItem, probe: u32);
+    /// A work-item has waited at a barrier or a collective, and is about to go on.
+    fn wait(&self, memory: &mut GroupMemory, who: WorkItem, loc: Loc);
+    /// An access has passed its checks of bounds, and is about to be carried out.
+    fn access(&self, memory: &mut GroupMemory, access: ObservedAccess);
+    /// A bug has been logged, which may be a repeat.
+    fn bug(&self, memory: &mut GroupMemory, who: WorkItem);
+}
+
+#[derive(Clone, Copy)]
+pub struct ObservedAccess {
+    pub who: WorkItem,
+    pub loc: Loc,
+    pub object: ObjectId,
+    pub attempt: Attempt,
+    /// Within one group, this changes at each barrier that orders the object's memory.
+    pub epoch: u32,
+}

@@ -1,0 +1,103 @@
+//! Memory that has passed the checks of bounds and lifetime, and can be accessed safely.
+#![allow(unsafe_code)]
+
+use clscope_base::{ObjectId, raw};
+use clscope_ir::{Access, Loc, Space};
+
+/// The work-item and source location of the current operation.
+#[derive(Clone, Copy)]
+pub(crate) struct Here {
+    pub item: u16,
+    pub loc: Loc,
+    /// The number that race records have for this location.
+    pub site: u16,
+}
+
+/// The size of an access, and the alignment that it needs.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub bytes: u64,
+    pub align: u32,
+    /// See [`Access::skew`].
+    pub skew: u32,
+}
+
+/// Bytes inside a live object. Only the checker's `locate` makes one.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub object: ObjectId,
+    pub offset: u64,
+    pub space: Space,
+    /// The access has been reported, and is only carried out.
+    pub reported: bool,
+    /// The access is checked for races.
+    pub watched: bool,
+    pub(super) address: u64,
+    /// The bytes from `address` to the end of the access.
+    pub(super) room: u64,
+    pub(super) writable: bool,
+}
+
+impl From<Access> for Extent {
+    fn from(access: Access) -> Extent {
+        Extent { bytes: access.bytes(), align: access.align, skew: access.skew }
+    }
+}
+
+impl Extent {
+    pub fn new(bytes: u64, align: u32) -> Extent {
+        Extent { bytes, align, skew: 0 }
+    }
+}
+
+/// The bits of a scalar of this size.
+pub(crate) fn mask(bytes: u64) -> u64 {
+    u64::MAX >> (64 - 8 * bytes)
+}
+
+impl Place {
+    pub fn plus(self, bytes: u64) -> Place {
+        let room = self.room.checked_sub(bytes).expect("inside the extent");
+        Place { offset: self.offset + bytes, address: self.address + bytes, room, ..self }
+    }
+
+    pub fn unwatched(self) -> Place {
+        Place { watched: false, ..self }
+    }
+
+    pub fn address(self) -> u64 {
+        self.address
+    }
+
+    pub fn get(self, bytes: u64) -> u64 {
+        assert!(bytes <= self.room);
+        // SAFETY: `locate` has found the extent inside a live object.
+        unsafe { raw::read(self.address, bytes) }
+    }
+
+    pub fn set(self, bytes: u64, value: u64) {
+        assert!(bytes <= self.room && self.writable);
+        // SAFETY: as in `get`, and it has found the memory writable.
+        unsafe { raw::write(self.address, bytes, value) }
+    }
+
+    pub fn update(self, bytes: u64, change: impl Fn(u64) -> Option<u64>) -> Result<u64, u64> {
+        assert!(bytes <= self.room);
+        // SAFETY: as in `set`.
+        unsafe { raw::update(self.address, bytes, |old| change(old).filter(|_| self.writable)) }
+    }
+
+    pub(super) fn fill(self, byte: u8) {
+        assert!(self.writable);
+        // SAFETY: as in `set`.
+        unsafe { (self.address as *mut u8).write_bytes(byte, self.room as usize) }
+    }
+
+    pub(super) fn copy_from(self, from: Place) {
+        assert!(self.writable && self.room == from.room);
+        // SAFETY: as in `set`, and the source is as long and inside a live object too.
+        unsafe {
+            (self.address as *mut u8).copy_from(from.address as *const u8, self.room as usize)
+        }
+    }
+}

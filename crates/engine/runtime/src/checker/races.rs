@@ -1,0 +1,206 @@
+//! Puts one group's accesses through the race shadows.
+
+use std::ops::Range;
+
+use clscope_abi::Context;
+use clscope_base::{Error, ObjectId};
+use clscope_ir::Space;
+use clscope_race::compact::CompactRanges;
+use clscope_race::{AccessKind, Cells, Clock, Conflict, Memory, Overflow, PerMemory, Pruning};
+use clscope_race::{Record, Scope, Visit};
+use rustc_hash::FxHashSet;
+
+use super::memory::GroupMemory;
+use super::place::{Here, Place, mask};
+use crate::launch::Run;
+
+pub(crate) struct RaceDetector<'a> {
+    run: &'a Run<'a>,
+    pub clock: Clock<'a>,
+    pub(super) local_cells: Option<Cells>,
+    local_overflow: Overflow,
+    /// The cells of global memory whose histories this group has found in the overflow table.
+    overflowed: FxHashSet<(ObjectId, u64)>,
+    /// Groups that are known to have finished: the first ones of the launch, and the first ones of
+    /// this thread's claim.
+    finished: [Range<u32>; 2],
+}
+
+/// One scalar access to be checked.
+#[derive(Clone, Copy)]
+pub(crate) struct Checked {
+    pub bytes: u64,
+    pub kind: AccessKind,
+    pub scope: Scope,
+    /// The value of a plain store. The detector writes it, so as to see whether it changes memory.
+    pub stored: Option<u64>,
+}
+
+impl Checked {
+    pub fn plain(bytes: u64, kind: AccessKind) -> Checked {
+        Checked { bytes, kind, scope: Scope::Device, stored: None }
+    }
+}
+
+pub(super) fn memory_of(place: Place) -> Memory {
+    if place.space == Space::Local { Memory::Local } else { Memory::Global }
+}
+
+impl<'a> RaceDetector<'a> {
+    pub(super) fn new(run: &'a Run<'a>) -> Result<RaceDetector<'a>, Error> {
+        let local_cells = match run.layout.local_cells {
+            0 => None,
+            count => Some(Cells::new(count).ok_or(Error::OutOfMemory)?),
+        };
+        let watched = PerMemory::from_fn(|memory| run.is_watched(memory));
+        let sub_group_size = run.sub_group_size() as u16;
+        Ok(RaceDetector {
+            clock: Clock::new(&run.epochs, run.releases.as_ref(), sub_group_size, watched),
+            local_overflow: Overflow::new(1),
+            overflowed: FxHashSet::default(),
+            finished: Default::default(),
+            run,
+            local_cells,
+        })
+    }
+
+    pub(super) fn start(&mut self, group: u32, items: usize, finished: [Range<u32>; 2]) {
+        if self.clock.renew_local_epochs() {
+            self.local_cells.iter().for_each(Cells::clear);
+        }
+        self.forget_local_histories();
+        self.clock.start(group, items);
+        self.finished = finished;
+    }
+
+    pub fn finished_in_claim(&self) -> u64 {
+        self.finished[1].len() as u64
+    }
+
+    /// Call this when every record of local memory has gone stale.
+    pub fn forget_local_histories(&mut self) {
+        self.local_overflow.clear();
+    }
+
+    /// Tells the code the current epochs.
+    pub fn publish(&self, context: &mut Context) {
+        let (run, clock) = (self.run, &self.clock);
+        for memory in Memory::BOTH {
+            context.epoch[memory] = u64::from(clock.epoch[memory]) << Record::EPOCH;
+            context.stale[memory] = u64::from(clock.stale_before(memory)) << Record::EPOCH;
+        }
+        if let Some(format) = &run.shadows.compact_format {
+            let ranges = format.ranges(clock.epoch[Memory::Global], &run.epochs, &self.finished);
+            let excuses_stores = (!run.job.settings.uniform_writes).into();
+            context.compact = CompactRanges { excuses_stores, ..ranges };
+        }
+        if clock.exhausted {
+            let what = "more than 2 billion barriers or releases in one launch";
+            run.fail(run.kernel.unsupported(what));
+        }
+    }
+
+    /// Records an access, and returns the worst earlier one that it races with.
+    pub(super) fn check(
+        &mut self,
+        group_memory: &GroupMemory,
+        here: Here,
+        place: Place,
+        Checked { bytes, kind, scope, stored }: Checked,
+    ) -> Option<Conflict> {
+        let (object, memory) = (group_memory.object(place.object).1, memory_of(place));
+        // An access finer than the cells has been proved not to race.
+        let watched = object.watched.filter(|(_, shift)| place.watched && bytes >> shift != 0);
+        let Some((first, shift)) = watched else {
+            stored.into_iter().for_each(|value| place.set(bytes, value));
+            return None;
+        };
+        let scope =
+            if memory == Memory::Local && scope == Scope::Group { Scope::Device } else { scope };
+        let record = Record::new(self.clock.epoch[memory], kind, scope, here.item, here.site);
+        let (granule, ledger, mut worst) = (1 << shift, self.run.ledger(), None);
+        for at in (0..bytes).step_by(granule as usize) {
+            let part = place.plus(at);
+            let store = |value: u64| {
+                let (old, new) = (part.get(granule), value >> (8 * at) & mask(granule));
+                part.set(granule, new);
+                old == new
+            };
+            let visit = visit(self.run, &self.clock, memory, record);
+            let (index, act) = (first + (part.offset >> shift), || stored.is_some_and(store));
+            let conflict = match &object.cells {
+                Some(shadow) => {
+                    let is_pruned = visit.pruning != Pruning::None;
+                    let visited = shadow.visit(index, ledger, visit, act);
+                    let cell = is_pruned.then(|| shadow.overflowed_cell(index, ledger)).flatten();
+                    self.overflowed.extend(cell.map(|cell| (place.object, cell)));
+                    visited.map_err(|error| self.run.fail(error)).unwrap_or_default()
+                }
+                None => {
+                    let cells = self.local_cells.as_ref().expect("what is watched has cells");
+                    cells.visit(index, &self.local_overflow, visit, act)
+                }
+            };
+            worst = worst.into_iter().chain(conflict).min_by_key(|it| it.is_benign(kind));
+        }
+        worst
+    }
+
+    /// Shortens the histories that a finished group has made long, so that the overflow table
+    /// holds little more than the running groups need.
+    pub fn retire_records(&mut self, group_memory: &GroupMemory) {
+        if self.overflowed.is_empty() {
+            return;
+        }
+        let epoch = self.clock.epoch[Memory::Global];
+        let record = Record::new(epoch, AccessKind::Read, Scope::Device, 0, 0);
+        let visit = visit(self.run, &self.clock, Memory::Global, record);
+        for (object, cell) in self.overflowed.drain() {
+            let shadow = group_memory.object(object).1.cells.iter();
+            shadow.for_each(|shadow| shadow.retire(cell, self.run.ledger(), &visit));
+        }
+    }
+
+    /// The cells of a place in local memory, if none has a record since the last barrier.
+    pub(super) fn untouched_cells(&self, memory: &GroupMemory, place: Place) -> Option<Range<u64>> {
+        let is_local = place.space == Space::Local && place.watched && self.run.plan.fast_paths;
+        let (first, shift) = memory.object(place.object).1.watched.filter(|_| is_local)?;
+        ((place.offset | place.room).trailing_zeros() >= shift).then_some(())?;
+        let range = first + (place.offset >> shift)..first + ((place.offset + place.room) >> shift);
+        let (cells, epoch) = (self.local_cells.as_ref()?, self.clock.stale_before(Memory::Local));
+        cells.are_older(range.clone(), epoch).then_some(range)
+    }
+
+    /// Records an access in each of the cells that [`Self::untouched_cells`] gave.
+    pub(super) fn record_untouched(
+        &self,
+        here: Here,
+        untouched: Option<Range<u64>>,
+        kind: AccessKind,
+    ) {
+        if let Some((cells, range)) = self.local_cells.as_ref().zip(untouched) {
+            let epoch = self.clock.epoch[Memory::Local];
+            let record = Record::new(epoch, kind, Scope::Device, here.item, here.site);
+            range.for_each(|index| cells.set(index, [record.0, 0]));
+        }
+    }
+
+    /// Clears those cells of local memory whose only record passes the test.
+    pub fn forget_local(
+        &self,
+        memory: &GroupMemory,
+        (place, bytes): (Place, u64),
+        test: impl Fn(Record) -> bool,
+    ) {
+        let watched = self.local_cells.as_ref().zip(memory.object(place.object).1.watched);
+        if let Some((cells, (first, shift))) = watched {
+            let granules = place.offset >> shift..(place.offset + bytes) >> shift;
+            granules.for_each(|granule| cells.forget(first + granule, &test));
+        }
+    }
+}
+
+fn visit<'a>(run: &Run, clock: &'a Clock<'a>, memory: Memory, record: Record) -> Visit<'a> {
+    let (pruning, strict) = (run.plan.pruning(run.kernel, memory), run.job.settings.uniform_writes);
+    Visit { clock, memory, pruning, record, keeps_value: false, strict }
+}

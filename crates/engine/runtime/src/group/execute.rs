@@ -1,0 +1,128 @@
+//! The way into generated code, and back out of it for each request.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use clscope_abi::{Context, LANES, PATIENCE};
+use clscope_base::{Error, coordinates, without_panic};
+use clscope_codegen::Code;
+use clscope_profile::Profiler;
+
+use super::packs::Packs;
+use super::requests;
+use super::work_items::WorkItems;
+use crate::checker::Checker;
+use crate::launch::Run;
+
+/// Runs work-items of one group. The code is called with the address of the checker's context,
+/// which is also this record's. It shares no cache line with what other threads read.
+#[repr(C, align(128))]
+pub(super) struct Executor<'a> {
+    pub checker: Checker<'a>,
+    pub items: WorkItems<'a>,
+    packs: Packs<'a>,
+    profiler: Option<Profiler<'a>>,
+}
+
+impl<'a> Executor<'a> {
+    pub fn new(run: &'a Run<'a>) -> Result<Executor<'a>, Error> {
+        let range = run.range();
+        let context = Context {
+            serve: serve as *const () as u64,
+            interrupt: run.job.monitor.interrupt_address(),
+            dimensions: range.dimensions.into(),
+            sub_group_size: run.sub_group_size().into(),
+            enqueued_local_size: range.local,
+            global_size: range.global,
+            global_offset: range.offset,
+            group_count: range.group_counts(),
+            patience: PATIENCE,
+            ..Context::zeroed()
+        };
+        Ok(Executor {
+            checker: Checker::new(run, context)?,
+            items: WorkItems::new(&run.variant.tables),
+            packs: Packs::default(),
+            profiler: run.profile.as_ref().map(Profiler::new),
+        })
+    }
+
+    pub fn start(&mut self, group: u32, finished: [Range<u32>; 2]) {
+        let (range, context) = (self.checker.run.range(), &mut self.checker.context);
+        let id = coordinates(group.into(), context.group_count);
+        let start = |axis: usize| range.offset[axis].wrapping_add(id[axis] * range.local[axis]);
+        (context.group_id, context.group_start) = (id, std::array::from_fn(start));
+        self.items.start(context, range.group_size(id));
+        self.checker.start(group, self.items.states.len(), finished);
+    }
+
+    pub fn update_packs(&mut self) -> Result<(), Error> {
+        self.packs.is_up_to_date &= !std::mem::take(&mut self.checker.reporter.has_new_repeats);
+        self.packs.update(self.checker.run, &mut self.checker.context)
+    }
+
+    /// Runs each of these work-items from the suspension numbered `resume` to its next.
+    pub fn enter(&mut self, mut items: Range<usize>, resume: u32) {
+        while !items.is_empty() {
+            let mut alone = self.run_packs(items.clone(), resume);
+            if let Some(profiler) = &mut self.profiler {
+                (alone.end, self.checker.context.lanes) = profiler.prepare(items.start, items.end);
+            }
+            items.start = alone.end;
+            if !alone.is_empty() {
+                self.call(&self.checker.run.variant.code, alone, resume);
+            }
+        }
+    }
+
+    /// Runs as many of the first work-items as packs get through. Returns those that are to run
+    /// one by one after them, which may be none.
+    fn run_packs(&mut self, items: Range<usize>, resume: u32) -> Range<usize> {
+        let fits_rows = self.checker.run.plan.has_flat_groups
+            || (self.checker.context.local_size[0] as usize | items.start).is_multiple_of(LANES);
+        // After a divergence, even memory that was proved free of races may have some.
+        if !self.packs.is_ready() || items.len() < LANES || !fits_rows || self.checker.diverged {
+            return items;
+        }
+        let mut next = items.start;
+        if let Some((code, tried)) = self.packs.attempt(items.clone(), resume) {
+            self.checker.context.next_pack = tried.start as u64;
+            self.call(code, tried.clone(), resume);
+            next = self.packs.conclude(&mut self.checker.context, tried, resume);
+        }
+        next..next + self.packs.take_pause(items.end - next, resume)
+    }
+
+    fn call(&mut self, code: &Code, items: Range<usize>, resume: u32) {
+        assert!(items.start < items.end && items.end <= self.items.states.len());
+        let context = &mut self.checker.context;
+        (context.first_item, context.end_item) = (items.start as u64, items.end as u64);
+        context.resume = resume.into();
+        // SAFETY: the code was compiled with this signature, for this launch's plan. It reaches
+        // memory only through the context, and within the bounds that the descriptors give.
+        unsafe {
+            let code: extern "C" fn(*mut Executor) = std::mem::transmute(code.address());
+            code(self);
+        }
+    }
+}
+
+/// Answers a request of generated code.
+///
+/// # Safety
+/// `executor` must be what [`Executor::call`] passed to the code that is calling.
+unsafe extern "C" fn serve(executor: *mut (), request: u64, item: u64) {
+    // SAFETY: `call` is suspended in the code, and doesn't use its reference meanwhile.
+    let Executor { checker, items, profiler, .. } = unsafe { &mut *executor.cast::<Executor>() };
+    let served = without_panic(|| {
+        requests::serve(checker, items, profiler.as_mut(), request as usize, item as u16);
+        Ok(())
+    });
+    let context = &mut checker.context;
+    context.offered_repeat = 0;
+    if let Err(error) = served {
+        // A lookup's result is used as a descriptor, so it must be a real one.
+        context.scratch[..2].copy_from_slice(&[context.objects, 0]);
+        checker.run.fail(error);
+    }
+}

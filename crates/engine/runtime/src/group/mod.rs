@@ -1,0 +1,11 @@
+//! Takes one group's work-items from each suspension to the next.
+
+mod divergence;
+mod execute;
+mod packs;
+mod rendezvous;
+mod requests;
+mod scheduler;
+mod work_items;
+
+pub use scheduler::{Group, Progress};

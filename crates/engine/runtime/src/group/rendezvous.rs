@@ -1,0 +1,124 @@
+//! Carries out a barrier, collective, copy or wait for the work-items that have met at it.
+
+use std::ops::Range;
+
+use clscope_abi::collectives::{self, Member};
+use clscope_abi::{Reason, Scalar};
+use clscope_analysis::orders_memory;
+use clscope_ir::sync::{Collective, CollectiveOp, semantics};
+use clscope_race::{Memory, Scope};
+
+use super::work_items::{Waits, WorkItems};
+use crate::checker::{Checker, GroupMemory};
+use crate::operations::AsyncCopies;
+
+/// `scope` is a group or a sub-group. Those of its work-items that are in `state` take part.
+pub(super) fn meet(
+    checker: &mut Checker,
+    items: &WorkItems,
+    copies: &mut AsyncCopies,
+    scope: Range<usize>,
+    state: u32,
+) {
+    let first = items.at(scope.clone(), state).next().expect("someone is waiting");
+    let (step, here) = (items.step(state), items.position(first).expect("it is waiting"));
+    if let Some(observer) = checker.observer {
+        for item in items.at(scope.clone(), state) {
+            let who = checker.memory.who(item as u16);
+            observer.wait(&mut checker.memory, who, step.loc);
+        }
+    }
+    let (memory, waits) = (&checker.memory, items.waits(&checker.memory, first));
+    match step.what.reason {
+        Reason::Barrier => {
+            let [_, reach, flags] =
+                std::array::from_fn(|at| items.operand(memory, first, step.what.counters + at));
+            barrier(checker, copies, scope, waits, Scope::from_spirv(reach), flags as u32);
+        }
+        Reason::Collective(it) => {
+            if orders_memory(it, checker.run.kernel.module.language) {
+                let flags = semantics::LOCAL | semantics::GLOBAL;
+                barrier(checker, copies, scope.clone(), waits, Scope::Group, flags);
+            }
+            collective(&checker.memory, items, scope, state, it);
+        }
+        Reason::AsyncCopy { element } => {
+            let mut operands = items.operands(memory, first);
+            let event = Scalar::defined(copies.start(checker, here, element.into(), &mut operands));
+            items.at(scope, state).for_each(|item| items.give(&checker.memory, item, 0, event));
+        }
+        Reason::AsyncWait => {
+            let event = items.operands(memory, first).word();
+            copies.wait(checker, here, event);
+        }
+        Reason::Spin => {}
+    }
+    checker.publish_clock();
+}
+
+fn barrier(
+    checker: &mut Checker,
+    copies: &mut AsyncCopies,
+    scope: Range<usize>,
+    waits: Waits,
+    reach: Scope,
+    flags: u32,
+) {
+    // A barrier whose memory scope is the device is a fence for other groups too.
+    let fence = |checker: &mut Checker, order: u32| {
+        let memories = flags & !(semantics::ACQUIRES | semantics::RELEASES);
+        scope.clone().for_each(|it| checker.races.clock.fence(it as u16, reach, memories | order));
+    };
+    if reach == Scope::Device {
+        fence(checker, semantics::ACQUIRE);
+    }
+    if waits == Waits::ForGroup {
+        checker.races.clock.group_barrier(flags);
+        if Memory::Local.is_fenced_by(flags) {
+            checker.races.forget_local_histories();
+            copies.outlast_barrier(checker);
+        }
+    } else {
+        checker.races.clock.sub_group_barrier(scope.clone(), flags);
+    }
+    if reach == Scope::Device {
+        fence(checker, semantics::RELEASE);
+    }
+}
+
+fn collective(
+    memory: &GroupMemory,
+    items: &WorkItems,
+    scope: Range<usize>,
+    state: u32,
+    collective: Collective,
+) {
+    let step = items.step(state);
+    let read = |members: &mut [Member], number: usize, field: fn(&mut Member) -> &mut Scalar| {
+        // The first scalar follows the loop counters and the execution scope.
+        let first = step.what.counters + 1 + 3 * number;
+        let known: [Option<u64>; 3] = std::array::from_fn(|word| step.operands[first + word]);
+        for member in members {
+            let at = items.exchanged(memory, scope.start + member.id as usize, first);
+            let word = |word: usize| {
+                known[word].unwrap_or_else(|| memory.frames.read(at + 8 * word as u64, 8))
+            };
+            *field(member) = Scalar { value: word(0), bits: word(1), origin: word(2) as u32 };
+        }
+    };
+    let mut members = Vec::with_capacity(scope.len());
+    let ids = items.at(scope.clone(), state).map(|item| (item - scope.start) as u32);
+    members.extend(ids.map(|id| Member { id, ..Member::default() }));
+    read(&mut members, 0, |it| &mut it.selector);
+    let is_ballot = collective.op == CollectiveOp::Ballot;
+    for lane in 0..if is_ballot { 4 } else { collective.lanes.into() } {
+        // A result takes the place of operands that have been read.
+        if lane == 0 || !is_ballot {
+            read(&mut members, 1 + lane, |it| &mut it.given);
+        }
+        let results = collectives::results(collective, &members, lane);
+        for (result, member) in results.into_iter().zip(&members) {
+            items.give(memory, scope.start + member.id as usize, lane, result);
+        }
+    }
+}

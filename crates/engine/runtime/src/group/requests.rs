@@ -1,0 +1,139 @@
+//! Sends each request of the code to what carries it out.
+
+use clscope_abi::Request;
+use clscope_base::ObjectId;
+use clscope_findings::{Bug, Use};
+use clscope_ir::{Access, Fault};
+use clscope_passes::Root;
+use clscope_profile::Profiler;
+use clscope_race::{AccessKind, Scope};
+
+use super::work_items::WorkItems;
+use crate::checker::{Checker, Here};
+use crate::launch::Snapshot;
+use crate::operands::Operands;
+use crate::operations::{atomic, copy, fill, image, printf, string};
+
+/// How many work-items' places a snapshot shows.
+const MOST_POSITIONS: usize = 4;
+
+pub(super) fn serve(
+    checker: &mut Checker,
+    items: &WorkItems,
+    profiler: Option<&mut Profiler>,
+    request: usize,
+    item: u16,
+) {
+    let step = &checker.run.variant.tables.requests[request];
+    let here = Here { item, loc: step.loc, site: step.site };
+    let operands = &mut Operands::new(&step.operands, |index| checker.context.scratch[index]);
+    match step.what {
+        Request::Load(access) => load(checker, here, access, operands),
+        Request::Store(access) => store(checker, here, access, operands),
+        Request::Copy { align, unit } => copy(checker, here, operands, align, unit),
+        Request::Fill { align, unit } => fill(checker, here, operands, align, unit),
+        Request::Atomic(operation) => {
+            let old = atomic(checker, here, operation, operands);
+            checker.context.answer(0, old);
+        }
+        Request::Fence => {
+            let (scope, semantics) = (operands.scalar().value, operands.scalar().value as u32);
+            checker.races.clock.fence(item, Scope::from_spirv(scope), semantics);
+            checker.publish_clock();
+        }
+        Request::Image(op) => image(checker, here, op, operands),
+        Request::Printf(ref arguments) => printf(checker, here, arguments, operands),
+        Request::AssertionFailed => {
+            let text = string(checker, here, &operands.pointer());
+            give_up(checker, here, Bug::Assertion(String::from_utf8_lossy(&text).into_owned()));
+        }
+        Request::Unreachable => give_up(checker, here, Bug::Unreachable),
+        Request::Begin(variable) => checker.definedness.begin(&checker.memory, item, variable),
+        Request::Lookup(cache) => {
+            checker.memory.look_up(&mut checker.context, item, operands.word(), cache);
+        }
+        Request::Stray => {
+            let (address, object) = (operands.word(), ObjectId::from_u32(operands.word() as u32));
+            checker.memory.note_stray(&mut checker.context, address, object);
+        }
+        Request::Fault(it) => fault(checker, here, it, operands.word() as u32),
+        Request::UndefinedBranch => {
+            checker.report_undefined(here, operands.word() as u32, Use::Branch);
+        }
+        Request::Probe(probe) => {
+            let who = checker.memory.who(item);
+            checker.observer.into_iter().for_each(|it| it.probe(&mut checker.memory, who, probe));
+        }
+        Request::Poll => poll(checker, items, Some(here)),
+        Request::LogFull => profiler.into_iter().for_each(Profiler::make_room),
+    }
+}
+
+fn load(checker: &mut Checker, here: Here, access: Access, operands: &mut Operands) {
+    let place = checker.locate(here, &operands.pointer(), access.into(), AccessKind::Read);
+    let place = place.map(|it| if access.speculative { it.unwatched() } else { it });
+    let bytes = access.ty.bytes();
+    for lane in 0..access.lanes as usize {
+        let scalar = place.map(|place| checker.read(here, place.plus(lane as u64 * bytes), bytes));
+        checker.context.answer(lane, scalar.unwrap_or_default());
+    }
+}
+
+fn store(checker: &mut Checker, here: Here, access: Access, operands: &mut Operands) {
+    let place = checker.locate(here, &operands.pointer(), access.into(), AccessKind::Write);
+    let (Some(place), bytes) = (place, access.ty.bytes()) else { return };
+    for lane in 0..u64::from(access.lanes) {
+        checker.write(here, place.plus(lane * bytes), bytes, operands.scalar(), access.copying);
+    }
+}
+
+/// The work-item ends here, so the barriers that it now misses are no further finding.
+fn give_up(checker: &mut Checker, here: Here, bug: Bug) {
+    if !checker.is_poisoned(here.item) {
+        checker.report(here, ObjectId::NULL, bug);
+    }
+    checker.poison(here.item);
+    checker.diverged = true;
+}
+
+fn fault(checker: &mut Checker, here: Here, fault: Fault, origin: u32) {
+    match fault {
+        _ if origin != 0 => checker.report_undefined(here, origin, Use::Divisor),
+        Fault::DeadVariable(id) => {
+            checker.report(here, checker.run.kernel.objects.id(Root::Variable(id)), Bug::Dead);
+        }
+        _ if checker.is_poisoned(here.item) => {}
+        _ => checker.report(here, ObjectId::NULL, Bug::Fault(fault)),
+    }
+}
+
+/// Makes a snapshot of the launch, if another thread has asked for one.
+#[inline]
+pub(super) fn poll(checker: &mut Checker, items: &WorkItems, running: Option<Here>) {
+    checker.run.job.monitor.answer(|| snapshot(checker, items, running));
+}
+
+#[cold]
+fn snapshot(checker: &mut Checker, items: &WorkItems, running: Option<Here>) -> Snapshot {
+    checker.flush_counts();
+    let mut positions: Vec<_> = running.map(|here| (here, "still running:")).into_iter().collect();
+    for here in items.all().filter_map(|item| items.position(item)) {
+        let is_new =
+            positions.iter().all(|(seen, _)| seen.loc != here.loc && seen.item != here.item);
+        if is_new && positions.len() < MOST_POSITIONS {
+            positions.push((here, "last waited here:"));
+        }
+    }
+    let run = checker.run;
+    let site = |(here, label): (Here, &str)| {
+        run.names().site(here.loc, checker.memory.who(here.item), label)
+    };
+    Snapshot {
+        kernel: run.kernel.source().display_name.clone(),
+        groups_done: run.queue.done() + checker.races.finished_in_claim(),
+        groups: run.range().groups(),
+        positions: positions.into_iter().map(site).collect(),
+        findings: run.findings(),
+        output: Vec::new(),
+    }
+}

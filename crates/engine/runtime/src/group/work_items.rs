@@ -1,0 +1,115 @@
+//! Where each work-item of a group is waiting, and what it has passed to that suspension.
+
+use std::ops::Range;
+
+use clscope_abi::{Context, FINISHED, NOT_BEGUN, Reason, Scalar, Step, Suspension};
+use clscope_base::Isolated;
+use clscope_instrument::Tables;
+use clscope_ir::sync::scope;
+
+use crate::checker::{GroupMemory, Here};
+use crate::operands::Operands;
+
+pub(super) struct WorkItems<'a> {
+    tables: &'a Tables,
+    /// For each work-item, the number of the suspension that it waits at.
+    pub states: Isolated<u32>,
+    local_ids: Vec<[u16; 4]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Waits {
+    /// The work-item has finished.
+    Never,
+    Spinning,
+    /// If `uniform`, all of the sub-group must arrive.
+    ForSubGroup {
+        uniform: bool,
+    },
+    ForGroup,
+}
+
+impl<'a> WorkItems<'a> {
+    pub fn new(tables: &'a Tables) -> WorkItems<'a> {
+        WorkItems { tables, states: Isolated::new(NOT_BEGUN, 0), local_ids: Vec::new() }
+    }
+
+    /// Gets ready for a group of this size, and tells the code.
+    pub fn start(&mut self, context: &mut Context, size: [u64; 3]) {
+        if size != context.local_size {
+            context.local_size = size;
+            let [x, y, z] = size.map(|size| size as u16);
+            self.local_ids.clear();
+            for (z, y) in (0..z).flat_map(|z| (0..y).map(move |y| (z, y))) {
+                self.local_ids.extend((0..x).map(|x| [x, y, z, 0]));
+            }
+            self.states = Isolated::new(NOT_BEGUN, self.local_ids.len());
+            (context.local_ids, context.states) =
+                (self.local_ids.as_ptr() as u64, self.states.as_mut_ptr() as u64);
+        }
+        // Only code that suspends ever sets a state.
+        if self.states[0] != NOT_BEGUN {
+            self.states.fill(NOT_BEGUN);
+        }
+    }
+
+    pub fn all(&self) -> Range<usize> {
+        0..self.states.len()
+    }
+
+    /// The work-items of a scope that wait at this suspension.
+    pub fn at(&self, scope: Range<usize>, state: u32) -> impl Iterator<Item = usize> {
+        scope.filter(move |&item| self.states[item] == state)
+    }
+
+    pub fn step(&self, state: u32) -> &'a Step<Suspension> {
+        &self.tables.suspensions[state as usize - 1]
+    }
+
+    /// Where a work-item is waiting. None if it has not begun, or has finished.
+    pub fn position(&self, item: usize) -> Option<Here> {
+        let step = self.tables.suspensions.get((self.states[item] as usize).checked_sub(1)?)?;
+        Some(Here { item: item as u16, loc: step.loc, site: step.site })
+    }
+
+    pub fn waits(&self, memory: &GroupMemory, item: usize) -> Waits {
+        if self.states[item] == FINISHED {
+            return Waits::Never;
+        }
+        let Suspension { counters, reason } = self.step(self.states[item]).what;
+        match reason {
+            Reason::Spin => Waits::Spinning,
+            Reason::AsyncCopy { .. } | Reason::AsyncWait => Waits::ForGroup,
+            _ if self.operand(memory, item, counters) <= scope::GROUP.into() => Waits::ForGroup,
+            Reason::Barrier => Waits::ForSubGroup { uniform: true },
+            Reason::Collective(collective) => Waits::ForSubGroup { uniform: collective.uniform },
+        }
+    }
+
+    /// Where in the frames a word of a suspension's operands or results lies.
+    #[inline]
+    pub fn exchanged(&self, memory: &GroupMemory, item: usize, index: usize) -> u64 {
+        memory.frame(item as u16) + self.tables.exchange + 8 * index as u64
+    }
+
+    #[inline]
+    pub fn operand(&self, memory: &GroupMemory, item: usize, index: usize) -> u64 {
+        let known = self.step(self.states[item]).operands[index];
+        known.unwrap_or_else(|| memory.frames.read(self.exchanged(memory, item, index), 8))
+    }
+
+    /// The operands of a work-item's suspension, without the loop counters before them.
+    pub fn operands(&self, memory: &GroupMemory, item: usize) -> Operands {
+        let step = self.step(self.states[item]);
+        let skipped = step.what.counters;
+        Operands::new(&step.operands[skipped..], |at| self.operand(memory, item, skipped + at))
+    }
+
+    /// Sets one of the results of a work-item's suspension.
+    #[inline]
+    pub fn give(&self, memory: &GroupMemory, item: usize, index: usize, scalar: Scalar) {
+        for (word, bits) in scalar.words().into_iter().enumerate() {
+            memory.frames.write(self.exchanged(memory, item, 3 * index + word), 8, bits);
+        }
+    }
+}

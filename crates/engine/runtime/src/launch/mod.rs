@@ -1,0 +1,14 @@
+//! What all the groups of one launch share.
+
+mod monitor;
+mod objects;
+mod queue;
+mod run;
+mod shadows;
+mod variant;
+
+pub use monitor::{Monitor, Snapshot};
+pub use objects::Object;
+pub use run::{Job, Outcome, Run};
+pub use shadows::ShadowCache;
+pub use variant::CompiledKernel;

@@ -1,0 +1,109 @@
+//! Gives each of a kernel's objects its memory for one launch.
+
+use std::sync::Arc;
+
+use clscope_abi::{Descriptor, ImageTable};
+use clscope_analysis::{Kernel, local_stride};
+use clscope_base::{Argument, Binding, Block, Error, Launch, ObjectId};
+use clscope_findings::Subject;
+use clscope_ir::Space;
+use clscope_passes::Root;
+use clscope_plan::{ObjectPlan, Plan};
+use clscope_race::Shadow;
+
+use super::shadows::GlobalShadows;
+
+pub struct Object {
+    pub subject: Subject,
+    /// In local memory, its addresses count from those of a group.
+    pub(crate) descriptor: Descriptor,
+    /// Its race cells: the first, and the log of the bytes that each stands for.
+    pub(crate) watched: Option<(u64, u32)>,
+    /// In global memory, where those cells are.
+    pub(crate) cells: Option<Arc<Shadow>>,
+    /// The code finds it through the descriptor.
+    _image: Option<Box<ImageTable>>,
+}
+
+pub(crate) struct Layout {
+    pub arguments: Block,
+    /// What each group needs.
+    pub local_bytes: u64,
+    pub local_cells: u64,
+}
+
+pub(crate) fn objects(
+    kernel: &Kernel,
+    launch: &Launch,
+    plan: &Plan,
+    bindings: Vec<Binding>,
+    shadows: &GlobalShadows,
+) -> Result<(Vec<Object>, Layout), Error> {
+    let declared = &kernel.objects;
+    let arguments = Block::new(declared.argument_bytes).ok_or(Error::OutOfMemory)?;
+    let mut layout = Layout { arguments, local_bytes: declared.local_bytes, local_cells: 0 };
+    let mut objects = Vec::with_capacity(bindings.len());
+    for ((id, known), binding) in declared.all.iter().zip(bindings) {
+        let (bytes, granule) = (binding.bytes, plan.object(id).granule);
+        let subject = Subject { root: Some(known.root), space: known.space, binding };
+        let mut object = Object::new(id, subject, plan.object(id), shadows)?;
+        let descriptor = &mut object.descriptor;
+        match (known.space, known.place, known.root) {
+            (Space::Private, Some(place), _) => {
+                (descriptor.base, descriptor.bits) = (place, place + declared.private_bytes);
+                descriptor.in_frame = u64::MAX;
+                let limit = if known.death_flag.is_some() { 0 } else { bytes };
+                (descriptor.readable, descriptor.writable) = (limit, limit);
+            }
+            (Space::Local, place, _) => {
+                descriptor.base = place.unwrap_or(layout.local_bytes);
+                descriptor.bits = descriptor.base + local_stride(bytes);
+                layout.local_bytes = layout.local_bytes.max(descriptor.bits + local_stride(bytes));
+                (descriptor.readable, descriptor.writable) = (bytes, bytes);
+                object.watched = granule.map(|granule| (layout.local_cells, granule.ilog2()));
+                layout.local_cells += granule.map_or(0, |granule| bytes.div_ceil(granule.into()));
+            }
+            (_, Some(place), Root::Argument(index)) => {
+                if let Argument::Bytes(given) = &launch.arguments[index as usize] {
+                    layout.arguments.write_all(place, &given[..given.len().min(bytes as usize)]);
+                }
+                (descriptor.base, descriptor.readable) =
+                    (layout.arguments.address() + place, bytes);
+            }
+            _ => {}
+        }
+        objects.push(object);
+    }
+    Ok((objects, layout))
+}
+
+impl Object {
+    /// Complete only for global and constant memory.
+    pub(crate) fn new(
+        id: ObjectId,
+        subject: Subject,
+        plan: ObjectPlan,
+        shadows: &GlobalShadows,
+    ) -> Result<Object, Error> {
+        let Binding { bytes, start, ref region, ref definedness, .. } = subject.binding;
+        let (id, space) = (id.as_u32().into(), subject.space as u64);
+        let mut descriptor = Descriptor { bytes, start, id, space, ..Descriptor::default() };
+        let (mut watched, mut cells) = (None, None);
+        if let Some(region) = region {
+            descriptor.base = region.address();
+            descriptor.bits = definedness.as_ref().map_or(0, |bits| bits.address() + region.offset);
+            descriptor.readable = if region.readable && !region.freed { bytes } else { 0 };
+            descriptor.writable = if subject.is_writable() && !region.freed { bytes } else { 0 };
+            if let Some(granule) = plan.granule.filter(|_| !region.freed) {
+                let (all, shift) =
+                    shadows.cells_for(&subject, region, granule.ilog2(), plan.is_compact)?;
+                descriptor.cells = all.address(region.offset >> shift);
+                descriptor.promoted = all.first_cell();
+                (watched, cells) = (Some((region.offset >> shift, shift)), Some(all));
+            }
+        }
+        let image = subject.binding.image.as_ref().map(|layout| Box::new(ImageTable::new(layout)));
+        descriptor.image = image.as_deref().map_or(0, |table| std::ptr::from_ref(table) as u64);
+        Ok(Object { subject, descriptor, watched, cells, _image: image })
+    }
+}

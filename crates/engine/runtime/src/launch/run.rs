@@ -1,0 +1,219 @@
+//! One launch from its start to its outcome.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use clscope_analysis::{Kernel, Program};
+use clscope_base::{Binding, Block, Error, Launch, NdRange, ObjectId, Settings};
+use clscope_findings::{Footprint, Log, Names, Subject};
+use clscope_ir::Space;
+use clscope_passes::Root;
+use clscope_plan::{ObjectPlan, Plan};
+use clscope_profile::Totals;
+use clscope_race::{Epochs, Ledger, Memory, Releases};
+use clscope_report::{Finding, Profile};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::monitor::Monitor;
+use super::objects::{self, Layout, Object};
+use super::queue::Queue;
+use super::shadows::{GlobalShadows, ShadowCache};
+use super::variant::{CompiledKernel, Variant};
+
+/// A launch of a kernel, with the device that is to run it.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub settings: &'a Settings,
+    pub monitor: &'a Monitor,
+    pub program: &'a Program,
+    pub code: &'a CompiledKernel,
+    pub launch: &'a Launch<'a>,
+    /// Its number among the launches of this kernel, from 1.
+    pub number: u64,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub findings: Vec<Finding>,
+    /// What `printf` wrote, less what snapshots took.
+    pub output: Vec<u8>,
+    pub footprints: Vec<Footprint>,
+    pub profile: Option<Profile>,
+}
+
+/// The state that the groups of a running launch share.
+pub struct Run<'a> {
+    pub job: Job<'a>,
+    pub kernel: &'a Kernel,
+    pub(crate) began: Instant,
+    pub(crate) plan: Plan,
+    pub(crate) variant: Arc<Variant>,
+    pub(crate) layout: Layout,
+    /// The objects that the kernel names.
+    pub(crate) objects: Vec<Object>,
+    found: Mutex<Found>,
+    pub(crate) shadows: GlobalShadows,
+    pub(crate) epochs: Epochs,
+    pub(crate) releases: Option<Releases>,
+    pub(crate) queue: Queue,
+    pub log: Log,
+    pub(crate) profile: Option<Totals>,
+    failure: Mutex<Option<Error>>,
+}
+
+/// The objects that loaded pointers have led to.
+#[derive(Default)]
+struct Found {
+    /// Their ids follow those of the kernel's own objects.
+    objects: Vec<Arc<Object>>,
+    by_address: FxHashMap<u64, usize>,
+}
+
+impl Job<'_> {
+    /// The number of groups, unless there are too many.
+    pub fn groups(&self) -> Result<u32, Error> {
+        let (groups, most) = (self.launch.range.groups(), NdRange::MAX_GROUPS);
+        let refusal = || self.code.kernel.unsupported(format!("more than {most} work-groups"));
+        (groups <= most).then_some(groups as u32).ok_or_else(refusal)
+    }
+
+    /// Prepares the launch, has `work` run its groups, and gathers what they found.
+    pub fn run(self, cache: &mut ShadowCache, work: impl FnOnce(&Run)) -> Result<Outcome, Error> {
+        let run = Run::new(self, cache)?;
+        work(&run);
+        run.finish(cache)
+    }
+}
+
+impl<'a> Run<'a> {
+    fn new(job: Job<'a>, cache: &mut ShadowCache) -> Result<Run<'a>, Error> {
+        let (kernel, launch, groups) = (&*job.code.kernel, job.launch, job.groups()?);
+        let bindings = clscope_plan::bindings(job.program, kernel, launch);
+        let plan = Plan::new(kernel, launch, &bindings, job.settings);
+        let variant = job.code.variant(&plan)?;
+        let advances = kernel.waiting.suspends || plan.synchronises;
+        let epochs = Epochs::new(cache.first_epoch(), groups, advances);
+        let shadows = cache.watch(&plan, &variant.tables, &launch.range, &epochs);
+        let (objects, layout) = objects::objects(kernel, launch, &plan, bindings, &shadows)?;
+        let sub_group_size = kernel.source().sub_group_size(job.settings.sub_group_size);
+        Ok(Run {
+            releases: plan.synchronises.then(|| Releases::new(kernel.waiting.narrow_scopes)),
+            profile: variant.tables.probes.as_ref().map(|it| Totals::new(it, sub_group_size)),
+            began: Instant::now(),
+            found: Mutex::default(),
+            queue: Queue::new(groups),
+            log: Log::default(),
+            failure: Mutex::default(),
+            job,
+            kernel,
+            plan,
+            variant,
+            layout,
+            objects,
+            shadows,
+            epochs,
+        })
+    }
+
+    fn finish(self, cache: &mut ShadowCache) -> Result<Outcome, Error> {
+        if let Some(error) = self.failure.lock().take() {
+            return Err(error);
+        }
+        let mut outcome = Outcome { findings: self.findings(), ..Outcome::default() };
+        let Run { job, kernel, variant, objects, found, shadows, epochs, profile, .. } = self;
+        let (range, sites) = (job.launch.range, &variant.tables.sites);
+        if job.launch.wants_footprints {
+            outcome.footprints = shadows.footprints(&job.code.kernel, range, &epochs, sites);
+        }
+        outcome.profile = profile.map(|it| it.profile(&kernel.source().display_name, &range));
+        // The objects share the shadows, which can be reused only once nothing else holds them.
+        drop((objects, found));
+        shadows.finish(cache, &epochs);
+        Ok(outcome)
+    }
+
+    pub fn range(&self) -> &'a NdRange {
+        &self.job.launch.range
+    }
+
+    pub fn names(&self) -> Names<'a> {
+        Names { kernel: self.kernel, range: self.range() }
+    }
+
+    /// The bytes of the by-value arguments.
+    pub fn arguments(&self) -> &Block {
+        &self.layout.arguments
+    }
+
+    /// The findings of the groups that have run so far.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.log.findings(self.names(), self.job.number, |id| self.subject(id))
+    }
+
+    /// Ends the launch as soon as it can, with this error.
+    pub fn fail(&self, error: Error) {
+        self.failure.lock().get_or_insert(error);
+        self.stop();
+    }
+
+    /// No more groups start, and those that have started end at their next barrier.
+    pub fn stop(&self) {
+        self.queue.close();
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.queue.is_closed()
+    }
+
+    fn subject(&self, id: ObjectId) -> Subject {
+        match self.objects.get(id.index()) {
+            Some(object) => object.subject.clone(),
+            None => self.found.lock().objects[id.index() - self.objects.len()].subject.clone(),
+        }
+    }
+
+    pub(crate) fn sub_group_size(&self) -> u32 {
+        self.kernel.source().sub_group_size(self.job.settings.sub_group_size)
+    }
+
+    pub(crate) fn ledger(&self) -> Ledger<'_> {
+        self.shadows.ledger(&self.epochs)
+    }
+
+    /// Whether any of this memory has a race shadow.
+    pub(crate) fn is_watched(&self, memory: Memory) -> bool {
+        match memory {
+            Memory::Local => self.layout.local_cells != 0,
+            Memory::Global => {
+                self.plan.found_granule.is_some()
+                    || self.objects.iter().any(|it| it.cells.is_some())
+            }
+        }
+    }
+
+    /// The program's variable or the shared allocation at an address.
+    pub(crate) fn discover(&self, address: u64) -> Option<Arc<Object>> {
+        let program = self.job.program;
+        let (region, root, space) = match program.global_at(address) {
+            Some(id) => {
+                (program.region(id)?, Some(Root::Global(id)), program.module().globals[id].space)
+            }
+            None => (self.job.launch.addresses.find(address)?, None, Space::Global),
+        };
+        let (Found { objects: found, by_address }, base) =
+            (&mut *self.found.lock(), region.address());
+        if let Some(&known) = by_address.get(&base) {
+            return Some(found[known].clone());
+        }
+        let id = ObjectId::from_u32((self.objects.len() + found.len()) as u32);
+        let granule = self.plan.found_granule.filter(|_| space == Space::Global);
+        let subject = Subject { root, space, binding: Binding::to(region, 0) };
+        let plan = ObjectPlan { granule, ..ObjectPlan::default() };
+        let object = Object::new(id, subject, plan, &self.shadows);
+        let object = object.map_err(|error| self.fail(error)).ok()?;
+        by_address.insert(base, found.len());
+        found.push(Arc::new(object));
+        found.last().cloned()
+    }
+}

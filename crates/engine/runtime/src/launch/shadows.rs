@@ -1,0 +1,148 @@
+//! The race cells of global memory: which allocation has which, and what they show afterwards.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use clscope_analysis::Kernel;
+use clscope_base::{Allocation, Error, NdRange, Region, WorkItem};
+use clscope_findings::{Footprint, Subject};
+use clscope_instrument::Tables;
+use clscope_ir::Loc;
+use clscope_plan::Plan;
+use clscope_race::{CompactFormat, Epochs, Ledger, Overflow, Shadow, ShadowPool};
+use parking_lot::Mutex;
+
+/// What a device keeps from launch to launch.
+#[derive(Default)]
+pub struct ShadowCache {
+    pool: ShadowPool,
+    next_epoch: u32,
+    next_compact_record: u64,
+}
+
+pub(crate) struct GlobalShadows {
+    pool: Mutex<ShadowPool>,
+    /// By the allocation's identity.
+    watched: Mutex<BTreeMap<usize, Watched>>,
+    overflow: Overflow,
+    pub compact_format: Option<CompactFormat>,
+}
+
+struct Watched {
+    allocation: Arc<Allocation>,
+    subject: Subject,
+    cells: Arc<Shadow>,
+    shift: u32,
+    /// From the first byte of its regions to the last.
+    bound: Range<u64>,
+}
+
+impl ShadowCache {
+    /// Fresh cells hold epoch 0, so that is never used.
+    pub(crate) fn first_epoch(&mut self) -> u32 {
+        if self.next_epoch > Epochs::LATEST_FIRST {
+            *self = ShadowCache::default();
+        }
+        self.next_epoch.max(1)
+    }
+
+    /// Takes the pool, until [`GlobalShadows::finish`].
+    pub(crate) fn watch(
+        &mut self,
+        plan: &Plan,
+        tables: &Tables,
+        range: &NdRange,
+        epochs: &Epochs,
+    ) -> GlobalShadows {
+        let site = |loc| tables.sites.iter().position(|it| it == loc).map(|site| site as u16);
+        let compact_format = (plan.compact_sites != [[], []]).then(|| {
+            let sites = plan.compact_sites.each_ref().map(|locs| locs.iter().map(site).collect());
+            CompactFormat::new(
+                self.next_compact_record,
+                sites,
+                [range.groups(), range.group_items()],
+                epochs,
+            )
+        });
+        if compact_format.as_ref().is_some_and(|it| it.first() < self.next_compact_record) {
+            self.pool.drop_compact_shadows();
+        }
+        let pool = Mutex::new(std::mem::take(&mut self.pool));
+        GlobalShadows {
+            pool,
+            watched: Mutex::default(),
+            overflow: Overflow::new(range.groups()),
+            compact_format,
+        }
+    }
+}
+
+impl GlobalShadows {
+    /// Regions of one allocation share their cells, and so the shift of whichever came first.
+    pub fn cells_for(
+        &self,
+        subject: &Subject,
+        region: &Region,
+        shift: u32,
+        is_compact: bool,
+    ) -> Result<(Arc<Shadow>, u32), Error> {
+        let (mut watched, allocation) = (self.watched.lock(), &region.allocation);
+        let identity = Arc::as_ptr(allocation).addr();
+        let bound = region.offset..region.offset + region.bytes;
+        if let Some(known) = watched.get_mut(&identity) {
+            known.bound = known.bound.start.min(bound.start)..known.bound.end.max(bound.end);
+            return Ok((known.cells.clone(), known.shift));
+        }
+        let cells = self.pool.lock().take(allocation.bytes().div_ceil(1 << shift), is_compact);
+        let cells = Arc::new(cells.ok_or(Error::OutOfMemory)?);
+        watched.insert(
+            identity,
+            Watched {
+                allocation: allocation.clone(),
+                subject: subject.clone(),
+                cells: cells.clone(),
+                shift,
+                bound,
+            },
+        );
+        Ok((cells, shift))
+    }
+
+    pub fn ledger<'a>(&'a self, epochs: &'a Epochs) -> Ledger<'a> {
+        Ledger { epochs, overflow: &self.overflow, compact_format: self.compact_format.as_ref() }
+    }
+
+    /// The bytes that the launch has touched, once it is over. `sites` are the records' places.
+    pub fn footprints(
+        &self,
+        kernel: &Arc<Kernel>,
+        range: NdRange,
+        epochs: &Epochs,
+        sites: &[Loc],
+    ) -> Vec<Footprint> {
+        let trace = |Watched { allocation, subject, cells, shift, bound }: &Watched| {
+            let (allocation, subject) = (allocation.clone(), subject.clone());
+            let mut footprint =
+                Footprint::new(allocation, kernel.clone(), range, subject, 1 << shift);
+            for index in bound.start >> shift..bound.end.div_ceil(1 << shift) {
+                if let Some(record) = cells.strongest(index, self.ledger(epochs)) {
+                    let who = WorkItem { group: epochs.group(record.epoch()), item: record.item() };
+                    footprint.add(index, record.kind(), sites[usize::from(record.site())], who);
+                }
+            }
+            footprint
+        };
+        self.watched.lock().values().map(trace).filter(|it| !it.touches.is_empty()).collect()
+    }
+
+    pub fn finish(self, shadows: &mut ShadowCache, epochs: &Epochs) {
+        let watched = self.watched.into_inner();
+        if let Some(compact_format) = self.compact_format {
+            let promoted = watched.values().map(|it| it.cells.promoted()).max();
+            shadows.next_compact_record = compact_format.first_promoted() + promoted.unwrap_or(0);
+        }
+        (shadows.pool, shadows.next_epoch) = (self.pool.into_inner(), epochs.end());
+        shadows.pool.put(watched.into_values().filter_map(|it| Arc::into_inner(it.cells)));
+    }
+}

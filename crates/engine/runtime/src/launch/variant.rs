@@ -1,0 +1,111 @@
+//! A kernel's machine code, with a variant for each plan. Code for packs is compiled only once the
+//! kernel has run for long enough to pay for it.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use clscope_abi::Repeat;
+use clscope_analysis::Kernel;
+use clscope_base::{Error, without_panic};
+use clscope_codegen::Code;
+use clscope_instrument::{Tables, instrument, instrument_packs};
+use clscope_plan::Plan;
+use clscope_vectorize::vectorize;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+/// The plain code for packs, and then each that counts the repeats of more bugs.
+const EDITIONS: usize = 5;
+
+pub struct CompiledKernel {
+    pub kernel: Arc<Kernel>,
+    variants: Mutex<FxHashMap<Plan, Arc<Variant>>>,
+}
+
+impl CompiledKernel {
+    pub fn new(kernel: Arc<Kernel>) -> CompiledKernel {
+        CompiledKernel { kernel, variants: Mutex::default() }
+    }
+
+    pub(crate) fn variant(&self, plan: &Plan) -> Result<Arc<Variant>, Error> {
+        let mut variants = self.variants.lock();
+        if let Some(variant) = variants.get(plan) {
+            return Ok(variant.clone());
+        }
+        let variant = Arc::new(Variant::new(&self.kernel, plan)?);
+        variants.insert(plan.clone(), variant.clone());
+        Ok(variant)
+    }
+}
+
+pub(crate) struct Variant {
+    pub code: Code,
+    pub tables: Tables,
+    /// How long a work-item took in the last launch, in picoseconds, or 0.
+    pub item_time: AtomicU64,
+    /// How much longer it is to run without packs, in nanoseconds: at first, its time to compile.
+    patience: AtomicU64,
+    packs: [OnceLock<Option<Code>>; EDITIONS],
+    /// The places whose repeats the latest edition counts. It is held while one is made.
+    counted: Mutex<BTreeSet<u64>>,
+}
+
+impl Variant {
+    fn new(kernel: &Kernel, plan: &Plan) -> Result<Variant, Error> {
+        let began = Instant::now();
+        let (function, tables) = instrument(kernel, plan)?;
+        Ok(Variant {
+            code: clscope_codegen::compile(function)?,
+            tables,
+            item_time: AtomicU64::new(0),
+            patience: AtomicU64::new(began.elapsed().as_nanos() as u64),
+            packs: Default::default(),
+            counted: Mutex::default(),
+        })
+    }
+
+    /// For a launch that began then.
+    pub fn is_due_for_packs(&self, began: Instant) -> bool {
+        self.packs[0].get().is_some()
+            || began.elapsed().as_nanos() as u64 >= self.patience.load(Relaxed)
+    }
+
+    pub fn note_time(&self, spent: Duration) {
+        let left = self.patience.load(Relaxed).saturating_sub(spent.as_nanos() as u64);
+        self.patience.store(left, Relaxed);
+    }
+
+    /// The code for a thread that meets the repeats of these places, if packs can run at all.
+    /// None while another thread is making some, so that this one can go on meanwhile. After
+    /// an error there is no such code.
+    pub fn packs(
+        &self,
+        kernel: &Kernel,
+        plan: &Plan,
+        repeats: &BTreeSet<u64>,
+    ) -> Result<Option<Option<&Code>>, Error> {
+        if let Some(plain) = self.packs[0].get().filter(|_| repeats.is_empty()) {
+            return Ok(Some(plain.as_ref()));
+        }
+        let Some(mut counted) = self.counted.try_lock() else { return Ok(None) };
+        let made = self.packs[1..].iter().take_while(|it| it.get().is_some()).count();
+        let is_new = made + 1 < EDITIONS && !repeats.is_subset(&counted);
+        let edition = if repeats.is_empty() { 0 } else { made + usize::from(is_new) };
+        if self.packs[edition].get().is_none() {
+            counted.extend(repeats);
+            let counted = if edition == 0 { repeats } else { &counted };
+            let may_race = counted.iter().any(|&place| Repeat::Race.is_kind_of(place));
+            let made = without_panic(|| {
+                let function = vectorize(instrument_packs(kernel, plan, counted), may_race);
+                function.map(clscope_codegen::compile_packs).transpose()
+            });
+            let failure = made.as_ref().err().cloned();
+            self.packs[edition].get_or_init(|| made.unwrap_or_default());
+            failure.map_or(Ok(()), Err)?;
+        }
+        Ok(self.packs[edition].get().map(Option::as_ref))
+    }
+}

@@ -1,0 +1,66 @@
+//! Reads the operands that the code has left for a request or a suspension.
+
+use clscope_abi::Scalar;
+use clscope_base::ObjectId;
+use smallvec::{SmallVec, smallvec};
+
+#[derive(Clone)]
+pub(crate) struct Pointer {
+    pub object: ObjectId,
+    pub offset: u64,
+    pub origin: u32,
+    pub windows: SmallVec<[Window; 2]>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    pub start: u64,
+    pub bytes: u64,
+    pub element: u64,
+}
+
+pub(crate) struct Operands {
+    words: SmallVec<[u64; 32]>,
+    next: usize,
+}
+
+impl Pointer {
+    pub fn plus(&self, bytes: u64) -> Pointer {
+        Pointer { offset: self.offset.wrapping_add(bytes), ..self.clone() }
+    }
+}
+
+impl Operands {
+    #[inline]
+    pub fn new(known: &[Option<u64>], stored: impl Fn(usize) -> u64) -> Operands {
+        let mut operands = Operands { words: smallvec![0; known.len()], next: 0 };
+        for (index, (word, known)) in operands.words.iter_mut().zip(known).enumerate() {
+            *word = known.unwrap_or_else(|| stored(index));
+        }
+        operands
+    }
+
+    pub fn rest(&self) -> &[u64] {
+        &self.words[self.next..]
+    }
+
+    pub fn word(&mut self) -> u64 {
+        self.next += 1;
+        self.words[self.next - 1]
+    }
+
+    pub fn scalar(&mut self) -> Scalar {
+        Scalar { value: self.word(), bits: self.word(), origin: self.word() as u32 }
+    }
+
+    pub fn pointer(&mut self) -> Pointer {
+        let (object, offset, origin) =
+            (ObjectId::from_u32(self.word() as u32), self.word(), self.word() as u32);
+        let windows = (0..self.word()).map(|_| Window {
+            start: self.word(),
+            bytes: self.word(),
+            element: self.word(),
+        });
+        Pointer { object, offset, origin, windows: windows.collect() }
+    }
+}

@@ -1,0 +1,70 @@
+//! Atomic operations, with what they release and acquire.
+
+use clscope_abi::Scalar;
+use clscope_builtins::combine;
+use clscope_findings::Use;
+use clscope_ir::Space;
+use clscope_ir::sync::{Atomic, AtomicOp};
+use clscope_race::{AccessKind, AtomicStep, Releases, Scope};
+
+use crate::checker::{Checked, Checker, Extent, Here, mask};
+use crate::operands::Operands;
+
+/// Returns the old value.
+pub(crate) fn atomic(
+    checker: &mut Checker,
+    here: Here,
+    atomic: Atomic,
+    operands: &mut Operands,
+) -> Scalar {
+    let Atomic { op, ty, legacy } = atomic;
+    let (pointer, bytes) = (operands.pointer(), ty.bytes());
+    let (scope, semantics) =
+        (Scope::from_spirv(operands.scalar().value), operands.scalar().value as u32);
+    let mut next =
+        || if operands.rest().is_empty() { Scalar::default() } else { operands.scalar() };
+    let (given, expected) = (next(), next());
+    let kind = if op == AtomicOp::Load { AccessKind::AtomicRead } else { AccessKind::AtomicWrite };
+    let checked_as = if op == AtomicOp::Store { AccessKind::Write } else { kind };
+    let Some(place) = checker.locate(here, &pointer, Extent::new(bytes, bytes as u32), checked_as)
+    else {
+        // A compare-and-swap loop must still end.
+        return Scalar::defined(expected.value);
+    };
+
+    let mut chains = checker.run.releases.as_ref().map(Releases::lock);
+    let outcome = place.update(bytes, |old| match op {
+        AtomicOp::Load => None,
+        AtomicOp::Store | AtomicOp::Exchange => Some(given.value),
+        AtomicOp::CompareExchange => (old == expected.value).then_some(given.value),
+        AtomicOp::Sub => Some(old.wrapping_sub(given.value) & mask(bytes)),
+        AtomicOp::Update(how) => Some(combine(how, ty, old, given.value)),
+    });
+    let (reads, wrote) = (op != AtomicOp::Store, outcome.is_ok());
+    let step = AtomicStep { address: place.address(), scope, semantics, legacy, reads, wrote };
+    chains.iter().for_each(|chains| checker.races.clock.acquire(chains, here.item, &step));
+    let races = checker.check_race(here, place, Checked { bytes, kind, scope, stored: None });
+    if let Some(chains) = &mut chains {
+        checker.races.clock.release(chains, here.item, &step);
+        checker.publish_clock();
+    }
+
+    let (Ok(old) | Err(old)) = outcome;
+    let old = if races || place.reported {
+        Scalar::defined(old)
+    } else {
+        checker.with_definedness(here, place, bytes, old)
+    };
+    let new = match op {
+        AtomicOp::Load => return old,
+        AtomicOp::Store | AtomicOp::Exchange => given,
+        _ => Scalar::computed(0, &[old, given, expected]),
+    };
+    if new.origin != 0 && place.space == Space::Global {
+        checker.report_undefined(here, new.origin, Use::Store(place.object));
+        checker.set_definedness(here, place, bytes, Scalar::default());
+        return Scalar::defined(old.value);
+    }
+    checker.set_definedness(here, place, bytes, new);
+    old
+}

@@ -1,0 +1,66 @@
+//! Replaces each branch to code that no pack may run by the requirement that it is not taken.
+
+use clscope_ir::{BinaryOp, Block, Builder, Comparison, ExitKind, Function, Machine, Op, Value};
+use clscope_passes::Cfg;
+use cranelift_entity::SecondaryMap;
+
+use crate::guards;
+
+/// A switch's edge to such code then leads to a block that ends as unreachable.
+pub(crate) fn keep_fast_paths(function: Function) -> Option<Function> {
+    let cfg = Cfg::new(&function);
+    let barred = barred_blocks(&function, &cfg);
+    if barred[function.entry()] {
+        return None;
+    }
+    let mut b = Builder::new(function);
+    for &block in &cfg.order {
+        b.block = block;
+        let exit = b.function[block].exit.clone();
+        if barred[block] {
+            b.function[block].insts.clear();
+            b.exit(ExitKind::Unreachable, &[], Vec::new());
+        } else if exit.kind == ExitKind::Branch
+            && let Some(side) = exit.edges.iter().position(|edge| barred[edge.block])
+        {
+            let holds = if side == 0 { b.not(exit.args[0]) } else { exit.args[0] };
+            require(&mut b, holds);
+            b.exit(ExitKind::Jump, &[], vec![exit.edges[1 - side].clone()]);
+        }
+    }
+    Some(b.function)
+}
+
+/// Slow paths, what depends on the order of work-items, and all that can only lead to those.
+fn barred_blocks(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool> {
+    use Machine::{Alone, CompareSwap, FetchAdd, Request};
+    let is_barred = |&value: &Value| {
+        matches!(function[value].op, Op::Machine(Alone | Request(_) | CompareSwap | FetchAdd))
+    };
+    let mut barred = SecondaryMap::new();
+    for &block in cfg.order.iter().rev() {
+        let data = &function[block];
+        let leads_nowhere_else =
+            !data.exit.edges.is_empty() && function.successors(block).all(|next| barred[next]);
+        barred[block] = data.cold || leads_nowhere_else || data.insts.iter().any(is_barred);
+    }
+    barred
+}
+
+fn require(b: &mut Builder, condition: Value) {
+    let inst = b.function[condition].clone();
+    match inst.op {
+        Op::Compare(test) => guards::require(b, test, inst.args[0], inst.args[1]),
+        Op::Binary(BinaryOp::And) if inst.args.iter().all(|&it| is_comparison(b, it)) => {
+            inst.args.iter().for_each(|&part| require(b, part));
+        }
+        _ => {
+            let no = b.boolean(false);
+            guards::require(b, Comparison::Ne, condition, no);
+        }
+    }
+}
+
+fn is_comparison(b: &Builder, value: Value) -> bool {
+    matches!(b.function[value].op, Op::Compare(_))
+}

@@ -1,0 +1,56 @@
+//! Lifts requirements out of the loops that don't change them, and drops those already met.
+//!
+//! To test one too early can only abandon a pack that might have gone on.
+
+use clscope_ir::{Block, Function, Machine, Op, Value};
+use clscope_passes::{Cfg, find_loops};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+/// The function's outermost loop is the one over packs.
+pub(crate) fn lift_requirements(mut function: Function) -> Function {
+    let cfg = Cfg::new(&function);
+    let mut homes = SecondaryMap::<Value, Option<Block>>::new();
+    for (block, data) in function.blocks.iter() {
+        data.params.iter().chain(&data.insts).for_each(|&value| homes[value] = Some(block));
+    }
+    for found in find_loops(&cfg).iter().rev() {
+        let Some(before) = cfg.dominators(found.header).nth(1) else { continue };
+        let is_outside = |&arg: &Value| homes[arg].is_none_or(|home| !found.blocks.contains(&home));
+        let Some(&latch) = found.latches.first() else { continue };
+        for block in cfg.dominators(latch).take_while(|&block| block != before) {
+            let mut insts = std::mem::take(&mut function[block].insts);
+            let is_invariant = |value: &mut Value| {
+                is_requirement(&function, *value) && function[*value].args.iter().all(is_outside)
+            };
+            let lifted: Vec<Value> = insts.extract_if(.., is_invariant).collect();
+            function[block].insts = insts;
+            function[before].insts.extend(lifted);
+        }
+    }
+    drop_repeated(&mut function, &cfg);
+    function
+}
+
+fn is_requirement(function: &Function, value: Value) -> bool {
+    matches!(function[value].op, Op::Machine(Machine::Guard(_)))
+}
+
+fn drop_repeated(function: &mut Function, cfg: &Cfg) {
+    let mut met = FxHashMap::default();
+    for &block in &cfg.order {
+        let mut insts = std::mem::take(&mut function[block].insts);
+        insts.retain(|&value| {
+            if !is_requirement(function, value) {
+                return true;
+            }
+            let key = (function[value].op.clone(), function[value].args.clone());
+            let is_met = met.get(&key).is_some_and(|&above| cfg.dominates(above, block));
+            if !is_met {
+                met.insert(key, block);
+            }
+            !is_met
+        });
+        function[block].insts = insts;
+    }
+}

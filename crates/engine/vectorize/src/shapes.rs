@@ -1,0 +1,184 @@
+//! Finds the values that go up by a constant from lane to lane, so that one lane stands for all.
+
+use clscope_abi::LANES;
+use clscope_ir::{BinaryOp, Comparison, Conversion, Function, Inst, Machine, Op, Type, Value};
+use clscope_passes::{Cfg, incoming};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shape {
+    /// Each lane holds this much more than the one before, modulo the value's width.
+    Stepped(i64),
+    Varying,
+}
+
+/// Why an operation on stepped values gives a stepped one.
+#[derive(Clone, Copy)]
+pub(crate) enum Rule {
+    Always(i64),
+    /// In most packs: those in which no operand wraps around, and the last lane comes out right.
+    Monotonic {
+        step: i64,
+        signed: bool,
+    },
+    /// In most packs: those in which no lane has its two operands equal.
+    NeverEqual,
+}
+
+pub(crate) struct Shapes(SecondaryMap<Value, Option<Shape>>);
+
+/// From the first lane to the last.
+pub(crate) fn span(step: i64) -> i64 {
+    step.wrapping_mul(LANES as i64 - 1)
+}
+
+pub(crate) fn is_short(step: i64, ty: Type) -> bool {
+    step.unsigned_abs() <= ty.mask() / (4 * LANES as u64)
+}
+
+impl Shapes {
+    /// Optimistic: what comes round a loop or over a suspension is ignored until it is known.
+    pub fn new(function: &Function, cfg: &Cfg) -> Shapes {
+        let mut sources = incoming(function);
+        let mut saved = FxHashMap::<i32, SmallVec<[Value; 2]>>::default();
+        for (_, inst) in function.insts() {
+            if let Op::Machine(Machine::Save(offset)) = inst.op {
+                saved.entry(offset).or_default().push(inst.args[1]);
+            }
+        }
+        let mut restores = Vec::new();
+        for (value, inst) in function.insts() {
+            if let Op::Machine(Machine::Restore(offset)) = inst.op {
+                sources[value] = saved.get(&offset).cloned().unwrap_or_default();
+                restores.push(value);
+            }
+        }
+        let mut shapes = Shapes(SecondaryMap::new());
+        for (value, inst) in function.values.iter() {
+            if matches!(inst.op, Op::Const(_) | Op::Undef(_)) {
+                shapes.0[value] = Some(Shape::Stepped(0));
+            }
+        }
+        while shapes.spread(function, cfg, &sources) || shapes.give_up_on(&restores) {}
+        shapes
+    }
+
+    /// Returns whether anything changed.
+    fn spread(
+        &mut self,
+        function: &Function,
+        cfg: &Cfg,
+        sources: &SecondaryMap<Value, SmallVec<[Value; 2]>>,
+    ) -> bool {
+        let join = |a, b| if a == b { a } else { Shape::Varying };
+        let blocks = cfg.order.iter().map(|&block| &function[block]);
+        let mut changed = false;
+        for &value in blocks.flat_map(|data| data.params.iter().chain(&data.insts)) {
+            let inst = &function[value];
+            let found = match inst.op {
+                Op::Param | Op::Machine(Machine::Restore(_)) => {
+                    sources[value].iter().filter_map(|&it| self.0[it]).reduce(join)
+                }
+                _ if inst.args.iter().any(|&arg| self.0[arg].is_none()) => None,
+                _ => Some(self.rule(function, inst).map_or(Shape::Varying, |rule| match rule {
+                    Rule::Always(step) | Rule::Monotonic { step, .. } => Shape::Stepped(step),
+                    Rule::NeverEqual => Shape::Stepped(0),
+                })),
+            };
+            let found = found.into_iter().chain(self.0[value]).reduce(join);
+            changed |= std::mem::replace(&mut self.0[value], found) != found;
+        }
+        changed
+    }
+
+    /// What no pack saves may be anything. Returns whether there was such a value.
+    fn give_up_on(&mut self, restores: &[Value]) -> bool {
+        let unknown: Vec<Value> =
+            restores.iter().copied().filter(|&value| self.0[value].is_none()).collect();
+        unknown.iter().for_each(|&value| self.0[value] = Some(Shape::Varying));
+        !unknown.is_empty()
+    }
+
+    /// None if the value varies.
+    pub fn step(&self, value: Value) -> Option<i64> {
+        match self.0[value]? {
+            Shape::Stepped(step) => Some(step),
+            Shape::Varying => None,
+        }
+    }
+
+    pub fn rule(&self, function: &Function, inst: &Inst) -> Option<Rule> {
+        let steps: SmallVec<[i64; 3]> =
+            inst.args.iter().map(|&arg| self.step(arg)).collect::<Option<_>>()?;
+        let always = |step: i64| Some(Rule::Always(inst.ty.signed(step as u64)));
+        match inst.op {
+            Op::Machine(Machine::Strided(step)) => return always(step),
+            // A pack lies within one row of its group.
+            Op::Machine(Machine::LocalId(axis)) => return always((axis == 0).into()),
+            _ if steps.iter().all(|&step| step == 0) => return Some(Rule::Always(0)),
+            _ => {}
+        }
+        let from = function[inst.args[0]].ty;
+        let rule = match (&inst.op, &steps[..]) {
+            (Op::Binary(BinaryOp::Add), &[a, b]) => return always(a.wrapping_add(b)),
+            (Op::Binary(BinaryOp::Sub), &[a, b]) => return always(a.wrapping_sub(b)),
+            (Op::Convert(Conversion::Truncate) | Op::Slice(0), &[step]) => return always(step),
+            (Op::Select, &[_, yes, no]) if yes == no => return always(yes),
+            (Op::Compare(Comparison::Eq | Comparison::Ne), &[a, b]) => {
+                if a == b {
+                    Rule::Always(0)
+                } else {
+                    Rule::NeverEqual
+                }
+            }
+            (&Op::Compare(test), _) => Rule::Monotonic { step: 0, signed: is_signed(test) },
+            (&Op::Convert(how @ (Conversion::SignExtend | Conversion::ZeroExtend)), &[step]) => {
+                Rule::Monotonic { step, signed: how == Conversion::SignExtend }
+            }
+            (&Op::Binary(op), &[step, 0]) => {
+                binary(op, step, function.constant(inst.args[1]), from)?
+            }
+            (&Op::Binary(op), &[0, step]) if op.commutes() => binary(op, step, None, from)?,
+            _ => return None,
+        };
+        match rule {
+            Rule::Always(step) => always(step),
+            _ => steps.iter().all(|&step| is_short(step, from)).then_some(rule),
+        }
+    }
+}
+
+pub(crate) fn is_signed(test: Comparison) -> bool {
+    matches!(test, Comparison::SLt | Comparison::SLe)
+}
+
+/// The left operand has this step, and the right one is the same in every lane.
+fn binary(op: BinaryOp, step: i64, right: Option<u64>, ty: Type) -> Option<Rule> {
+    use BinaryOp::*;
+    let signed = matches!(op, SMin | SMax | SDiv | SRem | AShr);
+    let mostly = |step| Some(Rule::Monotonic { step, signed });
+    // Most packs then lie between two multiples of the period.
+    let is_long = |period: u64| period / LANES as u64 >= step.unsigned_abs();
+    let keeps_bits = |bits: u64| step.trailing_zeros() >= u64::BITS - bits.leading_zeros();
+    let count = right.map(|count| count as u32 % ty.bits());
+    match (op, right) {
+        (Mul, Some(factor)) => Some(Rule::Always(step.wrapping_mul(factor as i64))),
+        (Shl, _) => Some(Rule::Always(step << count?)),
+        (Xor, Some(bits)) if bits == ty.mask() => Some(Rule::Always(step.wrapping_neg())),
+        (Or | Xor, Some(bits)) if keeps_bits(bits) => Some(Rule::Always(step)),
+        (And, Some(bits)) if keeps_bits(bits) => Some(Rule::Always(0)),
+        (And, Some(low)) if (low ^ ty.mask()).wrapping_add(1).is_power_of_two() => {
+            mostly(0).filter(|_| is_long((low ^ ty.mask()) + 1))
+        }
+        (And, Some(low)) if low.wrapping_add(1).is_power_of_two() => {
+            mostly(step).filter(|_| is_long(low + 1))
+        }
+        (LShr | AShr, _) => mostly(0).filter(|_| count.is_some_and(|count| is_long(1 << count))),
+        (SDiv | UDiv, _) if right.is_none_or(is_long) => mostly(0),
+        (SRem | URem, _) if right.is_none_or(is_long) => mostly(step),
+        (SMin | SMax | UMin | UMax, _) => mostly(step),
+        _ => None,
+    }
+}
