@@ -1,4 +1,4 @@
-// What the server says and takes. The Rust side is crates/cli/src/debug/web and
+// What the server says and takes. The Rust side is crates/frontends/src/web and
 // crates/report/src/debug.
 
 export interface Frame {

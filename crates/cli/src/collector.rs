@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clscope_launcher::{ConnectionId, Ending, Observer};
-use clscope_report::{Event, Finding, Identity, Process, Settings, Site, Snapshot};
-use clscope_sources::{Sources, is_stand_in};
+use clscope_report::{Event, Finding, Identity, Process, Settings, Snapshot};
+use clscope_results::{Entry, Unfinished, locate, locate_sites};
+use clscope_sources::Sources;
+use clscope_targets::{Target, add_kernel_file};
 
 use crate::profile::Unlocated;
-use crate::report::{Entry, Excerpt, Reporter, Unfinished};
+use crate::reporter::Reporter;
 use crate::sycl_targets;
-use crate::target::{Target, add_kernel_file};
 
 const QUIET_BEFORE_PROGRESS: Duration = Duration::from_secs(1);
 /// Tuners try builds that fail by the hundred.
@@ -187,34 +188,4 @@ impl Observer for Collector<'_> {
     fn notice(&mut self, message: &str) {
         self.reporter.notice(message);
     }
-}
-
-pub fn locate(sources: &mut Sources, process: &Process, mut finding: Finding) -> Entry {
-    let excerpts = locate_sites(sources, process, &mut finding.sites);
-    let files: BTreeSet<_> = finding.sites.iter().map(|site| &site.file).collect();
-    for file in files.into_iter().filter(|file| is_stand_in(file)) {
-        let rivals = sources.rivals(file).iter().take(4);
-        let rivals: Vec<_> = rivals.map(|place| format!("{}:{}", place.file, place.line)).collect();
-        let whereabouts = match rivals.is_empty() {
-            true => "it was not found in a file".into(),
-            false => format!("the same text is at {}", rivals.join(" and ")),
-        };
-        finding.notes.push(format!("{file} is the text that the program built; {whereabouts}"));
-    }
-    Entry::new(finding, excerpts)
-}
-
-/// Returns the lines that a report shows: each site's own, and one that lies between two.
-pub fn locate_sites(sources: &mut Sources, process: &Process, sites: &mut [Site]) -> Vec<Excerpt> {
-    sites.iter_mut().for_each(|site| sources.locate_site(process, site));
-    let mut lines: BTreeSet<_> = sites.iter().map(|site| (&site.file, site.line)).collect();
-    for (file, line) in lines.clone() {
-        if lines.contains(&(file, line.saturating_add(2))) {
-            lines.insert((file, line.saturating_add(1)));
-        }
-    }
-    let excerpt = |(file, line): (&String, u32)| {
-        Some(Excerpt { file: file.clone(), line, text: sources.line(file, line)? })
-    };
-    lines.into_iter().filter_map(excerpt).collect()
 }

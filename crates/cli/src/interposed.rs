@@ -9,10 +9,10 @@ use anyhow::{Context, Result, bail};
 use clscope_interposer::{Job, Record, Selection, read_journals};
 use clscope_launcher::{ConnectionId, Ending, Observer, signal_name};
 use clscope_report::Event;
+use clscope_results::render::Console;
+use clscope_targets::{Target, is_launch_file};
 
 use crate::library;
-use crate::render::Console;
-use crate::target::{Target, is_launch_file};
 
 const SYCL_SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
 

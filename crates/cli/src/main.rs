@@ -2,15 +2,12 @@
 
 mod collector;
 mod commands;
-mod debug;
 mod interposed;
 mod library;
 mod options;
 mod profile;
-mod render;
-mod report;
+mod reporter;
 mod sycl_targets;
-mod target;
 mod trace;
 mod verify;
 
@@ -19,14 +16,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
+use clscope_results::FAILED;
+use clscope_results::render::Console;
 
 use commands::{Cli, oclgrind};
-use render::Console;
-
-/// An error was found.
-const FOUND_ERROR: u8 = 1;
-/// clscope could not do its job.
-const FAILED: u8 = 2;
 
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
@@ -50,7 +43,8 @@ fn parse(mut arguments: Vec<OsString>) -> Cli {
     let target =
         matches.subcommand().and_then(|(_, sub)| sub.try_get_many::<OsString>("target").ok()?);
     let target: Vec<_> = target.into_iter().flatten().collect();
-    let is_file = |path: &Path| target::takes_no_arguments(path) || verify::is_kernel_file(path);
+    let is_file =
+        |path: &Path| clscope_targets::takes_no_arguments(path) || verify::is_kernel_file(path);
     if target.len() > 1 && is_file(Path::new(target[0])) {
         let start = arguments.len() - target.len();
         arguments[start..].rotate_left(1);

@@ -1,13 +1,28 @@
 //! The flags that several commands share.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use clscope_report::{Kind, Limits, Settings};
+use clscope_targets::Target;
 
 const USUAL_MAX_ERRORS: usize = 50;
+
+#[derive(clap::Args)]
+pub struct TargetArguments {
+    /// A program with its arguments, a launch file (NAME.sim), or a capture's folder
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    pub target: Vec<OsString>,
+}
+
+impl TargetArguments {
+    pub fn resolve(&self) -> anyhow::Result<Target> {
+        Target::resolve(&self.target)
+    }
+}
 
 /// How to run a target on the virtual device.
 #[derive(Args)]

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clscope_capture::{Capture, Launch, Manifest};
 use clscope_interposer::{Launches, Record, Selection};
+use clscope_results::files;
+use clscope_results::render::Console;
+use clscope_results::render::table::counted;
 
 use crate::interposed::{self, ProgramArguments};
-use crate::render::Console;
-use crate::render::table::counted;
-use crate::report::files;
 
 #[derive(clap::Args)]
 #[command(
@@ -69,7 +69,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     }
     let launches = launches.into_values().flatten().map(serde_json::from_str);
     let launches: Vec<Launch> = launches.collect::<Result<_, _>>()?;
-    let status = if has_failed { crate::FAILED } else { run.ending.status() };
+    let status = if has_failed { clscope_results::FAILED } else { run.ending.status() };
     if launches.is_empty() {
         remove_leftovers(folder, is_new);
         if kernels.is_empty() {
@@ -78,7 +78,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         }
         let kernels = Vec::from_iter(kernels).join("`, `");
         console.error(&format!("no launch was captured; the program launched `{kernels}`"));
-        return Ok(crate::FAILED);
+        return Ok(clscope_results::FAILED);
     }
     for launch in launches.iter().filter(|launch| !launch.finished) {
         let Launch { number, name, .. } = launch;

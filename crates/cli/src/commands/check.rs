@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clscope_report::{Kind, Settings};
+use clscope_results::render::Console;
+use clscope_targets::Target;
 
 use crate::collector::Collector;
 use crate::library;
-use crate::options::{ReportOptions, RunOptions};
-use crate::render::Console;
-use crate::report::Reporter;
-use crate::target::{Target, TargetArguments};
+use crate::options::{ReportOptions, RunOptions, TargetArguments};
+use crate::reporter::Reporter;
 
 #[derive(clap::Args)]
 #[command(

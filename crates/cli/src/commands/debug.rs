@@ -1,10 +1,10 @@
 //! `clscope debug` and `clscope dap`
 
 use anyhow::Result;
+use clscope_frontends::{Program, dap, terminal, web};
 
-use crate::debug::{Program, terminal, web};
-use crate::options::RunOptions;
-use crate::target::TargetArguments;
+use crate::library;
+use crate::options::{RunOptions, TargetArguments};
 
 #[derive(clap::Args)]
 #[command(
@@ -37,12 +37,19 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         arguments.run.timeout.is_none(),
         "`--timeout` is not for the debugger; Ctrl-C pauses"
     );
-    let program =
-        Program { target: arguments.target.resolve()?, settings: arguments.run.settings() };
+    let program = Program {
+        target: arguments.target.resolve()?,
+        settings: arguments.run.settings(),
+        library: library::find()?,
+    };
     if arguments.web {
         return web::run(program, arguments.port.unwrap_or(0), !arguments.no_open);
     }
     terminal::run(program, &arguments.ex, arguments.batch)
+}
+
+pub fn serve_adapter() -> Result<u8> {
+    dap::serve(library::find()?)
 }
 
 /// gdb's long options have one dash. What belongs to the program is left alone.
@@ -53,7 +60,7 @@ pub fn respell(arguments: &mut [std::ffi::OsString]) {
     let mut is_value = false;
     for argument in &mut arguments[2..] {
         let word = argument.to_string_lossy().into_owned();
-        if std::mem::take(&mut is_value) || crate::target::is_launch_file(word.as_ref()) {
+        if std::mem::take(&mut is_value) || clscope_targets::is_launch_file(word.as_ref()) {
             continue;
         } else if word == "--" || !word.starts_with('-') {
             return;

@@ -44,7 +44,7 @@ pub fn run() -> Result<u8> {
     }
     let verdict = if is_ready { "is ready" } else { "cannot build kernels until that is mended" };
     writeln!(output, "\nclscope {} {verdict}.", env!("CARGO_PKG_VERSION"))?;
-    Ok(if is_ready { 0 } else { crate::FAILED })
+    Ok(if is_ready { 0 } else { clscope_results::FAILED })
 }
 
 fn library() -> Result<String> {

@@ -16,9 +16,7 @@ mod verify;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-
-pub const RUN_CAPTURE: &str = "run-capture";
-pub const RUN_LAUNCH_FILE: &str = "run-launch-file";
+use clscope_targets::{RUN_CAPTURE, RUN_LAUNCH_FILE};
 
 #[derive(Parser)]
 #[command(name = "clscope", bin_name = "clscope", version, about, args_override_self = true)]
@@ -67,7 +65,7 @@ impl Command {
         match self {
             Command::Check(arguments) => check::run(arguments),
             Command::Debug(arguments) => debug::run(arguments),
-            Command::Dap => crate::debug::dap::serve(),
+            Command::Dap => debug::serve_adapter(),
             Command::Host(arguments) => host::run(arguments),
             Command::Profile(arguments) => profile::run(arguments),
             Command::Trace(arguments) => trace::run(arguments),

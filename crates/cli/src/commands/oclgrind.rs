@@ -6,15 +6,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::{Args, Parser, value_parser};
+use clscope_frontends::{Program, terminal};
 use clscope_launcher::Ending;
 use clscope_report::{Kind, Limits, Settings};
+use clscope_results::render::Console;
+use clscope_targets::Target;
 
 use super::check::check;
-use crate::debug::{Program, terminal};
+use crate::library;
 use crate::options::ReportOptions;
-use crate::render::Console;
-use crate::report::Reporter;
-use crate::target::Target;
+use crate::reporter::Reporter;
 
 pub const FAILED: u8 = 1;
 
@@ -185,7 +186,7 @@ impl Flags {
             ..Settings::default()
         };
         if self.interactive {
-            let program = Program { target: target.clone(), settings };
+            let program = Program { target: target.clone(), settings, library: library::find()? };
             return terminal::run(program, &["kbreak".into(), "run".into()], false)
                 .map(Ending::Exited);
         }

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clscope_report::Settings;
+use clscope_results::files;
+use clscope_results::render::Console;
 
 use super::check::check;
-use crate::options::{ReportOptions, RunOptions};
+use crate::options::{ReportOptions, RunOptions, TargetArguments};
 use crate::profile::{Roof, callgrind, html, text};
-use crate::render::Console;
-use crate::report::{Reporter, files};
-use crate::target::TargetArguments;
+use crate::reporter::Reporter;
 
 #[derive(clap::Args)]
 #[command(after_help = "The checks stay on, and the exit status is that of `clscope check`.")]

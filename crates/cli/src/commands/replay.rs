@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clscope_capture::{Capture, Comparison, Difference, Element, Launch, Tolerance};
+use clscope_results::render::Console;
+use clscope_results::render::table::{counted, grouped, heading, printable, table};
+use clscope_targets::Target;
 
 use super::check::check;
 use super::stand_ins::Request;
 use crate::options::{ReportOptions, RunOptions};
-use crate::render::Console;
-use crate::render::table::{counted, grouped, heading, printable, table};
-use crate::report::Reporter;
-use crate::target::Target;
+use crate::reporter::Reporter;
 
 #[derive(clap::Args)]
 #[command(
@@ -60,7 +60,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let status = reporter.finish()?;
     // The host has said why there are none.
     let Ok(comparisons) = serde_json::from_slice::<Vec<Comparison>>(&fs::read(&results)?) else {
-        return Ok(if status == 0 { crate::FAILED } else { status });
+        return Ok(if status == 0 { clscope_results::FAILED } else { status });
     };
     let console = &mut Console::standard_error();
     let (mut compared, mut differing, mut tolerated) = (0, 0, 0);
@@ -88,9 +88,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         format!("; {} within the tolerance", counted(tolerated, "float differs", "floats differ"));
     console.note(&(verdict + if tolerated > 0 { &floats } else { "" }));
     Ok(match (differing, status) {
-        (0, 0) if compared == 0 => crate::FAILED,
+        (0, 0) if compared == 0 => clscope_results::FAILED,
         (0, _) => status,
-        _ => crate::FOUND_ERROR,
+        _ => clscope_results::FOUND_ERROR,
     })
 }
 

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clscope_results::Report;
+use clscope_results::render::Console;
 
 use crate::options::ReportOptions;
-use crate::render::Console;
-use crate::report::{Report, Reporter};
+use crate::reporter::Reporter;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clscope_capture::{Capture, Tolerance};
 use clscope_launch_file::{LaunchFile, Outcome};
-
-use crate::render::Console;
-use crate::report::files;
+use clscope_results::files;
+use clscope_results::render::Console;
 
 #[derive(clap::Args)]
 pub struct LaunchFileArguments {
@@ -36,7 +35,7 @@ pub fn launch_file(arguments: LaunchFileArguments) -> Result<u8> {
     let file = LaunchFile::read(&arguments.file)?;
     Ok(match clscope_launch_file::run(&file, &arguments.library, arguments.global_mem)? {
         Outcome::Ran => 0,
-        Outcome::Failed => crate::FAILED,
+        Outcome::Failed => clscope_results::FAILED,
     })
 }
 
@@ -49,7 +48,7 @@ pub fn capture(arguments: CaptureArguments) -> Result<u8> {
     let clscope_capture::Outcome::Ran(comparisons) =
         clscope_capture::run(&capture, &arguments.library, tolerance)?
     else {
-        return Ok(crate::FAILED);
+        return Ok(clscope_results::FAILED);
     };
     request.map(|request| files::write_json(&request.results, &comparisons)).transpose()?;
     Ok(0)

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use clscope_results::files;
+use clscope_results::render::Console;
+use clscope_results::render::table::counted;
 
 use crate::interposed::{self, ProgramArguments};
-use crate::render::Console;
-use crate::render::table::counted;
-use crate::report::files;
 use crate::trace::{Timeline, chrome, summary};
 
 #[derive(clap::Args)]

@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clscope_report::Settings;
+use clscope_results::files;
+use clscope_results::render::Console;
 use clscope_verifier::{Expression, Solver, annotation_options};
 
-use crate::options::{RunOptions, seconds};
-use crate::render::Console;
-use crate::report::files;
-use crate::target::TargetArguments;
+use crate::options::{RunOptions, TargetArguments, seconds};
 use crate::verify::{self, Plan, Replayer, Sizes};
 
 #[derive(clap::Args)]

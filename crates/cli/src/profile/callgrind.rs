@@ -1,9 +1,9 @@
 //! The Callgrind format, in which each kernel is a function and each count an event.
 
 use clscope_report::Counts;
+use clscope_results::render::table::printable;
 
 use super::Report;
-use crate::render::table::printable;
 
 pub fn callgrind(report: &Report) -> String {
     let events: String = Counts::default().named().map(|(name, _)| format!(" {name}")).collect();

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use clscope_report::Counts;
+use clscope_results::render::table::{counted, grouped};
 use html_escape::encode_double_quoted_attribute as escape;
 
 use super::roofline::{Roof, roofline};
 use super::{Column, Kernel, Line, Report, place, used_columns};
-use crate::render::table::{counted, grouped};
 
 /// Lines shown around each that has counts.
 const CONTEXT: u32 = 4;

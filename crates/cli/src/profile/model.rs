@@ -1,10 +1,10 @@
 //! Weighs the counts against each other, to rank lines and to say what each one wastes.
 
 use clscope_report::Counts;
+use clscope_results::render::table::grouped;
 use serde::Serialize;
 
 use super::Kernel;
-use crate::render::table::grouped;
 
 pub const STATEMENT: &str = "These are counts under a model, not times: the code as written, \
     sub-groups in lockstep, 32-byte sectors with no cache, and 32 banks of 4 bytes. Cost is 1 for \

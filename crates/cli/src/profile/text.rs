@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use clscope_report::Counts;
+use clscope_results::render::table::{counted, grouped, printable, table};
 
 use super::{Column, Kernel, Line, Report, model, place, used_columns};
-use crate::render::table::{counted, grouped, printable, table};
 
 const MOST_KERNELS: usize = 10;
 const MOST_LINES: usize = 10;

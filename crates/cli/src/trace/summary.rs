@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use clscope_interposer::Work;
+use clscope_results::render::table::{bytes, grouped, heading, nanoseconds, printable, table};
 
 use super::Timeline;
-use crate::render::table::{bytes, grouped, heading, nanoseconds, printable, table};
 
 #[derive(Default)]
 struct Row {

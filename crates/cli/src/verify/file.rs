@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use clscope_compiler::{BuildOptions, source_name};
 use clscope_report::{Process, ProgramCode, Settings};
+use clscope_results::Report;
 use clscope_sources::Sources;
 
 use super::{Program, Sizes, Study, Subject};
-use crate::report::Report;
 
 fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))

@@ -17,10 +17,9 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, ensure};
 use clscope_ir::{Function, Kernel, Module, Op, ParameterKind};
 use clscope_report::{ArgumentShape, LaunchShape, Process, ProgramCode};
+use clscope_results::Report;
 use clscope_sources::Sources;
 use clscope_verifier::{Expression, Precondition};
-
-use crate::report::Report;
 pub use file::{is_kernel_file, study_file};
 pub use prove::{Plan, prove};
 pub use replay::Replayer;

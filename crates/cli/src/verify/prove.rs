@@ -9,13 +9,13 @@ use anyhow::Result;
 use clscope_ir::Loc;
 use clscope_passes::{Flat, FlattenError, SourceVariables, flatten};
 use clscope_report::{Frame, LaunchShape, Settings, Site};
+use clscope_results::render::Console;
 use clscope_verifier::{Problem, STACK_BYTES, Solver, Verdict};
 
 use super::evidence::Evidence;
-use super::replay::{Counterexample, Replayer};
-use super::results::Results;
+use super::replay::Replayer;
+use super::results::{Outcome, Results};
 use super::{Study, Subject};
-use crate::render::Console;
 
 const TICK: Duration = Duration::from_millis(200);
 
@@ -24,21 +24,6 @@ pub struct Plan<'a> {
     pub replayer: Replayer,
     pub time_limit: Duration,
     pub settings: &'a Settings,
-}
-
-/// Of one launch.
-pub enum Outcome {
-    Proved {
-        assumptions: Vec<String>,
-    },
-    Refuted(Vec<Counterexample>),
-    Unknown {
-        reason: String,
-        sites: Vec<Site>,
-        help: Option<String>,
-    },
-    /// Another launch of the kernel had been refuted.
-    Skipped,
 }
 
 #[derive(Default)]

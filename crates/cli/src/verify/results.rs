@@ -3,20 +3,34 @@
 use std::path::PathBuf;
 
 use clscope_report::{Finding, Site};
+use clscope_results::render::{Console, counted};
+use clscope_results::{Entry, Report, locate, locate_sites};
 use clscope_sources::Sources;
 use clscope_verifier::is_about_assumption;
 use serde::Serialize;
 
 use super::evidence::is_covered;
-use super::prove::Outcome;
+use super::replay::Counterexample;
 use super::{Subject, premises};
-use crate::collector::{locate, locate_sites};
-use crate::render::{Console, counted};
-use crate::report::{Entry, Report};
 
 const VERSION: u32 = 1;
 const LAUNCHES_SHOWN: usize = 3;
 const UNKNOWN: u8 = 3;
+
+/// Of one launch.
+pub enum Outcome {
+    Proved {
+        assumptions: Vec<String>,
+    },
+    Refuted(Vec<Counterexample>),
+    Unknown {
+        reason: String,
+        sites: Vec<Site>,
+        help: Option<String>,
+    },
+    /// Another launch of the kernel had been refuted.
+    Skipped,
+}
 
 #[derive(Serialize)]
 pub struct Results {
@@ -170,8 +184,8 @@ impl Results {
 
     pub fn exit_status(&self, run: &Report) -> u8 {
         match () {
-            () if self.count(Answer::Refuted) > 0 => crate::FOUND_ERROR,
-            () if !run.failures.is_empty() => crate::FAILED,
+            () if self.count(Answer::Refuted) > 0 => clscope_results::FOUND_ERROR,
+            () if !run.failures.is_empty() => clscope_results::FAILED,
             () if self.count(Answer::Unknown) > 0 => UNKNOWN,
             () => run.ending.status(),
         }

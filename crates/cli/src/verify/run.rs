@@ -6,15 +6,15 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clscope_launcher::{ConnectionId, Ending, Observer};
 use clscope_report::{Event, LaunchShape, Process, ProgramCode, Settings};
+use clscope_results::render::Console;
 use clscope_sources::Sources;
+use clscope_targets::{Target, add_kernel_file};
 
 use super::{Program, Study, Subject};
 use crate::collector::Collector;
 use crate::library;
 use crate::options::ReportOptions;
-use crate::render::Console;
-use crate::report::Reporter;
-use crate::target::{Target, add_kernel_file};
+use crate::reporter::Reporter;
 
 /// Keeps what `verify` needs, and passes the rest on as for `check`.
 struct Recorder<'a> {

@@ -8,8 +8,7 @@ use std::{env, fs, thread};
 
 use clscope_report::{HostSettings, Place, PlaceQuestion, Process};
 use clscope_sources::{Sources, is_stand_in};
-
-use crate::target::Target;
+use clscope_targets::Target;
 
 struct Locator {
     sources: Sources,

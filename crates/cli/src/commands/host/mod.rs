@@ -6,11 +6,12 @@ mod valgrind;
 use anyhow::{Context, Result, ensure};
 use clscope_launcher::{ConnectionId, Ending, Observer, RunFolder};
 use clscope_report::{Event, HostSettings, Settings};
+use clscope_results::FAILED;
+use clscope_results::render::Console;
+use clscope_targets::Target;
 
-use crate::options::RunOptions;
-use crate::render::Console;
-use crate::target::{Target, TargetArguments};
-use crate::{FAILED, library, sycl_targets};
+use crate::options::{RunOptions, TargetArguments};
+use crate::{library, sycl_targets};
 
 #[derive(clap::Args)]
 #[command(

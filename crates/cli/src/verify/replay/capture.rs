@@ -10,10 +10,10 @@ use clscope_capture::{
 };
 use clscope_ir::{ImageShape, Parameter, ParameterKind};
 use clscope_report::{ArgumentShape, BufferShape, ImageFormat, LaunchShape};
+use clscope_results::files;
 use clscope_verifier::{Contents, Input, Witness};
 use opencl_sys::*;
 
-use crate::report::files;
 use crate::verify::Subject;
 use crate::verify::premises::little_endian;
 

@@ -11,10 +11,10 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use clscope_report::{Finding, LaunchShape, Limits, Settings};
+use clscope_results::Report;
 use clscope_verifier::{Witness, is_annotated};
 
 use super::Subject;
-use crate::report::Report;
 
 const SECONDS_FOR_ONE: &str = "10";
 const LONGEST_NAME: usize = 64;

@@ -1,0 +1,168 @@
+//! Filters and merges findings, prints them as they settle, and writes the files.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clscope_report::{Identity, Kind};
+use clscope_results::render::Console;
+use clscope_results::suppressions::{self, Suppressions};
+use clscope_results::{Entry, Report, files, sarif};
+
+use crate::options::ReportOptions;
+
+/// A finding waits this long for its repeats. A short run then prints final counts, and a long one
+/// does not keep the user waiting.
+const TIME_TO_SETTLE: Duration = Duration::from_secs(2);
+const MAX_NOTICES: usize = 200;
+
+pub struct Reporter {
+    pub report: Report,
+    pub console: Console,
+    pub profile: crate::profile::Report,
+    options: ReportOptions,
+    suppressions: Suppressions,
+    suppressed: HashSet<Identity>,
+    /// Indices into the report's findings.
+    indices: HashMap<Identity, usize>,
+    arrivals: Vec<Instant>,
+    /// For each finding that has been printed, its count and its number of ranks at the time.
+    shown: Vec<(u64, usize)>,
+}
+
+impl Reporter {
+    pub fn new(mut options: ReportOptions, console: Console) -> Result<Reporter> {
+        let suppressions = Suppressions::read(&options.suppressions)?;
+        for path in [&mut options.json, &mut options.sarif, &mut options.gen_suppressions]
+            .into_iter()
+            .flatten()
+        {
+            *path = files::output(path)?;
+        }
+        if let Some(path) = &options.gen_suppressions {
+            suppressions::existing(path)?;
+        }
+        Ok(Reporter {
+            report: Report::default(),
+            console,
+            profile: Default::default(),
+            options,
+            suppressions,
+            suppressed: HashSet::new(),
+            indices: HashMap::new(),
+            arrivals: Vec::new(),
+            shown: Vec::new(),
+        })
+    }
+
+    pub fn wants(&self, kind: Kind) -> bool {
+        let ReportOptions { checks, skip, .. } = &self.options;
+        (checks.is_empty() || checks.contains(&kind)) && !skip.contains(&kind)
+    }
+
+    pub fn add(&mut self, entry: Entry) {
+        if !self.wants(entry.finding.kind) {
+            return;
+        }
+        let identity = entry.finding.identity();
+        if self.suppressions.cover(&entry) {
+            self.report.suppressed += usize::from(self.suppressed.insert(identity));
+        } else if let Some(&index) = self.indices.get(&identity) {
+            let known = &mut self.report.findings[index];
+            known.finding.count = known.finding.count.saturating_add(entry.finding.count);
+            known.kernels.extend(entry.kernels);
+            known.ranks.extend(entry.ranks);
+        } else {
+            self.indices.insert(identity, self.report.findings.len());
+            self.report.findings.push(entry);
+            self.arrivals.push(Instant::now());
+        }
+    }
+
+    pub fn fail(&mut self, message: String) {
+        if !self.report.failures.contains(&message) {
+            self.console.error(&message);
+            self.report.failures.insert(message);
+        }
+    }
+
+    pub fn notice(&mut self, message: &str) {
+        let notices = &mut self.report.notices;
+        if notices.len() < MAX_NOTICES && notices.insert(message.to_owned()) {
+            self.console.note(message);
+            if notices.len() == MAX_NOTICES {
+                self.console.note("further notes are left out");
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: Report) {
+        other.findings.into_iter().for_each(|entry| self.add(entry));
+        other.failures.into_iter().for_each(|message| self.fail(message));
+        other.notices.iter().for_each(|message| self.notice(message));
+        let report = &mut self.report;
+        for (kernel, count) in other.launches {
+            let total = report.launches.entry(kernel).or_default();
+            *total = total.saturating_add(count);
+        }
+        // Ranks mostly suppress the same bugs, and the files do not say which.
+        report.suppressed = report.suppressed.max(other.suppressed);
+        report.unfinished.extend(other.unfinished);
+        if report.ending.status() == 0 {
+            report.ending = other.ending;
+        }
+    }
+
+    pub fn show_settled_findings(&mut self) {
+        self.show_first(self.arrivals.partition_point(|time| time.elapsed() > TIME_TO_SETTLE));
+    }
+
+    fn show_first(&mut self, count: usize) {
+        for entry in self
+            .report
+            .findings
+            .iter()
+            .take(count.min(self.options.max_errors))
+            .skip(self.shown.len())
+        {
+            self.console.finding(entry);
+            self.shown.push((entry.finding.count, entry.ranks.len()));
+        }
+    }
+
+    /// Prints all that has not been printed yet, but for the summary.
+    pub fn show_findings(&mut self) {
+        self.show_first(usize::MAX);
+        self.report.unfinished.iter().for_each(|launch| self.console.unfinished(launch));
+        for (entry, shown) in self.report.findings.iter().zip(&self.shown) {
+            if (entry.finding.count, entry.ranks.len()) != *shown {
+                self.console.recount(entry);
+            }
+        }
+        let hidden = self.report.findings.len() - self.shown.len();
+        if hidden > 0 {
+            self.console.note(&format!("{hidden} more not shown; `--max-errors` raises the limit"));
+        }
+    }
+
+    /// Returns the exit status.
+    pub fn finish(mut self) -> Result<u8> {
+        self.show_findings();
+        for unused in self.suppressions.unused() {
+            self.console.note(&format!("unused suppression: {unused}"));
+        }
+        self.console.summary(&self.report);
+        let (options, report) = (&self.options, &self.report);
+        // One that fails must not lose the others.
+        let results = [
+            options.json.as_ref().map(|path| files::write_json(path, report)),
+            options.sarif.as_ref().map(|path| files::write_json(path, &sarif::log(report))),
+            options
+                .gen_suppressions
+                .as_ref()
+                .map(|path| suppressions::extend(path, &report.findings)),
+        ];
+        results.into_iter().flatten().collect::<Result<()>>()?;
+        Ok(report.exit_status(options.strict))
+    }
+}

@@ -1,0 +1,100 @@
+//! Commands that show raw memory.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clscope_expression::{FORMATS, calculate};
+use clscope_report::debug::{Answer, Object, Question};
+
+use super::{Shell, flags, number};
+use crate::session::MISMATCH;
+
+const MOST_BYTES: u64 = 1 << 20;
+const ROW_BYTES: usize = 16;
+
+pub fn objects(shell: &mut Shell) -> Result<Vec<Object>> {
+    let Answer::Objects(all) = shell.session.ask(shell.frame, Question::Objects)? else {
+        bail!(MISMATCH)
+    };
+    Ok(all)
+}
+
+fn address(shell: &mut Shell, text: &str) -> Result<u64> {
+    let question = Question::Address { expression: shell.expand(text)? };
+    let Answer::Address(address) = shell.session.ask(shell.frame, question)? else {
+        bail!(MISMATCH)
+    };
+    Ok(address)
+}
+
+/// Shows what there is, before it fails for the rest.
+fn show_rows(
+    shell: &mut Shell,
+    (start, bytes): (u64, u64),
+    row_bytes: usize,
+    row: impl Fn(&[Option<u8>]) -> Result<String>,
+) -> Result<()> {
+    ensure!(bytes <= MOST_BYTES, "at most {MOST_BYTES} bytes can be shown at once");
+    let memory = shell.session.memory(start, bytes)?;
+    for (index, chunk) in memory.chunks(row_bytes).enumerate() {
+        shell.say(format!("{:#x}:{}", start + (index * row_bytes) as u64, row(chunk)?));
+    }
+    let end = start + memory.len() as u64;
+    ensure!(memory.len() as u64 == bytes, "address {end:#x} is outside the buffer or variable");
+    Ok(())
+}
+
+pub fn examine(shell: &mut Shell, arguments: &str) -> Result<()> {
+    let (flags, text) = flags(arguments);
+    let letters = flags.trim_start_matches(|c: char| c.is_ascii_digit());
+    let count = &flags[..flags.len() - letters.len()];
+    let count: u64 = if count.is_empty() { 1 } else { number(count)? };
+    let (mut format, mut size) = ('x', None);
+    for letter in letters.chars() {
+        match "bhwg".find(letter) {
+            Some(power) => size = Some(power),
+            None if FORMATS.contains(letter) => format = letter,
+            None => bail!("`{letter}` is neither a format (`{FORMATS}`) nor a size (`bhwg`)"),
+        }
+    }
+    let power = size.unwrap_or(if format == 'c' { 0 } else { 2 });
+    ensure!(format != 'f' || power > 0, "no float has one byte");
+    let (size, integer) = (1 << power, ["uchar", "ushort", "uint", "ulong"][power]);
+    let unit = |bytes: &[Option<u8>]| {
+        let bits = bytes.iter().rev().try_fold(0, |bits, &byte| Some(bits << 8 | u64::from(byte?)));
+        let Some(bits) = bits else { return Ok("\t<undefined>".into()) };
+        let float = ["", "half", "float", "double"][power];
+        let text = match format {
+            'x' => Ok(format!("{bits:#0width$x}", width = 2 + 2 * size)),
+            'f' => calculate(&format!("as_{float}(({integer}){bits})"), None),
+            _ => calculate(&format!("({integer}){bits}"), Some(format)),
+        };
+        text.map(|text| format!("\t{text}")).map_err(|error| anyhow!(error))
+    };
+    let range = (address(shell, text)?, count.saturating_mul(size as u64));
+    show_rows(shell, range, ROW_BYTES.min(8 * size), |row| {
+        row.chunks_exact(size).map(unit).collect()
+    })
+}
+
+/// As in Oclgrind, the address is in hexadecimal.
+pub fn dump(shell: &mut Shell, arguments: &str, space: &str) -> Result<()> {
+    let hex = |row: &[Option<u8>]| {
+        Ok(row
+            .iter()
+            .map(|byte| byte.map_or(" ??".into(), |byte| format!(" {byte:02X}")))
+            .collect())
+    };
+    let mut words = arguments.split_whitespace();
+    if let Some(word) = words.next() {
+        let start = u64::from_str_radix(word.trim_start_matches("0x"), 16)
+            .or_else(|_| address(shell, word));
+        let bytes = words.next().map_or(Ok(8), number)?;
+        return show_rows(shell, (start.context("expected an address")?, bytes), ROW_BYTES, hex);
+    }
+    for object in objects(shell)? {
+        if object.space == space || (space, &object.space[..]) == ("global", "constant") {
+            shell.say(format!("{} ({} bytes)", object.name, object.bytes).trim_start());
+            show_rows(shell, (object.address, object.bytes.min(MOST_BYTES)), ROW_BYTES, hex)?;
+        }
+    }
+    Ok(())
+}

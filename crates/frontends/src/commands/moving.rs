@@ -1,0 +1,130 @@
+//! Commands that run the program, and what is said when it stops.
+
+use anyhow::{Context, Result};
+use clscope_launcher::{Ending, signal_name};
+use clscope_report::debug::{Cause, Motion, Position, tuple};
+
+use super::{Shell, listing, number};
+use crate::breakpoints::{Breakpoint, Where};
+use crate::session::News;
+
+pub fn run(shell: &mut Shell, _: &str) -> Result<()> {
+    let program = shell.program.as_ref().context("only the editor can start the program")?;
+    shell.shown = None;
+    shell.session.start(program, |_| {})
+}
+
+pub fn start(shell: &mut Shell, _: &str) -> Result<()> {
+    run(shell, "")?;
+    let first = Breakpoint { is_temporary: true, ..Breakpoint::new(Where::Launch("*".into())) };
+    shell.session.add(first).map(drop)
+}
+
+pub fn resume(shell: &mut Shell, _: &str) -> Result<()> {
+    match shell.session.is_running() {
+        true => Ok(()),
+        false => shell.session.go(Motion::Continue),
+    }
+}
+
+pub fn kill(shell: &mut Shell, _: &str) -> Result<()> {
+    shell.session.kill();
+    shell.say("[The program has been killed]");
+    Ok(())
+}
+
+pub fn who_wrote(shell: &mut Shell, expression: &str) -> Result<()> {
+    let expression = shell.expand(expression)?;
+    shell.session.go(Motion::WhoWrote { frame: shell.frame, expression })
+}
+
+pub fn switch(shell: &mut Shell, id: &str) -> Result<()> {
+    let words =
+        id.split(|c: char| c.is_whitespace() || "(),".contains(c)).filter(|it| !it.is_empty());
+    let id = words.map(number).collect::<Result<Vec<u64>>>()?;
+    if !id.is_empty() {
+        return shell.session.go(Motion::Switch(id));
+    }
+    shell.say(format!("[{}]", work_item(&shell.session.stopped()?.stop.position)));
+    Ok(())
+}
+
+pub fn work_item(position: &Position) -> String {
+    let [global, local, group] =
+        [&position.global_id, &position.local_id, &position.group_id].map(|id| tuple(id));
+    let Position { kernel, launch, .. } = position;
+    format!("Work-item {global}: local id {local} in group {group} of `{kernel}`, launch {launch}")
+}
+
+impl Shell {
+    pub(super) fn step(&mut self, motion: Motion, count: &str) -> Result<()> {
+        let count: u32 = if count.is_empty() { 1 } else { number(count)? };
+        self.session.go(motion.clone())?;
+        self.repeat = Some((motion, count.saturating_sub(1)));
+        Ok(())
+    }
+
+    /// Puts the session's news into words. It may set the program going again.
+    pub fn tell_news(&mut self) {
+        while let Some(news) = self.session.news.pop_front() {
+            match news {
+                News::Text(text) => self.say(text),
+                News::Bound(_) | News::Launching(_) | News::Found(_) => {}
+                News::Ended(Ending::Exited(0)) => self.say("[The program exited normally]"),
+                News::Ended(Ending::Killed(signal)) => {
+                    self.say(format!("[The program was killed by {}]", signal_name(signal)));
+                }
+                News::Ended(ending) => {
+                    self.say(format!("[The program exited with status {}]", ending.status()))
+                }
+                News::Stopped => self.tell_stop(),
+            }
+        }
+    }
+
+    fn tell_stop(&mut self) {
+        let Some(stopped) = &self.session.stopped else { return };
+        let (stop, report, breakpoint) =
+            (stopped.stop.clone(), stopped.report.clone(), stopped.breakpoint.clone());
+        (self.frame, self.listed) = (0, None);
+        let functions: Vec<_> =
+            stop.frames.iter().map(|(frame, _)| frame.function.clone()).collect();
+        let before = self.shown.replace((stop.position.clone(), functions.clone()));
+        report.into_iter().for_each(|report| self.say(report));
+        let has_switched = before.as_ref().is_none_or(|(position, _)| *position != stop.position);
+        if has_switched || stop.cause == Cause::Switch {
+            self.say(format!("[{}]", work_item(&stop.position)));
+        }
+        let mut lead = String::new();
+        match (&stop.cause, breakpoint) {
+            (Cause::Write { old, new, .. }, watchpoint) => {
+                watchpoint
+                    .into_iter()
+                    .for_each(|it| self.say(format!("Watchpoint {}: {it}", it.number)));
+                self.say(format!("Old value = {old}\nNew value = {new}"));
+            }
+            (_, Some(breakpoint)) => {
+                lead = format!("{} {}, ", breakpoint.noun(), breakpoint.number)
+            }
+            (Cause::Pause, _) => lead = "Paused, ".into(),
+            (Cause::Start, _) => self.say("No more reverse-execution history."),
+            _ => {}
+        }
+        let is_plain_step = matches!(stop.cause, Cause::Step | Cause::Start) && !has_switched;
+        match stop.frames.first() {
+            Some(frame) => {
+                if !is_plain_step || before.is_some_and(|(_, before)| before != functions) {
+                    self.say(lead + &listing::heading(frame));
+                }
+                self.say_line(&frame.0.file, frame.0.line);
+            }
+            None => self.say(lead + "in code with no debug information"),
+        }
+        self.show_displays(0);
+        if let Some((motion, left @ 1..)) = self.repeat.take().filter(|_| stop.cause == Cause::Step)
+        {
+            self.step(motion, &left.to_string())
+                .unwrap_or_else(|error| self.say(error.to_string()));
+        }
+    }
+}

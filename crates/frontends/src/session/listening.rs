@@ -1,0 +1,192 @@
+//! Turns what the program's processes say into news.
+
+use std::os::fd::RawFd;
+
+use clscope_launcher::{ConnectionId, Ending, Observer};
+use clscope_report::debug::{Cause, CodeLine, Message, Order, Stop, finding_key};
+use clscope_report::{Event, Finding, Frame, Severity};
+use clscope_results::{FAILED, FOUND_ERROR, locate, render};
+use clscope_sources::Place;
+
+use super::{Found, News, Session, Stopped};
+
+#[derive(Default)]
+struct Inbox(Vec<(ConnectionId, Option<Event>)>);
+
+impl Observer for Inbox {
+    fn event(&mut self, from: ConnectionId, event: Event) {
+        self.0.push((from, Some(event)));
+    }
+
+    fn disconnected(&mut self, connection: ConnectionId) {
+        self.0.push((connection, None));
+    }
+
+    fn tick(&mut self) {}
+
+    fn is_in_long_launch(&self) -> bool {
+        false
+    }
+
+    fn notice(&mut self, _: &str) {}
+}
+
+impl Session {
+    /// Waits a moment for news, or for one of the other descriptors.
+    pub fn poll(&mut self, others: &[RawFd]) {
+        if self.stopped.is_some() || self.waiting.is_empty() {
+            self.receive(others);
+        }
+        if self.stopped.is_none()
+            && let Some((process, stop)) = self.waiting.pop_front()
+        {
+            self.present(process, stop);
+        }
+    }
+
+    pub(super) fn receive(&mut self, others: &[RawFd]) {
+        let mut inbox = Inbox::default();
+        let ending = self.run.as_mut().and_then(|run| run.poll(others, &mut inbox));
+        for (from, event) in inbox.0 {
+            match event {
+                Some(event) => self.handle(from, event),
+                None => {
+                    self.clients.remove(&from);
+                    self.waiting.retain(|(process, _)| *process != from);
+                    self.stopped.take_if(|stopped| stopped.process == from);
+                }
+            }
+        }
+        ending.into_iter().for_each(|ending| self.end(ending));
+    }
+
+    fn end(&mut self, ending: Ending) {
+        self.kill();
+        if self.status == 0 {
+            self.status = ending.status();
+        }
+        if !self.has_launches {
+            self.note("no kernel reached the device");
+        }
+        let unbound = self.breakpoints.iter().filter(|it| !it.is_bound && self.has_launches);
+        let notes: Vec<_> = unbound
+            .map(|it| format!("breakpoint {} ({it}) is in no kernel that ran", it.number))
+            .collect();
+        notes.iter().for_each(|note| self.note(note));
+        self.news.push_back(News::Ended(ending));
+    }
+
+    fn note(&mut self, text: &str) {
+        self.news.push_back(News::Text(format!("clscope: {text}")));
+    }
+
+    fn handle(&mut self, from: ConnectionId, event: Event) {
+        let client = self.clients.entry(from).or_default();
+        match event {
+            Event::Process(process) => client.process = process,
+            Event::Source { name, text } => self.sources.add_program(name, &text),
+            Event::Launched { .. } => self.has_launches = true,
+            Event::BuildFailed { log } => {
+                let log = self.sources.locate_in_log(&client.process, &log);
+                self.note(&format!("a build failed:\n{}", log.trim_end()));
+            }
+            Event::Unsupported { message } => {
+                let message = self.sources.locate_in_log(&client.process, &message);
+                self.note(&format!("error: {message}"));
+                self.status = if self.status == 0 { FAILED } else { self.status };
+            }
+            Event::ApiError { function, code, reason } => {
+                self.note(&format!("{function} returned {code}: {reason}"));
+            }
+            Event::Notice { message } => self.note(&message),
+            Event::Finding(finding) if !self.reported.contains(&report_key(&finding)) => {
+                let report = self.report(from, finding);
+                self.news.push_back(News::Text(report));
+            }
+            Event::Debug(message) => self.hear(from, *message),
+            _ => {}
+        }
+    }
+
+    fn hear(&mut self, from: ConnectionId, message: Message) {
+        match message {
+            Message::Loaded(code) => {
+                if code.lines.is_empty() {
+                    self.note("a kernel has no debug information; build the program with -g -O0");
+                }
+                let client = self.clients.entry(from).or_default();
+                let is_new = |line: &CodeLine| client.known_lines.insert(line.clone());
+                client.unplaced.extend(code.lines.into_iter().filter(is_new));
+                client.names.extend(code.names);
+                client.names.sort();
+                client.names.dedup();
+                client.is_listening = true;
+                self.rebind();
+                if self.wants_pause {
+                    self.send(from, &Order::Pause);
+                }
+                if let Some(ordinal) = self.destination {
+                    self.send(from, &Order::SkipTo(ordinal));
+                }
+                self.send(from, &Order::Proceed);
+            }
+            Message::Launching(position) => {
+                self.clients.entry(from).or_default().ordinal = position.ordinal;
+                self.news.push_back(News::Launching(position));
+            }
+            Message::Stopped(stop) => self.waiting.push_back((from, *stop)),
+            Message::Answer(answer) => self.answer = Some(answer),
+            Message::Log(line) => self.news.push_back(News::Text(line)),
+        }
+    }
+
+    fn report(&mut self, from: ConnectionId, finding: Finding) -> String {
+        self.reported.insert(report_key(&finding));
+        if finding.severity == Severity::Error {
+            self.status = FOUND_ERROR;
+        }
+        let client = self.clients.entry(from).or_default();
+        let entry = locate(&mut self.sources, &client.process, finding.clone());
+        let (text, ordinal) = (render::finding_text(&entry), client.ordinal);
+        self.news.push_back(News::Found(Found { raw: finding, entry, ordinal }.into()));
+        text
+    }
+
+    /// Puts a frame that this process gave into the user's files.
+    pub fn locate(&mut self, process: ConnectionId, frame: &mut Frame) {
+        let owner = &self.clients.entry(process).or_default().process;
+        Place { file: frame.file, line: frame.line, column: frame.column } =
+            self.sources.locate(owner, &frame.file, frame.line, frame.column);
+    }
+
+    fn present(&mut self, process: ConnectionId, mut stop: Stop) {
+        stop.frames.iter_mut().for_each(|(frame, _)| self.locate(process, frame));
+        for &(number, hits) in &stop.hits {
+            self.breakpoint(number).into_iter().for_each(|it| it.hits = hits);
+        }
+        let (mut report, mut breakpoint) = (None, None);
+        match stop.cause {
+            Cause::Finding(ref finding) => report = Some(self.report(process, (**finding).clone())),
+            Cause::Breakpoint(number) | Cause::Write { number: Some(number), .. } => {
+                breakpoint = self.breakpoint(number).ok().cloned();
+            }
+            _ => {}
+        }
+        if let Some(spent) = breakpoint.as_ref().filter(|it| it.is_temporary) {
+            self.breakpoints.retain(|it| it.number != spent.number);
+            self.rebind();
+        }
+        let was_skipped_to = self.destination.take().is_some();
+        self.stopped = Some(Stopped { process, stop, report, breakpoint, was_skipped_to });
+        self.wants_pause = false;
+        self.news.push_back(News::Stopped);
+    }
+}
+
+/// Findings about host code have no work-item's line to tell them apart.
+pub fn report_key(finding: &Finding) -> String {
+    match finding.sites.iter().any(|site| site.work_item.is_some()) {
+        true => finding_key(finding),
+        false => format!("{:?}", finding.identity()),
+    }
+}

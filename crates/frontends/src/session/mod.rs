@@ -1,0 +1,296 @@
+//! A program under the debugger, in terms of the user's files.
+
+mod listening;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anyhow::{Context, Result, anyhow, bail};
+use clscope_launcher::{Attended, ConnectionId, Ending};
+use clscope_report::debug::{Answer, CodeLine, Motion, Order, Position, Question, Stop, Variable};
+use clscope_report::{Finding, Process, Settings};
+use clscope_results::Entry;
+use clscope_sources::{Place, Sources};
+use clscope_targets::Target;
+
+use super::breakpoints::{Breakpoint, Where};
+pub use listening::report_key;
+
+pub struct Program {
+    pub target: Target,
+    pub settings: Settings,
+    /// The OpenCL library that the target is to load.
+    pub library: PathBuf,
+}
+
+pub enum News {
+    /// It may hold colours.
+    Text(String),
+    Bound(u32),
+    Launching(Box<Position>),
+    /// Its report comes too, as text or with a stop.
+    Found(Box<Found>),
+    Stopped,
+    Ended(Ending),
+}
+
+pub struct Found {
+    /// As its process gave it.
+    pub raw: Finding,
+    /// In the user's files.
+    pub entry: Entry,
+    /// Of that process's latest launch.
+    pub ordinal: u64,
+}
+
+pub struct Stopped {
+    pub process: ConnectionId,
+    /// Its frames are in the user's files.
+    pub stop: Stop,
+    /// For a finding.
+    pub report: Option<String>,
+    /// That which it stopped at.
+    pub breakpoint: Option<Breakpoint>,
+    pub was_skipped_to: bool,
+}
+
+#[derive(Default)]
+pub struct Session {
+    run: Option<Attended>,
+    pub sources: Sources,
+    clients: BTreeMap<ConnectionId, Client>,
+    pub breakpoints: Vec<Breakpoint>,
+    numbered: u32,
+    pub stopped: Option<Stopped>,
+    /// Of other processes.
+    waiting: VecDeque<(ConnectionId, Stop)>,
+    answer: Option<Result<Answer, String>>,
+    pub news: VecDeque<News>,
+    /// The user wants the program to pause, or an answer to be given up.
+    pub interrupt: Arc<AtomicBool>,
+    wants_pause: bool,
+    /// The ordinal of the launch at which it is to stop, and not before.
+    destination: Option<u64>,
+    reported: HashSet<String>,
+    has_launches: bool,
+    /// As `clscope check` would give it.
+    pub status: u8,
+}
+
+#[derive(Default)]
+struct Client {
+    process: Process,
+    is_listening: bool,
+    /// Of its latest launch.
+    ordinal: u64,
+    known_lines: BTreeSet<CodeLine>,
+    /// Searching the user's files takes time, so it waits for a breakpoint that needs it.
+    unplaced: Vec<CodeLine>,
+    lines: Vec<(CodeLine, Place)>,
+    names: Vec<String>,
+}
+
+impl Session {
+    pub fn start(&mut self, program: &Program, prepare: impl FnOnce(&mut Command)) -> Result<()> {
+        self.kill();
+        let folder = std::env::current_dir().context("cannot find the working folder")?;
+        self.sources = Sources::new(folder, program.target.words());
+        let mut settings = Settings { debug: true, ..program.settings.clone() };
+        program
+            .target
+            .source_files()
+            .iter()
+            .for_each(|file| clscope_targets::add_kernel_file(&mut self.sources, file));
+        settings.check_api |= !matches!(program.target, Target::Program { .. });
+        for breakpoint in &mut self.breakpoints {
+            (breakpoint.hits, breakpoint.is_bound, breakpoint.place) = (0, false, None);
+            if let Where::Line(Some(file), _) = &breakpoint.at {
+                self.sources.add_file(Path::new(file));
+            }
+        }
+        (self.status, self.has_launches) = (0, false);
+        self.reported.clear();
+        let mut command = program.target.command(&program.library)?;
+        prepare(&mut command);
+        self.run = Some(Attended::start(command, &program.library, &settings)?);
+        Ok(())
+    }
+
+    pub fn kill(&mut self) {
+        (self.run, self.stopped, self.wants_pause) = (None, None, false);
+        self.destination = None;
+        self.clients.clear();
+        self.waiting.clear();
+        self.breakpoints.retain(|it| !matches!(it.at, Where::Watch { .. }));
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.run.is_some()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.is_alive() && self.stopped.is_none()
+    }
+
+    pub fn stopped(&self) -> Result<&Stopped> {
+        self.stopped.as_ref().context(match self.is_alive() {
+            true => "no work-item is stopped; the program is running",
+            false => "the program is not running; use `run` or `start`",
+        })
+    }
+
+    fn send(&mut self, to: ConnectionId, order: &Order) {
+        self.run.iter_mut().for_each(|run| run.send(to, order));
+    }
+
+    fn listeners(&self) -> Vec<ConnectionId> {
+        self.clients.iter().filter(|(_, client)| client.is_listening).map(|(&id, _)| id).collect()
+    }
+
+    /// It takes effect at the next statement of a kernel.
+    pub fn pause(&mut self) {
+        (self.wants_pause, self.destination) = (self.stopped.is_none(), None);
+        self.listeners().into_iter().for_each(|process| self.send(process, &Order::Pause));
+    }
+
+    /// Runs past every breakpoint and finding, to the start of the launch with this ordinal.
+    pub fn skip_to(&mut self, ordinal: u64) -> Result<()> {
+        self.destination = Some(ordinal);
+        self.listeners()
+            .into_iter()
+            .for_each(|process| self.send(process, &Order::SkipTo(ordinal)));
+        if self.stopped.is_some() { self.go(Motion::Continue) } else { Ok(()) }
+    }
+
+    fn request(&mut self, order: Order) -> Result<Answer> {
+        let interrupt = self.interrupt.clone();
+        interrupt.store(false, Relaxed);
+        self.request_unless(order, &[], || interrupt.swap(false, Relaxed))
+    }
+
+    fn request_unless(
+        &mut self,
+        order: Order,
+        others: &[RawFd],
+        mut gives_up: impl FnMut() -> bool,
+    ) -> Result<Answer> {
+        let process = self.stopped()?.process;
+        self.send(process, &order);
+        while self.answer.is_none() && self.clients.contains_key(&process) {
+            self.receive(others);
+            if gives_up() {
+                self.send(process, &Order::Pause);
+            }
+        }
+        self.answer.take().context("the program has ended")?.map_err(|error| anyhow!(error))
+    }
+
+    pub fn go(&mut self, motion: Motion) -> Result<()> {
+        self.request(Order::Move(motion))?;
+        self.stopped = None;
+        Ok(())
+    }
+
+    pub fn ask(&mut self, frame: usize, question: Question) -> Result<Answer> {
+        self.request(Order::Ask { frame, question })
+    }
+
+    /// `gives_up` is tried now and then, and whenever one of the descriptors is readable.
+    pub fn ask_unless(
+        &mut self,
+        frame: usize,
+        question: Question,
+        others: &[RawFd],
+        gives_up: impl FnMut() -> bool,
+    ) -> Result<Answer> {
+        self.request_unless(Order::Ask { frame, question }, others, gives_up)
+    }
+
+    pub fn variables(&mut self, frame: usize, question: Question) -> Result<Vec<Variable>> {
+        let Answer::Variables(variables) = self.ask(frame, question)? else { bail!(MISMATCH) };
+        Ok(variables)
+    }
+
+    pub fn evaluate(
+        &mut self,
+        frame: usize,
+        expression: &str,
+        format: Option<char>,
+    ) -> Result<Variable> {
+        let question = Question::Evaluate { expression: expression.into(), format };
+        self.variables(frame, question)?.pop().context(MISMATCH)
+    }
+
+    pub fn memory(&mut self, address: u64, bytes: u64) -> Result<Vec<Option<u8>>> {
+        let Answer::Memory(all) = self.ask(0, Question::Memory { address, bytes })? else {
+            bail!(MISMATCH)
+        };
+        Ok(all)
+    }
+
+    /// Also says whether it lasts beyond this launch.
+    pub fn watchable(&mut self, frame: usize, expression: &str) -> Result<(Where, bool)> {
+        let (process, expression) = (self.stopped()?.process, expression.to_owned());
+        let answer = self.ask(frame, Question::Watch { expression: expression.clone() })?;
+        let Answer::Watch { id, is_global } = answer else { bail!(MISMATCH) };
+        Ok((Where::Watch { expression, process, id }, is_global))
+    }
+
+    /// Call [`Self::rebind`] after any change to the breakpoints.
+    pub fn add(&mut self, mut breakpoint: Breakpoint) -> Result<u32> {
+        breakpoint.check()?;
+        self.numbered += 1;
+        breakpoint.number = self.numbered;
+        self.breakpoints.push(breakpoint);
+        Ok(self.numbered)
+    }
+
+    pub fn breakpoint(&mut self, number: u32) -> Result<&mut Breakpoint> {
+        let found = self.breakpoints.iter_mut().find(|it| it.number == number);
+        found.with_context(|| format!("there is no breakpoint {number}"))
+    }
+
+    /// Finds the code that has been loaded in the user's files.
+    pub fn place_code(&mut self) {
+        for Client { process, unplaced, lines, .. } in self.clients.values_mut() {
+            for code in unplaced.drain(..) {
+                let place = self.sources.locate(process, &code.file, code.line, code.column);
+                lines.push((code, place));
+            }
+        }
+    }
+
+    /// Where its statements start, as far as it has been placed.
+    pub fn code(&self) -> impl Iterator<Item = &Place> {
+        self.clients.values().flat_map(|client| &client.lines).map(|(_, place)| place)
+    }
+
+    pub fn rebind(&mut self) {
+        if self.breakpoints.iter().any(|it| matches!(it.at, Where::Line(..))) {
+            self.place_code();
+        }
+        for id in self.listeners() {
+            let Client { lines, names, .. } = self.clients.entry(id).or_default();
+            let mut bound = Vec::new();
+            for breakpoint in &mut self.breakpoints {
+                let was_bound = breakpoint.is_bound;
+                bound.extend(breakpoint.bind(id, lines, names));
+                self.news.extend(
+                    (breakpoint.is_bound != was_bound).then_some(News::Bound(breakpoint.number)),
+                );
+            }
+            self.send(id, &Order::Breakpoints(bound));
+        }
+    }
+
+    /// Of the kernels and functions that have been loaded.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.clients.values().flat_map(|client| &client.names)
+    }
+}
+
+pub const MISMATCH: &str = "the OpenCL library is of another version";

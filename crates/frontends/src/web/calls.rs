@@ -1,0 +1,173 @@
+//! What the page may ask for. `web/src/protocol.ts` has the same types.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Context, Result, ensure};
+use clscope_report::debug::{Answer, Bookmark, Motion, Question};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::Host;
+use super::breaking::{self, Subject, Terms};
+
+/// An epoch names the stop that a call is meant for. Findings and launches go by their indices.
+#[derive(Clone, Deserialize)]
+pub enum Call {
+    Go { epoch: u64, motion: Motion },
+    Ask { epoch: u64, frame: usize, question: Question },
+    Sides { epoch: u64, finding: usize },
+    Pause,
+    Restart,
+    Kill,
+    NextLaunch,
+    ToLaunch(usize),
+    ToSite { finding: usize, site: usize },
+    Break(Subject, Terms),
+    Delete(u32),
+    Source(String),
+    Output { from: usize },
+    Launches { start: usize, count: usize },
+}
+
+pub struct Job {
+    pub call: Call,
+    /// It is closed if the page no longer waits.
+    pub reply: oneshot::Sender<Result<Value>>,
+}
+
+impl Call {
+    /// It may replay the whole launch, so it gives way to any call that doesn't.
+    pub fn is_slow(&self) -> bool {
+        use Question::{History, Sides, Survey, Table};
+        matches!(
+            self,
+            Call::Sides { .. }
+                | Call::Ask { question: Survey(..) | History { .. } | Sides(_) | Table { .. }, .. }
+        )
+    }
+
+    fn only_reads(&self) -> bool {
+        match self {
+            Call::Ask { question, .. } => !matches!(question, Question::Evaluate { .. }),
+            Call::Sides { .. } | Call::Source(_) | Call::Output { .. } | Call::Launches { .. } => {
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Host {
+    pub(super) fn perform(&mut self, job: Job) {
+        if job.call.only_reads() && job.reply.is_closed() {
+            return;
+        }
+        if !job.call.only_reads() {
+            (self.has_news, self.remark) = (true, None);
+        }
+        match self.answer(&job) {
+            Err(_) if job.call.is_slow() && self.jobs.iter().any(|it| !it.call.is_slow()) => {
+                self.jobs.push_back(job);
+            }
+            answer => _ = job.reply.send(answer),
+        }
+    }
+
+    fn answer(&mut self, job: &Job) -> Result<Value> {
+        if let Call::Go { epoch, .. } | Call::Ask { epoch, .. } | Call::Sides { epoch, .. } =
+            job.call
+        {
+            ensure!(
+                epoch == self.epoch && self.session.stopped.is_some(),
+                "the program has moved on"
+            );
+        }
+        match job.call.clone() {
+            Call::Ask { frame, question, .. } => return self.ask(job, frame, question),
+            Call::Sides { finding, .. } => {
+                let race =
+                    self.journal.findings.get(finding).context(NO_FINDING)?.found.raw.clone();
+                return self.ask(job, 0, Question::Sides(race.into()));
+            }
+            Call::Source(file) => return self.source(&file),
+            Call::Output { from } => return Ok(self.journal.output(from)),
+            Call::Launches { start, count } => return Ok(self.journal.launches_from(start, count)),
+            Call::Go { motion, .. } => self.session.go(motion)?,
+            Call::Pause => self.session.pause(),
+            Call::Restart => {
+                self.errand = None;
+                self.journal.forget();
+                self.files.clear();
+                self.start(1)?;
+            }
+            Call::Kill => self.session.kill(),
+            Call::NextLaunch => {
+                self.session.skip_to(self.session.stopped()?.stop.position.ordinal + 1)?
+            }
+            Call::ToLaunch(index) => self.go_to_launch(index)?,
+            Call::ToSite { finding, site } => self.go_to_site(finding, site)?,
+            Call::Break(subject, terms) => breaking::set(&mut self.session, subject, terms)?,
+            Call::Delete(number) => {
+                self.session.breakpoints.retain(|it| it.number != number);
+                self.session.rebind();
+            }
+        }
+        Ok(Value::Null)
+    }
+
+    fn ask(&mut self, job: &Job, frame: usize, question: Question) -> Result<Value> {
+        self.epoch += u64::from(!job.call.only_reads());
+        let Host { session, server, jobs, has_quit, .. } = self;
+        let gives_up = || {
+            jobs.extend(server.jobs(false));
+            let is_unwanted = job.reply.is_closed() || has_quit.load(Relaxed);
+            job.call.is_slow() && (is_unwanted || jobs.iter().any(|it| !it.call.is_slow()))
+        };
+        let mut answer = session.ask_unless(frame, question, &[server.bell()], gives_up)?;
+        let places: Vec<_> = match &mut answer {
+            Answer::Survey(survey) => survey.places.iter_mut().collect(),
+            Answer::Sides(all) => all.iter_mut().flat_map(|it| &mut it.place).collect(),
+            Answer::History(all) => all.accesses.iter_mut().flat_map(|it| &mut it.place).collect(),
+            _ => Vec::new(),
+        };
+        let process = session.stopped()?.process;
+        places.into_iter().for_each(|place| session.locate(process, place));
+        Ok(serde_json::to_value(answer)?)
+    }
+
+    fn source(&mut self, file: &str) -> Result<Value> {
+        ensure!(self.files.contains(file), "no kernel comes from `{file}`");
+        let lines: Vec<_> = (1..).map_while(|line| self.session.sources.line(file, line)).collect();
+        ensure!(!lines.is_empty(), "cannot read `{file}`");
+        Ok(json!(lines))
+    }
+
+    /// One that is over takes another run.
+    fn go_to_launch(&mut self, index: usize) -> Result<()> {
+        let ordinal = self.journal.launches.get(index).context("there is no such launch")?.ordinal;
+        ensure!(!self.session.is_running(), "the program is running; pause it first");
+        self.errand = None;
+        match self.current_launch() {
+            Some(current) if current == index => {
+                let start = Bookmark { group: 0, item: 0, stretch: 0, tick: 0, is_store: false };
+                self.session.go(Motion::ToBookmark(start))
+            }
+            Some(current) if current < index => self.session.skip_to(ordinal),
+            _ => self.start(ordinal),
+        }
+    }
+
+    pub(super) fn go_to_site(&mut self, finding: usize, site: usize) -> Result<()> {
+        let listed = self.journal.findings.get(finding).context(NO_FINDING)?;
+        let launch = listed.launch.context("that finding is of no launch")?;
+        if self.current_launch() == Some(launch) {
+            return self.session.go(Motion::ToSite(listed.found.raw.clone().into(), site));
+        }
+        self.go_to_launch(launch)?;
+        self.errand = Some((finding, site));
+        Ok(())
+    }
+}
+
+const NO_FINDING: &str = "there is no such finding";

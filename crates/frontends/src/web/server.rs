@@ -1,0 +1,191 @@
+//! HTTP: the page's files, its calls, and a long poll for the state.
+
+use std::convert::Infallible;
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::Result;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{self, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::{Method, Request, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use serde_json::{Value, json};
+use tokio::sync::{oneshot, watch};
+
+use super::calls::Job;
+use super::gate::{Gate, Verdict, parameter};
+
+macro_rules! page {
+    ($name:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../web/", $name))
+    };
+}
+
+const INDEX: &str = page!("index.html");
+const FILES: [(&str, &str, &str); 4] = [
+    ("/page.js", "text/javascript; charset=utf-8", page!("bundle/page.js")),
+    ("/page.css", "text/css; charset=utf-8", page!("bundle/page.css")),
+    ("/icon.svg", "image/svg+xml", page!("icon.svg")),
+    ("/licences.txt", TEXT, page!("bundle/licences.txt")),
+];
+const TEXT: &str = "text/plain; charset=utf-8";
+const JSON: &str = "application/json";
+/// Of a request's head, and of its body.
+const MOST_BYTES: usize = 64 << 10;
+const LONGEST_POLL: Duration = Duration::from_secs(25);
+const BEAT: Duration = Duration::from_millis(100);
+
+type Response = hyper::Response<Full<Bytes>>;
+
+pub struct Server {
+    jobs: mpsc::Receiver<Job>,
+    /// Readable when a job has come.
+    bell: UnixStream,
+    state: watch::Sender<(u64, Bytes)>,
+}
+
+struct Site {
+    gate: Gate,
+    policy: HeaderValue,
+    jobs: mpsc::Sender<Job>,
+    ringer: UnixStream,
+    state: watch::Receiver<(u64, Bytes)>,
+}
+
+impl Server {
+    pub fn start(listener: TcpListener, gate: Gate) -> Result<Server> {
+        let ((sender, jobs), (ringer, bell)) = (mpsc::channel(), UnixStream::pair()?);
+        let (state, receiver) = watch::channel(Default::default());
+        bell.set_nonblocking(true)?;
+        ringer.set_nonblocking(true)?;
+        listener.set_nonblocking(true)?;
+        let policy = HeaderValue::try_from(format!(
+            "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{}'; img-src 'self'; \
+             connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+             require-trusted-types-for 'script'",
+            gate.nonce
+        ))?;
+        let site = Arc::new(Site { gate, policy, jobs: sender, ringer, state: receiver });
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
+        std::thread::Builder::new().spawn(move || runtime.block_on(site.serve(listener)))?;
+        Ok(Server { jobs, bell, state })
+    }
+
+    pub fn bell(&self) -> RawFd {
+        self.bell.as_raw_fd()
+    }
+
+    /// Those that have come, after waiting a moment for one if asked to.
+    pub fn jobs(&self, waits: bool) -> impl Iterator<Item = Job> {
+        let _ = (&self.bell).read(&mut [0; 256]);
+        let first = waits.then(|| self.jobs.recv_timeout(BEAT).ok()).flatten();
+        first.into_iter().chain(self.jobs.try_iter())
+    }
+
+    pub fn publish(&self, mut state: Value) {
+        self.state.send_modify(|(version, text)| {
+            *version += 1;
+            state["version"] = (*version).into();
+            *text = state.to_string().into();
+        });
+    }
+}
+
+fn respond(status: StatusCode, kind: &'static str, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(kind));
+    response
+}
+
+impl Site {
+    async fn serve(self: Arc<Site>, listener: tokio::net::TcpListener) {
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                // There may be no descriptors left.
+                tokio::time::sleep(BEAT).await;
+                continue;
+            };
+            let (site, _) = (self.clone(), stream.set_nodelay(true));
+            let service = hyper::service::service_fn(move |request| site.clone().answer(request));
+            let mut http = http1::Builder::new();
+            http.timer(TokioTimer::new()).max_buf_size(MOST_BYTES);
+            tokio::spawn(http.serve_connection(TokioIo::new(stream), service));
+        }
+    }
+
+    async fn answer(self: Arc<Site>, request: Request<Incoming>) -> Result<Response, Infallible> {
+        let mut response = match self.gate.judge(request.uri(), request.headers()) {
+            Verdict::Admitted => self.route(request).await,
+            Verdict::Ticketed => {
+                let mut response = respond(StatusCode::SEE_OTHER, TEXT, "");
+                let page = HeaderValue::try_from(format!("/?{}", self.gate.query()));
+                response.headers_mut().extend(page.map(|page| (header::LOCATION, page)));
+                response
+            }
+            Verdict::Foreign => {
+                respond(StatusCode::FORBIDDEN, TEXT, "This serves only localhost.\n")
+            }
+            Verdict::Unknown => {
+                let advice = "Open the whole address that clscope printed, with its token.\n";
+                respond(StatusCode::UNAUTHORIZED, TEXT, advice)
+            }
+        };
+        response.headers_mut().extend([
+            (header::CONTENT_SECURITY_POLICY, self.policy.clone()),
+            (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
+            (header::REFERRER_POLICY, HeaderValue::from_static("same-origin")),
+            (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
+        ]);
+        Ok(response)
+    }
+
+    async fn route(&self, request: Request<Incoming>) -> Response {
+        let file = FILES.into_iter().find(|(path, ..)| *path == request.uri().path());
+        match (request.method(), request.uri().path(), file) {
+            (&Method::GET, _, Some((_, kind, text))) => respond(StatusCode::OK, kind, text),
+            (&Method::GET, "/", _) => {
+                let page = INDEX.replace("$QUERY", &self.gate.query());
+                let page = page.replace("$NONCE", &self.gate.nonce);
+                respond(StatusCode::OK, "text/html; charset=utf-8", page)
+            }
+            (&Method::GET, "/state", _) => {
+                let known = parameter(request.uri(), "after").and_then(|it| it.parse().ok());
+                respond(StatusCode::OK, JSON, self.state_after(known.unwrap_or(0)).await)
+            }
+            (&Method::POST, "/call", _) => self.call(request.into_body()).await,
+            _ => respond(StatusCode::NOT_FOUND, TEXT, "There is no such page.\n"),
+        }
+    }
+
+    async fn state_after(&self, known: u64) -> Bytes {
+        let mut state = self.state.clone();
+        let _ = tokio::time::timeout(LONGEST_POLL, state.wait_for(|now| now.0 > known)).await;
+        self.state.borrow().1.clone()
+    }
+
+    async fn call(&self, body: Incoming) -> Response {
+        let Ok(body) = Limited::new(body, MOST_BYTES).collect().await else {
+            let limit = format!("A call may have at most {MOST_BYTES} bytes.\n");
+            return respond(StatusCode::PAYLOAD_TOO_LARGE, TEXT, limit);
+        };
+        let (call, (reply, answer)) = match serde_json::from_slice(&body.to_bytes()) {
+            Ok(call) => (call, oneshot::channel()),
+            Err(error) => return respond(StatusCode::BAD_REQUEST, TEXT, format!("{error}\n")),
+        };
+        let _ = (self.jobs.send(Job { call, reply }), (&self.ringer).write(&[0]));
+        let answer = match answer.await {
+            Ok(Ok(value)) => json!({"value": value}),
+            Ok(Err(error)) => json!({"error": format!("{error:#}")}),
+            Err(_) => json!({"error": "the debugger has ended"}),
+        };
+        respond(StatusCode::OK, JSON, answer.to_string())
+    }
+}

@@ -1,0 +1,13 @@
+//! A run's result in terms of the user's files, and its forms: text, JSON and SARIF.
+
+pub mod files;
+mod locate;
+pub mod render;
+mod report;
+pub mod sarif;
+mod status;
+pub mod suppressions;
+
+pub use locate::{locate, locate_sites};
+pub use report::{Entry, Excerpt, Report, Unfinished, text_of};
+pub use status::{FAILED, FOUND_ERROR};

@@ -1,0 +1,84 @@
+//! The one-line messages.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use clscope_launcher::{Ending, signal_name};
+use clscope_report::{Severity, Snapshot};
+
+use super::counted;
+use crate::report::{Entry, Report};
+use crate::status::FAILED;
+
+/// Such as "on MPI ranks 0-3, 7".
+pub fn ranks(ranks: &BTreeSet<u32>) -> String {
+    let ranks = Vec::from_iter(ranks.iter().copied());
+    let runs = ranks.chunk_by(|a, b| b - a == 1).map(|run| match run {
+        [first, _, .., last] => format!("{first}-{last}"),
+        _ => run.iter().map(u32::to_string).collect::<Vec<_>>().join(", "),
+    });
+    let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
+    format!("on MPI {noun} {}", runs.collect::<Vec<_>>().join(", "))
+}
+
+pub fn summary(report: &Report) -> String {
+    let mut found = Vec::new();
+    for (severity, one, many) in
+        [(Severity::Error, "error", "errors"), (Severity::Warning, "warning", "warnings")]
+    {
+        let count = report.count(severity) as u64;
+        found.extend((count > 0).then(|| counted(count, one, many)));
+    }
+    let found = found.join(" and ");
+    let launches = report.launches.values().fold(0u64, |sum, &count| sum.saturating_add(count));
+    let kernels = counted(report.launches.len() as u64, "kernel", "kernels");
+    let ran = format!("{} of {kernels}", counted(launches, "launch", "launches"));
+    let is_complete = report.failures.is_empty();
+    let mut text = match (found.is_empty(), launches) {
+        (true, 0) => "no kernel ran, so nothing was checked".to_owned(),
+        (false, 0) => format!("{found}; no kernel ran"),
+        (true, _) if !is_complete => "no verdict".to_owned(),
+        (true, _) => format!("no errors in {ran}"),
+        (false, _) => format!("{found} in {ran}"),
+    };
+    if report.suppressed > 0 {
+        text += &format!(" ({} suppressed)", report.suppressed);
+    }
+    if !is_complete && launches > 0 {
+        text += "; part of the run could not be checked";
+    }
+    match report.ending {
+        Ending::Exited(0) => text,
+        Ending::Exited(FAILED) if !is_complete => text,
+        Ending::Exited(status) => format!("{text}; the program failed with status {status}"),
+        Ending::Killed(signal) => {
+            format!("{text}; the program was killed by {}", signal_name(signal))
+        }
+        Ending::Interrupted(signal) => {
+            format!("{text}; the run was interrupted by {}", signal_name(signal))
+        }
+        Ending::TimedOut => format!("{text}; the run timed out"),
+    }
+}
+
+pub fn recount(Entry { finding, ranks: on, .. }: &Entry) -> String {
+    let site = finding.sites.iter().find(|site| site.line != 0);
+    let place = site.map(|site| format!(" at {}:{}", site.file, site.line)).unwrap_or_default();
+    let on = if on.is_empty() { String::new() } else { format!(", {}", ranks(on)) };
+    format!("the {} finding{place} happened {} times in all{on}", finding.kind, finding.count)
+}
+
+pub fn progress(
+    Snapshot { kernel, groups_done, groups, findings, .. }: &Snapshot,
+    time: Duration,
+) -> String {
+    let percent = 100 * u128::from(*groups_done) / u128::from(*groups).max(1);
+    let found = match findings.len() as u64 {
+        0 => String::new(),
+        count => format!(", {} so far", counted(count, "finding", "findings")),
+    };
+    let seconds = time.as_secs();
+    format!(
+        "clscope: {percent}% ({groups_done} of {groups} groups, {seconds} s{found}) in `{kernel}`"
+    )
+}

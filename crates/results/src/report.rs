@@ -1,0 +1,138 @@
+//! The result of a run. These types are the JSON report.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+use clscope_launcher::Ending;
+use clscope_report::{Finding, Severity, Site};
+use clscope_sources::is_stand_in;
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+use crate::status::{FAILED, FOUND_ERROR};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    version: u32,
+    pub findings: Vec<Entry>,
+    /// How many bugs suppressions left out.
+    pub suppressed: usize,
+    /// By kernel.
+    pub launches: BTreeMap<String, u64>,
+    pub unfinished: Vec<Unfinished>,
+    /// Why clscope could not do its whole job.
+    pub failures: BTreeSet<String>,
+    pub notices: BTreeSet<String>,
+    pub ending: Ending,
+}
+
+/// A finding, with what it takes to show it on another machine.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// It stays the same when lines or folders move.
+    pub fingerprint: String,
+    /// Several, for a bug in a function that they share.
+    pub kernels: BTreeSet<String>,
+    /// The MPI ranks on which it happened.
+    pub ranks: BTreeSet<u32>,
+    pub excerpts: Vec<Excerpt>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub file: String,
+    pub line: u32,
+    pub text: String,
+}
+
+/// A launch that was still running when its process ended.
+#[derive(Serialize, Deserialize)]
+pub struct Unfinished {
+    pub kernel: String,
+    pub rank: Option<u32>,
+    pub groups_done: u64,
+    pub groups: u64,
+    pub positions: Vec<Site>,
+    pub excerpts: Vec<Excerpt>,
+}
+
+impl Default for Report {
+    fn default() -> Report {
+        Report {
+            version: VERSION,
+            findings: Vec::new(),
+            suppressed: 0,
+            launches: BTreeMap::new(),
+            unfinished: Vec::new(),
+            failures: BTreeSet::new(),
+            notices: BTreeSet::new(),
+            ending: Ending::Exited(0),
+        }
+    }
+}
+
+impl Report {
+    pub fn read(path: &Path) -> Result<Report> {
+        files::read_json(path, "a report", "findings", VERSION)
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.findings.iter().filter(|entry| entry.finding.severity == severity).count()
+    }
+
+    pub fn exit_status(&self, is_strict: bool) -> u8 {
+        if self.count(Severity::Error) > 0 || is_strict && !self.findings.is_empty() {
+            FOUND_ERROR
+        } else if !self.failures.is_empty() {
+            FAILED
+        } else {
+            self.ending.status()
+        }
+    }
+}
+
+impl Entry {
+    pub fn new(finding: Finding, excerpts: Vec<Excerpt>) -> Entry {
+        let kernels = BTreeSet::from_iter(finding.kernel.clone());
+        let mut entry = Entry {
+            finding,
+            fingerprint: String::new(),
+            kernels,
+            ranks: BTreeSet::new(),
+            excerpts,
+        };
+        let Finding { kind, object, kernel, message, sites, .. } = &entry.finding;
+        let mut places: BTreeSet<_> =
+            sites.iter().filter_map(|site| Some((file_name(site), entry.code(site)?))).collect();
+        if places.is_empty() {
+            places.insert((None, kernel.as_ref().unwrap_or(message).clone()));
+        }
+        let essence = serde_json::json!([kind, object, places]).to_string();
+        entry.fingerprint = blake3::hash(essence.as_bytes()).to_hex()[..16].to_owned();
+        entry
+    }
+
+    /// A site's line of source, with its spacing made plain.
+    pub(crate) fn code(&self, site: &Site) -> Option<String> {
+        Some(plain_spacing(text_of(site, &self.excerpts)?))
+    }
+}
+
+pub fn text_of<'a>(site: &Site, excerpts: &'a [Excerpt]) -> Option<&'a str> {
+    Some(&excerpts.iter().find(|line| line.file == site.file && line.line == site.line)?.text)
+}
+
+pub(crate) fn plain_spacing(code: &str) -> String {
+    code.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// None unless the site is in a real file.
+pub(crate) fn file_name(site: &Site) -> Option<&str> {
+    site.file.rsplit('/').next().filter(|name| !name.is_empty() && !is_stand_in(name))
+}

@@ -1,0 +1,152 @@
+//! Files that list known findings. They go by code, not by line number, so that edits keep them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clscope_report::{Kind, wildcard_match};
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+use crate::report::{Entry, file_name, plain_spacing};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    version: u32,
+    suppressions: Vec<Suppression>,
+}
+
+/// Every field that is given must match.
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Suppression {
+    kind: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel: Option<String>,
+    /// The end of a site's path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    object: Option<String>,
+    /// Each is the line of one of the sites.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    code: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+    /// For people only.
+    #[serde(default)]
+    reason: String,
+}
+
+pub struct Suppressions(Vec<Loaded>);
+
+struct Loaded {
+    suppression: Suppression,
+    origin: String,
+    is_used: bool,
+}
+
+impl Suppressions {
+    pub fn read(paths: &[PathBuf]) -> Result<Suppressions> {
+        let mut all = Vec::new();
+        for path in paths {
+            all.extend(read(path)?.into_iter().zip(1..).map(|(suppression, number)| {
+                let origin = format!("number {number} of {}", path.display());
+                Loaded { suppression, origin, is_used: false }
+            }));
+        }
+        Ok(Suppressions(all))
+    }
+
+    /// Whether it is suppressed in all its kernels.
+    pub fn cover(&mut self, entry: &Entry) -> bool {
+        let mut covers = |kernel| {
+            let matching =
+                self.0.iter_mut().filter(|loaded| loaded.suppression.matches(entry, kernel));
+            matching.map(|loaded| loaded.is_used = true).count() > 0
+        };
+        kernels(entry).into_iter().filter(|&kernel| !covers(kernel)).count() == 0
+    }
+
+    pub fn unused(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter(|loaded| !loaded.is_used).map(
+            |Loaded { suppression, origin, .. }| {
+                let place = suppression.kernel.as_ref().or(suppression.file.as_ref());
+                let place = place.map(|place| format!(" in `{place}`")).unwrap_or_default();
+                format!("{origin} ({}{place})", suppression.kind)
+            },
+        )
+    }
+}
+
+impl Suppression {
+    fn of(entry: &Entry, kernel: Option<&str>) -> Suppression {
+        let finding = &entry.finding;
+        let mut code: Vec<_> = finding.sites.iter().filter_map(|site| entry.code(site)).collect();
+        code.sort();
+        code.dedup();
+        Suppression {
+            kind: finding.kind,
+            kernel: kernel.map(String::from),
+            file: finding
+                .sites
+                .iter()
+                .filter(|site| site.line != 0)
+                .find_map(file_name)
+                .map(String::from),
+            object: finding.object.clone(),
+            message: (code.is_empty() && kernel.is_none()).then(|| finding.message.clone()),
+            code,
+            reason: String::new(),
+        }
+    }
+
+    fn matches(&self, entry: &Entry, kernel: Option<&str>) -> bool {
+        let (finding, sites) = (&entry.finding, &entry.finding.sites);
+        let allows = |pattern: &Option<String>, text: Option<&str>| {
+            pattern.as_ref().is_none_or(|pattern| wildcard_match(pattern, text.unwrap_or_default()))
+        };
+        let has_file = |file| {
+            sites
+                .iter()
+                .any(|site| wildcard_match(&format!("*/{file}"), &format!("/{}", site.file)))
+        };
+        let has_line =
+            |code: &String| sites.iter().any(|site| entry.code(site) == Some(plain_spacing(code)));
+        self.kind == finding.kind
+            && allows(&self.kernel, kernel)
+            && allows(&self.object, finding.object.as_deref())
+            && allows(&self.message, Some(&finding.message))
+            && self.file.as_deref().map(|file| file.trim_start_matches('/')).is_none_or(has_file)
+            && self.code.iter().all(has_line)
+    }
+}
+
+fn kernels(entry: &Entry) -> Vec<Option<&str>> {
+    let named: Vec<_> = entry.kernels.iter().map(|kernel| Some(kernel.as_str())).collect();
+    if named.is_empty() { vec![None] } else { named }
+}
+
+fn read(path: &Path) -> Result<Vec<Suppression>> {
+    Ok(files::read_json::<File>(path, "a suppressions file", "suppressions", VERSION)?.suppressions)
+}
+
+/// What a file that is to be extended holds already.
+pub fn existing(path: &Path) -> Result<Vec<Suppression>> {
+    let has_contents = path.metadata().is_ok_and(|data| data.is_file() && data.len() > 0);
+    if has_contents { read(path) } else { Ok(Vec::new()) }
+}
+
+pub fn extend(path: &Path, entries: &[Entry]) -> Result<()> {
+    let mut suppressions = existing(path)?;
+    for entry in entries {
+        for kernel in kernels(entry) {
+            if !suppressions.iter().any(|known| known.matches(entry, kernel)) {
+                suppressions.push(Suppression::of(entry, kernel));
+            }
+        }
+    }
+    files::write_json(path, &File { version: VERSION, suppressions })
+}
