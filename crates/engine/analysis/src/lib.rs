@@ -2,6 +2,7 @@
 //!
 //! This crate knows nothing of launches, so each fact holds for all of them.
 
+mod barriers;
 mod gathers;
 mod kernel;
 mod normalise;
@@ -11,10 +12,11 @@ mod sharing;
 mod speculation;
 mod waiting;
 
+pub use barriers::{ends_interval, is_barrier_too};
 pub use gathers::Gather;
 pub use kernel::{Kernel, KernelIndex, Role};
 pub use normalise::{MOST_LANES, unit};
 pub use objects::{Declared, Objects, local_stride};
 pub use program::Program;
-pub use sharing::{Cluster, Sharing, Touch, Usage, ends_interval};
-pub use waiting::{Waiting, orders_memory};
+pub use sharing::{Cluster, Sharing, Touch, Usage};
+pub use waiting::Waiting;

@@ -14,8 +14,8 @@ pub(crate) fn normalise(function: Function, module: &Module, locations: &Locatio
             return expand_copy(editor, inst).is_some();
         }
         if inst.op == Op::Barrier && is_sycls_own(module, locations, inst.loc) {
-            let both = (semantics::LOCAL | semantics::GLOBAL).into();
-            editor.function[value].args[2] = editor.binary_with(BinaryOp::Or, inst.args[2], both);
+            let all = (semantics::LOCAL | semantics::GLOBAL | semantics::IMAGE).into();
+            editor.function[value].args[2] = editor.binary_with(BinaryOp::Or, inst.args[2], all);
         }
         editor.keep(value);
         let next = editor.new_block();

@@ -3,6 +3,7 @@
 use clscope_base::{Block, ObjectId};
 use clscope_ir::{Function, Kernel, Module, Op, ParameterKind, Space, Type};
 use clscope_passes::Root;
+use clscope_race::Memory;
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
@@ -14,6 +15,8 @@ const GAP: u64 = 8;
 pub struct Declared {
     pub root: Root,
     pub space: Space,
+    /// Which of a barrier's flags orders accesses to it.
+    pub memory: Memory,
     /// Unless the launch decides it.
     pub bytes: Option<u64>,
     pub align: u32,
@@ -59,7 +62,9 @@ impl Objects {
                 ParameterKind::Value { bytes } => objects.add_by_value(root, bytes),
                 ParameterKind::Sampler => objects.add_by_value(root, 4),
                 ParameterKind::Pointer { space, .. } => _ = objects.add(root, space, None, 1),
-                ParameterKind::Image { .. } => _ = objects.add(root, Space::Global, None, 1),
+                ParameterKind::Image { .. } => {
+                    objects.add(root, Space::Global, None, 1).memory = Memory::Image
+                }
             }
         }
         for (id, variable) in &function.variables {
@@ -105,7 +110,9 @@ impl Objects {
     }
 
     fn add(&mut self, root: Root, space: Space, bytes: Option<u64>, align: u32) -> &mut Declared {
-        let declared = Declared { root, space, bytes, align, place: None, death_flag: None };
+        let memory = if space == Space::Local { Memory::Local } else { Memory::Global };
+        let declared =
+            Declared { root, space, memory, bytes, align, place: None, death_flag: None };
         let id = *self.by_root.entry(root).or_insert_with(|| self.all.push(declared));
         &mut self.all[id]
     }

@@ -12,6 +12,7 @@ use clscope_race::Memory;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::barriers::ends_interval;
 use crate::{Objects, unit};
 
 /// Proving more than this at each launch would cost more than it saves.
@@ -245,16 +246,6 @@ fn fixed_values<'a>(
         fixed[value] = inst.op.is_pure() && inst.args.iter().all(is_fixed);
     }
     fixed
-}
-
-/// Whether a block ends in a barrier that surely fences this memory for the group.
-pub fn ends_interval(function: &Function, block: Block, memory: Memory) -> bool {
-    function[block].insts.last().map(|&last| &function[last]).is_some_and(|inst| {
-        let known = |index: usize| function.constant(inst.args[index]);
-        inst.op == Op::Barrier
-            && known(0) == Some(scope::GROUP.into())
-            && known(2).is_some_and(|bits| memory.is_fenced_by(bits as u32))
-    })
 }
 
 /// For each block, the barrier intervals that it may run in. One starts at the entry, and one after each

@@ -1,11 +1,13 @@
 //! How a kernel's work-items wait for one another.
 
-use clscope_ir::sync::{AtomicOp, Collective, scope, semantics};
+use clscope_ir::sync::{AtomicOp, scope};
 use clscope_ir::{Block, Function, Inst, Language, Op, Value};
 use clscope_passes::{Cfg, Loop, find_loops, incoming};
-use clscope_race::{Memory, PerMemory};
+use clscope_race::{Barrier, Memory, PerMemory, Scope, Semantics};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
+
+use crate::barriers::{orders_group, possible_barriers};
 
 pub struct Waiting {
     /// Work-items can be held in the middle of the kernel, so each needs a frame of its own.
@@ -22,6 +24,7 @@ pub struct Waiting {
     pub releases: bool,
     /// An atomic or fence may have a scope below the device.
     pub narrow_scopes: bool,
+    /// A barrier may order some memory within sub-groups only.
     pub sub_group_barriers: bool,
 }
 
@@ -30,8 +33,6 @@ impl Waiting {
         let insts = || function.insts().map(|(_, inst)| inst);
         let known =
             |inst: &Inst, index: usize| function.constant(inst.args[index]).map(|bits| bits as u32);
-        let may_have =
-            |inst: &Inst, index, bits: u32| known(inst, index).is_none_or(|it| it & bits != 0);
         let is_group_barrier =
             |inst: &Inst| inst.op == Op::Barrier && known(inst, 0) == Some(scope::GROUP);
         let rendezvous = |block: Block| {
@@ -58,47 +59,43 @@ impl Waiting {
                 && found.blocks.iter().any(|&block| rendezvous(block).is_some())
         };
         let sequential = |memory: Memory| {
-            let fences = |inst: &Inst| {
-                is_group_barrier(inst)
-                    && known(inst, 2).is_some_and(|bits| memory.is_fenced_by(bits))
-            };
-            spins.is_empty() && insts().filter(|inst| inst.op.is_rendezvous()).all(fences)
+            let mut all = insts().filter(|inst| inst.op.is_rendezvous());
+            spins.is_empty() && all.all(|inst| orders_group(function, inst, memory))
         };
-        let releases = |inst: &Inst| match inst.op {
+        let barriers: Vec<_> =
+            insts().flat_map(|it| possible_barriers(function, language, it)).collect();
+        let mut fence_scopes = barriers.iter().filter_map(|barrier| barrier.fence_scope());
+        let orders_sub_groups = |barrier: &Barrier| {
+            Memory::ALL.into_iter().any(|memory| barrier.orders(memory) == Scope::SubGroup)
+        };
+        // The operands that hold the scope and the semantics of an atomic or a fence.
+        let ordering = |inst: &Inst| match inst.op {
             Op::Atomic(atomic) => {
-                atomic.op != AtomicOp::Load && may_have(inst, 2, semantics::RELEASES)
+                Some((known(inst, 1), known(inst, 2), atomic.op != AtomicOp::Load))
             }
-            Op::Fence => may_have(inst, 1, semantics::RELEASES),
-            Op::Barrier => known(inst, 1).is_none_or(|scope| scope <= scope::DEVICE),
-            _ => false,
+            Op::Fence => Some((known(inst, 0), known(inst, 1), true)),
+            _ => None,
         };
-        let is_narrow = |inst: &Inst| match inst.op {
-            Op::Atomic(_) => known(inst, 1).is_none_or(|scope| scope > scope::DEVICE),
-            Op::Fence => known(inst, 0).is_none_or(|scope| scope > scope::DEVICE),
-            _ => false,
+        let orderings = || insts().filter_map(ordering);
+        let may_release = orderings().any(|(_, semantics, publishes)| {
+            publishes && semantics.is_none_or(|it| Semantics(it).releases())
+        });
+        let is_narrow = |scope: Option<u32>| {
+            scope.is_none_or(|it| Scope::from_spirv(it.into()) != Scope::Device)
         };
         Waiting {
             suspends: !spins.is_empty() || insts().any(|inst| inst.op.is_rendezvous()),
             sequential: PerMemory::from_fn(sequential),
-            releases: insts().any(|inst| matches!(inst.op, Op::Atomic(_))) && insts().any(releases),
-            narrow_scopes: insts().any(is_narrow),
-            sub_group_barriers: insts().any(|inst| {
-                let orders = match inst.op {
-                    Op::Collective(collective) => orders_memory(collective, language),
-                    _ => inst.op == Op::Barrier,
-                };
-                orders && known(inst, 0) != Some(scope::GROUP)
-            }),
+            releases: insts().any(|inst| matches!(inst.op, Op::Atomic(_)))
+                && (may_release || fence_scopes.clone().next().is_some()),
+            narrow_scopes: orderings().any(|(scope, ..)| is_narrow(scope))
+                || fence_scopes.any(|scope| scope != Scope::Device),
+            sub_group_barriers: barriers.iter().any(orders_sub_groups),
             counted: loops.into_iter().filter(is_counted).collect(),
             spins,
             in_step,
         }
     }
-}
-
-/// SYCL's group functions synchronise their work-items. OpenCL's promise no such thing.
-pub fn orders_memory(collective: Collective, language: Language) -> bool {
-    collective.uniform && language == Language::Sycl
 }
 
 /// A loop may spin if it holds an atomic or volatile read whose value is branched on or stored.

@@ -6,7 +6,7 @@
 use clscope_abi::{Repeat, field};
 use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
 use clscope_race::compact::{CompactRanges, KINDS, LOCKED};
-use clscope_race::{AccessKind, Memory, Pruning};
+use clscope_race::{AccessKind, Pruning};
 
 use crate::Instrumenter;
 use crate::emit::{Address, element};
@@ -39,7 +39,7 @@ impl Instrumenter<'_> {
         let held = self.held(watch, at, to.slow);
         let touched = self.unless_touched(held);
         let read = self.own_compact_record(AccessKind::Read);
-        self.replace_record(Memory::Global, held.slot, held.narrow, read, to.slow);
+        self.replace_record(watch.memory, held.slot, held.narrow, read, to.slow);
         self.b.jump(to.done, &[]);
 
         self.b.block = touched;
@@ -47,7 +47,7 @@ impl Instrumenter<'_> {
             let is_own = self.is_own(held, kind);
             self.skip_if(is_own, to.done);
         }
-        let has_finished = self.has_finished(held, AccessKind::Read);
+        let has_finished = self.has_finished(watch, held, AccessKind::Read);
         self.skip_if(has_finished, to.done);
         let doubtful = self.when_compact_record_races(held, to);
         self.promoted_cell(watch, held, doubtful)
@@ -63,7 +63,7 @@ impl Instrumenter<'_> {
         let held = self.held(watch, at, to.slow);
         let touched = self.unless_touched(held);
         let locked = self.b.constant(Type::I32, LOCKED.into());
-        self.replace_record(Memory::Global, held.slot, held.narrow, locked, to.slow);
+        self.replace_record(watch.memory, held.slot, held.narrow, locked, to.slow);
         address.store(&mut self.b, value);
         let write = self.own_compact_record(AccessKind::Write);
         held.slot.store(&mut self.b, write);
@@ -76,7 +76,7 @@ impl Instrumenter<'_> {
         let read = self.is_own(held, AccessKind::Read);
         self.guard(read, other);
         let rewrite = self.own_compact_record(AccessKind::Rewrite);
-        self.replace_record(Memory::Global, held.slot, held.narrow, rewrite, to.slow);
+        self.replace_record(watch.memory, held.slot, held.narrow, rewrite, to.slow);
         self.join(again);
         address.store(&mut self.b, value);
         self.b.jump(to.done, &[]);
@@ -85,7 +85,7 @@ impl Instrumenter<'_> {
         let excuses = self.fixed(self.context, range!(excuses_stores));
         let tests = [
             self.b.compare_with(Comparison::Ne, excuses, 0),
-            self.has_finished(held, AccessKind::Write),
+            self.has_finished(watch, held, AccessKind::Write),
             self.holds_already(address, value),
         ];
         let adds_nothing = self.combine(BinaryOp::And, &tests);
@@ -150,7 +150,7 @@ impl Instrumenter<'_> {
     }
 
     /// Whether it is of this kind, from a work-item that will do nothing more in this one's epoch.
-    fn has_finished(&mut self, held: Held, kind: AccessKind) -> Value {
+    fn has_finished(&mut self, watch: Watch, held: Held, kind: AccessKind) -> Value {
         let mut tests = Vec::new();
         for run in [0, 16] {
             let [from, length] =
@@ -159,7 +159,7 @@ impl Instrumenter<'_> {
             let start = self.b.binary(BinaryOp::Add, start, from);
             tests.push(self.is_within(held, start, length));
         }
-        if self.plan.pruning(self.kernel, Memory::Global) == Pruning::Sequential {
+        if self.plan.pruning(self.kernel, watch.memory) == Pruning::Sequential {
             let [epoch, earlier] = self.own_place(kind);
             tests.push(self.is_within(held, epoch, earlier));
         }

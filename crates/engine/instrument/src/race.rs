@@ -4,7 +4,7 @@
 //! They rest on the order of work-items, so all that a pack may do here is count a race's repeats.
 
 use clscope_abi::{Repeat, field};
-use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Space, Type, Value};
+use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Type, Value};
 use clscope_passes::Root;
 use clscope_race::{AccessKind, Memory, Pruning, Record};
 
@@ -18,7 +18,7 @@ const MOST_CELLS: u64 = 16;
 /// An access whose lanes each have whole race cells.
 #[derive(Clone, Copy)]
 pub(crate) struct Watch {
-    memory: Memory,
+    pub memory: Memory,
     pub granule: u64,
     pub descriptor: Value,
     is_compact: bool,
@@ -44,11 +44,7 @@ impl Instrumenter<'_> {
         let cells_of = |&root: &Root| {
             let id = kernel.objects.id(root);
             let tracked = self.plan.clusters[kernel.sharing.cluster_of(inst, id)?].is_tracked;
-            let memory = if kernel.objects.all[id].space == Space::Local {
-                Memory::Local
-            } else {
-                Memory::Global
-            };
+            let memory = kernel.objects.all[id].memory;
             let plan = self.plan.object(id);
             Some((memory, u64::from(plan.granule.filter(|_| tracked)?), plan.cell_bytes()))
         };
@@ -133,7 +129,7 @@ impl Instrumenter<'_> {
         new: Value,
         slow: Block,
     ) {
-        if memory == Memory::Local {
+        if !memory.spans_groups() {
             return cell.store(&mut self.b, new);
         }
         let address = cell.value(&mut self.b);
@@ -157,7 +153,7 @@ impl Instrumenter<'_> {
         has_wide_scope: bool,
         slow: Block,
     ) {
-        let applies = self.b.boolean(has_wide_scope && watch.memory == Memory::Global);
+        let applies = self.b.boolean(has_wide_scope && watch.memory.spans_groups());
         self.guard(applies, slow);
         for at in (0..ty.bytes()).step_by(watch.granule as usize) {
             let (_, held, stale) =
@@ -238,7 +234,7 @@ impl Instrumenter<'_> {
             self.skip_if(matches, done);
         }
         let mut wide = self.b.boolean(false);
-        if pruning != Pruning::None && watch.memory == Memory::Global {
+        if pruning != Pruning::None && watch.memory.spans_groups() {
             wide = self.is_summary(held, AccessKind::WideRead.bits());
         }
         let doubtful = self.when_racing(held, slow, raced);
@@ -289,7 +285,7 @@ impl Instrumenter<'_> {
             |this: &mut Self| this.write_compact_record(watch, at, (address, value), to);
         let (cell, held, stale) = self.cell(watch, at, past_compact_record);
         self.guard(stale, touched);
-        if watch.memory == Memory::Global {
+        if watch.memory.spans_groups() {
             let locked = self.word(Record::LOCKED);
             self.replace_record(watch.memory, cell, held, locked, slow);
         }
@@ -303,7 +299,7 @@ impl Instrumenter<'_> {
         self.skip_if(rewritten, again);
         let read = self.matches(held, watch, AccessKind::Read, Record::ITEM);
         let mut doubtful = self.when_racing(held, slow, raced);
-        if watch.memory == Memory::Global {
+        if watch.memory.spans_groups() {
             doubtful = self.when_stored_alike(held, address, value, done, doubtful);
         }
         self.guard(read, doubtful);

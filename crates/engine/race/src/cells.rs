@@ -55,7 +55,9 @@ impl Cells {
     pub(crate) fn retire(&self, index: u64, overflow: &Overflow, visit: &Visit) {
         let (cell, second) = (self.first.word(index), self.second.word(index));
         let mut history = unpack(lock(cell, true), second, overflow);
-        history.fold(|old| visit.clock.who(old, visit.memory).group == visit.clock.group);
+        history.fold(|old| {
+            visit.clock.timeline.who(old, visit.memory).group == visit.clock.timeline.group
+        });
         cell.store(pack(history, visit, second, overflow), Ordering::Release);
     }
 
@@ -106,9 +108,9 @@ pub(crate) fn visit_cell(
     mut visit: Visit,
     act: impl FnOnce() -> bool,
 ) -> Option<Conflict> {
-    let first = lock(cell, visit.memory == crate::Memory::Global);
+    let first = lock(cell, visit.memory.spans_groups());
     visit.keeps_value = act();
-    if Record(first).epoch() < visit.clock.stale_before(visit.memory) {
+    if Record(first).epoch() < visit.clock.timeline.stale_before(visit.memory) {
         cell.store(visit.record.0, Ordering::Release);
         return None;
     }
@@ -153,7 +155,7 @@ fn pack(history: History, visit: &Visit, second: &AtomicU64, overflow: &Overflow
     let hides_reads = first.kind() == AccessKind::Read && !history.welcomes_reads(visit);
     if history.len() > 2 {
         first = if hides_reads { first.with_kind(AccessKind::Rewrite) } else { first };
-        other = overflow.put(history, visit.clock.group);
+        other = overflow.put(history, visit.clock.timeline.group);
     } else if let Some(summary) = history.summary(visit) {
         first = first.with_summary(summary);
     } else if hides_reads {

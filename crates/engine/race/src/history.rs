@@ -65,7 +65,7 @@ impl Conflict {
 
 impl Visit<'_> {
     fn who(&self, record: Record) -> WorkItem {
-        self.clock.who(record, self.memory)
+        self.clock.timeline.who(record, self.memory)
     }
 
     fn order(&self, earlier: Record) -> Order {
@@ -75,17 +75,9 @@ impl Visit<'_> {
     fn clashes_with(&self, earlier: Record) -> bool {
         let (old, new) = (earlier.kind(), self.record.kind());
         if old.is_atomic() && new.is_atomic() {
-            let by = self.who(earlier);
-            let in_group = by.group == self.clock.group;
-            let both_in_scope = match earlier.scope().max(self.record.scope()) {
-                Scope::Device => true,
-                Scope::Group => in_group,
-                Scope::SubGroup => {
-                    in_group && self.clock.same_sub_group(by.item, self.record.item())
-                }
-                Scope::Item => false,
-            };
-            return !both_in_scope && (old.writes() || new.writes());
+            let common = self.clock.timeline.common_scope(self.record.item(), self.who(earlier));
+            let is_inclusive = earlier.scope().is_inclusive(self.record.scope(), common);
+            return !is_inclusive && (old.writes() || new.writes());
         }
         let equal_stores =
             old == AccessKind::Write && new == old && self.keeps_value && !self.strict;
@@ -265,9 +257,10 @@ fn prune_into(list: &mut Records, record: Record, visit: &Visit) {
     let group = |index: usize| visit.who(list[index]).group;
     match (alike.next(), alike.next()) {
         (Some(only), None)
-            if visit.pruning == Pruning::Sequential && group(only) == visit.clock.group => {}
+            if visit.pruning == Pruning::Sequential
+                && group(only) == visit.clock.timeline.group => {}
         (_, None) => list.push(record),
-        (Some(a), Some(b)) if group(a) == group(b) && group(a) != visit.clock.group => {
+        (Some(a), Some(b)) if group(a) == group(b) && group(a) != visit.clock.timeline.group => {
             list[b] = record
         }
         _ => {}

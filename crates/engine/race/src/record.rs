@@ -2,7 +2,7 @@
 //!
 //! From the top: epoch (32 bits), kind (3), scope (2), "more" (1), work-item (12), site (14).
 
-use clscope_ir::sync::scope;
+use crate::model::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AccessKind {
@@ -21,15 +21,6 @@ pub enum AccessKind {
     WideAtomic,
 }
 
-/// From wide to narrow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Scope {
-    Device,
-    Group,
-    SubGroup,
-    Item,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Record(pub u64);
 
@@ -44,17 +35,6 @@ impl AccessKind {
 
     pub const fn bits(self) -> u64 {
         (self as u64) << Record::KIND
-    }
-}
-
-impl Scope {
-    pub fn from_spirv(number: u64) -> Scope {
-        match number as u32 {
-            scope::ALL_DEVICES | scope::DEVICE => Scope::Device,
-            scope::GROUP => Scope::Group,
-            scope::SUB_GROUP => Scope::SubGroup,
-            _ => Scope::Item,
-        }
     }
 }
 
@@ -98,8 +78,7 @@ impl Record {
     }
 
     pub fn scope(self) -> Scope {
-        [Scope::Device, Scope::Group, Scope::SubGroup, Scope::Item]
-            [(self.0 >> Self::SCOPE & 3) as usize]
+        Scope::ALL[(self.0 >> Self::SCOPE & 3) as usize]
     }
 
     pub fn item(self) -> u16 {

@@ -7,18 +7,22 @@
 use std::ops::Range;
 
 use clscope_base::WorkItem;
-use clscope_ir::sync::semantics;
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use rustc_hash::FxHashMap;
 
-use crate::clock::Floors;
 use crate::knowledge::Knowledge;
-use crate::{Clock, Memory, Order, PerMemory, Scope};
+use crate::model::{Barrier, Memory, PerMemory, Scope, Semantics};
+use crate::timeline::{Floors, Order, Timeline};
 
-/// Three orders are followed: one for each [`Memory`], and this one for the OpenCL 1.x idiom.
-const LEGACY: usize = 2;
-type Views = [Knowledge; 3];
-type Orders = [bool; 3];
+/// One happens-before order is followed for each [`Memory`], and this one for the OpenCL 1.x idiom
+/// of `mem_fence` with an atomic.
+const LEGACY: usize = Memory::ALL.len();
+const ORDERS: usize = LEGACY + 1;
+const ONLY_LEGACY: Orders = [false, false, false, true];
+/// What has been acquired in each order.
+type Views = [Knowledge; ORDERS];
+/// A set of orders.
+type Orders = [bool; ORDERS];
 
 /// What a launch's work-items have released.
 pub struct Releases {
@@ -75,10 +79,10 @@ struct Item {
 }
 
 /// What the work-items of one group have acquired.
-#[derive(Default)]
-pub(crate) struct Acquired {
+pub(crate) struct Acquired<'a> {
+    releases: &'a Releases,
     items: Vec<Item>,
-    /// Some work-item may know more than the others.
+    /// In these orders, some work-item may know more than the others.
     uneven: Orders,
     has_fenced: bool,
 }
@@ -86,20 +90,33 @@ pub(crate) struct Acquired {
 pub struct AtomicStep {
     pub address: u64,
     pub scope: Scope,
-    pub semantics: u32,
+    pub semantics: Semantics,
     pub legacy: bool,
     pub reads: bool,
     pub wrote: bool,
 }
 
-/// Semantics that name no memory, as those of C11 atomics, order both.
-fn orders_of(semantics: u32) -> Orders {
-    let [global, local] = Memory::BOTH.map(|memory| memory.is_fenced_by(semantics));
-    [global || !local, local || !global, false]
+fn orders_of(memories: PerMemory<bool>) -> Orders {
+    std::array::from_fn(|order| Memory::ALL.get(order).is_some_and(|&memory| memories[memory]))
+}
+
+/// Starts a new epoch, so that the mark covers all that the work-item has done and no more.
+fn mark(timeline: &mut Timeline, item: u16, orders: Orders) -> Mark {
+    timeline.tick();
+    Mark { item, epoch: timeline.epoch, floors: timeline.floors(item), orders }
+}
+
+/// Names the device, group or sub-group that a work-item belongs to.
+fn instance(timeline: &Timeline, scope: Scope, item: u16) -> (Scope, u32, u16) {
+    match scope {
+        Scope::Device => (scope, 0, 0),
+        Scope::Group => (scope, timeline.group, 0),
+        Scope::SubGroup | Scope::Item => (scope, timeline.group, item / timeline.sub_group_size),
+    }
 }
 
 fn absorb(views: &mut Views, more: &Views, orders: Orders) {
-    (0..3).filter(|&order| orders[order]).for_each(|order| views[order].absorb(&more[order]));
+    (0..ORDERS).filter(|&order| orders[order]).for_each(|order| views[order].absorb(&more[order]));
 }
 
 impl Releases {
@@ -115,166 +132,173 @@ impl Releases {
     }
 }
 
-impl Acquired {
+impl<'a> Acquired<'a> {
+    pub fn new(releases: &'a Releases) -> Acquired<'a> {
+        Acquired { releases, items: Vec::new(), uneven: Orders::default(), has_fenced: false }
+    }
+
     pub fn reset(&mut self, items: usize) {
         self.items.clear();
         self.items.resize(items, Item::default());
         (self.uneven, self.has_fenced) = Default::default();
     }
 
-    /// A barrier, of a sub-group or of the whole group, pools what its work-items know.
-    pub fn share(&mut self, sub_group: Option<Range<usize>>, semantics: u32) {
-        let fenced = |order: usize| order == LEGACY || Memory::BOTH[order].is_fenced_by(semantics);
-        for order in (0..3).filter(|&order| fenced(order)) {
-            if self.uneven[order] {
-                let range = sub_group.clone().unwrap_or(0..self.items.len());
+    /// A barrier pools what is known among the work-items that it orders.
+    pub fn share(&mut self, barrier: Barrier, items: Range<usize>, sub_group_size: usize) {
+        for order in 0..ORDERS {
+            let scope = Memory::ALL.get(order).map_or(barrier.execution, |&it| barrier.orders(it));
+            let size = match scope {
+                _ if !self.uneven[order] => continue,
+                Scope::Device | Scope::Group => items.len(),
+                Scope::SubGroup => sub_group_size,
+                Scope::Item => continue,
+            };
+            for together in self.items[items.clone()].chunks_mut(size) {
                 let mut pooled = Knowledge::default();
-                self.items[range.clone()].iter().for_each(|item| pooled.absorb(&item.views[order]));
-                self.items[range].iter_mut().for_each(|item| item.views[order] = pooled.clone());
-                self.uneven[order] = sub_group.is_some();
+                together.iter().for_each(|item| pooled.absorb(&item.views[order]));
+                together.iter_mut().for_each(|item| item.views[order] = pooled.clone());
             }
+            self.uneven[order] = scope == Scope::SubGroup;
         }
     }
 
     fn learn(&mut self, item: u16, views: &Views, orders: Orders) {
         absorb(&mut self.items[usize::from(item)].views, views, orders);
-        (0..3).for_each(|order| self.uneven[order] |= orders[order]);
-    }
-}
-
-impl Clock<'_> {
-    fn mark(&mut self, item: u16, orders: Orders) -> Mark {
-        self.tick();
-        Mark { item, epoch: self.epoch, floors: self.floors(item), orders }
+        (0..ORDERS).for_each(|order| self.uneven[order] |= orders[order]);
     }
 
-    fn instance(&self, scope: Scope, item: u16) -> (Scope, u32, u16) {
-        match scope {
-            Scope::Device => (scope, 0, 0),
-            Scope::Group => (scope, self.group, 0),
-            _ => (scope, self.group, item / self.sub_group_size),
+    pub fn acquire_fence(&mut self, item: u16, scope: Scope, memories: PerMemory<bool>) {
+        for seen in &self.items[usize::from(item)].seen.clone()[scope as usize..] {
+            self.learn(item, seen, orders_of(memories));
         }
     }
 
-    pub fn fence(&mut self, item: u16, scope: Scope, semantics: u32) {
-        if self.releases.is_none() {
-            return;
-        }
-        let [global, local] = Memory::BOTH.map(|memory| memory.is_fenced_by(semantics));
-        let (orders, index) = ([global, local, false], usize::from(item));
-        if semantics & semantics::ACQUIRES != 0 {
-            for seen in &self.acquired.items[index].seen.clone()[scope as usize..] {
-                self.acquired.learn(item, seen, orders);
-            }
-        }
-        if semantics & semantics::RELEASES != 0 {
-            let mark = self.mark(item, orders);
-            self.acquired.has_fenced = true;
-            let own = &mut self.acquired.items[index];
-            own.last_fence = Some(mark.epoch);
-            own.fences.retain(|(earlier, was, _)| (*earlier, was.orders) != (scope, orders));
-            own.fences.push((scope, mark, own.views.clone()));
-        }
+    pub fn release_fence(
+        &mut self,
+        timeline: &mut Timeline,
+        item: u16,
+        scope: Scope,
+        memories: PerMemory<bool>,
+    ) {
+        let (mark, own) =
+            (mark(timeline, item, orders_of(memories)), &mut self.items[usize::from(item)]);
+        self.has_fenced = true;
+        own.last_fence = Some(mark.epoch);
+        own.fences.retain(|(earlier, was, _)| (*earlier, was.orders) != (scope, mark.orders));
+        own.fences.push((scope, mark, own.views.clone()));
     }
 
-    pub fn acquire(&mut self, chains: &Chains, item: u16, step: &AtomicStep) {
-        let (Some(releases), Some(location)) = (self.releases, chains.at.get(&step.address)) else {
-            return;
-        };
-        for &scope in releases.scopes.iter().filter(|&&scope| step.reads && scope >= step.scope) {
-            let Some(chain) = location.chains.get(&self.instance(scope, item)) else { continue };
+    pub fn acquire(&mut self, timeline: &Timeline, chains: &Chains, item: u16, step: &AtomicStep) {
+        let Some(location) = chains.at.get(&step.address).filter(|_| step.reads) else { return };
+        for &scope in self.releases.scopes.iter().filter(|&&scope| scope >= step.scope) {
+            let Some(chain) = location.chains.get(&instance(timeline, scope, item)) else {
+                continue;
+            };
             if step.legacy {
-                self.acquired.learn(item, &chain.views, [false, false, true]);
+                self.learn(item, &chain.views, ONLY_LEGACY);
                 continue;
             }
-            let acquires = step.semantics & semantics::ACQUIRES != 0;
-            let [global, local, _] = orders_of(step.semantics).map(|order| order && acquires);
-            self.acquired.learn(item, &chain.views, [global, local, false]);
-            let seen = &mut self.acquired.items[usize::from(item)].seen[scope as usize];
-            absorb(seen, &chain.views, [!global, !local, false]);
+            let ordered = step.semantics.ordered_by_atomic();
+            let now = PerMemory::from_fn(|memory| ordered[memory] && step.semantics.acquires());
+            self.learn(item, &chain.views, orders_of(now));
+            let seen = &mut self.items[usize::from(item)].seen[scope as usize];
+            absorb(seen, &chain.views, orders_of(PerMemory::from_fn(|memory| !now[memory])));
         }
     }
 
-    pub fn release(&mut self, chains: &mut Chains, item: u16, step: &AtomicStep) {
-        let Some(releases) = self.releases.filter(|_| step.wrote) else { return };
-        let me = Some(WorkItem { group: self.group, item });
+    pub fn release(
+        &self,
+        timeline: &mut Timeline,
+        chains: &mut Chains,
+        item: u16,
+        step: &AtomicStep,
+    ) {
+        if !step.wrote {
+            return;
+        }
+        let me = Some(WorkItem { group: timeline.group, item });
         // A store that reads nothing ends the release sequences of other work-items.
         if !step.reads && chains.at.get(&step.address).is_some_and(|at| at.last_releaser != me) {
             chains.at.remove(&step.address);
         }
-        let published = self.published_by(item, step);
+        let published = self.published_by(timeline, item, step);
         if published.is_empty() {
             return;
         }
         let location = chains.at.entry(step.address).or_default();
         location.last_releaser = me;
-        let mut by_group = releases.by_group.write();
+        let mut by_group = self.releases.by_group.write();
         for (reach, mark, views) in published {
-            for &scope in releases.scopes.iter().filter(|&&scope| scope >= reach.max(step.scope)) {
+            for &scope in self.releases.scopes.iter().filter(|&&it| it >= reach.max(step.scope)) {
                 let chain =
-                    location.chains.entry(self.instance(scope, item)).or_insert_with(|| {
+                    location.chains.entry(instance(timeline, scope, item)).or_insert_with(|| {
                         chains.made += 1;
                         Chain { id: chains.made, length: 0, views: Views::default() }
                     });
                 let release =
-                    Release { mark, made: self.epoch, chain: chain.id, index: chain.length };
-                by_group.entry(self.group).or_default().push(release);
+                    Release { mark, made: timeline.epoch, chain: chain.id, index: chain.length };
+                by_group.entry(timeline.group).or_default().push(release);
                 chain.length += 1;
                 absorb(&mut chain.views, &views, mark.orders);
-                for order in (0..3).filter(|&order| mark.orders[order]) {
+                for order in (0..ORDERS).filter(|&order| mark.orders[order]) {
                     chain.views[order].learn(chain.id, chain.length);
                 }
             }
         }
     }
 
-    fn published_by(&mut self, item: u16, step: &AtomicStep) -> Vec<(Scope, Mark, Views)> {
-        let own = &self.acquired.items[usize::from(item)];
-        let (views, last_fence) = (own.views.clone(), own.last_fence);
+    /// The releases that an atomic write makes: its own, and those of earlier fences.
+    fn published_by(
+        &self,
+        timeline: &mut Timeline,
+        item: u16,
+        step: &AtomicStep,
+    ) -> Vec<(Scope, Mark, Views)> {
+        let own = &self.items[usize::from(item)];
         if step.legacy {
-            let (epoch, floors) = (last_fence.unwrap_or_default(), self.floors(item));
-            let mark = Mark { item, epoch, floors, orders: [false, false, true] };
-            return self
-                .acquired
-                .has_fenced
-                .then_some((Scope::Device, mark, views))
-                .into_iter()
-                .collect();
+            let (epoch, floors) = (own.last_fence.unwrap_or_default(), timeline.floors(item));
+            let mark = Mark { item, epoch, floors, orders: ONLY_LEGACY };
+            return Vec::from_iter(
+                self.has_fenced.then(|| (Scope::Device, mark, own.views.clone())),
+            );
         }
         let mut published = own.fences.clone();
-        if step.semantics & semantics::RELEASES != 0 {
-            published.push((step.scope, self.mark(item, orders_of(step.semantics)), views));
+        if step.semantics.releases() {
+            let mark = mark(timeline, item, orders_of(step.semantics.ordered_by_atomic()));
+            published.push((step.scope, mark, own.views.clone()));
         }
         published
     }
 
-    pub(crate) fn order_by_releases(
+    /// How an access that `by` made in `epoch` stands to what `item` does now. None if unordered.
+    pub fn order(
         &self,
-        epoch: u32,
-        by: WorkItem,
+        timeline: &Timeline,
+        (by, epoch): (WorkItem, u32),
         item: u16,
         memory: Memory,
-    ) -> Order {
-        let Some(releases) = self.releases else { return Order::Unordered };
+    ) -> Option<Order> {
         // After a barrier, a copy made for the group knows what any of its work-items does.
-        let own = self.acquired.items.get(usize::from(item)).unwrap_or(&self.acquired.items[0]);
-        let by_group = releases.by_group.read();
-        let all = by_group.get(&by.group).map_or(&[][..], |all| all);
-        for release in &all[all.partition_point(|release| release.made[memory] <= epoch)..] {
-            let Mark { item: releaser, floors, orders, .. } = release.mark;
-            let covered = releaser == by.item && epoch < release.mark.epoch[memory]
-                || epoch < floors.group[memory]
-                || epoch < floors.sub_group[memory] && self.same_sub_group(releaser, by.item);
-            let knows = |order: usize| {
-                orders[order] && own.views[order].count(release.chain) > release.index
-            };
-            if covered && knows(memory as usize) {
-                return Order::Synchronised;
-            }
-            if (covered || epoch < floors.any[memory]) && knows(LEGACY) {
-                return Order::Fenced;
-            }
-        }
-        Order::Unordered
+        let own = self.items.get(usize::from(item)).unwrap_or(&self.items[0]);
+        let by_group = self.releases.by_group.read();
+        let all = by_group.get(&by.group)?;
+        all[all.partition_point(|release| release.made[memory] <= epoch)..].iter().find_map(
+            |release| {
+                let Mark { item: releaser, floors, orders, .. } = release.mark;
+                let covered = releaser == by.item && epoch < release.mark.epoch[memory]
+                    || epoch < floors.group[memory]
+                    || epoch < floors.sub_group[memory]
+                        && timeline.same_sub_group(releaser, by.item);
+                let knows = |order: usize| {
+                    orders[order] && own.views[order].count(release.chain) > release.index
+                };
+                if covered && knows(memory as usize) {
+                    Some(Order::Synchronised)
+                } else {
+                    ((covered || epoch < floors.any[memory]) && knows(LEGACY))
+                        .then_some(Order::Fenced)
+                }
+            },
+        )
     }
 }

@@ -13,6 +13,7 @@ impl Case<'_> {
             _ if self.names.is_sycl() => "`sycl::group_barrier`",
             Memory::Local => "`barrier(CLK_LOCAL_MEM_FENCE)`",
             Memory::Global => "`barrier(CLK_GLOBAL_MEM_FENCE)`",
+            Memory::Image => "`work_group_barrier(CLK_IMAGE_MEM_FENCE)`",
         };
         let (message, help) = if race.order == Order::Fenced {
             (

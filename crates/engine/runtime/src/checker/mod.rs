@@ -16,7 +16,7 @@ use clscope_abi::{Context, Scalar, origin};
 use clscope_base::{Error, ObjectId};
 use clscope_findings::{Attempt, Bug, Race, Use};
 use clscope_ir::Space;
-use clscope_race::{AccessKind, Conflict};
+use clscope_race::{AccessKind, Conflict, Memory};
 use rustc_hash::FxHashSet;
 
 use crate::launch::Run;
@@ -26,7 +26,7 @@ pub use memory::GroupMemory;
 pub use observer::{ObservedAccess, Observer};
 pub(crate) use place::{Extent, Here, Place, mask};
 pub(crate) use races::Checked;
-use races::{RaceDetector, memory_of};
+use races::RaceDetector;
 use reporter::Reporter;
 
 /// The state that one group's checks need. The context comes first, so that the address which the
@@ -138,6 +138,7 @@ impl<'a> Checker<'a> {
             object: id,
             offset,
             space,
+            memory: self.run.kernel.objects.all.get(id).map_or(Memory::Global, |it| it.memory),
             reported,
             watched: !reported,
             address,
@@ -147,7 +148,7 @@ impl<'a> Checker<'a> {
         (writable || !kind.writes()).then_some(())?;
         if let Some(observer) = self.observer {
             let (who, epoch) =
-                (self.memory.who(here.item), self.races.clock.epoch[memory_of(place)]);
+                (self.memory.who(here.item), self.races.clock.timeline.epoch[place.memory]);
             let access = ObservedAccess { who, loc: here.loc, object: id, attempt, epoch };
             observer.access(&mut self.memory, access);
         }
@@ -243,7 +244,7 @@ impl<'a> Checker<'a> {
             other: conflict.by,
             other_kind: earlier.kind(),
             other_loc: self.run.variant.tables.sites[usize::from(earlier.site())],
-            memory: memory_of(place),
+            memory: place.memory,
             order: conflict.order,
             is_benign: conflict.is_benign(kind),
             is_equal_store: conflict.is_equal_store,

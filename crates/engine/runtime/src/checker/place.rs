@@ -3,6 +3,7 @@
 
 use clscope_base::{ObjectId, raw};
 use clscope_ir::{Access, Loc, Space};
+use clscope_race::Memory;
 
 /// The work-item and source location of the current operation.
 #[derive(Clone, Copy)]
@@ -28,6 +29,7 @@ pub(crate) struct Place {
     pub object: ObjectId,
     pub offset: u64,
     pub space: Space,
+    pub memory: Memory,
     /// The access has been reported, and is only carried out.
     pub reported: bool,
     /// The access is checked for races.

@@ -7,7 +7,7 @@ use clscope_base::{Error, ObjectId};
 use clscope_ir::Space;
 use clscope_race::compact::CompactRanges;
 use clscope_race::{AccessKind, Cells, Clock, Conflict, Memory, Overflow, PerMemory, Pruning};
-use clscope_race::{Record, Scope, Visit};
+use clscope_race::{Record, Scope, Timeline, Visit};
 use rustc_hash::FxHashSet;
 
 use super::memory::GroupMemory;
@@ -42,10 +42,6 @@ impl Checked {
     }
 }
 
-pub(super) fn memory_of(place: Place) -> Memory {
-    if place.space == Space::Local { Memory::Local } else { Memory::Global }
-}
-
 impl<'a> RaceDetector<'a> {
     pub(super) fn new(run: &'a Run<'a>) -> Result<RaceDetector<'a>, Error> {
         let local_cells = match run.layout.local_cells {
@@ -55,7 +51,10 @@ impl<'a> RaceDetector<'a> {
         let watched = PerMemory::from_fn(|memory| run.is_watched(memory));
         let sub_group_size = run.sub_group_size() as u16;
         Ok(RaceDetector {
-            clock: Clock::new(&run.epochs, run.releases.as_ref(), sub_group_size, watched),
+            clock: Clock::new(
+                Timeline::new(&run.epochs, sub_group_size, watched),
+                run.releases.as_ref(),
+            ),
             local_overflow: Overflow::new(1),
             overflowed: FxHashSet::default(),
             finished: Default::default(),
@@ -65,7 +64,7 @@ impl<'a> RaceDetector<'a> {
     }
 
     pub(super) fn start(&mut self, group: u32, items: usize, finished: [Range<u32>; 2]) {
-        if self.clock.renew_local_epochs() {
+        if self.clock.timeline.renew_local_epochs() {
             self.local_cells.iter().for_each(Cells::clear);
         }
         self.forget_local_histories();
@@ -84,8 +83,8 @@ impl<'a> RaceDetector<'a> {
 
     /// Tells the code the current epochs.
     pub fn publish(&self, context: &mut Context) {
-        let (run, clock) = (self.run, &self.clock);
-        for memory in Memory::BOTH {
+        let (run, clock) = (self.run, &self.clock.timeline);
+        for memory in Memory::ALL {
             context.epoch[memory] = u64::from(clock.epoch[memory]) << Record::EPOCH;
             context.stale[memory] = u64::from(clock.stale_before(memory)) << Record::EPOCH;
         }
@@ -108,16 +107,16 @@ impl<'a> RaceDetector<'a> {
         place: Place,
         Checked { bytes, kind, scope, stored }: Checked,
     ) -> Option<Conflict> {
-        let (object, memory) = (group_memory.object(place.object).1, memory_of(place));
+        let (object, memory) = (group_memory.object(place.object).1, place.memory);
         // An access finer than the cells has been proved not to race.
         let watched = object.watched.filter(|(_, shift)| place.watched && bytes >> shift != 0);
         let Some((first, shift)) = watched else {
             stored.into_iter().for_each(|value| place.set(bytes, value));
             return None;
         };
-        let scope =
-            if memory == Memory::Local && scope == Scope::Group { Scope::Device } else { scope };
-        let record = Record::new(self.clock.epoch[memory], kind, scope, here.item, here.site);
+        let scope = scope.within(memory);
+        let record =
+            Record::new(self.clock.timeline.epoch[memory], kind, scope, here.item, here.site);
         let (granule, ledger, mut worst) = (1 << shift, self.run.ledger(), None);
         for at in (0..bytes).step_by(granule as usize) {
             let part = place.plus(at);
@@ -152,7 +151,7 @@ impl<'a> RaceDetector<'a> {
         if self.overflowed.is_empty() {
             return;
         }
-        let epoch = self.clock.epoch[Memory::Global];
+        let epoch = self.clock.timeline.epoch[Memory::Global];
         let record = Record::new(epoch, AccessKind::Read, Scope::Device, 0, 0);
         let visit = visit(self.run, &self.clock, Memory::Global, record);
         for (object, cell) in self.overflowed.drain() {
@@ -167,7 +166,8 @@ impl<'a> RaceDetector<'a> {
         let (first, shift) = memory.object(place.object).1.watched.filter(|_| is_local)?;
         ((place.offset | place.room).trailing_zeros() >= shift).then_some(())?;
         let range = first + (place.offset >> shift)..first + ((place.offset + place.room) >> shift);
-        let (cells, epoch) = (self.local_cells.as_ref()?, self.clock.stale_before(Memory::Local));
+        let (cells, epoch) =
+            (self.local_cells.as_ref()?, self.clock.timeline.stale_before(Memory::Local));
         cells.are_older(range.clone(), epoch).then_some(range)
     }
 
@@ -179,7 +179,7 @@ impl<'a> RaceDetector<'a> {
         kind: AccessKind,
     ) {
         if let Some((cells, range)) = self.local_cells.as_ref().zip(untouched) {
-            let epoch = self.clock.epoch[Memory::Local];
+            let epoch = self.clock.timeline.epoch[Memory::Local];
             let record = Record::new(epoch, kind, Scope::Device, here.item, here.site);
             range.for_each(|index| cells.set(index, [record.0, 0]));
         }

@@ -3,7 +3,7 @@
 use clscope_abi::{Context, REPEAT_SLOTS, Repeat};
 use clscope_base::{ObjectId, Region};
 use clscope_findings::{Bug, Log, Tally, Use};
-use clscope_race::{Memory, Record};
+use clscope_race::Record;
 
 use super::memory::GroupMemory;
 use super::place::Here;
@@ -54,7 +54,7 @@ impl Reporter {
             }
             _ => None,
         };
-        let is_global_race = matches!(bug, Bug::Race(race) if race.memory == Memory::Global);
+        let is_global_race = matches!(bug, Bug::Race(race) if race.memory.spans_groups());
         let repeats = self.tally.add(log, bug, object, here.loc, memory.who(here.item));
         if repeats.count >= FULLY_CHECKED && repeat.is_some_and(|repeat| repeat.is_kind_of(key)) {
             let slot = Repeat::slot(key);

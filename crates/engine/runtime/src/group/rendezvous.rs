@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use clscope_abi::collectives::{self, Member};
 use clscope_abi::{Reason, Scalar};
-use clscope_analysis::orders_memory;
-use clscope_ir::sync::{Collective, CollectiveOp, semantics};
-use clscope_race::{Memory, Scope};
+use clscope_analysis::is_barrier_too;
+use clscope_ir::sync::{Collective, CollectiveOp};
+use clscope_race::{Barrier, Memory, Scope};
 
-use super::work_items::{Waits, WorkItems};
+use super::work_items::WorkItems;
 use crate::checker::{Checker, GroupMemory};
 use crate::operations::AsyncCopies;
 
@@ -28,17 +28,17 @@ pub(super) fn meet(
             observer.wait(&mut checker.memory, who, step.loc);
         }
     }
-    let (memory, waits) = (&checker.memory, items.waits(&checker.memory, first));
+    let memory = &checker.memory;
+    let operand = |index: usize| items.operand(memory, first, step.what.counters + index);
     match step.what.reason {
         Reason::Barrier => {
-            let [_, reach, flags] =
-                std::array::from_fn(|at| items.operand(memory, first, step.what.counters + at));
-            barrier(checker, copies, scope, waits, Scope::from_spirv(reach), flags as u32);
+            let passed = Barrier::from_spirv(std::array::from_fn(operand));
+            barrier(checker, copies, scope, passed);
         }
         Reason::Collective(it) => {
-            if orders_memory(it, checker.run.kernel.module.language) {
-                let flags = semantics::LOCAL | semantics::GLOBAL;
-                barrier(checker, copies, scope.clone(), waits, Scope::Group, flags);
+            if is_barrier_too(it, checker.run.kernel.module.language) {
+                let passed = Barrier::full(Scope::of_execution(operand(0)));
+                barrier(checker, copies, scope.clone(), passed);
             }
             collective(&checker.memory, items, scope, state, it);
         }
@@ -56,33 +56,11 @@ pub(super) fn meet(
     checker.publish_clock();
 }
 
-fn barrier(
-    checker: &mut Checker,
-    copies: &mut AsyncCopies,
-    scope: Range<usize>,
-    waits: Waits,
-    reach: Scope,
-    flags: u32,
-) {
-    // A barrier whose memory scope is the device is a fence for other groups too.
-    let fence = |checker: &mut Checker, order: u32| {
-        let memories = flags & !(semantics::ACQUIRES | semantics::RELEASES);
-        scope.clone().for_each(|it| checker.races.clock.fence(it as u16, reach, memories | order));
-    };
-    if reach == Scope::Device {
-        fence(checker, semantics::ACQUIRE);
-    }
-    if waits == Waits::ForGroup {
-        checker.races.clock.group_barrier(flags);
-        if Memory::Local.is_fenced_by(flags) {
-            checker.races.forget_local_histories();
-            copies.outlast_barrier(checker);
-        }
-    } else {
-        checker.races.clock.sub_group_barrier(scope.clone(), flags);
-    }
-    if reach == Scope::Device {
-        fence(checker, semantics::RELEASE);
+fn barrier(checker: &mut Checker, copies: &mut AsyncCopies, scope: Range<usize>, barrier: Barrier) {
+    checker.races.clock.barrier(barrier, scope);
+    if barrier.orders(Memory::Local) == Scope::Group {
+        checker.races.forget_local_histories();
+        copies.outlast_barrier(checker);
     }
 }
 

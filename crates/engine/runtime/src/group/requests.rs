@@ -6,7 +6,7 @@ use clscope_findings::{Bug, Use};
 use clscope_ir::{Access, Fault};
 use clscope_passes::Root;
 use clscope_profile::Profiler;
-use clscope_race::{AccessKind, Scope};
+use clscope_race::{AccessKind, Scope, Semantics};
 
 use super::work_items::WorkItems;
 use crate::checker::{Checker, Here};
@@ -38,7 +38,7 @@ pub(super) fn serve(
         }
         Request::Fence => {
             let (scope, semantics) = (operands.scalar().value, operands.scalar().value as u32);
-            checker.races.clock.fence(item, Scope::from_spirv(scope), semantics);
+            checker.races.clock.fence(item, Scope::from_spirv(scope), Semantics(semantics));
             checker.publish_clock();
         }
         Request::Image(op) => image(checker, here, op, operands),

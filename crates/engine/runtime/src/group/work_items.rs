@@ -5,7 +5,7 @@ use std::ops::Range;
 use clscope_abi::{Context, FINISHED, NOT_BEGUN, Reason, Scalar, Step, Suspension};
 use clscope_base::Isolated;
 use clscope_instrument::Tables;
-use clscope_ir::sync::scope;
+use clscope_race::Scope;
 
 use crate::checker::{GroupMemory, Here};
 use crate::operands::Operands;
@@ -80,7 +80,9 @@ impl<'a> WorkItems<'a> {
         match reason {
             Reason::Spin => Waits::Spinning,
             Reason::AsyncCopy { .. } | Reason::AsyncWait => Waits::ForGroup,
-            _ if self.operand(memory, item, counters) <= scope::GROUP.into() => Waits::ForGroup,
+            _ if Scope::of_execution(self.operand(memory, item, counters)) == Scope::Group => {
+                Waits::ForGroup
+            }
             Reason::Barrier => Waits::ForSubGroup { uniform: true },
             Reason::Collective(collective) => Waits::ForSubGroup { uniform: collective.uniform },
         }

@@ -185,7 +185,7 @@ impl<'a> Run<'a> {
     pub(crate) fn is_watched(&self, memory: Memory) -> bool {
         match memory {
             Memory::Local => self.layout.local_cells != 0,
-            Memory::Global => {
+            Memory::Global | Memory::Image => {
                 self.plan.found_granule.is_some()
                     || self.objects.iter().any(|it| it.cells.is_some())
             }

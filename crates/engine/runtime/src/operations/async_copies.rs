@@ -33,12 +33,12 @@ impl PendingCopy {
         checker: &mut Checker,
         accesses: impl FnOnce(&mut Self, &mut Checker),
     ) {
-        let clock = &mut checker.races.clock;
+        let clock = &mut checker.races.clock.timeline;
         clock.tick();
         self.epochs.push(clock.epoch);
         clock.copies.push(clock.epoch);
         accesses(self, checker);
-        checker.races.clock.tick();
+        checker.races.clock.timeline.tick();
     }
 
     /// All that the group does from now on follows the copy, and so can take the fast paths.
@@ -126,7 +126,7 @@ impl AsyncCopies {
         self.pending
             .extract_if(.., |copy| copy.event == event)
             .for_each(|copy| copy.forget(checker));
-        checker.races.clock.copies =
+        checker.races.clock.timeline.copies =
             self.pending.iter().flat_map(|it| &it.epochs).copied().collect();
     }
 

@@ -5,7 +5,7 @@ use clscope_builtins::combine;
 use clscope_findings::Use;
 use clscope_ir::Space;
 use clscope_ir::sync::{Atomic, AtomicOp};
-use clscope_race::{AccessKind, AtomicStep, Releases, Scope};
+use clscope_race::{AccessKind, AtomicStep, Releases, Scope, Semantics};
 
 use crate::checker::{Checked, Checker, Extent, Here, mask};
 use crate::operands::Operands;
@@ -20,7 +20,7 @@ pub(crate) fn atomic(
     let Atomic { op, ty, legacy } = atomic;
     let (pointer, bytes) = (operands.pointer(), ty.bytes());
     let (scope, semantics) =
-        (Scope::from_spirv(operands.scalar().value), operands.scalar().value as u32);
+        (Scope::from_spirv(operands.scalar().value), Semantics(operands.scalar().value as u32));
     let mut next =
         || if operands.rest().is_empty() { Scalar::default() } else { operands.scalar() };
     let (given, expected) = (next(), next());

@@ -1,0 +1,182 @@
+//! The ordering rules of the OpenCL memory model, each stated once.
+//!
+//! The shadows, the static proofs, the launch plan and the verifier all ask these functions.
+//! Scopes and semantics arrive as SPIR-V's numbers.
+
+use std::ops::{Index, IndexMut};
+
+use spirv::MemorySemantics as Bits;
+
+/// The memories that work-items share. A barrier or a fence orders each of them separately.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    Global,
+    Local,
+    Image,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct PerMemory<T>([T; 3]);
+
+/// A set of work-items around a given one, from the widest to the narrowest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Scope {
+    Device,
+    Group,
+    SubGroup,
+    Item,
+}
+
+/// The memories that a barrier, fence or atomic names, and whether it acquires or releases.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Semantics(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Barrier {
+    /// The work-items that meet at it: a group or a sub-group.
+    pub execution: Scope,
+    /// The work-items to which it makes accesses visible.
+    pub visibility: Scope,
+    pub semantics: Semantics,
+}
+
+impl Memory {
+    pub const ALL: [Memory; 3] = [Memory::Global, Memory::Local, Memory::Image];
+
+    /// Whether work-items of different groups can use the same bytes of it.
+    pub fn spans_groups(self) -> bool {
+        match self {
+            Memory::Global | Memory::Image => true,
+            Memory::Local => false,
+        }
+    }
+
+    /// The bit by which semantics name it.
+    pub fn flag(self) -> u32 {
+        match self {
+            Memory::Global => Bits::CROSS_WORKGROUP_MEMORY.bits(),
+            Memory::Local => Bits::WORKGROUP_MEMORY.bits(),
+            Memory::Image => Bits::IMAGE_MEMORY.bits(),
+        }
+    }
+}
+
+impl Scope {
+    pub const ALL: [Scope; 4] = [Scope::Device, Scope::Group, Scope::SubGroup, Scope::Item];
+
+    #[inline]
+    pub fn from_spirv(number: u64) -> Scope {
+        match spirv::Scope::from_u32(number as u32) {
+            Some(spirv::Scope::CrossDevice | spirv::Scope::Device) => Scope::Device,
+            Some(spirv::Scope::Workgroup) => Scope::Group,
+            Some(spirv::Scope::Subgroup) => Scope::SubGroup,
+            _ => Scope::Item,
+        }
+    }
+
+    /// The work-items that meet at a barrier or collective with this execution scope.
+    #[inline]
+    pub fn of_execution(number: u64) -> Scope {
+        Scope::from_spirv(number).clamp(Scope::Group, Scope::SubGroup)
+    }
+
+    /// The scope that an atomic has in effect. One that holds every work-item that can reach the
+    /// memory is as good as the device's.
+    pub fn within(self, memory: Memory) -> Scope {
+        if self == Scope::Group && !memory.spans_groups() { Scope::Device } else { self }
+    }
+
+    /// Two atomics don't race if the scope of each holds both work-items. `common` is the
+    /// narrowest scope that does.
+    pub fn is_inclusive(self, other: Scope, common: Scope) -> bool {
+        self.max(other) <= common
+    }
+}
+
+impl Semantics {
+    pub const NONE: Semantics = Semantics(0);
+    /// Names every memory, and both acquires and releases.
+    pub const ALL: Semantics = Semantics(u32::MAX);
+
+    pub fn names(self, memory: Memory) -> bool {
+        self.0 & memory.flag() != 0
+    }
+
+    /// The memories that a fence orders.
+    pub fn fenced(self) -> PerMemory<bool> {
+        PerMemory::from_fn(|memory| self.names(memory))
+    }
+
+    /// The memories that an atomic's release or acquire orders. A C11 atomic names none, and
+    /// orders buffers and local memory. Images always need a fence of their own.
+    pub fn ordered_by_atomic(self) -> PerMemory<bool> {
+        let names_none = !self.names(Memory::Global) && !self.names(Memory::Local);
+        PerMemory::from_fn(|memory| self.names(memory) || names_none && memory != Memory::Image)
+    }
+
+    pub fn acquires(self) -> bool {
+        self.0 & (Bits::ACQUIRE | Bits::ACQUIRE_RELEASE | Bits::SEQUENTIALLY_CONSISTENT).bits() != 0
+    }
+
+    pub fn releases(self) -> bool {
+        self.0 & (Bits::RELEASE | Bits::ACQUIRE_RELEASE | Bits::SEQUENTIALLY_CONSISTENT).bits() != 0
+    }
+}
+
+impl Barrier {
+    /// From the three operands of `OpControlBarrier`.
+    #[inline]
+    pub fn from_spirv([execution, visibility, semantics]: [u64; 3]) -> Barrier {
+        Barrier {
+            execution: Scope::of_execution(execution),
+            visibility: Scope::from_spirv(visibility),
+            semantics: Semantics(semantics as u32),
+        }
+    }
+
+    /// One that orders every memory among all who meet at it, as SYCL's group functions do.
+    pub fn full(execution: Scope) -> Barrier {
+        Barrier { execution, visibility: execution, semantics: Semantics::ALL }
+    }
+
+    /// The scope within which accesses to this memory before the barrier are ordered before those
+    /// after it. [`Scope::Item`] means that it orders nothing.
+    ///
+    /// The memory must be named, and the work-items must both meet and see each other's accesses.
+    /// For local memory the specification ignores the memory scope.
+    #[inline]
+    pub fn orders(self, memory: Memory) -> Scope {
+        match memory {
+            _ if !self.semantics.names(memory) => Scope::Item,
+            Memory::Local => self.execution,
+            Memory::Global | Memory::Image => self.execution.max(self.visibility),
+        }
+    }
+
+    /// A barrier that is visible beyond those who meet at it is also a fence of that scope, which
+    /// can pair with an atomic.
+    #[inline]
+    pub fn fence_scope(self) -> Option<Scope> {
+        (self.visibility < self.execution).then_some(self.visibility)
+    }
+}
+
+impl<T> PerMemory<T> {
+    pub fn from_fn(make: impl FnMut(Memory) -> T) -> PerMemory<T> {
+        PerMemory(Memory::ALL.map(make))
+    }
+}
+
+impl<T> Index<Memory> for PerMemory<T> {
+    type Output = T;
+    fn index(&self, memory: Memory) -> &T {
+        &self.0[memory as usize]
+    }
+}
+
+impl<T> IndexMut<Memory> for PerMemory<T> {
+    fn index_mut(&mut self, memory: Memory) -> &mut T {
+        &mut self.0[memory as usize]
+    }
+}

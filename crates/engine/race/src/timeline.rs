@@ -1,0 +1,207 @@
+//! One group's epochs, and what its barriers have ordered so far.
+
+use std::ops::Range;
+
+use clscope_base::WorkItem;
+
+use crate::epochs::Epochs;
+use crate::model::{Barrier, Memory, PerMemory, Scope};
+use crate::record::Record;
+
+/// How an earlier access stands to the one being made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// The same work-item made it, since the last barrier.
+    Own,
+    /// A barrier of the whole group lies between them.
+    Barrier,
+    /// Something narrower orders them: a release, a sub-group's barrier, or a copy's wait.
+    Synchronised,
+    /// Only `mem_fence` and an OpenCL 1.x atomic order them.
+    Fenced,
+    Unordered,
+}
+
+/// Accesses of earlier epochs than these are behind a barrier, as one work-item sees it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Floors {
+    pub group: PerMemory<u32>,
+    pub sub_group: PerMemory<u32>,
+    /// Behind a barrier of the group, whatever memory that ordered.
+    pub any: PerMemory<u32>,
+}
+
+pub struct Timeline<'a> {
+    pub group: u32,
+    /// Buffers and images share their epochs, since one allocation can be both.
+    pub epoch: PerMemory<u32>,
+    /// The epochs of asynchronous copies that nobody has waited for.
+    pub copies: Vec<PerMemory<u32>>,
+    /// The epochs ran out, so later verdicts can't be trusted.
+    pub exhausted: bool,
+    pub(crate) sub_group_size: u16,
+    epochs: &'a Epochs,
+    own_epochs: Range<u32>,
+    floor: PerMemory<u32>,
+    any_floor: PerMemory<u32>,
+    sub_group_floors: Vec<PerMemory<u32>>,
+    /// Whether any of this memory has a race shadow.
+    tracked: PerMemory<bool>,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(epochs: &'a Epochs, sub_group_size: u16, tracked: PerMemory<bool>) -> Timeline<'a> {
+        Timeline {
+            group: 0,
+            epoch: PerMemory::default(),
+            copies: Vec::new(),
+            exhausted: false,
+            sub_group_size,
+            epochs,
+            own_epochs: 0..0,
+            floor: PerMemory::default(),
+            any_floor: PerMemory::default(),
+            sub_group_floors: Vec::new(),
+            tracked,
+        }
+    }
+
+    /// Call this between groups. If it returns true, the cells of local memory must be cleared.
+    #[inline]
+    pub fn renew_local_epochs(&mut self) -> bool {
+        let renews = self.epoch[Memory::Local] > Epochs::LATEST_FIRST;
+        if renews {
+            self.epoch[Memory::Local] = 0;
+        }
+        renews
+    }
+
+    pub(crate) fn start(&mut self, group: u32) {
+        self.group = group;
+        self.own_epochs = self.epochs.start(group);
+        self.set_epoch(Memory::Global, self.own_epochs.start);
+        self.advance(Memory::Local);
+        (self.floor, self.any_floor) = (self.epoch, self.epoch);
+        self.copies.clear();
+        self.sub_group_floors.clear();
+    }
+
+    /// Records of earlier epochs than this are left over, and mean nothing.
+    #[inline]
+    pub fn stale_before(&self, memory: Memory) -> u32 {
+        if memory.spans_groups() { self.epochs.first } else { self.floor[memory] }
+    }
+
+    /// Sets later accesses apart from earlier ones, and orders nothing.
+    pub fn tick(&mut self) {
+        self.advance(Memory::Global);
+        self.advance(Memory::Local);
+    }
+
+    fn set_epoch(&mut self, memory: Memory, epoch: u32) {
+        for alike in Memory::ALL.into_iter().filter(|it| it.spans_groups() == memory.spans_groups())
+        {
+            self.epoch[alike] = epoch;
+        }
+    }
+
+    fn advance(&mut self, memory: Memory) {
+        if !self.tracked[memory] {
+            return;
+        }
+        let mut next = Some(self.epoch[memory] + 1).filter(|&epoch| epoch < u32::MAX);
+        if memory.spans_groups() && next == Some(self.own_epochs.end) {
+            next = self.epochs.extend(self.group).map(|epochs| {
+                self.own_epochs = epochs;
+                self.own_epochs.start
+            });
+        }
+        self.exhausted |= next.is_none();
+        self.set_epoch(memory, next.unwrap_or(self.epoch[memory]));
+    }
+
+    /// `items` are the group or sub-group that has met. `always_ticks` starts a new epoch even in
+    /// memory that the barrier does not order.
+    pub(crate) fn pass(&mut self, barrier: Barrier, items: Range<usize>, always_ticks: bool) {
+        let orders = |memory| always_ticks || barrier.orders(memory) != Scope::Item;
+        if orders(Memory::Global) || orders(Memory::Image) {
+            self.advance(Memory::Global);
+        }
+        if orders(Memory::Local) {
+            self.advance(Memory::Local);
+        }
+        for memory in Memory::ALL {
+            match barrier.orders(memory) {
+                Scope::Device | Scope::Group => self.floor[memory] = self.epoch[memory],
+                Scope::SubGroup => {
+                    let size = usize::from(self.sub_group_size);
+                    let (first, end) = (items.start / size, items.end.div_ceil(size));
+                    let floors = &mut self.sub_group_floors;
+                    floors.resize(floors.len().max(end), PerMemory::default());
+                    floors[first..end].iter_mut().for_each(|it| it[memory] = self.epoch[memory]);
+                }
+                Scope::Item => {}
+            }
+        }
+        if barrier.execution == Scope::Group {
+            self.any_floor = self.epoch;
+        }
+    }
+
+    pub(crate) fn floors(&self, item: u16) -> Floors {
+        let sub_group = self.sub_group_floors.get(usize::from(item / self.sub_group_size));
+        Floors {
+            group: self.floor,
+            sub_group: sub_group.copied().unwrap_or_default(),
+            any: self.any_floor,
+        }
+    }
+
+    /// The work-item that made a record.
+    pub(crate) fn who(&self, record: Record, memory: Memory) -> WorkItem {
+        let is_own = !memory.spans_groups() || self.own_epochs.contains(&record.epoch());
+        let group = if is_own { self.group } else { self.epochs.group(record.epoch()) };
+        WorkItem { group, item: record.item() }
+    }
+
+    pub(crate) fn same_sub_group(&self, a: u16, b: u16) -> bool {
+        a / self.sub_group_size == b / self.sub_group_size
+    }
+
+    /// The narrowest scope that holds both a work-item of this group and another work-item.
+    pub(crate) fn common_scope(&self, item: u16, other: WorkItem) -> Scope {
+        match other.group == self.group {
+            false => Scope::Device,
+            true if self.same_sub_group(item, other.item) => Scope::SubGroup,
+            true => Scope::Group,
+        }
+    }
+
+    /// None if only a release and an acquire could order the two accesses.
+    pub(crate) fn order(
+        &self,
+        earlier: Record,
+        by: WorkItem,
+        now: Record,
+        memory: Memory,
+    ) -> Option<Order> {
+        let (epoch, item) = (earlier.epoch(), now.item());
+        (by.group == self.group).then_some(())?;
+        if by.item == item && epoch == now.epoch() {
+            Some(Order::Own)
+        } else if by.is_copier() && self.copies.iter().any(|copy| copy[memory] == epoch) {
+            Some(Order::Unordered)
+        } else if epoch < self.floor[memory] {
+            Some(Order::Barrier)
+        } else if by.is_copier() {
+            Some(Order::Synchronised)
+        } else if by.item == item {
+            Some(Order::Own)
+        } else {
+            let is_behind_barrier = !self.sub_group_floors.is_empty()
+                && self.same_sub_group(by.item, item)
+                && epoch < self.floors(item).sub_group[memory];
+            is_behind_barrier.then_some(Order::Synchronised)
+        }
+    }
+}
