@@ -1,0 +1,141 @@
+"""The rules that say which findings a run may have, which it must have, and its results."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from .clocks import EXECUTION
+from .interpreter import interpret
+from .races import find_races
+
+
+class Finding(NamedTuple):
+    """`object` is the storage, by whichever argument it was reached. `lines` are sorted."""
+
+    kind: str
+    severity: str
+    object: str | None
+    lines: tuple
+
+
+class Bug(NamedTuple):
+    """A report may have any of these findings. If the bug is certain, it must have one."""
+
+    findings: frozenset
+    is_certain: bool = True
+
+
+class Verdict:
+    def __init__(self, kernel):
+        self.kernel, self.trace = kernel, interpret(kernel)
+        self.races = find_races(kernel, self.trace)
+        self.races_of = defaultdict(list)
+        for race in self.races:
+            self.races_of[race.first].append(race)
+            self.races_of[race.second].append(race)
+        self.results, self.known_bugs = self.determined_bytes(), {}
+
+    def bugs(self, shows):
+        """`shows(kind, object)` is false for the findings that the user has left out."""
+        if shows not in self.known_bugs:
+            bugs = {*self.faults(shows), *self.data_races(shows), *self.undefined_uses(shows)}
+            self.known_bugs[shows] = {
+                bug for bug in bugs if all(shows(it.kind, it.object) for it in bug.findings)
+            }
+        return self.known_bugs[shows]
+
+    def is_determined(self, value):
+        """Whether a value is the same in whatever order the work-items run."""
+        is_racy = any(read in self.races_of for read in value.reads)
+        return not (is_racy or value.undefined or value.is_arbitrary)
+
+    def determined_bytes(self):
+        """Maps each buffer and image to the final bytes that every run must leave in it."""
+        results = {}
+        for storage in {view.storage for view in self.kernel.parameters}:
+            written = self.trace.memory[storage].items()
+            results[storage] = dict(enumerate(storage.initial)) | {
+                address: byte.number if self.is_determined(byte) else None
+                for address, byte in written
+            }
+        for race in self.races:
+            if race.first.writes and race.second.writes and not self.is_excused(race):
+                results.get(race.storage, {}).update(dict.fromkeys(race.bytes))
+        return results
+
+    def is_excused(self, race):
+        return race.stores_equal_values and self.has_known_values(race)
+
+    def has_known_values(self, race):
+        return all(self.is_determined(access.stored) for access in race[:2])
+
+    def faults(self, shows):
+        for kind, name, line, control in self.trace.faults:
+            if not is_made_up(control, shows):
+                severity = "warning" if kind == "numeric" else "error"
+                yield Bug(frozenset([Finding(kind, severity, name, (line,))]))
+
+    def data_races(self, shows):
+        """One race may stand for others on its bytes, but never a warning for an error."""
+        races = [it for it in self.races if not follows_bad_read(it, shows)]
+        on_byte = defaultdict(set)
+        for race in races:
+            for address in race.bytes:
+                on_byte[race.storage, address].add(race_finding(race))
+        # Equal stores are no bug, but they may be the pair that is named for another race.
+        for race in (race for race in races if not self.is_excused(race)):
+            addresses = {*race.first.bytes, *race.second.bytes}
+            nearby = set().union(*(on_byte[race.storage, address] for address in addresses))
+            findings = frozenset(it for it in nearby if it.severity in ("error", race.severity))
+            may_be_equal = race.is_between_stores and not self.has_known_values(race)
+            has_diverged = race.first.after_divergence or race.second.after_divergence
+            may_be_hidden = has_diverged and shows("barrier-divergence", None)
+            yield Bug(findings, is_certain=not (may_be_equal or may_be_hidden))
+
+    def undefined_uses(self, shows):
+        for line, value in self.trace.uses:
+            undefined = [it for it in value.undefined if not self.is_due_to_race(*it, shows)]
+            # A copy in a buffer may be named in place of the origin.
+            copies = {read.storage for read in value.reads if read.storage.memory == "global"}
+            if undefined:
+                origins = {read.storage for read, _ in undefined} | copies
+                is_certain = not all(self.may_be_written_first(*it) for it in undefined)
+                yield Bug(undefined_findings(origins, line), is_certain)
+            for read in value.reads & self.races_of.keys():
+                # In another order, this read would have come before the write that it races with.
+                unset = [address for address in read.bytes if address >= len(read.storage.initial)]
+                if not all(self.is_due_to_race(read, address, shows) for address in unset):
+                    yield Bug(undefined_findings([read.storage], line), is_certain=False)
+
+    def racing_writes(self, read, address):
+        for race in self.races_of.get(read, []):
+            if address in race.bytes:
+                yield race, race.second if race.first == read else race.first
+
+    def is_due_to_race(self, read, address, shows):
+        return shows("data-race", read.storage.name) and any(
+            race.severity == "error" for race, _ in self.racing_writes(read, address)
+        )
+
+    def may_be_written_first(self, read, address):
+        return any(
+            not write.stored.undefined and not self.trace.clocks.is_before(EXECUTION, read, write)
+            for _, write in self.racing_writes(read, address)
+        )
+
+
+def is_made_up(reads, shows):
+    """Whether a reported bad read is among these, so that what they lead to is no further bug."""
+    return any(read.is_outside and shows("out-of-bounds", read.storage.name) for read in reads)
+
+
+def follows_bad_read(race, shows):
+    return is_made_up(race.first.control | race.second.control, shows)
+
+
+def race_finding(race):
+    lines = tuple(sorted({race.first.line, race.second.line}))
+    return Finding("data-race", race.severity, race.storage.name, lines)
+
+
+def undefined_findings(origins, line):
+    return frozenset(Finding("uninitialized", "error", it.name, (line,)) for it in origins)
