@@ -5,18 +5,20 @@
 
 mod arithmetic;
 mod builder;
+mod cfg;
 pub mod debug;
 mod function;
 mod machine;
 mod module;
 mod op;
+mod peephole;
 mod print;
 mod scalar;
-mod simplify;
 pub mod sync;
 
 pub use arithmetic::{BinaryOp, Comparison, Conversion, Native, UnaryOp};
 pub use builder::Builder;
+pub use cfg::Cfg;
 pub use debug::{DebugInfo, Loc};
 pub use function::{Block, BlockData, Edge, Exit, ExitKind, Function, Inst, Value};
 pub use function::{Variable, VariableId};

@@ -1,6 +1,5 @@
 //! Analyses and rewrites of the IR. None adds, drops or moves anything that a check could see.
 
-mod cfg;
 mod code_motion;
 mod dead;
 mod editor;
@@ -18,7 +17,7 @@ mod sycl;
 mod unroll;
 mod varying;
 
-pub use cfg::Cfg;
+pub use clscope_ir::Cfg;
 pub use code_motion::code_motion;
 pub use editor::Editor;
 pub use flatten::{Flat, FlattenError, SourceVariables, flatten};

@@ -1,7 +1,8 @@
 //! The order of a function's reachable blocks, and which dominate which.
 
-use clscope_ir::{Block, Edge, Function};
 use cranelift_entity::SecondaryMap;
+
+use crate::{Block, Edge, Function};
 
 const UNREACHABLE: u32 = u32::MAX;
 
@@ -10,7 +11,7 @@ pub struct Cfg {
     pub order: Vec<Block>,
     /// Once for each edge.
     pub predecessors: SecondaryMap<Block, Vec<Block>>,
-    pub(crate) dominator: SecondaryMap<Block, Option<Block>>,
+    pub dominator: SecondaryMap<Block, Option<Block>>,
     rank: SecondaryMap<Block, u32>,
     /// A block's place in a preorder walk of the dominator tree, and the size of its subtree.
     subtree: SecondaryMap<Block, (u32, u32)>,
@@ -70,7 +71,7 @@ impl Cfg {
     }
 
     /// Each block is followed by those that it dominates.
-    pub(crate) fn dominator_order(&self) -> Vec<Block> {
+    pub fn dominator_order(&self) -> Vec<Block> {
         let mut order = self.order.clone();
         order.sort_unstable_by_key(|&block| self.subtree[block].0);
         order
@@ -90,11 +91,11 @@ impl Cfg {
     }
 
     /// The block just below `above` that dominates `block`, if `above` strictly does.
-    pub(crate) fn child_towards(&self, above: Block, block: Block) -> Option<Block> {
+    pub fn child_towards(&self, above: Block, block: Block) -> Option<Block> {
         self.dominators(block).find(|&at| self.dominator[at] == Some(above))
     }
 
-    pub(crate) fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
+    pub fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
         while a != b {
             let later = if self.rank[a] > self.rank[b] { &mut a } else { &mut b };
             *later = self.dominator[*later].expect("only the entry has no dominator");
