@@ -25,7 +25,7 @@ pub use function::{Variable, VariableId};
 pub use machine::Machine;
 pub use module::{FunctionId, Global, GlobalId, Kernel, Language, Module};
 pub use module::{ImageAccess, ImageShape, Parameter, ParameterKind, PointerTarget, Space};
-pub use op::{Access, Fault, ImageOp, ImageProperty, Op, PrintfArgument, Query, TexelKind};
+pub use op::{Access, Fault, ImageOp, ImageProperty, Op, OpKind, PrintfArgument, Query, TexelKind};
 pub use scalar::Type;
 
 /// Declares a typed 32-bit handle into an arena.

@@ -2,7 +2,7 @@
 //!
 //! In code for a *pack* of work-items that run side by side, a value has a lane for each of them.
 
-use crate::Comparison;
+use crate::{Comparison, OpKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Machine {
@@ -49,12 +49,13 @@ pub enum Machine {
 }
 
 impl Machine {
-    pub fn is_pure(self) -> bool {
-        matches!(self, Self::Context | Self::Fixed(_) | Self::LocalId(_) | Self::Strided(_))
-    }
-
-    /// Whether nothing but its result shows that it was carried out.
-    pub fn only_reads(self) -> bool {
-        matches!(self, Self::Load(_) | Self::Restore(_))
+    pub fn kind(self) -> OpKind {
+        use Machine::*;
+        match self {
+            Context | Fixed(_) | LocalId(_) | Strided(_) => OpKind::Pure,
+            Load(_) | Restore(_) => OpKind::RawLoad,
+            Prefetch(_) | Store(_) | BlindStore(_) | Note(_) | Save(_) | CompareSwap | FetchAdd
+            | Request(_) | Suspend(_) | Alone | Uniform | Guard(_) | Commit => OpKind::Effect,
+        }
     }
 }

@@ -212,29 +212,94 @@ pub enum ImageProperty {
     ChannelType,
 }
 
+/// What running an operation does, which decides how a pass may treat it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpKind {
+    /// The result depends only on the operands and the work-item. A pass may move, share or drop
+    /// the operation.
+    Pure,
+    /// A block parameter, which runs nothing.
+    Param,
+    /// An unchecked load. A pass may drop it if its result is unused, but may not move it.
+    RawLoad,
+    /// The program or a check can tell that the operation ran, so it must stay where it is.
+    Effect,
+    /// An effect at which the work-item waits for other work-items.
+    Rendezvous,
+    /// A note for debuggers, which does not affect the program.
+    DebugInfo,
+}
+
 impl Op {
-    /// Whether the result depends only on the operands and the work-item, with no other effect.
-    pub fn is_pure(&self) -> bool {
+    pub fn kind(&self) -> OpKind {
         use Op::*;
         match self {
-            Const(_) | Undef(_) | Part(_) | Unary(_) | Binary(_) | Compare(_) | Convert(_) => true,
-            Select | Fma | Native(_) | Concat | Slice(_) | Query(_) | SpaceOf | Offset => true,
-            Argument(_) | ArgumentField { .. } | Variable(_) | Global(_) | Confine { .. } => true,
-            Machine(op) => op.is_pure(),
-            _ => false,
+            Const(_) | Undef(_) | Part(_) | Unary(_) | Binary(_) | Compare(_) | Convert(_)
+            | Select | Fma | Native(_) | Concat | Slice(_) | Query(_) | SpaceOf | Offset
+            | Argument(_) | Variable(_) | Global(_) => OpKind::Pure,
+            ArgumentField { .. } | Confine { .. } => OpKind::Pure,
+            Param => OpKind::Param,
+            Load(_) | Store(_) | Begin(_) | End(_) | Atomic(_) | Fence | Call(_) | External(_)
+            | Printf(_) | Image(_) | Check(_) | AssertionFailed | Unsupported(_) => OpKind::Effect,
+            Copy { .. } | Fill { .. } => OpKind::Effect,
+            Barrier | Collective(_) | AsyncCopy { .. } | AsyncWait => OpKind::Rendezvous,
+            Declare(_) | Bind { .. } => OpKind::DebugInfo,
+            Machine(op) => op.kind(),
         }
     }
 
-    /// Whether the work-item must wait here for others.
-    pub fn is_rendezvous(&self) -> bool {
-        matches!(self, Op::Barrier | Op::Collective(_) | Op::AsyncCopy { .. } | Op::AsyncWait)
+    /// Whether the result depends only on the operands and the work-item, with no other effect.
+    pub fn is_pure(&self) -> bool {
+        self.kind() == OpKind::Pure
     }
 
-    pub fn variable_mut(&mut self) -> Option<&mut VariableId> {
+    /// Whether the work-item must wait here for other work-items.
+    pub fn is_rendezvous(&self) -> bool {
+        self.kind() == OpKind::Rendezvous
+    }
+
+    /// Whether the operation's results are read with [`Op::Part`].
+    pub fn has_parts(&self) -> bool {
+        use Op::*;
         match self {
-            Op::Variable(id) | Op::Begin(id) | Op::End(id) | Op::Undef(Some(id)) => Some(id),
-            Op::Check(Fault::DeadVariable(id)) => Some(id),
-            _ => None,
+            Load(_) | Collective(_) | Call(_) | External(_) => true,
+            Image(ImageOp::Sample { .. } | ImageOp::Read(_)) => true,
+            Image(ImageOp::Write(_) | ImageOp::Query(_)) => false,
+            Const(_) | Undef(_) | Param | Part(_) | Unary(_) | Binary(_) | Compare(_)
+            | Convert(_) | Select | Fma | Native(_) | Concat | Slice(_) | Query(_)
+            | Argument(_) | Variable(_) | Global(_) | Offset | SpaceOf | Store(_) | Begin(_)
+            | End(_) | Atomic(_) | Fence | Barrier | AsyncWait | Printf(_) | Check(_)
+            | AssertionFailed | Unsupported(_) | Declare(_) | Machine(_) => false,
+            ArgumentField { .. } | Confine { .. } | Copy { .. } | Fill { .. } => false,
+            AsyncCopy { .. } | Bind { .. } => false,
+        }
+    }
+
+    /// The private variable that the operation names. A pass that renumbers variables updates it.
+    pub fn variable_mut(&mut self) -> Option<&mut VariableId> {
+        use Op::*;
+        match self {
+            Variable(id) | Begin(id) | End(id) => Some(id),
+            Undef(id) => id.as_mut(),
+            Check(fault) => fault.variable_mut(),
+            Const(_) | Param | Part(_) | Unary(_) | Binary(_) | Compare(_) | Convert(_)
+            | Select | Fma | Native(_) | Concat | Slice(_) | Query(_) | Argument(_) | Global(_)
+            | Offset | SpaceOf | Load(_) | Store(_) | Atomic(_) | Fence | Barrier
+            | Collective(_) | AsyncWait | Call(_) | External(_) | Printf(_) | Image(_)
+            | AssertionFailed | Unsupported(_) | Declare(_) | Machine(_) => None,
+            ArgumentField { .. } | Confine { .. } | Copy { .. } | Fill { .. } => None,
+            AsyncCopy { .. } | Bind { .. } => None,
+        }
+    }
+}
+
+impl Fault {
+    fn variable_mut(&mut self) -> Option<&mut VariableId> {
+        use Fault::*;
+        match self {
+            DeadVariable(id) => Some(id),
+            DivisionByZero | SignedOverflow | MakesNan | MakesInfinity | FloatTooLarge
+            | StreamFull | StatementTooLong => None,
         }
     }
 }

@@ -1,14 +1,21 @@
 //! Removes pure instructions and block parameters that nothing needs.
 
-use clscope_ir::{Block, Function, Op, Value};
+use clscope_ir::{Block, Function, Op, OpKind, Value};
 use cranelift_entity::SecondaryMap;
 
 use crate::params::incoming;
 
+/// Whether an operation is needed even if nothing uses its result.
+fn must_run(op: &Op) -> bool {
+    match op.kind() {
+        OpKind::Effect | OpKind::Rendezvous | OpKind::DebugInfo => true,
+        OpKind::Pure | OpKind::Param | OpKind::RawLoad => false,
+    }
+}
+
 pub fn remove_dead(function: &mut Function) {
     let incoming = incoming(function);
-    let needed = |op: &Op| !op.is_pure() && !matches!(op, Op::Machine(op) if op.only_reads());
-    let effects = function.insts().filter(|(_, inst)| needed(&inst.op)).map(|(value, _)| value);
+    let effects = function.insts().filter(|(_, inst)| must_run(&inst.op)).map(|(value, _)| value);
     let tested = function.blocks.values().flat_map(|block| block.exit.args.iter().copied());
     let mut pending: Vec<Value> = effects.chain(tested).collect();
     pending.extend(&function[function.entry()].params);

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use clscope_ir::debug::Locations;
-use clscope_ir::{ExitKind, Function, FunctionId, Kernel, Module, Op, ParameterKind, Value};
+use clscope_ir::{
+    ExitKind, Function, FunctionId, Kernel, Module, Op, OpKind, ParameterKind, Value,
+};
 use rustc_hash::FxHashMap;
 
 use crate::inline::inline;
@@ -105,8 +107,7 @@ fn callees_first(module: &Module, root: FunctionId) -> Result<Vec<FunctionId>, F
 fn begin_variables(original: &Function, variables: SourceVariables) -> Function {
     let mut function = original.clone();
     if variables == SourceVariables::Drop {
-        let wanted =
-            |&value: &Value| !matches!(original[value].op, Op::Declare(_) | Op::Bind { .. });
+        let wanted = |&value: &Value| original[value].op.kind() != OpKind::DebugInfo;
         function.blocks.values_mut().for_each(|block| block.insts.retain(wanted));
     }
     let mut editor = Editor::new(lanes::narrow(simplify(function)));
