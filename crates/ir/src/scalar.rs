@@ -37,6 +37,11 @@ impl Type {
         }
     }
 
+    /// True for `I8` to `I64`, and false for `Bool`.
+    pub fn is_integer(self) -> bool {
+        matches!(self, Type::I8 | Type::I16 | Type::I32 | Type::I64)
+    }
+
     pub fn is_float(self) -> bool {
         matches!(self, Type::F32 | Type::F64)
     }
