@@ -1,0 +1,12 @@
+//! Inputs and oracles that the tests of several crates share. Everything here panics on bad input.
+
+use clscope_compiler::BuildOptions;
+use clscope_ir::Module;
+
+/// Compiles OpenCL C to IR with the real compiler and reader. `options` are OpenCL build options.
+pub fn compile(source: &str, options: &str) -> Module {
+    let options = BuildOptions::parse(options).unwrap();
+    let compiled = clscope_compiler::compile(source, &options, &[]);
+    let spirv = compiled.unwrap_or_else(|error| panic!("{error}")).spirv;
+    clscope_spirv::read(&[&spirv], &Default::default()).unwrap()
+}
