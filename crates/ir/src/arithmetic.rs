@@ -123,6 +123,15 @@ fn sign_bit(ty: Type) -> u64 {
 }
 
 impl UnaryOp {
+    /// True if the operand is a float, and false if it is an integer.
+    pub fn takes_floats(self) -> bool {
+        use UnaryOp::*;
+        match self {
+            LeadingZeros | TrailingZeros | CountOnes => false,
+            FNeg | FAbs | Sqrt | Floor | Ceil | Trunc | Nearest => true,
+        }
+    }
+
     pub fn apply(self, ty: Type, a: u64) -> u64 {
         let through = |function: fn(f64) -> f64| float_bits(ty, function(float(ty, a)));
         match self {
@@ -141,6 +150,16 @@ impl UnaryOp {
 }
 
 impl BinaryOp {
+    /// True if the operands are floats, and false if they are integers.
+    pub fn takes_floats(self) -> bool {
+        use BinaryOp::*;
+        match self {
+            Add | Sub | Mul | SMulHigh | UMulHigh | SDiv | UDiv | SRem | URem | And | Or | Xor
+            | Shl | LShr | AShr | RotateLeft | SMin | SMax | UMin | UMax => false,
+            FAdd | FSub | FMul | FDiv | CopySign => true,
+        }
+    }
+
     pub fn apply(self, ty: Type, a: u64, b: u64) -> u64 {
         let (sa, sb) = (ty.signed(a), ty.signed(b));
         let (width, count) = (ty.bits(), b as u32 % ty.bits());
@@ -182,6 +201,15 @@ impl BinaryOp {
 }
 
 impl Comparison {
+    /// True if the operands are floats, and false if they are integers or `Bool`s.
+    pub fn takes_floats(self) -> bool {
+        use Comparison::*;
+        match self {
+            Eq | Ne | SLt | SLe | ULt | ULe => false,
+            FEq | FNe | FLt | FLe => true,
+        }
+    }
+
     pub fn apply(self, ty: Type, a: u64, b: u64) -> bool {
         match self {
             Self::Eq => a == b,

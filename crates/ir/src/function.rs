@@ -126,6 +126,10 @@ impl Function {
         }
     }
 
+    pub fn types(&self, values: &[Value]) -> Vec<Type> {
+        values.iter().map(|&value| self[value].ty).collect()
+    }
+
     /// Makes a value that stands in no block yet.
     pub fn create(&mut self, op: Op, args: &[Value], ty: Type, loc: Loc) -> Value {
         self.values.push(Inst { op, args: SmallVec::from_slice(args), ty, loc })

@@ -15,6 +15,7 @@ mod peephole;
 mod print;
 mod scalar;
 pub mod sync;
+mod validate;
 
 pub use arithmetic::{BinaryOp, Comparison, Conversion, Native, UnaryOp};
 pub use builder::Builder;
@@ -27,6 +28,7 @@ pub use module::{FunctionId, Global, GlobalId, Kernel, Language, Module};
 pub use module::{ImageAccess, ImageShape, Parameter, ParameterKind, PointerTarget, Space};
 pub use op::{Access, Fault, ImageOp, ImageProperty, Op, OpKind, PrintfArgument, Query, TexelKind};
 pub use scalar::Type;
+pub use validate::Invalid;
 
 /// Declares a typed 32-bit handle into an arena.
 macro_rules! handle {

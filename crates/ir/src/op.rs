@@ -258,6 +258,11 @@ impl Op {
         self.kind() == OpKind::Rendezvous
     }
 
+    /// Whether this is a constant or an undefined value. A literal stands in no block.
+    pub fn is_literal(&self) -> bool {
+        matches!(self, Op::Const(_) | Op::Undef(_))
+    }
+
     /// Whether the operation's results are read with [`Op::Part`].
     pub fn has_parts(&self) -> bool {
         use Op::*;

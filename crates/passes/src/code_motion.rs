@@ -51,7 +51,7 @@ pub fn code_motion(function: Function) -> Function {
         scheduler.function[block].insts = insts;
     }
     scheduler.cfg.order.clone().into_iter().for_each(|block| scheduler.order(block));
-    scheduler.function
+    scheduler.function.validated("code_motion")
 }
 
 /// Cranelift lays out a branch's second edge next, so that should be the one that stays in a loop.

@@ -62,7 +62,7 @@ pub fn flatten(
             inline(editor, &mut locations, value, &done[&callee]);
             true
         });
-        let function = optimise(whole, variables);
+        let function = optimise(whole.validated("inline"), variables);
         done.insert(id, if id == kernel.function { function } else { end_variables(function) });
     }
     let function = done.remove(&kernel.function).expect("the kernel comes last");
@@ -116,7 +116,7 @@ fn begin_variables(original: &Function, variables: SourceVariables) -> Function 
     editor.function.variables.keys().for_each(|id| editor.effect(Op::Begin(id), &[]));
     insts.into_iter().for_each(|value| editor.keep(value));
     editor.close(exit);
-    editor.finish()
+    editor.finish().validated("begin_variables")
 }
 
 /// Marks the end of each variable whose address may outlive the function.
@@ -134,7 +134,7 @@ fn end_variables(function: Function) -> Function {
             ends.iter().for_each(|end| editor.effect(end.clone(), &[]));
         }
     }
-    editor.finish()
+    editor.finish().validated("end_variables")
 }
 
 fn optimise(mut function: Function, variables: SourceVariables) -> Function {
@@ -178,4 +178,5 @@ fn read_arguments(function: Function, kernel: &Kernel) -> Function {
         }
         false
     })
+    .validated("read_arguments")
 }

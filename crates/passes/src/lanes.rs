@@ -16,7 +16,7 @@ pub fn narrow(function: Function) -> Function {
     let mut merged_into = FxHashSet::default();
     let mut function = narrow_stores(function, &mut merged_into);
     remove_dead(&mut function);
-    narrow_loads(function, &merged_into)
+    narrow_loads(function, &merged_into).validated("narrow_lanes")
 }
 
 /// `vload4` and its kin really do touch every lane; their alignment tells them apart.

@@ -38,7 +38,7 @@ pub fn branches_to_selects(function: Function, arms: Arms) -> Function {
             .collect();
         b.jump(yes.block, &args);
     }
-    b.function
+    b.function.validated("branches_to_selects")
 }
 
 /// The short block that an edge leads to, if it is one, and the edge that goes on from there.

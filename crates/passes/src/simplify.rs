@@ -21,12 +21,12 @@ pub fn simplify(mut function: Function) -> Function {
             redundant.into_iter().for_each(|(param, value)| editor.replace(param, value));
             function = editor.finish();
         } else if !params::thread_jumps(&mut function, &cfg) {
-            return function;
+            return function.validated("simplify");
         }
         function = Folder::run(&function);
     }
     remove_dead(&mut function);
-    function
+    function.validated("simplify")
 }
 
 type Operands = SmallVec<[Value; 4]>;
@@ -115,7 +115,7 @@ impl Folder<'_> {
     fn value(&mut self, value: Value) -> Value {
         if self.values[value].is_none() {
             // Constants and undefined values stand in no block, so they are met only when used.
-            debug_assert!(matches!(self.old[value].op, Op::Const(_) | Op::Undef(_)), "{value}");
+            debug_assert!(self.old[value].op.is_literal(), "{value} is used before it is defined");
             self.copy(value, self.old.entry());
         }
         self.values[value].expect("just copied")

@@ -117,7 +117,7 @@ fn peel(function: Function, found: &Loop, copies: usize) -> Function {
         let edges = editor.function[block].exit.edges.iter_mut();
         edges.filter(|edge| edge.block == found.header).for_each(|edge| edge.block = next_header);
     }
-    exported.slots.resolve(editor.finish())
+    exported.slots.resolve(editor.finish()).validated("unroll")
 }
 
 /// Values made in a loop and used after it, which now have one definition for each copy.

@@ -72,7 +72,7 @@ pub fn link<'a>(objects: &'a [Object<'a>], options: &Options) -> Result<Module> 
     if linker.module.language == Language::Sycl {
         sycl::place_kernels(&mut linker.module);
     }
-    Ok(linker.module)
+    Ok(linker.module.validated("the SPIR-V reader"))
 }
 
 impl Linker<'_> {

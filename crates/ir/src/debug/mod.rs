@@ -99,6 +99,10 @@ impl Locations {
         }
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.inherited.all.len() + self.own.all.len()
+    }
+
     pub fn intern(&mut self, location: Location) -> Loc {
         if let Some(&known) = self.inherited.index.get(&location) {
             return known;

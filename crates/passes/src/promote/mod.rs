@@ -22,7 +22,7 @@ pub fn promote(function: Function) -> (Function, bool) {
     let function = Editor::rewrite(function, |editor, value, inst| {
         promoter.rewrite(editor, value, inst).is_some()
     });
-    (promoter.slots.resolve(function), true)
+    (promoter.slots.resolve(function).validated("promote"), true)
 }
 
 #[derive(Clone, Copy)]

@@ -1,10 +1,10 @@
-//! Damaged modules give an error or well-formed IR. CLSCOPE_FUZZ_ROUNDS asks for a longer run, and
+//! Damaged modules give an error or valid IR. CLSCOPE_FUZZ_ROUNDS asks for a longer run, and
 //! CLSCOPE_FUZZ_MODULE for another module to start from.
 
 use clscope_spirv::{Options, read};
 use fastrand::Rng;
 
-use crate::well_formed::assert_well_formed;
+use crate::assert_valid;
 
 /// The positions of the instructions.
 fn starts(words: &[u32]) -> Vec<usize> {
@@ -37,7 +37,7 @@ fn damaged_modules() {
         Err(_) => crate::spirv(include_str!("everything.cl"), "-cl-std=CL3.0"),
     };
     let options = Options { numeric: true, ..Options::default() };
-    assert_well_formed(&read(&[&seed], &options).unwrap());
+    assert_valid(&read(&[&seed], &options).unwrap());
     let original: Vec<_> = seed.as_chunks().0.iter().map(|&it| u32::from_le_bytes(it)).collect();
     let starts = starts(&original);
 
@@ -50,7 +50,7 @@ fn damaged_modules() {
         if round % 50 == 0 {
             bytes.truncate(random.usize(..bytes.len()));
         }
-        let attempt = || read(&[&bytes], &options).map(|module| assert_well_formed(&module));
+        let attempt = || read(&[&bytes], &options).map(|module| assert_valid(&module));
         let result = std::panic::catch_unwind(attempt).unwrap_or_else(|_| panic!("round {round}"));
         accepted += u64::from(result.is_ok());
     }

@@ -1,7 +1,6 @@
 //! The reader, on what the real compiler gives it.
 
 mod fuzz;
-mod well_formed;
 
 use clscope_compiler::{BuildOptions, compile};
 use clscope_ir::{Module, Op};
@@ -12,10 +11,19 @@ fn spirv(source: &str, options: &str) -> Vec<u8> {
     compiled.unwrap_or_else(|error| panic!("{error}")).spirv
 }
 
+/// Also walks every debug type, which would hang or panic on a type that contains itself.
+fn assert_valid(module: &Module) {
+    module.validate().unwrap();
+    for ty in module.debug.types.keys() {
+        module.debug.layout(ty);
+        module.debug.path(ty, 5, 1);
+    }
+}
+
 fn link(sources: &[&str], options: &str) -> Result<Module, Error> {
     let objects: Vec<_> = sources.iter().map(|source| spirv(source, options)).collect();
     let objects: Vec<_> = objects.iter().map(Vec::as_slice).collect();
-    read(&objects, &Options::default()).inspect(well_formed::assert_well_formed)
+    read(&objects, &Options::default()).inspect(assert_valid)
 }
 
 fn unsupported(module: &Module) -> Vec<String> {
