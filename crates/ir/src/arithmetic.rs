@@ -194,9 +194,24 @@ impl BinaryOp {
         bits & ty.mask()
     }
 
+    /// Whether the simplifier may swap the operands. Swapping floats could change a NaN's bits.
     pub fn commutes(self) -> bool {
         use BinaryOp::*;
-        matches!(self, Add | Mul | And | Or | Xor | SMin | SMax | UMin | UMax)
+        match self {
+            Add | Mul | And | Or | Xor | SMin | SMax | UMin | UMax => true,
+            Sub | SMulHigh | UMulHigh | SDiv | UDiv | SRem | URem | Shl | LShr | AShr
+            | RotateLeft | FAdd | FSub | FMul | FDiv | CopySign => false,
+        }
+    }
+
+    /// Whether this is a division or a remainder, which takes many cycles.
+    pub fn divides(self) -> bool {
+        use BinaryOp::*;
+        match self {
+            SDiv | UDiv | SRem | URem | FDiv => true,
+            Add | Sub | Mul | SMulHigh | UMulHigh | And | Or | Xor | Shl | LShr | AShr
+            | RotateLeft | SMin | SMax | UMin | UMax | FAdd | FSub | FMul | CopySign => false,
+        }
     }
 }
 
@@ -239,7 +254,8 @@ impl Conversion {
             (Self::FloatToSigned, _) => float(from, a) as i64 as u64,
             (Self::FloatToUnsigned, Type::I32) => (float(from, a) as u32).into(),
             (Self::FloatToUnsigned, _) => float(from, a) as u64,
-            _ => a,
+            (Self::ZeroExtend | Self::Truncate | Self::Bitcast, _) => a,
+            (Self::PtrToInt | Self::IntToPtr, _) => a,
         };
         bits & to.mask()
     }

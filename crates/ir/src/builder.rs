@@ -33,15 +33,17 @@ impl Builder {
 
     /// Adds an instruction, unless a value at hand is the same.
     pub fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
-        match op {
-            Op::Const(bits) => self.constant(ty, bits),
-            Op::Undef(_) => self.function.create(op, args, ty, self.loc),
-            _ => self.simplify(&op, args, ty).unwrap_or_else(|| {
-                let value = self.function.create(op, args, ty, self.loc);
-                self.function[self.block].insts.push(value);
-                value
-            }),
+        if let Op::Const(bits) = op {
+            return self.constant(ty, bits);
         }
+        if op.is_literal() {
+            return self.function.create(op, args, ty, self.loc);
+        }
+        self.simplify(&op, args, ty).unwrap_or_else(|| {
+            let value = self.function.create(op, args, ty, self.loc);
+            self.function[self.block].insts.push(value);
+            value
+        })
     }
 
     /// Adds an instruction that has no result.

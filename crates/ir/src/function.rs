@@ -6,7 +6,7 @@ use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
 
 use crate::debug::SourceTypeId;
-use crate::{Loc, Op, Type, handle};
+use crate::{FunctionId, Loc, Op, Type, handle};
 
 handle!(
     /// An instruction, and the value that it defines.
@@ -92,7 +92,7 @@ impl Exit {
             ExitKind::Switch(cases) => Some(
                 &self.edges[cases.iter().position(|&case| case == bits).unwrap_or(cases.len())],
             ),
-            _ => None,
+            ExitKind::Jump | ExitKind::Return | ExitKind::Unreachable => None,
         }
     }
 
@@ -120,10 +120,7 @@ impl Function {
     }
 
     pub fn constant(&self, value: Value) -> Option<u64> {
-        match self[value].op {
-            Op::Const(bits) => Some(bits),
-            _ => None,
-        }
+        if let Op::Const(bits) = self[value].op { Some(bits) } else { None }
     }
 
     pub fn types(&self, values: &[Value]) -> Vec<Type> {
@@ -144,6 +141,12 @@ impl Function {
     /// Every instruction that stands in a block.
     pub fn insts(&self) -> impl Iterator<Item = (Value, &Inst)> {
         self.blocks.values().flat_map(|block| &block.insts).map(|&value| (value, &self[value]))
+    }
+
+    /// The functions that this one calls, once for each call.
+    pub fn callees(&self) -> impl Iterator<Item = FunctionId> {
+        let callee = |op: &Op| if let Op::Call(callee) = *op { Some(callee) } else { None };
+        self.insts().filter_map(move |(_, inst)| callee(&inst.op))
     }
 
     pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> {

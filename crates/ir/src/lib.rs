@@ -3,10 +3,14 @@
 //! Vectors and aggregates exist only in memory: a reader splits their values into scalars.
 //! Every operation is total. Whatever can go wrong is a memory access or an [`Op::Check`].
 
+// A wildcard would let a new operation pass unnoticed.
+#![deny(clippy::wildcard_enum_match_arm)]
+
 mod arithmetic;
 mod builder;
 mod cfg;
 pub mod debug;
+mod evaluate;
 mod function;
 mod machine;
 mod module;

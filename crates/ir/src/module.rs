@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cranelift_entity::PrimaryMap;
 
 use crate::debug::SourceTypeId;
-use crate::{DebugInfo, Function, Loc, Op, handle};
+use crate::{DebugInfo, Function, Loc, handle};
 
 handle!(FunctionId, "fn");
 handle!(GlobalId, "global");
@@ -28,10 +28,7 @@ impl Module {
     pub fn reachable_from(&self, entry: FunctionId) -> BTreeSet<FunctionId> {
         let (mut seen, mut pending) = (BTreeSet::from([entry]), vec![entry]);
         while let Some(id) = pending.pop() {
-            pending.extend(self.functions[id].insts().filter_map(|(_, inst)| match inst.op {
-                Op::Call(callee) if seen.insert(callee) => Some(callee),
-                _ => None,
-            }));
+            pending.extend(self.functions[id].callees().filter(|&callee| seen.insert(callee)));
         }
         seen
     }

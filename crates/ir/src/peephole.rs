@@ -1,52 +1,42 @@
 //! Constant folding and identities. None may lose an undefined bit that the source would keep.
 
-use crate::{BinaryOp, Builder, Comparison, Conversion, Machine, Op, Type, Value};
+use smallvec::SmallVec;
+
+use crate::{BinaryOp, Builder, Comparison, Conversion, Op, Type, Value};
 
 impl Builder {
     /// A simpler value that equals the operation, if there is one.
     pub(crate) fn simplify(&mut self, op: &Op, args: &[Value], ty: Type) -> Option<Value> {
-        if let Some(bits) = self.fold(op, args, ty) {
+        use Op::*;
+        let known = args.iter().map(|&arg| Some((self.ty(arg), self.known(arg)?)));
+        if let Some(operands) = known.collect::<Option<SmallVec<[_; 4]>>>()
+            && let Some(bits) = op.evaluate(&operands, ty)
+        {
             return Some(self.constant(ty, bits));
         }
         match *op {
-            Op::Binary(op) => self.simplify_binary(op, args[0], args[1]),
-            Op::Compare(test) => self.simplify_compare(test, args[0], args[1]),
-            Op::Convert(how) => self.simplify_convert(how, args[0], ty),
-            Op::Select => self.simplify_select(args[0], args[1], args[2]),
-            Op::Offset => self.simplify_offset(args[0], args[1]),
-            Op::Slice(offset) => self.simplify_slice(args[0], offset.into(), ty),
-            Op::Concat => self.simplify_concat(args, ty),
-            Op::Check(_) if self.known(args[0]) == Some(0) => Some(self.constant(Type::Void, 0)),
-            Op::Machine(Machine::Strided(0)) => Some(args[0]),
-            Op::Machine(Machine::Guard(test)) => {
+            Binary(op) => self.simplify_binary(op, args[0], args[1]),
+            Compare(test) => self.simplify_compare(test, args[0], args[1]),
+            Convert(how) => self.simplify_convert(how, args[0], ty),
+            Select => self.simplify_select(args[0], args[1], args[2]),
+            Offset => self.simplify_offset(args[0], args[1]),
+            Slice(offset) => self.simplify_slice(args[0], offset.into(), ty),
+            Concat => self.simplify_concat(args, ty),
+            Check(_) => (self.known(args[0])? == 0).then(|| self.constant(Type::Void, 0)),
+            Machine(crate::Machine::Strided(0)) => Some(args[0]),
+            Machine(crate::Machine::Guard(test)) => {
                 let holds =
                     test.apply(self.ty(args[0]), self.known(args[0])?, self.known(args[1])?);
                 holds.then(|| self.constant(Type::Void, 0))
             }
-            _ => None,
+            Const(_) | Undef(_) | Param | Part(_) | Unary(_) | Fma | Native(_) | Query(_)
+            | Argument(_) | Variable(_) | Global(_) | SpaceOf | Load(_) | Store(_) | Begin(_)
+            | End(_) | Atomic(_) | Fence | Barrier | Collective(_) | AsyncWait | Call(_)
+            | External(_) | Printf(_) | Image(_) | AssertionFailed | Unsupported(_)
+            | Declare(_) | Machine(_) => None,
+            ArgumentField { .. } | Confine { .. } | Copy { .. } | Fill { .. } => None,
+            AsyncCopy { .. } | Bind { .. } => None,
         }
-    }
-
-    fn fold(&self, op: &Op, args: &[Value], ty: Type) -> Option<u64> {
-        let bits = |index: usize| self.known(*args.get(index)?);
-        let first = bits(0)?;
-        let from = self.ty(args[0]);
-        Some(match *op {
-            Op::Unary(op) => op.apply(ty, first),
-            Op::Binary(op) => op.apply(ty, first, bits(1)?),
-            Op::Compare(test) => test.apply(from, first, bits(1)?).into(),
-            Op::Convert(Conversion::IntToPtr) if first != 0 => return None,
-            Op::Convert(how) => how.apply(from, ty, first),
-            Op::Slice(offset) => first >> (8 * offset),
-            Op::Concat => args.iter().rev().try_fold(0u64, |high, &piece| {
-                Some(high.wrapping_shl(self.ty(piece).bits()) | self.known(piece)?)
-            })?,
-            Op::Native(native) => {
-                let operand = |index| if index < args.len() { bits(index) } else { Some(0) };
-                (native.code)(first, operand(1)?, operand(2)?)
-            }
-            _ => return None,
-        })
     }
 
     /// The operands of `value`, if it is the result of `op`.
@@ -185,25 +175,24 @@ impl Builder {
 
     fn simplify_slice(&mut self, a: Value, offset: u64, ty: Type) -> Option<Value> {
         let inst = self.function[a].clone();
-        match inst.op {
-            _ if inst.ty == ty => Some(a),
-            Op::Undef(_) => Some(self.emit(inst.op, &[], ty)),
-            Op::Slice(earlier) => {
-                Some(self.emit(Op::Slice(earlier + offset as u8), &inst.args, ty))
-            }
-            Op::Concat => {
-                let mut start = 0;
-                for piece in inst.args {
-                    let end = start + self.ty(piece).bytes();
-                    if start <= offset && offset + ty.bytes() <= end {
-                        return Some(self.emit(Op::Slice((offset - start) as u8), &[piece], ty));
-                    }
-                    start = end;
-                }
-                None
-            }
-            _ => None,
+        if inst.ty == ty {
+            return Some(a);
         }
+        if let Op::Undef(_) = inst.op {
+            return Some(self.emit(inst.op, &[], ty));
+        }
+        if let Op::Slice(earlier) = inst.op {
+            return Some(self.emit(Op::Slice(earlier + offset as u8), &inst.args, ty));
+        }
+        let mut start = 0;
+        for piece in self.operands_of(a, Op::Concat)?.to_vec() {
+            let end = start + self.ty(piece).bytes();
+            if start <= offset && offset + ty.bytes() <= end {
+                return Some(self.emit(Op::Slice((offset - start) as u8), &[piece], ty));
+            }
+            start = end;
+        }
+        None
     }
 
     /// Undoes the slicing of one value.

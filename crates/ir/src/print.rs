@@ -122,16 +122,17 @@ fn line(name: &str, operands: &[String]) -> String {
 }
 
 fn constant(ty: Type, bits: u64) -> String {
+    use Type::*;
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
     match ty {
-        Type::Bool if bits <= 1 => (bits == 1).to_string(),
-        Type::Ptr if bits == 0 => "null".to_owned(),
-        Type::F32 if single.is_finite() => format!("{single:?}:{ty}"),
-        Type::F64 if double.is_finite() => format!("{double:?}:{ty}"),
-        _ if ty.is_integer() && ty.signed(bits).unsigned_abs() <= 0xFFFF => {
+        Bool if bits <= 1 => (bits == 1).to_string(),
+        Ptr if bits == 0 => "null".to_owned(),
+        F32 if single.is_finite() => format!("{single:?}:{ty}"),
+        F64 if double.is_finite() => format!("{double:?}:{ty}"),
+        I8 | I16 | I32 | I64 if ty.signed(bits).unsigned_abs() <= 0xFFFF => {
             format!("{}:{ty}", ty.signed(bits))
         }
-        _ => format!("{bits:#x}:{ty}"),
+        Void | Bool | I8 | I16 | I32 | I64 | F32 | F64 | Ptr => format!("{bits:#x}:{ty}"),
     }
 }
 

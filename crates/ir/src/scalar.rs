@@ -51,7 +51,7 @@ impl Type {
         match self {
             Type::F32 => Type::I32,
             Type::F64 | Type::Ptr => Type::I64,
-            other => other,
+            Type::Void | Type::Bool | Type::I8 | Type::I16 | Type::I32 | Type::I64 => self,
         }
     }
 

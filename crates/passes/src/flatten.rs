@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use clscope_ir::debug::Locations;
-use clscope_ir::{
-    ExitKind, Function, FunctionId, Kernel, Module, Op, OpKind, ParameterKind, Value,
-};
+use clscope_ir::{ExitKind, Function, FunctionId, Kernel, Module, Op, OpKind, Value};
 use rustc_hash::FxHashMap;
 
+use crate::arguments::read_arguments;
 use crate::inline::inline;
 use crate::promote::promote;
 use crate::unroll::unroll;
@@ -50,11 +49,7 @@ pub fn flatten(
     let mut done = FxHashMap::<FunctionId, Function>::default();
     for id in callees_first(module, kernel.function)? {
         let own = begin_variables(&module.functions[id], variables);
-        let calls = own.insts().filter_map(|(_, inst)| match inst.op {
-            Op::Call(callee) => Some(done[&callee].values.len()),
-            _ => None,
-        });
-        if calls.sum::<usize>() > MOST_VALUES {
+        if own.callees().map(|callee| done[&callee].values.len()).sum::<usize>() > MOST_VALUES {
             return Err(FlattenError::TooLarge);
         }
         let whole = Editor::rewrite(own, |editor, value, inst| {
@@ -66,21 +61,17 @@ pub fn flatten(
         done.insert(id, if id == kernel.function { function } else { end_variables(function) });
     }
     let function = done.remove(&kernel.function).expect("the kernel comes last");
-    let function = optimise(read_arguments(function, kernel), variables);
-    let unsupported = function.insts().find_map(|(_, inst)| match &inst.op {
-        Op::Unsupported(name) => Some(FlattenError::Unsupported(name.clone())),
-        _ => None,
-    });
-    unsupported.map_or(Ok(Flat { function, locations }), Err)
+    let function = optimise(read_arguments(function, &kernel.parameters), variables);
+    for (_, inst) in function.insts() {
+        if let Op::Unsupported(name) = &inst.op {
+            return Err(FlattenError::Unsupported(name.clone()));
+        }
+    }
+    Ok(Flat { function, locations })
 }
 
 fn callees_first(module: &Module, root: FunctionId) -> Result<Vec<FunctionId>, FlattenError> {
-    let callees = |id: FunctionId| {
-        module.functions[id].insts().filter_map(|(_, inst)| match inst.op {
-            Op::Call(callee) => Some(callee),
-            _ => None,
-        })
-    };
+    let callees = |id: FunctionId| module.functions[id].callees();
     let mut finished = FxHashMap::from_iter([(root, false)]);
     let (mut order, mut stack) = (Vec::new(), vec![(root, callees(root))]);
     while let Some((id, rest)) = stack.last_mut() {
@@ -146,37 +137,4 @@ fn optimise(mut function: Function, variables: SourceVariables) -> Function {
         }
     }
     function
-}
-
-/// Turns loads from by-value arguments into values that are fixed for the launch.
-fn read_arguments(function: Function, kernel: &Kernel) -> Function {
-    let mut places = FxHashMap::<Value, (u32, u64, u64)>::default();
-    Editor::rewrite(function, |editor, value, inst| {
-        let place = inst.args.first().and_then(|arg| places.get(arg)).copied();
-        match (&inst.op, place) {
-            (&Op::Argument(index), _) => match kernel.parameters[index as usize].kind {
-                ParameterKind::Value { bytes } => _ = places.insert(value, (index, 0, bytes)),
-                ParameterKind::Sampler => _ = places.insert(value, (index, 0, 4)),
-                _ => {}
-            },
-            (Op::Offset, Some((index, offset, end))) => {
-                let moved = editor.known(inst.args[1]).and_then(|bytes| offset.checked_add(bytes));
-                places.extend(moved.map(|offset| (value, (index, offset, end))));
-            }
-            (&Op::Load(access), Some((index, offset, end)))
-                if offset.saturating_add(access.bytes()) <= end =>
-            {
-                let field = |lane| {
-                    let offset = offset as u32 + lane * access.ty.bytes() as u32;
-                    editor.emit(Op::ArgumentField { index, offset }, &[], access.ty)
-                };
-                let lanes = (0..access.lanes).map(field).collect();
-                editor.replace_parts(value, lanes);
-                return true;
-            }
-            _ => {}
-        }
-        false
-    })
-    .validated("read_arguments")
 }

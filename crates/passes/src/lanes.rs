@@ -44,29 +44,26 @@ fn narrow_stores(function: Function, merged_into: &mut FxHashSet<Value>) -> Func
             return false;
         }
         let earlier = last_load.take();
-        match inst.op {
-            Op::Load(_) => last_load = Some((value, editor.block)),
-            Op::Store(access) if is_whole_vector(access) => {
-                let (pointer, lanes) = (inst.args[0], &inst.args[1..]);
-                let Some((load, block)) = earlier else { return false };
-                if block != editor.block || editor.function[load].args[0] != pointer {
-                    return false;
-                }
-                let changed = |lane: usize| {
-                    let stored = &editor.function[lanes[lane]];
-                    stored.op != Op::Part(lane as u32) || stored.args[0] != load
-                };
-                let Some(runs) = runs(access, changed) else { return false };
-                for run in runs {
-                    let (pointer, access) = part_of(editor, pointer, access, &run);
-                    editor.store(pointer, access, &lanes[run]);
-                }
-                merged_into.insert(load);
-                return true;
-            }
-            _ => {}
+        if let Op::Load(_) = inst.op {
+            last_load = Some((value, editor.block));
         }
-        false
+        let (Op::Store(access), Some((load, block))) = (&inst.op, earlier) else { return false };
+        let (access, pointer, lanes) = (*access, inst.args[0], &inst.args[1..]);
+        let follows_load = block == editor.block && editor.function[load].args[0] == pointer;
+        if !is_whole_vector(access) || !follows_load {
+            return false;
+        }
+        let changed = |lane: usize| {
+            let stored = &editor.function[lanes[lane]];
+            stored.op != Op::Part(lane as u32) || stored.args[0] != load
+        };
+        let Some(runs) = runs(access, changed) else { return false };
+        for run in runs {
+            let (pointer, access) = part_of(editor, pointer, access, &run);
+            editor.store(pointer, access, &lanes[run]);
+        }
+        merged_into.insert(load);
+        true
     })
 }
 

@@ -1,5 +1,9 @@
 //! Analyses and rewrites of the IR. None adds, drops or moves anything that a check could see.
 
+// A wildcard would let a new operation pass unnoticed.
+#![deny(clippy::wildcard_enum_match_arm)]
+
+mod arguments;
 mod code_motion;
 mod dead;
 mod editor;

@@ -1,6 +1,6 @@
 //! Which objects each pointer may have come from.
 
-use clscope_ir::{Conversion, Function, GlobalId, Op, Type, Value, VariableId};
+use clscope_ir::{Function, GlobalId, Op, Type, Value, VariableId};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -35,16 +35,50 @@ pub struct Pointers {
     pub escaped: FxHashSet<Root>,
 }
 
+/// What an operation does with pointers.
+#[derive(Clone, Copy)]
+enum Flow {
+    /// The result, if it is a pointer, starts here.
+    Starts(Root),
+    /// The result points into the same object as the first operand.
+    Moves,
+    /// The result is the second or the third operand.
+    Selects,
+    /// The result is what one of the block's edges passes.
+    Merges,
+    /// The operands from this index on may later come back as unknown pointers.
+    LeaksFrom(usize),
+    /// No operand escapes, and a pointer that results is unknown.
+    Opaque,
+}
+
+impl Flow {
+    fn of(op: &Op) -> Flow {
+        use Op::*;
+        match *op {
+            Const(_) | Undef(_) => Flow::Starts(Root::Null),
+            Argument(index) => Flow::Starts(Root::Argument(index)),
+            ArgumentField { index, offset } => Flow::Starts(Root::Field { index, offset }),
+            Variable(id) => Flow::Starts(Root::Variable(id)),
+            Global(id) => Flow::Starts(Root::Global(id)),
+            Offset | Confine { .. } => Flow::Moves,
+            Select => Flow::Selects,
+            Param => Flow::Merges,
+            Store(_) | Atomic(_) => Flow::LeaksFrom(1),
+            Convert(_) | Call(_) | External(_) => Flow::LeaksFrom(0),
+            Part(_) | Unary(_) | Binary(_) | Compare(_) | Fma | Native(_) | Concat | Slice(_)
+            | Query(_) | SpaceOf | Load(_) | Begin(_) | End(_) | Fence | Barrier
+            | Collective(_) | AsyncWait | Printf(_) | Image(_) | Check(_) | AssertionFailed
+            | Unsupported(_) | Declare(_) | Machine(_) => Flow::Opaque,
+            Copy { .. } | Fill { .. } | AsyncCopy { .. } | Bind { .. } => Flow::Opaque,
+        }
+    }
+}
+
 impl Root {
+    /// The root that an operation's result is, if it is a pointer and not derived from another.
     pub fn of(op: &Op) -> Option<Root> {
-        Some(match *op {
-            Op::Const(_) | Op::Undef(_) => Root::Null,
-            Op::Argument(index) => Root::Argument(index),
-            Op::ArgumentField { index, offset } => Root::Field { index, offset },
-            Op::Variable(id) => Root::Variable(id),
-            Op::Global(id) => Root::Global(id),
-            _ => return None,
-        })
+        if let Flow::Starts(root) = Flow::of(op) { Some(root) } else { None }
     }
 }
 
@@ -84,21 +118,20 @@ impl Pointers {
         while std::mem::take(&mut changed) {
             for &value in &derived {
                 let inst = &function[value];
-                let sources = match inst.op {
-                    Op::Offset | Op::Confine { .. } => &inst.args[..1],
-                    Op::Select => &inst.args[1..],
-                    Op::Param => &incoming[value][..],
-                    _ => &[],
+                let sources = match Flow::of(&inst.op) {
+                    Flow::Moves => &inst.args[..1],
+                    Flow::Selects => &inst.args[1..],
+                    Flow::Merges => &incoming[value][..],
+                    Flow::Starts(_) | Flow::LeaksFrom(_) | Flow::Opaque => &[],
                 };
                 let mut found = Targets { unknown: sources.is_empty(), ..Targets::default() };
                 sources.iter().for_each(|&source| _ = found.absorb(&targets[source]));
                 changed |= targets[value].absorb(&found);
             }
         }
-        let leaked = function.insts().flat_map(|(_, inst)| match inst.op {
-            Op::Store(_) | Op::Atomic(_) => &inst.args[1..],
-            Op::Convert(Conversion::PtrToInt) => &inst.args[..],
-            _ => &[],
+        let leaked = function.insts().flat_map(|(_, inst)| match Flow::of(&inst.op) {
+            Flow::LeaksFrom(first) => &inst.args[first..],
+            Flow::Starts(_) | Flow::Moves | Flow::Selects | Flow::Merges | Flow::Opaque => &[],
         });
         let returned = function.blocks.values().flat_map(|block| &block.exit.args);
         let escaped = leaked.chain(returned).flat_map(|&value| &targets[value].roots);

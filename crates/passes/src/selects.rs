@@ -1,7 +1,7 @@
 //! Replaces a branch between two short computations by both and a select, which the processor
 //! can't mispredict. It hides the branch, so it comes after instrumentation.
 
-use clscope_ir::{BinaryOp, Block, Builder, Edge, ExitKind, Function, Op};
+use clscope_ir::{Block, Builder, Edge, ExitKind, Function, Op};
 
 use crate::Cfg;
 
@@ -43,10 +43,10 @@ pub fn branches_to_selects(function: Function, arms: Arms) -> Function {
 
 /// The short block that an edge leads to, if it is one, and the edge that goes on from there.
 fn through_arm(function: &Function, cfg: &Cfg, edge: &Edge, arms: Arms) -> (Option<Block>, Edge) {
-    use BinaryOp::{FDiv, SDiv, SRem, UDiv, URem};
     let arm = &function[edge.block];
     let is_quick = |op: &Op| {
-        op.is_pure() && !matches!(op, Op::Native(_) | Op::Binary(SDiv | UDiv | SRem | URem | FDiv))
+        let is_slow = matches!(op, Op::Native(_)) || matches!(op, Op::Binary(op) if op.divides());
+        op.is_pure() && !is_slow
     };
     let is_short = cfg.predecessors[edge.block].len() == 1
         && arm.params.is_empty()

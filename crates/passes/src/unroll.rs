@@ -1,6 +1,6 @@
 //! Unrolls short counted loops, so that the arrays they index can leave memory.
 
-use clscope_ir::{Block, BlockData, Function, Op, Type, Value};
+use clscope_ir::{Block, BlockData, Function, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Cfg, Editor, Loop, Slots, find_loops};
@@ -69,17 +69,13 @@ fn evaluate(
     depth: u32,
 ) -> Option<u64> {
     let inst = &function[value];
-    let arg = |index: usize| evaluate(function, known, inst.args[index], depth.checked_sub(1)?);
-    let from = || function[inst.args[0]].ty;
-    match inst.op {
-        _ if inst.ty == Type::Ptr => None,
-        Op::Const(bits) => Some(bits),
-        Op::Param => known.get(&value).copied(),
-        Op::Binary(op) => Some(op.apply(inst.ty, arg(0)?, arg(1)?)),
-        Op::Compare(test) => Some(test.apply(from(), arg(0)?, arg(1)?).into()),
-        Op::Convert(how) => Some(how.apply(from(), inst.ty, arg(0)?)),
-        _ => None,
+    if inst.op == Op::Param {
+        return known.get(&value).copied();
     }
+    let operand = |&arg: &Value| {
+        Some((function[arg].ty, evaluate(function, known, arg, depth.checked_sub(1)?)?))
+    };
+    inst.op.evaluate(&inst.args.iter().map(operand).collect::<Option<Vec<_>>>()?, inst.ty)
 }
 
 /// Puts copies of the body before the loop. Folding then finds that the loop never goes round.

@@ -11,13 +11,24 @@ pub fn varying(function: &Function, cfg: &Cfg) -> SecondaryMap<Value, bool> {
     while std::mem::take(&mut changed) {
         let blocks = cfg.order.iter().map(|&block| &function[block]);
         for &value in blocks.flat_map(|data| data.params.iter().chain(&data.insts)) {
-            let found = match function[value].op {
-                Op::Machine(Machine::Strided(_)) => true,
-                Op::Machine(Machine::Uniform) => false,
-                _ => function[value].args.iter().chain(&incoming[value]).any(|&it| varies[it]),
-            };
+            let inst = &function[value];
+            let own = if let Op::Machine(op) = inst.op { always_varies(op) } else { None };
+            let found = own
+                .unwrap_or_else(|| inst.args.iter().chain(&incoming[value]).any(|&it| varies[it]));
             changed |= std::mem::replace(&mut varies[value], found) != found;
         }
     }
     varies
+}
+
+/// Whether the result varies whatever the operands are. None if it varies when an operand does.
+fn always_varies(op: Machine) -> Option<bool> {
+    use Machine::*;
+    match op {
+        Strided(_) => Some(true),
+        Uniform => Some(false),
+        Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Store(_) | BlindStore(_)
+        | Note(_) | Save(_) | Restore(_) | CompareSwap | FetchAdd | Request(_) | Suspend(_)
+        | Alone | Guard(_) | Commit => None,
+    }
 }

@@ -90,15 +90,22 @@ impl DebugInfo {
                 let dot = if member.name.is_empty() { "" } else { "." };
                 Some((format!("{dot}{}", member.name), member.ty, member.offset))
             }
-            _ => None,
+            SourceType::Scalar { .. }
+            | SourceType::Pointer { .. }
+            | SourceType::Enum { .. }
+            | SourceType::Alias { .. }
+            | SourceType::Opaque { .. } => None,
         }
     }
 
     fn holds(&self, member: &Member, offset: u64, bytes: u64) -> bool {
-        let size = match self.resolve(member.ty) {
-            SourceType::Array { count: 0, .. } => u64::MAX,
-            SourceType::Record { members, .. } if members.is_empty() => 0,
-            _ => self.size_of(member.ty),
+        let ty = self.resolve(member.ty);
+        let size = if let SourceType::Array { count: 0, .. } = ty {
+            u64::MAX
+        } else if matches!(ty, SourceType::Record { members, .. } if members.is_empty()) {
+            0
+        } else {
+            self.size_of(member.ty)
         };
         offset.checked_sub(member.offset).is_some_and(|at| at.saturating_add(bytes) <= size)
     }
@@ -110,23 +117,21 @@ impl DebugInfo {
         let mut row = |offset: u64, bytes: u64, what: &str| {
             let _ = write!(text, "\n  offset {offset:>3}, size {bytes:>3}: {what}");
         };
-        match self.resolve(ty) {
-            SourceType::Record { members, .. } => {
-                let mut end = 0;
-                for member in members {
-                    if member.offset > end {
-                        row(end, member.offset - end, "(padding)");
-                    }
-                    let (bytes, name) = (self.size_of(member.ty), self.type_name(member.ty));
-                    row(member.offset, bytes, format!("{name} {}", member.name).trim_end());
-                    end = end.max(member.offset.saturating_add(bytes));
+        if let SourceType::Record { members, .. } = self.resolve(ty) {
+            let mut end = 0;
+            for member in members {
+                if member.offset > end {
+                    row(end, member.offset - end, "(padding)");
                 }
-                if size > end {
-                    row(end, size - end, "(padding)");
-                }
+                let (bytes, name) = (self.size_of(member.ty), self.type_name(member.ty));
+                row(member.offset, bytes, format!("{name} {}", member.name).trim_end());
+                end = end.max(member.offset.saturating_add(bytes));
             }
-            SourceType::Vector { count: 3, .. } => text += ", as if it had four lanes",
-            _ => {}
+            if size > end {
+                row(end, size - end, "(padding)");
+            }
+        } else if let SourceType::Vector { count: 3, .. } = self.resolve(ty) {
+            text += ", as if it had four lanes";
         }
         text
     }

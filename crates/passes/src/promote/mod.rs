@@ -11,9 +11,9 @@ use survey::{Place, Survey, integer, natural_size};
 /// Returns whether any variable was promoted, which may free others.
 pub fn promote(function: Function) -> (Function, bool) {
     let survey = Survey::new(&function);
-    let holds_memory = |(_, inst): (Value, &Inst)| match inst.op {
-        Op::Variable(id) | Op::Begin(id) | Op::End(id) => !survey.usage[id].stays_in_memory,
-        _ => false,
+    let holds_memory = |(_, inst): (Value, &Inst)| {
+        matches!(inst.op, Op::Variable(id) | Op::Begin(id) | Op::End(id)
+            if !survey.usage[id].stays_in_memory)
     };
     if !function.insts().any(holds_memory) {
         return (function, false);
@@ -49,10 +49,11 @@ struct Promoter {
 impl Promoter {
     /// None if the instruction has nothing to do with a promoted variable.
     fn rewrite(&mut self, editor: &mut Editor, value: Value, inst: &Inst) -> Option<()> {
+        use Op::*;
         let place = |index: usize| self.survey.promoted(inst.args[index]);
         match inst.op {
-            Op::Begin(id) | Op::End(id) if !self.survey.usage[id].stays_in_memory => {
-                let ends = matches!(inst.op, Op::End(_));
+            Begin(id) | End(id) if !self.survey.usage[id].stays_in_memory => {
+                let ends = matches!(inst.op, End(_));
                 let home = self.home(editor, id).clone();
                 for piece in home.pieces.iter().filter(|_| !ends) {
                     self.slots.set(editor, piece.slot, piece.undefined);
@@ -60,24 +61,24 @@ impl Promoter {
                 let ends = editor.boolean(ends);
                 home.dead.into_iter().for_each(|dead| self.slots.set(editor, dead, ends));
             }
-            Op::SpaceOf => {
+            SpaceOf => {
                 place(0)?;
                 let private = editor.constant(Type::I32, Space::Private as u64);
                 editor.replace(value, private);
             }
-            Op::Load(access) => {
+            Load(access) => {
                 let place = self.enter(editor, place(0)?);
                 let offsets = (0..access.lanes).map(|lane| u64::from(lane) * access.ty.bytes());
                 let lanes = offsets.map(|at| self.read(editor, place, at, access.ty)).collect();
                 editor.replace_parts(value, lanes);
             }
-            Op::Store(access) => {
+            Store(access) => {
                 let place = self.enter(editor, place(0)?);
                 for (lane, &stored) in (0..).zip(&inst.args[1..]) {
                     self.write(editor, place, lane * access.ty.bytes(), stored);
                 }
             }
-            Op::Fill { .. } => {
+            Fill { .. } => {
                 let place = self.enter(editor, place(0)?);
                 let pattern = editor.known(inst.args[1])? * 0x0101_0101_0101_0101;
                 for piece in self.pieces(place, 0, editor.known(inst.args[2])?) {
@@ -85,8 +86,15 @@ impl Promoter {
                     self.write(editor, place, piece.offset - place.offset, bits);
                 }
             }
-            Op::Copy { align } => self.copy(editor, inst, align)?,
-            _ => return None,
+            Copy { align } => self.copy(editor, inst, align)?,
+            Const(_) | Undef(_) | Param | Part(_) | Unary(_) | Binary(_) | Compare(_)
+            | Convert(_) | Select | Fma | Native(_) | Concat | Slice(_) | Query(_)
+            | Argument(_) | Variable(_) | Global(_) | Offset | Begin(_) | End(_) | Atomic(_)
+            | Fence | Barrier | Collective(_) | AsyncWait | Call(_) | External(_) | Printf(_)
+            | Image(_) | Check(_) | AssertionFailed | Unsupported(_) | Declare(_) | Machine(_) => {
+                return None;
+            }
+            ArgumentField { .. } | Confine { .. } | AsyncCopy { .. } | Bind { .. } => return None,
         }
         Some(())
     }

@@ -62,14 +62,15 @@ impl Survey {
 
     /// Returns how many of the leading operands it has accounted for.
     fn note(&mut self, function: &Function, value: Value, inst: &Inst) -> usize {
+        use Op::*;
         let known = |index: usize| function.constant(inst.args[index]);
         match inst.op {
-            Op::Variable(variable) => {
+            Variable(variable) => {
                 let reach = (0, function.variables[variable].bytes);
                 self.places[value] = Some(Place { variable, offset: 0, reach });
             }
-            Op::End(variable) => self.usage[variable].ends = true,
-            Op::Offset => {
+            End(variable) => self.usage[variable].ends = true,
+            Offset => {
                 let (Some(place), Some(bytes)) = (self.places[inst.args[0]], known(1)) else {
                     return 0;
                 };
@@ -77,19 +78,19 @@ impl Survey {
                     Some(Place { offset: place.offset.wrapping_add(bytes), ..place });
                 return 1;
             }
-            Op::Confine { bytes, .. } => {
+            Confine { bytes, .. } => {
                 self.places[value] = self.places[inst.args[0]].map(|place| {
                     let (start, end) = (place.offset, place.offset.saturating_add(bytes));
                     Place { reach: (place.reach.0.max(start), place.reach.1.min(end)), ..place }
                 });
                 return 1;
             }
-            Op::Load(access) | Op::Store(access) => {
+            Load(access) | Store(access) => {
                 self.note_lanes(function, inst.args[0], access);
                 return 1;
             }
-            Op::Copy { align } | Op::Fill { align } => {
-                let pointers = if matches!(inst.op, Op::Copy { .. }) { 2 } else { 1 };
+            Copy { align } | Fill { align } => {
+                let pointers = if matches!(inst.op, Copy { .. }) { 2 } else { 1 };
                 let Some(bytes) = known(2).filter(|_| pointers == 2 || known(1).is_some()) else {
                     return 0;
                 };
@@ -98,8 +99,13 @@ impl Survey {
                 }
                 return pointers;
             }
-            Op::SpaceOf => return 1,
-            _ => {}
+            SpaceOf => return 1,
+            Const(_) | Undef(_) | Param | Part(_) | Unary(_) | Binary(_) | Compare(_)
+            | Convert(_) | Select | Fma | Native(_) | Concat | Slice(_) | Query(_)
+            | Argument(_) | Global(_) | Begin(_) | Atomic(_) | Fence | Barrier | Collective(_)
+            | AsyncWait | Call(_) | External(_) | Printf(_) | Image(_) | Check(_)
+            | AssertionFailed | Unsupported(_) | Declare(_) | Machine(_) => {}
+            ArgumentField { .. } | AsyncCopy { .. } | Bind { .. } => {}
         }
         0
     }
