@@ -26,15 +26,15 @@ struct Scheduler {
     /// The first block in which a value's operands are all at hand.
     earliest: SecondaryMap<Value, Option<Block>>,
     uses: SecondaryMap<Value, Vec<Use>>,
-    arrivals: SecondaryMap<Block, Vec<Value>>,
+    moved_in: SecondaryMap<Block, Vec<Value>>,
 }
 
 /// The function must be simplified, and its entry must only jump to one loop around all the rest.
 pub fn code_motion(function: Function) -> Function {
     let cfg = Cfg::new(&function);
     let dispatch = cfg.order.get(1).copied().unwrap_or(function.entry());
-    let (loop_depth, earliest, uses, arrivals) = Default::default();
-    let mut scheduler = Scheduler { function, cfg, dispatch, loop_depth, earliest, uses, arrivals };
+    let (loop_depth, earliest, uses, moved_in) = Default::default();
+    let mut scheduler = Scheduler { function, cfg, dispatch, loop_depth, earliest, uses, moved_in };
     for block in find_loops(&scheduler.cfg).into_iter().flat_map(|found| found.blocks) {
         scheduler.loop_depth[block] += 1;
     }
@@ -46,11 +46,11 @@ pub fn code_motion(function: Function) -> Function {
         }
         let mut insts = std::mem::take(&mut scheduler.function[block].insts);
         insts.reverse();
-        insts.retain(|&value| scheduler.settle(value, block));
+        insts.retain(|&value| scheduler.schedule(value, block));
         insts.reverse();
         scheduler.function[block].insts = insts;
     }
-    scheduler.cfg.order.clone().into_iter().for_each(|block| scheduler.order(block));
+    scheduler.cfg.order.clone().into_iter().for_each(|block| scheduler.order_block(block));
     scheduler.function.validated("code_motion")
 }
 
@@ -87,7 +87,7 @@ impl Scheduler {
     }
 
     /// Whether a value can be made anywhere from next to nothing.
-    fn floats(&self, value: Value) -> bool {
+    fn is_rematerializable(&self, value: Value) -> bool {
         let is_free = self.function[value].op.is_pure()
             || self.function[self.dispatch].params.contains(&value);
         is_free && self.earliest[value].is_none_or(|block| self.cfg.dominates(block, self.dispatch))
@@ -97,19 +97,20 @@ impl Scheduler {
         if self.function[block].cold { 0 } else { 1 + self.loop_depth[block] }
     }
 
-    fn note_operands(&mut self, user: Value, block: Block) {
+    fn record_uses(&mut self, user: Value, block: Block) {
         for &operand in &self.function[user].args {
             self.uses[operand].push(Use { block, user: Some(user) });
         }
     }
 
     /// All its users are placed. Returns whether the value stays where it is.
-    fn settle(&mut self, value: Value, home: Block) -> bool {
+    fn schedule(&mut self, value: Value, home: Block) -> bool {
         let inst = &self.function[value];
         // Moving an operation on two values later would keep both alive in place of one.
-        let is_anchored = inst.args.iter().filter(|&&arg| !self.floats(arg)).count() > 1;
+        let is_anchored =
+            inst.args.iter().filter(|&&arg| !self.is_rematerializable(arg)).count() > 1;
         let groups = match inst.op.is_pure() {
-            false => return self.stay(value, home),
+            false => return self.leave_in_place(value, home),
             // Its users count too, since one may have been lifted above its home.
             true if is_anchored => {
                 self.uses[value].push(Use { block: home, user: None });
@@ -131,18 +132,18 @@ impl Scheduler {
                 .min_by_key(|&block| self.cost(block));
             let best = best.unwrap_or(latest);
             let copy = if index == 0 { value } else { self.copy_for(value, &uses) };
-            self.note_operands(copy, best);
+            self.record_uses(copy, best);
             if index == 0 && best == home {
                 stays = true;
             } else {
-                self.arrivals[best].push(copy);
+                self.moved_in[best].push(copy);
             }
         }
         stays
     }
 
-    fn stay(&mut self, value: Value, home: Block) -> bool {
-        self.note_operands(value, home);
+    fn leave_in_place(&mut self, value: Value, home: Block) -> bool {
+        self.record_uses(value, home);
         true
     }
 
@@ -152,7 +153,7 @@ impl Scheduler {
         let is_cold = |it: &Use| self.function[it.block].cold;
         // Copying a long chain for each of its uses would multiply the code.
         let is_short = self.height(value, 6).is_some();
-        if !is_short || !self.floats(value) && !uses.iter().all(is_cold) {
+        if !is_short || !self.is_rematerializable(value) && !uses.iter().all(is_cold) {
             return vec![uses];
         }
         let is_per_iteration = self.earliest[value] == Some(self.dispatch);
@@ -164,11 +165,11 @@ impl Scheduler {
         uses.chunk_by(|a, b| region(a) == region(b)).map(<[Use]>::to_vec).collect()
     }
 
-    fn height(&self, value: Value, most: u32) -> Option<u32> {
+    fn height(&self, value: Value, limit: u32) -> Option<u32> {
         let inst = &self.function[value];
         let mut operands = inst.args.iter().filter(|_| inst.op.is_pure());
         operands.try_fold(0, |height, &arg| {
-            Some(height.max(1 + self.height(arg, most.checked_sub(1)?)?))
+            Some(height.max(1 + self.height(arg, limit.checked_sub(1)?)?))
         })
     }
 
@@ -185,13 +186,13 @@ impl Scheduler {
     }
 
     /// Puts each arrival just before its first use, or else at the end.
-    fn order(&mut self, block: Block) {
-        let arrivals = std::mem::take(&mut self.arrivals[block]);
-        if arrivals.is_empty() {
+    fn order_block(&mut self, block: Block) {
+        let moved_in = std::mem::take(&mut self.moved_in[block]);
+        if moved_in.is_empty() {
             return;
         }
         let own = std::mem::take(&mut self.function[block].insts);
-        let mut stack: Vec<Value> = arrivals.into_iter().chain(own.into_iter().rev()).collect();
+        let mut stack: Vec<Value> = moved_in.into_iter().chain(own.into_iter().rev()).collect();
         let mut unplaced: rustc_hash::FxHashSet<Value> = stack.iter().copied().collect();
         while let Some(&value) = stack.last() {
             if let Some(&operand) =

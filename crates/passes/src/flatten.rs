@@ -13,7 +13,7 @@ use crate::unroll::unroll;
 use crate::{Cfg, Editor, Pointers, Root, lanes, simplify};
 
 /// Inlining can multiply a kernel's size at each level of calls.
-const MOST_VALUES: usize = 2_000_000;
+const MAX_VALUES: usize = 2_000_000;
 
 pub struct Flat {
     /// It calls nothing.
@@ -34,7 +34,7 @@ pub enum SourceVariables {
 pub enum FlattenError {
     #[error("recursion, in `{0}`")]
     Recursion(String),
-    #[error("more than {MOST_VALUES} operations once its calls are inlined")]
+    #[error("more than {MAX_VALUES} operations once its calls are inlined")]
     TooLarge,
     #[error("{0}")]
     Unsupported(Arc<str>),
@@ -49,15 +49,15 @@ pub fn flatten(
     let mut done = FxHashMap::<FunctionId, Function>::default();
     for id in callees_first(module, kernel.function)? {
         let own = begin_variables(&module.functions[id], variables);
-        if own.callees().map(|callee| done[&callee].values.len()).sum::<usize>() > MOST_VALUES {
+        if own.callees().map(|callee| done[&callee].values.len()).sum::<usize>() > MAX_VALUES {
             return Err(FlattenError::TooLarge);
         }
-        let whole = Editor::rewrite(own, |editor, value, inst| {
+        let inlined = Editor::rewrite(own, |editor, value, inst| {
             let Op::Call(callee) = inst.op else { return false };
             inline(editor, &mut locations, value, &done[&callee]);
             true
         });
-        let function = optimise(whole.validated("inline"), variables);
+        let function = optimise(inlined.validated("inline"), variables);
         done.insert(id, if id == kernel.function { function } else { end_variables(function) });
     }
     let function = done.remove(&kernel.function).expect("the kernel comes last");

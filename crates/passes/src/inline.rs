@@ -10,7 +10,7 @@ use crate::Editor;
 /// Leaves the editor in the block after the call.
 pub fn inline(editor: &mut Editor, locations: &mut Locations, call: Value, callee: &Function) {
     let Inst { args, loc, .. } = editor.function[call].clone();
-    let mut stacks = Stacks { locations, call: loc, known: FxHashMap::default() };
+    let mut stacks = CallStacks { locations, call: loc, known: FxHashMap::default() };
     let after = editor.new_block();
     let caller = &mut editor.function;
     let bases = (caller.values.len(), caller.blocks.len(), caller.variables.len());
@@ -18,7 +18,7 @@ pub fn inline(editor: &mut Editor, locations: &mut Locations, call: Value, calle
     caller.variables.extend(callee.variables.values().cloned());
     for mut inst in callee.values.values().cloned() {
         inst.args.iter_mut().for_each(moved);
-        inst.loc = stacks.called(inst.loc);
+        inst.loc = stacks.inlined(inst.loc);
         if let Some(id) = inst.op.variable_mut() {
             *id = VariableId::new(id.index() + bases.2);
         }
@@ -28,7 +28,7 @@ pub fn inline(editor: &mut Editor, locations: &mut Locations, call: Value, calle
     for mut block in callee.blocks.values().cloned() {
         block.params.iter_mut().chain(&mut block.insts).for_each(moved);
         block.exit.operands_mut().for_each(moved);
-        block.exit.loc = stacks.called(block.exit.loc);
+        block.exit.loc = stacks.inlined(block.exit.loc);
         block
             .exit
             .edges
@@ -51,14 +51,14 @@ pub fn inline(editor: &mut Editor, locations: &mut Locations, call: Value, calle
     }
 }
 
-struct Stacks<'a> {
+struct CallStacks<'a> {
     locations: &'a mut Locations,
     call: Loc,
     known: FxHashMap<Loc, Loc>,
 }
 
-impl Stacks<'_> {
-    fn called(&mut self, loc: Loc) -> Loc {
+impl CallStacks<'_> {
+    fn inlined(&mut self, loc: Loc) -> Loc {
         if loc == Loc::default() {
             return self.call;
         }
@@ -69,7 +69,7 @@ impl Stacks<'_> {
             return known;
         }
         let location = self.locations[loc];
-        let caller = location.caller.map_or(self.call, |caller| self.called(caller));
+        let caller = location.caller.map_or(self.call, |caller| self.inlined(caller));
         let new = self.locations.intern(Location { caller: Some(caller), ..location });
         self.known.insert(loc, new);
         new

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::Cfg;
 
 /// Enough for any nest of loops that a person writes.
-const MOST_ROUNDS: usize = 64;
+const MAX_ROUNDS: usize = 64;
 
 /// For each block parameter, what its edges pass.
 pub fn incoming(function: &Function) -> SecondaryMap<Value, SmallVec<[Value; 2]>> {
@@ -27,7 +27,7 @@ pub fn redundant(function: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
     // Optimistic: what comes round a loop is ignored until it is known.
     let mut same = SecondaryMap::<Value, Option<Value>>::new();
     function[function.entry()].params.iter().for_each(|&param| same[param] = Some(param));
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let mut changed = false;
         for param in params() {
             let known =

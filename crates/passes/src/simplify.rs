@@ -8,11 +8,11 @@ use smallvec::SmallVec;
 use crate::dead::remove_dead;
 use crate::{Cfg, Editor, params};
 
-const MOST_ROUNDS: usize = 12;
+const MAX_ROUNDS: usize = 12;
 
 pub fn simplify(mut function: Function) -> Function {
     function = Folder::run(&function);
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         remove_dead(&mut function);
         let cfg = Cfg::new(&function);
         let redundant = params::redundant(&function, &cfg);
@@ -39,7 +39,7 @@ struct Folder<'a> {
     values: SecondaryMap<Value, Option<Value>>,
     variables: SecondaryMap<VariableId, Option<VariableId>>,
     /// For an old block not yet copied: the new blocks, and their edges, that lead to it.
-    waiting: SecondaryMap<Block, Vec<(Block, usize)>>,
+    pending_edges: SecondaryMap<Block, Vec<(Block, usize)>>,
     copied: SecondaryMap<Block, Option<Block>>,
     /// Pure values, each with the old block that it was made in.
     available: FxHashMap<(Op, Operands, Type), (Value, Block)>,
@@ -53,7 +53,7 @@ impl Folder<'_> {
             out: Builder::new(Function::new(&old.name)),
             values: SecondaryMap::with_capacity(old.values.len()),
             variables: SecondaryMap::new(),
-            waiting: SecondaryMap::new(),
+            pending_edges: SecondaryMap::new(),
             copied: SecondaryMap::new(),
             available: FxHashMap::default(),
         };
@@ -72,13 +72,13 @@ impl Folder<'_> {
 
     /// Goes to where a block's copy belongs. False if nothing leads there any more.
     fn start(&mut self, block: Block) -> bool {
-        let waiting = std::mem::take(&mut self.waiting[block]);
+        let pending_edges = std::mem::take(&mut self.pending_edges[block]);
         let params = &self.old[block].params;
         if block != self.old.entry() {
-            if waiting.is_empty() {
+            if pending_edges.is_empty() {
                 return false;
             }
-            if let [(from, index)] = waiting[..]
+            if let [(from, index)] = pending_edges[..]
                 && !self.cfg.starts_cycle(block)
             {
                 let exit = &mut self.out.function[from].exit;
@@ -89,11 +89,11 @@ impl Folder<'_> {
                 if joins {
                     self.out.block = from
                 } else {
-                    self.link(block, &waiting)
+                    self.link(block, &pending_edges)
                 }
                 return true;
             }
-            self.link(block, &waiting);
+            self.link(block, &pending_edges);
         }
         for &param in params {
             self.values[param] =
@@ -159,7 +159,7 @@ impl Folder<'_> {
         };
         let mut copy = |(index, edge): (usize, &Edge)| {
             let args = edge.args.iter().map(|&arg| self.value(arg)).collect();
-            self.waiting[edge.block].push((self.out.block, index));
+            self.pending_edges[edge.block].push((self.out.block, index));
             Edge { block: self.copied[edge.block].unwrap_or(self.out.block), args }
         };
         let edges = edges.iter().enumerate().map(&mut copy).collect();

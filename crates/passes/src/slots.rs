@@ -71,30 +71,30 @@ impl Slots {
         let cfg = Cfg::new(&function);
         let merged = self.merge_points(&cfg);
         let mut editor = Editor::new(function);
-        let mut held = self.initial.clone();
+        let mut current = self.initial.clone();
         let mut undo: Vec<(Slot, Value)> = Vec::new();
         let mut open: Vec<(Block, usize)> = Vec::new();
         for block in cfg.dominator_order() {
             while let Some((_, mark)) = open.pop_if(|(above, _)| !cfg.dominates(*above, block)) {
-                undo.drain(mark..).rev().for_each(|(slot, value)| held[slot.0] = value);
+                undo.drain(mark..).rev().for_each(|(slot, value)| current[slot.0] = value);
             }
             open.push((block, undo.len()));
             for &slot in &merged[block] {
                 let ty = editor.ty(self.initial[slot.0]);
                 let param = editor.function.add_param(block, ty);
-                undo.push((slot, std::mem::replace(&mut held[slot.0], param)));
+                undo.push((slot, std::mem::replace(&mut current[slot.0], param)));
             }
             for &(slot, event) in &self.events[block] {
                 match event {
-                    Event::Get(placeholder) => editor.replace(placeholder, held[slot.0]),
+                    Event::Get(placeholder) => editor.replace(placeholder, current[slot.0]),
                     Event::Set(value) => {
                         let value = editor.current(value);
-                        undo.push((slot, std::mem::replace(&mut held[slot.0], value)));
+                        undo.push((slot, std::mem::replace(&mut current[slot.0], value)));
                     }
                 }
             }
             for edge in &mut editor.function[block].exit.edges {
-                edge.args.extend(merged[edge.block].iter().map(|slot| held[slot.0]));
+                edge.args.extend(merged[edge.block].iter().map(|slot| current[slot.0]));
             }
         }
         editor.finish()

@@ -5,11 +5,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Cfg, Editor, Loop, Slots, find_loops};
 
-const MOST_TRIPS: usize = 16;
+const MAX_TRIPS: usize = 16;
 /// Instructions in all the copies of one loop.
-const MOST_INSTS: usize = 600;
+const MAX_INSTS: usize = 600;
 /// Compiling a longer function would cost more than unrolling gains.
-const MOST_FUNCTION_VALUES: usize = 6000;
+const MAX_FUNCTION_VALUES: usize = 6000;
 
 /// Unrolls the innermost loops that can be. Returns whether there were any.
 pub fn unroll(mut function: Function) -> (Function, bool) {
@@ -18,17 +18,17 @@ pub fn unroll(mut function: Function) -> (Function, bool) {
     let is_innermost = |outer: &&Loop| {
         outer.blocks.iter().all(|&block| block == outer.header || !cfg.starts_cycle(block))
     };
-    let mut room = MOST_FUNCTION_VALUES.saturating_sub(function.values.len());
+    let mut budget = MAX_FUNCTION_VALUES.saturating_sub(function.values.len());
     let mut chosen = Vec::new();
     for found in loops.iter().filter(is_innermost) {
         let insts = || found.blocks.iter().flat_map(|&block| &function[block].insts);
         // Copies of a barrier would count as different barriers.
         if let Some(trips) = trip_count(&function, &cfg, found)
             && let size = insts().count() * trips
-            && size <= MOST_INSTS.min(room)
+            && size <= MAX_INSTS.min(budget)
             && !insts().any(|&value| function[value].op.is_rendezvous())
         {
-            room -= size;
+            budget -= size;
             chosen.push((found, trips));
         }
     }
@@ -44,7 +44,7 @@ fn trip_count(function: &Function, cfg: &Cfg, found: &Loop) -> Option<usize> {
     let [(_, entry), (latch, back)] = cfg.edges_into_loop(function, found.header)?;
     let (params, mut args) = (&function[found.header].params, &entry.args);
     let mut known: FxHashMap<Value, u64> = FxHashMap::default();
-    for trips in 0..=MOST_TRIPS {
+    for trips in 0..=MAX_TRIPS {
         let bind =
             |(&param, &arg): (&Value, &Value)| Some((param, evaluate(function, &known, arg, 4)?));
         known = params.iter().zip(args).filter_map(bind).collect();
@@ -84,7 +84,7 @@ fn peel(function: Function, found: &Loop, copies: usize) -> Function {
     let (body, outside): (Vec<Block>, Vec<Block>) =
         cfg.order.iter().partition(|block| found.blocks.contains(block));
     let mut editor = Editor::new(function);
-    let mut exported = Exported::new(&mut editor, &body, &outside);
+    let mut live_out = LiveOut::new(&mut editor, &body, &outside);
     let mut next_header = found.header;
     for _ in 0..copies {
         let blocks: FxHashMap<Block, Block> =
@@ -97,7 +97,7 @@ fn peel(function: Function, found: &Loop, copies: usize) -> Function {
                 let mut inst = editor.function[*value].clone();
                 inst.args.iter_mut().for_each(|arg| *arg = *values.get(arg).unwrap_or(arg));
                 let copy = editor.function.values.push(inst);
-                exported.define(&editor, *value, copy);
+                live_out.define(&editor, *value, copy);
                 values.insert(std::mem::replace(value, copy), copy);
             }
             data.exit.operands_mut().for_each(|arg| *arg = *values.get(arg).unwrap_or(arg));
@@ -113,29 +113,29 @@ fn peel(function: Function, found: &Loop, copies: usize) -> Function {
         let edges = editor.function[block].exit.edges.iter_mut();
         edges.filter(|edge| edge.block == found.header).for_each(|edge| edge.block = next_header);
     }
-    exported.slots.resolve(editor.finish()).validated("unroll")
+    live_out.slots.resolve(editor.finish()).validated("unroll")
 }
 
 /// Values made in a loop and used after it, which now have one definition for each copy.
-struct Exported {
+struct LiveOut {
     slots: Slots,
     of: FxHashMap<Value, crate::Slot>,
 }
 
-impl Exported {
-    fn new(editor: &mut Editor, body: &[Block], outside: &[Block]) -> Exported {
+impl LiveOut {
+    fn new(editor: &mut Editor, body: &[Block], outside: &[Block]) -> LiveOut {
         let defined = |editor: &Editor, block: Block| {
             let data = &editor.function[block];
             [&data.params[..], &data.insts].concat()
         };
         let inside: FxHashSet<Value> =
             body.iter().flat_map(|&block| defined(editor, block)).collect();
-        let mut exported = Exported { slots: Slots::default(), of: FxHashMap::default() };
+        let mut live_out = LiveOut { slots: Slots::default(), of: FxHashMap::default() };
         for &block in outside {
             editor.block = block;
-            exported.slots.redirect_uses(editor, |slots, editor, value| {
+            live_out.slots.redirect_uses(editor, |slots, editor, value| {
                 inside.contains(&value).then(|| {
-                    *exported.of.entry(value).or_insert_with(|| slots.add_like(editor, value))
+                    *live_out.of.entry(value).or_insert_with(|| slots.add_like(editor, value))
                 })
             });
         }
@@ -143,9 +143,9 @@ impl Exported {
             editor.block = block;
             defined(editor, block)
                 .into_iter()
-                .for_each(|value| exported.define(editor, value, value));
+                .for_each(|value| live_out.define(editor, value, value));
         }
-        exported
+        live_out
     }
 
     fn define(&mut self, editor: &Editor, original: Value, copy: Value) {

@@ -1,24 +1,25 @@
 //! Moves private variables out of memory, structs and arrays piece by piece.
 
-mod survey;
+mod analysis;
 
 use clscope_ir::{Access, Fault, Function, Inst, Op, Space, Type, Value, VariableId};
 use cranelift_entity::SecondaryMap;
 
 use crate::{Editor, Slot, Slots};
-use survey::{Place, Survey, integer, natural_size};
+use analysis::{Address, Analysis, integer, natural_size};
 
 /// Returns whether any variable was promoted, which may free others.
 pub fn promote(function: Function) -> (Function, bool) {
-    let survey = Survey::new(&function);
-    let holds_memory = |(_, inst): (Value, &Inst)| {
+    let analysis = Analysis::new(&function);
+    let is_promotable = |(_, inst): (Value, &Inst)| {
         matches!(inst.op, Op::Variable(id) | Op::Begin(id) | Op::End(id)
-            if !survey.usage[id].stays_in_memory)
+            if !analysis.usage[id].stays_in_memory)
     };
-    if !function.insts().any(holds_memory) {
+    if !function.insts().any(is_promotable) {
         return (function, false);
     }
-    let mut promoter = Promoter { survey, slots: Slots::default(), homes: SecondaryMap::new() };
+    let mut promoter =
+        Promoter { analysis, slots: Slots::default(), variables: SecondaryMap::new() };
     let function = Editor::rewrite(function, |editor, value, inst| {
         promoter.rewrite(editor, value, inst).is_some()
     });
@@ -34,56 +35,56 @@ struct Piece {
 }
 
 #[derive(Clone)]
-struct Home {
+struct Promoted {
     pieces: Vec<Piece>,
     /// Whether its function has returned, for a variable whose address may outlive that.
     dead: Option<Slot>,
 }
 
 struct Promoter {
-    survey: Survey,
+    analysis: Analysis,
     slots: Slots,
-    homes: SecondaryMap<VariableId, Option<Home>>,
+    variables: SecondaryMap<VariableId, Option<Promoted>>,
 }
 
 impl Promoter {
     /// None if the instruction has nothing to do with a promoted variable.
     fn rewrite(&mut self, editor: &mut Editor, value: Value, inst: &Inst) -> Option<()> {
         use Op::*;
-        let place = |index: usize| self.survey.promoted(inst.args[index]);
+        let address = |index: usize| self.analysis.promoted(inst.args[index]);
         match inst.op {
-            Begin(id) | End(id) if !self.survey.usage[id].stays_in_memory => {
+            Begin(id) | End(id) if !self.analysis.usage[id].stays_in_memory => {
                 let ends = matches!(inst.op, End(_));
-                let home = self.home(editor, id).clone();
-                for piece in home.pieces.iter().filter(|_| !ends) {
+                let promoted = self.promoted_variable(editor, id).clone();
+                for piece in promoted.pieces.iter().filter(|_| !ends) {
                     self.slots.set(editor, piece.slot, piece.undefined);
                 }
                 let ends = editor.boolean(ends);
-                home.dead.into_iter().for_each(|dead| self.slots.set(editor, dead, ends));
+                promoted.dead.into_iter().for_each(|dead| self.slots.set(editor, dead, ends));
             }
             SpaceOf => {
-                place(0)?;
+                address(0)?;
                 let private = editor.constant(Type::I32, Space::Private as u64);
                 editor.replace(value, private);
             }
             Load(access) => {
-                let place = self.enter(editor, place(0)?);
+                let address = self.check_alive(editor, address(0)?);
                 let offsets = (0..access.lanes).map(|lane| u64::from(lane) * access.ty.bytes());
-                let lanes = offsets.map(|at| self.read(editor, place, at, access.ty)).collect();
+                let lanes = offsets.map(|at| self.read(editor, address, at, access.ty)).collect();
                 editor.replace_parts(value, lanes);
             }
             Store(access) => {
-                let place = self.enter(editor, place(0)?);
+                let address = self.check_alive(editor, address(0)?);
                 for (lane, &stored) in (0..).zip(&inst.args[1..]) {
-                    self.write(editor, place, lane * access.ty.bytes(), stored);
+                    self.write(editor, address, lane * access.ty.bytes(), stored);
                 }
             }
             Fill { .. } => {
-                let place = self.enter(editor, place(0)?);
+                let address = self.check_alive(editor, address(0)?);
                 let pattern = editor.known(inst.args[1])? * 0x0101_0101_0101_0101;
-                for piece in self.pieces(place, 0, editor.known(inst.args[2])?) {
+                for piece in self.pieces(address, 0, editor.known(inst.args[2])?) {
                     let bits = editor.constant(integer(piece.ty.bytes()), pattern);
-                    self.write(editor, place, piece.offset - place.offset, bits);
+                    self.write(editor, address, piece.offset - address.offset, bits);
                 }
             }
             Copy { align } => self.copy(editor, inst, align)?,
@@ -99,41 +100,41 @@ impl Promoter {
         Some(())
     }
 
-    fn home(&mut self, editor: &mut Editor, id: VariableId) -> &Home {
-        self.homes[id].get_or_insert_with(|| {
-            let usage = &self.survey.usage[id];
+    fn promoted_variable(&mut self, editor: &mut Editor, id: VariableId) -> &Promoted {
+        self.variables[id].get_or_insert_with(|| {
+            let usage = &self.analysis.usage[id];
             let dead = usage.ends.then(|| self.slots.add(editor.boolean(false)));
             let piece = |(offset, ty)| {
                 let undefined = editor.emit(Op::Undef(Some(id)), &[], ty);
                 Piece { offset, ty, slot: self.slots.add(undefined), undefined }
             };
-            Home { pieces: usage.pieces().into_iter().map(piece).collect(), dead }
+            Promoted { pieces: usage.pieces().into_iter().map(piece).collect(), dead }
         })
     }
 
     /// Starts an access.
-    fn enter(&mut self, editor: &mut Editor, place: Place) -> Place {
-        if let Some(dead) = self.home(editor, place.variable).dead {
+    fn check_alive(&mut self, editor: &mut Editor, address: Address) -> Address {
+        if let Some(dead) = self.promoted_variable(editor, address.variable).dead {
             let dead = self.slots.get(editor, dead);
-            editor.effect(Op::Check(Fault::DeadVariable(place.variable)), &[dead]);
+            editor.effect(Op::Check(Fault::DeadVariable(address.variable)), &[dead]);
         }
-        place
+        address
     }
 
     /// The pieces that overlap a range.
-    fn pieces(&self, place: Place, at: u64, bytes: u64) -> Vec<Piece> {
-        let start = place.offset + at;
-        let all = self.homes[place.variable].as_ref().map_or(&[][..], |home| &home.pieces);
+    fn pieces(&self, address: Address, at: u64, bytes: u64) -> Vec<Piece> {
+        let start = address.offset + at;
+        let all = self.variables[address.variable].as_ref().map_or(&[][..], |it| &it.pieces);
         let first = all.partition_point(|piece| piece.offset + piece.ty.bytes() <= start);
         all[first..].iter().take_while(|piece| piece.offset < start + bytes).copied().collect()
     }
 
-    fn read(&mut self, editor: &mut Editor, place: Place, at: u64, ty: Type) -> Value {
-        let (mut offset, end) = (place.offset + at, place.offset + at + ty.bytes());
+    fn read(&mut self, editor: &mut Editor, address: Address, at: u64, ty: Type) -> Value {
+        let (mut offset, end) = (address.offset + at, address.offset + at + ty.bytes());
         let mut parts = Vec::new();
-        for piece in self.pieces(place, at, ty.bytes()) {
+        for piece in self.pieces(address, at, ty.bytes()) {
             let held = self.slots.get(editor, piece.slot);
-            if piece.offset == place.offset + at && piece.ty == ty {
+            if piece.offset == address.offset + at && piece.ty == ty {
                 return held;
             }
             let bits = editor.reinterpret(held, integer(piece.ty.bytes()));
@@ -149,13 +150,13 @@ impl Promoter {
         editor.reinterpret(bits, ty)
     }
 
-    fn write(&mut self, editor: &mut Editor, place: Place, at: u64, value: Value) {
+    fn write(&mut self, editor: &mut Editor, address: Address, at: u64, value: Value) {
         let bytes = editor.ty(value).bytes();
-        for piece in self.pieces(place, at, bytes) {
+        for piece in self.pieces(address, at, bytes) {
             let mut part = value;
             if piece.ty.bytes() != bytes {
                 let bits = editor.reinterpret(value, integer(bytes));
-                let slice = Op::Slice((piece.offset - place.offset - at) as u8);
+                let slice = Op::Slice((piece.offset - address.offset - at) as u8);
                 part = editor.emit(slice, &[bits], integer(piece.ty.bytes()));
             }
             let part = editor.reinterpret(part, piece.ty);
@@ -165,17 +166,19 @@ impl Promoter {
 
     fn copy(&mut self, editor: &mut Editor, inst: &Inst, align: u32) -> Option<()> {
         let [to, from] = [0, 1].map(|index| {
-            self.survey.promoted(inst.args[index]).map(|place| self.enter(editor, place))
+            self.analysis
+                .promoted(inst.args[index])
+                .map(|address| self.check_alive(editor, address))
         });
-        let model = to.or(from)?;
+        let reference = to.or(from)?;
         let in_memory = |editor: &mut Editor, index: usize, at: u64, ty: Type| {
             let align = if at == 0 { align } else { align.min(1 << at.trailing_zeros()) };
             let access = Access { copying: true, ..Access::new(ty, 1, align) };
             (editor.offset_by(inst.args[index], at), access)
         };
         let mut moved = Vec::new();
-        for piece in self.pieces(model, 0, editor.known(inst.args[2])?) {
-            let at = piece.offset - model.offset;
+        for piece in self.pieces(reference, 0, editor.known(inst.args[2])?) {
+            let at = piece.offset - reference.offset;
             let value = match from {
                 Some(from) => self.read(editor, from, at, piece.ty),
                 None => {

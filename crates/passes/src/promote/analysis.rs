@@ -8,14 +8,14 @@ use cranelift_entity::SecondaryMap;
 use crate::Cfg;
 
 /// A larger variable is an array that belongs in memory.
-const MOST_BYTES: u64 = 4096;
+const MAX_BYTES: u64 = 4096;
 
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Address {
     pub variable: VariableId,
     pub offset: u64,
     /// The part of the variable that the pointer may reach.
-    reach: (u64, u64),
+    bounds: (u64, u64),
 }
 
 #[derive(Clone, Default)]
@@ -27,66 +27,69 @@ pub struct Usage {
     types: BTreeMap<(u64, u64), Type>,
 }
 
-pub struct Survey {
-    pub places: SecondaryMap<Value, Option<Place>>,
+pub struct Analysis {
+    pub addresses: SecondaryMap<Value, Option<Address>>,
     pub usage: SecondaryMap<VariableId, Usage>,
 }
 
-impl Survey {
-    pub fn new(function: &Function) -> Survey {
-        let mut survey = Survey { places: SecondaryMap::new(), usage: SecondaryMap::new() };
+impl Analysis {
+    pub fn new(function: &Function) -> Analysis {
+        let mut analysis = Analysis { addresses: SecondaryMap::new(), usage: SecondaryMap::new() };
         for (id, variable) in &function.variables {
-            survey.usage[id].stays_in_memory = variable.bytes > MOST_BYTES;
+            analysis.usage[id].stays_in_memory = variable.bytes > MAX_BYTES;
         }
         for block in Cfg::new(function).order {
             for &value in &function[block].insts {
                 let inst = &function[value];
-                let understood = survey.note(function, value, inst);
-                inst.args[understood..].iter().for_each(|&arg| survey.pin(arg));
+                let analysed = analysis.record(function, value, inst);
+                inst.args[analysed..].iter().for_each(|&arg| analysis.keep_in_memory(arg));
             }
-            function[block].exit.operands().for_each(|operand| survey.pin(operand));
+            function[block].exit.operands().for_each(|operand| analysis.keep_in_memory(operand));
         }
-        survey
+        analysis
     }
 
     /// Where a pointer leads, if into a variable that can leave memory.
-    pub fn promoted(&self, pointer: Value) -> Option<Place> {
-        self.places[pointer].filter(|place| !self.usage[place.variable].stays_in_memory)
+    pub fn promoted(&self, pointer: Value) -> Option<Address> {
+        self.addresses[pointer].filter(|address| !self.usage[address.variable].stays_in_memory)
     }
 
-    fn pin(&mut self, pointer: Value) {
-        if let Some(place) = self.places[pointer] {
-            self.usage[place.variable].stays_in_memory = true;
+    fn keep_in_memory(&mut self, pointer: Value) {
+        if let Some(address) = self.addresses[pointer] {
+            self.usage[address.variable].stays_in_memory = true;
         }
     }
 
     /// Returns how many of the leading operands it has accounted for.
-    fn note(&mut self, function: &Function, value: Value, inst: &Inst) -> usize {
+    fn record(&mut self, function: &Function, value: Value, inst: &Inst) -> usize {
         use Op::*;
         let known = |index: usize| function.constant(inst.args[index]);
         match inst.op {
             Variable(variable) => {
-                let reach = (0, function.variables[variable].bytes);
-                self.places[value] = Some(Place { variable, offset: 0, reach });
+                let bounds = (0, function.variables[variable].bytes);
+                self.addresses[value] = Some(Address { variable, offset: 0, bounds });
             }
             End(variable) => self.usage[variable].ends = true,
             Offset => {
-                let (Some(place), Some(bytes)) = (self.places[inst.args[0]], known(1)) else {
+                let (Some(address), Some(bytes)) = (self.addresses[inst.args[0]], known(1)) else {
                     return 0;
                 };
-                self.places[value] =
-                    Some(Place { offset: place.offset.wrapping_add(bytes), ..place });
+                self.addresses[value] =
+                    Some(Address { offset: address.offset.wrapping_add(bytes), ..address });
                 return 1;
             }
             Confine { bytes, .. } => {
-                self.places[value] = self.places[inst.args[0]].map(|place| {
-                    let (start, end) = (place.offset, place.offset.saturating_add(bytes));
-                    Place { reach: (place.reach.0.max(start), place.reach.1.min(end)), ..place }
+                self.addresses[value] = self.addresses[inst.args[0]].map(|address| {
+                    let (start, end) = (address.offset, address.offset.saturating_add(bytes));
+                    Address {
+                        bounds: (address.bounds.0.max(start), address.bounds.1.min(end)),
+                        ..address
+                    }
                 });
                 return 1;
             }
             Load(access) | Store(access) => {
-                self.note_lanes(function, inst.args[0], access);
+                self.record_lanes(function, inst.args[0], access);
                 return 1;
             }
             Copy { align } | Fill { align } => {
@@ -95,7 +98,7 @@ impl Survey {
                     return 0;
                 };
                 for &pointer in &inst.args[..pointers] {
-                    self.note_range(function, pointer, bytes, align, 0);
+                    self.record_range(function, pointer, bytes, align, 0);
                 }
                 return pointers;
             }
@@ -110,11 +113,11 @@ impl Survey {
         0
     }
 
-    fn note_lanes(&mut self, function: &Function, pointer: Value, access: Access) {
-        self.note_range(function, pointer, access.bytes(), access.align, access.skew);
-        let Some(place) = self.promoted(pointer) else { return };
-        let (usage, size) = (&mut self.usage[place.variable], access.ty.bytes());
-        for offset in (0..u64::from(access.lanes)).map(|lane| place.offset + lane * size) {
+    fn record_lanes(&mut self, function: &Function, pointer: Value, access: Access) {
+        self.record_range(function, pointer, access.bytes(), access.align, access.skew);
+        let Some(address) = self.promoted(pointer) else { return };
+        let (usage, size) = (&mut self.usage[address.variable], access.ty.bytes());
+        for offset in (0..u64::from(access.lanes)).map(|lane| address.offset + lane * size) {
             usage.cuts.insert(offset);
             let ty = usage.types.entry((offset, size)).or_insert(access.ty);
             if *ty != access.ty && *ty != Type::Ptr {
@@ -124,7 +127,7 @@ impl Survey {
     }
 
     /// A wrong access keeps its variable in memory, where it is checked and reported.
-    fn note_range(
+    fn record_range(
         &mut self,
         function: &Function,
         pointer: Value,
@@ -132,14 +135,14 @@ impl Survey {
         align: u32,
         skew: u32,
     ) {
-        let Some(place) = self.promoted(pointer) else { return };
-        let end = place.offset.saturating_add(bytes);
-        let aligned = function.variables[place.variable].align >= align
-            && place.offset.wrapping_sub(skew.into()).is_multiple_of(align.into());
-        if aligned && place.reach.0 <= place.offset && end <= place.reach.1 {
-            self.usage[place.variable].cuts.extend([place.offset, end]);
+        let Some(address) = self.promoted(pointer) else { return };
+        let end = address.offset.saturating_add(bytes);
+        let aligned = function.variables[address.variable].align >= align
+            && address.offset.wrapping_sub(skew.into()).is_multiple_of(align.into());
+        if aligned && address.bounds.0 <= address.offset && end <= address.bounds.1 {
+            self.usage[address.variable].cuts.extend([address.offset, end]);
         } else {
-            self.pin(pointer);
+            self.keep_in_memory(pointer);
         }
     }
 }
