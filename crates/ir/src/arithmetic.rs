@@ -50,7 +50,8 @@ pub enum BinaryOp {
     CopySign,
 }
 
-/// Swap the operands for "greater". Of the float tests only `FNe` holds for a NaN.
+/// There are no "greater" tests: swap the operands instead. Of the float tests, only `FNe` holds
+/// for a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Comparison {
     Eq,
@@ -74,7 +75,7 @@ pub enum Conversion {
     Truncate,
     /// Between an integer and a float of one width.
     Bitcast,
-    /// Between `F32` and `F64`. This and the next two round to nearest even.
+    /// Between `F32` and `F64`. Every conversion to a float rounds to nearest even.
     FloatResize,
     SignedToFloat,
     UnsignedToFloat,
@@ -109,7 +110,8 @@ impl Hash for Native {
     }
 }
 
-/// Widening is exact, and narrowing the result of one basic operation rounds it correctly.
+/// Reads a float of either width as an `f64`. Computing one basic `F32` operation in `f64` and then
+/// narrowing the result rounds it correctly.
 fn float(ty: Type, bits: u64) -> f64 {
     if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
 }

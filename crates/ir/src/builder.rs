@@ -9,9 +9,9 @@ use crate::{Function, Loc, Native, Op, Type, UnaryOp, Value};
 
 pub struct Builder {
     pub function: Function,
-    /// Where instructions go.
+    /// The block to which instructions are appended.
     pub block: Block,
-    /// The place in the source that they are given.
+    /// The source location that new instructions get.
     pub loc: Loc,
     constants: FxHashMap<(Type, u64), Value>,
 }
@@ -27,11 +27,12 @@ impl Builder {
         self.function[value].ty
     }
 
+    /// The bits of a value, if it is a constant.
     pub fn known(&self, value: Value) -> Option<u64> {
         self.function.constant(value)
     }
 
-    /// Adds an instruction, unless a value at hand is the same.
+    /// Appends an instruction, or returns a constant or an existing value that equals it.
     pub fn emit(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
         if let Op::Const(bits) = op {
             return self.constant(ty, bits);

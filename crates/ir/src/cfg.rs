@@ -1,4 +1,4 @@
-//! The order of a function's reachable blocks, and which dominate which.
+//! The control-flow graph of a function's reachable blocks, and its dominator tree.
 
 use cranelift_entity::SecondaryMap;
 
@@ -9,9 +9,11 @@ const UNREACHABLE: u32 = u32::MAX;
 pub struct Cfg {
     /// Reverse postorder, with a branch's first edge before its second.
     pub order: Vec<Block>,
-    /// Once for each edge.
+    /// A predecessor is listed once for each of its edges to the block.
     pub predecessors: SecondaryMap<Block, Vec<Block>>,
+    /// Each block's immediate dominator.
     pub dominator: SecondaryMap<Block, Option<Block>>,
+    /// Each block's position in `order`.
     rank: SecondaryMap<Block, u32>,
     /// A block's place in a preorder walk of the dominator tree, and the size of its subtree.
     subtree: SecondaryMap<Block, (u32, u32)>,
@@ -40,7 +42,7 @@ impl Cfg {
         (start..start + size).contains(&self.subtree[below].0)
     }
 
-    /// The block itself, and then those above it.
+    /// The block itself, and then its dominators from the nearest to the entry.
     pub fn dominators(&self, block: Block) -> impl Iterator<Item = Block> {
         std::iter::successors(Some(block), |&at| self.dominator[at])
     }
@@ -50,11 +52,13 @@ impl Cfg {
         self.rank[to] <= self.rank[from]
     }
 
+    /// Whether an edge that closes a cycle leads to this block.
     pub fn starts_cycle(&self, block: Block) -> bool {
         self.predecessors[block].iter().any(|&from| self.goes_back(from, block))
     }
 
-    /// The edge that enters a loop and the one that goes back, if there is one of each.
+    /// The edge that enters a loop and its back edge, each with its source, if there is one of
+    /// each.
     pub fn edges_into_loop<'f>(
         &self,
         function: &'f Function,
@@ -70,7 +74,7 @@ impl Cfg {
         Some([edge(entry)?, edge(latch)?])
     }
 
-    /// Each block is followed by those that it dominates.
+    /// The blocks in preorder of the dominator tree.
     pub fn dominator_order(&self) -> Vec<Block> {
         let mut order = self.order.clone();
         order.sort_unstable_by_key(|&block| self.subtree[block].0);
@@ -90,11 +94,13 @@ impl Cfg {
         }
     }
 
-    /// The block just below `above` that dominates `block`, if `above` strictly does.
+    /// The child of `above` in the dominator tree that dominates `block`. None unless `above`
+    /// strictly dominates `block`.
     pub fn child_towards(&self, above: Block, block: Block) -> Option<Block> {
         self.dominators(block).find(|&at| self.dominator[at] == Some(above))
     }
 
+    /// The nearest block that dominates both.
     pub fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
         while a != b {
             let later = if self.rank[a] > self.rank[b] { &mut a } else { &mut b };

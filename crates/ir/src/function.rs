@@ -36,10 +36,11 @@ pub struct BlockData {
     pub params: Vec<Value>,
     pub insts: Vec<Value>,
     pub exit: Exit,
-    /// Reached only on a slow path.
+    /// The block runs only on a slow path, so code for it is laid out of line.
     pub cold: bool,
 }
 
+/// The terminator of a block.
 #[derive(Clone, Debug, Default)]
 pub struct Exit {
     pub kind: ExitKind,
@@ -51,9 +52,9 @@ pub struct Exit {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum ExitKind {
     Jump,
-    /// (`Bool`): the first edge if true, else the second.
+    /// (`Bool`): takes the first edge if the operand is true, and otherwise the second.
     Branch,
-    /// (integer): the edge of the matching case, or the one after them all.
+    /// (integer): takes the edge of the matching case. The last edge is the default.
     Switch(Vec<u64>),
     /// (results...)
     Return,
@@ -61,16 +62,18 @@ pub enum ExitKind {
     Unreachable,
 }
 
+/// A jump to a block, with a value for each of the block's parameters.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub block: Block,
     pub args: Vec<Value>,
 }
 
-/// A variable in private memory. No function recurses, so a work-item has one of each.
+/// A variable in private memory. No function recurses, so a work-item has one instance of each
+/// variable.
 #[derive(Clone, Debug)]
 pub struct Variable {
-    /// Empty for a temporary.
+    /// The name in the source, or an empty string for a temporary.
     pub name: String,
     pub bytes: u64,
     pub align: u32,
@@ -119,6 +122,7 @@ impl Function {
         Block::from_u32(0)
     }
 
+    /// The bits of a value, if it is a constant.
     pub fn constant(&self, value: Value) -> Option<u64> {
         if let Op::Const(bits) = self[value].op { Some(bits) } else { None }
     }
@@ -127,7 +131,7 @@ impl Function {
         values.iter().map(|&value| self[value].ty).collect()
     }
 
-    /// Makes a value that stands in no block yet.
+    /// Creates a value without adding it to a block.
     pub fn create(&mut self, op: Op, args: &[Value], ty: Type, loc: Loc) -> Value {
         self.values.push(Inst { op, args: SmallVec::from_slice(args), ty, loc })
     }
@@ -138,7 +142,7 @@ impl Function {
         value
     }
 
-    /// Every instruction that stands in a block.
+    /// The instructions of all blocks, unreachable ones included.
     pub fn insts(&self) -> impl Iterator<Item = (Value, &Inst)> {
         self.blocks.values().flat_map(|block| &block.insts).map(|&value| (value, &self[value]))
     }

@@ -1,7 +1,8 @@
 //! The scalar SSA form that every part of clscope reads.
 //!
-//! Vectors and aggregates exist only in memory: a reader splits their values into scalars.
-//! Every operation is total. Whatever can go wrong is a memory access or an [`Op::Check`].
+//! Vectors and aggregates exist only in memory: a reader splits their values into scalars. Every
+//! operation is total, which means that it has a defined result for all operands. Whatever can go
+//! wrong is a memory access or an [`Op::Check`]. [`Function::validate`] checks the IR's rules.
 
 // A wildcard would let a new operation pass unnoticed.
 #![deny(clippy::wildcard_enum_match_arm)]

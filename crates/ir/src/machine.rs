@@ -1,50 +1,55 @@
-//! Operations on raw memory, which only a back end's own passes produce. Addresses are `I64`.
+//! Unchecked operations on raw memory, which only the engine's own passes produce. Addresses are
+//! `I64`, and a variant's `i32` is a byte offset from its address.
 //!
-//! In code for a *pack* of work-items that run side by side, a value has a lane for each of them.
+//! A *pack* is a few neighbouring work-items that run together in SIMD lanes. In code for a pack, a
+//! value has a lane for each work-item. An *abandoned* pack is undone and run one work-item at a
+//! time.
 
 use crate::{Comparison, OpKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Machine {
-    /// The address of the record that the code was called with.
+    /// The address of the context record that the generated code was called with.
     Context,
-    /// (address): memory that doesn't change while the code runs, and is always readable.
+    /// (address): loads from memory that is always readable and doesn't change while the code runs.
     Fixed(i32),
-    /// (address of the work-item's local ids): that of this axis.
+    /// (address of the work-item's local ids): loads the local id for this axis.
     LocalId(u8),
     /// (address)
     Load(i32),
-    /// (address): it will soon be needed. It may be any number at all.
+    /// (address): hints that the address will soon be accessed. The address need not be valid.
     Prefetch(i32),
     /// (address, value)
     Store(i32),
-    /// (address, value): a store to memory whose old contents the work-item has no use for.
+    /// (address, value): a store whose old contents the work-item never reads, so a pack need not
+    /// undo it.
     BlindStore(i32),
     /// (context, value): a store to a word that all the work-items of a group share.
     Note(i32),
-    /// (address, value): a store that keeps a value over a suspension. The offset names the value.
+    /// (address, value): a store that keeps a value while the work-item is suspended. The offset
+    /// identifies the value.
     Save(i32),
-    /// (address): the load that gets it back.
+    /// (address): loads the value that the `Save` with the same offset stored.
     Restore(i32),
     /// (address, expected, new): gives the old value, atomically.
     CompareSwap,
     /// (address, value): gives the old value, atomically.
     FetchAdd,
-    /// (work-item): calls the run-time with this request. Operands and results go through the context.
-    /// In a kernel that is not yet instrumented it has no operand, and marks a debugger's probe.
+    /// (work-item): calls the run-time with this request. Operands and results go through the
+    /// context. Before instrumentation a request has no operand, and marks a debugger's probe.
     Request(u32),
-    /// The work-item stops here, and goes on when the code is called with this number.
+    /// Suspends the work-item until the code is called again with this number.
     Suspend(u32),
 
-    /// What follows depends on the order of work-items, so no pack may get here.
+    /// Marks code that depends on the order of work-items, which a pack must not run.
     Alone,
-    /// (integer): that in the first lane, and this much more in each of the next.
+    /// (integer): a vector with the operand in its first lane, and this stride from lane to lane.
     Strided(i64),
-    /// (integer): what every lane holds. The pack is abandoned if they differ.
+    /// (integer): the value that every lane holds. The pack is abandoned if the lanes differ.
     Uniform,
-    /// (a, b): the pack is abandoned unless this holds in every lane.
+    /// (a, b): the pack is abandoned unless the comparison holds in every lane.
     Guard(Comparison),
-    /// (work-item): the pack is done, and the next starts there.
+    /// (work-item): makes the pack's stores final. The next pack starts at that work-item.
     Commit,
 }
 

@@ -15,16 +15,18 @@ pub struct Module {
     pub functions: PrimaryMap<FunctionId, Function>,
     pub globals: PrimaryMap<GlobalId, Global>,
     pub kernels: Vec<Kernel>,
-    /// Constructors of the program's variables, run once as a single work-item before any kernel.
+    /// Constructors of the program's variables. Each runs once, as a single work-item, before any
+    /// kernel.
     pub initializers: Vec<Kernel>,
     pub debug: DebugInfo,
     pub language: Language,
-    /// An optimiser has been over the code, so it may load speculatively and merge arrays.
+    /// The code was optimised before clscope read it, so it may load speculatively and merge
+    /// arrays.
     pub optimised: bool,
 }
 
 impl Module {
-    /// A function and all that it calls, directly or not.
+    /// A function and every function that it calls, directly or indirectly.
     pub fn reachable_from(&self, entry: FunctionId) -> BTreeSet<FunctionId> {
         let (mut seen, mut pending) = (BTreeSet::from([entry]), vec![entry]);
         while let Some(id) = pending.pop() {
@@ -49,20 +51,20 @@ pub enum Space {
     Local = 3,
 }
 
-/// A variable outside every function, or in local memory.
+/// A variable at program scope, or a variable in local memory.
 #[derive(Clone, Debug)]
 pub struct Global {
-    /// As the source spells it. Empty for a literal.
+    /// The name in the source, or an empty string for a literal.
     pub name: String,
-    /// The name by which the host may ask for it.
+    /// The name by which the host may ask for the variable.
     pub symbol: Option<String>,
     /// Never `Private`. A read-only variable is `Constant`, whatever its pointers' space.
     pub space: Space,
     pub bytes: u64,
     pub align: u32,
-    /// The first bytes; the rest are zero. Local memory is undefined instead.
+    /// The initial value's first bytes; the rest are zero. Local memory starts undefined instead.
     pub contents: Vec<u8>,
-    /// Pointers among the contents.
+    /// The pointers in the initial value, which are filled in when memory is allocated.
     pub pointers: Vec<PointerTarget>,
     pub source_type: Option<SourceTypeId>,
     pub declared: Loc,
@@ -78,16 +80,17 @@ pub struct PointerTarget {
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
-    /// The name that the API knows.
+    /// The name that the OpenCL API uses, which is mangled for a SYCL kernel.
     pub name: String,
-    /// The name that a person knows.
+    /// The readable name that reports use.
     pub display_name: String,
-    /// It has no parameters, and reads the kernel's with [`crate::Op::Argument`].
+    /// The entry function. It has no parameters, and reads the kernel's with
+    /// [`crate::Op::Argument`].
     pub function: FunctionId,
     pub parameters: Vec<Parameter>,
     pub required_group_size: Option<[u64; 3]>,
     pub required_sub_group_size: Option<u32>,
-    /// As `CL_KERNEL_ATTRIBUTES` gives them.
+    /// The kernel's attributes, as `CL_KERNEL_ATTRIBUTES` gives them.
     pub attributes: String,
     pub declared: Loc,
 }
@@ -96,7 +99,7 @@ pub struct Kernel {
 pub struct Parameter {
     pub name: String,
     pub kind: ParameterKind,
-    /// As `CL_KERNEL_ARG_TYPE_NAME` gives it, such as `float4*`. Empty if unknown.
+    /// The type as `CL_KERNEL_ARG_TYPE_NAME` gives it, such as `float4*`. Empty if unknown.
     pub type_name: String,
     pub is_const: bool,
     pub is_restrict: bool,
@@ -110,7 +113,7 @@ pub enum ParameterKind {
     Value {
         bytes: u64,
     },
-    /// `element` is the size of what it points to, or 1 if that has none.
+    /// `element` is the size of the type pointed to, or 1 if that type has no size.
     Pointer {
         space: Space,
         element: u64,
@@ -141,7 +144,8 @@ pub enum ImageAccess {
 }
 
 impl Kernel {
-    /// The size of its sub-groups on a device whose own is `usual`. No ballot holds a larger one.
+    /// The kernel's sub-group size on a device whose default is `usual`. It is at most 128, the
+    /// number of bits in a ballot.
     pub fn sub_group_size(&self, usual: u32) -> u32 {
         self.required_sub_group_size.unwrap_or(usual).clamp(1, 128)
     }

@@ -1,4 +1,4 @@
-//! The instruction set. Each variant lists its operands.
+//! The instruction set. Each variant's comment starts with its operands, in parentheses.
 
 use std::sync::Arc;
 
@@ -9,11 +9,12 @@ use crate::{UnaryOp, VariableId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// Zero-extended bits. It stands in no block. The only constant `Ptr` is null.
+    /// A constant, as zero-extended bits. It belongs to no block. The only constant `Ptr` is null.
     Const(u64),
-    /// Undefined bits that read as zero, from a variable if one is known. It stands in no block.
+    /// Undefined bits that read as zero, with the uninitialised variable that they came from, if
+    /// that is known. Like a constant, the value belongs to no block.
     Undef(Option<VariableId>),
-    /// A parameter of a block; those of the entry block are the function's.
+    /// A parameter of a block. The entry block's parameters are the function's.
     Param,
     /// (producer): one result of a `Load`, a `Call`, or another operation with several.
     Part(u32),
@@ -27,14 +28,16 @@ pub enum Op {
     /// (a, b, c): `a * b + c`, rounded once.
     Fma,
     Native(&'static Native),
-    /// (integers, lowest first): their bytes side by side. It moves bits and computes nothing.
+    /// (integers, lowest first): one integer with the operands' bytes side by side. Each bit keeps
+    /// its definedness.
     Concat,
-    /// (integer): its bytes from this offset on. It moves bits and computes nothing.
+    /// (integer): the operand's bytes from this offset on. Each bit keeps its definedness.
     Slice(u8),
     /// An `I64` that describes the launch or the work-item.
     Query(Query),
 
-    /// The pointer passed for a kernel parameter, or the address of a by-value one's bytes.
+    /// The pointer passed for a kernel parameter. For a by-value parameter, the address of its
+    /// bytes.
     Argument(u32),
     /// A scalar read from the bytes of a by-value kernel parameter.
     ArgumentField {
@@ -45,15 +48,16 @@ pub enum Op {
     Variable(VariableId),
     /// The address of a module's variable.
     Global(GlobalId),
-    /// (pointer, `I64` bytes)
+    /// (pointer, `I64` bytes): the pointer moved by that many bytes, within the same object.
     Offset,
-    /// (pointer): the same pointer, which may from now on reach only the array of this many
-    /// bytes that starts there. `element` is the size of that array's elements.
+    /// (pointer): the same pointer, restricted to the array of `bytes` bytes that starts there, so
+    /// that indexing past that array is out of bounds. `element` is the size of the array's
+    /// elements.
     Confine {
         bytes: u64,
         element: u64,
     },
-    /// (pointer): the [`crate::Space`] of its object, as an `I32`.
+    /// (pointer): the [`crate::Space`] of the object that it points into, as an `I32`.
     SpaceOf,
 
     /// (pointer): consecutive lanes, each read with `Part`, even if there is only one.
@@ -68,13 +72,14 @@ pub enum Op {
     Fill {
         align: u32,
     },
-    /// The variable comes to life, undefined.
+    /// Starts the variable's lifetime, and makes its contents undefined.
     Begin(VariableId),
-    /// The variable's function returns.
+    /// Ends the variable's lifetime, because its function returns.
     End(VariableId),
 
-    /// (pointer, `I32` scope, `I32` semantics, value, comparand), without the operands that the
-    /// operation has no use for. It gives the old value. See [`crate::sync`] for the numbers.
+    /// (pointer, `I32` scope, `I32` semantics, value, comparand): gives the old value. A load has
+    /// no value, and only a compare-exchange has a comparand. [`crate::sync`] has the numbers for
+    /// scopes and semantics.
     Atomic(Atomic),
     /// (`I32` scope, `I32` semantics)
     Fence,
@@ -92,7 +97,7 @@ pub enum Op {
 
     /// (arguments...): results are read with `Part`.
     Call(FunctionId),
-    /// The same for a function that has no body. Only `verify` reads a module that has one.
+    /// (arguments...): a call of a function that has no body. Only `verify` accepts such calls.
     External(Arc<str>),
     /// (format, every lane of every argument...): gives an `I32`.
     Printf(Arc<[PrintfArgument]>),
@@ -102,7 +107,8 @@ pub enum Op {
     Check(Fault),
     /// (pointer to the text of the condition): an `assert` failed.
     AssertionFailed,
-    /// A kernel that can reach this is refused, with this name.
+    /// Stands for a feature that clscope lacks. A kernel that can reach it is refused with this
+    /// name.
     Unsupported(Arc<str>),
 
     /// (pointer): where a source variable lives.
@@ -113,22 +119,25 @@ pub enum Op {
         offset: u32,
     },
 
-    /// An operation that a back end adds for itself.
+    /// An operation that only the engine's own passes produce.
     Machine(crate::Machine),
 }
 
+/// The shape of a load or a store: `lanes` consecutive scalars of one type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
     pub ty: Type,
     pub lanes: u32,
     /// A power of two that `address - skew` must be a multiple of.
     pub align: u32,
-    /// How far into a vector the first lane lies, where only some lanes are accessed.
+    /// Where only some lanes of a vector are accessed, the first one's byte offset in the vector.
     pub skew: u32,
     pub volatile: bool,
-    /// Part of a copy of a whole aggregate, which may move undefined bits anywhere.
+    /// The access is part of a copy of a whole aggregate, so it may move undefined bits, such as
+    /// padding.
     pub copying: bool,
-    /// A load that may never be used, and whose race check another load makes.
+    /// An optimiser has hoisted this load, so its result may go unused. Another load makes its race
+    /// check.
     pub speculative: bool,
 }
 
@@ -142,7 +151,7 @@ impl Access {
     }
 }
 
-/// A dimension is 0, 1 or 2.
+/// A property of the launch or the work-item. The number in a variant is the dimension: 0, 1 or 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Query {
     Dimensions,
@@ -155,10 +164,12 @@ pub enum Query {
     GroupCount(u8),
     GlobalOffset(u8),
     LocalLinearId,
-    /// Sub-groups are runs of this many work-items in linear order; a group's last may be short.
+    /// Sub-groups are runs of this many work-items in linear order. A group's last sub-group may be
+    /// shorter.
     MaxSubGroupSize,
 }
 
+/// What an [`Op::Check`] reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fault {
     DivisionByZero,
@@ -194,7 +205,7 @@ pub enum ImageOp {
     Query(ImageProperty),
 }
 
-/// The lanes of a texel are `F32` or `I32`.
+/// Whether the lanes of a texel are `F32` or `I32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TexelKind {
     Float,
@@ -207,7 +218,7 @@ pub enum ImageProperty {
     Height,
     Depth,
     Layers,
-    /// The `CL_*` number of the host API, as is `ChannelType`.
+    /// The host API's `CL_*` number for the order. `ChannelType` gives such a number too.
     ChannelOrder,
     ChannelType,
 }
@@ -258,7 +269,7 @@ impl Op {
         self.kind() == OpKind::Rendezvous
     }
 
-    /// Whether this is a constant or an undefined value. A literal stands in no block.
+    /// Whether this is a constant or an undefined value. A literal belongs to no block.
     pub fn is_literal(&self) -> bool {
         matches!(self, Op::Const(_) | Op::Undef(_))
     }

@@ -1,4 +1,5 @@
-//! Constant folding and identities. None may lose an undefined bit that the source would keep.
+//! Constant folding and algebraic identities, applied as each instruction is built. A rule may drop
+//! an undefined operand only if the result cannot depend on it.
 
 use smallvec::SmallVec;
 
@@ -45,6 +46,7 @@ impl Builder {
         (inst.op == op).then_some(&inst.args)
     }
 
+    /// The two operands of `value`, if it is the result of `op` and the second is a constant.
     fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
         let args = self.operands_of(value, op)?;
         Some((args[0], self.known(args[1])?))
@@ -91,6 +93,7 @@ impl Builder {
         }
     }
 
+    /// The negation of a comparison, as another comparison.
     fn opposite(&mut self, flag: Value) -> Option<Value> {
         use Comparison::*;
         let inst = &self.function[flag];
@@ -195,7 +198,7 @@ impl Builder {
         None
     }
 
-    /// Undoes the slicing of one value.
+    /// Slices of one value that are joined again in order give that value.
     fn simplify_concat(&mut self, pieces: &[Value], ty: Type) -> Option<Value> {
         if let &[only] = pieces {
             return Some(only);

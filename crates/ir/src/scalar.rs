@@ -1,6 +1,6 @@
 //! The types of values.
 
-/// A `half` is its bits in an `I16`; builtins convert it.
+/// There is no type for `half`: its bits are held in an `I16`, and builtins convert them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     /// No value, or several that [`crate::Op::Part`] takes apart.
@@ -18,6 +18,7 @@ pub enum Type {
 }
 
 impl Type {
+    /// The integer type of this size, if there is one.
     pub fn integer(bytes: u64) -> Option<Type> {
         [Type::I8, Type::I16, Type::I32, Type::I64].into_iter().find(|ty| ty.bytes() == bytes)
     }
@@ -55,7 +56,7 @@ impl Type {
         }
     }
 
-    /// A value of this type with every bit set.
+    /// The bits of a value of this type that has every bit set.
     pub fn mask(self) -> u64 {
         u64::MAX.checked_shr(64 - self.bits()).unwrap_or(0)
     }

@@ -1,8 +1,8 @@
-//! Moves pure values to where they cost least: out of loops, and into the slow paths that alone
-//! need them.
+//! Moves pure values to where they cost least: out of loops, and into slow paths if only those use
+//! them.
 //!
-//! Cranelift's own placement puts every value at its first use. In code full of checks that
-//! keeps all loaded operands alive to the end of an expression, so this pass stands in for it.
+//! Cranelift's optimiser puts every value at its first use. In code full of checks, that keeps all
+//! loaded operands alive to the end of an expression, so this pass replaces it.
 
 use clscope_ir::{Block, Builder, ExitKind, Function, Value};
 use cranelift_entity::SecondaryMap;
@@ -13,23 +13,26 @@ use crate::{Cfg, find_loops};
 #[derive(Clone, Copy)]
 struct Use {
     block: Block,
-    /// None for the block's exit.
+    /// The instruction that uses the value, or None if the block's exit does.
     user: Option<Value>,
 }
 
 struct Scheduler {
     function: Function,
     cfg: Cfg,
-    /// The head of the outermost loop, whose branches each take a different part of the function.
+    /// The header of the loop over work-items. Each of its edges resumes a different part of the
+    /// kernel.
     dispatch: Block,
     loop_depth: SecondaryMap<Block, u32>,
-    /// The first block in which a value's operands are all at hand.
+    /// For each value, the first block in which all its operands are available.
     earliest: SecondaryMap<Value, Option<Block>>,
     uses: SecondaryMap<Value, Vec<Use>>,
+    /// The values that have been moved into each block, and are not yet among its instructions.
     moved_in: SecondaryMap<Block, Vec<Value>>,
 }
 
-/// The function must be simplified, and its entry must only jump to one loop around all the rest.
+/// The function must be simplified, and its entry block must jump to one loop that contains all the
+/// other code.
 pub fn code_motion(function: Function) -> Function {
     let cfg = Cfg::new(&function);
     let dispatch = cfg.order.get(1).copied().unwrap_or(function.entry());
@@ -54,7 +57,8 @@ pub fn code_motion(function: Function) -> Function {
     scheduler.function.validated("code_motion")
 }
 
-/// Cranelift lays out a branch's second edge next, so that should be the one that stays in a loop.
+/// Swaps the edges of branches so that the second stays in the loop, because Cranelift lays out a
+/// branch's second edge as the fall-through.
 fn fall_into_loops(function: Function, depth: &SecondaryMap<Block, u32>) -> Function {
     let mut b = Builder::new(function);
     for block in b.function.blocks.keys() {
@@ -86,13 +90,15 @@ impl Scheduler {
         }
     }
 
-    /// Whether a value can be made anywhere from next to nothing.
+    /// Whether a value can be recomputed anywhere, because it depends only on what is known at the
+    /// dispatch block.
     fn is_rematerializable(&self, value: Value) -> bool {
         let is_free = self.function[value].op.is_pure()
             || self.function[self.dispatch].params.contains(&value);
         is_free && self.earliest[value].is_none_or(|block| self.cfg.dominates(block, self.dispatch))
     }
 
+    /// How often a block is expected to run, as a rank.
     fn cost(&self, block: Block) -> u32 {
         if self.function[block].cold { 0 } else { 1 + self.loop_depth[block] }
     }
@@ -103,7 +109,8 @@ impl Scheduler {
         }
     }
 
-    /// All its users are placed. Returns whether the value stays where it is.
+    /// Chooses the block for a value whose users have all been scheduled. Returns whether the value
+    /// stays in `home`.
     fn schedule(&mut self, value: Value, home: Block) -> bool {
         let inst = &self.function[value];
         // Moving an operation on two values later would keep both alive in place of one.
@@ -111,7 +118,7 @@ impl Scheduler {
             inst.args.iter().filter(|&&arg| !self.is_rematerializable(arg)).count() > 1;
         let groups = match inst.op.is_pure() {
             false => return self.leave_in_place(value, home),
-            // Its users count too, since one may have been lifted above its home.
+            // The users count as well as `home`, because a user may have been hoisted above `home`.
             true if is_anchored => {
                 self.uses[value].push(Use { block: home, user: None });
                 vec![std::mem::take(&mut self.uses[value])]
@@ -147,7 +154,7 @@ impl Scheduler {
         true
     }
 
-    /// Sets of uses that each get a copy of the value.
+    /// Splits a value's uses into sets, each of which gets its own copy of the value.
     fn split_uses(&mut self, value: Value) -> Vec<Vec<Use>> {
         let mut uses = std::mem::take(&mut self.uses[value]);
         let is_cold = |it: &Use| self.function[it.block].cold;
@@ -165,6 +172,8 @@ impl Scheduler {
         uses.chunk_by(|a, b| region(a) == region(b)).map(<[Use]>::to_vec).collect()
     }
 
+    /// The length of the longest chain of pure operations behind a value, or None if it exceeds
+    /// `limit`.
     fn height(&self, value: Value, limit: u32) -> Option<u32> {
         let inst = &self.function[value];
         let mut operands = inst.args.iter().filter(|_| inst.op.is_pure());
@@ -185,7 +194,7 @@ impl Scheduler {
         copy
     }
 
-    /// Puts each arrival just before its first use, or else at the end.
+    /// Inserts each value moved into a block just before its first use there, or else at the end.
     fn order_block(&mut self, block: Block) {
         let moved_in = std::mem::take(&mut self.moved_in[block]);
         if moved_in.is_empty() {

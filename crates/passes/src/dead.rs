@@ -1,4 +1,5 @@
-//! Removes pure instructions and block parameters that nothing needs.
+//! Dead code elimination: removes unused instructions that have no effect, and unused block
+//! parameters.
 
 use clscope_ir::{Block, Function, Op, OpKind, Value};
 use cranelift_entity::SecondaryMap;

@@ -21,8 +21,9 @@ impl Editor {
         Editor { builder: Builder::new(function), replacements, parts }
     }
 
-    /// Offers each reachable instruction to `edit`, after its operands. If that returns true it
-    /// has emitted what stands in its place, and may have moved on to a new block.
+    /// Calls `edit` for each reachable instruction, definitions before uses. If `edit` returns
+    /// false, the instruction is kept. If it returns true, it has emitted the replacement, and may
+    /// have moved the builder to a new block.
     pub fn rewrite(
         function: Function,
         mut edit: impl FnMut(&mut Editor, Value, &Inst) -> bool,
@@ -43,14 +44,15 @@ impl Editor {
         editor.finish()
     }
 
-    /// Empties a block and goes there.
+    /// Takes a block's instructions and exit, and moves the builder to the emptied block.
     pub fn open(&mut self, block: Block) -> (Vec<Value>, Exit) {
         self.block = block;
         let data = &mut self.function[block];
         (take(&mut data.insts), take(&mut data.exit))
     }
 
-    /// An instruction with its operands replaced, unless it is a part of a replaced one.
+    /// Returns an instruction with its operands replaced. None if it is a `Part` of a replaced
+    /// producer, in which case it has been replaced too.
     pub fn visit(&mut self, value: Value) -> Option<Inst> {
         let mut inst = self.function[value].clone();
         inst.args.iter_mut().for_each(|arg| *arg = self.current(*arg));
@@ -65,6 +67,7 @@ impl Editor {
         Some(inst)
     }
 
+    /// Appends an existing instruction to the current block.
     pub fn keep(&mut self, value: Value) {
         let block = self.block;
         self.function[block].insts.push(value);
@@ -76,15 +79,17 @@ impl Editor {
         self.function[block].exit = exit;
     }
 
+    /// Makes every use of `old` a use of `new`, at the latest in [`Self::finish`].
     pub fn replace(&mut self, old: Value, new: Value) {
         self.replacements[old] = Some(new);
     }
 
+    /// Replaces the results of an instruction that has several.
     pub fn replace_parts(&mut self, producer: Value, parts: Vec<Value>) {
         self.parts.insert(producer, parts);
     }
 
-    /// What stands for a value now.
+    /// The value that has replaced this one, or the value itself.
     pub fn current(&self, mut value: Value) -> Value {
         while let Some(new) = self.replacements[value] {
             value = new;

@@ -1,4 +1,4 @@
-//! Makes one function of a kernel and all that it calls.
+//! Inlines everything that a kernel calls into one function, and optimises that function.
 
 use std::sync::Arc;
 
@@ -12,19 +12,20 @@ use crate::promote::promote;
 use crate::unroll::unroll;
 use crate::{Cfg, Editor, Pointers, Root, lanes, simplify};
 
-/// Inlining can multiply a kernel's size at each level of calls.
+/// The size limit of a flattened kernel. Inlining can multiply the size at each level of calls.
 const MAX_VALUES: usize = 2_000_000;
 
 pub struct Flat {
-    /// It calls nothing.
+    /// The kernel's function, which contains no `Call`.
     pub function: Function,
-    /// The module's, and one for each inlined copy.
+    /// The module's locations, and a new one for each inlined copy of a location.
     pub locations: Locations,
 }
 
+/// What to do with the debug information about source variables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceVariables {
-    /// Forget them, so that they can live in registers.
+    /// Remove `Declare` and `Bind`, so that variables can be promoted to SSA values.
     Drop,
     /// Keep `Declare` and `Bind`; declared variables then stay in memory.
     Keep,
@@ -94,7 +95,9 @@ fn callees_first(module: &Module, root: FunctionId) -> Result<Vec<FunctionId>, F
     Ok(order)
 }
 
-/// Lanes are narrowed first: once variables are promoted, every unused lane would look unread.
+/// Prepares a function for inlining, and starts each variable's lifetime at its entry. Vector
+/// accesses are narrowed here, because after promotion a lane that the source reads but never uses
+/// would look unread.
 fn begin_variables(original: &Function, variables: SourceVariables) -> Function {
     let mut function = original.clone();
     if variables == SourceVariables::Drop {
@@ -128,6 +131,7 @@ fn end_variables(function: Function) -> Function {
     editor.finish().validated("end_variables")
 }
 
+/// Alternates simplification, promotion and unrolling until none makes progress.
 fn optimise(mut function: Function, variables: SourceVariables) -> Function {
     let mut changed = true;
     while changed {

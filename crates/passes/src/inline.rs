@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Editor;
 
-/// Leaves the editor in the block after the call.
+/// Inlines `callee` at `call`, and leaves the editor in a new block for the code after the call.
 pub fn inline(editor: &mut Editor, locations: &mut Locations, call: Value, callee: &Function) {
     let Inst { args, loc, .. } = editor.function[call].clone();
     let mut stacks = CallStacks { locations, call: loc, known: FxHashMap::default() };
@@ -45,12 +45,13 @@ pub fn inline(editor: &mut Editor, locations: &mut Locations, call: Value, calle
     }
     editor.jump(Block::new(bases.1), &args);
     editor.block = after;
-    // If the callee never returns, nothing reaches the parts.
+    // If the callee never returns, the uses of its results are unreachable.
     if let Some(results) = results {
         editor.replace_parts(call, results);
     }
 }
 
+/// Adds one call to the call stacks of the callee's locations.
 struct CallStacks<'a> {
     locations: &'a mut Locations,
     call: Loc,

@@ -1,7 +1,8 @@
 //! Narrows vector accesses to the lanes that the source names.
 //!
 //! A compiler turns `p[i].x = v` into a load, a change and a store of the whole vector, and
-//! `p[i].y` into a load of every lane. Checked as they stand, they would race with other lanes.
+//! `p[i].y` into a load of every lane. Checked as written, those accesses would falsely race with
+//! work-items that use the other lanes.
 
 use std::ops::Range;
 
@@ -19,12 +20,13 @@ pub fn narrow(function: Function) -> Function {
     narrow_loads(function, &merged_into).validated("narrow_lanes")
 }
 
-/// `vload4` and its kin really do touch every lane; their alignment tells them apart.
+/// Whether an access is to a value of vector type. `vload4` and similar functions really do touch
+/// every lane, and are told apart by their scalar alignment.
 fn is_whole_vector(access: Access) -> bool {
     access.lanes > 1 && u64::from(access.align) >= access.bytes() && access.skew == 0
 }
 
-/// The runs of lanes that are wanted, unless that is all or none.
+/// The ranges of consecutive wanted lanes. None if all lanes are wanted, or none is.
 fn runs(access: Access, wanted: impl Fn(usize) -> bool) -> Option<Vec<Range<usize>>> {
     let lanes: Vec<usize> = (0..access.lanes as usize).filter(|&lane| wanted(lane)).collect();
     let runs = lanes.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len());
@@ -36,7 +38,8 @@ fn part_of(editor: &mut Editor, at: Value, access: Access, run: &Range<usize>) -
     (editor.offset_by(at, skew), Access { lanes: run.len() as u32, skew: skew as u32, ..access })
 }
 
-/// Notes the loads whose lanes were only stored back.
+/// Narrows each store that directly follows a load of the same vector to the lanes that changed,
+/// and adds that load to `merged_into`.
 fn narrow_stores(function: Function, merged_into: &mut FxHashSet<Value>) -> Function {
     let mut last_load = None;
     Editor::rewrite(function, |editor, value, inst| {
@@ -67,6 +70,7 @@ fn narrow_stores(function: Function, merged_into: &mut FxHashSet<Value>) -> Func
     })
 }
 
+/// Narrows each load to the lanes that are used, and drops a load that only fed a narrowed store.
 fn narrow_loads(function: Function, merged_into: &FxHashSet<Value>) -> Function {
     let mut used = SecondaryMap::<Value, u64>::new();
     for (_, inst) in function.insts() {

@@ -1,4 +1,5 @@
-//! Analyses and rewrites of the IR. None adds, drops or moves anything that a check could see.
+//! Analyses and rewrites of the IR. No pass adds, drops or moves anything that a check could see.
+//! Under debug assertions each pass validates its output.
 
 // A wildcard would let a new operation pass unnoticed.
 #![deny(clippy::wildcard_enum_match_arm)]

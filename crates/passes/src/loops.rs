@@ -1,4 +1,4 @@
-//! Natural loops.
+//! Finds natural loops.
 
 use clscope_ir::Block;
 use rustc_hash::FxHashSet;
@@ -9,11 +9,11 @@ pub struct Loop {
     pub header: Block,
     /// The blocks that jump back to the header.
     pub latches: Vec<Block>,
-    /// With the header and inner loops.
+    /// All the loop's blocks, including its header and the blocks of inner loops.
     pub blocks: FxHashSet<Block>,
 }
 
-/// An outer loop comes before those inside it.
+/// Lists the loops, each before the loops nested in it.
 pub fn find_loops(cfg: &Cfg) -> Vec<Loop> {
     let loop_at = |&header: &Block| {
         let sources = cfg.predecessors[header].iter().copied();

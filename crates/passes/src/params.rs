@@ -1,4 +1,5 @@
-//! Finds block parameters that say nothing: those with one value, and those only branched on.
+//! Finds block parameters that can be removed: those that always hold the same value, and those
+//! that are only branched on.
 
 use clscope_ir::{Edge, ExitKind, Function, Op, Value};
 use cranelift_entity::SecondaryMap;
@@ -6,10 +7,10 @@ use smallvec::SmallVec;
 
 use crate::Cfg;
 
-/// Enough for any nest of loops that a person writes.
+/// A bound on the fixed-point iteration, enough for any hand-written nest of loops.
 const MAX_ROUNDS: usize = 64;
 
-/// For each block parameter, what its edges pass.
+/// For each block parameter, the values that the incoming edges pass.
 pub fn incoming(function: &Function) -> SecondaryMap<Value, SmallVec<[Value; 2]>> {
     let mut incoming = SecondaryMap::<Value, SmallVec<[Value; 2]>>::new();
     for edge in function.blocks.values().flat_map(|block| &block.exit.edges) {
@@ -24,7 +25,7 @@ pub fn incoming(function: &Function) -> SecondaryMap<Value, SmallVec<[Value; 2]>
 pub fn redundant(function: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
     let incoming = incoming(function);
     let params = || cfg.order[1..].iter().flat_map(|&block| &function[block].params).copied();
-    // Optimistic: what comes round a loop is ignored until it is known.
+    // The analysis is optimistic: a value from a back edge is ignored until it is known.
     let mut same = SecondaryMap::<Value, Option<Value>>::new();
     function[function.entry()].params.iter().for_each(|&param| same[param] = Some(param));
     for _ in 0..MAX_ROUNDS {
@@ -44,7 +45,8 @@ pub fn redundant(function: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
     Vec::new()
 }
 
-/// Sends an edge that passes a constant straight to where a branch on it leads, as in `a && b`.
+/// Jump threading: an edge that passes a constant to a block that only branches on it goes straight
+/// to the branch's target. `a && b` compiles to that shape. Returns whether any edge changed.
 pub fn thread_jumps(function: &mut Function, cfg: &Cfg) -> bool {
     let mut uses = SecondaryMap::<Value, u32>::new();
     let in_insts = function.insts().flat_map(|(_, inst)| inst.args.iter().copied());

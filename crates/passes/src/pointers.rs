@@ -1,4 +1,4 @@
-//! Which objects each pointer may have come from.
+//! Points-to analysis: which objects each pointer may point into.
 
 use clscope_ir::{Function, GlobalId, Op, Type, Value, VariableId};
 use cranelift_entity::SecondaryMap;
@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::Cfg;
 use crate::params::incoming;
 
-/// Where a pointer starts.
+/// The origin of a pointer, from which other pointers are derived by offsets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Root {
     Null,
@@ -25,13 +25,14 @@ pub enum Root {
 #[derive(Clone, Debug, Default)]
 pub struct Targets {
     pub roots: SmallVec<[Root; 2]>,
-    /// It may also have been loaded from memory or made from an integer.
+    /// The pointer may also have been loaded from memory or made from an integer.
     pub unknown: bool,
 }
 
 pub struct Pointers {
     pub targets: SecondaryMap<Value, Targets>,
-    /// What an unknown pointer may have come from, besides shared memory.
+    /// The roots whose address is stored, returned or made an integer. An unknown pointer may point
+    /// into any of these, as well as into shared memory.
     pub escaped: FxHashSet<Root>,
 }
 
@@ -76,13 +77,14 @@ impl Flow {
 }
 
 impl Root {
-    /// The root that an operation's result is, if it is a pointer and not derived from another.
+    /// The root of an operation's result, if that is a pointer which is not derived from another.
     pub fn of(op: &Op) -> Option<Root> {
         if let Flow::Starts(root) = Flow::of(op) { Some(root) } else { None }
     }
 }
 
 impl Targets {
+    /// The root, if there is exactly one possible.
     pub fn only(&self) -> Option<Root> {
         match self.roots[..] {
             [root] if !self.unknown => Some(root),
@@ -90,6 +92,7 @@ impl Targets {
         }
     }
 
+    /// Adds another pointer's targets. Returns whether anything was new.
     fn absorb(&mut self, other: &Targets) -> bool {
         let before = (self.roots.len(), self.unknown);
         self.unknown |= other.unknown;

@@ -1,11 +1,12 @@
-//! Replaces a branch between two short computations by both and a select, which the processor
-//! can't mispredict. It hides the branch, so it comes after instrumentation.
+//! If-conversion: replaces a branch between two short computations by both computations and a
+//! select, which the processor can't mispredict. It must come after instrumentation, because the
+//! checks need to see the branch.
 
 use clscope_ir::{Block, Builder, Edge, ExitKind, Function, Op};
 
 use crate::Cfg;
 
-/// Which computations count as short.
+/// Limits on the arms of a branch that may be converted.
 #[derive(Clone, Copy)]
 pub struct Arms {
     pub max_insts: usize,
@@ -41,7 +42,8 @@ pub fn branches_to_selects(function: Function, arms: Arms) -> Function {
     b.function.validated("branches_to_selects")
 }
 
-/// The short block that an edge leads to, if it is one, and the edge that goes on from there.
+/// If an edge leads to a short arm: that arm, and the edge that leaves it. Otherwise the edge
+/// itself.
 fn through_arm(function: &Function, cfg: &Cfg, edge: &Edge, arms: Arms) -> (Option<Block>, Edge) {
     let arm = &function[edge.block];
     let is_quick = |op: &Op| {

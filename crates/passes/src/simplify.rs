@@ -1,4 +1,5 @@
-//! Folds constants and branches, shares equal values, joins blocks and drops what is dead.
+//! Folds constants and branches, eliminates common subexpressions, merges blocks and removes dead
+//! code.
 
 use clscope_ir::{Block, Builder, Edge, Exit, ExitKind, Function, Op, Type, Value, VariableId};
 use cranelift_entity::SecondaryMap;
@@ -8,6 +9,7 @@ use smallvec::SmallVec;
 use crate::dead::remove_dead;
 use crate::{Cfg, Editor, params};
 
+/// Each round can expose more to fold. The limit bounds compile time; stopping early is safe.
 const MAX_ROUNDS: usize = 12;
 
 pub fn simplify(mut function: Function) -> Function {
@@ -31,17 +33,19 @@ pub fn simplify(mut function: Function) -> Function {
 
 type Operands = SmallVec<[Value; 4]>;
 
-/// Copies what is reachable into a new function, through the builder's folding.
+/// Copies a function's reachable blocks into a new function. The builder folds each instruction as
+/// it is copied.
 struct Folder<'a> {
     old: &'a Function,
     cfg: Cfg,
     out: Builder,
     values: SecondaryMap<Value, Option<Value>>,
     variables: SecondaryMap<VariableId, Option<VariableId>>,
-    /// For an old block not yet copied: the new blocks, and their edges, that lead to it.
+    /// For an old block that is not yet copied: the new edges that lead to it, as a block and an
+    /// index.
     pending_edges: SecondaryMap<Block, Vec<(Block, usize)>>,
     copied: SecondaryMap<Block, Option<Block>>,
-    /// Pure values, each with the old block that it was made in.
+    /// The pure values computed so far, each with the old block that computes it.
     available: FxHashMap<(Op, Operands, Type), (Value, Block)>,
 }
 
@@ -70,7 +74,8 @@ impl Folder<'_> {
         folder.out.function
     }
 
-    /// Goes to where a block's copy belongs. False if nothing leads there any more.
+    /// Moves the builder to where a block's copy belongs. Returns false if the block has become
+    /// unreachable.
     fn start(&mut self, block: Block) -> bool {
         let pending_edges = std::mem::take(&mut self.pending_edges[block]);
         let params = &self.old[block].params;
@@ -102,6 +107,7 @@ impl Folder<'_> {
         true
     }
 
+    /// Starts a new block as the copy of `block`, and points these edges at it.
     fn link(&mut self, block: Block, edges: &[(Block, usize)]) {
         let new = self.out.new_block();
         self.out.block = new;
@@ -114,7 +120,7 @@ impl Folder<'_> {
 
     fn value(&mut self, value: Value) -> Value {
         if self.values[value].is_none() {
-            // Constants and undefined values stand in no block, so they are met only when used.
+            // Literals belong to no block, so they are copied at their first use.
             debug_assert!(self.old[value].op.is_literal(), "{value} is used before it is defined");
             self.copy(value, self.old.entry());
         }
@@ -145,8 +151,8 @@ impl Folder<'_> {
         });
     }
 
-    /// Without a natural loop around each cycle, a folded branch could leave a block reachable
-    /// only from a later one.
+    /// Copies an exit, and folds a branch on a constant if `may_fold`. Folding needs a reducible
+    /// graph: otherwise it could leave a block that is reachable only from one copied later.
     fn end(&mut self, exit: &Exit, may_fold: bool) {
         let mut args: Operands = exit.args.iter().map(|&arg| self.value(arg)).collect();
         let known = args.first().and_then(|&arg| self.out.known(arg)).filter(|_| may_fold);

@@ -1,4 +1,5 @@
-//! Lets a pass use assignable slots, and then turns them into block parameters.
+//! SSA construction: a pass reads and writes mutable slots, and [`Slots::resolve`] then turns them
+//! into values and block parameters.
 
 use clscope_ir::{Block, Builder, Function, Op, Type, Value};
 use cranelift_entity::SecondaryMap;
@@ -28,12 +29,12 @@ impl Slots {
         Slot(self.initial.len() - 1)
     }
 
-    /// A slot of a value's type, that is always set before it is read.
+    /// Adds a slot with the type of `value`. The caller must set the slot before reading it.
     pub fn add_like(&mut self, builder: &mut Builder, value: Value) -> Slot {
         self.add(builder.constant(builder.ty(value), 0))
     }
 
-    /// Makes the current block read from a slot each operand that `slot_of` names one for.
+    /// Replaces each operand in the current block by a read of its slot, if `slot_of` gives one.
     pub fn redirect_uses(
         &mut self,
         builder: &mut Builder,
@@ -55,7 +56,8 @@ impl Slots {
         builder.function[block].exit = exit;
     }
 
-    /// Within a block, calls of `get` and `set` must come in the order of the code.
+    /// Reads a slot in the current block. Within a block, `get` and `set` must be called in program
+    /// order.
     pub fn get(&mut self, builder: &mut Builder, slot: Slot) -> Value {
         let ty: Type = builder.ty(self.initial[slot.0]);
         let placeholder = builder.function.create(Op::Param, &[], ty, builder.loc);
@@ -67,6 +69,7 @@ impl Slots {
         self.events[builder.block].push((slot, Event::Set(value)));
     }
 
+    /// Replaces every read by the value last set, adding block parameters where paths join.
     pub fn resolve(self, function: Function) -> Function {
         let cfg = Cfg::new(&function);
         let merged = self.merge_points(&cfg);
@@ -131,7 +134,7 @@ impl Slots {
     }
 }
 
-/// For each block, those where its dominance ends.
+/// The dominance frontier of each block.
 fn frontiers(cfg: &Cfg) -> SecondaryMap<Block, Vec<Block>> {
     let mut frontiers = SecondaryMap::<Block, Vec<Block>>::new();
     for &join in &cfg.order {

@@ -3,8 +3,9 @@
 use clscope_ir::debug::Locations;
 use clscope_ir::{Language, Loc, Module};
 
-/// SYCL's reductions and algorithms hand global memory across barriers that name only local
-/// memory. They are trusted; a barrier that the user's own code asks for is not.
+/// Whether the barrier at `loc` is internal to the SYCL library. Its reductions and algorithms pass
+/// data in global memory across barriers that fence only local memory, so those barriers are
+/// trusted to fence both. A barrier that the user's code asks for is not.
 pub fn is_sycls_own(module: &Module, locations: &Locations, loc: Loc) -> bool {
     let debug = &module.debug;
     let mut stack = locations.stack(loc).peekable();

@@ -1,4 +1,4 @@
-//! Unrolls short counted loops, so that the arrays they index can leave memory.
+//! Unrolls short counted loops, so that the private arrays that they index can be promoted.
 
 use clscope_ir::{Block, BlockData, Function, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -6,12 +6,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::{Cfg, Editor, Loop, Slots, find_loops};
 
 const MAX_TRIPS: usize = 16;
-/// Instructions in all the copies of one loop.
+/// The most instructions that all the copies of one loop may have together.
 const MAX_INSTS: usize = 600;
 /// Compiling a longer function would cost more than unrolling gains.
 const MAX_FUNCTION_VALUES: usize = 6000;
 
-/// Unrolls the innermost loops that can be. Returns whether there were any.
+/// Unrolls the innermost loops that fit the limits. Returns whether any loop was unrolled.
 pub fn unroll(mut function: Function) -> (Function, bool) {
     let cfg = Cfg::new(&function);
     let loops = find_loops(&cfg);
@@ -39,7 +39,7 @@ pub fn unroll(mut function: Function) -> (Function, bool) {
     (function, any)
 }
 
-/// How often the header runs, if a counter with a constant start and step decides that.
+/// How often the loop's header runs, if a counter with a constant start and step decides that.
 fn trip_count(function: &Function, cfg: &Cfg, found: &Loop) -> Option<usize> {
     let [(_, entry), (latch, back)] = cfg.edges_into_loop(function, found.header)?;
     let (params, mut args) = (&function[found.header].params, &entry.args);
@@ -62,6 +62,7 @@ fn trip_count(function: &Function, cfg: &Cfg, found: &Loop) -> Option<usize> {
     None
 }
 
+/// The bits of a value, if at most `depth` operations compute it from the `known` parameters.
 fn evaluate(
     function: &Function,
     known: &FxHashMap<Value, u64>,
@@ -78,7 +79,8 @@ fn evaluate(
     inst.op.evaluate(&inst.args.iter().map(operand).collect::<Option<Vec<_>>>()?, inst.ty)
 }
 
-/// Puts copies of the body before the loop. Folding then finds that the loop never goes round.
+/// Puts copies of the body before the loop. Simplification then finds that the loop itself is never
+/// reached.
 fn peel(function: Function, found: &Loop, copies: usize) -> Function {
     let cfg = Cfg::new(&function);
     let (body, outside): (Vec<Block>, Vec<Block>) =
@@ -116,7 +118,8 @@ fn peel(function: Function, found: &Loop, copies: usize) -> Function {
     live_out.slots.resolve(editor.finish()).validated("unroll")
 }
 
-/// Values made in a loop and used after it, which now have one definition for each copy.
+/// The values that a loop defines and later code uses. Each copy of the body redefines them, so
+/// they go through slots.
 struct LiveOut {
     slots: Slots,
     of: FxHashMap<Value, crate::Slot>,

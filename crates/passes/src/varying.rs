@@ -1,4 +1,4 @@
-//! In code for a pack of work-items, which values differ between its lanes.
+//! Uniformity analysis: in code for a pack of work-items, which values may differ between lanes.
 
 use clscope_ir::{Function, Machine, Op, Value};
 use cranelift_entity::SecondaryMap;

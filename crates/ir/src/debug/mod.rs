@@ -1,4 +1,4 @@
-//! What the source called things: files, lines, call stacks, scopes, variables and types.
+//! Debug information: files, lines, call stacks, scopes, variables and types.
 
 mod names;
 mod types;
@@ -11,7 +11,7 @@ use crate::handle;
 pub use types::{Encoding, Member, SourceType, SourceTypeId};
 
 handle!(
-    /// A place in the source. The default one is "unknown".
+    /// The handle of a [`Location`]. The default handle means "unknown".
     Loc, "loc"
 );
 handle!(FileId, "file");
@@ -36,7 +36,8 @@ pub struct DebugInfo {
 #[derive(Clone, Debug)]
 pub struct File {
     pub path: String,
-    /// A header of the SYCL or C++ library, or of the compiler: not the user's code.
+    /// The file is a header of the SYCL library, the C++ library or the compiler, and not the
+    /// user's code.
     pub is_library: bool,
 }
 
@@ -50,17 +51,17 @@ pub enum Scope {
 pub struct SourceVariable {
     pub name: String,
     pub ty: Option<SourceTypeId>,
-    /// None at program scope.
+    /// The scope that declares the variable, or None at program scope.
     pub scope: Option<ScopeId>,
     pub line: u32,
-    /// Its position among its function's parameters, from 1.
+    /// For a parameter, its position in the function's parameter list, from 1.
     pub argument: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Location {
     pub file: Option<FileId>,
-    /// From 1; 0 if unknown. The same holds for `column`.
+    /// Lines and columns count from 1, and are 0 if unknown.
     pub line: u32,
     pub column: u32,
     pub scope: Option<ScopeId>,
@@ -68,10 +69,11 @@ pub struct Location {
     pub caller: Option<Loc>,
 }
 
-/// Interned locations. Inlining adds to an extension, so that each kernel has its own call stacks.
+/// Interned locations. Each kernel extends the module's table with the call stacks that inlining
+/// makes.
 #[derive(Clone, Debug)]
 pub struct Locations {
-    /// Those of the module, which its kernels share, and then those added since.
+    /// The module's locations, which all its kernels share. Those in `own` are numbered after them.
     inherited: Arc<LocationTable>,
     own: Arc<LocationTable>,
 }
@@ -91,7 +93,8 @@ impl Default for Locations {
 }
 
 impl Locations {
-    /// A copy that can be added to, and that takes no memory for what is here already.
+    /// A table that can be added to, and that shares the existing locations instead of copying
+    /// them.
     pub fn extension(&self) -> Locations {
         match self.inherited.all.is_empty() {
             true => Locations { inherited: self.own.clone(), own: Arc::default() },
@@ -129,7 +132,7 @@ impl std::ops::Index<Loc> for Locations {
 }
 
 impl DebugInfo {
-    /// The name of the function that a scope lies in.
+    /// The name of the function that contains a scope.
     pub fn function_name(&self, scope: ScopeId) -> &str {
         match &self.scopes[self.function_of(scope)] {
             Scope::Function { name, .. } => name,
@@ -137,7 +140,7 @@ impl DebugInfo {
         }
     }
 
-    /// The line on which the function that a scope lies in starts.
+    /// The first line of the function that contains a scope.
     pub fn function_start(&self, scope: ScopeId) -> Location {
         let function = self.function_of(scope);
         let Scope::Function { file, line, .. } = self.scopes[function] else {
@@ -146,7 +149,7 @@ impl DebugInfo {
         Location { file, line, scope: Some(function), ..Location::default() }
     }
 
-    /// The function that a scope lies in.
+    /// The function that contains a scope.
     pub fn function_of(&self, mut scope: ScopeId) -> ScopeId {
         while let Scope::Block { parent } = self.scopes[scope] {
             scope = parent;

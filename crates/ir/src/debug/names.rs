@@ -5,11 +5,11 @@ use std::fmt::Write;
 use super::{Member, SourceType, SourceTypeId};
 use crate::{DebugInfo, Space};
 
-/// Pointers to pointers, and structs in structs, are spelled out this far.
+/// Nested types are spelled out to this depth.
 const DEPTH: usize = 16;
 
 impl DebugInfo {
-    /// Such as `global float4*` or `int[4][8]`.
+    /// The name of a type, such as `global float4*` or `int[4][8]`.
     pub fn type_name(&self, ty: SourceTypeId) -> String {
         self.name_within(ty, DEPTH)
     }
@@ -50,8 +50,8 @@ impl DebugInfo {
         }
     }
 
-    /// What follows a variable's name to name its innermost part that holds `bytes` bytes at
-    /// `offset`, such as `.items[3].x`. An array's index may be past its end.
+    /// The path, such as `.items[3].x`, to the innermost part of a variable that holds `bytes`
+    /// bytes at `offset`. An array's index may be past its end.
     pub fn path(&self, mut ty: SourceTypeId, mut offset: u64, bytes: u64) -> String {
         let mut path = String::new();
         while let Some((step, part, start)) = self.part_at(ty, offset, bytes.max(1)) {
@@ -110,7 +110,7 @@ impl DebugInfo {
         offset.checked_sub(member.offset).is_some_and(|at| at.saturating_add(bytes) <= size)
     }
 
-    /// A type's size, then a line for each member and each gap, with its offset and size.
+    /// Describes a type: its size, then the offset and size of each member and each run of padding.
     pub fn layout(&self, ty: SourceTypeId) -> String {
         let size = self.size_of(ty);
         let mut text = format!("`{}` has {size} bytes", self.type_name(ty));

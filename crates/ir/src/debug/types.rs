@@ -1,4 +1,4 @@
-//! The types of source variables. Only a pointer may lead back to the type that holds it.
+//! The types of source variables. A type can contain itself only through a pointer.
 
 use crate::{DebugInfo, Space, handle};
 
@@ -11,13 +11,13 @@ pub enum SourceType {
         bytes: u64,
         encoding: Encoding,
     },
-    /// Also a reference. A generic pointer has no space.
+    /// A pointer or a reference. A generic pointer has no space.
     Pointer {
         to: Option<SourceTypeId>,
         space: Option<Space>,
         is_reference: bool,
     },
-    /// One dimension; `count` is 0 if the source gives none.
+    /// One dimension of an array. `count` is 0 if the source gives no length.
     Array {
         element: SourceTypeId,
         count: u64,
@@ -58,7 +58,7 @@ pub enum Encoding {
 
 #[derive(Clone, Debug)]
 pub struct Member {
-    /// Empty for a base class or an anonymous member.
+    /// The name is empty for a base class or an anonymous member.
     pub name: String,
     pub ty: SourceTypeId,
     pub offset: u64,

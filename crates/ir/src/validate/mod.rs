@@ -104,7 +104,7 @@ impl Validator<'_> {
         Ok(())
     }
 
-    /// Notes where a block's values are defined, and checks the handles that the block holds.
+    /// Records where a block's values are defined, and checks the handles that the block holds.
     fn record_definitions(&mut self, block: Block) -> Checked {
         let (function, data) = (self.function, &self.function[block]);
         for (position, &value) in data.params.iter().chain(&data.insts).enumerate() {
@@ -135,7 +135,7 @@ impl Validator<'_> {
         })
     }
 
-    /// Literals stand in no block, so they are checked where they are used.
+    /// Literals belong to no block, so they are checked where they are used.
     fn check_operand(&self, operand: Value) -> Checked {
         self.check_handles(operand)?;
         let inst = &self.function[operand];

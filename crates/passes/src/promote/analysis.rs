@@ -1,4 +1,5 @@
-//! Finds the variables whose every access is at a known, right place, and where to cut them.
+//! Finds the variables that can be promoted, and how to split them into scalars. Every access to
+//! such a variable is at a constant offset, aligned and in bounds.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,21 +8,24 @@ use cranelift_entity::SecondaryMap;
 
 use crate::Cfg;
 
-/// A larger variable is an array that belongs in memory.
+/// A larger variable stays in memory, since it would become too many values.
 const MAX_BYTES: u64 = 4096;
 
+/// A pointer at a constant offset into a private variable.
 #[derive(Clone, Copy)]
 pub struct Address {
     pub variable: VariableId,
     pub offset: u64,
-    /// The part of the variable that the pointer may reach.
+    /// The start and end of the part of the variable that the pointer may access.
     bounds: (u64, u64),
 }
 
 #[derive(Clone, Default)]
 pub struct Usage {
     pub stays_in_memory: bool,
+    /// The variable has an `End`, so an access may come after its lifetime.
     pub ends: bool,
+    /// The offsets at which some access starts or ends.
     cuts: BTreeSet<u64>,
     /// The type with which each offset and size is accessed, or `Void` if with several.
     types: BTreeMap<(u64, u64), Type>,
@@ -49,7 +53,7 @@ impl Analysis {
         analysis
     }
 
-    /// Where a pointer leads, if into a variable that can leave memory.
+    /// Where a pointer points, if that is into a variable that can be promoted.
     pub fn promoted(&self, pointer: Value) -> Option<Address> {
         self.addresses[pointer].filter(|address| !self.usage[address.variable].stays_in_memory)
     }
@@ -60,7 +64,8 @@ impl Analysis {
         }
     }
 
-    /// Returns how many of the leading operands it has accounted for.
+    /// Records how an instruction uses variables. Returns how many of its leading operands were
+    /// analysed; a variable that any other operand points into must stay in memory.
     fn record(&mut self, function: &Function, value: Value, inst: &Inst) -> usize {
         use Op::*;
         let known = |index: usize| function.constant(inst.args[index]);
@@ -126,7 +131,8 @@ impl Analysis {
         }
     }
 
-    /// A wrong access keeps its variable in memory, where it is checked and reported.
+    /// Records an access. One that is misaligned or out of bounds keeps its variable in memory,
+    /// where the access is checked and reported.
     fn record_range(
         &mut self,
         function: &Function,
@@ -148,7 +154,8 @@ impl Analysis {
 }
 
 impl Usage {
-    /// The scalars that the variable is cut into, by offset. No access covers part of one.
+    /// The offset and type of each scalar that the variable is split into. No access covers only
+    /// part of a scalar.
     pub fn pieces(&self) -> Vec<(u64, Type)> {
         let mut pieces = Vec::new();
         for (&start, &end) in self.cuts.iter().zip(self.cuts.iter().skip(1)) {

@@ -1,4 +1,5 @@
-//! Moves private variables out of memory, structs and arrays piece by piece.
+//! Promotes private variables from memory to SSA values. A struct or an array is split into scalar
+//! pieces, each promoted on its own.
 
 mod analysis;
 
@@ -8,7 +9,8 @@ use cranelift_entity::SecondaryMap;
 use crate::{Editor, Slot, Slots};
 use analysis::{Address, Analysis, integer, natural_size};
 
-/// Returns whether any variable was promoted, which may free others.
+/// Returns whether any variable was promoted. That can make others promotable, whose addresses it
+/// held.
 pub fn promote(function: Function) -> (Function, bool) {
     let analysis = Analysis::new(&function);
     let is_promotable = |(_, inst): (Value, &Inst)| {
@@ -26,6 +28,7 @@ pub fn promote(function: Function) -> (Function, bool) {
     (promoter.slots.resolve(function).validated("promote"), true)
 }
 
+/// One scalar of a promoted variable.
 #[derive(Clone, Copy)]
 struct Piece {
     offset: u64,
@@ -37,7 +40,8 @@ struct Piece {
 #[derive(Clone)]
 struct Promoted {
     pieces: Vec<Piece>,
-    /// Whether its function has returned, for a variable whose address may outlive that.
+    /// For a variable whose address may outlive its function: a slot that says whether the function
+    /// has returned.
     dead: Option<Slot>,
 }
 
@@ -48,7 +52,7 @@ struct Promoter {
 }
 
 impl Promoter {
-    /// None if the instruction has nothing to do with a promoted variable.
+    /// Replaces an instruction that accesses a promoted variable. None for any other instruction.
     fn rewrite(&mut self, editor: &mut Editor, value: Value, inst: &Inst) -> Option<()> {
         use Op::*;
         let address = |index: usize| self.analysis.promoted(inst.args[index]);
@@ -112,7 +116,7 @@ impl Promoter {
         })
     }
 
-    /// Starts an access.
+    /// Emits the check that the variable is still alive, and passes the address through.
     fn check_alive(&mut self, editor: &mut Editor, address: Address) -> Address {
         if let Some(dead) = self.promoted_variable(editor, address.variable).dead {
             let dead = self.slots.get(editor, dead);
@@ -121,7 +125,7 @@ impl Promoter {
         address
     }
 
-    /// The pieces that overlap a range.
+    /// The pieces that overlap `bytes` bytes, starting `at` bytes after `address`.
     fn pieces(&self, address: Address, at: u64, bytes: u64) -> Vec<Piece> {
         let start = address.offset + at;
         let all = self.variables[address.variable].as_ref().map_or(&[][..], |it| &it.pieces);
@@ -164,6 +168,7 @@ impl Promoter {
         }
     }
 
+    /// Replaces a copy to or from a promoted variable by one read and one write for each piece.
     fn copy(&mut self, editor: &mut Editor, inst: &Inst, align: u32) -> Option<()> {
         let [to, from] = [0, 1].map(|index| {
             self.analysis
