@@ -10,7 +10,8 @@ use clscope_report::debug::{Access, History};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code;
-use crate::tour::{Moment, Tour, Trip};
+use crate::moment::Moment;
+use crate::tour::{Tour, Trip};
 
 const MOST_BYTES: u64 = 128;
 /// Of reads, and of writes.

@@ -3,9 +3,12 @@
 use clscope_engine::debug::Event;
 use clscope_report::debug::{Cause, Message};
 
+use crate::moment::{Moment, Spot};
+use crate::running::Plan;
 use crate::stops::{Lookout, Step};
-use crate::tour::{Moment, Plan, Spot, Tour, Trip};
-use crate::watches::{Watch, Watcher};
+use crate::tour::{Tour, Trip};
+use crate::watch::Watch;
+use crate::watches::Watcher;
 
 /// Each look further back covers this many times the groups of the last.
 const WIDENING: u32 = 16;

@@ -3,52 +3,51 @@
 use std::sync::Arc;
 
 use clscope_engine::debug::{ProbeKind, Probed};
-use clscope_expression::{Evaluator, Expression, Template, Value, parse};
+use clscope_expression::{Expression, Template, Value, parse};
 use clscope_report::Settings;
-use clscope_report::debug::{Breakpoint, Message, Trigger};
+use clscope_report::debug::{Breakpoint, Trigger};
 use rustc_hash::FxHashMap;
 
 use crate::code;
-use crate::scope::{Member, Unborn, common_variables};
-use crate::tour::{Moment, Tour};
+use crate::moment::Moment;
 
 #[derive(Default)]
 pub struct Breakpoints {
     pub all: Vec<Arc<Armed>>,
     /// It changes with them.
     pub version: u64,
-    hits: FxHashMap<u32, Hits>,
+    pub hits: FxHashMap<u32, Hits>,
 }
 
 pub struct Armed {
     pub breakpoint: Breakpoint,
-    condition: Option<Expression>,
-    log: Option<Template>,
+    pub condition: Option<Expression>,
+    pub log: Option<Template>,
 }
 
 /// A hit counts once, however often it is replayed.
 #[derive(Default)]
-struct Hits {
-    count: u64,
-    launch: u64,
+pub struct Hits {
+    pub count: u64,
+    pub launch: u64,
     /// In that launch.
-    first: Moment,
-    last: Moment,
-    stops: Vec<Moment>,
+    pub first: Moment,
+    pub last: Moment,
+    pub stops: Vec<Moment>,
 }
 
 /// The breakpoints of one kernel.
 #[derive(Default)]
 pub struct Bound {
-    version: Option<u64>,
+    pub version: Option<u64>,
     pub by_probe: Vec<Vec<Arc<Armed>>>,
-    all: Vec<Arc<Placed>>,
+    pub all: Vec<Arc<Placed>>,
 }
 
-struct Placed {
-    armed: Arc<Armed>,
+pub struct Placed {
+    pub armed: Arc<Armed>,
     /// Those that its condition can name.
-    variables: Vec<(String, Value)>,
+    pub variables: Vec<(String, Value)>,
 }
 
 impl Breakpoints {
@@ -69,7 +68,7 @@ impl Breakpoints {
 }
 
 impl Armed {
-    fn is_at(&self, kernel: &Probed, probe: u32) -> bool {
+    pub fn is_at(&self, kernel: &Probed, probe: u32) -> bool {
         let (debug, kind) = (&kernel.module().debug, kernel.probes[probe as usize].kind);
         let mut frames = code::frames(kernel, probe);
         let Some(here) = frames.next().map(|loc| &kernel.locations()[loc]) else { return false };
@@ -95,94 +94,5 @@ impl Armed {
             Trigger::Launch(name) => starts_kernel(name),
             Trigger::Watch(_) => false,
         }
-    }
-}
-
-impl Tour<'_, '_> {
-    pub fn bind_breakpoints(&mut self) {
-        let breakpoints = &self.session.breakpoints;
-        if self.bound.version == Some(breakpoints.version) {
-            return;
-        }
-        let (mut by_probe, mut all) = (vec![Vec::new(); self.kernel.probes.len()], Vec::new());
-        for armed in breakpoints.all.iter().filter(|_| self.is_selected) {
-            let probes: Vec<u32> =
-                (0..by_probe.len() as u32).filter(|&it| armed.is_at(&self.kernel, it)).collect();
-            probes.iter().for_each(|&probe| by_probe[probe as usize].push(armed.clone()));
-            if !probes.is_empty() {
-                let variables = common_variables(&self.kernel, &probes);
-                all.push(Arc::new(Placed { armed: armed.clone(), variables }));
-            }
-        }
-        self.bound = Bound { version: Some(breakpoints.version), by_probe, all };
-    }
-
-    /// For a breakpoint on a launch, when this launch hit it.
-    fn spent_at(&self, armed: &Armed) -> Option<Moment> {
-        let hits = self.session.breakpoints.hits.get(&armed.breakpoint.number)?;
-        let is_once = matches!(armed.breakpoint.trigger, Trigger::Launch(_));
-        (is_once && hits.launch == self.session.launches).then_some(hits.first)
-    }
-
-    /// The first of these groups that its work-items' ids don't keep from every breakpoint.
-    pub fn first_breaking(&mut self, start: u32, end: u32) -> u32 {
-        self.bind_breakpoints();
-        let mut live = self.bound.all.clone();
-        live.retain(|it| self.spent_at(&it.armed).is_none_or(|hit| hit.stretch >= start));
-        let (grid, kernel) = (self.grid, self.kernel.clone());
-        let replay = &*self.replay;
-        let may_break = |who| {
-            live.iter().any(|placed| {
-                let mut target =
-                    Unborn { member: Member(grid, who), replay, variables: &placed.variables };
-                let mut evaluator = Evaluator::new(&kernel.module().debug, &mut target);
-                placed.armed.condition.as_ref().is_none_or(|it| evaluator.may_hold(it))
-            })
-        };
-        let stops_in = |&group: &u32| {
-            self.session.attend();
-            let has_changed = Some(self.session.breakpoints.version) != self.bound.version;
-            self.session.wants_pause || has_changed || grid.members(group).any(may_break)
-        };
-        if live.is_empty() { end } else { (start..end).find(stops_in).unwrap_or(end) }
-    }
-
-    /// Whether the work-item at the spot stops for this breakpoint. `counts` is false going back.
-    pub fn hits(&mut self, armed: &Armed, counts: bool) -> bool {
-        let (Breakpoint { number, hits: rule, .. }, moment) = (&armed.breakpoint, self.spot.moment);
-        if self.spent_at(armed).is_some_and(|hit| hit != moment) {
-            return false;
-        }
-        match armed.condition.as_ref().map(|it| self.evaluate(0, |evaluator| evaluator.truth(it))) {
-            Some(Ok(Some(false) | None)) => return false,
-            Some(Err(error)) if counts => {
-                let news = format!("The condition of breakpoint {number} failed: {error}.");
-                self.session.link.send(Message::Log(news));
-                return true;
-            }
-            _ => {}
-        }
-        let (launch, all) = (self.session.launches, &mut self.session.breakpoints.hits);
-        let known = all.get(number).filter(|hits| hits.launch == launch);
-        if !counts || known.is_some_and(|hits| moment <= hits.last) {
-            let stopped = known.is_some_and(|hits| hits.stops.contains(&moment));
-            return armed.log.is_none() && (rule.is_none() || stopped);
-        }
-        let hits = all.entry(*number).or_default();
-        if hits.launch != launch {
-            *hits = Hits { count: hits.count, launch, first: moment, ..Hits::default() };
-        }
-        (hits.count, hits.last) = (hits.count + 1, moment);
-        if rule.is_some_and(|rule| !rule.selects(hits.count)) {
-            return false;
-        }
-        let Some(log) = &armed.log else {
-            hits.stops.push(moment);
-            return true;
-        };
-        let message = self.evaluate(0, |evaluator| log.fill(evaluator));
-        self.print_output();
-        self.session.link.send(Message::Log(message));
-        false
     }
 }

@@ -11,7 +11,7 @@ use crate::code;
 use crate::forward::Arrival;
 use crate::stops::Step;
 use crate::tour::{Interruption, Tour, Trip};
-use crate::watches::Watch;
+use crate::watch::Watch;
 
 type Move<'t, 'a> = Box<dyn FnOnce(&mut Tour<'t, 'a>) -> Trip<Arrival>>;
 

@@ -5,7 +5,8 @@ use clscope_report::debug::{Cause, finding_key};
 use clscope_report::{Finding, Kind};
 
 use crate::code;
-use crate::tour::{Moment, Spot, Tour, Trip};
+use crate::moment::{Moment, Spot};
+use crate::tour::{Tour, Trip};
 
 /// How far to look for the race that would explain an undefined value.
 const TICKS_AHEAD: u64 = 20_000_000;
@@ -17,36 +18,6 @@ pub struct Sighting {
 }
 
 impl Tour<'_, '_> {
-    fn is_news(&self, finding: &Finding) -> bool {
-        let key = finding_key(finding);
-        self.is_selected && !self.session.seen.contains(&key) && !self.dismissed.contains(&key)
-    }
-
-    /// Notes the findings of skimmed groups, and returns whether any has to be gone back for.
-    pub fn expect(&mut self, mut findings: Vec<Finding>) -> bool {
-        let is_expected =
-            |it: &Finding| self.expected.iter().any(|known| finding_key(known) == finding_key(it));
-        findings.retain(|finding| self.is_news(finding) && !is_expected(finding));
-        let has_news = !findings.is_empty();
-        self.expected.extend(findings);
-        has_news
-    }
-
-    pub fn culprits(&self, finding: &Finding) -> impl Iterator<Item = WorkItem> {
-        finding.sites.iter().filter_map(|site| self.grid.find(site.work_item?))
-    }
-
-    /// The first group, from `start` on, that has to be observed for a finding to show again.
-    pub fn first_expected(&self, start: u32) -> u32 {
-        let first = |finding: &Finding| {
-            let groups = || self.culprits(finding).map(|who| who.group);
-            let is_ahead = groups().max().is_none_or(|last| start <= last);
-            is_ahead.then(|| groups().min().unwrap_or(0).max(start))
-        };
-        let open = self.expected.iter().filter(|finding| self.is_news(finding));
-        open.filter_map(first).fold(self.replay.groups(), u32::min)
-    }
-
     pub fn sight(&mut self, event: Event) -> Option<Sighting> {
         let Event::Finding { who } = event else { return None };
         let finding = self.replay.findings().into_iter().find(|finding| self.is_news(finding))?;

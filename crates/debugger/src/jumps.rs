@@ -5,15 +5,10 @@ use clscope_report::debug::{Bookmark, Cause, finding_key};
 use clscope_report::{Finding, Kind};
 
 use crate::code;
-use crate::tour::{Moment, Spot, Tour, Trip};
+use crate::moment::{Moment, Spot};
+use crate::tour::{Tour, Trip};
 
 const SPARE_GROUPS: u32 = 64;
-
-impl Moment {
-    pub fn bookmark(self, WorkItem { group, item }: WorkItem, is_store: bool) -> Bookmark {
-        Bookmark { group, item, stretch: self.stretch, tick: self.tick, is_store }
-    }
-}
 
 impl Tour<'_, '_> {
     /// If that group lies ahead, those before it are run for good, so that they print.

@@ -5,7 +5,8 @@ use clscope_expression::{Expression, Result};
 use clscope_report::debug::{Cause, Message, Row};
 
 use crate::code;
-use crate::tour::{Spot, Tour, Trip};
+use crate::moment::Spot;
+use crate::tour::{Tour, Trip};
 
 impl Tour<'_, '_> {
     /// How often the work-item has come to its probe, this time included.

@@ -6,7 +6,7 @@ use clscope_report::debug::{Answer, Object, Question, Role, Variable};
 
 use crate::sheet;
 use crate::tour::{Tour, Trip};
-use crate::watches::Watch;
+use crate::watch::Watch;
 
 const MOST_BYTES: u64 = 1 << 20;
 const MOST_CHILDREN: u64 = 10_000;

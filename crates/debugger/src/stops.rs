@@ -9,7 +9,8 @@ use clscope_report::debug::{Cause, Stride, Trigger};
 use crate::breakpoints::Armed;
 use crate::code;
 use crate::tour::Tour;
-use crate::watches::{Watch, Watcher};
+use crate::watch::Watch;
+use crate::watches::Watcher;
 
 /// Looks out for breakpoints, watchpoints and the findings that have been stopped at before.
 pub struct Lookout {

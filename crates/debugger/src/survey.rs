@@ -7,7 +7,8 @@ use clscope_report::debug::{Aspect, Cause, Reading, Survey, Window};
 use rustc_hash::FxHashMap;
 
 use crate::code;
-use crate::tour::{Moment, Spot, Tour, Trip};
+use crate::moment::{Moment, Spot};
+use crate::tour::{Tour, Trip};
 
 /// A larger window has no room for words.
 const MOST_TEXTS: usize = 4096;

@@ -1,40 +1,20 @@
 //! One launch under the debugger: how it is taken from any moment to any other.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clscope_engine::Error;
-use clscope_engine::debug::{Event, ProbeKind, Probed, Replay, Skimmed, WorkItem};
+use clscope_engine::debug::{ProbeKind, Probed, Replay, WorkItem};
 use clscope_expression::Evaluator;
 use clscope_report::Finding;
+use clscope_report::debug::finding_key;
 use rustc_hash::FxHashSet;
 
 use crate::breakpoints::Bound;
+use crate::code;
+use crate::moment::{Moment, Spot};
 use crate::output::Output;
 use crate::scope::{Change, Grid, Member, Scope};
-use crate::{Session, code};
-
-/// How often the front end is listened to.
-const TICKS_BETWEEN_CHECKS: u64 = 50_000;
-/// A group that wouldn't end is paused this far in, when it is most likely in its loop.
-const TICKS_INTO_STUCK_GROUP: u64 = 2_000_000;
-const TICKS_OF_PROLOGUE: u64 = 1000;
-/// Fewer work-items than this are observed, since skimming makes going back dearer.
-const WORTH_SKIMMING: u64 = 4096;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment {
-    pub stretch: u32,
-    pub tick: u64,
-}
-
-/// A probe that a work-item has come to.
-#[derive(Clone, Copy)]
-pub struct Spot {
-    pub moment: Moment,
-    pub probe: u32,
-    pub who: WorkItem,
-}
+use crate::session::Session;
 
 pub enum Interruption {
     /// At the tour's spot.
@@ -43,9 +23,6 @@ pub enum Interruption {
 }
 
 pub type Trip<T> = Result<T, Interruption>;
-
-/// Gives the first group, from some group on, that has to be observed.
-pub type Plan<'p> = &'p dyn Fn(&mut Tour, u32) -> u32;
 
 pub struct Tour<'t, 'a> {
     pub session: &'t mut Session,
@@ -74,7 +51,7 @@ pub struct Tour<'t, 'a> {
     pub has_skimmed_all: bool,
     /// A pause that has been asked for waits until then.
     pub pause_from: Moment,
-    next_check: u64,
+    pub next_check: u64,
 }
 
 impl From<Error> for Interruption {
@@ -146,202 +123,33 @@ impl<'t, 'a> Tour<'t, 'a> {
         (self.session.print)(&news);
     }
 
-    pub fn rewind(&mut self, group: u32) {
-        self.print_output();
-        self.replay.rewind(group);
-        self.output.rewind();
-        (self.has_skimmed_all, self.wants_next_probe) = (false, false);
+    pub fn is_news(&self, finding: &Finding) -> bool {
+        let key = finding_key(finding);
+        self.is_selected && !self.session.seen.contains(&key) && !self.dismissed.contains(&key)
     }
 
-    fn first_change_from(&self, moment: Moment) -> usize {
-        self.changes.partition_point(|(made, _)| *made < moment)
+    /// Notes the findings of skimmed groups, and returns whether any has to be gone back for.
+    pub fn expect(&mut self, mut findings: Vec<Finding>) -> bool {
+        let is_expected =
+            |it: &Finding| self.expected.iter().any(|known| finding_key(known) == finding_key(it));
+        findings.retain(|finding| self.is_news(finding) && !is_expected(finding));
+        let has_news = !findings.is_empty();
+        self.expected.extend(findings);
+        has_news
     }
 
-    fn set_alarm(&mut self) {
-        let next = Moment { tick: self.replay.tick() + 1, ..self.moment() };
-        let change = self.changes.get(self.first_change_from(next)).map(|(made, _)| *made);
-        let pause = self.session.wants_pause.then_some(self.pause_from.max(next));
-        let wanted = [self.target, change, pause, self.wants_next_probe.then_some(next)];
-        let due =
-            wanted.into_iter().flatten().filter(|it| it.stretch == self.stretch && *it >= next);
-        self.replay.set_alarm(due.map(|it| it.tick).fold(self.next_check, u64::min));
+    pub fn culprits(&self, finding: &Finding) -> impl Iterator<Item = WorkItem> {
+        finding.sites.iter().filter_map(|site| self.grid.find(site.work_item?))
     }
 
-    /// Runs on until `visit` makes something of an event, or else to the end of the launch.
-    pub fn travel<T>(
-        &mut self,
-        plan: Plan,
-        mut visit: impl FnMut(&mut Self, Event) -> Option<T>,
-    ) -> Trip<Option<T>> {
-        let (mut observe_until, mut version) = (0, self.session.breakpoints.version);
-        loop {
-            self.set_alarm();
-            let event = self.replay.advance()?;
-            match event {
-                Event::Stretch(group) => {
-                    self.stretch = group;
-                    self.check_in();
-                }
-                Event::Probe { probe, who } => self.arrive(probe, who)?,
-                Event::End => {
-                    self.pause_from = Moment::default();
-                    self.print_output();
-                    return Ok(None);
-                }
-                _ => {}
-            }
-            if let Some(result) = visit(self, event) {
-                return Ok(Some(result));
-            }
-            if std::mem::replace(&mut version, self.session.breakpoints.version) != version {
-                observe_until = 0;
-            }
-            if let Event::Stretch(group) = event
-                && group >= observe_until
-                && self.replay.can_skim()
-                && !self.session.wants_pause
-            {
-                let change = self.changes.get(self.first_change_from(self.moment()));
-                let end = change.map_or(self.replay.groups(), |(made, _)| made.stretch);
-                observe_until = plan(self, group).clamp(group, end);
-                let items = u64::from(observe_until - group)
-                    * self.grid.range.local.iter().product::<u64>();
-                if items >= WORTH_SKIMMING || (group, observe_until) == (0, self.replay.groups()) {
-                    self.skim(group, std::mem::take(&mut observe_until))?;
-                }
-            }
-        }
-    }
-
-    fn check_in(&mut self) {
-        self.next_check = self.replay.tick() + TICKS_BETWEEN_CHECKS;
-        self.print_output();
-        self.session.attend();
-    }
-
-    fn arrive(&mut self, probe: u32, who: WorkItem) -> Trip<()> {
-        let moment = self.moment();
-        self.spot = Spot { moment, probe, who };
-        let due = &self.changes[self.first_change_from(moment)..];
-        for (_, change) in due.iter().take_while(|(made, _)| *made == moment) {
-            self.replay.view(who).and_then(|mut view| change.apply(&mut view));
-        }
-        if moment.tick >= self.next_check {
-            self.check_in();
-        }
-        let may_pause = self.session.wants_pause && moment >= self.pause_from;
-        // A loop may have no line of its own, but a prologue is no place to stop.
-        let is_apt = || {
-            self.kind(probe).starts_line() || !self.has_source || moment.tick > TICKS_OF_PROLOGUE
+    /// The first group, from `start` on, that has to be observed for a finding to show again.
+    pub fn first_expected(&self, start: u32) -> u32 {
+        let first = |finding: &Finding| {
+            let groups = || self.culprits(finding).map(|who| who.group);
+            let is_ahead = groups().max().is_none_or(|last| start <= last);
+            is_ahead.then(|| groups().min().unwrap_or(0).max(start))
         };
-        if may_pause && self.can_stop_at(probe) && is_apt() {
-            (self.session.wants_pause, self.pause_from) = (false, Moment::default());
-            return Err(Interruption::Paused);
-        }
-        Ok(())
-    }
-
-    fn skim(&mut self, start: u32, end: u32) -> Trip<()> {
-        let (version, session) = (self.session.breakpoints.version, &mut *self.session);
-        let mut should_stop = || {
-            session.attend();
-            session.wants_pause || session.breakpoints.version != version
-        };
-        let skimmed = self.replay.skim(end, &mut should_stop)?;
-        let resume_at = match skimmed {
-            Skimmed::Findings(findings) => {
-                if !self.expect(findings) {
-                    self.has_skimmed_all = (start, end) == (0, self.replay.groups());
-                    return Ok(());
-                }
-                // What it printed comes out when it runs again.
-                self.replay.take_output();
-                start
-            }
-            Skimmed::Stuck(group) => {
-                self.pause_from = Moment { stretch: group, tick: TICKS_INTO_STUCK_GROUP };
-                group
-            }
-        };
-        let wants_pause = std::mem::take(&mut self.session.wants_pause);
-        self.go_to_group(resume_at)?;
-        self.session.wants_pause |= wants_pause;
-        if resume_at == start && self.replay.can_skim() && !self.session.wants_pause {
-            // Straight on to the first finding, now that it is known where that is.
-            let first = self.first_expected(start).min(end);
-            if first > start && self.pause_from == Moment::default() {
-                self.skim(start, first)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// To the start of a stretch. Only groups that can be skimmed are sure to start one.
-    pub fn go_to_group(&mut self, group: u32) -> Trip<()> {
-        self.rewind(group);
-        let is_there =
-            |_: &mut Self, event| matches!(event, Event::Stretch(at) if at >= group).then_some(());
-        self.travel(&|_, _| group, is_there).map(drop)
-    }
-
-    pub fn seek(&mut self, moment: Moment) -> Trip<()> {
-        self.rewind(moment.stretch);
-        self.replay.listen(|_| false, None, false);
-        self.target = Some(moment);
-        let is_there = |tour: &mut Self, event| {
-            (matches!(event, Event::Probe { .. }) && tour.spot.moment >= moment).then_some(())
-        };
-        let lost = || Error::Internal("a replay of the launch took another path".into()).into();
-        self.travel(&|_, _| moment.stretch, is_there)?.ok_or_else(lost)
-    }
-
-    /// To a moment that has been reached before. No pause comes between.
-    pub fn return_to(&mut self, moment: Moment) -> Trip<()> {
-        (self.session.wants_pause, self.session.is_deaf) = (false, true);
-        self.pause_from = Moment::default();
-        let arrival = self.seek(moment);
-        self.session.is_deaf = false;
-        arrival
-    }
-
-    /// Runs these groups from their starts, until `visit` makes something of an event.
-    pub fn observe<T>(
-        &mut self,
-        groups: BTreeSet<u32>,
-        mut visit: impl FnMut(&mut Self, Event) -> Option<T>,
-    ) -> Trip<Option<T>> {
-        let Some(&first) = groups.first() else { return Ok(None) };
-        self.rewind(first);
-        let (end, mut left) = (self.replay.groups(), groups.len());
-        let plan = |_: &mut Tour, start| groups.range(start..).next().map_or(end, |&next| next);
-        let result = self.travel(&plan, |tour, event| {
-            left -= usize::from(matches!(event, Event::Finished(it) if groups.contains(&it)));
-            visit(tour, event).map(Some).or((left == 0).then_some(None))
-        });
-        result.map(Option::flatten)
-    }
-
-    /// Runs with no output. If the user interrupts, it returns to the spot and gives None.
-    pub fn explore<T>(&mut self, work: impl FnOnce(&mut Self) -> Trip<T>) -> Trip<Option<T>> {
-        self.print_output();
-        let origin = self.spot.moment;
-        self.output.is_muted = true;
-        let result = work(self);
-        self.print_output();
-        self.output.is_muted = false;
-        match result {
-            Err(Interruption::Paused) => self.return_to(origin).map(|()| None),
-            other => other.map(Some),
-        }
-    }
-
-    /// Explores, and comes back to the spot.
-    pub fn look_around<T>(
-        &mut self,
-        work: impl FnOnce(&mut Self) -> Trip<T>,
-    ) -> Trip<Result<T, String>> {
-        let origin = self.spot.moment;
-        let Some(result) = self.explore(work)? else { return Ok(Err("interrupted".into())) };
-        self.return_to(origin).map(|()| Ok(result))
+        let open = self.expected.iter().filter(|finding| self.is_news(finding));
+        open.filter_map(first).fold(self.replay.groups(), u32::min)
     }
 }

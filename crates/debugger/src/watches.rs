@@ -1,27 +1,14 @@
 //! Memory that is watched for writes.
 
-use std::sync::Arc;
-
-use clscope_engine::debug::{Event, PRIVATE, Probed, WorkItem, is_same_memory};
-use clscope_expression::{Evaluator, Result, Ty, Value, parse};
+use clscope_engine::debug::{Event, WorkItem};
+use clscope_expression::{Evaluator, Result, Value, parse};
 use clscope_ir::debug::Location;
 
 use crate::scope::{Member, Scope};
 use crate::tour::Tour;
+use crate::watch::Watch;
 
 const ROOM: u64 = 32;
-
-#[derive(Clone)]
-pub struct Watch {
-    address: u64,
-    bytes: u64,
-    ty: Ty,
-    /// Its type is one of this kernel's.
-    kernel: Arc<Probed>,
-    /// Whose private or local memory it is.
-    launch: u64,
-    owner: WorkItem,
-}
 
 /// Follows one watch through a run.
 pub struct Watcher {
@@ -52,10 +39,6 @@ impl Watch {
         Ok(Watch { address, bytes, ty: value.ty, kernel, launch, owner })
     }
 
-    pub fn is_global(&self) -> bool {
-        self.address < PRIVATE
-    }
-
     /// The first group, from `start` on, that may write it.
     pub fn first_writer(&self, tour: &Tour, start: u32) -> u32 {
         let is_ours = self.launch == tour.session.launches && self.owner.group >= start;
@@ -64,10 +47,6 @@ impl Watch {
             false if is_ours => self.owner.group,
             _ => tour.replay.groups(),
         }
-    }
-
-    fn is_seen_by(&self, launch: u64, who: WorkItem) -> bool {
-        self.is_global() || launch == self.launch && is_same_memory(self.address, self.owner, who)
     }
 
     /// The bytes of a range with their definedness, and the whole value as text.

@@ -5,12 +5,11 @@ use object::elf::{self, SectionFlags, SymbolInfo};
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, SectionIndex, Sym, Writer};
 use object::write::{Result, StringId};
 
+use crate::contents::Contents;
+use crate::layout::{ADDRESSES_SYMBOL, CODE_START, CODE_SYMBOL};
 use crate::unwind::Tables;
 use crate::x86_64::{MACHINE, PAGE};
-use crate::{ADDRESSES_SYMBOL, CODE_SYMBOL, Contents};
 
-/// The headers and the exported symbols fit before it.
-pub const CODE_START: u64 = PAGE;
 const SEGMENTS: u32 = 6;
 const DYNAMIC_ENTRIES: usize = 6;
 const SYMBOL_BYTES: u64 = size_of::<elf::Sym64<Endianness>>() as u64;

@@ -3,8 +3,8 @@
 use gimli::write::{Address, EhFrame, EndianVec, FrameTable, Result};
 use gimli::{DW_EH_PE_datarel, DW_EH_PE_pcrel, DW_EH_PE_sdata4, DW_EH_PE_udata4, LittleEndian};
 
-use crate::Contents;
-use crate::file::CODE_START;
+use crate::contents::Contents;
+use crate::layout::CODE_START;
 
 pub struct Tables {
     pub frames_start: u64,

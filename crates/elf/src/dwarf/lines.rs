@@ -9,7 +9,7 @@ use gimli::write::{FileId, LineProgram, LineString};
 use rustc_hash::FxHashMap;
 
 use super::{ENCODING, Unit, address};
-use crate::{Contents, Routine};
+use crate::contents::{Contents, Routine};
 
 /// A file, a line and a column, as the compiler saw them.
 type Seen = (debug::FileId, u32, u32);

@@ -14,8 +14,8 @@ use gimli::write::{self, Address, AttributeValue, DwarfUnit, EndianVec, Sections
 use gimli::{DwAt, DwTag, Encoding, Format, LittleEndian};
 use rustc_hash::FxHashMap;
 
-use crate::Contents;
-use crate::file::CODE_START;
+use crate::contents::Contents;
+use crate::layout::CODE_START;
 use lines::Places;
 
 const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 8 };

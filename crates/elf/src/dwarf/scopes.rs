@@ -8,7 +8,7 @@ use gimli::write::{AttributeValue, Expression, UnitEntryId};
 use rustc_hash::FxHashMap;
 
 use super::Unit;
-use crate::Routine;
+use crate::contents::Routine;
 use crate::x86_64::FRAME_POINTER;
 
 /// A scope, and the call that its function was inlined at.
