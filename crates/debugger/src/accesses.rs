@@ -10,14 +10,14 @@ use clscope_report::debug::{Access, History};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code;
+use crate::driver::{Driver, Interruptible};
 use crate::moment::Moment;
-use crate::tour::{Tour, Trip};
 
-const MOST_BYTES: u64 = 128;
+const MAX_BYTES: u64 = 128;
 /// Of reads, and of writes.
-const MOST_LISTED: u64 = 200;
+const MAX_LISTED: u64 = 200;
 /// For each side of a race.
-const MOST_SUSPECTS: usize = 1 << 18;
+const MAX_CANDIDATES: usize = 1 << 18;
 
 /// Gathers accesses, each with the value that it leaves.
 struct Recorder {
@@ -30,88 +30,88 @@ struct Recorder {
 }
 
 impl Recorder {
-    fn new(tour: &Tour, cell: Option<Range<u64>>) -> Recorder {
-        Recorder { stop: tour.spot.moment, cell, all: Vec::new(), pending: Vec::new() }
+    fn new(driver: &Driver, cell: Option<Range<u64>>) -> Recorder {
+        Recorder { stop: driver.point.moment, cell, all: Vec::new(), pending: Vec::new() }
     }
 
-    fn add(&mut self, tour: &mut Tour, touched: Touched) {
+    fn add(&mut self, driver: &mut Driver, touched: Touched) {
         let (Touched { address, bytes, who, writes, is_atomic, loc, .. }, grid) =
-            (touched, tour.grid);
+            (touched, driver.grid);
         let access = Access {
             address,
             bytes,
             is_atomic,
             global_id: (!who.is_copier()).then(|| grid.shown(who.global_id(&grid.range))),
-            place: code::place(&tour.kernel, loc),
-            value: self.value(tour, touched),
-            is_past: tour.moment() < self.stop,
-            bookmark: tour.moment().bookmark(who, writes),
+            place: code::place(&driver.kernel, loc),
+            value: self.value(driver, touched),
+            is_past: driver.moment() < self.stop,
+            bookmark: driver.moment().bookmark(who, writes),
         };
         self.pending.extend(writes.then_some(self.all.len()));
-        tour.wants_next_probe |= writes;
+        driver.wants_next_probe |= writes;
         self.all.push((access, touched));
     }
 
     /// Call this at every event, first.
-    fn settle(&mut self, tour: &mut Tour, event: Event) {
+    fn finish_stores(&mut self, driver: &mut Driver, event: Event) {
         if matches!(event, Event::Probe { .. } | Event::Access(_) | Event::Finished(_)) {
             for index in std::mem::take(&mut self.pending) {
-                self.all[index].0.value = self.value(tour, self.all[index].1);
+                self.all[index].0.value = self.value(driver, self.all[index].1);
             }
-            tour.wants_next_probe = false;
+            driver.wants_next_probe = false;
         }
     }
 
-    fn value(&self, tour: &mut Tour, touched: Touched) -> Option<Vec<u8>> {
-        let own = touched.address..touched.address + touched.bytes.min(MOST_BYTES);
+    fn value(&self, driver: &mut Driver, touched: Touched) -> Option<Vec<u8>> {
+        let own = touched.address..touched.address + touched.bytes.min(MAX_BYTES);
         let Range { start, end } = self.cell.clone().unwrap_or(own);
-        tour.replay.view(touched.who)?.inspect(start, end - start, |now, _| {
+        driver.replay.view(touched.who)?.inspect(start, end - start, |now, _| {
             now.is_defined(0..now.data.len()).then(|| now.data.to_vec())
         })?
     }
 }
 
-impl Tour<'_, '_> {
+impl Driver<'_, '_> {
     /// The first accesses of each kind, and the last store before the stop and of all.
-    pub fn history(&mut self, address: u64, bytes: u64) -> Trip<Result<History>> {
+    pub fn history(&mut self, address: u64, bytes: u64) -> Interruptible<Result<History>> {
         let is_inside = self.scope(0).view.inspect(address, bytes, |_, _| ()).is_some();
-        if !is_inside || !(1..=MOST_BYTES).contains(&bytes) {
+        if !is_inside || !(1..=MAX_BYTES).contains(&bytes) {
             return Ok(Err("that is no cell of a live buffer".into()));
         }
-        let (cell, owner) = (address..address + bytes, self.spot.who);
+        let (cell, owner) = (address..address + bytes, self.point.who);
         let (mut recorder, mut history) =
             (Recorder::new(self, Some(cell.clone())), History::default());
-        let mut visit = |tour: &mut Self, event| {
-            recorder.settle(tour, event);
+        let mut visit = |driver: &mut Self, event| {
+            recorder.finish_stores(driver, event);
             let Event::Access(touched) = event else { return None };
             is_same_memory(address, owner, touched.who).then_some(())?;
             let count = if touched.writes { &mut history.writes } else { &mut history.reads };
             *count += 1;
-            if *count > MOST_LISTED {
+            if *count > MAX_LISTED {
                 touched.writes.then_some(())?;
-                let is_past = tour.moment() < recorder.stop;
+                let is_past = driver.moment() < recorder.stop;
                 recorder.all.pop_if(|(last, its)| its.writes && last.is_past == is_past);
             }
-            recorder.add(tour, touched);
+            recorder.add(driver, touched);
             None::<()>
         };
-        let done = self.look_around(|tour| {
-            tour.replay.listen(|_| false, None, false);
-            tour.replay.listen_for_accesses(cell);
+        let done = self.run_and_return(|driver| {
+            driver.replay.listen(|_| false, None, false);
+            driver.replay.listen_for_accesses(cell);
             if is_same_memory(address, owner, WorkItem { group: !owner.group, ..owner }) {
-                tour.rewind(0);
-                return tour.travel(&|_, start| start, &mut visit);
+                driver.rewind(0);
+                return driver.run_until(&|_, start| start, &mut visit);
             }
-            tour.observe([owner.group].into(), &mut visit)
+            driver.observe([owner.group].into(), &mut visit)
         })?;
         history.accesses = recorder.all.into_iter().map(|(access, _)| access).collect();
         Ok(done.map(|_| history))
     }
 
     /// In the order of the race's sites.
-    pub fn sides(&mut self, race: &Finding) -> Trip<Result<Vec<Access>>> {
-        let culprits: Vec<_> = self.culprits(race).collect();
-        let (&[first, second], [first_site, second_site, ..]) = (&culprits[..], &race.sites[..])
+    pub fn race_accesses(&mut self, race: &Finding) -> Interruptible<Result<Vec<Access>>> {
+        let work_items: Vec<_> = self.work_items_of(race).collect();
+        let (&[first, second], [first_site, second_site, ..]) = (&work_items[..], &race.sites[..])
         else {
             return Ok(Err("this is no race between two work-items of this launch".into()));
         };
@@ -123,29 +123,29 @@ impl Tour<'_, '_> {
         };
         let mut sides = [(first, first_site), (second, second_site)]
             .map(|(who, site)| (who, site, Recorder::new(self, None), FxHashSet::default()));
-        let visit = |tour: &mut Self, event| {
-            sides.iter_mut().for_each(|(_, _, recorder, _)| recorder.settle(tour, event));
+        let visit = |driver: &mut Self, event| {
+            sides.iter_mut().for_each(|(_, _, recorder, _)| recorder.finish_stores(driver, event));
             let Event::Access(touched @ Touched { address, epoch, writes, .. }) = event else {
                 return None::<()>;
             };
             let (_, site, recorder, seen) = sides.iter_mut().find(|it| it.0 == touched.who)?;
-            let place = code::place(&tour.kernel, touched.loc);
+            let place = code::place(&driver.kernel, touched.loc);
             let is_there = place.is_none_or(|it| (it.line, &it.file) == (site.line, &site.file));
             let is_shared = is_same_memory(
                 address,
                 touched.who,
                 WorkItem { item: !touched.who.item, ..touched.who },
             );
-            let is_wanted = is_there && is_shared && seen.len() < MOST_SUSPECTS;
+            let is_wanted = is_there && is_shared && seen.len() < MAX_CANDIDATES;
             if is_wanted && seen.insert((address, epoch, writes, touched.loc)) {
-                recorder.add(tour, touched);
+                recorder.add(driver, touched);
             }
             None
         };
-        let done = self.look_around(|tour| {
-            tour.replay.listen(|_| false, None, false);
-            tour.replay.listen_for_accesses(range);
-            tour.observe(BTreeSet::from([first.group, second.group]), visit)
+        let done = self.run_and_return(|driver| {
+            driver.replay.listen(|_| false, None, false);
+            driver.replay.listen_for_accesses(range);
+            driver.observe(BTreeSet::from([first.group, second.group]), visit)
         })?;
         let [later, earlier] = sides.map(|(_, site, mut recorder, _)| {
             let column = |access: &Access| access.place.as_ref().map(|place| place.column);
@@ -166,7 +166,7 @@ fn conflict(
 ) -> Option<Vec<Access>> {
     let keys = |it: &Touched| {
         let epoch = in_one_epoch.then_some(it.epoch);
-        (it.address / MOST_BYTES..(it.address + it.bytes).div_ceil(MOST_BYTES))
+        (it.address / MAX_BYTES..(it.address + it.bytes).div_ceil(MAX_BYTES))
             .map(move |at| (at, epoch))
     };
     let mut near = FxHashMap::<_, Vec<_>>::default();

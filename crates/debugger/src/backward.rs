@@ -3,35 +3,37 @@
 use clscope_engine::debug::Event;
 use clscope_report::debug::{Cause, Message};
 
-use crate::moment::{Moment, Spot};
-use crate::running::Plan;
-use crate::stops::{Lookout, Step};
-use crate::tour::{Tour, Trip};
+use crate::driver::{Driver, Interruptible};
+use crate::moment::{Moment, Point};
+use crate::running::NextObserved;
+use crate::stops::{Step, StopConditions};
 use crate::watch::Watch;
-use crate::watches::Watcher;
+use crate::watcher::Watcher;
 
 /// Each look further back covers this many times the groups of the last.
 const WIDENING: u32 = 16;
 
-impl Tour<'_, '_> {
+impl Driver<'_, '_> {
     /// The last probe, in the stretches from `start` on and before `end`, at which `test` gives something.
     fn search<T>(
         &mut self,
         (start, end): (u32, Moment),
-        plan: Plan,
+        next_observed: NextObserved,
         test: &mut impl FnMut(&mut Self, Event) -> Option<T>,
-    ) -> Trip<Option<(Spot, T)>> {
+    ) -> Interruptible<Option<(Point, T)>> {
         self.rewind(start);
         self.target = Some(end);
         let mut last = None;
-        let plan = |tour: &mut Tour, group: u32| plan(tour, group.max(start)).min(end.stretch);
-        self.travel(&plan, |tour, event| {
-            let is_over = tour.moment() >= end;
+        let next_observed = |driver: &mut Driver, group: u32| {
+            next_observed(driver, group.max(start)).min(end.stretch)
+        };
+        self.run_until(&next_observed, |driver, event| {
+            let is_over = driver.moment() >= end;
             if !is_over
-                && tour.stretch >= start
-                && let Some(result) = test(tour, event)
+                && driver.stretch >= start
+                && let Some(result) = test(driver, event)
             {
-                last = Some((tour.spot, result));
+                last = Some((driver.point, result));
             }
             is_over.then_some(())
         })?;
@@ -42,21 +44,23 @@ impl Tour<'_, '_> {
         &mut self,
         end: Moment,
         mut test: impl FnMut(&mut Self, Event) -> Option<T>,
-    ) -> Trip<Option<(Spot, T)>> {
+    ) -> Interruptible<Option<(Point, T)>> {
         self.search((end.stretch, end), &|_, start| start, &mut test)
     }
 
     fn search_launch<T>(
         &mut self,
         mut end: Moment,
-        plan: Plan,
+        next_observed: NextObserved,
         mut test: impl FnMut(&mut Self, Event) -> Option<T>,
-    ) -> Trip<Option<(Spot, T)>> {
+    ) -> Interruptible<Option<(Point, T)>> {
         let (mut start, mut span) = (end.stretch, 1u32);
         loop {
-            let is_empty =
-                end.tick == 0 && self.replay.can_skim() && plan(self, start) >= end.stretch;
-            let found = if is_empty { None } else { self.search((start, end), plan, &mut test)? };
+            let is_empty = end.tick == 0
+                && self.replay.can_skim()
+                && next_observed(self, start) >= end.stretch;
+            let found =
+                if is_empty { None } else { self.search((start, end), next_observed, &mut test)? };
             if found.is_some() || start == 0 {
                 return Ok(found);
             }
@@ -65,53 +69,53 @@ impl Tour<'_, '_> {
         }
     }
 
-    pub fn step_back(&mut self, step: Step) -> Trip<Cause> {
-        let now = self.spot.moment;
+    pub fn step_back(&mut self, step: Step) -> Interruptible<Cause> {
+        let now = self.point.moment;
         self.replay.listen(|_| false, Some(step.who.item), false);
-        let ends = |tour: &mut Self, event| step.ends_at(tour, event, false).then_some(());
-        match self.explore(|tour| tour.search_stretch(now, ends))? {
-            Some(Some((spot, ()))) => self.seek(spot.moment).map(|()| Cause::Step),
+        let ends = |driver: &mut Self, event| step.ends_at(driver, event, false).then_some(());
+        match self.run_muted(|driver| driver.search_stretch(now, ends))? {
+            Some(Some((point, ()))) => self.seek(point.moment).map(|()| Cause::Step),
             Some(None) => self.seek(now).map(|()| Cause::Start),
             None => Ok(Cause::Pause),
         }
     }
 
-    pub fn continue_back(&mut self) -> Trip<Cause> {
-        let (now, mut lookout) = (self.spot.moment, Lookout::new(self, None, false));
-        let plan = |tour: &mut Tour, start| tour.first_of_note(start);
-        let sees = |tour: &mut Self, event| lookout.sees(tour, event);
-        match self.explore(|tour| tour.search_launch(now, &plan, sees))? {
-            Some(Some((spot, cause))) => self.seek(spot.moment).map(|()| cause),
+    pub fn continue_back(&mut self) -> Interruptible<Cause> {
+        let (now, mut conditions) = (self.point.moment, StopConditions::new(self, None, false));
+        let next_observed = |driver: &mut Driver, start| driver.first_stopping_group(start);
+        let check = |driver: &mut Self, event| conditions.check(driver, event);
+        match self.run_muted(|driver| driver.search_launch(now, &next_observed, check))? {
+            Some(Some((point, cause))) => self.seek(point.moment).map(|()| cause),
             Some(None) => self.go_to_start().map(|()| Cause::Start),
             None => Ok(Cause::Pause),
         }
     }
 
-    fn go_to_start(&mut self) -> Trip<()> {
+    fn go_to_start(&mut self) -> Interruptible<()> {
         self.rewind(0);
         self.wants_next_probe = true;
-        let is_first = |tour: &mut Self, event| {
+        let is_first = |driver: &mut Self, event| {
             let Event::Probe { probe, .. } = event else { return None };
-            (tour.kind(probe).starts_line() || !tour.has_source).then_some(())
+            (driver.kind(probe).starts_line() || !driver.has_source).then_some(())
         };
-        self.travel(&|_, start| start, is_first).map(drop)
+        self.run_until(&|_, start| start, is_first).map(drop)
     }
 
     /// `skips_here` passes over a write that has only just been made.
-    pub fn go_to_writer(&mut self, watch: Watch, skips_here: bool) -> Trip<Cause> {
-        let now = self.spot.moment;
+    pub fn go_to_writer(&mut self, watch: Watch, skips_here: bool) -> Interruptible<Cause> {
+        let now = self.point.moment;
         let end = Moment { tick: now.tick + u64::from(!skips_here), ..now };
         let mut watcher = Watcher::new(watch.clone(), true);
         self.replay.listen(|_| false, None, true);
-        let plan = |tour: &mut Tour, start| watch.first_writer(tour, start);
-        let writes = |tour: &mut Self, event| watcher.follow(tour, event);
-        match self.explore(|tour| tour.search_launch(end, &plan, writes))? {
-            Some(Some((spot, (old, new)))) => {
-                self.seek(spot.moment).map(|()| Cause::Write { number: None, old, new })
+        let next_observed = |driver: &mut Driver, start| watch.first_writer(driver, start);
+        let writes = |driver: &mut Self, event| watcher.follow(driver, event);
+        match self.run_muted(|driver| driver.search_launch(end, &next_observed, writes))? {
+            Some(Some((point, (old, new)))) => {
+                self.seek(point.moment).map(|()| Cause::Write { number: None, old, new })
             }
             Some(None) => {
-                let news = "No work-item of this launch wrote it before this point.";
-                self.session.link.send(Message::Log(news.into()));
+                let message = "No work-item of this launch wrote it before this point.";
+                self.session.link.send(Message::Log(message.into()));
                 self.seek(now).map(|()| Cause::Step)
             }
             None => Ok(Cause::Pause),

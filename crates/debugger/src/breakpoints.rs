@@ -13,13 +13,13 @@ use crate::moment::Moment;
 
 #[derive(Default)]
 pub struct Breakpoints {
-    pub all: Vec<Arc<Armed>>,
+    pub all: Vec<Arc<ParsedBreakpoint>>,
     /// It changes with them.
     pub version: u64,
     pub hits: FxHashMap<u32, Hits>,
 }
 
-pub struct Armed {
+pub struct ParsedBreakpoint {
     pub breakpoint: Breakpoint,
     pub condition: Option<Expression>,
     pub log: Option<Template>,
@@ -38,14 +38,14 @@ pub struct Hits {
 
 /// The breakpoints of one kernel.
 #[derive(Default)]
-pub struct Bound {
+pub struct BoundBreakpoints {
     pub version: Option<u64>,
-    pub by_probe: Vec<Vec<Arc<Armed>>>,
-    pub all: Vec<Arc<Placed>>,
+    pub by_probe: Vec<Vec<Arc<ParsedBreakpoint>>>,
+    pub all: Vec<Arc<PlacedBreakpoint>>,
 }
 
-pub struct Placed {
-    pub armed: Arc<Armed>,
+pub struct PlacedBreakpoint {
+    pub parsed: Arc<ParsedBreakpoint>,
     /// Those that its condition can name.
     pub variables: Vec<(String, Value)>,
 }
@@ -53,12 +53,12 @@ pub struct Placed {
 impl Breakpoints {
     /// The front end has checked their syntax.
     pub fn replace(&mut self, all: Vec<Breakpoint>) {
-        let arm = |breakpoint: Breakpoint| Armed {
+        let parse_one = |breakpoint: Breakpoint| ParsedBreakpoint {
             condition: breakpoint.condition.as_ref().and_then(|text| parse(text).ok()),
             log: breakpoint.log.as_ref().and_then(|text| Template::parse(text).ok()),
             breakpoint,
         };
-        self.all = all.into_iter().map(arm).map(Arc::new).collect();
+        self.all = all.into_iter().map(parse_one).map(Arc::new).collect();
         self.version += 1;
     }
 
@@ -67,7 +67,7 @@ impl Breakpoints {
     }
 }
 
-impl Armed {
+impl ParsedBreakpoint {
     pub fn is_at(&self, kernel: &Probed, probe: u32) -> bool {
         let (debug, kind) = (&kernel.module().debug, kernel.probes[probe as usize].kind);
         let mut frames = code::frames(kernel, probe);

@@ -7,12 +7,12 @@ use clscope_ir::{DebugInfo, Space};
 use clscope_report::debug::{Buffer, Element, Field};
 
 use crate::code;
-use crate::tour::Tour;
+use crate::driver::Driver;
 
 /// How deep in a record a pointer is looked for.
-const MOST_DEPTH: u32 = 2;
+const MAX_DEPTH: u32 = 2;
 
-impl Tour<'_, '_> {
+impl Driver<'_, '_> {
     /// The kernel's own variables come first, so that they give the types.
     pub fn buffers(&mut self) -> Vec<Buffer> {
         let (kernel, mut all) = (self.kernel.clone(), Vec::<Buffer>::new());
@@ -22,7 +22,7 @@ impl Tour<'_, '_> {
                 all.push(buffer);
             }
         };
-        for frame in (0..code::frames(&kernel, self.spot.probe).count()).rev() {
+        for frame in (0..code::frames(&kernel, self.point.probe).count()).rev() {
             let mut scope = self.scope(frame);
             let own = scope.variables().into_iter();
             let mut own: Vec<_> =
@@ -30,7 +30,7 @@ impl Tour<'_, '_> {
             let mut evaluator = Evaluator::new(debug, &mut scope);
             own.retain(|(name, _)| name != "this");
             own.extend(evaluator.captures());
-            for (name, layout) in layouts(&mut evaluator, debug, own, MOST_DEPTH) {
+            for (name, layout) in layouts(&mut evaluator, debug, own, MAX_DEPTH) {
                 if let Some(object) = scope.view.object_at(layout.address) {
                     let name = object.name.clone().or(Some(name));
                     add(buffer(debug, Extent { name, ..object }, Some(layout)));
@@ -73,7 +73,7 @@ fn layouts(
 ) -> Vec<(String, Layout)> {
     let mut found = Vec::new();
     for (name, value) in variables {
-        let is_array = depth == MOST_DEPTH && matches!(value.ty.shape(debug), Ty::Array(..));
+        let is_array = depth == MAX_DEPTH && matches!(value.ty.shape(debug), Ty::Array(..));
         if let Some(layout) = evaluator.layout(value.clone()) {
             let is_private = layout.address >> 48 == PRIVATE >> 48;
             found.extend((is_array || !is_private).then_some((name, layout)));

@@ -4,9 +4,9 @@ use clscope_engine::Outcome;
 use clscope_engine::debug::{Event, ProbeKind};
 use clscope_report::debug::{Cause, Message, tuple};
 
-use crate::findings::Sighting;
-use crate::stops::{Lookout, Step};
-use crate::tour::{Tour, Trip};
+use crate::driver::{Driver, Interruptible};
+use crate::findings::NewFinding;
+use crate::stops::{Step, StopConditions};
 
 pub enum Arrival {
     Stop(Cause),
@@ -15,60 +15,61 @@ pub enum Arrival {
 
 enum Halt {
     Stop(Cause),
-    Finding(Sighting),
+    Finding(NewFinding),
     /// The work-item that was being stepped has finished.
     Finished,
 }
 
-impl Tour<'_, '_> {
-    pub fn go_forward(&mut self, mut step: Option<Step>) -> Trip<Arrival> {
+impl Driver<'_, '_> {
+    pub fn go_forward(&mut self, mut step: Option<Step>) -> Interruptible<Arrival> {
         // The next statement of any work-item ends the step.
-        let mut is_orphaned = false;
+        let mut stops_at_any_statement = false;
         loop {
-            let mut lookout = Lookout::new(self, step.as_ref().map(|step| step.who), true);
-            let is_stepping = step.is_some() || is_orphaned;
-            let plan = |tour: &mut Tour, start| match is_stepping {
+            let mut conditions =
+                StopConditions::new(self, step.as_ref().map(|step| step.who), true);
+            let is_stepping = step.is_some() || stops_at_any_statement;
+            let next_observed = |driver: &mut Driver, start| match is_stepping {
                 true => start,
-                false => tour.first_expected(start).min(tour.first_of_note(start)),
+                false => driver.first_expected_group(start).min(driver.first_stopping_group(start)),
             };
-            (self.target, self.wants_next_probe) = (None, is_orphaned);
-            let halt = self.travel(&plan, |tour, event| {
-                let stop = lookout.sees(tour, event).map(Halt::Stop);
-                tour.wants_next_probe |= is_orphaned;
-                stop.or_else(|| tour.sight(event).map(Halt::Finding)).or_else(|| {
+            (self.target, self.wants_next_probe) = (None, stops_at_any_statement);
+            let halt = self.run_until(&next_observed, |driver, event| {
+                let stop = conditions.check(driver, event).map(Halt::Stop);
+                driver.wants_next_probe |= stops_at_any_statement;
+                stop.or_else(|| driver.new_finding(event).map(Halt::Finding)).or_else(|| {
                     let Event::Probe { probe, who } = event else { return None };
                     match &step {
-                        Some(step) if step.ends_at(tour, event, true) => {
+                        Some(step) if step.ends_at(driver, event, true) => {
                             Some(Halt::Stop(Cause::Step))
                         }
                         Some(step) if step.who == who => {
-                            (tour.kind(probe) == ProbeKind::End).then_some(Halt::Finished)
+                            (driver.kind(probe) == ProbeKind::End).then_some(Halt::Finished)
                         }
-                        _ => (is_orphaned && tour.kind(probe).starts_line())
+                        _ => (stops_at_any_statement && driver.kind(probe).starts_line())
                             .then_some(Halt::Stop(Cause::Switch)),
                     }
                 })
             })?;
             match halt {
                 Some(Halt::Stop(cause)) => return Ok(Arrival::Stop(cause)),
-                Some(Halt::Finding(sighting)) => {
-                    if let Some(cause) = self.go_to_finding(sighting)? {
+                Some(Halt::Finding(new_finding)) => {
+                    if let Some(cause) = self.go_to_finding(new_finding)? {
                         return Ok(Arrival::Stop(cause));
                     }
                 }
                 Some(Halt::Finished) => {
-                    let id = tuple(&self.grid.shown(self.spot.who.global_id(&self.grid.range)));
+                    let id = tuple(&self.grid.shown(self.point.who.global_id(&self.grid.range)));
                     self.print_output();
                     self.session.link.send(Message::Log(format!("[Work-item {id} has finished]")));
-                    (step, is_orphaned) = (None, true);
+                    (step, stops_at_any_statement) = (None, true);
                 }
-                None => return self.conclude(),
+                None => return self.finish_launch(),
             }
         }
     }
 
     /// A launch that ran in pieces runs once more in one go, since a race may span two pieces.
-    fn conclude(&mut self) -> Trip<Arrival> {
+    fn finish_launch(&mut self) -> Interruptible<Arrival> {
         loop {
             if let Some(cause) = self.go_to_expected_line()? {
                 return Ok(Arrival::Stop(cause));
@@ -80,15 +81,17 @@ impl Tour<'_, '_> {
                 return Ok(Arrival::End(outcome));
             }
             self.rewind(0);
-            let plan = |tour: &mut Tour, start| {
-                if must_observe { start } else { tour.first_expected(start) }
+            let next_observed = |driver: &mut Driver, start| {
+                if must_observe { start } else { driver.first_expected_group(start) }
             };
             loop {
                 self.replay.listen(|_| false, None, false);
-                let Some(sighting) = self.travel(&plan, |tour, event| tour.sight(event))? else {
+                let Some(new_finding) =
+                    self.run_until(&next_observed, |driver, event| driver.new_finding(event))?
+                else {
                     break;
                 };
-                if let Some(cause) = self.go_to_finding(sighting)? {
+                if let Some(cause) = self.go_to_finding(new_finding)? {
                     return Ok(Arrival::Stop(cause));
                 }
             }

@@ -5,54 +5,57 @@ use std::sync::Arc;
 use clscope_expression::Evaluator;
 use clscope_report::debug::{Breakpoint, Message, Trigger};
 
-use crate::breakpoints::{Armed, Bound, Hits, Placed};
+use crate::breakpoints::{BoundBreakpoints, Hits, ParsedBreakpoint, PlacedBreakpoint};
+use crate::driver::Driver;
 use crate::moment::Moment;
-use crate::scope::{Member, Unborn, common_variables};
-use crate::tour::Tour;
+use crate::scope::{FutureWorkItem, WorkItemIds, common_variables};
 
-impl Tour<'_, '_> {
+impl Driver<'_, '_> {
     pub fn bind_breakpoints(&mut self) {
         let breakpoints = &self.session.breakpoints;
         if self.bound.version == Some(breakpoints.version) {
             return;
         }
         let (mut by_probe, mut all) = (vec![Vec::new(); self.kernel.probes.len()], Vec::new());
-        for armed in breakpoints.all.iter().filter(|_| self.is_selected) {
+        for parsed in breakpoints.all.iter().filter(|_| self.is_selected) {
             let probes: Vec<u32> =
-                (0..by_probe.len() as u32).filter(|&it| armed.is_at(&self.kernel, it)).collect();
-            probes.iter().for_each(|&probe| by_probe[probe as usize].push(armed.clone()));
+                (0..by_probe.len() as u32).filter(|&it| parsed.is_at(&self.kernel, it)).collect();
+            probes.iter().for_each(|&probe| by_probe[probe as usize].push(parsed.clone()));
             if !probes.is_empty() {
                 let variables = common_variables(&self.kernel, &probes);
-                all.push(Arc::new(Placed { armed: armed.clone(), variables }));
+                all.push(Arc::new(PlacedBreakpoint { parsed: parsed.clone(), variables }));
             }
         }
-        self.bound = Bound { version: Some(breakpoints.version), by_probe, all };
+        self.bound = BoundBreakpoints { version: Some(breakpoints.version), by_probe, all };
     }
 
     /// For a breakpoint on a launch, when this launch hit it.
-    fn spent_at(&self, armed: &Armed) -> Option<Moment> {
-        let hits = self.session.breakpoints.hits.get(&armed.breakpoint.number)?;
-        let is_once = matches!(armed.breakpoint.trigger, Trigger::Launch(_));
+    fn launch_hit(&self, parsed: &ParsedBreakpoint) -> Option<Moment> {
+        let hits = self.session.breakpoints.hits.get(&parsed.breakpoint.number)?;
+        let is_once = matches!(parsed.breakpoint.trigger, Trigger::Launch(_));
         (is_once && hits.launch == self.session.launches).then_some(hits.first)
     }
 
     /// The first of these groups that its work-items' ids don't keep from every breakpoint.
-    pub fn first_breaking(&mut self, start: u32, end: u32) -> u32 {
+    pub fn first_breaking_group(&mut self, start: u32, end: u32) -> u32 {
         self.bind_breakpoints();
         let mut live = self.bound.all.clone();
-        live.retain(|it| self.spent_at(&it.armed).is_none_or(|hit| hit.stretch >= start));
+        live.retain(|it| self.launch_hit(&it.parsed).is_none_or(|hit| hit.stretch >= start));
         let (grid, kernel) = (self.grid, self.kernel.clone());
         let replay = &*self.replay;
         let may_break = |who| {
             live.iter().any(|placed| {
-                let mut target =
-                    Unborn { member: Member(grid, who), replay, variables: &placed.variables };
+                let mut target = FutureWorkItem {
+                    ids: WorkItemIds(grid, who),
+                    replay,
+                    variables: &placed.variables,
+                };
                 let mut evaluator = Evaluator::new(&kernel.module().debug, &mut target);
-                placed.armed.condition.as_ref().is_none_or(|it| evaluator.may_hold(it))
+                placed.parsed.condition.as_ref().is_none_or(|it| evaluator.may_hold(it))
             })
         };
         let stops_in = |&group: &u32| {
-            self.session.attend();
+            self.session.poll_orders();
             let has_changed = Some(self.session.breakpoints.version) != self.bound.version;
             self.session.wants_pause || has_changed || grid.members(group).any(may_break)
         };
@@ -60,16 +63,18 @@ impl Tour<'_, '_> {
     }
 
     /// Whether the work-item at the spot stops for this breakpoint. `counts` is false going back.
-    pub fn hits(&mut self, armed: &Armed, counts: bool) -> bool {
-        let (Breakpoint { number, hits: rule, .. }, moment) = (&armed.breakpoint, self.spot.moment);
-        if self.spent_at(armed).is_some_and(|hit| hit != moment) {
+    pub fn hits(&mut self, parsed: &ParsedBreakpoint, counts: bool) -> bool {
+        let (Breakpoint { number, hits: rule, .. }, moment) =
+            (&parsed.breakpoint, self.point.moment);
+        if self.launch_hit(parsed).is_some_and(|hit| hit != moment) {
             return false;
         }
-        match armed.condition.as_ref().map(|it| self.evaluate(0, |evaluator| evaluator.truth(it))) {
+        match parsed.condition.as_ref().map(|it| self.evaluate(0, |evaluator| evaluator.truth(it)))
+        {
             Some(Ok(Some(false) | None)) => return false,
             Some(Err(error)) if counts => {
-                let news = format!("The condition of breakpoint {number} failed: {error}.");
-                self.session.link.send(Message::Log(news));
+                let message = format!("The condition of breakpoint {number} failed: {error}.");
+                self.session.link.send(Message::Log(message));
                 return true;
             }
             _ => {}
@@ -78,7 +83,7 @@ impl Tour<'_, '_> {
         let known = all.get(number).filter(|hits| hits.launch == launch);
         if !counts || known.is_some_and(|hits| moment <= hits.last) {
             let stopped = known.is_some_and(|hits| hits.stops.contains(&moment));
-            return armed.log.is_none() && (rule.is_none() || stopped);
+            return parsed.log.is_none() && (rule.is_none() || stopped);
         }
         let hits = all.entry(*number).or_default();
         if hits.launch != launch {
@@ -88,7 +93,7 @@ impl Tour<'_, '_> {
         if rule.is_some_and(|rule| !rule.selects(hits.count)) {
             return false;
         }
-        let Some(log) = &armed.log else {
+        let Some(log) = &parsed.log else {
             hits.stops.push(moment);
             return true;
         };

@@ -5,9 +5,10 @@
 mod accesses;
 mod backward;
 mod breakpoints;
+mod buffer_window;
 mod buffers;
 mod code;
-mod conduct;
+mod driver;
 mod findings;
 mod forward;
 mod hits;
@@ -17,22 +18,21 @@ mod moment;
 mod neighbours;
 mod output;
 mod questions;
+mod readings;
 mod running;
 mod scope;
+mod serve;
 mod session;
-mod sheet;
 mod stops;
-mod survey;
-mod tour;
 mod watch;
-mod watches;
+mod watcher;
 
 use clscope_engine::debug::{Debugger, Replay};
 use clscope_engine::{Error, Outcome};
 use parking_lot::Mutex;
 
+use driver::Driver;
 use session::Session;
-use tour::Tour;
 
 pub struct Agent {
     session: Mutex<Session>,
@@ -48,7 +48,7 @@ impl Debugger for Agent {
     fn run(&self, replay: &mut Replay) -> Result<Outcome, Error> {
         let mut session = self.session.lock();
         session.launches += 1;
-        session.introduce(replay.probed());
-        Tour::new(&mut session, replay).conduct()
+        session.announce_kernel(replay.probed());
+        Driver::new(&mut session, replay).run_launch()
     }
 }

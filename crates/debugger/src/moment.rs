@@ -11,7 +11,7 @@ pub struct Moment {
 
 /// A probe that a work-item has come to.
 #[derive(Clone, Copy)]
-pub struct Spot {
+pub struct Point {
     pub moment: Moment,
     pub probe: u32,
     pub who: WorkItem,

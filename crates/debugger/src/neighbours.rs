@@ -5,12 +5,12 @@ use clscope_expression::{Expression, Result};
 use clscope_report::debug::{Cause, Message, Row};
 
 use crate::code;
-use crate::moment::Spot;
-use crate::tour::{Tour, Trip};
+use crate::driver::{Driver, Interruptible};
+use crate::moment::Point;
 
-impl Tour<'_, '_> {
+impl Driver<'_, '_> {
     /// How often the work-item has come to its probe, this time included.
-    fn count_visits(&mut self, here: Spot) -> Trip<u64> {
+    fn count_visits(&mut self, here: Point) -> Interruptible<u64> {
         let mut visits = 1;
         self.replay.listen(|_| false, Some(here.who.item), false);
         self.search_stretch(here.moment, |_, event| {
@@ -20,37 +20,38 @@ impl Tour<'_, '_> {
         Ok(visits)
     }
 
-    pub fn switch(&mut self, other: WorkItem) -> Trip<Cause> {
-        let here = self.spot;
-        let Some(mut visits) = self.explore(|tour| tour.count_visits(here))? else {
+    pub fn switch(&mut self, other: WorkItem) -> Interruptible<Cause> {
+        let here = self.point;
+        let Some(mut visits) = self.run_muted(|driver| driver.count_visits(here))? else {
             return Ok(Cause::Pause);
         };
-        self.spot = here;
-        self.approach(other.group)?;
+        self.point = here;
+        self.run_up_to_group(other.group)?;
         let (mut same, mut last) = (None, None);
-        let follow = |tour: &mut Self| {
-            tour.rewind(other.group);
-            tour.replay.listen(|_| false, Some(other.item), false);
-            tour.travel(&|_, _| other.group, |tour, event| {
+        let follow = |driver: &mut Self| {
+            driver.rewind(other.group);
+            driver.replay.listen(|_| false, Some(other.item), false);
+            driver.run_until(&|_, _| other.group, |driver, event| {
                 let Event::Probe { probe, who } = event else { return None };
                 if who == other && probe == here.probe {
-                    (same, visits) = (Some(tour.spot), visits - 1);
-                } else if who == other && tour.can_stop_at(probe) {
-                    last = Some(tour.spot);
+                    (same, visits) = (Some(driver.point), visits - 1);
+                } else if who == other && driver.can_stop_at(probe) {
+                    last = Some(driver.point);
                 }
-                (who == other && (visits == 0 || tour.kind(probe) == ProbeKind::End)).then_some(())
+                (who == other && (visits == 0 || driver.kind(probe) == ProbeKind::End))
+                    .then_some(())
             })
         };
-        if self.explore(follow)?.is_none() {
+        if self.run_muted(follow)?.is_none() {
             return Ok(Cause::Pause);
         }
         self.seek(same.or(last).unwrap_or(here).moment)?;
-        let news = match same {
+        let note = match same {
             _ if visits == 0 => return Ok(Cause::Switch),
             Some(_) => "[It comes to this line fewer times; this is the last]",
             None => "[It never comes to that line; this is where it ends]",
         };
-        self.session.link.send(Message::Log(news.into()));
+        self.session.link.send(Message::Log(note.into()));
         Ok(Cause::Switch)
     }
 
@@ -59,8 +60,8 @@ impl Tour<'_, '_> {
         frame: usize,
         expression: &Expression,
         format: Option<char>,
-    ) -> Trip<Result<Vec<Row>>> {
-        let (here, grid, kernel) = (self.spot, self.grid, self.kernel.clone());
+    ) -> Interruptible<Result<Vec<Row>>> {
+        let (here, grid, kernel) = (self.point, self.grid, self.kernel.clone());
         let row = |who: WorkItem| Row {
             local_id: grid.shown(who.local_id(&grid.range)),
             global_id: grid.shown(who.global_id(&grid.range)),
@@ -70,12 +71,13 @@ impl Tour<'_, '_> {
         let mut rows: Vec<_> = grid.members(here.who.group).map(row).collect();
         let is_kernels_frame = code::frames(&kernel, here.probe).count() == frame + 1;
         let ends_kernel = |probe: u32| is_kernels_frame && code::ends_kernel(&kernel, probe);
-        let survey = |tour: &mut Self| {
-            let (mut left, mut missing) = (vec![tour.count_visits(here)?; rows.len()], rows.len());
-            tour.rewind(here.moment.stretch);
+        let fill_rows = |driver: &mut Self| {
+            let (mut left, mut missing) =
+                (vec![driver.count_visits(here)?; rows.len()], rows.len());
+            driver.rewind(here.moment.stretch);
             let is_wanted = |probe: u32| probe == here.probe || ends_kernel(probe);
-            tour.replay.listen(|probe| is_wanted(probe as u32), None, false);
-            tour.travel(&|_, _| here.moment.stretch, |tour, event| {
+            driver.replay.listen(|probe| is_wanted(probe as u32), None, false);
+            driver.run_until(&|_, _| here.moment.stretch, |driver, event| {
                 if let Event::Probe { probe, who } = event
                     && who.group == here.who.group
                     && is_wanted(probe)
@@ -85,7 +87,7 @@ impl Tour<'_, '_> {
                     *left -= u64::from(probe == here.probe);
                     let (row, is_here) = (&mut rows[usize::from(who.item)], *left == 0);
                     if is_here || probe != here.probe {
-                        let value = tour.evaluate(if is_here { frame } else { 0 }, |evaluator| {
+                        let value = driver.evaluate(if is_here { frame } else { 0 }, |evaluator| {
                             evaluator
                                 .evaluate(expression)
                                 .and_then(|it| evaluator.show(&it, format))
@@ -102,6 +104,6 @@ impl Tour<'_, '_> {
                 (missing == 0 || event == Event::Finished(here.who.group)).then_some(())
             })
         };
-        Ok(self.look_around(survey)?.map(|_| rows))
+        Ok(self.run_and_return(fill_rows)?.map(|_| rows))
     }
 }

@@ -15,8 +15,8 @@ pub struct Output {
 
 impl Output {
     /// The part that is to be printed.
-    pub fn news(&mut self, texts: Vec<(u32, Vec<u8>)>) -> Vec<u8> {
-        let mut news = Vec::new();
+    pub fn unprinted(&mut self, texts: Vec<(u32, Vec<u8>)>) -> Vec<u8> {
+        let mut fresh = Vec::new();
         for (group, text) in texts {
             let produced = self.produced.entry(group).or_default();
             let start = *produced;
@@ -33,9 +33,9 @@ impl Output {
                 printed.truncate(start + repeated);
             }
             printed.extend(&text[repeated..]);
-            news.extend(&text[repeated..]);
+            fresh.extend(&text[repeated..]);
         }
-        news
+        fresh
     }
 
     pub fn rewind(&mut self) {

@@ -4,18 +4,18 @@ use clscope_expression::{Evaluator, Result, Value, parse};
 use clscope_ir::DebugInfo;
 use clscope_report::debug::{Answer, Object, Question, Role, Variable};
 
-use crate::sheet;
-use crate::tour::{Tour, Trip};
+use crate::buffer_window;
+use crate::driver::{Driver, Interruptible};
 use crate::watch::Watch;
 
-const MOST_BYTES: u64 = 1 << 20;
-const MOST_CHILDREN: u64 = 10_000;
+const MAX_BYTES: u64 = 1 << 20;
+const MAX_CHILDREN: u64 = 10_000;
 /// How many scalars there is room for, in a list of variables and in a call.
-const LISTED: u64 = 64;
-const CALLED: u64 = 4;
+const SCALARS_IN_LIST: u64 = 64;
+const SCALARS_IN_BACKTRACE: u64 = 4;
 
-impl Tour<'_, '_> {
-    pub fn answer(&mut self, frame: usize, question: Question) -> Trip<Result<Answer>> {
+impl Driver<'_, '_> {
+    pub fn answer(&mut self, frame: usize, question: Question) -> Interruptible<Result<Answer>> {
         Ok(match question {
             Question::Table { expression, format } => {
                 let checked = parse(&expression).and_then(|expression| {
@@ -27,12 +27,12 @@ impl Tour<'_, '_> {
                 }
             }
             Question::Survey(aspect, window) => {
-                self.survey(frame, &aspect, window)?.map(Answer::Survey)
+                self.readings(frame, &aspect, window)?.map(Answer::Survey)
             }
             Question::History { address, bytes } => {
                 self.history(address, bytes)?.map(Answer::History)
             }
-            Question::Sides(race) => self.sides(&race)?.map(Answer::Sides),
+            Question::Sides(race) => self.race_accesses(&race)?.map(Answer::Sides),
             _ => self.answer_here(frame, question),
         })
     }
@@ -56,7 +56,7 @@ impl Tour<'_, '_> {
             }
             Question::Variables => Answer::Variables(self.variables(frame)),
             Question::Children { expression, start, count } => {
-                let range = start..start.saturating_add(count.min(MOST_CHILDREN));
+                let range = start..start.saturating_add(count.min(MAX_CHILDREN));
                 Answer::Variables(
                     self.evaluate(frame, |it| children(it, debug, &expression, range))?,
                 )
@@ -70,7 +70,7 @@ impl Tour<'_, '_> {
             Question::Memory { address, bytes } => {
                 let mut view = self.scope(frame).view;
                 let left = view.object_at(address).map_or(0, |it| it.address + it.bytes - address);
-                let mut data = vec![0; bytes.min(left).min(MOST_BYTES) as usize];
+                let mut data = vec![0; bytes.min(left).min(MAX_BYTES) as usize];
                 let mut defined = data.clone();
                 view.read(address, &mut data, &mut defined);
                 let known = |(byte, defined)| (defined == u8::MAX).then_some(byte);
@@ -93,7 +93,7 @@ impl Tour<'_, '_> {
             }
             Question::Buffers => Answer::Buffers(self.buffers()),
             Question::Sheet(parts, window) => {
-                Answer::Sheet(sheet::read(&mut self.scope(0).view, parts, window)?)
+                Answer::Sheet(buffer_window::read(&mut self.scope(0).view, parts, window)?)
             }
             _ => return Err("that question needs a replay".into()),
         })
@@ -119,10 +119,10 @@ impl Tour<'_, '_> {
             })
         });
         if !changes.is_empty() {
-            let now = self.spot.moment;
+            let now = self.point.moment;
             self.changes.retain(|(made, _)| *made <= now);
             self.changes.extend(changes.into_iter().map(|change| (now, change)));
-            self.stops_at_findings.retain(|(spot, _)| spot.moment < now);
+            self.stops_at_findings.retain(|(point, _)| point.moment < now);
             self.expected.clear();
             self.output.may_differ = true;
         }
@@ -155,7 +155,11 @@ impl Tour<'_, '_> {
         let mut evaluator = Evaluator::new(&scope.kernel.module().debug, &mut scope);
         let shown = own.into_iter().filter(|it| it.role == Role::Argument && it.name != "this");
         let shown = shown.filter_map(|it| {
-            Some(format!("{}={}", it.name, evaluator.summarise(&it.value.ok()?, CALLED)))
+            Some(format!(
+                "{}={}",
+                it.name,
+                evaluator.summarise(&it.value.ok()?, SCALARS_IN_BACKTRACE)
+            ))
         });
         shown.collect::<Vec<_>>().join(", ")
     }
@@ -174,7 +178,7 @@ fn describe(
         Err(error) => return Variable { value: format!("<{error}>"), ..named },
     };
     Variable {
-        value: evaluator.summarise(&value, LISTED),
+        value: evaluator.summarise(&value, SCALARS_IN_LIST),
         ty: value.ty.name(debug),
         literal: evaluator.literal(&value),
         members: evaluator.members(&value).map_or(0, |members| members.len() as u64),

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use clscope_engine::Error;
 use clscope_engine::debug::{Event, Skimmed, WorkItem};
 
-use crate::moment::{Moment, Spot};
-use crate::tour::{Interruption, Tour, Trip};
+use crate::driver::{Driver, Interruptible, Interruption};
+use crate::moment::{Moment, Point};
 
 /// How often the front end is listened to.
 const TICKS_BETWEEN_CHECKS: u64 = 50_000;
@@ -20,9 +20,9 @@ const TICKS_OF_PROLOGUE: u64 = 1000;
 const WORTH_SKIMMING: u64 = 4096;
 
 /// Gives the first group, from some group on, that has to be observed.
-pub type Plan<'p> = &'p dyn Fn(&mut Tour, u32) -> u32;
+pub type NextObserved<'p> = &'p dyn Fn(&mut Driver, u32) -> u32;
 
-impl Tour<'_, '_> {
+impl Driver<'_, '_> {
     pub fn rewind(&mut self, group: u32) {
         self.print_output();
         self.replay.rewind(group);
@@ -45,11 +45,11 @@ impl Tour<'_, '_> {
     }
 
     /// Runs on until `visit` makes something of an event, or else to the end of the launch.
-    pub fn travel<T>(
+    pub fn run_until<T>(
         &mut self,
-        plan: Plan,
+        next_observed: NextObserved,
         mut visit: impl FnMut(&mut Self, Event) -> Option<T>,
-    ) -> Trip<Option<T>> {
+    ) -> Interruptible<Option<T>> {
         let (mut observe_until, mut version) = (0, self.session.breakpoints.version);
         loop {
             self.set_alarm();
@@ -57,9 +57,9 @@ impl Tour<'_, '_> {
             match event {
                 Event::Stretch(group) => {
                     self.stretch = group;
-                    self.check_in();
+                    self.poll_front_end();
                 }
-                Event::Probe { probe, who } => self.arrive(probe, who)?,
+                Event::Probe { probe, who } => self.on_probe(probe, who)?,
                 Event::End => {
                     self.pause_from = Moment::default();
                     self.print_output();
@@ -80,7 +80,7 @@ impl Tour<'_, '_> {
             {
                 let change = self.changes.get(self.first_change_from(self.moment()));
                 let end = change.map_or(self.replay.groups(), |(made, _)| made.stretch);
-                observe_until = plan(self, group).clamp(group, end);
+                observe_until = next_observed(self, group).clamp(group, end);
                 let items = u64::from(observe_until - group)
                     * self.grid.range.local.iter().product::<u64>();
                 if items >= WORTH_SKIMMING || (group, observe_until) == (0, self.replay.groups()) {
@@ -90,44 +90,44 @@ impl Tour<'_, '_> {
         }
     }
 
-    fn check_in(&mut self) {
+    fn poll_front_end(&mut self) {
         self.next_check = self.replay.tick() + TICKS_BETWEEN_CHECKS;
         self.print_output();
-        self.session.attend();
+        self.session.poll_orders();
     }
 
-    fn arrive(&mut self, probe: u32, who: WorkItem) -> Trip<()> {
+    fn on_probe(&mut self, probe: u32, who: WorkItem) -> Interruptible<()> {
         let moment = self.moment();
-        self.spot = Spot { moment, probe, who };
+        self.point = Point { moment, probe, who };
         let due = &self.changes[self.first_change_from(moment)..];
         for (_, change) in due.iter().take_while(|(made, _)| *made == moment) {
             self.replay.view(who).and_then(|mut view| change.apply(&mut view));
         }
         if moment.tick >= self.next_check {
-            self.check_in();
+            self.poll_front_end();
         }
         let may_pause = self.session.wants_pause && moment >= self.pause_from;
         // A loop may have no line of its own, but a prologue is no place to stop.
-        let is_apt = || {
+        let is_good_place = || {
             self.kind(probe).starts_line() || !self.has_source || moment.tick > TICKS_OF_PROLOGUE
         };
-        if may_pause && self.can_stop_at(probe) && is_apt() {
+        if may_pause && self.can_stop_at(probe) && is_good_place() {
             (self.session.wants_pause, self.pause_from) = (false, Moment::default());
             return Err(Interruption::Paused);
         }
         Ok(())
     }
 
-    fn skim(&mut self, start: u32, end: u32) -> Trip<()> {
+    fn skim(&mut self, start: u32, end: u32) -> Interruptible<()> {
         let (version, session) = (self.session.breakpoints.version, &mut *self.session);
         let mut should_stop = || {
-            session.attend();
+            session.poll_orders();
             session.wants_pause || session.breakpoints.version != version
         };
         let skimmed = self.replay.skim(end, &mut should_stop)?;
         let resume_at = match skimmed {
             Skimmed::Findings(findings) => {
-                if !self.expect(findings) {
+                if !self.add_expected(findings) {
                     self.has_skimmed_all = (start, end) == (0, self.replay.groups());
                     return Ok(());
                 }
@@ -145,7 +145,7 @@ impl Tour<'_, '_> {
         self.session.wants_pause |= wants_pause;
         if resume_at == start && self.replay.can_skim() && !self.session.wants_pause {
             // Straight on to the first finding, now that it is known where that is.
-            let first = self.first_expected(start).min(end);
+            let first = self.first_expected_group(start).min(end);
             if first > start && self.pause_from == Moment::default() {
                 self.skim(start, first)?;
             }
@@ -154,30 +154,30 @@ impl Tour<'_, '_> {
     }
 
     /// To the start of a stretch. Only groups that can be skimmed are sure to start one.
-    pub fn go_to_group(&mut self, group: u32) -> Trip<()> {
+    pub fn go_to_group(&mut self, group: u32) -> Interruptible<()> {
         self.rewind(group);
         let is_there =
             |_: &mut Self, event| matches!(event, Event::Stretch(at) if at >= group).then_some(());
-        self.travel(&|_, _| group, is_there).map(drop)
+        self.run_until(&|_, _| group, is_there).map(drop)
     }
 
-    pub fn seek(&mut self, moment: Moment) -> Trip<()> {
+    pub fn seek(&mut self, moment: Moment) -> Interruptible<()> {
         self.rewind(moment.stretch);
         self.replay.listen(|_| false, None, false);
         self.target = Some(moment);
-        let is_there = |tour: &mut Self, event| {
-            (matches!(event, Event::Probe { .. }) && tour.spot.moment >= moment).then_some(())
+        let is_there = |driver: &mut Self, event| {
+            (matches!(event, Event::Probe { .. }) && driver.point.moment >= moment).then_some(())
         };
         let lost = || Error::Internal("a replay of the launch took another path".into()).into();
-        self.travel(&|_, _| moment.stretch, is_there)?.ok_or_else(lost)
+        self.run_until(&|_, _| moment.stretch, is_there)?.ok_or_else(lost)
     }
 
     /// To a moment that has been reached before. No pause comes between.
-    pub fn return_to(&mut self, moment: Moment) -> Trip<()> {
-        (self.session.wants_pause, self.session.is_deaf) = (false, true);
+    pub fn return_to(&mut self, moment: Moment) -> Interruptible<()> {
+        (self.session.wants_pause, self.session.defers_orders) = (false, true);
         self.pause_from = Moment::default();
         let arrival = self.seek(moment);
-        self.session.is_deaf = false;
+        self.session.defers_orders = false;
         arrival
     }
 
@@ -186,22 +186,26 @@ impl Tour<'_, '_> {
         &mut self,
         groups: BTreeSet<u32>,
         mut visit: impl FnMut(&mut Self, Event) -> Option<T>,
-    ) -> Trip<Option<T>> {
+    ) -> Interruptible<Option<T>> {
         let Some(&first) = groups.first() else { return Ok(None) };
         self.rewind(first);
         let (end, mut left) = (self.replay.groups(), groups.len());
-        let plan = |_: &mut Tour, start| groups.range(start..).next().map_or(end, |&next| next);
-        let result = self.travel(&plan, |tour, event| {
+        let next_observed =
+            |_: &mut Driver, start| groups.range(start..).next().map_or(end, |&next| next);
+        let result = self.run_until(&next_observed, |driver, event| {
             left -= usize::from(matches!(event, Event::Finished(it) if groups.contains(&it)));
-            visit(tour, event).map(Some).or((left == 0).then_some(None))
+            visit(driver, event).map(Some).or((left == 0).then_some(None))
         });
         result.map(Option::flatten)
     }
 
     /// Runs with no output. If the user interrupts, it returns to the spot and gives None.
-    pub fn explore<T>(&mut self, work: impl FnOnce(&mut Self) -> Trip<T>) -> Trip<Option<T>> {
+    pub fn run_muted<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Interruptible<T>,
+    ) -> Interruptible<Option<T>> {
         self.print_output();
-        let origin = self.spot.moment;
+        let origin = self.point.moment;
         self.output.is_muted = true;
         let result = work(self);
         self.print_output();
@@ -213,12 +217,12 @@ impl Tour<'_, '_> {
     }
 
     /// Explores, and comes back to the spot.
-    pub fn look_around<T>(
+    pub fn run_and_return<T>(
         &mut self,
-        work: impl FnOnce(&mut Self) -> Trip<T>,
-    ) -> Trip<Result<T, String>> {
-        let origin = self.spot.moment;
-        let Some(result) = self.explore(work)? else { return Ok(Err("interrupted".into())) };
+        work: impl FnOnce(&mut Self) -> Interruptible<T>,
+    ) -> Interruptible<Result<T, String>> {
+        let origin = self.point.moment;
+        let Some(result) = self.run_muted(work)? else { return Ok(Err("interrupted".into())) };
         self.return_to(origin).map(|()| Ok(result))
     }
 }

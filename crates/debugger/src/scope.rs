@@ -28,18 +28,18 @@ pub struct Change {
 pub struct Scope<'s, 'a> {
     pub kernel: &'s Probed,
     pub view: View<'s, 'a>,
-    pub member: Member,
+    pub ids: WorkItemIds,
     pub location: Location,
     /// None if nothing may be changed.
     pub changes: Option<&'s mut Vec<Change>>,
 }
 
 /// A work-item of which nothing but its ids is known.
-pub struct Member(pub Grid, pub WorkItem);
+pub struct WorkItemIds(pub Grid, pub WorkItem);
 
 /// A work-item that has yet to run, with the variables that its ids decide.
-pub struct Unborn<'s, 'a> {
-    pub member: Member,
+pub struct FutureWorkItem<'s, 'a> {
+    pub ids: WorkItemIds,
     pub replay: &'s Replay<'a>,
     pub variables: &'s [(String, Value)],
 }
@@ -87,9 +87,9 @@ impl Grid {
     }
 }
 
-impl Target for Member {
+impl Target for WorkItemIds {
     fn ids(&self) -> Option<Ids> {
-        let Member(grid @ Grid { range, .. }, who) = self;
+        let WorkItemIds(grid @ Grid { range, .. }, who) = self;
         let global = who.global_id(range);
         let linear =
             |id: u64, axis: usize| id * range.global[axis] + global[axis] - range.offset[axis];
@@ -110,9 +110,9 @@ impl Target for Member {
     }
 }
 
-impl Target for Unborn<'_, '_> {
+impl Target for FutureWorkItem<'_, '_> {
     fn ids(&self) -> Option<Ids> {
-        self.member.ids()
+        self.ids.ids()
     }
 
     /// Any name may be a variable's, and so hide a constant.
@@ -122,7 +122,7 @@ impl Target for Unborn<'_, '_> {
     }
 
     fn read(&mut self, address: u64, data: &mut [u8], defined: &mut [u8]) -> Option<()> {
-        let bits = self.replay.foresee(self.member.1, address, data.len() as u64)?;
+        let bits = self.replay.foresee(self.ids.1, address, data.len() as u64)?;
         data.copy_from_slice(&bits.to_le_bytes()[..data.len()]);
         defined.fill(u8::MAX);
         Some(())
@@ -226,7 +226,7 @@ impl<'s> Scope<'s, '_> {
 
 impl Target for Scope<'_, '_> {
     fn ids(&self) -> Option<Ids> {
-        self.member.ids()
+        self.ids.ids()
     }
 
     fn variable(&mut self, name: &str) -> Option<Result<Value>> {

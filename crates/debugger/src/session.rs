@@ -18,7 +18,7 @@ pub struct Session {
     pub breakpoints: Breakpoints,
     pub watches: Vec<Watch>,
     /// The findings that have been stopped at.
-    pub seen: FxHashSet<String>,
+    pub findings_shown: FxHashSet<String>,
     kernels: Vec<Weak<Probed>>,
     last_code: Option<Code>,
     pub launches: u64,
@@ -26,29 +26,29 @@ pub struct Session {
     /// The ordinal of the first launch that may stop.
     pub skip_to: Option<u64>,
     /// Orders wait, since the launch must get to where it is going.
-    pub is_deaf: bool,
+    pub defers_orders: bool,
 }
 
 impl Session {
     pub fn new(print: fn(&[u8])) -> Session {
-        let (link, breakpoints, watches, seen, kernels) = Default::default();
+        let (link, breakpoints, watches, findings_shown, kernels) = Default::default();
         Session {
             link,
             print,
             breakpoints,
             watches,
-            seen,
+            findings_shown,
             kernels,
             last_code: None,
             launches: 0,
             wants_pause: false,
             skip_to: None,
-            is_deaf: false,
+            defers_orders: false,
         }
     }
 
     /// Lets the front end place its breakpoints in code that is new.
-    pub fn introduce(&mut self, kernel: &Arc<Probed>) {
+    pub fn announce_kernel(&mut self, kernel: &Arc<Probed>) {
         if self.kernels.iter().any(|known| known.as_ptr() == Arc::as_ptr(kernel)) {
             return;
         }
@@ -58,13 +58,13 @@ impl Session {
         if self.last_code.replace(code.clone()).as_ref() != Some(&code) {
             self.link.send(Message::Loaded(code));
             while let Some(order) = self.link.wait().filter(|order| *order != Order::Proceed) {
-                self.take_note(order);
+                self.handle_while_running(order);
             }
         }
     }
 
     /// Handles an order that comes while no work-item is stopped.
-    fn take_note(&mut self, order: Order) {
+    fn handle_while_running(&mut self, order: Order) {
         match order {
             Order::Breakpoints(all) => self.breakpoints.replace(all),
             Order::Pause => self.wants_pause = true,
@@ -77,11 +77,11 @@ impl Session {
     }
 
     /// Takes the orders that have come.
-    pub fn attend(&mut self) {
-        while !self.is_deaf
+    pub fn poll_orders(&mut self) {
+        while !self.defers_orders
             && let Some(order) = self.link.poll()
         {
-            self.take_note(order);
+            self.handle_while_running(order);
         }
     }
 }

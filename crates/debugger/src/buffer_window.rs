@@ -8,7 +8,7 @@ use clscope_engine::debug::{Contents, View};
 use clscope_expression::Result;
 use clscope_report::debug::{Parts, Sheet, Window};
 
-const MOST_PART_BYTES: u64 = 32;
+const MAX_PART_BYTES: u64 = 32;
 
 struct Memory<'a> {
     parts: Parts,
@@ -18,20 +18,20 @@ struct Memory<'a> {
 
 pub fn read(view: &mut View, parts: Parts, window: Window) -> Result<Sheet> {
     window.check()?;
-    let is_sound = (1..=MOST_PART_BYTES.min(parts.stride)).contains(&parts.bytes);
+    let is_sound = (1..=MAX_PART_BYTES.min(parts.stride)).contains(&parts.bytes);
     is_sound.then_some(()).ok_or("an element can't have such a part")?;
     let outside = || format!("address {:#x} is outside every live buffer", parts.address);
     let object = view.object_at(parts.address).ok_or_else(outside)?;
     let bytes = object.address + object.bytes - parts.address;
     let count = bytes.checked_sub(parts.bytes).map_or(0, |last| last / parts.stride + 1);
     let window = Window { end: window.end.min(count), ..window };
-    let sheet = view.inspect(parts.address, bytes, |now, at_launch| {
+    let cells = view.inspect(parts.address, bytes, |now, at_launch| {
         let memory = Memory { parts, now, at_launch };
         let [data, flags] =
             [memory.samples(window), memory.flags(window)].map(|it| BASE64_STANDARD.encode(it));
         Sheet { data, flags }
     });
-    sheet.ok_or_else(outside)
+    cells.ok_or_else(outside)
 }
 
 impl Memory<'_> {

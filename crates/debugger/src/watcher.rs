@@ -4,11 +4,11 @@ use clscope_engine::debug::{Event, WorkItem};
 use clscope_expression::{Evaluator, Result, Value, parse};
 use clscope_ir::debug::Location;
 
-use crate::scope::{Member, Scope};
-use crate::tour::Tour;
+use crate::driver::Driver;
+use crate::scope::{Scope, WorkItemIds};
 use crate::watch::Watch;
 
-const ROOM: u64 = 32;
+const MAX_SCALARS_SHOWN: u64 = 32;
 
 /// Follows one watch through a run.
 pub struct Watcher {
@@ -27,38 +27,43 @@ struct Pending {
 }
 
 impl Watch {
-    pub fn new(tour: &mut Tour, frame: usize, expression: &str) -> Result<Watch> {
+    pub fn new(driver: &mut Driver, frame: usize, expression: &str) -> Result<Watch> {
         let expression = parse(expression)?;
-        let value = tour.evaluate(frame, |evaluator| {
+        let value = driver.evaluate(frame, |evaluator| {
             let value = evaluator.evaluate(&expression)?;
             evaluator.show(&value, None).and_then(|_| evaluator.as_sycl_means(value))
         })?;
         let address = value.address().ok_or("that is a computed value, not a place in memory")?;
-        let (bytes, kernel) = (value.ty.size(&tour.kernel.module().debug), tour.kernel.clone());
-        let (launch, owner) = (tour.session.launches, tour.spot.who);
+        let (bytes, kernel) = (value.ty.size(&driver.kernel.module().debug), driver.kernel.clone());
+        let (launch, owner) = (driver.session.launches, driver.point.who);
         Ok(Watch { address, bytes, ty: value.ty, kernel, launch, owner })
     }
 
     /// The first group, from `start` on, that may write it.
-    pub fn first_writer(&self, tour: &Tour, start: u32) -> u32 {
-        let is_ours = self.launch == tour.session.launches && self.owner.group >= start;
+    pub fn first_writer(&self, driver: &Driver, start: u32) -> u32 {
+        let is_ours = self.launch == driver.session.launches && self.owner.group >= start;
         match self.is_global() {
-            true if tour.replay.may_write(self.address) => start,
+            true if driver.replay.may_write(self.address) => start,
             false if is_ours => self.owner.group,
-            _ => tour.replay.groups(),
+            _ => driver.replay.groups(),
         }
     }
 
     /// The bytes of a range with their definedness, and the whole value as text.
-    fn look(&self, tour: &mut Tour, who: WorkItem, (start, end): (u64, u64)) -> (Vec<u8>, String) {
-        let Some(mut view) = tour.replay.view(who) else { return Default::default() };
+    fn read(
+        &self,
+        driver: &mut Driver,
+        who: WorkItem,
+        (start, end): (u64, u64),
+    ) -> (Vec<u8>, String) {
+        let Some(mut view) = driver.replay.view(who) else { return Default::default() };
         let mut bytes = vec![0; 2 * (end - start) as usize];
         let (data, defined) = bytes.split_at_mut((end - start) as usize);
         view.read(start, data, defined);
-        let (member, location) = (Member(tour.grid, self.owner), Location::default());
-        let mut scope = Scope { kernel: &self.kernel, view, member, location, changes: None };
+        let (ids, location) = (WorkItemIds(driver.grid, self.owner), Location::default());
+        let mut scope = Scope { kernel: &self.kernel, view, ids, location, changes: None };
         let mut evaluator = Evaluator::new(&self.kernel.module().debug, &mut scope);
-        (bytes, evaluator.summarise(&Value::at(self.ty.clone(), self.address), ROOM))
+        (bytes, evaluator.summarise(&Value::at(self.ty.clone(), self.address), MAX_SCALARS_SHOWN))
     }
 }
 
@@ -68,29 +73,29 @@ impl Watcher {
     }
 
     /// At the probe after a write, gives the old and the new value.
-    pub fn follow(&mut self, tour: &mut Tour, event: Event) -> Option<(String, String)> {
+    pub fn follow(&mut self, driver: &mut Driver, event: Event) -> Option<(String, String)> {
         let watch = &self.watch;
         match (event, &self.pending) {
             (Event::Write { address, bytes, who }, None) => {
                 let end = (address + bytes).min(watch.address.saturating_add(watch.bytes));
                 let range = (address.max(watch.address), end);
-                if range.0 < range.1 && watch.is_seen_by(tour.session.launches, who) {
-                    let (bytes, text) = watch.look(tour, who, range);
-                    (self.pending, tour.wants_next_probe) =
+                if range.0 < range.1 && watch.is_seen_by(driver.session.launches, who) {
+                    let (bytes, text) = watch.read(driver, who, range);
+                    (self.pending, driver.wants_next_probe) =
                         (Some(Pending { who, range, bytes, text }), true);
                 }
                 None
             }
             (Event::Probe { probe, who }, Some(pending))
-                if (who == pending.who || pending.who.is_copier()) && tour.can_stop_at(probe) =>
+                if (who == pending.who || pending.who.is_copier()) && driver.can_stop_at(probe) =>
             {
-                tour.wants_next_probe = false;
+                driver.wants_next_probe = false;
                 let Pending { range, bytes: before, text: old, .. } = self.pending.take()?;
-                let (after, new) = watch.look(tour, who, range);
+                let (after, new) = watch.read(driver, who, range);
                 (self.any_write || before != after || old != new).then_some((old, new))
             }
             (Event::Stretch(_), Some(_)) => {
-                (self.pending, tour.wants_next_probe) = (None, false);
+                (self.pending, driver.wants_next_probe) = (None, false);
                 None
             }
             _ => None,

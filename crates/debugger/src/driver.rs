@@ -9,11 +9,11 @@ use clscope_report::Finding;
 use clscope_report::debug::finding_key;
 use rustc_hash::FxHashSet;
 
-use crate::breakpoints::Bound;
+use crate::breakpoints::BoundBreakpoints;
 use crate::code;
-use crate::moment::{Moment, Spot};
+use crate::moment::{Moment, Point};
 use crate::output::Output;
-use crate::scope::{Change, Grid, Member, Scope};
+use crate::scope::{Change, Grid, Scope, WorkItemIds};
 use crate::session::Session;
 
 pub enum Interruption {
@@ -22,9 +22,9 @@ pub enum Interruption {
     Failed(Error),
 }
 
-pub type Trip<T> = Result<T, Interruption>;
+pub type Interruptible<T> = Result<T, Interruption>;
 
-pub struct Tour<'t, 'a> {
+pub struct Driver<'t, 'a> {
     pub session: &'t mut Session,
     pub replay: &'t mut Replay<'a>,
     pub kernel: Arc<Probed>,
@@ -34,7 +34,7 @@ pub struct Tour<'t, 'a> {
     pub has_source: bool,
     pub stretch: u32,
     /// Of the last probe that was an event.
-    pub spot: Spot,
+    pub point: Point,
     /// A moment whose probe must be an event.
     pub target: Option<Moment>,
     /// The next probe must be one.
@@ -42,12 +42,12 @@ pub struct Tour<'t, 'a> {
     /// In order of time.
     pub changes: Vec<(Moment, Change)>,
     pub output: Output,
-    pub bound: Bound,
+    pub bound: BoundBreakpoints,
     /// Findings of groups that were skimmed, yet to be stopped at.
     pub expected: Vec<Finding>,
     /// Those that turned out to follow from others.
     pub dismissed: FxHashSet<String>,
-    pub stops_at_findings: Vec<(Spot, Finding)>,
+    pub stops_at_findings: Vec<(Point, Finding)>,
     pub has_skimmed_all: bool,
     /// A pause that has been asked for waits until then.
     pub pause_from: Moment,
@@ -60,21 +60,25 @@ impl From<Error> for Interruption {
     }
 }
 
-impl<'t, 'a> Tour<'t, 'a> {
-    pub fn new(session: &'t mut Session, replay: &'t mut Replay<'a>) -> Tour<'t, 'a> {
+impl<'t, 'a> Driver<'t, 'a> {
+    pub fn new(session: &'t mut Session, replay: &'t mut Replay<'a>) -> Driver<'t, 'a> {
         let kernel = replay.probed().clone();
         let (range, sub_group_size) = (replay.range(), replay.sub_group_size());
-        Tour {
+        Driver {
             grid: Grid { range, language: kernel.module().language, sub_group_size },
             is_selected: false,
             has_source: kernel.probes.iter().any(|probe| probe.kind.starts_line()),
             stretch: 0,
-            spot: Spot { moment: Moment::default(), probe: 0, who: WorkItem { group: 0, item: 0 } },
+            point: Point {
+                moment: Moment::default(),
+                probe: 0,
+                who: WorkItem { group: 0, item: 0 },
+            },
             target: None,
             wants_next_probe: false,
             changes: Vec::new(),
             output: Output::default(),
-            bound: Bound::default(),
+            bound: BoundBreakpoints::default(),
             expected: Vec::new(),
             dismissed: FxHashSet::default(),
             stops_at_findings: Vec::new(),
@@ -103,11 +107,11 @@ impl<'t, 'a> Tour<'t, 'a> {
 
     /// For a frame of the work-item at the spot, if nothing has run since.
     pub fn scope(&mut self, frame: usize) -> Scope<'_, 'a> {
-        let loc = code::frames(&self.kernel, self.spot.probe).nth(frame).unwrap_or_default();
+        let loc = code::frames(&self.kernel, self.point.probe).nth(frame).unwrap_or_default();
         Scope {
             kernel: &self.kernel,
-            view: self.replay.view(self.spot.who).expect("its group is held"),
-            member: Member(self.grid, self.spot.who),
+            view: self.replay.view(self.point.who).expect("its group is held"),
+            ids: WorkItemIds(self.grid, self.point.who),
             location: self.kernel.locations()[loc],
             changes: None,
         }
@@ -119,37 +123,39 @@ impl<'t, 'a> Tour<'t, 'a> {
     }
 
     pub fn print_output(&mut self) {
-        let news = self.output.news(self.replay.take_output());
-        (self.session.print)(&news);
+        let text = self.output.unprinted(self.replay.take_output());
+        (self.session.print)(&text);
     }
 
-    pub fn is_news(&self, finding: &Finding) -> bool {
+    pub fn is_new(&self, finding: &Finding) -> bool {
         let key = finding_key(finding);
-        self.is_selected && !self.session.seen.contains(&key) && !self.dismissed.contains(&key)
+        self.is_selected
+            && !self.session.findings_shown.contains(&key)
+            && !self.dismissed.contains(&key)
     }
 
     /// Notes the findings of skimmed groups, and returns whether any has to be gone back for.
-    pub fn expect(&mut self, mut findings: Vec<Finding>) -> bool {
+    pub fn add_expected(&mut self, mut findings: Vec<Finding>) -> bool {
         let is_expected =
             |it: &Finding| self.expected.iter().any(|known| finding_key(known) == finding_key(it));
-        findings.retain(|finding| self.is_news(finding) && !is_expected(finding));
-        let has_news = !findings.is_empty();
+        findings.retain(|finding| self.is_new(finding) && !is_expected(finding));
+        let has_new = !findings.is_empty();
         self.expected.extend(findings);
-        has_news
+        has_new
     }
 
-    pub fn culprits(&self, finding: &Finding) -> impl Iterator<Item = WorkItem> {
+    pub fn work_items_of(&self, finding: &Finding) -> impl Iterator<Item = WorkItem> {
         finding.sites.iter().filter_map(|site| self.grid.find(site.work_item?))
     }
 
     /// The first group, from `start` on, that has to be observed for a finding to show again.
-    pub fn first_expected(&self, start: u32) -> u32 {
+    pub fn first_expected_group(&self, start: u32) -> u32 {
         let first = |finding: &Finding| {
-            let groups = || self.culprits(finding).map(|who| who.group);
+            let groups = || self.work_items_of(finding).map(|who| who.group);
             let is_ahead = groups().max().is_none_or(|last| start <= last);
             is_ahead.then(|| groups().min().unwrap_or(0).max(start))
         };
-        let open = self.expected.iter().filter(|finding| self.is_news(finding));
+        let open = self.expected.iter().filter(|finding| self.is_new(finding));
         open.filter_map(first).fold(self.replay.groups(), u32::min)
     }
 }

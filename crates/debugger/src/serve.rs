@@ -6,18 +6,18 @@ use clscope_ir::Language;
 use clscope_report::client;
 use clscope_report::debug::{Answer, Cause, Message, Motion, Order, Position, Stop, tuple};
 
-use crate::breakpoints::Bound;
+use crate::breakpoints::BoundBreakpoints;
 use crate::code;
+use crate::driver::{Driver, Interruptible, Interruption};
 use crate::forward::Arrival;
 use crate::stops::Step;
-use crate::tour::{Interruption, Tour, Trip};
 use crate::watch::Watch;
 
-type Move<'t, 'a> = Box<dyn FnOnce(&mut Tour<'t, 'a>) -> Trip<Arrival>>;
+type Action<'t, 'a> = Box<dyn FnOnce(&mut Driver<'t, 'a>) -> Interruptible<Arrival>>;
 
-impl<'t, 'a> Tour<'t, 'a> {
-    pub fn conduct(&mut self) -> Result<Outcome, Error> {
-        self.select();
+impl<'t, 'a> Driver<'t, 'a> {
+    pub fn run_launch(&mut self) -> Result<Outcome, Error> {
+        self.update_selection();
         if self.is_wanted() {
             self.session.link.send(Message::Launching(self.position().into()));
         }
@@ -26,8 +26,8 @@ impl<'t, 'a> Tour<'t, 'a> {
         loop {
             arrival = match arrival {
                 Ok(Arrival::End(outcome)) => return Ok(outcome),
-                Ok(Arrival::Stop(cause)) => self.serve(cause),
-                Err(Interruption::Paused) => self.serve(Cause::Pause),
+                Ok(Arrival::Stop(cause)) => self.serve_stop(cause),
+                Err(Interruption::Paused) => self.serve_stop(Cause::Pause),
                 Err(Interruption::Failed(error)) => return Err(error),
             }
         }
@@ -37,19 +37,19 @@ impl<'t, 'a> Tour<'t, 'a> {
         client::settings().selects(&self.kernel.source().display_name)
     }
 
-    fn select(&mut self) {
+    fn update_selection(&mut self) {
         let is_due = self.session.skip_to.is_none_or(|first| first <= self.session.launches);
         let is_selected = is_due && self.is_wanted();
         if std::mem::replace(&mut self.is_selected, is_selected) != is_selected {
-            self.bound = Bound::default();
+            self.bound = BoundBreakpoints::default();
             self.stops_at_findings.clear();
         }
     }
 
-    fn serve(&mut self, cause: Cause) -> Trip<Arrival> {
+    fn serve_stop(&mut self, cause: Cause) -> Interruptible<Arrival> {
         (self.session.wants_pause, self.wants_next_probe, self.target) = (false, false, None);
         (self.pause_from, self.session.skip_to) = Default::default();
-        self.select();
+        self.update_selection();
         self.print_output();
         let is_at_writer = matches!(cause, Cause::Write { number: None, .. });
         let stop = self.describe(cause);
@@ -70,7 +70,7 @@ impl<'t, 'a> Tour<'t, 'a> {
                 }
                 Order::SkipTo(ordinal) => {
                     self.session.skip_to = Some(ordinal);
-                    self.select();
+                    self.update_selection();
                     continue;
                 }
                 Order::Pause | Order::Proceed => continue,
@@ -79,42 +79,42 @@ impl<'t, 'a> Tour<'t, 'a> {
         }
     }
 
-    fn prepare(&mut self, motion: Motion, is_at_writer: bool) -> Result<Move<'t, 'a>, String> {
+    fn prepare(&mut self, motion: Motion, is_at_writer: bool) -> Result<Action<'t, 'a>, String> {
         Ok(match motion {
-            Motion::Continue => Box::new(|tour| tour.go_forward(None)),
-            Motion::ReverseContinue => Box::new(|tour| tour.continue_back().map(Arrival::Stop)),
+            Motion::Continue => Box::new(|driver| driver.go_forward(None)),
+            Motion::ReverseContinue => Box::new(|driver| driver.continue_back().map(Arrival::Stop)),
             Motion::Step(stride) => {
                 let step = Step::new(self, stride)?;
-                Box::new(|tour| tour.go_forward(Some(step)))
+                Box::new(|driver| driver.go_forward(Some(step)))
             }
             Motion::ReverseStep(stride) => {
                 let step = Step::new(self, stride)?;
-                Box::new(|tour| tour.step_back(step).map(Arrival::Stop))
+                Box::new(|driver| driver.step_back(step).map(Arrival::Stop))
             }
             Motion::WhoWrote { frame, expression } => {
                 let watch = Watch::new(self, frame, &expression)?;
-                Box::new(move |tour| tour.go_to_writer(watch, is_at_writer).map(Arrival::Stop))
+                Box::new(move |driver| driver.go_to_writer(watch, is_at_writer).map(Arrival::Stop))
             }
             Motion::Switch(ids) => {
                 let who = self.work_item(&ids)?;
-                Box::new(move |tour| tour.switch(who).map(Arrival::Stop))
+                Box::new(move |driver| driver.switch(who).map(Arrival::Stop))
             }
             Motion::Join(ids, aspect) => {
                 let who = self.work_item(&ids)?;
-                Box::new(move |tour| tour.join(who, &aspect).map(Arrival::Stop))
+                Box::new(move |driver| driver.join(who, &aspect).map(Arrival::Stop))
             }
             Motion::ToBookmark(bookmark) if bookmark.group >= self.replay.groups() => {
                 return Err("that is of another launch".into());
             }
             Motion::ToBookmark(bookmark) => {
-                Box::new(move |tour| tour.go_to_bookmark(bookmark).map(Arrival::Stop))
+                Box::new(move |driver| driver.go_to_bookmark(bookmark).map(Arrival::Stop))
             }
             Motion::ToSite(finding, index) => {
                 let ids = finding.sites.get(index).and_then(|site| site.work_item);
                 let who = self.work_item(&ids.ok_or("no work-item is at that place")?)?;
-                Box::new(move |tour| tour.go_to_site(*finding, index, who).map(Arrival::Stop))
+                Box::new(move |driver| driver.go_to_site(*finding, index, who).map(Arrival::Stop))
             }
-            Motion::ToEnd => Box::new(|tour| tour.go_to_end().map(Arrival::Stop)),
+            Motion::ToEnd => Box::new(|driver| driver.go_to_end().map(Arrival::Stop)),
         })
     }
 
@@ -131,7 +131,7 @@ impl<'t, 'a> Tour<'t, 'a> {
 
     fn describe(&mut self, cause: Cause) -> Stop {
         let (kernel, mut frames) = (self.kernel.clone(), Vec::new());
-        for (index, loc) in code::frames(&kernel, self.spot.probe).enumerate() {
+        for (index, loc) in code::frames(&kernel, self.point.probe).enumerate() {
             let frame = code::frame(&kernel.module().debug, &kernel.locations()[loc]);
             frames.push((frame, self.arguments(index)));
         }
@@ -139,7 +139,7 @@ impl<'t, 'a> Tour<'t, 'a> {
     }
 
     fn position(&self) -> Position {
-        let (grid, who) = (self.grid, self.spot.who);
+        let (grid, who) = (self.grid, self.point.who);
         Position {
             kernel: self.kernel.source().display_name.clone(),
             launch: self.replay.number(),
