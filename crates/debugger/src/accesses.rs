@@ -1,4 +1,4 @@
-//! Who reads and writes a piece of memory, and the two accesses of a race.
+//! Lists the accesses to a piece of memory, and finds the two accesses of a race.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -14,18 +14,18 @@ use crate::driver::{Driver, Interruptible};
 use crate::moment::Moment;
 
 const MAX_BYTES: u64 = 128;
-/// Of reads, and of writes.
+/// The most reads, and the most writes, that a history lists.
 const MAX_LISTED: u64 = 200;
-/// For each side of a race.
+/// The most accesses that are considered for each side of a race.
 const MAX_CANDIDATES: usize = 1 << 18;
 
-/// Gathers accesses, each with the value that it leaves.
+/// Records accesses, each with the value that it leaves in memory.
 struct Recorder {
     stop: Moment,
-    /// Whose value is wanted, if not each access's own.
+    /// The bytes whose value is recorded. With None, each access records the bytes that it touches.
     cell: Option<Range<u64>>,
     all: Vec<(Access, Touched)>,
-    /// Stores that have yet to be carried out.
+    /// The indices of stores that have yet to be carried out, whose values are not known yet.
     pending: Vec<usize>,
 }
 
@@ -52,7 +52,7 @@ impl Recorder {
         self.all.push((access, touched));
     }
 
-    /// Call this at every event, first.
+    /// Reads the values that pending stores have left. Call this first at every event.
     fn finish_stores(&mut self, driver: &mut Driver, event: Event) {
         if matches!(event, Event::Probe { .. } | Event::Access(_) | Event::Finished(_)) {
             for index in std::mem::take(&mut self.pending) {
@@ -72,7 +72,8 @@ impl Recorder {
 }
 
 impl Driver<'_, '_> {
-    /// The first accesses of each kind, and the last store before the stop and of all.
+    /// The history of some bytes over the whole launch. If there are too many accesses, it lists
+    /// the first ones, the last store before the stop, and the last store of all.
     pub fn history(&mut self, address: u64, bytes: u64) -> Interruptible<Result<History>> {
         let is_inside = self.scope(0).view.inspect(address, bytes, |_, _| ()).is_some();
         if !is_inside || !(1..=MAX_BYTES).contains(&bytes) {
@@ -108,7 +109,7 @@ impl Driver<'_, '_> {
         Ok(done.map(|_| history))
     }
 
-    /// In the order of the race's sites.
+    /// The two accesses of a race, in the order of the finding's sites.
     pub fn race_accesses(&mut self, race: &Finding) -> Interruptible<Result<Vec<Access>>> {
         let work_items: Vec<_> = self.work_items_of(race).collect();
         let (&[first, second], [first_site, second_site, ..]) = (&work_items[..], &race.sites[..])
@@ -158,7 +159,8 @@ impl Driver<'_, '_> {
     }
 }
 
-/// The first two that overlap, of which one writes. `in_one_epoch` asks for no barrier between them.
+/// The first pair of overlapping accesses, one from each list, of which at least one writes. With
+/// `in_one_epoch`, no barrier may lie between the two.
 fn conflict(
     ours: &[(Access, Touched)],
     theirs: &[(Access, Touched)],

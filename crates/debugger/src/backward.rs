@@ -1,4 +1,5 @@
-//! Going back: replay the past, remember the last event that qualifies, and replay up to it.
+//! Reverse execution: replays the past, remembers the last event that qualifies, and replays up to
+//! it.
 
 use clscope_engine::debug::Event;
 use clscope_report::debug::{Cause, Message};
@@ -10,11 +11,12 @@ use crate::stops::{Step, StopConditions};
 use crate::watch::Watch;
 use crate::watcher::Watcher;
 
-/// Each look further back covers this many times the groups of the last.
+/// Each search further back covers this many times as many groups as the one before.
 const WIDENING: u32 = 16;
 
 impl Driver<'_, '_> {
-    /// The last probe, in the stretches from `start` on and before `end`, at which `test` gives something.
+    /// The last probe at which `test` returns a value, in the stretches from `start` on and before
+    /// `end`.
     fn search<T>(
         &mut self,
         (start, end): (u32, Moment),
@@ -40,6 +42,7 @@ impl Driver<'_, '_> {
         Ok(last)
     }
 
+    /// Searches only the stretch that contains `end`.
     pub fn search_stretch<T>(
         &mut self,
         end: Moment,
@@ -48,6 +51,7 @@ impl Driver<'_, '_> {
         self.search((end.stretch, end), &|_, start| start, &mut test)
     }
 
+    /// Searches ever larger runs of groups before `end`, so that a recent match is found quickly.
     fn search_launch<T>(
         &mut self,
         mut end: Moment,
@@ -101,7 +105,8 @@ impl Driver<'_, '_> {
         self.run_until(&|_, start| start, is_first).map(drop)
     }
 
-    /// `skips_here` passes over a write that has only just been made.
+    /// Goes back to the last write to the watched memory. `skips_here` ignores a write that has
+    /// just been made.
     pub fn go_to_writer(&mut self, watch: Watch, skips_here: bool) -> Interruptible<Cause> {
         let now = self.point.moment;
         let end = Moment { tick: now.tick + u64::from(!skips_here), ..now };

@@ -1,4 +1,4 @@
-//! Breakpoints: where they are in a kernel, and whether a work-item that gets there stops.
+//! The user's breakpoints, and the probes of a kernel at which they lie.
 
 use std::sync::Arc;
 
@@ -14,8 +14,9 @@ use crate::moment::Moment;
 #[derive(Default)]
 pub struct Breakpoints {
     pub all: Vec<Arc<ParsedBreakpoint>>,
-    /// It changes with them.
+    /// Increases whenever the breakpoints change.
     pub version: u64,
+    /// The hits of each breakpoint, by its number.
     pub hits: FxHashMap<u32, Hits>,
 }
 
@@ -25,20 +26,24 @@ pub struct ParsedBreakpoint {
     pub log: Option<Template>,
 }
 
-/// A hit counts once, however often it is replayed.
+/// The hits of one breakpoint. A hit counts once, however often it is replayed.
 #[derive(Default)]
 pub struct Hits {
     pub count: u64,
+    /// The ordinal of the latest launch that had a hit.
     pub launch: u64,
-    /// In that launch.
+    /// The first hit in that launch.
     pub first: Moment,
+    /// The latest hit in that launch. Any hit up to this one is a replay.
     pub last: Moment,
+    /// The hits in that launch at which the debugger stopped.
     pub stops: Vec<Moment>,
 }
 
-/// The breakpoints of one kernel.
+/// The breakpoints, resolved to the probes of one kernel.
 #[derive(Default)]
 pub struct BoundBreakpoints {
+    /// The version of the breakpoints that this was made from.
     pub version: Option<u64>,
     pub by_probe: Vec<Vec<Arc<ParsedBreakpoint>>>,
     pub all: Vec<Arc<PlacedBreakpoint>>,
@@ -46,12 +51,12 @@ pub struct BoundBreakpoints {
 
 pub struct PlacedBreakpoint {
     pub parsed: Arc<ParsedBreakpoint>,
-    /// Those that its condition can name.
+    /// The variables that the breakpoint's condition can name at all its probes.
     pub variables: Vec<(String, Value)>,
 }
 
 impl Breakpoints {
-    /// The front end has checked their syntax.
+    /// Replaces all the breakpoints. The front end has checked the syntax of their expressions.
     pub fn replace(&mut self, all: Vec<Breakpoint>) {
         let parse_one = |breakpoint: Breakpoint| ParsedBreakpoint {
             condition: breakpoint.condition.as_ref().and_then(|text| parse(text).ok()),

@@ -1,5 +1,5 @@
-//! A window of a buffer. Values are sampled, but every element counts for the flags, so that a
-//! lone NaN shows in an overview.
+//! Reads a rectangular window of a buffer. Values are sampled, but every element counts for the
+//! flags, so that a lone NaN shows in an overview.
 
 use std::ops::Range;
 
@@ -35,7 +35,7 @@ pub fn read(view: &mut View, parts: Parts, window: Window) -> Result<Sheet> {
 }
 
 impl Memory<'_> {
-    /// The bytes from the first of these parts to the last.
+    /// The range of bytes from the first of these elements' parts to the end of the last.
     fn span(&self, elements: Range<u64>) -> Range<usize> {
         let Parts { stride, bytes, .. } = self.parts;
         (elements.start * stride) as usize..((elements.end - 1) * stride + bytes) as usize
@@ -92,7 +92,7 @@ fn differ(old: Contents, new: Contents, span: Range<usize>) -> bool {
         }
 }
 
-/// With no early exit, these loops are vectorised.
+/// The loops have no early exit, so that the compiler vectorises them.
 fn has_nan(data: &[u8], size: u64) -> bool {
     fn any<const N: usize>(data: &[u8], is_nan: impl Fn([u8; N]) -> bool) -> bool {
         data.as_chunks().0.iter().fold(false, |found, &bytes| found | is_nan(bytes))

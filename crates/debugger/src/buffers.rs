@@ -1,4 +1,5 @@
-//! The memory that a work-item can reach, with the types that its variables give it.
+//! Lists the buffers that a work-item can reach, with the element types that its variables give
+//! them.
 
 use clscope_engine::debug::{Extent, ImageLayout, PRIVATE};
 use clscope_expression::{Evaluator, Layout, Ty, Value};
@@ -9,11 +10,12 @@ use clscope_report::debug::{Buffer, Element, Field};
 use crate::code;
 use crate::driver::Driver;
 
-/// How deep in a record a pointer is looked for.
+/// How many levels of nested records are searched for pointers.
 const MAX_DEPTH: u32 = 2;
 
 impl Driver<'_, '_> {
-    /// The kernel's own variables come first, so that they give the types.
+    /// The outermost frame is searched first, so that a buffer gets the type that the kernel gives
+    /// it.
     pub fn buffers(&mut self) -> Vec<Buffer> {
         let (kernel, mut all) = (self.kernel.clone(), Vec::<Buffer>::new());
         let debug = &kernel.module().debug;
@@ -38,7 +40,7 @@ impl Driver<'_, '_> {
             }
         }
         let objects = self.scope(0).view.objects().into_iter();
-        // Nameless constants are the compiler's.
+        // A nameless constant is one that the compiler made.
         let is_buffer = |object: &Extent| match object.space {
             Space::Constant => object.name.is_some() && object.address < PRIVATE,
             space => space != Space::Private,
@@ -50,7 +52,8 @@ impl Driver<'_, '_> {
         all
     }
 
-    /// Optimised code has lost most of its variables, but not the types of its parameters.
+    /// A buffer's layout from its parameter's type, which survives where optimisation has removed
+    /// the variables.
     fn parameter_layout(&mut self, object: &Extent) -> Option<Layout> {
         let kernel = self.kernel.clone();
         let (debug, parameters) = (&kernel.module().debug, &kernel.source().parameters);
@@ -64,7 +67,8 @@ impl Driver<'_, '_> {
     }
 }
 
-/// Of private memory, only arrays that the source declares count.
+/// The named layouts of the memory that these variables point to. In private memory, only declared
+/// arrays count.
 fn layouts(
     evaluator: &mut Evaluator,
     debug: &DebugInfo,
@@ -98,7 +102,7 @@ fn element(debug: &DebugInfo, Layout { element, per_row, scalars, .. }: Layout) 
     let field =
         |(path, offset, scalar): (_, _, &str)| Field { path, offset, scalar: scalar.into() };
     let fields = scalars.into_iter().map(field).collect();
-    // An alias may be one of SYCL's, which says nothing.
+    // A SYCL alias's name tells the user nothing, so the record's name is preferred.
     let name = match element.source(debug) {
         Some(SourceType::Record { name, .. }) if !name.is_empty() => name.clone(),
         _ => element.shape(debug).name(debug),
@@ -106,7 +110,7 @@ fn element(debug: &DebugInfo, Layout { element, per_row, scalars, .. }: Layout) 
     Element { name, bytes: element.size(debug), fields, per_row }
 }
 
-/// The numbers are those of `CL_SNORM_INT8`, `CL_BGRA` and their kin.
+/// The element type of an image. The numbers are those of `CL_SNORM_INT8`, `CL_BGRA` and so on.
 fn texel(image: ImageLayout) -> Option<Element> {
     let (scalar, size) = match image.channel_type {
         0x10D0 | 0x10D7 => ("char", 1),

@@ -1,4 +1,4 @@
-//! Places in a kernel, as the user knows them.
+//! Maps probes to the source locations, frames and scopes that the user sees.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use clscope_ir::{DebugInfo, Loc};
 use clscope_report::Frame;
 use clscope_report::debug::{Code, CodeLine};
 
-/// A scope and those around it, up to its function's.
+/// A scope and its enclosing scopes, up to its function's.
 pub fn scopes(debug: &DebugInfo, innermost: Option<ScopeId>) -> impl Iterator<Item = ScopeId> {
     std::iter::successors(innermost, |&scope| match debug.scopes[scope] {
         Scope::Block { parent } => Some(parent),
@@ -16,7 +16,7 @@ pub fn scopes(debug: &DebugInfo, innermost: Option<ScopeId>) -> impl Iterator<It
     })
 }
 
-/// The user's part of a probe's call stack, innermost first.
+/// The frames of a probe's call stack that are in the user's code, innermost first.
 pub fn frames(kernel: &Probed, probe: u32) -> impl Iterator<Item = Loc> {
     users_stack(kernel, kernel.probes[probe as usize].loc)
 }
@@ -27,13 +27,13 @@ fn users_stack(kernel: &Probed, innermost: Loc) -> impl Iterator<Item = Loc> {
     stack.filter(|&loc| kernel.is_users(&locations[loc]))
 }
 
-/// The innermost place of the user's in a stack.
+/// The innermost frame of a call stack that is in the user's code.
 pub fn place(kernel: &Probed, loc: Loc) -> Option<Frame> {
     let loc = users_stack(kernel, loc).next()?;
     Some(frame(&kernel.module().debug, &kernel.locations()[loc]))
 }
 
-/// Whether the outermost function of the user's returns there.
+/// Whether the outermost function in the user's code returns at this probe.
 pub fn ends_kernel(kernel: &Probed, probe: u32) -> bool {
     kernel.probes[probe as usize].kind == ProbeKind::Return && frames(kernel, probe).count() == 1
 }
@@ -48,6 +48,7 @@ pub fn frame(debug: &DebugInfo, location: &Location) -> Frame {
     }
 }
 
+/// The lines and function names of a kernel's module at which a breakpoint can be set.
 pub fn describe(kernel: &Probed) -> Code {
     let (module, debug) = (kernel.module(), &kernel.module().debug);
     let mut names: BTreeSet<_> = module.kernels.iter().map(|it| it.display_name.clone()).collect();

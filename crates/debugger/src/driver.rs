@@ -1,4 +1,4 @@
-//! One launch under the debugger: how it is taken from any moment to any other.
+//! The state of one launch under the debugger.
 
 use std::sync::Arc;
 
@@ -16,8 +16,9 @@ use crate::output::Output;
 use crate::scope::{Change, Grid, Scope, WorkItemIds};
 use crate::session::Session;
 
+/// Why a run did not get to where it was going.
 pub enum Interruption {
-    /// At the tour's spot.
+    /// The user paused the launch. It is at the driver's point.
     Paused,
     Failed(Error),
 }
@@ -29,28 +30,33 @@ pub struct Driver<'t, 'a> {
     pub replay: &'t mut Replay<'a>,
     pub kernel: Arc<Probed>,
     pub grid: Grid,
-    /// `--kernel` lets it through, and it is not being skipped.
+    /// The launch may stop: `--kernel` selects it, and the front end is not skipping to a later
+    /// one.
     pub is_selected: bool,
+    /// The kernel has line information.
     pub has_source: bool,
     pub stretch: u32,
-    /// Of the last probe that was an event.
+    /// The last probe that was reported as an event.
     pub point: Point,
-    /// A moment whose probe must be an event.
+    /// A moment whose probe must be reported as an event.
     pub target: Option<Moment>,
-    /// The next probe must be one.
+    /// The next probe must be reported as an event.
     pub wants_next_probe: bool,
-    /// In order of time.
+    /// The user's changes to memory, in order of time. Every replay applies them again.
     pub changes: Vec<(Moment, Change)>,
     pub output: Output,
     pub bound: BoundBreakpoints,
-    /// Findings of groups that were skimmed, yet to be stopped at.
+    /// Findings from skimmed groups that the debugger has yet to stop at.
     pub expected: Vec<Finding>,
-    /// Those that turned out to follow from others.
+    /// The keys of findings not to stop at, such as those that another finding explains.
     pub dismissed: FxHashSet<String>,
+    /// Where this launch has stopped at findings, so that it stops there again in either direction.
     pub stops_at_findings: Vec<(Point, Finding)>,
+    /// The last run skimmed the whole launch in one go, so its outcome is complete.
     pub has_skimmed_all: bool,
-    /// A pause that has been asked for waits until then.
+    /// A requested pause takes effect no earlier than this moment.
     pub pause_from: Moment,
+    /// The tick at which the front end is next polled.
     pub next_check: u64,
 }
 
@@ -99,13 +105,13 @@ impl<'t, 'a> Driver<'t, 'a> {
         self.kernel.probes[probe as usize].kind
     }
 
-    /// Whether the user can be shown a place for it.
+    /// Whether a probe has a source location that the user can be shown.
     pub fn can_stop_at(&self, probe: u32) -> bool {
         let is_placed = || code::frames(&self.kernel, probe).next().is_some();
         !self.has_source || self.kind(probe) != ProbeKind::End && is_placed()
     }
 
-    /// For a frame of the work-item at the spot, if nothing has run since.
+    /// The scope of a frame of the current work-item. Nothing may have run since the last probe.
     pub fn scope(&mut self, frame: usize) -> Scope<'_, 'a> {
         let loc = code::frames(&self.kernel, self.point.probe).nth(frame).unwrap_or_default();
         Scope {
@@ -134,7 +140,7 @@ impl<'t, 'a> Driver<'t, 'a> {
             && !self.dismissed.contains(&key)
     }
 
-    /// Notes the findings of skimmed groups, and returns whether any has to be gone back for.
+    /// Records the findings of skimmed groups. Returns whether any is new, and so needs a replay.
     pub fn add_expected(&mut self, mut findings: Vec<Finding>) -> bool {
         let is_expected =
             |it: &Finding| self.expected.iter().any(|known| finding_key(known) == finding_key(it));
@@ -144,11 +150,13 @@ impl<'t, 'a> Driver<'t, 'a> {
         has_new
     }
 
+    /// The work-items of this launch that a finding names.
     pub fn work_items_of(&self, finding: &Finding) -> impl Iterator<Item = WorkItem> {
         finding.sites.iter().filter_map(|site| self.grid.find(site.work_item?))
     }
 
-    /// The first group, from `start` on, that has to be observed for a finding to show again.
+    /// The first group, from `start` on, that must be observed for an expected finding to occur
+    /// again.
     pub fn first_expected_group(&self, start: u32) -> u32 {
         let first = |finding: &Finding| {
             let groups = || self.work_items_of(finding).map(|who| who.group);

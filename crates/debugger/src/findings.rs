@@ -8,9 +8,10 @@ use crate::code;
 use crate::driver::{Driver, Interruptible};
 use crate::moment::{Moment, Point};
 
-/// How far to look for the race that would explain an undefined value.
+/// How many ticks to run ahead in search of a race that would explain an undefined value.
 const TICKS_AHEAD: u64 = 20_000_000;
 
+/// A finding that has just occurred, and that the debugger has not stopped at.
 pub struct NewFinding {
     finding: Finding,
     who: WorkItem,
@@ -24,7 +25,8 @@ impl Driver<'_, '_> {
         Some(NewFinding { finding, who, moment: self.moment() })
     }
 
-    /// None if it is no finding after all; the tour is then just before it.
+    /// Goes to just before the operation at fault. Returns None if a race turns out to explain the
+    /// finding.
     pub fn go_to_finding(&mut self, new_finding: NewFinding) -> Interruptible<Option<Cause>> {
         let NewFinding { finding, who, moment } = new_finding;
         let (key, last_probe) =
@@ -54,7 +56,8 @@ impl Driver<'_, '_> {
         Cause::Finding(finding.into())
     }
 
-    /// A read that came too early is reported as the race, which shows only at the write.
+    /// Whether a finding is still there once its group has run on. A read that comes before another
+    /// work-item's write looks uninitialised at first, and becomes a race at that write.
     fn finding_persists(&mut self, who: WorkItem, key: &str) -> Interruptible<bool> {
         let horizon = self.replay.tick() + TICKS_AHEAD;
         let verdict = self.run_until(&|_, start| start, |driver, event| {
@@ -64,7 +67,8 @@ impl Driver<'_, '_> {
         Ok(verdict.unwrap_or(true))
     }
 
-    /// Code with probes misses a few findings. For one of those, goes to its work-item and line.
+    /// Stops for an expected finding that did not occur again, since code with probes misses a few.
+    /// The stop is at the finding's work-item and line.
     pub fn go_to_expected_line(&mut self) -> Interruptible<Option<Cause>> {
         while let Some(finding) = self.expected.pop() {
             let Some(who) = self.work_items_of(&finding).next().filter(|_| self.is_new(&finding))

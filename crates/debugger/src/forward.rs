@@ -1,4 +1,4 @@
-//! Continuing and stepping, and the launch's end.
+//! Runs forwards: continuing, stepping and finishing the launch.
 
 use clscope_engine::Outcome;
 use clscope_engine::debug::{Event, ProbeKind};
@@ -8,11 +8,13 @@ use crate::driver::{Driver, Interruptible};
 use crate::findings::NewFinding;
 use crate::stops::{Step, StopConditions};
 
+/// Where a motion ended.
 pub enum Arrival {
     Stop(Cause),
     End(Outcome),
 }
 
+/// Why a run forwards halted.
 enum Halt {
     Stop(Cause),
     Finding(NewFinding),
@@ -22,7 +24,7 @@ enum Halt {
 
 impl Driver<'_, '_> {
     pub fn go_forward(&mut self, mut step: Option<Step>) -> Interruptible<Arrival> {
-        // The next statement of any work-item ends the step.
+        // Set once the stepped work-item has finished, so that the step ends in another.
         let mut stops_at_any_statement = false;
         loop {
             let mut conditions =
@@ -68,7 +70,8 @@ impl Driver<'_, '_> {
         }
     }
 
-    /// A launch that ran in pieces runs once more in one go, since a race may span two pieces.
+    /// Gets the launch's outcome. A launch that ran in pieces runs once more in one go, since a
+    /// race may span two pieces.
     fn finish_launch(&mut self) -> Interruptible<Arrival> {
         loop {
             if let Some(cause) = self.go_to_expected_line()? {

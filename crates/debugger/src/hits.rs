@@ -1,4 +1,4 @@
-//! Whether a work-item that reaches a breakpoint stops there, and which groups may hold one that does.
+//! Decides whether a work-item that reaches a breakpoint stops there.
 
 use std::sync::Arc;
 
@@ -29,14 +29,15 @@ impl Driver<'_, '_> {
         self.bound = BoundBreakpoints { version: Some(breakpoints.version), by_probe, all };
     }
 
-    /// For a breakpoint on a launch, when this launch hit it.
+    /// A breakpoint on a launch stops once in each launch. This is the moment at which it did.
     fn launch_hit(&self, parsed: &ParsedBreakpoint) -> Option<Moment> {
         let hits = self.session.breakpoints.hits.get(&parsed.breakpoint.number)?;
         let is_once = matches!(parsed.breakpoint.trigger, Trigger::Launch(_));
         (is_once && hits.launch == self.session.launches).then_some(hits.first)
     }
 
-    /// The first of these groups that its work-items' ids don't keep from every breakpoint.
+    /// The first group from `start` to `end` in which a breakpoint may stop. A group is ruled out
+    /// if its ids alone make every condition false.
     pub fn first_breaking_group(&mut self, start: u32, end: u32) -> u32 {
         self.bind_breakpoints();
         let mut live = self.bound.all.clone();
@@ -62,7 +63,8 @@ impl Driver<'_, '_> {
         if live.is_empty() { end } else { (start..end).find(stops_in).unwrap_or(end) }
     }
 
-    /// Whether the work-item at the spot stops for this breakpoint. `counts` is false going back.
+    /// Whether the current work-item stops for this breakpoint. `counts` is false when going
+    /// backwards.
     pub fn hits(&mut self, parsed: &ParsedBreakpoint, counts: bool) -> bool {
         let (Breakpoint { number, hits: rule, .. }, moment) =
             (&parsed.breakpoint, self.point.moment);

@@ -1,4 +1,4 @@
-//! Going straight to a moment of the launch, past any breakpoint.
+//! Goes straight to a moment of the launch, ignoring breakpoints.
 
 use clscope_engine::debug::{Event, WorkItem};
 use clscope_report::debug::{Bookmark, Cause, finding_key};
@@ -8,10 +8,11 @@ use crate::code;
 use crate::driver::{Driver, Interruptible};
 use crate::moment::{Moment, Point};
 
+/// How many groups to go back in search of a last statement, before searching the whole launch.
 const SPARE_GROUPS: u32 = 64;
 
 impl Driver<'_, '_> {
-    /// If that group lies ahead, those before it are run for good, so that they print.
+    /// If `group` lies ahead, runs the groups before it unmuted, so that their output is printed.
     pub fn run_up_to_group(&mut self, group: u32) -> Interruptible<()> {
         let here = self.point;
         if group > here.who.group && self.replay.can_skim() {
@@ -21,7 +22,8 @@ impl Driver<'_, '_> {
         Ok(())
     }
 
-    /// To the spot that a search of this group gives, or else nowhere.
+    /// Goes to the point that `search` finds in this group. If it finds none, stays at the current
+    /// point.
     fn jump(
         &mut self,
         group: u32,
@@ -56,12 +58,12 @@ impl Driver<'_, '_> {
         })
     }
 
-    /// To the last thing that any work-item does.
+    /// Goes to the last statement that any work-item runs.
     pub fn go_to_end(&mut self) -> Interruptible<Cause> {
         let (group, mut last) = (self.replay.groups() - 1, None);
         self.jump(group, Cause::End, |driver| {
             driver.replay.listen(|_| true, None, false);
-            // The last groups may do nothing that has a line, in a range that SYCL has rounded up.
+            // In a range that SYCL has rounded up, the last groups may run none of the user's code.
             for first in [group, group.saturating_sub(SPARE_GROUPS), 0] {
                 driver.rewind(first);
                 driver.run_until(&|_, _| first, |driver, event| {
@@ -78,7 +80,7 @@ impl Driver<'_, '_> {
         })
     }
 
-    /// To where the work-item of one of a finding's sites is when it happens.
+    /// Goes to where the work-item of one of a finding's sites is when the finding occurs.
     pub fn go_to_site(
         &mut self,
         finding: Finding,

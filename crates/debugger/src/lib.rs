@@ -1,6 +1,10 @@
 //! The half of the debugger that lives in the program's process. It drives each launch, and takes
-//! its orders from a front end in the launcher. It knows nothing of terminals, editors or the
-//! user's files.
+//! orders from a front end in the launcher. It knows nothing of terminals, editors or the user's
+//! files.
+//!
+//! A launch is repeatable, so nothing is recorded: going back, or looking at another work-item,
+//! runs the groups concerned again. `driver` holds the state of one launch, `running` moves it
+//! through time, and `serve` answers the front end at each stop.
 
 mod accesses;
 mod backward;
@@ -34,6 +38,7 @@ use parking_lot::Mutex;
 use driver::Driver;
 use session::Session;
 
+/// The debugger, as the engine sees it.
 pub struct Agent {
     session: Mutex<Session>,
 }

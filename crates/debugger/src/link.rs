@@ -18,7 +18,7 @@ impl Link {
         self.orders.get_or_insert_with(listen);
     }
 
-    /// None if there is no front end.
+    /// Waits for the next order. None if there is no front end.
     pub fn wait(&self) -> Option<Order> {
         self.orders.as_ref()?.recv().ok()
     }
@@ -41,9 +41,10 @@ fn listen() -> Receiver<Order> {
     receiver
 }
 
-/// The front end was killed. Exit handlers would wait for the kernel that it had stopped.
+/// Ends the process at once after the front end has gone. Exit handlers would wait forever for the
+/// stopped kernel.
 #[allow(unsafe_code)]
 fn end_process() {
-    // SAFETY: it takes a plain integer.
+    // SAFETY: `raise` takes only an integer.
     unsafe { libc::raise(libc::SIGKILL) };
 }

@@ -3,13 +3,14 @@
 use clscope_engine::debug::WorkItem;
 use clscope_report::debug::Bookmark;
 
+/// A time in a launch: a stretch, named by its first group, and the number of probes passed in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment {
     pub stretch: u32,
     pub tick: u64,
 }
 
-/// A probe that a work-item has come to.
+/// A point of execution: a work-item at a probe, at some moment.
 #[derive(Clone, Copy)]
 pub struct Point {
     pub moment: Moment,

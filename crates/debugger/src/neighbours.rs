@@ -1,4 +1,5 @@
-//! Other work-items, as if all ran in step: each at the same statement, for the same time round.
+//! Shows other work-items as if all ran in lock step: at the same statement, in the same loop
+//! iteration.
 
 use clscope_engine::debug::{Event, ProbeKind, WorkItem};
 use clscope_expression::{Expression, Result};
@@ -9,7 +10,7 @@ use crate::driver::{Driver, Interruptible};
 use crate::moment::Point;
 
 impl Driver<'_, '_> {
-    /// How often the work-item has come to its probe, this time included.
+    /// How often a point's work-item has reached that probe, including this time.
     fn count_visits(&mut self, here: Point) -> Interruptible<u64> {
         let mut visits = 1;
         self.replay.listen(|_| false, Some(here.who.item), false);
@@ -20,6 +21,8 @@ impl Driver<'_, '_> {
         Ok(visits)
     }
 
+    /// Goes to where another work-item reaches the current probe for the same time, or as near as
+    /// it gets.
     pub fn switch(&mut self, other: WorkItem) -> Interruptible<Cause> {
         let here = self.point;
         let Some(mut visits) = self.run_muted(|driver| driver.count_visits(here))? else {
@@ -55,6 +58,7 @@ impl Driver<'_, '_> {
         Ok(Cause::Switch)
     }
 
+    /// Evaluates an expression for every work-item of the current group.
     pub fn tabulate(
         &mut self,
         frame: usize,

@@ -1,20 +1,22 @@
-//! Lets what `printf` writes out once, however often its group is run.
+//! Prints the output of `printf` once, however often its group is run again.
 
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
 pub struct Output {
-    /// By group: what has come out, and how many bytes the current run has written.
+    /// For each group, the text that has been printed.
     printed: FxHashMap<u32, Vec<u8>>,
+    /// For each group, how many bytes its current run has written.
     produced: FxHashMap<u32, usize>,
-    /// The debugger is only looking around.
+    /// The current run only answers a question, so its output is dropped.
     pub is_muted: bool,
-    /// A value has been changed, so a line that differs from the last run's is no repeat.
+    /// The user has changed a value, so a line that differs from the last run's must be printed.
     pub may_differ: bool,
 }
 
 impl Output {
-    /// The part that is to be printed.
+    /// Takes the text that groups have written, and returns the part that has not been printed
+    /// before.
     pub fn unprinted(&mut self, texts: Vec<(u32, Vec<u8>)>) -> Vec<u8> {
         let mut fresh = Vec::new();
         for (group, text) in texts {

@@ -1,4 +1,4 @@
-//! What the front end may ask of a stopped work-item.
+//! Answers the front end's questions about a stopped work-item.
 
 use clscope_expression::{Evaluator, Result, Value, parse};
 use clscope_ir::DebugInfo;
@@ -10,7 +10,7 @@ use crate::watch::Watch;
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_CHILDREN: u64 = 10_000;
-/// How many scalars there is room for, in a list of variables and in a call.
+/// How many scalars of a value are shown in a list of variables, and in a backtrace.
 const SCALARS_IN_LIST: u64 = 64;
 const SCALARS_IN_BACKTRACE: u64 = 4;
 
@@ -99,7 +99,8 @@ impl Driver<'_, '_> {
         })
     }
 
-    /// A change becomes part of the launch's history, and replaces what came after.
+    /// Evaluates an expression that may assign. An assignment becomes part of the launch's history,
+    /// and replaces any made at later moments.
     fn evaluate_and_change(
         &mut self,
         frame: usize,
@@ -148,7 +149,7 @@ impl Driver<'_, '_> {
         all.into_iter().map(variable).collect()
     }
 
-    /// As a backtrace shows them.
+    /// A frame's arguments, as a backtrace shows them.
     pub fn arguments(&mut self, frame: usize) -> String {
         let mut scope = self.scope(frame);
         let own = scope.variables();

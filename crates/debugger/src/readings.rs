@@ -1,4 +1,4 @@
-//! One reading from each work-item in a window of the range, as if all ran in step.
+//! Takes one reading from each work-item in a window of the range, as if all ran in lock step.
 
 use clscope_engine::debug::{Event, ProbeKind, WorkItem};
 use clscope_expression::{Expression, Result, parse};
@@ -10,12 +10,12 @@ use crate::code;
 use crate::driver::{Driver, Interruptible};
 use crate::moment::{Moment, Point};
 
-/// A larger window has no room for words.
+/// Readings come with their text only in a window of at most this many cells.
 const MAX_TEXTS: usize = 4096;
-/// A group that gives no reading for this long may well never end.
+/// A group that gives no reading for this many ticks is taken to be stuck.
 const MAX_IDLE_TICKS: u64 = 200_000_000;
 
-/// An aspect, with what the chosen work-item has done so far.
+/// What to read from each work-item, with how far the current work-item has got.
 enum Measurement {
     Value {
         expression: Expression,
@@ -23,17 +23,17 @@ enum Measurement {
         visits: u32,
     },
     FinalValue(Expression),
-    /// How often it has come to each probe.
+    /// How often the current work-item has reached each probe.
     Line(Vec<u32>),
-    /// How many barriers it has passed.
+    /// How many barriers the current work-item has passed.
     Barrier(u32),
 }
 
-/// A work-item that has yet to give its reading.
+/// The progress of a work-item that has yet to give its reading.
 #[derive(Default)]
 struct Tracker {
     cell: usize,
-    /// Of the stop's probe, or of barriers.
+    /// How often the work-item has reached the stop's probe, or how many barriers it has reached.
     visits: u32,
     visit_counts: FxHashMap<u32, u32>,
 }
@@ -82,7 +82,7 @@ impl Driver<'_, '_> {
         Ok(Ok(readings))
     }
 
-    /// Goes to the place that a survey gives for this work-item.
+    /// Goes to the place that this work-item's reading of `aspect` names.
     pub fn join(&mut self, who: WorkItem, aspect: &Aspect) -> Interruptible<Cause> {
         match self.samples(0, aspect, &[Some(who)])?.as_deref() {
             Ok(&[Some(Sample::Place(_, moment))]) => {
@@ -209,7 +209,8 @@ impl Driver<'_, '_> {
 }
 
 impl Tracker {
-    /// Takes one of its own events, beside the stop's probe. Returns whether its sample is final.
+    /// Records one of this work-item's events. `stop` is the current probe. Returns whether the
+    /// sample is final.
     fn record(
         &mut self,
         driver: &mut Driver,

@@ -11,15 +11,18 @@ use clscope_engine::debug::{Event, Skimmed, WorkItem};
 use crate::driver::{Driver, Interruptible, Interruption};
 use crate::moment::{Moment, Point};
 
-/// How often the front end is listened to.
+/// The number of ticks between two polls of the front end.
 const TICKS_BETWEEN_CHECKS: u64 = 50_000;
-/// A group that wouldn't end is paused this far in, when it is most likely in its loop.
+/// A group that fails to end is paused after this many ticks, when it is most likely in its endless
+/// loop.
 const TICKS_INTO_STUCK_GROUP: u64 = 2_000_000;
+/// Within this many ticks of a stretch's start, a pause waits for the start of a line.
 const TICKS_OF_PROLOGUE: u64 = 1000;
-/// Fewer work-items than this are observed, since skimming makes going back dearer.
+/// Runs of fewer work-items than this are observed, because skimming makes going back slower.
 const WORTH_SKIMMING: u64 = 4096;
 
-/// Gives the first group, from some group on, that has to be observed.
+/// Given a group, returns the first group from that one on that must be observed. Earlier ones may
+/// be skimmed.
 pub type NextObserved<'p> = &'p dyn Fn(&mut Driver, u32) -> u32;
 
 impl Driver<'_, '_> {
@@ -34,6 +37,7 @@ impl Driver<'_, '_> {
         self.changes.partition_point(|(made, _)| *made < moment)
     }
 
+    /// Asks the engine for an event at the next tick at which the debugger has something to do.
     fn set_alarm(&mut self) {
         let next = Moment { tick: self.replay.tick() + 1, ..self.moment() };
         let change = self.changes.get(self.first_change_from(next)).map(|(made, _)| *made);
@@ -44,7 +48,7 @@ impl Driver<'_, '_> {
         self.replay.set_alarm(due.map(|it| it.tick).fold(self.next_check, u64::min));
     }
 
-    /// Runs on until `visit` makes something of an event, or else to the end of the launch.
+    /// Runs until `visit` returns a value for an event. Returns None if the launch ends first.
     pub fn run_until<T>(
         &mut self,
         next_observed: NextObserved,
@@ -96,6 +100,7 @@ impl Driver<'_, '_> {
         self.session.poll_orders();
     }
 
+    /// Applies the user's changes for this moment, and pauses if that has been requested.
     fn on_probe(&mut self, probe: u32, who: WorkItem) -> Interruptible<()> {
         let moment = self.moment();
         self.point = Point { moment, probe, who };
@@ -107,7 +112,7 @@ impl Driver<'_, '_> {
             self.poll_front_end();
         }
         let may_pause = self.session.wants_pause && moment >= self.pause_from;
-        // A loop may have no line of its own, but a prologue is no place to stop.
+        // An endless loop may contain no start of a line, so after the prologue any probe will do.
         let is_good_place = || {
             self.kind(probe).starts_line() || !self.has_source || moment.tick > TICKS_OF_PROLOGUE
         };
@@ -118,6 +123,8 @@ impl Driver<'_, '_> {
         Ok(())
     }
 
+    /// Runs the groups from `start` to `end` at full speed, and goes back if one has a new finding
+    /// or is stuck.
     fn skim(&mut self, start: u32, end: u32) -> Interruptible<()> {
         let (version, session) = (self.session.breakpoints.version, &mut *self.session);
         let mut should_stop = || {
@@ -131,7 +138,7 @@ impl Driver<'_, '_> {
                     self.has_skimmed_all = (start, end) == (0, self.replay.groups());
                     return Ok(());
                 }
-                // What it printed comes out when it runs again.
+                // The output is printed when these groups run again.
                 self.replay.take_output();
                 start
             }
@@ -144,7 +151,7 @@ impl Driver<'_, '_> {
         self.go_to_group(resume_at)?;
         self.session.wants_pause |= wants_pause;
         if resume_at == start && self.replay.can_skim() && !self.session.wants_pause {
-            // Straight on to the first finding, now that it is known where that is.
+            // Now that the first finding's group is known, skim up to it.
             let first = self.first_expected_group(start).min(end);
             if first > start && self.pause_from == Moment::default() {
                 self.skim(start, first)?;
@@ -153,7 +160,8 @@ impl Driver<'_, '_> {
         Ok(())
     }
 
-    /// To the start of a stretch. Only groups that can be skimmed are sure to start one.
+    /// Goes to the start of a group's stretch. Only a group that can be skimmed is sure to start
+    /// one.
     pub fn go_to_group(&mut self, group: u32) -> Interruptible<()> {
         self.rewind(group);
         let is_there =
@@ -161,6 +169,7 @@ impl Driver<'_, '_> {
         self.run_until(&|_, _| group, is_there).map(drop)
     }
 
+    /// Goes to the probe at this moment.
     pub fn seek(&mut self, moment: Moment) -> Interruptible<()> {
         self.rewind(moment.stretch);
         self.replay.listen(|_| false, None, false);
@@ -172,7 +181,7 @@ impl Driver<'_, '_> {
         self.run_until(&|_, _| moment.stretch, is_there)?.ok_or_else(lost)
     }
 
-    /// To a moment that has been reached before. No pause comes between.
+    /// Goes to a moment that has been reached before. Requests to pause are ignored on the way.
     pub fn return_to(&mut self, moment: Moment) -> Interruptible<()> {
         (self.session.wants_pause, self.session.defers_orders) = (false, true);
         self.pause_from = Moment::default();
@@ -181,7 +190,7 @@ impl Driver<'_, '_> {
         arrival
     }
 
-    /// Runs these groups from their starts, until `visit` makes something of an event.
+    /// Runs these groups from their starts, until `visit` returns a value for an event.
     pub fn observe<T>(
         &mut self,
         groups: BTreeSet<u32>,
@@ -199,7 +208,8 @@ impl Driver<'_, '_> {
         result.map(Option::flatten)
     }
 
-    /// Runs with no output. If the user interrupts, it returns to the spot and gives None.
+    /// Does `work` with output muted. If the user pauses, returns to the current point and gives
+    /// None.
     pub fn run_muted<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> Interruptible<T>,
@@ -216,7 +226,7 @@ impl Driver<'_, '_> {
         }
     }
 
-    /// Explores, and comes back to the spot.
+    /// Does `work` with output muted, and then returns to the current point.
     pub fn run_and_return<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> Interruptible<T>,

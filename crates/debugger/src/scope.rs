@@ -1,4 +1,5 @@
-//! What expressions see: a frame of a held work-item, or only the ids of any work-item.
+//! The targets on which expressions are evaluated: a frame of a stopped work-item, or the ids of
+//! any work-item.
 
 use clscope_engine::NdRange;
 use clscope_engine::debug::{Home, Probed, Replay, View, WorkItem};
@@ -17,7 +18,7 @@ pub struct Grid {
     pub sub_group_size: u32,
 }
 
-/// A change that the user has made.
+/// A write to memory that the user has made.
 #[derive(Clone)]
 pub struct Change {
     address: u64,
@@ -25,36 +26,40 @@ pub struct Change {
     is_pointer: bool,
 }
 
+/// One frame of a stopped work-item.
 pub struct Scope<'s, 'a> {
     pub kernel: &'s Probed,
     pub view: View<'s, 'a>,
     pub ids: WorkItemIds,
     pub location: Location,
-    /// None if nothing may be changed.
+    /// Where assignments are recorded. With None, an assignment is an error.
     pub changes: Option<&'s mut Vec<Change>>,
 }
 
 /// A work-item of which nothing but its ids is known.
 pub struct WorkItemIds(pub Grid, pub WorkItem);
 
-/// A work-item that has yet to run, with the variables that its ids decide.
+/// A work-item that has yet to run. Only variables that follow from its ids and the arguments can
+/// be read.
 pub struct FutureWorkItem<'s, 'a> {
     pub ids: WorkItemIds,
     pub replay: &'s Replay<'a>,
     pub variables: &'s [(String, Value)],
 }
 
+/// A variable that is in scope.
 pub struct Visible<'s> {
     pub name: &'s str,
     pub role: Role,
     pub value: Result<Value>,
-    /// Of two that have one name, the lower is meant.
+    /// Of two variables with the same name, the one with the lower rank hides the other.
     rank: (bool, usize),
     line: u32,
 }
 
 impl Grid {
-    /// SYCL counts its dimensions the other way round. It is its own inverse.
+    /// Converts between OpenCL's order of dimensions and the user's, in either direction. SYCL
+    /// reverses them.
     pub fn in_users_order(&self, mut ids: [u64; 3]) -> [u64; 3] {
         if self.language == Language::Sycl {
             ids[..self.range.dimensions as usize].reverse();
@@ -62,7 +67,7 @@ impl Grid {
         ids
     }
 
-    /// Without the trailing dimensions that the launch doesn't spread over.
+    /// Ids as the user sees them, without the trailing dimensions in which the launch has size 1.
     pub fn shown(&self, ids: [u64; 3]) -> Vec<u64> {
         let spread = self.range.global.iter().rposition(|&size| size > 1).map_or(1, |it| it + 1);
         let is_sycl = self.language == Language::Sycl;
@@ -74,7 +79,7 @@ impl Grid {
         WorkItem::at(&self.range, self.in_users_order(global_id))
     }
 
-    /// By its linear global id.
+    /// The work-item with this linear global id.
     pub fn numbered(&self, number: u64) -> Option<WorkItem> {
         let NdRange { offset, global: [width, height, _], .. } = self.range;
         let id = [number % width, number / width % height, number / width / height];
@@ -115,7 +120,8 @@ impl Target for FutureWorkItem<'_, '_> {
         self.ids.ids()
     }
 
-    /// Any name may be a variable's, and so hide a constant.
+    /// An unknown name is an error rather than absent, because it may be a variable that hides a
+    /// constant.
     fn variable(&mut self, name: &str) -> Option<Result<Value>> {
         let known = self.variables.iter().find(|(own, _)| own == name);
         Some(known.map(|(_, value)| value.clone()).ok_or_else(String::new))
@@ -207,7 +213,8 @@ impl<'s> Scope<'s, '_> {
         own.chain(shared)
     }
 
-    /// In the order of their declarations.
+    /// The variables in scope that no other hides: arguments first, and then in order of
+    /// declaration.
     pub fn variables(&self) -> Vec<Visible<'s>> {
         let all: Vec<_> = self.candidates(|name| !name.is_empty()).collect();
         let is_hidden = |(index, it): (usize, &Visible)| {

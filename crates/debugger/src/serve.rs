@@ -46,6 +46,7 @@ impl<'t, 'a> Driver<'t, 'a> {
         }
     }
 
+    /// Reports a stop, and handles orders until one moves the launch.
     fn serve_stop(&mut self, cause: Cause) -> Interruptible<Arrival> {
         (self.session.wants_pause, self.wants_next_probe, self.target) = (false, false, None);
         (self.pause_from, self.session.skip_to) = Default::default();
@@ -79,6 +80,7 @@ impl<'t, 'a> Driver<'t, 'a> {
         }
     }
 
+    /// Checks a motion before anything runs, so that a refusal leaves the launch where it is.
     fn prepare(&mut self, motion: Motion, is_at_writer: bool) -> Result<Action<'t, 'a>, String> {
         Ok(match motion {
             Motion::Continue => Box::new(|driver| driver.go_forward(None)),

@@ -17,15 +17,18 @@ pub struct Session {
     pub print: fn(&[u8]),
     pub breakpoints: Breakpoints,
     pub watches: Vec<Watch>,
-    /// The findings that have been stopped at.
+    /// The keys of the findings that the debugger has stopped at.
     pub findings_shown: FxHashSet<String>,
+    /// The kernels that have been announced to the front end.
     kernels: Vec<Weak<Probed>>,
     last_code: Option<Code>,
+    /// How many launches have begun, including the current one.
     pub launches: u64,
     pub wants_pause: bool,
     /// The ordinal of the first launch that may stop.
     pub skip_to: Option<u64>,
-    /// Orders wait, since the launch must get to where it is going.
+    /// Orders are left unread, because the launch is returning to a stop and must not be paused on
+    /// the way.
     pub defers_orders: bool,
 }
 
@@ -47,7 +50,8 @@ impl Session {
         }
     }
 
-    /// Lets the front end place its breakpoints in code that is new.
+    /// Describes a new kernel's code to the front end, and waits while the front end sets
+    /// breakpoints in it.
     pub fn announce_kernel(&mut self, kernel: &Arc<Probed>) {
         if self.kernels.iter().any(|known| known.as_ptr() == Arc::as_ptr(kernel)) {
             return;
@@ -76,7 +80,7 @@ impl Session {
         }
     }
 
-    /// Takes the orders that have come.
+    /// Handles the orders that have arrived, without waiting for more.
     pub fn poll_orders(&mut self) {
         while !self.defers_orders
             && let Some(order) = self.link.poll()

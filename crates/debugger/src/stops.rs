@@ -1,4 +1,4 @@
-//! The reasons to stop that hold in both directions, and where a step ends.
+//! The reasons to stop that apply both forwards and backwards, and where a step ends.
 
 use std::sync::Arc;
 
@@ -12,20 +12,21 @@ use crate::driver::Driver;
 use crate::watch::Watch;
 use crate::watcher::Watcher;
 
-/// Looks out for breakpoints, watchpoints and the findings that have been stopped at before.
+/// Checks events against breakpoints, watchpoints and the findings that have been stopped at
+/// before.
 pub struct StopConditions {
     watchers: Vec<(Arc<ParsedBreakpoint>, Watcher)>,
-    /// Only this work-item stops at breakpoints.
+    /// If set, only this work-item stops at breakpoints.
     only: Option<WorkItem>,
     is_forward: bool,
-    /// Of the breakpoints.
+    /// The version of the breakpoints that this was made from.
     version: u64,
 }
 
 pub struct Step {
     pub who: WorkItem,
     stride: Stride,
-    /// Innermost first.
+    /// The call stack where the step began, innermost first.
     frames: Vec<Loc>,
 }
 
@@ -38,7 +39,7 @@ impl Driver<'_, '_> {
         })
     }
 
-    /// The first group, from `start` on, in which a lookout may see something.
+    /// The first group, from `start` on, in which a stop condition may hold.
     pub fn first_stopping_group(&mut self, start: u32) -> u32 {
         let written = self.watchpoints().map(|(_, watch)| watch.first_writer(self, start));
         let found = self.stops_at_findings.iter().map(|(point, _)| point.moment.stretch);

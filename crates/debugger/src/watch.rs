@@ -10,10 +10,11 @@ pub struct Watch {
     pub address: u64,
     pub bytes: u64,
     pub ty: Ty,
-    /// Its type is one of this kernel's.
+    /// The kernel whose debug information describes `ty`.
     pub kernel: Arc<Probed>,
-    /// Whose private or local memory it is.
+    /// The launch in which the watch was set. Private and local memory exist only in that launch.
     pub launch: u64,
+    /// The work-item whose private memory, or whose group's local memory, is watched.
     pub owner: WorkItem,
 }
 
@@ -22,6 +23,7 @@ impl Watch {
         self.address < PRIVATE
     }
 
+    /// Whether a work-item that accesses this address reaches the watched memory.
     pub fn is_seen_by(&self, launch: u64, who: WorkItem) -> bool {
         self.is_global() || launch == self.launch && is_same_memory(self.address, self.owner, who)
     }

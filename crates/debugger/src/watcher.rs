@@ -1,4 +1,4 @@
-//! Memory that is watched for writes.
+//! Detects writes to watched memory.
 
 use clscope_engine::debug::{Event, WorkItem};
 use clscope_expression::{Evaluator, Result, Value, parse};
@@ -18,7 +18,8 @@ pub struct Watcher {
     pending: Option<Pending>,
 }
 
-/// A write that has begun. The next probe comes right after it.
+/// A write that is about to happen, with the memory's old contents. The next probe comes right
+/// after it.
 struct Pending {
     who: WorkItem,
     range: (u64, u64),
@@ -39,7 +40,7 @@ impl Watch {
         Ok(Watch { address, bytes, ty: value.ty, kernel, launch, owner })
     }
 
-    /// The first group, from `start` on, that may write it.
+    /// The first group, from `start` on, that may write the watched memory.
     pub fn first_writer(&self, driver: &Driver, start: u32) -> u32 {
         let is_ours = self.launch == driver.session.launches && self.owner.group >= start;
         match self.is_global() {
@@ -49,7 +50,7 @@ impl Watch {
         }
     }
 
-    /// The bytes of a range with their definedness, and the whole value as text.
+    /// The bytes of a range followed by their definedness, and the whole watched value as text.
     fn read(
         &self,
         driver: &mut Driver,
@@ -72,7 +73,7 @@ impl Watcher {
         Watcher { watch, any_write, pending: None }
     }
 
-    /// At the probe after a write, gives the old and the new value.
+    /// Takes an event. At the probe after a write, returns the old and the new value as text.
     pub fn follow(&mut self, driver: &mut Driver, event: Event) -> Option<(String, String)> {
         let watch = &self.watch;
         match (event, &self.pending) {

@@ -1,4 +1,4 @@
-//! The layout of the file. Whatever is loaded has its offset for an address.
+//! Writes the ELF file. The address of each loaded section equals its offset in the file.
 
 use object::Endianness;
 use object::elf::{self, SectionFlags, SymbolInfo};
@@ -97,7 +97,7 @@ pub fn write(
         (elf::PT_LOAD, elf::PF_R | elf::PF_W, data.start..dynamic.end, PAGE),
         (elf::PT_DYNAMIC, elf::PF_R | elf::PF_W, dynamic.clone(), 8),
         (elf::PT_GNU_EH_FRAME, elf::PF_R, index.start..unwinding.end(), 4),
-        // Without it, the loader would make every stack executable.
+        // Without this segment, the loader would make every stack executable.
         (elf::PT_GNU_STACK, elf::PF_R | elf::PF_W, 0..0, 16),
     ];
     for (p_type, p_flags, range, p_align) in segments {

@@ -2,7 +2,7 @@
 
 use crate::x86_64::PAGE;
 
-/// The headers and the exported symbols fit before it.
+/// The address of the code. The headers and the exported symbols fit before it.
 pub const CODE_START: u64 = PAGE;
 /// The exported symbol at the start of the code.
 pub const CODE_SYMBOL: &str = "clscope_code";

@@ -27,7 +27,7 @@ impl From<gimli::write::Error> for Error {
     }
 }
 
-/// The bytes of the file.
+/// Returns the bytes of the shared object.
 pub fn write(contents: &Contents) -> Result<Vec<u8>, Error> {
     let unwinding = unwind::Tables::new(contents)?;
     let addresses = file::addresses_start(&unwinding);

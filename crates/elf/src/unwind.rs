@@ -36,7 +36,7 @@ impl Tables {
         let mut words = vec![relative(frames_start - 4), contents.routines.len() as u32];
         let mut entry = 0;
         for start in starts() {
-            // Each entry starts with its length, and the common one is first.
+            // Each entry starts with its length. The first is the common entry, which is skipped.
             entry += 4 + u32::from_le_bytes(std::array::from_fn(|at| frames[entry + at])) as usize;
             words.extend([relative(start), relative(frames_start + entry as u64)]);
         }

@@ -1,7 +1,8 @@
 //! SYCL accessors, shown as the arrays that they stand for.
 //!
-//! A debugger can't use the `operator[]` of device code. So in the user's functions an accessor's
-//! name means an array of variable length; a captured one is still whole in `*this`.
+//! A debugger can't call the `operator[]` of device code. So in the user's functions an accessor is
+//! described as an array of variable length. A captured accessor's members can still be seen in
+//! `*this`.
 
 use clscope_ir::DebugInfo;
 use clscope_ir::debug::{SourceType, SourceTypeId};
@@ -9,15 +10,15 @@ use gimli::write::{AttributeValue, Expression, UnitEntryId};
 
 use super::Unit;
 
-/// Where an accessor keeps what it is made of.
+/// An accessor's element type, and the offsets of the members that describe its array.
 struct Accessor {
     element: SourceTypeId,
     pointer: u64,
-    /// The length of each dimension.
+    /// The offset of the length of each dimension.
     lengths: Vec<u64>,
 }
 
-/// The offset and type of a member, which may be one of a base class.
+/// The offset and type of a member, which may be inherited from a base class.
 pub(super) fn member(
     debug: &DebugInfo,
     record: SourceTypeId,
@@ -59,7 +60,7 @@ fn loaded(mut place: Expression) -> Expression {
 }
 
 impl Unit<'_> {
-    /// Makes a variable at this place an array, if it is an accessor or a reference to one.
+    /// Describes the variable at `place` as an array, if it is an accessor or a reference to one.
     pub(super) fn show_as_array(
         &mut self,
         variable: UnitEntryId,

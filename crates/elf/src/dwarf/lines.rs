@@ -31,7 +31,7 @@ fn seen(location: &Location) -> Option<Seen> {
 }
 
 impl Places {
-    /// Starts the line table too, with the files that are needed.
+    /// Locates every position that the code uses, and starts the line table with their files.
     pub fn new(contents: &Contents, table: &mut LineProgram) -> Places {
         let debug = &contents.module.debug;
         let lines = contents.routines.iter().flat_map(|routine| &routine.lines);

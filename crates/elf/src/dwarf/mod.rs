@@ -26,7 +26,7 @@ struct Unit<'a> {
     dwarf: DwarfUnit,
     places: Places,
     is_cpp: bool,
-    /// Where the array of [`crate::ADDRESSES_SYMBOL`] is.
+    /// The address of the array [`crate::ADDRESSES_SYMBOL`].
     addresses: u64,
     types: FxHashMap<SourceTypeId, UnitEntryId>,
     /// Types that have an entry, and no contents yet.
@@ -114,7 +114,7 @@ impl Unit<'_> {
         self.set(entry, attribute, AttributeValue::Udata(number));
     }
 
-    /// Empty text is left out.
+    /// Sets a string attribute, unless the text is empty.
     fn set_text(&mut self, entry: UnitEntryId, attribute: DwAt, text: &str) {
         if !text.is_empty() {
             let text = self.dwarf.strings.add(text);

@@ -93,7 +93,8 @@ impl Unit<'_> {
         self.debug.locations.stack(loc).find_map(|at| Some((at.scope?, at.caller)))
     }
 
-    /// Adds an instance, and those around it, unless they are there.
+    /// The index of an instance's node. The node and its enclosing nodes are added if they are
+    /// missing.
     fn node(&mut self, tree: &mut Tree, instance: Instance) -> usize {
         let outer = |&(scope, caller): &Instance| match self.debug.scopes[scope] {
             Scope::Block { parent } => Some((parent, caller)),

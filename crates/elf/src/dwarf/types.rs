@@ -1,4 +1,4 @@
-//! The types that variables have.
+//! Describes source types in DWARF.
 
 use clscope_ir::debug::{Encoding, Member, SourceType, SourceTypeId};
 use gimli::DwAte;
@@ -30,7 +30,8 @@ impl Unit<'_> {
         self.set(entry, gimli::DW_AT_type, AttributeValue::UnitRef(target));
     }
 
-    /// The rest of a `sycl::vec` is a page of base classes.
+    /// The array of lanes in a `sycl::vec`. It stands in for the whole type, whose base classes
+    /// fill a page.
     fn lanes_of_sycl_vector(&self, ty: SourceTypeId) -> Option<SourceTypeId> {
         let SourceType::Record { name, .. } = &self.debug.types[ty] else { return None };
         let is_vector = name.starts_with("sycl::vec<");

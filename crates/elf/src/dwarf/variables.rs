@@ -1,4 +1,4 @@
-//! Where variables are, and the work-item's ids.
+//! Describes where variables and the work-item's ids are stored.
 
 use std::ops::Range;
 
@@ -37,12 +37,13 @@ impl Unit<'_> {
             }
             Home::Copy { ref valid, .. } if valid.is_empty() => return,
             Home::Copy { offset, ref valid } => {
-                let stretch = |(code, bytes): &(Range<u64>, Vec<Range<u64>>)| Location::StartEnd {
-                    begin: address(code.start),
-                    end: address(code.end),
-                    data: pieces(offset, bytes, self.debug.size_of(ty)),
-                };
-                let list = LocationList(valid.iter().map(stretch).collect());
+                let entry_for =
+                    |(code, bytes): &(Range<u64>, Vec<Range<u64>>)| Location::StartEnd {
+                        begin: address(code.start),
+                        end: address(code.end),
+                        data: pieces(offset, bytes, self.debug.size_of(ty)),
+                    };
+                let list = LocationList(valid.iter().map(entry_for).collect());
                 let list = AttributeValue::LocationListRef(self.dwarf.unit.locations.add(list));
                 return self.set(entry, gimli::DW_AT_location, list);
             }
@@ -56,7 +57,7 @@ impl Unit<'_> {
         }
     }
 
-    /// Those that belong to no function.
+    /// Adds the variables at program scope.
     pub(super) fn add_program_variables(&mut self) {
         for (id, global) in &self.contents.module.globals {
             if self.debug.locations[global.declared].scope.is_none() {
@@ -69,7 +70,8 @@ impl Unit<'_> {
         let global = &self.contents.module.globals[id];
         let Some(ty) = global.source_type.filter(|_| !global.name.is_empty()) else { return };
         let (mut place, offset) = (Expression::new(), 8 * u64::from(id.as_u32()));
-        // gdb ends a watchpoint that needs a register as soon as another work-item sets it off.
+        // A register is used only where necessary, because gdb deletes a watchpoint that depends on
+        // one as soon as another work-item triggers it.
         match self.contents.work_item.addresses.filter(|_| global.space == Space::Local) {
             Some(table) => {
                 place.op_breg(WORK_ITEM, table as i64);
@@ -85,7 +87,8 @@ impl Unit<'_> {
         self.set(entry, gimli::DW_AT_location, AttributeValue::Exprloc(place));
     }
 
-    /// Each is a variable, and also a member of `work_item`, since a kernel may use their names.
+    /// Adds each id as a variable, and also as a member of `work_item`, since a kernel's own
+    /// variable may hide the first.
     pub(super) fn add_ids(&mut self) {
         let word = self.add_to_root(gimli::DW_TAG_base_type);
         self.set_text(word, gimli::DW_AT_name, "unsigned long");
@@ -118,7 +121,8 @@ impl Unit<'_> {
     }
 }
 
-/// A value of `size` bytes in the frame, of which all but `valid` are optimised out.
+/// The location of a value of `size` bytes in the frame, of which all but `valid` are optimised
+/// out.
 fn pieces(offset: i64, valid: &[Range<u64>], size: u64) -> Expression {
     let (mut place, mut end) = (Expression::new(), 0);
     for bytes in valid {
