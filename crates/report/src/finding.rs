@@ -4,23 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    OutOfBounds,
-    UseAfterFree,
-    Misaligned,
-    ReadOnlyWrite,
-    WriteOnlyRead,
-    DataRace,
-    CommandRace,
-    Uninitialized,
-    BarrierDivergence,
-    DivisionByZero,
-    Assertion,
-    ApiMisuse,
-    Numeric,
-}
+use crate::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -119,48 +103,6 @@ impl Frame {
 
     pub fn host_address(&self) -> Option<u64> {
         u64::from_str_radix(self.function.strip_prefix("0x")?, 16).ok()
-    }
-}
-
-impl Kind {
-    pub const ALL: [Kind; 13] = [
-        Kind::OutOfBounds,
-        Kind::UseAfterFree,
-        Kind::Misaligned,
-        Kind::ReadOnlyWrite,
-        Kind::WriteOnlyRead,
-        Kind::DataRace,
-        Kind::CommandRace,
-        Kind::Uninitialized,
-        Kind::BarrierDivergence,
-        Kind::DivisionByZero,
-        Kind::Assertion,
-        Kind::ApiMisuse,
-        Kind::Numeric,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Kind::OutOfBounds => "out-of-bounds",
-            Kind::UseAfterFree => "use-after-free",
-            Kind::Misaligned => "misaligned",
-            Kind::ReadOnlyWrite => "read-only-write",
-            Kind::WriteOnlyRead => "write-only-read",
-            Kind::DataRace => "data-race",
-            Kind::CommandRace => "command-race",
-            Kind::Uninitialized => "uninitialized",
-            Kind::BarrierDivergence => "barrier-divergence",
-            Kind::DivisionByZero => "division-by-zero",
-            Kind::Assertion => "assertion",
-            Kind::ApiMisuse => "api-misuse",
-            Kind::Numeric => "numeric",
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(self.name())
     }
 }
 

@@ -5,13 +5,15 @@ pub mod debug;
 mod event;
 mod finding;
 mod host;
+mod kind;
 mod profile;
 mod settings;
 mod shape;
 
 pub use event::{Event, Process, Snapshot};
-pub use finding::{Finding, Frame, Identity, Kind, Severity, Site};
+pub use finding::{Finding, Frame, Identity, Severity, Site};
 pub use host::{HostSettings, Place, PlaceQuestion};
+pub use kind::Kind;
 pub use profile::{Counts, Profile, SourceLine};
 pub use settings::{Limits, Settings, wildcard_match};
 pub use shape::{ArgumentShape, BufferShape, ImageFormat, LaunchShape, ProgramCode};

@@ -18,7 +18,8 @@ pub fn log(report: &Report) -> Value {
         let number = seen.entry(&entry.fingerprint).and_modify(|n| *n += 1).or_insert(1);
         result(entry, *number)
     });
-    let rules = Kind::ALL.map(|kind| json!({"id": kind, "shortDescription": {"text": rule(kind)}}));
+    let rules =
+        Kind::ALL.map(|kind| json!({"id": kind, "shortDescription": {"text": kind.rule()}}));
     let failures =
         report.failures.iter().map(|text| json!({"level": "error", "message": {"text": text}}));
     json!({
@@ -84,22 +85,4 @@ fn uri(path: &str) -> String {
         &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     let scheme = if path.starts_with('/') { "file://" } else { "" };
     format!("{scheme}{}", utf8_percent_encode(path, RESERVED))
-}
-
-fn rule(kind: Kind) -> &'static str {
-    match kind {
-        Kind::OutOfBounds => "An access outside the object that its pointer came from",
-        Kind::UseAfterFree => "An access to freed memory, or to a variable that no longer exists",
-        Kind::Misaligned => "An access below its type's alignment",
-        Kind::ReadOnlyWrite => "A write to a read-only buffer or image",
-        Kind::WriteOnlyRead => "A read from a write-only buffer or image",
-        Kind::DataRace => "Unordered accesses by two work-items, one of them a write",
-        Kind::CommandRace => "Unordered accesses by two commands, one of them a write",
-        Kind::Uninitialized => "A use of a value that was never set",
-        Kind::BarrierDivergence => "A barrier or collective that not all work-items reach alike",
-        Kind::DivisionByZero => "An integer division or remainder by zero",
-        Kind::Assertion => "A failed assertion, or unreachable code that was reached",
-        Kind::ApiMisuse => "Host code whose behaviour OpenCL leaves undefined",
-        Kind::Numeric => "A first NaN or infinity, or an overflow",
-    }
 }

@@ -5,20 +5,23 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_base::{ObjectId, WorkItem};
-use clscope_ir::{Fault, Loc};
-use clscope_report::{Finding, Kind, Severity};
+use clscope_ir::Loc;
+use clscope_report::{Finding, Kind, Severity, Site};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::wording::Case;
-use crate::{Bug, Names, Subject};
+use crate::bug::{Bug, Case, Grouping};
+use crate::names::{Names, Subject};
 
 /// Work-items of other groups that are remembered as poisoned.
 const MOST_POISONED: usize = 1 << 16;
 
+/// How many lines a finding shows if it stands for all the uses of an object.
+const MOST_USES: usize = 4;
+
 /// The first time that one thread met a bug at one place.
 struct Sighting {
-    bug: Bug,
+    bug: Box<dyn Bug>,
     object: ObjectId,
     loc: Loc,
     who: WorkItem,
@@ -40,7 +43,7 @@ pub struct Tally {
     repeats: FxHashMap<Key, Repeats>,
 }
 
-type Key = (Kind, Severity, ObjectId, Loc, Option<Loc>, bool);
+type Key = (Kind, Severity, ObjectId, Loc, Grouping);
 
 #[derive(Clone, Copy)]
 pub struct Repeats {
@@ -54,15 +57,15 @@ impl Tally {
     pub fn add(
         &mut self,
         log: &Log,
-        bug: Bug,
+        bug: impl Bug,
         object: ObjectId,
         loc: Loc,
         who: WorkItem,
     ) -> Repeats {
-        let key = (bug.kind(), bug.severity(), object, loc, bug.other_loc(), bug.is_equal_store());
+        let key = (bug.kind(), bug.severity(), object, loc, bug.grouping());
         *self.repeats.entry(key).and_modify(|repeats| repeats.count += 1).or_insert_with(|| {
             let mut sightings = log.sightings.lock();
-            sightings.push(Sighting { bug, object, loc, who, count: 1 });
+            sightings.push(Sighting { bug: Box::new(bug), object, loc, who, count: 1 });
             Repeats { sighting: sightings.len() - 1, count: 1, logged: 1 }
         })
     }
@@ -113,37 +116,50 @@ impl Log {
             |it: &Sighting| it.bug.kind() == Kind::Uninitialized && read_early.contains(&it.object);
         let mut ordered: Vec<&Sighting> =
             sightings.iter().filter(|it| !is_due_to_race(it)).collect();
-        ordered.sort_by_key(|sighting| (sighting.bug.is_equal_store(), sighting.who.group));
+        let is_equal_store = |bug: &dyn Bug| matches!(bug.grouping(), Grouping::EqualStores(_));
+        ordered.sort_by_key(|sighting| (is_equal_store(&*sighting.bug), sighting.who.group));
         let mut racing = FxHashSet::default();
         let (mut findings, mut known) = (Vec::<Finding>::new(), BTreeMap::new());
         for &Sighting { ref bug, object, loc, who, count } in ordered {
-            let mut lines = [Some(loc), bug.other_loc()].map(|loc| loc.map(|loc| names.line(loc)));
+            let (own, grouping) = (subject(object), bug.grouping());
+            let shows_uses = grouping == Grouping::Object && names.name(&own).is_some();
+            let locs = match grouping {
+                Grouping::Pair(other) | Grouping::EqualStores(other) => vec![loc, other],
+                Grouping::Object if shows_uses => Vec::new(),
+                Grouping::Line | Grouping::Object => vec![loc],
+                Grouping::Launch => Vec::new(),
+            };
+            let mut lines: Vec<_> = locs.into_iter().map(|loc| names.line(loc)).collect();
             lines.sort();
-            let own = subject(object);
-            let has_origin = bug.kind() == Kind::Uninitialized && names.name(&own).is_some();
-            // A full stream loses every statement from then on.
-            let is_per_line = !has_origin && !matches!(bug, Bug::Fault(Fault::StreamFull));
-            let key =
-                (bug.kind(), bug.severity(), names.identity(&own), is_per_line.then_some(lines));
-            let mut places = lines.into_iter().flatten().map(|line| (object, line));
-            if bug.is_equal_store() {
-                // They race because of a read or a store that has its finding already.
+            let key = (bug.kind(), bug.severity(), names.identity(&own), lines.clone());
+            let mut places = lines.into_iter().map(|line| (object, line));
+            if is_equal_store(&**bug) {
                 if !known.contains_key(&key) && places.any(|place| racing.contains(&place)) {
                     continue;
                 }
-            } else if matches!(bug, Bug::Race(race) if !race.is_benign) {
+            } else if matches!(grouping, Grouping::Pair(_)) && bug.severity() == Severity::Error {
                 racing.extend(places);
             }
             let case = Case { names, subject: &own, others: &subject, loc, who };
             let index = *known.entry(key).or_insert_with(|| {
-                findings.push(case.finding(bug, launch));
+                findings.push(case.finding(&**bug, launch));
                 findings.len() - 1
             });
             findings[index].count += count;
-            if has_origin {
-                case.add_use(&mut findings[index]);
+            if shows_uses {
+                add_use(&mut findings[index], names.site(loc, who, "also used by"));
             }
         }
         findings
+    }
+}
+
+/// Shows one more line that uses the finding's object.
+fn add_use(finding: &mut Finding, site: Site) {
+    let is_shown = |shown: &Site| {
+        shown.work_item.is_some() && (&shown.file, shown.line) == (&site.file, site.line)
+    };
+    if finding.sites.len() < MOST_USES && !finding.sites.iter().any(is_shown) {
+        finding.sites.push(site);
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use clscope_abi::{Context, Descriptor, LANES, LOOKUP_CACHES};
-use clscope_base::{Block, Error, ObjectId, WorkItem};
+use clscope_base::{Block, Error, ObjectId, Region, WorkItem};
 use clscope_ir::{Language, Space};
-use clscope_race::Cells;
+use clscope_race::{Cells, Memory};
 use rustc_hash::FxHashMap;
 
 use crate::launch::{Object, Run};
@@ -117,6 +117,19 @@ impl<'a> GroupMemory<'a> {
     #[inline]
     pub fn absolute(&self, descriptor: &Descriptor, address: u64, item: u16) -> u64 {
         address + (self.frame_address(item) & descriptor.in_frame)
+    }
+
+    /// Which of a barrier's flags orders accesses to an object.
+    pub(super) fn of(&self, id: ObjectId) -> Memory {
+        self.run.kernel.objects.all.get(id).map_or(Memory::Global, |object| object.memory)
+    }
+
+    /// Whether only accesses outside the object fail the code's test of bounds.
+    pub(super) fn tests_only_bounds(&self, id: ObjectId, writes: bool) -> bool {
+        let (descriptor, object) = self.object(id);
+        let limit = if writes { descriptor.writable } else { descriptor.readable };
+        let forbids = |region: &Region| !if writes { region.writable } else { region.readable };
+        limit == descriptor.bytes || object.subject.binding.region.as_ref().is_some_and(forbids)
     }
 
     /// Whether the object is a variable whose function has returned.

@@ -12,15 +12,17 @@ mod reporter;
 
 use std::ops::Range;
 
-use clscope_abi::{Context, Scalar, origin};
+use clscope_abi::{Context, Repeat, Scalar, origin};
 use clscope_base::{Error, ObjectId};
-use clscope_findings::{Attempt, Bug, Race, Use};
+use clscope_findings::bugs::{DeadVariable, Freed, Misaligned, OutOfBounds, PastArray, Race};
+use clscope_findings::bugs::{ReadOnlyWrite, Undefined, Use, WriteOnlyRead};
+use clscope_findings::{Attempt, Bug};
 use clscope_ir::Space;
-use clscope_race::{AccessKind, Conflict, Memory};
+use clscope_race::{AccessKind, Conflict, Record};
 use rustc_hash::FxHashSet;
 
 use crate::launch::Run;
-use crate::operands::Pointer;
+use crate::operands::{Pointer, Window};
 use definedness::Definedness;
 pub use memory::GroupMemory;
 pub use observer::{ObservedAccess, Observer};
@@ -93,17 +95,19 @@ impl<'a> Checker<'a> {
         let fits = |offset: u64, size: u64| fits(offset, bytes, size);
         let (descriptor, object) = self.memory.object(id);
         let (subject, region) = (&object.subject, object.subject.binding.region.as_ref());
-        let fatal = if region.is_some_and(|region| region.freed) {
-            Some(Bug::Freed(attempt))
-        } else if self.memory.is_dead(here.item, id) {
-            Some(Bug::Dead)
-        } else {
-            (!fits(offset, descriptor.bytes)).then_some(Bug::OutOfBounds(attempt))
-        };
-        if fatal.is_some() || pointer.origin != 0 {
-            match fatal {
-                Some(bug) if pointer.origin == 0 => self.report(here, id, bug),
-                _ => self.report_undefined(here, pointer.origin, Use::Address),
+        let is_freed = region.is_some_and(|region| region.freed);
+        let is_dead = self.memory.is_dead(here.item, id);
+        if pointer.origin != 0 || is_freed || is_dead || !fits(offset, descriptor.bytes) {
+            if pointer.origin != 0 {
+                self.report_undefined(here, pointer.origin, Use::Address);
+            } else if is_freed {
+                self.report_repeatable(here, id, Freed(attempt), Some(Repeat::Outside));
+            } else if is_dead {
+                self.report(here, id, DeadVariable);
+            } else {
+                let repeat =
+                    self.memory.tests_only_bounds(id, kind.writes()).then_some(Repeat::Outside);
+                self.report_repeatable(here, id, OutOfBounds(attempt), repeat);
             }
             if kind != AccessKind::Write {
                 self.poison(here.item);
@@ -114,31 +118,33 @@ impl<'a> Checker<'a> {
         let address = self.memory.absolute(descriptor, descriptor.base, here.item) + offset;
         let left = pointer.windows.iter().find(|it| !fits(offset.wrapping_sub(it.start), it.bytes));
         let excess = address.wrapping_sub(extent.skew.into()) & u64::from(extent.align - 1);
-        let bug = if let Some(window) = left {
-            Some(Bug::PastArray {
-                attempt,
-                start: window.start,
-                bytes: window.bytes,
-                element: window.element,
-            })
-        } else if kind.writes() && !subject.is_writable() {
-            Some(Bug::ReadOnlyWrite(attempt))
-        } else if kind != AccessKind::Write && region.is_some_and(|region| !region.readable) {
-            Some(Bug::WriteOnlyRead(attempt))
-        } else {
-            (excess != 0).then_some(Bug::Misaligned { attempt, align: extent.align, excess })
-        };
+        let is_read_only = kind.writes() && !subject.is_writable();
+        let is_write_only = kind != AccessKind::Write && region.is_some_and(|it| !it.readable);
         // A GPU would carry out a write to a read-only buffer; the host's memory may not take one.
         let is_ours =
             subject.space == Space::Global && region.is_some_and(|it| !it.allocation.is_borrowed());
         let (space, writable) = (subject.space, subject.is_writable() || is_ours);
-        let reported = bug.is_some();
-        bug.into_iter().for_each(|bug| self.report(here, id, bug));
+        let reported = left.is_some() || is_read_only || is_write_only || excess != 0;
+        let repeat = Some(Repeat::Flawed).filter(|_| self.context.offered_repeat as u32 == 0);
+        if let Some(&Window { start, bytes, element }) = left {
+            self.report_repeatable(here, id, PastArray { attempt, start, bytes, element }, repeat);
+        } else if is_read_only {
+            self.report_repeatable(here, id, ReadOnlyWrite(attempt), repeat);
+        } else if is_write_only {
+            self.report_repeatable(here, id, WriteOnlyRead(attempt), repeat);
+        } else if excess != 0 {
+            self.report_repeatable(
+                here,
+                id,
+                Misaligned { attempt, align: extent.align, excess },
+                repeat,
+            );
+        }
         let place = Place {
             object: id,
             offset,
             space,
-            memory: self.run.kernel.objects.all.get(id).map_or(Memory::Global, |it| it.memory),
+            memory: self.memory.of(id),
             reported,
             watched: !reported,
             address,
@@ -249,7 +255,11 @@ impl<'a> Checker<'a> {
             is_benign: conflict.is_benign(kind),
             is_equal_store: conflict.is_equal_store,
         };
-        self.report(here, place.object, Bug::Race(race));
+        // A cell that another thread had locked says nothing of the next.
+        let was_locked =
+            u64::from(self.context.offered_repeat as u32) == Record::LOCKED & Record::ANONYMOUS;
+        let repeat = (!race.is_benign && !was_locked).then_some(Repeat::Race);
+        self.report_repeatable(here, place.object, race, repeat);
     }
 
     /// Whether each scalar of an access to this place must be checked by itself.
@@ -284,8 +294,19 @@ impl<'a> Checker<'a> {
         true
     }
 
-    pub fn report(&mut self, here: Here, object: ObjectId, bug: Bug) {
-        self.reporter.report(&mut self.context, &self.memory, here, object, bug);
+    pub fn report(&mut self, here: Here, object: ObjectId, bug: impl Bug) {
+        self.report_repeatable(here, object, bug, None);
+    }
+
+    /// `repeat` is the shortcut by which the code may count further occurrences by itself.
+    pub fn report_repeatable(
+        &mut self,
+        here: Here,
+        object: ObjectId,
+        bug: impl Bug,
+        repeat: Option<Repeat>,
+    ) {
+        self.reporter.report(&mut self.context, &self.memory, here, object, bug, repeat);
         if let Some(observer) = self.observer {
             let who = self.memory.who(here.item);
             observer.bug(&mut self.memory, who);
@@ -295,7 +316,12 @@ impl<'a> Checker<'a> {
     pub fn report_undefined(&mut self, here: Here, origin: u32, how: Use) {
         let object = origin::object(origin);
         if !(self.diverged && self.space_of(object) == Space::Local) {
-            self.report(here, object, Bug::Undefined(how));
+            let repeat = match how {
+                Use::Store(_) => Some(Repeat::UndefinedStore),
+                Use::Branch | Use::Divisor | Use::Address => Some(Repeat::Fault),
+                Use::Printed => None,
+            };
+            self.report_repeatable(here, object, Undefined(how), repeat);
         }
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use clscope_abi::{Reason, Step, Suspension};
 use clscope_base::ObjectId;
-use clscope_findings::{Bug, Divergence, Elsewhere, Rendezvous};
+use clscope_findings::bugs::{Divergence, Elsewhere, Rendezvous};
 
 use super::work_items::{Waits, WorkItems};
 use crate::checker::Checker;
@@ -76,7 +76,7 @@ fn report(
         elsewhere,
     };
     if let Some(here) = items.position(item).filter(|_| !checker.diverged) {
-        checker.report(here, ObjectId::NULL, Bug::Divergence(divergence));
+        checker.report(here, ObjectId::NULL, divergence);
     }
     checker.diverged = true;
 }

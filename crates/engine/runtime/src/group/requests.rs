@@ -1,8 +1,9 @@
 //! Sends each request of the code to what carries it out.
 
-use clscope_abi::Request;
+use clscope_abi::{Repeat, Request};
 use clscope_base::ObjectId;
-use clscope_findings::{Bug, Use};
+use clscope_findings::Bug;
+use clscope_findings::bugs::{DeadVariable, FailedAssertion, Unreachable, Use};
 use clscope_ir::{Access, Fault};
 use clscope_passes::Root;
 use clscope_profile::Profiler;
@@ -45,9 +46,9 @@ pub(super) fn serve(
         Request::Printf(ref arguments) => printf(checker, here, arguments, operands),
         Request::AssertionFailed => {
             let text = string(checker, here, &operands.pointer());
-            give_up(checker, here, Bug::Assertion(String::from_utf8_lossy(&text).into_owned()));
+            give_up(checker, here, FailedAssertion(String::from_utf8_lossy(&text).into_owned()));
         }
-        Request::Unreachable => give_up(checker, here, Bug::Unreachable),
+        Request::Unreachable => give_up(checker, here, Unreachable),
         Request::Begin(variable) => checker.definedness.begin(&checker.memory, item, variable),
         Request::Lookup(cache) => {
             checker.memory.look_up(&mut checker.context, item, operands.word(), cache);
@@ -88,7 +89,7 @@ fn store(checker: &mut Checker, here: Here, access: Access, operands: &mut Opera
 }
 
 /// The work-item ends here, so the barriers that it now misses are no further finding.
-fn give_up(checker: &mut Checker, here: Here, bug: Bug) {
+fn give_up(checker: &mut Checker, here: Here, bug: impl Bug) {
     if !checker.is_poisoned(here.item) {
         checker.report(here, ObjectId::NULL, bug);
     }
@@ -100,10 +101,10 @@ fn fault(checker: &mut Checker, here: Here, fault: Fault, origin: u32) {
     match fault {
         _ if origin != 0 => checker.report_undefined(here, origin, Use::Divisor),
         Fault::DeadVariable(id) => {
-            checker.report(here, checker.run.kernel.objects.id(Root::Variable(id)), Bug::Dead);
+            checker.report(here, checker.run.kernel.objects.id(Root::Variable(id)), DeadVariable);
         }
         _ if checker.is_poisoned(here.item) => {}
-        _ => checker.report(here, ObjectId::NULL, Bug::Fault(fault)),
+        _ => checker.report_repeatable(here, ObjectId::NULL, fault, Some(Repeat::Fault)),
     }
 }
 

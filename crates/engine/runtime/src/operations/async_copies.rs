@@ -2,7 +2,7 @@
 
 use clscope_analysis::unit;
 use clscope_base::{ObjectId, WorkItem};
-use clscope_findings::Bug;
+use clscope_findings::bugs::{AbandonedCopy, UnknownEvent};
 use clscope_ir::Space;
 use clscope_race::{AccessKind, Memory, PerMemory, Record};
 
@@ -120,7 +120,7 @@ impl AsyncCopies {
 
     pub fn wait(&mut self, checker: &mut Checker, here: Here, event: u64) {
         if event > self.last_event {
-            checker.report(here, ObjectId::NULL, Bug::UnknownEvent);
+            checker.report(here, ObjectId::NULL, UnknownEvent);
             checker.diverged = true;
         }
         self.pending
@@ -134,7 +134,7 @@ impl AsyncCopies {
     pub fn report_abandoned(&mut self, checker: &mut Checker) {
         for copy in self.pending.drain(..) {
             if !checker.diverged {
-                checker.report(copy.here, ObjectId::NULL, Bug::AbandonedCopy);
+                checker.report(copy.here, ObjectId::NULL, AbandonedCopy);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use clscope_abi::Scalar;
 use clscope_builtins::combine;
-use clscope_findings::Use;
+use clscope_findings::bugs::Use;
 use clscope_ir::Space;
 use clscope_ir::sync::{Atomic, AtomicOp};
 use clscope_race::{AccessKind, AtomicStep, Releases, Scope, Semantics};

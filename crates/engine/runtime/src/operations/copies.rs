@@ -1,7 +1,7 @@
 //! Copies and fills of any length.
 
 use clscope_abi::Scalar;
-use clscope_findings::Use;
+use clscope_findings::bugs::Use;
 use clscope_race::AccessKind;
 
 use crate::checker::{Checker, Extent, Here, Place};

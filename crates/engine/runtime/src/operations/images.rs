@@ -3,7 +3,7 @@
 use clscope_abi::{Scalar, describe_image};
 use clscope_analysis::unit;
 use clscope_builtins::image::{Coordinates, ImageLayout, Outside};
-use clscope_findings::{Bug, Use};
+use clscope_findings::bugs::{OutsideImage, Use};
 use clscope_ir::ImageOp;
 use clscope_race::AccessKind;
 
@@ -64,7 +64,7 @@ fn image_operation(
         checker.report(
             here,
             image.object,
-            Bug::OutsideImage { at, writes: matches!(op, ImageOp::Write(_)) },
+            OutsideImage { at, writes: matches!(op, ImageOp::Write(_)) },
         );
         checker.poison(here.item);
     };

@@ -3,7 +3,7 @@
 use clscope_abi::Scalar;
 use clscope_base::ObjectId;
 use clscope_builtins::printf::{self, Argument};
-use clscope_findings::{Bug, Use};
+use clscope_findings::bugs::{BadFormat, Use};
 use clscope_ir::{PrintfArgument, Type};
 use clscope_race::AccessKind;
 
@@ -46,7 +46,7 @@ pub(crate) fn printf(
     checker.run.job.monitor.print(checker.memory.group, &text);
     checker.context.answer(0, Scalar::defined(if outcome.is_ok() { 0 } else { u64::MAX }));
     if let Err(mismatch) = outcome {
-        checker.report(here, ObjectId::NULL, Bug::BadFormat(mismatch.to_string()));
+        checker.report(here, ObjectId::NULL, BadFormat(mismatch.to_string()));
     }
 }
 

@@ -1,21 +1,38 @@
 //! Uses of undefined values.
 
+use clscope_base::ObjectId;
 use clscope_ir::Space;
 use clscope_passes::Root;
-use clscope_report::{Finding, Site};
+use clscope_report::Kind;
 
-use super::{Case, Text, text};
-use crate::Use;
+use crate::bug::{Bug, Case, Grouping, Text, text};
 
-/// Lines that one finding shows of an undefined object's uses.
-const MOST_USES: usize = 4;
+/// The finding's object is the one that the undefined bits came from.
+pub struct Undefined(pub Use);
 
-impl Case<'_> {
-    pub(super) fn undefined(&self, how: Use) -> Text {
-        let whole = self.whole(self.subject);
+#[derive(Clone, Copy)]
+pub enum Use {
+    Branch,
+    Address,
+    Divisor,
+    Store(ObjectId),
+    Printed,
+}
+
+impl Bug for Undefined {
+    fn kind(&self) -> Kind {
+        Kind::Uninitialized
+    }
+
+    fn grouping(&self) -> Grouping {
+        Grouping::Object
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let whole = case.whole(case.subject);
         let never_set = format!("a value of {whole} that was never set");
-        let (source, help) = match self.subject.space {
-            _ if self.subject.root == Some(Root::Null) => {
+        let (source, help) = match case.subject.space {
+            _ if case.subject.root == Some(Root::Null) => {
                 let help = "look for a variable that is not set on every path, or a shuffle from \
                             a work-item that takes no part";
                 ("an undefined value".into(), help.into())
@@ -28,31 +45,20 @@ impl Case<'_> {
             }
             _ => {
                 let cure = "fill it from the host, or in an earlier kernel";
-                let help = format!("a new {} is undefined: {cure}", self.subject.noun());
+                let help = format!("a new {} is undefined: {cure}", case.subject.noun());
                 (format!("a part of {whole} that was never written"), help)
             }
         };
-        let (message, lead) = match how {
+        let (message, lead) = match self.0 {
             Use::Branch => (format!("a branch depends on {source}"), "tested by"),
             Use::Address => (format!("an address depends on {source}"), "used by"),
             Use::Divisor => (format!("a divisor depends on {source}"), "divided by"),
             Use::Printed => (format!("what `printf` shows depends on {source}"), "printed by"),
             Use::Store(to) => (
-                format!("what is stored in {} depends on {source}", self.whole(&(self.others)(to))),
+                format!("what is stored in {} depends on {source}", case.whole(&(case.others)(to))),
                 "stored by",
             ),
         };
-        Text { other_sites: self.declaration(), ..text(message, lead, help) }
-    }
-
-    /// Shows one more line that uses the same undefined object.
-    pub fn add_use(&self, finding: &mut Finding) {
-        let site = self.names.site(self.loc, self.who, "also used by");
-        let is_shown = |shown: &Site| {
-            shown.work_item.is_some() && (&shown.file, shown.line) == (&site.file, site.line)
-        };
-        if finding.sites.len() < MOST_USES && !finding.sites.iter().any(is_shown) {
-            finding.sites.push(site);
-        }
+        Text { other_sites: case.declaration(), ..text(message, lead, help) }
     }
 }

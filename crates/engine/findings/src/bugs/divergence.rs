@@ -1,13 +1,46 @@
 //! Barriers and collectives that not all work-items reach alike.
 
-use super::{Case, Text, text};
-use crate::{Divergence, Elsewhere, Rendezvous};
+use clscope_base::WorkItem;
+use clscope_ir::Loc;
+use clscope_report::Kind;
 
-impl Case<'_> {
-    pub(super) fn divergence(
-        &self,
-        Divergence { rendezvous, of_group, arrived, expected, other, elsewhere }: Divergence,
-    ) -> Text {
+use crate::bug::{Bug, Case, Text, text};
+
+#[derive(Clone, Copy)]
+pub struct Divergence {
+    pub rendezvous: Rendezvous,
+    pub of_group: bool,
+    pub arrived: usize,
+    pub expected: usize,
+    pub other: WorkItem,
+    pub elsewhere: Elsewhere,
+}
+
+/// A place where work-items wait for each other.
+#[derive(Clone, Copy)]
+pub enum Rendezvous {
+    Barrier,
+    Collective,
+    AsyncCopy,
+    AsyncWait,
+}
+
+/// How the other work-item differs.
+#[derive(Clone, Copy)]
+pub enum Elsewhere {
+    Finished,
+    At(Loc),
+    Iteration,
+    Arguments,
+}
+
+impl Bug for Divergence {
+    fn kind(&self) -> Kind {
+        Kind::BarrierDivergence
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let Divergence { rendezvous, of_group, arrived, expected, other, elsewhere } = *self;
         let what = match rendezvous {
             Rendezvous::Barrier => "barrier",
             Rendezvous::Collective => "collective function",
@@ -15,7 +48,7 @@ impl Case<'_> {
             Rendezvous::AsyncWait => "wait",
         };
         let (group, other_name) =
-            (if of_group { "group" } else { "sub-group" }, self.names.work_item(other));
+            (if of_group { "group" } else { "sub-group" }, case.names.work_item(other));
         let some =
             format!("only {arrived} of the {expected} work-items of a {group} reach this {what}");
         let (message, note) = match elsewhere {
@@ -35,7 +68,7 @@ impl Case<'_> {
             ),
         };
         let other_sites = match elsewhere {
-            Elsewhere::At(loc) => vec![self.names.site(loc, other, "reached instead by")],
+            Elsewhere::At(loc) => vec![case.names.site(loc, other, "reached instead by")],
             _ => Vec::new(),
         };
         let help = format!(

@@ -1,38 +1,67 @@
 //! Data races.
 
 use clscope_base::WorkItem;
-use clscope_race::{Memory, Order};
+use clscope_ir::Loc;
+use clscope_race::{AccessKind, Memory, Order};
+use clscope_report::{Kind, Severity};
 
-use super::{Case, Text, done_by, text};
-use crate::Race;
+use crate::bug::{Attempt, Bug, Case, Grouping, Text, done_by, text};
 
-impl Case<'_> {
-    pub(super) fn race(&self, race: Race) -> Text {
-        let (part, kind) = (self.part(race.attempt), race.attempt.kind);
-        let barrier = match race.memory {
-            _ if self.names.is_sycl() => "`sycl::group_barrier`",
+#[derive(Clone, Copy)]
+pub struct Race {
+    pub attempt: Attempt,
+    pub other: WorkItem,
+    pub other_kind: AccessKind,
+    pub other_loc: Loc,
+    pub memory: Memory,
+    pub order: Order,
+    pub is_benign: bool,
+    /// See [`clscope_race::Conflict::is_equal_store`].
+    pub is_equal_store: bool,
+}
+
+impl Bug for Race {
+    fn kind(&self) -> Kind {
+        Kind::DataRace
+    }
+
+    fn severity(&self) -> Severity {
+        if self.is_benign { Severity::Warning } else { Severity::Error }
+    }
+
+    fn grouping(&self) -> Grouping {
+        match self.is_equal_store {
+            true => Grouping::EqualStores(self.other_loc),
+            false => Grouping::Pair(self.other_loc),
+        }
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let (part, kind) = (case.part(self.attempt), self.attempt.kind);
+        let barrier = match self.memory {
+            _ if case.names.is_sycl() => "`sycl::group_barrier`",
             Memory::Local => "`barrier(CLK_LOCAL_MEM_FENCE)`",
             Memory::Global => "`barrier(CLK_GLOBAL_MEM_FENCE)`",
             Memory::Image => "`work_group_barrier(CLK_IMAGE_MEM_FENCE)`",
         };
-        let (message, help) = if race.order == Order::Fenced {
+        let (message, help) = if self.order == Order::Fenced {
             (
                 format!("only `mem_fence` and an OpenCL 1.x atomic order two uses of {part}"),
                 "today's GPUs allow this; to be sure, use atomics with release and acquire order"
                     .into(),
             )
-        } else if race.is_benign {
+        } else if self.is_benign {
             (
                 format!("a plain read of {part} races with atomic changes"),
                 "today's GPUs allow this; to be sure, read it with an atomic".into(),
             )
-        } else if kind.is_atomic() && race.other_kind.is_atomic() {
+        } else if kind.is_atomic() && self.other_kind.is_atomic() {
             (
                 format!("two atomics use {part} with a scope that doesn't hold both work-items"),
                 "widen the scope of both, to the device if the groups differ".into(),
             )
-        } else if [self.who.item, race.other.item].contains(&WorkItem::COPIER)
-            && self.who.group == race.other.group
+        } else if [case.who.item, self.other.item].contains(&WorkItem::COPIER)
+            && case.who.group == self.other.group
         {
             (
                 format!("{part} is used while an asynchronous copy may be using it"),
@@ -40,16 +69,16 @@ impl Case<'_> {
                     "put {barrier} before the copy, and `wait_group_events` before any use after it"
                 ),
             )
-        } else if self.who.group != race.other.group {
+        } else if case.who.group != self.other.group {
             (
                 format!("work-items of two groups use {part} with nothing to order them"),
                 "no barrier orders two groups: use an atomic, release and acquire at device \
                  scope, or a second kernel"
                     .into(),
             )
-        } else if !race.is_equal_store
-            && self.names.line(self.loc) == self.names.line(race.other_loc)
-            && kind.writes() == race.other_kind.writes()
+        } else if !self.is_equal_store
+            && case.names.line(case.loc) == case.names.line(self.other_loc)
+            && kind.writes() == self.other_kind.writes()
         {
             (
                 format!("two work-items write {part} with no barrier between them"),
@@ -62,8 +91,8 @@ impl Case<'_> {
             )
         };
         let other_sites =
-            vec![self.names.site(race.other_loc, race.other, done_by(race.other_kind))];
-        let note = race.is_equal_store.then(|| {
+            vec![case.names.site(self.other_loc, self.other, done_by(self.other_kind))];
+        let note = self.is_equal_store.then(|| {
             "the values are equal, but one of the work-items also reads it or stores another".into()
         });
         Text { other_sites, note, ..text(message, done_by(kind), help) }

@@ -1,21 +1,54 @@
-//! What the user is told of each bug.
-
-mod access;
-mod bounds;
-mod divergence;
-mod faults;
-mod race;
-mod undefined;
+//! What every bug must say of itself, and the pieces that its wording is made from.
 
 use clscope_base::{ObjectId, WorkItem};
 use clscope_ir::Loc;
 use clscope_race::AccessKind;
-use clscope_report::{Finding, Site};
+use clscope_report::{Finding, Kind, Severity, Site};
 
-use super::{Attempt, Bug, Names, Subject};
+use crate::names::{Names, Subject};
+
+/// One way in which a kernel can go wrong. The check that finds it hands the value to the log.
+pub trait Bug: Send + 'static {
+    fn kind(&self) -> Kind;
+
+    fn severity(&self) -> Severity {
+        Severity::Error
+    }
+
+    fn grouping(&self) -> Grouping {
+        Grouping::Line
+    }
+
+    /// This is called once for each finding, and never on a hot path.
+    fn describe(&self, case: &Case) -> Text;
+}
+
+/// Which occurrences with the same kind, severity and object are one finding.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Grouping {
+    /// Those on one line.
+    Line,
+    /// Those on one line that also involve the line of this second place.
+    Pair(Loc),
+    /// As `Pair`, for stores of equal values. They race only because of some other access, so they
+    /// are left out where either line has a finding already.
+    EqualStores(Loc),
+    /// All of them if the object has a name. The finding then shows the first few lines.
+    Object,
+    /// All of them.
+    Launch,
+}
+
+/// The access that went wrong.
+#[derive(Clone, Copy)]
+pub struct Attempt {
+    pub kind: AccessKind,
+    pub offset: u64,
+    pub bytes: u64,
+}
 
 /// One sighting, with all that is needed to name it.
-pub(super) struct Case<'a> {
+pub struct Case<'a> {
     pub names: Names<'a>,
     pub subject: &'a Subject,
     pub others: &'a dyn Fn(ObjectId) -> Subject,
@@ -24,20 +57,24 @@ pub(super) struct Case<'a> {
 }
 
 #[derive(Default)]
-struct Text {
-    message: String,
+pub struct Text {
+    pub message: String,
     /// What the work-item did, to go before its name.
-    lead: &'static str,
-    other_sites: Vec<Site>,
-    note: Option<String>,
-    help: Option<String>,
+    pub lead: &'static str,
+    pub other_sites: Vec<Site>,
+    pub note: Option<String>,
+    pub help: Option<String>,
 }
 
-fn text(message: impl Into<String>, lead: &'static str, help: impl Into<String>) -> Text {
+pub(crate) fn text(
+    message: impl Into<String>,
+    lead: &'static str,
+    help: impl Into<String>,
+) -> Text {
     Text { message: message.into(), lead, help: Some(help.into()), ..Text::default() }
 }
 
-fn done_by(kind: AccessKind) -> &'static str {
+pub(crate) fn done_by(kind: AccessKind) -> &'static str {
     match kind {
         AccessKind::AtomicRead => "read atomically by",
         AccessKind::AtomicWrite => "changed atomically by",
@@ -46,18 +83,19 @@ fn done_by(kind: AccessKind) -> &'static str {
     }
 }
 
-fn deed(kind: AccessKind) -> &'static str {
+pub(crate) fn deed(kind: AccessKind) -> &'static str {
     if kind.writes() { "write to" } else { "read of" }
 }
 
-fn counted(count: u64, noun: &str) -> String {
+pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 impl Case<'_> {
     #[cold]
-    pub fn finding(&self, bug: &Bug, launch: u64) -> Finding {
-        let (names, Text { message, lead, other_sites, note, help }) = (self.names, self.text(bug));
+    pub fn finding(&self, bug: &dyn Bug, launch: u64) -> Finding {
+        let (names, Text { message, lead, other_sites, note, help }) =
+            (self.names, bug.describe(self));
         let kernel = names.kernel.source().display_name.clone();
         let [global, local] = [names.range.global, names.range.local].map(|size| names.tuple(size));
         let size = if names.is_sycl() { "range" } else { "size" };
@@ -81,14 +119,14 @@ impl Case<'_> {
         }
     }
 
-    fn whole(&self, subject: &Subject) -> String {
+    pub fn whole(&self, subject: &Subject) -> String {
         let noun = subject.noun();
         let article = if noun.starts_with(['a', 'i', 'S']) { "an" } else { "a" };
         let named = self.names.name(subject).map(|name| format!("`{name}`"));
         named.unwrap_or_else(|| format!("{article} {noun}"))
     }
 
-    fn part(&self, Attempt { offset, bytes, .. }: Attempt) -> String {
+    pub fn part(&self, Attempt { offset, bytes, .. }: Attempt) -> String {
         let element = self.names.element(self.subject, offset, bytes);
         element.map_or_else(
             || format!("byte {} of {}", offset as i64, self.whole(self.subject)),
@@ -96,31 +134,7 @@ impl Case<'_> {
         )
     }
 
-    fn text(&self, bug: &Bug) -> Text {
-        match *bug {
-            Bug::OutOfBounds(attempt) => self.out_of_bounds(attempt),
-            Bug::PastArray { attempt, start, bytes, element } => {
-                self.past_array(attempt, start, bytes, element)
-            }
-            Bug::OutsideImage { at, writes } => self.outside_image(at, writes),
-            Bug::Freed(attempt) => self.freed(attempt),
-            Bug::Dead => self.dead(),
-            Bug::Misaligned { attempt, align, excess } => self.misaligned(attempt, align, excess),
-            Bug::ReadOnlyWrite(attempt) => self.read_only_write(attempt),
-            Bug::WriteOnlyRead(attempt) => self.write_only_read(attempt),
-            Bug::Race(race) => self.race(race),
-            Bug::Undefined(how) => self.undefined(how),
-            Bug::Divergence(divergence) => self.divergence(divergence),
-            Bug::Fault(fault) => self.fault(fault),
-            Bug::Assertion(ref condition) => faults::assertion(condition),
-            Bug::Unreachable => faults::unreachable(),
-            Bug::UnknownEvent => faults::unknown_event(),
-            Bug::AbandonedCopy => faults::abandoned_copy(),
-            Bug::BadFormat(ref why) => faults::bad_format(why),
-        }
-    }
-
-    fn declaration(&self) -> Vec<Site> {
+    pub fn declaration(&self) -> Vec<Site> {
         let site = Site {
             label: "declared here".into(),
             ..self.names.place(self.names.declaration(self.subject))

@@ -3,15 +3,22 @@
 use clscope_ir::Space;
 use clscope_passes::Root;
 use clscope_race::AccessKind;
+use clscope_report::Kind;
 
-use super::{Case, Text, counted, deed, done_by, text};
-use crate::Attempt;
+use crate::bug::{Attempt, Bug, Case, Text, counted, deed, done_by, text};
 use crate::names::Shape;
 
-impl Case<'_> {
-    pub(super) fn out_of_bounds(&self, attempt: Attempt) -> Text {
-        let (subject, lead, deed) = (self.subject, done_by(attempt.kind), deed(attempt.kind));
-        let (whole, size) = (self.whole(subject), subject.binding.bytes);
+pub struct OutOfBounds(pub Attempt);
+
+impl Bug for OutOfBounds {
+    fn kind(&self) -> Kind {
+        Kind::OutOfBounds
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let attempt = self.0;
+        let (subject, lead, deed) = (case.subject, done_by(attempt.kind), deed(attempt.kind));
+        let (whole, size) = (case.whole(subject), subject.binding.bytes);
         let is_pointer =
             matches!(subject.root, Some(Root::Null | Root::Argument(_) | Root::Field { .. }));
         if is_pointer
@@ -19,7 +26,7 @@ impl Case<'_> {
             && subject.binding.region.is_none()
             && subject.space != Space::Local
         {
-            let name = self.names.name(subject).map(|name| format!("`{name}`, "));
+            let name = case.names.name(subject).map(|name| format!("`{name}`, "));
             let address = if subject.root == Some(Root::Null) {
                 attempt.offset
             } else {
@@ -38,14 +45,14 @@ impl Case<'_> {
             return text(format!("{deed} {}{what}", name.unwrap_or_default()), lead, help);
         }
         let is_before = (attempt.offset as i64) < 0;
-        let extent = match self.names.shape(subject, attempt.bytes) {
+        let extent = match case.names.shape(subject, attempt.bytes) {
             Shape::Elements(element, _) if size.is_multiple_of(element) => {
                 counted(size / element, "element")
             }
             _ => counted(size, "byte"),
         };
         let side = if is_before { "before the start" } else { "past the end" };
-        let owner = if self.names.name(subject).is_some() {
+        let owner = if case.names.name(subject).is_some() {
             whole
         } else {
             format!("the {}", subject.noun())
@@ -59,7 +66,7 @@ impl Case<'_> {
         Text {
             note: Some(note),
             ..text(
-                format!("{deed} {}, {side} of {owner}, which has {extent}", self.part(attempt)),
+                format!("{deed} {}, {side} of {owner}, which has {extent}", case.part(attempt)),
                 lead,
                 if is_before {
                     "keep the index from going below 0"
@@ -69,22 +76,32 @@ impl Case<'_> {
             )
         }
     }
+}
 
-    pub(super) fn past_array(
-        &self,
-        attempt: Attempt,
-        start: u64,
-        bytes: u64,
-        element: u64,
-    ) -> Text {
+/// An access inside its object, but outside the array that the pointer was confined to.
+pub struct PastArray {
+    pub attempt: Attempt,
+    /// The array's offset in the object, its size, and the size of its elements or 0.
+    pub start: u64,
+    pub bytes: u64,
+    pub element: u64,
+}
+
+impl Bug for PastArray {
+    fn kind(&self) -> Kind {
+        Kind::OutOfBounds
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let PastArray { attempt, start, bytes, element } = *self;
         let element = if element == 0 { attempt.bytes } else { element };
         let index = (attempt.offset.wrapping_sub(start) as i64).div_euclid(element as i64);
-        let array = self
+        let array = case
             .names
-            .element(self.subject, start, bytes)
+            .element(case.subject, start, bytes)
             .map_or("an array".into(), |it| format!("`{it}`"));
         Text {
-            note: Some(format!("the access lands on {}", self.part(attempt))),
+            note: Some(format!("the access lands on {}", case.part(attempt))),
             ..text(
                 format!(
                     "{} element {index} of {array}, which has {}",
@@ -96,10 +113,22 @@ impl Case<'_> {
             )
         }
     }
+}
 
-    pub(super) fn outside_image(&self, [x, y, z]: [i32; 3], writes: bool) -> Text {
+pub struct OutsideImage {
+    pub at: [i32; 3],
+    pub writes: bool,
+}
+
+impl Bug for OutsideImage {
+    fn kind(&self) -> Kind {
+        Kind::OutOfBounds
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let OutsideImage { at: [x, y, z], writes } = *self;
         let kind = if writes { AccessKind::Write } else { AccessKind::Read };
-        let size = self
+        let size = case
             .subject
             .binding
             .image
@@ -108,7 +137,7 @@ impl Case<'_> {
             format!(
                 "{} texel ({x}, {y}, {z}) of {}, which is {}",
                 deed(kind),
-                self.whole(self.subject),
+                case.whole(case.subject),
                 size.unwrap_or_default()
             ),
             done_by(kind),

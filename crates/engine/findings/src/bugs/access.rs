@@ -1,0 +1,99 @@
+//! Accesses that an object does not allow: too late, misaligned, or against its flags.
+
+use clscope_ir::Space;
+use clscope_report::Kind;
+
+use crate::bug::{Attempt, Bug, Case, Text, counted, deed, done_by, text};
+
+pub struct Freed(pub Attempt);
+
+impl Bug for Freed {
+    fn kind(&self) -> Kind {
+        Kind::UseAfterFree
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let attempt = self.0;
+        text(
+            format!("{} {} after the host freed it", deed(attempt.kind), case.part(attempt)),
+            done_by(attempt.kind),
+            "free the memory only after the kernels that use it have finished",
+        )
+    }
+}
+
+/// A use of a variable whose function has returned.
+pub struct DeadVariable;
+
+impl Bug for DeadVariable {
+    fn kind(&self) -> Kind {
+        Kind::UseAfterFree
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let message =
+            format!("{} is used after its function has returned", case.whole(case.subject));
+        let help = "return the value itself, or let the caller own the variable";
+        Text { other_sites: case.declaration(), ..text(message, "used by", help) }
+    }
+}
+
+pub struct Misaligned {
+    pub attempt: Attempt,
+    pub align: u32,
+    /// How far the address is past a multiple of `align`.
+    pub excess: u64,
+}
+
+impl Bug for Misaligned {
+    fn kind(&self) -> Kind {
+        Kind::Misaligned
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let Misaligned { attempt, align, excess } = *self;
+        let (deed, part) = (deed(attempt.kind), case.part(attempt));
+        let message = format!("{deed} {part} through a type that needs {align}-byte alignment");
+        let note = format!("the address is {} past a multiple of {align}", counted(excess, "byte"));
+        let help = "cast only aligned pointers; `vloadn` and `vstoren` need no more than an \
+                    element's alignment";
+        Text { note: Some(note), ..text(message, done_by(attempt.kind), help) }
+    }
+}
+
+pub struct ReadOnlyWrite(pub Attempt);
+
+impl Bug for ReadOnlyWrite {
+    fn kind(&self) -> Kind {
+        Kind::ReadOnlyWrite
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let attempt = self.0;
+        let (part, noun, lead) = (case.part(attempt), case.subject.noun(), done_by(attempt.kind));
+        if case.subject.space == Space::Constant {
+            return text(
+                format!("write to {part}, which is constant"),
+                lead,
+                "write to a copy of it",
+            );
+        }
+        let message = format!("write to {part}, but the host made the {noun} read-only");
+        text(message, lead, "create it with `CL_MEM_READ_WRITE`, or write elsewhere")
+    }
+}
+
+pub struct WriteOnlyRead(pub Attempt);
+
+impl Bug for WriteOnlyRead {
+    fn kind(&self) -> Kind {
+        Kind::WriteOnlyRead
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let attempt = self.0;
+        let (part, noun) = (case.part(attempt), case.subject.noun());
+        let message = format!("read of {part}, but the host made the {noun} write-only");
+        text(message, done_by(attempt.kind), "create it with `CL_MEM_READ_WRITE`")
+    }
+}

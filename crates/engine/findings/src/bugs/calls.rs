@@ -1,0 +1,54 @@
+//! Builtins that a kernel calls wrongly.
+
+use clscope_report::{Kind, Severity};
+
+use crate::bug::{Bug, Case, Text, text};
+
+pub struct UnknownEvent;
+
+impl Bug for UnknownEvent {
+    fn kind(&self) -> Kind {
+        Kind::ApiMisuse
+    }
+
+    fn describe(&self, _: &Case) -> Text {
+        text(
+            "a wait for an event that no asynchronous copy gave",
+            "waited for by",
+            "pass only events that `async_work_group_copy` has returned",
+        )
+    }
+}
+
+pub struct AbandonedCopy;
+
+impl Bug for AbandonedCopy {
+    fn kind(&self) -> Kind {
+        Kind::ApiMisuse
+    }
+
+    fn describe(&self, _: &Case) -> Text {
+        text(
+            "the kernel ends without waiting for an asynchronous copy",
+            "started as",
+            "pass its event to `wait_group_events`",
+        )
+    }
+}
+
+/// Says how the format of a `printf` fails to match its arguments.
+pub struct BadFormat(pub String);
+
+impl Bug for BadFormat {
+    fn kind(&self) -> Kind {
+        Kind::ApiMisuse
+    }
+
+    fn severity(&self) -> Severity {
+        Severity::Warning
+    }
+
+    fn describe(&self, _: &Case) -> Text {
+        Text { message: format!("bad `printf`: {}", self.0), lead: "called by", ..Text::default() }
+    }
+}

@@ -1,0 +1,100 @@
+//! The IR's own checks, which concern no memory, and assertions.
+
+use clscope_ir::Fault;
+use clscope_report::{Kind, Severity};
+
+use super::access::DeadVariable;
+use crate::bug::{Bug, Case, Grouping, Text, text};
+
+impl Bug for Fault {
+    fn kind(&self) -> Kind {
+        match self {
+            Fault::DivisionByZero => Kind::DivisionByZero,
+            Fault::SignedOverflow
+            | Fault::MakesNan
+            | Fault::MakesInfinity
+            | Fault::FloatTooLarge => Kind::Numeric,
+            Fault::StreamFull | Fault::StatementTooLong => Kind::ApiMisuse,
+            Fault::DeadVariable(_) => DeadVariable.kind(),
+        }
+    }
+
+    fn severity(&self) -> Severity {
+        if matches!(self.kind(), Kind::Numeric | Kind::ApiMisuse) {
+            Severity::Warning
+        } else {
+            Severity::Error
+        }
+    }
+
+    fn grouping(&self) -> Grouping {
+        // A full stream loses every statement from then on.
+        if *self == Fault::StreamFull { Grouping::Launch } else { Grouping::Line }
+    }
+
+    fn describe(&self, case: &Case) -> Text {
+        let computed = |message: &str, help: &str| text(message, "computed by", help);
+        let lost = |why: &str, help: &str| {
+            text(format!("output of a `sycl::stream` is lost, because {why}"), "written by", help)
+        };
+        match self {
+            Fault::DivisionByZero => computed("integer division by zero", "test the divisor first"),
+            Fault::SignedOverflow => {
+                computed("signed integer overflow", "use a wider or an unsigned type")
+            }
+            Fault::MakesNan => computed(
+                "this operation makes a NaN from numbers",
+                "keep its operands inside its domain",
+            ),
+            Fault::MakesInfinity => computed(
+                "this operation makes an infinity from finite numbers",
+                "scale or test its operands",
+            ),
+            Fault::FloatTooLarge => computed(
+                "a floating-point value doesn't fit the integer it is converted to",
+                "clamp it, or use a saturating conversion",
+            ),
+            Fault::StreamFull => {
+                lost("its buffer is full", "raise `totalBufferSize`, the stream's first argument")
+            }
+            Fault::StatementTooLong => lost(
+                "a work-item writes too much at once",
+                "raise `workItemBufferSize`, the stream's second argument, or flush sooner",
+            ),
+            Fault::DeadVariable(_) => DeadVariable.describe(case),
+        }
+    }
+}
+
+/// Holds the text of the condition.
+pub struct FailedAssertion(pub String);
+
+impl Bug for FailedAssertion {
+    fn kind(&self) -> Kind {
+        Kind::Assertion
+    }
+
+    fn describe(&self, _: &Case) -> Text {
+        Text {
+            message: format!("assertion `{}` failed", self.0),
+            lead: "failed in",
+            ..Text::default()
+        }
+    }
+}
+
+pub struct Unreachable;
+
+impl Bug for Unreachable {
+    fn kind(&self) -> Kind {
+        Kind::Assertion
+    }
+
+    fn describe(&self, _: &Case) -> Text {
+        text(
+            "code that was marked unreachable is reached",
+            "reached by",
+            "look for a missing `return`, or a case that was thought impossible",
+        )
+    }
+}

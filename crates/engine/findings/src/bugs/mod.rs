@@ -1,0 +1,17 @@
+//! Each bug that a launch can have, with its wording.
+
+mod access;
+mod bounds;
+mod calls;
+mod divergence;
+mod faults;
+mod race;
+mod undefined;
+
+pub use access::{DeadVariable, Freed, Misaligned, ReadOnlyWrite, WriteOnlyRead};
+pub use bounds::{OutOfBounds, OutsideImage, PastArray};
+pub use calls::{AbandonedCopy, BadFormat, UnknownEvent};
+pub use divergence::{Divergence, Elsewhere, Rendezvous};
+pub use faults::{FailedAssertion, Unreachable};
+pub use race::Race;
+pub use undefined::{Undefined, Use};
