@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
 
+use crate::access::MemoryAccess;
 use crate::debug::SourceTypeId;
 use crate::{FunctionId, Loc, Op, Type, handle};
 
@@ -79,6 +80,12 @@ pub struct Variable {
     pub align: u32,
     pub source_type: Option<SourceTypeId>,
     pub declared: Loc,
+}
+
+impl Inst {
+    pub fn accesses(&self) -> SmallVec<[MemoryAccess; 2]> {
+        self.op.accesses(self.args.len())
+    }
 }
 
 impl From<Block> for Edge {

@@ -7,6 +7,7 @@
 // A wildcard would let a new operation pass unnoticed.
 #![deny(clippy::wildcard_enum_match_arm)]
 
+pub mod access;
 mod arithmetic;
 mod builder;
 mod cfg;

@@ -1,6 +1,7 @@
 //! Finds accesses like `x[column[i]]`, whose addresses can be read ahead of time from a list.
 
 use clscope_base::ObjectId;
+use clscope_ir::access::{Extent, MemoryAccess};
 use clscope_ir::{BinaryOp, Conversion, Function, Op, Query, Space, Value};
 use clscope_passes::{Pointers, incoming};
 use cranelift_entity::SecondaryMap;
@@ -34,9 +35,8 @@ pub(crate) fn find(
     objects: &Objects,
 ) -> FxHashMap<Value, Gather> {
     let finder = Finder { function, pointers, objects, incoming: incoming(function) };
-    let accesses = function
-        .insts()
-        .filter(|(_, it)| matches!(it.op, Op::Load(_) | Op::Store(_) | Op::Atomic(_)));
+    let is_scalars = |access: &MemoryAccess| matches!(access.extent, Extent::Scalars(_));
+    let accesses = function.insts().filter(|(_, inst)| inst.accesses().iter().any(is_scalars));
     accesses.filter_map(|(value, inst)| Some((value, finder.gather(inst.args[0])?))).collect()
 }
 

@@ -5,10 +5,10 @@
 //! barrier and only read after it has two, and the second needs no race shadow.
 
 use clscope_base::ObjectId;
-use clscope_ir::sync::{AtomicOp, scope};
-use clscope_ir::{Block, Function, ImageOp, Inst, Op, Space, Value};
+use clscope_ir::access::{Effect, Extent, MemoryAccess};
+use clscope_ir::{Block, Function, Inst, Space, Value};
 use clscope_passes::{Cfg, Pointers};
-use clscope_race::Memory;
+use clscope_race::{Memory, PerMemory, Scope};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,9 +24,8 @@ pub struct Usage {
     reads: bool,
     writes: bool,
     updates: bool,
-    /// An atomic's scope may be narrower than the device, or than the group.
-    below_device: bool,
-    below_group: bool,
+    /// An atomic's scope may leave out some work-item that can reach this memory.
+    is_narrow: PerMemory<bool>,
     /// Every access is a whole number of this many bytes, and aligned to it.
     pub granule: u64,
     pub align: u32,
@@ -61,16 +60,15 @@ pub struct Sharing {
 
 impl Default for Usage {
     fn default() -> Usage {
-        let (reads, writes, updates, below_device, below_group) = Default::default();
+        let (reads, writes, updates, is_narrow) = Default::default();
         let provable = Some(Vec::new());
-        Usage { reads, writes, updates, below_device, below_group, granule: 8, align: 1, provable }
+        Usage { reads, writes, updates, is_narrow, granule: 8, align: 1, provable }
     }
 }
 
 impl Usage {
-    pub fn may_race(&self, space: Space) -> bool {
-        let narrow = if space == Space::Local { self.below_group } else { self.below_device };
-        self.writes || self.updates && (self.reads || narrow)
+    pub fn may_race(&self, memory: Memory) -> bool {
+        self.writes || self.updates && (self.reads || self.is_narrow[memory])
     }
 
     pub fn observes(&self) -> bool {
@@ -89,8 +87,7 @@ impl Usage {
         self.reads |= other.reads;
         self.writes |= other.writes;
         self.updates |= other.updates;
-        self.below_device |= other.below_device;
-        self.below_group |= other.below_group;
+        self.is_narrow = PerMemory::from_fn(|it| self.is_narrow[it] || other.is_narrow[it]);
         self.granule = self.granule.min(other.granule);
         self.align = self.align.max(other.align);
         match (&mut self.provable, &other.provable) {
@@ -100,46 +97,26 @@ impl Usage {
     }
 }
 
-/// The pointers that an instruction accesses, and how.
-fn accesses(function: &Function, block: Block, inst: &Inst) -> Vec<(Value, Usage)> {
+/// What one access of an instruction does.
+fn usage_of(function: &Function, block: Block, inst: &Inst, access: &MemoryAccess) -> Usage {
     let known = |index: usize| function.constant(inst.args[index]);
-    let plain = |index: usize, writes: bool, granule: u64, align: u32, bytes: Option<u64>| {
-        let touch = |bytes| vec![Touch { pointer: inst.args[index], bytes, writes, block }];
-        let provable = bytes.map(touch);
-        let usage = Usage { reads: !writes, writes, granule, align, provable, ..Usage::default() };
-        (inst.args[index], usage)
+    let (granule, align, bytes) = match access.extent {
+        Extent::Scalars(it) => (it.ty.bytes().min(it.align.into()), it.align, Some(it.bytes())),
+        Extent::Bytes { length, align } => (unit(align, known(length)), align, known(length)),
+        Extent::Elements { element, .. } => (unit(8, Some(element.into())), 1, None),
+        Extent::Texels => (8, 1, None),
     };
-    match inst.op {
-        Op::Load(access) | Op::Store(access) => {
-            let granule = access.ty.bytes().min(access.align.into());
-            vec![plain(
-                0,
-                matches!(inst.op, Op::Store(_)),
-                granule,
-                access.align,
-                Some(access.bytes()),
-            )]
+    let (pointer, writes) = (inst.args[access.pointer], access.effect.writes());
+    let provable = bytes.map(|bytes| vec![Touch { pointer, bytes, writes, block }]);
+    let usage = Usage { granule, align, provable, ..Usage::default() };
+    match access.effect {
+        Effect::Read => Usage { reads: true, ..usage },
+        Effect::Write => Usage { writes: true, ..usage },
+        Effect::Atomic(_) => {
+            let scope = known(1).map_or(Scope::Item, Scope::from_spirv);
+            let is_narrow = PerMemory::from_fn(|memory| scope.within(memory) != Scope::Device);
+            Usage { updates: writes, is_narrow, ..usage }
         }
-        Op::Fill { align } => vec![plain(0, true, unit(align, known(2)), align, known(2))],
-        Op::Copy { align } => {
-            [0, 1].map(|side| plain(side, side == 0, unit(align, known(2)), align, known(2))).into()
-        }
-        Op::AsyncCopy { element } => {
-            let granule = unit(8, Some(element.into()));
-            [0, 1].map(|side| plain(side, side == 0, granule, 1, None)).into()
-        }
-        Op::Atomic(atomic) => {
-            let bytes = atomic.ty.bytes();
-            let updates = atomic.op != AtomicOp::Load;
-            let (pointer, usage) = plain(0, updates, bytes, bytes as u32, Some(bytes));
-            let below = |wanted: u32| known(1).is_none_or(|scope| scope > wanted.into());
-            let (below_device, below_group) = (below(scope::DEVICE), below(scope::GROUP));
-            let (reads, writes) = (false, false);
-            vec![(pointer, Usage { reads, writes, updates, below_device, below_group, ..usage })]
-        }
-        Op::Image(ImageOp::Query(_)) => Vec::new(),
-        Op::Image(op) => vec![plain(0, matches!(op, ImageOp::Write(_)), 8, 1, None)],
-        _ => Vec::new(),
     }
 }
 
@@ -157,7 +134,9 @@ impl Sharing {
         let mut asynchronous = FxHashSet::default();
         for &block in &cfg.order {
             for &value in &function[block].insts {
-                for (pointer, mut usage) in accesses(function, block, &function[value]) {
+                for access in function[value].accesses() {
+                    let mut usage = usage_of(function, block, &function[value], &access);
+                    let pointer = function[value].args[access.pointer];
                     let targets = &pointers.targets[pointer];
                     if targets.only().is_none() || !fixed[pointer] {
                         usage.provable = None;
@@ -167,7 +146,7 @@ impl Sharing {
                     }
                     for object in targets.roots.iter().map(|&root| objects.id(root)) {
                         by_object[object].push((block, value, usage.clone()));
-                        if matches!(function[value].op, Op::AsyncCopy { .. }) {
+                        if function[value].op.is_rendezvous() {
                             asynchronous.insert(object);
                         }
                     }

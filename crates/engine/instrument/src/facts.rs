@@ -2,8 +2,9 @@
 
 use clscope_analysis::Kernel;
 use clscope_base::ObjectId;
+use clscope_ir::access::Effect;
 use clscope_ir::sync::CollectiveOp;
-use clscope_ir::{BinaryOp, Conversion, ImageOp, Inst, Op, Space, Type, Value};
+use clscope_ir::{BinaryOp, Conversion, Inst, Op, Space, Type, Value};
 use clscope_passes::incoming;
 use clscope_plan::Plan;
 use cranelift_entity::SecondaryMap;
@@ -82,10 +83,10 @@ impl Facts {
         use BinaryOp::{AShr, And, LShr, Or, Shl, Xor};
         let highest = sources.iter().map(|&source| self.levels[source]).max().unwrap_or_default();
         let exact_if = |undefined: bool| if undefined { Level::Exact } else { Level::Defined };
+        if let Some(read) = inst.accesses().iter().find(|it| it.effect != Effect::Write) {
+            return exact_if(self.shadowed(kernel, inst.args[read.pointer]) != Shadowed::Never);
+        }
         match &inst.op {
-            Op::Load(_) | Op::Atomic(_) | Op::Image(ImageOp::Sample { .. } | ImageOp::Read(_)) => {
-                exact_if(self.shadowed(kernel, inst.args[0]) != Shadowed::Never)
-            }
             Op::Collective(it) => {
                 exact_if(it.op == CollectiveOp::Shuffle || highest != Level::Defined)
             }
@@ -112,18 +113,20 @@ impl Facts {
 
     /// A copy may bring undefined bits into a buffer that had none.
     fn follow_copies(&mut self, kernel: &Kernel, inst: &Inst) -> bool {
-        let brings_undefined = match inst.op {
-            Op::Store(_) => inst.args[1..].iter().any(|&lane| self.levels[lane] == Level::Exact),
-            Op::Image(ImageOp::Write(_)) | Op::Fill { .. } => true,
-            Op::Copy { .. } | Op::AsyncCopy { .. } => {
-                self.shadowed(kernel, inst.args[1]) != Shadowed::Never
-            }
-            _ => false,
+        // An atomic that would store undefined bits in a buffer is reported, and stores none.
+        let accesses = inst.accesses();
+        let Some(write) = accesses.iter().find(|it| it.effect == Effect::Write) else {
+            return false;
         };
-        if !brings_undefined {
+        let is_moved = |&value: &Value| self.levels[value] == Level::Exact;
+        let copies_undefined = accesses
+            .iter()
+            .filter(|it| it.effect == Effect::Read)
+            .any(|read| self.shadowed(kernel, inst.args[read.pointer]) != Shadowed::Never);
+        if !copies_undefined && !inst.args[write.stored.clone()].iter().any(is_moved) {
             return false;
         }
-        let targets = &kernel.pointers.targets[inst.args[0]];
+        let targets = &kernel.pointers.targets[inst.args[write.pointer]];
         let mut changed = false;
         for (id, object) in &kernel.objects.all {
             let reached = targets.unknown || targets.roots.contains(&object.root);

@@ -26,7 +26,7 @@ mod services;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clscope_abi::{Request, SCRATCH, Step, Suspension, field};
+use clscope_abi::{Reason, Request, SCRATCH, Step, Suspension, field};
 use clscope_analysis::{Kernel, MOST_LANES};
 use clscope_base::{Error, NdRange};
 use clscope_ir::{BinaryOp, Block, Builder, Comparison, Edge, ExitKind, Function, Inst, Loc};
@@ -224,19 +224,54 @@ impl<'a> Instrumenter<'a> {
     fn inst(&mut self, block: Block, value: Value) {
         let inst = &self.kernel.function[value];
         self.prefetch(value);
-        let mut results = match inst.op {
-            Op::Part(index) => vec![self.parts[&inst.args[0]][index as usize].clone()],
-            _ if inst.op.is_pure() => vec![self.pure(value, inst)],
-            _ if inst.op.is_rendezvous() => self.rendezvous(block, value),
-            Op::Load(access) => self.load(value, access),
-            Op::Store(access) => {
-                self.store(value, access);
-                Vec::new()
+        let mut results = Vec::new();
+        match inst.op {
+            Op::Part(index) => results.push(self.parts[&inst.args[0]][index as usize].clone()),
+            Op::Const(_)
+            | Op::Undef(_)
+            | Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Compare(_)
+            | Op::Convert(_)
+            | Op::Select
+            | Op::Fma
+            | Op::Native(_)
+            | Op::Concat
+            | Op::Slice(_)
+            | Op::Query(_)
+            | Op::Argument(_)
+            | Op::ArgumentField { .. }
+            | Op::Variable(_)
+            | Op::Global(_)
+            | Op::Offset
+            | Op::Confine { .. }
+            | Op::SpaceOf => results.push(self.pure(value, inst)),
+            Op::Load(access) => results = self.load(value, access),
+            Op::Store(access) => self.store(value, access),
+            Op::Copy { align } | Op::Fill { align } => self.copy_or_fill(value, align),
+            Op::Atomic(atomic) => results.push(self.atomic(value, atomic)),
+            Op::Image(op) => results = self.image(value, op),
+            Op::Begin(id) => self.begin(Root::Variable(id)),
+            Op::End(id) => self.set_death_flag(Root::Variable(id), true),
+            Op::Barrier => results = self.rendezvous(block, value, Reason::Barrier),
+            Op::Collective(it) => results = self.rendezvous(block, value, Reason::Collective(it)),
+            Op::AsyncCopy { element } => {
+                results = self.rendezvous(block, value, Reason::AsyncCopy { element })
             }
-            Op::Atomic(atomic) => vec![self.atomic(value, atomic)],
-            Op::Image(op) => self.image(value, op),
-            _ => self.service(value),
-        };
+            Op::AsyncWait => results = self.rendezvous(block, value, Reason::AsyncWait),
+            Op::Fence if self.plan.synchronises => self.hand_over(value, Request::Fence),
+            Op::AssertionFailed => self.hand_over(value, Request::AssertionFailed),
+            Op::Printf(ref arguments) => {
+                self.hand_over(value, Request::Printf(arguments.clone()));
+                results.push(self.result_of(value, self.scratch(), 0, Type::I32));
+            }
+            Op::Check(fault) => self.check(fault, inst.args[0]),
+            Op::Machine(Machine::Request(probe)) => self.probe(probe),
+            Op::Fence | Op::Declare(_) | Op::Bind { .. } => {}
+            Op::Param | Op::Call(_) | Op::External(_) | Op::Unsupported(_) | Op::Machine(_) => {
+                unreachable!("a flattened kernel has no {:?} among its instructions", inst.op)
+            }
+        }
         if inst.ty == Type::Void {
             self.parts.insert(value, results);
         } else {

@@ -4,7 +4,6 @@ use clscope_abi::{PATIENCE, Reason, Request, Suspension, field};
 use clscope_analysis::Role;
 use clscope_ir::sync::CollectiveOp;
 use clscope_ir::{BinaryOp, Block, Comparison, Fault, Machine, Op, Type, Value};
-use clscope_passes::Root;
 
 use crate::emit::Address;
 use crate::{Instrumenter, Lowered};
@@ -28,34 +27,13 @@ impl Instrumenter<'_> {
         operands
     }
 
-    fn results(&mut self, inst: Value, area: Address, ty: Type, count: u64) -> Vec<Lowered> {
-        (0..count).map(|index| self.result_of(inst, area, index, ty)).collect()
-    }
-
-    pub(crate) fn service(&mut self, value: Value) -> Vec<Lowered> {
-        let inst = &self.kernel.function[value];
-        let (request, ty, count) = match inst.op {
-            Op::Fence if self.plan.synchronises => (Request::Fence, Type::Void, 0),
-            Op::AssertionFailed => (Request::AssertionFailed, Type::Void, 0),
-            Op::Printf(ref arguments) => (Request::Printf(arguments.clone()), Type::I32, 1),
-            _ => {
-                match inst.op {
-                    Op::Copy { align } | Op::Fill { align } => self.copy_or_fill(value, align),
-                    Op::Begin(id) => self.begin(Root::Variable(id)),
-                    Op::End(id) => self.set_death_flag(Root::Variable(id), true),
-                    Op::Check(fault) => self.check(fault, inst.args[0]),
-                    Op::Machine(Machine::Request(probe)) => self.probe(probe),
-                    _ => {}
-                }
-                return Vec::new();
-            }
-        };
-        let operands = self.operands(&inst.args, |_| true);
+    /// Has the run-time carry out an instruction, with all its operands.
+    pub(crate) fn hand_over(&mut self, inst: Value, request: Request) {
+        let operands = self.operands(&self.kernel.function[inst].args, |_| true);
         self.request(request, &operands);
-        self.results(value, self.scratch(), ty, count)
     }
 
-    fn check(&mut self, fault: Fault, condition: Value) {
+    pub(crate) fn check(&mut self, fault: Fault, condition: Value) {
         let condition = self.get(condition);
         let (holds, defined) = (self.b.not(condition.value), self.is_defined(&condition));
         // An undefined divisor is a finding of its own; an undefined overflow is none.
@@ -68,16 +46,18 @@ impl Instrumenter<'_> {
         self.report_unless(passes, Request::Fault(fault), condition.shadow.origin);
     }
 
-    pub(crate) fn rendezvous(&mut self, block: Block, value: Value) -> Vec<Lowered> {
+    pub(crate) fn rendezvous(
+        &mut self,
+        block: Block,
+        value: Value,
+        reason: Reason,
+    ) -> Vec<Lowered> {
         let inst = &self.kernel.function[value];
-        let (reason, ty, count) = match inst.op {
-            Op::Collective(it) if it.op == CollectiveOp::Ballot => {
-                (Reason::Collective(it), Type::I32, 4)
-            }
-            Op::Collective(it) => (Reason::Collective(it), it.ty, it.lanes.into()),
-            Op::AsyncCopy { element } => (Reason::AsyncCopy { element }, Type::I64, 1),
-            Op::AsyncWait => (Reason::AsyncWait, Type::Void, 0),
-            _ => (Reason::Barrier, Type::Void, 0),
+        let (ty, count) = match reason {
+            Reason::Collective(it) if it.op == CollectiveOp::Ballot => (Type::I32, 4),
+            Reason::Collective(it) => (it.ty, it.lanes.into()),
+            Reason::AsyncCopy { .. } => (Type::I64, 1),
+            Reason::Barrier | Reason::AsyncWait | Reason::Spin => (Type::Void, 0),
         };
         let loops = self.kernel.waiting.counted.iter().zip(&self.counters);
         let enclosing = loops.filter(|(found, _)| found.blocks.contains(&block));
@@ -90,7 +70,7 @@ impl Instrumenter<'_> {
         // Results take the operands' place.
         operands.resize(operands.len().max(3 * count as usize), self.word(0));
         self.suspend(Suspension { counters, reason }, &operands);
-        self.results(value, self.exchange(), ty, count)
+        (0..count).map(|index| self.result_of(value, self.exchange(), index, ty)).collect()
     }
 
     fn exchange(&self) -> Address {

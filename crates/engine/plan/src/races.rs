@@ -42,7 +42,7 @@ impl Planner<'_> {
         }
         let unknown = &kernel.sharing.unknown;
         let tracks_found = !unknown.is_empty()
-            && (self.tracks_all(Space::Global) || unknown.may_race(Space::Global));
+            && (self.tracks_all(Space::Global) || unknown.may_race(Memory::Global));
         plan.found_granule = tracks_found.then_some(unknown.granule as u8);
         plan.synchronises = kernel.waiting.releases
             && (tracks_found || plan.clusters.iter().any(|it| it.is_tracked));
@@ -89,7 +89,8 @@ impl Planner<'_> {
             })
         };
         let is_tracked = !usage.is_empty()
-            && (self.tracks_all(space) || usage.may_race(space) && items > 1 && !is_proved());
+            && (self.tracks_all(space)
+                || usage.may_race(declared.memory) && items > 1 && !is_proved());
         if is_tracked {
             plan.granule = Some(plan.granule.unwrap_or(8).min(usage.granule as u8));
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use clscope_analysis::Kernel;
+use clscope_ir::access::{self, Effect};
 use clscope_ir::debug::FileId;
 use clscope_ir::sync::scope;
 use clscope_ir::{BinaryOp, Block, Conversion, ImageOp, Inst, Loc, Op, Space, UnaryOp, Value};
@@ -189,21 +190,29 @@ impl Surveyor<'_> {
                 words.extend(more.iter().copied().map(Word::Integer));
             }
         };
-        use TouchKind::{Atomic, Load, Store};
-        match inst.op {
-            Op::Load(access) => touch(Load, args[0], Extent::Bytes(access.bytes()), &[]),
-            Op::Store(access) => touch(Store, args[0], Extent::Bytes(access.bytes()), &[]),
-            Op::Atomic(atomic) => touch(Atomic, args[0], Extent::Bytes(atomic.ty.bytes()), &[]),
-            Op::Fill { .. } => touch(Store, args[0], Extent::Logged, &[args[2]]),
-            Op::Copy { .. } => {
-                touch(Store, args[0], Extent::Logged, &[args[2]]);
-                touch(Load, args[1], Extent::Logged, &[args[2]]);
+        for access in inst.accesses() {
+            let kind = match access.effect {
+                Effect::Read => TouchKind::Load,
+                Effect::Write => TouchKind::Store,
+                Effect::Atomic(_) => TouchKind::Atomic,
+            };
+            let pointer = args[access.pointer];
+            match access.extent {
+                access::Extent::Scalars(it) => touch(kind, pointer, Extent::Bytes(it.bytes()), &[]),
+                access::Extent::Bytes { length, .. } => {
+                    touch(kind, pointer, Extent::Logged, &[args[length]])
+                }
+                access::Extent::Elements { element, count, stride } => {
+                    touch(
+                        kind,
+                        pointer,
+                        Extent::GroupCopy(element.into()),
+                        &[args[count], args[stride]],
+                    );
+                }
+                // Image accesses are counted, but their addresses are not modelled.
+                access::Extent::Texels => {}
             }
-            Op::AsyncCopy { element } => {
-                touch(Store, args[0], Extent::GroupCopy(element.into()), &[args[2], args[3]]);
-                touch(Load, args[1], Extent::GroupCopy(element.into()), &[args[2], args[4]]);
-            }
-            _ => {}
         }
         let count = words.len();
         if count > 0 {

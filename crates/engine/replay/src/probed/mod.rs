@@ -8,7 +8,7 @@ use std::sync::Arc;
 use clscope_analysis::{Kernel, KernelIndex, Role};
 use clscope_base::Error;
 use clscope_ir::debug::{Location, Locations, SourceVariableId};
-use clscope_ir::{ExitKind, Function, ImageOp, Loc, Machine, Module, Op, Value};
+use clscope_ir::{ExitKind, Function, Loc, Machine, Module, Op, Value};
 use clscope_passes::{Cfg, Editor, Root, SourceVariables};
 use clscope_runtime::CompiledKernel;
 
@@ -121,10 +121,7 @@ fn number_probes(mut function: Function, probes: &mut Vec<Probe>) -> Function {
         function[block].insts = head.into_iter().chain(data.insts).chain(end).collect();
     }
     Editor::rewrite(function, |editor, value, inst| {
-        let writes = matches!(
-            inst.op,
-            Op::Store(_) | Op::Copy { .. } | Op::Fill { .. } | Op::Atomic(_) | Op::AsyncCopy { .. }
-        ) || matches!(inst.op, Op::Image(ImageOp::Write(_)));
+        let writes = inst.accesses().iter().any(|access| access.effect.writes());
         let Some(kind) = marks::kind_of(&inst.op).or(writes.then_some(ProbeKind::Within)) else {
             return false;
         };
