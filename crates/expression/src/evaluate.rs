@@ -50,6 +50,7 @@ impl<'a> Evaluator<'a> {
                 let (base, index) = (self.evaluate(&sides[0])?, self.evaluate(&sides[1])?);
                 self.index(base, index)
             }
+            Expression::EveryElement(name) => Err(format!("`{name}[]` needs an index")),
             Expression::Member(base, name) => {
                 let base = self.evaluate(base)?;
                 self.member(base, name)

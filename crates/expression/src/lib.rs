@@ -18,10 +18,10 @@ use clscope_ir::DebugInfo;
 
 pub use evaluate::Evaluator;
 pub use layout::Layout;
-pub use parser::{Expression, parse};
+pub use parser::{Expression, parse, parse_precondition};
 pub use show::FORMATS;
 pub use template::Template;
-pub use types::Ty;
+pub use types::{Number, Ty};
 pub use value::Value;
 
 /// Errors are messages for the user.

@@ -37,6 +37,8 @@ pub enum Expression {
     Assign(&'static str, Box<[Expression; 2]>),
     Choice(Box<[Expression; 3]>),
     Index(Box<[Expression; 2]>),
+    /// `name[]`, which stands for every element of a buffer. Only a precondition has it.
+    EveryElement(String),
     Member(Box<Expression>, String),
     Call(String, Vec<Expression>),
     Method(Box<Expression>, String, Vec<Expression>),
@@ -52,11 +54,20 @@ pub struct TypeName {
 }
 
 pub fn parse(text: &str) -> Result<Expression> {
+    parse_all(text, false)
+}
+
+/// Like [`parse`], but also accepts `name[]`.
+pub fn parse_precondition(text: &str) -> Result<Expression> {
+    parse_all(text, true)
+}
+
+fn parse_all(text: &str, is_precondition: bool) -> Result<Expression> {
     let tokens = tokens(text.trim_end().trim_end_matches(';'))?;
     if tokens.len() > MOST_TOKENS {
         return Err(format!("an expression may have at most {MOST_TOKENS} tokens"));
     }
-    let mut parser = Parser { tokens, next: 0, depth: 0 };
+    let mut parser = Parser { tokens, next: 0, depth: 0, is_precondition };
     let expression = parser.assignment()?;
     if parser.peek().is_some() { Err(parser.expected("an operator")) } else { Ok(expression) }
 }
@@ -65,6 +76,7 @@ struct Parser<'a> {
     tokens: Vec<(Token<'a>, &'a str)>,
     next: usize,
     depth: u32,
+    is_precondition: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -194,7 +206,13 @@ impl<'a> Parser<'a> {
 
     fn postfix(&mut self, mut left: Expression) -> Result<Expression> {
         while let Some(symbol) = self.take(&["[", ".", "->", "++", "--"]) {
-            if symbol == "[" {
+            if symbol == "["
+                && self.is_precondition
+                && let Expression::Name(name) = &left
+                && self.take(&["]"]).is_some()
+            {
+                left = Expression::EveryElement(name.clone());
+            } else if symbol == "[" {
                 left = Expression::Index([left, self.nested(Self::assignment)?].into());
                 self.close("]")?;
             } else if matches!(symbol, "++" | "--") {
