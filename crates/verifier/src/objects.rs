@@ -72,7 +72,14 @@ impl Objects {
                 }
                 (&ArgumentShape::Local(bytes), _) => objects.add(root, name, Space::Local, bytes),
                 (ArgumentShape::Null, _) => _ = objects.roots.insert(root, (NULL, 0)),
-                _ => {}
+                // With no object, the argument is a wild pointer, through which nothing is proved.
+                (
+                    ArgumentShape::Stray
+                    | ArgumentShape::Value { .. }
+                    | ArgumentShape::Buffer(_)
+                    | ArgumentShape::Image(..),
+                    _,
+                ) => {}
             }
         }
         for (id, global) in &problem.module.globals {

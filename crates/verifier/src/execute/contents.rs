@@ -28,7 +28,7 @@ impl<'a> Executor<'a> {
             let own = match self.objects[id].space {
                 _ if id == NULL || id == WILD => self.anything(ty),
                 Space::Private => self.read_private(id, offset, ty, logged),
-                _ => self.read_shared(id, offset, ty),
+                Space::Global | Space::Constant | Space::Local => self.read_shared(id, offset, ty),
             };
             value = Some(match value {
                 Some(others) => self.select(when, &own, &others),
@@ -110,11 +110,12 @@ impl<'a> Executor<'a> {
                 (global.space == Space::Constant && global.pointers.is_empty())
                     .then_some(&global.contents)
             }
-            Root::Argument(index) => match &self.problem.launch.arguments[index as usize] {
-                ArgumentShape::Value { bytes, .. } => bytes.as_deref(),
-                _ => None,
-            },
-            _ => None,
+            Root::Argument(index) => {
+                let argument = &self.problem.launch.arguments[index as usize];
+                let ArgumentShape::Value { bytes, .. } = argument else { return None };
+                bytes.as_deref()
+            }
+            Root::Null | Root::Field { .. } | Root::Variable(_) => None,
         }
     }
 }

@@ -105,7 +105,7 @@ impl Executor<'_> {
             (ImageProperty::ChannelType, Some(it)) => {
                 return self.terms.word(it.channel_type.into());
             }
-            (_, None) => {
+            (ImageProperty::ChannelOrder | ImageProperty::ChannelType, None) => {
                 let unknown = self.shared_unknown(Purpose::Format(id, property), 64, Varies::Never);
                 return self.terms.apply(unknown, &[]);
             }

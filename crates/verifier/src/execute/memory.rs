@@ -143,7 +143,15 @@ impl Executor<'_> {
         let step = args.get(3).and_then(|&step| self.function.constant(step));
         let adds = atomic.op == AtomicOp::Update(Combine::Add);
         let ticket = step.filter(|&step| adds && step > 0).map(|step| (old, step));
-        let (bytes, writes) = (self.terms.word(atomic.ty.bytes()), atomic.op != AtomicOp::Load);
+        let writes = match atomic.op {
+            AtomicOp::Load => false,
+            AtomicOp::Store
+            | AtomicOp::Exchange
+            | AtomicOp::CompareExchange
+            | AtomicOp::Sub
+            | AtomicOp::Update(_) => true,
+        };
+        let bytes = self.terms.word(atomic.ty.bytes());
         let targets = self.access(&pointer, bytes, writes, How::Atomic { scope, ticket });
         let content = self.forgotten();
         self.write_private(&targets, pointer.offset, bytes, content);

@@ -1,9 +1,13 @@
 //! Runs one arbitrary work-item symbolically, down every path at once.
 
+// A new IR operation must be modelled or refused, and never skipped by a wildcard.
+#![deny(clippy::wildcard_enum_match_arm)]
+
 mod calls;
 mod contents;
 mod images;
 mod inputs;
+mod instruction;
 mod loops;
 mod memory;
 mod private;
@@ -13,7 +17,7 @@ mod sync;
 
 use std::collections::BTreeSet;
 
-use clscope_ir::{Block, ExitKind, Function, ImageOp, ImageProperty, Inst, Loc, Op, Type, Value};
+use clscope_ir::{Block, ExitKind, Function, ImageOp, ImageProperty, Loc, Op, Type, Value};
 use clscope_passes::{Cfg, Pointers, find_loops};
 use rustc_hash::FxHashMap;
 
@@ -239,45 +243,13 @@ impl Executor<'_> {
         Ok(jumps)
     }
 
-    fn instruction(&mut self, value: Value, inst: &Inst) -> Result<Option<Symbolic>> {
-        match inst.op {
-            Op::Part(_) if matches!(self.function[inst.args[0]].op, Op::External(_)) => {
-                return Ok(Some(self.external_result(inst.ty)));
-            }
-            Op::Part(index) => {
-                let Symbolic::Parts(parts) = &self.values[&inst.args[0]] else {
-                    return Err(self.refuse("an operation with several results"));
-                };
-                return Ok(Some(parts[index as usize].clone()));
-            }
-            Op::Load(access) => return Ok(Some(self.load(inst.args[0], access))),
-            Op::Atomic(atomic) => return Ok(Some(self.atomic(atomic, &inst.args))),
-            Op::Collective(collective) => return self.collective(collective, inst).map(Some),
-            Op::AsyncCopy { element } => return Ok(Some(self.start_copy(value, element, inst))),
-            Op::Printf(_) => return Ok(Some(self.print(inst))),
-            Op::Store(access) => self.store(access, &inst.args),
-            Op::Copy { .. } => self.copy(&inst.args),
-            Op::Fill { .. } => self.fill(&inst.args),
-            Op::Begin(variable) | Op::End(variable) => self.forget_variable(variable),
-            Op::Barrier => self.barrier(value, inst)?,
-            Op::AsyncWait => self.wait(inst.args[0]),
-            Op::AssertionFailed => self.assertion(inst.args[0]),
-            // A fence gets no credit for what it orders, and these faults are not in the claim.
-            Op::Fence | Op::Check(_) | Op::Declare(_) | Op::Bind { .. } => {}
-            Op::Image(op) => return self.image(op, &inst.args),
-            Op::External(ref name) => self.external(name, &inst.args),
-            _ => return self.pure(inst).map(Some),
-        }
-        Ok(None)
-    }
-
     fn value(&mut self, value: Value) -> Symbolic {
         let inst = &self.function[value];
-        match inst.op {
-            Op::Const(_) if inst.ty == Type::Ptr => self.start_of(clscope_passes::Root::Null),
-            Op::Const(bits) => Symbolic::Bits(self.terms.constant(width_of(inst.ty), bits)),
-            Op::Undef(_) => self.anything(inst.ty),
-            _ => self.values[&value].clone(),
+        match self.function.constant(value) {
+            Some(_) if inst.ty == Type::Ptr => self.start_of(clscope_passes::Root::Null),
+            Some(bits) => Symbolic::Bits(self.terms.constant(width_of(inst.ty), bits)),
+            None if matches!(inst.op, Op::Undef(_)) => self.anything(inst.ty),
+            None => self.values[&value].clone(),
         }
     }
 

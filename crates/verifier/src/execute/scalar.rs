@@ -1,10 +1,9 @@
 //! Pure operations. Integers and comparisons are exact; float arithmetic is an unknown function.
 
 use clscope_ir::{BinaryOp, Comparison, Conversion, Inst, Op, Space, Type, UnaryOp};
-use clscope_passes::Root;
 
 use super::state::{Pointer, Symbolic};
-use super::{Executor, Purpose, Result, width_of};
+use super::{Executor, Purpose, width_of};
 use crate::objects::{NULL, WILD};
 use crate::term::{Arithmetic, BOOL, Term, Varies};
 
@@ -12,46 +11,14 @@ use crate::term::{Arithmetic, BOOL, Term, Varies};
 const LOWEST_ADDRESS: u64 = 16;
 
 impl Executor<'_> {
-    pub(super) fn pure(&mut self, inst: &Inst) -> Result<Symbolic> {
-        let pointer = match inst.op {
-            Op::ArgumentField { index, offset } => {
-                return Ok(self.argument_field(index, offset.into(), inst.ty));
-            }
-            Op::Argument(_) | Op::Variable(_) | Op::Global(_) => {
-                return Ok(self.start_of(Root::of(&inst.op).expect("these are roots")));
-            }
-            Op::Select => {
-                let condition = self.bits(inst.args[0]);
-                let (yes, no) = (self.value(inst.args[1]), self.value(inst.args[2]));
-                return Ok(self.select(condition, &yes, &no));
-            }
-            Op::SpaceOf => return Ok(Symbolic::Bits(self.space_of(inst))),
-            Op::Offset => {
-                let (pointer, bytes) = (self.pointer(inst.args[0]), self.bits(inst.args[1]));
-                Pointer { offset: self.terms.add(pointer.offset, bytes), ..pointer }
-            }
-            Op::Confine { bytes, .. } => {
-                let mut pointer = self.pointer(inst.args[0]);
-                pointer.windows.push([pointer.offset, self.terms.word(bytes)]);
-                pointer
-            }
-            _ => {
-                let args: Vec<Term> = inst.args.iter().map(|&arg| self.bits(arg)).collect();
-                let bits = self.compute(inst, &args)?;
-                return Ok(self.typed(bits, inst.ty));
-            }
-        };
-        Ok(Symbolic::Pointer(pointer))
-    }
-
     pub(super) fn pointer(&mut self, value: clscope_ir::Value) -> Pointer {
-        match self.value(value) {
-            Symbolic::Pointer(pointer) => pointer,
-            _ => unreachable!("the reader gives a pointer where one belongs"),
-        }
+        let Symbolic::Pointer(pointer) = self.value(value) else {
+            unreachable!("valid IR has a pointer where one belongs")
+        };
+        pointer
     }
 
-    fn space_of(&mut self, inst: &Inst) -> Term {
+    pub(super) fn space_of(&mut self, inst: &Inst) -> Term {
         let pointer = self.pointer(inst.args[0]);
         let mut space = None;
         for (object, when) in self.targets(&pointer) {
@@ -98,51 +65,52 @@ impl Executor<'_> {
         address
     }
 
-    fn compute(&mut self, inst: &Inst, args: &[Term]) -> Result<Term> {
-        let width = width_of(inst.ty);
-        let exact = match inst.op {
-            Op::Query(query) => Some(self.query(query)),
-            Op::Concat => Some(self.terms.concat(args)),
-            Op::Slice(offset) => Some(self.terms.extract(args[0], 8 * u32::from(offset), width)),
-            Op::Unary(op) => self.unary(op, args[0]),
-            Op::Binary(op) => self.binary(op, args[0], args[1]),
-            Op::Compare(comparison) => Some(self.compare(comparison, args[0], args[1])),
-            Op::Convert(Conversion::ZeroExtend | Conversion::Truncate) => {
-                Some(self.terms.resize(args[0], width))
+    pub(super) fn convert(&mut self, how: Conversion, inst: &Inst, a: Term) -> Term {
+        use Conversion::*;
+        match how {
+            ZeroExtend | Truncate => self.terms.resize(a, width_of(inst.ty)),
+            SignExtend => self.terms.sign_extend(a, width_of(inst.ty)),
+            Bitcast | PtrToInt | IntToPtr => a,
+            FloatResize | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned => {
+                self.float_operation(inst, &[a], |from, it| how.apply(from, inst.ty, it[0]))
             }
-            Op::Convert(Conversion::SignExtend) => Some(self.terms.sign_extend(args[0], width)),
-            Op::Convert(Conversion::Bitcast | Conversion::PtrToInt | Conversion::IntToPtr) => {
-                Some(args[0])
-            }
-            Op::Convert(_) | Op::Fma | Op::Native(_) => None,
-            _ => return Err(self.refuse("this operation")),
-        };
-        Ok(exact.unwrap_or_else(|| self.float_operation(inst, args)))
-    }
-
-    fn float_operation(&mut self, inst: &Inst, args: &[Term]) -> Term {
-        let known: Option<Vec<u64>> = args.iter().map(|&arg| self.terms.known(arg)).collect();
-        let from = inst.args.first().map_or(Type::Void, |&arg| self.function[arg].ty);
-        let folded = known.and_then(|known| match inst.op {
-            Op::Unary(op) => Some(op.apply(from, known[0])),
-            Op::Binary(op) => Some(op.apply(from, known[0], known[1])),
-            Op::Convert(conversion) => Some(conversion.apply(from, inst.ty, known[0])),
-            _ => None,
-        });
-        match folded {
-            Some(bits) => self.terms.constant(width_of(inst.ty), bits),
-            None => self.function_of(inst.op.clone(), args, width_of(inst.ty)),
         }
     }
 
-    fn function_of(&mut self, op: Op, args: &[Term], width: u32) -> Term {
+    pub(super) fn unary(&mut self, op: UnaryOp, inst: &Inst, a: Term) -> Term {
+        let exact = self.exact_unary(op, a);
+        exact.unwrap_or_else(|| self.float_operation(inst, &[a], |ty, it| op.apply(ty, it[0])))
+    }
+
+    pub(super) fn binary(&mut self, op: BinaryOp, inst: &Inst, args: &[Term]) -> Term {
+        let fold = |ty, bits: &[u64]| op.apply(ty, bits[0], bits[1]);
+        let exact = self.exact_binary(op, args[0], args[1]);
+        exact.unwrap_or_else(|| self.float_operation(inst, args, fold))
+    }
+
+    /// Folds constant operands, given their type and bits. Any other result is uninterpreted.
+    fn float_operation(
+        &mut self,
+        inst: &Inst,
+        args: &[Term],
+        fold: impl FnOnce(Type, &[u64]) -> u64,
+    ) -> Term {
+        let known: Option<Vec<u64>> = args.iter().map(|&arg| self.terms.known(arg)).collect();
+        let (from, width) = (self.function[inst.args[0]].ty, width_of(inst.ty));
+        match known {
+            Some(known) => self.terms.constant(width, fold(from, &known)),
+            None => self.uninterpreted(inst.op.clone(), args, width),
+        }
+    }
+
+    pub(super) fn uninterpreted(&mut self, op: Op, args: &[Term], width: u32) -> Term {
         let widths = args.iter().map(|&arg| self.terms.width(arg)).collect();
         let unknown =
             self.shared_unknown(Purpose::Operation(op, widths, width), width, Varies::Never);
         self.terms.apply(unknown, args)
     }
 
-    fn unary(&mut self, op: UnaryOp, a: Term) -> Option<Term> {
+    fn exact_unary(&mut self, op: UnaryOp, a: Term) -> Option<Term> {
         let (width, terms) = (u64::from(self.terms.width(a)), &mut *self.terms);
         let sign = 1 << (width - 1);
         let mut count = terms.like(a, if op == UnaryOp::CountOnes { 0 } else { width });
@@ -150,7 +118,9 @@ impl Executor<'_> {
             UnaryOp::FNeg => return Some(terms.with(Arithmetic::Xor, a, sign)),
             UnaryOp::FAbs => return Some(terms.with(Arithmetic::And, a, sign - 1)),
             UnaryOp::LeadingZeros | UnaryOp::TrailingZeros | UnaryOp::CountOnes => {}
-            _ => return None,
+            UnaryOp::Sqrt | UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Trunc | UnaryOp::Nearest => {
+                return None;
+            }
         }
         for zeros in (0..width).rev() {
             let at = if op == UnaryOp::LeadingZeros { width - 1 - zeros } else { zeros };
@@ -166,7 +136,7 @@ impl Executor<'_> {
         Some(count)
     }
 
-    fn binary(&mut self, op: BinaryOp, a: Term, b: Term) -> Option<Term> {
+    fn exact_binary(&mut self, op: BinaryOp, a: Term, b: Term) -> Option<Term> {
         let (width, terms) = (self.terms.width(a), &mut *self.terms);
         let arithmetic = match op {
             BinaryOp::And if width == BOOL => return Some(terms.and(a, b)),
@@ -189,9 +159,11 @@ impl Executor<'_> {
             BinaryOp::AShr => Arithmetic::AShr,
             BinaryOp::RotateLeft => {
                 let back = terms.negate(b);
-                let (high, low) =
-                    (self.binary(BinaryOp::Shl, a, b)?, self.binary(BinaryOp::LShr, a, back)?);
-                return self.binary(BinaryOp::Or, high, low);
+                let (high, low) = (
+                    self.exact_binary(BinaryOp::Shl, a, b)?,
+                    self.exact_binary(BinaryOp::LShr, a, back)?,
+                );
+                return self.exact_binary(BinaryOp::Or, high, low);
             }
             BinaryOp::SMin | BinaryOp::SMax | BinaryOp::UMin | BinaryOp::UMax => {
                 let is_signed = matches!(op, BinaryOp::SMin | BinaryOp::SMax);
@@ -219,14 +191,21 @@ impl Executor<'_> {
             // Real devices give what they like for a zero divisor.
             Arithmetic::SDiv | Arithmetic::UDiv | Arithmetic::SRem | Arithmetic::URem => {
                 let (is_zero, result) = (terms.is(b, 0), terms.op(arithmetic, a, b));
-                let whatever = self.function_of(Op::Binary(op), &[a], width);
+                let whatever = self.uninterpreted(Op::Binary(op), &[a], width);
                 self.terms.ite(is_zero, whatever, result)
             }
-            _ => terms.op(arithmetic, a, b),
+            Arithmetic::Add
+            | Arithmetic::Sub
+            | Arithmetic::Mul
+            | Arithmetic::UMulHigh
+            | Arithmetic::SMulHigh
+            | Arithmetic::And
+            | Arithmetic::Or
+            | Arithmetic::Xor => terms.op(arithmetic, a, b),
         })
     }
 
-    fn compare(&mut self, comparison: Comparison, a: Term, b: Term) -> Term {
+    pub(super) fn compare(&mut self, comparison: Comparison, a: Term, b: Term) -> Term {
         let terms = &mut *self.terms;
         match comparison {
             Comparison::Eq => terms.eq(a, b),

@@ -60,8 +60,8 @@ impl State {
     pub fn interval(&self, object: &Object) -> Vec<Term> {
         let fence = match object.space {
             Space::Local => 0,
-            _ if object.image.is_none() => 1,
-            _ => 2,
+            Space::Global if object.image.is_some() => 2,
+            Space::Global | Space::Constant | Space::Private => 1,
         };
         let length = self.intervals.len() / FENCES.len();
         self.intervals[fence * length..][..length].to_vec()
@@ -145,11 +145,11 @@ impl Executor<'_> {
         let (mut pending, mut seen, mut objects) = (vec![pointer.object], Vec::new(), Vec::new());
         while let Some(term) = pending.pop() {
             let node = self.terms.node(term);
-            match node.kind {
+            match self.terms.known(term) {
                 _ if seen.contains(&term) => continue,
-                Kind::Const(object) => objects.push(object),
-                Kind::Ite => pending.extend(&node.args[1..]),
-                _ => unreachable!("an object is a choice among constants"),
+                Some(object) => objects.push(object),
+                None if node.kind == Kind::Ite => pending.extend(&node.args[1..]),
+                None => unreachable!("an object is a choice among constants"),
             }
             seen.push(term);
         }
@@ -179,7 +179,14 @@ impl Executor<'_> {
             Type::Bool if self.terms.width(bits) != BOOL => {
                 Symbolic::Bits(self.terms.is_not(bits, 0))
             }
-            _ => Symbolic::Bits(bits),
+            Type::Void
+            | Type::Bool
+            | Type::I8
+            | Type::I16
+            | Type::I32
+            | Type::I64
+            | Type::F32
+            | Type::F64 => Symbolic::Bits(bits),
         }
     }
 }

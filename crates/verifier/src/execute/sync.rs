@@ -74,12 +74,15 @@ impl Executor<'_> {
             _ if sub_group_only || !collective.uniform => false,
             CollectiveOp::Reduce(_) => self.terms.is_false(setting),
             CollectiveOp::Shuffle => self.terms.varies(setting) < Varies::ByItem,
-            _ => false,
+            CollectiveOp::InclusiveScan(_)
+            | CollectiveOp::ExclusiveScan(_)
+            | CollectiveOp::First
+            | CollectiveOp::Ballot => false,
         };
         let varies = if is_common { Varies::ByGroup } else { Varies::ByItem };
-        let (ty, lanes) = match collective.op {
-            CollectiveOp::Ballot => (Type::I32, 4),
-            _ => (collective.ty, collective.lanes),
+        let (ty, lanes) = match collective.op == CollectiveOp::Ballot {
+            true => (Type::I32, 4),
+            false => (collective.ty, collective.lanes),
         };
         let lane = |_| Symbolic::Bits(self.arbitrary(width_of(ty), varies));
         Ok(Symbolic::Parts((0..lanes).map(lane).collect()))

@@ -178,7 +178,9 @@ impl Reading<'_> {
                 size: format.map_or_else(|| self.image_size(id, shape), |format| format.size),
                 background: self.background,
             },
-            _ => Input::Null,
+            (ArgumentShape::Null | ArgumentShape::Stray | ArgumentShape::Image(..), _) => {
+                Input::Null
+            }
         }
     }
 
@@ -217,7 +219,7 @@ impl Reading<'_> {
         let (Finder { problem, objects, trace }, memory) = (self.finder, Memory::Host(number));
         let element = match parameter.kind {
             ParameterKind::Pointer { element, .. } => element,
-            _ => 1,
+            ParameterKind::Value { .. } | ParameterKind::Image { .. } | ParameterKind::Sampler => 1,
         };
         let needed = self.ends.get(&memory).copied().unwrap_or(0);
         let ample = problem.launch.items().saturating_mul(2 * element).max(2 * needed).max(4096);

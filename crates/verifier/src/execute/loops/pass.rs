@@ -36,7 +36,7 @@ pub fn carried(args: &[Symbolic], state: &State, shape: &Shape) -> Vec<Term> {
     });
     let objects = args.iter().filter_map(|arg| match arg {
         Symbolic::Pointer(pointer) => Some(pointer.object),
-        _ => None,
+        Symbolic::Bits(_) | Symbolic::Parts(_) => None,
     });
     scalars
         .chain(objects)
@@ -74,7 +74,7 @@ impl Executor<'_> {
                     pointers.push((at, pointer.clone(), is_guess));
                     Symbolic::Pointer(pointer)
                 }
-                _ => Symbolic::Bits(now),
+                Symbolic::Bits(_) | Symbolic::Parts(_) => Symbolic::Bits(now),
             };
             self.values.insert(param, value);
         }
