@@ -25,6 +25,26 @@ def test_assumptions_and_buffer_sizes(verify, write):
     assert (short.status, short.kinds) == (1, ["out-of-bounds"]), short.stderr
 
 
+def test_an_access_before_the_start_needs_no_size(verify, check, write):
+    source = """
+        constant sampler_t NONE = CLK_ADDRESS_NONE;
+        #define LEFT (int2)((int)get_global_id(0) - 1, 0)
+        kernel void scratch(local int *t) { int l = get_local_id(0); t[l - 1] = l; }
+        kernel void table(constant int *c, global int *a) { a[get_global_id(0)] = c[-2]; }
+        kernel void texel(write_only image2d_t out) { write_imagef(out, LEFT, 0); }
+        kernel void sampled(image2d_t in, global float4 *a) { *a =
+            read_imagef(in, NONE, (int2)(0, -1)); }
+        kernel void clamped(image2d_t in, sampler_t s) { read_imagef(in, s, LEFT); }
+        kernel void edge(image2d_t in) { read_imagef(in, (int2)(get_image_width(in), 0)); }
+        kernel void last(image2d_t in) { read_imagef(in, (int2)(get_image_width(in) - 1, 0)); }
+    """
+    result = verify(write("k.cl", source), "--local-size", "64", "--num-groups", "4")
+    refuted = dict.fromkeys(["scratch", "table", "texel", "sampled"], "refuted")
+    assert result.verdicts == refuted | {"clamped": "proved", "edge": "unknown", "last": "proved"}
+    for kernel in result.report["kernels"][:4]:
+        assert check(*kernel["counterexamples"]).kinds == ["out-of-bounds"]
+
+
 def test_a_counterexample_tests_the_fix(verify, check, write):
     source = write("k.cl", program({"k": "t[l] = l; a[g] = t[63 - l];"}))
     [example] = verify(source, *SIZES).report["kernels"][0]["counterexamples"]

@@ -32,6 +32,13 @@ RIGHT = {
         (uint)atomic_inc(&c)] = g;""",
     "copied_in": "COPY(t, b + 64 * group); a[g] = t[63 - l];",
     "copied_and_fenced": "COPY(t, a + 64 * group); barrier(CLK_GLOBAL_MEM_FENCE); a[g] = t[l];",
+    "guarded_predecessor": "if (g > 0) a[g] = b[g - 1];",
+    "index_from_buffer": "a[g] = b[b[g] - 1];",
+    "reversed_by_argument": "a[g] = b[n - 1 - g];",
+    "counted_down": "for (int i = n; i != 0; i--) a[g] += b[i - 1];",
+    "moved_back_and_forth": "global int *p = a - 1; p[g + 1] = g;",
+    "halo_from_argument": "for (int i = 0; i < 999; i++) a[g] += b[n + 2 * l - i];",
+    "nothing_copied": "event_t e = async_work_group_copy(t, b - 1, 0, 0); wait_group_events(1, &e);",
     "no_body": "int i = elsewhere(n); set(&i); if (i == l) t[i] = g;",
 }
 WRONG = {
@@ -103,6 +110,17 @@ WRONG = {
     "behind_misalignment": "t[l] = l; atomic_inc((local int *)((local char *)t + 1));",
     "beside_no_body": "a[0] = g + elsewhere(g);",
     "null_from_no_body": "find()[g] = 1;",
+    "write_before_start": "a[g - 1] = g;",
+    "read_before_start": "if (n == 7) a[g] = b[g - 1];",
+    "atomic_before_start": "atomic_inc(a - 1);",
+    "vector_before_start": "a[g] = vload4(0, b + g - 3).w;",
+    "struct_before_start": "typedef struct { int x[9]; } S; ((global S *)a)[g] = ((global S *)b)[-1];",
+    "copy_before_start": "COPY(t, b + 64 * group - 1);",
+    "chosen_before_start": "a[n == 5 ? -1 - g : g] = g;",
+    "before_start_for_any_width": "__requires(n > 0 && n < 99); a[g] = b[(group - 1) * n + l];",
+    "before_start_in_last_iteration": "for (int i = n - 1; i >= 0; i--) a[g] += b[i - 1];",
+    "before_start_in_first_iteration": """int j = -1;
+        for (int i = 0; i < n; i++) { a[g] += b[j]; j += b[i] & 1; }""",
 }
 BEYOND = {
     "through_memory": "t[l] = l; SYNC; int i = t[63 - l]; SYNC; t[i] = 0;",
@@ -115,6 +133,7 @@ BEYOND = {
     "set_elsewhere": "int i = g; set(&i); a[i] = g;",
     "never_returns": "if (n) { elsewhere(n); __builtin_unreachable(); }",
     "changed_elsewhere": "change(a);",
+    "unsigned_below_zero": "a[(uint)g - 1] = g;",
     "into_a_loop": "int i = 0; if (n) goto in; top: i++; in: a[g] = i; if (i < 3) goto top;",
     "wraps_at_last": "for (uint i = g; i < (uint)n; i += 129) a[i] = g;",
 }

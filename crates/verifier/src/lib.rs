@@ -10,6 +10,7 @@ mod execute;
 mod facts;
 mod fixed;
 mod induction;
+mod input_index;
 mod invariants;
 mod objects;
 mod precondition;
@@ -30,7 +31,7 @@ use clscope_report::LaunchShape;
 
 pub use annotations::{annotation_options, assertion_text, is_about_assumption, is_annotated};
 pub use precondition::{Expression, Precondition};
-pub use prover::{Reproduce, verify};
+pub use prover::{Reproduce, Suspicion, verify};
 pub use solver::Solver;
 pub use witness::{Background, Contents, Input, Witness};
 

@@ -6,14 +6,15 @@ use clscope_ir::Loc;
 
 use crate::execute::execute;
 use crate::facts::Facts;
+use crate::input_index::{SafeInput, find_safe_input};
 use crate::objects::Objects;
 use crate::questions::{Asker, Formula, Question};
 use crate::solver::{Answer, Session, Solver};
 use crate::term::{Term, Terms};
-use crate::trace::{Concern, Point, Trace};
+use crate::trace::{Concern, Hazard, Point, Trace};
 use crate::witness::{Background, Finder, Witness};
 use crate::wording::{self, Failure};
-use crate::{Error, Problem, Verdict, fixed, invariants};
+use crate::{Doubt, Error, Problem, Verdict, fixed, invariants};
 
 /// Starting the solver costs more than most questions do.
 const QUESTIONS_AT_ONCE: usize = 16;
@@ -25,11 +26,20 @@ struct Prover<'a> {
     objects: &'a Objects,
     session: Session<'a>,
     terms: Terms,
-    tried: Vec<Witness>,
+    tried: Vec<(Witness, Option<Loc>)>,
+    /// The first reason why there can be no proof.
+    doubt: Option<Doubt>,
 }
 
-/// Runs an input under `check`, and says whether that found a bug. One is suspected at these places.
-pub type Reproduce<'a> = dyn FnMut(&Witness, &[Loc]) -> bool + 'a;
+/// The bug that an input was made to show.
+pub struct Suspicion {
+    pub places: Vec<Loc>,
+    /// It is an access before the start of an object whose size is not given.
+    pub is_before_start: bool,
+}
+
+/// Runs an input under `check`, and returns whether that found a bug.
+pub type Reproduce<'a> = dyn FnMut(&Witness, &Suspicion) -> bool + 'a;
 
 pub fn verify(
     problem: &Problem,
@@ -61,7 +71,7 @@ fn decide(
         }
         return Ok(verdict);
     }
-    let mut prover = Prover { problem, objects, session, terms, tried: Vec::new() };
+    let mut prover = Prover { problem, objects, session, terms, tried: Vec::new(), doubt: None };
     if prover.is_vacuous(&trace)? {
         return Ok(Verdict::Unknown(wording::contradiction(problem.kernel.declared)));
     }
@@ -93,6 +103,7 @@ impl Prover<'_> {
         trace: &Trace,
         questions: Vec<Question>,
     ) -> Result<Vec<(Question, Formula)>, Error> {
+        let questions = self.without_safe_indices(trace, questions)?;
         let terms = &mut self.terms;
         let mut asker = Asker::new(terms, trace, self.objects, self.problem.launch.items());
         let (mut open, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
@@ -114,13 +125,45 @@ impl Prover<'_> {
         Ok(open.into_iter().enumerate().filter(|&(at, _)| is_open(at)).map(|(_, it)| it).collect())
     }
 
+    /// Drops the accesses to objects of unknown size that some input keeps inside.
+    fn without_safe_indices(
+        &mut self,
+        trace: &Trace,
+        questions: Vec<Question>,
+    ) -> Result<Vec<Question>, Error> {
+        let (mut kept, mut known) = (Vec::new(), rustc_hash::FxHashMap::default());
+        for question in questions {
+            let mut answer = SafeInput::NotFound;
+            if let Question::Hazard(at) = question
+                && let Hazard { at, input_index: Some(index), .. } = trace.hazards[at]
+            {
+                let (key, session) = ((at.guard, at.assumed), self.session.hasty());
+                answer = match known.get(&key) {
+                    Some(&answer) => answer,
+                    None => find_safe_input(session, &mut self.terms, trace, at, index)?,
+                };
+                known.insert(key, answer);
+            }
+            match answer {
+                SafeInput::Exists => {}
+                SafeInput::NotFound => kept.push(question),
+                SafeInput::Undecided => {
+                    let (concern, places) = question.concern(trace);
+                    let doubt = wording::doubt(self.objects, &concern, places, Failure::Undecided);
+                    self.doubt.get_or_insert(doubt);
+                }
+            }
+        }
+        Ok(kept)
+    }
+
     fn settle(
         &mut self,
         trace: &Trace,
         open: Vec<(Question, Formula)>,
         reproduce: &mut Reproduce,
     ) -> Result<Verdict, Error> {
-        let (mut shown, mut doubt) = (Vec::<Concern>::new(), None);
+        let (mut shown, mut doubt) = (Vec::<Concern>::new(), self.doubt.take());
         let mut excuses_stores = false;
         for batch in open.chunks(QUESTIONS_AT_ONCE) {
             let formulas: Vec<Term> = batch.iter().map(|(_, formula)| formula.term).collect();
@@ -179,6 +222,9 @@ impl Prover<'_> {
         reproduce: &mut Reproduce,
     ) -> Result<Option<Failure>, Error> {
         let most = MOST_REPLAYS.min(self.tried.len() + MOST_REPLAYS / 2);
+        let (concern, places) = question.concern(finder.trace);
+        let suspicion =
+            Suspicion { places, is_before_start: matches!(concern, Concern::OutsideAnySize(_)) };
         let mut is_too_large = true;
         for wish in finder.wishes(&mut self.terms, question, formula) {
             if self.tried.len() >= most {
@@ -189,9 +235,11 @@ impl Prover<'_> {
             let Answer::Possible(model) = answer else { continue };
             for background in [Background::Every(0), Background::Counting(0)] {
                 let witness = finder.witness(&self.terms, formula, &model, background);
-                if !self.tried.contains(&witness) {
-                    let is_real = reproduce(&witness, &question.concern(finder.trace).1);
-                    self.tried.push(witness);
+                // What a run shows of an access before the start depends on the place suspected.
+                let run = (witness, suspicion.is_before_start.then(|| suspicion.places[0]));
+                if !self.tried.contains(&run) {
+                    let is_real = reproduce(&run.0, &suspicion);
+                    self.tried.push(run);
                     if is_real {
                         return Ok(None);
                     }

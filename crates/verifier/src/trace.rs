@@ -79,11 +79,22 @@ pub enum How {
 pub struct Hazard {
     pub at: Point,
     pub kind: Concern,
+    pub input_index: Option<InputIndex>,
+}
+
+/// An index into an object of unknown size that is computed from the kernel's inputs.
+#[derive(Clone, Copy)]
+pub struct InputIndex {
+    pub index: Term,
+    /// Whether the access is made, and is inside its object.
+    pub inside: Term,
 }
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Concern {
     Bounds(ObjectId),
+    /// An access is outside an object of unknown size, whatever that size is.
+    OutsideAnySize(ObjectId),
     Race(ObjectId),
     /// What a copy has read is overwritten, with a wait but no barrier between.
     Reuse(ObjectId),

@@ -3,7 +3,7 @@
 use clscope_ir::Loc;
 
 use crate::Doubt;
-use crate::objects::{NULL, Objects};
+use crate::objects::{NULL, Object, Objects};
 use crate::trace::Concern;
 
 pub enum Failure {
@@ -53,12 +53,34 @@ fn reuse(name: &str, places: Vec<Loc>) -> Doubt {
     }
 }
 
+fn outside_any_size(object: &Object, places: Vec<Loc>, failure: Failure) -> Doubt {
+    let name = &object.name;
+    let (bug, help) = match object.image {
+        Some(_) => (
+            format!("an access outside {name}, whatever its size,"),
+            "test the coordinates first, or verify a run, which gives the image's size",
+        ),
+        None => (
+            format!("an index into {name} that goes below 0, or wraps around there,"),
+            "keep the index from going below 0, bound the arguments with `--assume`, or give the size with `--buffer-size`",
+        ),
+    };
+    let (when, help) = match failure {
+        Failure::Undecided => (" in the solver's time", "raise `--time-limit`"),
+        Failure::NotReproduced | Failure::TooLarge(_) => ("", help),
+    };
+    Doubt { reason: format!("{bug} could not be ruled out{when}"), places, help: Some(help.into()) }
+}
+
 pub fn doubt(objects: &Objects, concern: &Concern, places: Vec<Loc>, failure: Failure) -> Doubt {
     let bug = match *concern {
         Concern::Unmodelled(ref what) => return unmodelled(what, places),
         Concern::Reuse(object) => return reuse(&objects[object].name, places),
         Concern::Bounds(NULL) => "an access through a null pointer".to_owned(),
         Concern::Bounds(object) => format!("an access outside {}", objects[object].name),
+        Concern::OutsideAnySize(object) => {
+            return outside_any_size(&objects[object], places, failure);
+        }
         Concern::Race(object) => format!("a data race on {}", objects[object].name),
         Concern::Divergence => "barrier divergence".to_owned(),
         Concern::Assertion => "a failed assertion".to_owned(),

@@ -45,7 +45,12 @@ impl<'a> Evidence<'a> {
     }
 
     /// Runs an input, and returns whether it shows a bug that a proof would rule out.
-    pub fn try_input(&mut self, witness: &Witness, suspected: &[Site]) -> Result<bool> {
+    pub fn try_input(
+        &mut self,
+        witness: &Witness,
+        suspected: &[Site],
+        suspects_start: bool,
+    ) -> Result<bool> {
         let mut findings = match self.replayer.run(self.subject, &self.launch, witness)? {
             Replay::Ran(findings) => findings,
             Replay::Failed(cause) => {
@@ -56,7 +61,9 @@ impl<'a> Evidence<'a> {
         if findings.iter().any(|finding| is_about_assumption(&finding.message)) {
             return Ok(false);
         }
-        findings.retain(|it| it.severity == Severity::Error && !self.is_our_doing(it, suspected));
+        findings.retain(|it| {
+            it.severity == Severity::Error && !self.is_our_doing(it, suspected, suspects_start)
+        });
         let (mut bugs, mut others): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_covered);
         if bugs.is_empty() {
             // A stub leaves undefined what the real function may set.
@@ -73,7 +80,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// A size that we made up is no bound, and smaller groups show only what the real ones may do.
-    fn is_our_doing(&self, finding: &Finding, suspected: &[Site]) -> bool {
+    fn is_our_doing(&self, finding: &Finding, suspected: &[Site], suspects_start: bool) -> bool {
         let mut arguments = self.subject.kernel().parameters.iter().zip(&self.launch.arguments);
         let is_made_up = arguments.any(|(parameter, argument)| {
             let is_free = matches!(
@@ -85,10 +92,13 @@ impl<'a> Evidence<'a> {
             is_free && finding.object.as_ref() == Some(&parameter.name)
         });
         let is_suspected = |site: &Site| suspected.iter().any(|it| it.line == site.line);
+        // Other accesses before the start are assumed away, as the caller's to prevent.
+        let is_outside_any_size =
+            suspects_start && finding.sites.iter().any(is_suspected) && is_before_start(finding);
         // A stub returns even if the real function never would.
         let is_unreachable =
             finding.kind == Kind::Assertion && assertion_text(&finding.message).is_none();
-        finding.kind == Kind::OutOfBounds && is_made_up
+        finding.kind == Kind::OutOfBounds && is_made_up && !is_outside_any_size
             || is_unreachable && !self.stubs.is_empty()
             || self.is_shrunk && !finding.sites.iter().all(is_suspected)
     }
@@ -124,6 +134,12 @@ impl<'a> Evidence<'a> {
         };
         self.bugs.into_iter().map(save).collect()
     }
+}
+
+/// Whether an out-of-bounds finding is at a negative offset or coordinate.
+fn is_before_start(finding: &Finding) -> bool {
+    let texel = finding.message.split_once("texel (").and_then(|(_, rest)| rest.split_once(')'));
+    finding.message.contains("before the start") || texel.is_some_and(|(at, _)| at.contains('-'))
 }
 
 /// Splits groups evenly, the slowest dimension first, so that every global id stays.

@@ -132,8 +132,9 @@ fn verify(
     };
     let sites = |places: &[Loc]| places.iter().map(|&loc| site(&problem, loc)).collect::<Vec<_>>();
     let (mut evidence, mut failure) = (Evidence::new(&plan.replayer, subject, &problem), Ok(()));
-    let verdict = clscope_verifier::verify(&problem, &plan.solver, &mut |witness, places| {
-        let is_bug = evidence.try_input(witness, &sites(places));
+    let verdict = clscope_verifier::verify(&problem, &plan.solver, &mut |witness, suspicion| {
+        let is_bug =
+            evidence.try_input(witness, &sites(&suspicion.places), suspicion.is_before_start);
         is_bug.map_err(|error| failure = Err(error)).unwrap_or(false)
     })?;
     failure?;

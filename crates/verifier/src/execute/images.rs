@@ -59,6 +59,10 @@ impl Executor<'_> {
                 let is_unaddressed = self.terms.is(mode, 0);
                 let strays = self.terms.and(is_unaddressed, outside);
                 self.hazard(strays, Concern::Bounds(id));
+                // A sampler that may have any value is taken to be one that suits the kernel.
+                if !float_coordinates && self.terms.known(is_unaddressed) == Some(1) {
+                    self.check_coordinates(id, image, &operands[1..=dimensions]);
+                }
             }
         }
         let lane = |lane| {
@@ -75,12 +79,21 @@ impl Executor<'_> {
     fn touch_texel(&mut self, id: ObjectId, image: Image, at: &[Term], writes: bool, how: How) {
         let outside = self.is_outside(image, at);
         self.hazard(outside, Concern::Bounds(id));
+        self.check_coordinates(id, image, at);
         let parts = at.iter().zip(COORDINATE_BITS);
         let parts: Vec<Term> = parts.map(|(&it, bits)| self.terms.resize(it, bits)).collect();
         let texel = self.terms.concat(&parts);
         let (place, always) =
             ([self.terms.resize(texel, 64), self.terms.word(1)], self.terms.truth(true));
         self.record(id, place, always, writes, how);
+    }
+
+    /// Checks what can be checked of an image whose size is not given.
+    fn check_coordinates(&mut self, id: ObjectId, image: Image, coordinates: &[Term]) {
+        for (axis, &at) in coordinates.iter().enumerate().filter(|_| image.format.is_none()) {
+            let (at, always) = (self.terms.sign_extend(at, 64), self.terms.truth(true));
+            self.check_index(id, at, self.trace.image_sizes.get(&(id, axis)).copied(), always);
+        }
     }
 
     /// Never, if its size is not given.

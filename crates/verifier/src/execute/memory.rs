@@ -89,7 +89,8 @@ impl Executor<'_> {
         writes: bool,
         how: How,
     ) -> Vec<(ObjectId, Term)> {
-        let always = self.terms.truth(true);
+        let (always, is_something) = (self.terms.truth(true), self.terms.is_not(bytes, 0));
+        self.check_start(pointer, is_something);
         self.touch(pointer, bytes, always, writes, &how)
     }
 

@@ -14,6 +14,7 @@ mod private;
 mod scalar;
 mod state;
 mod sync;
+mod unknown_size;
 
 use std::collections::BTreeSet;
 
@@ -287,7 +288,7 @@ impl Executor<'_> {
     fn hazard(&mut self, condition: Term, kind: Concern) {
         if !self.terms.is_false(condition) {
             let at = self.point(condition);
-            self.trace.hazards.push(Hazard { at, kind });
+            self.trace.hazards.push(Hazard { at, kind, input_index: None });
         }
     }
 

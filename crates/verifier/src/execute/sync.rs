@@ -98,7 +98,8 @@ impl Executor<'_> {
         operands.extend(ends.iter().flat_map(|end| [end.object, end.offset]));
         self.meet(false, operands);
         let (index, bytes) = (self.arbitrary(64, Varies::ByItem), self.terms.word(element.into()));
-        let is_copied = self.terms.ult(index, count);
+        let (is_copied, is_something) = (self.terms.ult(index, count), self.terms.is_not(count, 0));
+        ends.iter().for_each(|end| self.check_start(end, is_something));
         for ((end, stride), writes) in
             ends.into_iter().zip([to_stride, from_stride]).zip([true, false])
         {
