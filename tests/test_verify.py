@@ -119,6 +119,20 @@ def test_images_of_any_size(verify, check, write):
     assert again.kinds == ["data-race"] and "AT / 2" in again.stderr
 
 
+def test_only_the_image_fence_orders_an_image(verify, write):
+    source = """
+        #define KERNEL(name, fence) kernel void name(read_write image1d_t it, global int4 *a) { \\
+            int g = get_global_id(0); \\
+            write_imagei(it, g, g); work_group_barrier(fence); a[g] = read_imagei(it, g ^ 1); }
+        KERNEL(fenced, CLK_IMAGE_MEM_FENCE)
+        KERNEL(unfenced, CLK_GLOBAL_MEM_FENCE)
+    """
+    sizes = ("--local-size", "4", "--num-groups", "2", "--build-options=-cl-std=CL2.0")
+    result = verify(write("k.cl", source), *sizes)
+    assert result.verdicts == {"fenced": "proved", "unfenced": "refuted"}, result.stderr
+    assert result.kinds == ["data-race"]
+
+
 @pytest.fixture
 def host(write):
     """host(source, lines) is a command that runs the lines, with the source built as `program`."""

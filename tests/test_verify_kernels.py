@@ -32,6 +32,11 @@ RIGHT = {
         (uint)atomic_inc(&c)] = g;""",
     "copied_in": "COPY(t, b + 64 * group); a[g] = t[63 - l];",
     "copied_and_fenced": "COPY(t, a + 64 * group); barrier(CLK_GLOBAL_MEM_FENCE); a[g] = t[l];",
+    "device_scope": "a[g] = 1; BARRIER(GLOBAL, device); b[g] = a[g ^ 32];",
+    "sub_group_scope": "a[g] = 1; BARRIER(GLOBAL, sub_group); b[g] = a[g ^ 31];",
+    "scope_ignored_for_local": "t[l] = 1; BARRIER(LOCAL, sub_group); a[g] = t[l ^ 32];",
+    "within_sub_group": """for (int i = 0; i < n; i++) { t[l] = i; SUB_SYNC; a[g] += t[l ^ 1];
+        SUB_SYNC; }""",
     "guarded_predecessor": "if (g > 0) a[g] = b[g - 1];",
     "index_from_buffer": "a[g] = b[b[g] - 1];",
     "reversed_by_argument": "a[g] = b[n - 1 - g];",
@@ -110,6 +115,17 @@ WRONG = {
     "behind_misalignment": "t[l] = l; atomic_inc((local int *)((local char *)t + 1));",
     "beside_no_body": "a[0] = g + elsewhere(g);",
     "null_from_no_body": "find()[g] = 1;",
+    "beyond_sub_group_scope": "a[g] = 1; BARRIER(GLOBAL, sub_group); b[g] = a[g ^ 32];",
+    "work_item_scope": "a[g] = 1; BARRIER(GLOBAL, work_item); b[g] = a[g ^ 1];",
+    "image_fence": "a[g] = 1; BARRIER(IMAGE, work_group); b[g] = a[g ^ 1];",
+    "one_sub_group_barrier": """for (int i = 0; i < n; i++) { t[l] = i; SUB_SYNC;
+        a[g] += t[l ^ 1]; }""",
+    "ticket_reset_in_sub_group": """local int c; if (l == 0) c = 0; SYNC; int x = 0;
+        if (l == 0) { x = atomic_inc(&c); c = 0; } SUB_SYNC; if (l == 1) x = atomic_inc(&c);
+        if (l < 2) a[group + 2 * x] = g;""",
+    "uneven_sub_group_flags": "sub_group_barrier(l & 1 ? CLK_LOCAL_MEM_FENCE : 0);",
+    "uneven_scopes": """work_group_barrier(CLK_GLOBAL_MEM_FENCE,
+        l & 1 ? memory_scope_device : memory_scope_work_group);""",
     "write_before_start": "a[g - 1] = g;",
     "read_before_start": "if (n == 7) a[g] = b[g - 1];",
     "atomic_before_start": "atomic_inc(a - 1);",

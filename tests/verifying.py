@@ -2,6 +2,8 @@
 
 COVERED = {"data-race", "barrier-divergence", "out-of-bounds"}
 PRELUDE = """#define SYNC barrier(CLK_LOCAL_MEM_FENCE)
+#define SUB_SYNC sub_group_barrier(CLK_LOCAL_MEM_FENCE)
+#define BARRIER(what, scope) work_group_barrier(CLK_##what##_MEM_FENCE, memory_scope_##scope)
 #define COPY(to, from) event_t e = async_work_group_copy(to, from, 64, 0); wait_group_events(1, &e)
 void sync(void) { SYNC; }
 constant int table[4] = {0, 1, 2, 2};

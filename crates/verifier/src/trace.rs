@@ -58,6 +58,8 @@ pub struct Access {
     pub how: How,
     /// Names the last barrier that fenced this memory, and the pass of each loop around that.
     pub interval: Vec<Term>,
+    /// The same for the last barrier that ordered this memory only within each sub-group.
+    pub sub_group_interval: Vec<Term>,
     pub counters: Vec<Term>,
     /// For each asynchronous copy, whether it has begun and has not been waited for.
     pub pending: Vec<Term>,

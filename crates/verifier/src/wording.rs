@@ -100,7 +100,7 @@ pub fn doubt(objects: &Objects, concern: &Concern, places: Vec<Loc>, failure: Fa
         ),
         Failure::NotReproduced => (
             format!("{bug} could not be ruled out, but `check` found no such error on the solver's inputs"),
-            format!("{assume}; the proof knows nothing of float arithmetic, of values that pass through shared memory, or of ordering by atomics, fences and sub-group barriers"),
+            format!("{assume}; the proof knows nothing of float arithmetic, of values that pass through shared memory, or of ordering by atomics and fences"),
         ),
     };
     Doubt { reason, places, help: Some(help) }

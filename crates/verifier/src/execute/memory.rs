@@ -2,6 +2,7 @@
 
 use clscope_ir::sync::{Atomic, AtomicOp, Combine};
 use clscope_ir::{Space, Type, Value};
+use clscope_race::Scope;
 
 use super::private::Content;
 use super::state::{Pointer, Symbolic};
@@ -75,7 +76,8 @@ impl Executor<'_> {
             bytes,
             writes,
             how,
-            interval: self.state.interval(&self.objects[object]),
+            interval: self.state.interval(&self.objects[object], Scope::Group),
+            sub_group_interval: self.state.interval(&self.objects[object], Scope::SubGroup),
             counters: self.counters.clone(),
             pending: self.state.pending.clone(),
         };

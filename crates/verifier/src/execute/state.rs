@@ -1,7 +1,7 @@
 //! Symbolic values and states, and how those of two paths become one.
 
-use clscope_ir::sync::semantics;
 use clscope_ir::{Block, Space, Type};
+use clscope_race::{Memory, Scope};
 use rustc_hash::FxHashMap;
 
 use super::{Executor, Shape};
@@ -9,8 +9,14 @@ use crate::objects::{Object, ObjectId, WILD};
 use crate::term::{BOOL, Kind, Term, Terms};
 
 const OBJECT_WIDTH: u32 = 32;
-/// The memories that a barrier orders apart.
-pub const FENCES: [u32; 3] = [semantics::LOCAL, semantics::GLOBAL, semantics::IMAGE];
+/// The scopes within which a barrier can order a memory.
+const ORDER_SCOPES: [Scope; 2] = [Scope::Group, Scope::SubGroup];
+
+/// Each memory with each scope. Every pair has its own barrier interval, which ends at a barrier
+/// that orders that memory within exactly that scope.
+pub fn orderings() -> impl Iterator<Item = (Memory, Scope)> {
+    Memory::ALL.into_iter().flat_map(|memory| ORDER_SCOPES.map(|scope| (memory, scope)))
+}
 
 #[derive(Clone)]
 pub enum Symbolic {
@@ -32,7 +38,7 @@ pub struct Pointer {
 pub struct State {
     /// The conditions that lead here. Paths share a prefix, so what joins them can leave it out.
     pub path: Vec<Term>,
-    /// The barrier interval of each of `FENCES`, one after another.
+    /// The barrier interval of each of the [`orderings`], one after another.
     pub intervals: Vec<Term>,
     /// For each asynchronous copy.
     pub pending: Vec<Term>,
@@ -51,20 +57,21 @@ impl State {
         let (zero, no) = (terms.word(0), terms.truth(false));
         State {
             path: Vec::new(),
-            intervals: vec![zero; FENCES.len() * (1 + shape.barrier_depth)],
+            intervals: vec![zero; orderings().count() * (1 + shape.barrier_depth)],
             pending: vec![no; shape.copies.len()],
             events: vec![zero; shape.copies.len()],
         }
     }
 
-    pub fn interval(&self, object: &Object) -> Vec<Term> {
-        let fence = match object.space {
-            Space::Local => 0,
-            Space::Global if object.image.is_some() => 2,
-            Space::Global | Space::Constant | Space::Private => 1,
+    pub fn interval(&self, object: &Object, scope: Scope) -> Vec<Term> {
+        let memory = match object.space {
+            Space::Local => Memory::Local,
+            Space::Global if object.image.is_some() => Memory::Image,
+            Space::Global | Space::Constant | Space::Private => Memory::Global,
         };
-        let length = self.intervals.len() / FENCES.len();
-        self.intervals[fence * length..][..length].to_vec()
+        let all = self.intervals.chunks(self.intervals.len() / orderings().count());
+        let own = orderings().zip(all).find(|&(ordering, _)| ordering == (memory, scope));
+        own.expect("the scope is a group or a sub-group").1.to_vec()
     }
 
     /// All but the path.

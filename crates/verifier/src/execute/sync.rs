@@ -1,10 +1,11 @@
 //! Barriers, collectives and asynchronous copies.
 
-use clscope_ir::sync::{Collective, CollectiveOp, scope, semantics};
+use clscope_ir::sync::{Collective, CollectiveOp, scope};
 use clscope_ir::{Inst, Type, Value};
 use clscope_passes::is_sycls_own;
+use clscope_race::{Barrier, Memory, Scope, Semantics};
 
-use super::state::{FENCES, Pointer, Symbolic};
+use super::state::{Pointer, Symbolic, orderings};
 use super::{Executor, Result, width_of};
 use crate::term::{Arithmetic, Term, Varies};
 use crate::trace::{Access, How, Meeting};
@@ -32,36 +33,54 @@ impl Executor<'_> {
     }
 
     pub(super) fn barrier(&mut self, value: Value, inst: &Inst) -> Result<()> {
-        if self.is_sub_group(inst.args[0])? {
-            // It gets no credit for what it orders.
-            self.meet(true, Vec::new());
-            return Ok(());
-        }
-        let (reach, mut flags) = (self.bits(inst.args[1]), self.bits(inst.args[2]));
+        let sub_group_only = self.is_sub_group(inst.args[0])?;
+        let execution = if sub_group_only { Scope::SubGroup } else { Scope::Group };
+        let (visibility, mut flags) = (self.bits(inst.args[1]), self.bits(inst.args[2]));
         if is_sycls_own(self.problem.module, &self.problem.flat.locations, inst.loc) {
-            flags = self.terms.with(
-                Arithmetic::Or,
-                flags,
-                (semantics::LOCAL | semantics::GLOBAL).into(),
-            );
+            for memory in Memory::ALL {
+                flags = self.terms.with(Arithmetic::Or, flags, memory.flag().into());
+            }
         }
-        let reaches_group = self.terms.at_most(reach, scope::GROUP.into());
-        let fences = FENCES.map(|memory| {
-            let flag = self.terms.with(Arithmetic::And, flags, memory.into());
-            let is_named = self.terms.is_not(flag, 0);
-            self.terms.and(is_named, reaches_group)
-        });
-        self.meet(false, fences.to_vec());
-        let length = self.state.intervals.len() / FENCES.len();
+        self.meet(sub_group_only, vec![visibility, flags]);
+        let length = self.state.intervals.len() / orderings().count();
         let mut name = vec![self.terms.word(u64::from(value.as_u32()) + 1)];
         name.extend(&self.counters);
         name.resize(length, self.terms.word(0));
-        for (interval, fences) in self.state.intervals.chunks_mut(length).zip(fences) {
-            for (old, &new) in interval.iter_mut().zip(&name) {
-                *old = self.terms.ite(fences, new, *old);
+        for (at, (memory, scope)) in orderings().enumerate() {
+            let orders = self.orders(execution, [visibility, flags], memory, scope);
+            if scope == Scope::SubGroup && !self.terms.is_false(orders) {
+                self.rest_on_sub_group_size();
+            }
+            for (old, &new) in self.state.intervals[at * length..].iter_mut().zip(&name) {
+                *old = self.terms.ite(orders, new, *old);
             }
         }
         Ok(())
+    }
+
+    /// The condition on a barrier's operands under which it orders `memory` within exactly
+    /// `within`. It asks the memory model about each value that the operands can have.
+    fn orders(
+        &mut self,
+        execution: Scope,
+        [visibility, flags]: [Term; 2],
+        memory: Memory,
+        within: Scope,
+    ) -> Term {
+        let flag = self.terms.with(Arithmetic::And, flags, memory.flag().into());
+        let (is_unnamed, is_named) = (self.terms.is(flag, 0), self.terms.is_not(flag, 0));
+        let mut cases = Vec::new();
+        for (semantics, applies) in [(Semantics::NONE, is_unnamed), (Semantics::ALL, is_named)] {
+            for number in (scope::ALL_DEVICES..=scope::ITEM).map(u64::from) {
+                let barrier =
+                    Barrier { execution, visibility: Scope::from_spirv(number), semantics };
+                if barrier.orders(memory) == within {
+                    let has_scope = self.terms.is(visibility, number);
+                    cases.push(self.terms.and(applies, has_scope));
+                }
+            }
+        }
+        self.terms.any(&cases)
     }
 
     pub(super) fn collective(&mut self, collective: Collective, inst: &Inst) -> Result<Symbolic> {

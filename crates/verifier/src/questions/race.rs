@@ -13,6 +13,7 @@ impl Asker<'_> {
             let used = [
                 &[access.offset, access.bytes],
                 &access.interval[..],
+                &access.sub_group_interval,
                 &access.counters,
                 &access.pending,
             ];
@@ -31,7 +32,7 @@ impl Asker<'_> {
                 let is_one = self.agree(terms, &trace.group_id, &trace.group_id, pair);
                 terms.not(is_one)
             }
-            _ => self.unordered_in_group(terms, indices),
+            Pair::OneGroup | Pair::InStep => self.unordered_in_group(terms, indices),
         });
         if let (&How::Atomic { scope: first, .. }, &How::Atomic { scope: second, .. }) =
             (&a.how, &b.how)
@@ -102,10 +103,25 @@ impl Asker<'_> {
             }
             (_, &How::Copy(copy)) => terms.ite(a_is_later, a.pending[copy], same_interval),
             _ => {
-                let are_two = self.are_two(terms);
-                terms.and(are_two, same_interval)
+                let parts = [self.are_two(terms), self.has_no_barrier_between(terms, a, b)];
+                terms.all(&parts)
             }
         }
+    }
+
+    /// Whether no barrier orders `a` in one work-item and `b` in another of the same group.
+    pub(super) fn has_no_barrier_between(
+        &mut self,
+        terms: &mut Terms,
+        a: &Access,
+        b: &Access,
+    ) -> Term {
+        let (pair, sub_group) = (Pair::OneGroup, Vec::from_iter(self.trace.sub_group_id));
+        let in_group = self.agree(terms, &a.interval, &b.interval, pair);
+        let in_sub_group = self.agree(terms, &a.sub_group_interval, &b.sub_group_interval, pair);
+        let share_sub_group = self.agree(terms, &sub_group, &sub_group, pair);
+        let in_sub_group = terms.implies(share_sub_group, in_sub_group);
+        terms.and(in_group, in_sub_group)
     }
 
     /// `b` is further down the kernel, so it is later unless it is in an earlier pass of a loop.

@@ -40,8 +40,7 @@ impl Asker<'_> {
             if pair == Pair::OneGroup {
                 parts.push(self.are_two(terms));
                 // A plain store between two draws of one interval would race with one of them.
-                parts
-                    .extend(is_also_set.then(|| self.agree(terms, &a.interval, &b.interval, pair)));
+                parts.extend(is_also_set.then(|| self.has_no_barrier_between(terms, a, b)));
             }
             let repeats = terms.all(&parts);
             facts.push(terms.not(repeats));
