@@ -32,7 +32,7 @@ impl Watch {
         let expression = parse(expression)?;
         let value = driver.evaluate(frame, |evaluator| {
             let value = evaluator.evaluate(&expression)?;
-            evaluator.show(&value, None).and_then(|_| evaluator.as_sycl_means(value))
+            evaluator.show(&value, None).and_then(|_| evaluator.unwrap_sycl(value))
         })?;
         let address = value.address().ok_or("that is a computed value, not a place in memory")?;
         let (bytes, kernel) = (value.ty.size(&driver.kernel.module().debug), driver.kernel.clone());

@@ -42,7 +42,7 @@ impl<'a> Evaluator<'a> {
                 }
                 self.store(&to, from).map(|()| to)
             }
-            Expression::Choice(parts) => match self.truth(&parts[0])? {
+            Expression::Conditional(parts) => match self.truth(&parts[0])? {
                 Some(holds) => self.evaluate(&parts[if holds { 1 } else { 2 }]),
                 None => Ok(Value::number(Scalar::INT, None)),
             },

@@ -31,14 +31,14 @@ impl Evaluator<'_> {
     }
 
     pub fn layout(&mut self, value: Value) -> Option<Layout> {
-        let value = self.referent(value).and_then(|it| self.as_sycl_means(it)).ok()?;
+        let value = self.referent(value).and_then(|it| self.unwrap_sycl(it)).ok()?;
         let (mut first, mut strides) = (value, Vec::new());
         if first.ty.is_pointer(self.debug) {
-            first = self.dereference(first).and_then(|it| self.as_sycl_means(it)).ok()?;
+            first = self.dereference(first).and_then(|it| self.unwrap_sycl(it)).ok()?;
             strides.push(first.ty.size(self.debug));
         }
         while let Ty::Array(element, _, stride) = first.ty.shape(self.debug) {
-            first = self.as_sycl_means(Value { ty: (*element).clone(), ..first }).ok()?;
+            first = self.unwrap_sycl(Value { ty: (*element).clone(), ..first }).ok()?;
             strides.push(stride);
         }
         let (stride, address) = (strides.pop()?, first.address()?);
@@ -53,7 +53,7 @@ impl Evaluator<'_> {
             let Some((path, value)) = open.pop().filter(|_| found.len() < MOST_SCALARS) else {
                 break;
             };
-            let Ok(value) = self.as_sycl_means(value) else { continue };
+            let Ok(value) = self.unwrap_sycl(value) else { continue };
             if let Some(scalar) = value.ty.scalar(self.debug) {
                 let offset = value.address().and_then(|address| address.checked_sub(start));
                 let offset = offset.filter(|&offset| offset < bytes && !value.is_bit_field());

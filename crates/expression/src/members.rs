@@ -77,9 +77,9 @@ impl Evaluator<'_> {
         }
         let shown = self.members(&base)?.into_iter().find(|(own, _)| own == name);
         let found = self.field(&base, name).or(shown.map(|(_, value)| value));
-        let meant = self.as_sycl_means(base.clone())?;
+        let unwrapped = self.unwrap_sycl(base.clone())?;
         let swizzled = || {
-            let (lane, lanes) = self.lanes(&meant)?;
+            let (lane, lanes) = self.lanes(&unwrapped)?;
             let chosen = swizzle(name, lanes.len())?.into_iter().map(|it| lanes.get(it).cloned());
             Some(Value::vector(lane, chosen.collect::<Option<_>>()?))
         };
@@ -89,7 +89,7 @@ impl Evaluator<'_> {
 
     /// The named parts that a user thinks of.
     pub fn members(&mut self, value: &Value) -> Result<Vec<(String, Value)>> {
-        let value = self.as_sycl_means(value.clone())?;
+        let value = self.unwrap_sycl(value.clone())?;
         let Some((_, lanes)) = self.lanes(&value) else {
             return Ok(self.sycl_members(&value)?.unwrap_or_else(|| self.fields(&value)));
         };
@@ -102,7 +102,7 @@ impl Evaluator<'_> {
 
     /// How many an array has, or lie between a pointer and the end of its object.
     pub fn element_count(&mut self, value: &Value) -> Result<u64> {
-        let value = self.as_sycl_means(value.clone())?;
+        let value = self.unwrap_sycl(value.clone())?;
         Ok(match value.ty.shape(self.debug) {
             Ty::Array(_, count, _) => count,
             Ty::Pointer(to) if !matches!(*to, Ty::Void) => {

@@ -35,7 +35,7 @@ pub enum Expression {
     Binary(&'static str, Box<[Expression; 2]>),
     /// With the operator of a compound assignment, or an empty one.
     Assign(&'static str, Box<[Expression; 2]>),
-    Choice(Box<[Expression; 3]>),
+    Conditional(Box<[Expression; 3]>),
     Index(Box<[Expression; 2]>),
     /// `name[]`, which stands for every element of a buffer. Only a precondition has it.
     EveryElement(String),
@@ -125,17 +125,17 @@ impl<'a> Parser<'a> {
         if self.take(&["?"]).is_some() {
             let yes = self.nested(Self::assignment)?;
             self.close(":")?;
-            return Ok(Expression::Choice([left, yes, self.nested(Self::assignment)?].into()));
+            return Ok(Expression::Conditional([left, yes, self.nested(Self::assignment)?].into()));
         }
         let Some(symbol) = self.take(&ASSIGNMENTS) else { return Ok(left) };
         let right = self.nested(Self::assignment)?;
         Ok(Expression::Assign(&symbol[..symbol.len() - 1], [left, right].into()))
     }
 
-    fn binary(&mut self, loosest: usize) -> Result<Expression> {
+    fn binary(&mut self, lowest_level: usize) -> Result<Expression> {
         let mut left = self.unary()?;
         let operator = |this: &mut Self| {
-            (loosest..LEVELS.len()).find_map(|level| Some((this.take(LEVELS[level])?, level)))
+            (lowest_level..LEVELS.len()).find_map(|level| Some((this.take(LEVELS[level])?, level)))
         };
         while let Some((symbol, level)) = operator(self) {
             left = Expression::Binary(symbol, [left, self.binary(level + 1)?].into());

@@ -13,17 +13,17 @@ const MOST_SCALARS: u64 = 200;
 struct Style {
     format: Option<char>,
     /// How many more scalars there is room for.
-    room: u64,
+    budget: u64,
 }
 
 impl Evaluator<'_> {
     pub fn show(&mut self, value: &Value, format: Option<char>) -> Result<String> {
-        self.text(value, &mut Style { format, room: MOST_SCALARS })
+        self.text(value, &mut Style { format, budget: MOST_SCALARS })
     }
 
     /// For a place with room for only this many scalars. An error takes the value's place.
-    pub fn summarise(&mut self, value: &Value, room: u64) -> String {
-        self.part(value, &mut Style { format: None, room })
+    pub fn summarise(&mut self, value: &Value, budget: u64) -> String {
+        self.part(value, &mut Style { format: None, budget })
     }
 
     /// An expression for a number or a pointer, which needs no variable.
@@ -46,15 +46,15 @@ impl Evaluator<'_> {
     fn part(&mut self, value: &Value, style: &mut Style) -> String {
         let text = self.referent(value.clone()).and_then(|value| self.text(&value, style));
         text.unwrap_or_else(|error| {
-            style.room = style.room.saturating_sub(1);
+            style.budget = style.budget.saturating_sub(1);
             if error.ends_with("is undefined") { UNDEFINED.into() } else { format!("<{error}>") }
         })
     }
 
     fn text(&mut self, value: &Value, style: &mut Style) -> Result<String> {
-        let value = &self.as_sycl_means(value.clone())?;
+        let value = &self.unwrap_sycl(value.clone())?;
         if value.ty.scalar(self.debug).is_some() {
-            style.room = style.room.saturating_sub(1);
+            style.budget = style.budget.saturating_sub(1);
             return self.scalar(value, style.format);
         }
         if let Some((_, lanes)) = self.lanes(value) {
@@ -64,15 +64,15 @@ impl Evaluator<'_> {
         let mut parts = Vec::new();
         let count = match (value.ty.shape(self.debug), value.ty.source(self.debug)) {
             (Ty::Array(_, count, _), _) => {
-                while (parts.len() as u64) < count && style.room > 0 {
-                    let (element, room) =
-                        (self.element(value.clone(), parts.len() as i128)?, style.room);
+                while (parts.len() as u64) < count && style.budget > 0 {
+                    let (element, budget) =
+                        (self.element(value.clone(), parts.len() as i128)?, style.budget);
                     match self.text(&element, style) {
                         Ok(text) => parts.push(text),
                         Err(error) if parts.is_empty() => return Err(error),
                         Err(_) => return Ok(format!("{{{}, <past the end>}}", parts.join(", "))),
                     }
-                    style.room = style.room.min(room - 1);
+                    style.budget = style.budget.min(budget - 1);
                 }
                 count
             }
@@ -82,7 +82,7 @@ impl Evaluator<'_> {
                     self.load(&Value::at(Ty::Scalar(Scalar::CHAR), address))?;
                 }
                 for (name, member) in &members {
-                    if style.room > 0 {
+                    if style.budget > 0 {
                         parts.push(format!("{name} = {}", self.part(member, style)));
                     }
                 }

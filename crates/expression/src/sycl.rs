@@ -29,7 +29,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// An id or an accessor as an array, a `vec` as a vector, and so on.
-    pub fn as_sycl_means(&mut self, value: Value) -> Result<Value> {
+    pub fn unwrap_sycl(&mut self, value: Value) -> Result<Value> {
         let (class, arguments) = self.class(&value);
         if matches!(class, "sycl::accessor" | "sycl::local_accessor") {
             return Ok(self.accessed(&value).transpose()?.unwrap_or(value));
@@ -38,12 +38,11 @@ impl<'a> Evaluator<'a> {
         let Some(inner) = member.and_then(|(_, member)| self.field(&value, member)) else {
             return Ok(value);
         };
-        let inner = self.as_sycl_means(inner)?;
+        let inner = self.unwrap_sycl(inner)?;
         Ok(match (class, inner.ty.shape(self.debug)) {
             ("sycl::atomic_ref", _) => self.dereference(inner)?,
             ("sycl::vec", Ty::Array(element, count, _)) => {
-                let first =
-                    self.as_sycl_means(Value { ty: (*element).clone(), ..inner.clone() })?;
+                let first = self.unwrap_sycl(Value { ty: (*element).clone(), ..inner.clone() })?;
                 let count = if arguments.ends_with(" 3>") { 3 } else { count };
                 let vector = first.ty.scalar(self.debug).map(|lane| Ty::Vector(lane, count));
                 Value { ty: vector.unwrap_or(inner.ty), ..inner }
@@ -100,19 +99,19 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(crate) fn as_sycl_indexed(&mut self, value: Value) -> Result<Value> {
-        self.as_sycl_means(self.item_part(&value, "MIndex").unwrap_or(value))
+        self.unwrap_sycl(self.item_part(&value, "MIndex").unwrap_or(value))
     }
 
     /// An id or item of one dimension converts to a number.
     pub(crate) fn as_sycl_number(&mut self, value: Value) -> Result<Value> {
         match self.sycl_coordinates(&value)?.as_deref() {
             Some([only]) => Ok(only.clone()),
-            _ => self.as_sycl_means(value),
+            _ => self.unwrap_sycl(value),
         }
     }
 
     pub(crate) fn sycl_members(&mut self, value: &Value) -> Result<Option<Vec<(String, Value)>>> {
-        let asked: &[(&str, &str)] = match self.class(value).0 {
+        let queries: &[(&str, &str)] = match self.class(value).0 {
             "sycl::nd_item" => &[
                 ("global_id", "get_global_id"),
                 ("local_id", "get_local_id"),
@@ -129,7 +128,7 @@ impl<'a> Evaluator<'a> {
                 );
             }
         };
-        let each = asked.iter().map(|&(name, function)| {
+        let each = queries.iter().map(|&(name, function)| {
             Ok((name.to_owned(), self.work_item_function(function, &[])?))
         });
         each.collect::<Result<_>>().map(Some)

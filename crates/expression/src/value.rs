@@ -125,7 +125,7 @@ impl Evaluator<'_> {
     }
 
     pub(crate) fn store(&mut self, to: &Value, from: Value) -> Result<()> {
-        let to = &self.as_sycl_means(to.clone())?;
+        let to = &self.unwrap_sycl(to.clone())?;
         if let Some((lane, lanes)) = self.lanes(to) {
             let from = self.cast(Ty::Vector(lane, lanes.len() as u64), vec![from])?;
             let (_, from) = self.lanes(&from).expect("it was cast to a vector");

@@ -4,7 +4,7 @@ use clscope_opencl_client::Element;
 
 use crate::Error;
 use crate::number::{Notation, Number};
-use crate::parse::{Access, Argument, Contents, Word};
+use crate::parse::{Access, Argument, Contents, Token};
 
 pub struct Parameter {
     pub name: String,
@@ -49,9 +49,9 @@ impl Argument<'_> {
         {
             return refuse("is local memory, which takes only a `size`");
         }
-        let has_exceptions = matches!(self.contents, Contents::Fill(_) | Contents::Range(_))
-            && self.values.get(1).is_some_and(|word| word.text == "=");
-        let takes_values = self.contents == Contents::Listed || has_exceptions;
+        let has_overrides = matches!(self.contents, Contents::Fill(_) | Contents::Range(_))
+            && self.values.get(1).is_some_and(|token| token.text == "=");
+        let takes_values = self.contents == Contents::Listed || has_overrides;
         if let Some(extra) = self.values.first().filter(|_| !takes_values) {
             let cause = format!("`{name}` already has its contents; found {extra} as well");
             return Err(extra.error(cause));
@@ -74,8 +74,8 @@ impl Argument<'_> {
         }
         let notation = self.notation(parameter)?;
         let mut bytes = self.bytes(size, notation, name)?;
-        for exception in self.values.chunks(3).filter(|_| has_exceptions) {
-            self.set_element(&mut bytes, notation, exception)?;
+        for assignment in self.values.chunks(3).filter(|_| has_overrides) {
+            self.set_element(&mut bytes, notation, assignment)?;
         }
         Ok(match is_buffer {
             true => Value::Buffer { size, contents: Some(bytes), access: self.access },
@@ -87,10 +87,10 @@ impl Argument<'_> {
         &self,
         bytes: &mut [u8],
         notation: Notation,
-        words: &[Word],
+        tokens: &[Token],
     ) -> Result<(), Error> {
-        let &[index, Word { text: "=", .. }, value] = words else {
-            return Err(words[0].error(format!("expected INDEX=VALUE; found {}", words[0])));
+        let &[index, Token { text: "=", .. }, value] = tokens else {
+            return Err(tokens[0].error(format!("expected INDEX=VALUE; found {}", tokens[0])));
         };
         let width = notation.element.bytes();
         let count = bytes.len() / width;
@@ -137,18 +137,18 @@ impl Argument<'_> {
         let mut push =
             |number| bytes.extend_from_slice(&notation.encode(number)[..element.bytes()]);
         match self.contents {
-            Contents::Fill(word) => {
-                push(notation.value(word)?);
+            Contents::Fill(token) => {
+                push(notation.value(token)?);
                 return Ok(bytes.repeat(count));
             }
-            Contents::Range(words) => {
-                let range = Range::read(words, notation)?;
+            Contents::Range(tokens) => {
+                let range = Range::read(tokens, notation)?;
                 expect(range.count, "the range has")?;
                 (0..count).for_each(|index| push(range.at(index)));
             }
             _ => {
-                for &word in &self.values {
-                    push(notation.value(word)?);
+                for &token in &self.values {
+                    push(notation.value(token)?);
                 }
                 expect(self.values.len() as u128, "found")?;
             }
@@ -164,7 +164,7 @@ struct Range {
 }
 
 impl Range {
-    fn read([first, stride, last]: [Word; 3], notation: Notation) -> Result<Range, Error> {
+    fn read([first, stride, last]: [Token; 3], notation: Notation) -> Result<Range, Error> {
         let (start, step) = (notation.value(first)?, notation.number(stride)?);
         let steps = match (start, step, notation.value(last)?) {
             (Number::Integer(start), Number::Integer(step), Number::Integer(end)) => {

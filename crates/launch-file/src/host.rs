@@ -24,13 +24,13 @@ pub fn run(file: &LaunchFile, library: &Path, lists_global_memory: bool) -> Resu
     let Some(program) = build(&device, &file.find(launch.program)?)? else {
         return Ok(Outcome::Failed);
     };
-    let kernel = find_kernel(&program, &launch).map_err(|error| file.blame(error))?;
+    let kernel = find_kernel(&program, &launch).map_err(|error| file.with_path(error))?;
     let parameters = kernel.parameters()?;
     let buffers =
-        bind(&device, &kernel, &parameters, &launch).map_err(|error| file.blame(error))?;
+        bind(&device, &kernel, &parameters, &launch).map_err(|error| file.with_path(error))?;
     let has_run =
         kernel.run(&launch.global[..launch.dimensions], &launch.local).map_err(|failure| {
-            file.blame(Error::at(launch.sizes_line, format!("the launch failed: {failure}")))
+            file.with_path(Error::at(launch.sizes_line, format!("the launch failed: {failure}")))
         })?;
     if !has_run {
         return Ok(Outcome::Failed);

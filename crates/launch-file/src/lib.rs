@@ -51,18 +51,18 @@ impl LaunchFile {
     }
 
     fn parse(&self) -> Result<parse::Launch<'_>> {
-        parse::launch(&self.text).map_err(|error| self.blame(error))
+        parse::launch(&self.text).map_err(|error| self.with_path(error))
     }
 
-    fn find(&self, program: parse::Word) -> Result<PathBuf> {
+    fn find(&self, program: parse::Token) -> Result<PathBuf> {
         let places = [self.path.with_file_name(program.text), PathBuf::from(program.text)];
         places.into_iter().find(|path| path.is_file()).ok_or_else(|| {
             let cause = "is neither beside the launch file nor in the working folder";
-            self.blame(Error::at(program.line, format!("the kernel file {program} {cause}")))
+            self.with_path(Error::at(program.line, format!("the kernel file {program} {cause}")))
         })
     }
 
-    fn blame(&self, error: Error) -> anyhow::Error {
+    fn with_path(&self, error: Error) -> anyhow::Error {
         anyhow::anyhow!("{}:{error}", self.path.display())
     }
 }

@@ -4,7 +4,7 @@ use clscope_opencl_client::{Class, Element};
 use half::f16;
 
 use crate::Error;
-use crate::parse::Word;
+use crate::parse::Token;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Number {
@@ -21,8 +21,8 @@ pub struct Notation {
 
 impl Notation {
     /// Reads a number that need not fit the type, as a range's step need not.
-    pub fn number(self, word: Word) -> Result<Number, Error> {
-        let text = word.text.to_ascii_lowercase();
+    pub fn number(self, token: Token) -> Result<Number, Error> {
+        let text = token.text.to_ascii_lowercase();
         let number = if self.element.class() == Class::Float {
             let unsuffixed = text.strip_suffix('f').unwrap_or(&text);
             text.parse().or_else(|_| unsuffixed.parse()).ok().map(Number::Float)
@@ -33,15 +33,15 @@ impl Notation {
             magnitude.ok().map(|magnitude| Number::Integer(sign * i128::from(magnitude)))
         };
         number.ok_or_else(|| {
-            word.error(format!("{word} is not a value of type `{}`", self.element.name()))
+            token.error(format!("{token} is not a value of type `{}`", self.element.name()))
         })
     }
 
-    pub fn value(self, word: Word) -> Result<Number, Error> {
-        let number = self.number(word)?;
+    pub fn value(self, token: Token) -> Result<Number, Error> {
+        let number = self.number(token)?;
         let half = 1i128 << (8 * self.element.bytes() - 1);
         // Hex gives a bit pattern, and -1 is the usual way to set all the bits of a wide type.
-        let is_pattern = self.hex || word.text.contains(['x', 'X']);
+        let is_pattern = self.hex || token.text.contains(['x', 'X']);
         let fits = match (number, self.element.class()) {
             (Number::Float(value), _) => {
                 !value.is_finite()
@@ -56,7 +56,7 @@ impl Notation {
             (Number::Integer(value), _) => (-half..2 * half).contains(&value),
         };
         let too_large =
-            || word.error(format!("{word} does not fit in type `{}`", self.element.name()));
+            || token.error(format!("{token} does not fit in type `{}`", self.element.name()));
         fits.then_some(number).ok_or_else(too_large)
     }
 

@@ -9,15 +9,15 @@ use crate::Error;
 const MAX_ARGUMENT_BYTES: u64 = 4 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Word<'a> {
+pub struct Token<'a> {
     pub text: &'a str,
     pub line: u32,
 }
 
 #[derive(Debug)]
 pub struct Launch<'a> {
-    pub program: Word<'a>,
-    pub kernel: Word<'a>,
+    pub program: Token<'a>,
+    pub kernel: Token<'a>,
     pub dimensions: usize,
     pub global: [usize; 3],
     pub local: [usize; 3],
@@ -35,16 +35,16 @@ pub struct Argument<'a> {
     pub access: Option<Access>,
     pub dump: bool,
     pub hex: bool,
-    pub values: Vec<Word<'a>>,
+    pub values: Vec<Token<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Contents<'a> {
     #[default]
     Listed,
-    Fill(Word<'a>),
+    Fill(Token<'a>),
     /// The start, the step and the end.
-    Range([Word<'a>; 3]),
+    Range([Token<'a>; 3]),
     Undefined,
     Null,
     /// The buffer of this earlier argument.
@@ -65,12 +65,12 @@ pub fn launch(text: &str) -> Result<Launch<'_>, Error> {
             "there is a zero byte here; if this is UTF-16, save it as UTF-8",
         ));
     }
-    let words = words(text);
-    let end = words.last().map_or(1, |word| word.line);
-    let mut words = words.into_iter().peekable();
-    let mut next = |wanted: &str| match words.next() {
-        Some(word) if word.text != "<" => Ok(word),
-        Some(word) => Err(word.error(format!("expected {wanted} before the first argument"))),
+    let tokens = tokens(text);
+    let end = tokens.last().map_or(1, |token| token.line);
+    let mut tokens = tokens.into_iter().peekable();
+    let mut next = |wanted: &str| match tokens.next() {
+        Some(token) if token.text != "<" => Ok(token),
+        Some(token) => Err(token.error(format!("expected {wanted} before the first argument"))),
         None => Err(Error::at(end, format!("expected {wanted}, but the file ends"))),
     };
     let program = next("the kernel file's name")?;
@@ -78,49 +78,51 @@ pub fn launch(text: &str) -> Result<Launch<'_>, Error> {
     let (mut sizes, mut sizes_line) = ([[0; 3]; 2], 0);
     for (sizes, noun) in sizes.iter_mut().zip(["global", "local"]) {
         for size in sizes {
-            let word = next(&format!("three {noun} sizes"))?;
-            sizes_line = word.line;
-            *size = word.text.parse().ok().filter(|&size| size > 0).ok_or_else(|| {
-                word.error(format!("expected a {noun} size, a whole number above 0; found {word}"))
+            let token = next(&format!("three {noun} sizes"))?;
+            sizes_line = token.line;
+            *size = token.text.parse().ok().filter(|&size| size > 0).ok_or_else(|| {
+                token
+                    .error(format!("expected a {noun} size, a whole number above 0; found {token}"))
             })?;
         }
     }
     let mut dimensions = 3;
-    if let Some(name) = words.next_if(|word| word.text.eq_ignore_ascii_case("dimensions")) {
-        let count = words.next_if(|word| word.text == "=").and_then(|_| words.next());
+    if let Some(name) = tokens.next_if(|token| token.text.eq_ignore_ascii_case("dimensions")) {
+        let count = tokens.next_if(|token| token.text == "=").and_then(|_| tokens.next());
         let fits =
             |&count: &usize| sizes.iter().all(|it| it[count..].iter().all(|&size| size == 1));
-        let count = count.and_then(|word| word.text.parse().ok()).filter(|it| (1..=3).contains(it));
+        let count =
+            count.and_then(|token| token.text.parse().ok()).filter(|it| (1..=3).contains(it));
         let cause = "expected `dimensions=` 1, 2 or 3, with sizes of 1 in the others";
         dimensions = count.filter(fits).ok_or_else(|| name.error(cause))?;
     }
     let mut arguments = Vec::new();
-    while let Some(open) = words.next() {
+    while let Some(open) = tokens.next() {
         if open.text != "<" {
             let cause = format!("expected an argument, such as `<size=16 fill=0>`; found {open}");
             return Err(open.error(cause));
         }
         let mut header = Vec::new();
         loop {
-            match words.next_if(|word| word.line == open.line && word.text != "<") {
-                Some(word) if word.text == ">" => break,
-                Some(word) => header.push(word),
+            match tokens.next_if(|token| token.line == open.line && token.text != "<") {
+                Some(token) if token.text == ">" => break,
+                Some(token) => header.push(token),
                 None => return Err(open.error("this `<` has no `>` on its line")),
             }
         }
         let mut argument = argument(open.line, &header)?;
-        argument.values.extend(std::iter::from_fn(|| words.next_if(|word| word.text != "<")));
+        argument.values.extend(std::iter::from_fn(|| tokens.next_if(|token| token.text != "<")));
         arguments.push(argument);
     }
     let [global, local] = sizes;
     Ok(Launch { program, kernel, dimensions, global, local, sizes_line, arguments })
 }
 
-fn words(text: &str) -> Vec<Word<'_>> {
+fn tokens(text: &str) -> Vec<Token<'_>> {
     let is_blank = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}');
-    let is_mark = |c: char| matches!(c, '<' | '>' | '=' | ':');
+    let is_punctuation = |c: char| matches!(c, '<' | '>' | '=' | ':');
     let lines = text.lines().flat_map(|line| line.split('\r'));
-    let mut words = Vec::new();
+    let mut tokens = Vec::new();
     for (mut rest, line) in lines.zip(1..) {
         loop {
             rest = rest.trim_start_matches(is_blank);
@@ -128,27 +130,27 @@ fn words(text: &str) -> Vec<Word<'_>> {
                 break;
             }
             // The two names may hold any mark, and in quotes a space too.
-            let is_name = words.len() < 2 && !rest.starts_with('<');
+            let is_name = tokens.len() < 2 && !rest.starts_with('<');
             let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-            let ends = |c| is_blank(c) || c == '#' || (is_mark(c) && !is_name);
+            let ends = |c| is_blank(c) || c == '#' || (is_punctuation(c) && !is_name);
             let text;
             (text, rest) = match quoted.filter(|_| is_name) {
                 Some(parts) => parts,
                 None => rest.split_at(rest.find(ends).unwrap_or(rest.len()).max(1)),
             };
-            words.push(Word { text, line });
+            tokens.push(Token { text, line });
         }
     }
-    words
+    tokens
 }
 
-fn argument<'a>(line: u32, mut header: &[Word<'a>]) -> Result<Argument<'a>, Error> {
+fn argument<'a>(line: u32, mut header: &[Token<'a>]) -> Result<Argument<'a>, Error> {
     let mut argument = Argument { line, ..Argument::default() };
     let mut contents = None;
     while let [name, rest @ ..] = header {
         header = rest;
-        let mut after = |mark: &str, example: &str| match header {
-            [found, value, rest @ ..] if found.text == mark => {
+        let mut after = |separator: &str, example: &str| match header {
+            [found, value, rest @ ..] if found.text == separator => {
                 header = rest;
                 Ok(*value)
             }
@@ -166,9 +168,9 @@ fn argument<'a>(line: u32, mut header: &[Word<'a>]) -> Result<Argument<'a>, Erro
             }
             "noinit" => fill_with(Contents::Undefined)?,
             "same" => {
-                let word = after("=", "same=0")?;
-                let wrong = |_| word.error(format!("expected an argument's index; found {word}"));
-                fill_with(Contents::Same(word.text.parse().map_err(wrong)?))?;
+                let token = after("=", "same=0")?;
+                let wrong = |_| token.error(format!("expected an argument's index; found {token}"));
+                fill_with(Contents::Same(token.text.parse().map_err(wrong)?))?;
             }
             "null" => fill_with(Contents::Null)?,
             "ro" => once(&mut argument.access, Access::ReadOnly, name, "of `ro` and `wo`")?,
@@ -198,26 +200,26 @@ fn argument<'a>(line: u32, mut header: &[Word<'a>]) -> Result<Argument<'a>, Erro
     Ok(argument)
 }
 
-fn size(word: Word) -> Result<usize, Error> {
+fn size(token: Token) -> Result<usize, Error> {
     let limit = MAX_ARGUMENT_BYTES;
-    let size = word.text.parse().ok().filter(|&size: &usize| size as u64 <= limit);
-    size.ok_or_else(|| word.error(format!("`size` is from 0 to {limit} bytes; found {word}")))
+    let size = token.text.parse().ok().filter(|&size: &usize| size as u64 <= limit);
+    size.ok_or_else(|| token.error(format!("`size` is from 0 to {limit} bytes; found {token}")))
 }
 
-fn once<T>(slot: &mut Option<T>, value: T, name: &Word, what: &str) -> Result<(), Error> {
+fn once<T>(slot: &mut Option<T>, value: T, name: &Token, what: &str) -> Result<(), Error> {
     match slot.replace(value) {
         None => Ok(()),
         Some(_) => Err(name.error(format!("an argument takes only one {what}"))),
     }
 }
 
-impl Word<'_> {
+impl Token<'_> {
     pub fn error(&self, cause: impl Into<String>) -> Error {
         Error::at(self.line, cause)
     }
 }
 
-impl fmt::Display for Word<'_> {
+impl fmt::Display for Token<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let shown: String = self.text.chars().take(200).flat_map(char::escape_debug).collect();
         write!(formatter, "`{shown}`")

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::pieces::{self, Piece};
-use crate::search::binary::{self, Clues};
+use crate::search::binary::{self, EmbeddedPaths};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -82,12 +82,14 @@ impl File {
 #[derive(Default)]
 pub struct Files {
     texts: HashMap<PathBuf, Option<Rc<File>>>,
-    binaries: HashMap<PathBuf, Clues>,
+    binaries: HashMap<PathBuf, EmbeddedPaths>,
 }
 
 impl Files {
-    pub fn clues(&mut self, binary: &Path) -> &Clues {
-        self.binaries.entry(binary.to_owned()).or_insert_with_key(|path| binary::clues(path))
+    pub fn embedded_paths(&mut self, binary: &Path) -> &EmbeddedPaths {
+        self.binaries
+            .entry(binary.to_owned())
+            .or_insert_with_key(|path| binary::embedded_paths(path))
     }
 
     /// None unless it is a text file of a sensible size.

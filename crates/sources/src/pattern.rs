@@ -15,18 +15,18 @@ const SAMPLE_BYTES: usize = 32;
 
 /// Text without what differs between a literal and its value: layout, quotes and escapes.
 #[derive(Default)]
-pub struct Squeezed {
+pub struct Normalised {
     /// It is ASCII.
     pub text: String,
     /// Where each byte came from.
     pub offsets: Vec<u32>,
 }
 
-impl Squeezed {
-    pub fn new(text: &str) -> Squeezed {
-        let mut squeezed = Squeezed::default();
-        (0..text.len()).for_each(|offset| squeezed.push(text.as_bytes(), offset));
-        squeezed
+impl Normalised {
+    pub fn new(text: &str) -> Normalised {
+        let mut normalised = Normalised::default();
+        (0..text.len()).for_each(|offset| normalised.push(text.as_bytes(), offset));
+        normalised
     }
 
     fn push(&mut self, text: &[u8], offset: usize) {
@@ -40,8 +40,8 @@ impl Squeezed {
 }
 
 /// The text of a program, ready for matching.
-pub struct Subject {
-    pub squeezed: Squeezed,
+pub struct ProgramText {
+    pub normalised: Normalised,
     /// The outermost pairs of braces, in order.
     pub outer_blocks: Vec<Range<usize>>,
     words: HashSet<String>,
@@ -49,20 +49,20 @@ pub struct Subject {
     placeholders: Vec<String>,
 }
 
-impl Subject {
-    pub fn new(text: &str) -> Subject {
+impl ProgramText {
+    pub fn new(text: &str) -> ProgramText {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let words = words.map(String::from).collect();
-        let squeezed = Squeezed::new(text);
+        let normalised = Normalised::new(text);
         let (mut outer_blocks, mut open) = (Vec::new(), Vec::new());
-        for (at, brace) in squeezed.text.match_indices(['{', '}']) {
+        for (at, brace) in normalised.text.match_indices(['{', '}']) {
             match brace {
                 "{" => open.push(at),
                 _ => outer_blocks
                     .extend(open.pop().filter(|_| open.is_empty()).map(|start| start..at + 1)),
             }
         }
-        Subject { squeezed, outer_blocks, words, placeholders: Vec::new() }
+        ProgramText { normalised, outer_blocks, words, placeholders: Vec::new() }
     }
 
     pub fn set_placeholders(&mut self, text: &str, replaced: &[String]) {
@@ -79,7 +79,7 @@ impl Subject {
 }
 
 /// Where a piece is in the subject: its stretches of fixed text, each with its start there.
-pub struct Occurrence(Vec<(usize, Rc<Squeezed>)>);
+pub struct Occurrence(Vec<(usize, Rc<Normalised>)>);
 
 pub enum Origin {
     /// This offset of the file.
@@ -95,18 +95,18 @@ impl Occurrence {
     }
 
     pub fn fixed_bytes(&self) -> usize {
-        self.0.iter().map(|(_, stretch)| stretch.text.len()).sum()
+        self.0.iter().map(|(_, fragment)| fragment.text.len()).sum()
     }
 
     /// Where a byte inside the span came from.
     pub fn origin(&self, index: usize) -> Origin {
         let next = self.0.partition_point(|(start, _)| *start <= index);
-        let (start, stretch) = &self.0[next - 1];
-        match stretch.offsets.get(index - start) {
+        let (start, fragment) = &self.0[next - 1];
+        match fragment.offsets.get(index - start) {
             Some(&offset) => Origin::Fixed(offset as usize),
             None => {
-                let last = stretch.offsets[stretch.offsets.len() - 1] as usize;
-                Origin::Hole(last, start + stretch.text.len()..self.0[next].0)
+                let last = fragment.offsets[fragment.offsets.len() - 1] as usize;
+                Origin::Hole(last, start + fragment.text.len()..self.0[next].0)
             }
         }
     }
@@ -123,24 +123,24 @@ enum Style {
 }
 
 /// In the style that explains the most text.
-pub fn occurrences(file: &str, piece: &Piece, subject: &Subject) -> Vec<Occurrence> {
-    let text = &subject.squeezed.text;
+pub fn occurrences(file: &str, piece: &Piece, program_text: &ProgramText) -> Vec<Occurrence> {
+    let text = &program_text.normalised.text;
     let samples = piece.samples.get_or_init(|| samples(file, piece));
-    if subject.placeholders.is_empty() && !samples.iter().any(|sample| text.contains(sample)) {
+    if program_text.placeholders.is_empty() && !samples.iter().any(|sample| text.contains(sample)) {
         return Vec::new();
     }
-    let verbatim = stretches(file, piece, Style::Verbatim, subject);
+    let verbatim = fragments(file, piece, Style::Verbatim, program_text);
     let found = find(&verbatim, text, false);
     if !found.is_empty() {
         return found;
     }
     let shape =
-        |stretches: &[Rc<Squeezed>]| stretches.iter().map(|s| s.text.len()).collect::<Vec<_>>();
+        |fragments: &[Rc<Normalised>]| fragments.iter().map(|s| s.text.len()).collect::<Vec<_>>();
     [Style::Template, Style::Format]
         .into_iter()
-        .map(|style| stretches(file, piece, style, subject))
-        .filter(|stretches| shape(stretches) != shape(&verbatim))
-        .map(|stretches| find(&stretches, text, true))
+        .map(|style| fragments(file, piece, style, program_text))
+        .filter(|fragments| shape(fragments) != shape(&verbatim))
+        .map(|fragments| find(&fragments, text, true))
         .max_by_key(|found| found.first().map(Occurrence::fixed_bytes))
         .unwrap_or_default()
 }
@@ -149,10 +149,11 @@ pub fn occurrences(file: &str, piece: &Piece, subject: &Subject) -> Vec<Occurren
 /// and these show that without the piece being read again.
 fn samples(file: &str, piece: &Piece) -> Vec<String> {
     // Every name in capitals is missing from it, and so is a hole.
-    let empty = Subject::new("");
+    let empty = ProgramText::new("");
     let sample = |style| {
-        let stretches = stretches(file, piece, style, &empty);
-        let longest = stretches.iter().map(|stretch| &*stretch.text).max_by_key(|text| text.len());
+        let fragments = fragments(file, piece, style, &empty);
+        let longest =
+            fragments.iter().map(|fragment| &*fragment.text).max_by_key(|text| text.len());
         let longest = longest.unwrap_or_default();
         longest[longest.len().saturating_sub(SAMPLE_BYTES)..].to_owned()
     };
@@ -162,8 +163,8 @@ fn samples(file: &str, piece: &Piece) -> Vec<String> {
 }
 
 /// Finds the longest stretch, and then the others as near to it as they come.
-fn find(stretches: &[Rc<Squeezed>], text: &str, is_template: bool) -> Vec<Occurrence> {
-    let longest = stretches.iter().enumerate().max_by_key(|(_, stretch)| stretch.text.len());
+fn find(fragments: &[Rc<Normalised>], text: &str, is_template: bool) -> Vec<Occurrence> {
+    let longest = fragments.iter().enumerate().max_by_key(|(_, fragment)| fragment.text.len());
     let Some((middle, anchor)) = longest else { return Vec::new() };
     if is_template && anchor.text.len() < MIN_TEMPLATE_ANCHOR {
         return Vec::new();
@@ -171,15 +172,15 @@ fn find(stretches: &[Rc<Squeezed>], text: &str, is_template: bool) -> Vec<Occurr
     let extend = |(anchor_start, _)| {
         let mut found = vec![(anchor_start, anchor.clone())];
         let (mut start, mut end) = (anchor_start, anchor_start + anchor.text.len());
-        for stretch in stretches[..middle].iter().rev() {
-            start = text[..start].rfind(&stretch.text)?;
-            found.push((start, stretch.clone()));
+        for fragment in fragments[..middle].iter().rev() {
+            start = text[..start].rfind(&fragment.text)?;
+            found.push((start, fragment.clone()));
         }
         found.reverse();
-        for stretch in &stretches[middle + 1..] {
-            let start = end + text[end..].find(&stretch.text)?;
-            found.push((start, stretch.clone()));
-            end = start + stretch.text.len();
+        for fragment in &fragments[middle + 1..] {
+            let start = end + text[end..].find(&fragment.text)?;
+            found.push((start, fragment.clone()));
+            end = start + fragment.text.len();
         }
         Some(Occurrence(found))
     };
@@ -187,9 +188,14 @@ fn find(stretches: &[Rc<Squeezed>], text: &str, is_template: bool) -> Vec<Occurr
 }
 
 /// The fixed text of a piece, cut at its holes.
-fn stretches(file: &str, piece: &Piece, style: Style, subject: &Subject) -> Vec<Rc<Squeezed>> {
-    let mut stretches = Vec::new();
-    let mut current = Squeezed::default();
+fn fragments(
+    file: &str,
+    piece: &Piece,
+    style: Style,
+    program_text: &ProgramText,
+) -> Vec<Rc<Normalised>> {
+    let mut fragments = Vec::new();
+    let mut current = Normalised::default();
     for part in &piece.parts {
         let text = &file.as_bytes()[..part.range.end];
         let has_fields = part.is_interpolated || style == Style::Format;
@@ -205,20 +211,20 @@ fn stretches(file: &str, piece: &Piece, style: Style, subject: &Subject) -> Vec<
                 _ if is_doubled => None,
                 b'{' if has_fields => through(rest, b"}"),
                 _ if style == Style::Verbatim => None,
-                _ if let Some(length) = subject.placeholder(rest) => Some(length),
-                _ if is_word(rest[0]) => replaced_name(text, at, subject),
+                _ if let Some(length) = program_text.placeholder(rest) => Some(length),
+                _ if is_word(rest[0]) => replaced_name(text, at, program_text),
                 _ if style == Style::Template => template_hole(text, at, rest),
                 _ => None,
             };
             match hole {
-                Some(_) => stretches.push(std::mem::take(&mut current)),
+                Some(_) => fragments.push(std::mem::take(&mut current)),
                 None => current.push(text, at),
             }
             at += hole.unwrap_or(1 + usize::from(is_doubled));
         }
     }
-    stretches.push(current);
-    stretches.into_iter().filter(|stretch| !stretch.text.is_empty()).map(Rc::new).collect()
+    fragments.push(current);
+    fragments.into_iter().filter(|fragment| !fragment.text.is_empty()).map(Rc::new).collect()
 }
 
 fn is_word(byte: u8) -> bool {
@@ -236,14 +242,14 @@ fn through(text: &[u8], closing: &[u8]) -> Option<usize> {
 }
 
 /// A name in capitals that is nowhere in the program was replaced, or expanded as a host macro.
-fn replaced_name(text: &[u8], at: usize, subject: &Subject) -> Option<usize> {
+fn replaced_name(text: &[u8], at: usize, program_text: &ProgramText) -> Option<usize> {
     if at > 0 && is_word(text[at - 1]) {
         return None;
     }
     let word = str::from_utf8(&text[at..at + word_length(&text[at..])]).ok()?;
     let is_capitals = word.starts_with(|c: char| !c.is_ascii_digit())
         && !word.contains(|c: char| c.is_ascii_lowercase());
-    (is_capitals && !subject.words.contains(word)).then_some(word.len())
+    (is_capitals && !program_text.words.contains(word)).then_some(word.len())
 }
 
 fn template_hole(text: &[u8], at: usize, rest: &[u8]) -> Option<usize> {

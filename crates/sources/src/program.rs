@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use crate::file::{File, Files, Text};
-use crate::pattern::{self, Occurrence, Origin, Squeezed, Subject};
+use crate::pattern::{self, Normalised, Occurrence, Origin, ProgramText};
 use crate::search::{Candidate, Evidence, Search, Stage};
 
 /// For one program.
@@ -20,7 +20,7 @@ const MAX_FILLING: usize = 40;
 
 pub struct Program {
     pub text: Text,
-    subject: Option<Subject>,
+    program_text: Option<ProgramText>,
     /// None for a file with nothing of this program in it.
     by_file: HashMap<Candidate, Option<Rc<Matches>>>,
     /// By the number of a search and its stage.
@@ -56,7 +56,13 @@ struct Score {
 impl Program {
     pub fn new(text: &str) -> Program {
         let (by_file, by_stage) = Default::default();
-        Program { text: Text::new(text), subject: None, by_file, by_stage, spent: Duration::ZERO }
+        Program {
+            text: Text::new(text),
+            program_text: None,
+            by_file,
+            by_stage,
+            spent: Duration::ZERO,
+        }
     }
 
     /// The best matches. More than one is a tie.
@@ -67,8 +73,11 @@ impl Program {
         search: &mut Search,
         files: &mut Files,
     ) -> Vec<Found> {
-        let subject = self.subject.get_or_insert_with(|| Subject::new(&self.text.all));
-        let Some(query) = Query::new(&self.text, subject, line, column) else { return Vec::new() };
+        let program_text =
+            self.program_text.get_or_insert_with(|| ProgramText::new(&self.text.all));
+        let Some(query) = Query::new(&self.text, program_text, line, column) else {
+            return Vec::new();
+        };
         let mut all = Vec::new();
         for stage in Search::STAGES {
             let key = (search.number, stage);
@@ -77,8 +86,11 @@ impl Program {
                 let matches = self.match_files(&candidates, &search.replaced, files);
                 self.by_stage.insert(key, matches);
             }
-            let squeezed = self.subject.as_ref().map_or("", |subject| &subject.squeezed.text);
-            self.by_stage[&key].iter().for_each(|matches| query.score(squeezed, matches, &mut all));
+            let normalised =
+                self.program_text.as_ref().map_or("", |program_text| &program_text.normalised.text);
+            self.by_stage[&key]
+                .iter()
+                .for_each(|matches| query.score(normalised, matches, &mut all));
             if all.iter().any(|(score, _)| score.covers_function) {
                 break;
             }
@@ -93,13 +105,13 @@ impl Program {
         files: &mut Files,
     ) -> Vec<Rc<Matches>> {
         let (started, text) = (Instant::now(), &self.text.all);
-        let subject = self.subject.get_or_insert_with(|| Subject::new(text));
-        subject.set_placeholders(text, replaced);
+        let program_text = self.program_text.get_or_insert_with(|| ProgramText::new(text));
+        program_text.set_placeholders(text, replaced);
         let matches = candidates.iter().filter_map(|candidate| {
             let is_in_time = self.spent + started.elapsed() < TIME_LIMIT;
             let find = || {
                 let file = is_in_time.then(|| files.get(&candidate.path))??;
-                match_file(file, candidate.evidence, text, subject)
+                match_file(file, candidate.evidence, text, program_text)
             };
             self.by_file.entry(candidate.clone()).or_insert_with(find).clone()
         });
@@ -113,13 +125,14 @@ fn match_file(
     file: Rc<File>,
     evidence: Evidence,
     program: &str,
-    subject: &Subject,
+    program_text: &ProgramText,
 ) -> Option<Rc<Matches>> {
     let text = &file.text.all;
     let literals =
         if evidence != Evidence::Nearby || file.may_hold_kernels { file.literals() } else { &[] };
     let pieces = [&file.whole].into_iter().chain(literals);
-    let pieces: Vec<_> = pieces.map(|piece| pattern::occurrences(text, piece, subject)).collect();
+    let pieces: Vec<_> =
+        pieces.map(|piece| pattern::occurrences(text, piece, program_text)).collect();
     let is_verbatim = !pieces[0].is_empty() && program.contains(text);
     let has_any = pieces.iter().any(|found| !found.is_empty());
     has_any.then(|| Rc::new(Matches { file, evidence, pieces, is_verbatim }))
@@ -154,8 +167,8 @@ struct Query {
 }
 
 impl Query {
-    fn new(text: &Text, subject: &Subject, line: u32, column: u32) -> Option<Query> {
-        let Squeezed { text: squeezed, offsets } = &subject.squeezed;
+    fn new(text: &Text, program_text: &ProgramText, line: u32, column: u32) -> Option<Query> {
+        let Normalised { text: normalised, offsets } = &program_text.normalised;
         let index_of = |offset| offsets.partition_point(|&kept| (kept as usize) < offset);
         let start = index_of(text.offset(line, 1)?);
         let end = text.offset(line.saturating_add(1), 1).map_or(offsets.len(), index_of);
@@ -163,15 +176,15 @@ impl Query {
         let index = index_of(text.offset(line, column)?).min(end.checked_sub(1)?);
         let start = start.min(index);
         const ENDS: [char; 3] = [';', '{', '}'];
-        let first = squeezed[start..index].rfind(ENDS).map_or(start, |at| start + at + 1);
-        let last = squeezed[index..end].find(ENDS).map_or(end, |at| index + at);
-        let blocks = &subject.outer_blocks;
+        let first = normalised[start..index].rfind(ENDS).map_or(start, |at| start + at + 1);
+        let last = normalised[index..end].find(ENDS).map_or(end, |at| index + at);
+        let blocks = &program_text.outer_blocks;
         let block = blocks.get(blocks.partition_point(|block| block.end <= index));
         let function = block.filter(|block| block.contains(&index)).cloned();
         Some(Query { index, function: function.unwrap_or(first..last), statement: first..last })
     }
 
-    fn score(&self, squeezed: &str, matches: &Matches, all: &mut Vec<(Score, Found)>) {
+    fn score(&self, normalised: &str, matches: &Matches, all: &mut Vec<(Score, Found)>) {
         let Matches { file, evidence, pieces, is_verbatim } = matches;
         for (piece, occurrences) in pieces.iter().enumerate() {
             for occurrence in occurrences.iter().filter(|found| found.span().contains(&self.index))
@@ -189,7 +202,7 @@ impl Query {
                 let (is_fixed_text, offset) = match occurrence.origin(self.index) {
                     Origin::Fixed(offset) => (true, offset),
                     Origin::Hole(before, filling) => {
-                        if filling.len() > MAX_FILLING || squeezed[filling].contains(';') {
+                        if filling.len() > MAX_FILLING || normalised[filling].contains(';') {
                             continue;
                         }
                         let after = &file.text.all[before + 1..];
@@ -215,10 +228,10 @@ fn with_neighbours(
     after: &[Vec<Occurrence>],
 ) -> (Range<usize>, usize) {
     // A literal such as "\n", or an argument of a format, does not end the run.
-    const MAX_STRANGERS: usize = 1;
+    const MAX_UNMATCHED: usize = 1;
     let (mut span, mut support) = (occurrence.span(), occurrence.fixed_bytes());
     let mut follow = |pieces: &mut dyn Iterator<Item = &Vec<Occurrence>>, is_forward: bool| {
-        let mut strangers = 0;
+        let mut unmatched = 0;
         for occurrences in pieces {
             let gap = |next: &Occurrence| match is_forward {
                 true => next.span().start.checked_sub(span.end),
@@ -226,14 +239,14 @@ fn with_neighbours(
             };
             let nearest = occurrences.iter().filter_map(|next| Some((gap(next)?, next)));
             // After a stranger, a gap would mean that its line is different in the program.
-            let max_gap = if strangers == 0 { MAX_GAP } else { 0 };
+            let max_gap = if unmatched == 0 { MAX_GAP } else { 0 };
             match nearest.min_by_key(|(gap, _)| *gap).filter(|(gap, _)| *gap <= max_gap) {
                 Some((_, next)) => {
                     span = span.start.min(next.span().start)..span.end.max(next.span().end);
                     support += next.fixed_bytes();
-                    strangers = 0;
+                    unmatched = 0;
                 }
-                None if strangers < MAX_STRANGERS => strangers += 1,
+                None if unmatched < MAX_UNMATCHED => unmatched += 1,
                 None => break,
             }
         }

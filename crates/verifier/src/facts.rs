@@ -2,8 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::induction::one_pass_back;
-use crate::term::{Arithmetic, Term, Terms, Unknown};
+use crate::induction::in_previous_iteration;
+use crate::term::{Arithmetic, Symbol, Term, Terms};
 use crate::trace::{Loop, Point, Trace};
 
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ enum Role {
 
 pub struct Facts<'a> {
     trace: &'a Trace,
-    roles: FxHashMap<Unknown, (&'a Loop, Role)>,
+    roles: FxHashMap<Symbol, (&'a Loop, Role)>,
     /// The counter of a loop whose invariants are being proved, and so can't be used for this pass.
     proving: Option<Term>,
     known: FxHashMap<Term, Term>,
@@ -25,10 +25,10 @@ impl<'a> Facts<'a> {
     pub fn new(terms: &Terms, trace: &'a Trace, proving: Option<Term>) -> Facts<'a> {
         let mut roles = FxHashMap::default();
         for found in &trace.loops {
-            roles.extend(terms.unknown_of(found.counter()).map(|it| (it, (found, Role::Counter))));
+            roles.extend(terms.symbol_of(found.counter()).map(|it| (it, (found, Role::Counter))));
             roles.insert(found.last, (found, Role::Last));
-            for &(unknown, value) in &found.recurrences {
-                roles.insert(unknown, (found, Role::Variable(value)));
+            for &(symbol, value) in &found.recurrences {
+                roles.insert(symbol, (found, Role::Variable(value)));
             }
         }
         Facts { trace, roles, proving, known: FxHashMap::default() }
@@ -46,11 +46,11 @@ impl<'a> Facts<'a> {
         let (mut pending, mut seen) =
             ([&facts, others, &[at.guard]].concat(), FxHashSet::default());
         while !pending.is_empty() {
-            for term in terms.unseen(&std::mem::take(&mut pending), &mut seen) {
-                if let Some(unknown) = terms.unknown_of(term) {
+            for term in terms.unseen_subterms(&std::mem::take(&mut pending), &mut seen) {
+                if let Some(symbol) = terms.symbol_of(term) {
                     let fact = match self.known.get(&term) {
                         Some(&fact) => fact,
-                        None => self.of(terms, term, unknown).unwrap_or_else(|| terms.truth(true)),
+                        None => self.of(terms, term, symbol).unwrap_or_else(|| terms.truth(true)),
                     };
                     self.known.insert(term, fact);
                     pending.push(fact);
@@ -61,51 +61,51 @@ impl<'a> Facts<'a> {
         terms.all(&facts)
     }
 
-    fn of(&self, terms: &mut Terms, term: Term, unknown: Unknown) -> Option<Term> {
+    fn of(&self, terms: &mut Terms, term: Term, symbol: Symbol) -> Option<Term> {
         if let Some(&axiom) = self.trace.axioms.get(&term) {
             return Some(axiom);
         }
-        let mut passes = terms.node(term).args.to_vec();
-        if let Some(object) = self.trace.contents.get(&unknown) {
-            let &(element, law) = self.trace.elements.get(object)?;
+        let mut iterations = terms.node(term).args.to_vec();
+        if let Some(object) = self.trace.contents.get(&symbol) {
+            let &(element, axiom) = self.trace.elements.get(object)?;
             let bytes = u64::from(terms.width(element) / 8);
             (terms.width(element) == terms.width(term)).then_some(())?;
-            let inside = terms.with(Arithmetic::URem, *passes.last()?, bytes);
+            let inside = terms.with(Arithmetic::URem, *iterations.last()?, bytes);
             let is_element = terms.is(inside, 0);
-            let holds = terms.substitute(law, &mut FxHashMap::from_iter([(element, term)]));
+            let holds = terms.substitute(axiom, &mut FxHashMap::from_iter([(element, term)]));
             return Some(terms.implies(is_element, holds));
         }
-        let &(found, role) = self.roles.get(&unknown)?;
+        let &(found, role) = self.roles.get(&symbol)?;
         let fact = match role {
             Role::Counter => {
-                passes.clone_from(&found.counters);
-                pass_is_reached(terms, found, self.proving != Some(term))
+                iterations.clone_from(&found.counters);
+                iteration_is_reached(terms, found, self.proving != Some(term))
             }
             Role::Last => {
-                passes.push(term);
+                iterations.push(term);
                 let (is_reached, ends) =
-                    (pass_is_reached(terms, found, true), terms.not(found.goes_on));
+                    (iteration_is_reached(terms, found, true), terms.not(found.continues));
                 terms.and(is_reached, ends)
             }
             // Going back from a pass that is itself one back would never end.
-            Role::Variable(_) if terms.split_constant(*passes.last()?).1 != 0 => return None,
+            Role::Variable(_) if terms.split_constant(*iterations.last()?).1 != 0 => return None,
             Role::Variable(value) => {
-                let now = terms.apply(unknown, &found.counters);
+                let now = terms.apply(symbol, &found.counters);
                 terms.eq(now, value)
             }
         };
         let real: Option<Vec<Term>> =
-            passes.iter().map(|&pass| self.is_real(terms, pass)).collect();
+            iterations.iter().map(|&iteration| self.is_real(terms, iteration)).collect();
         let (are_real, fact) = (terms.all(&real?), terms.implies(found.at.guard, fact));
         let fact =
-            terms.substitute(fact, &mut found.counters.iter().copied().zip(passes).collect());
+            terms.substitute(fact, &mut found.counters.iter().copied().zip(iterations).collect());
         Some(terms.implies(are_real, fact))
     }
 
     /// When a term numbers a pass that is made, provided that its loop is entered.
-    fn is_real(&self, terms: &mut Terms, pass: Term) -> Option<Term> {
-        let (reached, added) = terms.split_constant(pass);
-        match (self.roles.get(&terms.unknown_of(reached)?)?.1, added) {
+    fn is_real(&self, terms: &mut Terms, iteration: Term) -> Option<Term> {
+        let (reached, added) = terms.split_constant(iteration);
+        match (self.roles.get(&terms.symbol_of(reached)?)?.1, added) {
             (Role::Counter | Role::Last, 0) => Some(terms.truth(true)),
             (Role::Counter | Role::Last, u64::MAX) => Some(terms.is_not(reached, 0)),
             _ => None,
@@ -114,11 +114,11 @@ impl<'a> Facts<'a> {
 }
 
 /// What follows from a loop's having got to the pass that its counter numbers.
-fn pass_is_reached(terms: &mut Terms, found: &Loop, with_invariants: bool) -> Term {
+fn iteration_is_reached(terms: &mut Terms, found: &Loop, with_invariants: bool) -> Term {
     let invariants = terms.all(&found.invariants);
-    let went_on = terms.all(&[invariants, found.goes_on, found.is_feasible]);
-    let went_on = one_pass_back(terms, went_on, found.counter());
+    let continued = terms.all(&[invariants, found.continues, found.is_feasible]);
+    let continued = in_previous_iteration(terms, continued, found.counter());
     let is_first = terms.is(found.counter(), 0);
-    let follows = terms.or(is_first, went_on);
+    let follows = terms.or(is_first, continued);
     if with_invariants { terms.and(follows, invariants) } else { follows }
 }

@@ -20,12 +20,13 @@ pub struct Variable {
 impl Variable {
     /// Its value now, in terms of the pass before.
     pub fn recurrence(&self, terms: &mut Terms, counter: Term) -> Term {
-        let (is_first, carried) = (terms.is(counter, 0), one_pass_back(terms, self.next, counter));
+        let (is_first, carried) =
+            (terms.is(counter, 0), in_previous_iteration(terms, self.next, counter));
         terms.ite(is_first, self.first, carried)
     }
 }
 
-pub fn one_pass_back(terms: &mut Terms, term: Term, counter: Term) -> Term {
+pub fn in_previous_iteration(terms: &mut Terms, term: Term, counter: Term) -> Term {
     let before = terms.with(Arithmetic::Sub, counter, 1);
     terms.substitute(term, &mut FxHashMap::from_iter([(counter, before)]))
 }
@@ -37,17 +38,17 @@ pub fn closed_form(terms: &mut Terms, variable: &Variable, counter: Term) -> Opt
         return Some(first);
     }
     let is_open = |&part: &Term| {
-        terms.unknown_of(part).is_some() && part != counter && terms.mentions(part, counter)
+        terms.symbol_of(part).is_some() && part != counter && terms.mentions(part, counter)
     };
-    if !terms.cone(&[next]).iter().rev().any(is_open) {
+    if !terms.subterms(&[next]).iter().rev().any(is_open) {
         return Some(variable.recurrence(terms, counter));
     }
     let width = terms.width(now);
     if let Some(step) =
         step(terms, next, now, MOST_SUMMANDS).filter(|&it| !terms.mentions(it, counter))
     {
-        let passes = terms.resize(counter, width);
-        let gained = terms.op(Arithmetic::Mul, passes, step);
+        let iterations = terms.resize(counter, width);
+        let gained = terms.op(Arithmetic::Mul, iterations, step);
         return Some(terms.add(first, gained));
     }
     let Node { kind: Kind::Arithmetic(op), args, .. } = terms.node(next).clone() else {
@@ -88,13 +89,13 @@ pub fn periodic_form(
     let mut done = 0;
     while let Some(&at) = involved.get(done) {
         let mut seen =
-            all.iter().map(|it| it.now).filter(|&it| terms.unknown_of(it).is_some()).collect();
-        if terms.unseen(&[all[at].next], &mut seen).contains(&counter) {
+            all.iter().map(|it| it.now).filter(|&it| terms.symbol_of(it).is_some()).collect();
+        if terms.unseen_subterms(&[all[at].next], &mut seen).contains(&counter) {
             return None;
         }
-        let parts = terms.cone(&[all[at].next]);
+        let parts = terms.subterms(&[all[at].next]);
         let is_used = |&other: &usize| {
-            terms.unknown_of(all[other].now).is_some() && parts.contains(&all[other].now)
+            terms.symbol_of(all[other].now).is_some() && parts.contains(&all[other].now)
         };
         let new: Vec<usize> =
             (0..all.len()).filter(is_used).filter(|it| !involved.contains(it)).collect();
@@ -147,10 +148,10 @@ pub fn candidates(
     terms: &mut Terms,
     variables: &[Variable],
     counter: Term,
-    goes_on: Term,
+    continues: Term,
 ) -> Vec<Term> {
     let mut limits = Vec::new();
-    for test in terms.cone(&[goes_on]) {
+    for test in terms.subterms(&[continues]) {
         if let Node { kind: Kind::Eq | Kind::SLt | Kind::ULt, args, .. } = terms.node(test) {
             let [left, right] = [0, 1].map(|at| terms.mentions(args[at], counter));
             if left != right {
@@ -182,8 +183,9 @@ pub fn candidates(
         let is_negative = terms.is_negative(now);
         found.push(terms.not(is_negative));
         let (this, following) = (terms.word(0), terms.word(1));
-        let [this, following] = [this, following]
-            .map(|pass| terms.substitute(now, &mut FxHashMap::from_iter([(counter, pass)])));
+        let [this, following] = [this, following].map(|iteration| {
+            terms.substitute(now, &mut FxHashMap::from_iter([(counter, iteration)]))
+        });
         let step = terms.sub(following, this);
         let size = terms.known(step).map_or(1, |step| signed(width, step).unsigned_abs().max(1));
         found.extend([width.into(), mask(width) / size].map(|most| terms.at_most(counter, most)));

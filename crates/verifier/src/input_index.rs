@@ -34,7 +34,7 @@ struct Search<'a> {
     inputs: Vec<Term>,
     /// The work-item's ids and the loop counters.
     coordinates: Vec<Term>,
-    strays: Term,
+    goes_outside: Term,
     /// What a guess must satisfy: the access is made, and no known counterexample applies.
     wanted: Term,
     is_undecided: bool,
@@ -52,13 +52,13 @@ pub fn find_safe_input(
     let formulas = [terms.and(at.guard, facts), terms.and(inside, facts), index];
     let counters = trace.loops.iter().map(|it| it.counter());
     let ids: Vec<Term> = trace.local_id.iter().chain(&trace.group_id).copied().collect();
-    let mut coordinates = terms.cone(&ids);
-    coordinates.retain(|&it| terms.unknown_of(it).is_some());
+    let mut coordinates = terms.subterms(&ids);
+    coordinates.retain(|&it| terms.symbol_of(it).is_some());
     coordinates.extend(counters);
-    let (inputs, [strays, wanted, index]) =
+    let (inputs, [goes_outside, wanted, index]) =
         with_uniform_inputs(terms, trace, &coordinates, formulas);
     let mut search =
-        Search { session, terms, inputs, coordinates, strays, wanted, is_undecided: false };
+        Search { session, terms, inputs, coordinates, goes_outside, wanted, is_undecided: false };
     Ok(match search.run(index)? {
         true => SafeInput::Exists,
         false if search.is_undecided => SafeInput::Undecided,
@@ -75,15 +75,15 @@ fn with_uniform_inputs(
     formulas: [Term; 3],
 ) -> (Vec<Term>, [Term; 3]) {
     let (mut inputs, mut replaced) = (Vec::new(), FxHashMap::default());
-    for term in terms.cone(&formulas) {
-        let Some(unknown) = terms.unknown_of(term).filter(|_| !coordinates.contains(&term)) else {
+    for term in terms.subterms(&formulas) {
+        let Some(symbol) = terms.symbol_of(term).filter(|_| !coordinates.contains(&term)) else {
             continue;
         };
         let mut value = terms.fresh(terms.width(term), Varies::Never, &[]);
         inputs.push(value);
         let own_loop = trace.loops.iter().find(|it| terms.node(term).args[..] == it.counters);
         if let Some(found) = own_loop
-            && let Some(&(_, recurrence)) = found.recurrences.iter().find(|it| it.0 == unknown)
+            && let Some(&(_, recurrence)) = found.recurrences.iter().find(|it| it.0 == symbol)
         {
             let (counter, zero) = (found.counter(), terms.word(0));
             let first = terms.substitute(recurrence, &mut FxHashMap::from_iter([(counter, zero)]));
@@ -127,13 +127,14 @@ impl Search<'_> {
 
     /// If some work-item goes outside with this input, later guesses must avoid that.
     fn is_safe(&mut self, guess: &Model) -> Result<bool, Error> {
-        let strays = fix(self.terms, self.strays, &self.inputs, guess);
-        match self.session.solve(self.terms, strays)? {
+        let goes_outside = fix(self.terms, self.goes_outside, &self.inputs, guess);
+        match self.session.solve(self.terms, goes_outside)? {
             Answer::Impossible => return Ok(true),
             Answer::Undecided => self.is_undecided = true,
-            Answer::Possible(culprit) => {
-                let strays = fix(self.terms, self.strays, &self.coordinates, &culprit);
-                let stays = self.terms.not(strays);
+            Answer::Possible(counterexample) => {
+                let goes_outside =
+                    fix(self.terms, self.goes_outside, &self.coordinates, &counterexample);
+                let stays = self.terms.not(goes_outside);
                 self.wanted = self.terms.and(self.wanted, stays);
             }
         }

@@ -16,18 +16,18 @@ pub fn infer(
     formulas: &[Term],
 ) -> Result<bool, Error> {
     let used: FxHashSet<_> =
-        terms.cone(formulas).into_iter().filter_map(|it| terms.unknown_of(it)).collect();
+        terms.subterms(formulas).into_iter().filter_map(|it| terms.symbol_of(it)).collect();
     // An outer loop's counter is the older one, and its invariants help the inner loops.
     trace.loops.sort_by_key(|found| found.counter());
     let variables: FxHashSet<_> =
         trace.loops.iter().flat_map(|it| &it.recurrences).map(|it| it.0).collect();
     for found in &mut trace.loops {
-        let counter = terms.unknown_of(found.counter());
+        let counter = terms.symbol_of(found.counter());
         if used.contains(&found.last) || counter.is_some_and(|counter| used.contains(&counter)) {
             let matters = |&candidate: &Term| {
-                let unknowns =
-                    terms.cone(&[candidate]).into_iter().filter_map(|it| terms.unknown_of(it));
-                unknowns.filter(|it| variables.contains(it)).all(|it| used.contains(&it))
+                let symbols =
+                    terms.subterms(&[candidate]).into_iter().filter_map(|it| terms.symbol_of(it));
+                symbols.filter(|it| variables.contains(it)).all(|it| used.contains(&it))
             };
             found.invariants = found.candidates.iter().copied().filter(matters).collect();
         }
@@ -36,7 +36,7 @@ pub fn infer(
     let (count, mut passed) = (trace.loops.len(), 0);
     let mut index = 0;
     while passed < count {
-        let kept = survivors(session, terms, trace, index)?;
+        let kept = inductive_candidates(session, terms, trace, index)?;
         if kept.len() == trace.loops[index].invariants.len() {
             (passed, index) = (passed + 1, (index + 1) % count);
         } else {
@@ -47,7 +47,7 @@ pub fn infer(
 }
 
 /// One query serves for the first pass and for the step from any pass to the next.
-fn survivors(
+fn inductive_candidates(
     session: Session,
     terms: &mut Terms,
     trace: &Trace,
@@ -70,7 +70,7 @@ fn survivors(
     }
     if kept.len() == found.invariants.len() {
         let each: Vec<Term> = kept.iter().map(|&claim| breaking(terms, claim)).collect();
-        let mut answers = session.hasty().solve_each(terms, &each)?.into_iter();
+        let mut answers = session.optional().solve_each(terms, &each)?.into_iter();
         kept.retain(|_| matches!(answers.next(), Some(Answer::Impossible)));
     }
     Ok(kept)

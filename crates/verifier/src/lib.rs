@@ -2,20 +2,20 @@
 //! assertions, for any contents of its buffers and any schedule.
 //!
 //! It follows one arbitrary work-item (`execute`), and asks Z3 whether that one, or two copies of
-//! it, can do wrong (`questions`). The model allows all that a real run can do, and more. So "no"
+//! it, can do wrong (`obligations`). The model allows all that a real run can do, and more. So "no"
 //! is a proof, but "yes" is only a suspicion until the caller has reproduced it.
 
 mod annotations;
 mod execute;
 mod facts;
-mod fixed;
+mod fixed_scalars;
 mod induction;
 mod input_index;
 mod invariants;
 mod objects;
+mod obligations;
 mod precondition;
 mod prover;
-mod questions;
 mod smt;
 mod solver;
 mod term;
@@ -58,10 +58,10 @@ pub enum Verdict {
     },
     /// The caller reproduced a bug.
     Refuted,
-    Unknown(Doubt),
+    Unknown(Inconclusive),
 }
 
-pub struct Doubt {
+pub struct Inconclusive {
     pub reason: String,
     /// In the flattened kernel. The main one first.
     pub places: Vec<Loc>,

@@ -65,7 +65,7 @@ fn validate(syntax: &Syntax, names: &mut Vec<(String, bool)>) -> Result<(), Stri
             Err("write `a < b && b < c`, since C reads `a < b < c` otherwise".into())
         }
         Syntax::Binary(_, sides) => sides.iter().try_for_each(|side| validate(side, names)),
-        Syntax::Choice(parts) => parts.iter().try_for_each(|part| validate(part, names)),
+        Syntax::Conditional(parts) => parts.iter().try_for_each(|part| validate(part, names)),
         Syntax::Index(sides) => {
             let name = if let Syntax::Name(name) = &sides[0] { name } else { "name" };
             Err(format!("write `{name}[]`, which stands for every element"))
@@ -151,7 +151,7 @@ impl Precondition {
                     _ => (operand, is_unsigned),
                 };
             }
-            Syntax::Choice(parts) => {
+            Syntax::Conditional(parts) => {
                 let [condition, yes, no] = parts.each_ref().map(|it| self.value(terms, it, values));
                 let condition = terms.is_not(condition.0, 0);
                 return (terms.ite(condition, yes.0, no.0), yes.1 || no.1);

@@ -8,16 +8,16 @@ use crate::execute::execute;
 use crate::facts::Facts;
 use crate::input_index::{SafeInput, find_safe_input};
 use crate::objects::Objects;
-use crate::questions::{Asker, Formula, Question};
+use crate::obligations::{Encoder, Formula, Obligation};
 use crate::solver::{Answer, Session, Solver};
 use crate::term::{Term, Terms};
-use crate::trace::{Concern, Hazard, Point, Trace};
-use crate::witness::{Background, Finder, Witness};
+use crate::trace::{BugKind, ErrorPoint, Point, Trace};
+use crate::witness::{Background, Witness, WitnessBuilder};
 use crate::wording::{self, Failure};
-use crate::{Doubt, Error, Problem, Verdict, fixed, invariants};
+use crate::{Error, Inconclusive, Problem, Verdict, fixed_scalars, invariants};
 
 /// Starting the solver costs more than most questions do.
-const QUESTIONS_AT_ONCE: usize = 16;
+const BATCH_SIZE: usize = 16;
 const MOST_REPLAYS: usize = 16;
 const MOST_BUGS: usize = 4;
 
@@ -28,7 +28,7 @@ struct Prover<'a> {
     terms: Terms,
     tried: Vec<(Witness, Option<Loc>)>,
     /// The first reason why there can be no proof.
-    doubt: Option<Doubt>,
+    inconclusive: Option<Inconclusive>,
 }
 
 /// The bug that an input was made to show.
@@ -47,7 +47,7 @@ pub fn verify(
     reproduce: &mut Reproduce,
 ) -> Result<Verdict, Error> {
     let deadline = Instant::now() + problem.time_limit;
-    decide(problem, Session { solver, deadline, patience: problem.time_limit / 2 }, reproduce)
+    decide(problem, Session { solver, deadline, query_limit: problem.time_limit / 2 }, reproduce)
 }
 
 fn decide(
@@ -62,7 +62,7 @@ fn decide(
             return Ok(Verdict::Unknown(wording::unmodelled(refusal.what, vec![refusal.loc])));
         }
     };
-    if let Some(launch) = &fixed::launch(problem, session.hasty(), &mut terms, &trace)? {
+    if let Some(launch) = &fixed_scalars::launch(problem, session.optional(), &mut terms, &trace)? {
         let mut verdict = decide(&Problem { launch, ..*problem }, session, reproduce)?;
         // Those that are now plainly true are no longer met.
         if let Verdict::Proved { assumptions } = &mut verdict {
@@ -71,16 +71,18 @@ fn decide(
         }
         return Ok(verdict);
     }
-    let mut prover = Prover { problem, objects, session, terms, tried: Vec::new(), doubt: None };
+    let mut prover =
+        Prover { problem, objects, session, terms, tried: Vec::new(), inconclusive: None };
     if prover.is_vacuous(&trace)? {
         return Ok(Verdict::Unknown(wording::contradiction(problem.kernel.declared)));
     }
-    let mut open = prover.sift(&trace, Question::all(&trace, objects))?;
+    let mut open = prover.undischarged(&trace, Obligation::all(&trace, objects))?;
     let formulas: Vec<Term> = open.iter().map(|(_, it)| it.exact.unwrap_or(it.term)).collect();
-    if invariants::infer(session.hasty(), &mut prover.terms, &mut trace, &formulas)? {
-        open = prover.sift(&trace, open.into_iter().map(|(question, _)| question).collect())?;
+    if invariants::infer(session.optional(), &mut prover.terms, &mut trace, &formulas)? {
+        open = prover
+            .undischarged(&trace, open.into_iter().map(|(obligation, _)| obligation).collect())?;
     }
-    prover.settle(&trace, open, reproduce)
+    prover.decide_each(&trace, open, reproduce)
 }
 
 impl Prover<'_> {
@@ -94,34 +96,34 @@ impl Prover<'_> {
             assumed: trace.assumptions.len(),
         };
         let all = Facts::new(&self.terms, trace, None).reaching(&mut self.terms, end, &[]);
-        Ok(matches!(self.session.hasty().solve(&mut self.terms, all)?, Answer::Impossible))
+        Ok(matches!(self.session.optional().solve(&mut self.terms, all)?, Answer::Impossible))
     }
 
     /// Drops the questions that are quickly denied, many at a time.
-    fn sift(
+    fn undischarged(
         &mut self,
         trace: &Trace,
-        questions: Vec<Question>,
-    ) -> Result<Vec<(Question, Formula)>, Error> {
-        let questions = self.without_safe_indices(trace, questions)?;
+        obligations: Vec<Obligation>,
+    ) -> Result<Vec<(Obligation, Formula)>, Error> {
+        let obligations = self.without_safe_indices(trace, obligations)?;
         let terms = &mut self.terms;
-        let mut asker = Asker::new(terms, trace, self.objects, self.problem.launch.items());
+        let mut encoder = Encoder::new(terms, trace, self.objects, self.problem.launch.items());
         let (mut open, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
-        for question in questions {
+        for obligation in obligations {
             let formula = match self.session.is_over() {
                 true => Formula { term: terms.truth(true), exact: None, reaches: Vec::new() },
-                false => asker.formula(terms, question),
+                false => encoder.formula(terms, obligation),
             };
             if !terms.is_false(formula.term) && seen.insert((formula.term, formula.exact)) {
-                open.push((question, formula));
+                open.push((obligation, formula));
             }
         }
-        let either = |batch: &[(Question, Formula)]| {
+        let either = |batch: &[(Obligation, Formula)]| {
             terms.any(&batch.iter().map(|it| it.1.term).collect::<Vec<_>>())
         };
-        let batches: Vec<Term> = open.chunks(QUESTIONS_AT_ONCE).map(either).collect();
-        let answers = self.session.hasty().solve_each(terms, &batches)?;
-        let is_open = |at: usize| !matches!(answers[at / QUESTIONS_AT_ONCE], Answer::Impossible);
+        let batches: Vec<Term> = open.chunks(BATCH_SIZE).map(either).collect();
+        let answers = self.session.optional().solve_each(terms, &batches)?;
+        let is_open = |at: usize| !matches!(answers[at / BATCH_SIZE], Answer::Impossible);
         Ok(open.into_iter().enumerate().filter(|&(at, _)| is_open(at)).map(|(_, it)| it).collect())
     }
 
@@ -129,15 +131,15 @@ impl Prover<'_> {
     fn without_safe_indices(
         &mut self,
         trace: &Trace,
-        questions: Vec<Question>,
-    ) -> Result<Vec<Question>, Error> {
+        obligations: Vec<Obligation>,
+    ) -> Result<Vec<Obligation>, Error> {
         let (mut kept, mut known) = (Vec::new(), rustc_hash::FxHashMap::default());
-        for question in questions {
+        for obligation in obligations {
             let mut answer = SafeInput::NotFound;
-            if let Question::Hazard(at) = question
-                && let Hazard { at, input_index: Some(index), .. } = trace.hazards[at]
+            if let Obligation::ErrorPoint(at) = obligation
+                && let ErrorPoint { at, input_index: Some(index), .. } = trace.error_points[at]
             {
-                let (key, session) = ((at.guard, at.assumed), self.session.hasty());
+                let (key, session) = ((at.guard, at.assumed), self.session.optional());
                 answer = match known.get(&key) {
                     Some(&answer) => answer,
                     None => find_safe_input(session, &mut self.terms, trace, at, index)?,
@@ -146,68 +148,71 @@ impl Prover<'_> {
             }
             match answer {
                 SafeInput::Exists => {}
-                SafeInput::NotFound => kept.push(question),
+                SafeInput::NotFound => kept.push(obligation),
                 SafeInput::Undecided => {
-                    let (concern, places) = question.concern(trace);
-                    let doubt = wording::doubt(self.objects, &concern, places, Failure::Undecided);
-                    self.doubt.get_or_insert(doubt);
+                    let (bug_kind, places) = obligation.bug_kind(trace);
+                    let inconclusive =
+                        wording::inconclusive(self.objects, &bug_kind, places, Failure::Undecided);
+                    self.inconclusive.get_or_insert(inconclusive);
                 }
             }
         }
         Ok(kept)
     }
 
-    fn settle(
+    fn decide_each(
         &mut self,
         trace: &Trace,
-        open: Vec<(Question, Formula)>,
+        open: Vec<(Obligation, Formula)>,
         reproduce: &mut Reproduce,
     ) -> Result<Verdict, Error> {
-        let (mut shown, mut doubt) = (Vec::<Concern>::new(), self.doubt.take());
-        let mut excuses_stores = false;
-        for batch in open.chunks(QUESTIONS_AT_ONCE) {
+        let (mut shown, mut inconclusive) = (Vec::<BugKind>::new(), self.inconclusive.take());
+        let mut allows_equal_stores = false;
+        for batch in open.chunks(BATCH_SIZE) {
             let formulas: Vec<Term> = batch.iter().map(|(_, formula)| formula.term).collect();
-            let session = if shown.is_empty() { self.session } else { self.session.hasty() };
-            for ((question, formula), mut answer) in
+            let session = if shown.is_empty() { self.session } else { self.session.optional() };
+            for ((obligation, formula), mut answer) in
                 batch.iter().zip(session.solve_each(&mut self.terms, &formulas)?)
             {
-                let (concern, places) = question.concern(trace);
-                if shown.contains(&concern) || shown.len() == MOST_BUGS {
+                let (bug_kind, places) = obligation.bug_kind(trace);
+                if shown.contains(&bug_kind) || shown.len() == MOST_BUGS {
                     continue;
                 }
                 if let (Some(exact), Answer::Possible(_) | Answer::Undecided) =
                     (formula.exact, &answer)
                 {
                     answer = session.solve(&mut self.terms, exact)?;
-                    excuses_stores = true;
+                    allows_equal_stores = true;
                 }
-                let finder = Finder { problem: self.problem, objects: self.objects, trace };
+                let builder =
+                    WitnessBuilder { problem: self.problem, objects: self.objects, trace };
                 let failure = match answer {
                     Answer::Impossible => continue,
                     Answer::Undecided => Failure::Undecided,
-                    _ => match self.refute(&finder, *question, formula, reproduce)? {
+                    _ => match self.refute(&builder, *obligation, formula, reproduce)? {
                         Some(failure) => failure,
                         None => {
-                            shown.push(concern);
+                            shown.push(bug_kind);
                             continue;
                         }
                     },
                 };
-                doubt
-                    .get_or_insert_with(|| wording::doubt(self.objects, &concern, places, failure));
+                inconclusive.get_or_insert_with(|| {
+                    wording::inconclusive(self.objects, &bug_kind, places, failure)
+                });
             }
-            let is_spent = self.tried.len() >= MOST_REPLAYS || self.session.is_over();
-            if !shown.is_empty() || doubt.is_some() && is_spent {
+            let is_exhausted = self.tried.len() >= MOST_REPLAYS || self.session.is_over();
+            if !shown.is_empty() || inconclusive.is_some() && is_exhausted {
                 break;
             }
         }
-        Ok(match doubt {
+        Ok(match inconclusive {
             _ if !shown.is_empty() => Verdict::Refuted,
-            Some(doubt) => Verdict::Unknown(doubt),
+            Some(inconclusive) => Verdict::Unknown(inconclusive),
             None => {
-                let excuse = excuses_stores.then(|| wording::EQUAL_STORES.to_owned());
+                let premise = allows_equal_stores.then(|| wording::EQUAL_STORES.to_owned());
                 Verdict::Proved {
-                    assumptions: trace.premises.iter().cloned().chain(excuse).collect(),
+                    assumptions: trace.premises.iter().cloned().chain(premise).collect(),
                 }
             }
         })
@@ -216,25 +221,25 @@ impl Prover<'_> {
     /// Returns why no input showed the bug, if none did.
     fn refute(
         &mut self,
-        finder: &Finder,
-        question: Question,
+        builder: &WitnessBuilder,
+        obligation: Obligation,
         formula: &Formula,
         reproduce: &mut Reproduce,
     ) -> Result<Option<Failure>, Error> {
         let most = MOST_REPLAYS.min(self.tried.len() + MOST_REPLAYS / 2);
-        let (concern, places) = question.concern(finder.trace);
+        let (bug_kind, places) = obligation.bug_kind(builder.trace);
         let suspicion =
-            Suspicion { places, is_before_start: matches!(concern, Concern::OutsideAnySize(_)) };
+            Suspicion { places, is_before_start: matches!(bug_kind, BugKind::OutsideAnySize(_)) };
         let mut is_too_large = true;
-        for wish in finder.wishes(&mut self.terms, question, formula) {
+        for query in builder.preferred_queries(&mut self.terms, obligation, formula) {
             if self.tried.len() >= most {
                 return Ok(Some(Failure::NotReproduced));
             }
-            let answer = self.session.hasty().solve(&mut self.terms, wish)?;
+            let answer = self.session.optional().solve(&mut self.terms, query)?;
             is_too_large &= matches!(answer, Answer::Impossible);
             let Answer::Possible(model) = answer else { continue };
             for background in [Background::Every(0), Background::Counting(0)] {
-                let witness = finder.witness(&self.terms, formula, &model, background);
+                let witness = builder.witness(&self.terms, formula, &model, background);
                 // What a run shows of an access before the start depends on the place suspected.
                 let run = (witness, suspicion.is_before_start.then(|| suspicion.places[0]));
                 if !self.tried.contains(&run) {
@@ -247,7 +252,7 @@ impl Prover<'_> {
             }
         }
         Ok(Some(match is_too_large {
-            true => Failure::TooLarge(finder.scalars_in(&self.terms, formula.term)),
+            true => Failure::TooLarge(builder.scalars_in(&self.terms, formula.term)),
             false => Failure::NotReproduced,
         }))
     }

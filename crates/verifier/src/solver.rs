@@ -49,7 +49,7 @@ impl Solver {
         *running += 1;
         drop(running);
         let answer =
-            self.answer(terms, query, session.deadline.min(Instant::now() + session.patience));
+            self.answer(terms, query, session.deadline.min(Instant::now() + session.query_limit));
         *self.running.lock() -= 1;
         self.finished.notify_one();
         self.queries.fetch_add(1, Relaxed);
@@ -57,14 +57,14 @@ impl Solver {
     }
 
     fn answer(&self, terms: &Terms, query: &Query, deadline: Instant) -> Result<Answer, Error> {
-        let mut is_too_loose = false;
+        let mut is_spurious = false;
         let first_tries = query.theories(terms).map(|theory| (theory, FIRST_TRY));
         let all = deadline.saturating_duration_since(Instant::now());
         for (theory, most) in
             first_tries.into_iter().chain([(Theory::Integers, all / 4), (Theory::Bits, all)])
         {
             let time = deadline.saturating_duration_since(Instant::now()).min(most);
-            if time.is_zero() || is_too_loose && theory == Theory::Integers {
+            if time.is_zero() || is_spurious && theory == Theory::Integers {
                 continue;
             }
             let output = self.output(&query.script(terms, theory), time);
@@ -73,7 +73,7 @@ impl Solver {
                 ("unsat", _) => return Ok(Answer::Impossible),
                 ("sat", values) => match query.model(terms, values) {
                     Some(model) => return Ok(Answer::Possible(model)),
-                    None => is_too_loose = true,
+                    None => is_spurious = true,
                 },
                 (line, _) if line.starts_with("(error") && !line.contains("memory") => {
                     return Err(Error::Solver(line.to_owned()));
@@ -108,13 +108,13 @@ pub(crate) struct Session<'a> {
     pub solver: &'a Solver,
     pub deadline: Instant,
     /// For one query.
-    pub patience: Duration,
+    pub query_limit: Duration,
 }
 
 impl Session<'_> {
     /// For queries that only save time or improve an answer.
-    pub fn hasty(self) -> Self {
-        Session { patience: self.patience / 5, ..self }
+    pub fn optional(self) -> Self {
+        Session { query_limit: self.query_limit / 5, ..self }
     }
 
     pub fn is_over(&self) -> bool {

@@ -7,13 +7,13 @@ use clscope_ir::Loc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::objects::ObjectId;
-use crate::term::{Term, Unknown};
+use crate::term::{Symbol, Term};
 
 #[derive(Default)]
 pub struct Trace {
     pub accesses: Vec<Access>,
-    pub hazards: Vec<Hazard>,
-    pub meetings: Vec<Meeting>,
+    pub error_points: Vec<ErrorPoint>,
+    pub convergences: Vec<Convergence>,
     pub loops: Vec<Loop>,
     /// In the order in which they are met. An event may rely only on those before it.
     pub assumptions: Vec<Term>,
@@ -22,9 +22,9 @@ pub struct Trace {
     /// What holds of an application, wherever it is used.
     pub axioms: FxHashMap<Term, Term>,
     /// Unknowns whose last argument is an offset into an object, and whose value is read there.
-    pub contents: FxHashMap<Unknown, ObjectId>,
+    pub contents: FxHashMap<Symbol, ObjectId>,
     /// The contents of local memory that nobody writes.
-    pub undefined: FxHashSet<Unknown>,
+    pub undefined: FxHashSet<Symbol>,
     /// The size along a coordinate of an image that may have any.
     pub image_sizes: FxHashMap<(ObjectId, usize), Term>,
     /// Eight bytes or fewer of a free argument: its index, their offset and their value.
@@ -55,7 +55,7 @@ pub struct Access {
     pub offset: Term,
     pub bytes: Term,
     pub writes: bool,
-    pub how: How,
+    pub kind: AccessKind,
     /// Names the last barrier that fenced this memory, and the pass of each loop around that.
     pub interval: Vec<Term>,
     /// The same for the last barrier that ordered this memory only within each sub-group.
@@ -66,11 +66,11 @@ pub struct Access {
 }
 
 #[derive(Clone)]
-pub enum How {
+pub enum AccessKind {
     /// With what it stores, if that is known.
     Plain(Option<Vec<Term>>),
     /// With the old value and the step, if it adds a constant.
-    Atomic { scope: Term, ticket: Option<(Term, u64)> },
+    Atomic { scope: Term, increment: Option<(Term, u64)> },
     /// An element of this asynchronous copy.
     Copy(usize),
     /// An element that a copy has read, as of the wait for it.
@@ -78,9 +78,9 @@ pub enum How {
 }
 
 /// Something that is wrong if a work-item gets to it.
-pub struct Hazard {
+pub struct ErrorPoint {
     pub at: Point,
-    pub kind: Concern,
+    pub kind: BugKind,
     pub input_index: Option<InputIndex>,
 }
 
@@ -93,7 +93,7 @@ pub struct InputIndex {
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Concern {
+pub enum BugKind {
     Bounds(ObjectId),
     /// An access is outside an object of unknown size, whatever that size is.
     OutsideAnySize(ObjectId),
@@ -106,7 +106,7 @@ pub enum Concern {
 }
 
 /// Where one work-item of a group goes, all must go.
-pub struct Meeting {
+pub struct Convergence {
     pub at: Point,
     /// It binds only those for whom this holds.
     pub among: Term,
@@ -121,13 +121,13 @@ pub struct Loop {
     /// Those of the loops around it, and then its own.
     pub counters: Vec<Term>,
     /// The number of its last pass, as a function of the outer counters.
-    pub last: Unknown,
+    pub last: Symbol,
     /// Whether another pass follows this one.
-    pub goes_on: Term,
+    pub continues: Term,
     /// That this pass touches nothing beyond where any memory could reach.
     pub is_feasible: Term,
     /// Variables without a closed form, and their value in terms of the pass before.
-    pub recurrences: Vec<(Unknown, Term)>,
+    pub recurrences: Vec<(Symbol, Term)>,
     /// What may hold at the start of every pass.
     pub candidates: Vec<Term>,
     /// The candidates that do.
@@ -138,13 +138,16 @@ impl Trace {
     /// Those that come before anything that could go wrong.
     pub fn initial_assumptions(&self) -> &[Term] {
         let accesses = self.accesses.iter().map(|it| it.at);
-        let others =
-            self.hazards.iter().map(|it| it.at).chain(self.meetings.iter().map(|it| it.at));
+        let others = self
+            .error_points
+            .iter()
+            .map(|it| it.at)
+            .chain(self.convergences.iter().map(|it| it.at));
         let points = accesses.chain(others).chain(self.loops.iter().map(|it| it.at));
         &self.assumptions[..points.map(|at| at.assumed).min().unwrap_or(0)]
     }
 
-    pub fn rest_on(&mut self, premise: String) {
+    pub fn add_premise(&mut self, premise: String) {
         if !self.premises.contains(&premise) {
             self.premises.push(premise);
         }

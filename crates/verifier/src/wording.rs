@@ -2,9 +2,9 @@
 
 use clscope_ir::Loc;
 
-use crate::Doubt;
+use crate::Inconclusive;
 use crate::objects::{NULL, Object, Objects};
-use crate::trace::Concern;
+use crate::trace::BugKind;
 
 pub enum Failure {
     Undecided,
@@ -24,7 +24,7 @@ pub fn external(name: &str) -> String {
     format!("that `{name}`, which has no body, uses no shared memory and has no barrier")
 }
 
-pub fn unmodelled(what: &str, places: Vec<Loc>) -> Doubt {
+pub fn unmodelled(what: &str, places: Vec<Loc>) -> Inconclusive {
     let help = if what.starts_with("GPUVerify") {
         "remove it: what work-items read and write needs no annotation here"
     } else if what.contains("has no body") {
@@ -32,19 +32,19 @@ pub fn unmodelled(what: &str, places: Vec<Loc>) -> Doubt {
     } else {
         "`clscope check` covers this, for the inputs that it is given"
     };
-    Doubt { reason: format!("{what} is not modelled"), places, help: Some(help.into()) }
+    Inconclusive { reason: format!("{what} is not modelled"), places, help: Some(help.into()) }
 }
 
-pub fn contradiction(place: Loc) -> Doubt {
-    Doubt {
+pub fn contradiction(place: Loc) -> Inconclusive {
+    Inconclusive {
         reason: "no input meets the assumptions".into(),
         places: vec![place],
         help: Some("compare `--assume` and `__requires` with the launch's sizes and scalars; `--free` frees a scalar".into()),
     }
 }
 
-fn reuse(name: &str, places: Vec<Loc>) -> Doubt {
-    Doubt {
+fn reuse(name: &str, places: Vec<Loc>) -> Inconclusive {
+    Inconclusive {
         reason: format!(
             "an asynchronous copy reads {name}, which is then overwritten with only `wait_group_events` between; OpenCL's memory model doesn't say that a wait orders the two"
         ),
@@ -53,7 +53,7 @@ fn reuse(name: &str, places: Vec<Loc>) -> Doubt {
     }
 }
 
-fn outside_any_size(object: &Object, places: Vec<Loc>, failure: Failure) -> Doubt {
+fn outside_any_size(object: &Object, places: Vec<Loc>, failure: Failure) -> Inconclusive {
     let name = &object.name;
     let (bug, help) = match object.image {
         Some(_) => (
@@ -69,21 +69,30 @@ fn outside_any_size(object: &Object, places: Vec<Loc>, failure: Failure) -> Doub
         Failure::Undecided => (" in the solver's time", "raise `--time-limit`"),
         Failure::NotReproduced | Failure::TooLarge(_) => ("", help),
     };
-    Doubt { reason: format!("{bug} could not be ruled out{when}"), places, help: Some(help.into()) }
+    Inconclusive {
+        reason: format!("{bug} could not be ruled out{when}"),
+        places,
+        help: Some(help.into()),
+    }
 }
 
-pub fn doubt(objects: &Objects, concern: &Concern, places: Vec<Loc>, failure: Failure) -> Doubt {
-    let bug = match *concern {
-        Concern::Unmodelled(ref what) => return unmodelled(what, places),
-        Concern::Reuse(object) => return reuse(&objects[object].name, places),
-        Concern::Bounds(NULL) => "an access through a null pointer".to_owned(),
-        Concern::Bounds(object) => format!("an access outside {}", objects[object].name),
-        Concern::OutsideAnySize(object) => {
+pub fn inconclusive(
+    objects: &Objects,
+    bug_kind: &BugKind,
+    places: Vec<Loc>,
+    failure: Failure,
+) -> Inconclusive {
+    let bug = match *bug_kind {
+        BugKind::Unmodelled(ref what) => return unmodelled(what, places),
+        BugKind::Reuse(object) => return reuse(&objects[object].name, places),
+        BugKind::Bounds(NULL) => "an access through a null pointer".to_owned(),
+        BugKind::Bounds(object) => format!("an access outside {}", objects[object].name),
+        BugKind::OutsideAnySize(object) => {
             return outside_any_size(&objects[object], places, failure);
         }
-        Concern::Race(object) => format!("a data race on {}", objects[object].name),
-        Concern::Divergence => "barrier divergence".to_owned(),
-        Concern::Assertion => "a failed assertion".to_owned(),
+        BugKind::Race(object) => format!("a data race on {}", objects[object].name),
+        BugKind::Divergence => "barrier divergence".to_owned(),
+        BugKind::Assertion => "a failed assertion".to_owned(),
     };
     let assume = "state what the arguments satisfy with `--assume`, or what a loop keeps true with `__invariant`";
     let (reason, help) = match failure {
@@ -103,5 +112,5 @@ pub fn doubt(objects: &Objects, concern: &Concern, places: Vec<Loc>, failure: Fa
             format!("{assume}; the proof knows nothing of float arithmetic, of values that pass through shared memory, or of ordering by atomics and fences"),
         ),
     };
-    Doubt { reason, places, help: Some(help) }
+    Inconclusive { reason, places, help: Some(help) }
 }

@@ -124,20 +124,21 @@ impl Search {
         let working = self.folders();
         let mut paths = Vec::new();
         for binary in distinct(self.processes.iter().flat_map(|p| p.object_files.clone())) {
-            let clues = files.clues(&binary);
-            if clues.names.is_empty() {
+            let embedded_paths = files.embedded_paths(&binary);
+            if embedded_paths.names.is_empty() {
                 continue;
             }
             let beside = binary.parent().map(Path::to_owned);
-            let folders: Vec<_> = working.iter().chain(&beside).chain(&clues.folders).collect();
-            for name in &clues.names {
+            let folders: Vec<_> =
+                working.iter().chain(&beside).chain(&embedded_paths.folders).collect();
+            for name in &embedded_paths.names {
                 self.mentioned.extend(name.file_name().map(OsString::from));
                 paths
                     .extend(folders.iter().map(|folder| folder.join(name)).filter(|p| p.is_file()));
             }
             // Sources are often beside the folder of the build.
             self.roots.extend(binary.ancestors().skip(1).take(2).map(Path::to_owned));
-            self.roots.extend(clues.folders.iter().cloned());
+            self.roots.extend(embedded_paths.folders.iter().cloned());
         }
         paths.retain(|path| !is_system(path));
         paths

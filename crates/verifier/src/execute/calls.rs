@@ -8,13 +8,13 @@ use super::state::Symbolic;
 use crate::annotations::Annotation;
 use crate::objects::{NULL, ObjectId};
 use crate::term::{BOOL, Varies};
-use crate::trace::Concern;
+use crate::trace::BugKind;
 use crate::wording;
 
 impl Executor<'_> {
     /// It may return anything, and change any private memory that it could come by.
     pub(super) fn external(&mut self, name: &str, args: &[Value]) {
-        self.trace.rest_on(wording::external(name));
+        self.trace.add_premise(wording::external(name));
         let mut reached = Vec::new();
         for &arg in args {
             let Symbolic::Pointer(pointer) = self.value(arg) else { continue };
@@ -30,10 +30,10 @@ impl Executor<'_> {
                 }
             }
         }
-        reached.extend(&self.shape.pointers.escaped);
+        reached.extend(&self.analysis.pointers.escaped);
         for root in reached {
             if let Root::Variable(variable) = root {
-                self.forget_variable(variable);
+                self.havoc_variable(variable);
             }
         }
     }
@@ -54,8 +54,8 @@ impl Executor<'_> {
         let mut pointers = inst.args[1..].iter().filter(|&&arg| function[arg].ty == Type::Ptr);
         let reads_nothing_else = format.as_ref().is_some_and(|format| !format.contains('s'))
             || pointers.all(|&text| self.text(text).is_some());
-        let is_doubtful = self.terms.truth(format.is_none() || !reads_nothing_else);
-        self.unmodelled(is_doubtful, "printing a string that is no literal");
+        let is_unmodelled = self.terms.truth(format.is_none() || !reads_nothing_else);
+        self.unmodelled(is_unmodelled, "printing a string that is no literal");
         self.anything(Type::I32)
     }
 
@@ -65,13 +65,13 @@ impl Executor<'_> {
             Annotation::Assumption => {
                 let broken = self.here().guard;
                 self.trace.assumptions.push(self.terms.not(broken));
-                self.trace.rest_on(text);
+                self.trace.add_premise(text);
             }
             Annotation::Invariant => {
-                self.claims.push((self.counters.clone(), self.state.path.clone()));
-                self.hazard(always, Concern::Assertion);
+                self.user_invariants.push((self.counters.clone(), self.state.path.clone()));
+                self.error_point(always, BugKind::Assertion);
             }
-            Annotation::Assertion => self.hazard(always, Concern::Assertion),
+            Annotation::Assertion => self.error_point(always, BugKind::Assertion),
             Annotation::Unsupported => self.unmodelled(always, &format!("GPUVerify's `{text}`")),
         }
     }

@@ -6,10 +6,10 @@ use clscope_report::ArgumentShape;
 
 use super::inputs::little_endian;
 use super::state::Symbolic;
-use super::{Executor, Purpose};
+use super::{Executor, SymbolKey};
 use crate::objects::{NULL, ObjectId, WILD};
 use crate::term::{Arithmetic, Term, Varies};
-use crate::trace::How;
+use crate::trace::AccessKind;
 
 /// A constant table with more entries is taken to hold anything.
 const MOST_TABLE_ENTRIES: u64 = 256;
@@ -46,7 +46,7 @@ impl<'a> Executor<'a> {
         {
             return self.argument_field(index, offset, ty);
         }
-        let (unknown, mut args) = if self.written.contains(&object.memory) {
+        let (symbol, mut args) = if self.written.contains(&object.memory) {
             // Two reads of one place in one snapshot give one value throughout the group, or else
             // one of them races with the write that came between.
             let snapshot = self.snapshots.entry((id, width));
@@ -56,14 +56,14 @@ impl<'a> Executor<'a> {
             )
         } else {
             let varies = if object.space == Space::Local { Varies::ByGroup } else { Varies::Never };
-            (self.shared_unknown(Purpose::Contents(id, width), width, varies), Vec::new())
+            (self.shared_symbol(SymbolKey::Contents(id, width), width, varies), Vec::new())
         };
         args.push(offset);
-        self.trace.contents.insert(unknown, id);
+        self.trace.contents.insert(symbol, id);
         if object.space == Space::Local && !self.written.contains(&object.memory) {
-            self.trace.undefined.insert(unknown);
+            self.trace.undefined.insert(symbol);
         }
-        let mut bits = self.terms.apply(unknown, &args);
+        let mut bits = self.terms.apply(symbol, &args);
         if let Some((when, stored)) = self.own_store(id, offset, width) {
             bits = self.terms.ite(when, stored, bits);
         }
@@ -89,7 +89,7 @@ impl<'a> Executor<'a> {
         let write = recent
             .iter()
             .rfind(|it| it.writes && objects[it.object].memory == objects[id].memory)?;
-        let How::Plain(Some(lanes)) = &write.how else { return None };
+        let AccessKind::Plain(Some(lanes)) = &write.kind else { return None };
         let &[stored] = &lanes[..] else { return None };
         (self.terms.width(stored) == width).then_some(())?;
         let offset = self.terms.with(Arithmetic::Add, offset, objects[id].start);
@@ -98,7 +98,7 @@ impl<'a> Executor<'a> {
     }
 
     /// From here on, written memory may hold anything.
-    pub(super) fn forget_shared(&mut self) {
+    pub(super) fn havoc_shared(&mut self) {
         self.snapshots.clear();
         self.recent = self.trace.accesses.len();
     }

@@ -3,10 +3,10 @@
 use clscope_ir::{ImageOp, ImageProperty, ImageShape, Value};
 
 use super::state::Symbolic;
-use super::{Executor, Purpose, Result};
+use super::{Executor, Result, SymbolKey};
 use crate::objects::{Image, ObjectId};
 use crate::term::{Arithmetic, Term, Varies};
-use crate::trace::{Concern, How};
+use crate::trace::{AccessKind, BugKind};
 
 /// The bits of a sampler that are all clear for `CLK_ADDRESS_NONE`.
 const ADDRESS_MODE: u64 = 0xE;
@@ -42,11 +42,23 @@ impl Executor<'_> {
             }
             ImageOp::Write(_) => {
                 let stored = (!self.problem.uniform_writes).then(|| operands[3..].to_vec());
-                self.touch_texel(id, image, &operands[..coordinates], true, How::Plain(stored));
+                self.access_texel(
+                    id,
+                    image,
+                    &operands[..coordinates],
+                    true,
+                    AccessKind::Plain(stored),
+                );
                 return Ok(None);
             }
             ImageOp::Read(_) => {
-                self.touch_texel(id, image, &operands[..coordinates], false, How::Plain(None));
+                self.access_texel(
+                    id,
+                    image,
+                    &operands[..coordinates],
+                    false,
+                    AccessKind::Plain(None),
+                );
             }
             ImageOp::Sample { float_coordinates, .. } => {
                 let is_written = self.terms.truth(is_written);
@@ -57,8 +69,8 @@ impl Executor<'_> {
                     false => self.is_outside(image, &operands[1..=dimensions]),
                 };
                 let is_unaddressed = self.terms.is(mode, 0);
-                let strays = self.terms.and(is_unaddressed, outside);
-                self.hazard(strays, Concern::Bounds(id));
+                let goes_outside = self.terms.and(is_unaddressed, outside);
+                self.error_point(goes_outside, BugKind::Bounds(id));
                 // A sampler that may have any value is taken to be one that suits the kernel.
                 if !float_coordinates && self.terms.known(is_unaddressed) == Some(1) {
                     self.check_coordinates(id, image, &operands[1..=dimensions]);
@@ -69,23 +81,30 @@ impl Executor<'_> {
             Symbolic::Bits(if is_written {
                 self.arbitrary(32, Varies::ByItem)
             } else {
-                let unknown = self.shared_unknown(Purpose::Texel(id, op, lane), 32, Varies::Never);
-                self.terms.apply(unknown, &operands)
+                let symbol = self.shared_symbol(SymbolKey::Texel(id, op, lane), 32, Varies::Never);
+                self.terms.apply(symbol, &operands)
             })
         };
         Ok(Some(Symbolic::Parts((0..4).map(lane).collect())))
     }
 
-    fn touch_texel(&mut self, id: ObjectId, image: Image, at: &[Term], writes: bool, how: How) {
+    fn access_texel(
+        &mut self,
+        id: ObjectId,
+        image: Image,
+        at: &[Term],
+        writes: bool,
+        kind: AccessKind,
+    ) {
         let outside = self.is_outside(image, at);
-        self.hazard(outside, Concern::Bounds(id));
+        self.error_point(outside, BugKind::Bounds(id));
         self.check_coordinates(id, image, at);
         let parts = at.iter().zip(COORDINATE_BITS);
         let parts: Vec<Term> = parts.map(|(&it, bits)| self.terms.resize(it, bits)).collect();
         let texel = self.terms.concat(&parts);
         let (place, always) =
             ([self.terms.resize(texel, 64), self.terms.word(1)], self.terms.truth(true));
-        self.record(id, place, always, writes, how);
+        self.record(id, place, always, writes, kind);
     }
 
     /// Checks what can be checked of an image whose size is not given.
@@ -119,8 +138,8 @@ impl Executor<'_> {
                 return self.terms.word(it.channel_type.into());
             }
             (ImageProperty::ChannelOrder | ImageProperty::ChannelType, None) => {
-                let unknown = self.shared_unknown(Purpose::Format(id, property), 64, Varies::Never);
-                return self.terms.apply(unknown, &[]);
+                let symbol = self.shared_symbol(SymbolKey::Format(id, property), 64, Varies::Never);
+                return self.terms.apply(symbol, &[]);
             }
         };
         if let Some(format) = image.format {

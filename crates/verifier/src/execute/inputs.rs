@@ -5,7 +5,7 @@ use clscope_passes::Root;
 use clscope_report::ArgumentShape;
 
 use super::state::Symbolic;
-use super::{Executor, Purpose, Result};
+use super::{Executor, Result, SymbolKey};
 use crate::precondition::Operand;
 use crate::term::{Arithmetic, Term, Varies};
 use crate::wording;
@@ -43,8 +43,9 @@ impl Executor<'_> {
             }
             let holds = precondition.holds(self.terms, &operands);
             self.trace.assumptions.push(holds);
-            if let Some((_, law)) = buffer.and_then(|object| self.trace.elements.get_mut(&object)) {
-                *law = self.terms.and(*law, holds);
+            if let Some((_, axiom)) = buffer.and_then(|object| self.trace.elements.get_mut(&object))
+            {
+                *axiom = self.terms.and(*axiom, holds);
             }
         }
         Ok(())
@@ -80,7 +81,7 @@ impl Executor<'_> {
             Query::GroupCount(axis) => launch.group_counts()[usize::from(axis)],
             Query::GlobalOffset(axis) => launch.offset[usize::from(axis)],
             Query::MaxSubGroupSize => {
-                self.rest_on_sub_group_size();
+                self.assume_sub_group_size();
                 self.problem.sub_group_size.into()
             }
             Query::LocalId(axis) => return self.trace.local_id[usize::from(axis)],
@@ -104,8 +105,8 @@ impl Executor<'_> {
         self.terms.word(number)
     }
 
-    pub(super) fn rest_on_sub_group_size(&mut self) {
-        self.trace.rest_on(wording::sub_group_size(self.problem.sub_group_size));
+    pub(super) fn assume_sub_group_size(&mut self) {
+        self.trace.add_premise(wording::sub_group_size(self.problem.sub_group_size));
     }
 
     pub(super) fn start_of(&mut self, root: Root) -> Symbolic {
@@ -139,9 +140,9 @@ impl Executor<'_> {
         }
         let whole = self.objects[self.objects.at(Root::Argument(index)).0].bytes.unwrap_or(0);
         let size = whole.saturating_sub(start).clamp(inside + count, 8);
-        let unknown =
-            self.shared_unknown(Purpose::Scalar(index, start), 8 * size as u32, Varies::Never);
-        let word = self.terms.apply(unknown, &[]);
+        let symbol =
+            self.shared_symbol(SymbolKey::Scalar(index, start), 8 * size as u32, Varies::Never);
+        let word = self.terms.apply(symbol, &[]);
         if !self.trace.scalars.contains(&(index, start, word)) {
             self.trace.scalars.push((index, start, word));
         }

@@ -55,7 +55,7 @@ impl Executor<'_> {
             Op::Store(access) => self.effect(|this| this.store(access, args)),
             Op::Copy { .. } => self.effect(|this| this.copy(args)),
             Op::Fill { .. } => self.effect(|this| this.fill(args)),
-            Op::Begin(id) | Op::End(id) => self.effect(|this| this.forget_variable(id)),
+            Op::Begin(id) | Op::End(id) => self.effect(|this| this.havoc_variable(id)),
             Op::Atomic(atomic) => Some(self.atomic(atomic, args)),
             Op::Image(op) => self.image(op, args)?,
 

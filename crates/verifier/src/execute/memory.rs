@@ -9,17 +9,17 @@ use super::state::{Pointer, Symbolic};
 use super::{Executor, width_of};
 use crate::objects::{NULL, ObjectId, WILD};
 use crate::term::{Arithmetic, Term, Varies};
-use crate::trace::{Access, Concern, How};
+use crate::trace::{Access, AccessKind, BugKind};
 
 impl Executor<'_> {
     /// Notes an access that is made if the condition holds. Returns its possible objects.
-    pub(super) fn touch(
+    pub(super) fn check_access(
         &mut self,
         pointer: &Pointer,
         bytes: Term,
         condition: Term,
         writes: bool,
-        how: &How,
+        kind: &AccessKind,
     ) -> Vec<(ObjectId, Term)> {
         let is_something = self.terms.is_not(bytes, 0);
         let condition = self.terms.and(condition, is_something);
@@ -41,14 +41,14 @@ impl Executor<'_> {
                 let parts = [fits, self.terms.ule(bytes, size), self.terms.ule(offset, room)];
                 fits = self.terms.all(&parts);
             }
-            let strays = self.terms.not(fits);
-            let strays = self.terms.and(when, strays);
-            self.hazard(strays, Concern::Bounds(id));
+            let goes_outside = self.terms.not(fits);
+            let goes_outside = self.terms.and(when, goes_outside);
+            self.error_point(goes_outside, BugKind::Bounds(id));
             if writes && object.space == Space::Constant {
                 self.unmodelled(when, "a write to constant memory");
             } else if id != NULL && object.space != Space::Private {
                 let offset = self.terms.with(Arithmetic::Add, pointer.offset, object.start);
-                self.record(id, [offset, bytes], when, writes, how.clone());
+                self.record(id, [offset, bytes], when, writes, kind.clone());
             }
         }
         targets
@@ -60,7 +60,7 @@ impl Executor<'_> {
         [offset, bytes]: [Term; 2],
         when: Term,
         writes: bool,
-        how: How,
+        kind: AccessKind,
     ) {
         if self.terms.is_false(when) {
             return;
@@ -75,7 +75,7 @@ impl Executor<'_> {
             offset,
             bytes,
             writes,
-            how,
+            kind,
             interval: self.state.interval(&self.objects[object], Scope::Group),
             sub_group_interval: self.state.interval(&self.objects[object], Scope::SubGroup),
             counters: self.counters.clone(),
@@ -89,16 +89,16 @@ impl Executor<'_> {
         pointer: &Pointer,
         bytes: Term,
         writes: bool,
-        how: How,
+        kind: AccessKind,
     ) -> Vec<(ObjectId, Term)> {
         let (always, is_something) = (self.terms.truth(true), self.terms.is_not(bytes, 0));
         self.check_start(pointer, is_something);
-        self.touch(pointer, bytes, always, writes, &how)
+        self.check_access(pointer, bytes, always, writes, &kind)
     }
 
     pub(super) fn load(&mut self, pointer: Value, access: clscope_ir::Access) -> Symbolic {
         let (pointer, bytes) = (self.pointer(pointer), self.terms.word(access.bytes()));
-        let targets = self.access(&pointer, bytes, false, How::Plain(None));
+        let targets = self.access(&pointer, bytes, false, AccessKind::Plain(None));
         let lane = |lane: u32| {
             let ahead = u64::from(lane) * access.ty.bytes();
             let offset = self.terms.with(Arithmetic::Add, pointer.offset, ahead);
@@ -112,7 +112,7 @@ impl Executor<'_> {
         let lanes: Vec<Symbolic> = args[1..].iter().map(|&lane| self.value(lane)).collect();
         let stored = (access.ty != Type::Ptr && !self.problem.uniform_writes)
             .then(|| lanes.iter().map(|it| self.bits_of(it)).collect());
-        let targets = self.access(&pointer, bytes, true, How::Plain(stored));
+        let targets = self.access(&pointer, bytes, true, AccessKind::Plain(stored));
         let size = self.terms.word(access.ty.bytes());
         for (ahead, lane) in (0..).step_by(access.ty.bytes() as usize).zip(lanes) {
             let offset = self.terms.with(Arithmetic::Add, pointer.offset, ahead);
@@ -122,21 +122,21 @@ impl Executor<'_> {
 
     pub(super) fn copy(&mut self, args: &[Value]) {
         let (to, from, bytes) = (self.pointer(args[0]), self.pointer(args[1]), self.bits(args[2]));
-        let sources = self.access(&from, bytes, false, How::Plain(None));
-        let targets = self.access(&to, bytes, true, How::Plain(None));
+        let sources = self.access(&from, bytes, false, AccessKind::Plain(None));
+        let targets = self.access(&to, bytes, true, AccessKind::Plain(None));
         // Shared memory may have changed by the time that the copy is read.
-        let is_steady =
+        let is_unwritten =
             sources.iter().all(|&(id, _)| !self.written.contains(&self.objects[id].memory));
-        let content = match is_steady {
+        let content = match is_unwritten {
             true => Content::Copy { sources, offset: from.offset, logged: self.log.len() },
-            false => self.forgotten(),
+            false => self.havoc_content(),
         };
         self.write_private(&targets, to.offset, bytes, content);
     }
 
     pub(super) fn fill(&mut self, args: &[Value]) {
         let (to, byte, bytes) = (self.pointer(args[0]), self.bits(args[1]), self.bits(args[2]));
-        let targets = self.access(&to, bytes, true, How::Plain(None));
+        let targets = self.access(&to, bytes, true, AccessKind::Plain(None));
         self.write_private(&targets, to.offset, bytes, Content::Fill(byte));
     }
 
@@ -145,7 +145,7 @@ impl Executor<'_> {
         let old = self.arbitrary(width_of(atomic.ty), Varies::ByItem);
         let step = args.get(3).and_then(|&step| self.function.constant(step));
         let adds = atomic.op == AtomicOp::Update(Combine::Add);
-        let ticket = step.filter(|&step| adds && step > 0).map(|step| (old, step));
+        let increment = step.filter(|&step| adds && step > 0).map(|step| (old, step));
         let writes = match atomic.op {
             AtomicOp::Load => false,
             AtomicOp::Store
@@ -155,8 +155,8 @@ impl Executor<'_> {
             | AtomicOp::Update(_) => true,
         };
         let bytes = self.terms.word(atomic.ty.bytes());
-        let targets = self.access(&pointer, bytes, writes, How::Atomic { scope, ticket });
-        let content = self.forgotten();
+        let targets = self.access(&pointer, bytes, writes, AccessKind::Atomic { scope, increment });
+        let content = self.havoc_content();
         self.write_private(&targets, pointer.offset, bytes, content);
         self.typed(old, atomic.ty)
     }

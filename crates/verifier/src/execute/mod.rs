@@ -24,8 +24,8 @@ use rustc_hash::FxHashMap;
 
 use crate::Problem;
 use crate::objects::{Memory, ObjectId, Objects};
-use crate::term::{BOOL, Term, Terms, Unknown, Varies};
-use crate::trace::{Concern, Hazard, Point, Trace};
+use crate::term::{BOOL, Symbol, Term, Terms, Varies};
+use crate::trace::{BugKind, ErrorPoint, Point, Trace};
 use state::{Arrival, State, Symbolic};
 
 const MOST_STEPS: usize = 3_000_000;
@@ -43,7 +43,7 @@ struct Executor<'a> {
     problem: &'a Problem<'a>,
     function: &'a Function,
     objects: &'a Objects,
-    shape: &'a Shape,
+    analysis: &'a Analysis,
     /// The shared memory that some work-item may write.
     written: &'a BTreeSet<Memory>,
     terms: &'a mut Terms,
@@ -55,11 +55,11 @@ struct Executor<'a> {
     counters: Vec<Term>,
     log: Vec<private::Entry>,
     /// Each `__invariant` that has been met: its loops, its path, and where that path fails it.
-    claims: Vec<(Vec<Term>, Vec<Term>)>,
-    functions: FxHashMap<Purpose, Unknown>,
+    user_invariants: Vec<(Vec<Term>, Vec<Term>)>,
+    functions: FxHashMap<SymbolKey, Symbol>,
     /// By object and width, what written memory holds since this work-item last wrote there, met
     /// others, or began or left a pass of a loop.
-    snapshots: FxHashMap<(ObjectId, u32), Unknown>,
+    snapshots: FxHashMap<(ObjectId, u32), Symbol>,
     /// The first access since it last met others, or began or left a pass.
     recent: usize,
     bases: Vec<(ObjectId, Term)>,
@@ -68,11 +68,11 @@ struct Executor<'a> {
 
 /// What an unknown that is used in several places stands for.
 #[derive(PartialEq, Eq, Hash)]
-enum Purpose {
+enum SymbolKey {
     Operation(Op, Vec<u32>, u32),
     Contents(ObjectId, u32),
     /// What is left in private memory: the forgetting's own unknown, and the width read.
-    Leftover(Term, u32),
+    AfterHavoc(Term, u32),
     Scalar(u32, u64),
     /// A lane of what a read of this kind gives.
     Texel(ObjectId, ImageOp, usize),
@@ -80,10 +80,10 @@ enum Purpose {
 }
 
 /// What is known of the function without running it.
-struct Shape {
+struct Analysis {
     cfg: Cfg,
     pointers: Pointers,
-    loops: FxHashMap<Block, loops::Shape>,
+    loops: FxHashMap<Block, loops::LoopInfo>,
     copies: Vec<Value>,
     /// How many loops lie around a barrier, at most.
     barrier_depth: usize,
@@ -91,17 +91,17 @@ struct Shape {
 
 pub fn execute(problem: &Problem, objects: &Objects) -> Result<(Terms, Trace)> {
     let function = &problem.flat.function;
-    let shape = Shape::new(function)?;
+    let analysis = Analysis::new(function)?;
     // A read means more if nobody writes there, so begin with that hope and give it up as needed.
     let mut written = BTreeSet::new();
     loop {
         let mut terms = Terms::default();
         let mut executor = Executor {
-            state: State::initial(&mut terms, &shape),
+            state: State::initial(&mut terms, &analysis),
             problem,
             function,
             objects,
-            shape: &shape,
+            analysis: &analysis,
             written: &written,
             terms: &mut terms,
             trace: Trace::default(),
@@ -109,7 +109,7 @@ pub fn execute(problem: &Problem, objects: &Objects) -> Result<(Terms, Trace)> {
             loc: problem.kernel.declared,
             counters: Vec::new(),
             log: Vec::new(),
-            claims: Vec::new(),
+            user_invariants: Vec::new(),
             functions: FxHashMap::default(),
             snapshots: FxHashMap::default(),
             recent: 0,
@@ -127,12 +127,12 @@ pub fn execute(problem: &Problem, objects: &Objects) -> Result<(Terms, Trace)> {
     }
 }
 
-impl Shape {
-    fn new(function: &Function) -> Result<Shape> {
+impl Analysis {
+    fn new(function: &Function) -> Result<Analysis> {
         let cfg = Cfg::new(function);
         for &block in &cfg.order {
-            let is_tangled = |next| cfg.goes_back(block, next) && !cfg.dominates(next, block);
-            if function.successors(block).any(is_tangled) {
+            let is_irreducible = |next| cfg.goes_back(block, next) && !cfg.dominates(next, block);
+            if function.successors(block).any(is_irreducible) {
                 let what = "a jump into the middle of a loop";
                 return Err(Refusal { loc: function[block].exit.loc, what });
             }
@@ -144,8 +144,8 @@ impl Shape {
         let depth = |block| found.iter().filter(|it| it.blocks.contains(block)).count();
         let barrier_depth = cfg.order.iter().filter(has_barrier).map(depth).max().unwrap_or(0);
         let copies = function.insts().filter(|(_, inst)| matches!(inst.op, Op::AsyncCopy { .. }));
-        let describe = |it: clscope_passes::Loop| (it.header, loops::Shape::new(function, it));
-        Ok(Shape {
+        let describe = |it: clscope_passes::Loop| (it.header, loops::LoopInfo::new(function, it));
+        Ok(Analysis {
             pointers: Pointers::new(function, &cfg),
             copies: copies.map(|(value, _)| value).collect(),
             loops: found.into_iter().map(describe).collect(),
@@ -162,19 +162,19 @@ fn width_of(ty: Type) -> u32 {
 impl Executor<'_> {
     /// Runs the function, or one pass of a loop, from the current state. Returns the jumps that
     /// leave it or go back to its start.
-    fn region(&mut self, start: Block, within: Option<&loops::Shape>) -> Result<Vec<Arrival>> {
-        let shape = self.shape;
+    fn region(&mut self, start: Block, within: Option<&loops::LoopInfo>) -> Result<Vec<Arrival>> {
+        let analysis = self.analysis;
         let is_inside =
             |block| block != start && within.is_none_or(|it| it.blocks.contains(&block));
         let (mut waiting, mut leaving) = (FxHashMap::<Block, Vec<Arrival>>::default(), Vec::new());
-        for &block in shape.cfg.order.iter().skip_while(|&&block| block != start) {
+        for &block in analysis.cfg.order.iter().skip_while(|&&block| block != start) {
             let jumps = if block == start {
                 self.block(block)?
             } else {
                 let Some(arrivals) = waiting.remove(&block) else { continue };
                 let Arrival { state, args, .. } = self.merge(arrivals);
                 self.state = state;
-                if let Some(inner) = shape.loops.get(&block) {
+                if let Some(inner) = analysis.loops.get(&block) {
                     self.run_loop(block, inner, args)?
                 } else {
                     self.values.extend(self.function[block].params.iter().copied().zip(args));
@@ -228,7 +228,7 @@ impl Executor<'_> {
             }
             ExitKind::Unreachable => {
                 let always = self.terms.truth(true);
-                self.hazard(always, Concern::Assertion);
+                self.error_point(always, BugKind::Assertion);
                 Vec::new()
             }
         };
@@ -269,8 +269,8 @@ impl Executor<'_> {
         self.typed(bits, ty)
     }
 
-    fn shared_unknown(&mut self, purpose: Purpose, width: u32, varies: Varies) -> Unknown {
-        *self.functions.entry(purpose).or_insert_with(|| self.terms.declare(width, varies))
+    fn shared_symbol(&mut self, key: SymbolKey, width: u32, varies: Varies) -> Symbol {
+        *self.functions.entry(key).or_insert_with(|| self.terms.declare(width, varies))
     }
 
     /// Here, if the condition holds too.
@@ -285,15 +285,15 @@ impl Executor<'_> {
         self.point(always)
     }
 
-    fn hazard(&mut self, condition: Term, kind: Concern) {
+    fn error_point(&mut self, condition: Term, kind: BugKind) {
         if !self.terms.is_false(condition) {
             let at = self.point(condition);
-            self.trace.hazards.push(Hazard { at, kind, input_index: None });
+            self.trace.error_points.push(ErrorPoint { at, kind, input_index: None });
         }
     }
 
     fn unmodelled(&mut self, condition: Term, what: &str) {
-        self.hazard(condition, Concern::Unmodelled(what.to_owned()));
+        self.error_point(condition, BugKind::Unmodelled(what.to_owned()));
     }
 
     fn refuse(&self, what: &'static str) -> Refusal {

@@ -4,7 +4,7 @@ use clscope_ir::{Space, Type, VariableId};
 use clscope_passes::Root;
 
 use super::state::Symbolic;
-use super::{Executor, Purpose};
+use super::{Executor, SymbolKey};
 use crate::objects::ObjectId;
 use crate::term::{Arithmetic, Term, Varies};
 
@@ -30,26 +30,26 @@ pub enum Content {
         logged: usize,
     },
     /// Anything, but the same at each read. The term tells one forgetting from another.
-    Forgotten(Term),
+    Havoc(Term),
 }
 
 /// Some bytes of an object: their offset and number.
 pub type Extent = (ObjectId, u64, u64);
 
 impl Executor<'_> {
-    pub(super) fn forgotten(&mut self) -> Content {
-        Content::Forgotten(self.arbitrary(1, Varies::ByItem))
+    pub(super) fn havoc_content(&mut self) -> Content {
+        Content::Havoc(self.arbitrary(1, Varies::ByItem))
     }
 
-    pub(super) fn forget(&mut self, (object, offset, bytes): Extent) {
+    pub(super) fn havoc(&mut self, (object, offset, bytes): Extent) {
         let (offset, bytes) = (self.terms.word(offset), self.terms.word(bytes));
-        let (always, content) = (self.terms.truth(true), self.forgotten());
+        let (always, content) = (self.terms.truth(true), self.havoc_content());
         self.write_private(&[(object, always)], offset, bytes, content);
     }
 
-    pub(super) fn forget_variable(&mut self, variable: VariableId) {
+    pub(super) fn havoc_variable(&mut self, variable: VariableId) {
         let (object, _) = self.objects.at(Root::Variable(variable));
-        self.forget((object, 0, self.function.variables[variable].bytes));
+        self.havoc((object, 0, self.function.variables[variable].bytes));
     }
 
     /// What an entry of the log may have changed.
@@ -173,12 +173,12 @@ impl Executor<'_> {
                 let offset = self.terms.add(offset, inside);
                 return self.read_one_of(&sources, offset, ty, logged);
             }
-            Content::Forgotten(when) => {
-                let unknown =
-                    self.shared_unknown(Purpose::Leftover(when, width), width, Varies::ByItem);
+            Content::Havoc(when) => {
+                let symbol =
+                    self.shared_symbol(SymbolKey::AfterHavoc(when, width), width, Varies::ByItem);
                 let mut args = self.terms.node(when).args.to_vec();
                 args.push(offset);
-                self.terms.apply(unknown, &args)
+                self.terms.apply(symbol, &args)
             }
         };
         self.typed(bits, ty)

@@ -3,7 +3,7 @@
 use clscope_ir::{BinaryOp, Comparison, Conversion, Inst, Op, Space, Type, UnaryOp};
 
 use super::state::{Pointer, Symbolic};
-use super::{Executor, Purpose, width_of};
+use super::{Executor, SymbolKey, width_of};
 use crate::objects::{NULL, WILD};
 use crate::term::{Arithmetic, BOOL, Term, Varies};
 
@@ -105,9 +105,9 @@ impl Executor<'_> {
 
     pub(super) fn uninterpreted(&mut self, op: Op, args: &[Term], width: u32) -> Term {
         let widths = args.iter().map(|&arg| self.terms.width(arg)).collect();
-        let unknown =
-            self.shared_unknown(Purpose::Operation(op, widths, width), width, Varies::Never);
-        self.terms.apply(unknown, args)
+        let symbol =
+            self.shared_symbol(SymbolKey::Operation(op, widths, width), width, Varies::Never);
+        self.terms.apply(symbol, args)
     }
 
     fn exact_unary(&mut self, op: UnaryOp, a: Term) -> Option<Term> {
@@ -191,8 +191,8 @@ impl Executor<'_> {
             // Real devices give what they like for a zero divisor.
             Arithmetic::SDiv | Arithmetic::UDiv | Arithmetic::SRem | Arithmetic::URem => {
                 let (is_zero, result) = (terms.is(b, 0), terms.op(arithmetic, a, b));
-                let whatever = self.uninterpreted(Op::Binary(op), &[a], width);
-                self.terms.ite(is_zero, whatever, result)
+                let undefined = self.uninterpreted(Op::Binary(op), &[a], width);
+                self.terms.ite(is_zero, undefined, result)
             }
             Arithmetic::Add
             | Arithmetic::Sub

@@ -4,7 +4,7 @@ use clscope_ir::{Block, Space, Type};
 use clscope_race::{Memory, Scope};
 use rustc_hash::FxHashMap;
 
-use super::{Executor, Shape};
+use super::{Analysis, Executor};
 use crate::objects::{Object, ObjectId, WILD};
 use crate::term::{BOOL, Kind, Term, Terms};
 
@@ -53,13 +53,13 @@ pub struct Arrival {
 }
 
 impl State {
-    pub(super) fn initial(terms: &mut Terms, shape: &Shape) -> State {
+    pub(super) fn initial(terms: &mut Terms, analysis: &Analysis) -> State {
         let (zero, no) = (terms.word(0), terms.truth(false));
         State {
             path: Vec::new(),
-            intervals: vec![zero; orderings().count() * (1 + shape.barrier_depth)],
-            pending: vec![no; shape.copies.len()],
-            events: vec![zero; shape.copies.len()],
+            intervals: vec![zero; orderings().count() * (1 + analysis.barrier_depth)],
+            pending: vec![no; analysis.copies.len()],
+            events: vec![zero; analysis.copies.len()],
         }
     }
 

@@ -8,16 +8,16 @@ use clscope_race::{Barrier, Memory, Scope, Semantics};
 use super::state::{Pointer, Symbolic, orderings};
 use super::{Executor, Result, width_of};
 use crate::term::{Arithmetic, Term, Varies};
-use crate::trace::{Access, How, Meeting};
+use crate::trace::{Access, AccessKind, Convergence};
 
 impl Executor<'_> {
-    fn meet(&mut self, sub_group_only: bool, operands: Vec<Term>) {
+    fn converge(&mut self, sub_group_only: bool, operands: Vec<Term>) {
         let (at, among) = (self.here(), self.terms.truth(true));
-        self.forget_shared();
+        self.havoc_shared();
         if sub_group_only {
-            self.rest_on_sub_group_size();
+            self.assume_sub_group_size();
         }
-        self.trace.meetings.push(Meeting { at, among, sub_group_only, operands });
+        self.trace.convergences.push(Convergence { at, among, sub_group_only, operands });
     }
 
     fn is_sub_group(&mut self, scope: Value) -> Result<bool> {
@@ -41,7 +41,7 @@ impl Executor<'_> {
                 flags = self.terms.with(Arithmetic::Or, flags, memory.flag().into());
             }
         }
-        self.meet(sub_group_only, vec![visibility, flags]);
+        self.converge(sub_group_only, vec![visibility, flags]);
         let length = self.state.intervals.len() / orderings().count();
         let mut name = vec![self.terms.word(u64::from(value.as_u32()) + 1)];
         name.extend(&self.counters);
@@ -49,7 +49,7 @@ impl Executor<'_> {
         for (at, (memory, scope)) in orderings().enumerate() {
             let orders = self.orders(execution, [visibility, flags], memory, scope);
             if scope == Scope::SubGroup && !self.terms.is_false(orders) {
-                self.rest_on_sub_group_size();
+                self.assume_sub_group_size();
             }
             for (old, &new) in self.state.intervals[at * length..].iter_mut().zip(&name) {
                 *old = self.terms.ite(orders, new, *old);
@@ -86,7 +86,7 @@ impl Executor<'_> {
     pub(super) fn collective(&mut self, collective: Collective, inst: &Inst) -> Result<Symbolic> {
         let sub_group_only = self.is_sub_group(inst.args[0])?;
         if collective.uniform {
-            self.meet(sub_group_only, Vec::new());
+            self.converge(sub_group_only, Vec::new());
         }
         let setting = self.bits(inst.args[1]);
         let is_common = match collective.op {
@@ -109,13 +109,13 @@ impl Executor<'_> {
 
     /// A copy is the access of one arbitrary element.
     pub(super) fn start_copy(&mut self, value: Value, element: u32, inst: &Inst) -> Symbolic {
-        let copy = self.shape.copies.iter().position(|&it| it == value).expect("all are listed");
+        let copy = self.analysis.copies.iter().position(|&it| it == value).expect("all are listed");
         let ends = [0, 1].map(|at| self.pointer(inst.args[at]));
         let [count, to_stride, from_stride, given] =
             [2, 3, 4, 5].map(|at| self.bits(inst.args[at]));
         let mut operands = vec![count, to_stride, from_stride, given];
         operands.extend(ends.iter().flat_map(|end| [end.object, end.offset]));
-        self.meet(false, operands);
+        self.converge(false, operands);
         let (index, bytes) = (self.arbitrary(64, Varies::ByItem), self.terms.word(element.into()));
         let (is_copied, is_something) = (self.terms.ult(index, count), self.terms.is_not(count, 0));
         ends.iter().for_each(|end| self.check_start(end, is_something));
@@ -125,7 +125,7 @@ impl Executor<'_> {
             let step = self.terms.op(Arithmetic::Mul, stride, bytes);
             let ahead = self.terms.op(Arithmetic::Mul, index, step);
             let place = Pointer { offset: self.terms.add(end.offset, ahead), ..end };
-            self.touch(&place, bytes, is_copied, writes, &How::Copy(copy));
+            self.check_access(&place, bytes, is_copied, writes, &AccessKind::Copy(copy));
         }
         let number = self.arbitrary(32, Varies::ByGroup);
         let number = self.terms.resize(number, 64);
@@ -137,19 +137,20 @@ impl Executor<'_> {
 
     pub(super) fn wait(&mut self, event: Value) {
         let event = self.bits(event);
-        self.meet(false, vec![event]);
+        self.converge(false, vec![event]);
         for copy in 0..self.state.pending.len() {
             let (is_it, pending) =
                 (self.terms.eq(self.state.events[copy], event), self.state.pending[copy]);
             let (ends, is_other) = (self.terms.and(pending, is_it), self.terms.not(is_it));
             self.state.pending[copy] = self.terms.and(pending, is_other);
-            let is_source =
-                |it: &&Access| !it.writes && matches!(it.how, How::Copy(own) if own == copy);
+            let is_source = |it: &&Access| {
+                !it.writes && matches!(it.kind, AccessKind::Copy(own) if own == copy)
+            };
             let sources: Vec<_> = self.trace.accesses.iter().filter(is_source).cloned().collect();
             for source in sources {
                 let when = self.terms.and(ends, source.at.guard);
                 let place = [source.offset, source.bytes];
-                self.record(source.object, place, when, false, How::Awaited);
+                self.record(source.object, place, when, false, AccessKind::Awaited);
             }
         }
     }

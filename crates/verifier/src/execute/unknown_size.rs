@@ -7,7 +7,7 @@ use super::Executor;
 use super::state::Pointer;
 use crate::objects::ObjectId;
 use crate::term::{Arithmetic, Kind, Node, Term, Terms};
-use crate::trace::{Concern, Hazard, InputIndex};
+use crate::trace::{BugKind, ErrorPoint, InputIndex};
 
 /// A 32-bit loop variable repeats after this many iterations.
 const MOST_ITERATIONS: u64 = 1 << 32;
@@ -49,12 +49,12 @@ impl Executor<'_> {
             parts.extend(counters.iter().map(|&it| terms.at_most(it, MOST_ITERATIONS)));
             is_outside = terms.all(&parts);
         }
-        if let Some(size) = size.filter(|&size| shares_unknown(terms, index, size)) {
+        if let Some(size) = size.filter(|&size| shares_symbol(terms, index, size)) {
             let is_past_end = terms.sle(size, index);
             is_outside = terms.or(is_outside, is_past_end);
         }
-        let strays = terms.and(when, is_outside);
-        if terms.is_false(strays) {
+        let goes_outside = terms.and(when, is_outside);
+        if terms.is_false(goes_outside) {
             return;
         }
         // Huge inputs would escape the limits above, so they don't count as keeping it inside.
@@ -67,18 +67,23 @@ impl Executor<'_> {
         let inside = self.point(is_inside).guard;
         let input_index =
             self.is_computed_from_input(index).then_some(InputIndex { index, inside });
-        let at = self.point(strays);
-        self.trace.hazards.push(Hazard { at, kind: Concern::OutsideAnySize(id), input_index });
+        let at = self.point(goes_outside);
+        self.trace.error_points.push(ErrorPoint {
+            at,
+            kind: BugKind::OutsideAnySize(id),
+            input_index,
+        });
     }
 
     /// Whether an index is computed from more than ids, loop counters and constants. An input
     /// that only chooses between such indices does not count.
     fn is_computed_from_input(&self, index: Term) -> bool {
         let ids = [&self.trace.local_id[..], &self.trace.group_id, &self.counters].concat();
-        let (mut pending, mut seen) = (vec![index], FxHashSet::from_iter(self.terms.cone(&ids)));
+        let (mut pending, mut seen) =
+            (vec![index], FxHashSet::from_iter(self.terms.subterms(&ids)));
         while let Some(term) = pending.pop() {
             if seen.insert(term) {
-                if self.terms.unknown_of(term).is_some() {
+                if self.terms.symbol_of(term).is_some() {
                     return true;
                 }
                 let node = self.terms.node(term);
@@ -89,8 +94,11 @@ impl Executor<'_> {
     }
 }
 
-fn shares_unknown(terms: &Terms, a: Term, b: Term) -> bool {
-    terms.cone(&[b]).into_iter().any(|it| terms.unknown_of(it).is_some() && terms.mentions(a, it))
+fn shares_symbol(terms: &Terms, a: Term, b: Term) -> bool {
+    terms
+        .subterms(&[b])
+        .into_iter()
+        .any(|it| terms.symbol_of(it).is_some() && terms.mentions(a, it))
 }
 
 /// A 32-bit or 64-bit index as it would be if its sums and products were made in 64 bits. This

@@ -14,15 +14,15 @@ pub fn script(terms: &Terms, query: &Query) -> String {
         };
     }
     text += "(assert\n";
-    for &term in query.parts.iter().filter(|&&term| terms.unknown_of(term).is_none()) {
-        let _ = writeln!(text, "(let (({term} {}))", spell(terms, terms.node(term)));
+    for &term in query.parts.iter().filter(|&&term| terms.symbol_of(term).is_none()) {
+        let _ = writeln!(text, "(let (({term} {}))", to_smtlib(terms, terms.node(term)));
     }
     let depth = query.parts.len() - query.applications.len();
     let _ = writeln!(text, "{}{})\n(check-sat)", query.formula, ")".repeat(depth));
     text
 }
 
-fn spell(terms: &Terms, &Node { kind, width, ref args }: &Node) -> String {
+fn to_smtlib(terms: &Terms, &Node { kind, width, ref args }: &Node) -> String {
     let names: Vec<String> = args.iter().map(Term::to_string).collect();
     let added = || width - terms.width(args[0]);
     let head = match kind {

@@ -9,7 +9,6 @@ use std::fmt::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::Query;
-use super::products::Product;
 use crate::term::{Arithmetic, BOOL, Kind, Node, Term, Terms, mask, signed};
 
 /// Larger numbers are brought into range at once, so that bounds fit an `i128`.
@@ -24,6 +23,12 @@ pub struct Number {
     name: usize,
     pub low: i128,
     pub high: i128,
+}
+
+#[derive(Clone, Copy)]
+pub struct Product {
+    pub factors: [Number; 2],
+    pub value: Number,
 }
 
 impl fmt::Display for Number {
@@ -41,7 +46,7 @@ pub struct Writer<'a> {
     declarations: String,
     /// Each opens a `let`.
     definitions: Vec<String>,
-    pub laws: Vec<String>,
+    pub axioms: Vec<String>,
     pub products: Vec<Product>,
     names: usize,
     congruent: FxHashMap<Term, Number>,
@@ -54,18 +59,18 @@ pub fn script(terms: &Terms, query: &Query) -> String {
         terms,
         declarations: String::new(),
         definitions: Vec::new(),
-        laws: Vec::new(),
+        axioms: Vec::new(),
         products: Vec::new(),
         names: 0,
         congruent: FxHashMap::default(),
         in_range: FxHashMap::default(),
     };
     query.parts.iter().for_each(|&term| writer.add(term));
-    let Writer { declarations, definitions, laws, .. } = writer;
+    let Writer { declarations, definitions, axioms, .. } = writer;
     let (formula, ends) = (query.formula, ")".repeat(definitions.len()));
-    let (definitions, laws) = (definitions.join("\n"), laws.join("\n"));
+    let (definitions, axioms) = (definitions.join("\n"), axioms.join("\n"));
     format!(
-        "{OPTIONS}\n{declarations}(assert\n{definitions}\n(and {formula}\n{laws}){ends})\n{CHECK}\n"
+        "{OPTIONS}\n{declarations}(assert\n{definitions}\n(and {formula}\n{axioms}){ends})\n{CHECK}\n"
     )
 }
 
@@ -76,7 +81,7 @@ impl Writer<'_> {
             let sort = if width == BOOL { "Bool" } else { "Int" };
             let _ = writeln!(self.declarations, "(declare-const {term} {sort})");
             if width != BOOL {
-                self.laws.push(format!("(<= 0 {term} {})", mask(width)));
+                self.axioms.push(format!("(<= 0 {term} {})", mask(width)));
                 let number = self.define(term.to_string(), 0, mask(width).into());
                 self.congruent.insert(term, number);
             }
@@ -122,9 +127,9 @@ impl Writer<'_> {
                 let text = format!("(ite {} {a} {b})", args[0]);
                 self.define(text, a.low.min(b.low), a.high.max(b.high))
             }
-            Kind::Arithmetic(op) => {
-                self.arithmetic(op, args[0], args[1]).unwrap_or_else(|| self.loosely(term, op))
-            }
+            Kind::Arithmetic(op) => self
+                .arithmetic(op, args[0], args[1])
+                .unwrap_or_else(|| self.over_approximate(term, op)),
             _ => unreachable!("nothing else makes a bit-vector"),
         }
     }
@@ -171,12 +176,12 @@ impl Writer<'_> {
     }
 
     /// Any result within the laws.
-    fn loosely(&mut self, term: Term, op: Arithmetic) -> Number {
+    fn over_approximate(&mut self, term: Term, op: Arithmetic) -> Number {
         use Arithmetic::*;
         let (node, (low, high)) = (self.terms.node(term), self.terms.range(term));
         let [a, b] = [0, 1].map(|at| self.unsigned(node.args[at]));
         let (result, half) = (self.variable(low.into(), high.into()), mask(node.width) >> 1);
-        let law = match op {
+        let axiom = match op {
             And => format!("(and (<= {result} {a}) (<= {result} {b}))"),
             Or => format!("(and (<= {a} {result} (+ {a} {b})) (<= {b} {result}))"),
             Xor => format!("(and (<= {result} (+ {a} {b})) (= (= {a} {b}) (= {result} 0)))"),
@@ -189,7 +194,7 @@ impl Writer<'_> {
             }
             _ => return result,
         };
-        self.laws.push(law);
+        self.axioms.push(axiom);
         result
     }
 
@@ -266,7 +271,7 @@ impl Writer<'_> {
     pub fn variable(&mut self, low: i128, high: i128) -> Number {
         let number = self.name(low, high);
         let _ = writeln!(self.declarations, "(declare-const {number} Int)");
-        self.laws.push(format!("(<= {} {number} {})", literal(low), literal(high)));
+        self.axioms.push(format!("(<= {} {number} {})", literal(low), literal(high)));
         number
     }
 

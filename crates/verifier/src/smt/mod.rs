@@ -29,11 +29,11 @@ pub struct Query {
 
 impl Query {
     pub fn new(terms: &mut Terms, formula: Term) -> Query {
-        let mut applications = terms.cone(&[formula]);
-        applications.retain(|&term| terms.unknown_of(term).is_some());
+        let mut applications = terms.subterms(&[formula]);
+        applications.retain(|&term| terms.symbol_of(term).is_some());
         let related = congruence(terms, &applications);
         let formula = terms.and(formula, related);
-        let parts = terms.cone(&[&applications[..], &[formula]].concat());
+        let parts = terms.subterms(&[&applications[..], &[formula]].concat());
         Query { formula, parts, applications }
     }
 
@@ -78,7 +78,7 @@ impl Query {
 /// Ackermann's reduction: applications of one function agree where their arguments do.
 fn congruence(terms: &mut Terms, applications: &[Term]) -> Term {
     let mut earlier = FxHashMap::<Kind, Vec<Term>>::default();
-    let mut laws = Vec::new();
+    let mut axioms = Vec::new();
     for &application in applications {
         let Node { kind, args, .. } = terms.node(application).clone();
         let others = earlier.entry(kind).or_default();
@@ -88,9 +88,9 @@ fn congruence(terms: &mut Terms, applications: &[Term]) -> Term {
         for &other in &*others {
             let same_arguments = terms.all_equal(&args, &terms.node(other).args.clone());
             let same_result = terms.eq(application, other);
-            laws.push(terms.implies(same_arguments, same_result));
+            axioms.push(terms.implies(same_arguments, same_result));
         }
         others.push(application);
     }
-    terms.all(&laws)
+    terms.all(&axioms)
 }

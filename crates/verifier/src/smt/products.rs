@@ -1,17 +1,11 @@
 //! Linear laws of products and quotients: enough to see that `row * width + column` is one-to-one.
 
-use super::integers::{Number, Writer};
+use super::integers::{Number, Product, Writer};
 
 /// Relating products costs their number squared.
 const MOST_RELATED: usize = 16;
 /// A factor that is below 2 to one of these powers bounds the product by the other factor.
 const POWERS: std::ops::RangeInclusive<u32> = 6..=24;
-
-#[derive(Clone, Copy)]
-pub struct Product {
-    factors: [Number; 2],
-    value: Number,
-}
 
 impl Writer<'_> {
     /// Neither factor is beyond 2^63.
@@ -26,7 +20,7 @@ impl Writer<'_> {
                 Some((other.factors[1 - at], other.value))
             });
             for other in sharing.take(MOST_RELATED).collect::<Vec<_>>() {
-                self.laws.push(format!("(=> (= {own} {}) (= {value} {}))", other.0, other.1));
+                self.axioms.push(format!("(=> (= {own} {}) (= {value} {}))", other.0, other.1));
                 self.order((own, value), other, common);
                 self.order(other, (own, value), common);
             }
@@ -36,12 +30,12 @@ impl Writer<'_> {
     }
 
     fn bound(&mut self, value: Number, own: Number, other: Number) {
-        self.laws.push(format!("(=> (= {own} 0) (= {value} 0))"));
-        self.laws.push(format!("(=> (and (< 0 {own}) (<= 0 {other})) (<= {other} {value}))"));
-        self.laws.push(format!("(=> (and (< 0 {own}) (<= {other} 0)) (<= {value} {other}))"));
+        self.axioms.push(format!("(=> (= {own} 0) (= {value} 0))"));
+        self.axioms.push(format!("(=> (and (< 0 {own}) (<= 0 {other})) (<= {other} {value}))"));
+        self.axioms.push(format!("(=> (and (< 0 {own}) (<= {other} 0)) (<= {value} {other}))"));
         let powers = POWERS.map(|power| 1 << power).filter(|&limit| limit < own.high);
         for limit in powers.chain((own.high > 0).then_some(own.high)) {
-            self.laws.push(format!(
+            self.axioms.push(format!(
                 "(=> (and (<= {own} {limit}) (<= 0 {other})) (<= {value} (* {limit} {other})))"
             ));
         }
@@ -55,15 +49,15 @@ impl Writer<'_> {
         common: Number,
     ) {
         let next = format!("(+ {first} {common})");
-        self.laws.push(format!("(=> (and (< {a} {b}) (<= 0 {common})) (<= {next} {second}))"));
-        self.laws.push(format!("(=> (= (+ {a} 1) {b}) (= {next} {second}))"));
+        self.axioms.push(format!("(=> (and (< {a} {b}) (<= 0 {common})) (<= {next} {second}))"));
+        self.axioms.push(format!("(=> (= (+ {a} 1) {b}) (= {next} {second}))"));
     }
 
     /// The quotient and the remainder, if the dividend is at most `most` and the divisor above zero.
     pub fn division(&mut self, dividend: Number, divisor: Number, most: i128) -> (Number, Number) {
         let [whole, rest] = [(); 2].map(|()| self.variable(0, dividend.high.min(most)));
         let multiple = self.product([whole, divisor]);
-        self.laws.push(format!(
+        self.axioms.push(format!(
             "(=> (and (<= {dividend} {most}) (< 0 {divisor})) \
              (and (= {dividend} (+ {multiple} {rest})) (< {rest} {divisor})))"
         ));

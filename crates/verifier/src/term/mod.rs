@@ -23,7 +23,7 @@ impl std::fmt::Display for Term {
 
 /// A function of which only this is known: equal arguments give equal results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Unknown(u32);
+pub struct Symbol(u32);
 
 /// Which work-items may see different values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +58,7 @@ pub enum Kind {
     Const(u64),
     /// `second` marks the other work-item's copy of the function.
     Apply {
-        unknown: Unknown,
+        symbol: Symbol,
         second: bool,
     },
     Arithmetic(Arithmetic),
@@ -94,7 +94,7 @@ struct Entry {
 pub struct Terms {
     entries: Vec<Entry>,
     index: FxHashMap<Node, Term>,
-    unknowns: Vec<(u32, Varies)>,
+    symbols: Vec<(u32, Varies)>,
     truncated: FxHashMap<(Term, u32), Term>,
 }
 
@@ -143,24 +143,24 @@ impl Terms {
         self.known(term) == Some(0)
     }
 
-    pub fn unknown_of(&self, term: Term) -> Option<Unknown> {
-        let Kind::Apply { unknown, .. } = self.node(term).kind else { return None };
-        Some(unknown)
+    pub fn symbol_of(&self, term: Term) -> Option<Symbol> {
+        let Kind::Apply { symbol, .. } = self.node(term).kind else { return None };
+        Some(symbol)
     }
 
-    pub fn declare(&mut self, width: u32, varies: Varies) -> Unknown {
-        self.unknowns.push((width, varies));
-        Unknown(self.unknowns.len() as u32 - 1)
+    pub fn declare(&mut self, width: u32, varies: Varies) -> Symbol {
+        self.symbols.push((width, varies));
+        Symbol(self.symbols.len() as u32 - 1)
     }
 
-    pub fn apply(&mut self, unknown: Unknown, args: &[Term]) -> Term {
-        let width = self.unknowns[unknown.0 as usize].0;
-        self.intern(Kind::Apply { unknown, second: false }, width, args)
+    pub fn apply(&mut self, symbol: Symbol, args: &[Term]) -> Term {
+        let width = self.symbols[symbol.0 as usize].0;
+        self.intern(Kind::Apply { symbol, second: false }, width, args)
     }
 
     pub fn fresh(&mut self, width: u32, varies: Varies, args: &[Term]) -> Term {
-        let unknown = self.declare(width, varies);
-        self.apply(unknown, args)
+        let symbol = self.declare(width, varies);
+        self.apply(symbol, args)
     }
 
     fn intern(&mut self, kind: Kind, width: u32, args: &[Term]) -> Term {
@@ -173,7 +173,7 @@ impl Terms {
             return self.constant(width, range.0);
         }
         let own = match kind {
-            Kind::Apply { unknown, .. } => self.unknowns[unknown.0 as usize].1,
+            Kind::Apply { symbol, .. } => self.symbols[symbol.0 as usize].1,
             _ => Varies::Never,
         };
         let varies = args.iter().map(|&arg| self.varies(arg)).fold(own, Varies::max);
@@ -184,14 +184,14 @@ impl Terms {
     }
 
     /// Everything that these terms are made of, operands first.
-    pub fn cone(&self, roots: &[Term]) -> Vec<Term> {
-        let mut found = self.unseen(roots, &mut FxHashSet::default());
+    pub fn subterms(&self, roots: &[Term]) -> Vec<Term> {
+        let mut found = self.unseen_subterms(roots, &mut FxHashSet::default());
         found.sort_unstable();
         found
     }
 
     /// The part of their cone that is not yet in `seen`.
-    pub fn unseen(&self, roots: &[Term], seen: &mut FxHashSet<Term>) -> Vec<Term> {
+    pub fn unseen_subterms(&self, roots: &[Term], seen: &mut FxHashSet<Term>) -> Vec<Term> {
         let (mut pending, mut found) = (roots.to_vec(), Vec::new());
         while let Some(term) = pending.pop() {
             if seen.insert(term) {
@@ -203,7 +203,7 @@ impl Terms {
     }
 
     pub fn mentions(&self, term: Term, part: Term) -> bool {
-        self.cone(&[term]).contains(&part)
+        self.subterms(&[term]).contains(&part)
     }
 
     /// Replaces each key of the map by its value. The map remembers the work done.
@@ -216,12 +216,12 @@ impl Terms {
         &mut self,
         term: Term,
         done: &mut FxHashMap<Term, Term>,
-        is_own: impl Fn(Unknown, Varies) -> bool,
+        is_own: impl Fn(Symbol, Varies) -> bool,
     ) -> Term {
         self.rewrite(term, done, &|terms, kind| match kind {
-            Kind::Apply { unknown, .. } => {
-                let second = is_own(unknown, terms.unknowns[unknown.0 as usize].1);
-                Kind::Apply { unknown, second }
+            Kind::Apply { symbol, .. } => {
+                let second = is_own(symbol, terms.symbols[symbol.0 as usize].1);
+                Kind::Apply { symbol, second }
             }
             other => other,
         })
@@ -253,7 +253,7 @@ impl Terms {
     /// Its value in a model. Whatever the model leaves open is zero.
     pub fn evaluate(&self, term: Term, model: &Model) -> u64 {
         let mut values = FxHashMap::<Term, u64>::default();
-        for part in self.cone(&[term]) {
+        for part in self.subterms(&[term]) {
             let Node { kind, width, ref args } = *self.node(part);
             let arg = |at: usize| values[&args[at]];
             let signed_arg = |at: usize| signed(self.width(args[at]), arg(at));

@@ -12,14 +12,15 @@ const OPERATIONS: [Arithmetic; 15] = {
 };
 
 /// Grows random terms beside their values, which are worked out with no simplification.
-fn grow(terms: &mut Terms, rng: &mut fastrand::Rng) -> (Vec<(Term, u64)>, Model) {
+fn random_terms(terms: &mut Terms, rng: &mut fastrand::Rng) -> (Vec<(Term, u64)>, Model) {
     let (mut all, mut model) = (Vec::new(), Model::default());
     for width in [1, 3, 8, 8, 32, 32, 64] {
-        let telling = [0, 1, 2, 4, 7, u64::MAX, 1 << (width - 1), rng.u64(..)];
-        let [free, fixed] = [(); 2].map(|()| telling[rng.usize(..telling.len())] & mask(width));
-        let unknown = terms.fresh(width, Varies::Never, &[]);
-        model.insert(unknown, free);
-        all.extend([(unknown, free), (terms.constant(width, fixed), fixed)]);
+        let edge_cases = [0, 1, 2, 4, 7, u64::MAX, 1 << (width - 1), rng.u64(..)];
+        let [free, fixed] =
+            [(); 2].map(|()| edge_cases[rng.usize(..edge_cases.len())] & mask(width));
+        let symbol = terms.fresh(width, Varies::Never, &[]);
+        model.insert(symbol, free);
+        all.extend([(symbol, free), (terms.constant(width, fixed), fixed)]);
     }
     for _ in 0..60 {
         let width = [8, 32, 64][rng.usize(..3)];
@@ -57,7 +58,7 @@ fn grow(terms: &mut Terms, rng: &mut fastrand::Rng) -> (Vec<(Term, u64)>, Model)
 fn folding_keeps_values() {
     for seed in 0..1500 {
         let mut terms = Terms::default();
-        let (all, model) = grow(&mut terms, &mut fastrand::Rng::with_seed(seed));
+        let (all, model) = random_terms(&mut terms, &mut fastrand::Rng::with_seed(seed));
         for (term, value) in all {
             let (least, most) = terms.range(term);
             assert!((least..=most).contains(&value), "seed {seed}");
@@ -72,7 +73,7 @@ fn each_theory_allows_the_true_values() {
     let solver = Solver::new("z3".into(), 1);
     for seed in 0..40 {
         let mut terms = Terms::default();
-        let (all, model) = grow(&mut terms, &mut fastrand::Rng::with_seed(seed));
+        let (all, model) = random_terms(&mut terms, &mut fastrand::Rng::with_seed(seed));
         let equations: Vec<Term> =
             model.into_iter().chain(all).map(|(term, value)| terms.is(term, value)).collect();
         let formula = terms.all(&equations);

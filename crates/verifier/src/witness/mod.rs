@@ -1,6 +1,6 @@
 //! Turns the solver's model into arguments for a real launch.
 
-mod wishes;
+mod preferences;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use clscope_report::{ArgumentShape, BufferShape};
 
 use crate::Problem;
 use crate::objects::{Memory, Object, ObjectId, Objects};
-use crate::questions::Formula;
+use crate::obligations::Formula;
 use crate::term::{Model, Term, Terms};
 use crate::trace::Trace;
 
@@ -74,15 +74,15 @@ impl Contents {
     }
 }
 
-pub struct Finder<'a> {
+pub struct WitnessBuilder<'a> {
     pub problem: &'a Problem<'a>,
     pub objects: &'a Objects,
     pub trace: &'a Trace,
 }
 
 /// What a model says of memory.
-struct Reading<'a> {
-    finder: &'a Finder<'a>,
+struct ModelReader<'a> {
+    builder: &'a WitnessBuilder<'a>,
     terms: &'a Terms,
     model: &'a Model,
     background: Background,
@@ -92,8 +92,8 @@ struct Reading<'a> {
     ends: BTreeMap<Memory, u64>,
 }
 
-impl Finder<'_> {
-    fn room(&self, id: ObjectId) -> u64 {
+impl WitnessBuilder<'_> {
+    fn capacity(&self, id: ObjectId) -> u64 {
         let object = &self.objects[id];
         let largest = if object.space == Space::Global { LARGEST_BUFFER } else { LARGEST_LOCAL };
         object.bytes.unwrap_or(largest)
@@ -115,32 +115,32 @@ impl Finder<'_> {
         background: Background,
     ) -> Witness {
         let (bytes, ends) = Default::default();
-        let mut reading = Reading { finder: self, terms, model, background, bytes, ends };
-        reading.gather(formula);
+        let mut reader = ModelReader { builder: self, terms, model, background, bytes, ends };
+        reader.gather(formula);
         let (mut inputs, mut memories) = (Vec::new(), BTreeMap::new());
         let parameters = self.problem.kernel.parameters.iter().zip(&self.problem.launch.arguments);
         for (index, (parameter, argument)) in (0..).zip(parameters) {
-            inputs.push(reading.input(index, parameter, argument));
+            inputs.push(reader.input(index, parameter, argument));
             for BufferShape { memory, .. } in argument.buffers() {
-                memories.entry(memory).or_insert_with(|| reading.contents(memory, parameter));
+                memories.entry(memory).or_insert_with(|| reader.contents(memory, parameter));
             }
         }
         Witness { inputs, memories }
     }
 }
 
-impl Reading<'_> {
+impl ModelReader<'_> {
     fn gather(&mut self, formula: &Formula) {
-        let Finder { objects, trace, .. } = *self.finder;
+        let WitnessBuilder { objects, trace, .. } = *self.builder;
         for (&term, &bits) in BTreeMap::from_iter(self.model) {
-            let Some(&id) = self.terms.unknown_of(term).and_then(|it| trace.contents.get(&it))
+            let Some(&id) = self.terms.symbol_of(term).and_then(|it| trace.contents.get(&it))
             else {
                 continue;
             };
             let offset = *self.terms.node(term).args.last().expect("it is read at an offset");
             let offset = self.terms.evaluate(offset, self.model);
             let count = u64::from(self.terms.width(term) / 8);
-            if offset.saturating_add(count) <= self.finder.room(id) {
+            if offset.saturating_add(count) <= self.builder.capacity(id) {
                 let start = objects[id].start + offset;
                 let known = self.bytes.entry(objects[id].memory).or_default();
                 // The first read of a place is the likeliest to see what the host put there.
@@ -157,21 +157,22 @@ impl Reading<'_> {
     }
 
     fn reach(&mut self, id: ObjectId, end: u64) {
-        let known = self.ends.entry(self.finder.objects[id].memory).or_default();
-        *known = end.min(self.finder.room(id)).next_multiple_of(ALIGN).max(*known);
+        let known = self.ends.entry(self.builder.objects[id].memory).or_default();
+        *known = end.min(self.builder.capacity(id)).next_multiple_of(ALIGN).max(*known);
     }
 
     fn input(&mut self, index: u32, parameter: &Parameter, argument: &ArgumentShape) -> Input {
-        let (id, _) = self.finder.objects.at(Root::Argument(index));
+        let (id, _) = self.builder.objects.at(Root::Argument(index));
         match (argument, parameter.kind) {
             (ArgumentShape::Value { bytes: Some(bytes), .. }, _) => Input::Value(bytes.clone()),
             (ArgumentShape::Value { .. }, _) => Input::Value(self.value(index, id)),
             (&ArgumentShape::Local(Some(bytes)), _) => Input::Local(bytes),
             (ArgumentShape::Local(None), _) => {
-                let arguments = &self.finder.problem.launch.arguments;
-                let sharers = arguments.iter().filter(|&other| other == argument).count() as u64;
+                let arguments = &self.builder.problem.launch.arguments;
+                let unsized_locals =
+                    arguments.iter().filter(|&other| other == argument).count() as u64;
                 let needed = self.ends.get(&Memory::Own(id)).copied().unwrap_or(0);
-                Input::Local(needed.max((LARGEST_LOCAL / sharers).next_multiple_of(ALIGN)))
+                Input::Local(needed.max((LARGEST_LOCAL / unsized_locals).next_multiple_of(ALIGN)))
             }
             (&ArgumentShape::Buffer(buffer), _) => Input::Buffer(buffer),
             (ArgumentShape::Image(_, format), ParameterKind::Image { shape, .. }) => Input::Image {
@@ -185,11 +186,11 @@ impl Reading<'_> {
     }
 
     fn value(&mut self, index: u32, id: ObjectId) -> Vec<u8> {
-        let mut value = vec![0; self.finder.room(id) as usize];
+        let mut value = vec![0; self.builder.capacity(id) as usize];
         for (at, byte) in self.bytes.remove(&Memory::Own(id)).unwrap_or_default() {
             value[at as usize] = byte;
         }
-        for &(_, at, word) in self.finder.trace.scalars.iter().filter(|it| it.0 == index) {
+        for &(_, at, word) in self.builder.trace.scalars.iter().filter(|it| it.0 == index) {
             let usual = self.background.at(FREE_SCALAR);
             let bytes = self.model.get(&word).unwrap_or(&usual).to_le_bytes();
             value.iter_mut().skip(at as usize).zip(bytes).for_each(|(old, new)| *old = new);
@@ -207,16 +208,17 @@ impl Reading<'_> {
         std::array::from_fn(|axis| {
             let matters =
                 |&&size: &&Term| self.model.keys().any(|&it| self.terms.mentions(size, it));
-            let size = match self.finder.trace.image_sizes.get(&(id, axis)).filter(matters) {
+            let size = match self.builder.trace.image_sizes.get(&(id, axis)).filter(matters) {
                 Some(&size) => self.terms.evaluate(size, self.model),
-                None => self.finder.problem.launch.global[axis].max(64),
+                None => self.builder.problem.launch.global[axis].max(64),
             };
             size.min(largest[axis])
         })
     }
 
     fn contents(&mut self, number: u32, parameter: &Parameter) -> Contents {
-        let (Finder { problem, objects, trace }, memory) = (self.finder, Memory::Host(number));
+        let (WitnessBuilder { problem, objects, trace }, memory) =
+            (self.builder, Memory::Host(number));
         let element = match parameter.kind {
             ParameterKind::Pointer { element, .. } => element,
             ParameterKind::Value { .. } | ParameterKind::Image { .. } | ParameterKind::Sampler => 1,
@@ -224,7 +226,7 @@ impl Reading<'_> {
         let needed = self.ends.get(&memory).copied().unwrap_or(0);
         let ample = problem.launch.items().saturating_mul(2 * element).max(2 * needed).max(4096);
         let end = |(id, object): (ObjectId, &Object)| {
-            let made_up = ample.min(self.finder.room(id)).next_multiple_of(8);
+            let made_up = ample.min(self.builder.capacity(id)).next_multiple_of(8);
             object.start + object.bytes.unwrap_or(made_up)
         };
         let bytes = objects.within(memory).map(end).max().unwrap_or(0);

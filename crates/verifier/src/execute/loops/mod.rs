@@ -1,7 +1,7 @@
 //! A loop is run for one arbitrary pass. That is repeated until what the pass was told of the
 //! loop's variables agrees with what it does to them.
 
-mod pass;
+mod iteration;
 mod summary;
 
 use std::collections::BTreeSet;
@@ -13,18 +13,18 @@ use super::private::Extent;
 use super::state::{Arrival, State, Symbolic};
 use super::{Executor, Result};
 use crate::induction::{closed_form, periodic_form};
-use crate::term::{Term, Unknown, Varies};
-use pass::{Form, Pass, carried};
+use crate::term::{Symbol, Term, Varies};
+use iteration::{Iteration, VariableForm, carried};
 
-pub struct Shape {
+pub struct LoopInfo {
     pub blocks: FxHashSet<Block>,
     /// Its values that are used after it.
     results: Vec<Value>,
     has_barrier: bool,
 }
 
-impl Shape {
-    pub fn new(function: &Function, found: clscope_passes::Loop) -> Shape {
+impl LoopInfo {
+    pub fn new(function: &Function, found: clscope_passes::Loop) -> LoopInfo {
         let inside = || found.blocks.iter().map(|&block| &function[block]);
         let own: FxHashSet<Value> =
             inside().flat_map(|block| block.params.iter().chain(&block.insts)).copied().collect();
@@ -36,19 +36,19 @@ impl Shape {
         let results = BTreeSet::from_iter(used.filter(|value| own.contains(value)));
         let has_barrier =
             inside().flat_map(|it| &it.insts).any(|&it| function[it].op == Op::Barrier);
-        Shape { blocks: found.blocks, results: results.into_iter().collect(), has_barrier }
+        LoopInfo { blocks: found.blocks, results: results.into_iter().collect(), has_barrier }
     }
 }
 
 /// The length of each list that a pass adds to.
 #[derive(Clone, Copy)]
-struct Mark {
+struct Checkpoint {
     accesses: usize,
-    hazards: usize,
-    meetings: usize,
+    error_points: usize,
+    convergences: usize,
     loops: usize,
     assumptions: usize,
-    claims: usize,
+    user_invariants: usize,
     log: usize,
 }
 
@@ -57,58 +57,62 @@ impl Executor<'_> {
     pub(super) fn run_loop(
         &mut self,
         header: Block,
-        shape: &Shape,
+        info: &LoopInfo,
         args: Vec<Symbolic>,
     ) -> Result<Vec<Arrival>> {
-        let (entry, mark) = (self.state.clone(), self.mark());
+        let (entry, checkpoint) = (self.state.clone(), self.checkpoint());
         self.loc = self.function[header].exit.loc;
         let at = self.here();
         let counter = self.terms.fresh(64, Varies::Never, &[]);
         self.counters.push(counter);
-        let (pass, written) = self.steady_pass(header, shape, &args)?;
-        let last = self.summarise(at, &pass, mark, entry.path.len());
+        let (iteration, written) = self.stable_iteration(header, info, &args)?;
+        let last = self.summarise(at, &iteration, checkpoint, entry.path.len());
         self.counters.pop();
         self.state = entry;
-        self.forget_shared();
-        self.log.truncate(mark.log);
-        written.iter().for_each(|&extent| self.forget(extent));
-        Ok(self.leave(shape, pass.exits, mark, (counter, last)))
+        self.havoc_shared();
+        self.log.truncate(checkpoint.log);
+        written.iter().for_each(|&extent| self.havoc(extent));
+        Ok(self.leave(info, iteration.exits, checkpoint, (counter, last)))
     }
 
     /// Also returns the private memory that the loop may write.
-    fn steady_pass(
+    fn stable_iteration(
         &mut self,
         header: Block,
-        shape: &Shape,
+        info: &LoopInfo,
         args: &[Symbolic],
-    ) -> Result<(Pass, BTreeSet<Extent>)> {
-        let (entry, mark) = (self.state.clone(), self.mark());
-        let first = carried(args, &entry, shape);
-        let hoped: Vec<Form> = first.iter().map(|&it| Form::Open(self.terms.varies(it))).collect();
-        let (mut forms, mut written) = (hoped.clone(), BTreeSet::new());
+    ) -> Result<(Iteration, BTreeSet<Extent>)> {
+        let (entry, checkpoint) = (self.state.clone(), self.checkpoint());
+        let first = carried(args, &entry, info);
+        let optimistic: Vec<VariableForm> =
+            first.iter().map(|&it| VariableForm::Open(self.terms.varies(it))).collect();
+        let (mut forms, mut written) = (optimistic.clone(), BTreeSet::new());
         loop {
-            self.rewind(mark, &entry);
-            written.iter().for_each(|&extent| self.forget(extent));
-            let pass = self.pass(header, shape, args, &first, forms)?;
+            self.rewind(checkpoint, &entry);
+            written.iter().for_each(|&extent| self.havoc(extent));
+            let iteration = self.iteration(header, info, args, &first, forms)?;
             let known = written.len();
-            written.extend(self.log[mark.log..].iter().map(|entry| self.extent(entry)));
+            written.extend(self.log[checkpoint.log..].iter().map(|entry| self.extent(entry)));
             if written.len() > known {
-                forms = hoped.clone();
+                forms = optimistic.clone();
                 continue;
             }
-            forms = (0..first.len()).map(|at| self.revised(&pass, at)).collect();
-            if forms == pass.forms {
-                return Ok((pass, written));
+            forms = (0..first.len()).map(|at| self.revised(&iteration, at)).collect();
+            if forms == iteration.forms {
+                return Ok((iteration, written));
             }
         }
     }
 
-    fn revised(&mut self, pass: &Pass, at: usize) -> Form {
-        let Form::Open(varies) = pass.forms[at] else { return pass.forms[at] };
-        let (variable, counter) = (&pass.variables[at], self.counter());
+    fn revised(&mut self, iteration: &Iteration, at: usize) -> VariableForm {
+        let VariableForm::Open(varies) = iteration.forms[at] else { return iteration.forms[at] };
+        let (variable, counter) = (&iteration.variables[at], self.counter());
         let closed = closed_form(self.terms, variable, counter)
-            .or_else(|| periodic_form(self.terms, &pass.variables, at, counter));
-        closed.map_or(Form::Open(varies.max(self.terms.varies(variable.next))), Form::Closed)
+            .or_else(|| periodic_form(self.terms, &iteration.variables, at, counter));
+        closed.map_or(
+            VariableForm::Open(varies.max(self.terms.varies(variable.next))),
+            VariableForm::Closed,
+        )
     }
 
     fn counter(&self) -> Term {
@@ -118,18 +122,18 @@ impl Executor<'_> {
     /// What comes after a loop sees its last pass.
     fn leave(
         &mut self,
-        shape: &Shape,
+        info: &LoopInfo,
         mut exits: Vec<Arrival>,
-        mark: Mark,
-        (counter, last): (Term, Unknown),
+        checkpoint: Checkpoint,
+        (counter, last): (Term, Symbol),
     ) -> Vec<Arrival> {
         let to_last =
             &mut FxHashMap::from_iter([(counter, self.terms.apply(last, &self.counters))]);
-        for at in mark.assumptions..self.trace.assumptions.len() {
+        for at in checkpoint.assumptions..self.trace.assumptions.len() {
             let in_last = self.terms.substitute(self.trace.assumptions[at], to_last);
             self.trace.assumptions.push(in_last);
         }
-        for value in &shape.results {
+        for value in &info.results {
             self.values.entry(*value).and_modify(|value| value.substitute(self.terms, to_last));
         }
         if let [only] = &mut exits[..] {
@@ -143,27 +147,27 @@ impl Executor<'_> {
         exits
     }
 
-    fn mark(&self) -> Mark {
-        Mark {
+    fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
             accesses: self.trace.accesses.len(),
-            hazards: self.trace.hazards.len(),
-            meetings: self.trace.meetings.len(),
+            error_points: self.trace.error_points.len(),
+            convergences: self.trace.convergences.len(),
             loops: self.trace.loops.len(),
             assumptions: self.trace.assumptions.len(),
-            claims: self.claims.len(),
+            user_invariants: self.user_invariants.len(),
             log: self.log.len(),
         }
     }
 
-    fn rewind(&mut self, mark: Mark, state: &State) {
-        self.trace.accesses.truncate(mark.accesses);
-        self.trace.hazards.truncate(mark.hazards);
-        self.trace.meetings.truncate(mark.meetings);
-        self.trace.loops.truncate(mark.loops);
-        self.trace.assumptions.truncate(mark.assumptions);
-        self.claims.truncate(mark.claims);
-        self.log.truncate(mark.log);
-        self.forget_shared();
+    fn rewind(&mut self, checkpoint: Checkpoint, state: &State) {
+        self.trace.accesses.truncate(checkpoint.accesses);
+        self.trace.error_points.truncate(checkpoint.error_points);
+        self.trace.convergences.truncate(checkpoint.convergences);
+        self.trace.loops.truncate(checkpoint.loops);
+        self.trace.assumptions.truncate(checkpoint.assumptions);
+        self.user_invariants.truncate(checkpoint.user_invariants);
+        self.log.truncate(checkpoint.log);
+        self.havoc_shared();
         self.state = state.clone();
     }
 }

@@ -1,8 +1,8 @@
 //! Each way in which a kernel could be wrong, as a formula about one or two work-items. The kernel
 //! is right if none of the formulas can be satisfied.
 
+mod atomic_counters;
 mod race;
-mod tickets;
 
 use std::collections::BTreeMap;
 
@@ -11,13 +11,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::facts::Facts;
 use crate::objects::{Memory, ObjectId, Objects};
-use crate::term::{Term, Terms, Unknown, Varies};
-use crate::trace::{Concern, How, Trace};
+use crate::term::{Symbol, Term, Terms, Varies};
+use crate::trace::{AccessKind, BugKind, Trace};
 
 #[derive(Clone, Copy)]
-pub enum Question {
-    Hazard(usize),
-    Meeting(usize),
+pub enum Obligation {
+    ErrorPoint(usize),
+    Convergence(usize),
     /// Two accesses, the first no later in the kernel than the second.
     Race(usize, usize, Pair),
 }
@@ -28,7 +28,7 @@ pub enum Pair {
     OneGroup,
     TwoGroups,
     /// In one group, and in the same pass of every loop.
-    InStep,
+    SameIteration,
 }
 
 pub struct Formula {
@@ -39,10 +39,10 @@ pub struct Formula {
     pub reaches: Vec<(ObjectId, Term)>,
 }
 
-impl Question {
-    pub fn all(trace: &Trace, objects: &Objects) -> Vec<Question> {
-        let mut all: Vec<_> = (0..trace.hazards.len()).map(Question::Hazard).collect();
-        all.extend((0..trace.meetings.len()).map(Question::Meeting));
+impl Obligation {
+    pub fn all(trace: &Trace, objects: &Objects) -> Vec<Obligation> {
+        let mut all: Vec<_> = (0..trace.error_points.len()).map(Obligation::ErrorPoint).collect();
+        all.extend((0..trace.convergences.len()).map(Obligation::Convergence));
         let mut by_memory = BTreeMap::<Memory, [Vec<usize>; 2]>::new();
         for (second, access) in trace.accesses.iter().enumerate() {
             let object = &objects[access.object];
@@ -51,68 +51,72 @@ impl Question {
             for &first in
                 writes.iter().chain(reads.iter().take(if access.writes { usize::MAX } else { 0 }))
             {
-                all.push(Question::Race(first, second, Pair::OneGroup));
+                all.push(Obligation::Race(first, second, Pair::OneGroup));
                 if object.space != Space::Local {
-                    all.push(Question::Race(first, second, Pair::TwoGroups));
+                    all.push(Obligation::Race(first, second, Pair::TwoGroups));
                 }
             }
         }
         all
     }
 
-    pub fn concern(self, trace: &Trace) -> (Concern, Vec<Loc>) {
+    pub fn bug_kind(self, trace: &Trace) -> (BugKind, Vec<Loc>) {
         match self {
-            Question::Hazard(at) => {
-                (trace.hazards[at].kind.clone(), vec![trace.hazards[at].at.loc])
+            Obligation::ErrorPoint(at) => {
+                (trace.error_points[at].kind.clone(), vec![trace.error_points[at].at.loc])
             }
-            Question::Meeting(at) => (Concern::Divergence, vec![trace.meetings[at].at.loc]),
-            Question::Race(first, second, _) => {
+            Obligation::Convergence(at) => {
+                (BugKind::Divergence, vec![trace.convergences[at].at.loc])
+            }
+            Obligation::Race(first, second, _) => {
                 let [first, second] = [first, second].map(|at| &trace.accesses[at]);
-                let is_awaited = [first, second].iter().any(|it| matches!(it.how, How::Awaited));
-                let concern = if is_awaited { Concern::Reuse } else { Concern::Race };
-                (concern(first.object), vec![second.at.loc, first.at.loc])
+                let is_awaited =
+                    [first, second].iter().any(|it| matches!(it.kind, AccessKind::Awaited));
+                let bug_kind = if is_awaited { BugKind::Reuse } else { BugKind::Race };
+                (bug_kind(first.object), vec![second.at.loc, first.at.loc])
             }
         }
     }
 }
 
-pub struct Asker<'a> {
+pub struct Encoder<'a> {
     trace: &'a Trace,
     objects: &'a Objects,
     items: u64,
     facts: Facts<'a>,
-    counters: FxHashSet<Unknown>,
+    counters: FxHashSet<Symbol>,
     contexts: FxHashMap<usize, Term>,
     seconds: FxHashMap<Pair, FxHashMap<Term, Term>>,
 }
 
-impl<'a> Asker<'a> {
-    pub fn new(terms: &Terms, trace: &'a Trace, objects: &'a Objects, items: u64) -> Asker<'a> {
-        let counters = trace.loops.iter().filter_map(|it| terms.unknown_of(it.counter())).collect();
+impl<'a> Encoder<'a> {
+    pub fn new(terms: &Terms, trace: &'a Trace, objects: &'a Objects, items: u64) -> Encoder<'a> {
+        let counters = trace.loops.iter().filter_map(|it| terms.symbol_of(it.counter())).collect();
         let (facts, contexts, seconds) =
             (Facts::new(terms, trace, None), Default::default(), Default::default());
-        Asker { trace, objects, items, facts, counters, contexts, seconds }
+        Encoder { trace, objects, items, facts, counters, contexts, seconds }
     }
 
-    pub fn formula(&mut self, terms: &mut Terms, question: Question) -> Formula {
-        let term = match question {
-            Question::Hazard(at) => self.facts.reaching(terms, self.trace.hazards[at].at, &[]),
-            Question::Meeting(at) => self.divergence(terms, at),
-            Question::Race(first, second, pair) => return self.race(terms, [first, second], pair),
+    pub fn formula(&mut self, terms: &mut Terms, obligation: Obligation) -> Formula {
+        let term = match obligation {
+            Obligation::ErrorPoint(at) => {
+                self.facts.reaching(terms, self.trace.error_points[at].at, &[])
+            }
+            Obligation::Convergence(at) => self.divergence(terms, at),
+            Obligation::Race(first, second, pair) => {
+                return self.race(terms, [first, second], pair);
+            }
         };
         Formula { term, exact: None, reaches: Vec::new() }
     }
 
     fn second(&mut self, terms: &mut Terms, term: Term, pair: Pair) -> Term {
-        terms.for_second(
-            term,
-            self.seconds.entry(pair).or_default(),
-            |unknown, varies| match varies {
-                Varies::ByItem => true,
-                Varies::ByGroup => pair == Pair::TwoGroups,
-                Varies::Never => pair != Pair::InStep && self.counters.contains(&unknown),
-            },
-        )
+        terms.for_second(term, self.seconds.entry(pair).or_default(), |symbol, varies| match varies
+        {
+            Varies::ByItem => true,
+            Varies::ByGroup => pair == Pair::TwoGroups,
+            Varies::Never => pair != Pair::SameIteration && self.counters.contains(&symbol),
+        })
     }
 
     /// Whether the first work-item's `a` are the second's `b`.
@@ -129,15 +133,17 @@ impl<'a> Asker<'a> {
     }
 
     fn divergence(&mut self, terms: &mut Terms, index: usize) -> Term {
-        let (meeting, pair) = (&self.trace.meetings[index], Pair::InStep);
-        let sub_group = Vec::from_iter(self.trace.sub_group_id.filter(|_| meeting.sub_group_only));
-        let common = [&meeting.operands[..], &[meeting.at.guard]].concat();
-        let facts = self.facts.about(terms, meeting.at, &[&common[..], &[meeting.among]].concat());
+        let (convergence, pair) = (&self.trace.convergences[index], Pair::SameIteration);
+        let sub_group =
+            Vec::from_iter(self.trace.sub_group_id.filter(|_| convergence.sub_group_only));
+        let common = [&convergence.operands[..], &[convergence.at.guard]].concat();
+        let facts =
+            self.facts.about(terms, convergence.at, &[&common[..], &[convergence.among]].concat());
         let agree = self.agree(terms, &common, &common, pair);
         let parts = [
             terms.not(agree),
-            meeting.at.guard,
-            self.second(terms, meeting.among, pair),
+            convergence.at.guard,
+            self.second(terms, convergence.among, pair),
             self.agree(terms, &sub_group, &sub_group, pair),
             facts,
             self.second(terms, facts, pair),

@@ -2,11 +2,11 @@
 
 use clscope_ir::sync::scope;
 
-use super::{Asker, Formula, Pair};
+use super::{Encoder, Formula, Pair};
 use crate::term::{Term, Terms};
-use crate::trace::{Access, How};
+use crate::trace::{Access, AccessKind};
 
-impl Asker<'_> {
+impl Encoder<'_> {
     fn context(&mut self, terms: &mut Terms, index: usize) -> Term {
         let access = &self.trace.accesses[index];
         *self.contexts.entry(index).or_insert_with(|| {
@@ -32,10 +32,12 @@ impl Asker<'_> {
                 let is_one = self.agree(terms, &trace.group_id, &trace.group_id, pair);
                 terms.not(is_one)
             }
-            Pair::OneGroup | Pair::InStep => self.unordered_in_group(terms, indices),
+            Pair::OneGroup | Pair::SameIteration => self.unordered_in_group(terms, indices),
         });
-        if let (&How::Atomic { scope: first, .. }, &How::Atomic { scope: second, .. }) =
-            (&a.how, &b.how)
+        if let (
+            &AccessKind::Atomic { scope: first, .. },
+            &AccessKind::Atomic { scope: second, .. },
+        ) = (&a.kind, &b.kind)
         {
             let narrowest = if pair == Pair::TwoGroups { scope::DEVICE } else { scope::GROUP };
             let scopes = [first, self.second(terms, second, pair)];
@@ -52,13 +54,14 @@ impl Asker<'_> {
             formula.term,
             contexts[0],
             self.second(terms, contexts[1], pair),
-            self.tickets(terms, [a, b], pair),
+            self.distinct_counter_values(terms, [a, b], pair),
         ];
         formula.term = terms.all(&parts);
         formula.reaches =
             vec![(a.object, terms.add(a.offset, a.bytes)), (b.object, terms.add(place.0, place.1))];
         formula.reaches.retain(|&(object, _)| self.objects[object].image.is_none());
-        if let (How::Plain(Some(first)), How::Plain(Some(second))) = (&a.how, &b.how)
+        if let (AccessKind::Plain(Some(first)), AccessKind::Plain(Some(second))) =
+            (&a.kind, &b.kind)
             && first.iter().map(|&it| terms.width(it)).eq(second.iter().map(|&it| terms.width(it)))
             && self.are_defined(terms, &[&first[..], second].concat())
         {
@@ -79,8 +82,8 @@ impl Asker<'_> {
 
     /// A value that was never set need not be the same for two work-items.
     fn are_defined(&self, terms: &Terms, values: &[Term]) -> bool {
-        let mut unknowns = terms.cone(values).into_iter().filter_map(|it| terms.unknown_of(it));
-        !unknowns.any(|it| self.trace.undefined.contains(&it))
+        let mut symbols = terms.subterms(values).into_iter().filter_map(|it| terms.symbol_of(it));
+        !symbols.any(|it| self.trace.undefined.contains(&it))
     }
 
     fn unordered_in_group(&mut self, terms: &mut Terms, indices: [usize; 2]) -> Term {
@@ -90,18 +93,19 @@ impl Asker<'_> {
         let b_is_later = self.is_later(terms, a, b);
         let a_is_later = terms.not(b_is_later);
         // What follows the start of a copy is ordered by the wait, and all else by barriers.
-        match (&a.how, &b.how) {
-            (How::Awaited, How::Copy(_)) | (How::Copy(_), How::Awaited) => terms.truth(false),
-            (How::Awaited, _) | (_, How::Awaited) => same_interval,
-            (&How::Copy(first), &How::Copy(second)) => {
+        match (&a.kind, &b.kind) {
+            (AccessKind::Awaited, AccessKind::Copy(_))
+            | (AccessKind::Copy(_), AccessKind::Awaited) => terms.truth(false),
+            (AccessKind::Awaited, _) | (_, AccessKind::Awaited) => same_interval,
+            (&AccessKind::Copy(first), &AccessKind::Copy(second)) => {
                 let during_first = self.second(terms, b.pending[first], pair);
                 terms.ite(b_is_later, during_first, a.pending[second])
             }
-            (&How::Copy(copy), _) => {
+            (&AccessKind::Copy(copy), _) => {
                 let during = self.second(terms, b.pending[copy], pair);
                 terms.ite(b_is_later, during, same_interval)
             }
-            (_, &How::Copy(copy)) => terms.ite(a_is_later, a.pending[copy], same_interval),
+            (_, &AccessKind::Copy(copy)) => terms.ite(a_is_later, a.pending[copy], same_interval),
             _ => {
                 let parts = [self.are_two(terms), self.has_no_barrier_between(terms, a, b)];
                 terms.all(&parts)

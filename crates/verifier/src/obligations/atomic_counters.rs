@@ -2,26 +2,31 @@
 
 use clscope_ir::Space;
 
-use super::{Asker, Pair};
+use super::{Encoder, Pair};
 use crate::term::{Term, Terms};
-use crate::trace::{Access, How};
+use crate::trace::{Access, AccessKind};
 
 /// The number that it draws, and what it adds.
-fn ticket(access: &Access) -> Option<(Term, u64)> {
-    match access.how {
-        How::Atomic { ticket, .. } if access.counters.is_empty() => ticket,
+fn increment(access: &Access) -> Option<(Term, u64)> {
+    match access.kind {
+        AccessKind::Atomic { increment, .. } if access.counters.is_empty() => increment,
         _ => None,
     }
 }
 
-impl Asker<'_> {
+impl Encoder<'_> {
     /// That the numbers on which two accesses depend are different.
-    pub(super) fn tickets(&mut self, terms: &mut Terms, racers: [&Access; 2], pair: Pair) -> Term {
+    pub(super) fn distinct_counter_values(
+        &mut self,
+        terms: &mut Terms,
+        accesses: [&Access; 2],
+        pair: Pair,
+    ) -> Term {
         let trace = self.trace;
-        let [first, second] = racers.map(|racer| {
-            let used = terms.cone(&[racer.offset, racer.at.guard]);
-            let drawn = trace.accesses.iter().filter_map(|it| Some((it, ticket(it)?.0)));
-            drawn.filter(|(_, number)| used.contains(number)).collect::<Vec<_>>()
+        let [first, second] = accesses.map(|access| {
+            let used = terms.subterms(&[access.offset, access.at.guard]);
+            let increments = trace.accesses.iter().filter_map(|it| Some((it, increment(it)?.0)));
+            increments.filter(|(_, number)| used.contains(number)).collect::<Vec<_>>()
         });
         let mut facts = Vec::new();
         for (&(a, own), &(b, others)) in
@@ -49,13 +54,14 @@ impl Asker<'_> {
     }
 
     /// If no atomic can bring a number of this counter back: whether it has plain stores too.
-    fn counts_up(&self, draw: &Access, width: u32) -> Option<bool> {
-        let memory = self.objects[draw.object].memory;
+    fn counts_up(&self, update: &Access, width: u32) -> Option<bool> {
+        let memory = self.objects[update.object].memory;
         let writes = self.trace.accesses.iter();
         let writes = writes.filter(|it| it.writes && self.objects[it.object].memory == memory);
         let (plain, others): (Vec<_>, Vec<_>) =
-            writes.partition(|it| matches!(it.how, How::Plain(_)));
-        let step = |it: &Access| Some(u128::from(ticket(it).filter(|_| it.bytes == draw.bytes)?.1));
+            writes.partition(|it| matches!(it.kind, AccessKind::Plain(_)));
+        let step =
+            |it: &Access| Some(u128::from(increment(it).filter(|_| it.bytes == update.bytes)?.1));
         let each: u128 = others.into_iter().map(step).sum::<Option<_>>()?;
         (each.checked_mul(self.items.into())? < 1 << width).then_some(!plain.is_empty())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use clscope_ir::{Block, Value};
 
-use super::Shape;
+use super::LoopInfo;
 use crate::execute::state::{Arrival, Pointer, State, Symbolic};
 use crate::execute::{Executor, Result};
 use crate::induction::Variable;
@@ -12,23 +12,23 @@ use crate::objects::WILD;
 use crate::term::{Term, Varies};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Form {
+pub enum VariableForm {
     Closed(Term),
     Open(Varies),
 }
 
-pub struct Pass {
+pub struct Iteration {
     /// In the order of [`carried`].
     pub variables: Vec<Variable>,
-    pub forms: Vec<Form>,
+    pub forms: Vec<VariableForm>,
     /// How many of the variables are the source's own.
     pub scalars: usize,
-    pub goes_on: Term,
+    pub continues: Term,
     pub exits: Vec<Arrival>,
 }
 
 /// What goes from one pass to the next: scalars and offsets, objects, and barrier intervals.
-pub fn carried(args: &[Symbolic], state: &State, shape: &Shape) -> Vec<Term> {
+pub fn carried(args: &[Symbolic], state: &State, info: &LoopInfo) -> Vec<Term> {
     let scalars = args.iter().map(|arg| match arg {
         Symbolic::Bits(bits) => *bits,
         Symbolic::Pointer(pointer) => pointer.offset,
@@ -40,26 +40,26 @@ pub fn carried(args: &[Symbolic], state: &State, shape: &Shape) -> Vec<Term> {
     });
     scalars
         .chain(objects)
-        .chain(state.intervals.iter().copied().filter(|_| shape.has_barrier))
+        .chain(state.intervals.iter().copied().filter(|_| info.has_barrier))
         .collect()
 }
 
 impl Executor<'_> {
-    pub(super) fn pass(
+    pub(super) fn iteration(
         &mut self,
         header: Block,
-        shape: &Shape,
+        info: &LoopInfo,
         args: &[Symbolic],
         first: &[Term],
-        forms: Vec<Form>,
-    ) -> Result<Pass> {
+        forms: Vec<VariableForm>,
+    ) -> Result<Iteration> {
         let entry = self.state.clone();
-        let current = |(&first, &form): (&Term, &Form)| match form {
-            Form::Closed(term) => term,
-            Form::Open(varies) => self.arbitrary(self.terms.width(first), varies),
+        let current = |(&first, &form): (&Term, &VariableForm)| match form {
+            VariableForm::Closed(term) => term,
+            VariableForm::Open(varies) => self.arbitrary(self.terms.width(first), varies),
         };
         let now: Vec<Term> = first.iter().zip(&forms).map(current).collect();
-        if shape.has_barrier {
+        if info.has_barrier {
             self.state.intervals = now[now.len() - self.state.intervals.len()..].to_vec();
         }
         let params = &self.function[header].params;
@@ -78,14 +78,14 @@ impl Executor<'_> {
             };
             self.values.insert(param, value);
         }
-        let jumps = self.region(header, Some(shape))?;
+        let jumps = self.region(header, Some(info))?;
         let (again, exits): (Vec<_>, Vec<_>) =
             jumps.into_iter().partition(|jump| jump.to == header);
-        let (mut goes_on, mut next) = (self.terms.truth(false), now.clone());
+        let (mut continues, mut next) = (self.terms.truth(false), now.clone());
         if !again.is_empty() {
             let Arrival { state, args, .. } = self.merge(again);
-            (goes_on, next) =
-                (self.terms.all(&state.path[entry.path.len()..]), carried(&args, &state, shape));
+            (continues, next) =
+                (self.terms.all(&state.path[entry.path.len()..]), carried(&args, &state, info));
             (self.state, self.loc) = (state, self.function[header].exit.loc);
             for (at, pointer, is_guess) in pointers {
                 let Symbolic::Pointer(after) = &args[at] else { unreachable!("it has one type") };
@@ -104,12 +104,18 @@ impl Executor<'_> {
         }
         let variables =
             (0..now.len()).map(|at| Variable { first: first[at], now: now[at], next: next[at] });
-        Ok(Pass { variables: variables.collect(), forms, scalars: args.len(), goes_on, exits })
+        Ok(Iteration {
+            variables: variables.collect(),
+            forms,
+            scalars: args.len(),
+            continues,
+            exits,
+        })
     }
 
     /// The object of a pointer that a loop changes, and whether that is only a guess.
     fn carried_object(&mut self, param: Value, first: &Pointer, now: Term) -> (Term, bool) {
-        let targets = &self.shape.pointers.targets[param];
+        let targets = &self.analysis.pointers.targets[param];
         if targets.unknown || targets.only().is_some() {
             return (first.object, targets.unknown);
         }
