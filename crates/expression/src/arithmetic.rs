@@ -9,7 +9,7 @@ use crate::{Evaluator, Result, Value};
 const COMPARISONS: [&str; 6] = ["==", "!=", "<", ">", "<=", ">="];
 
 impl Evaluator<'_> {
-    /// An array becomes a pointer, and one of SYCL's classes what it converts to.
+    /// Applies implicit conversions: an array decays to a pointer, and a SYCL wrapper to its value.
     pub(crate) fn as_operand(&mut self, value: Value) -> Result<Value> {
         if value.ty.scalar(self.debug).is_some() {
             return Ok(value);
@@ -40,7 +40,7 @@ impl Evaluator<'_> {
         let [left, right] = sides.map(|side| self.cast(ty.clone(), vec![side]));
         let [(lane, left), (_, right)] =
             [left?, right?].map(|side| self.lanes(&side).expect("it was cast to a vector"));
-        // A comparison of vectors sets every bit.
+        // In OpenCL C, a lane of a vector comparison is -1 when true.
         let compares = COMPARISONS.contains(&operator);
         let result = if compares { Scalar { encoding: Encoding::Signed, ..lane } } else { lane };
         let mut lanes = Vec::new();

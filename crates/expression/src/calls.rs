@@ -21,7 +21,7 @@ const MATH: [(&str, Function); 10] = [
 ];
 
 impl Ids {
-    /// With its value for a dimension that the launch doesn't have.
+    /// A work-item function's value in each dimension, and its value for a dimension beyond those.
     fn by_dimension(&self, function: &str) -> Option<([u64; 3], u64)> {
         Some(match function {
             "get_global_id" => (self.global_id, 0),
@@ -103,7 +103,8 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Without a dimension, it gives them all, as SYCL does.
+    /// Calls a function such as `get_global_id`. With no argument it returns every dimension, as in
+    /// SYCL.
     pub(crate) fn work_item_function(&mut self, name: &str, arguments: &[Value]) -> Result<Value> {
         let ids = self.target.ids().ok_or("no work-item is stopped")?;
         let size_t = |value: u64| Value::integer(Scalar::ULONG, value);

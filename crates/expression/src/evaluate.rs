@@ -1,4 +1,4 @@
-//! Walks an expression. What is computed from an undefined value is undefined.
+//! Evaluates a syntax tree. Anything computed from an undefined value is undefined.
 
 use clscope_ir::DebugInfo;
 use clscope_ir::debug::SourceType;
@@ -72,14 +72,14 @@ impl<'a> Evaluator<'a> {
         self.referent(value)
     }
 
-    /// None if it is undefined.
+    /// Evaluates a condition. Returns None if its value is undefined.
     pub fn truth(&mut self, expression: &Expression) -> Result<Option<bool>> {
         let value = self.evaluate(expression)?;
         let value = self.as_operand(value)?;
         Ok(self.load(&value)?.1.map(Number::is_true))
     }
 
-    /// False only if it can't hold, whatever the parts that can't be evaluated would give.
+    /// Returns false only if the condition is false whatever its unevaluable parts would give.
     pub fn may_hold(&mut self, expression: &Expression) -> bool {
         match expression {
             Expression::Binary("&&", sides) => sides.iter().all(|side| self.may_hold(side)),
@@ -134,7 +134,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn unary(&mut self, operator: &str, operand: &Expression) -> Result<Value> {
-        // `sizeof(S)` parses as a value.
+        // The parser cannot tell a type's name from a variable's, so `sizeof(S)` arrives here.
         if let ("sizeof", Expression::Name(name)) = (operator, operand)
             && let Err(error) = self.name(name)
         {
@@ -185,7 +185,8 @@ impl<'a> Evaluator<'a> {
         Ok((0..*pointers).fold(ty, |ty, _| Ty::Pointer(ty.into())))
     }
 
-    /// The result is read now, so that it can't change.
+    /// Casts one operand, or several to a vector. The result is a copy, which later writes don't
+    /// change.
     pub(crate) fn cast(&mut self, ty: Ty, operands: Vec<Value>) -> Result<Value> {
         let mut numbers = Vec::new();
         for operand in operands {

@@ -1,25 +1,25 @@
-//! Values as plain numbers, for those who draw them.
+//! Describes values as plain numbers and offsets, for the debugger's plots and tables.
 
 use crate::types::Ty;
 use crate::{Evaluator, Result, Value};
 
 const MOST_SCALARS: usize = 64;
-/// A record may hold an array of very many empty ones.
+/// Bounds the walk over an element, since a record may hold a huge array of empty records.
 const MOST_PARTS: usize = 1024;
 
 /// The elements behind a pointer, an array or an accessor.
 pub struct Layout {
-    /// Of the first.
+    /// The address of the first element.
     pub address: u64,
     pub element: Ty,
-    /// How many make a row, if there are several dimensions.
+    /// The number of elements in a row, if there are several dimensions.
     pub per_row: Option<u64>,
-    /// For the first numbers in an element: a path such as `.pos.x`, an offset and a type.
+    /// The first scalars of an element, each as a path such as `.pos.x`, an offset and a type.
     pub scalars: Vec<(String, u64, &'static str)>,
 }
 
 impl Evaluator<'_> {
-    /// A number, or a vector's length. None if any of it is undefined.
+    /// A number's value, or a vector's length. Returns None if any part is undefined.
     pub fn magnitude(&mut self, value: Value) -> Result<Option<f64>> {
         let value = self.as_sycl_number(value)?;
         let Some((_, lanes)) = self.lanes(&value) else {

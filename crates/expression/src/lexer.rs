@@ -10,14 +10,14 @@ pub enum Token<'a> {
     Symbol(&'static str),
 }
 
-/// Longer ones first.
+/// Longer symbols come first, so that the first match is the longest.
 const SYMBOLS: [&str; 44] = [
     "<<=", ">>=", "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+=", "-=", "*=", "/=",
     "%=", "&=", "|=", "^=", "++", "--", "+", "-", "*", "/", "%", "&", "|", "^", "~", "!", "<", ">",
     "=", "?", ":", "(", ")", "[", "]", ".", ",", "@", ";",
 ];
 
-/// Each with its text.
+/// Returns each token with its source text.
 pub fn tokens(mut text: &str) -> Result<Vec<(Token<'_>, &str)>> {
     let mut tokens = Vec::new();
     loop {
@@ -48,7 +48,7 @@ fn is_in_name(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == '$'
 }
 
-/// A C++ name takes its namespaces with it.
+/// The length of a name, including any C++ namespaces.
 fn name_length(text: &str) -> usize {
     let mut length = 0;
     loop {

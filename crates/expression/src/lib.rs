@@ -1,5 +1,5 @@
-//! Evaluates C expressions on a kernel's variables, and shows their values. It knows the kernel
-//! only as a [`Target`].
+//! Parses C expressions, evaluates them on a kernel's variables, and shows their values. The kernel
+//! is reached only through a [`Target`]. `verify` uses the parser for its preconditions.
 
 mod arithmetic;
 mod calls;
@@ -44,18 +44,18 @@ pub struct Ids {
     pub sub_group_size: u64,
 }
 
-/// What an expression can see. What isn't implemented is not there.
+/// The variables and memory that an expression can see. The default methods provide none.
 pub trait Target {
     fn ids(&self) -> Option<Ids> {
         None
     }
 
-    /// The innermost of this name.
+    /// The variable with this name in the innermost scope that has one.
     fn variable(&mut self, _name: &str) -> Option<Result<Value>> {
         None
     }
 
-    /// Fills `data`, and sets the bits of `defined` that are.
+    /// Reads memory into `data`, and sets each bit of `defined` to whether that bit is defined.
     fn read(&mut self, _address: u64, _data: &mut [u8], _defined: &mut [u8]) -> Option<()> {
         None
     }

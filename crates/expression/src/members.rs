@@ -70,7 +70,7 @@ impl Evaluator<'_> {
         self.fields(record).into_iter().rfind(|(own, _)| own == name).map(|(_, value)| value)
     }
 
-    /// As in gdb, `.` and `->` are alike.
+    /// Selects a member or a swizzle. As in gdb, `.` and `->` are interchangeable.
     pub(crate) fn member(&mut self, mut base: Value, name: &str) -> Result<Value> {
         if base.ty.is_pointer(self.debug) {
             base = self.dereference(base)?;
@@ -87,7 +87,8 @@ impl Evaluator<'_> {
         found.or_else(swizzled).ok_or_else(missing)
     }
 
-    /// The named parts that a user thinks of.
+    /// The members to show to a user: a vector's lanes, a SYCL class's values, or a record's
+    /// fields.
     pub fn members(&mut self, value: &Value) -> Result<Vec<(String, Value)>> {
         let value = self.unwrap_sycl(value.clone())?;
         let Some((_, lanes)) = self.lanes(&value) else {
@@ -100,7 +101,7 @@ impl Evaluator<'_> {
         Ok((0..lanes.len()).map(name).zip(lanes.iter().cloned()).collect())
     }
 
-    /// How many an array has, or lie between a pointer and the end of its object.
+    /// The length of an array, or the number of elements from a pointer to the end of its object.
     pub fn element_count(&mut self, value: &Value) -> Result<u64> {
         let value = self.unwrap_sycl(value.clone())?;
         Ok(match value.ty.shape(self.debug) {
@@ -114,7 +115,8 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Where a pointer, an array or an integer points; for anything else, where it lies.
+    /// The address that a pointer or array points to, or an integer's value if `integers_point`.
+    /// For any other value, its own address.
     pub fn pointee_address(&mut self, value: &Value, integers_point: bool) -> Result<u64> {
         let value = self.as_operand(value.clone())?;
         let is_integer = value.ty.scalar(self.debug).is_some_and(|scalar| !scalar.is_float());

@@ -1,4 +1,4 @@
-//! The grammar of C's expressions, with gdb's `@`. It needs to know no names.
+//! Parses C's expressions, with gdb's `@`. It needs no table of variables or types.
 
 use crate::Result;
 use crate::lexer::{Token, tokens};
@@ -7,7 +7,7 @@ use crate::types::{Number, Scalar, Ty};
 const MOST_TOKENS: usize = 1000;
 const MOST_DEPTH: u32 = 100;
 
-/// Loosest first. `@` binds as in gdb.
+/// Binary operators, from the lowest precedence to the highest. `@` binds as in gdb.
 const LEVELS: [&[&str]; 11] = [
     &["||"],
     &["&&"],
@@ -33,7 +33,7 @@ pub enum Expression {
     Name(String),
     Unary(&'static str, Box<Expression>),
     Binary(&'static str, Box<[Expression; 2]>),
-    /// With the operator of a compound assignment, or an empty one.
+    /// Holds the operator of a compound assignment, or an empty string for a plain one.
     Assign(&'static str, Box<[Expression; 2]>),
     Conditional(Box<[Expression; 3]>),
     Index(Box<[Expression; 2]>),
@@ -42,7 +42,7 @@ pub enum Expression {
     Member(Box<Expression>, String),
     Call(String, Vec<Expression>),
     Method(Box<Expression>, String, Vec<Expression>),
-    /// Several operands make a vector.
+    /// A cast, or with several operands a vector literal.
     Cast(TypeName, Vec<Expression>),
     SizeOfType(TypeName),
 }
@@ -167,7 +167,8 @@ impl<'a> Parser<'a> {
         self.postfix(primary)
     }
 
-    /// A lone name that C doesn't define is a type only if an operand follows.
+    /// Parses `(type)`. A single name that is no built-in type counts as one only if an operand
+    /// follows.
     fn type_in_parentheses(&mut self) -> Option<TypeName> {
         let start = self.next;
         self.take(&["("])?;
@@ -228,7 +229,7 @@ impl<'a> Parser<'a> {
         Ok(left)
     }
 
-    /// After the opening parenthesis.
+    /// Parses a call's arguments, starting after the opening parenthesis.
     fn arguments(&mut self) -> Result<Vec<Expression>> {
         let mut arguments = Vec::new();
         while self.take(&[")"]).is_none() {

@@ -1,4 +1,4 @@
-//! Values as text, in gdb's manner.
+//! Formats values as gdb does.
 
 use clscope_ir::debug::{Encoding, SourceType};
 
@@ -12,7 +12,7 @@ const MOST_SCALARS: u64 = 200;
 
 struct Style {
     format: Option<char>,
-    /// How many more scalars there is room for.
+    /// How many more scalars may be shown.
     budget: u64,
 }
 
@@ -21,12 +21,12 @@ impl Evaluator<'_> {
         self.text(value, &mut Style { format, budget: MOST_SCALARS })
     }
 
-    /// For a place with room for only this many scalars. An error takes the value's place.
+    /// Formats a value with at most `budget` scalars. An error is shown in place of the value.
     pub fn summarise(&mut self, value: &Value, budget: u64) -> String {
         self.part(value, &mut Style { format: None, budget })
     }
 
-    /// An expression for a number or a pointer, which needs no variable.
+    /// A constant expression that evaluates to this number or pointer.
     pub fn literal(&mut self, value: &Value) -> Option<String> {
         let (ty, number) = self.load(value).ok()?;
         let bits = ty.encode(number?);
@@ -118,7 +118,7 @@ impl Evaluator<'_> {
         })
     }
 
-    /// With the object that it points into, and how many elements in.
+    /// Formats an address, with the object that it points into and the index there.
     fn pointer(&mut self, value: &Value, address: u64) -> String {
         let Ty::Pointer(to) = value.ty.shape(self.debug) else { return String::new() };
         let size = to.size(self.debug).max(1);
@@ -134,7 +134,7 @@ impl Evaluator<'_> {
     }
 }
 
-/// With the fewest digits that tell it from its neighbours.
+/// Formats a number. A float gets the fewest digits that identify it.
 fn decimal(ty: Scalar, number: Number) -> String {
     let Number::Float(value) = number else { return number.integer().to_string() };
     let is_plain = value == 0.0 || !value.is_finite() || (1e-5..1e16).contains(&value.abs());

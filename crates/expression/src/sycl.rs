@@ -1,5 +1,5 @@
-//! DPC++'s classes as their users think of them. One whose members aren't the expected ones is
-//! left as the record that it is.
+//! Presents DPC++'s classes as the values that they stand for. A class without the expected members
+//! is shown as a plain record.
 
 use clscope_ir::debug::SourceType;
 
@@ -28,7 +28,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// An id or an accessor as an array, a `vec` as a vector, and so on.
+    /// Turns an id or an accessor into an array, a `vec` into a vector, and so on.
     pub fn unwrap_sycl(&mut self, value: Value) -> Result<Value> {
         let (class, arguments) = self.class(&value);
         if matches!(class, "sycl::accessor" | "sycl::local_accessor") {
@@ -51,7 +51,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// The elements that an accessor gives access to, by dimension.
+    /// An accessor's elements, as an array with the accessor's dimensions.
     fn accessed(&mut self, accessor: &Value) -> Option<Result<Value>> {
         let (pointer, shape) = (self.field(accessor, "MData")?, self.field(accessor, "impl")?);
         let (counts, pitches) = (self.access_range(accessor)?, self.field(&shape, "MemRange")?);
@@ -68,7 +68,7 @@ impl<'a> Evaluator<'a> {
         Some({ build }())
     }
 
-    /// A local accessor fills in only its memory's range.
+    /// An accessor's range. A local accessor sets only `MemRange`.
     fn access_range(&self, accessor: &Value) -> Option<Value> {
         let is_local = self.class(accessor).0 == "sycl::local_accessor";
         self.field(
@@ -87,7 +87,7 @@ impl<'a> Evaluator<'a> {
             .then(|| self.field(&self.field(item, "MImpl")?, part))?
     }
 
-    /// Those of an id, a range or an item.
+    /// The coordinates of an id, a range or an item.
     pub(crate) fn sycl_coordinates(&mut self, value: &Value) -> Result<Option<Vec<Value>>> {
         let id = self.item_part(value, "MIndex").unwrap_or_else(|| value.clone());
         if !matches!(self.class(&id).0, "sycl::id" | "sycl::range") {

@@ -3,13 +3,13 @@
 use crate::{Evaluator, Expression, FORMATS, Result, parse};
 
 pub struct Template {
-    /// Each with the text before it.
+    /// Each expression, with the text before it and its format letter.
     holes: Vec<(String, Expression, Option<char>)>,
     end: String,
 }
 
 impl Template {
-    /// A doubled opening brace stands for itself.
+    /// Parses a message, in which `{{` stands for a literal `{`.
     pub fn parse(mut text: &str) -> Result<Template> {
         let (mut holes, mut before) = (Vec::new(), String::new());
         while let Some((plain, rest)) = text.split_once('{') {

@@ -24,7 +24,7 @@ pub enum Ty {
     Scalar(Scalar),
     Vector(Scalar, u64),
     Pointer(Arc<Ty>),
-    /// Elements, how many, and the bytes from each to the next.
+    /// The element type, the length, and the stride in bytes.
     Array(Arc<Ty>, u64, u64),
     Source(SourceTypeId),
 }
@@ -86,7 +86,7 @@ impl Scalar {
         }
     }
 
-    /// As a cast would make it.
+    /// The bits of a number after a cast to this type.
     pub fn encode(self, number: Number) -> u64 {
         match (self.encoding, self.bytes) {
             (Encoding::Float, 8) => number.float().to_bits(),
@@ -133,7 +133,7 @@ impl Number {
 }
 
 impl Ty {
-    /// One that OpenCL C defines.
+    /// The built-in type of OpenCL C with this name.
     pub fn builtin(name: &str) -> Option<Ty> {
         let element = name.trim_end_matches(|c: char| c.is_ascii_digit());
         match name[element.len()..].parse() {
@@ -148,7 +148,8 @@ impl Ty {
         Ty::Array(element.into(), count, stride)
     }
 
-    /// Without its name. Only records, enums and opaque types are still the program's own.
+    /// The type's structure, with typedefs resolved. Only records, enums and opaque types stay
+    /// `Source`.
     pub fn shape(&self, debug: &DebugInfo) -> Ty {
         let &Ty::Source(id) = self else { return self.clone() };
         match *debug.resolve(id) {

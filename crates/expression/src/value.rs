@@ -16,7 +16,7 @@ pub(crate) enum Place {
     Memory(u64),
     /// An address, a first bit and a width.
     BitField(u64, u32, u32),
-    /// None if it is undefined.
+    /// A value that is not in memory, or None if it is undefined.
     Computed(Option<Number>),
     Lanes(Vec<Value>),
 }
@@ -49,7 +49,7 @@ impl Value {
         matches!(self.place, Place::BitField(..))
     }
 
-    /// Where it lies, if it is in memory.
+    /// The value's address, if it is in memory.
     pub fn address(&self) -> Option<u64> {
         match self.place {
             Place::Memory(address) | Place::BitField(address, ..) => Some(address),
@@ -73,7 +73,7 @@ impl Evaluator<'_> {
         Ok((u64::from_le_bytes(data), !u64::from_le_bytes(defined)))
     }
 
-    /// A number, an enum or a pointer. It is None if any of its bits is undefined.
+    /// Reads a number, an enum or a pointer. The number is None if any of its bits is undefined.
     pub(crate) fn load(&mut self, value: &Value) -> Result<(Scalar, Option<Number>)> {
         let ty = value.ty.scalar(self.debug).ok_or_else(|| self.not_a(value, "a number"))?;
         let (bits, undefined) = match value.place {
@@ -94,7 +94,7 @@ impl Evaluator<'_> {
         Ok((ty, (undefined == 0).then(|| ty.decode(bits))))
     }
 
-    /// `role` names it in the error if it is undefined.
+    /// Reads an integer. `role` names the value in an error, as in "the index".
     pub(crate) fn whole_number(&mut self, value: &Value, role: &str) -> Result<i128> {
         let value = self.as_operand(value.clone())?;
         match self.load(&value)? {
@@ -116,7 +116,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// What a reference refers to; any other value is itself.
+    /// Follows a C++ reference, and returns any other value unchanged.
     pub fn referent(&mut self, value: Value) -> Result<Value> {
         match value.ty.source(self.debug) {
             Some(SourceType::Pointer { is_reference: true, .. }) => self.dereference(value),

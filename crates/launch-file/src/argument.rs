@@ -1,4 +1,4 @@
-//! Gives an argument its meaning, by the kernel parameter that it is for.
+//! Turns a parsed argument into a value for its kernel parameter.
 
 use clscope_opencl_client::Element;
 
@@ -172,7 +172,7 @@ impl Range {
                 steps.and_then(|steps| u128::try_from(steps).ok())
             }
             (Number::Float(start), Number::Float(step), Number::Float(end)) => {
-                // A step such as 0.1 is inexact, and must still reach the end.
+                // A step such as 0.1 is inexact, so allow for rounding when counting the steps.
                 let steps = (end - start) / step + 1e-6;
                 (steps.is_finite() && steps >= 0.0).then_some(steps as u128)
             }

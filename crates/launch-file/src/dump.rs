@@ -19,7 +19,7 @@ pub fn argument(
     writeln!(output)
 }
 
-/// Every byte of every buffer. An address is the buffer's number above a 48-bit offset.
+/// Prints every byte of every buffer. An address is the buffer's number above a 48-bit offset.
 pub fn global_memory(output: &mut impl Write, buffers: &[Vec<u8>]) -> io::Result<()> {
     write!(output, "\nGlobal Memory:")?;
     for (bytes, number) in buffers.iter().zip(1u64..) {
@@ -42,7 +42,7 @@ pub fn value(Notation { element, hex }: Notation, bytes: &[u8]) -> String {
     }
 }
 
-/// As C's `%g`.
+/// Formats a number as C's `%g` does.
 fn general(value: f64) -> String {
     let scientific = format!("{value:.5e}");
     let Some((mantissa, exponent)) = scientific.split_once('e') else {

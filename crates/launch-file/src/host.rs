@@ -13,11 +13,11 @@ use crate::{Error, LaunchFile, dump};
 
 pub enum Outcome {
     Ran,
-    /// The library has reported why.
+    /// The build or the launch failed, and the library has already reported why.
     Failed,
 }
 
-/// Runs it on the first device of an OpenCL library, and prints the dumps.
+/// Runs a launch file on the first device of an OpenCL library, and prints the dumps.
 pub fn run(file: &LaunchFile, library: &Path, lists_global_memory: bool) -> Result<Outcome> {
     let launch = file.parse()?;
     let device = Device::open(library)?;
@@ -58,7 +58,7 @@ pub fn run(file: &LaunchFile, library: &Path, lists_global_memory: bool) -> Resu
         Ok(output.flush()?)
     };
     match print() {
-        // A reader such as `head` has seen enough.
+        // A reader such as `head` has closed the pipe, which is no failure.
         Err(error)
             if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {}
         result => result.context("cannot print the dumps")?,
@@ -123,7 +123,7 @@ fn bind<'a>(
             let Parameter { name, type_name, .. } = parameter;
             Error::at(argument.line, format!("cannot set `{type_name} {name}`: {failure}"))
         };
-        // Making the contents takes long.
+        // Check the size first, since generating a huge buffer's contents is slow.
         let limit = largest_buffer(device).map_err(failed)?;
         if let Some(size) = argument.size.filter(|&size| size > limit) {
             let cause =

@@ -19,7 +19,7 @@ pub use host::{Outcome, run};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
-/// Something on a line of the launch file is wrong.
+/// A mistake on one line of the launch file.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{line}: {cause}")]
 struct Error {
@@ -44,8 +44,8 @@ impl LaunchFile {
         Ok(LaunchFile { path: path.to_owned(), text })
     }
 
-    /// Checks the syntax, and finds the kernel's file: beside this one, or else in the working
-    /// folder.
+    /// Checks the syntax, and finds the kernel's file: beside the launch file, or else in the
+    /// working folder.
     pub fn program(&self) -> Result<PathBuf> {
         self.find(self.parse()?.program)
     }

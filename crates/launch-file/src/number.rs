@@ -1,4 +1,4 @@
-//! Reads values, as the element type and the base that an argument has.
+//! Parses numbers according to an argument's element type and base.
 
 use clscope_opencl_client::{Class, Element};
 use half::f16;
@@ -20,7 +20,7 @@ pub struct Notation {
 }
 
 impl Notation {
-    /// Reads a number that need not fit the type, as a range's step need not.
+    /// Parses a number without checking that it fits the type. A range's step need not fit.
     pub fn number(self, token: Token) -> Result<Number, Error> {
         let text = token.text.to_ascii_lowercase();
         let number = if self.element.class() == Class::Float {
@@ -60,7 +60,7 @@ impl Notation {
         fits.then_some(number).ok_or_else(too_large)
     }
 
-    /// Only as many bytes count as the element has.
+    /// The number's little-endian bytes, of which only the element's size are meaningful.
     pub fn encode(self, number: Number) -> [u8; 8] {
         let bits = match (number, self.element.bytes()) {
             (Number::Integer(value), _) => value as u64,

@@ -79,9 +79,9 @@ impl Kernel<'_> {
         self.set_bytes(index, &handle.expose_provenance().to_ne_bytes())
     }
 
-    /// Returns whether the launch, once accepted, ran to its end.
+    /// Enqueues the kernel and waits for it. Returns whether it ran to its end.
     pub fn run(&self, global: &[usize], local: &[usize]) -> Result<bool> {
-        // SAFETY: it is never released.
+        // SAFETY: the kernel's handle is valid, since it is never released.
         let ended =
             unsafe { self.0.run(self.1, Sizes { offset: None, global, local: Some(local) }) };
         Ok(ended?.is_ok())

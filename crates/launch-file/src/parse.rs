@@ -1,4 +1,4 @@
-//! The syntax. What an argument's words mean depends on the kernel, and is left for later.
+//! Parses a launch file. An argument's values stay as text, since their type depends on the kernel.
 
 use std::fmt;
 
@@ -129,7 +129,7 @@ fn tokens(text: &str) -> Vec<Token<'_>> {
             if rest.is_empty() || rest.starts_with('#') {
                 break;
             }
-            // The two names may hold any mark, and in quotes a space too.
+            // The names of the file and the kernel may hold punctuation, and in quotes also spaces.
             let is_name = tokens.len() < 2 && !rest.starts_with('<');
             let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
             let ends = |c| is_blank(c) || c == '#' || (is_punctuation(c) && !is_name);

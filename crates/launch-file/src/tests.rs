@@ -10,7 +10,7 @@ fn values(type_name: &str, text: &str) -> Result<String, Error> {
     let parameter =
         Parameter { name: "a".into(), type_name: type_name.into(), space: Space::Global };
     let launch = parse::launch(text)?;
-    // Larger ones would only slow the fuzzing down.
+    // Larger arguments would only slow the fuzzing down.
     let Some(argument) = launch.arguments.iter().find(|a| a.size < Some(1 << 16)) else {
         return Ok(String::new());
     };

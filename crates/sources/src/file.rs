@@ -1,4 +1,4 @@
-//! Text, by line, and the files that have been read.
+//! Text indexed by line, and a cache of the files that have been read.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -12,7 +12,7 @@ use crate::search::binary::{self, EmbeddedPaths};
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 pub struct Text {
-    /// Every line ends in a plain line feed.
+    /// The whole text, with every line ending normalised to a line feed.
     pub all: String,
     line_starts: OnceCell<Vec<usize>>,
 }
@@ -52,7 +52,7 @@ pub struct File {
 }
 
 impl File {
-    /// Scripts often have no extension, and then say so on their first line.
+    /// A script without an extension is recognised by its `#!` line.
     pub fn is_python(&self) -> bool {
         let extension = self.path.extension().unwrap_or_default();
         let first = self.text.all.lines().next().unwrap_or_default();
@@ -92,7 +92,7 @@ impl Files {
             .or_insert_with_key(|path| binary::embedded_paths(path))
     }
 
-    /// None unless it is a text file of a sensible size.
+    /// Reads a file once. Returns None unless it is a text file of at most `MAX_FILE_BYTES`.
     pub fn get(&mut self, path: &Path) -> Option<Rc<File>> {
         let read = |path: &PathBuf| {
             fs::metadata(path)

@@ -1,9 +1,10 @@
 //! Finds the text of OpenCL programs in the user's files.
 //!
-//! Programs are built from strings, so the compiler knows only a made-up name. The text was
-//! usually put together from *pieces*: whole files, and string literals in host code. A piece
-//! matches if all of it is in the text, apart from layout, quoting and its format's holes. So a
-//! near copy of a file does not match, and where two places match equally well, neither is named.
+//! Programs are built from strings, so the compiler knows only a generated name. The text was
+//! usually assembled from *pieces*: whole files, and string literals in host code. A piece matches
+//! if all of it is in the text, apart from layout, quoting and format placeholders, which are
+//! called *holes*. So a near copy of a file does not match. If two places match equally well,
+//! neither is named.
 
 mod file;
 mod host_code;
@@ -24,25 +25,26 @@ use file::Files;
 use program::{Found, Program};
 use search::Search;
 
-/// Nothing is read from disk until a place is asked for.
+/// Maps places in programs to the user's files. Nothing is read from disk until a place is asked
+/// for.
 #[derive(Default)]
 pub struct Sources {
-    /// Names are given relative to it.
+    /// The folder that reported file names are relative to.
     folder: PathBuf,
     programs: HashMap<String, Program>,
     /// The programs that reports show as text, because they were not found. See [`stand_in`].
     shown: Vec<String>,
-    /// For a stand-in name, the places that it could be.
+    /// For each stand-in name, the places that matched equally well.
     rivals: HashMap<String, Vec<Place>>,
     files: Files,
     command_line: Vec<String>,
     known_files: Vec<PathBuf>,
-    /// Each process has clues of its own, since two programs may hold the same text.
+    /// Each process is searched separately, since two executables may hold the same kernel text.
     searches: HashMap<Process, Search>,
     symbols: host_code::Symbols,
 }
 
-/// Whether this names a program's text, and not a file.
+/// Whether this is a name such as `<source 1>`, given to a program whose file was not found.
 pub fn is_stand_in(file: &str) -> bool {
     file.starts_with("<source ")
 }
@@ -52,13 +54,13 @@ fn stand_in(index: usize) -> String {
 }
 
 impl Sources {
-    /// The folder and the command line are the launcher's. They help with child processes, and with
-    /// programs that change folder.
+    /// `folder` and `command_line` are clscope's own. They help to find the files of child
+    /// processes, and of programs that change their working folder.
     pub fn new(folder: PathBuf, command_line: Vec<String>) -> Sources {
         Sources { folder, command_line, ..Sources::default() }
     }
 
-    /// A file from which a program is known to be built.
+    /// Adds a file from which a program is known to be built.
     pub fn add_file(&mut self, path: &Path) {
         self.known_files.push(self.folder.join(path));
     }
@@ -67,7 +69,7 @@ impl Sources {
         self.programs.entry(name).or_insert_with(|| Program::new(text));
     }
 
-    /// Turns a place that a process named into the user's.
+    /// Maps a place that a process reported to a place in the user's files.
     pub fn locate(&mut self, process: &Process, name: &str, line: u32, column: u32) -> Place {
         let Some(key) = self.program_named(name) else {
             let path = process.folder.join(name);
@@ -99,7 +101,7 @@ impl Sources {
         Place { file: stand_in(index), line, column }
     }
 
-    /// Does so for a site and its whole stack, frames of host code included.
+    /// Applies [`Sources::locate`] to a site and its whole stack, frames of host code included.
     pub fn locate_site(&mut self, process: &Process, site: &mut Site) {
         self.symbols.resolve(site);
         let frames = site.stack.iter_mut().map(|f| (&mut f.file, &mut f.line, &mut f.column));
@@ -113,7 +115,7 @@ impl Sources {
         }
     }
 
-    /// Does so for each `NAME:LINE:COLUMN` of a program in a compiler's log.
+    /// Applies [`Sources::locate`] to each `NAME:LINE:COLUMN` of a program in a compiler's log.
     pub fn locate_in_log(&mut self, process: &Process, log: &str) -> String {
         let mut relocate = |line: &str| {
             let (before, rest) =
@@ -143,12 +145,13 @@ impl Sources {
         }
     }
 
-    /// The places between which it could not choose, when it gave this stand-in name.
+    /// The places that matched equally well, for a program that was given this stand-in name.
     pub fn rivals(&self, file: &str) -> &[Place] {
         self.rivals.get(file).map_or(&[], Vec::as_slice)
     }
 
-    /// Debug information may put a folder before the name.
+    /// The known program that a file name refers to. Debug information may put a folder before the
+    /// name.
     fn program_named(&self, name: &str) -> Option<String> {
         let tails = name.match_indices('/').map(|(slash, _)| &name[slash + 1..]);
         [name]

@@ -6,19 +6,19 @@ use std::rc::Rc;
 
 use crate::pieces::Piece;
 
-/// A piece that is in a program more often than this is not told apart further.
+/// Occurrences of a piece beyond this many are ignored.
 const MAX_OCCURRENCES: usize = 64;
-/// A template needs this much in one stretch, or it would match anything.
+/// A template needs a fragment of at least this many bytes, or it would match anything.
 const MIN_TEMPLATE_ANCHOR: usize = 5;
 const MAX_HOLE_BYTES: usize = 200;
 const SAMPLE_BYTES: usize = 32;
 
-/// Text without what differs between a literal and its value: layout, quotes and escapes.
+/// Text without white space, quotes and escapes, which differ between a literal and its value.
 #[derive(Default)]
 pub struct Normalised {
-    /// It is ASCII.
+    /// The remaining characters, all of which are ASCII.
     pub text: String,
-    /// Where each byte came from.
+    /// The offset of each byte in the original text.
     pub offsets: Vec<u32>,
 }
 
@@ -45,7 +45,7 @@ pub struct ProgramText {
     /// The outermost pairs of braces, in order.
     pub outer_blocks: Vec<Range<usize>>,
     words: HashSet<String>,
-    /// What the host code replaces, and so is not in the text.
+    /// Strings that the host code passes to `replace`, and that are missing from the program.
     placeholders: Vec<String>,
 }
 
@@ -78,13 +78,14 @@ impl ProgramText {
     }
 }
 
-/// Where a piece is in the subject: its stretches of fixed text, each with its start there.
+/// A match of a piece: each of its fragments of fixed text, with that fragment's start in the
+/// program.
 pub struct Occurrence(Vec<(usize, Rc<Normalised>)>);
 
 pub enum Origin {
-    /// This offset of the file.
+    /// The byte is fixed text, from this offset of the file.
     Fixed(usize),
-    /// The hole that follows this offset of the file, and what filled it.
+    /// The byte filled the hole after this offset of the file. The range is the whole filling.
     Hole(usize, Range<usize>),
 }
 
@@ -122,7 +123,7 @@ enum Style {
     Format,
 }
 
-/// In the style that explains the most text.
+/// Finds a piece in the program, in the style that matches the most text.
 pub fn occurrences(file: &str, piece: &Piece, program_text: &ProgramText) -> Vec<Occurrence> {
     let text = &program_text.normalised.text;
     let samples = piece.samples.get_or_init(|| samples(file, piece));
@@ -145,10 +146,10 @@ pub fn occurrences(file: &str, piece: &Piece, program_text: &ProgramText) -> Vec
         .unwrap_or_default()
 }
 
-/// Some of the piece's fixed text, in each style. Nearly every piece is not in a given program,
-/// and these show that without the piece being read again.
+/// A short sample of the piece's fixed text in each style. Most pieces are not in a given program,
+/// and the samples show that cheaply.
 fn samples(file: &str, piece: &Piece) -> Vec<String> {
-    // Every name in capitals is missing from it, and so is a hole.
+    // Against an empty program, every name in capitals counts as a hole.
     let empty = ProgramText::new("");
     let sample = |style| {
         let fragments = fragments(file, piece, style, &empty);
@@ -162,7 +163,7 @@ fn samples(file: &str, piece: &Piece) -> Vec<String> {
     samples
 }
 
-/// Finds the longest stretch, and then the others as near to it as they come.
+/// Finds the longest fragment first, and then the nearest match of each of the others.
 fn find(fragments: &[Rc<Normalised>], text: &str, is_template: bool) -> Vec<Occurrence> {
     let longest = fragments.iter().enumerate().max_by_key(|(_, fragment)| fragment.text.len());
     let Some((middle, anchor)) = longest else { return Vec::new() };
@@ -187,7 +188,7 @@ fn find(fragments: &[Rc<Normalised>], text: &str, is_template: bool) -> Vec<Occu
     text.match_indices(&anchor.text).take(MAX_OCCURRENCES).filter_map(extend).collect()
 }
 
-/// The fixed text of a piece, cut at its holes.
+/// The fragments of fixed text that lie between a piece's holes.
 fn fragments(
     file: &str,
     piece: &Piece,
@@ -235,13 +236,14 @@ fn word_length(text: &[u8]) -> usize {
     text.iter().take_while(|&&byte| is_word(byte)).count()
 }
 
-/// The length up to and with the closing.
+/// The length of the text up to and including `closing`.
 fn through(text: &[u8], closing: &[u8]) -> Option<usize> {
     let start = text[1..].windows(closing.len()).position(|window| window == closing)?;
     Some(1 + start + closing.len())
 }
 
-/// A name in capitals that is nowhere in the program was replaced, or expanded as a host macro.
+/// The length of a name in capitals that is nowhere in the program, and so must have been replaced
+/// by the host code or expanded as its macro.
 fn replaced_name(text: &[u8], at: usize, program_text: &ProgramText) -> Option<usize> {
     if at > 0 && is_word(text[at - 1]) {
         return None;
@@ -273,7 +275,7 @@ fn template_hole(text: &[u8], at: usize, rest: &[u8]) -> Option<usize> {
                 rest[key..].iter().take_while(|b| b"#-+.*0123456789hlz".contains(b)).count();
             b"adefgiorsuxEFGX".contains(rest.get(key + flags)?).then_some(key + flags + 1)
         }
-        // Some programs paste their headers in themselves.
+        // Some host programs replace an `#include` with the header's text themselves.
         _ if rest.starts_with(b"#include") => through(rest, b"\n"),
         _ => None,
     }

@@ -1,4 +1,5 @@
-//! Finds the string literals of host code. A mistake here only loses a match.
+//! Finds the string literals of host code. The lexers are approximate, since a mistake only loses a
+//! match.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -6,14 +7,14 @@ use std::ops::Range;
 /// Literals that the language joins into one string, or the argument of a stringifying macro.
 pub struct Piece {
     pub parts: Vec<Part>,
-    /// Any program that it matches holds one of these.
+    /// Every program that the piece matches contains one of these strings.
     pub samples: OnceCell<Vec<String>>,
 }
 
 pub struct Part {
-    /// Without the quotes.
+    /// The literal's range in its file, without the quotes.
     pub range: Range<usize>,
-    /// A Python f-string.
+    /// Whether the literal is a Python f-string.
     pub is_interpolated: bool,
 }
 
@@ -27,7 +28,7 @@ impl Piece {
     }
 }
 
-/// Calls are looked into this deep, since each level goes over its text again.
+/// How many levels of nested calls may be stringifying macros. Each level scans its text again.
 const MAX_MACRO_DEPTH: usize = 3;
 
 #[derive(Default)]
@@ -35,7 +36,8 @@ struct Lexer<'a> {
     text: &'a [u8],
     at: usize,
     pieces: Vec<Piece>,
-    /// Only layout and comments have come since the last literal.
+    /// Whether the next literal continues the last piece: only white space and comments lie
+    /// between.
     joins: bool,
 }
 
@@ -63,7 +65,8 @@ pub fn of_python(text: &str) -> Vec<Piece> {
     lexer.pieces
 }
 
-/// C and C++, and near enough also Rust, Java, C#, Go, Julia and JavaScript.
+/// The pieces of C or C++ code. This also works well enough for Rust, Java, C#, Go, Julia and
+/// JavaScript.
 pub fn of_c_family(text: &str) -> Vec<Piece> {
     let mut lexer = Lexer { text: text.as_bytes(), ..Lexer::default() };
     let (mut comments, mut macros) = (Vec::new(), Vec::new());
@@ -102,7 +105,8 @@ pub fn of_c_family(text: &str) -> Vec<Piece> {
     lexer.pieces
 }
 
-/// For C++'s `R"x(...)x"` and Rust's `r#"..."#`: the length of the opening, and the closing.
+/// Recognises C++'s `R"x(...)x"` and Rust's `r#"..."#`. Returns the length of the opening
+/// delimiter, and the closing delimiter.
 fn raw_delimiters(prefix: &[u8], rest: &[u8]) -> Option<(usize, Vec<u8>)> {
     match prefix {
         b"R" | b"u8R" => {

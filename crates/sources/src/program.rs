@@ -9,21 +9,23 @@ use crate::file::{File, Files, Text};
 use crate::pattern::{self, Normalised, Occurrence, Origin, ProgramText};
 use crate::search::{Candidate, Evidence, Search, Stage};
 
-/// For one program.
+/// The most time that is spent on matching one program.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// Less text than this may match by chance.
 const MIN_SUPPORT: usize = 8;
-/// Neighbouring literals support each other if the program has at most this between them.
+/// Consecutive literals count as one match if at most this many bytes of the program lie between
+/// them.
 const MAX_GAP: usize = 120;
-/// A hole that holds more is no longer a name or a number on that line.
+/// The longest filling of a hole that is still taken to be a name or a number on the template's
+/// line.
 const MAX_FILLING: usize = 40;
 
 pub struct Program {
     pub text: Text,
     program_text: Option<ProgramText>,
-    /// None for a file with nothing of this program in it.
+    /// The matches in each file, or None if the file holds nothing of this program.
     by_file: HashMap<Candidate, Option<Rc<Matches>>>,
-    /// By the number of a search and its stage.
+    /// The matching files, by the number of a search and its stage.
     by_stage: HashMap<(usize, Stage), Vec<Rc<Matches>>>,
     spent: Duration,
 }
@@ -32,7 +34,7 @@ pub struct Program {
 struct Matches {
     file: Rc<File>,
     evidence: Evidence,
-    /// In the file's order, after the whole file.
+    /// The occurrences of each piece: first the whole file, and then its literals in order.
     pieces: Vec<Vec<Occurrence>>,
     is_verbatim: bool,
 }
@@ -42,14 +44,14 @@ pub struct Found {
     pub offset: usize,
 }
 
-/// Greater is better, field by field.
+/// The quality of a match. Fields are compared in order, and greater is better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Score {
     is_fixed_text: bool,
     covers_function: bool,
     evidence: Evidence,
     support: usize,
-    /// It tells apart copies that differ only in layout.
+    /// Whether white space matches too, which tells apart copies that differ only in layout.
     is_verbatim: bool,
 }
 
@@ -65,7 +67,7 @@ impl Program {
         }
     }
 
-    /// The best matches. More than one is a tie.
+    /// The places in files that best match a place in the program. More than one is a tie.
     pub fn find(
         &mut self,
         line: u32,
@@ -143,7 +145,8 @@ fn best(mut all: Vec<(Score, Found)>) -> Vec<Found> {
     all.retain(|(score, _)| *score == top);
     let mut best: Vec<Found> = Vec::new();
     for (_, found) in all {
-        // A build may copy a file that the program names. The one in its folder comes first.
+        // A build may copy a file that the program names. Such copies are no tie: the first found
+        // is kept.
         let is_copy = |known: &Found| {
             top.evidence == Evidence::Named
                 && known.file.path.file_name() == found.file.path.file_name()
@@ -157,12 +160,12 @@ fn best(mut all: Vec<(Score, Found)>) -> Vec<Found> {
     best
 }
 
-/// A place in the squeezed program.
+/// A place in the program's normalised text.
 struct Query {
     index: usize,
-    /// As much of it as is on the line.
+    /// The part of the enclosing statement that is on the place's line.
     statement: Range<usize>,
-    /// The outermost braces around it.
+    /// The outermost braces around the place.
     function: Range<usize>,
 }
 
@@ -220,8 +223,8 @@ impl Query {
     }
 }
 
-/// Programs are also built line by line. Returns the span and the fixed bytes of the run of
-/// literals, around this one, that are in the program in the same order.
+/// Extends a match over neighbouring literals that appear in the program in the same order, as when
+/// a program is built line by line. Returns the span and the number of fixed bytes.
 fn with_neighbours(
     occurrence: &Occurrence,
     before: &[Vec<Occurrence>],
@@ -238,7 +241,8 @@ fn with_neighbours(
                 false => span.start.checked_sub(next.span().end),
             };
             let nearest = occurrences.iter().filter_map(|next| Some((gap(next)?, next)));
-            // After a stranger, a gap would mean that its line is different in the program.
+            // After an unmatched literal, a gap would mean that the program has other text in its
+            // place.
             let max_gap = if unmatched == 0 { MAX_GAP } else { 0 };
             match nearest.min_by_key(|(gap, _)| *gap).filter(|(gap, _)| *gap <= max_gap) {
                 Some((_, next)) => {

@@ -4,7 +4,7 @@
 const ASSUMPTIONS: [&str; 2] = ["__requires", "__assume"];
 const INVARIANTS: [&str; 2] = ["__invariant", "__global_invariant"];
 const ASSERTIONS: [&str; 2] = ["__assert", "__global_assert"];
-/// These speak of GPUVerify's own pair of work-items, and of what it logs for them.
+/// These refer to GPUVerify's own pair of work-items, and to the accesses that it logs for them.
 const UNSUPPORTED: [&str; 22] = [
     "__barrier_invariant_1",
     "__barrier_invariant_2",
@@ -39,7 +39,7 @@ pub enum Annotation {
 }
 
 impl Annotation {
-    /// What an assertion with this text stands for.
+    /// The annotation that an assertion with this text was made from.
     pub fn of(text: &str) -> Annotation {
         match text.split('(').next().unwrap_or_default() {
             name if ASSUMPTIONS.contains(&name) => Annotation::Assumption,
@@ -50,7 +50,7 @@ impl Annotation {
     }
 }
 
-/// The condition that a finding's message says has failed.
+/// The failed condition that an assertion finding's message quotes.
 pub fn assertion_text(message: &str) -> Option<&str> {
     message.strip_prefix("assertion `")?.split('`').next()
 }
@@ -63,7 +63,7 @@ pub fn is_about_assumption(message: &str) -> bool {
     })
 }
 
-/// Whether a source may need the options below, itself or in a header.
+/// Whether a source, or a header that it includes, may need [`annotation_options`] to compile.
 pub fn is_annotated(source: &str) -> bool {
     let names = [&ASSUMPTIONS[..], &INVARIANTS, &ASSERTIONS, &["__implies", "#include"]].concat();
     let is_called = |name: &&str| source.contains(&format!("{name}("));

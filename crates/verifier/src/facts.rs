@@ -1,4 +1,4 @@
-//! What is known of the unknowns in a formula. Every real run satisfies all of it.
+//! Facts about the symbols in a formula, which every real run satisfies.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,7 +16,8 @@ enum Role {
 pub struct Facts<'a> {
     trace: &'a Trace,
     roles: FxHashMap<Symbol, (&'a Loop, Role)>,
-    /// The counter of a loop whose invariants are being proved, and so can't be used for this pass.
+    /// The counter of the loop whose invariants are being proved. They must not be assumed for its
+    /// current iteration.
     proving: Option<Term>,
     known: FxHashMap<Term, Term>,
 }
@@ -34,13 +35,14 @@ impl<'a> Facts<'a> {
         Facts { trace, roles, proving, known: FxHashMap::default() }
     }
 
-    /// That a work-item is at this point, and all that bears on that and on the other terms.
+    /// States that a work-item reaches this point, with every fact about the point's guard and the
+    /// other terms.
     pub fn reaching(&mut self, terms: &mut Terms, at: Point, others: &[Term]) -> Term {
         let facts = self.about(terms, at, others);
         terms.and(at.guard, facts)
     }
 
-    /// The same, whether or not the work-item gets there.
+    /// Every fact about a point's guard and the other terms, whether or not the point is reached.
     pub fn about(&mut self, terms: &mut Terms, at: Point, others: &[Term]) -> Term {
         let mut facts = self.trace.assumptions[..at.assumed].to_vec();
         let (mut pending, mut seen) =
@@ -87,7 +89,7 @@ impl<'a> Facts<'a> {
                     (iteration_is_reached(terms, found, true), terms.not(found.continues));
                 terms.and(is_reached, ends)
             }
-            // Going back from a pass that is itself one back would never end.
+            // A recurrence is unrolled only once, or the unrolling would never end.
             Role::Variable(_) if terms.split_constant(*iterations.last()?).1 != 0 => return None,
             Role::Variable(value) => {
                 let now = terms.apply(symbol, &found.counters);
@@ -102,7 +104,8 @@ impl<'a> Facts<'a> {
         Some(terms.implies(are_real, fact))
     }
 
-    /// When a term numbers a pass that is made, provided that its loop is entered.
+    /// The condition under which a term is the number of an iteration that runs, if its loop is
+    /// entered.
     fn is_real(&self, terms: &mut Terms, iteration: Term) -> Option<Term> {
         let (reached, added) = terms.split_constant(iteration);
         match (self.roles.get(&terms.symbol_of(reached)?)?.1, added) {
@@ -113,7 +116,7 @@ impl<'a> Facts<'a> {
     }
 }
 
-/// What follows from a loop's having got to the pass that its counter numbers.
+/// What holds if a loop has reached the iteration that its counter names.
 fn iteration_is_reached(terms: &mut Terms, found: &Loop, with_invariants: bool) -> Term {
     let invariants = terms.all(&found.invariants);
     let continued = terms.all(&[invariants, found.continues, found.is_feasible]);

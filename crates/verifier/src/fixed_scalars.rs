@@ -1,5 +1,5 @@
-//! Finds the scalars to which the assumptions leave one value. As constants they fold, and a
-//! product with one is far easier for the solver.
+//! Finds the scalar arguments that the assumptions limit to one value. As constants they fold, and
+//! a product with a constant is far easier for the solver.
 
 use clscope_ir::ParameterKind;
 use clscope_report::{ArgumentShape, LaunchShape};
@@ -9,7 +9,7 @@ use crate::term::{Term, Terms};
 use crate::trace::Trace;
 use crate::{Error, Problem};
 
-/// The launch with those scalars filled in, if there are any.
+/// Returns the launch with such scalars filled in, or None if there are none.
 pub fn launch(
     problem: &Problem,
     session: Session,

@@ -1,16 +1,16 @@
-//! What can be said of a loop's variables: exact forms, and guesses for the solver to test.
+//! Closed forms of loop variables, and candidate invariants for the solver to test.
 
 use rustc_hash::FxHashMap;
 
 use crate::term::{Arithmetic, BOOL, Kind, Node, Term, Terms, mask, signed};
 
-/// A step is looked for this deep in a sum.
+/// How deep in a nested sum to look for a loop variable's step.
 const MOST_SUMMANDS: u32 = 24;
 const LONGEST_PERIOD: usize = 4;
-/// No memory is this many bytes long.
+/// More bytes than any memory has.
 pub const BEYOND_MEMORY: u64 = 1 << 47;
 
-/// Its value in the first pass, in this one and in the next.
+/// A loop variable's value in the first iteration, the current one and the next.
 pub struct Variable {
     pub first: Term,
     pub now: Term,
@@ -18,7 +18,7 @@ pub struct Variable {
 }
 
 impl Variable {
-    /// Its value now, in terms of the pass before.
+    /// The variable's current value, in terms of the previous iteration.
     pub fn recurrence(&self, terms: &mut Terms, counter: Term) -> Term {
         let (is_first, carried) =
             (terms.is(counter, 0), in_previous_iteration(terms, self.next, counter));
@@ -31,7 +31,7 @@ pub fn in_previous_iteration(terms: &mut Terms, term: Term, counter: Term) -> Te
     terms.substitute(term, &mut FxHashMap::from_iter([(counter, before)]))
 }
 
-/// Its exact value in the pass that the counter numbers, if a formula gives that.
+/// A formula for the variable in terms of the loop's counter, if one is found.
 pub fn closed_form(terms: &mut Terms, variable: &Variable, counter: Term) -> Option<Term> {
     let &Variable { first, now, next } = variable;
     if next == now {
@@ -77,8 +77,8 @@ pub fn closed_form(terms: &mut Terms, variable: &Variable, counter: Term) -> Opt
     Some(terms.ite(is_negative, below, above))
 }
 
-/// Exact values for variables that come back to their first ones within a few passes, as the two
-/// halves of a double buffer do.
+/// A closed form for a variable that returns to its first value within a few iterations, as the
+/// index of a double buffer does.
 pub fn periodic_form(
     terms: &mut Terms,
     all: &[Variable],
@@ -122,7 +122,7 @@ pub fn periodic_form(
     }))
 }
 
-/// `sum - start`, if `start` is one of its summands.
+/// Returns `sum - start`, if `start` is one of the summands.
 fn step(terms: &mut Terms, sum: Term, start: Term, depth: u32) -> Option<Term> {
     if sum == start {
         return (terms.width(sum) != BOOL).then(|| terms.like(sum, 0));
@@ -143,7 +143,7 @@ fn step(terms: &mut Terms, sum: Term, start: Term, depth: u32) -> Option<Term> {
     Some(terms.op(op, rest, other))
 }
 
-/// Likely invariants. Mostly they say that a variable moves one way and doesn't wrap around.
+/// Candidate invariants. Most say that a variable moves in one direction and doesn't wrap around.
 pub fn candidates(
     terms: &mut Terms,
     variables: &[Variable],

@@ -1,4 +1,5 @@
-//! Houdini's method: suppose every candidate, and drop those that fail until the rest hold.
+//! The Houdini algorithm: assume every candidate invariant, and drop those that fail until the rest
+//! hold.
 
 use rustc_hash::FxHashSet;
 
@@ -8,7 +9,7 @@ use crate::solver::{Answer, Session};
 use crate::term::{Term, Terms};
 use crate::trace::Trace;
 
-/// Finds invariants for the loops that these formulas speak of. Returns whether there are any.
+/// Finds invariants for the loops that the formulas depend on. Returns whether there are any.
 pub fn infer(
     session: Session,
     terms: &mut Terms,
@@ -17,7 +18,7 @@ pub fn infer(
 ) -> Result<bool, Error> {
     let used: FxHashSet<_> =
         terms.subterms(formulas).into_iter().filter_map(|it| terms.symbol_of(it)).collect();
-    // An outer loop's counter is the older one, and its invariants help the inner loops.
+    // Sorting by counter puts outer loops first, whose invariants help with the inner ones.
     trace.loops.sort_by_key(|found| found.counter());
     let variables: FxHashSet<_> =
         trace.loops.iter().flat_map(|it| &it.recurrences).map(|it| it.0).collect();
@@ -32,7 +33,7 @@ pub fn infer(
             found.invariants = found.candidates.iter().copied().filter(matters).collect();
         }
     }
-    // Each loop must pass once since the last change to any.
+    // Stop when every loop has been checked since the last candidate was dropped.
     let (count, mut passed) = (trace.loops.len(), 0);
     let mut index = 0;
     while passed < count {
@@ -46,7 +47,8 @@ pub fn infer(
     Ok(trace.loops.iter().any(|found| !found.invariants.is_empty()))
 }
 
-/// One query serves for the first pass and for the step from any pass to the next.
+/// The loop's candidates that were not disproved. One query covers both the base case and the
+/// inductive step.
 fn inductive_candidates(
     session: Session,
     terms: &mut Terms,

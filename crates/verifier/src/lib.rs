@@ -1,9 +1,9 @@
 //! Proves a launch free of data races, barrier divergence, out-of-bounds accesses and failed
 //! assertions, for any contents of its buffers and any schedule.
 //!
-//! It follows one arbitrary work-item (`execute`), and asks Z3 whether that one, or two copies of
-//! it, can do wrong (`obligations`). The model allows all that a real run can do, and more. So "no"
-//! is a proof, but "yes" is only a suspicion until the caller has reproduced it.
+//! `execute` follows one arbitrary work-item, and `obligations` asks Z3 whether that work-item, or
+//! two copies of it, can have a bug. The model over-approximates real runs. So "no" is a proof, but
+//! "yes" is only a suspicion until the caller has reproduced it.
 
 mod annotations;
 mod execute;
@@ -45,7 +45,7 @@ pub struct Problem<'a> {
     pub flat: &'a Flat,
     pub launch: &'a LaunchShape,
     pub sub_group_size: u32,
-    /// Stores of one value race too.
+    /// Whether two stores of the same value count as a race.
     pub uniform_writes: bool,
     pub preconditions: &'a [Precondition],
     pub time_limit: Duration,
@@ -53,7 +53,7 @@ pub struct Problem<'a> {
 
 pub enum Verdict {
     Proved {
-        /// What it rests on, besides the launch and the preconditions.
+        /// What the proof assumes, besides the launch and the preconditions.
         assumptions: Vec<String>,
     },
     /// The caller reproduced a bug.
@@ -61,9 +61,10 @@ pub enum Verdict {
     Unknown(Inconclusive),
 }
 
+/// Why a kernel is neither proved nor refuted.
 pub struct Inconclusive {
     pub reason: String,
-    /// In the flattened kernel. The main one first.
+    /// Locations in the flattened kernel, the main one first.
     pub places: Vec<Loc>,
     pub help: Option<String>,
 }

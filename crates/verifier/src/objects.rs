@@ -1,4 +1,4 @@
-//! What pointers can point to.
+//! The objects that pointers can point to: arguments, module variables and private variables.
 
 use clscope_ir::{ImageShape, ParameterKind, Space};
 use clscope_passes::Root;
@@ -10,10 +10,10 @@ use crate::Problem;
 pub type ObjectId = usize;
 
 pub const NULL: ObjectId = 0;
-/// Stands for any object. Nothing is proved of a kernel that can access it.
+/// The target of a pointer whose object is not known. A kernel that can use one is never proved.
 pub const WILD: ObjectId = 1;
 
-/// Objects that may overlap have the same one.
+/// An allocation. Objects that may overlap are in the same one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Memory {
     Host(u32),
@@ -26,7 +26,7 @@ pub struct Object {
     pub name: String,
     pub space: Space,
     pub memory: Memory,
-    /// Where it lies in its memory.
+    /// The object's offset in its memory.
     pub start: u64,
     pub bytes: Option<u64>,
     pub image: Option<Image>,
@@ -110,7 +110,7 @@ impl Objects {
         self.roots.insert(root, (id, buffer.offset));
     }
 
-    /// Those that lie in this memory.
+    /// The objects that lie in this memory.
     pub fn within(&self, memory: Memory) -> impl Iterator<Item = (ObjectId, &Object)> {
         self.all.iter().enumerate().filter(move |(_, object)| object.memory == memory)
     }

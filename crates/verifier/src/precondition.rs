@@ -17,7 +17,7 @@ pub struct Expression {
     names: Vec<(String, bool)>,
 }
 
-/// An expression about one kernel's parameters.
+/// An `--assume` whose names have been matched to one kernel's parameters.
 pub struct Precondition {
     pub expression: Expression,
     operands: Vec<Operand>,
@@ -79,7 +79,7 @@ fn validate(syntax: &Syntax, names: &mut Vec<(String, bool)>) -> Result<(), Stri
 }
 
 impl Expression {
-    /// None if the kernel lacks a parameter that it names.
+    /// Matches the names to a kernel's parameters. Returns None if the kernel lacks one of them.
     pub fn about(&self, module: &Module, kernel: &Kernel) -> Result<Option<Precondition>, String> {
         let mut operands = Vec::new();
         for (name, is_element) in &self.names {

@@ -1,4 +1,5 @@
-//! Puts the questions to the solver, the cheapest way first, and tries out what it can't deny.
+//! Gives the proof obligations to the solver, the cheapest way first, and has the caller run the
+//! inputs that seem to break one.
 
 use std::time::Instant;
 
@@ -16,7 +17,7 @@ use crate::witness::{Background, Witness, WitnessBuilder};
 use crate::wording::{self, Failure};
 use crate::{Error, Inconclusive, Problem, Verdict, fixed_scalars, invariants};
 
-/// Starting the solver costs more than most questions do.
+/// Obligations are solved in batches, since starting the solver takes longer than most of them.
 const BATCH_SIZE: usize = 16;
 const MOST_REPLAYS: usize = 16;
 const MOST_BUGS: usize = 4;
@@ -64,7 +65,7 @@ fn decide(
     };
     if let Some(launch) = &fixed_scalars::launch(problem, session.optional(), &mut terms, &trace)? {
         let mut verdict = decide(&Problem { launch, ..*problem }, session, reproduce)?;
-        // Those that are now plainly true are no longer met.
+        // With the scalars fixed, a `__requires` may fold away, but the proof still depends on it.
         if let Verdict::Proved { assumptions } = &mut verdict {
             assumptions.retain(|it| !trace.premises.contains(it));
             assumptions.splice(..0, trace.premises);
@@ -99,7 +100,7 @@ impl Prover<'_> {
         Ok(matches!(self.session.optional().solve(&mut self.terms, all)?, Answer::Impossible))
     }
 
-    /// Drops the questions that are quickly denied, many at a time.
+    /// Returns the obligations that a quick attempt, on many at once, does not discharge.
     fn undischarged(
         &mut self,
         trace: &Trace,
@@ -218,7 +219,7 @@ impl Prover<'_> {
         })
     }
 
-    /// Returns why no input showed the bug, if none did.
+    /// Tries inputs that may show the bug. Returns None if one did, or else why none did.
     fn refute(
         &mut self,
         builder: &WitnessBuilder,

@@ -1,4 +1,4 @@
-//! Z3, as one subprocess for each try at a query.
+//! Runs Z3, as one subprocess for each attempt at a query.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -13,10 +13,10 @@ use crate::smt::{Query, Theory};
 use crate::term::{Model, Term, Terms};
 
 const MEMORY_MEGABYTES: u32 = 2048;
-/// Each theory gets this long before either gets longer.
+/// Each theory is tried for this long before either is given more time.
 const FIRST_TRY: Duration = Duration::from_secs(1);
 
-/// Any number of threads may share it. It runs at most `threads` queries at once.
+/// Runs at most `threads` queries at once, however many threads share it.
 pub struct Solver {
     program: PathBuf,
     threads: usize,
@@ -28,7 +28,7 @@ pub struct Solver {
 pub(crate) enum Answer {
     Impossible,
     Possible(Model),
-    /// It ran out of time or memory.
+    /// The solver ran out of time or memory.
     Undecided,
 }
 
@@ -92,7 +92,7 @@ impl Solver {
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()?;
-        let mut input = child.stdin.take().expect("it is piped");
+        let mut input = child.stdin.take().expect("standard input is piped");
         let output = std::thread::scope(|scope| {
             // A solver that stops reading has given up, and its output says so.
             scope.spawn(move || input.write_all(script.as_bytes()));
@@ -102,17 +102,17 @@ impl Solver {
     }
 }
 
-/// The solver, for one launch.
+/// The solver with the time limits of one launch.
 #[derive(Clone, Copy)]
 pub(crate) struct Session<'a> {
     pub solver: &'a Solver,
     pub deadline: Instant,
-    /// For one query.
+    /// The most time that one query may take.
     pub query_limit: Duration,
 }
 
 impl Session<'_> {
-    /// For queries that only save time or improve an answer.
+    /// A session for optional queries, which only save time or improve an answer.
     pub fn optional(self) -> Self {
         Session { query_limit: self.query_limit / 5, ..self }
     }
@@ -139,7 +139,9 @@ impl Session<'_> {
                 let run = |query| self.solver.run(terms, &query, *self);
                 let start = |job: Result<_, _>| job.map(|query| scope.spawn(move || run(query)));
                 for job in jobs.into_iter().map(start).collect::<Vec<_>>() {
-                    answers.push(job.map_or_else(Ok, |run| run.join().expect("it can't panic")));
+                    answers.push(
+                        job.map_or_else(Ok, |run| run.join().expect("a query does not panic")),
+                    );
                 }
             });
         }

@@ -1,7 +1,8 @@
-//! All that one arbitrary work-item can do, as formulas.
+//! Everything that one arbitrary work-item can do, as formulas.
 //!
-//! A loop is one arbitrary pass, numbered by its counter. Whatever is unknown inside a loop is a
-//! function of the counters around it, so that substituting for a counter names another pass.
+//! A loop is represented by one arbitrary iteration, numbered by the loop's counter. Each symbol
+//! inside a loop is a function of the enclosing counters, so substituting for a counter gives
+//! another iteration.
 
 use clscope_ir::Loc;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,34 +16,35 @@ pub struct Trace {
     pub error_points: Vec<ErrorPoint>,
     pub convergences: Vec<Convergence>,
     pub loops: Vec<Loop>,
-    /// In the order in which they are met. An event may rely only on those before it.
+    /// The assumptions in program order. A point may rely only on those that come before it.
     pub assumptions: Vec<Term>,
-    /// What a proof rests on besides the launch, in words.
+    /// What a proof assumes besides the launch, in words for the user.
     pub premises: Vec<String>,
-    /// What holds of an application, wherever it is used.
+    /// A fact about an application of a symbol, added wherever that application is used.
     pub axioms: FxHashMap<Term, Term>,
-    /// Unknowns whose last argument is an offset into an object, and whose value is read there.
+    /// The symbols that stand for an object's contents. Their last argument is the offset.
     pub contents: FxHashMap<Symbol, ObjectId>,
-    /// The contents of local memory that nobody writes.
+    /// The symbols for the contents of local memory that the kernel never writes.
     pub undefined: FxHashSet<Symbol>,
-    /// The size along a coordinate of an image that may have any.
+    /// By image and axis, the symbolic size of an image whose size is not given.
     pub image_sizes: FxHashMap<(ObjectId, usize), Term>,
-    /// Eight bytes or fewer of a free argument: its index, their offset and their value.
+    /// The free scalar arguments, in words of up to eight bytes: the argument's index, the word's
+    /// offset and its value.
     pub scalars: Vec<(u32, u64, Term)>,
-    /// For a buffer with preconditions: one arbitrary element, and what holds of it.
+    /// For each buffer with a precondition: one arbitrary element, and the precondition on it.
     pub elements: FxHashMap<ObjectId, (Term, Term)>,
     pub local_id: Vec<Term>,
     pub group_id: Vec<Term>,
     pub sub_group_id: Option<Term>,
 }
 
-/// Where something happens.
+/// A program point, with the condition for reaching it.
 #[derive(Clone, Copy)]
 pub struct Point {
     pub loc: Loc,
-    /// Whether the work-item gets here.
+    /// Whether the work-item reaches the point.
     pub guard: Term,
-    /// How many assumptions come before it.
+    /// How many of the trace's assumptions come before the point.
     pub assumed: usize,
 }
 
@@ -51,12 +53,13 @@ pub struct Point {
 pub struct Access {
     pub at: Point,
     pub object: ObjectId,
-    /// From the start of the object's memory.
+    /// The offset from the start of the object's memory.
     pub offset: Term,
     pub bytes: Term,
     pub writes: bool,
     pub kind: AccessKind,
-    /// Names the last barrier that fenced this memory, and the pass of each loop around that.
+    /// The barrier interval: the last barrier that ordered this memory, and the iteration of each
+    /// loop around that barrier.
     pub interval: Vec<Term>,
     /// The same for the last barrier that ordered this memory only within each sub-group.
     pub sub_group_interval: Vec<Term>,
@@ -67,17 +70,17 @@ pub struct Access {
 
 #[derive(Clone)]
 pub enum AccessKind {
-    /// With what it stores, if that is known.
+    /// A non-atomic access, with the lanes that it stores if those are known.
     Plain(Option<Vec<Term>>),
-    /// With the old value and the step, if it adds a constant.
+    /// `increment` holds the old value and the step, if the atomic adds a constant.
     Atomic { scope: Term, increment: Option<(Term, u64)> },
-    /// An element of this asynchronous copy.
+    /// The access of one element by the asynchronous copy with this index.
     Copy(usize),
-    /// An element that a copy has read, as of the wait for it.
+    /// A copy's read of one element, repeated at the point where the copy is waited for.
     Awaited,
 }
 
-/// Something that is wrong if a work-item gets to it.
+/// A point that no work-item may reach.
 pub struct ErrorPoint {
     pub at: Point,
     pub kind: BugKind,
@@ -98,44 +101,45 @@ pub enum BugKind {
     /// An access is outside an object of unknown size, whatever that size is.
     OutsideAnySize(ObjectId),
     Race(ObjectId),
-    /// What a copy has read is overwritten, with a wait but no barrier between.
+    /// The source of an asynchronous copy is overwritten after the wait, with no barrier between.
     Reuse(ObjectId),
     Divergence,
     Assertion,
     Unmodelled(String),
 }
 
-/// Where one work-item of a group goes, all must go.
+/// A barrier or collective: if one work-item of the group reaches it, all must.
 pub struct Convergence {
     pub at: Point,
-    /// It binds only those for whom this holds.
+    /// Only the work-items for which this holds must converge.
     pub among: Term,
     pub sub_group_only: bool,
-    /// These must be the same for all.
+    /// Values that must be the same for all the work-items.
     pub operands: Vec<Term>,
 }
 
 pub struct Loop {
-    /// Its guard says whether the loop is entered.
+    /// The loop's entry.
     pub at: Point,
-    /// Those of the loops around it, and then its own.
+    /// The counters of the enclosing loops, and then the loop's own.
     pub counters: Vec<Term>,
-    /// The number of its last pass, as a function of the outer counters.
+    /// The number of the last iteration, as a function of the enclosing counters.
     pub last: Symbol,
-    /// Whether another pass follows this one.
+    /// Whether another iteration follows the current one.
     pub continues: Term,
-    /// That this pass touches nothing beyond where any memory could reach.
+    /// States that the current iteration's accesses are within the size of any real memory.
     pub is_feasible: Term,
-    /// Variables without a closed form, and their value in terms of the pass before.
+    /// The variables without a closed form, each with its value in terms of the previous iteration.
     pub recurrences: Vec<(Symbol, Term)>,
-    /// What may hold at the start of every pass.
+    /// Conditions that may hold at the start of every iteration.
     pub candidates: Vec<Term>,
-    /// The candidates that do.
+    /// The candidates that have been proved to hold.
     pub invariants: Vec<Term>,
 }
 
 impl Trace {
-    /// Those that come before anything that could go wrong.
+    /// The assumptions that come before every access, barrier and loop, and so hold for the whole
+    /// kernel.
     pub fn initial_assumptions(&self) -> &[Term] {
         let accesses = self.accesses.iter().map(|it| it.at);
         let others = self
@@ -156,6 +160,6 @@ impl Trace {
 
 impl Loop {
     pub fn counter(&self) -> Term {
-        *self.counters.last().expect("its own is among them")
+        *self.counters.last().expect("a loop has its own counter")
     }
 }

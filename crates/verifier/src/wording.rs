@@ -9,7 +9,7 @@ use crate::trace::BugKind;
 pub enum Failure {
     Undecided,
     NotReproduced,
-    /// It needs a loop too long or a buffer too large to run, and depends on these scalars.
+    /// The bug needs a loop too long or a buffer too large to run, and depends on these scalars.
     TooLarge(Vec<String>),
 }
 

@@ -14,7 +14,7 @@ const MAX_FOLDERS: usize = 32;
 #[derive(Default)]
 pub struct EmbeddedPaths {
     pub names: Vec<PathBuf>,
-    /// Those that exist.
+    /// The absolute paths that name existing folders.
     pub folders: Vec<PathBuf>,
 }
 

@@ -13,10 +13,10 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::file::Files;
 
-/// For each stage.
+/// The most files and bytes that one stage reads.
 const MAX_FILES: usize = 2000;
 const MAX_BYTES: usize = 64 << 20;
-/// For each folder that is walked.
+/// The bounds on the walk of one folder.
 const MAX_DEPTH: usize = 6;
 const MAX_ENTRIES: usize = 20_000;
 const MAX_REPLACED: usize = 64;
@@ -28,11 +28,11 @@ const SKIPPED_FOLDERS: [&str; 5] =
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Evidence {
-    /// It is near the program, or somewhere in a package that the program imports.
+    /// The file is near the program, or in a package that the program imports.
     Nearby,
-    /// The program has its name, but not its folder.
+    /// The program contains the file's name, but not its folder.
     Mentioned,
-    /// The program runs it, imports it, has its path or was compiled from it.
+    /// The program runs the file, imports it, contains its path or was compiled from it.
     Named,
 }
 
@@ -54,12 +54,13 @@ pub enum Stage {
 
 #[derive(Default)]
 pub struct Search {
-    /// It tells this search from the run's others.
+    /// Identifies this search among those of the run.
     pub number: usize,
     processes: Vec<Process>,
     known_files: Vec<PathBuf>,
     stages: HashMap<Stage, Rc<[Candidate]>>,
-    /// What the earlier stages have learned for the later ones.
+    /// File names that the earlier stages came across. This and the next two fields guide the later
+    /// stages.
     mentioned: HashSet<OsString>,
     roots: Vec<PathBuf>,
     installed: Vec<PathBuf>,
@@ -71,12 +72,13 @@ impl Search {
     pub const STAGES: [Stage; 4] =
         [Stage::Arguments, Stage::Binaries, Stage::Nearby, Stage::InstalledPackages];
 
-    /// The last process is the one that built the program. Known files are all that it read.
+    /// The last process is the one that built the program. If there are `known_files`, they are
+    /// used in place of the command line.
     pub fn new(number: usize, processes: Vec<Process>, known_files: Vec<PathBuf>) -> Search {
         Search { number, processes, known_files, ..Search::default() }
     }
 
-    /// The stages must be asked for in order.
+    /// The files to try in a stage. The stages must be asked for in order.
     pub fn candidates(&mut self, stage: Stage, files: &mut Files) -> Rc<[Candidate]> {
         if !self.stages.contains_key(&stage) {
             let candidates = match stage {
@@ -97,7 +99,8 @@ impl Search {
         distinct(self.processes.iter().rev().map(|process| process.folder.clone()))
     }
 
-    /// The launcher's own folder comes last, for a program that has changed its folder.
+    /// The files that the command lines name. clscope's own folder is tried last, for a program
+    /// that has changed its working folder.
     fn arguments(&self) -> Vec<PathBuf> {
         if !self.known_files.is_empty() {
             return self.known_files.clone();
@@ -136,7 +139,7 @@ impl Search {
                 paths
                     .extend(folders.iter().map(|folder| folder.join(name)).filter(|p| p.is_file()));
             }
-            // Sources are often beside the folder of the build.
+            // Sources are often beside the build folder.
             self.roots.extend(binary.ancestors().skip(1).take(2).map(Path::to_owned));
             self.roots.extend(embedded_paths.folders.iter().cloned());
         }
@@ -144,7 +147,7 @@ impl Search {
         paths
     }
 
-    /// These files, and those that they import or name, breadth first.
+    /// The files in `start`, and those that they import or name, breadth first.
     fn follow(
         &mut self,
         start: Vec<PathBuf>,
@@ -203,7 +206,7 @@ impl Search {
         };
         let mut found = Vec::new();
         for root in roots.iter().filter(|root| !is_system(root)).take(16) {
-            // Folders that everyone shares hold other people's files.
+            // A top-level folder such as `/tmp` holds unrelated files, so it is not walked deeply.
             let is_shared = root.parent().is_none_or(|parent| parent.parent().is_none());
             let walk = WalkDir::new(root).max_depth(if is_shared { 2 } else { MAX_DEPTH });
             let walk = walk.sort_by_key(|entry| entry.file_type().is_dir()).into_iter();
@@ -244,7 +247,7 @@ fn is_source_name(name: &str) -> bool {
         && (has_extension(name, KERNEL_EXTENSIONS) || has_extension(name, HOST_EXTENSIONS))
 }
 
-/// The system's own programs, libraries and headers.
+/// Whether a path is among the system's own programs, libraries and headers.
 pub fn is_system(path: &Path) -> bool {
     let folders = ["/usr/include", "/usr/lib", "/usr/bin", "/lib", "/bin", "/proc", "/sys", "/dev"];
     path == Path::new("/usr") || folders.iter().any(|folder| path.starts_with(folder))

@@ -12,7 +12,8 @@ use crate::trace::BugKind;
 use crate::wording;
 
 impl Executor<'_> {
-    /// It may return anything, and change any private memory that it could come by.
+    /// Models a call to a function with no body, which may change any private memory that it can
+    /// reach.
     pub(super) fn external(&mut self, name: &str, args: &[Value]) {
         self.trace.add_premise(wording::external(name));
         let mut reached = Vec::new();
@@ -76,7 +77,7 @@ impl Executor<'_> {
         }
     }
 
-    /// The literal that a pointer points into.
+    /// The text of the string literal that a pointer points into, if that is known.
     fn text(&mut self, pointer: Value) -> Option<String> {
         let pointer = self.pointer(pointer);
         let id = self.terms.known(pointer.object)? as ObjectId;

@@ -1,4 +1,4 @@
-//! What a read gives.
+//! The symbolic value that a read of memory returns.
 
 use clscope_ir::{Space, Type};
 use clscope_passes::Root;
@@ -11,11 +11,12 @@ use crate::objects::{NULL, ObjectId, WILD};
 use crate::term::{Arithmetic, Term, Varies};
 use crate::trace::AccessKind;
 
-/// A constant table with more entries is taken to hold anything.
+/// A constant table with more entries than this is treated as holding arbitrary values.
 const MOST_TABLE_ENTRIES: u64 = 256;
 
 impl<'a> Executor<'a> {
-    /// Private memory is read as it was when its log had this many entries.
+    /// Reads from whichever of the targets the pointer has. Private memory is read as it was when
+    /// its write log had `logged` entries.
     pub(super) fn read_one_of(
         &mut self,
         targets: &[(ObjectId, Term)],
@@ -47,8 +48,8 @@ impl<'a> Executor<'a> {
             return self.argument_field(index, offset, ty);
         }
         let (symbol, mut args) = if self.written.contains(&object.memory) {
-            // Two reads of one place in one snapshot give one value throughout the group, or else
-            // one of them races with the write that came between.
+            // Within a snapshot, all the group's reads of one address return the same value. If a
+            // write came between two of them, that write races with one, and is reported.
             let snapshot = self.snapshots.entry((id, width));
             (
                 *snapshot.or_insert_with(|| self.terms.declare(width, Varies::ByGroup)),
@@ -83,7 +84,8 @@ impl<'a> Executor<'a> {
         self.typed(bits, ty)
     }
 
-    /// When a read gets what this work-item's latest write to that memory stored, and what that is.
+    /// Store forwarding: returns the condition under which a read sees this work-item's latest
+    /// write to the memory, and the value of that write.
     fn own_store(&mut self, id: ObjectId, offset: Term, width: u32) -> Option<(Term, Term)> {
         let (objects, recent) = (self.objects, &self.trace.accesses[self.recent..]);
         let write = recent
@@ -97,7 +99,7 @@ impl<'a> Executor<'a> {
         Some((self.terms.and(write.at.guard, is_there), stored))
     }
 
-    /// From here on, written memory may hold anything.
+    /// Discards what is known of shared memory that the kernel writes.
     pub(super) fn havoc_shared(&mut self) {
         self.snapshots.clear();
         self.recent = self.trace.accesses.len();

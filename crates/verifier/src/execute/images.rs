@@ -1,4 +1,4 @@
-//! Images. A texel is one place, whatever its format.
+//! Image operations. For races, each texel counts as one address, whatever its format.
 
 use clscope_ir::{ImageOp, ImageProperty, ImageShape, Value};
 
@@ -10,10 +10,11 @@ use crate::trace::{AccessKind, BugKind};
 
 /// The bits of a sampler that are all clear for `CLK_ADDRESS_NONE`.
 const ADDRESS_MODE: u64 = 0xE;
-/// How many bits of each coordinate tell texels apart. Taking two for one can only lose a proof.
+/// How many bits of each coordinate go into a texel's address. If two texels share an address, a
+/// proof may be lost, but no race is.
 const COORDINATE_BITS: [u32; 3] = [32, 16, 16];
 
-/// How many coordinates it takes, and how many of those are not a layer.
+/// The number of coordinates of an image, with and without the index of an array's layer.
 fn axes(shape: ImageShape) -> (usize, usize) {
     match shape {
         ImageShape::Line | ImageShape::LineBuffer => (1, 1),
@@ -115,7 +116,7 @@ impl Executor<'_> {
         }
     }
 
-    /// Never, if its size is not given.
+    /// Whether the coordinates are outside the image. This is false if its size is not given.
     fn is_outside(&mut self, image: Image, coordinates: &[Term]) -> Term {
         let sizes = image.format.into_iter().flat_map(|format| format.size);
         let each =

@@ -1,4 +1,4 @@
-//! The work-item's place in the launch, the kernel's arguments, and what is assumed of them.
+//! Symbolic inputs: the work-item's ids, the kernel's arguments, and the preconditions on them.
 
 use clscope_ir::{Query, Type};
 use clscope_passes::Root;
@@ -51,7 +51,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// It has no more bits than it needs, which keeps products small for the solver.
+    /// An arbitrary id below `count`. It has as few bits as possible, which keeps products easy for
+    /// the solver.
     fn id_below(&mut self, count: u64, varies: Varies) -> Term {
         if count == 1 {
             return self.terms.word(0);
@@ -62,7 +63,8 @@ impl Executor<'_> {
         self.terms.resize(id, 64)
     }
 
-    /// The last group may be short.
+    /// The size of the work-item's own group, which is smaller for the last of a non-uniform
+    /// launch.
     fn local_size(&mut self, axis: usize) -> Term {
         let launch = self.problem.launch;
         let (whole, rest) = (launch.local[axis], launch.global[axis] % launch.local[axis]);
@@ -150,7 +152,7 @@ impl Executor<'_> {
     }
 }
 
-/// Bytes past the end are zero.
+/// Reads `count` bytes at `offset` as a number. Bytes past the end read as zero.
 pub(super) fn little_endian(bytes: &[u8], offset: u64, count: u64) -> u64 {
     let field = bytes.iter().skip(offset as usize).take(count as usize);
     field.rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))

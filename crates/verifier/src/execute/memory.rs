@@ -1,4 +1,4 @@
-//! Accesses: their bounds, and the record that races are looked for in.
+//! Memory accesses: checks their bounds, and records them for the search for races.
 
 use clscope_ir::sync::{Atomic, AtomicOp, Combine};
 use clscope_ir::{Space, Type, Value};
@@ -12,7 +12,8 @@ use crate::term::{Arithmetic, Term, Varies};
 use crate::trace::{Access, AccessKind, BugKind};
 
 impl Executor<'_> {
-    /// Notes an access that is made if the condition holds. Returns its possible objects.
+    /// Checks and records an access that is made if the condition holds. Returns each object that
+    /// it may reach, with the condition for that.
     pub(super) fn check_access(
         &mut self,
         pointer: &Pointer,
@@ -124,7 +125,7 @@ impl Executor<'_> {
         let (to, from, bytes) = (self.pointer(args[0]), self.pointer(args[1]), self.bits(args[2]));
         let sources = self.access(&from, bytes, false, AccessKind::Plain(None));
         let targets = self.access(&to, bytes, true, AccessKind::Plain(None));
-        // Shared memory may have changed by the time that the copy is read.
+        // A copy is read lazily from its source, which is wrong if the kernel writes that source.
         let is_unwritten =
             sources.iter().all(|&(id, _)| !self.written.contains(&self.objects[id].memory));
         let content = match is_unwritten {

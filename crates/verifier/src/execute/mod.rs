@@ -1,4 +1,4 @@
-//! Runs one arbitrary work-item symbolically, down every path at once.
+//! Executes one arbitrary work-item symbolically, down every path at once.
 
 // A new IR operation must be modelled or refused, and never skipped by a wildcard.
 #![deny(clippy::wildcard_enum_match_arm)]
@@ -31,7 +31,7 @@ use state::{Arrival, State, Symbolic};
 const MOST_STEPS: usize = 3_000_000;
 const MOST_TERMS: usize = 2_000_000;
 
-/// The kernel as a whole is beyond the model.
+/// A construct that stops the whole kernel from being modelled.
 pub struct Refusal {
     pub loc: Loc,
     pub what: &'static str,
@@ -51,48 +51,53 @@ struct Executor<'a> {
     values: FxHashMap<Value, Symbolic>,
     state: State,
     loc: Loc,
-    /// Of the loops that are open, outermost first.
+    /// The counters of the loops being executed, outermost first.
     counters: Vec<Term>,
     log: Vec<private::Entry>,
-    /// Each `__invariant` that has been met: its loops, its path, and where that path fails it.
+    /// For each `__invariant` so far: the counters of the loops around it, and the path on which it
+    /// fails.
     user_invariants: Vec<(Vec<Term>, Vec<Term>)>,
     functions: FxHashMap<SymbolKey, Symbol>,
-    /// By object and width, what written memory holds since this work-item last wrote there, met
-    /// others, or began or left a pass of a loop.
+    /// By object and access width, the symbol for the current contents of written memory. It is
+    /// replaced when this work-item writes there, synchronises, or enters or leaves a loop
+    /// iteration.
     snapshots: FxHashMap<(ObjectId, u32), Symbol>,
-    /// The first access since it last met others, or began or left a pass.
+    /// The index of the first access since the work-item last synchronised, or entered or left a
+    /// loop iteration.
     recent: usize,
     bases: Vec<(ObjectId, Term)>,
     steps: usize,
 }
 
-/// What an unknown that is used in several places stands for.
+/// Identifies a symbol that several places of the kernel share.
 #[derive(PartialEq, Eq, Hash)]
 enum SymbolKey {
     Operation(Op, Vec<u32>, u32),
     Contents(ObjectId, u32),
-    /// What is left in private memory: the forgetting's own unknown, and the width read.
+    /// The contents of private memory after a havoc: the term that identifies it, and the width
+    /// read.
     AfterHavoc(Term, u32),
     Scalar(u32, u64),
-    /// A lane of what a read of this kind gives.
+    /// One lane of the result of an image read.
     Texel(ObjectId, ImageOp, usize),
     Format(ObjectId, ImageProperty),
 }
 
-/// What is known of the function without running it.
+/// The results of static analysis of the kernel's function.
 struct Analysis {
     cfg: Cfg,
     pointers: Pointers,
     loops: FxHashMap<Block, loops::LoopInfo>,
     copies: Vec<Value>,
-    /// How many loops lie around a barrier, at most.
+    /// The greatest number of loops around any barrier.
     barrier_depth: usize,
 }
 
 pub fn execute(problem: &Problem, objects: &Objects) -> Result<(Terms, Trace)> {
     let function = &problem.flat.function;
     let analysis = Analysis::new(function)?;
-    // A read means more if nobody writes there, so begin with that hope and give it up as needed.
+    // More is known of memory that nobody writes. So assume that none is written, and execute again
+    // whenever a write to more of it turns up.
     let mut written = BTreeSet::new();
     loop {
         let mut terms = Terms::default();
@@ -160,8 +165,8 @@ fn width_of(ty: Type) -> u32 {
 }
 
 impl Executor<'_> {
-    /// Runs the function, or one pass of a loop, from the current state. Returns the jumps that
-    /// leave it or go back to its start.
+    /// Executes the function, or one iteration of a loop, from the current state. Returns the jumps
+    /// that leave the region or go back to its start.
     fn region(&mut self, start: Block, within: Option<&loops::LoopInfo>) -> Result<Vec<Arrival>> {
         let analysis = self.analysis;
         let is_inside =
@@ -259,7 +264,7 @@ impl Executor<'_> {
         self.bits_of(&value)
     }
 
-    /// Any value at all, and another on each pass of a loop.
+    /// A new arbitrary value, which may differ in each loop iteration.
     fn arbitrary(&mut self, width: u32, varies: Varies) -> Term {
         self.terms.fresh(width, varies, &self.counters)
     }
@@ -273,7 +278,7 @@ impl Executor<'_> {
         *self.functions.entry(key).or_insert_with(|| self.terms.declare(width, varies))
     }
 
-    /// Here, if the condition holds too.
+    /// The current program point, with the condition added to its guard.
     fn point(&mut self, condition: Term) -> Point {
         let path = self.terms.all(&self.state.path);
         let guard = self.terms.and(path, condition);

@@ -1,4 +1,4 @@
-//! Private memory, as a log of writes that a read looks back through.
+//! Private memory, modelled as a log of writes that each read searches backwards.
 
 use clscope_ir::{Space, Type, VariableId};
 use clscope_passes::Root;
@@ -8,7 +8,7 @@ use super::{Executor, SymbolKey};
 use crate::objects::ObjectId;
 use crate::term::{Arithmetic, Term, Varies};
 
-/// A read that has more writes to choose from may give anything.
+/// A read that may see more writes than this returns an arbitrary value for the older ones.
 const MOST_CHOICES: usize = 64;
 
 pub struct Entry {
@@ -29,11 +29,11 @@ pub enum Content {
         offset: Term,
         logged: usize,
     },
-    /// Anything, but the same at each read. The term tells one forgetting from another.
+    /// Arbitrary contents, which are the same at each read. The term identifies this havoc.
     Havoc(Term),
 }
 
-/// Some bytes of an object: their offset and number.
+/// A range of bytes: the object, the offset and the length.
 pub type Extent = (ObjectId, u64, u64);
 
 impl Executor<'_> {
@@ -52,7 +52,7 @@ impl Executor<'_> {
         self.havoc((object, 0, self.function.variables[variable].bytes));
     }
 
-    /// What an entry of the log may have changed.
+    /// The bytes that a logged write may have changed.
     pub(super) fn extent(&self, entry: &Entry) -> Extent {
         let known = self.terms.known(entry.offset).zip(self.terms.known(entry.bytes));
         let (offset, bytes) = known.unwrap_or((0, self.objects[entry.object].bytes.unwrap_or(0)));
@@ -104,7 +104,7 @@ impl Executor<'_> {
             let covers = self.terms.all(&parts);
             let value = match self.terms.known(covers) {
                 Some(0) if self.terms.known(inside).is_some() && ty.bytes() > 1 => {
-                    return self.read_bytewise(object, offset, ty, logged);
+                    return self.read_bytewise((object, offset), ty, logged);
                 }
                 Some(0) => self.anything(ty),
                 _ => {
@@ -132,10 +132,10 @@ impl Executor<'_> {
         value
     }
 
+    /// Reads a value that several writes have a share in.
     fn read_bytewise(
         &mut self,
-        object: ObjectId,
-        offset: Term,
+        (object, offset): (ObjectId, Term),
         ty: Type,
         logged: usize,
     ) -> Symbolic {
@@ -149,7 +149,7 @@ impl Executor<'_> {
         self.typed(bits, ty)
     }
 
-    /// A value that lies wholly within what was written, `inside` bytes from its start.
+    /// Reads a value that lies wholly within one write, `inside` bytes from its start.
     fn part_of(&mut self, content: Content, offset: Term, inside: Term, ty: Type) -> Symbolic {
         let width = 8 * ty.bytes() as u32;
         let bits = match content {

@@ -1,4 +1,4 @@
-//! Pure operations. Integers and comparisons are exact; float arithmetic is an unknown function.
+//! Pure operations. Integers and comparisons are exact, and float arithmetic is uninterpreted.
 
 use clscope_ir::{BinaryOp, Comparison, Conversion, Inst, Op, Space, Type, UnaryOp};
 
@@ -7,7 +7,7 @@ use super::{Executor, SymbolKey, width_of};
 use crate::objects::{NULL, WILD};
 use crate::term::{Arithmetic, BOOL, Term, Varies};
 
-/// No object lies below this address, and none is above 2^47 more.
+/// Every object starts at this address plus an arbitrary 47-bit number.
 const LOWEST_ADDRESS: u64 = 16;
 
 impl Executor<'_> {
@@ -31,7 +31,8 @@ impl Executor<'_> {
         space.expect("a pointer has a target")
     }
 
-    /// Objects lie anywhere but at null, and no two of one space begin at one address.
+    /// A pointer as a number. Objects may lie anywhere but at null, and no two of one address space
+    /// start at the same address.
     pub(super) fn address(&mut self, pointer: &Pointer) -> Term {
         let mut address = pointer.offset;
         for (id, when) in self.targets(pointer) {
@@ -48,7 +49,7 @@ impl Executor<'_> {
                     Space::Private | Space::Constant => Varies::ByItem,
                 };
                 let base = self.terms.fresh(47, varies, &[]);
-                // Private variables whose lives don't overlap may share a place.
+                // Private variables whose lifetimes don't overlap may share an address.
                 let is_apart =
                     |other| objects[other].space == object.space && varies != Varies::ByItem;
                 let others = self.bases.iter().filter(|&&(other, _)| is_apart(other));
@@ -188,7 +189,7 @@ impl Executor<'_> {
                 let count = terms.with(Arithmetic::And, b, u64::from(width) - 1);
                 terms.op(arithmetic, a, count)
             }
-            // Real devices give what they like for a zero divisor.
+            // Division by zero may give any value on a real device.
             Arithmetic::SDiv | Arithmetic::UDiv | Arithmetic::SRem | Arithmetic::URem => {
                 let (is_zero, result) = (terms.is(b, 0), terms.op(arithmetic, a, b));
                 let undefined = self.uninterpreted(Op::Binary(op), &[a], width);
@@ -228,7 +229,7 @@ impl Executor<'_> {
         }
     }
 
-    /// Floats that are numbers are ordered as their signed magnitudes are.
+    /// Apart from NaNs, floats compare as their bits do when read as sign and magnitude.
     fn compare_floats(&mut self, comparison: Comparison, a: Term, b: Term) -> Term {
         let terms = &mut *self.terms;
         let (infinity, magnitudes) = match terms.width(a) {

@@ -1,4 +1,4 @@
-//! Symbolic values and states, and how those of two paths become one.
+//! Symbolic values and states, and how they are merged where two paths join.
 
 use clscope_ir::{Block, Space, Type};
 use clscope_race::{Memory, Scope};
@@ -27,21 +27,23 @@ pub enum Symbolic {
 
 #[derive(Clone)]
 pub struct Pointer {
-    /// A choice among constants.
+    /// The object's id, as a tree of if-then-else terms whose leaves are constants.
     pub object: Term,
     pub offset: Term,
-    /// The start and the size of each array inside the object that it may not leave.
+    /// The start and size of each array inside the object that the pointer must stay within.
     pub windows: Vec<[Term; 2]>,
 }
 
 #[derive(Clone)]
 pub struct State {
-    /// The conditions that lead here. Paths share a prefix, so what joins them can leave it out.
+    /// The branch conditions that lead here. Where two paths join, their common prefix is kept as
+    /// it is.
     pub path: Vec<Term>,
     /// The barrier interval of each of the [`orderings`], one after another.
     pub intervals: Vec<Term>,
-    /// For each asynchronous copy.
+    /// For each asynchronous copy, whether it has started and has not been waited for.
     pub pending: Vec<Term>,
+    /// For each asynchronous copy, its event.
     pub events: Vec<Term>,
 }
 
@@ -74,7 +76,7 @@ impl State {
         own.expect("the scope is a group or a sub-group").1.to_vec()
     }
 
-    /// All but the path.
+    /// Every term of the state except the path.
     pub fn variables(&mut self) -> impl Iterator<Item = &mut Term> {
         self.intervals.iter_mut().chain(&mut self.pending).chain(&mut self.events)
     }
@@ -99,7 +101,8 @@ fn common_prefix(a: &Arrival, b: &Arrival) -> usize {
 }
 
 impl Executor<'_> {
-    /// The closest paths are joined first, so that `c` meets `not c` and both vanish.
+    /// Merges the states that reach a block. Those with the longest common path go first, so that
+    /// `c or not c` simplifies away.
     pub(super) fn merge(&mut self, mut arrivals: Vec<Arrival>) -> Arrival {
         let closeness =
             |arrivals: &[Arrival], at: usize| common_prefix(&arrivals[at - 1], &arrivals[at]);
@@ -147,7 +150,7 @@ impl Executor<'_> {
         Pointer { object: self.object_term(object), offset, windows: Vec::new() }
     }
 
-    /// Each object that it may point to, and when it does.
+    /// Each object that the pointer may point into, with the condition for that.
     pub(super) fn targets(&mut self, pointer: &Pointer) -> Vec<(ObjectId, Term)> {
         let (mut pending, mut seen, mut objects) = (vec![pointer.object], Vec::new(), Vec::new());
         while let Some(term) = pending.pop() {
@@ -174,11 +177,11 @@ impl Executor<'_> {
         match value {
             Symbolic::Bits(bits) => *bits,
             Symbolic::Pointer(pointer) => self.address(pointer),
-            Symbolic::Parts(_) => unreachable!("parts are only ever taken apart"),
+            Symbolic::Parts(_) => unreachable!("several results are only read with `Part`"),
         }
     }
 
-    /// Bits as a value of a type. An address alone does not tell its object.
+    /// Gives bits a type. A pointer made from bits has no known object.
     pub(super) fn typed(&mut self, bits: Term, ty: Type) -> Symbolic {
         match ty {
             Type::Ptr if self.terms.is_false(bits) => self.start_of(clscope_passes::Root::Null),

@@ -107,9 +107,10 @@ impl Executor<'_> {
         Ok(Symbolic::Parts((0..lanes).map(lane).collect()))
     }
 
-    /// A copy is the access of one arbitrary element.
+    /// An asynchronous copy is modelled as a read and a write of one arbitrary element.
     pub(super) fn start_copy(&mut self, value: Value, element: u32, inst: &Inst) -> Symbolic {
-        let copy = self.analysis.copies.iter().position(|&it| it == value).expect("all are listed");
+        let copy =
+            self.analysis.copies.iter().position(|&it| it == value).expect("every copy is listed");
         let ends = [0, 1].map(|at| self.pointer(inst.args[at]));
         let [count, to_stride, from_stride, given] =
             [2, 3, 4, 5].map(|at| self.bits(inst.args[at]));

@@ -1,4 +1,5 @@
-//! A counter that is only added to, too seldom to wrap, gives no two work-items one number.
+//! An atomic counter that is only incremented, too few times to wrap around, returns a different
+//! value to each work-item.
 
 use clscope_ir::Space;
 
@@ -6,7 +7,7 @@ use super::{Encoder, Pair};
 use crate::term::{Term, Terms};
 use crate::trace::{Access, AccessKind};
 
-/// The number that it draws, and what it adds.
+/// The old value and the step of an atomic increment outside every loop.
 fn increment(access: &Access) -> Option<(Term, u64)> {
     match access.kind {
         AccessKind::Atomic { increment, .. } if access.counters.is_empty() => increment,
@@ -15,7 +16,7 @@ fn increment(access: &Access) -> Option<(Term, u64)> {
 }
 
 impl Encoder<'_> {
-    /// That the numbers on which two accesses depend are different.
+    /// States that the counter values on which two accesses depend are different.
     pub(super) fn distinct_counter_values(
         &mut self,
         terms: &mut Terms,
@@ -44,7 +45,8 @@ impl Encoder<'_> {
             ];
             if pair == Pair::OneGroup {
                 parts.push(self.are_two(terms));
-                // A plain store between two draws of one interval would race with one of them.
+                // The counter cannot be reset within a barrier interval, since that store would
+                // race.
                 parts.extend(is_also_set.then(|| self.has_no_barrier_between(terms, a, b)));
             }
             let repeats = terms.all(&parts);
@@ -53,7 +55,8 @@ impl Encoder<'_> {
         terms.all(&facts)
     }
 
-    /// If no atomic can bring a number of this counter back: whether it has plain stores too.
+    /// Returns None if atomics can make the counter repeat a value. Otherwise returns whether plain
+    /// stores write the counter too.
     fn counts_up(&self, update: &Access, width: u32) -> Option<bool> {
         let memory = self.objects[update.object].memory;
         let writes = self.trace.accesses.iter();

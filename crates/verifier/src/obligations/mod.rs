@@ -1,5 +1,5 @@
-//! Each way in which a kernel could be wrong, as a formula about one or two work-items. The kernel
-//! is right if none of the formulas can be satisfied.
+//! Proof obligations. Each way in which a kernel could be wrong is a formula about one or two
+//! work-items, and the kernel is right if none of the formulas is satisfiable.
 
 mod atomic_counters;
 mod race;
@@ -18,24 +18,24 @@ use crate::trace::{AccessKind, BugKind, Trace};
 pub enum Obligation {
     ErrorPoint(usize),
     Convergence(usize),
-    /// Two accesses, the first no later in the kernel than the second.
+    /// The indices of two accesses, the first no later in the kernel than the second.
     Race(usize, usize, Pair),
 }
 
-/// How the second work-item stands to the first.
+/// How the two work-items of a formula are related.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Pair {
     OneGroup,
     TwoGroups,
-    /// In one group, and in the same pass of every loop.
+    /// In one group, and in the same iteration of every loop.
     SameIteration,
 }
 
 pub struct Formula {
     pub term: Term,
-    /// A harder one that is also enough to refute: equal stores don't race.
+    /// A stricter formula, harder to solve, in which stores of the same value don't race.
     pub exact: Option<Term>,
-    /// The end of each access in question, from the start of its object's memory.
+    /// The object of each access, and where the access ends in that object's memory.
     pub reaches: Vec<(ObjectId, Term)>,
 }
 
@@ -119,13 +119,13 @@ impl<'a> Encoder<'a> {
         })
     }
 
-    /// Whether the first work-item's `a` are the second's `b`.
+    /// Whether the terms `a` in the first work-item equal the terms `b` in the second.
     fn agree(&mut self, terms: &mut Terms, a: &[Term], b: &[Term], pair: Pair) -> Term {
         let b: Vec<Term> = b.iter().map(|&term| self.second(terms, term, pair)).collect();
         terms.all_equal(a, &b)
     }
 
-    /// Whether two work-items of one group are not the same one.
+    /// Whether the two work-items, taken from one group, are distinct.
     fn are_two(&mut self, terms: &mut Terms) -> Term {
         let id = &self.trace.local_id;
         let is_one = self.agree(terms, id, id, Pair::OneGroup);

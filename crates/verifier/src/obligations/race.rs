@@ -1,4 +1,4 @@
-//! Whether two accesses can touch one byte with nothing to order them.
+//! The race formula: two accesses touch the same byte, and nothing orders them.
 
 use clscope_ir::sync::scope;
 
@@ -80,7 +80,7 @@ impl Encoder<'_> {
         formula
     }
 
-    /// A value that was never set need not be the same for two work-items.
+    /// Whether no value comes from undefined memory, which two work-items may read differently.
     fn are_defined(&self, terms: &Terms, values: &[Term]) -> bool {
         let mut symbols = terms.subterms(values).into_iter().filter_map(|it| terms.symbol_of(it));
         !symbols.any(|it| self.trace.undefined.contains(&it))
@@ -92,7 +92,7 @@ impl Encoder<'_> {
         let same_interval = self.agree(terms, &a.interval, &b.interval, pair);
         let b_is_later = self.is_later(terms, a, b);
         let a_is_later = terms.not(b_is_later);
-        // What follows the start of a copy is ordered by the wait, and all else by barriers.
+        // The wait orders a copy before later accesses. Barriers order everything else.
         match (&a.kind, &b.kind) {
             (AccessKind::Awaited, AccessKind::Copy(_))
             | (AccessKind::Copy(_), AccessKind::Awaited) => terms.truth(false),
@@ -128,7 +128,8 @@ impl Encoder<'_> {
         terms.and(in_group, in_sub_group)
     }
 
-    /// `b` is further down the kernel, so it is later unless it is in an earlier pass of a loop.
+    /// Whether `b` comes after `a`. It is further down the kernel, so it does unless it is in an
+    /// earlier loop iteration.
     fn is_later(&mut self, terms: &mut Terms, a: &Access, b: &Access) -> Term {
         let shared = a.counters.iter().zip(&b.counters).take_while(|(a, b)| a == b).count();
         let mut is_later = terms.truth(true);

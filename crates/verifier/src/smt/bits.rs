@@ -1,4 +1,4 @@
-//! A formula over bit-vectors, just as it is.
+//! Writes a formula exactly, in the theory of bit-vectors.
 
 use std::fmt::Write;
 

@@ -1,8 +1,8 @@
-//! A formula in linear integer arithmetic. Every model of the original gives one of this, so if
-//! this has none, the original has none.
+//! Over-approximates a formula in linear integer arithmetic. If the result is unsatisfiable, so is
+//! the original.
 //!
-//! A bit-vector is some integer that is congruent to it, and is brought into range only where it is
-//! compared, divided or extended. Whatever is not linear is any value that obeys a few laws.
+//! A bit-vector is represented by any integer congruent to it, which is reduced to its range only
+//! where it is compared, divided or extended. A non-linear result is a variable with a few axioms.
 
 use std::fmt::{self, Write};
 
@@ -44,13 +44,13 @@ pub fn literal(value: i128) -> String {
 pub struct Writer<'a> {
     terms: &'a Terms,
     declarations: String,
-    /// Each opens a `let`.
+    /// Nested `let` bindings, without their closing parentheses.
     definitions: Vec<String>,
     pub axioms: Vec<String>,
     pub products: Vec<Product>,
     names: usize,
     congruent: FxHashMap<Term, Number>,
-    /// By a number's name, and the least and the greatest value of the range.
+    /// Numbers already reduced, by the original's name and the bounds of the range.
     in_range: FxHashMap<(usize, i128, i128), Number>,
 }
 
@@ -175,7 +175,7 @@ impl Writer<'_> {
         })
     }
 
-    /// Any result within the laws.
+    /// A variable for the result of a non-linear operation, constrained only by linear axioms.
     fn over_approximate(&mut self, term: Term, op: Arithmetic) -> Number {
         use Arithmetic::*;
         let (node, (low, high)) = (self.terms.node(term), self.terms.range(term));
@@ -207,12 +207,13 @@ impl Writer<'_> {
         if number.low == number.high || -half <= number.low && number.high < half {
             return self.within(number, -half, half - 1);
         }
-        // By way of the unsigned value, so that the two agree even where neither is exact.
+        // Derive it from the unsigned value, so that the two agree even where neither is exact.
         let number = self.unsigned(term);
         self.within(number, -half, half - 1)
     }
 
-    /// The congruent number in a range. It is exact only if it has wrapped around at most once.
+    /// Reduces a number to a range. The result is exact only if the number wraps around at most
+    /// once.
     fn within(&mut self, number: Number, low: i128, high: i128) -> Number {
         let period = high - low + 1;
         if low <= number.low && number.high <= high {
@@ -248,7 +249,7 @@ impl Writer<'_> {
         self.define(text, ends[0].min(ends[1]), ends[0].max(ends[1]))
     }
 
-    /// Rounded down.
+    /// Division by a constant, rounded down.
     fn quotient(&mut self, number: Number, by: i128) -> Number {
         let text = format!("(div {number} {by})");
         self.define(text, number.low.div_euclid(by), number.high.div_euclid(by))

@@ -1,4 +1,4 @@
-//! Writes a formula in SMT-LIB, in two ways.
+//! Writes a formula in SMT-LIB, over bit-vectors or over integers.
 
 mod bits;
 mod integers;
@@ -8,21 +8,22 @@ use rustc_hash::FxHashMap;
 
 use crate::term::{Arithmetic, Kind, Model, Node, Term, Terms};
 
-/// Relating applications costs their number squared. Leaving that out can only lose a proof.
+/// Congruence axioms are quadratic in the number of applications. Omitting some can only lose a
+/// proof.
 const MOST_RELATED: usize = 48;
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Theory {
     /// Exact, but slow on products and quotients.
     Bits,
-    /// Quick on those, but it allows more than the formula does, so its models must be tested.
+    /// Fast on products and quotients, but an over-approximation, so its models must be tested.
     Integers,
 }
 
-/// A formula whose applications may be taken for plain variables.
+/// A formula with its congruence axioms, so that each application can be declared as a variable.
 pub struct Query {
     formula: Term,
-    /// Operands first.
+    /// Every subterm, with operands before their users.
     parts: Vec<Term>,
     applications: Vec<Term>,
 }
@@ -37,7 +38,7 @@ impl Query {
         Query { formula, parts, applications }
     }
 
-    /// The likelier to be quick comes first.
+    /// The two theories, with the one that is likely to be faster first.
     pub fn theories(&self, terms: &Terms) -> [Theory; 2] {
         use Arithmetic::{Mul, SDiv, SRem, UDiv, URem};
         let is_hard = |&part: &Term| {
@@ -61,7 +62,7 @@ impl Query {
         text
     }
 
-    /// Reads the answer to `get-value`, if it does satisfy the formula.
+    /// Parses the answer to `get-value`. Returns None unless the values satisfy the formula.
     pub fn model(&self, terms: &Terms, answer: &str) -> Option<Model> {
         let words = answer.split(|c: char| c.is_whitespace() || c == '(' || c == ')');
         let values = words.filter_map(|word| match word.split_at_checked(2) {

@@ -1,14 +1,15 @@
-//! Linear laws of products and quotients: enough to see that `row * width + column` is one-to-one.
+//! Linear axioms for products and quotients, enough to show that `row * width + column` is
+//! one-to-one.
 
 use super::integers::{Number, Product, Writer};
 
-/// Relating products costs their number squared.
+/// The axioms that compare products are quadratic in their number.
 const MOST_RELATED: usize = 16;
-/// A factor that is below 2 to one of these powers bounds the product by the other factor.
+/// For each of these `p`, an axiom says that `a <= 2^p` implies `a * b <= 2^p * b`.
 const POWERS: std::ops::RangeInclusive<u32> = 6..=24;
 
 impl Writer<'_> {
-    /// Neither factor is beyond 2^63.
+    /// A variable for `a * b`. The magnitude of each factor must be at most 2^63.
     pub fn product(&mut self, [a, b]: [Number; 2]) -> Number {
         let corners = [a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high];
         let (low, high) = (corners.into_iter().min(), corners.into_iter().max());
@@ -41,7 +42,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Of two multiples of `common`, each given as its other factor and its value.
+    /// Adds axioms that order two multiples of `common`, each given as its other factor and its
+    /// value.
     fn order(
         &mut self,
         (a, first): (Number, Number),
@@ -53,7 +55,8 @@ impl Writer<'_> {
         self.axioms.push(format!("(=> (= (+ {a} 1) {b}) (= {next} {second}))"));
     }
 
-    /// The quotient and the remainder, if the dividend is at most `most` and the divisor above zero.
+    /// The quotient and the remainder. They are exact if the dividend is at most `most` and the
+    /// divisor is positive.
     pub fn division(&mut self, dividend: Number, divisor: Number, most: i128) -> (Number, Number) {
         let [whole, rest] = [(); 2].map(|()| self.variable(0, dividend.high.min(most)));
         let multiple = self.product([whole, divisor]);

@@ -1,4 +1,4 @@
-//! What is plain of a term's value without a solver.
+//! The range and the known low zero bits of a term, computed without a solver.
 
 use super::{Arithmetic, Kind, Node, Terms, mask};
 

@@ -1,4 +1,4 @@
-//! Constructors. Each folds what it can, so that most accesses need no solver.
+//! Constructors of terms. Each simplifies what it can, so that most accesses need no solver.
 
 use super::{Arithmetic, BOOL, Kind, Node, Term, Terms, mask, signed};
 
@@ -219,7 +219,7 @@ impl Terms {
         self.op(op, a, b)
     }
 
-    /// The term as `rest + constant`.
+    /// Splits a term into `rest + constant`.
     pub fn split_constant(&self, a: Term) -> (Term, u64) {
         match self.node(a) {
             Node { kind: Kind::Arithmetic(Arithmetic::Add), args, .. } => {
@@ -269,7 +269,8 @@ impl Terms {
             _ if low != 0 => self.intern(Kind::Extract(low), width, &[a]),
             Kind::ZeroExtend => self.resize(node.args[0], width),
             Kind::SignExtend => self.sign_extend(node.args[0], width),
-            // This shows the step of a narrow counter that is added to in a wide type.
+            // Pushing the truncation inwards exposes the step of a narrow loop variable that is
+            // incremented in a wide type.
             Kind::Arithmetic(op @ (Add | Sub | Mul | Shl))
                 if op != Shl || count.is_some_and(|count| count < width.into()) =>
             {
@@ -310,7 +311,7 @@ impl Terms {
         }
     }
 
-    /// The parts side by side, lowest first.
+    /// Concatenates the parts, lowest first.
     pub fn concat(&mut self, parts: &[Term]) -> Term {
         let width = parts.iter().map(|&part| self.width(part)).sum();
         let (mut whole, mut low) = (self.constant(width, 0), 0);
@@ -323,7 +324,7 @@ impl Terms {
         whole
     }
 
-    /// Whether two runs of bytes, neither empty, have one in common.
+    /// Whether two non-empty byte ranges, each a start and a length, overlap.
     pub fn overlap(&mut self, a: (Term, Term), b: (Term, Term)) -> Term {
         let span = |(start, bytes)| {
             Some(self.range(start).0..self.range(start).1.checked_add(self.range(bytes).1)?)

@@ -1,4 +1,4 @@
-//! Formulas over bit-vectors, shared and simplified as they are made.
+//! Terms over bit-vectors, which are hash-consed and simplified as they are made.
 
 mod bounds;
 mod build;
@@ -14,18 +14,18 @@ pub const BOOL: u32 = 0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term(u32);
 
-/// Its name for the solver.
+/// The term's name in SMT-LIB.
 impl std::fmt::Display for Term {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "t{}", self.0)
     }
 }
 
-/// A function of which only this is known: equal arguments give equal results.
+/// An uninterpreted function: all that is known is that equal arguments give equal results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol(u32);
 
-/// Which work-items may see different values.
+/// A term's uniformity: which work-items may see different values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Varies {
     Never,
@@ -33,7 +33,7 @@ pub enum Varies {
     ByItem,
 }
 
-/// These mean what they do in SMT-LIB, but that no divisor may be zero.
+/// SMT-LIB's operations on bit-vectors. Callers must handle a zero divisor themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arithmetic {
     Add,
@@ -68,7 +68,7 @@ pub enum Kind {
     ULt,
     SLt,
     Ite,
-    /// The bits from this one on.
+    /// As many bits as the term's width, starting at this one.
     Extract(u32),
     ZeroExtend,
     SignExtend,
@@ -86,7 +86,7 @@ struct Entry {
     varies: Varies,
     /// The least and the greatest unsigned value.
     range: (u64, u64),
-    /// How many of its lowest bits are always zero.
+    /// How many of the lowest bits are always zero.
     zeros: u32,
 }
 
@@ -183,14 +183,14 @@ impl Terms {
         term
     }
 
-    /// Everything that these terms are made of, operands first.
+    /// Every subterm of the roots, with operands before their users.
     pub fn subterms(&self, roots: &[Term]) -> Vec<Term> {
         let mut found = self.unseen_subterms(roots, &mut FxHashSet::default());
         found.sort_unstable();
         found
     }
 
-    /// The part of their cone that is not yet in `seen`.
+    /// The subterms of the roots that are not yet in `seen`, which are then added to it.
     pub fn unseen_subterms(&self, roots: &[Term], seen: &mut FxHashSet<Term>) -> Vec<Term> {
         let (mut pending, mut found) = (roots.to_vec(), Vec::new());
         while let Some(term) = pending.pop() {
@@ -206,12 +206,13 @@ impl Terms {
         self.subterms(&[term]).contains(&part)
     }
 
-    /// Replaces each key of the map by its value. The map remembers the work done.
+    /// Replaces each key of the map by its value. The map also caches the results for subterms.
     pub fn substitute(&mut self, term: Term, map: &mut FxHashMap<Term, Term>) -> Term {
         self.rewrite(term, map, &|_, kind| kind)
     }
 
-    /// The term as another work-item sees it, who has its own copy of the chosen unknowns.
+    /// The term for the second work-item, which has its own copy of each symbol that `is_own`
+    /// selects.
     pub fn for_second(
         &mut self,
         term: Term,
@@ -250,7 +251,7 @@ impl Terms {
         done[&term]
     }
 
-    /// Its value in a model. Whatever the model leaves open is zero.
+    /// The term's value in a model. An application that the model omits is zero.
     pub fn evaluate(&self, term: Term, model: &Model) -> u64 {
         let mut values = FxHashMap::<Term, u64>::default();
         for part in self.subterms(&[term]) {

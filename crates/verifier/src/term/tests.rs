@@ -1,4 +1,4 @@
-//! Folding must never change a formula's value, and Z3 must read it as we do.
+//! Simplification must never change a term's value, and Z3 must give terms the same meaning.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ const OPERATIONS: [Arithmetic; 15] = {
     [Add, Sub, Mul, UMulHigh, SMulHigh, UDiv, SDiv, URem, SRem, And, Or, Xor, Shl, LShr, AShr]
 };
 
-/// Grows random terms beside their values, which are worked out with no simplification.
+/// Builds random terms, each with its value as computed without simplification.
 fn random_terms(terms: &mut Terms, rng: &mut fastrand::Rng) -> (Vec<(Term, u64)>, Model) {
     let (mut all, mut model) = (Vec::new(), Model::default());
     for width in [1, 3, 8, 8, 32, 32, 64] {

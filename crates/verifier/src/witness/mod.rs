@@ -14,20 +14,21 @@ use crate::obligations::Formula;
 use crate::term::{Model, Term, Terms};
 use crate::trace::Trace;
 
-/// The most bytes that memory of no given size is made to have.
+/// The largest sizes that are chosen for a buffer and a local argument of unknown size.
 const LARGEST_BUFFER: u64 = 64 << 20;
 const LARGEST_LOCAL: u64 = 32 << 10;
-/// Sizes that are made up are multiples of the largest type's.
+/// A chosen size is a multiple of the size of the largest type.
 const ALIGN: u64 = 128;
-/// Where memory counts up, a scalar that the model leaves open is this, so that loops make passes.
+/// With a counting background, a scalar that the model leaves open gets this value, so that loops
+/// run.
 const FREE_SCALAR: u64 = 16;
 
 /// An input that may break the kernel.
 #[derive(Clone, PartialEq)]
 pub struct Witness {
-    /// For each parameter.
+    /// The argument for each parameter.
     pub inputs: Vec<Input>,
-    /// By the numbers that the launch gives them.
+    /// The contents of each memory, by the number that the launch gives it.
     pub memories: BTreeMap<u32, Contents>,
 }
 
@@ -40,7 +41,7 @@ pub enum Input {
     Image { size: [u64; 3], background: Background },
 }
 
-/// Unsigned integers of `unit` bytes. `cells` overrides the background.
+/// A buffer's contents, as unsigned integers of `unit` bytes. `cells` overrides the background.
 #[derive(Clone, PartialEq)]
 pub struct Contents {
     pub bytes: u64,
@@ -52,7 +53,8 @@ pub struct Contents {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Background {
     Every(u64),
-    /// Up from this, for a bug that needs values to differ in ways that the model can't see.
+    /// Elements count up from this value. That shows bugs which need unequal values that the model
+    /// does not track.
     Counting(u64),
 }
 
@@ -80,15 +82,15 @@ pub struct WitnessBuilder<'a> {
     pub trace: &'a Trace,
 }
 
-/// What a model says of memory.
+/// Extracts the contents and sizes of memory from a solver's model.
 struct ModelReader<'a> {
     builder: &'a WitnessBuilder<'a>,
     terms: &'a Terms,
     model: &'a Model,
     background: Background,
-    /// The bytes that are read, by their place in their memory.
+    /// The bytes that the kernel reads, by their offset in their memory.
     bytes: BTreeMap<Memory, BTreeMap<u64, u8>>,
-    /// How far each memory is used.
+    /// The end of the part of each memory that is accessed.
     ends: BTreeMap<Memory, u64>,
 }
 
@@ -137,13 +139,13 @@ impl ModelReader<'_> {
             else {
                 continue;
             };
-            let offset = *self.terms.node(term).args.last().expect("it is read at an offset");
+            let offset = *self.terms.node(term).args.last().expect("contents take an offset");
             let offset = self.terms.evaluate(offset, self.model);
             let count = u64::from(self.terms.width(term) / 8);
             if offset.saturating_add(count) <= self.builder.capacity(id) {
                 let start = objects[id].start + offset;
                 let known = self.bytes.entry(objects[id].memory).or_default();
-                // The first read of a place is the likeliest to see what the host put there.
+                // The first read of an address is the likeliest to see the initial contents.
                 for (at, byte) in (start..start + count).zip(bits.to_le_bytes()) {
                     known.entry(at).or_insert(byte);
                 }
@@ -198,7 +200,7 @@ impl ModelReader<'_> {
         value
     }
 
-    /// The model's, where the bug depends on it, and otherwise a texel for each work-item.
+    /// The image's size in the model if the bug depends on it, or else a texel for each work-item.
     fn image_size(&self, id: ObjectId, shape: ImageShape) -> [u64; 3] {
         let largest = match shape {
             ImageShape::Line | ImageShape::LineBuffer => [16384, 1, 1],

@@ -5,15 +5,16 @@ use crate::obligations::{Formula, Obligation};
 use crate::term::{Arithmetic, Term, Terms};
 use crate::trace::{BugKind, Loop};
 
-/// Enough for what a loop does to memory, which the model forgets, to have happened.
+/// Enough iterations for a loop's effects on memory, which the model ignores, to show in a run.
 const SEVERAL_ITERATIONS: u64 = 4;
 const SMALL_NUMBER: u64 = 1 << 10;
-/// `check` would take too long over more.
+/// `check` would take too long over more iterations than this, summed over all work-items.
 const MOST_ITERATIONS_IN_ALL: u64 = 1 << 30;
 
 impl WitnessBuilder<'_> {
-    /// The formula with extra wishes, most first. Early passes are modelled exactly, so a model
-    /// that stays within them is the likeliest to be real, and small numbers are easiest to read.
+    /// The formula with extra constraints, from the strictest to the loosest. Early iterations are
+    /// modelled exactly, so a model that stays within them is the likeliest to be real, and small
+    /// numbers are the easiest to read.
     pub fn preferred_queries(
         &self,
         terms: &mut Terms,
@@ -48,7 +49,7 @@ impl WitnessBuilder<'_> {
                 let few = terms.word(SEVERAL_ITERATIONS);
                 several.push(terms.ule(few, part));
             } else if let Some(&object) = self.trace.contents.get(&symbol) {
-                let offset = *terms.node(part).args.last().expect("it is read at an offset");
+                let offset = *terms.node(part).args.last().expect("contents take an offset");
                 early.push(terms.at_most(offset, self.capacity(object).saturating_sub(1)));
                 small.push(terms.at_most(part, SMALL_NUMBER << 10));
             } else if self.trace.scalars.iter().any(|scalar| scalar.2 == part)

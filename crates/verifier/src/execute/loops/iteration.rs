@@ -1,4 +1,4 @@
-//! One pass of a loop, given what is believed of its variables.
+//! One iteration of a loop, given what is assumed of the loop's variables.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +11,7 @@ use crate::induction::Variable;
 use crate::objects::WILD;
 use crate::term::{Term, Varies};
 
+/// A loop variable either has a formula in the loop's counter, or is an arbitrary value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum VariableForm {
     Closed(Term),
@@ -18,21 +19,22 @@ pub enum VariableForm {
 }
 
 pub struct Iteration {
-    /// In the order of [`carried`].
+    /// The loop's variables, in the order that [`carried`] gives.
     pub variables: Vec<Variable>,
     pub forms: Vec<VariableForm>,
-    /// How many of the variables are the source's own.
+    /// How many of the variables are scalars or pointer offsets of the program. These come first.
     pub scalars: usize,
     pub continues: Term,
     pub exits: Vec<Arrival>,
 }
 
-/// What goes from one pass to the next: scalars and offsets, objects, and barrier intervals.
+/// The loop-carried state: scalars and pointer offsets, then pointers' objects, then barrier
+/// intervals.
 pub fn carried(args: &[Symbolic], state: &State, info: &LoopInfo) -> Vec<Term> {
     let scalars = args.iter().map(|arg| match arg {
         Symbolic::Bits(bits) => *bits,
         Symbolic::Pointer(pointer) => pointer.offset,
-        Symbolic::Parts(_) => unreachable!("parts are only ever taken apart"),
+        Symbolic::Parts(_) => unreachable!("several results are only read with `Part`"),
     });
     let objects = args.iter().filter_map(|arg| match arg {
         Symbolic::Pointer(pointer) => Some(pointer.object),
@@ -68,7 +70,7 @@ impl Executor<'_> {
         for (at, ((&param, arg), &now)) in params.iter().zip(args).zip(&now).enumerate() {
             let value = match arg {
                 Symbolic::Pointer(first) => {
-                    let object = *objects.next().expect("each pointer carries one");
+                    let object = *objects.next().expect("each pointer carries its object");
                     let (object, is_guess) = self.carried_object(param, first, object);
                     let pointer = Pointer { object, offset: now, windows: first.windows.clone() };
                     pointers.push((at, pointer.clone(), is_guess));
@@ -88,7 +90,9 @@ impl Executor<'_> {
                 (self.terms.all(&state.path[entry.path.len()..]), carried(&args, &state, info));
             (self.state, self.loc) = (state, self.function[header].exit.loc);
             for (at, pointer, is_guess) in pointers {
-                let Symbolic::Pointer(after) = &args[at] else { unreachable!("it has one type") };
+                let Symbolic::Pointer(after) = &args[at] else {
+                    unreachable!("a block parameter has one type")
+                };
                 let moves = is_guess && after.object != pointer.object;
                 let changes =
                     self.terms.truth(moves || !pointer.windows.starts_with(&after.windows));
@@ -99,7 +103,10 @@ impl Executor<'_> {
                 let was_idle = self.terms.not(before);
                 let is_new = self.terms.or(is_restarted, was_idle);
                 let outlives = self.terms.and(self.state.pending[copy], is_new);
-                self.unmodelled(outlives, "an asynchronous copy that outlives its pass of a loop");
+                self.unmodelled(
+                    outlives,
+                    "an asynchronous copy that outlives its iteration of a loop",
+                );
             }
         }
         let variables =
@@ -113,13 +120,13 @@ impl Executor<'_> {
         })
     }
 
-    /// The object of a pointer that a loop changes, and whether that is only a guess.
+    /// The object of a loop-carried pointer, and whether it is only assumed not to change.
     fn carried_object(&mut self, param: Value, first: &Pointer, now: Term) -> (Term, bool) {
         let targets = &self.analysis.pointers.targets[param];
         if targets.unknown || targets.only().is_some() {
             return (first.object, targets.unknown);
         }
-        // Null comes first, and so stands for a pointer that was never set too.
+        // Null sorts first, so it is also the fallback for a pointer that was never set.
         let mut choice = None;
         for &root in BTreeSet::from_iter(&targets.roots) {
             let own = self.object_term(self.objects.at(root).0);

@@ -1,5 +1,5 @@
-//! A loop is run for one arbitrary pass. That is repeated until what the pass was told of the
-//! loop's variables agrees with what it does to them.
+//! A loop is executed for one arbitrary iteration. That is repeated until what was assumed of the
+//! loop's variables at the start agrees with what the iteration does to them.
 
 mod iteration;
 mod summary;
@@ -18,7 +18,7 @@ use iteration::{Iteration, VariableForm, carried};
 
 pub struct LoopInfo {
     pub blocks: FxHashSet<Block>,
-    /// Its values that are used after it.
+    /// The values that are defined in the loop and used after it.
     results: Vec<Value>,
     has_barrier: bool,
 }
@@ -40,7 +40,7 @@ impl LoopInfo {
     }
 }
 
-/// The length of each list that a pass adds to.
+/// The length of each list that an iteration appends to, so that the iteration can be undone.
 #[derive(Clone, Copy)]
 struct Checkpoint {
     accesses: usize,
@@ -53,7 +53,7 @@ struct Checkpoint {
 }
 
 impl Executor<'_> {
-    /// Returns the jumps out of it.
+    /// Executes a loop, and returns the jumps out of it.
     pub(super) fn run_loop(
         &mut self,
         header: Block,
@@ -75,7 +75,8 @@ impl Executor<'_> {
         Ok(self.leave(info, iteration.exits, checkpoint, (counter, last)))
     }
 
-    /// Also returns the private memory that the loop may write.
+    /// Executes the iteration until the forms of its variables stop changing. Also returns the
+    /// private memory that the loop may write.
     fn stable_iteration(
         &mut self,
         header: Block,
@@ -119,7 +120,7 @@ impl Executor<'_> {
         *self.counters.last().expect("a loop is open")
     }
 
-    /// What comes after a loop sees its last pass.
+    /// Rewrites the loop's results and exits in terms of its last iteration.
     fn leave(
         &mut self,
         info: &LoopInfo,

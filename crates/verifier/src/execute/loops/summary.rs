@@ -1,4 +1,4 @@
-//! What the trace keeps of a loop.
+//! Records a loop in the trace, with the candidates for its invariants.
 
 use super::Checkpoint;
 use super::iteration::{Iteration, VariableForm};
@@ -8,7 +8,8 @@ use crate::term::{Arithmetic, Symbol, Term};
 use crate::trace::{Access, Convergence, Loop, Point};
 
 impl Executor<'_> {
-    /// `outside` conditions lead to the loop. Returns the number of its last pass.
+    /// Returns the symbol for the number of the loop's last iteration. The first `outside`
+    /// conditions of the current path are those that lead to the loop.
     pub(super) fn summarise(
         &mut self,
         at: Point,
@@ -27,7 +28,7 @@ impl Executor<'_> {
             .zip(&iteration.forms)
             .filter(|it| matches!(it.1, VariableForm::Open(_)));
         let recurrence = |(variable, _): (&Variable, _)| {
-            let symbol = self.terms.symbol_of(variable.now).expect("an open form is an unknown");
+            let symbol = self.terms.symbol_of(variable.now).expect("an open form is a symbol");
             (symbol, variable.recurrence(self.terms, counter))
         };
         let recurrences = open.map(recurrence).collect();
@@ -48,7 +49,7 @@ impl Executor<'_> {
         last
     }
 
-    /// Work-items that meet in a loop must leave it together.
+    /// If a loop holds a barrier or collective, the work-items must all run it equally often.
     fn converge_at_each_iteration(
         &mut self,
         entry: Point,
@@ -66,8 +67,8 @@ impl Executor<'_> {
         });
     }
 
-    /// Bounds go unchecked on a buffer of no given size, but it does end. So a 64-bit index that
-    /// walks through it can't wrap around. One read and one write are enough to show that.
+    /// A buffer of unknown size still fits in memory, so a 64-bit index that walks through it
+    /// cannot wrap around. Stating that for one read and one write is enough.
     fn is_feasible(&mut self, checkpoint: Checkpoint) -> Term {
         let mut facts = Vec::new();
         for writes in [false, true] {
@@ -87,7 +88,7 @@ impl Executor<'_> {
         self.terms.all(&facts)
     }
 
-    /// The loop's own `__invariant`s, but for those that come after an inner loop.
+    /// The loop's `__invariant`s, apart from those that depend on how an inner loop ended.
     fn user_candidates(&mut self, checkpoint: Checkpoint, outside: usize) -> Vec<Term> {
         let inner: Vec<_> =
             self.trace.loops[checkpoint.loops..].iter().map(|it| Some(it.last)).collect();
