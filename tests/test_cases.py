@@ -1,12 +1,14 @@
 """Runs every case under tests/cases.
 
 A case is a launch file with its kernel, a PyOpenCL program or a SYCL program. The first line of
-its source says `expect: clean`, `expect: KIND` or `expect: KIND warning`. A bug must give one or
-two findings, of that kind alone, that name every line marked `// BUG`. A clean case must print its
-.out file, if it has one. A launch file may start with `# ARGS:` and flags.
+its source says `expect: clean`, `expect: KIND`, `expect: KIND+KIND` or `expect: KIND warning`.
+There must be one or two findings of each kind and no others, and they must name every line marked
+`// BUG`. A clean case must print its .out file, if it has one. A launch file may start with
+`# ARGS:` and flags.
 """
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -43,10 +45,10 @@ def assert_as_expected(source, result):
         if (output := source.with_suffix(".out")).exists():
             assert result.stdout == output.read_text()
         return
-    assert result.kinds in ([expected], [expected] * 2), result.stderr
+    counts = Counter(result.kinds)
+    assert sorted(counts) == sorted(expected.split("+")) and max(counts.values()) <= 2, result.stderr
     assert result.status == (0 if warning else 1), result.stderr
-    if expected == "data-race":
-        assert all(len(finding["sites"]) >= 2 for finding in result.findings)
+    assert all(len(it["sites"]) >= 2 for it in result.findings if it["kind"] == "data-race")
     marked = {(source.name, n) for n, line in enumerate(lines, 1) if line.endswith("// BUG")}
     assert marked <= result.places, result.stderr
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use clscope_report::{Identity, Kind};
+use clscope_report::{Filter, Identity, Kind};
 use clscope_results::render::Console;
 use clscope_results::suppressions::{self, Suppressions};
 use clscope_results::{Entry, Report, files, sarif};
@@ -58,6 +58,15 @@ impl Reporter {
     pub fn wants(&self, kind: Kind) -> bool {
         let ReportOptions { checks, skip, .. } = &self.options;
         (checks.is_empty() || checks.contains(&kind)) && !skip.contains(&kind)
+    }
+
+    /// The findings that this run may leave out. A run that writes suppressions may leave out any,
+    /// so that it lists all that would show once they are applied.
+    pub fn filters(&self) -> Vec<Filter> {
+        let is_left_out =
+            |&kind: &Kind| !self.wants(kind) || self.options.gen_suppressions.is_some();
+        let kinds = Kind::ALL.into_iter().filter(is_left_out).map(Filter::whole);
+        kinds.chain(self.suppressions.filters()).collect()
     }
 
     pub fn add(&mut self, entry: Entry) {

@@ -15,5 +15,5 @@ pub use finding::{Finding, Frame, Identity, Severity, Site};
 pub use host::{HostSettings, Place, PlaceQuestion};
 pub use kind::Kind;
 pub use profile::{Counts, Profile, SourceLine};
-pub use settings::{Limits, Settings, wildcard_match};
+pub use settings::{Filter, Limits, Settings, wildcard_match};
 pub use shape::{ArgumentShape, BufferShape, ImageFormat, LaunchShape, ProgramCode};

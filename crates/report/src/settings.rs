@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::HostSettings;
+use crate::{HostSettings, Kind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,6 +22,8 @@ pub struct Settings {
     pub check_api: bool,
     /// Patterns for the kernels to report on. Empty for all.
     pub kernels: Vec<String>,
+    /// The findings that the user may have left out. Those hide nothing that follows from them.
+    pub filters: Vec<Filter>,
     /// Use the engine's reference pipeline, which tests compare the usual one with.
     pub unoptimised: bool,
     /// Optimise even the shortest launch as a long one, which tests compare too.
@@ -35,6 +37,29 @@ pub struct Settings {
     /// Send each distinct launch, for `verify`.
     pub send_shapes: bool,
     pub limits: Limits,
+}
+
+/// Findings that `--checks`, `--skip` or a suppression may leave out. A suppression can be narrower
+/// than this, since only the launcher can match its file and code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Filter {
+    pub kind: Kind,
+    /// Patterns for the names of the kernel and the object. None matches any.
+    pub kernel: Option<String>,
+    pub object: Option<String>,
+}
+
+impl Filter {
+    pub fn whole(kind: Kind) -> Filter {
+        Filter { kind, kernel: None, object: None }
+    }
+
+    pub fn matches(&self, kind: Kind, kernel: Option<&str>, object: Option<&str>) -> bool {
+        let allows = |pattern: &Option<String>, name: Option<&str>| {
+            pattern.as_ref().is_none_or(|pattern| wildcard_match(pattern, name.unwrap_or_default()))
+        };
+        self.kind == kind && allows(&self.kernel, kernel) && allows(&self.object, object)
+    }
 }
 
 /// What the devices report and enforce. Sizes are in bytes.

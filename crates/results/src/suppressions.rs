@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clscope_report::{Kind, wildcard_match};
+use clscope_report::{Filter, Kind, wildcard_match};
 use serde::{Deserialize, Serialize};
 
 use crate::files;
@@ -70,6 +70,10 @@ impl Suppressions {
         kernels(entry).into_iter().filter(|&kernel| !covers(kernel)).count() == 0
     }
 
+    pub fn filters(&self) -> impl Iterator<Item = Filter> {
+        self.0.iter().map(|loaded| loaded.suppression.filter())
+    }
+
     pub fn unused(&self) -> impl Iterator<Item = String> {
         self.0.iter().filter(|loaded| !loaded.is_used).map(
             |Loaded { suppression, origin, .. }| {
@@ -103,11 +107,12 @@ impl Suppression {
         }
     }
 
+    fn filter(&self) -> Filter {
+        Filter { kind: self.kind, kernel: self.kernel.clone(), object: self.object.clone() }
+    }
+
     fn matches(&self, entry: &Entry, kernel: Option<&str>) -> bool {
         let (finding, sites) = (&entry.finding, &entry.finding.sites);
-        let allows = |pattern: &Option<String>, text: Option<&str>| {
-            pattern.as_ref().is_none_or(|pattern| wildcard_match(pattern, text.unwrap_or_default()))
-        };
         let has_file = |file| {
             sites
                 .iter()
@@ -115,10 +120,8 @@ impl Suppression {
         };
         let has_line =
             |code: &String| sites.iter().any(|site| entry.code(site) == Some(plain_spacing(code)));
-        self.kind == finding.kind
-            && allows(&self.kernel, kernel)
-            && allows(&self.object, finding.object.as_deref())
-            && allows(&self.message, Some(&finding.message))
+        self.filter().matches(finding.kind, kernel, finding.object.as_deref())
+            && self.message.as_ref().is_none_or(|it| wildcard_match(it, &finding.message))
             && self.file.as_deref().map(|file| file.trim_start_matches('/')).is_none_or(has_file)
             && self.code.iter().all(has_line)
     }

@@ -57,6 +57,7 @@ pub fn check(
 ) -> Result<()> {
     // A launch file or a capture has no host code to say why a call failed.
     settings.check_api |= !matches!(target, Target::Program { .. });
+    settings.filters = reporter.filters();
     let library = library::find()?;
     let mut collector = Collector::new(target, &settings, reporter)?;
     let command = target.command(&library)?;

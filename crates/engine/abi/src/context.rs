@@ -68,8 +68,11 @@ pub struct Context {
     pub offered_repeat: u64,
     /// Keys of bugs that the code may count by itself, each with that count.
     pub repeats: [[u64; 2]; REPEAT_SLOTS],
-    /// Some work-item of the group has gone on from such a bug with a made-up value.
+    /// Not 0 once a work-item of the group has gone on from a bad read with a made-up value.
     pub is_poisoned: u64,
+    /// The address of a row of bytes for each repeat slot, with a byte for each work-item. The code
+    /// sets one when it counts a bad read and gives that work-item a made-up value.
+    pub poisoned: u64,
     /// For a profile, the address that the first work-item's log would have.
     pub lanes: u64,
     /// The first work-item of the pack that is running, or was abandoned.

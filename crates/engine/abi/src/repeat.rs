@@ -6,7 +6,7 @@ pub const REPEAT_SLOTS: usize = 32;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Repeat {
     Outside = 1,
-    /// An access that is carried out all the same. The 32 bits are the origin of what it stores.
+    /// An access that is carried out all the same: past its array, misaligned or against its flags.
     Flawed,
     Race,
     UndefinedStore,

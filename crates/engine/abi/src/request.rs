@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use clscope_analysis::Point;
 use clscope_base::ObjectId;
 use clscope_ir::sync::{Atomic, Collective};
 use clscope_ir::{Access, Fault, ImageOp, Loc, PrintfArgument};
@@ -10,6 +11,8 @@ use clscope_ir::{Access, Fault, ImageOp, Loc, PrintfArgument};
 pub struct Step<T> {
     pub what: T,
     pub loc: Loc,
+    /// The instruction or exit of the kernel that it stands for.
+    pub point: Point,
     /// What race records call this place.
     pub site: u16,
     /// Those that are constant. The code stores the others at their index.

@@ -1,6 +1,6 @@
 //! A kernel flattened into one function, with what the analyses have found out about it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clscope_base::Error;
 use clscope_ir::debug::Locations;
@@ -8,6 +8,8 @@ use clscope_ir::{Function, Module, Value};
 use clscope_passes::{Cfg, Flat, Pointers, SourceVariables, flatten};
 use rustc_hash::FxHashMap;
 
+use crate::control::ControlFlow;
+use crate::dependence::{Dependences, Slice};
 use crate::gathers::{self, Gather};
 use crate::objects::Objects;
 use crate::sharing::Sharing;
@@ -27,6 +29,8 @@ pub struct Kernel {
     pub sharing: Sharing,
     pub gathers: FxHashMap<Value, Gather>,
     pub waiting: Waiting,
+    /// Made on first use, since most kernels never need it.
+    dependences: OnceLock<Dependences>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -94,6 +98,7 @@ impl Kernel {
             gathers: gathers::find(&function, &pointers, &objects),
             waiting: Waiting::new(&function, &cfg, module.language),
             locations: flat.locations,
+            dependences: OnceLock::new(),
             module,
             index,
             role,
@@ -106,6 +111,19 @@ impl Kernel {
 
     pub fn source(&self) -> &clscope_ir::Kernel {
         self.index.of(&self.module)
+    }
+
+    /// All that one work-item may compute or decide from what these instructions read or write.
+    pub fn slice(&self, sources: impl IntoIterator<Item = Value>) -> Slice {
+        self.dependences().slice(&self.function, &self.pointers, sources.into_iter())
+    }
+
+    pub fn control_flow(&self) -> &ControlFlow {
+        &self.dependences().control
+    }
+
+    fn dependences(&self) -> &Dependences {
+        self.dependences.get_or_init(|| Dependences::new(&self.function, &self.cfg, &self.pointers))
     }
 
     pub fn unsupported(&self, what: impl Into<String>) -> Error {

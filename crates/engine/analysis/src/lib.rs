@@ -3,6 +3,8 @@
 //! This crate knows nothing of launches, so each fact holds for all of them.
 
 mod barriers;
+mod control;
+mod dependence;
 mod gathers;
 mod kernel;
 mod normalise;
@@ -13,6 +15,8 @@ mod speculation;
 mod waiting;
 
 pub use barriers::{ends_interval, is_barrier_too};
+pub use control::{ControlFlow, leads_to};
+pub use dependence::{Point, Slice};
 pub use gathers::Gather;
 pub use kernel::{Kernel, KernelIndex, Role};
 pub use normalise::{MOST_LANES, unit};

@@ -75,6 +75,11 @@ impl Usage {
         self.reads || self.updates
     }
 
+    /// Whether there is a write that is not atomic.
+    pub fn stores(&self) -> bool {
+        self.writes
+    }
+
     pub fn modifies(&self) -> bool {
         self.writes || self.updates
     }

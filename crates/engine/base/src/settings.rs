@@ -1,5 +1,7 @@
 //! How the device runs and checks every launch.
 
+use clscope_report::Filter;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The launching thread is one of them.
@@ -14,4 +16,6 @@ pub struct Settings {
     pub eager: bool,
     /// Count what each line would cost on a GPU.
     pub profile: bool,
+    /// The findings that the user may have left out.
+    pub filters: Vec<Filter>,
 }

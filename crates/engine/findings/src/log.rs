@@ -1,20 +1,16 @@
 //! Counts a launch's bugs. One bug is one finding, however many work-items hit it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
+use clscope_analysis::Point;
 use clscope_base::{ObjectId, WorkItem};
-use clscope_ir::Loc;
+use clscope_ir::{Loc, Value};
 use clscope_report::{Finding, Kind, Severity, Site};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::bug::{Bug, Case, Grouping};
 use crate::names::{Names, Subject};
-
-/// Work-items of other groups that are remembered as poisoned.
-const MOST_POISONED: usize = 1 << 16;
 
 /// How many lines a finding shows if it stands for all the uses of an object.
 const MOST_USES: usize = 4;
@@ -24,6 +20,7 @@ struct Sighting {
     bug: Box<dyn Bug>,
     object: ObjectId,
     loc: Loc,
+    point: Point,
     who: WorkItem,
     count: u64,
 }
@@ -31,10 +28,9 @@ struct Sighting {
 #[derive(Default)]
 pub struct Log {
     sightings: Mutex<Vec<Sighting>>,
-    /// Objects that were read before a racing write had defined them.
-    read_early: Mutex<FxHashSet<ObjectId>>,
-    poisoned: Mutex<FxHashSet<WorkItem>>,
-    poisoned_count: AtomicUsize,
+    /// Instructions whose reads of an object have a finding of their own, which explains any
+    /// undefined value that they got.
+    explained: Mutex<FxHashSet<(ObjectId, Value)>>,
 }
 
 /// One thread's repeats, so that they need no lock.
@@ -43,7 +39,7 @@ pub struct Tally {
     repeats: FxHashMap<Key, Repeats>,
 }
 
-type Key = (Kind, Severity, ObjectId, Loc, Grouping);
+type Key = (Kind, Severity, ObjectId, Point, Grouping);
 
 #[derive(Clone, Copy)]
 pub struct Repeats {
@@ -59,13 +55,13 @@ impl Tally {
         log: &Log,
         bug: impl Bug,
         object: ObjectId,
-        loc: Loc,
+        (loc, point): (Loc, Point),
         who: WorkItem,
     ) -> Repeats {
-        let key = (bug.kind(), bug.severity(), object, loc, bug.grouping());
+        let key = (bug.kind(), bug.severity(), object, point, bug.grouping());
         *self.repeats.entry(key).and_modify(|repeats| repeats.count += 1).or_insert_with(|| {
             let mut sightings = log.sightings.lock();
-            sightings.push(Sighting { bug: Box::new(bug), object, loc, who, count: 1 });
+            sightings.push(Sighting { bug: Box::new(bug), object, loc, point, who, count: 1 });
             Repeats { sighting: sightings.len() - 1, count: 1, logged: 1 }
         })
     }
@@ -89,18 +85,9 @@ impl Log {
         self.sightings.lock().len()
     }
 
-    pub fn note_early_read(&self, object: ObjectId) {
-        self.read_early.lock().insert(object);
-    }
-
-    pub fn note_poisoned(&self, who: WorkItem) {
-        if self.poisoned_count.load(Relaxed) < MOST_POISONED && self.poisoned.lock().insert(who) {
-            self.poisoned_count.fetch_add(1, Relaxed);
-        }
-    }
-
-    pub fn is_poisoned(&self, who: WorkItem) -> bool {
-        self.poisoned_count.load(Relaxed) != 0 && self.poisoned.lock().contains(&who)
+    /// Leaves out the uses of the undefined bits that an instruction reads from an object.
+    pub fn explain_undefined(&self, object: ObjectId, inst: Value) {
+        self.explained.lock().insert((object, inst));
     }
 
     /// Sightings are one bug if they share their kind, object and lines; all uses of one
@@ -111,16 +98,23 @@ impl Log {
         launch: u64,
         subject: impl Fn(ObjectId) -> Subject,
     ) -> Vec<Finding> {
-        let (sightings, read_early) = (self.sightings.lock(), self.read_early.lock());
-        let is_due_to_race =
-            |it: &Sighting| it.bug.kind() == Kind::Uninitialized && read_early.contains(&it.object);
-        let mut ordered: Vec<&Sighting> =
-            sightings.iter().filter(|it| !is_due_to_race(it)).collect();
+        let (sightings, explained) = (self.sightings.lock(), self.explained.lock());
+        let mut slices = FxHashMap::default();
+        let mut is_explained = |it: &Sighting| {
+            let sources =
+                || explained.iter().filter(|(object, _)| *object == it.object).map(|it| it.1);
+            it.bug.kind() == Kind::Uninitialized && sources().next().is_some() && {
+                let slice =
+                    slices.entry(it.object).or_insert_with(|| names.kernel.slice(sources()));
+                slice.reaches(&names.kernel.function, it.point)
+            }
+        };
+        let mut ordered: Vec<&Sighting> = sightings.iter().filter(|it| !is_explained(it)).collect();
         let is_equal_store = |bug: &dyn Bug| matches!(bug.grouping(), Grouping::EqualStores(_));
         ordered.sort_by_key(|sighting| (is_equal_store(&*sighting.bug), sighting.who.group));
         let mut racing = FxHashSet::default();
         let (mut findings, mut known) = (Vec::<Finding>::new(), BTreeMap::new());
-        for &Sighting { ref bug, object, loc, who, count } in ordered {
+        for &Sighting { ref bug, object, loc, who, count, .. } in ordered {
             let (own, grouping) = (subject(object), bug.grouping());
             let shows_uses = grouping == Grouping::Object && names.name(&own).is_some();
             let locs = match grouping {

@@ -28,18 +28,12 @@ impl Instrumenter<'_> {
         let ty = if access.ty == Type::Ptr { Type::I64 } else { access.ty };
         let merge = self.merge_for(inst, ty, access.lanes);
         let offsets = (0..access.lanes).map(|lane| u64::from(lane) * ty.bytes());
-        let read = |this: &mut Self| {
-            let address = this.address(old, &pointer);
-            let load = |at| address.plus(at).load(&mut this.b, ty);
-            let lanes: Vec<Value> = offsets.clone().map(load).collect();
-            this.leave_with_defined(merge, &lanes);
-        };
         let give_zero = |this: &mut Self| {
             let zero = this.b.constant(ty, 0);
             this.leave_poisoned(merge, zero);
         };
-        let stored_origin = self.b.constant(Type::I32, 0);
-        let exits = Exits { slow, dropped: Some(&give_zero), flawed: Some((&read, stored_origin)) };
+        let exits =
+            Exits { slow, dropped: Some(&give_zero), is_tracked: self.may_be_tracked(inst, old) };
         self.guard_place(old, &pointer, access, Intent::READ, exits);
         if let Some(watch) = self.watch(inst, old, &pointer, access, slow) {
             offsets.clone().for_each(|at| self.record_lane_read(watch, at, ty, slow));
@@ -51,7 +45,8 @@ impl Instrumenter<'_> {
                 only.map_or(slow, |id| this.load_undefined(merge, id, address, shadow, slow));
             this.guard_bits(shadow, access.bytes(), undefined);
         });
-        read(self);
+        let lanes: Vec<Value> = offsets.map(|at| address.plus(at).load(&mut self.b, ty)).collect();
+        self.leave_with_defined(merge, &lanes);
 
         self.b.block = slow;
         let operands = self.pointer_operands(old);
@@ -111,15 +106,9 @@ impl Instrumenter<'_> {
         lanes.iter().for_each(|lane| self.note_if_stray(lane));
         let (old, pointer) = (args[0], self.get(args[0]));
         let (slow, checked, done) = (self.cold_block(), self.b.new_block(), self.b.new_block());
-        let write = |this: &mut Self, watch: Option<Watch>| {
-            let values: Vec<Value> = lanes.iter().map(|lane| this.stored_form(lane)).collect();
-            this.write(inst, &pointer, &values, watch, slow);
-            this.b.jump(done, &[]);
-        };
-        let origin = self.any_origin(&lanes);
-        let (skip, write_unwatched) =
-            (|this: &mut Self| this.b.jump(done, &[]), |this: &mut Self| write(this, None));
-        let exits = Exits { slow, dropped: Some(&skip), flawed: Some((&write_unwatched, origin)) };
+        let (origin, skip) = (self.any_origin(&lanes), |this: &mut Self| this.b.jump(done, &[]));
+        let exits =
+            Exits { slow, dropped: Some(&skip), is_tracked: self.may_be_tracked(inst, old) };
         self.guard_place(old, &pointer, access, Intent::WRITE, exits);
         let undefined = match self.only_buffer(old) {
             Some(_) => self.repeat_or(
@@ -134,7 +123,9 @@ impl Instrumenter<'_> {
         self.b.branch(defined, checked, undefined);
         self.b.block = checked;
         let watch = self.watch(inst, old, &pointer, access, slow);
-        write(self, watch);
+        let values: Vec<Value> = lanes.iter().map(|lane| self.stored_form(lane)).collect();
+        self.write(inst, &pointer, &values, watch, slow);
+        self.b.jump(done, &[]);
 
         self.b.block = slow;
         let mut operands = self.pointer_operands(old);

@@ -25,7 +25,7 @@ impl Instrumenter<'_> {
         // A compare-and-swap loop must still end.
         let expected = values.get(1).copied().unwrap_or_else(|| self.b.constant(ty, 0));
         let give_expected = |this: &mut Self| this.leave_poisoned(merge, expected);
-        let exits = Exits { slow, dropped: Some(&give_expected), flawed: None };
+        let exits = Exits { slow, dropped: Some(&give_expected), is_tracked: true };
         self.guard_place(old, &pointer, access, Intent::UPDATE, exits);
         self.guard_defined(&operands, slow);
         self.with_shadow(old, &pointer, |this, shadow| this.guard_bits(shadow, ty.bytes(), slow));

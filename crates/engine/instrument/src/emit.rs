@@ -136,6 +136,7 @@ impl Instrumenter<'_> {
         Step {
             what,
             loc: self.b.loc,
+            point: self.point,
             site: self.sites.get(&self.b.loc).copied().unwrap_or(0),
             operands: known,
         }

@@ -27,7 +27,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clscope_abi::{Reason, Request, SCRATCH, Step, Suspension, field};
-use clscope_analysis::{Kernel, MOST_LANES};
+use clscope_analysis::{Kernel, MOST_LANES, Point, Slice};
 use clscope_base::{Error, NdRange};
 use clscope_ir::{BinaryOp, Block, Builder, Comparison, Edge, ExitKind, Function, Inst, Loc};
 use clscope_ir::{Machine, Op, Query, Type, Value};
@@ -96,6 +96,10 @@ struct Instrumenter<'a> {
     largest: FxHashMap<Value, u64>,
     /// Places that can count a bug's repeats.
     repeats: u32,
+    /// The instruction or exit that is being instrumented.
+    point: Point,
+    /// All that the kernel computes from values that it reads. It is made on first use.
+    from_reads: Option<Slice>,
 }
 
 pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Error> {
@@ -178,6 +182,8 @@ impl<'a> Instrumenter<'a> {
             sites,
             largest,
             repeats: 0,
+            point: Point { block: kernel.function.entry(), value: None },
+            from_reads: None,
         }
     }
 
@@ -207,17 +213,17 @@ impl<'a> Instrumenter<'a> {
 
     fn block(&mut self, old: Block) {
         let data = &self.kernel.function[old];
-        self.b.block = self.copy_of(old);
+        (self.b.block, self.point) = (self.copy_of(old), Point { block: old, value: None });
         if self.kernel.cfg.starts_cycle(old) {
             self.begin_iteration(old);
         }
         let record = self.begin_record(old);
         for &value in &data.insts {
-            self.b.loc = self.kernel.function[value].loc;
+            (self.b.loc, self.point.value) = (self.kernel.function[value].loc, Some(value));
             self.record(record, value);
             self.inst(old, value);
         }
-        self.b.loc = data.exit.loc;
+        (self.b.loc, self.point.value) = (data.exit.loc, None);
         self.exit(old);
     }
 

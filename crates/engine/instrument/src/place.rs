@@ -1,6 +1,6 @@
 //! The checks of where an access goes: bounds, lifetime, flags and alignment.
 //!
-//! They fail in the order in which the run-time's `locate` looks for bugs, so that a repeat is
+//! They come in the order in which the run-time's `locate` looks for bugs, so that a repeat is
 //! counted for the bug that it would report.
 
 use clscope_abi::{Repeat, field};
@@ -29,19 +29,20 @@ impl Intent {
 /// Emits code that ends in a jump.
 type CarryOn<'e, 'a> = &'e dyn Fn(&mut Instrumenter<'a>);
 
-/// Where an access goes when a check fails. All but `slow` are for the repeats of a known bug.
+/// Where an access goes when a check fails.
 #[derive(Clone, Copy)]
 pub(crate) struct Exits<'e, 'a> {
     pub slow: Block,
-    /// For an access that must not be carried out.
+    /// Ends the shortcut for a repeated bug whose access must not be carried out. With none, the
+    /// access has no shortcuts for repeats.
     pub dropped: Option<CarryOn<'e, 'a>>,
-    /// For one that is carried out all the same, with the origin of what it stores.
-    pub flawed: Option<(CarryOn<'e, 'a>, Value)>,
+    /// The access may be checked for races.
+    pub is_tracked: bool,
 }
 
 impl Exits<'_, '_> {
     pub fn only(slow: Block) -> Self {
-        Exits { slow, dropped: None, flawed: None }
+        Exits { slow, dropped: None, is_tracked: true }
     }
 }
 
@@ -59,16 +60,12 @@ impl<'a> Instrumenter<'a> {
         let own = declared.filter(|object| matches!(object.space, Space::Private | Space::Local));
         let plan = only.map(|id| self.plan.object(id)).unwrap_or_default();
         let is_forbidden = intent.is_forbidden_by(plan);
-        let is_dropped = intent.writes && plan.drops_writes;
-        let flawed = exits.flawed.filter(|_| only.is_some());
-        let flawed = flawed
-            .and_then(|(go, origin)| Some((if is_dropped { exits.dropped? } else { go }, origin)));
-        let dropped = |detail: Value| only.and(exits.dropped).map(|go| (go, detail));
+        let (dropped, none) = (only.and(exits.dropped), self.word(0));
 
         let allowed = self.b.boolean(self.plan.fast_paths);
         self.guard(allowed, slow);
         let defined = self.is_defined(pointer);
-        self.guard_counting(defined, slow, Repeat::Fault, dropped(pointer.shadow.origin));
+        self.guard_dropping(defined, slow, (Repeat::Fault, pointer.shadow.origin), dropped);
         if intent.writes {
             self.guard_unobserved_write(own.is_some(), slow);
         }
@@ -83,37 +80,56 @@ impl<'a> Instrumenter<'a> {
                 Some(bytes) => self.word(bytes),
                 None => self.fixed(pointer.descriptor(), limit),
             };
-            let (fits, none) = (self.fits(pointer.value, access.bytes(), bytes), self.word(0));
-            self.guard_counting(fits, slow, Repeat::Outside, dropped(none));
+            let fits = self.fits(pointer.value, access.bytes(), bytes);
+            self.guard_dropping(fits, slow, (Repeat::Outside, none), dropped);
         }
         if let Some(flag) = declared.and_then(|object| object.death_flag) {
             let dead = Address(self.frame, flag as i32).load(&mut self.b, Type::I8);
             let alive = self.b.compare_with(Comparison::Eq, dead, 0);
             self.guard(alive, slow);
         }
+        // The race shadows' fast paths take it that an access is aligned and inside its array.
+        let counts_flaws = dropped.is_some() && !exits.is_tracked;
         for window in &pointer.windows {
             let offset = self.b.binary(BinaryOp::Sub, pointer.value, window.start);
             let fits = self.fits(offset, access.bytes(), window.bytes);
-            self.guard_counting(fits, slow, Repeat::Flawed, flawed);
+            self.guard_flaw(fits, slow, counts_flaws);
         }
-        let permitted = self.b.boolean(!is_forbidden);
-        self.guard_counting(permitted, slow, Repeat::Flawed, flawed);
         let aligned = self.is_aligned(old, pointer, access, plan);
-        self.guard_counting(aligned, slow, Repeat::Flawed, flawed);
+        self.guard_flaw(aligned, slow, counts_flaws);
+        let permitted = self.b.boolean(!is_forbidden);
+        if intent.writes && plan.drops_writes {
+            self.guard_dropping(permitted, slow, (Repeat::Flawed, none), dropped);
+        } else {
+            self.guard_flaw(permitted, slow, dropped.is_some());
+        }
     }
 
-    fn guard_counting(
+    /// Goes on if the condition holds. A repeat of the bug, with this detail, ends by `dropped`.
+    fn guard_dropping(
         &mut self,
         condition: Value,
         slow: Block,
-        repeat: Repeat,
-        short_cut: Option<(CarryOn<'_, 'a>, Value)>,
+        (repeat, detail): (Repeat, Value),
+        dropped: Option<CarryOn<'_, 'a>>,
     ) {
-        let failed = match short_cut.filter(|_| self.b.known(condition) != Some(1)) {
-            Some((carry_on, detail)) => self.repeat_or(slow, repeat, |_| detail, carry_on),
+        let failed = match dropped.filter(|_| self.b.known(condition) != Some(1)) {
+            Some(carry_on) => self.repeat_or(slow, repeat, |_| detail, carry_on),
             None => slow,
         };
         self.guard(condition, failed);
+    }
+
+    /// Goes on if the condition holds, or if `counts` and the bug is a repeat. The access is then
+    /// carried out all the same, with every other check.
+    fn guard_flaw(&mut self, condition: Value, slow: Block, counts: bool) {
+        if !counts || self.b.known(condition) == Some(1) {
+            return self.guard(condition, slow);
+        }
+        let (next, none) = (self.b.new_block(), self.word(0));
+        let failed = self.repeat_or(slow, Repeat::Flawed, |_| none, |this| this.b.jump(next, &[]));
+        self.b.branch(condition, next, failed);
+        self.b.block = next;
     }
 
     pub(crate) fn fits(&mut self, offset: Value, bytes: u64, size: Value) -> Value {

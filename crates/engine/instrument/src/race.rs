@@ -31,6 +31,41 @@ pub(crate) struct Watch {
 }
 
 impl Instrumenter<'_> {
+    /// For each object that an instruction's pointer may reach, the race shadow that its access is
+    /// checked in: the memory, the granule and the size of a cell.
+    fn race_shadows(&self, inst: Value, pointer: Value) -> Vec<Option<(Memory, u64, u64)>> {
+        let kernel = self.kernel;
+        let shadow_of = |&root: &Root| {
+            let id = kernel.objects.id(root);
+            let tracked = self.plan.clusters[kernel.sharing.cluster_of(inst, id)?].is_tracked;
+            let (plan, memory) = (self.plan.object(id), kernel.objects.all[id].memory);
+            Some((memory, u64::from(plan.granule.filter(|_| tracked)?), plan.cell_bytes()))
+        };
+        let roots = kernel.pointers.targets[pointer].roots.iter();
+        roots.filter(|&&root| root != Root::Null).map(shadow_of).collect()
+    }
+
+    pub(crate) fn may_be_tracked(&self, inst: Value, pointer: Value) -> bool {
+        self.kernel.pointers.targets[pointer].unknown
+            || self.race_shadows(inst, pointer).iter().any(Option::is_some)
+    }
+
+    /// An access that a made-up value decides is not recorded, and only the run-time knows which
+    /// those are. So once the group has such a value, each that could be one goes there.
+    fn guard_unpoisoned(&mut self, slow: Block) {
+        let (kernel, function) = (self.kernel, &self.kernel.function);
+        let reads =
+            function.insts().filter(|(_, it)| it.accesses().iter().any(|it| it.effect.reads()));
+        let from_reads =
+            self.from_reads.get_or_insert_with(|| kernel.slice(reads.map(|(it, _)| it)));
+        if from_reads.decides(function, self.point) {
+            let flag =
+                Address(self.context, field!(Context.is_poisoned)).load(&mut self.b, Type::I64);
+            let is_clear = self.b.compare_with(Comparison::Eq, flag, 0);
+            self.guard(is_clear, slow);
+        }
+    }
+
     /// None if the fast path has nothing to record. Where it can't, it goes to `slow`.
     pub(crate) fn watch(
         &mut self,
@@ -40,19 +75,10 @@ impl Instrumenter<'_> {
         access: Access,
         slow: Block,
     ) -> Option<Watch> {
-        let (kernel, targets) = (self.kernel, &self.kernel.pointers.targets[old]);
-        let cells_of = |&root: &Root| {
-            let id = kernel.objects.id(root);
-            let tracked = self.plan.clusters[kernel.sharing.cluster_of(inst, id)?].is_tracked;
-            let memory = kernel.objects.all[id].memory;
-            let plan = self.plan.object(id);
-            Some((memory, u64::from(plan.granule.filter(|_| tracked)?), plan.cell_bytes()))
-        };
-        let each: Vec<_> =
-            targets.roots.iter().filter(|&&root| root != Root::Null).map(cells_of).collect();
-        if access.speculative || !targets.unknown && each.iter().all(Option::is_none) {
+        if access.speculative || !self.may_be_tracked(inst, old) {
             return None;
         }
+        let (each, targets) = (self.race_shadows(inst, old), &self.kernel.pointers.targets[old]);
         let common = each.first().copied().flatten().filter(|&first @ (_, granule, _)| {
             let alike = each.iter().all(|&other| other == Some(first));
             let fills_cells =
@@ -65,6 +91,7 @@ impl Instrumenter<'_> {
             self.guard(untracked, slow);
             return None;
         };
+        self.guard_unpoisoned(slow);
         let epoch = field!(Context.epoch[memory]);
         let epoch = match self.plan.synchronises {
             true => Address(self.context, epoch).load(&mut self.b, Type::I64),

@@ -49,6 +49,11 @@ impl Instrumenter<'_> {
         start
     }
 
+    /// The slot of the shortcut that [`Self::repeat_or`] is making.
+    pub(crate) fn latest_repeat_slot(&self) -> usize {
+        Repeat::slot(Repeat::Fault.key(self.repeats))
+    }
+
     /// A pack makes no request.
     fn offer(&mut self, key: Value) {
         if self.pace == Pace::OneByOne {

@@ -1,7 +1,7 @@
 //! Brings together the results that an operation's fast and slow paths give.
 
 use clscope_abi::field;
-use clscope_ir::{Block, Type, Value};
+use clscope_ir::{BinaryOp, Block, Type, Value};
 
 use crate::emit::Address;
 use crate::facts::Level;
@@ -34,10 +34,14 @@ impl Instrumenter<'_> {
         self.leave_with(merge, &results);
     }
 
-    /// Every result is a value that we made up.
+    /// Ends the shortcut for a repeated bad read, whose every result is a value that we make up.
     pub(crate) fn leave_poisoned(&mut self, merge: Merge, value: Value) {
         let yes = self.word(1);
         self.note(field!(Context.is_poisoned), yes);
+        let rows = Address(self.context, field!(Context.poisoned)).load(&mut self.b, Type::I64);
+        let row = self.latest_repeat_slot() as u64 * self.plan.most_items();
+        let own = Address(self.b.binary(BinaryOp::Add, rows, self.item), 0).plus(row);
+        own.store_constant(&mut self.b, Type::I8, 1);
         self.leave_with_defined(merge, &vec![value; merge.count as usize]);
     }
 

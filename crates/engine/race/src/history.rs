@@ -108,22 +108,28 @@ impl History {
         let skips_atomics = kind.is_atomic() && visit.record.scope() == Scope::Device;
         let atomics = if skips_atomics { &[][..] } else { &self.atomics };
         let reads = if kind.writes() { &self.reads[..] } else { &[] };
-        let in_list = |list: &[Record]| {
-            let mut racing =
-                list.iter().filter(|&&old| visit.clashes_with(old)).filter_map(|&earlier| {
-                    let order = visit.order(earlier);
-                    let is_equal_store =
-                        earlier.kind() == AccessKind::Rewrite && visit.keeps_value && !visit.strict;
-                    let conflict =
-                        Conflict { earlier, by: visit.who(earlier), order, is_equal_store };
-                    matches!(order, Order::Unordered | Order::Fenced).then_some(conflict)
-                });
-            let first = racing.next()?;
-            let may_be_worse = first.order == Order::Fenced;
-            racing.take_while(|_| may_be_worse).find(|it| it.order != Order::Fenced).or(Some(first))
+        let racing = |earlier: Record| {
+            visit.clashes_with(earlier).then_some(())?;
+            let order = visit.order(earlier);
+            let is_equal_store =
+                earlier.kind() == AccessKind::Rewrite && visit.keeps_value && !visit.strict;
+            let conflict = Conflict { earlier, by: visit.who(earlier), order, is_equal_store };
+            matches!(order, Order::Unordered | Order::Fenced).then_some(conflict)
         };
-        let found = [&self.exclusive[..], atomics, reads].into_iter().filter_map(in_list);
-        found.min_by_key(|conflict| conflict.is_benign(kind))
+        let mut warning = None;
+        for (list, is_mixed) in [(&self.exclusive[..], true), (atomics, false), (reads, false)] {
+            for conflict in list.iter().filter_map(|&earlier| racing(earlier)) {
+                if !conflict.is_benign(kind) {
+                    return Some(conflict);
+                }
+                warning = warning.or(Some(conflict));
+                // Among accesses of one kind, only a fence makes one race milder than the next.
+                if !is_mixed && conflict.order != Order::Fenced {
+                    break;
+                }
+            }
+        }
+        warning
     }
 
     pub fn add(&mut self, visit: &Visit) {

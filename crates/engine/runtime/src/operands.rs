@@ -24,7 +24,17 @@ pub(crate) struct Operands {
     next: usize,
 }
 
+/// Whether `bytes` at an offset lie inside something of this size.
+pub(crate) fn fits(offset: u64, bytes: u64, size: u64) -> bool {
+    offset <= size && bytes <= size - offset
+}
+
 impl Pointer {
+    /// The first array that the pointer is confined to and that an access of this size leaves.
+    pub fn window_left_by(&self, bytes: u64) -> Option<&Window> {
+        self.windows.iter().find(|it| !fits(self.offset.wrapping_sub(it.start), bytes, it.bytes))
+    }
+
     pub fn plus(&self, bytes: u64) -> Pointer {
         Pointer { offset: self.offset.wrapping_add(bytes), ..self.clone() }
     }

@@ -56,6 +56,7 @@ pub fn engine() -> &'static clscope_engine::Device {
             unoptimised: settings.unoptimised,
             eager: settings.eager,
             profile: settings.profile,
+            filters: settings.filters.clone(),
         })
         .with_debugger(settings.debug.then(|| Box::new(Agent::new(host::write_stdout)) as _))
     })

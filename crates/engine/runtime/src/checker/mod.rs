@@ -1,12 +1,15 @@
 //! One access with every check made. Each inline fast path is a shortcut for this.
 //!
 //! A read outside its object gives a defined zero and such a write is dropped, so that the run can
-//! go on and the host is safe.
+//! go on and the host is safe. A finding hides another only where it explains it and the user is sure
+//! to see it: `poison` and `diverged` have those rules.
 
 mod definedness;
+mod diverged;
 mod memory;
 mod observer;
 mod place;
+mod poison;
 mod races;
 mod reporter;
 
@@ -17,16 +20,19 @@ use clscope_base::{Error, ObjectId};
 use clscope_findings::bugs::{DeadVariable, Freed, Misaligned, OutOfBounds, PastArray, Race};
 use clscope_findings::bugs::{ReadOnlyWrite, Undefined, Use, WriteOnlyRead};
 use clscope_findings::{Attempt, Bug};
-use clscope_ir::Space;
-use clscope_race::{AccessKind, Conflict, Record};
+use clscope_ir::{Loc, Space, Value};
+use clscope_race::{AccessKind, Record};
+use clscope_report::Kind;
 use rustc_hash::FxHashSet;
 
 use crate::launch::Run;
-use crate::operands::{Pointer, Window};
+use crate::operands::{Pointer, Window, fits};
 use definedness::Definedness;
+use diverged::Diverged;
 pub use memory::GroupMemory;
 pub use observer::{ObservedAccess, Observer};
 pub(crate) use place::{Extent, Here, Place, mask};
+use poison::Poison;
 pub(crate) use races::Checked;
 use races::RaceDetector;
 use reporter::Reporter;
@@ -41,15 +47,11 @@ pub(crate) struct Checker<'a> {
     pub definedness: Definedness,
     pub races: RaceDetector<'a>,
     pub reporter: Reporter,
-    /// Work-items that have gone on with a value that we made up.
-    poisoned: FxHashSet<u16>,
-    /// The group's barriers no longer mean what the source says, so races prove nothing.
-    pub diverged: bool,
+    poison: Poison<'a>,
+    pub diverged: Diverged,
+    /// The objects and places that [`Self::explain_early_read`] has dealt with.
+    early_reads: FxHashSet<(ObjectId, Loc)>,
     pub observer: Option<&'a dyn Observer>,
-}
-
-fn fits(offset: u64, bytes: u64, size: u64) -> bool {
-    offset <= size && bytes <= size - offset
 }
 
 impl<'a> Checker<'a> {
@@ -59,8 +61,9 @@ impl<'a> Checker<'a> {
             memory: GroupMemory::new(run, races.local_cells.as_ref(), &mut context)?,
             definedness: Definedness::default(),
             reporter: Reporter::default(),
-            poisoned: FxHashSet::default(),
-            diverged: false,
+            poison: Poison::new(run),
+            diverged: Diverged::default(),
+            early_reads: FxHashSet::default(),
             observer: None,
             context,
             run,
@@ -70,10 +73,10 @@ impl<'a> Checker<'a> {
 
     /// Gets ready for a group. `finished` are two runs of groups that are known to have finished.
     pub fn start(&mut self, group: u32, items: usize, finished: [Range<u32>; 2]) {
+        self.poison.start(&mut self.context, self.memory.items);
+        self.diverged.start();
         self.memory.start(group, items);
         self.definedness.start(&mut self.context);
-        (self.context.is_poisoned, self.diverged) = (0, false);
-        self.poisoned.clear();
         self.races.start(group, items, finished);
         self.publish_clock();
     }
@@ -90,68 +93,46 @@ impl<'a> Checker<'a> {
         extent: Extent,
         kind: AccessKind,
     ) -> Option<Place> {
-        let (id, offset, bytes) = (pointer.object, pointer.offset, extent.bytes);
-        let attempt = Attempt { kind, offset, bytes };
-        let fits = |offset: u64, size: u64| fits(offset, bytes, size);
-        let (descriptor, object) = self.memory.object(id);
-        let (subject, region) = (&object.subject, object.subject.binding.region.as_ref());
-        let is_freed = region.is_some_and(|region| region.freed);
-        let is_dead = self.memory.is_dead(here.item, id);
-        if pointer.origin != 0 || is_freed || is_dead || !fits(offset, descriptor.bytes) {
-            if pointer.origin != 0 {
-                self.report_undefined(here, pointer.origin, Use::Address);
-            } else if is_freed {
-                self.report_repeatable(here, id, Freed(attempt), Some(Repeat::Outside));
-            } else if is_dead {
-                self.report(here, id, DeadVariable);
-            } else {
-                let repeat =
-                    self.memory.tests_only_bounds(id, kind.writes()).then_some(Repeat::Outside);
-                self.report_repeatable(here, id, OutOfBounds(attempt), repeat);
-            }
-            if kind != AccessKind::Write {
-                self.poison(here.item);
-            }
+        let (id, attempt) =
+            (pointer.object, Attempt { kind, offset: pointer.offset, bytes: extent.bytes });
+        if !self.is_inside_live_object(here, pointer, attempt) {
             return None;
         }
-
-        let address = self.memory.absolute(descriptor, descriptor.base, here.item) + offset;
-        let left = pointer.windows.iter().find(|it| !fits(offset.wrapping_sub(it.start), it.bytes));
-        let excess = address.wrapping_sub(extent.skew.into()) & u64::from(extent.align - 1);
-        let is_read_only = kind.writes() && !subject.is_writable();
-        let is_write_only = kind != AccessKind::Write && region.is_some_and(|it| !it.readable);
+        let (descriptor, object) = self.memory.object(id);
+        let (subject, region) = (&object.subject, object.subject.binding.region.as_ref());
         // A GPU would carry out a write to a read-only buffer; the host's memory may not take one.
         let is_ours =
             subject.space == Space::Global && region.is_some_and(|it| !it.allocation.is_borrowed());
-        let (space, writable) = (subject.space, subject.is_writable() || is_ours);
-        let reported = left.is_some() || is_read_only || is_write_only || excess != 0;
-        let repeat = Some(Repeat::Flawed).filter(|_| self.context.offered_repeat as u32 == 0);
-        if let Some(&Window { start, bytes, element }) = left {
-            self.report_repeatable(here, id, PastArray { attempt, start, bytes, element }, repeat);
-        } else if is_read_only {
-            self.report_repeatable(here, id, ReadOnlyWrite(attempt), repeat);
-        } else if is_write_only {
-            self.report_repeatable(here, id, WriteOnlyRead(attempt), repeat);
-        } else if excess != 0 {
-            self.report_repeatable(
-                here,
-                id,
-                Misaligned { attempt, align: extent.align, excess },
-                repeat,
-            );
-        }
-        let place = Place {
+        let mut place = Place {
             object: id,
-            offset,
-            space,
+            offset: pointer.offset,
+            space: subject.space,
             memory: self.memory.of(id),
-            reported,
-            watched: !reported,
-            address,
-            room: bytes,
-            writable,
+            watched: true,
+            address: self.memory.absolute(descriptor, descriptor.base, here.item) + pointer.offset,
+            room: extent.bytes,
+            writable: subject.is_writable() || is_ours,
         };
-        (writable || !kind.writes()).then_some(())?;
+        let is_read_only = kind.writes() && !subject.is_writable();
+        let is_write_only = kind != AccessKind::Write && region.is_some_and(|it| !it.readable);
+        let excess = place.address.wrapping_sub(extent.skew.into()) & u64::from(extent.align - 1);
+        // An access that lands beside its array, or where a made-up value sent it, races only by chance.
+        place.watched = !self.is_poisoned(here);
+        if let Some(&Window { start, bytes, element }) = pointer.window_left_by(extent.bytes) {
+            let bug = PastArray { attempt, start, bytes, element };
+            place.watched &= !self.report_misread(here, id, bug, kind);
+        }
+        if excess != 0 {
+            let bug = Misaligned { attempt, align: extent.align, excess };
+            self.report_unless_poisoned(here, id, bug, Some(Repeat::Flawed));
+        }
+        if is_read_only {
+            self.report_repeatable(here, id, ReadOnlyWrite(attempt), Some(Repeat::Flawed));
+        }
+        if is_write_only {
+            self.report_misread(here, id, WriteOnlyRead(attempt), kind);
+        }
+        (place.writable || !kind.writes()).then_some(())?;
         if let Some(observer) = self.observer {
             let (who, epoch) =
                 (self.memory.who(here.item), self.races.clock.timeline.epoch[place.memory]);
@@ -161,24 +142,52 @@ impl<'a> Checker<'a> {
         Some(place)
     }
 
+    /// Reports an address with undefined bits, and returns whether its access may go ahead. It may
+    /// if the user has left that finding out, since the access could have other bugs.
+    pub fn check_address(&mut self, here: Here, origin: u32, reads: bool) -> bool {
+        let object = origin::object(origin);
+        if origin != 0 && self.run.shows(Kind::Uninitialized, object) {
+            self.report_dropped(here, object, Undefined(Use::Address), Some(Repeat::Fault), reads);
+            return false;
+        } else if origin != 0 {
+            self.report_undefined(here, origin, Use::Address);
+        }
+        true
+    }
+
+    /// Reports an access that must be dropped.
+    fn is_inside_live_object(&mut self, here: Here, pointer: &Pointer, attempt: Attempt) -> bool {
+        let (id, reads) = (pointer.object, attempt.kind != AccessKind::Write);
+        if !self.check_address(here, pointer.origin, reads) {
+            return false;
+        }
+        let (descriptor, object) = self.memory.object(id);
+        if object.subject.binding.region.as_ref().is_some_and(|region| region.freed) {
+            self.report_dropped(here, id, Freed(attempt), Some(Repeat::Outside), reads);
+        } else if self.memory.is_dead(here.item, id) {
+            self.report_dropped(here, id, DeadVariable, None, reads);
+        } else if !fits(attempt.offset, attempt.bytes, descriptor.bytes) {
+            let repeat =
+                self.memory.tests_only_bounds(id, attempt.kind.writes()).then_some(Repeat::Outside);
+            self.report_dropped(here, id, OutOfBounds(attempt), repeat, reads);
+        } else {
+            return true;
+        }
+        false
+    }
+
     /// Whether `locate` would find nothing wrong with an unaligned access to shared memory.
     pub fn may_access(&self, pointer: &Pointer, bytes: u64, kind: AccessKind) -> bool {
-        let (descriptor, offset) = (self.memory.object(pointer.object).0, pointer.offset);
+        let descriptor = self.memory.object(pointer.object).0;
         let limit = if kind.writes() { descriptor.writable } else { descriptor.readable };
-        let mut windows = pointer.windows.iter();
         pointer.origin == 0
-            && fits(offset, bytes, limit)
-            && windows.all(|it| fits(offset.wrapping_sub(it.start), bytes, it.bytes))
+            && fits(pointer.offset, bytes, limit)
+            && pointer.window_left_by(bytes).is_none()
     }
 
     pub fn read(&mut self, here: Here, place: Place, bytes: u64) -> Scalar {
-        let races = self.check_race(here, place, Checked::plain(bytes, AccessKind::Read));
-        let value = place.get(bytes);
-        if races || place.reported {
-            Scalar::defined(value)
-        } else {
-            self.with_definedness(here, place, bytes, value)
-        }
+        self.check_race(here, place, Checked::plain(bytes, AccessKind::Read));
+        self.with_definedness(here, place, bytes, place.get(bytes))
     }
 
     /// `copying` says that the scalar is part of a whole aggregate that is being copied.
@@ -190,12 +199,16 @@ impl<'a> Checker<'a> {
         mut scalar: Scalar,
         copying: bool,
     ) {
+        let defines = scalar.origin == 0;
         if place.space == Space::Global && self.must_not_be_stored(scalar, bytes, copying) {
             self.report_undefined(here, scalar.origin, Use::Store(place.object));
             scalar = Scalar::defined(scalar.value);
         }
         let store = Checked::plain(bytes, AccessKind::Write);
-        self.check_race(here, place, Checked { stored: Some(scalar.value), ..store });
+        let race = self.check_race(here, place, Checked { stored: Some(scalar.value), ..store });
+        race.filter(|_| defines)
+            .into_iter()
+            .for_each(|race| self.explain_early_read(here, place, race));
         self.set_definedness(here, place, bytes, scalar);
     }
 
@@ -231,35 +244,45 @@ impl<'a> Checker<'a> {
         );
     }
 
-    /// Returns whether the access races.
-    pub fn check_race(&mut self, here: Here, place: Place, access: Checked) -> bool {
-        let conflict = self.races.check(&self.memory, here, place, access);
-        conflict.inspect(|&conflict| self.report_race(here, place, access, conflict)).is_some()
-    }
-
-    fn report_race(&mut self, here: Here, place: Place, access: Checked, conflict: Conflict) {
-        let (log, earlier, Checked { kind, bytes, .. }) = (&self.run.log, conflict.earlier, access);
-        if self.diverged || self.is_poisoned(here.item) || log.is_poisoned(conflict.by) {
-            return;
-        }
-        if kind.writes() && self.with_definedness(here, place, bytes, 0).origin != 0 {
-            log.note_early_read(place.object);
-        }
+    /// Returns the race that the access has, if the user is told of it as an error.
+    pub fn check_race(&mut self, here: Here, place: Place, access: Checked) -> Option<Race> {
+        let conflict = self.races.check(&self.memory, here, place, access)?;
         let race = Race {
-            attempt: Attempt { kind, offset: place.offset, bytes },
+            attempt: Attempt { kind: access.kind, offset: place.offset, bytes: access.bytes },
             other: conflict.by,
-            other_kind: earlier.kind(),
-            other_loc: self.run.variant.tables.sites[usize::from(earlier.site())],
+            other_kind: conflict.earlier.kind(),
+            other_loc: self.run.variant.tables.sites[usize::from(conflict.earlier.site())],
             memory: place.memory,
             order: conflict.order,
-            is_benign: conflict.is_benign(kind),
+            is_benign: conflict.is_benign(access.kind),
             is_equal_store: conflict.is_equal_store,
         };
+        if race.other.group == self.memory.group
+            && self.diverged.explains_race([here.loc, race.other_loc])
+        {
+            return None;
+        }
         // A cell that another thread had locked says nothing of the next.
         let was_locked =
             u64::from(self.context.offered_repeat as u32) == Record::LOCKED & Record::ANONYMOUS;
         let repeat = (!race.is_benign && !was_locked).then_some(Repeat::Race);
         self.report_repeatable(here, place.object, race, repeat);
+        Some(race).filter(|race| !race.is_benign)
+    }
+
+    /// A store that defines some bytes has raced with an earlier access to them. In another order
+    /// that access would have found them defined, so the race explains its undefined value.
+    pub fn explain_early_read(&mut self, here: Here, place: Place, race: Race) {
+        let was_undefined = self.with_definedness(here, place, race.attempt.bytes, 0).origin != 0;
+        if was_undefined
+            && self.early_reads.insert((place.object, race.other_loc))
+            && self.run.shows(Kind::DataRace, place.object)
+        {
+            let there = self.run.kernel.function.insts().filter(|(_, it)| it.loc == race.other_loc);
+            for (inst, _) in there.filter(|(_, inst)| !inst.accesses().is_empty()) {
+                self.run.log.explain_undefined(place.object, inst);
+            }
+        }
     }
 
     /// Whether each scalar of an access to this place must be checked by itself.
@@ -306,22 +329,96 @@ impl<'a> Checker<'a> {
         bug: impl Bug,
         repeat: Option<Repeat>,
     ) {
-        self.reporter.report(&mut self.context, &self.memory, here, object, bug, repeat);
-        if let Some(observer) = self.observer {
-            let who = self.memory.who(here.item);
-            observer.bug(&mut self.memory, who);
+        self.log(here, object, bug, repeat, None);
+    }
+
+    /// For a bug that a made-up value could have caused.
+    pub fn report_unless_poisoned(
+        &mut self,
+        here: Here,
+        object: ObjectId,
+        bug: impl Bug,
+        repeat: Option<Repeat>,
+    ) {
+        if !self.is_poisoned(here) {
+            self.report_repeatable(here, object, bug, repeat);
         }
+    }
+
+    /// For an access that is not carried out. If it `reads`, its work-item gets a made-up value.
+    pub fn report_dropped(
+        &mut self,
+        here: Here,
+        object: ObjectId,
+        bug: impl Bug,
+        repeat: Option<Repeat>,
+        reads: bool,
+    ) {
+        let is_undefined = bug.kind() == Kind::Uninitialized;
+        let is_explained = match is_undefined {
+            true => self.diverged.explains_undefined(self.run.kernel, object),
+            false => self.is_poisoned(here),
+        };
+        let poisons = reads && self.run.shows(bug.kind(), object);
+        if !is_explained {
+            self.log(here, object, bug, repeat, here.point.value.filter(|_| poisons));
+        }
+        if poisons {
+            self.poison.add(&mut self.context, here);
+        }
+    }
+
+    /// For an access that is carried out, but on bytes that the source did not mean it to read.
+    /// Returns whether the finding explains what follows from that.
+    fn report_misread(
+        &mut self,
+        here: Here,
+        object: ObjectId,
+        bug: impl Bug,
+        kind: AccessKind,
+    ) -> bool {
+        let explains = self.run.shows(bug.kind(), object);
+        if let Some(inst) = here.point.value.filter(|_| explains && kind != AccessKind::Write) {
+            self.run.log.explain_undefined(object, inst);
+        }
+        match bug.kind() {
+            Kind::OutOfBounds => {
+                self.report_unless_poisoned(here, object, bug, Some(Repeat::Flawed))
+            }
+            _ => self.report_repeatable(here, object, bug, Some(Repeat::Flawed)),
+        }
+        explains
     }
 
     pub fn report_undefined(&mut self, here: Here, origin: u32, how: Use) {
         let object = origin::object(origin);
-        if !(self.diverged && self.space_of(object) == Space::Local) {
-            let repeat = match how {
-                Use::Store(_) => Some(Repeat::UndefinedStore),
-                Use::Branch | Use::Divisor | Use::Address => Some(Repeat::Fault),
-                Use::Printed => None,
-            };
+        let repeat = match how {
+            Use::Store(_) => Some(Repeat::UndefinedStore),
+            Use::Branch | Use::Divisor => Some(Repeat::Fault),
+            Use::Address | Use::Printed => None,
+        };
+        if !self.diverged.explains_undefined(self.run.kernel, object) {
             self.report_repeatable(here, object, Undefined(how), repeat);
+        }
+    }
+
+    /// `poisoning` is the instruction, if each repeat gives its work-item a made-up value.
+    fn log(
+        &mut self,
+        here: Here,
+        object: ObjectId,
+        bug: impl Bug,
+        repeat: Option<Repeat>,
+        poisoning: Option<Value>,
+    ) {
+        if let Some(slot) =
+            self.reporter.report(&mut self.context, &self.memory, here, object, bug, repeat)
+        {
+            self.poison.reuse_slot(&mut self.context, (slot, self.memory.items), poisoning);
+        }
+        if let Some(observer) = self.observer {
+            let who = self.memory.who(here.item);
+            observer.bug(&mut self.memory, who);
         }
     }
 
@@ -329,15 +426,9 @@ impl<'a> Checker<'a> {
         self.reporter.flush(&mut self.context, &self.run.log);
     }
 
-    /// What this work-item does with its made-up value is no further finding.
-    pub fn poison(&mut self, item: u16) {
-        if self.poisoned.insert(item) {
-            self.run.log.note_poisoned(self.memory.who(item));
-        }
-    }
-
-    pub fn is_poisoned(&self, item: u16) -> bool {
-        self.context.is_poisoned != 0 || self.poisoned.contains(&item)
+    /// Whether a made-up value may have decided the operation here.
+    pub fn is_poisoned(&mut self, here: Here) -> bool {
+        self.poison.decides(&self.context, here)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Memory that has passed the checks of bounds and lifetime, and can be accessed safely.
 #![allow(unsafe_code)]
 
+use clscope_abi::Step;
+use clscope_analysis::Point;
 use clscope_base::{ObjectId, raw};
 use clscope_ir::{Access, Loc, Space};
 use clscope_race::Memory;
@@ -10,6 +12,7 @@ use clscope_race::Memory;
 pub(crate) struct Here {
     pub item: u16,
     pub loc: Loc,
+    pub point: Point,
     /// The number that race records have for this location.
     pub site: u16,
 }
@@ -30,14 +33,18 @@ pub(crate) struct Place {
     pub offset: u64,
     pub space: Space,
     pub memory: Memory,
-    /// The access has been reported, and is only carried out.
-    pub reported: bool,
     /// The access is checked for races.
     pub watched: bool,
     pub(super) address: u64,
     /// The bytes from `address` to the end of the access.
     pub(super) room: u64,
     pub(super) writable: bool,
+}
+
+impl Here {
+    pub fn at<T>(step: &Step<T>, item: u16) -> Here {
+        Here { item, loc: step.loc, point: step.point, site: step.site }
+    }
 }
 
 impl From<Access> for Extent {

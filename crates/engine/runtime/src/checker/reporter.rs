@@ -22,7 +22,8 @@ pub(crate) struct Reporter {
 }
 
 impl Reporter {
-    /// `repeat` is the shortcut by which the code may count further occurrences by itself.
+    /// `repeat` is the shortcut by which the code may count further occurrences by itself. Returns
+    /// the slot in which it now begins to do so.
     pub(super) fn report(
         &mut self,
         context: &mut Context,
@@ -31,16 +32,17 @@ impl Reporter {
         object: ObjectId,
         bug: impl Bug,
         repeat: Option<Repeat>,
-    ) {
+    ) -> Option<usize> {
         let (log, key) = (&memory.run.log, context.offered_repeat);
-        let repeats = self.tally.add(log, bug, object, here.loc, memory.who(here.item));
-        if repeats.count >= FULLY_CHECKED && repeat.is_some_and(|repeat| repeat.is_kind_of(key)) {
-            let slot = Repeat::slot(key);
-            self.flush_slot(context, log, slot);
-            self.has_new_repeats |= Repeat::place(context.repeats[slot][0]) != Repeat::place(key);
-            self.is_racing |= repeat == Some(Repeat::Race) && memory.of(object).spans_groups();
-            (context.repeats[slot][0], self.repeated[slot]) = (key, repeats.sighting);
-        }
+        let repeats =
+            self.tally.add(log, bug, object, (here.loc, here.point), memory.who(here.item));
+        (repeats.count >= FULLY_CHECKED && repeat?.is_kind_of(key)).then_some(())?;
+        let slot = Repeat::slot(key);
+        self.flush_slot(context, log, slot);
+        self.has_new_repeats |= Repeat::place(context.repeats[slot][0]) != Repeat::place(key);
+        self.is_racing |= repeat == Some(Repeat::Race) && memory.of(object).spans_groups();
+        (context.repeats[slot][0], self.repeated[slot]) = (key, repeats.sighting);
+        Some(slot)
     }
 
     fn flush_slot(&self, context: &mut Context, log: &Log, slot: usize) {

@@ -1,36 +1,62 @@
-//! Finds the work-items that fail to meet at a barrier or a collective.
+//! Finds the work-items that fail to meet at a barrier or a collective, and gets them going again.
 
 use std::ops::Range;
 
 use clscope_abi::{Reason, Step, Suspension};
+use clscope_analysis::leads_to;
 use clscope_base::ObjectId;
 use clscope_findings::bugs::{Divergence, Elsewhere, Rendezvous};
+use clscope_ir::Block;
+use clscope_report::Kind;
+use rustc_hash::FxHashMap;
 
 use super::work_items::{Waits, WorkItems};
-use crate::checker::Checker;
+use crate::checker::{Checker, Here};
+
+/// Remembers which barriers can follow which, since a divergence tends to recur in every group.
+#[derive(Default)]
+pub(super) struct Paths(FxHashMap<(Block, Block), bool>);
 
 /// Reports a scope whose work-items wait at different places, and returns the suspensions to
-/// release. As hardware does, it takes different barriers for one.
+/// release. Those at a barrier that others have yet to reach stay, so that all meet again there.
+/// Barriers on different paths are taken for one, as hardware does.
 pub(super) fn resolve(
     checker: &mut Checker,
     items: &WorkItems,
+    paths: &mut Paths,
     scope: Range<usize>,
     is_stuck: impl Fn(Waits) -> bool,
 ) -> Vec<u32> {
-    let states = &items.states;
+    let (states, function) = (&items.states, &checker.run.kernel.function);
     let differs = |&item: &usize| item == scope.start || states[item] != states[item - 1];
     let stuck =
         scope.clone().filter(differs).filter(|&it| is_stuck(items.waits(&checker.memory, it)));
-    let stuck: Vec<usize> = stuck.collect();
-    let first = *stuck.iter().min_by_key(|&&item| states[item]).expect("someone is waiting");
-    if let Some(other) = scope.clone().find(|&item| states[item] != states[first]) {
+    let mut stuck: Vec<u32> = stuck.map(|item| states[item]).collect();
+    stuck.sort_unstable();
+    stuck.dedup();
+    let mut leads = |from: u32, to: u32| {
+        let [from, to] = [from, to].map(|state| items.step(state).point.block);
+        *paths.0.entry((from, to)).or_insert_with(|| leads_to(function, from, to))
+    };
+    let mut is_ahead = |state: u32| stuck.iter().any(|&it| leads(it, state) && !leads(state, it));
+    let released: Vec<u32> = stuck.iter().copied().filter(|&state| !is_ahead(state)).collect();
+
+    let step = items.step(released[0]);
+    let mut unexplained = unpoisoned(checker, step, scope.clone());
+    let arrived = unexplained.iter().copied().find(|&item| states[item] == released[0]);
+    unexplained
+        .retain(|&it| states[it] != released[0] && !checker.diverged.absent.contains(&(it as u16)));
+    if let Some((item, &other)) = arrived.zip(unexplained.first()) {
         let elsewhere =
             items.position(other).map_or(Elsewhere::Finished, |it| Elsewhere::At(it.loc));
-        report(checker, items, scope, [first, other], elsewhere);
+        report(checker, items, scope.clone(), [item, other], elsewhere);
     }
-    let mut released: Vec<u32> = stuck.into_iter().map(|item| states[item]).collect();
-    released.sort_unstable();
-    released.dedup();
+    if note(checker, step) {
+        checker
+            .diverged
+            .absent
+            .extend(scope.filter(|&it| states[it] != released[0]).map(|it| it as u16));
+    }
     released
 }
 
@@ -42,16 +68,39 @@ pub(super) fn check_agreement(
     scope: Range<usize>,
     state: u32,
 ) {
-    let Step { what: Suspension { counters, reason }, operands, .. } = items.step(state);
+    let step @ Step { what: Suspension { counters, reason }, operands, .. } = items.step(state);
+    if checker.diverged.has_happened {
+        checker.diverged.absent.retain(|&item| !scope.contains(&item.into()));
+    }
     let shared = if matches!(reason, Reason::Collective(_)) { *counters } else { operands.len() };
     for index in (0..shared).filter(|&index| operands[index].is_none()) {
-        let memory = &checker.memory;
-        let given = |item| memory.frames.read(items.exchanged(memory, item, index), 8);
-        if let Some(other) = scope.clone().find(|&item| given(item) != given(scope.start)) {
-            let how = if index < *counters { Elsewhere::Iteration } else { Elsewhere::Arguments };
-            return report(checker, items, scope.clone(), [scope.start, other], how);
+        let given = |checker: &Checker, item| items.operand(&checker.memory, item, index);
+        let first = given(checker, scope.start);
+        if scope.clone().all(|item| given(checker, item) == first) {
+            continue;
         }
+        let sound = unpoisoned(checker, step, scope.clone());
+        if let Some(&other) =
+            sound.iter().find(|&&it| given(checker, it) != given(checker, sound[0]))
+        {
+            let how = if index < *counters { Elsewhere::Iteration } else { Elsewhere::Arguments };
+            report(checker, items, scope, [sound[0], other], how);
+        }
+        note(checker, step);
+        return;
     }
+}
+
+/// The work-items that have no made-up value which could decide whether they get to a suspension.
+fn unpoisoned(checker: &mut Checker, step: &Step<Suspension>, scope: Range<usize>) -> Vec<usize> {
+    scope.filter(|&item| !checker.is_poisoned(Here::at(step, item as u16))).collect()
+}
+
+/// Returns whether the user sees the divergence, so that it may explain what follows.
+fn note(checker: &mut Checker, step: &Step<Suspension>) -> bool {
+    let is_shown = checker.run.shows(Kind::BarrierDivergence, ObjectId::NULL);
+    checker.diverged.add(checker.run.kernel, step.point.block, is_shown);
+    is_shown
 }
 
 fn report(
@@ -61,9 +110,9 @@ fn report(
     [item, other]: [usize; 2],
     elsewhere: Elsewhere,
 ) {
-    let state = items.states[item];
+    let (state, step) = (items.states[item], items.step(items.states[item]));
     let divergence = Divergence {
-        rendezvous: match items.step(state).what.reason {
+        rendezvous: match step.what.reason {
             Reason::Barrier | Reason::Spin => Rendezvous::Barrier,
             Reason::Collective(_) => Rendezvous::Collective,
             Reason::AsyncCopy { .. } => Rendezvous::AsyncCopy,
@@ -75,8 +124,7 @@ fn report(
         other: checker.memory.who(other as u16),
         elsewhere,
     };
-    if let Some(here) = items.position(item).filter(|_| !checker.diverged) {
-        checker.report(here, ObjectId::NULL, divergence);
+    if !checker.diverged.explains_divergence(checker.run.kernel, step.point.block) {
+        checker.report(Here::at(step, item as u16), ObjectId::NULL, divergence);
     }
-    checker.diverged = true;
 }

@@ -81,7 +81,11 @@ impl<'a> Executor<'a> {
         let fits_rows = self.checker.run.plan.has_flat_groups
             || (self.checker.context.local_size[0] as usize | items.start).is_multiple_of(LANES);
         // After a divergence, even memory that was proved free of races may have some.
-        if !self.packs.is_ready() || items.len() < LANES || !fits_rows || self.checker.diverged {
+        if !self.packs.is_ready()
+            || items.len() < LANES
+            || !fits_rows
+            || self.checker.diverged.has_happened
+        {
             return items;
         }
         let mut next = items.start;

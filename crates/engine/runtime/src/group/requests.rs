@@ -26,7 +26,7 @@ pub(super) fn serve(
     item: u16,
 ) {
     let step = &checker.run.variant.tables.requests[request];
-    let here = Here { item, loc: step.loc, site: step.site };
+    let here = Here::at(step, item);
     let operands = &mut Operands::new(&step.operands, |index| checker.context.scratch[index]);
     match step.what {
         Request::Load(access) => load(checker, here, access, operands),
@@ -88,13 +88,14 @@ fn store(checker: &mut Checker, here: Here, access: Access, operands: &mut Opera
     }
 }
 
-/// The work-item ends here, so the barriers that it now misses are no further finding.
+/// The work-item ends here or soon after, so the barriers that it now misses are no further
+/// finding, and neither is the unreachable code that follows a failed assertion.
 fn give_up(checker: &mut Checker, here: Here, bug: impl Bug) {
-    if !checker.is_poisoned(here.item) {
-        checker.report(here, ObjectId::NULL, bug);
+    let is_shown = checker.run.shows(bug.kind(), ObjectId::NULL);
+    if !checker.diverged.has_given_up(here.item) {
+        checker.report_unless_poisoned(here, ObjectId::NULL, bug, None);
     }
-    checker.poison(here.item);
-    checker.diverged = true;
+    checker.diverged.give_up(here.item, is_shown);
 }
 
 fn fault(checker: &mut Checker, here: Here, fault: Fault, origin: u32) {
@@ -103,8 +104,7 @@ fn fault(checker: &mut Checker, here: Here, fault: Fault, origin: u32) {
         Fault::DeadVariable(id) => {
             checker.report(here, checker.run.kernel.objects.id(Root::Variable(id)), DeadVariable);
         }
-        _ if checker.is_poisoned(here.item) => {}
-        _ => checker.report_repeatable(here, ObjectId::NULL, fault, Some(Repeat::Fault)),
+        _ => checker.report_unless_poisoned(here, ObjectId::NULL, fault, Some(Repeat::Fault)),
     }
 }
 

@@ -20,6 +20,7 @@ const MOST_SPINS: u32 = 8;
 pub struct Group<'a> {
     executor: Executor<'a>,
     copies: AsyncCopies,
+    paths: divergence::Paths,
 }
 
 #[derive(PartialEq, Eq)]
@@ -31,7 +32,8 @@ pub enum Progress {
 
 impl<'a> Group<'a> {
     pub fn new(run: &'a Run<'a>) -> Result<Box<Group<'a>>, Error> {
-        Ok(Box::new(Group { executor: Executor::new(run)?, copies: AsyncCopies::default() }))
+        let (copies, paths) = Default::default();
+        Ok(Box::new(Group { executor: Executor::new(run)?, copies, paths }))
     }
 
     pub fn memory(&mut self) -> &mut GroupMemory<'a> {
@@ -163,7 +165,7 @@ impl<'a> Group<'a> {
 
     fn release_diverged(&mut self, scope: Range<usize>, is_stuck: impl Fn(Waits) -> bool) {
         let Executor { checker, items, .. } = &mut self.executor;
-        let states = divergence::resolve(checker, items, scope.clone(), is_stuck);
+        let states = divergence::resolve(checker, items, &mut self.paths, scope.clone(), is_stuck);
         self.release(scope, &states);
     }
 

@@ -69,7 +69,7 @@ impl<'a> WorkItems<'a> {
     /// Where a work-item is waiting. None if it has not begun, or has finished.
     pub fn position(&self, item: usize) -> Option<Here> {
         let step = self.tables.suspensions.get((self.states[item] as usize).checked_sub(1)?)?;
-        Some(Here { item: item as u16, loc: step.loc, site: step.site })
+        Some(Here::at(step, item as u16))
     }
 
     pub fn waits(&self, memory: &GroupMemory, item: usize) -> Waits {

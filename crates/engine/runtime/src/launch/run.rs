@@ -11,7 +11,7 @@ use clscope_passes::Root;
 use clscope_plan::{ObjectPlan, Plan};
 use clscope_profile::Totals;
 use clscope_race::{Epochs, Ledger, Memory, Releases};
-use clscope_report::{Finding, Profile};
+use clscope_report::{Finding, Kind, Profile};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -170,6 +170,17 @@ impl<'a> Run<'a> {
         match self.objects.get(id.index()) {
             Some(object) => object.subject.clone(),
             None => self.found.lock().objects[id.index() - self.objects.len()].subject.clone(),
+        }
+    }
+
+    /// Whether the user is sure to see a finding of this kind about this object. Only then may it
+    /// hide what follows from it.
+    pub(crate) fn shows(&self, kind: Kind, object: ObjectId) -> bool {
+        let mut filters = self.job.settings.filters.iter().filter(|it| it.kind == kind).peekable();
+        filters.peek().is_none() || {
+            let (kernel, name) =
+                (&self.kernel.source().display_name, self.names().name(&self.subject(object)));
+            !filters.any(|filter| filter.matches(kind, Some(kernel), name.as_deref()))
         }
     }
 

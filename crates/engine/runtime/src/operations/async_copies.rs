@@ -2,6 +2,7 @@
 
 use clscope_analysis::unit;
 use clscope_base::{ObjectId, WorkItem};
+use clscope_findings::Bug;
 use clscope_findings::bugs::{AbandonedCopy, UnknownEvent};
 use clscope_ir::Space;
 use clscope_race::{AccessKind, Memory, PerMemory, Record};
@@ -119,13 +120,14 @@ impl AsyncCopies {
     }
 
     pub fn wait(&mut self, checker: &mut Checker, here: Here, event: u64) {
-        if event > self.last_event {
+        let is_unknown = event > self.last_event;
+        if is_unknown {
             checker.report(here, ObjectId::NULL, UnknownEvent);
-            checker.diverged = true;
         }
-        self.pending
-            .extract_if(.., |copy| copy.event == event)
-            .for_each(|copy| copy.forget(checker));
+        // The wait was meant for some copy, so ending them all keeps this one bug one finding.
+        let ends_all = is_unknown && checker.run.shows(UnknownEvent.kind(), ObjectId::NULL);
+        let ended = self.pending.extract_if(.., |copy| ends_all || copy.event == event);
+        ended.for_each(|copy| copy.forget(checker));
         checker.races.clock.timeline.copies =
             self.pending.iter().flat_map(|it| &it.epochs).copied().collect();
     }
@@ -133,7 +135,7 @@ impl AsyncCopies {
     /// Reports the copies that are still pending at the group's end.
     pub fn report_abandoned(&mut self, checker: &mut Checker) {
         for copy in self.pending.drain(..) {
-            if !checker.diverged {
+            if !checker.diverged.explains_abandoned_copy() {
                 checker.report(copy.here, ObjectId::NULL, AbandonedCopy);
             }
         }

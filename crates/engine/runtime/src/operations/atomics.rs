@@ -43,23 +43,22 @@ pub(crate) fn atomic(
     let (reads, wrote) = (op != AtomicOp::Store, outcome.is_ok());
     let step = AtomicStep { address: place.address(), scope, semantics, legacy, reads, wrote };
     chains.iter().for_each(|chains| checker.races.clock.acquire(chains, here.item, &step));
-    let races = checker.check_race(here, place, Checked { bytes, kind, scope, stored: None });
+    let race = checker.check_race(here, place, Checked { bytes, kind, scope, stored: None });
     if let Some(chains) = &mut chains {
         checker.races.clock.release(chains, here.item, &step);
         checker.publish_clock();
     }
 
     let (Ok(old) | Err(old)) = outcome;
-    let old = if races || place.reported {
-        Scalar::defined(old)
-    } else {
-        checker.with_definedness(here, place, bytes, old)
-    };
+    let old = checker.with_definedness(here, place, bytes, old);
     let new = match op {
         AtomicOp::Load => return old,
         AtomicOp::Store | AtomicOp::Exchange => given,
         _ => Scalar::computed(0, &[old, given, expected]),
     };
+    if let Some(race) = race.filter(|_| new.origin == 0) {
+        checker.explain_early_read(here, place, race);
+    }
     if new.origin != 0 && place.space == Space::Global {
         checker.report_undefined(here, new.origin, Use::Store(place.object));
         checker.set_definedness(here, place, bytes, Scalar::default());

@@ -1,7 +1,6 @@
 //! Copies and fills of any length.
 
 use clscope_abi::Scalar;
-use clscope_findings::bugs::Use;
 use clscope_race::AccessKind;
 
 use crate::checker::{Checker, Extent, Here, Place};
@@ -40,10 +39,8 @@ pub(crate) fn fill(
 }
 
 fn extent(checker: &mut Checker, here: Here, bytes: Scalar, align: u32) -> Option<Extent> {
-    if bytes.origin != 0 {
-        checker.report_undefined(here, bytes.origin, Use::Address);
-    }
-    (bytes.origin == 0 && bytes.value != 0).then_some(Extent::new(bytes.value, align))
+    let goes_ahead = checker.check_address(here, bytes.origin, false) && bytes.value != 0;
+    goes_ahead.then_some(Extent::new(bytes.value, align))
 }
 
 /// Returns where it wrote and where it read.

@@ -3,7 +3,7 @@
 use clscope_abi::{Scalar, describe_image};
 use clscope_analysis::unit;
 use clscope_builtins::image::{Coordinates, ImageLayout, Outside};
-use clscope_findings::bugs::{OutsideImage, Use};
+use clscope_findings::bugs::OutsideImage;
 use clscope_ir::ImageOp;
 use clscope_race::AccessKind;
 
@@ -31,9 +31,9 @@ fn image_operation(
     }
     let sampler = matches!(op, ImageOp::Sample { .. }).then(|| operands.scalar().value as u32);
     let position = [(); 3].map(|()| operands.scalar());
+    let writes = matches!(op, ImageOp::Write(_));
     if let Some(undefined) = position.iter().find(|it| it.origin != 0) {
-        checker.report_undefined(here, undefined.origin, Use::Address);
-        return None;
+        checker.check_address(here, undefined.origin, !writes).then_some(())?;
     }
     let whole = position.map(|it| it.value as i32);
     let mut origin = 0;
@@ -61,12 +61,7 @@ fn image_operation(
         }),
     };
     let outside = |Outside(at)| {
-        checker.report(
-            here,
-            image.object,
-            OutsideImage { at, writes: matches!(op, ImageOp::Write(_)) },
-        );
-        checker.poison(here.item);
+        checker.report_dropped(here, image.object, OutsideImage { at, writes }, None, !writes);
     };
     // A texel that is only passed on is a plain copy.
     let bits = if origin == 0 { 0 } else { u64::MAX };

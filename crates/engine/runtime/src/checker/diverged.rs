@@ -1,0 +1,83 @@
+//! What a group's barrier divergence explains, and so leaves out of the report.
+//!
+//! Work-items that have parted are made to meet again, so most of what follows is checked as
+//! usual. Only in a loop can their barriers stay out of step.
+
+use clscope_analysis::Kernel;
+use clscope_base::ObjectId;
+use clscope_ir::{Block, Loc, Space};
+use rustc_hash::FxHashSet;
+
+#[derive(Default)]
+pub(crate) struct Diverged {
+    /// Some work-item has missed a barrier, so proofs that count on barriers no longer hold.
+    pub has_happened: bool,
+    /// A finding that the user sees says so.
+    is_shown: bool,
+    /// Work-items that a finding explains the absence of, until they next wait with the rest.
+    pub absent: FxHashSet<u16>,
+    given_up: FxHashSet<u16>,
+    /// The headers of the outermost loops whose barriers are out of step, and the places in them.
+    loops: Vec<Block>,
+    places: FxHashSet<Loc>,
+}
+
+impl Diverged {
+    pub(super) fn start(&mut self) {
+        if self.has_happened {
+            *self = Diverged::default();
+        }
+    }
+
+    /// Notes a work-item that has failed an assertion or reached unreachable code.
+    pub fn give_up(&mut self, item: u16, is_shown: bool) {
+        (self.has_happened, self.is_shown) = (true, self.is_shown || is_shown);
+        self.given_up.insert(item);
+        self.absent.extend(is_shown.then_some(item));
+    }
+
+    pub fn has_given_up(&self, item: u16) -> bool {
+        self.given_up.contains(&item)
+    }
+
+    /// Notes a divergence at the barrier that ends this block.
+    pub fn add(&mut self, kernel: &Kernel, block: Block, is_shown: bool) {
+        (self.has_happened, self.is_shown) = (true, self.is_shown || is_shown);
+        let flow = kernel.control_flow();
+        let Some(header) =
+            flow.outermost_loop(block).filter(|it| is_shown && !self.loops.contains(it))
+        else {
+            return;
+        };
+        self.loops.push(header);
+        let blocks = kernel.cfg.order.iter().filter(|&&it| flow.outermost_loop(it) == Some(header));
+        let insts = blocks.flat_map(|&block| &kernel.function[block].insts);
+        self.places.extend(insts.map(|&inst| kernel.function[inst].loc));
+    }
+
+    /// Whether the barrier that ends this block is in a loop that is already out of step.
+    pub fn explains_divergence(&self, kernel: &Kernel, block: Block) -> bool {
+        kernel
+            .control_flow()
+            .outermost_loop(block)
+            .is_some_and(|header| self.loops.contains(&header))
+    }
+
+    /// For a race between two work-items of this group, at these places.
+    pub(super) fn explains_race(&self, places: [Loc; 2]) -> bool {
+        places.iter().any(|loc| self.places.contains(loc))
+    }
+
+    /// Local memory may be undefined because the work-item that was to write it is absent.
+    pub(super) fn explains_undefined(&self, kernel: &Kernel, object: ObjectId) -> bool {
+        let is_local = kernel.objects.all.get(object).is_some_and(|it| it.space == Space::Local);
+        let mut clusters =
+            kernel.sharing.clusters.iter().filter(|cluster| cluster.object == object);
+        self.is_shown && is_local && clusters.any(|cluster| cluster.usage.stores())
+    }
+
+    /// The work-items that were to wait for an asynchronous copy may be absent.
+    pub fn explains_abandoned_copy(&self) -> bool {
+        self.is_shown
+    }
+}

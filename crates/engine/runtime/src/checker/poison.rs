@@ -1,0 +1,101 @@
+//! Which work-items have gone on from a bad read with a value that we made up.
+//!
+//! The rule: a finding is left out if a made-up value of its own work-item may have decided that
+//! its operation runs, or the address or condition that it has. Nothing else is hidden.
+
+use clscope_abi::{Context, REPEAT_SLOTS};
+use clscope_analysis::{Kernel, Slice};
+use clscope_ir::Value;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::place::Here;
+use crate::launch::Run;
+
+pub(crate) struct Poison<'a> {
+    kernel: &'a Kernel,
+    /// For each work-item, the bad reads that the run-time has seen it make.
+    sources: FxHashMap<u16, SmallVec<[Value; 2]>>,
+    /// The repeat slots that count bad reads, each with that read.
+    counted: SmallVec<[(usize, Value); 2]>,
+    /// The rows of [`Context::poisoned`], in which the code notes the bad reads that it counts.
+    rows: Vec<u8>,
+    row_bytes: usize,
+    slices: FxHashMap<Value, Slice>,
+}
+
+impl<'a> Poison<'a> {
+    pub(super) fn new(run: &'a Run) -> Poison<'a> {
+        let (sources, counted, rows, slices) = Default::default();
+        let row_bytes = run.plan.most_items() as usize;
+        Poison { kernel: run.kernel, sources, counted, rows, row_bytes, slices }
+    }
+
+    pub(super) fn start(&mut self, context: &mut Context, items: usize) {
+        if std::mem::take(&mut context.is_poisoned) != 0 {
+            self.sources.clear();
+            for &(slot, _) in &self.counted {
+                self.rows[slot * self.row_bytes..][..items].fill(0);
+            }
+        }
+    }
+
+    /// The instruction here has given its work-item a made-up value.
+    pub(super) fn add(&mut self, context: &mut Context, here: Here) {
+        context.is_poisoned = 1;
+        here.point.value.into_iter().for_each(|source| self.add_source(here.item, source));
+    }
+
+    fn add_source(&mut self, item: u16, source: Value) {
+        let sources = self.sources.entry(item).or_default();
+        if !sources.contains(&source) {
+            sources.push(source);
+        }
+    }
+
+    /// From now on the code counts another bug in this slot. `source` is the instruction, if that
+    /// is a bad read that hides what follows from it.
+    pub(super) fn reuse_slot(
+        &mut self,
+        context: &mut Context,
+        (slot, items): (usize, usize),
+        source: Option<Value>,
+    ) {
+        self.rows.resize(REPEAT_SLOTS * self.row_bytes, 0);
+        context.poisoned = self.rows.as_mut_ptr() as u64;
+        let earlier = self.counted.iter().position(|&(used, _)| used == slot);
+        let earlier = earlier.map(|index| self.counted.swap_remove(index).1);
+        let row = slot * self.row_bytes..slot * self.row_bytes + items;
+        if let Some(earlier) = earlier {
+            for item in 0..items {
+                if self.rows[row.start + item] != 0 {
+                    self.add_source(item as u16, earlier);
+                }
+            }
+        }
+        if let Some(source) = source {
+            self.rows[row.start..][..self.row_bytes].fill(0);
+            self.counted.push((slot, source));
+        }
+    }
+
+    /// Whether a made-up value may have decided the operation here.
+    #[inline]
+    pub fn decides(&mut self, context: &Context, here: Here) -> bool {
+        context.is_poisoned != 0 && self.has_deciding_source(here)
+    }
+
+    fn has_deciding_source(&mut self, here: Here) -> bool {
+        let (kernel, item) = (self.kernel, usize::from(here.item));
+        let is_set =
+            |slot: usize| item < self.row_bytes && self.rows[slot * self.row_bytes + item] != 0;
+        let counted =
+            self.counted.iter().filter(|&&(slot, _)| is_set(slot)).map(|(_, source)| source);
+        let sources = self.sources.get(&here.item).into_iter().flatten().chain(counted);
+        // A read that leads to itself in a loop is the same bug again.
+        sources.filter(|&&source| Some(source) != here.point.value).any(|&source| {
+            let slice = self.slices.entry(source).or_insert_with(|| kernel.slice([source]));
+            slice.decides(&kernel.function, here.point)
+        })
+    }
+}
