@@ -63,6 +63,12 @@ impl Instrumenter<'_> {
         self.only_object(pointer).filter(|&id| self.kernel.objects.all[id].space == Space::Global)
     }
 
+    /// Whether this is code for packs that go on with undefined values, to count the repeats of
+    /// their uses.
+    fn packs_load_undefined(&self) -> bool {
+        self.expects(Repeat::UndefinedStore) || self.expects(Repeat::Fault)
+    }
+
     /// A cold block that loads with the shadow. Undefined bits are the object's own, unless some
     /// have been moved into private or local memory.
     fn load_undefined(
@@ -73,7 +79,7 @@ impl Instrumenter<'_> {
         shadow: Address,
         slow: Block,
     ) -> Block {
-        let is_expected = self.expects(Repeat::UndefinedStore) || self.expects(Repeat::Fault);
+        let is_expected = self.packs_load_undefined();
         let (resume, start) = (self.b.block, self.block_cold_unless(is_expected));
         self.b.block = start;
         if matches!(self.kernel.objects.all[object].space, Space::Private | Space::Local) {
@@ -152,8 +158,9 @@ impl Instrumenter<'_> {
             }
             at += self.b.ty(value).bytes();
         }
-        // A fast path that has read these bits has found them set.
-        self.with_shadow(old, pointer, |this, shadow| this.fill(shadow, at, u64::MAX, true));
+        // A pack that has read these bits has found them set, unless it loads undefined values.
+        let is_blind = is_blind || !self.packs_load_undefined();
+        self.with_shadow(old, pointer, |this, shadow| this.fill(shadow, at, u64::MAX, is_blind));
     }
 
     /// Whether the work-item has no use for what a store replaces, were it to start over.
