@@ -64,7 +64,7 @@ impl Facts {
                         || inherits && sources.iter().any(|&source| facts.confined[source]);
                     changed |= (level, confined) != (facts.levels[value], facts.confined[value]);
                     (facts.levels[value], facts.confined[value]) = (level, confined);
-                    changed |= facts.follow_copies(kernel, inst);
+                    changed |= facts.follow_copies(kernel, plan, inst);
                 }
             }
         }
@@ -111,8 +111,8 @@ impl Facts {
         }
     }
 
-    /// A copy may bring undefined bits into a buffer that had none.
-    fn follow_copies(&mut self, kernel: &Kernel, inst: &Inst) -> bool {
+    /// A copy may bring undefined bits into a buffer that had none, under each of its names.
+    fn follow_copies(&mut self, kernel: &Kernel, plan: &Plan, inst: &Inst) -> bool {
         // An atomic that would store undefined bits in a buffer is reported, and stores none.
         let accesses = inst.accesses();
         let Some(write) = accesses.iter().find(|it| it.effect == Effect::Write) else {
@@ -128,9 +128,14 @@ impl Facts {
         }
         let targets = &kernel.pointers.targets[inst.args[write.pointer]];
         let mut changed = false;
+        let named = || targets.roots.iter().map(|&root| kernel.objects.id(root));
         for (id, object) in &kernel.objects.all {
-            let reached = targets.unknown || targets.roots.contains(&object.root);
-            if reached && object.space == Space::Global && self.shadowed[id] == Shadowed::Never {
+            let alias = plan.object(id).first_alias;
+            let is_alias =
+                alias.is_some() && named().any(|it| plan.object(it).first_alias == alias);
+            let is_named = targets.unknown || targets.roots.contains(&object.root);
+            let reached = is_named && object.space == Space::Global || is_alias;
+            if reached && self.shadowed[id] == Shadowed::Never {
                 self.shadowed[id] = Shadowed::Maybe;
                 changed = true;
             }

@@ -11,6 +11,8 @@ const CACHED_BYTES: u64 = 2 << 20;
 pub struct ObjectPlan {
     /// Some of it may be undefined when the launch starts.
     pub undefined: bool,
+    /// The first object that is bound to the same allocation, if there are several.
+    pub first_alias: Option<ObjectId>,
     /// It has a race cell for each this many bytes.
     pub granule: Option<u8>,
     /// Compact records stand in for most of those cells.
@@ -35,11 +37,16 @@ impl ObjectPlan {
     pub(crate) fn new(
         kernel: &Kernel,
         id: ObjectId,
-        binding: &Binding,
+        bindings: &[Binding],
         settings: &Settings,
     ) -> Self {
         let (object, is_optimised) = (&kernel.objects.all[id], !settings.unoptimised);
+        let binding = &bindings[id.index()];
+        let candidates = kernel.objects.all.keys().take_while(|_| binding.region.is_some());
+        let mut aliases =
+            candidates.filter(|other| bindings[other.index()].shares_memory_with(binding));
         ObjectPlan {
+            first_alias: aliases.next().filter(|_| aliases.next().is_some()),
             undefined: matches!(object.space, Space::Private | Space::Local)
                 || binding.definedness.is_some(),
             granule: None,

@@ -39,9 +39,9 @@ impl Plan {
         bindings: &[Binding],
         settings: &Settings,
     ) -> Plan {
-        let objects = kernel.objects.all.keys().zip(bindings);
+        let objects = kernel.objects.all.keys();
         let mut plan = Plan {
-            objects: objects.map(|(id, it)| ObjectPlan::new(kernel, id, it, settings)).collect(),
+            objects: objects.map(|id| ObjectPlan::new(kernel, id, bindings, settings)).collect(),
             clusters: Vec::new(),
             found_granule: None,
             compact_sites: Default::default(),

@@ -27,8 +27,8 @@ pub struct GroupMemory<'a> {
     found_at: BTreeMap<u64, ObjectId>,
     /// By address, the objects of out-of-bounds pointers that have been stored in memory.
     strays: FxHashMap<u64, ObjectId>,
-    /// Keeps alive the definedness shadows that descriptors were given during the launch.
-    added_shadows: Vec<Arc<Block>>,
+    /// How many of the launch's added definedness shadows the descriptors know of.
+    known_shadows: usize,
 }
 
 impl<'a> GroupMemory<'a> {
@@ -65,7 +65,7 @@ impl<'a> GroupMemory<'a> {
             found: FxHashMap::default(),
             found_at: BTreeMap::new(),
             strays: FxHashMap::default(),
-            added_shadows: Vec::new(),
+            known_shadows: 0,
             run,
             local,
             frames,
@@ -80,6 +80,7 @@ impl<'a> GroupMemory<'a> {
             self.local.fill(object.descriptor.bits, object.descriptor.bytes, 0);
         }
         self.strays.clear();
+        self.take_up_shadows();
     }
 
     pub(crate) fn who(&self, item: u16) -> WorkItem {
@@ -167,7 +168,9 @@ impl<'a> GroupMemory<'a> {
         let object = self.run.discover(address)?;
         let id = object.descriptor.object();
         self.found_at.insert(object.descriptor.base, id);
-        self.found.entry(id).or_insert((Box::new(object.descriptor), object));
+        let (descriptor, object) =
+            self.found.entry(id).or_insert((Box::new(object.descriptor), object));
+        add_shadow(self.run, descriptor, object);
         Some(id)
     }
 
@@ -177,9 +180,22 @@ impl<'a> GroupMemory<'a> {
         let Some(region) = &object.subject.binding.region else { return };
         let shadow = region.allocation.definedness_to_clear(region.offset + offset);
         if let Some(shadow) = shadow.filter(|_| descriptor.bits == 0) {
-            let bits = shadow.address() + region.offset;
-            self.descriptor_mut(id).bits = bits;
-            self.added_shadows.push(shadow);
+            self.run.added_shadows.add(&region.allocation, shadow);
+            self.take_up_shadows();
+        }
+    }
+
+    /// Gives the descriptors the definedness shadows that any thread has added. Call this wherever
+    /// the group may come to be ordered after another thread's stores.
+    #[inline]
+    pub(crate) fn take_up_shadows(&mut self) {
+        let count = self.run.added_shadows.count();
+        if std::mem::replace(&mut self.known_shadows, count) != count {
+            let own = self.descriptors.iter_mut().zip(&self.run.objects);
+            let found =
+                self.found.values_mut().map(|(descriptor, object)| (&mut **descriptor, &**object));
+            own.chain(found)
+                .for_each(|(descriptor, object)| add_shadow(self.run, descriptor, object));
         }
     }
 
@@ -208,5 +224,11 @@ impl<'a> GroupMemory<'a> {
             .filter(|(it, offset)| *offset <= it.bytes)
             .max_by_key(|(it, offset)| (*offset < it.bytes, it.bytes));
         best.map(|(descriptor, _)| descriptor.object())
+    }
+}
+
+fn add_shadow(run: &Run, descriptor: &mut Descriptor, object: &Object) {
+    if let Some(region) = object.subject.binding.region.as_ref().filter(|_| descriptor.bits == 0) {
+        descriptor.bits = run.added_shadows.address(region);
     }
 }

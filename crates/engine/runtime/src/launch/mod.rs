@@ -1,5 +1,6 @@
 //! What all the groups of one launch share.
 
+mod added_shadows;
 mod monitor;
 mod objects;
 mod queue;

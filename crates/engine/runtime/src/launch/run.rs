@@ -15,6 +15,7 @@ use clscope_report::{Finding, Kind, Profile};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::added_shadows::AddedShadows;
 use super::monitor::Monitor;
 use super::objects::{self, Layout, Object};
 use super::queue::Queue;
@@ -54,6 +55,7 @@ pub struct Run<'a> {
     pub(crate) objects: Vec<Object>,
     found: Mutex<Found>,
     pub(crate) shadows: GlobalShadows,
+    pub(crate) added_shadows: AddedShadows,
     pub(crate) epochs: Epochs,
     pub(crate) releases: Option<Releases>,
     pub(crate) queue: Queue,
@@ -102,6 +104,7 @@ impl<'a> Run<'a> {
             profile: variant.tables.probes.as_ref().map(|it| Totals::new(it, sub_group_size)),
             began: Instant::now(),
             found: Mutex::default(),
+            added_shadows: AddedShadows::default(),
             queue: Queue::new(groups),
             log: Log::default(),
             failure: Mutex::default(),

@@ -40,6 +40,7 @@ pub(crate) fn atomic(
         AtomicOp::Sub => Some(old.wrapping_sub(given.value) & mask(bytes)),
         AtomicOp::Update(how) => Some(combine(how, ty, old, given.value)),
     });
+    checker.memory.take_up_shadows();
     let (reads, wrote) = (op != AtomicOp::Store, outcome.is_ok());
     let step = AtomicStep { address: place.address(), scope, semantics, legacy, reads, wrote };
     chains.iter().for_each(|chains| checker.races.clock.acquire(chains, here.item, &step));
