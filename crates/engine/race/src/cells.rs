@@ -54,11 +54,12 @@ impl Cells {
     /// Shortens a history that the visiting group, which has finished, has added to.
     pub(crate) fn retire(&self, index: u64, overflow: &Overflow, visit: &Visit) {
         let (cell, second) = (self.first.word(index), self.second.word(index));
-        let mut history = unpack(lock(cell, true), second, overflow);
+        let (locked, first) = Locked::new(cell, true);
+        let mut history = unpack(first, second, overflow);
         history.fold(|old| {
             visit.clock.timeline.who(old, visit.memory).group == visit.clock.timeline.group
         });
-        cell.store(pack(history, visit, second, overflow), Ordering::Release);
+        locked.unlock(pack(history, visit, second, overflow));
     }
 
     pub fn are_older(&self, mut indices: Range<u64>, epoch: u32) -> bool {
@@ -108,28 +109,49 @@ pub(crate) fn visit_cell(
     mut visit: Visit,
     act: impl FnOnce() -> bool,
 ) -> Option<Conflict> {
-    let first = lock(cell, visit.memory.spans_groups());
+    let (locked, first) = Locked::new(cell, visit.memory.spans_groups());
     visit.keeps_value = act();
     if Record(first).epoch() < visit.clock.timeline.stale_before(visit.memory) {
-        cell.store(visit.record.0, Ordering::Release);
+        locked.unlock(visit.record.0);
         return None;
     }
     let mut history = unpack(first, second, overflow);
     let conflict = history.conflict(&visit);
     history.add(&visit);
-    cell.store(pack(history, &visit, second, overflow), Ordering::Release);
+    locked.unlock(pack(history, &visit, second, overflow));
     conflict
 }
 
-fn lock(cell: &AtomicU64, is_shared: bool) -> u64 {
-    if !is_shared {
-        return cell.load(Ordering::Relaxed);
-    }
-    loop {
-        match cell.swap(Record::LOCKED, Ordering::Acquire) {
-            Record::LOCKED => std::thread::yield_now(),
-            first => return first,
+/// A cell that no other thread can use until this is dropped. A panic leaves it empty, and never
+/// locked, so that the other threads can still end.
+struct Locked<'a> {
+    cell: &'a AtomicU64,
+    next: u64,
+}
+
+impl Locked<'_> {
+    /// Also returns the cell's first record. Only a shared cell needs a locked instruction.
+    fn new(cell: &AtomicU64, is_shared: bool) -> (Locked<'_>, u64) {
+        let take = || match is_shared {
+            true => cell.swap(Record::LOCKED, Ordering::Acquire),
+            false => cell.load(Ordering::Relaxed),
+        };
+        loop {
+            match take() {
+                Record::LOCKED => std::thread::yield_now(),
+                first => return (Locked { cell, next: 0 }, first),
+            }
         }
+    }
+
+    fn unlock(mut self, first: u64) {
+        self.next = first;
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        self.cell.store(self.next, Ordering::Release);
     }
 }
 

@@ -1,7 +1,7 @@
 //! An allocation's race shadow: a cell for each granule, or a compact record for each and cells for a few.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use clscope_base::{Block, Error};
 
@@ -30,6 +30,18 @@ pub struct Ledger<'a> {
 #[derive(Default)]
 pub struct ShadowPool {
     spare: Vec<Shadow>,
+}
+
+/// Unlocks a compact record when dropped, so that a panic can't leave other threads waiting.
+struct LockedSlot<'a> {
+    slot: &'a AtomicU32,
+    next: u32,
+}
+
+impl Drop for LockedSlot<'_> {
+    fn drop(&mut self) {
+        self.slot.store(self.next, Release);
+    }
 }
 
 impl Shadow {
@@ -74,12 +86,13 @@ impl Shadow {
             }
             std::thread::yield_now();
         };
+        let mut locked = LockedSlot { slot, next: held };
         let cell = [format.record(held, ledger.epochs).map_or(0, |it| it.0), 0].map(AtomicU64::new);
         let conflict = visit_cell(cell.each_ref(), ledger.overflow, visit, act);
         let records = cell.map(AtomicU64::into_inner);
         let compact_record = format.compact_record(Record(records[0]), ledger.epochs);
         let compact_record = compact_record.or_else(|| self.promote(records, format));
-        slot.store(compact_record.unwrap_or(held), Release);
+        locked.next = compact_record.unwrap_or(held);
         compact_record.map(|_| conflict).ok_or(Error::OutOfMemory)
     }
 

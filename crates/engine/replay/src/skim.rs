@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use clscope_base::{Error, StandardFloats};
+use clscope_base::{Error, StandardFloats, without_panic};
 use clscope_runtime::{Group, Run};
 
 const ITEMS_PER_CLAIM: u64 = 2048;
@@ -53,7 +53,7 @@ impl Skim {
                 let builder = thread::Builder::new().name("clscope".into()).stack_size(8 << 20);
                 let started = builder.spawn_scoped(scope, move || {
                     let (_working, _floats) = (working, StandardFloats::enable());
-                    self.work(run, claim).unwrap_or_else(|error| run.fail(error));
+                    without_panic(|| self.work(run, claim)).unwrap_or_else(|error| run.fail(error));
                 });
                 started.map(drop).unwrap_or_else(|_| run.fail(Error::OutOfMemory));
             }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use clscope_base::{Error, StandardFloats};
+use clscope_base::{Error, StandardFloats, without_panic};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::group::{Group, Progress};
@@ -68,9 +68,10 @@ impl Workers {
     }
 }
 
-/// One thread's share of a launch.
+/// One thread's share of a launch. A panic stops the launch, or the other threads might wait for
+/// this one's groups for ever.
 fn work(run: &Run, turns: &Turns, threads: usize, should_stop: impl Fn() -> bool) {
-    if let Err(error) = try_work(run, turns, threads, should_stop) {
+    if let Err(error) = without_panic(|| try_work(run, turns, threads, should_stop)) {
         run.fail(error);
     }
 }
