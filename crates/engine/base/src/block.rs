@@ -115,6 +115,19 @@ impl Block {
         unsafe { self.pointer(offset, bytes).write_bytes(value, bytes as usize) }
     }
 
+    /// Zeroes a range. A long one keeps the pages that were never written from taking up memory.
+    pub fn clear(&self, offset: u64, bytes: u64) {
+        const PAGE: usize = 4096;
+        if bytes < MAPPED_FROM {
+            return self.fill(offset, bytes, 0);
+        }
+        // SAFETY: as in `fill`.
+        let range =
+            unsafe { std::slice::from_raw_parts_mut(self.pointer(offset, bytes), bytes as usize) };
+        let written = range.chunks_mut(PAGE).filter(|page| **page != [0; PAGE][..page.len()]);
+        written.for_each(|page| page.fill(0));
+    }
+
     pub fn copy_from(&self, offset: u64, from: &Block, from_offset: u64, bytes: u64) {
         let (to, from) = (self.pointer(offset, bytes), from.pointer(from_offset, bytes));
         // SAFETY: as in `fill`.

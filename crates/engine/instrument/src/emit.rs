@@ -115,12 +115,9 @@ impl Instrumenter<'_> {
         Address(self.context, field!(Context.scratch))
     }
 
-    /// What race records call the current place.
-    pub(crate) fn site(&mut self) -> u16 {
-        *self.sites.entry(self.b.loc).or_insert_with(|| {
-            self.tables.sites.push(self.b.loc);
-            (self.tables.sites.len() - 1) as u16
-        })
+    /// The number that race records have for the current place, or 0 if it makes none.
+    pub(crate) fn site(&self) -> u16 {
+        self.tables.sites.binary_search(&self.b.loc).unwrap_or(0) as u16
     }
 
     /// Stores the operands that aren't constant, each in a word.
@@ -133,13 +130,7 @@ impl Instrumenter<'_> {
             let bits = self.b.resize(bits, Type::I64, false);
             area.plus(8 * index).store(&mut self.b, bits);
         }
-        Step {
-            what,
-            loc: self.b.loc,
-            point: self.point,
-            site: self.sites.get(&self.b.loc).copied().unwrap_or(0),
-            operands: known,
-        }
+        Step { what, loc: self.b.loc, point: self.point, site: self.site(), operands: known }
     }
 
     pub(crate) fn request(&mut self, request: Request, operands: &[Value]) {

@@ -44,6 +44,9 @@ use facts::Facts;
 use pointer::Window;
 use resume::Pace;
 
+/// The code reaches saved values by 32-bit displacements, and each thread has a group of its own.
+const MOST_KEPT_BYTES: u64 = 2 << 30;
+
 /// Selecting floats takes a branch anyway.
 const ARMS: Arms = Arms { max_insts: 3, selects_floats: false };
 
@@ -59,6 +62,32 @@ pub struct Tables {
     /// For the values that a group's work-items keep over suspensions.
     pub saved_bytes: u64,
     pub probes: Option<Arc<Probes>>,
+}
+
+impl Tables {
+    /// Refuses a group that would keep too much across barriers: the saved values, and this many
+    /// bytes of private variables.
+    pub fn check_kept_bytes(&self, kernel: &Kernel, private: u64) -> Result<(), Error> {
+        match self.saved_bytes + private < MOST_KEPT_BYTES {
+            true => Ok(()),
+            false => Err(kernel.unsupported(format!(
+                "more than {} GiB of private memory that one group keeps across barriers",
+                MOST_KEPT_BYTES >> 30
+            ))),
+        }
+    }
+}
+
+/// The places that may access an object with a race shadow. A record names one by its index.
+fn race_sites(kernel: &Kernel, plan: &Plan) -> Vec<Loc> {
+    let has_shadow = |&root: &Root| plan.object(kernel.objects.id(root)).granule.is_some();
+    let is_site = |inst: &Inst| {
+        let mut all =
+            inst.accesses().into_iter().map(|it| &kernel.pointers.targets[inst.args[it.pointer]]);
+        all.any(|targets| targets.unknown || targets.roots.iter().any(has_shadow))
+    };
+    let insts = kernel.function.insts().filter(|(_, inst)| is_site(inst));
+    BTreeSet::from_iter(insts.map(|(_, inst)| inst.loc)).into_iter().collect()
 }
 
 /// What a value of the kernel has become.
@@ -91,7 +120,6 @@ struct Instrumenter<'a> {
     /// For each of the kernel's counted loops.
     counters: Vec<Slot>,
     tables: Tables,
-    sites: FxHashMap<Loc, u16>,
     /// Upper bounds of the work-item's ids.
     largest: FxHashMap<Value, u64>,
     /// Places that can count a bug's repeats.
@@ -107,15 +135,12 @@ pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Er
     if kernel.function.insts().any(|(_, inst)| too_wide(inst)) {
         return Err(kernel.unsupported(format!("a vector of more than {MOST_LANES} lanes")));
     }
+    if race_sites(kernel, plan).len() > Record::SITES {
+        let what = format!("shared memory at more than {} places", Record::SITES);
+        return Err(kernel.unsupported(what));
+    }
     let (function, tables) = with_checks(kernel, plan, Pace::OneByOne, &BTreeSet::new());
-    if tables.saved_bytes > i32::MAX as u64 {
-        return Err(kernel.unsupported("too many variables that live across barriers"));
-    }
-    if tables.sites.len() > Record::SITES {
-        return Err(
-            kernel.unsupported(format!("shared memory at more than {} places", Record::SITES))
-        );
-    }
+    tables.check_kept_bytes(kernel, 0)?;
     if tables.requests.iter().any(|step| step.operands.len() > SCRATCH) {
         return Err(kernel.unsupported("a `printf` with too many values"));
     }
@@ -159,8 +184,12 @@ impl<'a> Instrumenter<'a> {
             kernel.waiting.counted.iter().map(|_| slots.add(b.constant(Type::I32, 0))).collect();
         let mut blocks = SecondaryMap::new();
         blocks[kernel.function.entry()] = Some(b.block);
-        let tables = Tables { exchange: 2 * kernel.objects.private_bytes, ..Tables::default() };
-        let (values, parts, sites) = Default::default();
+        let tables = Tables {
+            exchange: 2 * kernel.objects.private_bytes,
+            sites: race_sites(kernel, plan),
+            ..Tables::default()
+        };
+        let (values, parts) = Default::default();
         let facts = Facts::new(kernel, plan);
         let largest = FxHashMap::from_iter([(item, plan.most_items() - 1)]);
         Instrumenter {
@@ -179,7 +208,6 @@ impl<'a> Instrumenter<'a> {
             slots,
             counters,
             tables,
-            sites,
             largest,
             repeats: 0,
             point: Point { block: kernel.function.entry(), value: None },

@@ -169,12 +169,6 @@ impl Instrumenter<'_> {
     /// A pointer of the kernel as the run-time takes it.
     pub(crate) fn pointer_operands(&mut self, old: Value) -> Vec<Value> {
         let pointer = self.get(old);
-        let targets = &self.kernel.pointers.targets[old];
-        let has_cells =
-            |&root: &Root| self.plan.object(self.kernel.objects.id(root)).granule.is_some();
-        if targets.unknown || targets.roots.iter().any(has_cells) {
-            self.site();
-        }
         let id = match self.only_object(old) {
             Some(id) => self.word(id.as_u32().into()),
             None => self.fixed(pointer.descriptor(), field!(Descriptor.id)),

@@ -91,7 +91,7 @@ impl Definedness {
     /// A private variable comes to life, undefined.
     pub fn begin(&mut self, memory: &GroupMemory, item: u16, variable: ObjectId) {
         let descriptor = memory.object(variable).0;
-        memory.frames.fill(memory.frame(item) + descriptor.bits, descriptor.bytes, 0);
+        memory.frames.clear(memory.frame(item) + descriptor.bits, descriptor.bytes);
         let start = memory.absolute(descriptor, descriptor.base, item);
         if (self.origins.capacity() as u64) < descriptor.bytes {
             self.origins.retain(|address, _| !(start..start + descriptor.bytes).contains(address));

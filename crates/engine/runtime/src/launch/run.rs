@@ -94,6 +94,10 @@ impl<'a> Run<'a> {
         let bindings = clscope_plan::bindings(job.program, kernel, launch);
         let plan = Plan::new(kernel, launch, &bindings, job.settings);
         let variant = job.code.variant(&plan)?;
+        if kernel.waiting.suspends {
+            let private = kernel.objects.private_bytes * launch.range.group_items();
+            variant.tables.check_kept_bytes(kernel, private)?;
+        }
         let advances = kernel.waiting.suspends || plan.synchronises;
         let epochs = Epochs::new(cache.first_epoch(), groups, advances);
         let shadows = cache.watch(&plan, &variant.tables, &launch.range, &epochs);
