@@ -58,6 +58,10 @@ pub struct Context {
     pub epoch: PerMemory<u64>,
     /// Records below this are left over.
     pub stale: PerMemory<u64>,
+    /// Of the records that may be ordered before the current epoch, the lowest, and how far the
+    /// rest lie above it.
+    pub ordered_from: PerMemory<u64>,
+    pub ordered_span: PerMemory<u64>,
     pub compact: CompactRanges,
     pub patience: u64,
     /// Whether any undefined byte of private or local memory has come from elsewhere.

@@ -15,6 +15,9 @@ pub enum Repeat {
 }
 
 impl Repeat {
+    /// The last 32 bits of a key that is never counted, since its access may not be a repeat at all.
+    pub const DOUBTFUL: u32 = u32::MAX;
+
     pub fn key(self, place: u32) -> u64 {
         (self as u64) << 56 | u64::from(place) << 32
     }

@@ -12,7 +12,7 @@ pub struct Settings {
     pub uniform_writes: bool,
     /// Send every access through the slow path and prove no check needless, to test the rest.
     pub unoptimised: bool,
-    /// Optimise even the shortest launch as a long one, to test that.
+    /// Take every shortcut at the first chance, even in the shortest launch, to test them.
     pub eager: bool,
     /// Count what each line would cost on a GPU.
     pub profile: bool,

@@ -166,23 +166,27 @@ impl Instrumenter<'_> {
         self.combine(BinaryOp::Or, &tests)
     }
 
-    fn combine(&mut self, op: BinaryOp, values: &[Value]) -> Value {
-        values[1..].iter().fold(values[0], |all, &value| self.b.binary(op, all, value))
-    }
-
-    /// An access repeats a race if the compact record is of the same kind and from the same place.
+    /// An access repeats a race if the record is of the same kind and from the same place, and is
+    /// neither this work-item's nor from an earlier epoch of its group.
     fn when_compact_record_races(&mut self, held: Held, to: Outcomes) -> Block {
         let detail = |this: &mut Self| {
             let site_bits = this.plan.site_bits();
             let site = this.b.binary_with(BinaryOp::And, held.narrow, (1 << site_bits) - 1);
             let mut parts = vec![site];
-            for bound in [range!(starts) + 8, range!(starts) + 16, range!(first_promoted)] {
-                let bound = this.fixed(this.context, bound);
-                let is_past = this.b.compare(Comparison::ULe, bound, held.compact_record);
+            let mut doubts = vec![this.b.compare_with(Comparison::Eq, held.narrow, LOCKED.into())];
+            let [group, epoch] =
+                [range!(group), range!(epoch)].map(|it| this.fixed(this.context, it));
+            let earlier = this.b.binary(BinaryOp::Sub, epoch, group);
+            for kind in KINDS {
+                let start = this.start(kind);
+                let is_past = this.b.compare(Comparison::ULe, start, held.compact_record);
                 let step = this.b.resize(is_past, Type::I32, false);
                 parts.push(this.b.binary_with(BinaryOp::Shl, step, site_bits.into()));
+                let first = this.b.binary(BinaryOp::Add, start, group);
+                doubts.extend([this.is_within(held, first, earlier), this.is_own(held, kind)]);
             }
-            this.combine(BinaryOp::Add, &parts)
+            let detail = this.combine(BinaryOp::Add, &parts);
+            this.unless_doubtful(detail, &doubts)
         };
         self.repeat_or(to.slow, Repeat::Race, detail, |this| this.b.jump(to.raced, &[]))
     }

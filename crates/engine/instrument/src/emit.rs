@@ -111,6 +111,10 @@ impl Instrumenter<'_> {
         }
     }
 
+    pub(crate) fn combine(&mut self, op: BinaryOp, values: &[Value]) -> Value {
+        values[1..].iter().fold(values[0], |all, &value| self.b.binary(op, all, value))
+    }
+
     pub(crate) fn scratch(&self) -> Address {
         Address(self.context, field!(Context.scratch))
     }

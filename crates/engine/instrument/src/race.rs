@@ -166,9 +166,26 @@ impl Instrumenter<'_> {
         self.guard(unchanged, slow);
     }
 
-    /// An access repeats a race if its cell holds the same kind of record from the same place.
-    fn when_racing(&mut self, held: Value, slow: Block, carry_on: Block) -> Block {
-        let detail = |this: &mut Self| this.b.binary_with(BinaryOp::And, held, Record::ANONYMOUS);
+    /// An access repeats a race if its cell holds the same kind of record from the same place, and
+    /// nothing can have ordered that record before it.
+    fn when_racing(&mut self, watch: Watch, held: Value, slow: Block, carry_on: Block) -> Block {
+        let detail = |this: &mut Self| {
+            let [from, span] = [
+                field!(Context.ordered_from[watch.memory]),
+                field!(Context.ordered_span[watch.memory]),
+            ]
+            .map(|field| Address(this.context, field).load(&mut this.b, Type::I64));
+            let distance = this.b.binary(BinaryOp::Sub, held, from);
+            let difference = this.b.binary(BinaryOp::Xor, held, watch.stamp);
+            let who = this.b.binary_with(BinaryOp::And, difference, !Record::ANONYMOUS);
+            let doubts = [
+                this.b.compare(Comparison::ULt, distance, span),
+                this.b.compare_with(Comparison::Eq, who, 0),
+                this.b.compare_with(Comparison::Eq, held, Record::LOCKED),
+            ];
+            let detail = this.b.binary_with(BinaryOp::And, held, Record::ANONYMOUS);
+            this.unless_doubtful(detail, &doubts)
+        };
         self.repeat_or(slow, Repeat::Race, detail, |this| this.b.jump(carry_on, &[]))
     }
 
@@ -264,7 +281,7 @@ impl Instrumenter<'_> {
         if pruning != Pruning::None && watch.memory.spans_groups() {
             wide = self.is_summary(held, AccessKind::WideRead.bits());
         }
-        let doubtful = self.when_racing(held, slow, raced);
+        let doubtful = self.when_racing(watch, held, slow, raced);
         self.b.branch(wide, done, doubtful);
         self.b.block = done;
         self.run_alone();
@@ -325,7 +342,7 @@ impl Instrumenter<'_> {
         let rewritten = self.matches(held, watch, AccessKind::Rewrite, Record::ITEM);
         self.skip_if(rewritten, again);
         let read = self.matches(held, watch, AccessKind::Read, Record::ITEM);
-        let mut doubtful = self.when_racing(held, slow, raced);
+        let mut doubtful = self.when_racing(watch, held, slow, raced);
         if watch.memory.spans_groups() {
             doubtful = self.when_stored_alike(held, address, value, done, doubtful);
         }

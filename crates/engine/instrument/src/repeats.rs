@@ -54,6 +54,15 @@ impl Instrumenter<'_> {
         Repeat::slot(Repeat::Fault.key(self.repeats))
     }
 
+    /// The detail of a key, or [`Repeat::DOUBTFUL`] if any of the doubts holds.
+    pub(crate) fn unless_doubtful(&mut self, detail: Value, doubts: &[Value]) -> Value {
+        let (any, never) = (
+            self.combine(BinaryOp::Or, doubts),
+            self.b.constant(self.b.ty(detail), Repeat::DOUBTFUL.into()),
+        );
+        self.b.select(any, never, detail)
+    }
+
     /// A pack makes no request.
     fn offer(&mut self, key: Value) {
         if self.pace == Pace::OneByOne {

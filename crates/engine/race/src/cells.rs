@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use clscope_base::Block;
 
 use crate::history::History;
-use crate::{AccessKind, Conflict, Overflow, Record, Visit};
+use crate::{AccessKind, Conflict, Overflow, Pruning, Record, Visit};
 
 pub struct Cells {
     first: Block,
@@ -117,7 +117,14 @@ pub(crate) fn visit_cell(
     }
     let mut history = unpack(first, second, overflow);
     let conflict = history.conflict(&visit);
-    history.add(&visit);
+    // Bytes that have a race need no exact history, and one kept for every work-item would be slow.
+    let has_error = conflict.is_some_and(|it| !it.is_benign(visit.record.kind()));
+    let pruning = if has_error && visit.pruning == Pruning::None {
+        Pruning::Interleaved
+    } else {
+        visit.pruning
+    };
+    history.add(&Visit { pruning, ..visit });
     locked.unlock(pack(history, &visit, second, overflow));
     conflict
 }

@@ -60,6 +60,19 @@ impl<'a> Clock<'a> {
         self.acquired.iter().for_each(|it| it.release(&mut self.timeline, chains, item, step));
     }
 
+    /// The first epoch whose accesses may be ordered before the current one's, and the number of
+    /// such epochs from there, which may wrap around. Any other work-item's access in another
+    /// epoch is unordered.
+    #[inline]
+    pub fn possibly_ordered(&self, memory: Memory) -> (u32, u32) {
+        let now = self.timeline.epoch[memory];
+        let first = match self.acquired {
+            Some(_) => now.wrapping_add(1),
+            None => self.timeline.first_epoch(memory),
+        };
+        (first, now.wrapping_sub(first))
+    }
+
     /// How an earlier access, which `by` made, stands to the one being made now.
     pub(crate) fn order(
         &self,

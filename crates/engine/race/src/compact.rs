@@ -36,6 +36,8 @@ pub struct CompactRanges {
     pub first_promoted: u64,
     /// From a kind's start, where the group's current epoch begins. Negative if it has no compact records.
     pub epoch: u64,
+    /// From there too, where the group's first epoch begins.
+    pub group: u64,
     /// From there too, the start and length of each run of groups that have finished.
     pub finished: [[u64; 2]; 2],
     /// Not 0 if a store of the value that a finished work-item stored adds nothing.
@@ -104,6 +106,7 @@ impl CompactFormat {
             starts: [0, 1, 2].map(|kind| self.first + kind * self.per_kind),
             first_promoted: self.first_promoted(),
             epoch: self.start_of(epoch, epochs).unwrap_or(u64::MAX),
+            group: self.epoch_start(epochs.group(epoch), 0),
             finished: finished.each_ref().map(run),
             excuses_stores: 0,
         }

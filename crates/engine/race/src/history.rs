@@ -43,6 +43,7 @@ pub(crate) struct History {
 }
 
 /// One access on its way into a granule's history.
+#[derive(Clone, Copy)]
 pub struct Visit<'a> {
     pub clock: &'a Clock<'a>,
     pub memory: Memory,

@@ -92,6 +92,12 @@ impl<'a> Timeline<'a> {
         if memory.spans_groups() { self.epochs.first } else { self.floor[memory] }
     }
 
+    /// The epoch that the group began in, or for local memory the first that is not stale.
+    #[inline]
+    pub(crate) fn first_epoch(&self, memory: Memory) -> u32 {
+        if memory.spans_groups() { self.epochs.start(self.group).start } else { self.floor[memory] }
+    }
+
     /// Sets later accesses apart from earlier ones, and orders nothing.
     pub fn tick(&mut self) {
         self.advance(Memory::Global);

@@ -21,7 +21,7 @@ use clscope_findings::bugs::{DeadVariable, Freed, Misaligned, OutOfBounds, PastA
 use clscope_findings::bugs::{ReadOnlyWrite, Undefined, Use, WriteOnlyRead};
 use clscope_findings::{Attempt, Bug};
 use clscope_ir::{Loc, Space, Value};
-use clscope_race::{AccessKind, Record};
+use clscope_race::AccessKind;
 use clscope_report::Kind;
 use rustc_hash::FxHashSet;
 
@@ -262,10 +262,7 @@ impl<'a> Checker<'a> {
         {
             return None;
         }
-        // A cell that another thread had locked says nothing of the next.
-        let was_locked =
-            u64::from(self.context.offered_repeat as u32) == Record::LOCKED & Record::ANONYMOUS;
-        let repeat = (!race.is_benign && !was_locked).then_some(Repeat::Race);
+        let repeat = (!race.is_benign).then_some(Repeat::Race);
         self.report_repeatable(here, place.object, race, repeat);
         Some(race).filter(|race| !race.is_benign)
     }

@@ -87,6 +87,9 @@ impl<'a> RaceDetector<'a> {
         for memory in Memory::ALL {
             context.epoch[memory] = u64::from(clock.epoch[memory]) << Record::EPOCH;
             context.stale[memory] = u64::from(clock.stale_before(memory)) << Record::EPOCH;
+            let (first, count) = self.clock.possibly_ordered(memory);
+            context.ordered_from[memory] = u64::from(first) << Record::EPOCH;
+            context.ordered_span[memory] = u64::from(count) << Record::EPOCH;
         }
         if let Some(format) = &run.shadows.compact_format {
             let ranges = format.ranges(clock.epoch[Memory::Global], &run.epochs, &self.finished);

@@ -36,7 +36,11 @@ impl Reporter {
         let (log, key) = (&memory.run.log, context.offered_repeat);
         let repeats =
             self.tally.add(log, bug, object, (here.loc, here.point), memory.who(here.item));
-        (repeats.count >= FULLY_CHECKED && repeat?.is_kind_of(key)).then_some(())?;
+        let fully_checked = if memory.run.job.settings.eager { 1 } else { FULLY_CHECKED };
+        (repeats.count >= fully_checked
+            && repeat?.is_kind_of(key)
+            && key as u32 != Repeat::DOUBTFUL)
+            .then_some(())?;
         let slot = Repeat::slot(key);
         self.flush_slot(context, log, slot);
         self.has_new_repeats |= Repeat::place(context.repeats[slot][0]) != Repeat::place(key);
