@@ -1,7 +1,7 @@
 //! The user's names for objects, places and work-items.
 
 use clscope_analysis::Kernel;
-use clscope_base::{Binding, NdRange, WorkItem, coordinates};
+use clscope_base::{Binding, NdRange, ObjectId, WorkItem, coordinates};
 use clscope_ir::debug::{FileId, Location, SourceType, SourceTypeId};
 use clscope_ir::{DebugInfo, Language, Loc, ParameterKind, Space};
 use clscope_passes::Root;
@@ -30,6 +30,12 @@ pub(crate) enum Shape {
 }
 
 impl Subject {
+    /// One of the objects that the kernel names.
+    pub fn declared(kernel: &Kernel, id: ObjectId, binding: Binding) -> Subject {
+        let object = &kernel.objects.all[id];
+        Subject { root: Some(object.root), space: object.space, binding }
+    }
+
     pub fn is_writable(&self) -> bool {
         self.space != Space::Constant
             && self.binding.region.as_ref().is_none_or(|region| region.writable)

@@ -1,6 +1,6 @@
 //! The fast paths of loads and stores, with their definedness.
 
-use clscope_abi::{Repeat, Request, field, origin};
+use clscope_abi::{Repeat, Request, field};
 use clscope_analysis::local_stride;
 use clscope_base::ObjectId;
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Space, Type, Value};
@@ -91,7 +91,7 @@ impl Instrumenter<'_> {
             self.b.block = next;
         }
         let [none, origin] =
-            [0, origin::of(object)].map(|origin| self.b.constant(Type::I32, origin.into()));
+            [0, self.origin_of(object)].map(|origin| self.b.constant(Type::I32, origin.into()));
         let mut lanes = Vec::new();
         for at in (0..u64::from(merge.count)).map(|lane| lane * merge.ty.bytes()) {
             let value = data.plus(at).load(&mut self.b, merge.ty);

@@ -4,6 +4,7 @@
 //! gone. Anything else that is computed from an undefined bit is wholly undefined.
 
 use clscope_abi::origin;
+use clscope_base::ObjectId;
 use clscope_ir::{BinaryOp, Block, Comparison, Conversion, Inst, Op, Type, Value};
 use clscope_passes::Root;
 
@@ -21,6 +22,11 @@ pub(crate) struct Shadow {
 impl Instrumenter<'_> {
     pub(crate) fn no_shadow(&mut self) -> Shadow {
         Shadow { origin: self.b.constant(Type::I32, 0), bits: None }
+    }
+
+    /// The origin of the undefined bits that an object has from its start.
+    pub(crate) fn origin_of(&self, object: ObjectId) -> u32 {
+        origin::of(object, self.plan.shows_undefined(object))
     }
 
     pub(crate) fn is_defined(&mut self, value: &Lowered) -> Value {
@@ -74,7 +80,7 @@ impl Instrumenter<'_> {
             (Level::Defined, _) => self.no_shadow(),
             (_, &Op::Undef(variable)) => {
                 let origin =
-                    variable.map(|id| origin::of(self.kernel.objects.id(Root::Variable(id))));
+                    variable.map(|id| self.origin_of(self.kernel.objects.id(Root::Variable(id))));
                 let origin = origin.unwrap_or(origin::MOVED | origin::NAMELESS);
                 let bits = Some(self.b.constant(inst.ty.as_integer(), u64::MAX));
                 Shadow { origin: self.b.constant(Type::I32, origin.into()), bits }

@@ -22,6 +22,8 @@ pub struct Plan {
     pub compact_sites: [Vec<Loc>; 2],
     /// Releases and acquires are followed.
     pub synchronises: bool,
+    /// The objects whose undefined values the user may have suppressed, in order.
+    suppressed: Vec<ObjectId>,
     pub fast_paths: bool,
     /// For a kernel that works in groups, whose indices then have known bounds.
     pub group_size: Option<[u64; 3]>,
@@ -38,6 +40,7 @@ impl Plan {
         launch: &Launch,
         bindings: &[Binding],
         settings: &Settings,
+        suppressed: Vec<ObjectId>,
     ) -> Plan {
         let objects = kernel.objects.all.keys();
         let mut plan = Plan {
@@ -46,6 +49,7 @@ impl Plan {
             found_granule: None,
             compact_sites: Default::default(),
             synchronises: false,
+            suppressed,
             fast_paths: !settings.unoptimised,
             group_size: (kernel.waiting.suspends && launch.range.is_uniform())
                 .then_some(launch.range.local),
@@ -60,6 +64,11 @@ impl Plan {
         };
         Planner { kernel, launch, bindings, settings }.plan_races(&mut plan);
         plan
+    }
+
+    /// Whether the user is sure to see the uses of this object's undefined values.
+    pub fn shows_undefined(&self, id: ObjectId) -> bool {
+        self.suppressed.binary_search(&id).is_err()
     }
 
     pub fn site_bits(&self) -> u32 {

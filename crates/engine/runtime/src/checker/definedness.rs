@@ -23,6 +23,10 @@ fn shadow_address(memory: &GroupMemory, item: u16, place: Place) -> Option<u64> 
         .then(|| memory.absolute(descriptor, descriptor.bits, item) + place.offset)
 }
 
+fn own_origin(memory: &GroupMemory, place: Place) -> u32 {
+    origin::of(place.object, memory.run.plan.shows_undefined(place.object))
+}
+
 pub(super) fn is_all_defined(memory: &GroupMemory, item: u16, place: Place) -> bool {
     shadow_address(memory, item, place).is_none_or(|shadow| {
         // SAFETY: the place is inside a live object, whose shadow is as long as the object.
@@ -59,7 +63,7 @@ impl Definedness {
         let bits = !defined.unwrap_or(u64::MAX) & mask(bytes);
         let undefined = (0..bytes).filter(|byte| bits >> (8 * byte) & 0xff != 0);
         let moved = |byte| self.origins.get(&(place.address + byte)).copied();
-        let origins = undefined.map(|byte| moved(byte).unwrap_or(origin::of(place.object)));
+        let origins = undefined.map(|byte| moved(byte).unwrap_or(own_origin(memory, place)));
         // The origin of computed bits is the lower number, and matters more than that of moved ones.
         Scalar { value, bits, origin: if bits == 0 { 0 } else { origins.min().unwrap_or(0) } }
     }
@@ -76,7 +80,7 @@ impl Definedness {
         if scalar.origin != 0 && place.space == Space::Global {
             memory.prepare_to_undefine(place.object, place.offset);
         } else if scalar.origin != 0
-            && (scalar.origin != origin::of(place.object) || !self.origins.is_empty())
+            && (scalar.origin != own_origin(memory, place) || !self.origins.is_empty())
         {
             self.origins.extend((0..bytes).map(|byte| (place.address + byte, scalar.origin)));
             context.has_origins = 1;

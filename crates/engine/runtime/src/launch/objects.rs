@@ -45,7 +45,7 @@ pub(crate) fn objects(
     let mut objects = Vec::with_capacity(bindings.len());
     for ((id, known), binding) in declared.all.iter().zip(bindings) {
         let (bytes, granule) = (binding.bytes, plan.object(id).granule);
-        let subject = Subject { root: Some(known.root), space: known.space, binding };
+        let subject = Subject::declared(kernel, id, binding);
         let mut object = Object::new(id, subject, plan.object(id), shadows)?;
         let descriptor = &mut object.descriptor;
         match (known.space, known.place, known.root) {

@@ -80,6 +80,15 @@ impl Job<'_> {
         (groups <= most).then_some(groups as u32).ok_or_else(refusal)
     }
 
+    fn shows(&self, kind: Kind, subject: impl FnOnce() -> Subject) -> bool {
+        let mut filters = self.settings.filters.iter().filter(|it| it.kind == kind).peekable();
+        filters.peek().is_none() || {
+            let names = Names { kernel: &self.code.kernel, range: &self.launch.range };
+            let (kernel, name) = (&names.kernel.source().display_name, names.name(&subject()));
+            !filters.any(|filter| filter.matches(kind, Some(kernel), name.as_deref()))
+        }
+    }
+
     /// Prepares the launch, has `work` run its groups, and gathers what they found.
     pub fn run(self, cache: &mut ShadowCache, work: impl FnOnce(&Run)) -> Result<Outcome, Error> {
         let run = Run::new(self, cache)?;
@@ -92,7 +101,13 @@ impl<'a> Run<'a> {
     fn new(job: Job<'a>, cache: &mut ShadowCache) -> Result<Run<'a>, Error> {
         let (kernel, launch, groups) = (&*job.code.kernel, job.launch, job.groups()?);
         let bindings = clscope_plan::bindings(job.program, kernel, launch);
-        let plan = Plan::new(kernel, launch, &bindings, job.settings);
+        let is_suppressed = |&id: &ObjectId| {
+            !job.shows(Kind::Uninitialized, || {
+                Subject::declared(kernel, id, bindings[id.index()].clone())
+            })
+        };
+        let suppressed = kernel.objects.all.keys().filter(is_suppressed).collect();
+        let plan = Plan::new(kernel, launch, &bindings, job.settings, suppressed);
         let variant = job.code.variant(&plan)?;
         if kernel.waiting.suspends {
             let private = kernel.objects.private_bytes * launch.range.group_items();
@@ -183,12 +198,7 @@ impl<'a> Run<'a> {
     /// Whether the user is sure to see a finding of this kind about this object. Only then may it
     /// hide what follows from it.
     pub(crate) fn shows(&self, kind: Kind, object: ObjectId) -> bool {
-        let mut filters = self.job.settings.filters.iter().filter(|it| it.kind == kind).peekable();
-        filters.peek().is_none() || {
-            let (kernel, name) =
-                (&self.kernel.source().display_name, self.names().name(&self.subject(object)));
-            !filters.any(|filter| filter.matches(kind, Some(kernel), name.as_deref()))
-        }
+        self.job.shows(kind, || self.subject(object))
     }
 
     pub(crate) fn sub_group_size(&self) -> u32 {
