@@ -55,3 +55,19 @@ pub fn ends_interval(function: &Function, block: Block, memory: Memory) -> bool 
         .last()
         .is_some_and(|&last| orders_group(function, &function[last], memory))
 }
+
+/// The first barrier that looks as if it would order this memory for the group, but does not: its
+/// memory scope is narrower, or it names only the other of buffers and images.
+pub fn misleading_barrier(function: &Function, memory: Memory) -> Option<Barrier> {
+    function.insts().find_map(|(_, inst)| {
+        let possible = possible_barriers(function, Language::OpenCl, inst);
+        let barrier = *possible.first().filter(|&first| possible.iter().all(|it| it == first))?;
+        let names_alike = |it: &Memory| {
+            it.spans_groups() == memory.spans_groups() && barrier.semantics.names(*it)
+        };
+        let misleads = barrier.execution == Scope::Group
+            && Memory::ALL.iter().any(names_alike)
+            && barrier.orders(memory) != Scope::Group;
+        misleads.then_some(barrier)
+    })
+}

@@ -14,7 +14,7 @@ mod sharing;
 mod speculation;
 mod waiting;
 
-pub use barriers::{ends_interval, is_barrier_too};
+pub use barriers::{ends_interval, is_barrier_too, misleading_barrier};
 pub use control::{ControlFlow, leads_to};
 pub use dependence::{Point, Slice};
 pub use gathers::Gather;

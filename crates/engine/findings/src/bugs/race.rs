@@ -1,5 +1,6 @@
 //! Data races.
 
+use clscope_analysis::misleading_barrier;
 use clscope_base::WorkItem;
 use clscope_ir::Loc;
 use clscope_race::{AccessKind, Memory, Order};
@@ -95,6 +96,23 @@ impl Bug for Race {
         let note = self.is_equal_store.then(|| {
             "the values are equal, but one of the work-items also reads it or stores another".into()
         });
+        let note = note.or_else(|| self.barrier_note(case));
         Text { other_sites, note, ..text(message, done_by(kind), help) }
+    }
+}
+
+impl Race {
+    /// Says why a barrier that the user may be counting on does not order the two accesses.
+    fn barrier_note(&self, case: &Case) -> Option<String> {
+        (case.who.group == self.other.group).then_some(())?;
+        let barrier = misleading_barrier(&case.names.kernel.function, self.memory)?;
+        let why = match self.memory {
+            _ if barrier.semantics.names(self.memory) => {
+                "its memory scope is narrower than the group"
+            }
+            Memory::Image => "it lacks `CLK_IMAGE_MEM_FENCE`",
+            Memory::Global | Memory::Local => "it fences images, but not buffers",
+        };
+        Some(format!("the kernel has a barrier that does not order this memory: {why}"))
     }
 }
