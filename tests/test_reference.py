@@ -13,6 +13,7 @@ from reference.generator import generate
 from reference.verdict import Verdict
 
 SEEDS = range(*map(int, os.environ.get("CLSCOPE_TEST_SEEDS", "0:300").split(":")))
+KERNELS_PER_PROGRAM = 64
 SUPPRESSED = ["out-of-bounds", "data-race"]
 
 
@@ -48,33 +49,47 @@ def verdicts():
     return [Verdict(generate(seed)) for seed in SEEDS]
 
 
+@pytest.fixture(scope="module")
+def programs(verdicts):
+    """Kernels without errors get programs of their own, whose exit status must be 0."""
+    failing = [it for it in verdicts if may_fail(it)]
+    passing = [it for it in verdicts if not may_fail(it)]
+    return [
+        kernels[start : start + KERNELS_PER_PROGRAM]
+        for kernels in (passing, failing)
+        for start in range(0, len(kernels), KERNELS_PER_PROGRAM)
+    ]
+
+
 def may_fail(verdict):
     return any(it.severity == "error" for bug in verdict.bugs(everything) for it in bug.findings)
 
 
-def assert_agreement(check, folder, program, launched, flags, shows):
-    kernels = [verdict.kernel for verdict in program]
-    wrong = compare(check, folder, kernels, launched, flags.split(), shows) if launched else []
+def assert_agreement(check, folder, programs, flags, shows, is_launched):
+    wrong = []
+    for program in programs:
+        # The text stays whole, so that it comes from the compiler's cache.
+        kernels = [verdict.kernel for verdict in program]
+        if launched := [verdict for verdict in program if is_launched(verdict)]:
+            wrong += compare(check, folder, kernels, launched, flags.split(), shows)
     if wrong:
         shortest = "\n".join(sorted(wrong, key=len)[:3])
         pytest.fail(f"{len(wrong)} kernels differ. The shortest:\n\n{shortest}", pytrace=False)
 
 
 @pytest.mark.parametrize(("flags", "shows"), MODES, ids=[flags for flags, _ in MODES])
-@pytest.mark.parametrize("has_errors", [False, True], ids=["status 0", "status 1"])
-def test_each_mode_agrees_with_the_model(check, tmp_path, verdicts, has_errors, flags, shows):
-    program = [verdict for verdict in verdicts if may_fail(verdict) == has_errors]
-    assert_agreement(check, tmp_path, program, program, flags, shows)
+def test_each_mode_agrees_with_the_model(check, tmp_path, programs, flags, shows):
+    assert_agreement(check, tmp_path, programs, flags, shows, lambda verdict: True)
 
 
 @pytest.mark.parametrize(("flags", "shows"), FILTERS, ids=[flags for flags, _ in FILTERS])
-def test_what_is_left_out_hides_nothing(check, write, tmp_path, verdicts, flags, shows):
+def test_what_is_left_out_hides_nothing(check, write, tmp_path, programs, flags, shows):
+    def is_affected(verdict):
+        return verdict.bugs(shows) != verdict.bugs(everything)
+
     known = [{"kind": kind, "object": "known*"} for kind in SUPPRESSED]
     write("known.json", json.dumps({"version": 1, "suppressions": known}))
-    # This is the program of the test above, so that it comes from the compiler's cache.
-    program = [verdict for verdict in verdicts if may_fail(verdict)]
-    affected = [verdict for verdict in program if verdict.bugs(shows) != verdict.bugs(everything)]
-    assert_agreement(check, tmp_path, program, affected, flags, shows)
+    assert_agreement(check, tmp_path, programs, flags, shows, is_affected)
 
 
 @pytest.mark.skipif(len(SEEDS) < 200, reason="too few kernels to hold every kind")

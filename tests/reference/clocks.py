@@ -8,7 +8,7 @@ that came before. Clocks are never changed in place.
 from collections import defaultdict
 from typing import NamedTuple
 
-from .language import MEMORIES
+from .language import MEMORIES, Fence
 
 # Beside the memory model's order for each memory, there is a looser one that also trusts
 # `mem_fence` with OpenCL 1.x atomics, and the order in which statements must execute.
@@ -56,6 +56,14 @@ class Clocks:
 
     def barrier(self, barrier, items):
         """Orders each named memory among those of the work-items that share the memory scope."""
+        fencing = items if barrier.is_fence else []
+        for item in fencing:
+            self.fence(item, Fence(barrier.memories, "acquire", barrier.scope))
+        self.pool(barrier, items)
+        for item in fencing:
+            self.fence(item, Fence(barrier.memories, "release", barrier.scope))
+
+    def pool(self, barrier, items):
         scopes = {EXECUTION: "device"}
         for memory in barrier.memories:
             scope = barrier.members if memory == "local" else barrier.scope or barrier.members

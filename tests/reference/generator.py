@@ -11,6 +11,7 @@ SCENARIOS = [
     *[scenarios.exchange] * 4,
     *[scenarios.bad_read] * 3,
     *[scenarios.collision, scenarios.copies] * 2,
+    scenarios.long_bad_read,
     scenarios.update,
     scenarios.bad_write,
     scenarios.division,
@@ -39,6 +40,8 @@ def generate(seed):
     else:
         chosen = rng.choices(SCENARIOS, k=rng.choice([1, 2, 2, 3]))
     rng.shuffle(chosen)
+    if builder.chance(0.1):
+        chosen.append(scenarios.total)
     if builder.chance(0.06):
         chosen += [scenarios.divergence, *[scenarios.collision] * builder.chance(0.5)]
     for scenario in chosen:

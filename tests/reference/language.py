@@ -155,6 +155,11 @@ class Barrier:
     members: str = "work_group"
     scope: str | None = None
 
+    @property
+    def is_fence(self):
+        """Whether its memory scope reaches beyond its members, as a fence's does."""
+        return SCOPES.index(self.scope or self.members) > SCOPES.index(self.members)
+
 
 @statement
 class If:

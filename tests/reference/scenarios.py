@@ -14,17 +14,17 @@ def exchange(b):
     size, memory = b.kernel.group_size, b.one_of("local", "global", "global", "image")
     width, stride = 4 if memory == "image" else b.one_of(1, 2, 4, 4), b.one_of(1, 1, 2)
     count = (size if memory == "local" else b.kernel.items) * stride + 2
-    is_defined = memory == "image" or b.chance(0.6)
+    is_defined = memory == "image" or b.chance(0.5)
     write, read = b.two_ways(b.suppressible("stage"), count, memory, is_defined)
     own = LOCAL_ID if memory == "local" else ID
     mirrored = size - 1 - LOCAL_ID if memory == "local" else GROUP_ID * size + (size - 1) - LOCAL_ID
-    other, value = b.one_of(own, own ^ 1, own + 1, mirrored, mirrored), b.variable()
+    other, value = b.one_of(own, own ^ 1, own + 1, own + 1, mirrored, mirrored), b.variable()
     store = Store(write(own * stride, width), ID + 1)
     first = [If(b.some_items(), [store])] if b.chance(0.2) else [store]
     second = [Load(value, read(other * stride, width)), *b.use(value)]
-    if b.chance(0.2):
+    if b.chance(0.3):
         first, second = second, first
-    body = first + [b.barrier(memory)] * b.chance(0.85) + second
+    body = first + [b.barrier(memory)] * b.chance(0.75) + second
     if b.chance(0.2) and b.kernel.items < MANY:
         return [For(b.variable(), 2, body + [b.barrier(memory)] * b.chance(0.8))]
     return body
@@ -87,6 +87,13 @@ def bad_read(b):
     return body
 
 
+def long_bad_read(b):
+    """One work-item reads far outside its object, and then others may race."""
+    step, looping = b.variable(), b.one_of(0, b.kernel.items - b.kernel.group_size)
+    element = Element(b.array(b.suppressible("table"), [1] * 4), step)
+    return [If(ID.equals(looping), [For(step, MANY, [Load(b.variable(), element)])]), *collision(b)]
+
+
 def bad_write(b):
     memory, width = b.one_of("local", "global"), b.one_of(1, 2, 4)
     count = b.one_of(b.kernel.items * width // 4 - 1, 1) or 1
@@ -110,6 +117,19 @@ def counter(b):
     steps = [[Load(value, element), *b.use(value)], [ast.Atomic("add", element)]]
     first, second = b.rng.sample(steps, 2)
     return reset * b.chance(0.3) + first + second
+
+
+def total(b):
+    """One work-item reads a total, which some group adds to and then resets."""
+    element, size = Element(b.array("total", [0]), 0), b.kernel.group_size
+    reader, first = b.rng.randrange(b.kernel.items), b.rng.randrange(b.kernel.groups) * size
+    add = ast.Atomic("add", element, "relaxed", b.one_of("work_group", "device"))
+    return [
+        If(ID.equals(reader), [Load(b.variable(), element)]),
+        If(ID.equals(first), [add]),
+        ast.Barrier(("global",)),
+        *[If(ID.equals(first + 1), [Store(element, 0)])] * b.chance(0.8),
+    ]
 
 
 def copies(b):
