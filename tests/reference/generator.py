@@ -12,6 +12,7 @@ SCENARIOS = [
     *[scenarios.bad_read] * 3,
     *[scenarios.collision, scenarios.copies] * 2,
     scenarios.long_bad_read,
+    scenarios.early_read,
     scenarios.update,
     scenarios.bad_write,
     scenarios.division,

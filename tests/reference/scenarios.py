@@ -30,6 +30,18 @@ def exchange(b):
     return body
 
 
+def early_read(b):
+    """Reads of undefined local memory race with later writes. The last element may get none."""
+    size, value = b.kernel.group_size, b.variable()
+    tile = b.array(b.suppressible("tile"), [0] * (size + 1), "local")
+    return [
+        Load(value, Element(tile, b.one_of(LOCAL_ID ^ 1, LOCAL_ID + 1))),
+        Store(b.output(), value + 1),
+        ast.Barrier(("global",)),
+        Store(Element(tile, LOCAL_ID), ID),
+    ]
+
+
 def collision(b):
     """Neighbours store to one element, or two chosen work-items do."""
     memory, width = b.one_of("local", "global"), b.one_of(1, 2, 4)
