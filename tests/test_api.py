@@ -36,9 +36,42 @@ def test_scenario(check, programs, program, scenario, kind, sites):
     assert result.stdout == ""
     if kind == "clean":
         result.assert_clean()
+    elif kind == "no-verdict":
+        assert (result.status, result.findings) == (2, []), result.stderr
+        assert "before a launch of `spin` had finished" in result.stderr
+        assert "no errors" not in result.stderr
     else:
         assert (result.status, result.kinds) == (1, [kind]), result.stderr
         assert sites <= {(Path(file).name, line) for file, line in result.places}, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("scenario", "cause"),
+    [("a_user_event_is_never_set", "user event"), ("a_refused_launch_is_ignored", "CL_INVALID_")],
+)
+def test_a_launch_that_no_device_would_run_is_named(check, programs, scenario, cause):
+    result = check("--", programs / "exits", scenario)
+    assert cause in result.report["unchecked"]["step_up"] and cause in result.stderr
+    assert "`step_up`" in result.stderr.splitlines()[-1]
+
+
+def test_launches_are_counted_to_the_last(binary, check, run, programs):
+    command = ["--", programs / "exits", "a_child_waits_and_exits_at_once"]
+    assert check(*command).report["launches"] == {"put": 100}
+    profiled = run(binary, "profile", *command).stderr
+    assert "`put`: 100 launches" in profiled or "of the 100 launches of `put`" in profiled
+
+
+def test_other_commands_give_no_verdict_on_a_lost_launch(binary, run, programs, tmp_path):
+    (tmp_path / "oclgrind").symlink_to(binary)
+    for command, status in [([binary, "profile"], 2), (["./oclgrind"], 0)]:
+        result = run(*command, programs / "exits", "immediate_exit")
+        assert result.status == status and "error: a process ended before" in result.stderr
+
+
+def test_a_daemon_that_may_still_launch_leaves_no_verdict(check, programs):
+    result = check("--timeout", "2", "--", programs / "exits", "a_daemon_stays_idle")
+    assert result.status == 2 and "`exits` uses OpenCL and outlived" in result.stderr
 
 
 def test_equal_stores_race_on_request(check, programs):

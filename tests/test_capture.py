@@ -73,8 +73,15 @@ def test_without_a_choice_the_first_launches_are_taken(capture):
 def test_a_choice_that_matches_nothing(capture, tmp_path):
     assert "launched `scale`" in capture(SCALE, "--kernel", "other", status=2).stderr
     assert not (tmp_path / "cap").exists()
+    assert "no kernel ran" in capture("", "--kernel", "other", status=2).stderr
     capture("open('cap/results.txt', 'w').close()\n")
     assert (tmp_path / "cap/results.txt").exists()
+
+
+def test_every_kernel_pattern_must_match(capture, replay):
+    result = capture(SCALE, "--kernel", "scale", "--kernel", "other", "--launch=1", status=2)
+    assert len(result.report["launches"]) == 1 and "none is called `other`" in result.stderr
+    assert replay("--kernel", "scale", "--kernel", "other").status == 2
 
 
 def test_a_race_is_found_without_the_program(capture, check, binary, run, tmp_path):

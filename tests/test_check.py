@@ -123,7 +123,30 @@ def test_kernel_narrows_the_report(check, script):
     program = script("launch('wrong'); launch('right')")
     assert check("--kernel", "wr*", *program).kinds == ["out-of-bounds"]
     check("--kernel", "right", *program).assert_clean()
-    assert "none is called `rihgt`" in check("--kernel", "rihgt", *program).stderr
+
+
+@pytest.mark.parametrize("command", [["check"], ["profile"], ["debug", "--batch", "-ex", "run"]])
+def test_every_kernel_pattern_must_match(binary, run, launch_file, command):
+    file = launch_file("kernel void k() {}")
+    assert run(binary, *command, "--kernel", "k", file).status == 0
+    result = run(binary, *command, "--kernel", "k", "--kernel", "typo", file)
+    assert result.status == 2
+    assert "launched `k`, but none is called `typo`" in result.stdout + result.stderr
+
+
+def test_a_kernel_pattern_needs_a_launch(check):
+    assert check("--kernel", "k", "--", "true").status == 2
+
+
+def test_a_launch_that_is_pending_at_a_sudden_exit_is_never_clean(check, script):
+    pending = "launch('right'); kernels['wrong'](queue, (4,), None, data)\n"
+    assert check(*script(pending + "os._exit(0)")).status in (1, 2)
+
+
+def test_a_background_process_is_waited_for(check, script):
+    _, *program = script("launch('wrong')")
+    result = check("--", "sh", "-c", '(sleep 0.2; "$@") >/dev/null &', "sh", *program)
+    assert result.kinds == ["out-of-bounds"]
 
 
 def test_warnings_count_only_when_strict(check):

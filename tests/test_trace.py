@@ -81,6 +81,13 @@ def test_kernels_that_reuse_a_handle_keep_their_own_names(trace, script):
     assert [kernels[0]["args"][f"{it}_size"] for it in ("global", "local")] == ["4 x 2", "2 x 1"]
 
 
+def test_every_kernel_pattern_must_match(trace, build_host):
+    program = build_host(ROOT / "bench/launches.c")
+    result = trace("--kernel", "sp*", "--kernel", "other", program, 2, 1)
+    assert (result.status, len(events(result, "kernel"))) == (2, 2)
+    assert "launched `spin`, but none is called `other`" in result.stderr
+
+
 def test_the_program_cannot_tell(trace, script):
     command = script("""
         for properties in [0, 1, 2]:

@@ -61,6 +61,18 @@ static cl_event put(cl_command_queue on, cl_mem buffer, size_t first, size_t cou
     return done;
 }
 
+// A kernel that runs until the host sets `**go`. It replaces `program`.
+static cl_kernel spinning_kernel(volatile int **go) {
+    const char *source = "kernel void spin(volatile global int *go) { while (!*go) {} }";
+    program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    OK(clBuildProgram(program, 0, NULL, "", NULL, NULL));
+    *go = clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 4, 0);
+    **go = 0;
+    cl_kernel kernel = clCreateKernel(program, "spin", NULL);
+    OK(clSetKernelArgSVMPointer(kernel, 0, (void *)*go));
+    return kernel;
+}
+
 static int element(cl_mem buffer, size_t index) {
     int value;
     OK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, index * 4, 4, &value, 0, NULL, NULL));

@@ -34,14 +34,8 @@ void a_child_has_threads_of_its_own(void) { // out-of-bounds
 }
 
 static void fork_while_a_kernel_runs(int child_polls) {
-    const char *source = "kernel void k(volatile global int *go) { while (!*go) {} }";
-    program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
-    OK(clBuildProgram(program, 0, NULL, "", NULL, NULL));
-    volatile int *go = clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 4, 0);
-    cl_kernel kernel = clCreateKernel(program, "k", NULL);
-    *go = 0;
-    OK(clSetKernelArgSVMPointer(kernel, 0, (void *)go));
-    cl_event done = launch(queue, kernel, 0, 1, NULL);
+    volatile int *go;
+    cl_event done = launch(queue, spinning_kernel(&go), 0, 1, NULL);
     while (status(done) != CL_RUNNING) continue;
     if (is_child()) EXPECT(!child_polls || status(done) == CL_OUT_OF_RESOURCES);
     *go = 1;

@@ -10,13 +10,13 @@ use serde::Serialize;
 
 use crate::linux::{self, Family};
 use crate::listener::Listener;
-use crate::{ConnectionId, Ending, Observer, RunFolder, TICK};
+use crate::{ConnectionId, Ending, Observer, RunFolder, TICK, leftovers};
 
 /// Dropping it ends every process of the run.
 pub struct Attended {
     family: Family,
     listener: Listener,
-    _folder: RunFolder,
+    folder: RunFolder,
 }
 
 impl Attended {
@@ -29,7 +29,7 @@ impl Attended {
         linux::ignore_interrupts(&mut command);
         let family = Family::start(&mut command)
             .with_context(|| format!("cannot run `{}`", command.get_program().display()))?;
-        Ok(Attended { family, listener, _folder: folder })
+        Ok(Attended { family, listener, folder })
     }
 
     /// Waits a moment for events or other input. Gives the ending once no process uses the device.
@@ -38,7 +38,8 @@ impl Attended {
         linux::wait_for_input(self.listener.descriptors().chain(others.iter().copied()), limit);
         let ending = self.family.reap();
         self.listener.deliver(observer);
-        ending.filter(|_| self.listener.is_idle())
+        let ending = ending.filter(|_| self.listener.is_idle());
+        ending.inspect(|_| leftovers::report_launches(self.folder.path(), observer))
     }
 
     /// If the process has gone, the next poll says so.

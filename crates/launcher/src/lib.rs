@@ -3,6 +3,7 @@
 
 mod attended;
 mod environment;
+mod leftovers;
 mod linux;
 mod listener;
 
@@ -11,15 +12,15 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use clscope_report::{Event, Settings};
+use clscope_report::Settings;
 use serde::{Deserialize, Serialize};
 
 pub use attended::Attended;
 pub use environment::RunFolder;
 use linux::{Family, Signals};
 pub use linux::{signal_name, stop_catching_signals, terminal_width};
-pub use listener::ConnectionId;
 use listener::Listener;
+pub use listener::{ConnectionId, Observer};
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long a program that is told to stop has to do so.
@@ -27,22 +28,9 @@ const GRACE: Duration = Duration::from_secs(5);
 /// A program that waits for a kernel seldom handles signals.
 const GRACE_IN_KERNEL: Duration = Duration::from_millis(300);
 const QUIET_WAIT_FOR_CHILDREN: Duration = Duration::from_secs(1);
-
-pub trait Observer {
-    fn event(&mut self, from: ConnectionId, event: Event);
-    /// Its process has ended.
-    fn disconnected(&mut self, _connection: ConnectionId) {}
-    /// Called at least ten times a second.
-    fn tick(&mut self) {}
-    fn is_in_long_launch(&self) -> bool {
-        false
-    }
-    fn notice(&mut self, message: &str);
-    /// Whether the terminal's signals are the program's alone, as Ctrl-C is at a debugger's prompt.
-    fn is_interactive(&self) -> bool {
-        false
-    }
-}
+/// How long a background process that outlives the program has to start using the device. The wait
+/// is bounded because a daemon may never end.
+const WAIT_FOR_BACKGROUND: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,7 +66,9 @@ pub fn run(
     let folder = RunFolder::new(library)?;
     let settings = Settings { socket: Some(folder.socket()), ..settings.clone() };
     folder.select_device(&mut command, &settings)?;
-    supervise(command, &folder, timeout, observer)
+    let ending = supervise(command, &folder, library, timeout, observer)?;
+    leftovers::report_launches(folder.path(), observer);
+    Ok(ending)
 }
 
 /// As [`run`], for a library that hands on the real drivers' platforms.
@@ -89,12 +79,13 @@ pub fn run_on_real_devices(
 ) -> Result<Ending> {
     let folder = RunFolder::new(library)?;
     folder.select_library(&mut command);
-    supervise(command, &folder, None, observer)
+    supervise(command, &folder, library, None, observer)
 }
 
 fn supervise(
     mut command: Command,
     folder: &RunFolder,
+    library: &Path,
     timeout: Option<Duration>,
     observer: &mut dyn Observer,
 ) -> Result<Ending> {
@@ -106,6 +97,7 @@ fn supervise(
     let started = Instant::now();
     let mut stop: Option<(Ending, Instant)> = None;
     let mut ended: Option<Instant> = None;
+    let mut idle_since: Option<Instant> = None;
     let mut has_explained_wait = false;
     loop {
         linux::wait_for_input(listener.descriptors().chain([signals.descriptor()]), TICK);
@@ -120,12 +112,14 @@ fn supervise(
             }
             stop.get_or_insert((Ending::Interrupted(signal.number), Instant::now()));
         }
-        if stop.is_none() && timeout.is_some_and(|timeout| started.elapsed() >= timeout) {
+        let is_late = timeout.is_some_and(|timeout| started.elapsed() >= timeout);
+        if stop.is_none() && is_late && idle_since.is_none() {
             family.signal_program(linux::TERMINATE);
             stop = Some((Ending::TimedOut, Instant::now()));
         }
-        // Whatever the program sent before it ended can be read once it has.
+        // Events are read last, so that none is missed of a process that is seen to have ended.
         let ending = family.reap();
+        let survivors = ending.map(|_| family.survivors()).unwrap_or_default();
         listener.deliver(observer);
         match (stop, ending) {
             (Some((reason, since)), _) => {
@@ -136,8 +130,15 @@ fn supervise(
                     return Ok(reason);
                 }
             }
-            (None, Some(ending)) if listener.is_idle() => return Ok(ending),
+            (None, Some(ending)) if listener.is_idle() => {
+                let waited = idle_since.get_or_insert_with(Instant::now).elapsed();
+                if survivors.is_empty() || is_late || waited >= WAIT_FOR_BACKGROUND {
+                    leftovers::report_survivors(&survivors, library, observer);
+                    return Ok(ending);
+                }
+            }
             (None, Some(_)) => {
+                idle_since = None;
                 let waited = ended.get_or_insert_with(Instant::now).elapsed();
                 if waited > QUIET_WAIT_FOR_CHILDREN && !has_explained_wait {
                     has_explained_wait = true;

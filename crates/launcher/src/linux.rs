@@ -4,6 +4,7 @@
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 use std::{fs, io, mem, ptr};
@@ -109,7 +110,7 @@ pub struct Family {
 
 impl Family {
     pub fn start(command: &mut Command) -> io::Result<Family> {
-        let inherited = if wait(-1, libc::WNOHANG).is_ok() { children() } else { Vec::new() };
+        let inherited = children();
         // SAFETY: these requests take plain integers, and `prctl` may be called after a fork.
         unsafe {
             libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
@@ -140,6 +141,20 @@ impl Family {
         self.ending
     }
 
+    /// The program's descendants that have not been reaped.
+    pub fn survivors(&self) -> Vec<Survivor> {
+        let mut others = if has_children() { processes() } else { Vec::new() };
+        others.retain(|(id, ..)| !self.inherited.contains(id));
+        let (mut survivors, mut parents) = (Vec::new(), vec![std::process::id() as pid_t]);
+        while let Some(parent) = parents.pop() {
+            for (id, _, name) in others.extract_if(.., |process| process.1 == parent) {
+                parents.push(id);
+                survivors.push(Survivor { id, name });
+            }
+        }
+        survivors
+    }
+
     /// Each round makes the next generation our children.
     pub fn kill_all(&mut self) {
         loop {
@@ -167,15 +182,44 @@ fn wait(process: pid_t, options: c_int) -> io::Result<(pid_t, ExitStatus)> {
     }
 }
 
-fn children() -> Vec<pid_t> {
-    let this = std::process::id().to_string();
-    let child = |entry: io::Result<fs::DirEntry>| {
+/// A process that is still running after the program has ended.
+pub struct Survivor {
+    id: pid_t,
+    pub name: String,
+}
+
+impl Survivor {
+    pub fn has_loaded(&self, library: &Path) -> bool {
+        let maps = fs::read(format!("/proc/{}/maps", self.id)).unwrap_or_default();
+        let name = library.file_name().unwrap_or_default().to_string_lossy();
+        String::from_utf8_lossy(&maps).contains(&*name)
+    }
+}
+
+fn has_children() -> bool {
+    // SAFETY: zeroes are a valid `siginfo_t`, which is all that the call writes.
+    unsafe {
+        let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+        libc::waitid(libc::P_ALL, 0, &mut mem::zeroed(), options) == 0
+    }
+}
+
+/// The id, the parent's id and the name of every process.
+fn processes() -> Vec<(pid_t, pid_t, String)> {
+    let process = |entry: io::Result<fs::DirEntry>| {
         let entry = entry.ok()?;
-        let process = entry.file_name().to_str()?.parse().ok()?;
+        let id = entry.file_name().to_str()?.parse().ok()?;
         let status = fs::read(entry.path().join("stat")).ok()?;
         // The name, in parentheses, is followed by the state and the parent.
         let status = String::from_utf8_lossy(&status);
-        (status.rsplit_once(") ")?.1.split(' ').nth(1)? == this).then_some(process)
+        let (name, rest) = status.split_once('(')?.1.rsplit_once(") ")?;
+        Some((id, rest.split(' ').nth(1)?.parse().ok()?, name.to_owned()))
     };
-    fs::read_dir("/proc").into_iter().flatten().filter_map(child).collect()
+    fs::read_dir("/proc").into_iter().flatten().filter_map(process).collect()
+}
+
+fn children() -> Vec<pid_t> {
+    let all = if has_children() { processes() } else { Vec::new() };
+    let this = std::process::id() as pid_t;
+    all.into_iter().filter_map(|(id, parent, _)| (parent == this).then_some(id)).collect()
 }

@@ -7,13 +7,33 @@ use std::path::Path;
 
 use clscope_report::Event;
 
-use crate::Observer;
-
 /// More than a socket holds, so that only a process that is still writing has to wait its turn.
 const BYTES_PER_TURN: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ConnectionId(u64);
+
+impl ConnectionId {
+    /// The sender of the events that the launcher itself makes.
+    pub(crate) const LAUNCHER: ConnectionId = ConnectionId(0);
+}
+
+/// Receives the events of a run.
+pub trait Observer {
+    fn event(&mut self, from: ConnectionId, event: Event);
+    /// Its process has ended.
+    fn disconnected(&mut self, _connection: ConnectionId) {}
+    /// Called at least ten times a second.
+    fn tick(&mut self) {}
+    fn is_in_long_launch(&self) -> bool {
+        false
+    }
+    fn notice(&mut self, message: &str);
+    /// Whether the terminal's signals are the program's alone, as Ctrl-C is at a debugger's prompt.
+    fn is_interactive(&self) -> bool {
+        false
+    }
+}
 
 pub struct Listener {
     socket: UnixListener,

@@ -25,6 +25,11 @@ pub enum Event {
         kernel: String,
         count: u64,
     },
+    /// One or more launches of a kernel were asked for, and did not run to their end.
+    Unchecked {
+        kernel: String,
+        cause: Unchecked,
+    },
     /// A program's code, before the first shape that names it.
     Program {
         id: String,
@@ -60,6 +65,34 @@ pub enum Event {
     },
     /// The launcher answers on the same connection.
     Debug(Box<crate::debug::Message>),
+}
+
+/// Why a launch was not checked.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Unchecked {
+    /// The launch was queued or running when its process ended. A real device might have run it.
+    ProcessEnded,
+    /// The launch waited for a user event that was never set, so no device would have run it.
+    BlockedOnUserEvent,
+    /// The call that would have enqueued the launch returned an error code.
+    Refused { code: String, reason: String },
+}
+
+impl Unchecked {
+    pub fn message(&self, kernel: &str) -> String {
+        match self {
+            Unchecked::ProcessEnded => format!(
+                "a process ended before a launch of `{kernel}` had finished, so that launch was \
+                 not checked: wait for it, as with `clFinish`"
+            ),
+            Unchecked::BlockedOnUserEvent => format!(
+                "a launch of `{kernel}` never ran, since it waits for a user event that was never set"
+            ),
+            Unchecked::Refused { code, reason } => {
+                format!("a launch of `{kernel}` was refused with {code}: {reason}")
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

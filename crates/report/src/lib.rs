@@ -1,19 +1,23 @@
 //! Findings, the events that carry them out of a checked process, and the settings that go in.
 
 pub mod client;
+mod counters;
 pub mod debug;
 mod event;
 mod finding;
 mod host;
 mod kind;
+mod patterns;
 mod profile;
 mod settings;
 mod shape;
 
-pub use event::{Event, Process, Snapshot};
+pub use counters::take_final_events;
+pub use event::{Event, Process, Snapshot, Unchecked};
 pub use finding::{Finding, Frame, Identity, Severity, Site};
 pub use host::{HostSettings, Place, PlaceQuestion};
 pub use kind::Kind;
+pub use patterns::{selects_kernel, unmatched_kernel_error, wildcard_match};
 pub use profile::{Counts, Profile, SourceLine};
-pub use settings::{Filter, Limits, Settings, wildcard_match};
+pub use settings::{Filter, Limits, Settings};
 pub use shape::{ArgumentShape, BufferShape, ImageFormat, LaunchShape, ProgramCode};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{HostSettings, Kind};
+use crate::{HostSettings, Kind, selects_kernel};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -92,25 +92,8 @@ impl Settings {
 
     /// Whether `--kernel` lets this kernel through, by its readable name.
     pub fn selects(&self, kernel: &str) -> bool {
-        self.kernels.is_empty() || self.kernels.iter().any(|pattern| names(pattern, kernel))
+        selects_kernel(&self.kernels, kernel)
     }
-}
-
-/// A C++ kernel also answers to its name without template arguments and namespaces.
-fn names(pattern: &str, kernel: &str) -> bool {
-    let untemplated = kernel.split('<').next().unwrap_or(kernel);
-    let unqualified = untemplated.rsplit("::").next().unwrap_or(untemplated);
-    [kernel, untemplated, unqualified].iter().any(|name| wildcard_match(pattern, name))
-}
-
-/// Whether the pattern matches the whole text. `*` stands for any run of characters.
-pub fn wildcard_match(pattern: &str, text: &str) -> bool {
-    let Some((head, pattern)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, tail) = pattern.rsplit_once('*').unwrap_or(("", pattern));
-    let inner = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
-    inner.is_some_and(|inner| {
-        middle.split('*').try_fold(inner, |rest, part| Some(rest.split_once(part)?.1)).is_some()
-    })
 }
 
 impl Limits {
@@ -128,17 +111,5 @@ impl Default for Limits {
             max_work_group_size: 1024,
             sub_group_size: 32,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn patterns_match_whole_names() {
-        assert!(names("reduce", "reduce") && !names("reduce", "reduce2"));
-        assert!(names("re*e*", "reduce2") && !names("ab*ba", "aba"));
-        assert!(names("Tile", "app::Tile<float, std::plus>"));
     }
 }

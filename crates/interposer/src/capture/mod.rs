@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use clscope_capture::Value;
 use clscope_opencl_client::query;
-use clscope_report::Settings;
+use clscope_report::selects_kernel;
 use opencl_sys::*;
 use parking_lot::Mutex;
 
@@ -150,9 +150,7 @@ fn count_launch(symbol: &str, change: i64) -> u64 {
 
 impl Selection {
     fn wants(&self, name: &str, number: u64) -> bool {
-        // An unnamed SYCL kernel also answers to its name without the line.
-        let settings = Settings { kernels: self.kernels.clone(), ..Settings::default() };
-        if !settings.selects(name) && !settings.selects(name.split('@').next().unwrap_or(name)) {
+        if !selects_kernel(&self.kernels, name) {
             return false;
         }
         if !self.launches.is_empty() {

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_engine::NdRange;
+use clscope_report::{Unchecked, client};
 
 use super::context::check_same;
 use super::enqueue::{Enqueue, Events, NewEvent};
@@ -23,10 +24,10 @@ pub fn clEnqueueNDRangeKernel(
     events: Events,
     event: NewEvent,
 ) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?;
-    let kernel = on_queue(kernel, &command.queue)?;
-    let range = range(&kernel, dimensions, [offset, global, local])?;
-    command.submit(CL_COMMAND_NDRANGE_KERNEL, work(&kernel, range)?)
+    let command = Enqueue::new(queue, count, events, event);
+    launch(CL_COMMAND_NDRANGE_KERNEL, command, kernel, |kernel| {
+        range(kernel, dimensions, [offset, global, local])
+    })
 }
 
 pub fn clEnqueueTask(
@@ -36,11 +37,33 @@ pub fn clEnqueueTask(
     events: Events,
     event: NewEvent,
 ) -> Result {
-    let command = Enqueue::new(queue, count, events, event)?;
-    let kernel = on_queue(kernel, &command.queue)?;
-    let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: [1; 3] };
-    check_groups(&kernel, &range)?;
-    command.submit(CL_COMMAND_TASK, work(&kernel, range)?)
+    launch(CL_COMMAND_TASK, Enqueue::new(queue, count, events, event), kernel, |kernel| {
+        let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: [1; 3] };
+        check_groups(kernel, &range).map(|()| range)
+    })
+}
+
+/// A launch that is refused is reported, since a program that ignores the error code would
+/// otherwise seem to have had its kernel checked.
+fn launch(
+    command_type: u32,
+    command: Result<Enqueue>,
+    kernel: Handle<Kernel>,
+    range: impl FnOnce(&Kernel) -> Result<NdRange>,
+) -> Result {
+    let kernel = match kernel.get() {
+        Ok(kernel) => kernel,
+        Err(error) => return command.and(Err(error)),
+    };
+    let submitted = command.and_then(|command| {
+        check_queue(&kernel, &command.queue)?;
+        command.submit(command_type, work(&kernel, range(&kernel)?)?)
+    });
+    submitted.inspect_err(|error| {
+        let cause = Unchecked::Refused { code: error.name.into(), reason: error.reason.clone() };
+        let kernel = kernel.declaration().display_name.clone();
+        client::send(clscope_report::Event::Unchecked { kernel, cause });
+    })
 }
 
 pub fn clGetKernelSuggestedLocalWorkSizeKHR(
@@ -51,7 +74,8 @@ pub fn clGetKernelSuggestedLocalWorkSizeKHR(
     global: In<u64>,
     local: Out<u64>,
 ) -> Result {
-    let kernel = on_queue(kernel, &*queue.get()?)?;
+    let (queue, kernel) = (queue.get()?, kernel.get()?);
+    check_queue(&kernel, &queue)?;
     let range = range(&kernel, dimensions, [offset, global, In::NULL])?;
     ensure!(!range.global.contains(&0), CL_INVALID_GLOBAL_WORK_SIZE, "the global size is empty");
     ensure!(!local.is_null(), CL_INVALID_VALUE, "`suggested_local_work_size` is null");
@@ -59,12 +83,11 @@ pub fn clGetKernelSuggestedLocalWorkSizeKHR(
     Ok(())
 }
 
-fn on_queue(kernel: Handle<Kernel>, queue: &Queue) -> Result<Arc<Kernel>> {
-    let kernel = kernel.get()?;
+fn check_queue(kernel: &Kernel, queue: &Queue) -> Result {
     check_same(&queue.context, &kernel.program.context, "the kernel")?;
     let is_built = kernel.program.build.lock().devices.contains(&queue.device);
     ensure!(is_built, CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for this device");
-    Ok(kernel)
+    Ok(())
 }
 
 /// Its global size may be empty.

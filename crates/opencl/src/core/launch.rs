@@ -24,6 +24,10 @@ pub struct Launch {
 }
 
 impl Launch {
+    pub fn kernel_name(&self) -> &str {
+        &self.executable.kernels()[self.kernel].display_name
+    }
+
     fn storages(&self) -> impl Iterator<Item = Arc<Storage>> {
         self.arguments.iter().filter_map(|argument| match argument {
             Value::Memory(memory) => Some(memory.storage.clone()),
@@ -56,7 +60,7 @@ impl Launch {
     pub fn run(&self, traced: bool) -> Result<Vec<Trace>, Failure> {
         let mapped: Vec<_> = self.storages().filter(|used| !used.mappings.is_empty()).collect();
         let arguments: Vec<_> = self.arguments.iter().map(resolve).collect();
-        let kernel = &self.executable.kernels()[self.kernel].display_name;
+        let kernel = self.kernel_name();
         self.executable.shapes.iter().for_each(|shapes| shapes.send(self, &arguments));
         let _watched = unchecked::DEVICE.is_none().then(Watched::begin);
         client::launch_began(kernel);
@@ -80,7 +84,7 @@ impl Launch {
         outcome.profile.into_iter().map(clscope_report::Event::Profile).for_each(client::send);
         client::launch_ended(outcome.findings);
         let traces = outcome.footprints.into_iter().map(Box::new);
-        let traces = traces.map(|footprint| Trace::Kernel { kernel: kernel.clone(), footprint });
+        let traces = traces.map(|footprint| Trace::Kernel { kernel: kernel.into(), footprint });
         let trespasses = |trace: &Trace| mapped.iter().any(|storage| trace.trespasses(storage));
         Ok(traces.filter(|trace| !trespasses(trace) && traced).collect())
     }

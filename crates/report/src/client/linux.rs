@@ -12,6 +12,11 @@ use crate::Process;
 /// How many forks lie between the first process and this one.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
+/// Differs between a process and the children that it forks, once a [`PerProcess`] has been used.
+pub fn generation() -> u32 {
+    GENERATION.load(Ordering::Relaxed)
+}
+
 /// A lazy static that a forked child makes afresh, since the parent's may be locked for good.
 pub struct PerProcess<T>(AtomicPtr<(u32, T)>);
 
@@ -34,7 +39,7 @@ impl<T: Sync> PerProcess<T> {
             if let Some(value) = self.current(old) {
                 return value;
             }
-            let new = Box::into_raw(Box::new((GENERATION.load(Ordering::Relaxed), make())));
+            let new = Box::into_raw(Box::new((generation(), make())));
             let swap = self.0.compare_exchange(old, new, Ordering::AcqRel, Ordering::Relaxed);
             if swap.is_ok() && old.is_null() {
                 // SAFETY: the handler only changes an atomic.
@@ -45,8 +50,8 @@ impl<T: Sync> PerProcess<T> {
 
     fn current(&self, pointer: *mut (u32, T)) -> Option<&T> {
         // SAFETY: it is null, or comes from a box that is never freed.
-        let (generation, value) = unsafe { pointer.as_ref() }?;
-        (*generation == GENERATION.load(Ordering::Relaxed)).then_some(value)
+        let (made_in, value) = unsafe { pointer.as_ref() }?;
+        (*made_in == generation()).then_some(value)
     }
 }
 

@@ -5,6 +5,7 @@
 //! itself often, further repeats are added up and sent a few times a second, and at exit.
 
 mod linux;
+mod pending;
 mod print;
 
 use std::collections::{HashMap, HashSet};
@@ -12,11 +13,14 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::BufReader;
 use std::mem;
 use std::os::unix::net::UnixStream;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::counters::Counters;
 use crate::{Event, Finding, Identity, Place, PlaceQuestion, Profile, Settings, Snapshot};
 pub use linux::{PerProcess, at_exit, loaded_files};
+pub use pending::PendingLaunch;
 
 /// How often to call [`watch`].
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(200);
@@ -58,17 +62,18 @@ pub fn answers() -> Option<UnixStream> {
     client().socket.as_ref()?.try_clone().ok()
 }
 
+/// Call this as a launch is enqueued, and keep the result until the launch has ended. It is cheap.
+pub fn launch_enqueued(kernel: &str) -> PendingLaunch {
+    PendingLaunch::new(client().launches_of(kernel).counters)
+}
+
 /// Call this as a launch begins. It is cheap.
 pub fn launch_began(kernel: &str) {
     let mut client = client();
-    let is_new = match client.launches.get_mut(kernel) {
-        Some(unsent) => {
-            *unsent += 1;
-            false
-        }
-        None => client.launches.insert(kernel.to_owned(), 1).is_none(),
-    };
-    client.flush_if_due(is_new);
+    let launches = client.launches_of(kernel);
+    launches.counters.unsent.fetch_add(1, Relaxed);
+    let is_first = !mem::replace(&mut launches.has_begun, true);
+    client.flush_if_due(is_first);
 }
 
 /// Call this as a launch ends, with or without findings. It is cheap.
@@ -127,8 +132,7 @@ struct Client {
     printer: print::Printer,
     hasher: RandomState,
     said: HashSet<u64>,
-    /// By kernel, those not yet sent.
-    launches: HashMap<String, u64>,
+    launches: HashMap<String, KernelLaunches>,
     /// By bug and kernel, the repeats not yet sent.
     findings: HashMap<(Identity, Option<String>), Option<Finding>>,
     /// By the address of their lines, which they keep alive, the counts not yet sent.
@@ -141,7 +145,36 @@ struct Client {
     had_problem: bool,
 }
 
+struct KernelLaunches {
+    counters: &'static Counters,
+    has_begun: bool,
+}
+
 impl Client {
+    fn launches_of(&mut self, kernel: &str) -> &mut KernelLaunches {
+        if !self.launches.contains_key(kernel) {
+            let counters =
+                self.shared_counters(kernel).unwrap_or_else(|| Box::leak(Box::default()));
+            self.launches.insert(kernel.to_owned(), KernelLaunches { counters, has_begun: false });
+        }
+        self.launches.get_mut(kernel).expect("the entry exists or was just made")
+    }
+
+    /// New counters that the launcher can read. None if there is no launcher.
+    fn shared_counters(&mut self, kernel: &str) -> Option<&'static Counters> {
+        let folder = settings().socket.as_ref()?.parent()?;
+        // The launcher waits only for processes that are connected.
+        if self.socket.is_none() {
+            self.write(&Event::Process(linux::this_process()));
+        }
+        self.socket.as_ref()?;
+        let report = |error: &std::io::Error| {
+            let message = format!("cannot keep count of launches in {}: {error}", folder.display());
+            self.send(Event::Unsupported { message });
+        };
+        Counters::create(folder, kernel).inspect_err(report).ok()
+    }
+
     fn send(&mut self, event: Event) {
         let text = match event {
             Event::Finding(finding) => return self.add(finding),
@@ -197,10 +230,9 @@ impl Client {
 
     fn flush(&mut self) {
         self.flushed = Some(Instant::now());
-        let launches = self.launches.iter_mut().filter(|(_, unsent)| **unsent > 0);
-        let launches = launches.map(|(kernel, unsent)| Event::Launched {
-            kernel: kernel.clone(),
-            count: mem::take(unsent),
+        let launches = self.launches.iter().filter_map(|(kernel, launches)| {
+            let count = launches.counters.unsent.swap(0, Relaxed);
+            (count > 0).then(|| Event::Launched { kernel: kernel.clone(), count })
         });
         let findings = self.findings.values_mut().filter_map(Option::take).map(Event::Finding);
         let profiles = self.profiles.drain().map(|(_, profile)| Event::Profile(profile));

@@ -27,6 +27,7 @@ impl Printer {
             | Event::BuildFailed { .. }
             | Event::Debug(_)
             | Event::Launched { .. }
+            | Event::Unchecked { .. }
             | Event::Program { .. }
             | Event::Shape { .. }
             | Event::Profile(_)

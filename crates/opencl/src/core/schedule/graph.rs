@@ -5,6 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use clscope_report::client::PendingLaunch;
 use rustc_hash::FxHashMap;
 
 use super::command::{Command, Failure, Fence, Status, Work};
@@ -50,6 +51,11 @@ pub struct Pending {
     pub listeners: Vec<(bool, Listener)>,
     waits_for: Vec<Time>,
     missing: usize,
+    /// How many of the commands that this one waits for are unset user events, or are themselves
+    /// held up by one. An unset user event counts itself.
+    blockers: usize,
+    /// Tells the launcher of a launch that has not ended, should the process end first.
+    launch: Option<PendingLaunch>,
     /// Each with whether it has this one in its wait list, and so fails with it.
     dependents: Vec<(Time, bool)>,
     doomed: bool,
@@ -79,6 +85,8 @@ impl Pending {
             listeners: Vec::new(),
             waits_for: Vec::new(),
             missing: 0,
+            blockers: 0,
+            launch: None,
             dependents: Vec::new(),
             doomed: false,
             awaited: false,
@@ -91,7 +99,8 @@ impl Pending {
 impl Graph {
     pub fn add_user_event(&mut self) -> Arc<Command> {
         let command = Arc::new(Command::new(self.order.add(&[])));
-        self.pending.insert(command.point.time, Pending::new(command.clone(), None));
+        let pending = Pending { blockers: 1, ..Pending::new(command.clone(), None) };
+        self.pending.insert(command.point.time, pending);
         command
     }
 
@@ -99,6 +108,7 @@ impl Graph {
         &mut self,
         queue: &Queue,
         (work, resources): (Work, Vec<Resource>),
+        launch: Option<PendingLaunch>,
         wait_list: &[Arc<Command>],
         fence: Fence,
     ) -> Arc<Command> {
@@ -121,11 +131,14 @@ impl Graph {
             let is_listed = index >= implied.len();
             if let Some(earlier) = self.pending.get_mut(&other.point.time) {
                 earlier.dependents.push((time, is_listed));
+                pending.blockers += usize::from(earlier.blockers > 0);
                 pending.waits_for.push(other.point.time);
             } else {
                 pending.doomed |= is_listed && other.result() != Some(Ok(()));
             }
         }
+        pending.launch = launch;
+        pending.launch.iter_mut().for_each(|launch| launch.set_blocked(pending.blockers > 0));
         pending.missing = pending.waits_for.len();
         if pending.missing == 0 {
             self.ready[0].insert(time);
@@ -212,6 +225,9 @@ impl Graph {
         let Some(mut ended) = self.pending.remove(&command.point.time) else { return Vec::new() };
         self.running -= usize::from(command.progress().status == Status::Running);
         command.advance(Status::Ended(result));
+        if ended.blockers > 0 {
+            self.unblock(&ended.dependents);
+        }
         for (time, is_listed) in ended.dependents {
             let Some(dependent) = self.pending.get_mut(&time) else { continue };
             dependent.command.follow_host_time_of(command);
@@ -222,6 +238,19 @@ impl Graph {
             }
         }
         mem::take(&mut ended.listeners)
+    }
+
+    /// Updates the blockers of the commands that follow a user event which has just been set.
+    fn unblock(&mut self, dependents: &[(Time, bool)]) {
+        let mut reached = dependents.to_vec();
+        while let Some((time, _)) = reached.pop() {
+            let Some(dependent) = self.pending.get_mut(&time) else { continue };
+            dependent.blockers -= 1;
+            if dependent.blockers == 0 {
+                dependent.launch.iter_mut().for_each(|launch| launch.set_blocked(false));
+                reached.extend(&dependent.dependents);
+            }
+        }
     }
 
     pub fn host_waited(&mut self, command: &Command) {

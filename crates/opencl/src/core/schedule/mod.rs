@@ -84,12 +84,16 @@ pub fn enqueue(
         Work::Launch(_) => unchecked::is_on() && !resources.contains(&Resource::Shared),
         Work::Call(_) => false,
     };
+    let launch = match &work {
+        Work::Launch(launch) => Some(client::launch_enqueued(launch.kernel_name())),
+        Work::Nothing | Work::Transfer(_) | Work::Call(_) => None,
+    };
     let mut state = Lock::take();
     state.explain_fork();
     if state.graph.pending.is_empty() {
         state.due = None;
     }
-    let command = state.graph.add(queue, (work, resources), wait_list, fence);
+    let command = state.graph.add(queue, (work, resources), launch, wait_list, fence);
     if is_eager && let Some(job) = state.graph.start(command.point.time) {
         run(&mut state, job);
     } else if !blocking {
