@@ -3,10 +3,9 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+pub use crate::vendor::Handle;
 use crate::vendor::{MOST_VENDORS, Vendor};
 
-/// Any OpenCL object, or any pointer that is only passed on.
-pub type Handle = *mut c_void;
 pub type Notify = Option<unsafe extern "C" fn(Handle, *mut c_void)>;
 
 pub struct Hook {

@@ -11,6 +11,7 @@ mod hook;
 mod job;
 mod journal;
 mod linux;
+mod loading;
 mod record;
 mod trace;
 mod vendor;
@@ -38,7 +39,7 @@ pub fn export(name: &str) -> Option<usize> {
 }
 
 unsafe extern "C" fn platforms(room: u32, list: *mut cl_platform_id, count: *mut u32) -> cl_int {
-    let platforms = vendor::load();
+    let platforms = loading::load();
     // SAFETY: each pointer is null, or has the room that the loader promises.
     unsafe {
         if !count.is_null() {

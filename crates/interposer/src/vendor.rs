@@ -1,88 +1,32 @@
-//! Loads the real drivers, and puts the hooks in their dispatch tables.
+//! The real drivers' dispatch tables, and the queries that hooks make of a driver.
 
-use std::cell::Cell;
-use std::ffi::{CStr, CString, c_char};
-use std::mem::offset_of;
-use std::path::Path;
+use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
-use clscope_opencl_client::{Dispatch, check, query, text};
+use clscope_opencl_client::{Dispatch, query, text};
 use opencl_sys::*;
 
-use crate::hook::{Handle, Hook, hook};
-use crate::{Record, capture, discovery, job, journal, linux, trace};
+/// Any OpenCL object, or any pointer that is only passed on.
+pub type Handle = *mut c_void;
 
 pub const MOST_VENDORS: usize = 16;
-/// In the first entry, it tells a loader to build a table of its own.
-const LOADER_MANAGED: usize = 0x4f50_454e_434c_3331;
 
-static VENDORS: [OnceLock<Vendor>; MOST_VENDORS] = [const { OnceLock::new() }; MOST_VENDORS];
+pub static VENDORS: [OnceLock<Vendor>; MOST_VENDORS] = [const { OnceLock::new() }; MOST_VENDORS];
 
 /// One dispatch table. Addresses are integers, so that threads may share it.
 pub struct Vendor {
     pub index: usize,
-    table: usize,
-    platform: usize,
+    pub table: usize,
+    pub platform: usize,
     /// The table as it was.
     pub api: Dispatch,
     /// The names and addresses of the hooks that it has.
-    hooks: OnceLock<Vec<(&'static str, usize)>>,
+    pub hooks: OnceLock<Vec<(&'static str, usize)>>,
 }
 
 pub fn all() -> impl Iterator<Item = &'static Vendor> {
     VENDORS.iter().map_while(OnceLock::get)
-}
-
-/// The platforms of all the drivers.
-pub fn load() -> &'static [usize] {
-    static PLATFORMS: OnceLock<Vec<usize>> = OnceLock::new();
-    thread_local!(static IS_LOADING: Cell<bool> = const { Cell::new(false) });
-    // This library may be among the drivers.
-    let Some(job) = job::current().filter(|_| !IS_LOADING.replace(true)) else { return &[] };
-    let platforms = PLATFORMS.get_or_init(|| {
-        linux::stay_loaded();
-        let (mut platforms, drivers) = (Vec::new(), discovery::drivers(job));
-        if drivers.is_empty() {
-            journal::notice("no OpenCL driver is installed; `clscope doctor` may help".into());
-        }
-        for driver in drivers {
-            if let Err(error) = load_driver(&driver, &mut platforms) {
-                journal::notice(format!("cannot use the driver {}: {error:#}", driver.display()));
-            }
-        }
-        platforms
-    });
-    IS_LOADING.set(false);
-    platforms
-}
-
-fn load_driver(path: &Path, known: &mut Vec<usize>) -> Result<()> {
-    type GetFunction = unsafe extern "C" fn(*const c_char) -> Option<GetPlatforms>;
-    type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
-    const NAME: &CStr = c"clIcdGetPlatformIDsKHR";
-    // SAFETY: the user lists it as an ICD, so it has these functions. It is never unloaded.
-    unsafe {
-        let library = Box::leak(Box::new(libloading::Library::new(path)?));
-        let get_function = library.get::<GetFunction>(b"clGetExtensionFunctionAddress")?;
-        let get_platforms = get_function(NAME.as_ptr()).context("it is not an ICD")?;
-        let mut count = 0;
-        if get_platforms(0, null_mut(), &mut count) != CL_SUCCESS || count == 0 {
-            return Ok(());
-        }
-        let mut platforms = vec![null_mut(); count as usize];
-        check("clIcdGetPlatformIDsKHR", get_platforms(count, platforms.as_mut_ptr(), null_mut()))?;
-        for platform in platforms {
-            if !known.contains(&(platform as usize)) {
-                let vendor = Vendor::of(platform).map_or_else(|| Vendor::adopt(platform), Ok)?;
-                let name = query!(vendor.api, clGetPlatformInfo(platform, CL_PLATFORM_NAME));
-                journal::write(&Record::Platform { name: name.map(text).unwrap_or_default() });
-                known.push(platform as usize);
-            }
-        }
-    }
-    Ok(())
 }
 
 impl Vendor {
@@ -92,50 +36,6 @@ impl Vendor {
         // SAFETY: an object starts with the address of its table.
         let table = *unsafe { handle.cast::<usize>().as_ref() }?;
         all().find(|vendor| vendor.table == table)
-    }
-
-    /// # Safety
-    /// No other thread may be using the platform yet.
-    unsafe fn adopt(platform: cl_platform_id) -> Result<&'static Vendor> {
-        let index = all().count();
-        let place = VENDORS.get(index).context("there are too many drivers")?;
-        // SAFETY: only as much of the table is touched as the platform's version promises, and
-        // zeroes stand for the rest. Each hook has the type of the entry that it replaces.
-        unsafe {
-            let (table, mut api) = (*platform.cast::<Handle>(), std::mem::zeroed::<Dispatch>());
-            let copy = (&raw mut api).cast::<u8>();
-            copy.copy_from(table.cast(), table_bytes(""));
-            let version = query!(api, clGetPlatformInfo(platform, CL_PLATFORM_VERSION))?;
-            let bytes = table_bytes(&text(version));
-            (&raw mut api).cast::<u8>().copy_from(table.cast(), bytes);
-            linux::make_writable(table, bytes).context("cannot change its dispatch table")?;
-
-            let entry = |offset| table.byte_add(offset).cast::<Handle>();
-            if *entry(0) as usize == LOADER_MANAGED {
-                *entry(0) = null_mut();
-                *entry(offset_of!(Dispatch, clUnloadCompiler)) = null_mut();
-            }
-            let (table, platform) = (table as usize, platform as usize);
-            let vendor = place.get_or_init(|| Vendor {
-                index,
-                table,
-                platform,
-                api,
-                hooks: OnceLock::new(),
-            });
-            let mut installed = Vec::new();
-            for Hook { name, slot, function, originals } in hooks() {
-                let slot = slot.filter(|&slot| slot < bytes).map(entry);
-                let original = slot.map_or_else(|| vendor.own_function(name), |slot| *slot);
-                if !original.is_null() {
-                    originals.set(vendor, original);
-                    slot.into_iter().for_each(|slot| *slot = function);
-                    installed.push((name, function as usize));
-                }
-            }
-            vendor.hooks.get_or_init(|| installed);
-            Ok(vendor)
-        }
     }
 
     /// The driver's own function of an extension, or null.
@@ -150,7 +50,7 @@ impl Vendor {
         self.hooked(name, self.own_function(name))
     }
 
-    fn hooked(&self, name: &str, own: Handle) -> Handle {
+    pub fn hooked(&self, name: &str, own: Handle) -> Handle {
         let hook = self.hooks.get().into_iter().flatten().find(|hook| hook.0 == name);
         hook.filter(|_| !own.is_null()).map_or(own, |hook| hook.1 as Handle)
     }
@@ -166,26 +66,4 @@ impl Vendor {
         let symbol = query!(self.api, clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME));
         symbol.map(text).unwrap_or_default()
     }
-}
-
-/// A driver's table may end with the functions of its own version.
-fn table_bytes(version: &str) -> usize {
-    match version.get(.."OpenCL 1.2".len()).unwrap_or_default() {
-        "" | "OpenCL 1.0" | "OpenCL 1.1" => offset_of!(Dispatch, clCreateSubDevicesEXT),
-        "OpenCL 1.2" => offset_of!(Dispatch, clCreateFromGLTexture),
-        "OpenCL 2.0" => offset_of!(Dispatch, clGetKernelSubGroupInfoKHR),
-        "OpenCL 2.1" => offset_of!(Dispatch, clSetProgramReleaseCallback),
-        "OpenCL 2.2" => offset_of!(Dispatch, clCreateBufferWithProperties),
-        _ => offset_of!(Dispatch, clSetContextDestructorCallback),
-    }
-}
-
-fn hooks() -> Vec<Hook> {
-    let is_capture = job::current().is_some_and(|job| job.capture.is_some());
-    let mut hooks = if is_capture { capture::hooks() } else { trace::hooks() };
-    hooks.push(hook!(
-        core clGetExtensionFunctionAddressForPlatform(platform, name: *const c_char) -> Handle,
-        |vendor, real| vendor.hooked(&crate::hook::string(name), real(platform, name))
-    ));
-    hooks
 }

@@ -1,7 +1,8 @@
 //! Making buffers and sub-buffers.
 
+use super::copy::initialize;
 use super::memory::{Plan, check_flags, check_host_pointer, check_properties};
-use super::memory::{check_range, check_size, initialize};
+use super::memory::{check_range, check_size};
 use super::prelude::*;
 use crate::core::device::ALIGNMENT;
 

@@ -8,7 +8,6 @@ use clscope_compiler::Header;
 use super::context::check_user_data;
 use super::entry::Created;
 use super::error::Error;
-use super::platform::Platform;
 use super::prelude::*;
 use crate::core::binary::{Binary, Stage};
 use crate::core::program::{BuildError, Input, Program};

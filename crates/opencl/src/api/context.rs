@@ -1,6 +1,5 @@
 //! Contexts.
 
-use super::platform::Platform;
 use super::prelude::*;
 use super::{device, pointer};
 use crate::core::Destructors;

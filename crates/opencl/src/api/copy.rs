@@ -5,9 +5,11 @@ use super::entry::current_function;
 use super::memory::{check_host_access, check_range};
 use super::prelude::*;
 use crate::core::device::ALIGNMENT;
+use crate::core::host::Stack;
+use crate::core::misuse::allocations;
 use crate::core::schedule::Work;
-use crate::core::transfer::{Action, Extent, Pitches, Place};
-use crate::core::{misuse, shared};
+use crate::core::shared;
+use crate::core::transfer::{Action, Extent, Pitches, Place, Transfer};
 
 pub type Triple = In<[u64; 3]>;
 
@@ -39,11 +41,28 @@ pub fn host_place(
     ensure!(!address.is_null(), CL_INVALID_VALUE, "the pointer is null");
     let bytes = span(extent, pitches);
     if let Some(shared) = shared::find(address.0).filter(|at| bytes > at.end() - address.0) {
-        misuse::host_out_of_bounds(current_function(), &shared, address.0, bytes, writes);
+        allocations::host_out_of_bounds(current_function(), &shared, address.0, bytes, writes);
         return Ok(None);
     }
     ensure!(address.0.checked_add(bytes).is_some(), CL_INVALID_VALUE, "{bytes} bytes are too many");
     Ok(Some(Place::at(address.0, pitches)))
+}
+
+/// Gives a new object its contents, if it has `CL_MEM_COPY_HOST_PTR`.
+pub fn initialize(
+    memory: &Arc<Memory>,
+    host: Address,
+    pitches: [Pitches; 2],
+    extent: Extent,
+) -> Result {
+    if memory.flags & CL_MEM_COPY_HOST_PTR != 0
+        && let Some(from) = host_place(host, pitches[0], extent, false)?
+    {
+        let to: Place = memory.place(0, pitches[1]);
+        let (function, action) = (current_function(), Action::Copy { from, to, extent });
+        Transfer { function, stack: Stack::Unknown, action }.execute(false);
+    }
+    Ok(())
 }
 
 impl Enqueue {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::platform::{self, Platform};
+use super::platform;
 use super::prelude::*;
 use crate::core::host;
 

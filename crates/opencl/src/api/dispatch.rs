@@ -5,8 +5,8 @@ use std::ffi::c_char;
 use std::mem::transmute;
 use std::sync::LazyLock;
 
-use super::entry::entry;
-use super::platform::Platform;
+use super::entry::{Bare, entry};
+use super::handle::DISPATCH_TABLE;
 use super::prelude::*;
 use super::{absent, arguments, buffer, build, context, copy, device, event, image, image_copy};
 use super::{kernel, launch, map, memory, platform, program, queue, sampler, svm, usm, variable};
@@ -79,7 +79,7 @@ static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
         entry(queue::clEnqueueMarker),
         entry(queue::clEnqueueWaitForEvents),
         entry(queue::clEnqueueBarrier),
-        entry(platform::clGetExtensionFunctionAddress),
+        entry(clGetExtensionFunctionAddress),
         entry(absent::create_shared_3), // clCreateFromGLBuffer
         entry(absent::create_shared_5), // clCreateFromGLTexture2D
         entry(absent::create_shared_5), // clCreateFromGLTexture3D
@@ -121,7 +121,7 @@ static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
         entry(copy::clEnqueueMigrateMemObjects),
         entry(queue::clEnqueueMarkerWithWaitList),
         entry(queue::clEnqueueBarrierWithWaitList),
-        entry(platform::clGetExtensionFunctionAddressForPlatform),
+        entry(clGetExtensionFunctionAddressForPlatform),
         entry(absent::create_shared_5), // clCreateFromGLTexture
         entry(absent::share),           // clGetDeviceIDsFromD3D11KHR
         entry(absent::create_shared_3), // clCreateFromD3D11BufferKHR
@@ -167,11 +167,20 @@ static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
     ]
 });
 
-pub fn table() -> usize {
-    TABLE.as_ptr().expose_provenance()
+fn clGetExtensionFunctionAddress(name: In<c_char>) -> Result<Bare> {
+    let address = name.text().and_then(|name| extension_function(&name));
+    Ok(Bare(Address(address.unwrap_or(0) as u64)))
 }
 
-pub fn extension_function(name: &str) -> Option<usize> {
+fn clGetExtensionFunctionAddressForPlatform(
+    platform: Handle<Platform>,
+    name: In<c_char>,
+) -> Result<Bare> {
+    platform.get()?;
+    clGetExtensionFunctionAddress(name)
+}
+
+fn extension_function(name: &str) -> Option<usize> {
     Some(match name {
         "clIcdGetPlatformIDsKHR" => entry(platform::clGetPlatformIDs),
         "clGetPlatformInfo" => entry(platform::clGetPlatformInfo),
@@ -202,14 +211,17 @@ pub fn extension_function(name: &str) -> Option<usize> {
 /// Exports the C function that `entry` makes, under a name.
 macro_rules! export {
     ($name:ident = $function:path, ($($argument:ident: $type:ty),*) -> $result:ty) => {
-        #[unsafe(no_mangle)]
-        extern "C" fn $name($($argument: $type),*) -> $result {
-            type Function = extern "C" fn($($type),*) -> $result;
-            let interposed = clscope_interposer::export(stringify!($name));
-            let function = interposed.unwrap_or_else(|| entry($function));
-            // SAFETY: both keep the function's parameters, and this is its result in C.
-            unsafe { transmute::<usize, Function>(function)($($argument),*) }
-        }
+        const _: () = {
+            #[unsafe(export_name = stringify!($name))]
+            extern "C" fn exported($($argument: $type),*) -> $result {
+                type Function = extern "C" fn($($type),*) -> $result;
+                DISPATCH_TABLE.get_or_init(|| TABLE.as_ptr().expose_provenance());
+                let interposed = clscope_interposer::export(stringify!($name));
+                let function = interposed.unwrap_or_else(|| entry($function));
+                // SAFETY: both keep the function's parameters, and this is its result in C.
+                unsafe { transmute::<usize, Function>(function)($($argument),*) }
+            }
+        };
     };
 }
 
@@ -217,5 +229,5 @@ export!(clIcdGetPlatformIDsKHR = platform::clGetPlatformIDs,
     (room: u32, platforms: Out<Handle<Platform>>, count: Out<u32>) -> cl_int);
 export!(clGetPlatformInfo = platform::clGetPlatformInfo,
     (platform: Handle<Platform>, name: u32, room: usize, value: Out<u8>, size: Out<usize>) -> cl_int);
-export!(clGetExtensionFunctionAddress = platform::clGetExtensionFunctionAddress,
+export!(clGetExtensionFunctionAddress = clGetExtensionFunctionAddress,
     (name: In<c_char>) -> Address);

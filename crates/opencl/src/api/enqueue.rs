@@ -62,12 +62,12 @@ impl Enqueue {
         if self.queue.context.is_concurrent() || transfer.may_be_misuse() {
             transfer.stack = Stack::here();
         }
-        self.submit(command_type, Work::Transfer(transfer))
+        self.submit(command_type, Work::Transfer(Box::new(transfer)))
     }
 
     pub fn submit(self, command_type: u32, work: Work) -> Result {
         let Enqueue { queue, wait_list, event, blocking, fence } = self;
-        let command = schedule::enqueue(&queue, work, &wait_list, fence, blocking);
+        let command = schedule::enqueue(queue.ordering(), work, &wait_list, fence, blocking);
         if blocking {
             schedule::wait(std::slice::from_ref(&command));
             match command.result() {

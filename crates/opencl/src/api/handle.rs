@@ -6,25 +6,27 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::dispatch;
 use super::entry::{Created, current_function};
 use super::error::{Error, Result};
 use crate::core::context::{Context, Event, Queue, Sampler};
-use crate::core::device::Device;
+use crate::core::device::{Device, Platform};
 use crate::core::host::Stack;
 use crate::core::kernel::Kernel;
 use crate::core::memory::Memory;
-use crate::core::misuse;
+use crate::core::misuse::handles;
 use crate::core::program::Program;
 
 /// A released handle is used again only after this many others were released.
 const QUARANTINE: usize = 1 << 15;
 
+/// The address of the dispatch table. Each exported function sets it, and a program can reach the
+/// library in no other way.
+pub static DISPATCH_TABLE: OnceLock<usize> = OnceLock::new();
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
 
 pub trait Object: Any + Send + Sync {
@@ -47,7 +49,7 @@ macro_rules! objects {
 }
 
 objects! {
-    super::platform::Platform: "platform", CL_INVALID_PLATFORM;
+    Platform: "platform", CL_INVALID_PLATFORM;
     Device: "device", CL_INVALID_DEVICE;
     Context: "context", CL_INVALID_CONTEXT;
     Queue: "command queue", CL_INVALID_COMMAND_QUEUE;
@@ -108,7 +110,8 @@ impl Registry {
             }
             self.released.push_back(handle);
         }
-        std::ptr::from_mut(Box::leak(Box::new(dispatch::table()))).expose_provenance()
+        let table = *DISPATCH_TABLE.get().expect("an exported function has been called");
+        std::ptr::from_mut(Box::leak(Box::new(table))).expose_provenance()
     }
 }
 
@@ -162,7 +165,7 @@ impl<T: Object> Handle<T> {
         let object = object.map(Arc::downcast).transpose();
         let object = object.map_err(|_| T::invalid("is a handle of another kind"))?;
         if let Some(released_at) = released_at {
-            misuse::released_handle(current_function(), T::NOUN, &released_at);
+            handles::released_handle(current_function(), T::NOUN, &released_at);
         }
         object.ok_or_else(|| T::invalid("has been released"))
     }
@@ -192,7 +195,7 @@ impl<T: Object> Handle<T> {
             let released_at = slot.lent.then(|| slot.released_at.clone());
             drop(guard);
             if let Some(released_at) = released_at {
-                misuse::released_handle(current_function(), T::NOUN, &released_at);
+                handles::released_handle(current_function(), T::NOUN, &released_at);
             }
             return Err(T::invalid("has no reference left"));
         }

@@ -3,19 +3,11 @@
 use clscope_builtins::image::{ImageLayout, supported_formats, texel_bytes};
 use clscope_ir::ImageShape;
 
-use super::memory::{self, Plan};
+use super::copy::initialize;
+use super::memory::{self, Plan, shape_of};
 use super::prelude::*;
 use crate::core::device::{MAX_BUFFER_TEXELS, MAX_LAYERS, MAX_PLANE_SIDE, MAX_VOLUME_SIDE};
 use crate::core::transfer::{Extent, Pitches};
-
-const SHAPES: [(u32, ImageShape); 6] = [
-    (CL_MEM_OBJECT_IMAGE1D, ImageShape::Line),
-    (CL_MEM_OBJECT_IMAGE1D_BUFFER, ImageShape::LineBuffer),
-    (CL_MEM_OBJECT_IMAGE1D_ARRAY, ImageShape::LineArray),
-    (CL_MEM_OBJECT_IMAGE2D, ImageShape::Plane),
-    (CL_MEM_OBJECT_IMAGE2D_ARRAY, ImageShape::PlaneArray),
-    (CL_MEM_OBJECT_IMAGE3D, ImageShape::Volume),
-];
 
 /// A channel order and a channel type.
 type Format = [u32; 2];
@@ -31,14 +23,6 @@ pub struct Description {
     mip_levels: u32,
     samples: u32,
     buffer: usize,
-}
-
-fn shape_of(object_type: u32) -> Option<ImageShape> {
-    SHAPES.iter().find(|(known, _)| *known == object_type).map(|&(_, shape)| shape)
-}
-
-pub fn object_type(layout: ImageLayout) -> u32 {
-    SHAPES.iter().find(|(_, shape)| *shape == layout.shape).map_or(0, |&(known, _)| known)
 }
 
 /// The size along each coordinate of the API, and the pitches of the last two.
@@ -172,12 +156,7 @@ fn create(
     plan.flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
     let image = plan.allocate(host)?;
     let ([_, rows, slices], pitches) = grid(&layout);
-    memory::initialize(
-        &image,
-        host,
-        [grid(&on_host).1, pitches],
-        [packed.row_pitch, rows, slices],
-    )?;
+    initialize(&image, host, [grid(&on_host).1, pitches], [packed.row_pitch, rows, slices])?;
     Ok(Handle::new(image))
 }
 

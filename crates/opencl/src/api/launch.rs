@@ -10,7 +10,7 @@ use super::enqueue::{Enqueue, Events, NewEvent};
 use super::prelude::*;
 use crate::core::kernel::{Kernel, Value};
 use crate::core::launch::Launch;
-use crate::core::misuse;
+use crate::core::misuse::handles;
 use crate::core::schedule::Work;
 
 pub fn clEnqueueNDRangeKernel(
@@ -160,7 +160,7 @@ fn work(kernel: &Kernel, range: NdRange) -> Result<Work> {
         return Ok(Work::Nothing);
     }
     let (executable, indirect) = (kernel.executable.clone(), kernel.indirect.load(Relaxed));
-    Ok(Work::Launch(Launch { executable, kernel: kernel.index, range, arguments, indirect }))
+    Ok(Launch { executable, kernel: kernel.index, range, arguments, indirect }.into_work())
 }
 
 fn arguments(kernel: &Kernel) -> Result<Vec<Value<Arc<Memory>>>> {
@@ -179,7 +179,7 @@ fn arguments(kernel: &Kernel) -> Result<Vec<Value<Arc<Memory>>>> {
             Some(Value::Local(bytes)) => Value::Local(bytes),
             Some(Value::Memory(memory)) => {
                 let Some(memory) = std::sync::Weak::upgrade(&memory) else {
-                    misuse::released_argument(kernel, name);
+                    handles::released_argument(kernel, name);
                     fail!(CL_INVALID_KERNEL_ARGS, "the memory object in `{name}` has been released")
                 };
                 Value::Memory(memory)

@@ -2,18 +2,34 @@
 
 use clscope_builtins::image::ImageLayout;
 use clscope_engine::Allocation;
+use clscope_ir::ImageShape;
 
 use super::context::add_destructor;
 use super::prelude::*;
 use crate::core::device::largest_allocation;
-use crate::core::host::Stack;
 use crate::core::storage::{Storage, StorageKind};
-use crate::core::transfer::{Action, Extent, Pitches, Place, Transfer};
 use crate::core::{schedule, shared};
 
 pub const KERNEL_ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
 const HOST_ACCESS: u64 = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
 const HOST_POINTER: u64 = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+
+const SHAPES: [(u32, ImageShape); 6] = [
+    (CL_MEM_OBJECT_IMAGE1D, ImageShape::Line),
+    (CL_MEM_OBJECT_IMAGE1D_BUFFER, ImageShape::LineBuffer),
+    (CL_MEM_OBJECT_IMAGE1D_ARRAY, ImageShape::LineArray),
+    (CL_MEM_OBJECT_IMAGE2D, ImageShape::Plane),
+    (CL_MEM_OBJECT_IMAGE2D_ARRAY, ImageShape::PlaneArray),
+    (CL_MEM_OBJECT_IMAGE3D, ImageShape::Volume),
+];
+
+pub fn shape_of(object_type: u32) -> Option<ImageShape> {
+    SHAPES.iter().find(|(known, _)| *known == object_type).map(|&(_, shape)| shape)
+}
+
+fn object_type(layout: ImageLayout) -> u32 {
+    SHAPES.iter().find(|(_, shape)| *shape == layout.shape).map_or(0, |&(known, _)| known)
+}
 
 pub fn check_flags(flags: u64) -> Result {
     let unknown = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER);
@@ -129,24 +145,6 @@ impl Plan {
     }
 }
 
-/// Gives a new object its contents, if it has `CL_MEM_COPY_HOST_PTR`.
-pub fn initialize(
-    memory: &Arc<Memory>,
-    host: Address,
-    pitches: [Pitches; 2],
-    extent: Extent,
-) -> Result {
-    if memory.flags & CL_MEM_COPY_HOST_PTR != 0
-        && let Some(from) = super::copy::host_place(host, pitches[0], extent, false)?
-    {
-        let to: Place = memory.place(0, pitches[1]);
-        let (function, action) =
-            (super::entry::current_function(), Action::Copy { from, to, extent });
-        Transfer { function, stack: Stack::Unknown, action }.run(false);
-    }
-    Ok(())
-}
-
 pub fn check_range(buffer: &Memory, offset: u64, bytes: u64) -> Result {
     let (noun, size) = (buffer.noun(), buffer.bytes);
     let fits = offset.checked_add(bytes).is_some_and(|end| end <= size);
@@ -194,9 +192,7 @@ impl Info for Memory {
     fn info(&self, handle: Handle<Self>, name: u32) -> Result<Answer> {
         let uses_host = self.flags & CL_MEM_USE_HOST_PTR != 0;
         Ok(match name {
-            CL_MEM_TYPE => {
-                self.image.map_or(CL_MEM_OBJECT_BUFFER, super::image::object_type).into()
-            }
+            CL_MEM_TYPE => self.image.map_or(CL_MEM_OBJECT_BUFFER, object_type).into(),
             CL_MEM_FLAGS => self.flags.into(),
             CL_MEM_SIZE => self.bytes.into(),
             CL_MEM_HOST_PTR => if uses_host { self.address() } else { 0 }.into(),

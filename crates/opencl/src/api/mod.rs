@@ -46,6 +46,6 @@ mod prelude {
     pub use super::info::{Answer, Info, answer, unknown_query};
     pub use super::pointer::{Address, Callback, In, Out};
     pub use crate::core::context::{Context, Event, Queue};
-    pub use crate::core::device::{Device, LIMITS};
+    pub use crate::core::device::{Device, LIMITS, Platform};
     pub use crate::core::memory::Memory;
 }

@@ -1,10 +1,7 @@
 //! The one platform.
 
-use std::ffi::c_char;
 use std::sync::LazyLock;
 
-use super::dispatch;
-use super::entry::Bare;
 use super::prelude::*;
 
 pub const VERSION: &str = concat!("OpenCL 3.0 clscope ", env!("CARGO_PKG_VERSION"));
@@ -21,8 +18,6 @@ const HOST_EXTENSIONS: &[&str] = &[
     "cl_khr_suggested_local_work_size",
     "cl_intel_unified_shared_memory",
 ];
-
-pub struct Platform;
 
 /// Null stands for the only one.
 pub fn check(platform: Handle<Platform>) -> Result {
@@ -76,17 +71,4 @@ impl Info for Platform {
             _ => unknown_query(name)?,
         })
     }
-}
-
-pub fn clGetExtensionFunctionAddress(name: In<c_char>) -> Result<Bare> {
-    let address = name.text().and_then(|name| dispatch::extension_function(&name));
-    Ok(Bare(Address(address.unwrap_or(0) as u64)))
-}
-
-pub fn clGetExtensionFunctionAddressForPlatform(
-    platform: Handle<Platform>,
-    name: In<c_char>,
-) -> Result<Bare> {
-    platform.get()?;
-    clGetExtensionFunctionAddress(name)
 }

@@ -53,7 +53,7 @@ fn create(
 /// Programs rely on what most devices do here, which is to finish the queue.
 pub fn clReleaseCommandQueue(queue: Handle<Queue>) -> Result {
     match queue.release()? {
-        Some(queue) => schedule::finish_unblocked(&queue),
+        Some(queue) => schedule::finish_unblocked(queue.id),
         None => schedule::flush(),
     }
     Ok(())
@@ -84,7 +84,7 @@ pub fn clFlush(queue: Handle<Queue>) -> Result {
 }
 
 pub fn clFinish(queue: Handle<Queue>) -> Result {
-    queue.get().map(|queue| schedule::finish(&queue))
+    queue.get().map(|queue| schedule::finish(queue.id))
 }
 
 pub fn clEnqueueMarkerWithWaitList(

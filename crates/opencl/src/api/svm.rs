@@ -6,7 +6,7 @@ use super::entry::{Bare, current_function};
 use super::memory::{KERNEL_ACCESS, check_size};
 use super::prelude::*;
 use crate::core::host::Stack;
-use crate::core::misuse;
+use crate::core::misuse::allocations;
 use crate::core::schedule::Work;
 use crate::core::shared::{self, Request, Shared, SharedKind};
 use crate::core::transfer::Action;
@@ -73,12 +73,12 @@ pub fn free(function: &str, pointer: Address, at: &Stack, before: impl FnOnce(&S
         Some(shared) if shared.address == pointer.0 => {
             before(&shared);
             if !shared.free(at) {
-                misuse::freed_twice(&shared, at);
+                allocations::freed_twice(&shared, at);
             }
             Ok(())
         }
         inside => {
-            misuse::freed_stray(function, inside.as_deref(), at);
+            allocations::freed_stray(function, inside.as_deref(), at);
             fail!(CL_INVALID_VALUE, "the pointer is not the start of an allocation")
         }
     }

@@ -61,7 +61,7 @@ pub fn clMemFreeINTEL(context: Handle<Context>, pointer: Address) -> Result {
 pub fn clMemBlockingFreeINTEL(context: Handle<Context>, pointer: Address) -> Result {
     context.get()?;
     svm::free(current_function(), pointer, &Stack::here(), |shared| {
-        schedule::wait_for_users(&shared.storage)
+        schedule::wait_for_users(&shared.storage.allocation)
     })
 }
 

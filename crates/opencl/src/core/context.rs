@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::Destructors;
 use super::device::Device;
-use super::schedule::{self, Command, QueueId};
+use super::schedule::{self, Command, QueueId, QueueOrdering};
 
 pub struct Context {
     pub devices: Vec<Device>,
@@ -50,6 +50,11 @@ impl Queue {
             context.concurrent.store(true, Relaxed);
         }
         Queue { id: schedule::open_queue(), context, device, out_of_order, profiling, properties }
+    }
+
+    pub fn ordering(&self) -> QueueOrdering {
+        let is_concurrent = self.context.is_concurrent();
+        QueueOrdering { id: self.id, out_of_order: self.out_of_order, is_concurrent }
     }
 }
 

@@ -9,6 +9,8 @@ use clscope_report::{Limits, client};
 
 use super::host;
 
+pub struct Platform;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Device {
     Gpu,

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use clscope_engine::{Argument, Error, NdRange};
+use clscope_engine::{Allocation, Argument, Error, NdRange};
 use clscope_report::client;
 
 use super::device::engine;
 use super::kernel::Value;
 use super::memory::Memory;
 use super::program::Executable;
-use super::schedule::{Failure, Resource, Trace};
+use super::schedule::{Failure, Operation, Resource, Work};
 use super::storage::{Storage, StorageKind};
+use super::trace::Trace;
 use super::watch::{self, Watched};
 use super::{report_unsupported, shared, unchecked};
 
@@ -24,7 +25,11 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn kernel_name(&self) -> &str {
+    pub fn into_work(self) -> Work {
+        Work::Launch(Box::new(self))
+    }
+
+    fn display_name(&self) -> &str {
         &self.executable.kernels()[self.kernel].display_name
     }
 
@@ -35,33 +40,41 @@ impl Launch {
             Value::Bytes(_) | Value::Local(_) => None,
         })
     }
+}
 
-    pub fn resources(&self) -> Vec<Resource> {
+impl Operation for Launch {
+    fn kernel_name(&self) -> Option<&str> {
+        Some(self.display_name())
+    }
+
+    fn resources(&self) -> Vec<Resource> {
         let shared = (self.indirect && shared::any_exist()).then_some(Resource::Shared);
         let variables = self.executable.has_variables.then_some(Resource::Variables);
         self.storages().map(|storage| storage.resource()).chain(shared).chain(variables).collect()
     }
 
-    pub fn uses_host_memory(&self) -> bool {
+    fn uses_host_memory(&self) -> bool {
         self.arguments.iter().any(|argument| {
             matches!(argument, Value::Memory(memory) if memory.storage.kind == StorageKind::Borrowed)
         })
     }
 
-    pub fn uses(&self, storage: &Storage) -> bool {
+    fn uses(&self, allocation: &Allocation) -> bool {
         self.arguments.iter().any(|argument| match argument {
-            Value::Memory(memory) => std::ptr::eq(&*memory.storage, storage),
-            Value::Address(at) => at.wrapping_sub(storage.address()) <= storage.allocation.bytes(),
+            Value::Memory(memory) => std::ptr::eq(&*memory.storage.allocation, allocation),
+            Value::Address(at) => at.wrapping_sub(allocation.address()) <= allocation.bytes(),
             Value::Bytes(_) | Value::Local(_) => false,
         })
     }
 
-    /// Gives what it touched, if that is wanted.
-    pub fn run(&self, traced: bool) -> Result<Vec<Trace>, Failure> {
+    fn run(&self, traced: bool) -> Result<Vec<Trace>, Failure> {
         let mapped: Vec<_> = self.storages().filter(|used| !used.mappings.is_empty()).collect();
         let arguments: Vec<_> = self.arguments.iter().map(resolve).collect();
-        let kernel = self.kernel_name();
-        self.executable.shapes.iter().for_each(|shapes| shapes.send(self, &arguments));
+        let kernel = self.display_name();
+        self.executable
+            .shapes
+            .iter()
+            .for_each(|shapes| shapes.send(self.kernel, self.range, &arguments));
         let _watched = unchecked::DEVICE.is_none().then(Watched::begin);
         client::launch_began(kernel);
         let launch = clscope_engine::Launch {
@@ -85,7 +98,8 @@ impl Launch {
         client::launch_ended(outcome.findings);
         let traces = outcome.footprints.into_iter().map(Box::new);
         let traces = traces.map(|footprint| Trace::Kernel { kernel: kernel.into(), footprint });
-        let trespasses = |trace: &Trace| mapped.iter().any(|storage| trace.trespasses(storage));
+        let trespasses =
+            |trace: &Trace| mapped.iter().any(|storage| storage.report_if_mapped(trace));
         Ok(traces.filter(|trace| !trespasses(trace) && traced).collect())
     }
 }

@@ -10,7 +10,6 @@ use super::Destructors;
 use super::context::Context;
 use super::mapping::Mapping;
 use super::storage::Storage;
-use super::transfer::{Pitches, Place};
 
 pub struct Memory {
     /// First, so that it lets go of the host's memory before the destructors run.
@@ -56,15 +55,6 @@ impl Memory {
             freed: false,
             noun: self.noun(),
             history: None,
-        }
-    }
-
-    pub fn place(self: &Arc<Self>, offset: u64, pitches: Pitches) -> Place {
-        Place {
-            address: self.address() + offset,
-            pitches,
-            storage: Some(self.storage.clone()),
-            owner: Some(self.clone()),
         }
     }
 }

@@ -14,6 +14,7 @@ pub mod schedule;
 mod shape;
 pub mod shared;
 pub mod storage;
+mod trace;
 pub mod transfer;
 mod unchecked;
 mod watch;

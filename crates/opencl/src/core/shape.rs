@@ -2,13 +2,12 @@
 
 use std::sync::Once;
 
-use clscope_engine::{Argument, Region};
+use clscope_engine::{Argument, NdRange, Region};
 use clscope_report::{
     ArgumentShape, BufferShape, Event, ImageFormat, LaunchShape, ProgramCode, client,
 };
 
 use super::binary::Binary;
-use super::launch::Launch;
 use super::shared;
 
 pub struct Shapes {
@@ -27,7 +26,7 @@ impl Shapes {
         })
     }
 
-    pub fn send(&self, launch: &Launch, arguments: &[Argument]) {
+    pub fn send(&self, kernel: usize, range: NdRange, arguments: &[Argument]) {
         self.sent.call_once(|| {
             let code = ProgramCode {
                 objects: self.binary.objects.iter().map(|object| object.to_vec()).collect(),
@@ -64,9 +63,9 @@ impl Shapes {
         };
         let mut arguments: Vec<_> = arguments.iter().map(shape).collect();
         number_memories(&mut arguments);
-        let clscope_engine::NdRange { dimensions, offset, global, local } = launch.range;
+        let NdRange { dimensions, offset, global, local } = range;
         let shape = LaunchShape { dimensions, offset, global, local, arguments };
-        client::send(Event::Shape { program: self.id.clone(), kernel: launch.kernel, shape });
+        client::send(Event::Shape { program: self.id.clone(), kernel, shape });
     }
 }
 

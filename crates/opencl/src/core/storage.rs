@@ -7,7 +7,9 @@ use clscope_engine::Allocation;
 
 use super::device::LIMITS;
 use super::mapping::Mappings;
+use super::misuse::commands;
 use super::schedule::{self, Resource};
+use super::trace::Trace;
 
 static BYTES_IN_USE: AtomicU64 = AtomicU64::new(0);
 
@@ -72,6 +74,14 @@ impl Storage {
             StorageKind::Variable => Resource::Variables,
             StorageKind::Object | StorageKind::Borrowed => Resource::of(&self.allocation),
         }
+    }
+
+    /// Reports a command that touched bytes of this storage which the host has mapped, and returns
+    /// whether it did.
+    pub fn report_if_mapped(&self, trace: &Trace) -> bool {
+        let is_same = Arc::ptr_eq(trace.allocation(), &self.allocation);
+        let trespass = is_same.then(|| self.mappings.trespass(trace.touches())).flatten();
+        trespass.inspect(|trespass| commands::mapped(trace, trespass)).is_some()
     }
 
     pub fn refund(&self) {

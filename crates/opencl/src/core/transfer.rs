@@ -3,14 +3,16 @@
 
 use std::sync::Arc;
 
-use clscope_engine::Touch;
+use clscope_engine::{Allocation, Touch};
 
 use super::host::Stack;
 use super::mapping::Mapping;
 use super::memory::Memory;
-use super::schedule::{Origin, Resource, Trace};
+use super::misuse::allocations;
+use super::schedule::{Failure, Operation, Resource};
+use super::shared;
 use super::storage::{Storage, StorageKind};
-use super::{misuse, shared};
+use super::trace::{Origin, Trace};
 
 /// The bytes from one row, and from one slice, to the next.
 pub type Pitches = [u64; 2];
@@ -39,6 +41,17 @@ pub enum Action {
     Fill { to: Place, extent: Extent, pattern: Vec<u8> },
     Map(Place, Arc<Mapping>),
     Unmap(Place, Arc<Mapping>),
+}
+
+impl Memory {
+    pub fn place(self: &Arc<Self>, offset: u64, pitches: Pitches) -> Place {
+        Place {
+            address: self.address() + offset,
+            pitches,
+            storage: Some(self.storage.clone()),
+            owner: Some(self.clone()),
+        }
+    }
 }
 
 impl Place {
@@ -92,29 +105,14 @@ impl Transfer {
         read.map(|place| (place, false)).into_iter().chain(written.map(|place| (place, true)))
     }
 
-    pub fn resources(&self) -> Vec<Resource> {
-        self.places().filter_map(|(place, _)| Some(place.storage.as_ref()?.resource())).collect()
-    }
-
-    pub fn uses(&self, storage: &Storage) -> bool {
-        let mut used = self.places().filter_map(|(place, _)| place.storage.as_deref());
-        used.any(|used| std::ptr::eq(used, storage))
-    }
-
     /// Whether its memory is mapped, or could be freed before it runs.
     pub fn may_be_misuse(&self) -> bool {
         let mut used = self.places().filter_map(|(place, _)| place.storage.as_deref());
         used.any(|used| used.kind == StorageKind::Shared || !used.mappings.is_empty())
     }
 
-    pub fn uses_host_memory(&self) -> bool {
-        self.places().any(|(place, _)| {
-            place.storage.as_ref().is_none_or(|storage| storage.kind == StorageKind::Borrowed)
-        })
-    }
-
     /// Gives what it touched, if that is wanted.
-    pub fn run(&self, traced: bool) -> Vec<Trace> {
+    pub fn execute(&self, traced: bool) -> Vec<Trace> {
         if self.uses_freed_memory() {
             return Vec::new();
         }
@@ -135,7 +133,7 @@ impl Transfer {
             Some((shared::find(place.address).filter(|shared| shared.is_freed())?, writes))
         });
         let Some((freed, writes)) = freed else { return false };
-        misuse::host_use_after_free(self.function, &freed, writes, &self.stack);
+        allocations::host_use_after_free(self.function, &freed, writes, &self.stack);
         true
     }
 
@@ -159,8 +157,33 @@ impl Transfer {
         };
         let origin = Origin { function: self.function, stack: self.stack.clone(), noun, is_map };
         let trace = Trace::Host { origin, allocation: storage.allocation.clone(), touches };
-        let trespassed = may_trespass && trace.trespasses(storage);
+        let trespassed = may_trespass && storage.report_if_mapped(&trace);
         (traced && !trespassed).then_some(trace)
+    }
+}
+
+impl Operation for Transfer {
+    fn kernel_name(&self) -> Option<&str> {
+        None
+    }
+
+    fn resources(&self) -> Vec<Resource> {
+        self.places().filter_map(|(place, _)| Some(place.storage.as_ref()?.resource())).collect()
+    }
+
+    fn uses(&self, allocation: &Allocation) -> bool {
+        let mut used = self.places().filter_map(|(place, _)| place.storage.as_deref());
+        used.any(|used| std::ptr::eq(&*used.allocation, allocation))
+    }
+
+    fn uses_host_memory(&self) -> bool {
+        self.places().any(|(place, _)| {
+            place.storage.as_ref().is_none_or(|storage| storage.kind == StorageKind::Borrowed)
+        })
+    }
+
+    fn run(&self, traced: bool) -> Result<Vec<Trace>, Failure> {
+        Ok(self.execute(traced))
     }
 }
 

@@ -2,21 +2,30 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use clscope_engine::Allocation;
 use parking_lot::Mutex;
 
 use super::contention::Resource;
 use super::order::Point;
-use super::trace::Trace;
-use crate::core::launch::Launch;
-use crate::core::storage::Storage;
-use crate::core::transfer::Transfer;
+use crate::core::trace::Trace;
 use crate::core::{Callback, host};
+
+/// A launch or a transfer, as the scheduler sees it.
+pub trait Operation: Send {
+    /// None for a transfer.
+    fn kernel_name(&self) -> Option<&str>;
+    fn resources(&self) -> Vec<Resource>;
+    fn uses(&self, allocation: &Allocation) -> bool;
+    fn uses_host_memory(&self) -> bool;
+    /// Returns the bytes that the operation touched, if `traced` asks for them.
+    fn run(&self, traced: bool) -> Result<Vec<Trace>, Failure>;
+}
 
 pub enum Work {
     /// It only takes a place in the order.
     Nothing,
-    Launch(Launch),
-    Transfer(Transfer),
+    Launch(Box<dyn Operation>),
+    Transfer(Box<dyn Operation>),
     Call(Callback),
 }
 
@@ -89,40 +98,33 @@ impl Command {
 }
 
 impl Work {
-    /// Without repeats.
+    pub(super) fn operation(&self) -> Option<&dyn Operation> {
+        match self {
+            Work::Launch(operation) | Work::Transfer(operation) => Some(&**operation),
+            Work::Nothing | Work::Call(_) => None,
+        }
+    }
+
+    /// The memory that the command may use, without repeats.
     pub(super) fn resources(&self) -> Vec<Resource> {
-        let mut resources = match self {
-            Work::Launch(launch) => launch.resources(),
-            Work::Transfer(transfer) => transfer.resources(),
-            Work::Nothing | Work::Call(_) => Vec::new(),
-        };
+        let mut resources = self.operation().map(Operation::resources).unwrap_or_default();
         resources.sort_unstable();
         resources.dedup();
         resources
     }
 
-    pub(super) fn uses(&self, storage: &Storage) -> bool {
-        match self {
-            Work::Launch(launch) => launch.uses(storage),
-            Work::Transfer(transfer) => transfer.uses(storage),
-            Work::Nothing | Work::Call(_) => false,
-        }
+    pub(super) fn uses(&self, allocation: &Allocation) -> bool {
+        self.operation().is_some_and(|operation| operation.uses(allocation))
     }
 
-    /// Whether it needs memory or code of the program's, which may be gone once that exits.
+    /// Whether the command needs the program's own memory or code, which may be gone at exit.
     pub(super) fn needs_host(&self) -> bool {
-        match self {
-            Work::Launch(launch) => launch.uses_host_memory(),
-            Work::Transfer(transfer) => transfer.uses_host_memory(),
-            Work::Call(_) => true,
-            Work::Nothing => false,
-        }
+        matches!(self, Work::Call(_)) || self.operation().is_some_and(Operation::uses_host_memory)
     }
 
     pub(super) fn run(&mut self, traced: bool) -> Result<Vec<Trace>, Failure> {
         match self {
-            Work::Launch(launch) => return launch.run(traced),
-            Work::Transfer(transfer) => return Ok(transfer.run(traced)),
+            Work::Launch(operation) | Work::Transfer(operation) => return operation.run(traced),
             Work::Call(call) => std::mem::replace(call, Box::new(|| {}))(),
             Work::Nothing => {}
         }

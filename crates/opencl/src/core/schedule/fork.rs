@@ -3,34 +3,11 @@
 //! A command that was running is another matter. Its thread is gone, and may have held any of the
 //! engine's locks, so in that child every command fails.
 
-use std::cell::Cell;
-
-use super::lock::Lock;
 use super::{Failure, State};
-use crate::core::{host, report_unsupported};
-
-thread_local! {
-    /// Held across the fork, so that the child's state is whole.
-    static HELD: Cell<Option<Lock>> = const { Cell::new(None) };
-}
-
-pub fn watch() {
-    extern "C" fn before() {
-        let _ = HELD.try_with(|held| held.set(Some(Lock::take())));
-    }
-    extern "C" fn in_parent() {
-        let _ = HELD.try_with(Cell::take);
-    }
-    extern "C" fn in_child() {
-        if let Ok(Some(mut state)) = HELD.try_with(Cell::take) {
-            state.lose_threads();
-        }
-    }
-    host::at_fork(before, in_parent, in_child);
-}
+use crate::core::report_unsupported;
 
 impl State {
-    fn lose_threads(&mut self) {
+    pub(super) fn lose_threads(&mut self) {
         (self.has_background, self.due, self.alarm, self.sleepers) = (false, None, None, 0);
         self.working_waiters = 0;
         for command in self.graph.running_commands() {

@@ -12,13 +12,21 @@ use super::command::{Command, Failure, Fence, Status, Work};
 use super::contention::{Contention, Resource};
 use super::order::{Order, Point, Time};
 use super::races::{History, Race, Record};
-use crate::core::context::Queue;
 
 /// Smaller records are not worth pruning while commands are in flight.
 const PRUNED_FROM: usize = 1024;
 
 pub type QueueId = u64;
 pub type Listener = Box<dyn FnOnce(Status) + Send>;
+
+/// What the scheduler needs to know of a command queue.
+#[derive(Clone, Copy)]
+pub struct QueueOrdering {
+    pub id: QueueId,
+    pub out_of_order: bool,
+    /// The queue's context can have unordered commands.
+    pub is_concurrent: bool,
+}
 
 #[derive(Default)]
 pub struct Graph {
@@ -106,7 +114,7 @@ impl Graph {
 
     pub fn add(
         &mut self,
-        queue: &Queue,
+        queue: QueueOrdering,
         (work, resources): (Work, Vec<Resource>),
         launch: Option<PendingLaunch>,
         wait_list: &[Arc<Command>],
@@ -126,7 +134,7 @@ impl Graph {
         state.latest.push(command.clone());
 
         let mut pending = Pending::new(command.clone(), Some(work));
-        pending.is_concurrent = queue.context.is_concurrent();
+        pending.is_concurrent = queue.is_concurrent;
         for (index, other) in implied.iter().chain(wait_list).enumerate() {
             let is_listed = index >= implied.len();
             if let Some(earlier) = self.pending.get_mut(&other.point.time) {

@@ -3,15 +3,17 @@
 //! It is the standard library's. `parking_lot` keeps a table of sleeping threads, which a forked
 //! child would inherit without the threads.
 
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{State, fork};
+use super::State;
+use crate::core::host;
 
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
-    fork::watch();
+    hold_across_forks();
     Mutex::default()
 });
 
@@ -66,4 +68,24 @@ impl DerefMut for Lock {
     fn deref_mut(&mut self) -> &mut State {
         self.0.as_mut().expect("it is held")
     }
+}
+
+thread_local! {
+    /// Held across the fork, so that the child's state is whole.
+    static HELD: Cell<Option<Lock>> = const { Cell::new(None) };
+}
+
+fn hold_across_forks() {
+    extern "C" fn before() {
+        let _ = HELD.try_with(|held| held.set(Some(Lock::take())));
+    }
+    extern "C" fn in_parent() {
+        let _ = HELD.try_with(Cell::take);
+    }
+    extern "C" fn in_child() {
+        if let Ok(Some(mut state)) = HELD.try_with(Cell::take) {
+            state.lose_threads();
+        }
+    }
+    host::at_fork(before, in_parent, in_child);
 }

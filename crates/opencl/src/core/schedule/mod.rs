@@ -11,7 +11,6 @@ mod graph;
 mod lock;
 mod order;
 mod races;
-mod trace;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,13 +20,10 @@ use std::time::Instant;
 use clscope_engine::Allocation;
 use clscope_report::client;
 
-pub use command::{Command, Failure, Fence, Status, Work};
+pub use command::{Command, Failure, Fence, Operation, Status, Work};
 pub use contention::Resource;
-pub use graph::{Listener, QueueId};
-pub use trace::{Origin, Trace};
+pub use graph::{Listener, QueueId, QueueOrdering};
 
-use super::context::Queue;
-use super::storage::Storage;
 use super::{report_unsupported, unchecked};
 use background::{AFTER_ENQUEUE, AFTER_FLUSH, AFTER_POLL};
 use graph::{Graph, Job};
@@ -68,7 +64,7 @@ pub fn forget(allocation: &Arc<Allocation>) {
 
 /// A blocking command must be waited for next.
 pub fn enqueue(
-    queue: &Queue,
+    queue: QueueOrdering,
     work: Work,
     wait_list: &[Arc<Command>],
     fence: Fence,
@@ -78,16 +74,13 @@ pub fn enqueue(
     // Delay gains nothing where no command can race, or where no memory is touched.
     let is_eager = match work {
         Work::Nothing => true,
-        Work::Transfer(_) => !blocking && !queue.context.is_concurrent(),
+        Work::Transfer(_) => !blocking && !queue.is_concurrent,
         // A debugger's backtrace then leads to the call that launched the kernel. One that can
         // reach shared memory may be waiting for the host, though.
         Work::Launch(_) => unchecked::is_on() && !resources.contains(&Resource::Shared),
         Work::Call(_) => false,
     };
-    let launch = match &work {
-        Work::Launch(launch) => Some(client::launch_enqueued(launch.kernel_name())),
-        Work::Nothing | Work::Transfer(_) | Work::Call(_) => None,
-    };
+    let launch = work.operation().and_then(Operation::kernel_name).map(client::launch_enqueued);
     let mut state = Lock::take();
     state.explain_fork();
     if state.graph.pending.is_empty() {
@@ -111,14 +104,14 @@ pub fn wait(commands: &[Arc<Command>]) {
     wait_locked(&mut Lock::take(), commands);
 }
 
-pub fn finish(queue: &Queue) {
+pub fn finish(queue: QueueId) {
     let mut state = Lock::take();
     let latest = state.latest(queue);
     wait_locked(&mut state, &latest);
 }
 
 /// Like [`finish`], but it leaves the commands that wait for a user event.
-pub fn finish_unblocked(queue: &Queue) {
+pub fn finish_unblocked(queue: QueueId) {
     let mut state = Lock::take();
     let latest = state.latest(queue);
     let has_ended = |command: &Arc<Command>| command.result().is_some();
@@ -133,10 +126,10 @@ pub fn run_all() {
 }
 
 /// Blocks until no command can use this shared memory any more.
-pub fn wait_for_users(storage: &Storage) {
+pub fn wait_for_users(allocation: &Allocation) {
     let mut state = Lock::take();
     let pending = state.graph.pending.values();
-    let users = pending.filter(|user| user.work.as_ref().is_some_and(|work| work.uses(storage)));
+    let users = pending.filter(|user| user.work.as_ref().is_some_and(|work| work.uses(allocation)));
     let users: Vec<_> = users.map(|user| user.command.clone()).collect();
     wait_locked(&mut state, &users);
     // The others may reach it through pointers that they load.
@@ -186,8 +179,8 @@ pub fn set_user_event(command: &Command, result: Result<(), Failure>) -> bool {
 }
 
 impl State {
-    fn latest(&self, queue: &Queue) -> Vec<Arc<Command>> {
-        self.graph.queues.get(&queue.id).map(|queue| queue.latest.clone()).unwrap_or_default()
+    fn latest(&self, queue: QueueId) -> Vec<Arc<Command>> {
+        self.graph.queues.get(&queue).map(|queue| queue.latest.clone()).unwrap_or_default()
     }
 
     fn next_job(&mut self, only_awaited: bool) -> Option<Job> {

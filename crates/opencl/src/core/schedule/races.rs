@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 
 use super::contention::Resource;
 use super::order::Point;
-use super::trace::Trace;
-use crate::core::misuse;
+use crate::core::misuse::commands;
+use crate::core::trace::Trace;
 
 /// A byte remembers this many readers that are not ordered among themselves, and as many atomics.
 const MAX_SHARERS: usize = 1024;
@@ -106,7 +106,7 @@ impl Access {
 impl Race {
     pub fn report(&self) {
         let Race(sides, offset) = self;
-        misuse::command_race(sides.each_ref().map(|a| (&a.record.trace, a.touch())), *offset);
+        commands::command_race(sides.each_ref().map(|a| (&a.record.trace, a.touch())), *offset);
     }
 }
 

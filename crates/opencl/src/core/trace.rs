@@ -5,9 +5,8 @@ use std::sync::Arc;
 use clscope_engine::{Allocation, Footprint, Touch};
 use clscope_report::Site;
 
-use crate::core::host::Stack;
-use crate::core::misuse;
-use crate::core::storage::Storage;
+use super::host::Stack;
+use super::misuse::wording::participle;
 
 pub enum Trace {
     Kernel { kernel: String, footprint: Box<Footprint> },
@@ -69,15 +68,8 @@ impl Trace {
         match self {
             Trace::Kernel { footprint, .. } => footprint.site(touch, offset),
             Trace::Host { origin, .. } => {
-                origin.stack.site(format!("{} by {}", misuse::participle(touch.writes), self.who()))
+                origin.stack.site(format!("{} by {}", participle(touch.writes), self.who()))
             }
         }
-    }
-
-    /// Reports it if this touches what the host has mapped of that storage.
-    pub fn trespasses(&self, storage: &Storage) -> bool {
-        let is_same = Arc::ptr_eq(self.allocation(), &storage.allocation);
-        let trespass = is_same.then(|| storage.mappings.trespass(self.touches())).flatten();
-        trespass.inspect(|trespass| misuse::mapped(self, trespass)).is_some()
     }
 }

@@ -1,0 +1,38 @@
+//! Findings about a command that conflicts with another, or with a mapped region.
+
+use clscope_engine::Touch;
+use clscope_report::{Finding, Kind};
+
+use super::wording::{finding, report, verb};
+use crate::core::mapping::Trespass;
+use crate::core::trace::Trace;
+
+#[cold]
+pub fn mapped(trace: &Trace, trespass: &Trespass) {
+    let Trespass { mapping, touch, offset } = trespass;
+    let writable = mapping.touches.iter().any(|mapped| mapped.writes);
+    let label = format!("mapped for {}", if writable { "writing" } else { "reading" });
+    let sites = vec![trace.site(touch, *offset), mapping.stack.site(label)];
+    let (who, what) = (trace.who(), trace.element(*offset));
+    let message = format!("{who} {} {what} while the host has it mapped", verb(touch.writes));
+    let help = "unmap the region first, and order the command after the unmap";
+    let finding = finding(Kind::ApiMisuse, message, sites, help);
+    report(Finding { kernel: trace.kernel(), object: trace.object(), ..finding });
+}
+
+/// A kernel's side comes first, since it knows the memory's name.
+#[cold]
+pub fn command_race(mut sides: [(&Trace, &Touch); 2], offset: u64) {
+    sides.sort_by_key(|(trace, _)| trace.kernel().is_none());
+    let [(first, _), (second, _)] = sides;
+    let who = match (first.who(), second.who()) {
+        (one, other) if one != other => format!("{one} and {other}"),
+        (one, _) if first.kernel().is_some() => format!("two launches of {one}"),
+        (one, _) => format!("two calls of {one}"),
+    };
+    let message = format!("{who} use {} with nothing to order them", first.element(offset));
+    let sites = sides.iter().map(|(trace, touch)| trace.site(touch, offset)).collect();
+    let help = "make one command wait for the other's event, or put both in one in-order queue";
+    let finding = finding(Kind::CommandRace, message, sites, help);
+    report(Finding { kernel: first.kernel(), object: first.object(), ..finding });
+}

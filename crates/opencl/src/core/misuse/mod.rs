@@ -1,0 +1,6 @@
+//! The wording of findings about what the host does.
+
+pub mod allocations;
+pub mod commands;
+pub mod handles;
+pub mod wording;
