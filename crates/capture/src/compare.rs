@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Element, Memory, MemoryKind};
 
-const MOST_EXAMPLES: usize = 5;
+const MAX_EXAMPLES: usize = 5;
 
 /// Floats agree within `absolute + relative * |real|`, and any two NaNs agree.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -61,7 +61,7 @@ impl Comparison {
                 }
             }
             differing += 1;
-            first.extend((first.len() < MOST_EXAMPLES).then_some(index));
+            first.extend((first.len() < MAX_EXAMPLES).then_some(index));
         }
         let example = |index: usize| {
             let show = |all: &[u8]| show(element, &all[index * element.bytes()..]);

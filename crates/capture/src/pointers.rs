@@ -7,17 +7,17 @@ pub fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
 }
 
 /// The old address, the size and the new address of each allocation, in order.
-pub(crate) struct Moves(Vec<(u64, u64, u64)>);
+pub(crate) struct Relocations(Vec<(u64, u64, u64)>);
 
-impl Moves {
-    pub fn new(moves: impl Iterator<Item = (u64, u64, u64)>) -> Moves {
-        let mut moves: Vec<_> = moves.collect();
-        moves.sort_unstable();
-        Moves(moves)
+impl Relocations {
+    pub fn new(relocations: impl Iterator<Item = (u64, u64, u64)>) -> Relocations {
+        let mut relocations: Vec<_> = relocations.collect();
+        relocations.sort_unstable();
+        Relocations(relocations)
     }
 
-    pub fn reversed(&self) -> Moves {
-        Moves::new(self.0.iter().map(|&(old, size, new)| (new, size, old)))
+    pub fn reversed(&self) -> Relocations {
+        Relocations::new(self.0.iter().map(|&(old, size, new)| (new, size, old)))
     }
 
     /// A pointer to the end of an allocation moves with it.

@@ -6,7 +6,7 @@ use clscope_opencl_client::Class;
 
 use crate::Element;
 
-const MOST_DEPTH: u32 = 16;
+const MAX_DEPTH: u32 = 16;
 
 #[derive(Clone, Default)]
 pub struct Signature {
@@ -79,7 +79,7 @@ fn find_pointers(
         &SourceType::Pointer { to, .. } => {
             found.push(Pointer { element: to.and_then(|to| element(debug, to, 0)), ..at });
         }
-        SourceType::Record { members, .. } if depth < MOST_DEPTH => {
+        SourceType::Record { members, .. } if depth < MAX_DEPTH => {
             for member in members {
                 let name = if member.name.is_empty() { &at.name } else { &member.name }.clone();
                 let offset = at.offset.saturating_add(member.offset);
@@ -97,7 +97,7 @@ fn find_pointers(
 }
 
 fn element(debug: &DebugInfo, ty: SourceTypeId, depth: u32) -> Option<Element> {
-    let inner = |ty| (depth < MOST_DEPTH).then(|| element(debug, ty, depth + 1))?;
+    let inner = |ty| (depth < MAX_DEPTH).then(|| element(debug, ty, depth + 1))?;
     match *debug.resolve(ty) {
         SourceType::Scalar { bytes, encoding, .. } => {
             let class = match encoding {

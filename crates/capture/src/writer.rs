@@ -20,7 +20,7 @@ impl Writer {
     }
 
     /// Makes the folder for one more launch, and returns its number. Other processes may too.
-    pub fn claim_launch(&self, after: u64) -> io::Result<u64> {
+    pub fn create_launch_folder(&self, after: u64) -> io::Result<u64> {
         let mut number = after + 1;
         loop {
             match fs::create_dir(self.folder.join(format!("launch-{number}"))) {

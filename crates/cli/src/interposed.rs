@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use clscope_interposer::{Job, Record, Selection, read_journals};
+use clscope_interposer::{Job, Record, Selection, read_record_files};
 use clscope_launcher::{ConnectionId, Ending, Observer, signal_name};
 use clscope_report::Event;
 use clscope_results::render::Console;
@@ -26,7 +26,7 @@ pub struct ProgramArguments {
 pub struct Run {
     pub ending: Ending,
     /// The records of each process.
-    pub journals: Vec<Vec<Record>>,
+    pub records_by_process: Vec<Vec<Record>>,
     /// The SPIR-V that a traced program loaded.
     pub modules: Vec<Vec<u8>>,
     is_steered: bool,
@@ -61,7 +61,7 @@ pub fn run(program: &Target, capture: Option<Selection>) -> Result<Run> {
     }
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let job = Job {
-        journals: std::path::absolute(folder.path())?,
+        record_folder: std::path::absolute(folder.path())?,
         filenames: variable("OCL_ICD_FILENAMES"),
         vendors: variable("OCL_ICD_VENDORS").or(variable("OPENCL_VENDOR_PATH")).map(Into::into),
         capture,
@@ -72,8 +72,9 @@ pub fn run(program: &Target, capture: Option<Selection>) -> Result<Run> {
     let files = fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
     let modules = files.filter(|path| path.extension().is_some_and(|it| it == "spv"));
     let modules = modules.filter_map(|path| fs::read(path).ok()).collect();
-    let journals = read_journals(folder.path()).context("cannot read what the program recorded")?;
-    Ok(Run { ending, journals, modules, is_steered })
+    let records_by_process =
+        read_record_files(folder.path()).context("cannot read what the program recorded")?;
+    Ok(Run { ending, records_by_process, modules, is_steered })
 }
 
 /// Level Zero or CUDA would win the default selector. A choice among OpenCL devices is kept.
@@ -88,7 +89,7 @@ fn steer_sycl(command: &mut Command) -> bool {
 
 impl Run {
     fn records(&self) -> impl Iterator<Item = &Record> {
-        self.journals.iter().flatten()
+        self.records_by_process.iter().flatten()
     }
 
     fn is_sycl(&self) -> bool {
@@ -129,7 +130,7 @@ impl Run {
             .collect();
         platforms.sort_unstable();
         platforms.dedup();
-        if self.journals.is_empty() {
+        if self.records_by_process.is_empty() {
             "the program never asked an ICD loader for OpenCL. It may have ended first, use CUDA, \
              HIP or Level Zero, link to a driver directly, or clear its environment"
                 .into()

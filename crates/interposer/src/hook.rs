@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 pub use crate::vendor::Handle;
-use crate::vendor::{MOST_VENDORS, Vendor};
+use crate::vendor::{MAX_VENDORS, Vendor};
 
 pub type Notify = Option<unsafe extern "C" fn(Handle, *mut c_void)>;
 
@@ -17,11 +17,11 @@ pub struct Hook {
 }
 
 /// What each vendor had in the hook's place.
-pub struct Originals([AtomicPtr<c_void>; MOST_VENDORS]);
+pub struct Originals([AtomicPtr<c_void>; MAX_VENDORS]);
 
 impl Originals {
     pub const fn new() -> Originals {
-        Originals([const { AtomicPtr::new(std::ptr::null_mut()) }; MOST_VENDORS])
+        Originals([const { AtomicPtr::new(std::ptr::null_mut()) }; MAX_VENDORS])
     }
 
     pub fn set(&self, vendor: &Vendor, function: *mut c_void) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Job {
     /// Each process writes its journal in this folder.
-    pub journals: PathBuf,
+    pub record_folder: PathBuf,
     /// The user's own `OCL_ICD_FILENAMES`, and `OCL_ICD_VENDORS` or `OPENCL_VENDOR_PATH`.
     pub filenames: Option<String>,
     pub vendors: Option<PathBuf>,
@@ -35,8 +35,8 @@ impl Job {
 
 impl Selection {
     /// Of one kernel. Past either limit, only a kernel's first launch is recorded.
-    pub const MOST_LAUNCHES: u64 = 16;
-    pub const MOST_BYTES: u64 = 2 << 30;
+    pub const MAX_LAUNCHES: u64 = 16;
+    pub const MAX_BYTES: u64 = 2 << 30;
 }
 
 pub(crate) fn current() -> Option<&'static Job> {

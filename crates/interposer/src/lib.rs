@@ -9,10 +9,10 @@ mod capture;
 mod discovery;
 mod hook;
 mod job;
-mod journal;
 mod linux;
 mod loading;
 mod record;
+mod record_file;
 mod trace;
 mod vendor;
 
@@ -22,8 +22,8 @@ use opencl_sys::*;
 
 use hook::Handle;
 pub use job::{Job, Launches, Selection};
-pub use journal::read_journals;
 pub use record::{Command, Record, Sizes, Times, Work};
+pub use record_file::read_record_files;
 use vendor::Vendor;
 
 /// What stands in for one of the library's exports, if this process is being traced or captured.

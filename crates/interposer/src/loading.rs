@@ -13,7 +13,7 @@ use opencl_sys::*;
 
 use crate::hook::{Hook, hook};
 use crate::vendor::{self, Handle, VENDORS, Vendor};
-use crate::{Record, capture, discovery, job, journal, linux, trace};
+use crate::{Record, capture, discovery, job, linux, record_file, trace};
 
 /// In the first entry, it tells a loader to build a table of its own.
 const LOADER_MANAGED: usize = 0x4f50_454e_434c_3331;
@@ -28,11 +28,14 @@ pub fn load() -> &'static [usize] {
         linux::stay_loaded();
         let (mut platforms, drivers) = (Vec::new(), discovery::drivers(job));
         if drivers.is_empty() {
-            journal::notice("no OpenCL driver is installed; `clscope doctor` may help".into());
+            record_file::notice("no OpenCL driver is installed; `clscope doctor` may help".into());
         }
         for driver in drivers {
             if let Err(error) = load_driver(&driver, &mut platforms) {
-                journal::notice(format!("cannot use the driver {}: {error:#}", driver.display()));
+                record_file::notice(format!(
+                    "cannot use the driver {}: {error:#}",
+                    driver.display()
+                ));
             }
         }
         platforms
@@ -58,9 +61,9 @@ fn load_driver(path: &Path, known: &mut Vec<usize>) -> Result<()> {
         check("clIcdGetPlatformIDsKHR", get_platforms(count, platforms.as_mut_ptr(), null_mut()))?;
         for platform in platforms {
             if !known.contains(&(platform as usize)) {
-                let vendor = Vendor::of(platform).map_or_else(|| adopt(platform), Ok)?;
+                let vendor = Vendor::of(platform).map_or_else(|| install_hooks(platform), Ok)?;
                 let name = query!(vendor.api, clGetPlatformInfo(platform, CL_PLATFORM_NAME));
-                journal::write(&Record::Platform { name: name.map(text).unwrap_or_default() });
+                record_file::write(&Record::Platform { name: name.map(text).unwrap_or_default() });
                 known.push(platform as usize);
             }
         }
@@ -70,7 +73,7 @@ fn load_driver(path: &Path, known: &mut Vec<usize>) -> Result<()> {
 
 /// # Safety
 /// No other thread may be using the platform yet.
-unsafe fn adopt(platform: cl_platform_id) -> Result<&'static Vendor> {
+unsafe fn install_hooks(platform: cl_platform_id) -> Result<&'static Vendor> {
     let index = vendor::all().count();
     let place = VENDORS.get(index).context("there are too many drivers")?;
     // SAFETY: only as much of the table is touched as the platform's version promises, and

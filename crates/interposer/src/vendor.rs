@@ -10,9 +10,9 @@ use opencl_sys::*;
 /// Any OpenCL object, or any pointer that is only passed on.
 pub type Handle = *mut c_void;
 
-pub const MOST_VENDORS: usize = 16;
+pub const MAX_VENDORS: usize = 16;
 
-pub static VENDORS: [OnceLock<Vendor>; MOST_VENDORS] = [const { OnceLock::new() }; MOST_VENDORS];
+pub static VENDORS: [OnceLock<Vendor>; MAX_VENDORS] = [const { OnceLock::new() }; MAX_VENDORS];
 
 /// One dispatch table. Addresses are integers, so that threads may share it.
 pub struct Vendor {

@@ -10,7 +10,7 @@ use clscope_report::Settings;
 use tempfile::TempDir;
 
 /// A socket's whole path must fit in 108 bytes.
-const LONGEST_PARENT: usize = 80;
+const MAX_PARENT_BYTES: usize = 80;
 
 const SET: [(&str, &str); 4] = [
     // DPC++'s own list hides every OpenCL device that is not Intel's.
@@ -34,7 +34,7 @@ pub struct RunFolder(TempDir);
 impl RunFolder {
     pub fn new(library: &Path) -> Result<RunFolder> {
         let mut parent = std::path::absolute(env::temp_dir()).unwrap_or_default();
-        if !(1..=LONGEST_PARENT).contains(&parent.as_os_str().len()) {
+        if !(1..=MAX_PARENT_BYTES).contains(&parent.as_os_str().len()) {
             parent = PathBuf::from("/tmp");
         }
         let failure = || format!("cannot write in {}; set TMPDIR", parent.display());

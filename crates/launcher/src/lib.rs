@@ -1,8 +1,8 @@
 //! Runs a program on the virtual device, and hands over what its processes report. It knows
 //! nothing of what the events mean.
 
-mod attended;
 mod environment;
+mod interactive;
 mod leftovers;
 mod linux;
 mod listener;
@@ -15,9 +15,9 @@ use anyhow::{Context, Result};
 use clscope_report::Settings;
 use serde::{Deserialize, Serialize};
 
-pub use attended::Attended;
 pub use environment::RunFolder;
-use linux::{Family, Signals};
+pub use interactive::InteractiveRun;
+use linux::{ProcessTree, Signals};
 pub use linux::{signal_name, stop_catching_signals, terminal_width};
 use listener::Listener;
 pub use listener::{ConnectionId, Observer};
@@ -27,7 +27,7 @@ const TICK: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_secs(5);
 /// A program that waits for a kernel seldom handles signals.
 const GRACE_IN_KERNEL: Duration = Duration::from_millis(300);
-const QUIET_WAIT_FOR_CHILDREN: Duration = Duration::from_secs(1);
+const WAIT_BEFORE_NOTICE: Duration = Duration::from_secs(1);
 /// How long a background process that outlives the program has to start using the device. The wait
 /// is bounded because a daemon may never end.
 const WAIT_FOR_BACKGROUND: Duration = Duration::from_secs(5);
@@ -91,7 +91,7 @@ fn supervise(
 ) -> Result<Ending> {
     let mut listener = Listener::bind(&folder.socket()).context("cannot listen for findings")?;
     let mut signals = Signals::catch()?;
-    let mut family = Family::start(&mut command)
+    let mut processes = ProcessTree::start(&mut command)
         .with_context(|| format!("cannot run `{}`", command.get_program().display()))?;
 
     let started = Instant::now();
@@ -108,24 +108,24 @@ fn supervise(
             // Wrappers such as `timeout` send one signal twice, to us and to our group.
             is_urgent |= stop.is_some_and(|(_, since)| since.elapsed() > TICK);
             if stop.is_none() && !signal.is_from_terminal {
-                family.signal_program(signal.number);
+                processes.signal_program(signal.number);
             }
             stop.get_or_insert((Ending::Interrupted(signal.number), Instant::now()));
         }
         let is_late = timeout.is_some_and(|timeout| started.elapsed() >= timeout);
         if stop.is_none() && is_late && idle_since.is_none() {
-            family.signal_program(linux::TERMINATE);
+            processes.signal_program(linux::TERMINATE);
             stop = Some((Ending::TimedOut, Instant::now()));
         }
         // Events are read last, so that none is missed of a process that is seen to have ended.
-        let ending = family.reap();
-        let survivors = ending.map(|_| family.survivors()).unwrap_or_default();
+        let ending = processes.reap();
+        let survivors = ending.map(|_| processes.survivors()).unwrap_or_default();
         listener.deliver(observer);
         match (stop, ending) {
             (Some((reason, since)), _) => {
                 let grace = if observer.is_in_long_launch() { GRACE_IN_KERNEL } else { GRACE };
                 if ending.is_some() || is_urgent || since.elapsed() >= grace {
-                    family.kill_all();
+                    processes.kill_all();
                     listener.deliver(observer);
                     return Ok(reason);
                 }
@@ -140,7 +140,7 @@ fn supervise(
             (None, Some(_)) => {
                 idle_since = None;
                 let waited = ended.get_or_insert_with(Instant::now).elapsed();
-                if waited > QUIET_WAIT_FOR_CHILDREN && !has_explained_wait {
+                if waited > WAIT_BEFORE_NOTICE && !has_explained_wait {
                     has_explained_wait = true;
                     observer.notice("waiting for child processes that still use the device");
                 }

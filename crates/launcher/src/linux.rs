@@ -101,15 +101,15 @@ fn is_ignored(signal: c_int) -> bool {
 
 /// The program and all its descendants. It stays in our process group, to keep the terminal, and
 /// we adopt its orphans, so that none can get out of reach.
-pub struct Family {
+pub struct ProcessTree {
     program: pid_t,
     ending: Option<Ending>,
     /// Children that a shell left to this process, such as the `tee` of `2> >(tee log)`.
     inherited: Vec<pid_t>,
 }
 
-impl Family {
-    pub fn start(command: &mut Command) -> io::Result<Family> {
+impl ProcessTree {
+    pub fn start(command: &mut Command) -> io::Result<ProcessTree> {
         let inherited = children();
         // SAFETY: these requests take plain integers, and `prctl` may be called after a fork.
         unsafe {
@@ -119,7 +119,7 @@ impl Family {
                 Ok(())
             });
         }
-        Ok(Family { program: command.spawn()?.id() as pid_t, ending: None, inherited })
+        Ok(ProcessTree { program: command.spawn()?.id() as pid_t, ending: None, inherited })
     }
 
     pub fn signal_program(&self, signal: u8) {
@@ -158,12 +158,12 @@ impl Family {
     /// Each round makes the next generation our children.
     pub fn kill_all(&mut self) {
         loop {
-            let mut doomed = children();
-            doomed.retain(|&child| !self.inherited.contains(&child) && kill(child, libc::SIGKILL));
-            if doomed.is_empty() {
+            let mut killed = children();
+            killed.retain(|&child| !self.inherited.contains(&child) && kill(child, libc::SIGKILL));
+            if killed.is_empty() {
                 return;
             }
-            doomed.into_iter().for_each(|child| drop(wait(child, 0)));
+            killed.into_iter().for_each(|child| drop(wait(child, 0)));
         }
     }
 }

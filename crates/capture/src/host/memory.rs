@@ -42,7 +42,7 @@ impl<'a> Object<'a> {
     }
 
     /// For shared memory, its address in the program, its size, and its address now.
-    pub fn moved(&self) -> Option<(u64, u64, u64)> {
+    pub fn relocation(&self) -> Option<(u64, u64, u64)> {
         let MemoryKind::Shared { address } = self.memory.kind else { return None };
         Some((address, self.memory.size as u64, self.handle as u64))
     }

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use clscope_opencl_client::{Device, Sizes, call, create, query};
 use opencl_sys::*;
 
-use crate::pointers::Moves;
+use crate::pointers::Relocations;
 use crate::{Capture, Comparison, Launch, Tolerance, Value};
 use memory::Object;
 
@@ -64,18 +64,18 @@ impl Host<'_> {
 
         let objects = launch.memory.iter().map(|memory| Object::new(self, memory));
         let objects = objects.collect::<Result<Vec<_>>>()?;
-        let moves = Moves::new(objects.iter().filter_map(Object::moved));
+        let relocations = Relocations::new(objects.iter().filter_map(Object::relocation));
         for object in &objects {
             let mut contents = self.capture.read_array(object.memory, &object.memory.before)?;
-            moves.apply_to_all(&mut contents);
+            relocations.apply_to_all(&mut contents);
             object.write(&contents)?;
         }
         let mut parts = Vec::new();
         for (argument, index) in launch.arguments.iter().zip(0..) {
-            let part = self.set(kernel, index, &argument.value, &objects, &moves);
+            let part = self.set(kernel, index, &argument.value, &objects, &relocations);
             parts.extend(part.with_context(|| format!("cannot set `{}`", argument.name))?);
         }
-        let shared: Vec<u64> = objects.iter().filter_map(|it| Some(it.moved()?.2)).collect();
+        let shared: Vec<u64> = objects.iter().filter_map(|it| Some(it.relocation()?.2)).collect();
         if !shared.is_empty() {
             let (size, list) = (size_of_val(&shared[..]), shared.as_ptr().cast());
             call!(api, clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, size, list))?;
@@ -84,7 +84,7 @@ impl Host<'_> {
         // SAFETY: the kernel is released only below.
         unsafe { self.device.run(kernel, Sizes { offset, global: &launch.global_size, local }) }??;
 
-        let (mut comparison, back) = (Comparison::default(), moves.reversed());
+        let (mut comparison, back) = (Comparison::default(), relocations.reversed());
         for (index, object) in objects.iter().enumerate() {
             if let Some((after, mut tolerance)) = object.memory.after.as_ref().zip(tolerance) {
                 let (real, mut ours) =
@@ -111,7 +111,7 @@ impl Host<'_> {
         index: u32,
         value: &Value,
         objects: &[Object],
-        moves: &Moves,
+        relocations: &Relocations,
     ) -> Result<Option<cl_mem>> {
         let api = self.device.api;
         let set_handle = |handle: cl_mem| {
@@ -123,7 +123,7 @@ impl Host<'_> {
         match *value {
             Value::Value { ref bytes } => {
                 let mut bytes = bytes.clone();
-                moves.apply_to_all(&mut bytes);
+                relocations.apply_to_all(&mut bytes);
                 call!(api, clSetKernelArg(kernel, index, bytes.len(), bytes.as_ptr().cast()))?;
             }
             Value::Local { size } => call!(api, clSetKernelArg(kernel, index, size, null()))?,
@@ -136,7 +136,7 @@ impl Host<'_> {
                 return Ok(Some(part));
             }
             Value::Pointer { address } => {
-                let pointer = moves.apply(address) as *const _;
+                let pointer = relocations.apply(address) as *const _;
                 call!(api, clSetKernelArgSVMPointer(kernel, index, pointer))?;
             }
             Value::Sampler { normalized, addressing, filter } => set_handle(create!(

@@ -56,7 +56,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let console = &mut Console::standard_error();
     run.tell(console);
     let (mut launches, mut kernels, mut has_failed) = (BTreeMap::new(), BTreeSet::new(), false);
-    for record in run.journals.iter().flatten() {
+    for record in run.records_by_process.iter().flatten() {
         match record {
             Record::Captured { folder, launch } => drop(launches.insert(folder, launch.as_deref())),
             Record::Launched { name } => drop(kernels.insert(name.as_str())),

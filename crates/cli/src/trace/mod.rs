@@ -72,8 +72,8 @@ impl Timeline {
         let mut names = Names { modules: run.modules, ..Names::default() };
         let settings = Settings { kernels: kernels.to_vec(), ..Settings::default() };
         let mut timeline = Timeline { processes: Vec::new(), left_out: 0 };
-        for journal in run.journals {
-            let mut process = Process::read(journal, &mut names);
+        for records in run.records_by_process {
+            let mut process = Process::read(records, &mut names);
             process.set_clocks();
             let all = process.commands.len();
             process
@@ -87,10 +87,10 @@ impl Timeline {
 }
 
 impl Process {
-    fn read(journal: Vec<Record>, names: &mut Names) -> Process {
+    fn read(records: Vec<Record>, names: &mut Names) -> Process {
         let mut process = Process::default();
         let (mut kernels, mut queues, mut commands) = (Vec::new(), HashMap::new(), HashMap::new());
-        for record in journal {
+        for record in records {
             match record {
                 Record::Process { id, name, .. } => (process.id, process.name) = (id, name),
                 Record::Queue { handle, device, device_name, is_out_of_order } => {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, anyhow, bail};
-use clscope_launcher::{Attended, ConnectionId, Ending};
+use clscope_launcher::{ConnectionId, Ending, InteractiveRun};
 use clscope_report::debug::{Answer, CodeLine, Motion, Order, Position, Question, Stop, Variable};
 use clscope_report::{Finding, Process, Settings};
 use clscope_results::Entry;
@@ -60,7 +60,7 @@ pub struct Stopped {
 
 #[derive(Default)]
 pub struct Session {
-    run: Option<Attended>,
+    run: Option<InteractiveRun>,
     pub sources: Sources,
     clients: BTreeMap<ConnectionId, Client>,
     pub breakpoints: Vec<Breakpoint>,
@@ -116,7 +116,7 @@ impl Session {
         self.reported.clear();
         let mut command = program.target.command(&program.library)?;
         prepare(&mut command);
-        self.run = Some(Attended::start(command, &program.library, &settings)?);
+        self.run = Some(InteractiveRun::start(command, &program.library, &settings)?);
         Ok(())
     }
 

@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use clscope_capture::{File, Writer};
 
-const MOST_HEADERS: usize = 2000;
+const MAX_HEADERS: usize = 2000;
 
 /// By the path at which a single include folder would have each. It may start with `..`.
 #[derive(Default)]
 pub struct Headers(BTreeMap<PathBuf, Arc<[u8]>>);
 
 /// A name to look for, and both paths of the folder of the header that names it.
-struct Wanted {
+struct Include {
     name: PathBuf,
     beside: Option<(PathBuf, PathBuf)>,
 }
@@ -28,15 +28,15 @@ impl Headers {
         folders.push(".".into());
         let texts = given.iter().map(|(_, text)| &**text).chain([source]);
         let names = texts.flat_map(included).chain(operands(&words, "-include"));
-        let mut wanted: Vec<_> = names.map(|name| Wanted { name, beside: None }).collect();
+        let mut wanted: Vec<_> = names.map(|name| Include { name, beside: None }).collect();
 
         let mut found: BTreeMap<_, _> = given
             .iter()
             .rev()
             .map(|(name, text)| (normal(Path::new(name)), text.clone()))
             .collect();
-        while let Some(Wanted { name, beside }) =
-            wanted.pop().filter(|_| found.len() < MOST_HEADERS)
+        while let Some(Include { name, beside }) =
+            wanted.pop().filter(|_| found.len() < MAX_HEADERS)
         {
             let searched = folders.iter().map(|folder| (PathBuf::new(), folder.clone()));
             let paths =
@@ -48,7 +48,7 @@ impl Headers {
             {
                 let beside =
                     saved.parent().map(Path::to_owned).zip(real.parent().map(Path::to_owned));
-                wanted.extend(included(&text).map(|name| Wanted { name, beside: beside.clone() }));
+                wanted.extend(included(&text).map(|name| Include { name, beside: beside.clone() }));
                 found.insert(saved, text.into());
             }
         }

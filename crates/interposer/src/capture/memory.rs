@@ -16,7 +16,7 @@ const ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
 
 /// Where a piece of memory is on the real device.
 #[derive(Clone, Copy)]
-pub struct Source {
+pub struct DeviceMemory {
     /// For shared memory, its address.
     pub handle: Handle,
     pub kind: MemoryKind,
@@ -44,7 +44,7 @@ impl Enqueue<'_> {
         Ok(Some(SubBuffer { parent, flags, offset: ask(CL_MEM_OFFSET)?, size: ask(CL_MEM_SIZE)? }))
     }
 
-    pub fn describe(&self, handle: cl_mem) -> Result<Source> {
+    pub fn describe(&self, handle: cl_mem) -> Result<DeviceMemory> {
         let api = &self.vendor.api;
         let flags = query!(api, clGetMemObjectInfo(handle, CL_MEM_FLAGS) as u64)? & ACCESS;
         let image_type = query!(api, clGetMemObjectInfo(handle, CL_MEM_TYPE) as u32)?;
@@ -52,7 +52,7 @@ impl Enqueue<'_> {
         let (height, depth) = match image_type {
             CL_MEM_OBJECT_BUFFER => {
                 let size = query!(api, clGetMemObjectInfo(handle, CL_MEM_SIZE) as usize)?;
-                return Ok(Source {
+                return Ok(DeviceMemory {
                     handle,
                     kind: MemoryKind::Buffer { flags },
                     size,
@@ -71,10 +71,13 @@ impl Enqueue<'_> {
             query!(api, clGetImageInfo(handle, CL_IMAGE_FORMAT) as [u32; 2])?;
         let image = Image { flags, image_type, channel_order, channel_type, region };
         let size = region.iter().product::<usize>() * ask(CL_IMAGE_ELEMENT_SIZE)?;
-        Ok(Source { handle, kind: MemoryKind::Image(image), size, is_usm: false })
+        Ok(DeviceMemory { handle, kind: MemoryKind::Image(image), size, is_usm: false })
     }
 
-    pub fn read(&self, Source { handle, kind, size, is_usm }: Source) -> Result<Vec<u8>> {
+    pub fn read(
+        &self,
+        DeviceMemory { handle, kind, size, is_usm }: DeviceMemory,
+    ) -> Result<Vec<u8>> {
         let mut contents = Vec::<u8>::new();
         contents.try_reserve_exact(size).context("the host has too little memory")?;
         contents.resize(size, 0);

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 
 use crate::hook::{Handle, Hook, hook, list};
 use crate::vendor::Vendor;
-use crate::{Record, Selection, job, journal};
+use crate::{Record, Selection, job, record_file};
 use programs::Program;
 use snapshot::Snapshot;
 
@@ -41,13 +41,13 @@ struct State {
 
 #[derive(Clone, Default)]
 struct Kernel {
-    arguments: BTreeMap<u32, Given>,
+    arguments: BTreeMap<u32, SetArgument>,
     /// Shared memory that the program says it reaches through pointers.
     indirect: Vec<u64>,
 }
 
 #[derive(Clone)]
-enum Given {
+enum SetArgument {
     Plain(Value),
     Object(usize),
 }
@@ -114,7 +114,7 @@ impl Enqueue<'_> {
         let signature = without_panic(|| Ok(program.signature(&symbol))).unwrap_or_default();
         let (name, number) = (signature.name.clone(), count_launch(&symbol, 1));
         if number == 1 {
-            journal::write(&Record::Launched { name: name.clone() });
+            record_file::write(&Record::Launched { name: name.clone() });
         }
         let explain = |what: &str, error: anyhow::Error| {
             format!("launch {number} of `{name}` {what}: {error:#}")
@@ -129,10 +129,10 @@ impl Enqueue<'_> {
         match snapshot {
             Some(Ok(snapshot)) if code != CL_SUCCESS => snapshot.withdraw(),
             Some(Ok(snapshot)) => without_panic(|| snapshot.after(self))
-                .unwrap_or_else(|error| journal::notice(explain("has no results", error))),
+                .unwrap_or_else(|error| record_file::notice(explain("has no results", error))),
             Some(Err(error)) if code == CL_SUCCESS => {
                 let message = explain("was not captured", error);
-                journal::write(&Record::NotCaptured { message });
+                record_file::write(&Record::NotCaptured { message });
             }
             _ => {}
         }
@@ -156,13 +156,12 @@ impl Selection {
         if !self.launches.is_empty() {
             return self.launches.iter().any(|range| range.contains(&number));
         }
-        let has_room =
-            number <= Self::MOST_LAUNCHES && snapshot::bytes_written() < Self::MOST_BYTES;
+        let has_room = number <= Self::MAX_LAUNCHES && snapshot::bytes_written() < Self::MAX_BYTES;
         if number > 1 && !has_room {
-            static TOLD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-            if TOLD.lock().insert(name.to_owned()) {
+            static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+            if REPORTED.lock().insert(name.to_owned()) {
                 let why = "to save space; `--launch` chooses others";
-                journal::notice(format!(
+                record_file::notice(format!(
                     "launches of `{name}` from {number} on were left out {why}"
                 ));
             }

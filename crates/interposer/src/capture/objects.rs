@@ -6,7 +6,7 @@ use clscope_capture::Value;
 use clscope_opencl_client::{call, query};
 use opencl_sys::*;
 
-use super::{Given, Kernel, STATE, Shared};
+use super::{Kernel, STATE, SetArgument, Shared};
 use crate::hook::{Handle, Hook, after, hook, list};
 use crate::vendor::Vendor;
 
@@ -47,7 +47,7 @@ macro_rules! frees {
 macro_rules! sets_pointer {
     ($kind:ident $name:ident) => {
         after!($kind $name(kernel, index: u32, address: Data) -> cl_int, |_, code| if code == CL_SUCCESS {
-            set(kernel, index, Given::Plain(Value::Pointer { address: address as u64 }));
+            set(kernel, index, SetArgument::Plain(Value::Pointer { address: address as u64 }));
         })
     };
 }
@@ -139,25 +139,25 @@ fn add_shared(context: cl_context, address: Handle, size: usize, is_usm: bool) {
     }
 }
 
-fn set(kernel: cl_kernel, index: u32, given: Given) {
+fn set(kernel: cl_kernel, index: u32, given: SetArgument) {
     let mut state = STATE.lock();
     let Kernel { arguments, .. } = state.kernels.entry(kernel as usize).or_default();
     arguments.insert(index, given);
 }
 
 /// No bytes stand for local memory, or for a null buffer, which is then set in the same way.
-fn classify(size: usize, bytes: &[u8]) -> Given {
-    let plain = || Given::Plain(Value::Value { bytes: bytes.to_vec() });
+fn classify(size: usize, bytes: &[u8]) -> SetArgument {
+    let plain = || SetArgument::Plain(Value::Value { bytes: bytes.to_vec() });
     let Ok(handle) = bytes.try_into().map(usize::from_ne_bytes) else {
-        return if bytes.is_empty() { Given::Plain(Value::Local { size }) } else { plain() };
+        return if bytes.is_empty() { SetArgument::Plain(Value::Local { size }) } else { plain() };
     };
     let (is_object, sampler) = {
         let state = STATE.lock();
         (state.objects.contains(&handle), state.samplers.get(&handle).cloned())
     };
     match sampler {
-        _ if is_object => Given::Object(handle),
-        Some(sampler) => Given::Plain(sampler),
+        _ if is_object => SetArgument::Object(handle),
+        Some(sampler) => SetArgument::Plain(sampler),
         None => plain(),
     }
 }

@@ -9,10 +9,10 @@ use clscope_opencl_client::{query, text};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-use super::memory::{Source, SubBuffer, channel};
-use super::{Enqueue, Given, Program, STATE};
+use super::memory::{DeviceMemory, SubBuffer, channel};
+use super::{Enqueue, Program, STATE, SetArgument};
 use crate::hook::Handle;
-use crate::{Record, Selection, journal};
+use crate::{Record, Selection, record_file};
 
 /// With the number of the last folder that this process made.
 static WRITER: Mutex<Option<(Writer, u64)>> = Mutex::new(None);
@@ -22,7 +22,7 @@ pub struct Snapshot<'a> {
     folder: u64,
     launch: Launch,
     /// One for each of the launch's memories.
-    sources: Vec<Source>,
+    sources: Vec<DeviceMemory>,
     indices: HashMap<Handle, usize>,
 }
 
@@ -45,7 +45,7 @@ impl<'a> Snapshot<'a> {
         let units = with_writer(selection, |(writer, _)| program.save(writer))?;
         call.wait_for_earlier_commands()?;
         let folder = with_writer(selection, |(writer, last)| {
-            writer.claim_launch(*last).inspect(|number| *last = *number)
+            writer.create_launch_folder(*last).inspect(|number| *last = *number)
         })?;
         let given = |sizes: &[usize]| (!sizes.is_empty()).then(|| sizes.to_vec());
         let launch = Launch {
@@ -84,12 +84,12 @@ impl<'a> Snapshot<'a> {
 
     /// It did not run. Later launches may share its arrays, so those stay.
     pub fn withdraw(self) {
-        journal::write(&Record::Captured { folder: self.folder, launch: None });
+        record_file::write(&Record::Captured { folder: self.folder, launch: None });
     }
 
     fn publish(&self) {
         let launch = serde_json::to_string(&self.launch).ok();
-        journal::write(&Record::Captured { folder: self.folder, launch });
+        record_file::write(&Record::Captured { folder: self.folder, launch });
     }
 
     fn save_inputs(&mut self, call: &Enqueue, parameters: &[Parameter]) -> Result<()> {
@@ -128,14 +128,14 @@ impl<'a> Snapshot<'a> {
         &mut self,
         call: &Enqueue,
         context: usize,
-        given: &Given,
+        given: &SetArgument,
         parameter: &Parameter,
     ) -> Result<Value> {
         let nameless = untyped(parameter.name.clone());
         let pointer = |offset| parameter.pointer_at(offset).unwrap_or(&nameless);
         let object = match given {
-            &Given::Object(object) => object as cl_mem,
-            Given::Plain(value) => {
+            &SetArgument::Object(object) => object as cl_mem,
+            SetArgument::Plain(value) => {
                 match value {
                     &Value::Pointer { address } => self.follow(context, address, pointer(0)),
                     Value::Value { bytes } => {
@@ -166,11 +166,14 @@ impl<'a> Snapshot<'a> {
             && shared.context == context
         {
             let (handle, kind) = (start as Handle, MemoryKind::Shared { address: start });
-            self.add(Source { handle, kind, size: shared.size, is_usm: shared.is_usm }, pointer);
+            self.add(
+                DeviceMemory { handle, kind, size: shared.size, is_usm: shared.is_usm },
+                pointer,
+            );
         }
     }
 
-    fn add(&mut self, source: Source, pointer: &Pointer) -> usize {
+    fn add(&mut self, source: DeviceMemory, pointer: &Pointer) -> usize {
         *self.indices.entry(source.handle).or_insert_with(|| {
             let element = match source.kind {
                 MemoryKind::Image(image) => channel(image),

@@ -10,7 +10,7 @@ use opencl_sys::*;
 use super::{Enqueue, STATE};
 
 /// How long to wait for earlier commands while a user event may be holding them back.
-const PATIENCE: Duration = Duration::from_secs(3);
+const MAX_WAIT: Duration = Duration::from_secs(3);
 
 impl Enqueue<'_> {
     pub fn wait_for_earlier_commands(&self) -> Result<()> {
@@ -31,7 +31,7 @@ impl Enqueue<'_> {
                 || query!(api, clGetEventInfo(marker, CL_EVENT_COMMAND_EXECUTION_STATUS) as i32);
             let began = Instant::now();
             while !STATE.lock().user_events.is_empty() && status()? > CL_COMPLETE {
-                if began.elapsed() > PATIENCE {
+                if began.elapsed() > MAX_WAIT {
                     bail!("it may be waiting for a user event, which the program sets only later");
                 }
                 std::thread::sleep(Duration::from_micros(200));

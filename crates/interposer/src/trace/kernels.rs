@@ -8,7 +8,7 @@ use opencl_sys::cl_kernel;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::vendor::Vendor;
-use crate::{Record, journal};
+use crate::{Record, record_file};
 
 #[derive(Default)]
 struct Numbers {
@@ -30,7 +30,7 @@ pub fn number(vendor: &Vendor, kernel: cl_kernel) -> usize {
     let Numbers { by_symbol, by_handle } = &mut *numbers();
     let next = by_symbol.len();
     let number = *by_symbol.entry(symbol).or_insert_with_key(|symbol| {
-        journal::write(&Record::Kernel { symbol: symbol.clone() });
+        record_file::write(&Record::Kernel { symbol: symbol.clone() });
         next
     });
     by_handle.insert(kernel.addr(), number);

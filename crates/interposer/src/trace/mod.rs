@@ -13,7 +13,7 @@ use opencl_sys::*;
 
 use crate::hook::{Handle, Hook, Notify, after, hook, list};
 use crate::vendor::Vendor;
-use crate::{Command, Record, Work, job, journal, linux};
+use crate::{Command, Record, Work, job, linux, record_file};
 
 /// A hook that records how long the call took.
 macro_rules! timed {
@@ -76,13 +76,14 @@ fn wait_hook() -> Hook {
 
 fn record_call(name: &'static str, start: u64, end: u64, command: Option<Command>) {
     let thread = linux::thread_id();
-    journal::write(&Record::Call { name: name.into(), thread, start, end, command });
+    record_file::write(&Record::Call { name: name.into(), thread, start, end, command });
 }
 
 /// The launcher finds the lines of SYCL's unnamed kernels in it.
 fn save_module(program: cl_program, module: &[u8]) {
     if let Some(job) = job::current().filter(|_| !program.is_null()) {
-        let _ = std::fs::write(job.journals.join(format!("{}.spv", blake3::hash(module))), module);
+        let _ =
+            std::fs::write(job.record_folder.join(format!("{}.spv", blake3::hash(module))), module);
     }
 }
 

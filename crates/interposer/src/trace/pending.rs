@@ -14,19 +14,19 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 
 use crate::vendor::Vendor;
-use crate::{Record, Times, journal, linux};
+use crate::{Record, Times, linux, record_file};
 
 /// A crash loses the commands that ended this recently, unless the program waited for them.
 const INTERVAL: Duration = Duration::from_millis(10);
 /// Releasing an event may run the program's callbacks, which may come back here.
-const PATIENCE: Duration = Duration::from_millis(200);
+const MAX_WAIT: Duration = Duration::from_millis(200);
 
 /// After this many waits in a row, each within this many nanoseconds of the last, the reading is
 /// put off until the next command is enqueued, so that the device does not stand idle for it.
 const RAPID_WAITS: u64 = 200;
 const RAPID_NANOSECONDS: u64 = 2_000_000;
 
-static IS_PUT_OFF: AtomicBool = AtomicBool::new(false);
+static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
 
 struct Pending {
     vendor: &'static Vendor,
@@ -36,7 +36,7 @@ struct Pending {
     event: usize,
 }
 
-struct Collector {
+struct PendingCommands {
     /// Never locked during a call to a driver, so enqueuing cannot be held up.
     new: Mutex<Vec<Pending>>,
     /// By queue, oldest first. None once the process has begun to exit.
@@ -44,9 +44,9 @@ struct Collector {
     started: Once,
 }
 
-fn collector() -> &'static Collector {
-    static COLLECTOR: PerProcess<Collector> = PerProcess::new();
-    COLLECTOR.get(|| Collector {
+fn pending_commands() -> &'static PendingCommands {
+    static COMMANDS: PerProcess<PendingCommands> = PerProcess::new();
+    COMMANDS.get(|| PendingCommands {
         new: Mutex::default(),
         known: Mutex::new(Some(BTreeMap::new())),
         started: Once::new(),
@@ -55,21 +55,21 @@ fn collector() -> &'static Collector {
 
 pub fn add(vendor: &'static Vendor, queue: u64, id: u64, event: cl_event) {
     extern "C" fn finish() {
-        collector().collect(Depth::Last);
+        pending_commands().collect(Scan::Last);
     }
-    let collector = collector();
-    collector.new.lock().push(Pending { vendor, queue, id, event: event as usize });
+    let pending_commands = pending_commands();
+    pending_commands.new.lock().push(Pending { vendor, queue, id, event: event as usize });
     // Handlers run newest first, so this one runs before the driver shuts down.
-    collector.started.call_once(|| {
+    pending_commands.started.call_once(|| {
         at_exit(finish);
         linux::spawn_without_signals(|| {
-            while self::collector().collect(Depth::Unordered) {
+            while self::pending_commands().collect(Scan::Unordered) {
                 std::thread::sleep(INTERVAL);
             }
         });
     });
-    if IS_PUT_OFF.swap(false, Relaxed) && !collector.known.is_locked() {
-        collector.collect(Depth::Oldest);
+    if IS_DEFERRED.swap(false, Relaxed) && !pending_commands.known.is_locked() {
+        pending_commands.collect(Scan::Oldest);
     }
 }
 
@@ -82,15 +82,15 @@ pub fn collect() {
         IN_A_ROW.store(0, Relaxed);
     }
     if IN_A_ROW.fetch_add(1, Relaxed) < RAPID_WAITS {
-        collector().collect(Depth::Oldest);
+        pending_commands().collect(Scan::Oldest);
     } else {
-        IS_PUT_OFF.store(true, Relaxed);
+        IS_DEFERRED.store(true, Relaxed);
     }
 }
 
 /// Where to look past a command that has not ended.
 #[derive(Clone, Copy, PartialEq)]
-enum Depth {
+enum Scan {
     Oldest,
     /// In out-of-order queues.
     Unordered,
@@ -98,29 +98,29 @@ enum Depth {
     Last,
 }
 
-impl Collector {
+impl PendingCommands {
     /// False once the process has begun to exit.
-    fn collect(&self, depth: Depth) -> bool {
-        let Some(mut known) = self.known.try_lock_for(PATIENCE) else { return true };
+    fn collect(&self, scan: Scan) -> bool {
+        let Some(mut known) = self.known.try_lock_for(MAX_WAIT) else { return true };
         let Some(queues) = known.as_mut() else { return false };
         for command in self.new.lock().drain(..) {
             queues.entry(command.queue).or_default().push_back(command);
         }
         queues.retain(|&queue, commands| {
-            while commands.pop_front_if(|command| command.finish(depth)).is_some() {}
-            if depth != Depth::Oldest && super::queues::is_out_of_order(queue) {
-                commands.retain(|command| !command.finish(depth));
+            while commands.pop_front_if(|command| command.finish(scan)).is_some() {}
+            if scan != Scan::Oldest && super::queues::is_out_of_order(queue) {
+                commands.retain(|command| !command.finish(scan));
             }
             // The program's threads leave the freeing to ours, and so allocate nothing.
-            depth == Depth::Oldest || !commands.is_empty()
+            scan == Scan::Oldest || !commands.is_empty()
         });
-        known.take_if(|_| depth == Depth::Last).is_none()
+        known.take_if(|_| scan == Scan::Last).is_none()
     }
 }
 
 impl Pending {
     /// Returns whether it has ended, and then gives up the event.
-    fn finish(&self, depth: Depth) -> bool {
+    fn finish(&self, scan: Scan) -> bool {
         let (api, event) = (&self.vendor.api, self.event as cl_event);
         let status = query!(api, clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS) as i32);
         if status.as_ref().is_ok_and(|&status| status > CL_COMPLETE) {
@@ -136,9 +136,9 @@ impl Pending {
                 time(CL_PROFILING_COMMAND_END)?,
             ])
         };
-        journal::write(&Record::Ended { command: self.id, times: times() });
+        record_file::write(&Record::Ended { command: self.id, times: times() });
         // The last reference would tear down a context while the process exits.
-        if depth != Depth::Last {
+        if scan != Scan::Last {
             let _ = call!(api, clReleaseEvent(event));
         }
         true

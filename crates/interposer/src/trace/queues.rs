@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 
 use crate::hook::{Handle, Hook, hook};
 use crate::vendor::Vendor;
-use crate::{Record, journal};
+use crate::{Record, record_file};
 
 const PROPERTIES: u64 = CL_QUEUE_PROPERTIES as u64;
 
@@ -29,7 +29,7 @@ pub fn is_out_of_order(queue: u64) -> bool {
         .is_some_and(|it| it.flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)
 }
 
-fn is_profiled_in_secret(queue: cl_command_queue) -> bool {
+fn has_hidden_profiling(queue: cl_command_queue) -> bool {
     QUEUES.read().get(&(queue as u64)).is_some_and(|it| it.flags & CL_QUEUE_PROFILING_ENABLE == 0)
 }
 
@@ -57,12 +57,12 @@ pub fn hooks() -> [Hook; 5] {
         hook!(core clGetCommandQueueInfo(queue, name: u32, room: usize, value: Handle, size: *mut usize)
         -> cl_int, |_, real| {
             let is_known = || real(queue, name, 0, Handle::default(), &mut 0) == CL_SUCCESS;
-            if name == CL_QUEUE_PROPERTIES_ARRAY && is_profiled_in_secret(queue) && is_known() {
+            if name == CL_QUEUE_PROPERTIES_ARRAY && has_hidden_profiling(queue) && is_known() {
                 return answer(&QUEUES.read()[&(queue as u64)].list, room, value, size);
             }
             let code = real(queue, name, room, value, size);
             let has_flags = name == CL_QUEUE_PROPERTIES && code == CL_SUCCESS && !value.is_null();
-            if has_flags && is_profiled_in_secret(queue) {
+            if has_flags && has_hidden_profiling(queue) {
                 let flags = value.cast::<u64>();
                 flags.write_unaligned(flags.read_unaligned() & !CL_QUEUE_PROFILING_ENABLE);
             }
@@ -71,7 +71,7 @@ pub fn hooks() -> [Hook; 5] {
         hook!(core clGetEventProfilingInfo(event, name: u32, room: usize, value: Handle, size: *mut usize)
         -> cl_int, |vendor, real| {
             let queue = query!(vendor.api, clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE) as Handle);
-            match queue.is_ok_and(is_profiled_in_secret) {
+            match queue.is_ok_and(has_hidden_profiling) {
                 true => CL_PROFILING_INFO_NOT_AVAILABLE,
                 false => real(event, name, room, value, size),
             }
@@ -124,7 +124,7 @@ impl Queue {
             let (handle, (device, device_name)) = (queue as u64, vendor.device_of(queue));
             QUEUES.write().insert(handle, self);
             let (device, is_out_of_order) = (device as u64, is_out_of_order(handle));
-            journal::write(&Record::Queue { handle, device, device_name, is_out_of_order });
+            record_file::write(&Record::Queue { handle, device, device_name, is_out_of_order });
         }
         queue
     }

@@ -1,7 +1,7 @@
 //! Making buffers and sub-buffers.
 
 use super::copy::initialize;
-use super::memory::{Plan, check_flags, check_host_pointer, check_properties};
+use super::memory::{NewMemory, check_flags, check_host_pointer, check_properties};
 use super::memory::{check_range, check_size};
 use super::prelude::*;
 use crate::core::device::ALIGNMENT;
@@ -27,7 +27,7 @@ pub fn clCreateBufferWithProperties(
     check_size(bytes)?;
     check_host_pointer(flags, host)?;
     let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
-    let buffer = Plan { context, flags, bytes, image: None, properties }.allocate(host)?;
+    let buffer = NewMemory { context, flags, bytes, image: None, properties }.allocate(host)?;
     initialize(&buffer, host, [[0; 2]; 2], [bytes, 1, 1])?;
     Ok(Handle::new(buffer))
 }
@@ -51,7 +51,12 @@ pub fn clCreateSubBuffer(
         CL_MISALIGNED_SUB_BUFFER_OFFSET,
         "the offset {offset} is not a multiple of {ALIGNMENT}"
     );
-    let plan =
-        Plan { context: parent.context.clone(), flags, bytes, image: None, properties: Vec::new() };
-    plan.within(parent, offset).map(Handle::new)
+    let new = NewMemory {
+        context: parent.context.clone(),
+        flags,
+        bytes,
+        image: None,
+        properties: Vec::new(),
+    };
+    new.within(parent, offset).map(Handle::new)
 }

@@ -15,7 +15,7 @@ pub type Triple = In<[u64; 3]>;
 
 /// What the host does to a memory object, with the command's type.
 #[derive(Clone, Copy)]
-pub enum Way {
+pub enum Direction {
     Read(u32),
     Write(u32),
 }
@@ -69,13 +69,13 @@ impl Enqueue {
     /// Reads or writes a memory object.
     pub fn exchange(
         self,
-        way: Way,
+        direction: Direction,
         object: Place,
         (host, pitches): (Address, Pitches),
         extent: Extent,
     ) -> Result {
-        let (Way::Read(command_type) | Way::Write(command_type)) = way;
-        let writes_object = matches!(way, Way::Write(_));
+        let (Direction::Read(command_type) | Direction::Write(command_type)) = direction;
+        let writes_object = matches!(direction, Direction::Write(_));
         object.owner.iter().try_for_each(|memory| check_host_access(memory, writes_object))?;
         let Some(host) = host_place(host, pitches, extent, !writes_object)? else {
             return self.submit(command_type, Work::Nothing);
@@ -174,10 +174,10 @@ pub fn pattern(pattern: In<u8>, size: u64, offset: u64, bytes: u64) -> Result<Ve
     Ok(pattern.to_vec(size as usize))
 }
 
-alike! {
-    way {
-        clEnqueueReadBuffer => Way::Read(CL_COMMAND_READ_BUFFER),
-        clEnqueueWriteBuffer => Way::Write(CL_COMMAND_WRITE_BUFFER),
+same_signature! {
+    direction {
+        clEnqueueReadBuffer => Direction::Read(CL_COMMAND_READ_BUFFER),
+        clEnqueueWriteBuffer => Direction::Write(CL_COMMAND_WRITE_BUFFER),
     }
     fn(
         queue: Handle<Queue>,
@@ -192,14 +192,14 @@ alike! {
     ) -> Result {
         let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
         let place = range(&command.buffer(buffer)?, offset, bytes)?;
-        command.exchange(way, place, (host, [0; 2]), [bytes, 1, 1])
+        command.exchange(direction, place, (host, [0; 2]), [bytes, 1, 1])
     }
 }
 
-alike! {
-    way {
-        clEnqueueReadBufferRect => Way::Read(CL_COMMAND_READ_BUFFER_RECT),
-        clEnqueueWriteBufferRect => Way::Write(CL_COMMAND_WRITE_BUFFER_RECT),
+same_signature! {
+    direction {
+        clEnqueueReadBufferRect => Direction::Read(CL_COMMAND_READ_BUFFER_RECT),
+        clEnqueueWriteBufferRect => Direction::Write(CL_COMMAND_WRITE_BUFFER_RECT),
     }
     fn(
         queue: Handle<Queue>,
@@ -221,7 +221,7 @@ alike! {
         let (buffer, extent) = (command.buffer(buffer)?, region(size)?);
         let place = rectangle(&buffer, origin, [row, slice], extent)?;
         let host = host_rectangle(host, host_origin, [host_row, host_slice], extent)?;
-        command.exchange(way, place, host, extent)
+        command.exchange(direction, place, host, extent)
     }
 }
 

@@ -77,7 +77,7 @@ impl<T> Created for Handle<T> {
     }
 }
 
-type Anything = dyn Any + Send + Sync;
+type AnyObject = dyn Any + Send + Sync;
 
 #[derive(Default)]
 struct Registry {
@@ -88,12 +88,12 @@ struct Registry {
 }
 
 struct Slot {
-    object: Weak<Anything>,
+    object: Weak<AnyObject>,
     /// Set while the program has references.
-    retained: Option<Arc<Anything>>,
+    retained: Option<Arc<AnyObject>>,
     references: u32,
     /// A query or a callback gave it out, so it is good while another object keeps it alive.
-    lent: bool,
+    is_lent: bool,
     quarantined: bool,
     released_at: Stack,
 }
@@ -119,7 +119,7 @@ impl<T: Object> Handle<T> {
     pub const NULL: Handle<T> = Handle(0, PhantomData);
 
     pub fn new(object: impl Into<Arc<T>>) -> Handle<T> {
-        let object: Arc<Anything> = object.into();
+        let object: Arc<AnyObject> = object.into();
         let mut registry = REGISTRY.lock();
         let handle = registry.vacant_handle();
         registry.handles.insert(Arc::as_ptr(&object).addr(), handle);
@@ -127,7 +127,7 @@ impl<T: Object> Handle<T> {
             object: Arc::downgrade(&object),
             retained: Some(object),
             references: 1,
-            lent: false,
+            is_lent: false,
             quarantined: false,
             released_at: Stack::Unknown,
         };
@@ -139,7 +139,7 @@ impl<T: Object> Handle<T> {
     pub fn of(object: &T) -> Handle<T> {
         let registry = &mut *REGISTRY.lock();
         let handle = registry.handles.get(&std::ptr::from_ref(object).addr()).copied().unwrap_or(0);
-        registry.slots.entry(handle).and_modify(|slot| slot.lent = true);
+        registry.slots.entry(handle).and_modify(|slot| slot.is_lent = true);
         Handle(handle, PhantomData)
     }
 
@@ -159,7 +159,7 @@ impl<T: Object> Handle<T> {
                 return Err(T::invalid(if self.is_null() { "is null" } else { "is no handle" }));
             };
             let object = slot.object.upgrade();
-            let is_good = slot.references > 0 || (slot.lent && object.is_some());
+            let is_good = slot.references > 0 || (slot.is_lent && object.is_some());
             (object, (!is_good).then(|| slot.released_at.clone()))
         };
         let object = object.map(Arc::downcast).transpose();
@@ -175,7 +175,7 @@ impl<T: Object> Handle<T> {
     }
 
     pub fn retain(self) -> Result {
-        let object: Arc<Anything> = self.get()?;
+        let object: Arc<AnyObject> = self.get()?;
         if let Some(slot) = REGISTRY.lock().slots.get_mut(&self.0) {
             slot.references += 1;
             slot.retained = Some(object.clone());
@@ -192,7 +192,7 @@ impl<T: Object> Handle<T> {
         let registry = &mut *guard;
         let slot = registry.slots.get_mut(&self.0).expect("its object is alive");
         if slot.references == 0 {
-            let released_at = slot.lent.then(|| slot.released_at.clone());
+            let released_at = slot.is_lent.then(|| slot.released_at.clone());
             drop(guard);
             if let Some(released_at) = released_at {
                 handles::released_handle(current_function(), T::NOUN, &released_at);

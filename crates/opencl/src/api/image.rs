@@ -4,7 +4,7 @@ use clscope_builtins::image::{ImageLayout, supported_formats, texel_bytes};
 use clscope_ir::ImageShape;
 
 use super::copy::initialize;
-use super::memory::{self, Plan, shape_of};
+use super::memory::{self, NewMemory, shape_of};
 use super::prelude::*;
 use crate::core::device::{MAX_BUFFER_TEXELS, MAX_LAYERS, MAX_PLANE_SIDE, MAX_VOLUME_SIDE};
 use crate::core::transfer::{Extent, Pitches};
@@ -139,22 +139,22 @@ fn create(
     let on_host = description.host_layout(packed, host)?;
     let layout = if flags & CL_MEM_USE_HOST_PTR != 0 { on_host } else { packed };
     let bytes = layout.slice_pitch.saturating_mul(layout.depth * layout.layers);
-    let mut plan = Plan { context, flags, bytes, image: Some(layout), properties };
+    let mut new = NewMemory { context, flags, bytes, image: Some(layout), properties };
     if layout.shape == ImageShape::LineBuffer {
         let parent = Handle::<Memory>::from_word(description.buffer).get().ok();
         let Some(parent) = parent.filter(|parent| parent.image.is_none()) else {
             fail!(CL_INVALID_IMAGE_DESCRIPTOR, "a buffer image needs a buffer")
         };
         ensure!(bytes <= parent.bytes, CL_INVALID_IMAGE_SIZE, "the buffer lacks its {bytes} bytes");
-        return plan.within(parent, 0).map(Handle::new);
+        return new.within(parent, 0).map(Handle::new);
     }
     ensure!(
         description.buffer == 0,
         CL_INVALID_OPERATION,
         "only a 1-D image can be made from a buffer"
     );
-    plan.flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
-    let image = plan.allocate(host)?;
+    new.flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
+    let image = new.allocate(host)?;
     let ([_, rows, slices], pitches) = grid(&layout);
     initialize(&image, host, [grid(&on_host).1, pitches], [packed.row_pitch, rows, slices])?;
     Ok(Handle::new(image))

@@ -3,7 +3,7 @@
 use clscope_builtins::image::ImageLayout;
 use clscope_ir::ImageShape;
 
-use super::copy::{Triple, Way, offset_of, span};
+use super::copy::{Direction, Triple, offset_of, span};
 use super::enqueue::{Enqueue, Events, NewEvent};
 use super::image::{grid, host_pitches};
 use super::memory::check_range;
@@ -54,10 +54,10 @@ impl Texels {
     }
 }
 
-alike! {
-    way {
-        clEnqueueReadImage => Way::Read(CL_COMMAND_READ_IMAGE),
-        clEnqueueWriteImage => Way::Write(CL_COMMAND_WRITE_IMAGE),
+same_signature! {
+    direction {
+        clEnqueueReadImage => Direction::Read(CL_COMMAND_READ_IMAGE),
+        clEnqueueWriteImage => Direction::Write(CL_COMMAND_WRITE_IMAGE),
     }
     fn(
         queue: Handle<Queue>,
@@ -78,7 +78,7 @@ alike! {
             fail!(CL_INVALID_VALUE, "the pitches {row} and {slice} are too small for the region")
         };
         let row = if layout.shape == ImageShape::LineArray { slice } else { row };
-        command.exchange(way, place, (host, [row, slice]), extent)
+        command.exchange(direction, place, (host, [row, slice]), extent)
     }
 }
 

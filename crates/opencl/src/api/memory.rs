@@ -73,7 +73,7 @@ pub fn check_size(bytes: u64) -> Result {
 }
 
 /// A memory object that is being made.
-pub struct Plan {
+pub struct NewMemory {
     pub context: Arc<Context>,
     pub flags: u64,
     pub bytes: u64,
@@ -81,7 +81,7 @@ pub struct Plan {
     pub properties: Vec<u64>,
 }
 
-impl Plan {
+impl NewMemory {
     /// In memory of its own, or with `CL_MEM_USE_HOST_PTR` in the host's.
     pub fn allocate(self, host: Address) -> Result<Arc<Memory>> {
         let bytes = self.bytes;
@@ -127,7 +127,7 @@ impl Plan {
     }
 
     fn place(self, storage: Arc<Storage>, offset: u64, parent: Option<Arc<Memory>>) -> Arc<Memory> {
-        let Plan { context, flags, bytes, image, properties } = self;
+        let NewMemory { context, flags, bytes, image, properties } = self;
         Arc::new(Memory {
             storage,
             destructors: Default::default(),

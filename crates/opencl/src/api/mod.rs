@@ -4,7 +4,7 @@
 #[macro_use]
 mod error;
 #[macro_use]
-mod families;
+mod macros;
 
 mod absent;
 mod arguments;

@@ -78,7 +78,7 @@ pub fn free(function: &str, pointer: Address, at: &Stack, before: impl FnOnce(&S
             Ok(())
         }
         inside => {
-            allocations::freed_stray(function, inside.as_deref(), at);
+            allocations::freed_invalid(function, inside.as_deref(), at);
             fail!(CL_INVALID_VALUE, "the pointer is not the start of an allocation")
         }
     }
@@ -130,7 +130,7 @@ impl Enqueue {
     }
 }
 
-alike! {
+same_signature! {
     command_type {
         clEnqueueSVMMemcpy => CL_COMMAND_SVM_MEMCPY,
         clEnqueueMemcpyINTEL => CL_COMMAND_MEMCPY_INTEL,
@@ -154,7 +154,7 @@ alike! {
     }
 }
 
-alike! {
+same_signature! {
     command_type {
         clEnqueueSVMMemFill => CL_COMMAND_SVM_MEMFILL,
         clEnqueueMemFillINTEL => CL_COMMAND_MEMFILL_INTEL,

@@ -38,7 +38,7 @@ pub fn clHostMemAllocINTEL(
     allocate(SharedKind::HostUsm, context, Handle::NULL, properties, bytes, alignment)
 }
 
-alike! {
+same_signature! {
     kind {
         clDeviceMemAllocINTEL => SharedKind::DeviceUsm,
         clSharedMemAllocINTEL => SharedKind::SharedUsm,

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use super::context::check_same;
-use super::copy::Way;
+use super::copy::Direction;
 use super::enqueue::{Enqueue, Events, NewEvent};
 use super::prelude::*;
 use crate::core::program::Program;
@@ -38,10 +38,10 @@ fn variable(
     Ok(Place { address, pitches: [0; 2], storage, owner: None })
 }
 
-alike! {
-    way {
-        clEnqueueReadGlobalVariableINTEL => Way::Read(CL_COMMAND_READ_GLOBAL_VARIABLE_INTEL),
-        clEnqueueWriteGlobalVariableINTEL => Way::Write(CL_COMMAND_WRITE_GLOBAL_VARIABLE_INTEL),
+same_signature! {
+    direction {
+        clEnqueueReadGlobalVariableINTEL => Direction::Read(CL_COMMAND_READ_GLOBAL_VARIABLE_INTEL),
+        clEnqueueWriteGlobalVariableINTEL => Direction::Write(CL_COMMAND_WRITE_GLOBAL_VARIABLE_INTEL),
     }
     fn(
         queue: Handle<Queue>,
@@ -57,6 +57,6 @@ alike! {
     ) -> Result {
         let command = Enqueue::new(queue, count, events, event)?.blocking(blocking);
         let place = variable(&command, program, name, offset, bytes)?;
-        command.exchange(way, place, (host, [0; 2]), [bytes, 1, 1])
+        command.exchange(direction, place, (host, [0; 2]), [bytes, 1, 1])
     }
 }

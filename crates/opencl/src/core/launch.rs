@@ -9,11 +9,11 @@ use super::device::engine;
 use super::kernel::Value;
 use super::memory::Memory;
 use super::program::Executable;
+use super::progress::{self, RunningLaunch};
 use super::schedule::{Failure, Operation, Resource, Work};
 use super::storage::{Storage, StorageKind};
 use super::trace::Trace;
-use super::watch::{self, Watched};
-use super::{report_unsupported, shared, unchecked};
+use super::{native, report_unsupported, shared};
 
 pub struct Launch {
     pub executable: Arc<Executable>,
@@ -75,7 +75,7 @@ impl Operation for Launch {
             .shapes
             .iter()
             .for_each(|shapes| shapes.send(self.kernel, self.range, &arguments));
-        let _watched = unchecked::DEVICE.is_none().then(Watched::begin);
+        let _running = native::DEVICE.is_none().then(RunningLaunch::begin);
         client::launch_began(kernel);
         let launch = clscope_engine::Launch {
             range: self.range,
@@ -84,8 +84,8 @@ impl Operation for Launch {
             wants_footprints: traced || !mapped.is_empty(),
         };
         let (program, sources) = (&self.executable.code, &self.executable.sources);
-        let outcome = match &*unchecked::DEVICE {
-            Some(device) => unchecked::run(device, program, self.kernel, &launch, sources),
+        let outcome = match &*native::DEVICE {
+            Some(device) => native::run(device, program, self.kernel, &launch, sources),
             None => engine().run(program, self.kernel, &launch),
         };
         let outcome = outcome.map_err(|error: Error| {
@@ -93,14 +93,14 @@ impl Operation for Launch {
             report_unsupported(error);
             Failure::Resources
         })?;
-        watch::write_output(&outcome.output);
+        progress::write_output(&outcome.output);
         outcome.profile.into_iter().map(clscope_report::Event::Profile).for_each(client::send);
         client::launch_ended(outcome.findings);
         let traces = outcome.footprints.into_iter().map(Box::new);
         let traces = traces.map(|footprint| Trace::Kernel { kernel: kernel.into(), footprint });
-        let trespasses =
+        let touches_mapped =
             |trace: &Trace| mapped.iter().any(|storage| storage.report_if_mapped(trace));
-        Ok(traces.filter(|trace| !trespasses(trace) && traced).collect())
+        Ok(traces.filter(|trace| !touches_mapped(trace) && traced).collect())
     }
 }
 

@@ -22,7 +22,7 @@ pub struct Mapping {
 pub struct Mappings(Mutex<Vec<Arc<Mapping>>>);
 
 /// A command's touch of a mapped byte.
-pub struct Trespass<'a> {
+pub struct MappedAccess<'a> {
     pub mapping: Arc<Mapping>,
     pub touch: &'a Touch,
     pub offset: u64,
@@ -41,14 +41,14 @@ impl Mappings {
         self.0.lock().is_empty()
     }
 
-    pub fn trespass<'a>(&self, touches: &'a [Touch]) -> Option<Trespass<'a>> {
+    pub fn mapped_access<'a>(&self, touches: &'a [Touch]) -> Option<MappedAccess<'a>> {
         self.0.lock().iter().find_map(|mapping| {
             touches.iter().find_map(|touch| {
                 let first = mapping.touches.partition_point(|m| m.bytes.end <= touch.bytes.start);
                 let mapped = mapping.touches.get(first)?;
                 let offset = mapped.bytes.start.max(touch.bytes.start);
                 let conflicts = offset < touch.bytes.end && (mapped.writes || touch.writes);
-                conflicts.then(|| Trespass { mapping: mapping.clone(), touch, offset })
+                conflicts.then(|| MappedAccess { mapping: mapping.clone(), touch, offset })
             })
         })
     }

@@ -9,15 +9,15 @@ pub mod launch;
 pub mod mapping;
 pub mod memory;
 pub mod misuse;
+mod native;
 pub mod program;
+mod progress;
 pub mod schedule;
 mod shape;
 pub mod shared;
 pub mod storage;
 mod trace;
 pub mod transfer;
-mod unchecked;
-mod watch;
 
 use parking_lot::Mutex;
 

@@ -14,7 +14,7 @@ use super::binary::{self, Binary, Stage};
 use super::context::Context;
 use super::device::Device;
 use super::report_unsupported;
-use super::shape::Shapes;
+use super::shape::ShapeSender;
 
 /// Programs often build one source again and again, and its machine code is worth keeping.
 static RECENT: Mutex<VecDeque<(blake3::Hash, Arc<Executable>)>> = Mutex::new(VecDeque::new());
@@ -54,7 +54,7 @@ pub struct Executable {
     pub uniform_groups: bool,
     /// It has variables in global memory, which outlive a launch.
     pub has_variables: bool,
-    pub shapes: Option<Shapes>,
+    pub shapes: Option<ShapeSender>,
 }
 
 pub enum BuildError {
@@ -140,7 +140,7 @@ fn compile(
         match error {
             InvalidOptions(_) => BuildError::Options(rejected(error)),
             Rejected(_) => BuildError::Failed(rejected(error)),
-            _ => BuildError::Failed(beyond_us(error)),
+            _ => BuildError::Failed(unsupported(error)),
         }
     })?;
     let binary = Binary {
@@ -161,7 +161,7 @@ fn rejected(error: impl ToString) -> String {
 }
 
 /// The log of a build that failed through ours.
-fn beyond_us(error: impl ToString) -> String {
+fn unsupported(error: impl ToString) -> String {
     report_unsupported(error.to_string());
     error.to_string()
 }
@@ -192,15 +192,15 @@ impl Executable {
         };
         let module = clscope_spirv::read(&objects, &options).map_err(|error| match error {
             clscope_spirv::Error::Link(_) | clscope_spirv::Error::Recursion(_) => rejected(error),
-            _ => beyond_us(error),
+            _ => unsupported(error),
         })?;
         let has_variables = module.globals.values().any(|global| global.space == Space::Global);
-        let code = clscope_engine::Program::new(module).map_err(beyond_us)?;
+        let code = clscope_engine::Program::new(module).map_err(unsupported)?;
         let sources = binary.sources.clone();
         Ok(Executable {
             code,
             sources,
-            shapes: Shapes::of(binary),
+            shapes: ShapeSender::of(binary),
             uniform_groups: binary.uniform_groups,
             has_variables,
         })

@@ -10,16 +10,16 @@ use clscope_report::{
 use super::binary::Binary;
 use super::shared;
 
-pub struct Shapes {
+pub struct ShapeSender {
     id: String,
     binary: Binary,
     sent: Once,
 }
 
-impl Shapes {
+impl ShapeSender {
     /// None unless they are wanted.
-    pub fn of(binary: &Binary) -> Option<Shapes> {
-        client::settings().send_shapes.then(|| Shapes {
+    pub fn of(binary: &Binary) -> Option<ShapeSender> {
+        client::settings().send_shapes.then(|| ShapeSender {
             id: blake3::hash(&binary.to_bytes()).to_string(),
             binary: binary.clone(),
             sent: Once::new(),

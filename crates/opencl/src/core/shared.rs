@@ -120,7 +120,7 @@ impl Shared {
         }
         let allocation = &self.storage.allocation;
         self.storage.refund();
-        if super::unchecked::is_on() {
+        if super::native::is_on() {
             // Finding a later use is up to the tool that watches the heap.
             let entry = TABLE.write().by_address.remove(&self.address);
             return entry.is_some();

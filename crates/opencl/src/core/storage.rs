@@ -48,7 +48,7 @@ impl Storage {
             charged.map_err(|used| OutOfMemory { left: limit - used })?;
         }
         let allocate = match host_visible {
-            _ if super::unchecked::is_on() => Allocation::plain,
+            _ if super::native::is_on() => Allocation::plain,
             true => Allocation::host_visible,
             false => Allocation::new,
         };
@@ -80,8 +80,8 @@ impl Storage {
     /// whether it did.
     pub fn report_if_mapped(&self, trace: &Trace) -> bool {
         let is_same = Arc::ptr_eq(trace.allocation(), &self.allocation);
-        let trespass = is_same.then(|| self.mappings.trespass(trace.touches())).flatten();
-        trespass.inspect(|trespass| commands::mapped(trace, trespass)).is_some()
+        let mapped_access = is_same.then(|| self.mappings.mapped_access(trace.touches())).flatten();
+        mapped_access.inspect(|mapped_access| commands::mapped(trace, mapped_access)).is_some()
     }
 
     pub fn refund(&self) {

@@ -140,8 +140,8 @@ impl Transfer {
     fn trace(&self, place: &Place, writes: bool, traced: bool) -> Option<Trace> {
         let storage = place.storage.as_ref()?;
         let is_map = matches!(self.action, Action::Map(..) | Action::Unmap(..));
-        let may_trespass = !is_map && !storage.mappings.is_empty();
-        if !traced && !may_trespass {
+        let may_touch_mapped = !is_map && !storage.mappings.is_empty();
+        if !traced && !may_touch_mapped {
             return None;
         }
         let touches = match &self.action {
@@ -157,8 +157,8 @@ impl Transfer {
         };
         let origin = Origin { function: self.function, stack: self.stack.clone(), noun, is_map };
         let trace = Trace::Host { origin, allocation: storage.allocation.clone(), touches };
-        let trespassed = may_trespass && storage.report_if_mapped(&trace);
-        (traced && !trespassed).then_some(trace)
+        let touched_mapped = may_touch_mapped && storage.report_if_mapped(&trace);
+        (traced && !touched_mapped).then_some(trace)
     }
 }
 

@@ -24,7 +24,7 @@ pub use pending::PendingLaunch;
 
 /// How often to call [`watch`].
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(200);
-const PROMPT_REPEATS: u32 = 32;
+const UNBATCHED_REPEATS: u32 = 32;
 
 /// The run's settings.
 pub fn settings() -> &'static Settings {
@@ -53,7 +53,7 @@ pub fn locate(sources: &[(String, String)], places: &[Place]) -> Option<Vec<Plac
 /// Sends a debugger's message.
 pub fn send_debug(message: crate::debug::Message) {
     let mut client = client();
-    client.before_problem();
+    client.resend_process_once();
     client.write(&Event::Debug(Box::new(message)));
 }
 
@@ -105,7 +105,7 @@ pub fn watch(take_snapshot: impl FnOnce() -> Option<Snapshot>) {
     if client.launches_ended == ended {
         client.has_snapshot = true;
         if !snapshot.findings.is_empty() {
-            client.before_problem();
+            client.resend_process_once();
         }
         client.write(&Event::Snapshot(snapshot));
     }
@@ -131,7 +131,7 @@ struct Client {
     socket: Option<UnixStream>,
     printer: print::Printer,
     hasher: RandomState,
-    said: HashSet<u64>,
+    sent_hashes: HashSet<u64>,
     launches: HashMap<String, KernelLaunches>,
     /// By bug and kernel, the repeats not yet sent.
     findings: HashMap<(Identity, Option<String>), Option<Finding>>,
@@ -142,7 +142,7 @@ struct Client {
     launches_ended: u64,
     ended_when_watched: u64,
     has_snapshot: bool,
-    had_problem: bool,
+    has_resent_process: bool,
 }
 
 struct KernelLaunches {
@@ -184,9 +184,9 @@ impl Client {
             }
             ref other => self.hasher.hash_one(format!("{other:?}")),
         };
-        if self.said.insert(text) {
+        if self.sent_hashes.insert(text) {
             if matches!(event, Event::BuildFailed { .. }) {
-                self.before_problem();
+                self.resend_process_once();
             }
             self.write(&event);
         }
@@ -196,7 +196,7 @@ impl Client {
         if finding.kernel.as_ref().is_some_and(|kernel| !settings().selects(kernel)) {
             return;
         }
-        self.before_problem();
+        self.resend_process_once();
         let known = self.findings.len();
         match self.findings.entry((finding.identity(), finding.kernel.clone())).or_default() {
             Some(unsent) => unsent.count = unsent.count.saturating_add(finding.count),
@@ -206,24 +206,24 @@ impl Client {
     }
 
     fn count(&mut self, profile: Profile) {
-        self.before_problem();
-        let is_new = self.said.insert(self.hasher.hash_one(("profile", &profile.kernel)));
+        self.resend_process_once();
+        let is_new = self.sent_hashes.insert(self.hasher.hash_one(("profile", &profile.kernel)));
         let unsent = self.profiles.entry(profile.lines.as_ptr().addr());
         unsent.and_modify(|unsent| unsent.absorb(&profile)).or_insert(profile);
         self.flush_if_due(is_new);
     }
 
     /// The program may have changed folder or loaded libraries since it connected.
-    fn before_problem(&mut self) {
-        if !mem::replace(&mut self.had_problem, true) && self.socket.is_some() {
+    fn resend_process_once(&mut self) {
+        if !mem::replace(&mut self.has_resent_process, true) && self.socket.is_some() {
             self.write(&Event::Process(linux::this_process()));
         }
     }
 
-    fn flush_if_due(&mut self, has_news: bool) {
-        self.repeats = self.repeats.saturating_add(u32::from(!has_news));
+    fn flush_if_due(&mut self, is_new: bool) {
+        self.repeats = self.repeats.saturating_add(u32::from(!is_new));
         let is_stale = || self.flushed.is_none_or(|time| time.elapsed() > WATCH_INTERVAL);
-        if has_news || self.repeats <= PROMPT_REPEATS || is_stale() {
+        if is_new || self.repeats <= UNBATCHED_REPEATS || is_stale() {
             self.flush();
         }
     }

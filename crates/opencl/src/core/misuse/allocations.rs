@@ -15,7 +15,7 @@ pub fn freed_twice(shared: &Shared, at: &Stack) {
 }
 
 #[cold]
-pub fn freed_stray(function: &str, inside: Option<&Shared>, at: &Stack) {
+pub fn freed_invalid(function: &str, inside: Option<&Shared>, at: &Stack) {
     let sites = [vec![at.site("freed")], inside.map(Shared::sites).unwrap_or_default()].concat();
     let message = format!("`{function}` is given a pointer that is not the start of an allocation");
     report(finding(Kind::ApiMisuse, message, sites, "free the pointer that the allocation gave"));

@@ -4,12 +4,12 @@ use clscope_engine::Touch;
 use clscope_report::{Finding, Kind};
 
 use super::wording::{finding, report, verb};
-use crate::core::mapping::Trespass;
+use crate::core::mapping::MappedAccess;
 use crate::core::trace::Trace;
 
 #[cold]
-pub fn mapped(trace: &Trace, trespass: &Trespass) {
-    let Trespass { mapping, touch, offset } = trespass;
+pub fn mapped(trace: &Trace, mapped_access: &MappedAccess) {
+    let MappedAccess { mapping, touch, offset } = mapped_access;
     let writable = mapping.touches.iter().any(|mapped| mapped.writes);
     let label = format!("mapped for {}", if writable { "writing" } else { "reading" });
     let sites = vec![trace.site(touch, *offset), mapping.stack.site(label)];

@@ -32,26 +32,26 @@ struct Users {
     /// Every earlier user precedes one of these.
     latest: Vec<Point>,
     /// Those without a rival so far. Each precedes the next.
-    unrivalled: Vec<Point>,
+    uncontended: Vec<Point>,
 }
 
 impl Contention {
     /// Adds a user, and gives the times of those that have now got a rival, its own included.
     pub fn add(&mut self, order: &mut Order, resource: Resource, point: Point) -> Vec<Time> {
-        let Users { latest, unrivalled } = self.0.entry(resource).or_default();
+        let Users { latest, uncontended } = self.0.entry(resource).or_default();
         let mut precedes = |earlier: &mut Point| order.precedes(*earlier, point, point.time);
         while latest.pop_if(&mut precedes).is_some() {}
-        let mut rivals = Vec::new();
+        let mut newly_contended = Vec::new();
         if latest.is_empty() {
-            unrivalled.push(point);
+            uncontended.push(point);
         } else {
-            rivals.push(point.time);
-            while let Some(rival) = unrivalled.pop_if(|earlier| !precedes(earlier)) {
-                rivals.push(rival.time);
+            newly_contended.push(point.time);
+            while let Some(contended) = uncontended.pop_if(|earlier| !precedes(earlier)) {
+                newly_contended.push(contended.time);
             }
         }
         latest.push(point);
-        rivals
+        newly_contended
     }
 
     pub fn forget(&mut self, resource: Resource) {
@@ -59,13 +59,13 @@ impl Contention {
     }
 
     /// Keeps the users that still matter, and gives their number.
-    pub fn prune(&mut self, matters: impl Fn(Point) -> bool, horizon: Time) -> usize {
+    pub fn prune(&mut self, is_needed: impl Fn(Point) -> bool, horizon: Time) -> usize {
         self.0.retain(|_, users| {
-            users.latest.retain(|&point| matters(point));
-            users.unrivalled.retain(|point| point.time >= horizon);
+            users.latest.retain(|&point| is_needed(point));
+            users.uncontended.retain(|point| point.time >= horizon);
             !users.latest.is_empty()
         });
         self.0.shrink_to(2 * self.0.len() + 16);
-        self.0.values().map(|users| users.latest.len() + users.unrivalled.len()).sum()
+        self.0.values().map(|users| users.latest.len() + users.uncontended.len()).sum()
     }
 }

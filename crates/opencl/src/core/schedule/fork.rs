@@ -7,7 +7,7 @@ use super::{Failure, State};
 use crate::core::report_unsupported;
 
 impl State {
-    pub(super) fn lose_threads(&mut self) {
+    pub(super) fn reset_after_fork(&mut self) {
         (self.has_background, self.due, self.alarm, self.sleepers) = (false, None, None, 0);
         self.working_waiters = 0;
         for command in self.graph.running_commands() {
@@ -18,7 +18,7 @@ impl State {
 
     /// Call it when the program gives a command or asks for one. A child that only releases what
     /// it inherited does no harm.
-    pub(super) fn explain_fork(&self) {
+    pub(super) fn report_unsafe_fork(&self) {
         if self.was_forked_while_busy {
             report_unsupported(
                 "a child process uses OpenCL, and was forked while a command was running: call \

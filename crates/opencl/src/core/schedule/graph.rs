@@ -66,10 +66,10 @@ pub struct Pending {
     launch: Option<PendingLaunch>,
     /// Each with whether it has this one in its wait list, and so fails with it.
     dependents: Vec<(Time, bool)>,
-    doomed: bool,
+    dependency_failed: bool,
     /// A host thread is blocked on it, so it precedes every command not yet enqueued.
     awaited: bool,
-    has_rival: bool,
+    is_contended: bool,
     /// Its context can have unordered commands.
     is_concurrent: bool,
 }
@@ -79,7 +79,7 @@ pub struct Job {
     pub command: Arc<Command>,
     pub work: Work,
     pub listeners: Vec<(bool, Listener)>,
-    pub doomed: bool,
+    pub dependency_failed: bool,
     pub traced: bool,
     pub is_concurrent: bool,
 }
@@ -96,9 +96,9 @@ impl Pending {
             blockers: 0,
             launch: None,
             dependents: Vec::new(),
-            doomed: false,
+            dependency_failed: false,
             awaited: false,
-            has_rival: false,
+            is_contended: false,
             is_concurrent: false,
         }
     }
@@ -142,7 +142,7 @@ impl Graph {
                 pending.blockers += usize::from(earlier.blockers > 0);
                 pending.waits_for.push(other.point.time);
             } else {
-                pending.doomed |= is_listed && other.result() != Some(Ok(()));
+                pending.dependency_failed |= is_listed && other.result() != Some(Ok(()));
             }
         }
         pending.launch = launch;
@@ -155,8 +155,8 @@ impl Graph {
         self.pending.insert(time, pending);
         self.order.growth += resources.len();
         for resource in resources {
-            for rival in self.contention.add(&mut self.order, resource, command.point) {
-                self.pending.entry(rival).and_modify(|rival| rival.has_rival = true);
+            for contended in self.contention.add(&mut self.order, resource, command.point) {
+                self.pending.entry(contended).and_modify(|contended| contended.is_contended = true);
             }
         }
         command
@@ -204,15 +204,15 @@ impl Graph {
         }
         let work = pending.work.take()?;
         let is_cheap = !matches!(work, Work::Launch(_));
-        let may_get_rival = !pending.awaited && (pending.is_concurrent || is_cheap);
+        let may_become_contended = !pending.awaited && (pending.is_concurrent || is_cheap);
         self.running += 1;
         pending.command.advance(Status::Running);
         Some(Job {
             command: pending.command.clone(),
             work,
             listeners: pending.listeners.extract_if(.., |(at_start, _)| *at_start).collect(),
-            doomed: pending.doomed,
-            traced: (pending.has_rival || may_get_rival) && !pending.resources.is_empty(),
+            dependency_failed: pending.dependency_failed,
+            traced: (pending.is_contended || may_become_contended) && !pending.resources.is_empty(),
             is_concurrent: pending.is_concurrent,
         })
     }
@@ -239,7 +239,7 @@ impl Graph {
         for (time, is_listed) in ended.dependents {
             let Some(dependent) = self.pending.get_mut(&time) else { continue };
             dependent.command.follow_host_time_of(command);
-            dependent.doomed |= is_listed && result.is_err();
+            dependent.dependency_failed |= is_listed && result.is_err();
             dependent.missing -= 1;
             if dependent.missing == 0 {
                 self.ready[usize::from(dependent.awaited)].insert(time);
@@ -274,10 +274,11 @@ impl Graph {
         let is_command = |pending: &&Pending| !pending.resources.is_empty();
         let oldest = self.pending.values().find(is_command).map(|first| first.command.point.time);
         let horizon = oldest.unwrap_or_else(|| self.order.tick());
-        let matters = |point| !self.order.waited_before(point, horizon);
-        let mut retained = self.history.prune(matters) + self.contention.prune(matters, horizon);
+        let is_needed = |point| !self.order.waited_before(point, horizon);
+        let mut retained =
+            self.history.prune(is_needed) + self.contention.prune(is_needed, horizon);
         for queue in self.queues.values_mut() {
-            queue.latest.retain(|command| matters(command.point));
+            queue.latest.retain(|command| is_needed(command.point));
             retained += 1 + queue.latest.len();
         }
         self.retained = retained + self.pending.len() + self.order.prune(horizon);

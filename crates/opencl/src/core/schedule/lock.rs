@@ -26,12 +26,12 @@ impl Lock {
     }
 
     /// For when its holder may never let go.
-    pub fn take_within(patience: Duration) -> Option<Lock> {
+    pub fn take_within(limit: Duration) -> Option<Lock> {
         let began = Instant::now();
-        while began.elapsed() < patience {
+        while began.elapsed() < limit {
             match STATE.try_lock() {
                 Ok(guard) => return Some(Lock(Some(guard))),
-                Err(_) => thread::sleep(patience / 1000),
+                Err(_) => thread::sleep(limit / 1000),
             }
         }
         None
@@ -84,7 +84,7 @@ fn hold_across_forks() {
     }
     extern "C" fn in_child() {
         if let Ok(Some(mut state)) = HELD.try_with(Cell::take) {
-            state.lose_threads();
+            state.reset_after_fork();
         }
     }
     host::at_fork(before, in_parent, in_child);

@@ -24,7 +24,7 @@ pub use command::{Command, Failure, Fence, Operation, Status, Work};
 pub use contention::Resource;
 pub use graph::{Listener, QueueId, QueueOrdering};
 
-use super::{report_unsupported, unchecked};
+use super::{native, report_unsupported};
 use background::{AFTER_ENQUEUE, AFTER_FLUSH, AFTER_POLL};
 use graph::{Graph, Job};
 use lock::Lock;
@@ -77,12 +77,12 @@ pub fn enqueue(
         Work::Transfer(_) => !blocking && !queue.is_concurrent,
         // A debugger's backtrace then leads to the call that launched the kernel. One that can
         // reach shared memory may be waiting for the host, though.
-        Work::Launch(_) => unchecked::is_on() && !resources.contains(&Resource::Shared),
+        Work::Launch(_) => native::is_on() && !resources.contains(&Resource::Shared),
         Work::Call(_) => false,
     };
     let launch = work.operation().and_then(Operation::kernel_name).map(client::launch_enqueued);
     let mut state = Lock::take();
-    state.explain_fork();
+    state.report_unsafe_fork();
     if state.graph.pending.is_empty() {
         state.due = None;
     }
@@ -139,7 +139,7 @@ pub fn wait_for_users(allocation: &Allocation) {
 /// How a command stands. Seeing it ended is as good as waiting for it.
 pub fn poll(command: &Command) -> Status {
     let mut state = Lock::take();
-    state.explain_fork();
+    state.report_unsafe_fork();
     let status = command.progress().status;
     match status {
         Status::Ended(_) => state.graph.host_waited(command),
@@ -189,7 +189,7 @@ impl State {
 }
 
 fn wait_locked(state: &mut Lock, commands: &[Arc<Command>]) {
-    state.explain_fork();
+    state.report_unsafe_fork();
     commands.iter().for_each(|command| state.graph.mark_awaited(command));
     for command in commands {
         while command.result().is_none() {
@@ -236,12 +236,12 @@ fn run_as_waiter(state: &mut Lock, job: Job) {
 }
 
 fn run(state: &mut Lock, job: Job) {
-    let Job { command, mut work, listeners, doomed, traced, is_concurrent } = job;
-    let traced = traced && !unchecked::is_on();
+    let Job { command, mut work, listeners, dependency_failed, traced, is_concurrent } = job;
+    let traced = traced && !native::is_on();
     let was_running = IS_RUNNING.replace(true);
     notify(state, &command, listeners);
     let keeps_values = is_concurrent && !client::settings().uniform_writes;
-    let failure = match doomed {
+    let failure = match dependency_failed {
         true => Some(Failure::Dependency),
         false => state.was_forked_while_busy.then_some(Failure::Resources),
     };

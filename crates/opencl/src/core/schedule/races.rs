@@ -19,7 +19,7 @@ use crate::core::trace::Trace;
 /// A byte remembers this many readers that are not ordered among themselves, and as many atomics.
 const MAX_SHARERS: usize = 1024;
 /// One command is reported against this many others at most, in each allocation.
-const MAX_RIVALS: usize = 8;
+const MAX_RACES: usize = 8;
 
 pub struct Record {
     point: Point,
@@ -95,7 +95,7 @@ impl Access {
     }
 
     /// The first of these bytes at which the order of the two matters.
-    fn clash(&self, other: &Access, bytes: &Range<u64>) -> Option<u64> {
+    fn first_conflict(&self, other: &Access, bytes: &Range<u64>) -> Option<u64> {
         let Some((own, others)) = self.stored(bytes).zip(other.stored(bytes)) else {
             return Some(bytes.start);
         };
@@ -144,10 +144,10 @@ impl History {
     }
 
     /// Keeps the accesses that still matter, and gives the number of cells left.
-    pub fn prune(&mut self, matters: impl Fn(Point) -> bool) -> usize {
+    pub fn prune(&mut self, is_needed: impl Fn(Point) -> bool) -> usize {
         self.0.retain(|_, cells| {
             cells.retain(|_, cell| {
-                cell.accesses.iter_mut().for_each(|all| all.retain(|a| matters(a.record.point)));
+                cell.accesses.iter_mut().for_each(|all| all.retain(|a| is_needed(a.record.point)));
                 cell.accesses.iter().any(|all| !all.is_empty())
             });
             !cells.is_empty()
@@ -190,9 +190,9 @@ impl Cell {
                 continue;
             }
             let is_known = |Race([known, _], _): &Race| Arc::ptr_eq(&known.record, &other.record);
-            match other.clash(access, &(start..self.end)) {
+            match other.first_conflict(access, &(start..self.end)) {
                 None => equal_stores.push_back(other.clone()),
-                Some(_) if races.len() == MAX_RIVALS || races.iter().any(is_known) => {}
+                Some(_) if races.len() == MAX_RACES || races.iter().any(is_known) => {}
                 Some(offset) => races.push(Race([other.clone(), access.clone()], offset)),
             }
         }

@@ -12,10 +12,10 @@ use parking_lot::Mutex;
 use crate::{Record, job, linux};
 
 const CHUNK_BYTES: usize = 256 << 10;
-const EXTENSION: &str = "journal";
+const EXTENSION: &str = "records";
 
 #[derive(Default)]
-struct Journal {
+struct RecordFile {
     path: PathBuf,
     /// The end of the file. Its unused rest is zeroes.
     chunk: Option<MmapMut>,
@@ -25,13 +25,13 @@ struct Journal {
 }
 
 pub(crate) fn write(record: &Record) {
-    static JOURNAL: PerProcess<Mutex<Journal>> = PerProcess::new();
-    let mut journal = JOURNAL.get(Mutex::default).lock();
-    if !journal.has_failed
-        && let Err(error) = journal.write(record)
+    static FILE: PerProcess<Mutex<RecordFile>> = PerProcess::new();
+    let mut file = FILE.get(Mutex::default).lock();
+    if !file.has_failed
+        && let Err(error) = file.write(record)
     {
-        journal.has_failed = true;
-        let message = format!("clscope: cannot write {}: {error}\n", journal.path.display());
+        file.has_failed = true;
+        let message = format!("clscope: cannot write {}: {error}\n", file.path.display());
         let _ = io::Write::write_all(&mut io::stderr(), message.as_bytes());
     }
 }
@@ -40,12 +40,12 @@ pub(crate) fn notice(message: String) {
     write(&Record::Notice { message });
 }
 
-impl Journal {
+impl RecordFile {
     fn write(&mut self, record: &Record) -> io::Result<()> {
         if self.chunk.is_none() {
             // Names sort by age, and a process that has replaced its program gets another.
             let name = format!("{:020}-{}.{EXTENSION}", linux::now(), std::process::id());
-            self.path = job::current().ok_or(io::ErrorKind::NotFound)?.journals.join(name);
+            self.path = job::current().ok_or(io::ErrorKind::NotFound)?.record_folder.join(name);
             self.extend(CHUNK_BYTES)?;
             self.write(&linux::this_process())?;
         }
@@ -80,7 +80,7 @@ impl Journal {
 }
 
 /// The records of each process, oldest process first. A record that was cut short is left out.
-pub fn read_journals(folder: &Path) -> io::Result<Vec<Vec<Record>>> {
+pub fn read_record_files(folder: &Path) -> io::Result<Vec<Vec<Record>>> {
     let entries = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
     let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));

@@ -13,7 +13,7 @@ use super::device::engine;
 use super::host;
 
 #[derive(Default)]
-struct Heart {
+struct Reporter {
     thread: OnceLock<Option<JoinHandle<()>>>,
     running: AtomicUsize,
     /// A launch has begun since the last beat.
@@ -22,27 +22,28 @@ struct Heart {
     output: Mutex<()>,
 }
 
-fn heart() -> &'static Heart {
-    static HEART: PerProcess<Heart> = PerProcess::new();
-    HEART.get(Heart::default)
+fn reporter() -> &'static Reporter {
+    static REPORTER: PerProcess<Reporter> = PerProcess::new();
+    REPORTER.get(Reporter::default)
 }
 
 /// The heart beats while one of these lives.
-pub struct Watched(&'static Heart);
+pub struct RunningLaunch(&'static Reporter);
 
-impl Watched {
-    pub fn begin() -> Watched {
-        let heart = heart();
-        let start = || thread::Builder::new().name("clscope-watch".into()).spawn(beat).ok();
-        heart.running.fetch_add(1, SeqCst);
-        if !heart.is_active.swap(true, SeqCst) {
-            heart.thread.get_or_init(start).iter().for_each(|it| it.thread().unpark());
+impl RunningLaunch {
+    pub fn begin() -> RunningLaunch {
+        let reporter = reporter();
+        let start =
+            || thread::Builder::new().name("clscope-watch".into()).spawn(report_periodically).ok();
+        reporter.running.fetch_add(1, SeqCst);
+        if !reporter.is_active.swap(true, SeqCst) {
+            reporter.thread.get_or_init(start).iter().for_each(|it| it.thread().unpark());
         }
-        Watched(heart)
+        RunningLaunch(reporter)
     }
 }
 
-impl Drop for Watched {
+impl Drop for RunningLaunch {
     fn drop(&mut self) {
         self.0.running.fetch_sub(1, SeqCst);
     }
@@ -50,15 +51,15 @@ impl Drop for Watched {
 
 pub fn write_output(text: &[u8]) {
     if !text.is_empty() {
-        let _turn = heart().output.lock();
+        let _turn = reporter().output.lock();
         host::write_stdout(text);
     }
 }
 
-fn beat() {
-    let heart = heart();
+fn report_periodically() {
+    let reporter = reporter();
     loop {
-        while !heart.is_active.swap(false, SeqCst) && heart.running.load(SeqCst) == 0 {
+        while !reporter.is_active.swap(false, SeqCst) && reporter.running.load(SeqCst) == 0 {
             thread::park();
         }
         thread::sleep(client::WATCH_INTERVAL);
@@ -67,7 +68,7 @@ fn beat() {
 }
 
 fn snapshot() -> Option<Snapshot> {
-    let _turn = heart().output.lock();
+    let _turn = reporter().output.lock();
     let clscope_engine::Snapshot { kernel, groups_done, groups, positions, findings, output } =
         engine().snapshot()?;
     host::write_stdout(&output);

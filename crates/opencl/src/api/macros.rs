@@ -28,7 +28,7 @@ macro_rules! object_functions {
 }
 
 /// Functions with the same parameters and body. In each, the variable has that function's value.
-macro_rules! alike {
+macro_rules! same_signature {
     ($variable:ident { $($name:ident => $value:expr,)+ } fn $parameters:tt -> $result:ty $body:block) => {$(
         pub fn $name $parameters -> $result {
             let $variable = $value;

@@ -8,35 +8,39 @@ use anyhow::{Context, Result};
 use clscope_report::Settings;
 use serde::Serialize;
 
-use crate::linux::{self, Family};
+use crate::linux::{self, ProcessTree};
 use crate::listener::Listener;
 use crate::{ConnectionId, Ending, Observer, RunFolder, TICK, leftovers};
 
 /// Dropping it ends every process of the run.
-pub struct Attended {
-    family: Family,
+pub struct InteractiveRun {
+    processes: ProcessTree,
     listener: Listener,
     folder: RunFolder,
 }
 
-impl Attended {
+impl InteractiveRun {
     /// The program ignores the terminal's interrupt, which is meant for the caller.
-    pub fn start(mut command: Command, library: &Path, settings: &Settings) -> Result<Attended> {
+    pub fn start(
+        mut command: Command,
+        library: &Path,
+        settings: &Settings,
+    ) -> Result<InteractiveRun> {
         let folder = RunFolder::new(library)?;
         let listener = Listener::bind(&folder.socket()).context("cannot listen for events")?;
         let settings = Settings { socket: Some(folder.socket()), ..settings.clone() };
         folder.select_device(&mut command, &settings)?;
         linux::ignore_interrupts(&mut command);
-        let family = Family::start(&mut command)
+        let processes = ProcessTree::start(&mut command)
             .with_context(|| format!("cannot run `{}`", command.get_program().display()))?;
-        Ok(Attended { family, listener, folder })
+        Ok(InteractiveRun { processes, listener, folder })
     }
 
     /// Waits a moment for events or other input. Gives the ending once no process uses the device.
     pub fn poll(&mut self, others: &[RawFd], observer: &mut dyn Observer) -> Option<Ending> {
         let limit = if self.listener.is_idle() { TICK / 10 } else { TICK };
         linux::wait_for_input(self.listener.descriptors().chain(others.iter().copied()), limit);
-        let ending = self.family.reap();
+        let ending = self.processes.reap();
         self.listener.deliver(observer);
         let ending = ending.filter(|_| self.listener.is_idle());
         ending.inspect(|_| leftovers::report_launches(self.folder.path(), observer))
@@ -50,8 +54,8 @@ impl Attended {
     }
 }
 
-impl Drop for Attended {
+impl Drop for InteractiveRun {
     fn drop(&mut self) {
-        self.family.kill_all();
+        self.processes.kill_all();
     }
 }
