@@ -1,4 +1,4 @@
-//! What a launch's code says that the real driver did not.
+//! Facts that come from compiling a launch's code, because the real driver did not give them.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,13 +9,14 @@ use clscope_opencl_client::include_option;
 use crate::{Capture, Element, Launch, Signature, Unit, Value, signature};
 
 impl Capture {
-    /// The saved headers come before whatever this machine has in the program's own folders.
+    /// A unit's build options. The saved headers are searched before the program's own include
+    /// folders.
     pub(crate) fn options(&self, unit: &Unit) -> String {
         let include = unit.include_folder.as_ref().map(|it| include_option(&self.folder.join(it)));
         format!("{} {}", include.unwrap_or_default(), unit.options)
     }
 
-    /// None if some source cannot be compiled here.
+    /// A launch's code as IR. None if a source cannot be compiled on this machine.
     fn module(&self, launch: &Launch) -> Option<Module> {
         let spirv = |unit: &Unit| {
             let code = self.read(&unit.code).ok()?;
@@ -31,7 +32,8 @@ impl Capture {
         Some(signature::read(&objects.iter().map(Vec::as_slice).collect::<Vec<_>>()))
     }
 
-    /// The type of a buffer that the real driver knew only by a typedef's or a struct's name.
+    /// The element type of a buffer for which the real driver gave only a typedef's or a struct's
+    /// name.
     pub(crate) fn element_in_source(&self, launch: &Launch, wanted: usize) -> Option<Element> {
         let index = launch.arguments.iter().position(|argument| match argument.value {
             Value::Object { memory } | Value::SubBuffer { memory, .. } => memory == wanted,

@@ -12,11 +12,11 @@ const MAX_EXAMPLES: usize = 5;
 pub struct Tolerance {
     pub relative: f64,
     pub absolute: f64,
-    /// For memory whose type the capture doesn't know.
+    /// The type to assume for memory whose type the capture does not record.
     pub assumed: Option<Element>,
 }
 
-/// Of one launch.
+/// The result of comparing one launch's memory.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Comparison {
     pub differences: Vec<Difference>,
@@ -27,13 +27,14 @@ pub struct Comparison {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Difference {
     pub memory: String,
-    /// None if bytes were compared, for want of a type.
+    /// None if the type is unknown, so that bytes were compared.
     pub element: Option<Element>,
     pub elements: u64,
     pub differing: u64,
-    /// The first few: an index such as `[3][1]`, the real device's value, and ours.
+    /// The first few differences, each as an index such as `[3][1]`, the real device's value, and
+    /// ours.
     pub examples: Vec<[String; 3]>,
-    /// Of floats, the one that is furthest off.
+    /// For floats, the largest difference, unless it is among the examples.
     pub worst: Option<[String; 3]>,
 }
 

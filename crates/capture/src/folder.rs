@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::{Element, File, Launch, Manifest, Memory, MemoryKind, Value, npy};
 
-/// A capture whose manifest makes sense.
+/// A capture whose manifest has been validated.
 pub struct Capture {
     pub folder: PathBuf,
     pub manifest: Manifest,
@@ -115,7 +115,7 @@ fn check_hash(file: &File, bytes: Vec<u8>) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// After this, every index and length in the launch can be trusted.
+/// Checks a launch, so that later code can trust every index and length in it.
 fn validate(launch: &Launch) -> Result<()> {
     let dimensions = launch.global_size.len();
     ensure!((1..=3).contains(&dimensions), "`global_size` must have 1 to 3 numbers");

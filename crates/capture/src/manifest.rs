@@ -1,4 +1,4 @@
-//! `manifest.json`. Numbers that stand for flags and formats are OpenCL's own.
+//! The types of `manifest.json`. Flags and formats are stored as OpenCL's own constants.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,27 +7,27 @@ use crate::Element;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {
     pub version: u32,
-    /// The program's command line, for the reader.
+    /// The captured program's command line. It is only for people to read.
     pub command: Vec<String>,
     pub launches: Vec<Launch>,
 }
 
-/// It needs no other launch.
+/// One launch, with all that it needs to run by itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
-    /// As a person knows the kernel.
+    /// The kernel's readable name.
     pub name: String,
-    /// As the API knows it.
+    /// The kernel's symbol, as `clCreateKernel` takes it.
     pub kernel: String,
-    /// Among this kernel's launches in its process, from 1.
+    /// Which of the kernel's launches in its process this is, from 1.
     pub number: u64,
     pub device: String,
-    /// False if the program or the kernel died, and then no memory has an `after`.
+    /// False if the program or the kernel crashed. No memory has an `after` in that case.
     pub finished: bool,
     pub global_size: Vec<usize>,
     pub global_offset: Option<Vec<usize>>,
     pub local_size: Option<Vec<usize>>,
-    /// One is built; several are compiled and linked.
+    /// The program's translation units. A single one is built, and several are compiled and linked.
     pub units: Vec<Unit>,
     pub arguments: Vec<Argument>,
     pub memory: Vec<Memory>,
@@ -47,9 +47,9 @@ pub struct Unit {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct File {
-    /// From the capture's folder.
+    /// The path relative to the capture's folder.
     pub path: String,
-    /// Of the contents, less an array's header. A person who edits the file deletes this.
+    /// The hash of the contents, without an array's header. A user who edits the file deletes it.
     pub blake3: Option<String>,
 }
 
@@ -60,7 +60,7 @@ pub struct Argument {
     pub value: Value,
 }
 
-/// `memory` is an index into the launch's.
+/// An argument's value. `memory` is an index into [`Launch::memory`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Value {
@@ -79,7 +79,7 @@ pub enum Value {
         offset: usize,
         size: usize,
     },
-    /// To shared memory, as the program had it.
+    /// A pointer to shared memory, with the address that it had in the captured program.
     Pointer {
         address: u64,
     },
@@ -96,7 +96,7 @@ pub struct Memory {
     #[serde(flatten)]
     pub kind: MemoryKind,
     pub size: usize,
-    /// None if the device would not say.
+    /// The element type. None if the driver did not give one.
     pub element: Option<Element>,
     pub before: File,
     pub after: Option<File>,
@@ -121,7 +121,7 @@ pub struct Image {
     pub image_type: u32,
     pub channel_order: u32,
     pub channel_type: u32,
-    /// As `clEnqueueReadImage` takes it for the whole image, so an array's layers come last.
+    /// The whole image's region, as `clEnqueueReadImage` takes it, so an array's layers come last.
     pub region: [usize; 3],
 }
 
@@ -137,7 +137,7 @@ impl Unit {
 }
 
 impl Memory {
-    /// The dimensions of its array, slowest first.
+    /// The dimensions of the memory's NumPy array, outermost first.
     pub fn shape(&self) -> Vec<usize> {
         let count = self.size / self.element.map_or(1, Element::bytes);
         let MemoryKind::Image(Image { region: [width, height, depth], .. }) = self.kind else {

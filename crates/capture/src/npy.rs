@@ -20,7 +20,7 @@ pub fn header(element: Element, shape: &[usize]) -> Vec<u8> {
     [MAGIC, &(text.len() as u16).to_le_bytes(), text.as_bytes()].concat()
 }
 
-/// None if this is not an array file.
+/// The offset of the data in an array file. None if this is not an array file.
 pub fn header_length(file: &[u8]) -> Option<usize> {
     let length = u16::from_le_bytes(*file.strip_prefix(MAGIC)?.first_chunk()?);
     Some(PREFIX + usize::from(length)).filter(|&length| length <= file.len())

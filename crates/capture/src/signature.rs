@@ -1,4 +1,5 @@
-//! What a module's debug information says of a kernel's arguments, which a driver may not.
+//! The names and types of a kernel's parameters, from a module's debug information. A driver may
+//! not give them.
 
 use clscope_ir::debug::{Encoding, SourceType, SourceTypeId};
 use clscope_ir::{DebugInfo, Module};
@@ -10,7 +11,7 @@ const MAX_DEPTH: u32 = 16;
 
 #[derive(Clone, Default)]
 pub struct Signature {
-    /// As a person knows the kernel.
+    /// The kernel's readable name.
     pub name: String,
     pub parameters: Vec<Parameter>,
 }
@@ -18,7 +19,7 @@ pub struct Signature {
 #[derive(Clone, Default)]
 pub struct Parameter {
     pub name: String,
-    /// Itself, or those among its members.
+    /// The parameter itself if it is a pointer, or else the pointers among its members.
     pub pointers: Vec<Pointer>,
 }
 
@@ -26,12 +27,12 @@ pub struct Parameter {
 pub struct Pointer {
     pub offset: u64,
     pub name: String,
-    /// The one scalar type of which its target is made.
+    /// The scalar type of the pointer's target, if that is made of only one.
     pub element: Option<Element>,
 }
 
 impl Signature {
-    /// Each kernel's, by its symbol. Code that we cannot read has none.
+    /// The signature of each kernel, by symbol. The list is empty if the SPIR-V cannot be read.
     pub fn all_in(objects: &[&[u8]]) -> Vec<(String, Signature)> {
         Signature::all_of(read(objects))
     }
@@ -56,7 +57,7 @@ impl Signature {
     }
 }
 
-/// Code that we cannot read gives an empty module.
+/// Links SPIR-V modules into IR. The result is empty if they cannot be read.
 pub(crate) fn read(objects: &[&[u8]]) -> Module {
     let options = clscope_spirv::Options { optimised: true, ..Default::default() };
     clscope_spirv::read(objects, &options).unwrap_or_default()

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use crate::{Element, File, Memory, npy};
 
-/// It saves equal arrays once.
+/// Writes files into a capture's folder. Equal arrays are saved once.
 pub struct Writer {
     folder: PathBuf,
     arrays: HashMap<(blake3::Hash, Vec<u8>), File>,
@@ -19,7 +19,8 @@ impl Writer {
         Writer { folder, arrays: HashMap::new(), bytes_written: 0 }
     }
 
-    /// Makes the folder for one more launch, and returns its number. Other processes may too.
+    /// Creates the first free `launch-N` folder past `after`, and returns N. Other processes may be
+    /// doing the same.
     pub fn create_launch_folder(&self, after: u64) -> io::Result<u64> {
         let mut number = after + 1;
         loop {
@@ -30,7 +31,7 @@ impl Writer {
         }
     }
 
-    /// The path must depend on the contents, since a file that exists is kept.
+    /// Saves a file unless it exists already, so `path` must be derived from the contents.
     pub fn file(&mut self, path: String, contents: &[u8]) -> io::Result<File> {
         if !self.folder.join(&path).exists() {
             self.write(&path, &[contents])?;

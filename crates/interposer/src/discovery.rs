@@ -9,7 +9,7 @@ use crate::Job;
 
 const SYSTEM_FOLDER: &str = "/etc/OpenCL/vendors";
 
-/// Names for `dlopen`, in the loader's order.
+/// The drivers' names for `dlopen`, in the order in which the loader would load them.
 pub fn drivers(job: &Job) -> Vec<PathBuf> {
     let named = job.filenames.iter().flat_map(|list| list.split(':')).filter(|it| !it.is_empty());
     let mut drivers: Vec<PathBuf> = named.map(PathBuf::from).collect();
@@ -26,8 +26,8 @@ pub fn drivers(job: &Job) -> Vec<PathBuf> {
     drivers
 }
 
-/// A loader from conda has its own folder in place of the system's, and PyOpenCL's also looks
-/// beside itself.
+/// The folders in which the program's loader looks by default. A loader from conda has its own in
+/// place of the system's, and PyOpenCL's also looks beside itself.
 fn usual_folders() -> Vec<PathBuf> {
     let is_loader = |path: &PathBuf| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libOpenCL"))

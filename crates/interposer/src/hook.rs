@@ -1,4 +1,4 @@
-//! A function of ours that stands in for a driver's.
+//! Hooks: functions that replace a driver's own in its dispatch table.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -10,13 +10,13 @@ pub type Notify = Option<unsafe extern "C" fn(Handle, *mut c_void)>;
 
 pub struct Hook {
     pub name: &'static str,
-    /// Its offset in the dispatch table. An extension's function has none.
+    /// The function's offset in the dispatch table. None for an extension's function.
     pub slot: Option<usize>,
     pub function: *mut c_void,
     pub originals: &'static Originals,
 }
 
-/// What each vendor had in the hook's place.
+/// Each vendor's original function that a hook replaced.
 pub struct Originals([AtomicPtr<c_void>; MAX_VENDORS]);
 
 impl Originals {
@@ -32,12 +32,13 @@ impl Originals {
         Some(self.0[vendor.index].load(Ordering::Acquire)).filter(|function| !function.is_null())
     }
 
-    /// A bad handle goes to any vendor that has the function, which then rejects it.
+    /// Finds the handle's vendor and that vendor's original function. An invalid handle goes to any
+    /// vendor that has the function, which then rejects it.
     ///
     /// # Safety
     /// The handle must be null or an OpenCL object.
     pub unsafe fn find(&self, handle: Handle) -> (&'static Vendor, *mut c_void) {
-        // SAFETY: the caller promises that.
+        // SAFETY: this is the function's own safety condition.
         let mut vendors = unsafe { Vendor::of(handle) }.into_iter().chain(crate::vendor::all());
         let found = vendors.find_map(|vendor| Some((vendor, self.of(vendor)?)));
         found.expect("a hook is handed out only in place of a function")
@@ -72,7 +73,7 @@ macro_rules! hook {
 }
 pub(crate) use hook;
 
-/// A hook that makes the call as it is, and then looks at its result.
+/// A hook that forwards the call unchanged, and then runs the body on its result.
 macro_rules! after {
     ($kind:ident $name:ident($first:ident $(, $parameter:ident: $ty:ty)*) -> $result:ty,
         |$vendor:pat_param, $value:ident| $body:expr) => {
@@ -88,14 +89,14 @@ pub(crate) use after;
 /// # Safety
 /// The pointer must be null, or lead to this many values.
 pub unsafe fn list<'a, T>(start: *const T, count: usize) -> &'a [T] {
-    // SAFETY: the caller promises that.
+    // SAFETY: this is the function's own safety condition.
     if start.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(start, count) } }
 }
 
 /// # Safety
 /// The pointer must be null, or lead to text that ends at a zero byte.
 pub unsafe fn string(start: *const c_char) -> String {
-    // SAFETY: the caller promises that.
+    // SAFETY: this is the function's own safety condition.
     let text = if start.is_null() { c"" } else { unsafe { CStr::from_ptr(start) } };
     text.to_string_lossy().into_owned()
 }

@@ -1,4 +1,4 @@
-//! What the launcher asks for, through the environment.
+//! The task that the launcher gives the interposer, through the environment.
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -8,33 +8,35 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Job {
-    /// Each process writes its journal in this folder.
+    /// The folder in which each process writes its record file.
     pub record_folder: PathBuf,
     /// The user's own `OCL_ICD_FILENAMES`, and `OCL_ICD_VENDORS` or `OPENCL_VENDOR_PATH`.
     pub filenames: Option<String>,
     pub vendors: Option<PathBuf>,
-    /// Without it, the job is to trace.
+    /// The launches to capture. None means that the task is to trace.
     pub capture: Option<Selection>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Selection {
     pub folder: PathBuf,
-    /// Patterns. Empty for all.
+    /// The `--kernel` patterns. An empty list selects every kernel.
     pub kernels: Vec<String>,
-    /// Numbers among each kernel's launches. Empty for all, up to the limits below.
+    /// Which of each kernel's launches to capture, from 1. An empty list selects all, up to
+    /// `MAX_LAUNCHES` and `MAX_BYTES`.
     pub launches: Vec<Launches>,
 }
 
 pub type Launches = RangeInclusive<u64>;
 
 impl Job {
-    /// It holds the job as JSON.
+    /// The environment variable that holds the job, as JSON.
     pub const VARIABLE: &str = "CLSCOPE_INTERPOSE";
 }
 
 impl Selection {
-    /// Of one kernel. Past either limit, only a kernel's first launch is recorded.
+    /// The most launches of one kernel that are captured by default. Past this limit or the next,
+    /// only a kernel's first launch is captured.
     pub const MAX_LAUNCHES: u64 = 16;
     pub const MAX_BYTES: u64 = 2 << 30;
 }

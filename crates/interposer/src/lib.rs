@@ -1,8 +1,9 @@
 //! Stands between a program and its real OpenCL drivers, to time commands or record launches.
 //!
-//! The loader is shown one ICD: this one. It loads the drivers that the loader would have, hands
-//! on their own platforms, and replaces some entries of their dispatch tables. So it wraps no
-//! handle and needs nothing of the loader, and the calls that it doesn't watch cost nothing.
+//! The ICD loader is shown only this library. It loads the drivers that the loader would have
+//! loaded, returns their own platforms, and replaces some entries of their dispatch tables with
+//! hooks. So no handle is wrapped, the loader needs no support for layers, and calls without a hook
+//! cost nothing.
 #![allow(unsafe_code)]
 
 mod capture;
@@ -26,8 +27,8 @@ pub use record::{Command, Record, Sizes, Times, Work};
 pub use record_file::read_record_files;
 use vendor::Vendor;
 
-/// What stands in for one of the library's exports, if this process is being traced or captured.
-/// The library then offers no device of its own.
+/// The address of the function that replaces one of the library's exports, if this process is being
+/// traced or captured. The library then offers no device of its own.
 pub fn export(name: &str) -> Option<usize> {
     job::current()?;
     Some(match name {
@@ -72,7 +73,7 @@ unsafe extern "C" fn extension_function(name: *const c_char) -> Handle {
     let mut found = vendor::all().map(|vendor| vendor.extension_function(&name));
     match export(&name) {
         Some(own) => own as Handle,
-        // Loaders ask for the functions of a newer protocol, which we don't speak.
+        // Loaders also ask for the functions of a newer ICD protocol, which is not supported.
         None if name.starts_with("clIcd") => Handle::default(),
         None => found.find(|function| !function.is_null()).unwrap_or_default(),
     }

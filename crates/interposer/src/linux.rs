@@ -12,21 +12,21 @@ use crate::Record;
 
 pub fn now() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: it writes one `timespec`.
+    // SAFETY: `clock_gettime` writes one `timespec`.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
 pub fn thread_id() -> u32 {
     fn ask() -> u32 {
-        // SAFETY: it takes nothing, and cannot fail.
+        // SAFETY: `gettid` takes no arguments, and cannot fail.
         unsafe { libc::gettid() as u32 }
     }
     thread_local!(static ID: u32 = ask());
     ID.with(|id| *id)
 }
 
-/// The program's signals must go to its own threads.
+/// Starts a thread with all signals blocked, so that the program's signals go to its own threads.
 pub fn spawn_without_signals(work: fn()) {
     // SAFETY: zeroes are a valid signal set, and each call writes only the sets that it is given.
     unsafe {
@@ -48,18 +48,19 @@ pub fn this_process() -> Record {
     }
 }
 
-/// Without this, a full disk would be a SIGBUS in the program.
+/// Allocates disk blocks for a range of a file. Otherwise a full disk would cause a SIGBUS in the
+/// program.
 pub fn reserve(file: &File, offset: u64, bytes: u64) -> io::Result<()> {
-    // SAFETY: it takes plain integers.
+    // SAFETY: `posix_fallocate` takes plain integers.
     match unsafe { libc::posix_fallocate(file.as_raw_fd(), offset as i64, bytes as i64) } {
         0 => Ok(()),
         error => Err(io::Error::from_raw_os_error(error)),
     }
 }
 
-/// A dispatch table is often in data that was made read-only after loading.
+/// Makes a range writable. A dispatch table is often in data that was made read-only after loading.
 pub fn make_writable(start: *mut c_void, bytes: usize) -> io::Result<()> {
-    // SAFETY: the pages hold data, and lose no right.
+    // SAFETY: the pages hold data and not code, so they lose no permission.
     let result = unsafe {
         let slack = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
         libc::mprotect(start.byte_sub(slack), bytes + slack, libc::PROT_READ | libc::PROT_WRITE)
@@ -67,7 +68,8 @@ pub fn make_writable(start: *mut c_void, bytes: usize) -> io::Result<()> {
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// Loaders close their ICDs at exit, when drivers may still call our functions.
+/// Keeps this library from being unloaded. Loaders close their ICDs at exit, when drivers may still
+/// call the hooks.
 pub fn stay_loaded() {
     // SAFETY: `dladdr` fills in the name of this library, which is open already.
     unsafe {

@@ -15,14 +15,14 @@ use crate::hook::{Hook, hook};
 use crate::vendor::{self, Handle, VENDORS, Vendor};
 use crate::{Record, capture, discovery, job, linux, record_file, trace};
 
-/// In the first entry, it tells a loader to build a table of its own.
+/// This tag in a table's first entry tells a loader to build a table of its own.
 const LOADER_MANAGED: usize = 0x4f50_454e_434c_3331;
 
-/// The platforms of all the drivers.
+/// Loads every driver, once, and returns their platforms.
 pub fn load() -> &'static [usize] {
     static PLATFORMS: OnceLock<Vec<usize>> = OnceLock::new();
     thread_local!(static IS_LOADING: Cell<bool> = const { Cell::new(false) });
-    // This library may be among the drivers.
+    // This library may itself be listed as a driver, so a nested call returns nothing.
     let Some(job) = job::current().filter(|_| !IS_LOADING.replace(true)) else { return &[] };
     let platforms = PLATFORMS.get_or_init(|| {
         linux::stay_loaded();
@@ -48,7 +48,8 @@ fn load_driver(path: &Path, known: &mut Vec<usize>) -> Result<()> {
     type GetFunction = unsafe extern "C" fn(*const c_char) -> Option<GetPlatforms>;
     type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
     const NAME: &CStr = c"clIcdGetPlatformIDsKHR";
-    // SAFETY: the user lists it as an ICD, so it has these functions. It is never unloaded.
+    // SAFETY: the user lists the library as an ICD, so it has these functions. It is never
+    // unloaded.
     unsafe {
         let library = Box::leak(Box::new(libloading::Library::new(path)?));
         let get_function = library.get::<GetFunction>(b"clGetExtensionFunctionAddress")?;
@@ -110,7 +111,8 @@ unsafe fn install_hooks(platform: cl_platform_id) -> Result<&'static Vendor> {
     }
 }
 
-/// A driver's table may end with the functions of its own version.
+/// How much of a dispatch table a driver of this version has. The table may end after that
+/// version's functions.
 fn table_bytes(version: &str) -> usize {
     match version.get(.."OpenCL 1.2".len()).unwrap_or_default() {
         "" | "OpenCL 1.0" | "OpenCL 1.1" => offset_of!(Dispatch, clCreateSubDevicesEXT),

@@ -1,4 +1,4 @@
-//! What a process writes in its journal. Host times are nanoseconds of the monotonic clock.
+//! What a process writes in its record file. Host times are nanoseconds of the monotonic clock.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Record {
-    /// The first.
+    /// The first record of each file.
     Process {
         id: u32,
         name: String,
@@ -15,18 +15,18 @@ pub enum Record {
     Platform {
         name: String,
     },
-    /// A driver that could not be used, and the like.
+    /// A message for the user, such as that a driver could not be used.
     Notice {
         message: String,
     },
-    /// A later queue may have the same handle.
+    /// A queue was created. A later queue may reuse the handle.
     Queue {
         handle: u64,
         device: u64,
         device_name: String,
         is_out_of_order: bool,
     },
-    /// The symbol of the next kernel. They are numbered from 0.
+    /// Introduces a kernel. Kernels are numbered from 0 in the order of these records.
     Kernel {
         symbol: String,
     },
@@ -37,15 +37,17 @@ pub enum Record {
         end: u64,
         command: Option<Command>,
     },
-    /// None if the command failed, or the driver would not say.
+    /// A command has ended. `times` is None if it failed, or if the driver gave no times.
     Ended {
         command: u64,
         times: Option<Times>,
     },
-    /// It comes before the launch runs, and again when that has finished or was rejected.
+    /// A captured launch. It is written before the launch runs, and again when that has finished or
+    /// was rejected.
     Captured {
         folder: u64,
-        /// As JSON, since only that can hold it.
+        /// The launch as JSON, since postcard cannot encode its flattened fields. None if the
+        /// launch was rejected.
         launch: Option<String>,
     },
     NotCaptured {
@@ -70,8 +72,8 @@ pub enum Work {
     Transfer { kind: Cow<'static, str>, bytes: Option<usize> },
 }
 
-/// One for each dimension that was given.
+/// A size for each dimension that the launch has.
 pub type Sizes = [Option<usize>; 3];
 
-/// Queued, submitted, started and ended, on the device's clock.
+/// When a command was queued, submitted, started and ended, on the device's clock.
 pub type Times = [u64; 4];

@@ -1,5 +1,6 @@
-//! Each process's records, in a file of its own. The file is mapped, so a record costs no system
-//! call and outlives any crash. A record has no zero byte but the one that ends it.
+//! Each process's records, in a file of its own. The file is memory-mapped, so a record costs no
+//! system call and survives a crash. Records are COBS-encoded, so a zero byte marks the end of
+//! each.
 
 use std::fs::{self, OpenOptions};
 use std::io;
@@ -17,7 +18,7 @@ const EXTENSION: &str = "records";
 #[derive(Default)]
 struct RecordFile {
     path: PathBuf,
-    /// The end of the file. Its unused rest is zeroes.
+    /// The mapping of the file's last chunk. Its unused part is zeroes.
     chunk: Option<MmapMut>,
     used: usize,
     file_bytes: u64,
@@ -43,7 +44,8 @@ pub(crate) fn notice(message: String) {
 impl RecordFile {
     fn write(&mut self, record: &Record) -> io::Result<()> {
         if self.chunk.is_none() {
-            // Names sort by age, and a process that has replaced its program gets another.
+            // The time in the name makes files sort by age, and gives a process a new file after
+            // `exec`.
             let name = format!("{:020}-{}.{EXTENSION}", linux::now(), std::process::id());
             self.path = job::current().ok_or(io::ErrorKind::NotFound)?.record_folder.join(name);
             self.extend(CHUNK_BYTES)?;
@@ -63,7 +65,8 @@ impl RecordFile {
         Ok(())
     }
 
-    /// The file is opened anew, since the program may close any descriptor.
+    /// Adds a chunk to the file and maps it. The file is opened each time, since the program may
+    /// close any descriptor.
     fn extend(&mut self, bytes: usize) -> io::Result<()> {
         let mut options = OpenOptions::new();
         let file = options.read(true).write(true).create(true).truncate(false).open(&self.path)?;
@@ -71,7 +74,8 @@ impl RecordFile {
         let mut mapping = MmapOptions::new();
         // SAFETY: no one else changes the file, and its blocks are reserved.
         let chunk = unsafe { mapping.offset(self.file_bytes).len(bytes).map_mut(&file) }?;
-        // One call costs less than a fault for each page. Old kernels refuse it.
+        // Populating the pages at once costs less than a fault for each. Old kernels refuse this,
+        // which is harmless.
         let _ = chunk.advise(Advice::PopulateWrite);
         self.chunk = Some(chunk);
         (self.used, self.file_bytes) = (0, self.file_bytes + bytes as u64);

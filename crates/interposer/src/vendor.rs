@@ -14,14 +14,14 @@ pub const MAX_VENDORS: usize = 16;
 
 pub static VENDORS: [OnceLock<Vendor>; MAX_VENDORS] = [const { OnceLock::new() }; MAX_VENDORS];
 
-/// One dispatch table. Addresses are integers, so that threads may share it.
+/// One driver's dispatch table. Addresses are stored as integers, so that threads may share this.
 pub struct Vendor {
     pub index: usize,
     pub table: usize,
     pub platform: usize,
-    /// The table as it was.
+    /// A copy of the table from before the hooks were installed.
     pub api: Dispatch,
-    /// The names and addresses of the hooks that it has.
+    /// The names and addresses of the hooks that were installed.
     pub hooks: OnceLock<Vec<(&'static str, usize)>>,
 }
 

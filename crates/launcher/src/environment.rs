@@ -15,20 +15,21 @@ const MAX_PARENT_BYTES: usize = 80;
 const SET: [(&str, &str); 4] = [
     // DPC++'s own list hides every OpenCL device that is not Intel's.
     ("SYCL_DEVICE_ALLOWLIST", ""),
-    // Otherwise Level Zero or CUDA would win its default selector. The second term selects nothing,
-    // but loads libraries that the OpenCL loader in Intel's wheels can't find by itself.
+    // Without this, Level Zero or CUDA would win DPC++'s default selector. The second term selects
+    // no device, but loads libraries that the OpenCL loader in Intel's wheels cannot find by
+    // itself.
     ("ONEAPI_DEVICE_SELECTOR", "opencl:*;level_zero:cpu"),
-    // Cached binaries would escape the run's build options.
+    // A cached binary would not be rebuilt with the run's build options.
     ("SYCL_CACHE_PERSISTENT", "0"),
     // `create_some_context` would ask which device, or look for the user's usual one.
     ("PYOPENCL_CTX", "0:0"),
 ];
 const PYOPENCL_NO_CACHE: &str = "PYOPENCL_NO_CACHE";
-/// These add or choose other platforms.
+/// Variables that would add or select other platforms.
 const REMOVE: [&str; 4] =
     ["CLSCOPE_INTERPOSE", "OCL_ICD_DEFAULT_PLATFORM", "OPENCL_VENDOR_PATH", "SYCL_DEVICE_FILTER"];
 
-/// A private folder with the run's `.icd` file and socket. Dropping it removes them.
+/// A temporary folder for the run's `.icd` file, socket and launch counters. It is removed on drop.
 pub struct RunFolder(TempDir);
 
 impl RunFolder {

@@ -1,4 +1,4 @@
-//! A run that its caller drives step by step, and talks back to.
+//! A run that its caller polls and can send messages to, as the debugger does.
 
 use std::os::fd::RawFd;
 use std::path::Path;
@@ -12,7 +12,7 @@ use crate::linux::{self, ProcessTree};
 use crate::listener::Listener;
 use crate::{ConnectionId, Ending, Observer, RunFolder, TICK, leftovers};
 
-/// Dropping it ends every process of the run.
+/// Dropping this kills every process of the run.
 pub struct InteractiveRun {
     processes: ProcessTree,
     listener: Listener,
@@ -36,7 +36,8 @@ impl InteractiveRun {
         Ok(InteractiveRun { processes, listener, folder })
     }
 
-    /// Waits a moment for events or other input. Gives the ending once no process uses the device.
+    /// Waits briefly for events, or for input on `others`. Returns how the program ended, once it
+    /// has and no process uses the device.
     pub fn poll(&mut self, others: &[RawFd], observer: &mut dyn Observer) -> Option<Ending> {
         let limit = if self.listener.is_idle() { TICK / 10 } else { TICK };
         linux::wait_for_input(self.listener.descriptors().chain(others.iter().copied()), limit);
@@ -46,7 +47,8 @@ impl InteractiveRun {
         ending.inspect(|_| leftovers::report_launches(self.folder.path(), observer))
     }
 
-    /// If the process has gone, the next poll says so.
+    /// Sends a message to a process. A failure is ignored, since the next poll reports a process
+    /// that has gone.
     pub fn send(&mut self, to: ConnectionId, message: &impl Serialize) {
         if let Ok(line) = serde_json::to_string(message) {
             let _ = self.listener.send(to, (line + "\n").as_bytes());

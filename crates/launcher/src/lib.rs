@@ -1,5 +1,4 @@
-//! Runs a program on the virtual device, and hands over what its processes report. It knows
-//! nothing of what the events mean.
+//! Runs a program on the virtual device, and passes the events of its processes to an [`Observer`].
 
 mod environment;
 mod interactive;
@@ -23,9 +22,10 @@ use listener::Listener;
 pub use listener::{ConnectionId, Observer};
 
 const TICK: Duration = Duration::from_millis(100);
-/// How long a program that is told to stop has to do so.
+/// How long a program has to exit after it is told to stop.
 const GRACE: Duration = Duration::from_secs(5);
-/// A program that waits for a kernel seldom handles signals.
+/// The grace period during a long launch. It is short because a program that is waiting for a
+/// kernel seldom handles signals.
 const GRACE_IN_KERNEL: Duration = Duration::from_millis(300);
 const WAIT_BEFORE_NOTICE: Duration = Duration::from_secs(1);
 /// How long a background process that outlives the program has to start using the device. The wait
@@ -54,8 +54,8 @@ impl Ending {
     }
 }
 
-/// Runs until the program has ended, and with it every process that uses the device. If the run
-/// is cut short, no process of it is left.
+/// Runs until the program and every process that uses the device have ended. If the run is
+/// interrupted or times out, all its processes are killed.
 pub fn run(
     mut command: Command,
     library: &Path,
@@ -71,7 +71,7 @@ pub fn run(
     Ok(ending)
 }
 
-/// As [`run`], for a library that hands on the real drivers' platforms.
+/// Like [`run`], but `library` is the interposer, which exposes the real drivers' platforms.
 pub fn run_on_real_devices(
     mut command: Command,
     library: &Path,

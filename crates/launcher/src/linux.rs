@@ -22,7 +22,7 @@ pub fn signal_name(signal: u8) -> String {
     name.map_or_else(|| format!("signal {signal}"), String::from)
 }
 
-/// The columns of standard error, if it is a terminal that knows them.
+/// The width of standard error in columns, if it is a terminal that reports one.
 pub fn terminal_width() -> Option<usize> {
     let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
     // SAFETY: this request writes one `winsize`.
@@ -39,10 +39,10 @@ pub fn wait_for_input(descriptors: impl Iterator<Item = RawFd>, limit: Duration)
 
 pub struct Signals(SignalDelivery<UnixStream, WithRawSiginfo>);
 
-/// A request to stop.
+/// A signal that asks the launcher to stop the run.
 pub struct Signal {
     pub number: u8,
-    /// Then the program got it too.
+    /// The terminal sent the signal, so the program has received it too.
     pub is_from_terminal: bool,
 }
 
@@ -56,7 +56,7 @@ impl Signals {
         SignalDelivery::with_pipe(read, write, WithRawSiginfo, signals).map(Signals)
     }
 
-    /// It is readable when a signal has come or a child has ended.
+    /// A descriptor that becomes readable when a signal arrives or a child ends.
     pub fn descriptor(&self) -> RawFd {
         self.0.get_read().as_raw_fd()
     }
@@ -79,7 +79,8 @@ pub fn ignore_interrupts(command: &mut Command) {
     }
 }
 
-/// Catching a signal can't be undone, so whoever works on after a run must ask to die of it again.
+/// Makes the stop signals kill this process again, for a command that keeps working after a run. A
+/// handler cannot be removed, so another is added that does the default action.
 pub fn stop_catching_signals() -> io::Result<()> {
     let always = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(true));
     let signals = [libc::SIGINT, libc::SIGTERM, libc::SIGQUIT, libc::SIGHUP];
@@ -89,7 +90,7 @@ pub fn stop_catching_signals() -> io::Result<()> {
     Ok(())
 }
 
-/// As under `nohup`.
+/// Whether the signal was already ignored, as SIGHUP is under `nohup`.
 fn is_ignored(signal: c_int) -> bool {
     // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
@@ -99,8 +100,8 @@ fn is_ignored(signal: c_int) -> bool {
     }
 }
 
-/// The program and all its descendants. It stays in our process group, to keep the terminal, and
-/// we adopt its orphans, so that none can get out of reach.
+/// The program and all its descendants. They stay in our process group, so that they keep the
+/// terminal, and this process is their subreaper, so that orphans can still be found and killed.
 pub struct ProcessTree {
     program: pid_t,
     ending: Option<Ending>,
@@ -128,7 +129,7 @@ impl ProcessTree {
         }
     }
 
-    /// Clears away the children that have ended, and says how the program did, if it has.
+    /// Reaps the children that have ended. Returns how the program ended, if it has.
     pub fn reap(&mut self) -> Option<Ending> {
         while let Ok((child @ 1.., status)) = wait(-1, libc::WNOHANG) {
             if child == self.program {
@@ -155,7 +156,8 @@ impl ProcessTree {
         survivors
     }
 
-    /// Each round makes the next generation our children.
+    /// Kills every descendant. Killing our children makes their children ours, so this repeats
+    /// until none is left.
     pub fn kill_all(&mut self) {
         loop {
             let mut killed = children();
@@ -169,13 +171,13 @@ impl ProcessTree {
 }
 
 fn kill(process: pid_t, signal: c_int) -> bool {
-    // SAFETY: it takes plain integers.
+    // SAFETY: `kill` takes plain integers.
     unsafe { libc::kill(process, signal) == 0 }
 }
 
 fn wait(process: pid_t, options: c_int) -> io::Result<(pid_t, ExitStatus)> {
     let mut status = 0;
-    // SAFETY: it writes one integer.
+    // SAFETY: `waitpid` writes one integer.
     match unsafe { libc::waitpid(process, &mut status, options) } {
         -1 => Err(io::Error::last_os_error()),
         child => Ok((child, ExitStatus::from_raw(status))),

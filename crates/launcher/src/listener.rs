@@ -7,7 +7,8 @@ use std::path::Path;
 
 use clscope_report::Event;
 
-/// More than a socket holds, so that only a process that is still writing has to wait its turn.
+/// How much is read from one connection before the next gets a turn. It is more than a socket
+/// buffers, so a process that has ended is always read to the end.
 const BYTES_PER_TURN: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -21,7 +22,7 @@ impl ConnectionId {
 /// Receives the events of a run.
 pub trait Observer {
     fn event(&mut self, from: ConnectionId, event: Event);
-    /// Its process has ended.
+    /// Called when a connection closes, which is normally when its process has ended.
     fn disconnected(&mut self, _connection: ConnectionId) {}
     /// Called at least ten times a second.
     fn tick(&mut self) {}
@@ -29,7 +30,8 @@ pub trait Observer {
         false
     }
     fn notice(&mut self, message: &str);
-    /// Whether the terminal's signals are the program's alone, as Ctrl-C is at a debugger's prompt.
+    /// Whether signals from the terminal are meant for the program alone, as Ctrl-C is at gdb's
+    /// prompt.
     fn is_interactive(&self) -> bool {
         false
     }
@@ -44,7 +46,7 @@ pub struct Listener {
 struct Connection {
     id: ConnectionId,
     stream: BufReader<UnixStream>,
-    /// As much of the next event as has come.
+    /// The part of the next event that has arrived.
     line: Vec<u8>,
 }
 
@@ -72,7 +74,7 @@ impl Listener {
         stream.set_nonblocking(true).and(written)
     }
 
-    /// Hands over all that has come, without waiting.
+    /// Passes every event that has arrived to the observer, without blocking.
     pub fn deliver(&mut self, observer: &mut dyn Observer) {
         while let Ok((stream, _)) = self.socket.accept() {
             if stream.set_nonblocking(true).is_ok() {
@@ -92,7 +94,7 @@ impl Listener {
 }
 
 impl Connection {
-    /// Returns whether it is still open.
+    /// Returns whether the connection is still open.
     fn deliver(&mut self, observer: &mut dyn Observer) -> bool {
         let mut bytes = 0;
         while bytes < BYTES_PER_TURN {

@@ -24,7 +24,7 @@ pub fn text(bytes: Vec<u8>) -> String {
 macro_rules! call {
     ($api:expr, $function:ident($($argument:expr),*)) => {{
         let code = match $api.$function {
-            // SAFETY: that is what the macro asks of its user.
+            // SAFETY: the macro's user keeps the handles live and the lengths right.
             Some(function) => unsafe { function($($argument),*) },
             None => opencl_sys::CL_INVALID_OPERATION,
         };
@@ -32,7 +32,7 @@ macro_rules! call {
     }};
 }
 
-/// As [`call`], for a function that returns a handle and takes a place for the code last.
+/// Like [`call`], for a function that returns a handle and whose last parameter is `errcode_ret`.
 #[macro_export]
 macro_rules! create {
     ($api:expr, $function:ident($($argument:expr),*)) => {{
@@ -46,7 +46,8 @@ macro_rules! create {
     }};
 }
 
-/// Asks a `clGet*Info` function for an integer or a handle of the given type, or else for bytes.
+/// Calls a `clGet*Info` function. With `as TYPE` it returns a value of that type, and without it
+/// the answer's bytes.
 #[macro_export]
 macro_rules! query {
     ($api:expr, $function:ident($($argument:expr),*) as $ty:ty) => {{

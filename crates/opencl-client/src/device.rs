@@ -1,4 +1,5 @@
-//! A queue on a driver's first GPU, for a host program that is short-lived and keeps it to the end.
+//! A context and a queue on a driver's first GPU. They are never released, since the programs that
+//! use them are short-lived.
 #![allow(unsafe_code)]
 
 use std::path::Path;
@@ -17,7 +18,7 @@ pub struct Device {
     pub queue: cl_command_queue,
 }
 
-/// Those that are given must be as long as `global`.
+/// The sizes of a launch. `offset` and `local`, if given, must be as long as `global`.
 pub struct Sizes<'a> {
     pub offset: Option<&'a [usize]>,
     pub global: &'a [usize],
@@ -46,7 +47,8 @@ impl Device {
         create!(self.api, clCreateProgramWithIL(self.context, module.as_ptr().cast(), module.len()))
     }
 
-    /// The outer failure is the launch being refused, and the inner one its not running to the end.
+    /// Runs a kernel and waits for it. The outer error means that the driver refused the launch,
+    /// and the inner one that the launch failed while running.
     ///
     /// # Safety
     /// The kernel must be live.

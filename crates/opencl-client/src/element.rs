@@ -27,7 +27,7 @@ pub enum Class {
 
 use Element::*;
 
-/// With OpenCL's name, and the size.
+/// Each element type with its OpenCL C name, its class and its size in bytes.
 const ALL: [(Element, &str, Class, usize); 11] = [
     (Char, "char", Class::Signed, 1),
     (Uchar, "uchar", Class::Unsigned, 1),
@@ -76,7 +76,7 @@ impl Element {
         ALL[self as usize].3
     }
 
-    /// The bits of the element that starts these bytes. So it is with the next two.
+    /// Reads the element at the start of `bytes`, as an unsigned integer.
     pub fn unsigned(self, bytes: &[u8]) -> u64 {
         bytes[..self.bytes()].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
     }
@@ -86,7 +86,7 @@ impl Element {
         (self.unsigned(bytes) << unused) as i64 >> unused
     }
 
-    /// None for an integer.
+    /// Reads the element at the start of `bytes`. None if this is an integer type.
     pub fn float(self, bytes: &[u8]) -> Option<f64> {
         let bits = self.unsigned(bytes);
         match self {

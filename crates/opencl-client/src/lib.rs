@@ -1,5 +1,6 @@
-//! What the parts of clscope that call an OpenCL driver have in common. Calls go straight to the
-//! driver's dispatch table, so no loader need be installed.
+//! The client side of OpenCL, for the parts of clscope that call a driver: launch files, captures
+//! and the interposer. Calls go straight to the driver's dispatch table, so no ICD loader need be
+//! installed.
 #![allow(clippy::macro_metavars_in_unsafe, reason = "the macros are the C boundary")]
 
 mod calls;

@@ -8,15 +8,16 @@ use crate::{Finding, LaunchShape, Profile, ProgramCode, Site};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
-    /// The first on each connection. It comes again, up to date, before the first problem.
+    /// Describes the sender. It is the first event on a connection, and is sent again, up to date,
+    /// before the first event that refers to source files.
     Process(Process),
-    /// A program's text, and the name that sites and build logs give it. Different texts have
-    /// different names. It comes before anything that uses the name.
+    /// A program's text, and the name by which sites and build logs refer to it. Different texts
+    /// have different names. It is sent before any event that uses the name.
     Source {
         name: String,
         text: String,
     },
-    /// The compiler rejected a program. The program may well expect that.
+    /// The compiler rejected a program. This is no finding, since the host program may expect it.
     BuildFailed {
         log: String,
     },
@@ -30,26 +31,27 @@ pub enum Event {
         kernel: String,
         cause: Unchecked,
     },
-    /// A program's code, before the first shape that names it.
+    /// A program's code, for `verify`. It is sent before the first `Shape` that refers to it.
     Program {
         id: String,
         code: ProgramCode,
     },
-    /// A launch of the kernel with this index.
+    /// A distinct launch, for `verify`. `kernel` is an index among the program's kernels.
     Shape {
         program: String,
         kernel: usize,
         shape: LaunchShape,
     },
     Finding(Finding),
-    /// The counts of more launches.
+    /// The profile counts of launches since the last such event.
     Profile(Profile),
-    /// How a long launch stands. It replaces the one before.
+    /// The progress of a long launch. It replaces the previous snapshot.
     Snapshot(Snapshot),
     /// The launch of the last snapshot has ended, and its final findings follow.
     SnapshotWithdrawn,
-    /// clscope cannot do its job, so the run gets no clean verdict: an unsupported feature, a
-    /// missing compiler or an internal error. A whole message, in lower case and with no full stop.
+    /// clscope cannot do its job, so the run gets no clean verdict. The cause may be an unsupported
+    /// feature, a missing compiler or an internal error. The message is in lower case, with no full
+    /// stop.
     Unsupported {
         message: String,
     },
@@ -63,7 +65,7 @@ pub enum Event {
     Notice {
         message: String,
     },
-    /// The launcher answers on the same connection.
+    /// A message from the debugger. The launcher replies on the same connection.
     Debug(Box<crate::debug::Message>),
 }
 
@@ -102,11 +104,11 @@ pub struct Snapshot {
     pub groups: u64,
     /// Where some running or waiting work-items are.
     pub positions: Vec<Site>,
-    /// All so far. They count only if the launch never ends.
+    /// The launch's findings so far. They are reported only if the launch never ends.
     pub findings: Vec<Finding>,
 }
 
-/// Who is speaking, and the clues to where its source files are.
+/// The process that sends events, with the clues that help to find its source files.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
     pub id: u32,

@@ -1,4 +1,4 @@
-//! What `clscope host` and the library say to each other.
+//! The messages between `clscope host` and the OpenCL library.
 
 use std::path::PathBuf;
 
@@ -10,11 +10,12 @@ use crate::Process;
 pub struct HostSettings {
     /// Where shared objects are written.
     pub folder: PathBuf,
-    /// A socket that answers one [`PlaceQuestion`] on each connection, with as many places.
+    /// A socket that takes one [`PlaceQuestion`] on each connection, and replies with a list of as
+    /// many places.
     pub locator: PathBuf,
 }
 
-/// A line and a byte column, from 1, in a file.
+/// A position in a file. The line and the column, which is in bytes, count from 1.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Place {
     pub file: String,
@@ -22,7 +23,7 @@ pub struct Place {
     pub column: u32,
 }
 
-/// Where on disk are these places of a program?
+/// Asks where some places in a program's text are on disk.
 #[derive(Serialize, Deserialize)]
 pub struct PlaceQuestion {
     pub process: Process,

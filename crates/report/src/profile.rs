@@ -5,33 +5,35 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// Some launches of one kernel.
+/// The counts of one or more launches of a kernel.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     pub kernel: String,
     pub launches: u64,
     pub work_items: u64,
     pub sub_group_size: u32,
-    /// A sub-group ran too long between two barriers to be counted as one, so it counts as several.
+    /// A sub-group ran too long between two barriers for its work-items to be compared, so it was
+    /// counted as several.
     pub is_approximate: bool,
-    /// Launches of the same code share this list.
+    /// The lines that have counts. Launches of the same code share one list.
     pub lines: Arc<[SourceLine]>,
-    /// One for each line.
+    /// The counts of each entry of `lines`.
     pub counts: Vec<Counts>,
 }
 
-/// Line 0 of no file stands for code that has no debug information.
+/// A line of a kernel. An empty file with line 0 stands for code that has no debug information.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SourceLine {
     pub file: String,
     pub line: u32,
-    /// Of some code on the line.
+    /// The column of any code on the line, which helps to find the line in a string literal.
     pub column: u32,
 }
 
 macro_rules! counts {
     ($($(#[$doc:meta])* $name:ident,)*) => {
-        /// A *request* is one access as a sub-group makes it.
+        /// The counts of a line or a kernel. A *request* is one memory access, made by a whole
+        /// sub-group.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
         pub struct Counts {
             $($(#[$doc])* pub $name: u64,)*
@@ -54,7 +56,7 @@ macro_rules! counts {
 counts! {
     /// Scalar arithmetic, once for each work-item.
     operations,
-    /// The floating-point part of it, where a fused multiply-add counts twice.
+    /// The floating-point operations among `operations`. A fused multiply-add counts twice.
     float_operations,
     /// Operations, accesses and branches, once for each sub-group.
     instructions,
@@ -63,9 +65,9 @@ counts! {
     global_requests,
     /// The 32-byte sectors that each request touches.
     global_sectors,
-    /// The sectors that each request's bytes would fill.
+    /// The sectors that each request would touch if its bytes were contiguous.
     ideal_sectors,
-    /// The part of those three that stores make up.
+    /// The stores among `global_requests`. The next two fields are the same for sectors.
     store_requests,
     store_sectors,
     ideal_store_sectors,
@@ -76,17 +78,17 @@ counts! {
     local_requests,
     /// The passes over the banks that local requests need.
     local_passes,
-    /// Those beyond the passes that their words would fill.
+    /// The passes beyond the fewest that the requested words need.
     bank_conflicts,
-    /// Once for each sub-group.
+    /// Branches, once for each sub-group.
     branches,
     divergent_branches,
-    /// Instructions that work-items sat out because they had parted from the others here.
+    /// Instructions during which work-items were masked off because they diverged on this line.
     idle_instructions,
     atomics,
-    /// Atomics on an address that another of the same request has too.
+    /// Atomics whose address is shared with another atomic of the same request.
     atomic_conflicts,
-    /// Once for each work-group.
+    /// Barriers, once for each work-group.
     barriers,
 }
 

@@ -11,16 +11,16 @@ use crate::{HostSettings, Kind, selects_kernel};
 pub struct Settings {
     /// Where the launcher listens. Without it, events are printed.
     pub socket: Option<PathBuf>,
-    /// None for one on each core.
+    /// The threads that run work-groups. None means one for each core.
     pub threads: Option<usize>,
-    /// They follow the program's own.
+    /// Compiler options to add after the program's own.
     pub build_options: String,
-    /// Stores of one value race too.
+    /// Count stores of one and the same value as racing.
     pub uniform_writes: bool,
     pub numeric: bool,
     /// Explain each call that returns an error code.
     pub check_api: bool,
-    /// Patterns for the kernels to report on. Empty for all.
+    /// The `--kernel` patterns. An empty list selects every kernel.
     pub kernels: Vec<String>,
     /// The findings that the user may have left out. Those hide nothing that follows from them.
     pub filters: Vec<Filter>,
@@ -66,7 +66,7 @@ impl Filter {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
-    /// None for as many as there are threads.
+    /// None means as many as there are threads.
     pub compute_units: Option<u32>,
     pub global_mem_size: u64,
     pub constant_mem_size: u64,
@@ -76,7 +76,7 @@ pub struct Limits {
 }
 
 impl Settings {
-    /// It holds the settings as JSON.
+    /// The environment variable that holds the settings, as JSON.
     pub const VARIABLE: &str = "CLSCOPE_SETTINGS";
 
     pub fn from_environment() -> serde_json::Result<Settings> {
@@ -90,14 +90,14 @@ impl Settings {
         self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
     }
 
-    /// Whether `--kernel` lets this kernel through, by its readable name.
+    /// Whether `--kernel` selects this kernel, by its readable name.
     pub fn selects(&self, kernel: &str) -> bool {
         selects_kernel(&self.kernels, kernel)
     }
 }
 
 impl Limits {
-    /// The engine can run none larger.
+    /// The most work-items that the engine can run in one group.
     pub const LARGEST_WORK_GROUP: u64 = 4000;
 }
 

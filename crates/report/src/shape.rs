@@ -4,15 +4,15 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ProgramCode {
-    /// SPIR-V, to be linked.
+    /// The SPIR-V modules that are linked to make the program.
     pub objects: Vec<Vec<u8>>,
     pub specializations: Vec<(u32, Vec<u8>)>,
     pub may_be_optimised: bool,
-    /// The texts that it was compiled from.
+    /// The source texts that the modules were compiled from.
     pub sources: Vec<String>,
 }
 
-/// Unused dimensions have sizes of 1 and an offset of 0.
+/// The sizes and arguments of a launch. Unused dimensions have sizes of 1 and an offset of 0.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LaunchShape {
     pub dimensions: u32,
@@ -22,10 +22,10 @@ pub struct LaunchShape {
     pub arguments: Vec<ArgumentShape>,
 }
 
-/// A `None` stands for any value or size.
+/// One argument of a launch. `None` stands for any value or size.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ArgumentShape {
-    /// `pointers` holds those among the bytes, by offset.
+    /// An argument passed by value. `pointers` lists the pointers inside it, by byte offset.
     Value {
         bytes: Option<Vec<u8>>,
         pointers: Vec<(u32, BufferShape)>,
@@ -38,10 +38,10 @@ pub enum ArgumentShape {
     Stray,
 }
 
-/// Channels have the host API's numbers.
+/// An image's size and format. The channel order and type are the host API's constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ImageFormat {
-    /// Along each coordinate, so an array's layers come last. Unused ones are 1.
+    /// The size along each coordinate, so an array's layers come last. Unused sizes are 1.
     pub size: [u64; 3],
     pub channel_order: u32,
     pub channel_type: u32,
@@ -50,7 +50,8 @@ pub struct ImageFormat {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BufferShape {
-    /// Buffers that overlap have the same number, and `start` says where each lies.
+    /// Identifies the underlying memory. Buffers that overlap have the same number, and `start` is
+    /// each one's offset in that memory.
     pub memory: u32,
     pub start: u64,
     pub bytes: Option<u64>,
@@ -59,7 +60,7 @@ pub struct BufferShape {
 }
 
 impl ArgumentShape {
-    /// What it points to, unless it is an image.
+    /// The buffers that the argument points to. An image has none.
     pub fn buffers(&self) -> Vec<BufferShape> {
         match self {
             ArgumentShape::Buffer(buffer) => vec![*buffer],

@@ -10,14 +10,14 @@ use opencl_sys::*;
 use super::Host;
 use crate::{Image, Memory, MemoryKind};
 
-/// Enough for any type.
+/// An alignment that suits every type.
 const SHARED_ALIGN: u32 = 128;
 const ORIGIN: [usize; 3] = [0; 3];
 
 pub(super) struct Object<'a> {
     host: &'a Host<'a>,
     pub memory: &'a Memory,
-    /// For shared memory, its address.
+    /// The memory object, or the address of shared memory.
     pub handle: *mut c_void,
 }
 
@@ -41,7 +41,7 @@ impl<'a> Object<'a> {
         Ok(Object { host, memory, handle })
     }
 
-    /// For shared memory, its address in the program, its size, and its address now.
+    /// For shared memory: its address in the captured program, its size, and its address now.
     pub fn relocation(&self) -> Option<(u64, u64, u64)> {
         let MemoryKind::Shared { address } = self.memory.kind else { return None };
         Some((address, self.memory.size as u64, self.handle as u64))
@@ -92,7 +92,8 @@ impl<'a> Object<'a> {
     }
 }
 
-/// The image has exactly `size` bytes, so that transfers stay inside the host's memory.
+/// Creates an image, and checks that it has exactly `size` bytes, so that transfers stay inside the
+/// host's memory.
 fn make_image(host: &Host, image: Image, size: usize) -> Result<cl_mem> {
     let Image { flags, image_type, region: [width, height, depth], .. } = image;
     let (api, context) = (host.device.api, host.device.context);
@@ -127,7 +128,7 @@ impl Drop for Object<'_> {
     fn drop(&mut self) {
         let api = self.host.device.api;
         match (self.memory.kind, api.clSVMFree) {
-            // SAFETY: it came from `clSVMAlloc`, and every command has ended.
+            // SAFETY: the address came from `clSVMAlloc`, and every command has ended.
             (MemoryKind::Shared { .. }, Some(free)) => unsafe {
                 free(self.host.device.context, self.handle)
             },

@@ -18,9 +18,9 @@ use crate::{Capture, Comparison, Launch, Tolerance, Value};
 use memory::Object;
 
 pub enum Outcome {
-    /// One for each launch. They are empty unless a tolerance was given.
+    /// A comparison for each launch. They are empty unless a tolerance was given.
     Ran(Vec<Comparison>),
-    /// The library has reported why.
+    /// A program failed to build. The library has reported why.
     NotBuilt,
 }
 
@@ -30,7 +30,7 @@ struct Host<'a> {
     device: Device,
 }
 
-/// Runs them on the first device of an OpenCL library.
+/// Runs a capture's launches on the first GPU of an OpenCL library.
 pub fn run(capture: &Capture, library: &Path, tolerance: Option<Tolerance>) -> Result<Outcome> {
     let host = Host { capture, device: Device::open(library)? };
     let (mut programs, mut comparisons) = (HashMap::new(), Vec::new());
@@ -104,7 +104,7 @@ impl Host<'_> {
         Ok(comparison)
     }
 
-    /// Returns the sub-buffer that it made, if any.
+    /// Sets one kernel argument. Returns the sub-buffer that this created, if any.
     fn set(
         &self,
         kernel: cl_kernel,

@@ -11,7 +11,7 @@ use super::Host;
 use crate::Unit;
 
 impl Host<'_> {
-    /// None if the compiler or the linker rejects it.
+    /// Returns None if the compiler or the linker rejects the code.
     pub(super) fn build(&self, units: &[Unit]) -> Result<Option<cl_program>> {
         let (api, mut objects) = (self.device.api, Vec::new());
         for unit in units {

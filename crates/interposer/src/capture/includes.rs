@@ -1,5 +1,5 @@
-//! Finds the headers that a source includes, without a preprocessor: every one that a line names
-//! and that exists, whatever conditions surround it.
+//! Finds the headers that a source includes. There is no preprocessor here, so it takes every
+//! existing file that an `#include` line names, whatever conditions surround the line.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -10,18 +10,20 @@ use clscope_capture::{File, Writer};
 
 const MAX_HEADERS: usize = 2000;
 
-/// By the path at which a single include folder would have each. It may start with `..`.
+/// The text of each header, by its path relative to a single include folder. A path may start with
+/// `..`.
 #[derive(Default)]
 pub struct Headers(BTreeMap<PathBuf, Arc<[u8]>>);
 
-/// A name to look for, and both paths of the folder of the header that names it.
+/// A header to look for. If another header includes it, `beside` is that header's folder, in the
+/// capture and on this machine.
 struct Include {
     name: PathBuf,
     beside: Option<(PathBuf, PathBuf)>,
 }
 
 impl Headers {
-    /// `given` are those that the program passed as text.
+    /// `given` holds the headers that the program passed to `clCompileProgram`.
     pub fn find(source: &[u8], options: &str, given: &[(String, Arc<[u8]>)]) -> Headers {
         let words = shlex::split(options).unwrap_or_default();
         let mut folders = operands(&words, "-I");
@@ -52,12 +54,14 @@ impl Headers {
                 found.insert(saved, text.into());
             }
         }
-        // Such a name would lead to this machine's file again.
+        // A header with an absolute path is left out, since a replay would not look for it in the
+        // capture.
         found.retain(|path, _| path.is_relative());
         Headers(found)
     }
 
-    /// Returns the include folder, which lies deep enough for every `..`.
+    /// Saves the headers. Returns the include folder, which is nested deeply enough for every `..`,
+    /// and the files.
     pub fn save(&self, writer: &mut Writer) -> io::Result<(Option<String>, Vec<File>)> {
         let ups =
             |path: &PathBuf| path.components().filter(|it| *it == Component::ParentDir).count();
@@ -78,7 +82,7 @@ impl Headers {
     }
 }
 
-/// The values of an option, which may be joined to it.
+/// The values of an option, whether written as `-I x` or as `-Ix`.
 fn operands(words: &[String], option: &str) -> Vec<PathBuf> {
     let value = |(index, word): (usize, &String)| match word.strip_prefix(option)? {
         "" => words.get(index + 1).map(PathBuf::from),
@@ -96,7 +100,7 @@ fn included(text: &[u8]) -> impl Iterator<Item = PathBuf> + use<> {
     String::from_utf8_lossy(text).lines().filter_map(name).collect::<Vec<_>>().into_iter()
 }
 
-/// With no `.`, and `..` only at the start.
+/// Normalises a path, so that it has no `.`, and `..` only at the start.
 fn normal(path: &Path) -> PathBuf {
     let mut result = PathBuf::new();
     for part in path.components() {

@@ -17,7 +17,7 @@ const ACCESS: u64 = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
 /// Where a piece of memory is on the real device.
 #[derive(Clone, Copy)]
 pub struct DeviceMemory {
-    /// For shared memory, its address.
+    /// The memory object, or the address of shared memory.
     pub handle: Handle,
     pub kind: MemoryKind,
     pub size: usize,
@@ -97,7 +97,8 @@ impl Enqueue<'_> {
             }
             MemoryKind::Shared { .. } => {
                 const USM_COPY: &str = "clEnqueueMemcpyINTEL";
-                // SAFETY: it has the type of its SVM twin, and both ranges have `size` bytes.
+                // SAFETY: the USM copy has the same type as the SVM copy, and both ranges have
+                // `size` bytes.
                 let code = unsafe {
                     let copy = match is_usm {
                         true => std::mem::transmute::<*mut c_void, UsmCopy>(
@@ -117,7 +118,7 @@ impl Enqueue<'_> {
 
 type UsmCopy = opencl_sys::cl_function_types::clEnqueueSVMMemcpy_t;
 
-/// None for the packed formats.
+/// The type of one channel of an image. None for the packed formats.
 pub fn channel(image: Image) -> Option<Element> {
     Some(match image.channel_type {
         CL_SNORM_INT8 | CL_SIGNED_INT8 => Element::Char,

@@ -1,4 +1,4 @@
-//! Follows programs, memory and arguments, and saves the launches that were asked for.
+//! Tracks programs, memory and arguments, and saves the launches that were asked for.
 
 mod includes;
 mod memory;
@@ -24,18 +24,19 @@ use crate::{Record, Selection, job, record_file};
 use programs::Program;
 use snapshot::Snapshot;
 
-/// What cannot be asked of the driver. Keys are handles, and a new object replaces a released one.
+/// What the driver has no query for, and so must be tracked. Keys are handles, and a new object
+/// replaces a released one with the same handle.
 struct State {
     programs: BTreeMap<usize, Arc<Program>>,
     kernels: BTreeMap<usize, Kernel>,
-    /// Live buffers and images, by which an argument is known for one.
+    /// The live buffers and images, which tell a memory argument from a plain value.
     objects: BTreeSet<usize>,
     samplers: BTreeMap<usize, Value>,
-    /// By address.
+    /// The SVM and USM allocations, by address.
     shared: BTreeMap<u64, Shared>,
-    /// Those that the program has yet to set.
+    /// The user events that the program has not set yet.
     user_events: BTreeSet<usize>,
-    /// By symbol.
+    /// How often each kernel has been launched, by symbol.
     launches: BTreeMap<String, u64>,
 }
 
@@ -59,7 +60,7 @@ struct Shared {
     is_usm: bool,
 }
 
-/// Never locked during a call to a driver, which may call back.
+/// This is never locked during a call to a driver, since the driver may call back into a hook.
 static STATE: Mutex<State> = Mutex::new(State {
     programs: BTreeMap::new(),
     kernels: BTreeMap::new(),
@@ -75,7 +76,7 @@ struct Enqueue<'a> {
     vendor: &'static Vendor,
     queue: cl_command_queue,
     kernel: cl_kernel,
-    /// Offset, global and local; the first and the last may be empty.
+    /// The global offset, the global size and the local size. The first and the last may be empty.
     sizes: [&'a [usize]; 3],
     waits_for: &'a [cl_event],
 }
@@ -140,7 +141,8 @@ impl Enqueue<'_> {
     }
 }
 
-/// Returns the new count. A launch that the driver rejects is taken back.
+/// Changes a kernel's launch count and returns the new one. The change is -1 for a launch that the
+/// driver rejected.
 fn count_launch(symbol: &str, change: i64) -> u64 {
     let mut state = STATE.lock();
     let count = state.launches.entry(symbol.to_owned()).or_default();

@@ -1,4 +1,4 @@
-//! Hooks that follow memory, samplers, user events, and each kernel's arguments.
+//! Hooks that track memory, samplers, user events, and each kernel's arguments.
 
 use std::ffi::{c_char, c_void};
 
@@ -10,7 +10,8 @@ use super::{Kernel, STATE, SetArgument, Shared};
 use crate::hook::{Handle, Hook, after, hook, list};
 use crate::vendor::Vendor;
 
-/// They would keep us from reading the memory, and promise the device nothing that it must use.
+/// Flags that are cleared when an object is created, since they would prevent reading it for the
+/// capture. They are only hints to the device.
 const HOST_LIMITS: u64 = CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY;
 const USM_POINTERS: u32 = 0x4203;
 
@@ -34,7 +35,8 @@ macro_rules! allocates_usm {
     };
 }
 
-/// The address is forgotten first, since another thread may be given it at once.
+/// A hook for a function that frees shared memory. It forgets the address before the call, since
+/// another thread may be given the same address at once.
 macro_rules! frees {
     ($kind:ident $name:ident -> $result:ty) => {
         hook!($kind $name(context, address: Handle) -> $result, |_, real| {
@@ -145,7 +147,8 @@ fn set(kernel: cl_kernel, index: u32, given: SetArgument) {
     arguments.insert(index, given);
 }
 
-/// No bytes stand for local memory, or for a null buffer, which is then set in the same way.
+/// Works out what `clSetKernelArg` was given. A null value means local memory or a null buffer, and
+/// both are replayed in the same way.
 fn classify(size: usize, bytes: &[u8]) -> SetArgument {
     let plain = || SetArgument::Plain(Value::Value { bytes: bytes.to_vec() });
     let Ok(handle) = bytes.try_into().map(usize::from_ne_bytes) else {

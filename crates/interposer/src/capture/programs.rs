@@ -1,4 +1,4 @@
-//! Hooks that follow each program's code, options and headers, and what saves them.
+//! Hooks that track each program's code, options and headers, and the code that saves them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, CString, c_char, c_void};
@@ -12,12 +12,12 @@ use super::STATE;
 use super::includes::Headers;
 use crate::hook::{Handle, Hook, Notify, after, hook, list, string};
 
-/// Drivers then give the names and types of arguments.
+/// This build option makes drivers give the names and types of arguments.
 const ARGUMENT_INFO: &str = " -cl-kernel-arg-info";
 
 #[derive(Clone, Default)]
 pub struct Program {
-    /// Empty if any part of it came as a binary.
+    /// The program's translation units. The list is empty if any of them was loaded as a binary.
     parts: Vec<Part>,
     signatures: OnceLock<HashMap<String, Signature>>,
 }
@@ -109,8 +109,8 @@ fn change(program: cl_program, change: impl FnMut(&mut Part)) {
     replace(program, parts);
 }
 
-/// Headers are read now, since the program may delete them. Returns the options for the driver, if
-/// they differ from the program's.
+/// Records a build's options, and reads its headers now, since the program may delete them. Returns
+/// the options for the driver, if they differ from the program's.
 fn prepare(
     program: cl_program,
     options: String,
@@ -127,7 +127,7 @@ fn prepare(
 }
 
 impl Program {
-    /// For source, it has only the name.
+    /// A kernel's signature. For a program built from source, only the name is known.
     pub fn signature(&self, symbol: &str) -> Signature {
         let all = self.signatures.get_or_init(|| {
             let modules = self.parts.iter().filter(|part| part.is_spirv).map(|part| &*part.code);

@@ -1,4 +1,4 @@
-//! Saves one launch: all that it starts from before it is enqueued, and its results afterwards.
+//! Saves one launch: its inputs before it is enqueued, and its results afterwards.
 
 use std::collections::HashMap;
 
@@ -14,14 +14,14 @@ use super::{Enqueue, Program, STATE, SetArgument};
 use crate::hook::Handle;
 use crate::{Record, Selection, record_file};
 
-/// With the number of the last folder that this process made.
+/// The writer, and the number of the last launch folder that this process created.
 static WRITER: Mutex<Option<(Writer, u64)>> = Mutex::new(None);
 
 pub struct Snapshot<'a> {
     selection: &'a Selection,
     folder: u64,
     launch: Launch,
-    /// One for each of the launch's memories.
+    /// Where each entry of `launch.memory` is on the device.
     sources: Vec<DeviceMemory>,
     indices: HashMap<Handle, usize>,
 }
@@ -82,7 +82,8 @@ impl<'a> Snapshot<'a> {
         Ok(())
     }
 
-    /// It did not run. Later launches may share its arrays, so those stay.
+    /// Drops a launch that did not run. Its arrays stay on disk, since later launches may share
+    /// them.
     pub fn withdraw(self) {
         record_file::write(&Record::Captured { folder: self.folder, launch: None });
     }
@@ -108,7 +109,8 @@ impl<'a> Snapshot<'a> {
         for address in set.indirect {
             self.follow(context, address, &untyped(format!("shared{}", self.sources.len())));
         }
-        // Pointers in memory lead to more of it.
+        // Saved memory may hold pointers to further shared memory, so the list grows during the
+        // loop.
         for index in 0.. {
             let Some(&source) = self.sources.get(index) else { break };
             let name = self.launch.memory[index].name.clone();
@@ -212,7 +214,7 @@ fn untyped(name: String) -> Pointer {
 }
 
 impl Enqueue<'_> {
-    /// What the module says, or else the driver.
+    /// A parameter's name and type, from the module's debug information or else from the driver.
     fn parameter(&self, index: u32, known: Option<&Parameter>) -> Parameter {
         if let Some(known) = known.filter(|known| !known.name.is_empty()) {
             return known.clone();

@@ -20,7 +20,7 @@ impl Enqueue<'_> {
         self.wait_for(&[])
     }
 
-    /// For these events, or if there are none, for the whole queue.
+    /// Waits for these events, or for the whole queue if there are none.
     pub fn wait_for(&self, events: &[cl_event]) -> Result<()> {
         let (api, queue, mut marker) = (&self.vendor.api, self.queue, null_mut());
         let list = if events.is_empty() { null() } else { events.as_ptr() };

@@ -17,8 +17,8 @@ const ON_DEVICE: &str = "device to device";
 type Sizes = *const usize;
 type Data = *const c_void;
 
-/// Lists the parameters between the queue and the wait list. `waits` names the blocking flag, and
-/// `then` a last parameter for the error code.
+/// A hook for a function that enqueues a command. It is given the parameters between the queue and
+/// the wait list. `waits` names the blocking flag, and `then` a last parameter for the error code.
 macro_rules! command {
     ($kind:ident $name:ident($($parameter:ident: $ty:ty),*) $(then $code:ident)? -> $result:ty,
         $(waits $blocking:ident,)? |$vendor:pat_param, $queue:pat_param| $work:expr) => {
@@ -49,7 +49,7 @@ fn launch(vendor: &Vendor, kernel: cl_kernel, global: &[usize], local: &[usize])
 /// # Safety
 /// The region must be one that the driver has accepted.
 unsafe fn volume(region: Sizes) -> usize {
-    // SAFETY: it has three sizes.
+    // SAFETY: a region has three sizes.
     unsafe { list(region, 3) }.iter().product()
 }
 
@@ -57,7 +57,7 @@ fn texel(vendor: &Vendor, image: cl_mem) -> usize {
     query!(vendor.api, clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE) as usize).unwrap_or(0)
 }
 
-/// The way that a USM copy goes. Shared allocations count as the device's.
+/// The direction of a USM copy. Shared allocations count as device memory.
 fn direction(vendor: &Vendor, queue: cl_command_queue, to: Data, from: Data) -> &'static str {
     type GetInfo = unsafe extern "C" fn(Handle, Data, u32, usize, *mut u32, *mut usize) -> cl_int;
     let context = query!(vendor.api, clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT) as Handle);

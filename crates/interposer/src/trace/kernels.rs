@@ -1,5 +1,5 @@
-//! Numbers the kernels. A C++ kernel's symbol may have thousands of letters, so it is asked for
-//! and written once.
+//! Numbers the kernels. A C++ kernel's symbol may be thousands of characters long, so it is queried
+//! and recorded only once.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,7 +16,7 @@ struct Numbers {
     by_handle: BTreeMap<usize, usize>,
 }
 
-/// Never locked during a call to a driver.
+/// The lock must not be held during a call to a driver.
 fn numbers() -> MutexGuard<'static, Numbers> {
     static NUMBERS: PerProcess<Mutex<Numbers>> = PerProcess::new();
     NUMBERS.get(Mutex::default).lock()
@@ -37,7 +37,7 @@ pub fn number(vendor: &Vendor, kernel: cl_kernel) -> usize {
     number
 }
 
-/// A new kernel may have the handle of a released one.
+/// Call this when a kernel is created, since it may reuse the handle of a released one.
 pub fn forget_handles() {
     numbers().by_handle.clear();
 }

@@ -55,7 +55,8 @@ pub fn hooks() -> Vec<Hook> {
     hooks
 }
 
-/// The only one whose first parameter is no handle.
+/// The hook for `clWaitForEvents`, which is written out because its first parameter is not a
+/// handle.
 fn wait_hook() -> Hook {
     static ORIGINALS: crate::hook::Originals = crate::hook::Originals::new();
     unsafe extern "C" fn wait(count: u32, events: *const cl_event) -> cl_int {
@@ -79,7 +80,7 @@ fn record_call(name: &'static str, start: u64, end: u64, command: Option<Command
     record_file::write(&Record::Call { name: name.into(), thread, start, end, command });
 }
 
-/// The launcher finds the lines of SYCL's unnamed kernels in it.
+/// Saves a SPIR-V module, in which the launcher finds the lines that name SYCL's unnamed kernels.
 fn save_module(program: cl_program, module: &[u8]) {
     if let Some(job) = job::current().filter(|_| !program.is_null()) {
         let _ =
@@ -96,8 +97,8 @@ struct Enqueue {
 }
 
 impl Enqueue {
-    /// Makes the call with a place for an event, whether or not the program wants one. `describe`
-    /// runs only if the driver accepts the command.
+    /// Makes the call, and asks for an event whether or not the program wants one. `describe` runs
+    /// only if the driver accepts the command.
     ///
     /// # Safety
     /// `wanted` must be null, or the program's place for an event.
@@ -117,7 +118,7 @@ impl Enqueue {
         }
         if !wanted.is_null() {
             let _ = call!(self.vendor.api, clRetainEvent(event));
-            // SAFETY: the caller promises that.
+            // SAFETY: `wanted` is not null, so it is the program's place for an event.
             unsafe { wanted.write(event) };
         }
         let (id, queue) = (NEXT.fetch_add(1, Ordering::Relaxed), self.queue as u64);

@@ -1,4 +1,4 @@
-//! Reads the times of commands once they have ended. It only ever asks, and never waits for one.
+//! Reads the times of commands once they have ended. It polls, and never waits for a command.
 //!
 //! Event callbacks would do the same, but make some drivers interrupt the device for each command.
 
@@ -16,13 +16,15 @@ use parking_lot::Mutex;
 use crate::vendor::Vendor;
 use crate::{Record, Times, linux, record_file};
 
-/// A crash loses the commands that ended this recently, unless the program waited for them.
+/// How often commands are polled. A crash loses those that ended within this time, unless the
+/// program waited for them.
 const INTERVAL: Duration = Duration::from_millis(10);
-/// Releasing an event may run the program's callbacks, which may come back here.
+/// How long to wait for the lock. Releasing an event may run the program's callbacks, which may
+/// re-enter this module and would otherwise deadlock.
 const MAX_WAIT: Duration = Duration::from_millis(200);
 
-/// After this many waits in a row, each within this many nanoseconds of the last, the reading is
-/// put off until the next command is enqueued, so that the device does not stand idle for it.
+/// After this many waits in a row, each within `RAPID_NANOSECONDS` of the last, reading times is
+/// deferred until the next command is enqueued, so that the device does not stand idle meanwhile.
 const RAPID_WAITS: u64 = 200;
 const RAPID_NANOSECONDS: u64 = 2_000_000;
 
@@ -32,14 +34,15 @@ struct Pending {
     vendor: &'static Vendor,
     queue: u64,
     id: u64,
-    /// We hold a reference to it.
+    /// The command's event, to which the interposer holds a reference.
     event: usize,
 }
 
 struct PendingCommands {
-    /// Never locked during a call to a driver, so enqueuing cannot be held up.
+    /// Commands that have not been polled yet. This is never locked during a call to a driver, so
+    /// an enqueue is never held up.
     new: Mutex<Vec<Pending>>,
-    /// By queue, oldest first. None once the process has begun to exit.
+    /// The other pending commands by queue, oldest first. None once the process has begun to exit.
     known: Mutex<Option<BTreeMap<u64, VecDeque<Pending>>>>,
     started: Once,
 }
@@ -59,7 +62,7 @@ pub fn add(vendor: &'static Vendor, queue: u64, id: u64, event: cl_event) {
     }
     let pending_commands = pending_commands();
     pending_commands.new.lock().push(Pending { vendor, queue, id, event: event as usize });
-    // Handlers run newest first, so this one runs before the driver shuts down.
+    // Exit handlers run newest first, so this one runs before the driver shuts down.
     pending_commands.started.call_once(|| {
         at_exit(finish);
         linux::spawn_without_signals(|| {
@@ -73,7 +76,7 @@ pub fn add(vendor: &'static Vendor, queue: u64, id: u64, event: cl_event) {
     }
 }
 
-/// For when the program has just waited for something.
+/// Reads the times of the commands that have ended. Call this when the program has just waited.
 pub fn collect() {
     static LAST: AtomicU64 = AtomicU64::new(0);
     static IN_A_ROW: AtomicU64 = AtomicU64::new(0);
@@ -88,18 +91,18 @@ pub fn collect() {
     }
 }
 
-/// Where to look past a command that has not ended.
+/// How far a poll looks past a command that has not ended.
 #[derive(Clone, Copy, PartialEq)]
 enum Scan {
     Oldest,
-    /// In out-of-order queues.
+    /// Also poll the later commands of out-of-order queues.
     Unordered,
-    /// There too, and then never again.
+    /// Like `Unordered`, and this is the last poll, at exit.
     Last,
 }
 
 impl PendingCommands {
-    /// False once the process has begun to exit.
+    /// Returns false once the process has begun to exit.
     fn collect(&self, scan: Scan) -> bool {
         let Some(mut known) = self.known.try_lock_for(MAX_WAIT) else { return true };
         let Some(queues) = known.as_mut() else { return false };
@@ -111,7 +114,8 @@ impl PendingCommands {
             if scan != Scan::Oldest && super::queues::is_out_of_order(queue) {
                 commands.retain(|command| !command.finish(scan));
             }
-            // The program's threads leave the freeing to ours, and so allocate nothing.
+            // Only the polling thread frees an empty list, so the program's threads seldom have to
+            // allocate one.
             scan == Scan::Oldest || !commands.is_empty()
         });
         known.take_if(|_| scan == Scan::Last).is_none()
@@ -119,7 +123,7 @@ impl PendingCommands {
 }
 
 impl Pending {
-    /// Returns whether it has ended, and then gives up the event.
+    /// Returns whether the command has ended. If so, it records the times and releases the event.
     fn finish(&self, scan: Scan) -> bool {
         let (api, event) = (&self.vendor.api, self.event as cl_event);
         let status = query!(api, clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS) as i32);
@@ -137,7 +141,8 @@ impl Pending {
             ])
         };
         record_file::write(&Record::Ended { command: self.id, times: times() });
-        // The last reference would tear down a context while the process exits.
+        // At exit the event is kept, since releasing the last reference would tear down its
+        // context.
         if scan != Scan::Last {
             let _ = call!(api, clReleaseEvent(event));
         }

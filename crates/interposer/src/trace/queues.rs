@@ -1,4 +1,4 @@
-//! Turns profiling on for every queue, and answers as if it were off where the program left it so.
+//! Turns profiling on for every queue, and hides that from a program that did not ask for it.
 
 use std::collections::BTreeMap;
 
@@ -12,14 +12,14 @@ use crate::{Record, record_file};
 
 const PROPERTIES: u64 = CL_QUEUE_PROPERTIES as u64;
 
-/// As the program asked for it.
+/// A queue's properties, as the program gave them.
 struct Queue {
     flags: cl_command_queue_properties,
-    /// With its final zero. Empty if there was no list.
+    /// The property list with its final zero. Empty if there was no list.
     list: Vec<u64>,
 }
 
-/// By handle. A new queue replaces a released one.
+/// The queues by handle. A new queue replaces a released one with the same handle.
 static QUEUES: RwLock<BTreeMap<u64, Queue>> = RwLock::new(BTreeMap::new());
 
 pub fn is_out_of_order(queue: u64) -> bool {
@@ -80,13 +80,13 @@ pub fn hooks() -> [Hook; 5] {
 }
 
 /// # Safety
-/// The last three must be the program's arguments to a `clGet*Info` function.
+/// `room`, `value` and `size` must be the program's arguments to a `clGet*Info` function.
 unsafe fn answer(words: &[u64], room: usize, value: Handle, size: *mut usize) -> cl_int {
     let bytes = size_of_val(words);
     if !value.is_null() && room < bytes {
         return CL_INVALID_VALUE;
     }
-    // SAFETY: each is null, or has room.
+    // SAFETY: each pointer is null, or has room for what is written.
     unsafe {
         if !value.is_null() {
             value.copy_from(words.as_ptr().cast(), bytes);
@@ -98,7 +98,7 @@ unsafe fn answer(words: &[u64], room: usize, value: Handle, size: *mut usize) ->
 
 impl Queue {
     /// # Safety
-    /// It must be null, or pairs of a name and a value up to a zero.
+    /// `start` must be null, or point to pairs of a name and a value that end with a zero.
     unsafe fn from_list(start: *const u64) -> Queue {
         // SAFETY: nothing is read past the zero.
         let list = unsafe {

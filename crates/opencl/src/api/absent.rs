@@ -62,7 +62,7 @@ pub fn share() -> Result {
     no_sharing()
 }
 
-// These differ in how many parameters come before `errcode_ret`.
+// The next functions differ only in how many parameters come before `errcode_ret`.
 
 pub fn create_shared_2(_: usize, _: usize) -> Result<Address> {
     no_sharing()

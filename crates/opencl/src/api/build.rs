@@ -1,4 +1,4 @@
-//! Building, compiling and linking. Each is done by the time its call returns.
+//! Building, compiling and linking. Each is complete when its call returns.
 
 use std::ffi::c_char;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,7 +15,8 @@ use crate::core::program::{BuildError, Input, Program};
 type Devices = In<Handle<Device>>;
 type Notify = Callback<Handle<Program>>;
 
-/// All of `owner`'s if none are listed.
+/// The devices that a call lists, or `all` if it lists none. `owner` names what `all` belongs to,
+/// for errors.
 fn chosen(count: u32, listed: Devices, all: &[Device], owner: &str) -> Result<Vec<Device>> {
     match listed.list(count) {
         None => fail!(CL_INVALID_VALUE, "`device_list` doesn't go with its count of {count}"),
@@ -85,7 +86,7 @@ pub fn clCompileProgram(
     })
 }
 
-/// What the link makes.
+/// Whether the link options ask for a library or an executable.
 fn link_stage(options: &str) -> Result<Stage> {
     let (own, rest): (Vec<_>, Vec<_>) = options.split_whitespace().partition(|word| {
         matches!(*word, "-create-library" | "-enable-link-options" | "-cl-no-signed-zeroes")
@@ -129,7 +130,7 @@ pub fn clLinkProgram(
     let handle = Handle::new(program);
     notify.inspect(|notify| notify(handle, data));
     result.map(|()| handle).map_err(|(BuildError::Options(log) | BuildError::Failed(log))| {
-        // The program is returned for its log.
+        // The program is returned despite the error, so that its log can be read.
         Error { handle: handle.into_word(), ..error!(CL_LINK_PROGRAM_FAILURE, "{log}") }
     })
 }

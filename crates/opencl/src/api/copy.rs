@@ -13,14 +13,15 @@ use crate::core::transfer::{Action, Extent, Pitches, Place, Transfer};
 
 pub type Triple = In<[u64; 3]>;
 
-/// What the host does to a memory object, with the command's type.
+/// Whether the host reads or writes a memory object, with the `CL_COMMAND_*` constant.
 #[derive(Clone, Copy)]
 pub enum Direction {
     Read(u32),
     Write(u32),
 }
 
-/// The offset of a byte, a row and a slice. It saturates, so that a range check fails.
+/// The byte offset of a position given as a byte, a row and a slice. It saturates on overflow, so
+/// that a range check fails.
 pub fn offset_of([x, y, z]: [u64; 3], [row, slice]: Pitches) -> u64 {
     x.saturating_add(y.saturating_mul(row)).saturating_add(z.saturating_mul(slice))
 }
@@ -30,8 +31,8 @@ pub fn span([bytes, rows, slices]: Extent, pitches: Pitches) -> u64 {
     offset_of([bytes, rows - 1, slices - 1], pitches)
 }
 
-/// Memory that the program names by its address. None, after a report, if the extent leaves the
-/// shared allocation that it starts in: the command then does nothing.
+/// The place for memory that the program names by its address. If the extent overruns a shared
+/// allocation, this reports a finding and returns None, and the command does nothing.
 pub fn host_place(
     address: Address,
     pitches: Pitches,
@@ -48,7 +49,7 @@ pub fn host_place(
     Ok(Some(Place::at(address.0, pitches)))
 }
 
-/// Gives a new object its contents, if it has `CL_MEM_COPY_HOST_PTR`.
+/// Copies the host's data into a new memory object, if that has `CL_MEM_COPY_HOST_PTR`.
 pub fn initialize(
     memory: &Arc<Memory>,
     host: Address,
@@ -121,7 +122,7 @@ fn region(region: Triple) -> Result<Extent> {
     Ok(extent)
 }
 
-/// Fills in the pitches that are 0.
+/// Validates the pitches, and replaces those that are 0 with their defaults.
 fn pitches([row, slice]: Pitches, [bytes, rows, _]: Extent) -> Result<Pitches> {
     let row = if row == 0 { bytes } else { row };
     ensure!(

@@ -22,7 +22,7 @@ impl Device {
 }
 
 impl Handle<Device> {
-    /// The device, which must be one of `owner`'s.
+    /// The device, which must be among `devices`. `owner` names what they belong to, for the error.
     pub fn among(self, devices: &[Device], owner: &str) -> Result<Device> {
         let device = *self.get()?;
         ensure!(devices.contains(&device), CL_INVALID_DEVICE, "it is not a device of the {owner}");

@@ -1,4 +1,4 @@
-//! What the devices say of themselves.
+//! The answers to `clGetDeviceInfo`.
 
 use clscope_report::client;
 
@@ -14,9 +14,9 @@ const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
 const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: u32 = 0x4231;
 const CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT: u32 = 0x4232;
 const CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT: u32 = 0x4233;
-/// Addition, minimum and maximum, in global and in local memory.
+/// The float atomics: addition, minimum and maximum, in global and in local memory.
 const FLOAT_ATOMICS: u64 = 0b110 | 0b110 << 16;
-/// Plain, atomic and concurrent access.
+/// USM allows plain, atomic and concurrent access.
 const USM_CAPABILITIES: u64 = 0b1111;
 const FLOAT_CONFIG: u64 = CL_FP_DENORM
     | CL_FP_INF_NAN
@@ -128,8 +128,8 @@ fn limit(name: u32) -> Option<Answer> {
     })
 }
 
-/// Those that a kernel may require, the smallest first.
-/// Programs take the largest for the one that their kernels will get.
+/// The sub-group sizes that a kernel may require, smallest first. The default size is the largest,
+/// since programs assume that their kernels get that one.
 fn sub_group_sizes() -> Vec<u64> {
     let usual = LIMITS.sub_group_size.into();
     [4, 8, 16, 32, 64].into_iter().filter(|&size| size < usual).chain([usual]).collect()

@@ -11,7 +11,7 @@ use super::prelude::*;
 use super::{absent, arguments, buffer, build, context, copy, device, event, image, image_copy};
 use super::{kernel, launch, map, memory, platform, program, queue, sampler, svm, usm, variable};
 
-/// In the order of `cl_icd_dispatch`.
+/// The dispatch table, in the order of `cl_icd_dispatch`.
 static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
     vec![
         entry(platform::clGetPlatformIDs),
@@ -218,7 +218,7 @@ macro_rules! export {
                 DISPATCH_TABLE.get_or_init(|| TABLE.as_ptr().expose_provenance());
                 let interposed = clscope_interposer::export(stringify!($name));
                 let function = interposed.unwrap_or_else(|| entry($function));
-                // SAFETY: both keep the function's parameters, and this is its result in C.
+                // SAFETY: the interposer's function and ours both have this C signature.
                 unsafe { transmute::<usize, Function>(function)($($argument),*) }
             }
         };

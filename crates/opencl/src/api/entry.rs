@@ -1,4 +1,5 @@
-//! Makes the C function for a Rust one: it stops panics, and turns the `Result` into a code.
+//! Wraps a Rust function as a C entry point, which catches panics and turns the `Result` into an
+//! error code.
 #![allow(unsafe_code)]
 
 use std::any::type_name;
@@ -25,7 +26,7 @@ pub fn current_function() -> &'static str {
 /// The value of a function that has no error code, and returns null on failure.
 pub struct Bare(pub Address);
 
-/// A value that C sees as a pointer. Its function has `errcode_ret` as a further parameter.
+/// A return value that C sees as a pointer. The C function has `errcode_ret` as an extra parameter.
 pub trait Created {
     fn into_word(self) -> usize;
 }
@@ -36,7 +37,8 @@ impl Created for Address {
     }
 }
 
-/// The address of the C function. `Shape` tells the implementations apart.
+/// The address of the C entry point for a Rust function. `Shape` only keeps the implementations
+/// from overlapping.
 pub fn entry<F: Entry<Shape>, Shape>(_function: F) -> usize {
     F::address()
 }

@@ -7,7 +7,7 @@ pub struct Error {
     /// The code's name in the C headers.
     pub name: &'static str,
     pub reason: String,
-    /// A handle that the function returns all the same.
+    /// A handle that the function returns despite the error, as `clLinkProgram` does.
     pub handle: usize,
 }
 

@@ -1,7 +1,8 @@
 //! Handles and their reference counts.
 //!
-//! A handle points to a word that holds the dispatch table, as the loader demands. That word is
-//! never freed and we never follow a handle, so a released or a wild one is only a failed look-up.
+//! A handle points to a word that holds the address of the dispatch table, as the loader requires.
+//! That word is never freed and a handle is never dereferenced here, so a released or invalid
+//! handle is only a failed look-up.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -21,7 +22,7 @@ use crate::core::memory::Memory;
 use crate::core::misuse::handles;
 use crate::core::program::Program;
 
-/// A released handle is used again only after this many others were released.
+/// A released handle is reused only after this many others have been released.
 const QUARANTINE: usize = 1 << 15;
 
 /// The address of the dispatch table. Each exported function sets it, and a program can reach the
@@ -31,7 +32,7 @@ static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
 
 pub trait Object: Any + Send + Sync {
     const NOUN: &str;
-    /// Events are too many to note where each is released.
+    /// Whether to record the call stack of the last release. That would cost too much for events.
     const NOTES_RELEASE: bool = true;
     fn invalid(reason: &str) -> Error;
 }
@@ -89,10 +90,11 @@ struct Registry {
 
 struct Slot {
     object: Weak<AnyObject>,
-    /// Set while the program has references.
+    /// Keeps the object alive while the program has references to it.
     retained: Option<Arc<AnyObject>>,
     references: u32,
-    /// A query or a callback gave it out, so it is good while another object keeps it alive.
+    /// A query or a callback gave the handle out, so it stays valid while another object keeps this
+    /// one alive.
     is_lent: bool,
     quarantined: bool,
     released_at: Stack,
@@ -135,7 +137,7 @@ impl<T: Object> Handle<T> {
         Handle(handle, PhantomData)
     }
 
-    /// The handle that an object has, to give to the program without a reference.
+    /// The existing handle of an object, to give to the program without adding a reference.
     pub fn of(object: &T) -> Handle<T> {
         let registry = &mut *REGISTRY.lock();
         let handle = registry.handles.get(&std::ptr::from_ref(object).addr()).copied().unwrap_or(0);
@@ -151,7 +153,8 @@ impl<T: Object> Handle<T> {
         self.0 == 0
     }
 
-    /// A released handle is reported, and still works if another object keeps its own alive.
+    /// The handle's object. A released handle is reported, but still works if another object keeps
+    /// this one alive.
     pub fn get(self) -> Result<Arc<T>> {
         let (object, released_at) = {
             let registry = REGISTRY.lock();
@@ -183,7 +186,7 @@ impl<T: Object> Handle<T> {
         Ok(())
     }
 
-    /// Gives the object if that was the program's last reference.
+    /// Drops one of the program's references. Returns the object if that was the last.
     pub fn release(self) -> Result<Option<Arc<T>>> {
         let object = self.get()?;
         let is_last = T::NOTES_RELEASE && self.references() == 1;

@@ -34,7 +34,7 @@ pub fn grid(layout: &ImageLayout) -> ([u64; 3], Pitches) {
     }
 }
 
-/// Fills in the pitches that are 0. None if one is too small.
+/// Replaces the pitches that are 0 with their defaults. None if a pitch is too small.
 pub fn host_pitches(
     shape: ImageShape,
     [bytes, rows, _]: Extent,
@@ -68,7 +68,7 @@ fn check_format(format: In<Format>) -> Result<Format> {
 }
 
 impl Description {
-    /// The layout without gaps.
+    /// The image's layout with no padding between rows or slices.
     fn layout(&self, [channel_order, channel_type]: Format) -> Result<ImageLayout> {
         let Some(shape) = shape_of(self.object_type) else {
             fail!(CL_INVALID_IMAGE_DESCRIPTOR, "{:#x} is not an image type", self.object_type)
@@ -212,7 +212,7 @@ pub fn clCreateImage3D(
     create(context, In::NULL, flags, format, Some(description), host).map_err(as_size_error)
 }
 
-/// OpenCL 1.1 had no descriptors.
+/// Converts an error for the functions of OpenCL 1.1, which had no image descriptors.
 fn as_size_error(error: super::error::Error) -> super::error::Error {
     match error.code {
         CL_INVALID_IMAGE_DESCRIPTOR => error!(CL_INVALID_IMAGE_SIZE, "{}", error.reason),

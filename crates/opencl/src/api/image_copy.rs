@@ -43,7 +43,7 @@ impl Texels {
         Ok(Texels { layout, place, extent: in_bytes(region) })
     }
 
-    /// As many bytes of a buffer, without gaps.
+    /// The place in a buffer that holds these texels with no padding.
     fn packed_in(&self, buffer: &Arc<Memory>, offset: u64) -> Result<Place> {
         let image = self.place.owner.as_ref().and_then(|image| image.parent.as_ref());
         let is_own = image.is_some_and(|parent| Arc::ptr_eq(parent, buffer));

@@ -7,7 +7,7 @@ use super::error::Result;
 use super::handle::{Handle, Object};
 use super::pointer::Out;
 
-/// The bytes that the program gets.
+/// The answer to a query, as the bytes that the program gets.
 #[derive(Default)]
 pub struct Answer(pub Vec<u8>);
 

@@ -59,7 +59,7 @@ impl Info for Kernel {
     }
 }
 
-/// The device may be null if the kernel has only one.
+/// The kernel, after checking the device, which may be null if the kernel was built for only one.
 fn on_device(kernel: Handle<Kernel>, device: Handle<Device>) -> Result<Arc<Kernel>> {
     let kernel = kernel.get()?;
     if !device.is_null() || kernel.program.build.lock().devices.len() > 1 {

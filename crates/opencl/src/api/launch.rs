@@ -90,7 +90,7 @@ fn check_queue(kernel: &Kernel, queue: &Queue) -> Result {
     Ok(())
 }
 
-/// Its global size may be empty.
+/// Validates the sizes of a launch. The global size may be empty.
 fn range(
     kernel: &Kernel,
     dimensions: u32,

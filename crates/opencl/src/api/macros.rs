@@ -1,7 +1,7 @@
-//! Macros for the functions that differ in little but their names. Each needs an item of its own,
-//! since reports take the name from that.
+//! Macros for OpenCL functions that differ in little but their names. Each needs a Rust function of
+//! its own, since messages take the name from that.
 
-/// Retaining, releasing and asking about one kind of object, where these have nothing special.
+/// Defines the plain retain, release and info functions of one kind of object.
 macro_rules! object_functions {
     ($type:ty: $($job:ident $name:ident),+) => { $(object_functions!(@$job $name $type);)+ };
     (@retain $name:ident $type:ty) => {
@@ -27,7 +27,8 @@ macro_rules! object_functions {
     };
 }
 
-/// Functions with the same parameters and body. In each, the variable has that function's value.
+/// Defines several functions with one signature and body. In each, `$variable` is bound to the
+/// value listed for that function.
 macro_rules! same_signature {
     ($variable:ident { $($name:ident => $value:expr,)+ } fn $parameters:tt -> $result:ty $body:block) => {$(
         pub fn $name $parameters -> $result {

@@ -16,7 +16,7 @@ use crate::core::transfer::{Action, Extent, Place};
 
 type Maps = Mutex<Vec<Arc<Mapping>>>;
 
-/// Whether the host may write.
+/// Validates map flags, and returns whether they let the host write.
 fn check_flags(flags: u64) -> Result<bool> {
     let is_valid = flags <= CL_MAP_READ | CL_MAP_WRITE || flags == CL_MAP_WRITE_INVALIDATE_REGION;
     ensure!(is_valid, CL_INVALID_VALUE, "{flags:#x} are not map flags that go together");
@@ -112,7 +112,8 @@ pub fn clEnqueueUnmapMemObject(
     command.unmap(CL_COMMAND_UNMAP_MEM_OBJECT, &memory.maps, memory.place(0, [0; 2]), pointer)
 }
 
-/// The allocation, if it is of the one kind that the host has to map.
+/// The allocation at this address, if it is coarse-grained SVM, the only kind that the host has to
+/// map.
 fn coarse(pointer: Address) -> Option<Arc<shared::Shared>> {
     shared::find(pointer.0).filter(|shared| shared.request.kind == SharedKind::CoarseSvm)
 }

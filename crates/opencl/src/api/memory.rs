@@ -82,7 +82,8 @@ pub struct NewMemory {
 }
 
 impl NewMemory {
-    /// In memory of its own, or with `CL_MEM_USE_HOST_PTR` in the host's.
+    /// Creates the object in storage of its own, or with `CL_MEM_USE_HOST_PTR` in the host's
+    /// memory.
     pub fn allocate(self, host: Address) -> Result<Arc<Memory>> {
         let bytes = self.bytes;
         if self.flags & CL_MEM_USE_HOST_PTR == 0 {
@@ -107,7 +108,7 @@ impl NewMemory {
         Ok(self.place(Arc::new(Storage::around(allocation, StorageKind::Borrowed)), 0, None))
     }
 
-    /// In a buffer's memory, with the flags that it inherits.
+    /// Creates the object inside a buffer, whose flags it inherits.
     pub fn within(mut self, parent: Arc<Memory>, offset: u64) -> Result<Arc<Memory>> {
         ensure!(
             self.flags & HOST_POINTER == 0,
@@ -170,7 +171,8 @@ pub fn check_host_access(memory: &Memory, writes: bool) -> Result {
 }
 
 pub fn clReleaseMemObject(memory: Handle<Memory>) -> Result {
-    // Programs free the host's memory next, as if its commands had long run.
+    // Programs often free the host's memory right after this call, so the commands that use it are
+    // run now.
     let is_borrowed = |memory: &Arc<Memory>| memory.storage.kind == StorageKind::Borrowed;
     if memory.release()?.filter(is_borrowed).is_some_and(|last| Arc::strong_count(&last) > 1) {
         schedule::run_all();

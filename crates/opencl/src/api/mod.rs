@@ -35,7 +35,7 @@ mod svm;
 mod usm;
 mod variable;
 
-/// What nearly every function needs.
+/// The imports that nearly every OpenCL function needs.
 mod prelude {
     pub use std::sync::Arc;
 

@@ -9,7 +9,7 @@ pub const NUMERIC_VERSION: cl_version = make_version(3, 0, 0);
 
 pub static PLATFORM: LazyLock<Handle<Platform>> = LazyLock::new(|| Handle::new(Platform));
 
-/// Those that kernels don't see.
+/// The extensions that affect only the host API.
 const HOST_EXTENSIONS: &[&str] = &[
     "cl_khr_icd",
     "cl_khr_create_command_queue",
@@ -19,7 +19,7 @@ const HOST_EXTENSIONS: &[&str] = &[
     "cl_intel_unified_shared_memory",
 ];
 
-/// Null stands for the only one.
+/// Validates a platform handle. Null stands for the only platform.
 pub fn check(platform: Handle<Platform>) -> Result {
     if platform.is_null() { Ok(()) } else { platform.get().map(drop) }
 }

@@ -1,12 +1,12 @@
-//! The pointers that C passes. Only C makes them, and OpenCL's rules for the caller make them
-//! null or valid for as many elements as the call says.
+//! The pointers that C passes. Only C code creates them, and OpenCL requires of the caller that
+//! each is null or valid for as many elements as the call says.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char};
 
 use super::error::Result;
 
-/// A pointer that the call itself doesn't follow.
+/// A pointer that the call itself does not dereference.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Address(pub u64);
@@ -19,7 +19,7 @@ pub struct In<T>(*const T);
 #[repr(transparent)]
 pub struct Out<T>(*mut T);
 
-/// The program's function of two parameters, the last of which is its own data.
+/// A callback of the program's. Its last parameter is the user data.
 pub type Callback<T> = Option<extern "C" fn(T, Address)>;
 
 impl Address {
@@ -40,7 +40,7 @@ impl<T: Copy> In<T> {
     }
 
     pub fn at(self, index: usize) -> Option<T> {
-        // SAFETY: see the module.
+        // SAFETY: the pointer is not null, so OpenCL's caller has made it valid.
         (!self.is_null()).then(|| unsafe { self.0.add(index).read_unaligned() })
     }
 
@@ -48,11 +48,12 @@ impl<T: Copy> In<T> {
         self.get().ok_or_else(|| error!(CL_INVALID_VALUE, "`{name}` is null"))
     }
 
-    /// Empty if it is null.
+    /// Copies `count` elements, or none if the pointer is null.
     pub fn to_vec(self, count: usize) -> Vec<T> {
         let count = if self.is_null() { 0 } else { count };
         let mut all = Vec::<T>::with_capacity(count);
-        // SAFETY: see the module. The vector has room, and a copy of nothing may be from null.
+        // SAFETY: OpenCL's caller has made the pointer valid for `count` elements, and the vector
+        // has room. A copy of no bytes may be from null.
         unsafe {
             all.as_mut_ptr().cast::<u8>().copy_from(self.0.cast(), count * size_of::<T>());
             all.set_len(count);
@@ -60,7 +61,7 @@ impl<T: Copy> In<T> {
         all
     }
 
-    /// A list that may be left out. None if only one of the pointer and the count says so.
+    /// An optional list. None if the pointer is null but the count is not 0, or the reverse.
     pub fn list(self, count: u32) -> Option<Vec<T>> {
         (self.is_null() == (count == 0)).then(|| self.to_vec(count as usize))
     }
@@ -76,7 +77,7 @@ impl<T: Copy> In<T> {
 }
 
 impl In<u64> {
-    /// Names and values in turn, with the zero that ends them.
+    /// A property list: names and values in turn, with the zero that ends them.
     pub fn properties(self) -> Vec<u64> {
         let end = (0..).step_by(2).find(|&index| self.at(index).unwrap_or(0) == 0);
         self.to_vec(end.unwrap_or(0) + 1)
@@ -85,7 +86,7 @@ impl In<u64> {
 
 impl In<c_char> {
     pub fn bytes(self) -> Option<Vec<u8>> {
-        // SAFETY: see the module.
+        // SAFETY: the pointer is not null, so OpenCL's caller has made it valid.
         (!self.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes().to_vec())
     }
 
@@ -101,14 +102,14 @@ impl<T: Copy> Out<T> {
         self.0.is_null()
     }
 
-    /// It does nothing if it is null, as does `set_all`.
+    /// Stores the value, unless the pointer is null.
     pub fn set(self, value: T) {
         self.set_all(&[value]);
     }
 
     pub fn set_all(self, values: &[T]) {
         if !self.is_null() {
-            // SAFETY: see the module.
+            // SAFETY: the pointer is not null, so OpenCL's caller has made it valid.
             unsafe { self.0.cast::<u8>().copy_from(values.as_ptr().cast(), size_of_val(values)) }
         }
     }

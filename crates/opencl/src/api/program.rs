@@ -30,7 +30,7 @@ pub fn clCreateProgramWithSource(
             Some(length) => string.cast().to_vec(length),
         });
     }
-    // Programs often count the terminator.
+    // Programs often include the terminating zero in a length.
     source.retain(|&byte| byte != 0);
     Ok(create(context, Input::Source(String::from_utf8_lossy(&source).into_owned())))
 }
@@ -44,7 +44,7 @@ pub fn clCreateProgramWithIL(
     let il = il.to_vec(bytes);
     let constants = match clscope_spirv::specializations(&il) {
         Ok(constants) => constants,
-        // The build will meet it again, and has a log to say it in.
+        // The build fails with the same error, and can explain it in the build log.
         Err(clscope_spirv::Error::Unsupported(_)) => Vec::new(),
         Err(error) => fail!(CL_INVALID_VALUE, "{error}"),
     };
@@ -109,7 +109,7 @@ pub fn clSetProgramSpecializationConstant(
     Ok(())
 }
 
-/// For each device; empty where there is none.
+/// The program's binary for each of its devices. It is empty for a device that has none.
 fn binaries(program: &Program) -> Vec<Vec<u8>> {
     let build = program.build.lock();
     let bytes = build.binary.as_ref().map(|binary| binary.to_bytes()).unwrap_or_default();
@@ -129,7 +129,8 @@ pub fn clGetProgramInfo(
     if name != CL_PROGRAM_BINARIES {
         return handle.query(name, room, value, size);
     }
-    // The program has filled the answer with pointers, and we fill what they point to.
+    // For this query the program passes an array of pointers, and the binaries are written where
+    // they point.
     let binaries = binaries(&*handle.get()?);
     let needed = binaries.len() * size_of::<usize>();
     ensure!(value.is_null() || needed <= room, CL_INVALID_VALUE, "each device needs a pointer");

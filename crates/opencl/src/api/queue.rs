@@ -50,7 +50,7 @@ fn create(
     Ok(Handle::new(Queue::new(context, device, out_of_order, profiling, properties)))
 }
 
-/// Programs rely on what most devices do here, which is to finish the queue.
+/// The last release finishes the queue, as it does on most devices, since programs rely on that.
 pub fn clReleaseCommandQueue(queue: Handle<Queue>) -> Result {
     match queue.release()? {
         Some(queue) => schedule::finish_unblocked(queue.id),

@@ -66,7 +66,8 @@ pub fn clSVMAlloc(
         .map(Bare)
 }
 
-/// Frees what starts at `pointer`, after calling `before` on it. Any other pointer is reported.
+/// Frees the allocation that starts at `pointer`, after calling `before` on it. Any other pointer
+/// but null is reported.
 pub fn free(function: &str, pointer: Address, at: &Stack, before: impl FnOnce(&Shared)) -> Result {
     match shared::find(pointer.0) {
         None if pointer.is_null() => Ok(()),

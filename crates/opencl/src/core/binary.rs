@@ -19,7 +19,7 @@ pub enum Stage {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Binary {
     pub stage: Stage,
-    /// The name and the text of each source.
+    /// The name and the text of each source file.
     pub sources: Vec<(String, String)>,
     pub specializations: Vec<(u32, Vec<u8>)>,
     pub may_be_optimised: bool,
@@ -37,7 +37,7 @@ impl Binary {
         [TAG, blake3::hash(&body).as_bytes(), &body].concat()
     }
 
-    /// None for anything but an intact binary of this version.
+    /// Returns None for anything but an intact binary of this format version.
     pub fn from_bytes(bytes: &[u8]) -> Option<Binary> {
         let (hash, body) = bytes.strip_prefix(TAG)?.split_first_chunk()?;
         if blake3::hash(body).as_bytes() != hash {

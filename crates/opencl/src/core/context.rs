@@ -9,7 +9,7 @@ use super::schedule::{self, Command, QueueId, QueueOrdering};
 
 pub struct Context {
     pub devices: Vec<Device>,
-    /// As the program gave them.
+    /// The property list, as the program gave it.
     pub properties: Vec<u64>,
     pub destructors: Destructors,
     used_queues: AtomicUsize,
@@ -22,7 +22,8 @@ impl Context {
         Context { devices, properties, destructors, used_queues, concurrent }
     }
 
-    /// Whether it has had an out-of-order queue or two queues at once, so that commands can race.
+    /// Whether the context has ever had an out-of-order queue or two queues at once, so that its
+    /// commands can race.
     pub fn is_concurrent(&self) -> bool {
         self.concurrent.load(Relaxed)
     }
@@ -34,7 +35,7 @@ pub struct Queue {
     pub device: Device,
     pub out_of_order: bool,
     pub profiling: bool,
-    /// As the program gave them.
+    /// The property list, as the program gave it.
     pub properties: Vec<u64>,
 }
 
@@ -67,7 +68,7 @@ impl Drop for Queue {
 
 pub struct Event {
     pub command: Arc<Command>,
-    /// Its `CL_COMMAND_*` number.
+    /// A `CL_COMMAND_*` constant.
     pub command_type: u32,
     pub context: Arc<Context>,
     /// None for a user event.
@@ -77,10 +78,10 @@ pub struct Event {
 pub struct Sampler {
     pub context: Arc<Context>,
     pub normalized: bool,
-    /// Its `CL_ADDRESS_*` number.
+    /// A `CL_ADDRESS_*` constant.
     pub addressing: u32,
-    /// Its `CL_FILTER_*` number.
+    /// A `CL_FILTER_*` constant.
     pub filter: u32,
-    /// As the program gave them.
+    /// The property list, as the program gave it.
     pub properties: Vec<u64>,
 }

@@ -41,12 +41,14 @@ pub static LIMITS: LazyLock<Limits> = LazyLock::new(|| {
     }
 });
 
-/// A quarter of the memory as on most GPUs, since programs make several buffers of this size.
+/// The size limit of one allocation. It is a quarter of the memory, as on most GPUs, since programs
+/// make several buffers of this size.
 pub fn largest_allocation() -> u64 {
     (LIMITS.global_mem_size / 4).max(2 << 30).min(LIMITS.global_mem_size)
 }
 
-/// A forked child has none of its parent's threads, so it gets an engine of its own.
+/// The engine of this process. A forked child gets a new one, since it has none of its parent's
+/// threads.
 pub fn engine() -> &'static clscope_engine::Device {
     static ENGINE: PerProcess<clscope_engine::Device> = PerProcess::new();
     ENGINE.get(|| {

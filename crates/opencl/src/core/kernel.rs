@@ -19,11 +19,13 @@ pub struct Kernel {
     pub executable: Arc<Executable>,
     pub index: usize,
     pub arguments: Mutex<Vec<Option<Value<Weak<Memory>>>>>,
-    /// The program has said that it reaches shared memory that is no argument.
+    /// The program has declared that the kernel reaches shared memory that is not among its
+    /// arguments.
     pub indirect: AtomicBool,
 }
 
-/// An argument. A kernel doesn't keep its memory objects alive, and a launch does.
+/// An argument's value. `M` is a weak reference in a kernel, which does not keep its memory objects
+/// alive, and a strong one in a launch.
 #[derive(Clone)]
 pub enum Value<M> {
     Bytes(Vec<u8>),
@@ -55,7 +57,7 @@ impl Kernel {
         self.declaration().sub_group_size(LIMITS.sub_group_size).into()
     }
 
-    /// What it declares, and what its arguments ask for.
+    /// The local memory that the kernel declares, plus what its arguments ask for.
     pub fn local_bytes(&self) -> u64 {
         let declared = self.executable.code.local_bytes(self.index);
         self.arguments.lock().iter().fold(declared, |total, argument| match argument {

@@ -20,7 +20,7 @@ pub struct Launch {
     pub kernel: usize,
     pub range: NdRange,
     pub arguments: Vec<Value<Arc<Memory>>>,
-    /// It may reach shared memory that is no argument.
+    /// The kernel may reach shared memory that is not among its arguments.
     pub indirect: bool,
 }
 

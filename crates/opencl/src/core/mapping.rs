@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use super::host::Stack;
 
 pub struct Mapping {
-    /// What the host was given.
+    /// The pointer that the map returned.
     pub pointer: u64,
-    /// The bytes of the allocation, in order, and whether the host may write them.
+    /// The mapped byte ranges of the allocation, in order, each with whether the host may write it.
     pub touches: Vec<Touch>,
     pub stack: Stack,
 }
@@ -21,7 +21,7 @@ pub struct Mapping {
 #[derive(Default)]
 pub struct Mappings(Mutex<Vec<Arc<Mapping>>>);
 
-/// A command's touch of a mapped byte.
+/// A command's forbidden access to a mapped byte.
 pub struct MappedAccess<'a> {
     pub mapping: Arc<Mapping>,
     pub touch: &'a Touch,

@@ -12,21 +12,22 @@ use super::mapping::Mapping;
 use super::storage::Storage;
 
 pub struct Memory {
-    /// First, so that it lets go of the host's memory before the destructors run.
+    /// This field comes first so that it is dropped, and lets go of the host's memory, before the
+    /// destructors run.
     pub storage: Arc<Storage>,
     pub destructors: Destructors,
     pub context: Arc<Context>,
     /// The buffer that a sub-buffer or an image was made from.
     pub parent: Option<Arc<Memory>>,
-    /// Where it starts in its storage.
+    /// The object's offset in its storage.
     pub offset: u64,
     pub bytes: u64,
     pub image: Option<ImageLayout>,
-    /// Its `CL_MEM_*` flags, with those that it inherits.
+    /// The `CL_MEM_*` flags, including those inherited from the parent.
     pub flags: u64,
     pub kernel_reads: bool,
     pub kernel_writes: bool,
-    /// As the program gave them.
+    /// The property list, as the program gave it.
     pub properties: Vec<u64>,
     /// The maps that were enqueued and have no unmap enqueued yet.
     pub maps: Mutex<Vec<Arc<Mapping>>>,

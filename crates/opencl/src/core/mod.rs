@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 
 pub type Callback = Box<dyn FnOnce() + Send>;
 
-/// Callbacks that run, the last first, when their owner is dropped.
+/// Callbacks that run when their owner is dropped, newest first.
 #[derive(Default)]
 pub struct Destructors(Mutex<Vec<Callback>>);
 

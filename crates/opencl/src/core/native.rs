@@ -18,7 +18,7 @@ pub fn is_on() -> bool {
     client::settings().host.is_some()
 }
 
-/// The sources are the names and the texts that the program was built from.
+/// Runs a launch. `sources` holds the name and the text of each source of its program.
 pub fn run(
     device: &NativeDevice,
     program: &Program,

@@ -16,7 +16,8 @@ use super::device::Device;
 use super::report_unsupported;
 use super::shape::ShapeSender;
 
-/// Programs often build one source again and again, and its machine code is worth keeping.
+/// The most recent executables. Programs often build one source again and again, and this saves
+/// generating its machine code each time.
 static RECENT: Mutex<VecDeque<(blake3::Hash, Arc<Executable>)>> = Mutex::new(VecDeque::new());
 const RECENT_COUNT: usize = 16;
 
@@ -35,10 +36,10 @@ pub enum Input {
     Binary(Arc<Binary>),
 }
 
-/// The last build. Both devices share it.
+/// A program's most recent build. Both devices share it.
 #[derive(Default)]
 pub struct Build {
-    /// Those that it was built for, well or not.
+    /// The devices that the build was for, whether or not it succeeded.
     pub devices: Vec<Device>,
     pub options: String,
     pub log: String,
@@ -52,7 +53,7 @@ pub struct Executable {
     /// The name and the text of each source.
     pub sources: Vec<(String, String)>,
     pub uniform_groups: bool,
-    /// It has variables in global memory, which outlive a launch.
+    /// The program has variables in global memory, which outlive a launch.
     pub has_variables: bool,
     pub shapes: Option<ShapeSender>,
 }
@@ -70,7 +71,7 @@ impl Program {
         Program { context, devices, input, specializations, build, kernel_count }
     }
 
-    /// Takes the input as far as `stage`, and keeps the result or the failure.
+    /// Builds the program up to `stage`, and stores the result or the failure.
     pub fn build(
         &self,
         devices: &[Device],
@@ -154,13 +155,13 @@ fn compile(
     Ok((binary, compiled.log))
 }
 
-/// The log of a build that failed through the program's fault.
+/// Reports a build that failed because of the program's code or options, and returns its log.
 fn rejected(error: impl ToString) -> String {
     client::send(Event::BuildFailed { log: error.to_string() });
     error.to_string()
 }
 
-/// The log of a build that failed through ours.
+/// Reports a build that clscope could not do, and returns its log.
 fn unsupported(error: impl ToString) -> String {
     report_unsupported(error.to_string());
     error.to_string()

@@ -1,4 +1,4 @@
-//! The heartbeat that tells the launcher how a long launch stands.
+//! The thread that tells the launcher about the progress of a long launch.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
@@ -16,9 +16,10 @@ use super::host;
 struct Reporter {
     thread: OnceLock<Option<JoinHandle<()>>>,
     running: AtomicUsize,
-    /// A launch has begun since the last beat.
+    /// A launch has begun since the thread last woke.
     is_active: AtomicBool,
-    /// Held from taking a kernel's output to writing it, so that its pieces stay in order.
+    /// This is held from taking a kernel's `printf` output to writing it, so that the pieces stay
+    /// in order.
     output: Mutex<()>,
 }
 
@@ -27,7 +28,7 @@ fn reporter() -> &'static Reporter {
     REPORTER.get(Reporter::default)
 }
 
-/// The heart beats while one of these lives.
+/// Marks a launch as running. Progress is reported while any of these exists.
 pub struct RunningLaunch(&'static Reporter);
 
 impl RunningLaunch {

@@ -17,7 +17,7 @@ pub struct ShapeSender {
 }
 
 impl ShapeSender {
-    /// None unless they are wanted.
+    /// None unless the run is one of `verify`.
     pub fn of(binary: &Binary) -> Option<ShapeSender> {
         client::settings().send_shapes.then(|| ShapeSender {
             id: blake3::hash(&binary.to_bytes()).to_string(),
@@ -69,7 +69,7 @@ impl ShapeSender {
     }
 }
 
-/// Its start is an address, for now.
+/// A buffer's shape. `start` is an address until `number_memories` makes it relative.
 fn buffer(region: &Region, offset: u64) -> Option<BufferShape> {
     let start = region.allocation.address() + region.offset;
     (!region.freed).then_some(BufferShape { memory: 0, start, bytes: Some(region.bytes), offset })
@@ -84,7 +84,8 @@ fn pointers_in(bytes: &[u8]) -> Vec<(u32, BufferShape)> {
     (0..).step_by(8).zip(bytes.as_chunks().0).filter_map(pointer).collect()
 }
 
-/// Keeps of the buffers' addresses only how they overlap, so that like launches are equal.
+/// Replaces the buffers' addresses with how they overlap, so that launches which differ only in
+/// addresses are equal.
 fn number_memories(arguments: &mut [ArgumentShape]) {
     let mut buffers = Vec::new();
     for argument in arguments {

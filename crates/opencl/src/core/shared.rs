@@ -1,6 +1,7 @@
 //! SVM and USM allocations, which kernels reach by address.
 //!
-//! A freed one keeps its address for a while, so that a later use is found and harms nothing.
+//! A freed allocation is quarantined: it keeps its address for a while, so that a later use is
+//! found and harms nothing.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, OnceLock, Weak};
@@ -16,7 +17,8 @@ use super::mapping::Mapping;
 use super::storage::{OutOfMemory, Storage, StorageKind};
 
 const QUARANTINE_COUNT: usize = 4096;
-/// Of address space: the pages themselves are given back at once.
+/// The most address space that the quarantine holds. The pages themselves are returned to the
+/// system at once.
 const QUARANTINE_BYTES: u64 = 8 << 30;
 
 static TABLE: RwLock<Table> =
@@ -46,7 +48,7 @@ pub struct Request {
     pub alignment: u64,
     pub kernel_reads: bool,
     pub kernel_writes: bool,
-    /// Intel's allocation flags, which change nothing.
+    /// Intel's allocation flags, which are only reported back.
     pub hints: u64,
 }
 
@@ -113,7 +115,7 @@ impl Shared {
         }
     }
 
-    /// False if it was freed already.
+    /// Frees the allocation. Returns false if it was freed already.
     pub fn free(&self, at: &Stack) -> bool {
         if self.freed.set(at.clone()).is_err() {
             return false;
@@ -121,11 +123,12 @@ impl Shared {
         let allocation = &self.storage.allocation;
         self.storage.refund();
         if super::native::is_on() {
-            // Finding a later use is up to the tool that watches the heap.
+            // Under `clscope host` there is no quarantine, so that a tool such as Valgrind sees the
+            // free.
             let entry = TABLE.write().by_address.remove(&self.address);
             return entry.is_some();
         }
-        // This drops the shadow.
+        // Marking every byte as defined frees the definedness shadow.
         allocation.define(0..allocation.bytes());
         #[allow(unsafe_code)]
         // SAFETY: the storage is ours, and the program has given up its contents.
@@ -139,7 +142,8 @@ impl Shared {
 }
 
 impl Table {
-    /// Gives what had to make room, for the caller to drop outside the lock.
+    /// Adds a freed allocation. Returns those that were evicted, for the caller to drop outside the
+    /// lock.
     fn quarantine(&mut self, shared: &Shared) -> Vec<Arc<Shared>> {
         let mut evicted = Vec::new();
         while (self.freed.len() >= QUARANTINE_COUNT || self.freed_bytes > QUARANTINE_BYTES)

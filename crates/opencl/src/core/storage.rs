@@ -17,7 +17,7 @@ pub struct Storage {
     pub allocation: Arc<Allocation>,
     pub kind: StorageKind,
     pub mappings: Mappings,
-    /// What it still counts for in the budget.
+    /// How many bytes of the device's budget this storage still takes.
     charged: AtomicU64,
 }
 
@@ -26,13 +26,13 @@ pub enum StorageKind {
     Object,
     /// The host program's own memory.
     Borrowed,
-    /// A kernel may reach it through any pointer that it loads.
+    /// SVM or USM, which a kernel may reach through any pointer that it loads.
     Shared,
     /// A program-scope variable.
     Variable,
 }
 
-/// The device has only this many bytes left.
+/// An allocation failed. `left` is how many bytes the device still has.
 pub struct OutOfMemory {
     pub left: u64,
 }
@@ -59,7 +59,7 @@ impl Storage {
         Ok(Storage { allocation, kind, mappings: Mappings::default(), charged: bytes.into() })
     }
 
-    /// Memory that is not the device's to count.
+    /// Wraps an existing allocation, which does not count against the device's budget.
     pub fn around(allocation: Arc<Allocation>, kind: StorageKind) -> Storage {
         Storage { allocation, kind, mappings: Mappings::default(), charged: 0.into() }
     }

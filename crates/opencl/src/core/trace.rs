@@ -17,9 +17,9 @@ pub enum Trace {
 pub struct Origin {
     pub function: &'static str,
     pub stack: Stack,
-    /// What the memory is, with its article.
+    /// The kind of memory with its article, such as "a buffer".
     pub noun: &'static str,
-    /// What the host stores while it has a region mapped is not seen.
+    /// The command is a map or an unmap, so the values that the host stores are unknown.
     pub is_map: bool,
 }
 

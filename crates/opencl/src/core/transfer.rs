@@ -16,10 +16,10 @@ use super::trace::{Origin, Trace};
 
 /// The bytes from one row, and from one slice, to the next.
 pub type Pitches = [u64; 2];
-/// Bytes in a row, rows and slices.
+/// The size of a transfer: the bytes in a row, the number of rows, and the number of slices.
 pub type Extent = [u64; 3];
 
-/// One end of a transfer. Whoever makes it has checked that the extent fits there.
+/// The source or the target of a transfer. Its creator has checked that the extent fits.
 #[derive(Clone)]
 pub struct Place {
     pub address: u64,
@@ -30,7 +30,7 @@ pub struct Place {
 }
 
 pub struct Transfer {
-    /// The function that enqueued it.
+    /// The OpenCL function that enqueued the transfer.
     pub function: &'static str,
     pub stack: Stack,
     pub action: Action,
@@ -67,7 +67,7 @@ impl Place {
         (0..extent[2]).flat_map(move |z| (0..extent[1]).map(move |y| address + z * slice + y * row))
     }
 
-    /// The bytes of its allocation that an extent covers. None of the ranges is empty.
+    /// The byte ranges of the place's allocation that an extent covers. None of them is empty.
     pub fn touches(&self, extent: Extent, writes: bool) -> Vec<Touch> {
         let base = self.storage.as_ref().map_or(0, |storage| storage.address());
         let mut touches = Vec::<Touch>::new();
@@ -95,7 +95,7 @@ impl Place {
 }
 
 impl Transfer {
-    /// Each place, and whether it is written.
+    /// The places that the transfer uses, each with whether it is written.
     fn places(&self) -> impl Iterator<Item = (&Place, bool)> {
         let (read, written) = match &self.action {
             Action::Copy { from, to, .. } => (Some(from), Some(to)),
@@ -105,13 +105,14 @@ impl Transfer {
         read.map(|place| (place, false)).into_iter().chain(written.map(|place| (place, true)))
     }
 
-    /// Whether its memory is mapped, or could be freed before it runs.
+    /// Whether the transfer could cause a finding, because its memory is mapped or could be freed
+    /// before it runs.
     pub fn may_be_misuse(&self) -> bool {
         let mut used = self.places().filter_map(|(place, _)| place.storage.as_deref());
         used.any(|used| used.kind == StorageKind::Shared || !used.mappings.is_empty())
     }
 
-    /// Gives what it touched, if that is wanted.
+    /// Carries out the transfer. Returns the bytes that it touched, if `traced` asks for them.
     pub fn execute(&self, traced: bool) -> Vec<Trace> {
         if self.uses_freed_memory() {
             return Vec::new();

@@ -9,7 +9,7 @@ use std::{env, fs, io, ptr};
 
 use crate::Process;
 
-/// How many forks lie between the first process and this one.
+/// How many forks separate this process from the one that first used a [`PerProcess`].
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 /// Differs between a process and the children that it forks, once a [`PerProcess`] has been used.
@@ -17,7 +17,8 @@ pub fn generation() -> u32 {
     GENERATION.load(Ordering::Relaxed)
 }
 
-/// A lazy static that a forked child makes afresh, since the parent's may be locked for good.
+/// A lazy static that a forked child creates afresh, since the copy from its parent may hold a lock
+/// that is never released.
 pub struct PerProcess<T>(AtomicPtr<(u32, T)>);
 
 impl<T: Sync> PerProcess<T> {
@@ -49,7 +50,7 @@ impl<T: Sync> PerProcess<T> {
     }
 
     fn current(&self, pointer: *mut (u32, T)) -> Option<&T> {
-        // SAFETY: it is null, or comes from a box that is never freed.
+        // SAFETY: the pointer is null, or comes from a box that is never freed.
         let (made_in, value) = unsafe { pointer.as_ref() }?;
         (*made_in == generation()).then_some(value)
     }
@@ -83,7 +84,7 @@ fn read(path: &str) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
-/// The executable and the shared libraries.
+/// The paths of the executable and the shared libraries that this process has loaded.
 pub fn loaded_files() -> Vec<PathBuf> {
     let path = |line: &str| Some(PathBuf::from(&line[line.find('/')?..]));
     read("/proc/self/maps").lines().filter(|it| it.contains(" r-xp ")).filter_map(path).collect()
@@ -91,7 +92,7 @@ pub fn loaded_files() -> Vec<PathBuf> {
 
 pub fn this_process() -> Process {
     const RANKS: [&str; 4] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
-    // JSON has no way to hold other paths.
+    // JSON can hold only paths that are valid Unicode.
     let as_unicode = |path: PathBuf| PathBuf::from(&*path.to_string_lossy());
     let mut object_files = Vec::from_iter(env::current_exe().map(as_unicode));
     for path in loaded_files() {

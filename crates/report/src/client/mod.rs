@@ -1,8 +1,8 @@
 //! The checked process's end of the channel. Any thread may call these functions, also after a
 //! `fork`.
 //!
-//! Whatever is new goes out at once, so that it survives a crash. Once a process has repeated
-//! itself often, further repeats are added up and sent a few times a second, and at exit.
+//! A new event is sent at once, so that it survives a crash. Once a process has sent many repeats,
+//! further ones are added up and sent a few times a second, and at exit.
 
 mod linux;
 mod pending;
@@ -37,12 +37,13 @@ pub fn settings() -> &'static Settings {
     })
 }
 
-/// Sends anything but launches and snapshots. A source text or a message goes out only once.
+/// Sends any event but a launch count or a snapshot. A source text or a message is sent only once.
 pub fn send(event: Event) {
     client().send(event);
 }
 
-/// Asks `clscope host` where these places of a program are on disk. None if it doesn't answer.
+/// Asks `clscope host` where these places in a program's text are on disk. None if there is no
+/// answer.
 pub fn locate(sources: &[(String, String)], places: &[Place]) -> Option<Vec<Place>> {
     let socket = UnixStream::connect(&settings().host.as_ref()?.locator).ok()?;
     let (process, sources, places) = (linux::this_process(), sources.to_vec(), places.to_vec());
@@ -57,7 +58,7 @@ pub fn send_debug(message: crate::debug::Message) {
     client.write(&Event::Debug(Box::new(message)));
 }
 
-/// The connection, for reading what the launcher answers.
+/// A copy of the connection, from which the debugger reads the launcher's replies.
 pub fn answers() -> Option<UnixStream> {
     client().socket.as_ref()?.try_clone().ok()
 }
@@ -88,8 +89,8 @@ pub fn launch_ended(findings: Vec<Finding>) {
     }
 }
 
-/// Call this from a thread of its own, every [`WATCH_INTERVAL`] while there is work. If no launch
-/// has ended since the last call, it asks for a snapshot and sends it.
+/// Call this from a thread of its own, every [`WATCH_INTERVAL`] while launches run. If no launch
+/// has ended since the last call, it takes a snapshot of the running launch and sends it.
 pub fn watch(take_snapshot: impl FnOnce() -> Option<Snapshot>) {
     let ended = {
         let mut client = client();
@@ -115,7 +116,7 @@ fn client() -> MutexGuard<'static, Client> {
     static CLIENT: linux::PerProcess<Mutex<Client>> = linux::PerProcess::new();
     let client = CLIENT.get(|| {
         extern "C" fn flush() {
-            // Another thread may have been stopped for good while it held the lock.
+            // Another thread may never release the lock, so the handler does not wait for it.
             if let Some(Ok(mut client)) = CLIENT.existing().map(Mutex::try_lock) {
                 client.flush();
             }
@@ -133,9 +134,10 @@ struct Client {
     hasher: RandomState,
     sent_hashes: HashSet<u64>,
     launches: HashMap<String, KernelLaunches>,
-    /// By bug and kernel, the repeats not yet sent.
+    /// The repeats of each finding that have not been sent yet, by identity and kernel.
     findings: HashMap<(Identity, Option<String>), Option<Finding>>,
-    /// By the address of their lines, which they keep alive, the counts not yet sent.
+    /// The profile counts that have not been sent yet. The key is the address of a profile's
+    /// `lines`, which the entry keeps alive.
     profiles: HashMap<usize, Profile>,
     repeats: u32,
     flushed: Option<Instant>,
@@ -213,7 +215,8 @@ impl Client {
         self.flush_if_due(is_new);
     }
 
-    /// The program may have changed folder or loaded libraries since it connected.
+    /// Describes the process again before the first event that needs its source files, since it may
+    /// have changed folder or loaded libraries after it connected.
     fn resend_process_once(&mut self) {
         if !mem::replace(&mut self.has_resent_process, true) && self.socket.is_some() {
             self.write(&Event::Process(linux::this_process()));
@@ -241,12 +244,13 @@ impl Client {
         }
     }
 
-    /// Connects when first needed, and again if the program has closed the socket.
+    /// Writes an event to the launcher, or prints it if there is none. It connects when first
+    /// needed, and again if the program has closed the socket.
     fn write(&mut self, event: &Event) {
         if self.socket.as_ref().is_some_and(|socket| linux::send(socket, event).is_ok()) {
             return;
         }
-        // The descriptor may be the program's by now, so it must not be closed.
+        // The program may have reused the descriptor's number, so it must not be closed.
         mem::forget(self.socket.take());
         self.socket = settings().socket.as_ref().and_then(|path| {
             let socket = UnixStream::connect(path).ok()?;

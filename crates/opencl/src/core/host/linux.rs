@@ -19,13 +19,14 @@ unsafe extern "C" {
 
 /// The machine's memory, or the container's if that is less.
 pub fn memory_bytes() -> u64 {
-    // SAFETY: it only reads a setting.
+    // SAFETY: `sysconf` only reads a setting.
     let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64;
     let container = fs::read_to_string("/sys/fs/cgroup/memory.max").unwrap_or_default();
     pages.saturating_mul(PAGE).min(container.trim().parse().unwrap_or(u64::MAX))
 }
 
-/// Writes through the program's own buffer, so that both outputs stay in order.
+/// Writes through the C library's `stdout`, so that a kernel's output stays in order with the
+/// program's.
 pub fn write_stdout(text: &[u8]) {
     if !text.is_empty() {
         // SAFETY: the pointer and the length are those of `text`, and the stream locks itself.
@@ -36,20 +37,21 @@ pub fn write_stdout(text: &[u8]) {
     }
 }
 
-/// The handlers run on the thread that forks: before it does, and then in each process.
+/// Registers handlers that run on the thread that forks: one before the fork, and one in each
+/// process after it.
 pub fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
     // SAFETY: the C library forgets the handlers before it unloads our code.
     unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }
 
-/// Gives back the whole pages of a range. They stay mapped, and read as zero.
+/// Returns the whole pages of a range to the system. They stay mapped, and read as zero.
 ///
 /// # Safety
 /// The range must be ours, and its contents no longer needed.
 pub unsafe fn discard_pages(address: u64, bytes: u64) {
     let (start, end) = (address.next_multiple_of(PAGE), (address + bytes) / PAGE * PAGE);
     if start < end {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller owns the range, and no longer needs its contents.
         unsafe { libc::madvise(start as *mut c_void, (end - start) as usize, libc::MADV_DONTNEED) };
     }
 }
@@ -61,7 +63,7 @@ pub fn return_addresses() -> Vec<u64> {
     addresses[..count as usize].iter().map(|&address| address as u64).collect()
 }
 
-/// The frames outside runtime libraries, each as its ELF file and an address in that.
+/// The frames outside runtime libraries, each as an ELF file and an address within that file.
 pub fn frames(return_addresses: &[u64]) -> Vec<Frame> {
     let frame = |address: u64| {
         let (path, bias) = object_file(address)?;
@@ -72,7 +74,7 @@ pub fn frames(return_addresses: &[u64]) -> Vec<Frame> {
     return_addresses.iter().filter_map(|address| frame(address.checked_sub(1)?)).collect()
 }
 
-/// The file that holds an address, and how far it was moved when it was loaded.
+/// The ELF file that holds an address, and the file's load bias.
 fn object_file(address: u64) -> Option<(PathBuf, u64)> {
     const RTLD_DL_LINKMAP: c_int = 2;
     #[repr(C)]
@@ -92,7 +94,7 @@ fn object_file(address: u64) -> Option<(PathBuf, u64)> {
     Some((path.ok()?, bias))
 }
 
-/// The address of a function that the program has loaded for everyone.
+/// The address of a symbol in the process's global namespace.
 pub fn symbol(name: &CStr) -> Option<*mut c_void> {
     // SAFETY: the name is a C string.
     let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };

@@ -1,4 +1,4 @@
-//! The host program and its system: where it is, its memory and its output.
+//! The host program and its system: call stacks, memory, output and the clock.
 
 mod linux;
 mod python;
@@ -20,7 +20,8 @@ pub enum Stack {
 }
 
 impl Stack {
-    /// It may run the Python interpreter, so hold no lock.
+    /// The current call stack. This may run the Python interpreter, so the caller must hold no
+    /// lock.
     pub fn here() -> Stack {
         python::frames().map_or_else(|| Stack::Native(linux::return_addresses()), Stack::Python)
     }

@@ -52,7 +52,8 @@ interpreter! {
     PyUnicode_AsUTF8: fn(Object) -> *const c_char,
 }
 
-/// None unless this is a Python thread that can have the interpreter's lock without a deadlock.
+/// The Python call stack. None unless this is a Python thread that can take the interpreter's lock
+/// without a deadlock.
 pub fn frames() -> Option<Vec<Frame>> {
     let python = INTERPRETER.as_ref()?;
     // SAFETY: the calls before `PyGILState_Ensure` need no lock, and follow only this thread's
@@ -84,7 +85,8 @@ impl Interpreter {
     /// The thread must hold the interpreter's lock.
     unsafe fn walk(&self) -> Vec<Frame> {
         let mut frames = Vec::new();
-        // SAFETY: each object is used while we hold a reference, and counts accept null.
+        // SAFETY: each object is used only while a reference to it is held, and the
+        // reference-counting functions accept null.
         unsafe {
             let mut frame = (self.PyEval_GetFrame)();
             (self.Py_IncRef)(frame);

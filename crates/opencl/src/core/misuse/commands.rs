@@ -20,7 +20,8 @@ pub fn mapped(trace: &Trace, mapped_access: &MappedAccess) {
     report(Finding { kernel: trace.kernel(), object: trace.object(), ..finding });
 }
 
-/// A kernel's side comes first, since it knows the memory's name.
+/// Reports a race between two commands. A kernel is named first, since its parameter gives the
+/// memory a name.
 #[cold]
 pub fn command_race(mut sides: [(&Trace, &Touch); 2], offset: u64) {
     sides.sort_by_key(|(trace, _)| trace.kernel().is_none());

@@ -10,7 +10,7 @@ use super::lock::Lock;
 use super::{IS_RUNNING, State, run, sleep_until_a_command_ends};
 use crate::core::report_unsupported;
 
-/// How long the thread leaves commands to a waiter that may yet come.
+/// How long the background thread leaves a command alone, in case the host is about to wait for it.
 pub const AFTER_ENQUEUE: Duration = Duration::from_millis(250);
 pub const AFTER_FLUSH: Duration = Duration::from_millis(2);
 pub const AFTER_POLL: Duration = Duration::from_micros(100);
@@ -50,7 +50,7 @@ fn run_in_background() {
             Some(_) => {
                 match state.next_job(false) {
                     Some(job) => run(&mut state, job),
-                    // A running command may yet free others.
+                    // A running command may make others ready when it ends.
                     None if state.graph.is_busy() => sleep_until_a_command_ends(&mut state),
                     None => state.due = None,
                 }
@@ -63,7 +63,9 @@ fn run_in_background() {
     }
 }
 
-/// Kernels that nobody waited for are checked too, unless they need the departed program.
+/// Runs the remaining commands at exit, so that their kernels are checked too. A command that needs
+/// the program's memory or code is abandoned, since those may be gone, and the launcher reports the
+/// launches that this leaves pending.
 extern "C" fn run_at_exit() {
     let Some(mut state) = Lock::take_within(AFTER_ENQUEUE) else { return };
     if !state.has_background {

@@ -22,7 +22,7 @@ pub trait Operation: Send {
 }
 
 pub enum Work {
-    /// It only takes a place in the order.
+    /// A marker or a barrier, which only orders other commands.
     Nothing,
     Launch(Box<dyn Operation>),
     Transfer(Box<dyn Operation>),
@@ -31,10 +31,10 @@ pub enum Work {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// An event in its wait list failed.
+    /// An event in the command's wait list failed.
     Dependency,
     Resources,
-    /// The code that the program gave a user event.
+    /// The error code that the program set on a user event.
     User(i32),
 }
 
@@ -54,7 +54,8 @@ pub struct Fence {
 
 pub struct Command {
     pub(super) point: Point,
-    /// It follows the host's acts up to this time, which a user event may move on.
+    /// The command happens after everything that the host did up to this time. Waiting for a user
+    /// event moves the time forward.
     pub(super) host_time: AtomicU64,
     progress: Mutex<Progress>,
 }
@@ -62,7 +63,7 @@ pub struct Command {
 #[derive(Clone, Copy)]
 pub struct Progress {
     pub status: Status,
-    /// In nanoseconds.
+    /// This and the next two times are in nanoseconds.
     pub queued: u64,
     pub started: u64,
     pub ended: u64,

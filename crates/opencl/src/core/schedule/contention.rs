@@ -1,5 +1,6 @@
-//! Decides, as commands are enqueued, which could race: those that may use the same memory with
-//! nothing to order them. Only such a launch needs to record the bytes that it touches.
+//! Decides, as commands are enqueued, which are *contended*: they may use the same memory as
+//! another command, with nothing to order the two. Only a contended launch needs to record the
+//! bytes that it touches.
 
 use std::sync::Arc;
 
@@ -29,14 +30,16 @@ pub struct Contention(FxHashMap<Resource, Users>);
 
 #[derive(Default)]
 struct Users {
-    /// Every earlier user precedes one of these.
+    /// The most recent commands that use the resource. Every earlier one happens before one of
+    /// these.
     latest: Vec<Point>,
-    /// Those without a rival so far. Each precedes the next.
+    /// The commands that are not contended so far. Each happens before the next.
     uncontended: Vec<Point>,
 }
 
 impl Contention {
-    /// Adds a user, and gives the times of those that have now got a rival, its own included.
+    /// Adds a command that uses a resource. Returns the commands that this makes contended, which
+    /// may include the new one.
     pub fn add(&mut self, order: &mut Order, resource: Resource, point: Point) -> Vec<Time> {
         let Users { latest, uncontended } = self.0.entry(resource).or_default();
         let mut precedes = |earlier: &mut Point| order.precedes(*earlier, point, point.time);
@@ -58,7 +61,7 @@ impl Contention {
         self.0.remove(&resource);
     }
 
-    /// Keeps the users that still matter, and gives their number.
+    /// Drops the commands that can no longer race, and returns how many are left.
     pub fn prune(&mut self, is_needed: impl Fn(Point) -> bool, horizon: Time) -> usize {
         self.0.retain(|_, users| {
             users.latest.retain(|&point| is_needed(point));

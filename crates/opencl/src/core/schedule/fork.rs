@@ -1,7 +1,7 @@
 //! A forked child goes on with its own copy of the objects, and of the commands that had not run.
 //!
-//! A command that was running is another matter. Its thread is gone, and may have held any of the
-//! engine's locks, so in that child every command fails.
+//! A command that was running at the fork cannot go on. Its thread does not exist in the child, and
+//! may have held any of the engine's locks, so every command of that child fails.
 
 use super::{Failure, State};
 use crate::core::report_unsupported;
@@ -16,8 +16,8 @@ impl State {
         }
     }
 
-    /// Call it when the program gives a command or asks for one. A child that only releases what
-    /// it inherited does no harm.
+    /// Reports that this child cannot use OpenCL. Call this when the program enqueues a command or
+    /// asks about one, since a child that only releases what it inherited does no harm.
     pub(super) fn report_unsafe_fork(&self) {
         if self.was_forked_while_busy {
             report_unsupported(

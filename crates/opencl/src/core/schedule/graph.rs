@@ -1,4 +1,4 @@
-//! The commands that have not ended, and what they wait for. It runs none and takes no lock.
+//! The dependency graph of the commands that have not ended. It runs no command and takes no lock.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -13,7 +13,7 @@ use super::contention::{Contention, Resource};
 use super::order::{Order, Point, Time};
 use super::races::{History, Race, Record};
 
-/// Smaller records are not worth pruning while commands are in flight.
+/// While commands are pending, the order and the access history are not pruned below this size.
 const PRUNED_FROM: usize = 1024;
 
 pub type QueueId = u64;
@@ -32,30 +32,33 @@ pub struct QueueOrdering {
 pub struct Graph {
     pub order: Order,
     pub pending: BTreeMap<Time, Pending>,
-    /// Those that can run, apart by whether a host thread is blocked on them.
+    /// The commands that can run: first those that no host thread is waiting for, then the awaited
+    /// ones.
     ready: [BTreeSet<Time>; 2],
     running: usize,
     pub queues: FxHashMap<QueueId, QueueState>,
     contention: Contention,
     history: History,
-    /// The size of the records after they were last pruned.
+    /// The size of the order and the access history after they were last pruned.
     retained: usize,
 }
 
 #[derive(Default)]
 pub struct QueueState {
-    /// Every later command follows it.
+    /// The last barrier of an out-of-order queue, which every later command follows.
     barrier: Option<Arc<Command>>,
-    /// Every command of the queue is one of these, precedes one, or has been waited for.
+    /// The queue's most recent commands. Every other one happens before one of these, or has been
+    /// waited for.
     pub latest: Vec<Arc<Command>>,
 }
 
 pub struct Pending {
     pub command: Arc<Command>,
-    /// None for a user event, and while it runs.
+    /// None for a user event, and while the command runs.
     pub work: Option<Work>,
     pub resources: Vec<Resource>,
-    /// Each is called when the command starts, if it says true, or else when it ends.
+    /// Callbacks, each with true if it is called when the command starts, and false if when it
+    /// ends.
     pub listeners: Vec<(bool, Listener)>,
     waits_for: Vec<Time>,
     missing: usize,
@@ -64,13 +67,15 @@ pub struct Pending {
     blockers: usize,
     /// Tells the launcher of a launch that has not ended, should the process end first.
     launch: Option<PendingLaunch>,
-    /// Each with whether it has this one in its wait list, and so fails with it.
+    /// The commands that wait for this one. The flag is true if this one is in their wait list, so
+    /// that they fail if it does.
     dependents: Vec<(Time, bool)>,
     dependency_failed: bool,
-    /// A host thread is blocked on it, so it precedes every command not yet enqueued.
+    /// A host thread is waiting for the command, so it happens before every command that is not yet
+    /// enqueued.
     awaited: bool,
     is_contended: bool,
-    /// Its context can have unordered commands.
+    /// The command's context can have unordered commands.
     is_concurrent: bool,
 }
 
@@ -162,7 +167,8 @@ impl Graph {
         command
     }
 
-    /// A host thread is about to block on this command, and so on all that it waits for.
+    /// Notes that a host thread is about to wait for this command, and so for all that it depends
+    /// on.
     pub fn mark_awaited(&mut self, command: &Command) {
         let mut reached = vec![command.point.time];
         while let Some(time) = reached.pop() {
@@ -190,13 +196,13 @@ impl Graph {
         commands.filter(|command| command.progress().status == Status::Running).cloned().collect()
     }
 
-    /// A command that was started will never end.
+    /// Gives up a started command, which stays pending for ever.
     pub fn abandon(&mut self, job: Job) {
         self.running -= 1;
         mem::forget(job);
     }
 
-    /// None if it cannot run yet.
+    /// Marks a command as running. None if it is not ready.
     pub fn start(&mut self, time: Time) -> Option<Job> {
         let pending = self.pending.get_mut(&time)?;
         if !self.ready[usize::from(pending.awaited)].remove(&time) {
@@ -228,7 +234,7 @@ impl Graph {
         races
     }
 
-    /// Gives the listeners to call.
+    /// Marks a command as ended, and returns the listeners to call.
     pub fn end(&mut self, command: &Command, result: Result<(), Failure>) -> Vec<(bool, Listener)> {
         let Some(mut ended) = self.pending.remove(&command.point.time) else { return Vec::new() };
         self.running -= usize::from(command.progress().status == Status::Running);
@@ -269,7 +275,8 @@ impl Graph {
         }
     }
 
-    /// Forgets what precedes every command that has yet to end, or to be enqueued.
+    /// Forgets the commands that happen before every pending and future command, since they can no
+    /// longer race.
     fn prune(&mut self) {
         let is_command = |pending: &&Pending| !pending.resources.is_empty();
         let oldest = self.pending.values().find(is_command).map(|first| first.command.point.time);
@@ -284,7 +291,7 @@ impl Graph {
         self.retained = retained + self.pending.len() + self.order.prune(horizon);
     }
 
-    /// Gives the memory's records, for the caller to drop outside the lock.
+    /// Forgets a resource. Returns its access history, for the caller to drop outside the lock.
     pub fn forget(&mut self, resource: Resource) -> impl Sized + use<> {
         self.contention.forget(resource);
         self.history.forget(resource)

@@ -1,7 +1,7 @@
 //! The one lock around the scheduler's state.
 //!
-//! It is the standard library's. `parking_lot` keeps a table of sleeping threads, which a forked
-//! child would inherit without the threads.
+//! The mutex is the standard library's, because `parking_lot` keeps a table of sleeping threads,
+//! which a forked child would inherit without the threads.
 
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
@@ -17,7 +17,7 @@ static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
     Mutex::default()
 });
 
-/// It is empty only inside its own methods.
+/// A guard of the scheduler's state. The option is None only inside this type's own methods.
 pub struct Lock(Option<MutexGuard<'static, State>>);
 
 impl Lock {
@@ -25,7 +25,7 @@ impl Lock {
         Lock(Some(STATE.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
-    /// For when its holder may never let go.
+    /// Takes the lock with a time limit, for when its holder may never release it.
     pub fn take_within(limit: Duration) -> Option<Lock> {
         let began = Instant::now();
         while began.elapsed() < limit {
@@ -44,7 +44,8 @@ impl Lock {
         result
     }
 
-    /// It may return early.
+    /// Releases the lock until `signal` is notified or the deadline passes. It may also wake
+    /// spuriously.
     pub fn wait(&mut self, signal: &Condvar, until: Option<Instant>) {
         self.0 = self.0.take().map(|guard| match until {
             None => signal.wait(guard).unwrap_or_else(PoisonError::into_inner),
@@ -71,7 +72,7 @@ impl DerefMut for Lock {
 }
 
 thread_local! {
-    /// Held across the fork, so that the child's state is whole.
+    /// The lock is held across a fork, so that the child's copy of the state is consistent.
     static HELD: Cell<Option<Lock>> = const { Cell::new(None) };
 }
 

@@ -1,7 +1,8 @@
 //! Runs commands, lazily.
 //!
-//! A command runs on the thread that waits for it. By then its rivals are known, so most launches
-//! need no footprint, and no thread has to be woken. A background thread runs what nobody waits for.
+//! A command runs on the thread that waits for it. By then it is known which commands it could race
+//! with, so most launches need not record their accesses, and no thread has to be woken. A
+//! background thread runs the commands that nobody waits for.
 
 mod background;
 mod command;
@@ -35,14 +36,15 @@ static COMMAND_ENDED: Condvar = Condvar::new();
 #[derive(Default)]
 pub struct State {
     graph: Graph,
-    /// When the background thread is to run all that can run.
+    /// When the background thread should run every ready command.
     due: Option<Instant>,
-    /// When it will look again by itself.
+    /// When the background thread will next wake by itself.
     alarm: Option<Instant>,
     has_background: bool,
-    /// The host threads that are running commands.
+    /// How many host threads are running commands.
     working_waiters: usize,
-    /// The threads that wait for [`COMMAND_ENDED`]. Signalling it costs a system call.
+    /// How many threads wait for [`COMMAND_ENDED`]. With none, the system call that signals it is
+    /// skipped.
     sleepers: usize,
     exiting: bool,
     was_forked_while_busy: bool,
@@ -56,13 +58,13 @@ pub fn close_queue(queue: QueueId) {
     Lock::take().graph.queues.remove(&queue);
 }
 
-/// No command will touch this memory again.
+/// Forgets an allocation that no command will use again.
 pub fn forget(allocation: &Arc<Allocation>) {
     let records = Lock::take().graph.forget(Resource::of(allocation));
     drop(records);
 }
 
-/// A blocking command must be waited for next.
+/// Adds a command to a queue. If it is `blocking`, the caller must wait for it next.
 pub fn enqueue(
     queue: QueueOrdering,
     work: Work,
@@ -71,12 +73,14 @@ pub fn enqueue(
     blocking: bool,
 ) -> Arc<Command> {
     let resources = work.resources();
-    // Delay gains nothing where no command can race, or where no memory is touched.
+    // A command runs at once if it touches no memory or cannot race, since a delay would gain
+    // nothing.
     let is_eager = match work {
         Work::Nothing => true,
         Work::Transfer(_) => !blocking && !queue.is_concurrent,
-        // A debugger's backtrace then leads to the call that launched the kernel. One that can
-        // reach shared memory may be waiting for the host, though.
+        // Under `clscope host` a launch runs at once, so that gdb's backtrace leads to the call
+        // that enqueued it. One that can reach shared memory is left, since it may be waiting for
+        // the host.
         Work::Launch(_) => native::is_on() && !resources.contains(&Resource::Shared),
         Work::Call(_) => false,
     };
@@ -99,7 +103,7 @@ pub fn flush() {
     Lock::take().run_within(AFTER_FLUSH);
 }
 
-/// Blocks until these have ended.
+/// Blocks until these commands have ended.
 pub fn wait(commands: &[Arc<Command>]) {
     wait_locked(&mut Lock::take(), commands);
 }
@@ -110,7 +114,7 @@ pub fn finish(queue: QueueId) {
     wait_locked(&mut state, &latest);
 }
 
-/// Like [`finish`], but it leaves the commands that wait for a user event.
+/// Like [`finish`], but leaves pending the commands that wait for a user event.
 pub fn finish_unblocked(queue: QueueId) {
     let mut state = Lock::take();
     let latest = state.latest(queue);
@@ -120,7 +124,8 @@ pub fn finish_unblocked(queue: QueueId) {
     state.run_within(AFTER_FLUSH);
 }
 
-/// Runs all that can run, which tells the host nothing about the order.
+/// Runs every command that can run. This does not count as a wait by the host, so it orders
+/// nothing.
 pub fn run_all() {
     run_until(&mut Lock::take(), || false);
 }
@@ -132,11 +137,11 @@ pub fn wait_for_users(allocation: &Allocation) {
     let users = pending.filter(|user| user.work.as_ref().is_some_and(|work| work.uses(allocation)));
     let users: Vec<_> = users.map(|user| user.command.clone()).collect();
     wait_locked(&mut state, &users);
-    // The others may reach it through pointers that they load.
+    // Any other launch may reach the memory through a pointer that it loads.
     run_until(&mut state, || false);
 }
 
-/// How a command stands. Seeing it ended is as good as waiting for it.
+/// Returns a command's status. If it has ended, the query orders later commands as a wait would.
 pub fn poll(command: &Command) -> Status {
     let mut state = Lock::take();
     state.report_unsafe_fork();
@@ -148,7 +153,8 @@ pub fn poll(command: &Command) -> Status {
     status
 }
 
-/// Calls the listener when the command starts, or else when it ends; at once if that has happened.
+/// Calls the listener when the command starts if `at_start`, and otherwise when it ends. If that
+/// has already happened, the call is made at once.
 pub fn listen(command: &Command, at_start: bool, listener: Listener) {
     let mut state = Lock::take();
     let status = command.progress().status;
@@ -165,7 +171,7 @@ pub fn user_event() -> Arc<Command> {
     Lock::take().graph.add_user_event()
 }
 
-/// False if it has been set before.
+/// Sets a user event's status. Returns false if it has been set before.
 pub fn set_user_event(command: &Command, result: Result<(), Failure>) -> bool {
     let mut state = Lock::take();
     if command.result().is_some() {
@@ -196,7 +202,8 @@ fn wait_locked(state: &mut Lock, commands: &[Arc<Command>]) {
             match state.next_job(true) {
                 Some(job) => run_as_waiter(state, job),
                 None => {
-                    // What we wait for may hang on a callback of any other command.
+                    // The awaited command may depend on a user event that another command's
+                    // callback sets.
                     state.run_within(AFTER_POLL);
                     sleep_until_a_command_ends(state);
                 }
@@ -207,11 +214,12 @@ fn wait_locked(state: &mut Lock, commands: &[Arc<Command>]) {
 }
 
 thread_local! {
-    /// This thread is inside a command, perhaps in a callback, and so must not wait for that.
+    /// Whether this thread is running a command or its callback, and so must not wait for running
+    /// commands to end.
     static IS_RUNNING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
 }
 
-/// Runs any commands, until it is done or nothing more can happen without the host.
+/// Runs ready commands until `is_done`, or until nothing more can happen without the host.
 fn run_until(state: &mut Lock, is_done: impl Fn() -> bool) {
     while !is_done() {
         match state.next_job(false) {
@@ -231,7 +239,7 @@ fn sleep_until_a_command_ends(state: &mut Lock) {
 fn run_as_waiter(state: &mut Lock, job: Job) {
     state.working_waiters += 1;
     run(state, job);
-    // A callback may have forked.
+    // A callback may have forked, which resets the count in the child.
     state.working_waiters = state.working_waiters.saturating_sub(1);
 }
 
@@ -257,11 +265,12 @@ fn run(state: &mut Lock, job: Job) {
     });
     let result = records.map(|records| state.graph.add_records(&command, records));
     if state.exiting {
-        // Its objects' destructor callbacks are the departed program's code.
+        // Dropping the work would run destructor callbacks, which are code of the exiting program.
         std::mem::forget(std::mem::replace(&mut work, Work::Nothing));
     }
     let result = state.unlocked(|| {
-        // Before it ends, so that a waiter's release of its objects is the last.
+        // The work's references are dropped before the command ends, so that the host's release of
+        // an object is the last.
         drop(work);
         result.map(|races| races.iter().for_each(races::Race::report))
     });

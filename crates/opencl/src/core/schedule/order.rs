@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-/// Counts the host's acts: enqueues, waits, and the setting of user events.
+/// A logical clock that counts the host's actions: enqueues, waits, and the setting of user events.
 pub type Time = u64;
 
 /// A command's place in the order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Point {
-    /// The time of the chain's first command.
+    /// The command's chain, which is identified by the time of its first command.
     pub chain: Time,
     pub time: Time,
 }
@@ -22,9 +22,10 @@ pub struct Point {
 #[derive(Default)]
 pub struct Order {
     now: Time,
-    /// A chain that is missing was waited for before any pending command was enqueued.
+    /// The chains by id. A chain is dropped once the host waited for it before any pending command
+    /// was enqueued.
     chains: FxHashMap<Time, Chain>,
-    /// The chains whose last command the host has not waited for.
+    /// How many chains end in a command that the host has not waited for.
     open_chains: usize,
     /// How many chains, edges and waits were added since they were last pruned.
     pub growth: usize,
@@ -33,11 +34,14 @@ pub struct Order {
 #[derive(Default)]
 struct Chain {
     last: Time,
-    /// From its command at this time on, it follows that point. In order of time.
+    /// Edges to other chains, in order of time: this chain's commands from that time on happen
+    /// after that point.
     edges: Vec<(Time, Point)>,
-    /// The latest time of another chain that it is known to follow, by chain and own time.
+    /// A cache of reachability. For another chain and a time on this one, it holds the other
+    /// chain's latest command that is known to happen before.
     known: BTreeMap<(Time, Time), Time>,
-    /// The host had waited for its commands up to the first time at the second. Both increase.
+    /// The host's waits, each as the last command that it covered and the time of the wait. Both
+    /// increase.
     waits: Vec<(Time, Time)>,
 }
 
@@ -69,7 +73,7 @@ impl Order {
         self.now
     }
 
-    /// Adds a command that follows these.
+    /// Adds a command that happens after the given ones.
     pub fn add(&mut self, after: &[Point]) -> Point {
         let time = self.tick();
         let after: Vec<_> =
@@ -87,7 +91,7 @@ impl Order {
         Point { chain: id, time }
     }
 
-    /// The host now knows that this command, and so all before it, is complete.
+    /// Notes that the host has seen this command complete, and so all that happen before it.
     pub fn host_waited(&mut self, point: Point) {
         let now = self.tick();
         let mut reached = vec![point];
@@ -109,7 +113,8 @@ impl Order {
         })
     }
 
-    /// Whether `earlier` happens before `later`, which follows the host's acts up to `host_time`.
+    /// Whether `earlier` happens before `later`, given that `later` follows all that the host did
+    /// up to `host_time`.
     pub fn precedes(&mut self, earlier: Point, later: Point, host_time: Time) -> bool {
         if earlier.chain == later.chain || self.waited_before(earlier, host_time) {
             return true;
@@ -150,7 +155,8 @@ impl Order {
         self.open_chains == 0
     }
 
-    /// Forgets what the host had waited for before `horizon`. Gives the size of what is left.
+    /// Forgets the commands that the host had waited for before `horizon`. Returns the size of what
+    /// is left.
     pub fn prune(&mut self, horizon: Time) -> usize {
         self.growth = 0;
         let mut size = 0;
@@ -172,7 +178,7 @@ impl Order {
 mod tests {
     use super::*;
 
-    /// Random graphs and waits, against sets of ancestors.
+    /// Compares `precedes` with plain sets of ancestors, on random graphs and waits.
     #[test]
     fn agrees_with_transitive_closure() {
         for seed in 0..200 {

@@ -18,13 +18,14 @@ use crate::core::trace::Trace;
 
 /// A byte remembers this many readers that are not ordered among themselves, and as many atomics.
 const MAX_SHARERS: usize = 1024;
-/// One command is reported against this many others at most, in each allocation.
+/// The most races that are reported for one command in one allocation.
 const MAX_RACES: usize = 8;
 
 pub struct Record {
     point: Point,
     trace: Trace,
-    /// What its plain writes left in memory, one after the other, if that is known.
+    /// The bytes that the command's non-atomic writes left in memory, concatenated, if they were
+    /// kept.
     stored: Option<Vec<u8>>,
 }
 
@@ -32,21 +33,21 @@ pub struct Record {
 struct Access {
     record: Arc<Record>,
     touch: usize,
-    /// Where its bytes start among those stored.
+    /// The offset of this access's bytes in the record's `stored`.
     stored_at: usize,
 }
 
-/// Neighbouring bytes with one history.
+/// A run of bytes that have had the same accesses.
 #[derive(Clone, Default)]
 struct Cell {
     end: u64,
-    /// By [`class`].
+    /// The accesses that a later one could race with, indexed by [`class`].
     accesses: [VecDeque<Access>; 4],
 }
 
 pub struct Race([Access; 2], u64);
 
-/// Each allocation's cells, by their start.
+/// The cells of each allocation, by their first byte.
 #[derive(Default)]
 pub struct History(FxHashMap<Resource, BTreeMap<u64, Cell>>);
 
@@ -61,7 +62,7 @@ fn classes_conflict(one: usize, other: usize) -> bool {
 }
 
 impl Record {
-    /// Call it as the command ends, while its memory is still valid.
+    /// Call this as the command ends, while its memory is still valid.
     pub fn new(point: Point, trace: Trace, keeps_values: bool) -> Record {
         let stored = (keeps_values && !trace.is_map()).then(|| {
             let mut stored = Vec::new();
@@ -77,7 +78,7 @@ impl Record {
         Record { point, trace, stored }
     }
 
-    /// Roughly what it costs to keep, in cells.
+    /// Roughly how much memory the record takes, in cells.
     pub fn size(&self) -> usize {
         self.trace.touches().len() + self.stored.as_ref().map_or(0, |stored| stored.len() >> 12)
     }
@@ -94,7 +95,8 @@ impl Access {
         Some(&stored[start..][..(bytes.end - bytes.start) as usize])
     }
 
-    /// The first of these bytes at which the order of the two matters.
+    /// The first of `bytes` at which the order of two accesses matters. None if both store the same
+    /// values.
     fn first_conflict(&self, other: &Access, bytes: &Range<u64>) -> Option<u64> {
         let Some((own, others)) = self.stored(bytes).zip(other.stored(bytes)) else {
             return Some(bytes.start);
@@ -111,7 +113,8 @@ impl Race {
 }
 
 impl History {
-    /// `precedes` says whether another command happens before this one.
+    /// Adds a command's accesses, and returns its races. `precedes` says whether another command
+    /// happens before this one.
     pub fn add(&mut self, record: Record, mut precedes: impl FnMut(Point) -> bool) -> Vec<Race> {
         let record = Arc::new(record);
         let cells = self.0.entry(Resource::of(record.trace.allocation())).or_default();
@@ -143,7 +146,7 @@ impl History {
         self.0.remove(&resource)
     }
 
-    /// Keeps the accesses that still matter, and gives the number of cells left.
+    /// Drops the accesses that can no longer race, and returns the number of cells left.
     pub fn prune(&mut self, is_needed: impl Fn(Point) -> bool) -> usize {
         self.0.retain(|_, cells| {
             cells.retain(|_, cell| {
@@ -174,7 +177,7 @@ fn cut(cells: &mut BTreeMap<u64, Cell>, bytes: &Range<u64>) {
 }
 
 impl Cell {
-    /// True if it keeps an equal store that is not ordered with this one.
+    /// Adds an access. Returns true if the cell also keeps an unordered store of the same value.
     fn add(
         &mut self,
         start: u64,
