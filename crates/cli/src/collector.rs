@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clscope_launcher::{ConnectionId, Ending, Observer};
-use clscope_report::{Event, Finding, Identity, Process, Settings, Snapshot};
+use clscope_report::{
+    Event, Finding, Identity, Process, Settings, Snapshot, Unchecked, unmatched_kernel_error,
+};
 use clscope_results::{Entry, Unfinished, locate, locate_sites};
 use clscope_sources::Sources;
 use clscope_targets::{Target, add_kernel_file};
@@ -27,7 +29,10 @@ pub struct Collector<'a> {
     launches: BTreeMap<ConnectionId, (Snapshot, Instant)>,
     profiles: Unlocated,
     failed_builds: usize,
-    has_launches: bool,
+    /// Every kernel that ran, whether or not `--kernel` selects it.
+    launched: BTreeSet<String>,
+    /// For each selected kernel with a launch that did not run to its end, the gravest cause.
+    unchecked: BTreeMap<String, Unchecked>,
     is_launch_file: bool,
     program: Option<String>,
 }
@@ -56,7 +61,8 @@ impl<'a> Collector<'a> {
             launches: BTreeMap::new(),
             profiles: Unlocated::default(),
             failed_builds: 0,
-            has_launches: false,
+            launched: BTreeSet::new(),
+            unchecked: BTreeMap::new(),
             program: target.words().into_iter().next(),
             is_launch_file: !matches!(target, Target::Program { .. }),
         })
@@ -69,11 +75,8 @@ impl<'a> Collector<'a> {
         if self.failed_builds > MAX_BUILD_LOGS {
             self.notice(&format!("{} more builds failed", self.failed_builds - MAX_BUILD_LOGS));
         }
-        if self.reporter.report.launches.is_empty() && self.has_launches {
-            let patterns = self.settings.kernels.join("` or `");
-            self.notice(&format!("kernels ran, but none is called `{patterns}`"));
-        }
-        if !self.has_launches
+        self.report_unchecked(ending);
+        if self.launched.is_empty()
             && let Some(advice) = self.program.as_deref().and_then(sycl_targets::advice)
         {
             self.reporter.fail(advice);
@@ -87,6 +90,24 @@ impl<'a> Collector<'a> {
             && report.failures.is_empty()
         {
             report.failures.insert("the launch could not be run".into());
+        }
+    }
+
+    /// Reports the launches that did not run, and the `--kernel` patterns that matched none.
+    fn report_unchecked(&mut self, ending: Ending) {
+        for (kernel, cause) in &self.unchecked {
+            let message = cause.message(kernel);
+            // A program that failed keeps its own status, which nobody takes for a clean verdict.
+            if *cause == Unchecked::ProcessEnded && ending.status() == 0 {
+                self.reporter.fail(message.clone());
+            }
+            self.reporter.report.unchecked.insert(kernel.clone(), message);
+        }
+        if let Some(message) = unmatched_kernel_error(&self.settings.kernels, &self.launched) {
+            match ending {
+                Ending::Exited(_) | Ending::Killed(_) => self.reporter.fail(message),
+                Ending::Interrupted(_) | Ending::TimedOut => self.notice(&message),
+            }
         }
     }
 
@@ -125,9 +146,17 @@ impl Observer for Collector<'_> {
                 }
             }
             Event::Launched { kernel, count } => {
-                self.has_launches = true;
+                self.launched.insert(kernel.clone());
                 if self.settings.selects(&kernel) {
                     *self.reporter.report.launches.entry(kernel).or_default() += count;
+                }
+            }
+            Event::Unchecked { kernel, cause } => {
+                // The host of a launch file or a capture fails by itself if a launch is refused.
+                let is_known = self.is_launch_file && matches!(cause, Unchecked::Refused { .. });
+                let is_graver = self.unchecked.get(&kernel).is_none_or(|known| cause < *known);
+                if self.settings.selects(&kernel) && is_graver && !is_known {
+                    self.unchecked.insert(kernel, cause);
                 }
             }
             Event::Finding(finding) => self.add_finding(from, finding),

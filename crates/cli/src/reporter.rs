@@ -117,6 +117,7 @@ impl Reporter {
         // Ranks mostly suppress the same bugs, and the files do not say which.
         report.suppressed = report.suppressed.max(other.suppressed);
         report.unfinished.extend(other.unfinished);
+        report.unchecked.extend(other.unchecked);
         if report.ending.status() == 0 {
             report.ending = other.ending;
         }
@@ -157,6 +158,9 @@ impl Reporter {
     /// Returns the exit status.
     pub fn finish(mut self) -> Result<u8> {
         self.show_findings();
+        let Report { unchecked, failures, .. } = &self.report;
+        let unsaid = unchecked.values().filter(|message| !failures.contains(*message));
+        unsaid.take(MAX_NOTICES).for_each(|message| self.console.note(message));
         for unused in self.suppressions.unused() {
             self.console.note(&format!("unused suppression: {unused}"));
         }

@@ -69,7 +69,7 @@ pub enum Event {
     Debug(Box<crate::debug::Message>),
 }
 
-/// Why a launch was not checked.
+/// Why a launch was not checked. The gravest cause comes first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Unchecked {
     /// The launch was queued or running when its process ended. A real device might have run it.

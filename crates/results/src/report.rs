@@ -24,6 +24,8 @@ pub struct Report {
     /// By kernel.
     pub launches: BTreeMap<String, u64>,
     pub unfinished: Vec<Unfinished>,
+    /// For each kernel with a launch that did not run to its end, a message that says why.
+    pub unchecked: BTreeMap<String, String>,
     /// Why clscope could not do its whole job.
     pub failures: BTreeSet<String>,
     pub notices: BTreeSet<String>,
@@ -70,6 +72,7 @@ impl Default for Report {
             suppressed: 0,
             launches: BTreeMap::new(),
             unfinished: Vec::new(),
+            unchecked: BTreeMap::new(),
             failures: BTreeSet::new(),
             notices: BTreeSet::new(),
             ending: Ending::Exited(0),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clscope_capture::{Capture, Launch, Manifest};
 use clscope_interposer::{Launches, Record, Selection};
+use clscope_report::unmatched_kernel_error;
 use clscope_results::files;
 use clscope_results::render::Console;
 use clscope_results::render::table::counted;
@@ -49,7 +50,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
 
     let selection = Selection {
         folder: std::path::absolute(folder)?,
-        kernels: arguments.kernel,
+        kernels: arguments.kernel.clone(),
         launches: arguments.launch,
     };
     let run = interposed::run(&program, Some(selection))?;
@@ -66,6 +67,10 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             }
             _ => {}
         }
+    }
+    if let Some(message) = unmatched_kernel_error(&arguments.kernel, &kernels) {
+        has_failed = true;
+        console.error(&message);
     }
     let launches = launches.into_values().flatten().map(serde_json::from_str);
     let launches: Vec<Launch> = launches.collect::<Result<_, _>>()?;

@@ -51,6 +51,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let mut reporter = Reporter::new(ReportOptions::usual(), Console::standard_error())?;
     check(&target, settings, arguments.run.timeout, &mut reporter)?;
     let profile = std::mem::take(&mut reporter.profile);
+    for note in profile.notes_on_missing_launches(&reporter.report.launches) {
+        reporter.notice(&note);
+    }
     let status = reporter.finish()?;
     Console::standard_error().text(&text(&profile));
 

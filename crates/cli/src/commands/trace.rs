@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clscope_results::files;
+use clscope_report::unmatched_kernel_error;
 use clscope_results::render::Console;
 use clscope_results::render::table::counted;
+use clscope_results::{FAILED, files};
 
 use crate::interposed::{self, ProgramArguments};
 use crate::trace::{Timeline, chrome, summary};
@@ -35,12 +36,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let timeline = Timeline::new(run, &arguments.kernel);
 
     let commands = || timeline.processes.iter().flat_map(|process| &process.commands);
-    if timeline.left_out > 0 && !commands().any(|command| command.is_kernel()) {
-        console.note(&format!(
-            "kernels ran, but none is called `{}`",
-            arguments.kernel.join("` or `")
-        ));
-    } else if commands().next().is_none() {
+    if timeline.launched.is_empty() && commands().next().is_none() {
         console.note(&format!("no command was seen: {why}"));
     }
     console.text(&summary(&timeline));
@@ -55,5 +51,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     }
     chrome(&timeline, &output).with_context(|| format!("cannot write {}", output.display()))?;
     console.note(&format!("wrote {}; open it in Perfetto or chrome://tracing", output.display()));
-    Ok(status)
+    let unmatched = unmatched_kernel_error(&arguments.kernel, &timeline.launched);
+    unmatched.iter().for_each(|message| console.error(message));
+    Ok(if unmatched.is_some() { FAILED } else { status })
 }

@@ -108,6 +108,21 @@ impl Default for Report {
 }
 
 impl Report {
+    /// A note for each kernel of which more launches began than were counted.
+    pub fn notes_on_missing_launches(&self, launches: &BTreeMap<String, u64>) -> Vec<String> {
+        let note = |(name, &begun): (&String, &u64)| {
+            let kernel = self.kernels.iter().find(|kernel| kernel.name == *name);
+            let counted = kernel.map_or(0, |kernel| kernel.launches);
+            (counted < begun).then(|| {
+                format!(
+                    "the profile has only {counted} of the {begun} launches of `{name}`: the others \
+                     failed, or their process ended abruptly"
+                )
+            })
+        };
+        launches.iter().filter_map(note).collect()
+    }
+
     fn source(&self, file: &str, line: u32) -> &str {
         let text = || self.files.get(file)?.get((line as usize).checked_sub(1)?);
         text().map_or("", String::as_str)

@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use clscope_capture::Signature;
 use clscope_interposer::{Record, Times, Work};
-use clscope_report::Settings;
+use clscope_report::selects_kernel;
 
 use crate::interposed::Run;
 pub use chrome::chrome;
@@ -19,8 +19,8 @@ pub use summary::summary;
 
 pub struct Timeline {
     pub processes: Vec<Process>,
-    /// Launches that `--kernel` does not select.
-    pub left_out: u64,
+    /// Every kernel that was launched, whether or not `--kernel` selects it.
+    pub launched: HashSet<Rc<str>>,
 }
 
 #[derive(Default)]
@@ -70,16 +70,15 @@ struct Names {
 impl Timeline {
     pub fn new(run: Run, kernels: &[String]) -> Timeline {
         let mut names = Names { modules: run.modules, ..Names::default() };
-        let settings = Settings { kernels: kernels.to_vec(), ..Settings::default() };
-        let mut timeline = Timeline { processes: Vec::new(), left_out: 0 };
+        let mut timeline = Timeline { processes: Vec::new(), launched: HashSet::new() };
         for records in run.records_by_process {
             let mut process = Process::read(records, &mut names);
             process.set_clocks();
-            let all = process.commands.len();
+            let launches = process.commands.iter().filter(|command| command.is_kernel());
+            timeline.launched.extend(launches.map(|command| command.name.clone()));
             process
                 .commands
-                .retain(|command| !command.is_kernel() || settings.selects(&command.name));
-            timeline.left_out += (all - process.commands.len()) as u64;
+                .retain(|command| !command.is_kernel() || selects_kernel(kernels, &command.name));
             timeline.processes.extend((!process.calls.is_empty()).then_some(process));
         }
         timeline

@@ -62,13 +62,17 @@ impl Session {
 
     fn end(&mut self, ending: Ending) {
         self.kill();
+        let unmatched = clscope_report::unmatched_kernel_error(&self.patterns, &self.launched);
+        unmatched.iter().for_each(|message| self.note(&format!("error: {message}")));
         if self.status == 0 {
-            self.status = ending.status();
+            let has_failed = unmatched.is_some() || self.has_lost_launch && ending.status() == 0;
+            self.status = if has_failed { FAILED } else { ending.status() };
         }
-        if !self.has_launches {
+        let has_launches = !self.launched.is_empty();
+        if !has_launches {
             self.note("no kernel reached the device");
         }
-        let unbound = self.breakpoints.iter().filter(|it| !it.is_bound && self.has_launches);
+        let unbound = self.breakpoints.iter().filter(|it| !it.is_bound && has_launches);
         let notes: Vec<_> = unbound
             .map(|it| format!("breakpoint {} ({it}) is in no kernel that ran", it.number))
             .collect();
@@ -85,7 +89,13 @@ impl Session {
         match event {
             Event::Process(process) => client.process = process,
             Event::Source { name, text } => self.sources.add_program(name, &text),
-            Event::Launched { .. } => self.has_launches = true,
+            Event::Launched { kernel, .. } => _ = self.launched.insert(kernel),
+            Event::Unchecked { kernel, cause }
+                if clscope_report::selects_kernel(&self.patterns, &kernel) =>
+            {
+                self.has_lost_launch |= cause == clscope_report::Unchecked::ProcessEnded;
+                self.note(&cause.message(&kernel));
+            }
             Event::BuildFailed { log } => {
                 let log = self.sources.locate_in_log(&client.process, &log);
                 self.note(&format!("a build failed:\n{}", log.trim_end()));

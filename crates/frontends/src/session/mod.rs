@@ -76,7 +76,10 @@ pub struct Session {
     /// The ordinal of the launch at which it is to stop, and not before.
     destination: Option<u64>,
     reported: HashSet<String>,
-    has_launches: bool,
+    /// The `--kernel` patterns, and the kernels that have run.
+    patterns: Vec<String>,
+    launched: std::collections::BTreeSet<String>,
+    has_lost_launch: bool,
     /// As `clscope check` would give it.
     pub status: u8,
 }
@@ -112,7 +115,8 @@ impl Session {
                 self.sources.add_file(Path::new(file));
             }
         }
-        (self.status, self.has_launches) = (0, false);
+        (self.status, self.has_lost_launch, self.launched) = Default::default();
+        self.patterns.clone_from(&program.settings.kernels);
         self.reported.clear();
         let mut command = program.target.command(&program.library)?;
         prepare(&mut command);

@@ -46,6 +46,12 @@ pub fn summary(report: &Report) -> String {
     }
     if !is_complete && launches > 0 {
         text += "; part of the run could not be checked";
+    } else if let Some(first) = report.unchecked.keys().next() {
+        let others = match report.unchecked.len() as u64 - 1 {
+            0 => String::new(),
+            count => format!(" and of {}", counted(count, "other kernel", "other kernels")),
+        };
+        text += &format!("; some launches of `{first}`{others} were not checked");
     }
     match report.ending {
         Ending::Exited(0) => text,
