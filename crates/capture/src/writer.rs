@@ -5,6 +5,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use clscope_files::AtomicFile;
+
 use crate::{Element, File, Memory, npy};
 
 /// Writes files into a capture's folder. Equal arrays are saved once.
@@ -57,8 +59,9 @@ impl Writer {
     fn write(&mut self, path: &str, parts: &[&[u8]]) -> io::Result<()> {
         let path = self.folder.join(path);
         fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
-        let mut file = fs::File::create(path)?;
+        let mut file = AtomicFile::create(&path)?;
         self.bytes_written += parts.iter().map(|part| part.len() as u64).sum::<u64>();
-        parts.iter().try_for_each(|part| file.write_all(part))
+        parts.iter().try_for_each(|part| file.write_all(part))?;
+        file.commit()
     }
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
-use clscope_compiler::{cache_folder, prune_cache, write_unless_held, write_whole};
+use clscope_compiler::{cache_folder, prune_cache, write_unless_held};
+use clscope_files::write_atomically;
 use tempfile::TempDir;
 
 const NAME: &str = "libclscope_opencl.so";
@@ -36,7 +37,7 @@ fn find_or_unpack() -> Result<PathBuf> {
     let failure =
         "cannot unpack the OpenCL library; set CLSCOPE_CACHE to a folder you can write in";
     let folder = TempDir::with_prefix("clscope-").context(failure)?;
-    write_whole(&folder.path().join(NAME), bytes).context(failure)?;
+    write_atomically(&folder.path().join(NAME), bytes).context(failure)?;
     Ok(TEMPORARY.get_or_init(|| folder.keep()).join(NAME))
 }
 

@@ -1,9 +1,11 @@
 //! Filters and merges findings, prints them as they settle, and writes the files.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use clscope_files::{Output, Outputs};
 use clscope_report::{Filter, Identity, Kind};
 use clscope_results::render::Console;
 use clscope_results::suppressions::{self, Suppressions};
@@ -21,6 +23,7 @@ pub struct Reporter {
     pub console: Console,
     pub profile: crate::profile::Report,
     options: ReportOptions,
+    files: Files,
     suppressions: Suppressions,
     suppressed: HashSet<Identity>,
     /// Indices into the report's findings.
@@ -30,23 +33,43 @@ pub struct Reporter {
     shown: Vec<(u64, usize)>,
 }
 
+#[derive(Default)]
+struct Files {
+    json: Option<Output>,
+    sarif: Option<Output>,
+    suppressions: Option<Output>,
+}
+
 impl Reporter {
-    pub fn new(mut options: ReportOptions, console: Console) -> Result<Reporter> {
-        let suppressions = Suppressions::read(&options.suppressions)?;
-        for path in [&mut options.json, &mut options.sarif, &mut options.gen_suppressions]
-            .into_iter()
-            .flatten()
-        {
-            *path = files::output(path)?;
-        }
+    /// A reporter that writes the files which the options name. `inputs` are the files that the
+    /// command reads, which no output may replace.
+    pub fn with_files(options: ReportOptions, mut inputs: Vec<PathBuf>) -> Result<Reporter> {
+        inputs.extend_from_slice(&options.suppressions);
+        let outputs = &mut Outputs::new(inputs);
         if let Some(path) = &options.gen_suppressions {
-            suppressions::existing(path)?;
+            suppressions::existing(&files::expand(path)?)?;
         }
+        let files = Files {
+            json: files::claim(outputs, options.json.as_deref(), &Report::FORMAT)?,
+            sarif: files::claim(outputs, options.sarif.as_deref(), &sarif::FORMAT)?,
+            suppressions: files::claim(
+                outputs,
+                options.gen_suppressions.as_deref(),
+                &suppressions::FORMAT,
+            )?,
+        };
+        Ok(Reporter { files, ..Reporter::new(options, Console::standard_error())? })
+    }
+
+    /// A reporter that only prints.
+    pub fn new(options: ReportOptions, console: Console) -> Result<Reporter> {
+        let suppressions = Suppressions::read(&options.suppressions)?;
         Ok(Reporter {
             report: Report::default(),
             console,
             profile: Default::default(),
             options,
+            files: Files::default(),
             suppressions,
             suppressed: HashSet::new(),
             indices: HashMap::new(),
@@ -165,17 +188,14 @@ impl Reporter {
             self.console.note(&format!("unused suppression: {unused}"));
         }
         self.console.summary(&self.report);
-        let (options, report) = (&self.options, &self.report);
-        // One that fails must not lose the others.
+        let (files, report) = (self.files, &self.report);
+        // Every file is tried, so that one failure does not lose the others.
         let results = [
-            options.json.as_ref().map(|path| files::write_json(path, report)),
-            options.sarif.as_ref().map(|path| files::write_json(path, &sarif::log(report))),
-            options
-                .gen_suppressions
-                .as_ref()
-                .map(|path| suppressions::extend(path, &report.findings)),
+            files.json.map(|output| output.write_json(report)),
+            files.sarif.map(|output| output.write_json(&sarif::log(report))),
+            files.suppressions.map(|output| suppressions::extend(&output, &report.findings)),
         ];
         results.into_iter().flatten().collect::<Result<()>>()?;
-        Ok(report.exit_status(options.strict))
+        Ok(report.exit_status(self.options.strict))
     }
 }

@@ -1,10 +1,11 @@
 //! Reads and writes the JSON files that flags name.
 
 use std::ffi::OsString;
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use clscope_files::{Format, Output, Outputs, write_atomically};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -31,28 +32,26 @@ pub fn read_json<T: DeserializeOwned>(
     serde_json::from_str(text).with_context(malformed)
 }
 
+/// Writes a file whose name clscope chose, such as a capture's manifest.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let text = serde_json::to_string_pretty(value)? + "\n";
-    fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+    write_atomically(path, text.as_bytes())
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Expands the name of an output, and makes sure before a long run that it can be written.
-pub fn output(pattern: &Path) -> Result<PathBuf> {
-    let path = pattern.to_str().map_or_else(|| Ok(pattern.to_owned()), expand)?;
-    let failure = || format!("cannot write {}", path.display());
-    // A pipe would take a trial for the end of its input.
-    if !path.exists() || path.is_file() || path.is_dir() {
-        let is_new = path.symlink_metadata().is_err();
-        OpenOptions::new().append(true).create(true).open(&path).with_context(failure)?;
-        if is_new {
-            fs::remove_file(&path).with_context(failure)?;
-        }
-    }
-    Ok(path)
+/// Claims the output that a flag names, if the flag was given.
+pub fn claim(
+    outputs: &mut Outputs,
+    pattern: Option<&Path>,
+    format: &'static Format,
+) -> Result<Option<Output>> {
+    pattern.map(|pattern| outputs.claim(&expand(pattern)?, format)).transpose()
 }
 
-/// As Valgrind does: `%p` is the process id, `%q{VAR}` a variable, and `%%` a percent sign.
-fn expand(pattern: &str) -> Result<PathBuf> {
+/// Expands an output's name as Valgrind does: `%p` is the process id, `%q{VAR}` a variable, and
+/// `%%` a percent sign.
+pub fn expand(pattern: &Path) -> Result<PathBuf> {
+    let Some(pattern) = pattern.to_str() else { return Ok(pattern.to_owned()) };
     let (mut path, mut rest) = (OsString::new(), pattern);
     while let Some((plain, code)) = rest.split_once('%') {
         path.push(plain);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
+use clscope_files::Format;
 use clscope_launcher::Ending;
 use clscope_report::{Finding, Severity, Site};
 use clscope_sources::is_stand_in;
@@ -81,8 +82,14 @@ impl Default for Report {
 }
 
 impl Report {
+    pub const FORMAT: Format = Format {
+        noun: "a report",
+        starts: &[r#"{"version":1,"findings":"#],
+        extensions: &["json"],
+    };
+
     pub fn read(path: &Path) -> Result<Report> {
-        files::read_json(path, "a report", "findings", VERSION)
+        files::read_json(path, Report::FORMAT.noun, "findings", VERSION)
     }
 
     pub fn count(&self, severity: Severity) -> usize {

@@ -2,12 +2,19 @@
 
 use std::collections::HashMap;
 
+use clscope_files::Format;
 use clscope_report::{Kind, Site};
 use clscope_sources::is_stand_in;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::report::{Entry, Report, text_of};
+
+pub const FORMAT: Format = Format {
+    noun: "a SARIF report",
+    starts: &[r#"{"$schema":"https://json.schemastore.org/sarif-"#],
+    extensions: &["sarif", "json"],
+};
 
 pub fn log(report: &Report) -> Value {
     // Bugs on lines that read alike are numbered from the top of the file.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clscope_files::{Format, Output};
 use clscope_report::{Filter, Kind, wildcard_match};
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,12 @@ use crate::files;
 use crate::report::{Entry, file_name, plain_spacing};
 
 const VERSION: u32 = 1;
+/// Such a file is only ever extended, so one that was written by hand may be named as an output.
+pub const FORMAT: Format = Format {
+    noun: "a suppressions file",
+    starts: &[r#"{"version":1,"suppressions":"#, r#"{"suppressions":"#],
+    extensions: &[],
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -133,7 +140,7 @@ fn kernels(entry: &Entry) -> Vec<Option<&str>> {
 }
 
 fn read(path: &Path) -> Result<Vec<Suppression>> {
-    Ok(files::read_json::<File>(path, "a suppressions file", "suppressions", VERSION)?.suppressions)
+    Ok(files::read_json::<File>(path, FORMAT.noun, "suppressions", VERSION)?.suppressions)
 }
 
 /// What a file that is to be extended holds already.
@@ -142,8 +149,13 @@ pub fn existing(path: &Path) -> Result<Vec<Suppression>> {
     if has_contents { read(path) } else { Ok(Vec::new()) }
 }
 
-pub fn extend(path: &Path, entries: &[Entry]) -> Result<()> {
-    let mut suppressions = existing(path)?;
+/// Adds a suppression for each finding that the file does not cover yet.
+pub fn extend(output: &Output, entries: &[Entry]) -> Result<()> {
+    // Parallel runs take turns, so that none drops what another has added. The lock is on the
+    // folder, since the file is replaced.
+    let folder = std::fs::File::open(std::path::absolute(output.path())?.with_file_name(""));
+    let _lock = folder.inspect(|folder| drop(folder.lock()));
+    let mut suppressions = existing(output.path())?;
     for entry in entries {
         for kernel in kernels(entry) {
             if !suppressions.iter().any(|known| known.matches(entry, kernel)) {
@@ -151,5 +163,5 @@ pub fn extend(path: &Path, entries: &[Entry]) -> Result<()> {
             }
         }
     }
-    files::write_json(path, &File { version: VERSION, suppressions })
+    output.write_json(&File { version: VERSION, suppressions })
 }

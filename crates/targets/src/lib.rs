@@ -112,6 +112,28 @@ impl Target {
         }
     }
 
+    /// The paths that a run is known to read, which no output may replace. For a program, any word
+    /// of its command line may be one.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        let mut inputs = self.source_files();
+        match self {
+            Target::Program { program, arguments } => {
+                inputs.extend(which::which(program));
+                inputs.push("/dev/stdin".into());
+                inputs.extend(arguments.iter().map(PathBuf::from));
+                // A name may also be the value of an option, or a part of a shell's command.
+                let is_separator = |c: char| c.is_whitespace() || "=,;<'\"".contains(c);
+                let arguments = arguments.iter().filter_map(|argument| argument.to_str());
+                inputs.extend(arguments.flat_map(|it| it.split(is_separator)).map(PathBuf::from));
+            }
+            Target::LaunchFile { path, .. } => inputs.push(path.clone()),
+            Target::Capture { folder, .. } => {
+                inputs.push(folder.join(clscope_capture::Manifest::NAME));
+            }
+        }
+        inputs
+    }
+
     /// The command line, as the user gave it.
     pub fn words(&self) -> Vec<String> {
         let Target::Program { program, arguments } = self else { return Vec::new() };

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clscope_report::{Kind, Settings};
-use clscope_results::render::Console;
 use clscope_targets::Target;
 
 use crate::collector::Collector;
@@ -43,7 +42,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         check_api: arguments.check_api,
         ..arguments.run.settings()
     };
-    let mut reporter = Reporter::new(arguments.report, Console::standard_error())?;
+    let mut reporter = Reporter::with_files(arguments.report, target.inputs())?;
     check(&target, settings, arguments.run.timeout, &mut reporter)?;
     reporter.finish()
 }

@@ -7,8 +7,15 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 use clap_complete::Shell;
+use clscope_files::{Format, Outputs};
 
 use super::Cli;
+
+const MAN_PAGE: Format = Format {
+    noun: "a man page of clscope's",
+    starts: &[r".ie \n(.g .ds Aq \(aq .el .ds Aq ' .TH clscope"],
+    extensions: &[],
+};
 
 pub fn completions(shell: Shell) -> Result<u8> {
     let full = Cli::command();
@@ -22,8 +29,14 @@ pub fn completions(shell: Shell) -> Result<u8> {
 }
 
 pub fn man(folder: &Path) -> Result<u8> {
-    fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
-        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    fs::create_dir_all(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    let mut outputs = Outputs::new([]);
+    for command in command.get_subcommands().filter(|it| !it.is_hide_set()).chain([&command]) {
+        let page = clap_mangen::Man::new(command.clone());
+        let output = outputs.claim(&folder.join(page.get_filename()), &MAN_PAGE)?;
+        output.write_with(|file| page.render(file))?;
+    }
     Ok(0)
 }

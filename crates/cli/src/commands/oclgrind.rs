@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::{Args, Parser, value_parser};
+use clscope_files::{Format, Output, Outputs};
 use clscope_frontends::{Program, terminal};
 use clscope_launcher::Ending;
 use clscope_report::{Kind, Limits, Settings};
@@ -18,6 +19,11 @@ use crate::options::ReportOptions;
 use crate::reporter::Reporter;
 
 pub const FAILED: u8 = 1;
+const LOG: Format = Format {
+    noun: "a log",
+    starts: &["clscope:", "error[", "warning[", "note: kernel"],
+    extensions: &["log", "txt"],
+};
 
 /// Run an OpenCL program under clscope, with Oclgrind's flags
 #[derive(Parser)]
@@ -149,11 +155,14 @@ impl Flags {
         if let Some(plugins) = &self.plugins {
             bail!("Oclgrind's C++ plug-ins cannot be loaded by clscope: `{plugins}`");
         }
-        let mut console = match &self.log {
-            Some(path) => {
-                Console::file(path).with_context(|| format!("cannot write {}", path.display()))?
-            }
+        let claim = |path: &PathBuf| Outputs::new(target.inputs()).claim(path, &LOG);
+        let log = self.log.as_ref().map(claim).transpose()?;
+        let mut console = match &log {
+            Some(log) => Console::file(log.create()?),
             None => Console::standard_error(),
+        };
+        let close = |console: Console| {
+            console.close().with_context(|| log.as_ref().map(Output::failure).unwrap_or_default())
         };
         for (is_given, flag) in
             [(self.inst_counts, "--inst-counts"), (self.dump_spir, "--dump-spir")]
@@ -186,6 +195,7 @@ impl Flags {
             ..Settings::default()
         };
         if self.interactive {
+            close(console)?;
             let program = Program { target: target.clone(), settings, library: library::find()? };
             return terminal::run(program, &["kbreak".into(), "run".into()], false)
                 .map(Ending::Exited);
@@ -196,6 +206,7 @@ impl Flags {
         check(target, settings, None, &mut reporter)?;
         // Scripts take any output for a finding, so a clean run gets no summary.
         reporter.show_findings();
+        close(reporter.console)?;
         Ok(reporter.report.ending)
     }
 }

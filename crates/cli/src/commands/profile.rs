@@ -1,17 +1,27 @@
 //! `clscope profile`
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use clscope_files::{Format, Outputs};
 use clscope_report::Settings;
 use clscope_results::files;
 use clscope_results::render::Console;
 
 use super::check::check;
 use crate::options::{ReportOptions, RunOptions, TargetArguments};
-use crate::profile::{Roof, callgrind, html, text};
+use crate::profile::{PAGE_START, Roof, callgrind, html, text};
 use crate::reporter::Reporter;
+
+const JSON: Format =
+    Format { noun: "a profile", starts: &[r#"{"version":1,"model":"#], extensions: &["json"] };
+const HTML: Format =
+    Format { noun: "a profile's page", starts: &[PAGE_START], extensions: &["html"] };
+const CALLGRIND: Format = Format {
+    noun: "a Callgrind file",
+    starts: &["# callgrind format"],
+    extensions: &["callgrind"],
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "The checks stay on, and the exit status is that of `clscope check`.")]
@@ -44,9 +54,10 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let target = arguments.target.resolve()?;
-    let output = |path: &Option<PathBuf>| path.as_deref().map(files::output).transpose();
-    let (json, page) = (output(&arguments.json)?, output(&arguments.html)?);
-    let calls = output(&arguments.callgrind)?;
+    let outputs = &mut Outputs::new(target.inputs());
+    let json = files::claim(outputs, arguments.json.as_deref(), &JSON)?;
+    let page = files::claim(outputs, arguments.html.as_deref(), &HTML)?;
+    let calls = files::claim(outputs, arguments.callgrind.as_deref(), &CALLGRIND)?;
     let settings = Settings { profile: true, ..arguments.run.settings() };
     let mut reporter = Reporter::new(ReportOptions::usual(), Console::standard_error())?;
     check(&target, settings, arguments.run.timeout, &mut reporter)?;
@@ -58,14 +69,11 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     Console::standard_error().text(&text(&profile));
 
     let roof = Roof { gflops: arguments.peak_gflops, bandwidth: arguments.bandwidth };
-    let write = |path: &Path, text: String| {
-        fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
-    };
-    // One that fails must not lose the others.
+    // Every file is tried, so that one failure does not lose the others.
     let results = [
-        json.map(|path| files::write_json(&path, &profile)),
-        page.map(|path| write(&path, html(&profile, roof))),
-        calls.map(|path| write(&path, callgrind(&profile))),
+        json.map(|output| output.write_json(&profile)),
+        page.map(|output| output.write(html(&profile, roof))),
+        calls.map(|output| output.write(callgrind(&profile))),
     ];
     results.into_iter().flatten().collect::<Result<()>>()?;
     Ok(status)

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clscope_results::Report;
-use clscope_results::render::Console;
 
 use crate::options::ReportOptions;
 use crate::reporter::Reporter;
@@ -19,7 +18,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let mut reporter = Reporter::new(arguments.report, Console::standard_error())?;
+    let mut reporter = Reporter::with_files(arguments.report, arguments.files.clone())?;
     for file in &arguments.files {
         reporter.merge(Report::read(file)?);
     }

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use clscope_files::{Format, Outputs};
 use clscope_report::unmatched_kernel_error;
 use clscope_results::render::Console;
 use clscope_results::render::table::counted;
@@ -10,6 +11,9 @@ use clscope_results::{FAILED, files};
 
 use crate::interposed::{self, ProgramArguments};
 use crate::trace::{Timeline, chrome, summary};
+
+const TRACE: Format =
+    Format { noun: "a trace", starts: &[r#"{"otherData":{"version":"#], extensions: &["json"] };
 
 #[derive(clap::Args)]
 #[command(
@@ -28,7 +32,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     let program = arguments.program.resolve()?;
-    let output = files::output(&arguments.output)?;
+    let output =
+        Outputs::new(program.inputs()).claim(&files::expand(&arguments.output)?, &TRACE)?;
     let run = interposed::run(&program, None)?;
     let console = &mut Console::standard_error();
     run.tell(console);
@@ -49,8 +54,11 @@ pub fn run(arguments: Arguments) -> Result<u8> {
             console.note(&format!("{count} {what}, starting with `{}`", first.name));
         }
     }
-    chrome(&timeline, &output).with_context(|| format!("cannot write {}", output.display()))?;
-    console.note(&format!("wrote {}; open it in Perfetto or chrome://tracing", output.display()));
+    output.write_with(|file| chrome(&timeline, file))?;
+    console.note(&format!(
+        "wrote {}; open it in Perfetto or chrome://tracing",
+        output.path().display()
+    ));
     let unmatched = unmatched_kernel_error(&arguments.kernel, &timeline.launched);
     unmatched.iter().for_each(|message| console.error(message));
     Ok(if unmatched.is_some() { FAILED } else { status })

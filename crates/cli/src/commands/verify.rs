@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use clscope_files::{Format, Outputs};
 use clscope_report::Settings;
 use clscope_results::files;
 use clscope_results::render::Console;
@@ -11,6 +12,12 @@ use clscope_verifier::{Expression, Solver, annotation_options};
 
 use crate::options::{RunOptions, TargetArguments, seconds};
 use crate::verify::{self, Plan, Replayer, Sizes};
+
+const VERDICTS: Format = Format {
+    noun: "a result of `verify`",
+    starts: &[r#"{"version":1,"kernels":"#],
+    extensions: &["json"],
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "TARGET may also be a kernel file, with --local-size and --num-groups.\n\n\
@@ -45,7 +52,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
-    let json = arguments.json.as_deref().map(files::output).transpose()?;
+    let outputs = &mut Outputs::new(arguments.target.target.iter().map(PathBuf::from));
+    let json = files::claim(outputs, arguments.json.as_deref(), &VERDICTS)?;
     let z3 = which::which("z3").ok().context("`verify` needs Z3: `sudo apt install z3`")?;
     let given = Settings { uniform_writes: arguments.uniform_writes, ..arguments.run.settings() };
     let build_options = format!("{} {}", annotation_options(), given.build_options);
@@ -70,6 +78,6 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     };
     let mut console = Console::standard_error();
     let results = verify::prove(&mut study, &plan, &mut console)?;
-    json.map(|path| files::write_json(&path, &results)).transpose()?;
+    json.map(|output| output.write_json(&results)).transpose()?;
     Ok(results.exit_status(&study.run))
 }

@@ -12,6 +12,9 @@ use super::{Column, Kernel, Line, Report, place, used_columns};
 /// Lines shown around each that has counts.
 const CONTEXT: u32 = 4;
 
+pub const PAGE_START: &str = "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\
+    <meta name=\"viewport\" content=\"width=device-width\"><title>clscope profile</title>\n";
+
 pub fn html(report: &Report, roof: Roof) -> String {
     let advice = |advice: &super::Advice| {
         let kernel = report.kernels.iter().position(|kernel| kernel.name == advice.kernel);
@@ -36,9 +39,7 @@ pub fn html(report: &Report, roof: Roof) -> String {
     let kernels: String =
         report.kernels.iter().enumerate().map(|it| kernel(report, it.0, it.1)).collect();
     format!(
-        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\
-         <meta name=\"viewport\" content=\"width=device-width\"><title>clscope profile</title>\n\
-         <style>{}</style>\n<h1>clscope profile</h1><p class=\"note\">{}</p>\n\
+        "{PAGE_START}<style>{}</style>\n<h1>clscope profile</h1><p class=\"note\">{}</p>\n\
          <h2>Most worth changing</h2>{advice}\n<h2>Roofline</h2>{}\n{kernels}</html>\n",
         include_str!("page.css"),
         report.model,

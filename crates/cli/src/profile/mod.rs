@@ -13,7 +13,7 @@ use clscope_sources::Sources;
 use serde::Serialize;
 
 pub use callgrind::callgrind;
-pub use html::html;
+pub use html::{PAGE_START, html};
 use model::Advice;
 pub use roofline::Roof;
 pub use text::text;

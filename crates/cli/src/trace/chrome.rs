@@ -1,8 +1,6 @@
 //! The Chrome trace format: a track for each host thread, and one for each queue.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::io::{self, Write};
 
 use clscope_interposer::{Sizes, Times, Work};
 use serde_json::{Value, json};
@@ -13,8 +11,8 @@ const VERSION: u32 = 1;
 /// Above every thread's id.
 const FIRST_TRACK: u64 = 1 << 23;
 
-struct Writer {
-    file: BufWriter<File>,
+struct Writer<'a> {
+    file: &'a mut dyn Write,
     /// The host's time at the start of the trace.
     origin: u64,
     events: u64,
@@ -28,25 +26,23 @@ struct Track {
     free: (u64, u64),
 }
 
-pub fn chrome(timeline: &Timeline, path: &Path) -> io::Result<()> {
+pub fn chrome(timeline: &Timeline, file: &mut dyn Write) -> io::Result<()> {
     let calls = timeline.processes.iter().flat_map(|process| &process.calls);
     let origin = calls.map(|call| call.start).min().unwrap_or(0);
-    let file = BufWriter::new(File::create(path)?);
     let mut writer = Writer { file, origin, events: 0, tracks: 0 };
     write!(
         writer.file,
         r#"{{"otherData":{{"version":{VERSION}}},"displayTimeUnit":"ns","traceEvents":["#
     )?;
     timeline.processes.iter().try_for_each(|process| writer.process(process))?;
-    writeln!(writer.file, "\n]}}")?;
-    writer.file.flush()
+    writeln!(writer.file, "\n]}}")
 }
 
 fn microseconds(nanoseconds: u64) -> f64 {
     nanoseconds as f64 / 1000.0
 }
 
-impl Writer {
+impl Writer<'_> {
     fn event(&mut self, event: Value) -> io::Result<()> {
         self.events += 1;
         writeln!(self.file, "{}", if self.events > 1 { "," } else { "" })?;

@@ -83,8 +83,10 @@ fn record_call(name: &'static str, start: u64, end: u64, command: Option<Command
 /// Saves a SPIR-V module, in which the launcher finds the lines that name SYCL's unnamed kernels.
 fn save_module(program: cl_program, module: &[u8]) {
     if let Some(job) = job::current().filter(|_| !program.is_null()) {
-        let _ =
-            std::fs::write(job.record_folder.join(format!("{}.spv", blake3::hash(module))), module);
+        let _ = clscope_files::write_atomically(
+            &job.record_folder.join(format!("{}.spv", blake3::hash(module))),
+            module,
+        );
     }
 }
 

@@ -5,14 +5,13 @@ mod span;
 mod summary;
 pub mod table;
 
-use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
 use std::time::Duration;
 
 use annotate_snippets::renderer::{self, Style};
 use annotate_snippets::{Group, Renderer};
 use anstream::{AutoStream, ColorChoice};
+use clscope_files::AtomicFile;
 use clscope_launcher::terminal_width;
 use clscope_report::{Severity, Site, Snapshot};
 
@@ -29,7 +28,8 @@ pub fn finding_text(entry: &Entry) -> String {
 
 /// Text goes in with its colours, which are stripped unless it goes to a terminal.
 pub struct Console {
-    output: Box<dyn Write>,
+    /// The log file, or the first error in writing it. None for standard error.
+    log: Option<io::Result<AtomicFile>>,
     is_terminal: bool,
     has_colour: bool,
     /// What the progress line says now.
@@ -41,12 +41,21 @@ impl Console {
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
         let is_terminal = io::stderr().is_terminal() && !is_dumb;
         let has_colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
-        Console { output: Box::new(io::stderr()), is_terminal, has_colour, progress: String::new() }
+        Console { log: None, is_terminal, has_colour, progress: String::new() }
     }
 
-    pub fn file(path: &Path) -> io::Result<Console> {
-        let output = Box::new(File::create(path)?);
-        Ok(Console { output, is_terminal: false, has_colour: false, progress: String::new() })
+    /// A console that writes a log. The file appears when the console is closed.
+    pub fn file(file: AtomicFile) -> Console {
+        Console {
+            log: Some(Ok(file)),
+            is_terminal: false,
+            has_colour: false,
+            progress: String::new(),
+        }
+    }
+
+    pub fn close(self) -> io::Result<()> {
+        self.log.map_or(Ok(()), |file| file?.commit())
     }
 
     pub fn note(&mut self, text: &str) {
@@ -133,6 +142,11 @@ impl Console {
             true => format!("{text}\n"),
             false => format!("{}\n", anstream::adapter::strip_str(text)),
         };
-        let _ = self.output.write_all(text.as_bytes());
+        match self.log.take() {
+            Some(log) => {
+                self.log = Some(log.and_then(|mut it| it.write_all(text.as_bytes()).map(|()| it)))
+            }
+            None => drop(io::stderr().write_all(text.as_bytes())),
+        }
     }
 }

@@ -88,7 +88,7 @@ impl Locator {
     fn save(&self, (name, text): &(String, String)) -> PathBuf {
         let path = self.cache.join(Path::new(name).file_name().unwrap_or_default());
         if !fs::read(&path).is_ok_and(|saved| saved == text.as_bytes()) {
-            let _ = fs::create_dir_all(&self.cache).and_then(|()| fs::write(&path, text));
+            let _ = clscope_files::write_atomically(&path, text.as_bytes());
         }
         path
     }
