@@ -12,11 +12,6 @@ use crate::Process;
 /// How many forks separate this process from the one that first used a [`PerProcess`].
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
-/// Differs between a process and the children that it forks, once a [`PerProcess`] has been used.
-pub fn generation() -> u32 {
-    GENERATION.load(Ordering::Relaxed)
-}
-
 /// A lazy static that a forked child creates afresh, since the copy from its parent may hold a lock
 /// that is never released.
 pub struct PerProcess<T>(AtomicPtr<(u32, T)>);
@@ -40,7 +35,7 @@ impl<T: Sync> PerProcess<T> {
             if let Some(value) = self.current(old) {
                 return value;
             }
-            let new = Box::into_raw(Box::new((generation(), make())));
+            let new = Box::into_raw(Box::new((GENERATION.load(Ordering::Relaxed), make())));
             let swap = self.0.compare_exchange(old, new, Ordering::AcqRel, Ordering::Relaxed);
             if swap.is_ok() && old.is_null() {
                 // SAFETY: the handler only changes an atomic.
@@ -51,8 +46,8 @@ impl<T: Sync> PerProcess<T> {
 
     fn current(&self, pointer: *mut (u32, T)) -> Option<&T> {
         // SAFETY: the pointer is null, or comes from a box that is never freed.
-        let (made_in, value) = unsafe { pointer.as_ref() }?;
-        (*made_in == generation()).then_some(value)
+        let (generation, value) = unsafe { pointer.as_ref() }?;
+        (*generation == GENERATION.load(Ordering::Relaxed)).then_some(value)
     }
 }
 

@@ -10,6 +10,8 @@ use super::counted;
 use crate::report::{Entry, Report};
 use crate::status::FAILED;
 
+const MAX_NAMED_KERNELS: usize = 3;
+
 /// Such as "on MPI ranks 0-3, 7".
 pub fn ranks(ranks: &BTreeSet<u32>) -> String {
     let ranks = Vec::from_iter(ranks.iter().copied());
@@ -46,12 +48,11 @@ pub fn summary(report: &Report) -> String {
     }
     if !is_complete && launches > 0 {
         text += "; part of the run could not be checked";
-    } else if let Some(first) = report.unchecked.keys().next() {
-        let others = match report.unchecked.len() as u64 - 1 {
-            0 => String::new(),
-            count => format!(" and of {}", counted(count, "other kernel", "other kernels")),
-        };
-        text += &format!("; some launches of `{first}`{others} were not checked");
+    } else if !report.unchecked.is_empty() {
+        let names = report.unchecked.keys().map(String::as_str);
+        let named = Vec::from_iter(names.take(MAX_NAMED_KERNELS)).join("`, `");
+        let others = if report.unchecked.len() > MAX_NAMED_KERNELS { " and others" } else { "" };
+        text += &format!("; some launches of `{named}`{others} were not checked");
     }
     match report.ending {
         Ending::Exited(0) => text,

@@ -10,6 +10,7 @@ impl State {
     pub(super) fn reset_after_fork(&mut self) {
         (self.has_background, self.due, self.alarm, self.sleepers) = (false, None, None, 0);
         self.working_waiters = 0;
+        self.graph.disown_launches();
         for command in self.graph.running_commands() {
             self.was_forked_while_busy = true;
             std::mem::forget(self.graph.end(&command, Err(Failure::Resources)));

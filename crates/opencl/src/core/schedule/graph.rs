@@ -191,6 +191,11 @@ impl Graph {
         self.running > 0
     }
 
+    /// For a forked child: leaves it to the parent to account for the launches that it enqueued.
+    pub fn disown_launches(&mut self) {
+        self.pending.values_mut().for_each(|pending| mem::forget(pending.launch.take()));
+    }
+
     pub fn running_commands(&self) -> Vec<Arc<Command>> {
         let commands = self.pending.values().take_while(|_| self.is_busy()).map(|it| &it.command);
         commands.filter(|command| command.progress().status == Status::Running).cloned().collect()
