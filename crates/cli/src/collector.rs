@@ -12,7 +12,7 @@ use clscope_results::{Entry, Unfinished, locate, locate_sites};
 use clscope_sources::Sources;
 use clscope_targets::{Target, add_kernel_file};
 
-use crate::profile::Unlocated;
+use crate::profile::RawProfiles;
 use crate::reporter::Reporter;
 use crate::sycl_targets;
 
@@ -27,7 +27,7 @@ pub struct Collector<'a> {
     clients: HashMap<ConnectionId, Client>,
     /// The long launches that are running, and when each was first heard of.
     launches: BTreeMap<ConnectionId, (Snapshot, Instant)>,
-    profiles: Unlocated,
+    profiles: RawProfiles,
     failed_builds: usize,
     /// Every kernel that ran, whether or not `--kernel` selects it.
     launched: BTreeSet<String>,
@@ -59,7 +59,7 @@ impl<'a> Collector<'a> {
             sources,
             clients: HashMap::new(),
             launches: BTreeMap::new(),
-            profiles: Unlocated::default(),
+            profiles: RawProfiles::default(),
             failed_builds: 0,
             launched: BTreeSet::new(),
             unchecked: BTreeMap::new(),

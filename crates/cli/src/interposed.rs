@@ -29,13 +29,13 @@ pub struct Run {
     pub records_by_process: Vec<Vec<Record>>,
     /// The SPIR-V that a traced program loaded.
     pub modules: Vec<Vec<u8>>,
-    is_steered: bool,
+    is_sycl_redirected: bool,
 }
 
 /// The interposer sends no events.
-struct Nobody;
+struct NoEvents;
 
-impl Observer for Nobody {
+impl Observer for NoEvents {
     fn event(&mut self, _: ConnectionId, _: Event) {}
     fn notice(&mut self, _: &str) {}
 }
@@ -54,7 +54,7 @@ pub fn run(program: &Target, capture: Option<Selection>) -> Result<Run> {
     let folder = tempfile::TempDir::with_prefix("clscope-");
     let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
     let mut command = program.command(&library)?;
-    let is_steered = steer_sycl(&mut command);
+    let is_sycl_redirected = redirect_sycl(&mut command);
     if capture.is_some() {
         // A cached binary has no source.
         command.envs([("PYOPENCL_NO_CACHE", "1"), ("SYCL_CACHE_PERSISTENT", "0")]);
@@ -67,18 +67,18 @@ pub fn run(program: &Target, capture: Option<Selection>) -> Result<Run> {
         capture,
     };
     command.env(Job::VARIABLE, serde_json::to_string(&job)?);
-    let ending = clscope_launcher::run_on_real_devices(command, &library, &mut Nobody)?;
+    let ending = clscope_launcher::run_on_real_devices(command, &library, &mut NoEvents)?;
 
     let files = fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
     let modules = files.filter(|path| path.extension().is_some_and(|it| it == "spv"));
     let modules = modules.filter_map(|path| fs::read(path).ok()).collect();
     let records_by_process =
         read_record_files(folder.path()).context("cannot read what the program recorded")?;
-    Ok(Run { ending, records_by_process, modules, is_steered })
+    Ok(Run { ending, records_by_process, modules, is_sycl_redirected })
 }
 
 /// Level Zero or CUDA would win the default selector. A choice among OpenCL devices is kept.
-fn steer_sycl(command: &mut Command) -> bool {
+fn redirect_sycl(command: &mut Command) -> bool {
     let chosen = env::var(SYCL_SELECTOR).unwrap_or_default().to_ascii_lowercase();
     let is_opencl = chosen.split(';').all(|term| term.trim_start().starts_with("opencl:"));
     if !is_opencl {
@@ -97,16 +97,16 @@ impl Run {
     }
 
     /// What the user should know of the run itself.
-    pub fn tell(&self, console: &mut Console) {
-        if self.is_steered && self.is_sycl() {
+    pub fn print_notes(&self, console: &mut Console) {
+        if self.is_sycl_redirected && self.is_sycl() {
             console.note(&format!(
                 "SYCL was steered to its OpenCL back end, by {SYCL_SELECTOR}=opencl:*"
             ));
         }
-        let mut told = std::collections::HashSet::new();
+        let mut printed = std::collections::HashSet::new();
         for record in self.records() {
             match record {
-                Record::Notice { message } if told.insert(message) => console.note(message),
+                Record::Notice { message } if printed.insert(message) => console.note(message),
                 _ => {}
             }
         }

@@ -15,7 +15,7 @@ use crate::options::ReportOptions;
 
 /// A finding waits this long for its repeats. A short run then prints final counts, and a long one
 /// does not keep the user waiting.
-const TIME_TO_SETTLE: Duration = Duration::from_secs(2);
+const PRINT_DELAY: Duration = Duration::from_secs(2);
 const MAX_NOTICES: usize = 200;
 
 pub struct Reporter {
@@ -147,7 +147,7 @@ impl Reporter {
     }
 
     pub fn show_settled_findings(&mut self) {
-        self.show_first(self.arrivals.partition_point(|time| time.elapsed() > TIME_TO_SETTLE));
+        self.show_first(self.arrivals.partition_point(|time| time.elapsed() > PRINT_DELAY));
     }
 
     fn show_first(&mut self, count: usize) {

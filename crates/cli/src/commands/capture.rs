@@ -55,7 +55,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     };
     let run = interposed::run(&program, Some(selection))?;
     let console = &mut Console::standard_error();
-    run.tell(console);
+    run.print_notes(console);
     let (mut launches, mut kernels, mut has_failed) = (BTreeMap::new(), BTreeSet::new(), false);
     for record in run.records_by_process.iter().flatten() {
         match record {

@@ -5,12 +5,12 @@ mod check;
 pub mod debug;
 mod doctor;
 mod host;
+mod hosts;
 mod manual;
 pub mod oclgrind;
 mod profile;
 mod replay;
 mod report;
-mod stand_ins;
 mod trace;
 mod verify;
 
@@ -55,9 +55,9 @@ pub enum Command {
     /// Write the man pages into a folder
     Man { folder: std::path::PathBuf },
     #[command(name = RUN_CAPTURE, hide = true)]
-    RunCapture(stand_ins::CaptureArguments),
+    RunCapture(hosts::CaptureArguments),
     #[command(name = RUN_LAUNCH_FILE, hide = true)]
-    RunLaunchFile(stand_ins::LaunchFileArguments),
+    RunLaunchFile(hosts::LaunchFileArguments),
 }
 
 impl Command {
@@ -71,13 +71,13 @@ impl Command {
             Command::Trace(arguments) => trace::run(arguments),
             Command::Capture(arguments) => capture::run(arguments),
             Command::Replay(arguments) => replay::run(arguments),
-            Command::RunCapture(arguments) => stand_ins::capture(arguments),
+            Command::RunCapture(arguments) => hosts::capture(arguments),
             Command::Verify(arguments) => verify::run(arguments),
             Command::Report(arguments) => report::run(arguments),
             Command::Doctor => doctor::run(),
             Command::Completions { shell } => manual::completions(shell),
             Command::Man { folder } => manual::man(&folder),
-            Command::RunLaunchFile(arguments) => stand_ins::launch_file(arguments),
+            Command::RunLaunchFile(arguments) => hosts::launch_file(arguments),
         }
     }
 }

@@ -11,7 +11,7 @@ use clscope_results::render::table::{counted, grouped, heading, printable, table
 use clscope_targets::Target;
 
 use super::check::check;
-use super::stand_ins::Request;
+use super::hosts::Request;
 use crate::options::{ReportOptions, RunOptions};
 use crate::reporter::Reporter;
 

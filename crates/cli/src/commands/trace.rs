@@ -36,7 +36,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         Outputs::new(program.inputs()).claim(&files::expand(&arguments.output)?, &TRACE)?;
     let run = interposed::run(&program, None)?;
     let console = &mut Console::standard_error();
-    run.tell(console);
+    run.print_notes(console);
     let (status, why) = (run.ending.status(), run.why_nothing_was_seen());
     let timeline = Timeline::new(run, &arguments.kernel);
 

@@ -55,9 +55,9 @@ struct Line {
 
 /// Counts as they come, under the names that each process has for its sources.
 #[derive(Default)]
-pub struct Unlocated(BTreeMap<(u32, String), Vec<(Process, Profile)>>);
+pub struct RawProfiles(BTreeMap<(u32, String), Vec<(Process, Profile)>>);
 
-impl Unlocated {
+impl RawProfiles {
     pub fn add(&mut self, process: &Process, profile: Profile) {
         let known = self.0.entry((process.id, profile.kernel.clone())).or_default();
         match known.iter_mut().find(|(_, known)| known.lines == profile.lines) {

@@ -17,9 +17,9 @@ const SECTOR: u64 = 8;
 const PASS: u64 = 4;
 const CONTENDED_ATOMIC: u64 = 4;
 
-const MOST_ADVICE: usize = 5;
+const MAX_ADVICE: usize = 5;
 /// Of the whole run's cost.
-const LEAST_SHARE: f64 = 0.01;
+const MIN_SHARE: f64 = 0.01;
 
 #[derive(Serialize)]
 pub struct Advice {
@@ -41,7 +41,7 @@ pub fn cost(counts: &Counts) -> u64 {
 }
 
 pub fn advice(kernels: &[Kernel]) -> Vec<Advice> {
-    let least = LEAST_SHARE * kernels.iter().map(|kernel| kernel.cost as f64).sum::<f64>();
+    let least = MIN_SHARE * kernels.iter().map(|kernel| kernel.cost as f64).sum::<f64>();
     let mut all = Vec::new();
     for kernel in kernels {
         for line in &kernel.lines {
@@ -66,7 +66,7 @@ pub fn advice(kernels: &[Kernel]) -> Vec<Advice> {
         }
     }
     all.sort_by_key(|(saved, _)| std::cmp::Reverse(*saved));
-    all.into_iter().take(MOST_ADVICE).map(|(_, advice)| advice).collect()
+    all.into_iter().take(MAX_ADVICE).map(|(_, advice)| advice).collect()
 }
 
 /// Each as the cost that could be saved, its kind, the evidence and the usual cure.

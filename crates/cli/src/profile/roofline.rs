@@ -6,7 +6,7 @@ use html_escape::encode_text as escape;
 use super::Kernel;
 
 const SECTOR_BYTES: f64 = 32.0;
-const MOST_KERNELS: usize = 8;
+const MAX_KERNELS: usize = 8;
 const SIZE: [f64; 2] = [520.0, 260.0];
 /// The powers of two that the horizontal axis spans.
 const INTENSITIES: [i32; 2] = [-6, 10];
@@ -61,7 +61,7 @@ pub fn roofline(kernels: &[Kernel], roof: Roof) -> String {
     svg += &format!(r#"<polyline class="roof" points="{corners}"/>"#);
 
     let mut legend = String::new();
-    for (index, kernel) in kernels.iter().take(MOST_KERNELS).enumerate() {
+    for (index, kernel) in kernels.iter().take(MAX_KERNELS).enumerate() {
         let flops = kernel.counts.float_operations as f64;
         let intensity =
             |sectors: u64| if flops == 0.0 { 0.0 } else { flops / (SECTOR_BYTES * sectors as f64) };

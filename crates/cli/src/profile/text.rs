@@ -7,17 +7,17 @@ use clscope_results::render::table::{counted, grouped, printable, table};
 
 use super::{Column, Kernel, Line, Report, model, place, used_columns};
 
-const MOST_KERNELS: usize = 10;
-const MOST_LINES: usize = 10;
+const MAX_KERNELS: usize = 10;
+const MAX_LINES: usize = 10;
 const WIDTH: usize = 100;
 
 pub fn text(report: &Report) -> String {
     if report.kernels.is_empty() {
         return String::new();
     }
-    let mut text: String = report.kernels.iter().take(MOST_KERNELS).map(kernel).collect();
-    if report.kernels.len() > MOST_KERNELS {
-        let more = report.kernels.len() - MOST_KERNELS;
+    let mut text: String = report.kernels.iter().take(MAX_KERNELS).map(kernel).collect();
+    if report.kernels.len() > MAX_KERNELS {
+        let more = report.kernels.len() - MAX_KERNELS;
         text +=
             &format!("\n{more} cheaper kernels are not shown; `--html` and `--json` have them\n");
     }
@@ -54,7 +54,7 @@ fn kernel(kernel: &Kernel) -> String {
     };
     let mut lines: Vec<&Line> = kernel.lines.iter().collect();
     lines.sort_by_key(|line| Reverse(line.cost));
-    let hidden = lines.drain(MOST_LINES.min(lines.len())..).len() as u64;
+    let hidden = lines.drain(MAX_LINES.min(lines.len())..).len() as u64;
     lines.sort_by_key(|line| (&line.file, line.line));
 
     let names = ["line", "cost"].into_iter().chain(columns.iter().map(|column| column.0));

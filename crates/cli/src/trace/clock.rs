@@ -4,7 +4,7 @@
 //! the host's clock is ahead. The best bound of each short stretch is an anchor, and between
 //! anchors the difference changes evenly, which follows the drift of the two clocks.
 
-const STRETCH_NANOSECONDS: u64 = 250_000_000;
+const INTERVAL_NANOSECONDS: u64 = 250_000_000;
 
 pub struct Clock {
     /// A time of the device's, and what to add to it.
@@ -16,9 +16,10 @@ impl Clock {
     pub fn new(mut samples: Vec<(u64, u64)>) -> Clock {
         samples.sort_unstable();
         let bound = |&(device, host): &(u64, u64)| (device, i128::from(host) - i128::from(device));
-        let stretches =
-            samples.chunk_by(|a, b| a.0 / STRETCH_NANOSECONDS == b.0 / STRETCH_NANOSECONDS);
-        let best = stretches.filter_map(|stretch| stretch.iter().map(bound).max_by_key(|it| it.1));
+        let intervals =
+            samples.chunk_by(|a, b| a.0 / INTERVAL_NANOSECONDS == b.0 / INTERVAL_NANOSECONDS);
+        let best =
+            intervals.filter_map(|interval| interval.iter().map(bound).max_by_key(|it| it.1));
         let mut anchors: Vec<_> = best.collect();
         // A stretch may have only slow calls, but clocks drift by less than a thousandth.
         let raise = |from: (u64, i128), to: &mut (u64, i128)| {
