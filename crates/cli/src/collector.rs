@@ -17,7 +17,8 @@ use crate::reporter::Reporter;
 use crate::sycl_targets;
 
 const QUIET_BEFORE_PROGRESS: Duration = Duration::from_secs(1);
-/// Tuners try builds that fail by the hundred.
+/// The most logs of failed builds that are printed. An auto-tuner may try hundreds of builds that
+/// fail.
 const MAX_BUILD_LOGS: usize = 3;
 
 pub struct Collector<'a> {
@@ -25,7 +26,7 @@ pub struct Collector<'a> {
     settings: &'a Settings,
     sources: Sources,
     clients: HashMap<ConnectionId, Client>,
-    /// The long launches that are running, and when each was first heard of.
+    /// The long launches that are running, each with the time of its first snapshot.
     launches: BTreeMap<ConnectionId, (Snapshot, Instant)>,
     profiles: RawProfiles,
     failed_builds: usize,
@@ -40,7 +41,8 @@ pub struct Collector<'a> {
 #[derive(Default)]
 struct Client {
     process: Process,
-    /// The first of each finding as the process names it, so that its repeats need no search.
+    /// The first occurrence of each finding, by its identity in this process, so that a repeat
+    /// needs no search for source files.
     located: HashMap<Identity, Entry>,
 }
 
@@ -84,7 +86,8 @@ impl<'a> Collector<'a> {
         self.reporter.profile = self.profiles.locate(&mut self.sources);
         let report = &mut self.reporter.report;
         report.ending = ending;
-        // Its host program is ours, and has said what went wrong.
+        // The host of a launch file or a capture is clscope itself, and has printed what went
+        // wrong.
         if self.is_launch_file
             && matches!(ending, Ending::Exited(1..))
             && report.failures.is_empty()
@@ -176,7 +179,7 @@ impl Observer for Collector<'_> {
                 let message = self.locate_in_log(from, &message);
                 self.reporter.fail(message);
             }
-            // The log, or the reason why the kernel cannot run, says it all.
+            // The build log, or the reason why the kernel cannot run, has already been printed.
             Event::ApiError { code, .. }
                 if self.is_launch_file
                     && (code.contains("BUILD_PROGRAM") || code.contains("EXEC_STATUS")) => {}

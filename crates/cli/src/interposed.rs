@@ -32,7 +32,7 @@ pub struct Run {
     is_sycl_redirected: bool,
 }
 
-/// The interposer sends no events.
+/// An observer that does nothing, since the interposer sends no events.
 struct NoEvents;
 
 impl Observer for NoEvents {
@@ -56,7 +56,7 @@ pub fn run(program: &Target, capture: Option<Selection>) -> Result<Run> {
     let mut command = program.command(&library)?;
     let is_sycl_redirected = redirect_sycl(&mut command);
     if capture.is_some() {
-        // A cached binary has no source.
+        // Caches are turned off, since a cached binary has no source to capture.
         command.envs([("PYOPENCL_NO_CACHE", "1"), ("SYCL_CACHE_PERSISTENT", "0")]);
     }
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
@@ -77,7 +77,8 @@ pub fn run(program: &Target, capture: Option<Selection>) -> Result<Run> {
     Ok(Run { ending, records_by_process, modules, is_sycl_redirected })
 }
 
-/// Level Zero or CUDA would win the default selector. A choice among OpenCL devices is kept.
+/// Makes SYCL use OpenCL, since Level Zero or CUDA would win its default selector. A user's choice
+/// among OpenCL devices is kept. Returns whether the selector was changed.
 fn redirect_sycl(command: &mut Command) -> bool {
     let chosen = env::var(SYCL_SELECTOR).unwrap_or_default().to_ascii_lowercase();
     let is_opencl = chosen.split(';').all(|term| term.trim_start().starts_with("opencl:"));
@@ -96,7 +97,7 @@ impl Run {
         self.records().any(|record| matches!(record, Record::Process { is_sycl: true, .. }))
     }
 
-    /// What the user should know of the run itself.
+    /// Prints the notes about the run itself.
     pub fn print_notes(&self, console: &mut Console) {
         if self.is_sycl_redirected && self.is_sycl() {
             console.note(&format!(

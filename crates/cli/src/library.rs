@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 const NAME: &str = "libclscope_opencl.so";
 static EMBEDDED: (&[u8], u64) = clscope_embed::opencl_library!();
-/// Holds it for one run, where the cache cannot.
+/// A temporary folder that holds the library for one run, if the cache cannot be written.
 static TEMPORARY: OnceLock<PathBuf> = OnceLock::new();
 
 pub fn find() -> Result<PathBuf> {
@@ -29,7 +29,8 @@ fn find_or_unpack() -> Result<PathBuf> {
     }
     let cached = cache_folder().join(format!("library/{hash:016x}")).join(NAME);
     if write_unless_held(&cached, bytes).is_ok() {
-        // The program's children may load it hours from now, so no other run may prune it.
+        // The lock keeps other runs from pruning the library, which the program's children may load
+        // hours from now.
         static LOCK: OnceLock<Option<File>> = OnceLock::new();
         LOCK.get_or_init(|| File::open(&cached).ok().filter(|file| file.try_lock_shared().is_ok()));
         return Ok(cached);

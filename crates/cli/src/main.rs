@@ -39,7 +39,7 @@ fn main() -> ExitCode {
 fn parse(mut arguments: Vec<OsString>) -> Cli {
     commands::debug::respell(&mut arguments);
     let mut matches = Cli::command().get_matches_from(&arguments);
-    // A file or a capture takes no arguments of its own, so what follows it is for us.
+    // A file or a capture takes no arguments of its own, so any words after it are clscope's flags.
     let target =
         matches.subcommand().and_then(|(_, sub)| sub.try_get_many::<OsString>("target").ok()?);
     let target: Vec<_> = target.into_iter().flatten().collect();

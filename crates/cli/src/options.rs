@@ -105,7 +105,7 @@ pub struct ReportOptions {
 }
 
 impl ReportOptions {
-    /// For a command that shows findings and has no flags for them.
+    /// The default options, for a command that shows findings and has no flags for them.
     pub fn usual() -> ReportOptions {
         ReportOptions { max_errors: USUAL_MAX_ERRORS, ..ReportOptions::default() }
     }

@@ -1,4 +1,4 @@
-//! Filters and merges findings, prints them as they settle, and writes the files.
+//! Filters and merges findings, prints them, and writes the files.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -13,8 +13,8 @@ use clscope_results::{Entry, Report, files, sarif};
 
 use crate::options::ReportOptions;
 
-/// A finding waits this long for its repeats. A short run then prints final counts, and a long one
-/// does not keep the user waiting.
+/// How long a finding is held back so that its repeats can be counted. A short run then prints
+/// final counts, and a long one does not keep the user waiting.
 const PRINT_DELAY: Duration = Duration::from_secs(2);
 const MAX_NOTICES: usize = 200;
 
@@ -137,7 +137,8 @@ impl Reporter {
             let total = report.launches.entry(kernel).or_default();
             *total = total.saturating_add(count);
         }
-        // Ranks mostly suppress the same bugs, and the files do not say which.
+        // Ranks mostly suppress the same bugs, and a report does not say which, so the counts are
+        // not added.
         report.suppressed = report.suppressed.max(other.suppressed);
         report.unfinished.extend(other.unfinished);
         report.unchecked.extend(other.unchecked);
@@ -163,7 +164,7 @@ impl Reporter {
         }
     }
 
-    /// Prints all that has not been printed yet, but for the summary.
+    /// Prints everything that has not been printed yet, except the summary.
     pub fn show_findings(&mut self) {
         self.show_first(usize::MAX);
         self.report.unfinished.iter().for_each(|launch| self.console.unfinished(launch));

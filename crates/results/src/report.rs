@@ -22,7 +22,7 @@ pub struct Report {
     pub findings: Vec<Entry>,
     /// How many bugs suppressions left out.
     pub suppressed: usize,
-    /// By kernel.
+    /// How often each kernel ran.
     pub launches: BTreeMap<String, u64>,
     pub unfinished: Vec<Unfinished>,
     /// For each kernel with a launch that did not run to its end, a message that says why.
@@ -33,16 +33,16 @@ pub struct Report {
     pub ending: Ending,
 }
 
-/// A finding, with what it takes to show it on another machine.
+/// A finding, with the lines of source that are needed to show it on another machine.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
     #[serde(flatten)]
     pub finding: Finding,
-    /// It stays the same when lines or folders move.
+    /// A hash that identifies the bug, and stays the same when lines or folders move.
     pub fingerprint: String,
-    /// Several, for a bug in a function that they share.
+    /// The kernels that had the bug. There are several if it is in a function that they share.
     pub kernels: BTreeSet<String>,
-    /// The MPI ranks on which it happened.
+    /// The MPI ranks that had the bug.
     pub ranks: BTreeSet<u32>,
     pub excerpts: Vec<Excerpt>,
 }
@@ -128,7 +128,7 @@ impl Entry {
         entry
     }
 
-    /// A site's line of source, with its spacing made plain.
+    /// A site's line of source, with its white space normalised.
     pub(crate) fn code(&self, site: &Site) -> Option<String> {
         Some(plain_spacing(text_of(site, &self.excerpts)?))
     }
@@ -142,7 +142,7 @@ pub(crate) fn plain_spacing(code: &str) -> String {
     code.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// None unless the site is in a real file.
+/// The name of a site's file without its folder. None unless the site is in a real file.
 pub(crate) fn file_name(site: &Site) -> Option<&str> {
     site.file.rsplit('/').next().filter(|name| !name.is_empty() && !is_stand_in(name))
 }

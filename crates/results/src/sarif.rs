@@ -17,7 +17,7 @@ pub const FORMAT: Format = Format {
 };
 
 pub fn log(report: &Report) -> Value {
-    // Bugs on lines that read alike are numbered from the top of the file.
+    // Bugs on identical lines share a fingerprint, so they are numbered from the top of the file.
     let mut entries: Vec<_> = report.findings.iter().collect();
     entries.sort_by_cached_key(|entry| entry.finding.identity());
     let mut seen = HashMap::new();
@@ -80,7 +80,7 @@ fn location(entry: &Entry, site: &Site, id: usize) -> Value {
     location
 }
 
-/// Brackets would make a link, and braces a placeholder.
+/// A SARIF message. Brackets and braces are escaped, since they would make a link or a placeholder.
 fn message(text: &str) -> Value {
     let text =
         text.replace('\\', "\\\\").replace("](", "\\](").replace('{', "{{").replace('}', "}}");

@@ -1,4 +1,5 @@
-//! Files that list known findings. They go by code, not by line number, so that edits keep them.
+//! Files that list known findings. They match a line by its text and not its number, so that they
+//! survive edits.
 
 use std::path::{Path, PathBuf};
 
@@ -37,12 +38,12 @@ pub struct Suppression {
     file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     object: Option<String>,
-    /// Each is the line of one of the sites.
+    /// Each entry must be the text of a site's line.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     code: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<String>,
-    /// For people only.
+    /// A comment for people, which is not matched.
     #[serde(default)]
     reason: String,
 }
@@ -67,7 +68,8 @@ impl Suppressions {
         Ok(Suppressions(all))
     }
 
-    /// Whether it is suppressed in all its kernels.
+    /// Whether a finding is suppressed in all its kernels. This marks the matching suppressions as
+    /// used.
     pub fn cover(&mut self, entry: &Entry) -> bool {
         let mut covers = |kernel| {
             let matching =
@@ -143,7 +145,7 @@ fn read(path: &Path) -> Result<Vec<Suppression>> {
     Ok(files::read_json::<File>(path, FORMAT.noun, "suppressions", VERSION)?.suppressions)
 }
 
-/// What a file that is to be extended holds already.
+/// The suppressions that a file already holds. A missing or empty file has none.
 pub fn existing(path: &Path) -> Result<Vec<Suppression>> {
     let has_contents = path.metadata().is_ok_and(|data| data.is_file() && data.len() > 0);
     if has_contents { read(path) } else { Ok(Vec::new()) }

@@ -24,7 +24,7 @@ pub enum Target {
         kernel_file: PathBuf,
         lists_global_memory: bool,
     },
-    /// `request` is what `replay` asks of the host.
+    /// `request` asks the capture's host to compare results, for `replay`.
     Capture {
         folder: PathBuf,
         sources: Vec<PathBuf>,
@@ -36,7 +36,8 @@ pub fn is_launch_file(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sim"))
 }
 
-/// A folder may have the name of a program on the path, such as `make`.
+/// Whether a target is a capture. A folder may also have the name of a program on the path, such as
+/// `make`.
 fn is_capture(path: &Path) -> bool {
     path.is_dir()
         && (which::which(path).is_err() || path.join(clscope_capture::Manifest::NAME).exists())
@@ -46,7 +47,8 @@ pub fn takes_no_arguments(path: &Path) -> bool {
     is_launch_file(path) || is_capture(path)
 }
 
-/// SPIR-V names its source by content, and `verify` saves that text beside it.
+/// Registers a kernel file. For SPIR-V this includes the source text that `verify` saves beside it,
+/// which the module names by its hash.
 pub fn add_kernel_file(sources: &mut Sources, path: &Path) {
     sources.add_file(path);
     let source = path.with_added_extension("cl");
@@ -103,7 +105,7 @@ impl Target {
         Ok(Target::Capture { folder: folder.to_owned(), sources: capture.sources(), request })
     }
 
-    /// The files from which its programs are known to be built.
+    /// The files from which the target's programs are known to be built.
     pub fn source_files(&self) -> Vec<PathBuf> {
         match self {
             Target::Program { .. } => Vec::new(),
@@ -140,7 +142,8 @@ impl Target {
         [program].into_iter().chain(arguments).map(|word| word.to_string_lossy().into()).collect()
     }
 
-    /// A launch file becomes a program too: this one, as an ordinary OpenCL host.
+    /// The command that runs the target. For a launch file or a capture, that is clscope itself,
+    /// acting as an ordinary OpenCL host.
     pub fn command(&self, library: &Path) -> Result<Command> {
         let mut command;
         match self {
@@ -150,7 +153,7 @@ impl Target {
             }
             Target::LaunchFile { path, lists_global_memory, .. } => {
                 command = Command::new(std::env::current_exe()?);
-                // A copy of this program may be called `oclgrind-kernel`.
+                // The name is set, since this binary may have been called as `oclgrind-kernel`.
                 std::os::unix::process::CommandExt::arg0(&mut command, "clscope");
                 command.arg(RUN_LAUNCH_FILE).args(lists_global_memory.then_some("--global-mem"));
                 command.arg("--").args([library, path]);

@@ -105,7 +105,8 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     Ok(status)
 }
 
-/// Lets the next try use the folder. The program may have put files of its own there.
+/// Removes the files of a capture that has no launch, so that the folder can be used again. Any
+/// files that the program itself put there are kept.
 fn remove_leftovers(folder: &Path, is_new: bool) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();

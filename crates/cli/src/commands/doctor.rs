@@ -10,10 +10,10 @@ use clscope_compiler::Toolchain;
 
 use crate::library;
 
-/// It returns what it found, or what is wrong and how to mend it.
+/// Looks for one thing. It returns what it found, or what is wrong and how to fix it.
 type Probe = fn() -> Result<String>;
 
-/// `check` needs these.
+/// The probes that must succeed for `check` to work.
 const REQUIRED: [(&str, Probe); 3] =
     [("library", library), ("compiler", compiler), ("virtual device", virtual_device)];
 const OPTIONAL: [(&str, Probe); 7] = [
@@ -57,7 +57,7 @@ fn compiler() -> Result<String> {
     Ok(format!("{clang} and {translator} (LLVM {})", tools.version()?))
 }
 
-/// Tries the whole way from source to a result.
+/// Compiles and runs a small kernel.
 fn virtual_device() -> Result<String> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
     fs::write(folder.path().join("k.cl"), "kernel void k(global int *out) { *out = 6 * 7; }")?;
@@ -109,7 +109,8 @@ fn platforms() -> Result<String> {
     Ok(found.join("\n"))
 }
 
-/// Another process asks, since a broken driver may crash whoever loads it.
+/// Lists the real devices in another process, since a broken driver may crash the process that
+/// loads it.
 fn devices() -> Result<String> {
     let list = output_of(Command::new(tool("clinfo", "clinfo")?).arg("--list"))?;
     ensure!(!list.trim().is_empty(), "none was found, and `check` needs none");

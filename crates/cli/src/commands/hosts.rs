@@ -1,4 +1,4 @@
-//! The child processes that stand in for the host program of a launch file or a capture.
+//! The hidden subcommands that act as the host program of a launch file or a capture.
 
 use std::path::PathBuf;
 
@@ -24,7 +24,7 @@ pub struct CaptureArguments {
     request: Option<String>,
 }
 
-/// Compare the results, and write what was found to a file.
+/// Asks a capture's host to compare the results, and to write the differences to a file.
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Request {
     pub tolerance: Tolerance,

@@ -1,4 +1,4 @@
-//! One module for each subcommand. Each returns its exit status.
+//! The subcommands, one in each module. Each returns its exit status.
 
 mod capture;
 mod check;

@@ -129,7 +129,7 @@ pub fn kernel(arguments: &[OsString]) -> Result<u8> {
     })
 }
 
-/// The variables become flags that go before the user's own.
+/// Parses the command line. The `OCLGRIND_*` variables become flags that go before the user's own.
 fn parse<T: Parser>(arguments: &[OsString]) -> T {
     let mut all = vec![arguments[0].clone()];
     for flag in T::command().get_arguments().filter(|flag| flag.get_id() != "version") {

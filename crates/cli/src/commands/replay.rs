@@ -58,7 +58,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let mut reporter = Reporter::new(ReportOptions::usual(), Console::standard_error())?;
     check(&target, settings.clone(), arguments.run.timeout, &mut reporter)?;
     let status = reporter.finish()?;
-    // The host has said why there are none.
+    // With no results, the capture's host has already printed why.
     let Ok(comparisons) = serde_json::from_slice::<Vec<Comparison>>(&fs::read(&results)?) else {
         return Ok(if status == 0 { clscope_results::FAILED } else { status });
     };

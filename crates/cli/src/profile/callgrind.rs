@@ -19,7 +19,8 @@ pub fn callgrind(report: &Report) -> String {
         cost += kernel.lines.iter().map(|line| line.cost).sum::<u64>();
     }
     text += &format!("summary: {}\n", figures(cost, &counts));
-    // Each name gets a number, since one that began with a parenthesis would be taken for one.
+    // Every name is given a number, since a bare name that starts with a parenthesis would be read
+    // as one.
     let mut numbers = 1..;
     let mut name = |name: &str| format!("({}) {}", numbers.next().unwrap_or(0), printable(name));
     for kernel in &report.kernels {
@@ -37,7 +38,7 @@ pub fn callgrind(report: &Report) -> String {
     text
 }
 
-/// The viewer may be started in any folder.
+/// A file's absolute path, since the viewer may be started in any folder.
 fn path(file: &str) -> String {
     match std::fs::canonicalize(file) {
         Ok(path) => path.to_string_lossy().into(),

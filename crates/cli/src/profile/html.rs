@@ -1,4 +1,5 @@
-//! One page, with no script and nothing to fetch: advice, the roofline, and annotated source.
+//! The profile as one HTML page with advice, the roofline and annotated source. It has no script
+//! and loads nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +10,7 @@ use html_escape::encode_double_quoted_attribute as escape;
 use super::roofline::{Roof, roofline};
 use super::{Column, Kernel, Line, Report, place, used_columns};
 
-/// Lines shown around each that has counts.
+/// How many lines are shown before and after each line that has counts.
 const CONTEXT: u32 = 4;
 
 pub const PAGE_START: &str = "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\">\

@@ -22,7 +22,7 @@ pub use text::text;
 pub struct Report {
     version: u32,
     model: &'static str,
-    /// The costliest first.
+    /// The kernels, costliest first.
     kernels: Vec<Kernel>,
     advice: Vec<Advice>,
     /// The lines of each file that has counts.
@@ -40,7 +40,7 @@ struct Kernel {
     #[serde(flatten)]
     counts: Counts,
     cost: u64,
-    /// In the order of the source.
+    /// The lines that have counts, in source order.
     lines: Vec<Line>,
 }
 
@@ -53,7 +53,7 @@ struct Line {
     cost: u64,
 }
 
-/// Counts as they come, under the names that each process has for its sources.
+/// Counts as the processes sent them, before their lines are found in the user's files.
 #[derive(Default)]
 pub struct RawProfiles(BTreeMap<(u32, String), Vec<(Process, Profile)>>);
 
@@ -152,7 +152,7 @@ const COLUMNS: [Column; 13] = [
     ("barriers", |it| it.barriers),
 ];
 
-/// Those in which any of these kernels has a count.
+/// The columns in which any of these kernels has a count.
 fn used_columns(kernels: &[Kernel]) -> Vec<Column> {
     let is_used = |column: &Column| kernels.iter().any(|kernel| column.1(&kernel.counts) > 0);
     COLUMNS.into_iter().filter(is_used).collect()

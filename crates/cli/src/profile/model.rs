@@ -11,14 +11,14 @@ pub const STATEMENT: &str = "These are counts under a model, not times: the code
     a sub-group's instruction, 8 for a sector, 4 for a pass over the banks, and 4 for an atomic \
     that waits for another.";
 
-/// A multiprocessor of a present-day GPU issues four instructions a cycle. In that time it makes
-/// one pass over the banks, and is fed about half a sector.
+/// The costs, in instructions. A multiprocessor of a present-day GPU issues four instructions a
+/// cycle. In that time it makes one pass over the banks, and receives about half a sector.
 const SECTOR: u64 = 8;
 const PASS: u64 = 4;
 const CONTENDED_ATOMIC: u64 = 4;
 
 const MAX_ADVICE: usize = 5;
-/// Of the whole run's cost.
+/// Advice must save at least this share of the whole run's cost.
 const MIN_SHARE: f64 = 0.01;
 
 #[derive(Serialize)]
@@ -27,7 +27,7 @@ pub struct Advice {
     pub file: String,
     pub line: u32,
     pub kind: &'static str,
-    /// How much of the kernel's cost would go.
+    /// The share of the kernel's cost that following the advice would save.
     pub share: f64,
     pub why: String,
     pub help: &'static str,
@@ -69,7 +69,8 @@ pub fn advice(kernels: &[Kernel]) -> Vec<Advice> {
     all.into_iter().take(MAX_ADVICE).map(|(_, advice)| advice).collect()
 }
 
-/// Each as the cost that could be saved, its kind, the evidence and the usual cure.
+/// Each kind of waste on a line: the cost that could be saved, its name, the evidence, and the
+/// usual fix.
 fn wastes(counts: &Counts, sub_group_size: u64) -> [(u64, &'static str, String, &'static str); 4] {
     let each = |count: u64, requests: u64| {
         let mean = format!("{:.1}", count as f64 / requests.max(1) as f64);

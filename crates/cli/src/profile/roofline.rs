@@ -1,5 +1,5 @@
-//! The roofline plot, as SVG. Counts give a kernel's arithmetic intensity but no speed, so each
-//! kernel stands on the roof: at the most that it could reach.
+//! The roofline plot, as SVG. Counts give a kernel's arithmetic intensity but not its speed, so
+//! each kernel is drawn on the roof, at the most that it could reach.
 
 use html_escape::encode_text as escape;
 
@@ -14,7 +14,7 @@ const INTENSITIES: [i32; 2] = [-6, 10];
 #[derive(Clone, Copy)]
 pub struct Roof {
     pub gflops: f64,
-    /// In GB/s.
+    /// The memory bandwidth, in GB/s.
     pub bandwidth: f64,
 }
 
@@ -23,7 +23,7 @@ impl Roof {
         self.gflops.min(self.bandwidth * intensity)
     }
 
-    /// Where the roof is above an intensity, which is held to the axis.
+    /// The plot's coordinates of the roof at an intensity, which is clamped to the axis.
     fn point(self, intensity: f64) -> [f64; 2] {
         let [low, high] = INTENSITIES.map(f64::from);
         let power = intensity.log2().clamp(low, high);

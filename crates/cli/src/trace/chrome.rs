@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Command, Process, Timeline};
 
 const VERSION: u32 = 1;
-/// Above every thread's id.
+/// The id of the first queue track, which is above every thread's id.
 const FIRST_TRACK: u64 = 1 << 23;
 
 struct Writer<'a> {
@@ -19,10 +19,11 @@ struct Writer<'a> {
     tracks: u64,
 }
 
-/// Viewers cannot show commands that overlap on one track, so a queue may need several.
+/// One of a queue's tracks. A queue may need several, since viewers cannot show overlapping
+/// commands on one.
 struct Track {
     id: u64,
-    /// When its last command ends, on the device's clock and on the host's.
+    /// When the track's last command ends, on the device's clock and on the host's.
     free: (u64, u64),
 }
 

@@ -1,18 +1,19 @@
 //! Turns a device's times into the host's.
 //!
-//! A command is queued during the call that enqueues it, so each gives a lower bound on how far
-//! the host's clock is ahead. The best bound of each short stretch is an anchor, and between
-//! anchors the difference changes evenly, which follows the drift of the two clocks.
+//! A command is queued during the call that enqueues it, so each command gives a lower bound on how
+//! far the host's clock is ahead. The best bound of each short interval is an anchor. Between
+//! anchors the offset is interpolated, which follows the drift of the two clocks.
 
 const INTERVAL_NANOSECONDS: u64 = 250_000_000;
 
 pub struct Clock {
-    /// A time of the device's, and what to add to it.
+    /// Each anchor is a time on the device's clock, and the offset to the host's.
     anchors: Vec<(u64, i128)>,
 }
 
 impl Clock {
-    /// A sample is when a command was queued, and the host's time as its call began.
+    /// Each sample is the device's time when a command was queued, and the host's time when its
+    /// call began.
     pub fn new(mut samples: Vec<(u64, u64)>) -> Clock {
         samples.sort_unstable();
         let bound = |&(device, host): &(u64, u64)| (device, i128::from(host) - i128::from(device));
@@ -21,7 +22,8 @@ impl Clock {
         let best =
             intervals.filter_map(|interval| interval.iter().map(bound).max_by_key(|it| it.1));
         let mut anchors: Vec<_> = best.collect();
-        // A stretch may have only slow calls, but clocks drift by less than a thousandth.
+        // An interval with only slow calls gives a poor bound. Its neighbours improve it, since
+        // clocks drift by less than a thousandth.
         let raise = |from: (u64, i128), to: &mut (u64, i128)| {
             to.1 = to.1.max(from.1 - i128::from(from.0.abs_diff(to.0) / 1000));
         };

@@ -1,4 +1,4 @@
-//! Puts what each process recorded on one clock, under readable names.
+//! Builds a timeline from what each process recorded, on one clock and with readable kernel names.
 
 mod chrome;
 mod clock;
@@ -30,7 +30,7 @@ pub struct Process {
     queues: Vec<Queue>,
     calls: Vec<Call>,
     pub commands: Vec<Command>,
-    /// By device.
+    /// The clock of each device.
     clocks: HashMap<u64, Clock>,
 }
 
@@ -50,15 +50,15 @@ struct Call {
 pub struct Command {
     pub name: Rc<str>,
     work: Work,
-    /// Indices into the process's lists.
+    /// `queue` and `call` are indices into the process's lists.
     queue: usize,
     call: usize,
     pub has_ended: bool,
-    /// They are in order, whatever the driver said.
+    /// The command's times, corrected so that none is before the previous one.
     pub times: Option<Times>,
 }
 
-/// Different symbols get different names.
+/// Gives kernels readable names, which differ for different symbols.
 #[derive(Default)]
 struct Names {
     modules: Vec<Vec<u8>>,
@@ -143,7 +143,8 @@ impl Process {
     }
 }
 
-/// Some drivers leave the first two at zero, and give a command that did nothing no times at all.
+/// Makes a command's times monotonic. Some drivers leave the queued and submitted times at zero,
+/// and give no times at all for a command that did nothing.
 fn in_order([queued, submitted, start, end]: Times) -> Option<Times> {
     let start = [start, end, submitted, queued].into_iter().find(|&time| time != 0)?;
     let before = |time: u64, later: u64| if time == 0 { later } else { time.min(later) };

@@ -16,7 +16,7 @@ struct Row {
     bytes: Option<u64>,
 }
 
-/// One part for each device.
+/// The text of the summary, with a table for each device.
 pub fn summary(timeline: &Timeline) -> String {
     let mut devices = BTreeMap::<&str, [BTreeMap<&str, Row>; 2]>::new();
     for process in &timeline.processes {

@@ -62,7 +62,7 @@ pub fn unfinished(launch: &Unfinished) -> Group<'_> {
         .elements(help)
 }
 
-/// No flag gives lines to a call that came from Python.
+/// Whether building with `-g` would give these sites lines. It would not for a call from Python.
 fn lacks_debug_information(sites: &[Site]) -> bool {
     let is_in_python = |site: &Site| site.stack.iter().any(|frame| frame.file.contains("python"));
     !sites.is_empty() && sites.iter().all(|site| site.line == 0 && !is_in_python(site))
@@ -91,7 +91,8 @@ fn sites<'a>(sites: &'a [Site], excerpts: &'a [Excerpt]) -> Vec<Element<'a>> {
     elements
 }
 
-/// The lines between the excerpts are left blank, and are folded away.
+/// One file's excerpts with their labels. The lines between them are left blank, and the renderer
+/// folds them away.
 fn snippet<'a>(file: &'a str, sites: &'a [Site], excerpts: &[Excerpt]) -> Element<'a> {
     const LONGEST_GAP: u32 = 1 << 24;
     let mut lines: Vec<_> = excerpts.iter().filter(|excerpt| excerpt.file == file).collect();
@@ -135,7 +136,7 @@ fn stacks(sites: &[Site]) -> Vec<String> {
     stacks.into_iter().map(note).collect()
 }
 
-/// One frame of the user's, or a run of library frames.
+/// The line for one of the user's frames, or for a run of library frames.
 fn frames(frames: &[Frame]) -> String {
     let Frame { function, file, line, column, library } = &frames[0];
     match (library, line, column) {

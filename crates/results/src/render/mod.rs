@@ -21,12 +21,13 @@ pub use table::counted;
 
 const ERASE_LINE: &str = "\x1b[K";
 
-/// With its colours.
+/// A finding as text, with its colours.
 pub fn finding_text(entry: &Entry) -> String {
     Renderer::styled().render(&[finding::finding(entry)]) + "\n"
 }
 
-/// Text goes in with its colours, which are stripped unless it goes to a terminal.
+/// Prints to standard error or to a log. Text is passed in with colours, which are stripped unless
+/// it goes to a terminal.
 pub struct Console {
     /// The log file, or the first error in writing it. None for standard error.
     log: Option<io::Result<AtomicFile>>,
@@ -63,7 +64,7 @@ impl Console {
         self.print(&format!("{bold}clscope:{bold:#} {text}"));
     }
 
-    /// Whole lines, as they are.
+    /// Prints whole lines with no prefix.
     pub fn text(&mut self, lines: &str) {
         lines.strip_suffix('\n').into_iter().for_each(|text| self.print(text));
     }
@@ -81,7 +82,7 @@ impl Console {
         self.group(finding::unfinished(launch));
     }
 
-    /// What `verify` says of a kernel, and under that what it rests on.
+    /// Prints the verdict of `verify` on a kernel, and below it the assumptions that it rests on.
     pub fn verdict(&mut self, verdict: &str, kernel: &str, premises: &[String]) {
         let bold = Style::new().bold();
         let premises: String = premises.iter().map(|line| format!("\n  {line}")).collect();
@@ -98,7 +99,7 @@ impl Console {
         self.group(finding::doubt(reason, place, note, help));
     }
 
-    /// For a finding that has happened again since it was printed.
+    /// Prints the final count of a finding that has happened again since it was printed.
     pub fn recount(&mut self, entry: &Entry) {
         self.note(&summary::recount(entry));
     }
@@ -134,10 +135,11 @@ impl Console {
         self.print(&(renderer.render(&[group]) + "\n"));
     }
 
-    /// A closed standard error must not cost the JSON file or the exit status.
+    /// An error on standard error is ignored, so that a closed one does not cost the JSON file or
+    /// the exit status.
     fn print(&mut self, text: &str) {
         self.progress(None);
-        // In one piece, since the program writes there too.
+        // The text is written in one piece, since the program writes to standard error too.
         let text = match self.has_colour {
             true => format!("{text}\n"),
             false => format!("{}\n", anstream::adapter::strip_str(text)),

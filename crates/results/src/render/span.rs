@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// A range of the line's bytes. Column 0 stands for the whole line.
+/// The byte range to underline. Column 0 stands for the whole line.
 pub fn expression_at(line: &str, column: u32) -> Range<usize> {
     let whole = line.len() - line.trim_start().len()..line.trim_end().len();
     let at = line.floor_char_boundary(column.saturating_sub(1) as usize);
@@ -15,7 +15,7 @@ pub fn expression_at(line: &str, column: u32) -> Range<usize> {
     let has_left =
         left < line[..at].trim_end().len() && !line[left..at].trim_end().ends_with(KEYWORD);
     let span = match &text[at..at + operator] {
-        // A member access is given the member's column.
+        // Debug information gives a member access the column of the member.
         [] if line[..at].ends_with('.') || line[..at].ends_with("->") => {
             left..operand_end(text, at)
         }
@@ -23,7 +23,8 @@ pub fn expression_at(line: &str, column: u32) -> Range<usize> {
         b"++" | b"--" if has_left && !text.get(at + 2).is_some_and(|&byte| is_word(byte)) => {
             left..at + 2
         }
-        // An assignment is given the operator's, and it is the target that is accessed.
+        // Debug information gives an assignment the column of its operator, but it is the target
+        // that is accessed.
         [.., b'='] if has_left && !is_comparison(&text[at..at + operator]) => {
             dereferenced(text, left)..line[..at].trim_end().len()
         }
@@ -48,7 +49,7 @@ fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
-/// Takes in the stars before a target, unless they belong to a declaration.
+/// Extends a target to the left over its `*` operators, unless they belong to a declaration.
 fn dereferenced(text: &[u8], start: usize) -> usize {
     let stars = text[..start].iter().rev().take_while(|&&byte| byte == b'*').count();
     let before = text[..start - stars].trim_ascii_end();

@@ -12,7 +12,7 @@ use crate::status::FAILED;
 
 const MAX_NAMED_KERNELS: usize = 3;
 
-/// Such as "on MPI ranks 0-3, 7".
+/// Describes a set of ranks, such as "on MPI ranks 0-3, 7".
 pub fn ranks(ranks: &BTreeSet<u32>) -> String {
     let ranks = Vec::from_iter(ranks.iter().copied());
     let runs = ranks.chunk_by(|a, b| b - a == 1).map(|run| match run {

@@ -24,7 +24,7 @@ pub fn heading(names: &[&str]) -> Vec<String> {
     names.iter().map(|&name| name.into()).collect()
 }
 
-/// Such as `1,048,576`.
+/// A number with separators, such as `1,048,576`.
 pub fn grouped(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),
@@ -32,7 +32,7 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
-/// Such as `1 launch` or `2 launches`.
+/// A number with its noun, such as `1 launch` or `2 launches`.
 pub fn counted(number: u64, one: &str, many: &str) -> String {
     format!("{} {}", grouped(number), if number == 1 { one } else { many })
 }
@@ -45,7 +45,7 @@ pub fn bytes(size: f64) -> String {
     scaled(size, &["B", "kB", "MB", "GB", "TB"])
 }
 
-/// Four digits, in units that grow by a thousand.
+/// A value to four digits, in the right one of `units`, which grow by factors of a thousand.
 fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value >= 999.95 && unit + 1 < units.len() {
@@ -55,7 +55,7 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
     format!("{value:.decimals$} {}", units[unit])
 }
 
-/// A user's text, with nothing in it that a terminal would obey.
+/// Replaces control characters, so that a user's text cannot send commands to the terminal.
 pub fn printable(text: &str) -> String {
     text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }

@@ -1,5 +1,5 @@
-//! Tells the library which files its programs' text is in. The search runs here, since the tool
-//! that watches the program would slow it down and count it in.
+//! Tells the OpenCL library which files hold its programs' text. The search runs in this process,
+//! because a tool such as Valgrind or perf would slow it down and include it in its results.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -16,7 +16,7 @@ struct Locator {
     cache: PathBuf,
 }
 
-/// It answers for as long as this process lives.
+/// Starts a thread that answers the library for as long as this process lives.
 pub fn start(settings: &HostSettings, target: &Target) -> io::Result<()> {
     let listener = UnixListener::bind(&settings.locator)?;
     let (working_folder, cache) = (env::current_dir()?, settings.folder.clone());
@@ -25,7 +25,7 @@ pub fn start(settings: &HostSettings, target: &Target) -> io::Result<()> {
         let mut sources = Sources::new(working_folder.clone(), words);
         known_files.iter().for_each(|file| sources.add_file(file));
         let mut locator = Locator { sources, working_folder, cache };
-        // A process that gets no answer keeps the names that it has.
+        // A process that gets no answer keeps its made-up file names.
         listener.incoming().flatten().for_each(|stream| drop(locator.answer(stream)));
     })?;
     Ok(())
@@ -44,8 +44,9 @@ impl Locator {
         stream.write_all(&serde_json::to_vec(&places)?)
     }
 
-    /// The places are of one file, in order. A search for each would take quadratic time, so after
-    /// a find it follows the user's file for as long as that holds the program's next line.
+    /// Locates places that are in one file, in order. A search for each would take quadratic time,
+    /// so after one is found, this follows the user's file for as long as its lines match the
+    /// program's.
     fn locate(
         &mut self,
         process: &Process,
@@ -70,7 +71,7 @@ impl Locator {
 
     /// Where `next` is, given that the program's line `from` is at `found`.
     fn follow(&mut self, lines: &[&str], from: u32, found: Place, next: &Place) -> Option<Place> {
-        // A program may go on with text that does have a file.
+        // After text that is in no file, the next line may be in one, so it needs a new search.
         if is_stand_in(&found.file) && from != next.line {
             return None;
         }
@@ -84,7 +85,8 @@ impl Locator {
         place.map(|(line, column)| Place { file: found.file, line, column })
     }
 
-    /// Gives a text a file. If the cache can't be written, the library is about to say so.
+    /// Saves a text that is in no file of the user's, and returns its path. A failure is ignored,
+    /// since the library reports an unwritable cache.
     fn save(&self, (name, text): &(String, String)) -> PathBuf {
         let path = self.cache.join(Path::new(name).file_name().unwrap_or_default());
         if !fs::read(&path).is_ok_and(|saved| saved == text.as_bytes()) {

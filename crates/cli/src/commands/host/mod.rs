@@ -59,7 +59,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     Ok(if watcher.failed { FAILED } else { ending.status() })
 }
 
-/// Passes on what stands in the way of running kernels, and no findings.
+/// Prints the errors that keep kernels from running, and ignores findings.
 struct Watcher {
     console: Console,
     ran: bool,
