@@ -7,29 +7,28 @@ static cl_command_queue unordered(void) {
     return new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
 }
 
-void overlap_by_one_element(void) { // command-race
-    cl_command_queue any = unordered();
-    cl_mem data = zeros(64);
-    put(any, data, 0, 33, 1, NULL);
-    put(any, data, 32, 32, 2, NULL);
-    OK(clFinish(any));
-}
-
-void disjoint_halves(void) { // clean
+// Runs two unordered launches on one buffer. The first stores 1 in elements 0 to 31, and the second
+// stores `value` in 32 elements from `first`.
+static cl_mem two_unordered_stores(size_t first, int value) {
     cl_command_queue any = unordered();
     cl_mem data = zeros(64);
     put(any, data, 0, 32, 1, NULL);
-    put(any, data, 32, 32, 2, NULL);
+    put(any, data, first, 32, value, NULL);
     OK(clFinish(any));
+    return data;
+}
+
+void overlap_by_one_element(void) { // command-race
+    two_unordered_stores(31, 2);
+}
+
+void disjoint_halves(void) { // clean
+    cl_mem data = two_unordered_stores(32, 2);
     EXPECT(element(data, 31) == 1 && element(data, 32) == 2);
 }
 
 void equal_stores(void) { // clean
-    cl_command_queue any = unordered();
-    cl_mem data = zeros(8);
-    put(any, data, 0, 8, 7, NULL);
-    put(any, data, 4, 4, 7, NULL);
-    OK(clFinish(any));
+    two_unordered_stores(16, 1);
 }
 
 void atomics_on_both_sides(void) { // clean

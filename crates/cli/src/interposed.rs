@@ -14,6 +14,8 @@ use clscope_targets::{Target, is_launch_file};
 
 use crate::library;
 
+pub const EXIT_STATUS_HELP: &str =
+    "Exit status: 2 if clscope could not do its job, and otherwise the program's own.";
 const SYCL_SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
 
 #[derive(clap::Args)]

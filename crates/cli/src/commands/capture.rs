@@ -15,9 +15,7 @@ use clscope_results::render::table::counted;
 use crate::interposed::{self, ProgramArguments};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Exit status: 2 if clscope could not do its job, and otherwise the program's own."
-)]
+#[command(after_help = interposed::EXIT_STATUS_HELP)]
 pub struct Arguments {
     #[command(flatten)]
     program: ProgramArguments,

@@ -42,7 +42,7 @@ pub fn run() -> Result<u8> {
             writeln!(output, "{verdict:8}{subject:16}{text}")?;
         }
     }
-    let verdict = if is_ready { "is ready" } else { "cannot build kernels until that is mended" };
+    let verdict = if is_ready { "is ready" } else { "cannot build kernels until that is fixed" };
     writeln!(output, "\nclscope {} {verdict}.", env!("CARGO_PKG_VERSION"))?;
     Ok(if is_ready { 0 } else { clscope_results::FAILED })
 }

@@ -16,9 +16,7 @@ const TRACE: Format =
     Format { noun: "a trace", starts: &[r#"{"otherData":{"version":"#], extensions: &["json"] };
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Exit status: 2 if clscope could not do its job, and otherwise the program's own."
-)]
+#[command(after_help = interposed::EXIT_STATUS_HELP)]
 pub struct Arguments {
     #[command(flatten)]
     program: ProgramArguments,
