@@ -15,9 +15,9 @@ pub mod debug {
     pub use clscope_replay::{Home, Probe, ProbeKind, Probed};
 }
 
-pub use clscope_base::{AddressSpace, Allocation, Argument, History, Launch, NdRange, Region};
+pub use clscope_base::{AddressSpace, Allocation, Argument, HostSites, Launch, NdRange, Region};
 pub use clscope_base::{Error, Settings};
-pub use clscope_findings::{Footprint, Touch};
+pub use clscope_findings::{AccessedRange, Footprint};
 pub use clscope_native::{Locate, NativeDevice};
 pub use clscope_runtime::{Outcome, Snapshot};
 pub use device::Device;

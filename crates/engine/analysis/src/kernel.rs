@@ -8,12 +8,12 @@ use clscope_ir::{Function, Module, Value};
 use clscope_passes::{Cfg, Flat, Pointers, SourceVariables, flatten};
 use rustc_hash::FxHashMap;
 
+use crate::clusters::SharedAccesses;
 use crate::control::ControlFlow;
 use crate::dependence::{Dependences, Slice};
 use crate::gathers::{self, Gather};
 use crate::objects::Objects;
-use crate::sharing::Sharing;
-use crate::waiting::Waiting;
+use crate::synchronisation::Synchronisation;
 use crate::{normalise, speculation};
 
 pub struct Kernel {
@@ -26,9 +26,9 @@ pub struct Kernel {
     pub cfg: Cfg,
     pub pointers: Pointers,
     pub objects: Objects,
-    pub sharing: Sharing,
+    pub accesses: SharedAccesses,
     pub gathers: FxHashMap<Value, Gather>,
-    pub waiting: Waiting,
+    pub sync: Synchronisation,
     /// Made on first use, since most kernels never need it.
     dependences: OnceLock<Dependences>,
 }
@@ -43,9 +43,9 @@ pub enum KernelIndex {
 pub enum Role {
     Checked,
     /// Under a debugger: as `Checked`, but an interrupt ends every work-item that is in a loop.
-    Skimmed,
+    Interruptible,
     /// Under a debugger: with probes.
-    Observed,
+    Probed,
 }
 
 impl KernelIndex {
@@ -94,9 +94,9 @@ impl Kernel {
         let pointers = Pointers::new(&function, &cfg);
         let objects = Objects::new(&module, source, &function).map_err(unsupported)?;
         Ok(Kernel {
-            sharing: Sharing::new(&function, &cfg, &pointers, &objects),
+            accesses: SharedAccesses::new(&function, &cfg, &pointers, &objects),
             gathers: gathers::find(&function, &pointers, &objects),
-            waiting: Waiting::new(&function, &cfg, module.language),
+            sync: Synchronisation::new(&function, &cfg, module.language),
             locations: flat.locations,
             dependences: OnceLock::new(),
             module,

@@ -3,6 +3,7 @@
 //! This crate knows nothing of launches, so each fact holds for all of them.
 
 mod barriers;
+mod clusters;
 mod control;
 mod dependence;
 mod gathers;
@@ -10,17 +11,16 @@ mod kernel;
 mod normalise;
 mod objects;
 mod program;
-mod sharing;
 mod speculation;
-mod waiting;
+mod synchronisation;
 
 pub use barriers::{ends_interval, is_barrier_too, misleading_barrier};
+pub use clusters::{Cluster, SharedAccesses, StaticAccess, Usage};
 pub use control::{ControlFlow, leads_to};
 pub use dependence::{Point, Slice};
 pub use gathers::Gather;
 pub use kernel::{Kernel, KernelIndex, Role};
-pub use normalise::{MOST_LANES, unit};
-pub use objects::{Declared, Objects, local_stride};
+pub use normalise::{MOST_LANES, copy_unit};
+pub use objects::{DeclaredObject, Objects, local_stride};
 pub use program::Program;
-pub use sharing::{Cluster, Sharing, Touch, Usage};
-pub use waiting::Waiting;
+pub use synchronisation::Synchronisation;

@@ -29,7 +29,7 @@ pub(crate) fn normalise(function: Function, module: &Module, locations: &Locatio
 fn expand_copy(editor: &mut Editor, inst: &Inst) -> Option<()> {
     let (Op::Copy { align } | Op::Fill { align }) = inst.op else { return None };
     let bytes = editor.known(inst.args[2]).filter(|&bytes| bytes > 0)?;
-    let ty = Type::integer(unit(align, Some(bytes)))?;
+    let ty = Type::integer(copy_unit(align, Some(bytes)))?;
     let lanes = Some(bytes / ty.bytes()).filter(|&lanes| lanes <= MOST_LANES as u64)?;
     let access = Access { copying: true, ..Access::new(ty, lanes as u32, align) };
     let lanes = match inst.op {
@@ -44,6 +44,6 @@ fn expand_copy(editor: &mut Editor, inst: &Inst) -> Option<()> {
 }
 
 /// The size of the scalars in which a copy or fill is carried out.
-pub fn unit(align: u32, bytes: Option<u64>) -> u64 {
+pub fn copy_unit(align: u32, bytes: Option<u64>) -> u64 {
     1 << bytes.map_or(0, u64::trailing_zeros).min(align.trailing_zeros()).min(3)
 }

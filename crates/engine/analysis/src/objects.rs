@@ -12,7 +12,7 @@ const MOST_BYTES: u64 = 64 << 20;
 /// Keeps a pointer just past one variable out of the next.
 const GAP: u64 = 8;
 
-pub struct Declared {
+pub struct DeclaredObject {
     pub root: Root,
     pub space: Space,
     /// Which of a barrier's flags orders accesses to it.
@@ -29,7 +29,7 @@ pub struct Declared {
 }
 
 pub struct Objects {
-    pub all: PrimaryMap<ObjectId, Declared>,
+    pub all: PrimaryMap<ObjectId, DeclaredObject>,
     by_root: FxHashMap<Root, ObjectId>,
     /// A frame starts with this many bytes of variables, and then as many of their shadow.
     pub private_bytes: u64,
@@ -105,14 +105,20 @@ impl Objects {
         self.by_root[&root]
     }
 
-    pub fn of(&self, root: Root) -> &Declared {
+    pub fn of(&self, root: Root) -> &DeclaredObject {
         &self.all[self.id(root)]
     }
 
-    fn add(&mut self, root: Root, space: Space, bytes: Option<u64>, align: u32) -> &mut Declared {
+    fn add(
+        &mut self,
+        root: Root,
+        space: Space,
+        bytes: Option<u64>,
+        align: u32,
+    ) -> &mut DeclaredObject {
         let memory = if space == Space::Local { Memory::Local } else { Memory::Global };
         let declared =
-            Declared { root, space, memory, bytes, align, place: None, death_flag: None };
+            DeclaredObject { root, space, memory, bytes, align, place: None, death_flag: None };
         let id = *self.by_root.entry(root).or_insert_with(|| self.all.push(declared));
         &mut self.all[id]
     }

@@ -69,7 +69,7 @@ impl Program {
             writable: global.space != Space::Constant,
             freed: false,
             noun: "variable",
-            history: None,
+            host_sites: None,
         })
     }
 

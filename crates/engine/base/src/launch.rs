@@ -42,11 +42,11 @@ pub struct Region {
     pub freed: bool,
     /// What reports call it, such as "sub-buffer" or "device allocation".
     pub noun: &'static str,
-    pub history: Option<Arc<dyn History>>,
+    pub host_sites: Option<Arc<dyn HostSites>>,
 }
 
 /// Where the host made and freed a region. It is asked only for a report.
-pub trait History: Send + Sync {
+pub trait HostSites: Send + Sync {
     fn sites(&self) -> Vec<Site>;
 }
 

@@ -5,7 +5,7 @@ use clscope_ir::Loc;
 use clscope_race::AccessKind;
 use clscope_report::{Finding, Kind, Severity, Site};
 
-use crate::names::{Names, Subject};
+use crate::names::{Names, ObjectInfo};
 
 /// One way in which a kernel can go wrong. The check that finds it hands the value to the log.
 pub trait Bug: Send + 'static {
@@ -20,7 +20,7 @@ pub trait Bug: Send + 'static {
     }
 
     /// This is called once for each finding, and never on a hot path.
-    fn describe(&self, case: &Case) -> Text;
+    fn describe(&self, occurrence: &Occurrence) -> Text;
 }
 
 /// Which occurrences with the same kind, severity and object are one finding.
@@ -41,17 +41,17 @@ pub enum Grouping {
 
 /// The access that went wrong.
 #[derive(Clone, Copy)]
-pub struct Attempt {
+pub struct AttemptedAccess {
     pub kind: AccessKind,
     pub offset: u64,
     pub bytes: u64,
 }
 
 /// One sighting, with all that is needed to name it.
-pub struct Case<'a> {
+pub struct Occurrence<'a> {
     pub names: Names<'a>,
-    pub subject: &'a Subject,
-    pub others: &'a dyn Fn(ObjectId) -> Subject,
+    pub object: &'a ObjectInfo,
+    pub others: &'a dyn Fn(ObjectId) -> ObjectInfo,
     pub loc: Loc,
     pub who: WorkItem,
 }
@@ -91,7 +91,7 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-impl Case<'_> {
+impl Occurrence<'_> {
     #[cold]
     pub fn finding(&self, bug: &dyn Bug, launch: u64) -> Finding {
         let (names, Text { message, lead, other_sites, note, help }) =
@@ -102,16 +102,18 @@ impl Case<'_> {
         let launch = format!(
             "in kernel `{kernel}`, launch {launch}, global {size} {global}, local {size} {local}"
         );
-        let history =
-            self.subject.binding.region.as_ref().and_then(|region| region.history.as_ref());
+        let host_sites =
+            self.object.binding.region.as_ref().and_then(|region| region.host_sites.as_ref());
         let mut sites = vec![names.site(self.loc, self.who, lead)];
-        sites.extend(other_sites.into_iter().chain(history.into_iter().flat_map(|it| it.sites())));
+        sites.extend(
+            other_sites.into_iter().chain(host_sites.into_iter().flat_map(|it| it.sites())),
+        );
         Finding {
             kind: bug.kind(),
             severity: bug.severity(),
             kernel: Some(kernel),
             count: 0,
-            object: names.name(self.subject),
+            object: names.name(self.object),
             notes: note.into_iter().chain([launch]).collect(),
             message,
             sites,
@@ -119,17 +121,17 @@ impl Case<'_> {
         }
     }
 
-    pub fn whole(&self, subject: &Subject) -> String {
-        let noun = subject.noun();
+    pub fn whole(&self, object: &ObjectInfo) -> String {
+        let noun = object.noun();
         let article = if noun.starts_with(['a', 'i', 'S']) { "an" } else { "a" };
-        let named = self.names.name(subject).map(|name| format!("`{name}`"));
+        let named = self.names.name(object).map(|name| format!("`{name}`"));
         named.unwrap_or_else(|| format!("{article} {noun}"))
     }
 
-    pub fn part(&self, Attempt { offset, bytes, .. }: Attempt) -> String {
-        let element = self.names.element(self.subject, offset, bytes);
+    pub fn part(&self, AttemptedAccess { offset, bytes, .. }: AttemptedAccess) -> String {
+        let element = self.names.element(self.object, offset, bytes);
         element.map_or_else(
-            || format!("byte {} of {}", offset as i64, self.whole(self.subject)),
+            || format!("byte {} of {}", offset as i64, self.whole(self.object)),
             |it| format!("`{it}`"),
         )
     }
@@ -137,7 +139,7 @@ impl Case<'_> {
     pub fn declaration(&self) -> Vec<Site> {
         let site = Site {
             label: "declared here".into(),
-            ..self.names.place(self.names.declaration(self.subject))
+            ..self.names.place(self.names.declaration(self.object))
         };
         let is_users = site.stack.first().is_some_and(|frame| !frame.library);
         (site.line != 0 && is_users).then_some(site).into_iter().collect()

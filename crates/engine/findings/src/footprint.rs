@@ -9,22 +9,22 @@ use clscope_ir::Loc;
 use clscope_race::AccessKind;
 use clscope_report::Site;
 
-use crate::{Names, Subject};
+use crate::{Names, ObjectInfo};
 
 pub struct Footprint {
     pub allocation: Arc<Allocation>,
     /// In order, and without overlap.
-    pub touches: Vec<Touch>,
+    pub touches: Vec<AccessedRange>,
     kernel: Arc<Kernel>,
     range: NdRange,
-    subject: Subject,
+    object: ObjectInfo,
     granule: u64,
     group_items: u64,
 }
 
 /// Neighbouring bytes of an allocation that one place in the source touched.
 #[derive(Clone)]
-pub struct Touch {
+pub struct AccessedRange {
     pub bytes: Range<u64>,
     pub writes: bool,
     pub atomic: bool,
@@ -41,13 +41,13 @@ impl Footprint {
         allocation: Arc<Allocation>,
         kernel: Arc<Kernel>,
         range: NdRange,
-        mut subject: Subject,
+        mut object: ObjectInfo,
         granule: u64,
     ) -> Footprint {
         // It may be dropped under the scheduler's lock, which the host's own objects take as they go.
-        subject.binding.region.iter_mut().for_each(|region| region.history = None);
+        object.binding.region.iter_mut().for_each(|region| region.host_sites = None);
         let group_items = range.group_items();
-        Footprint { allocation, touches: Vec::new(), kernel, range, subject, granule, group_items }
+        Footprint { allocation, touches: Vec::new(), kernel, range, object, granule, group_items }
     }
 
     /// Granules must come in order.
@@ -70,7 +70,7 @@ impl Footprint {
                     u64::from(last.regular == position && last.number_at(position) == number);
                 last.bytes.end = bytes.end;
             }
-            _ => self.touches.push(Touch {
+            _ => self.touches.push(AccessedRange {
                 bytes,
                 writes,
                 atomic,
@@ -83,7 +83,7 @@ impl Footprint {
     }
 
     /// Who touched the byte at `offset`, and where.
-    pub fn site(&self, touch: &Touch, offset: u64) -> Site {
+    pub fn site(&self, touch: &AccessedRange, offset: u64) -> Site {
         let (position, items) = ((offset - touch.bytes.start) / self.granule, self.group_items);
         let number = (position < touch.regular).then(|| touch.number_at(position));
         let who = number.map(|number| WorkItem {
@@ -105,13 +105,13 @@ impl Footprint {
 
     /// The kernel's name for the memory, such as `data`.
     pub fn name(&self) -> String {
-        self.names().name(&self.subject).unwrap_or_else(|| self.subject.noun().into())
+        self.names().name(&self.object).unwrap_or_else(|| self.object.noun().into())
     }
 
     /// The kernel's name for the byte at `offset`, such as `data[3]`.
     pub fn element(&self, offset: u64) -> String {
-        let start = self.subject.binding.region.as_ref().map_or(0, |region| region.offset);
-        let element = self.names().element(&self.subject, offset.wrapping_sub(start), self.granule);
+        let start = self.object.binding.region.as_ref().map_or(0, |region| region.offset);
+        let element = self.names().element(&self.object, offset.wrapping_sub(start), self.granule);
         element.unwrap_or_else(|| format!("byte {offset}"))
     }
 
@@ -120,10 +120,18 @@ impl Footprint {
     }
 }
 
-impl Touch {
+impl AccessedRange {
     /// Bytes that a copy, a fill or a map touches.
-    pub fn by_host(bytes: Range<u64>, writes: bool) -> Touch {
-        Touch { bytes, writes, atomic: false, loc: Loc::default(), first: 0, step: 0, regular: 0 }
+    pub fn by_host(bytes: Range<u64>, writes: bool) -> AccessedRange {
+        AccessedRange {
+            bytes,
+            writes,
+            atomic: false,
+            loc: Loc::default(),
+            first: 0,
+            step: 0,
+            regular: 0,
+        }
     }
 
     fn number_at(&self, position: u64) -> u64 {

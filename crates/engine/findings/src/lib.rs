@@ -9,7 +9,7 @@ mod footprint;
 mod log;
 mod names;
 
-pub use bug::{Attempt, Bug};
-pub use footprint::{Footprint, Touch};
-pub use log::{Log, Tally};
-pub use names::{Names, Subject};
+pub use bug::{AttemptedAccess, Bug};
+pub use footprint::{AccessedRange, Footprint};
+pub use log::{Log, RepeatCounts};
+pub use names::{Names, ObjectInfo};

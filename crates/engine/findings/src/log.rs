@@ -9,14 +9,14 @@ use clscope_report::{Finding, Kind, Severity, Site};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::bug::{Bug, Case, Grouping};
-use crate::names::{Names, Subject};
+use crate::bug::{Bug, Grouping, Occurrence};
+use crate::names::{Names, ObjectInfo};
 
 /// How many lines a finding shows if it stands for all the uses of an object.
 const MOST_USES: usize = 4;
 
 /// The first time that one thread met a bug at one place.
-struct Sighting {
+struct LogEntry {
     bug: Box<dyn Bug>,
     object: ObjectId,
     loc: Loc,
@@ -27,7 +27,7 @@ struct Sighting {
 
 #[derive(Default)]
 pub struct Log {
-    sightings: Mutex<Vec<Sighting>>,
+    log_entries: Mutex<Vec<LogEntry>>,
     /// Instructions whose reads of an object have a finding of their own, which explains any
     /// undefined value that they got.
     explained: Mutex<FxHashSet<(ObjectId, Value)>>,
@@ -35,7 +35,7 @@ pub struct Log {
 
 /// One thread's repeats, so that they need no lock.
 #[derive(Default)]
-pub struct Tally {
+pub struct RepeatCounts {
     repeats: FxHashMap<Key, Repeats>,
 }
 
@@ -44,12 +44,12 @@ type Key = (Kind, Severity, ObjectId, Point, Grouping);
 #[derive(Clone, Copy)]
 pub struct Repeats {
     /// Its place in the log.
-    pub sighting: usize,
+    pub log_entry: usize,
     pub count: u64,
     logged: u64,
 }
 
-impl Tally {
+impl RepeatCounts {
     pub fn add(
         &mut self,
         log: &Log,
@@ -60,29 +60,29 @@ impl Tally {
     ) -> Repeats {
         let key = (bug.kind(), bug.severity(), object, point, bug.grouping());
         *self.repeats.entry(key).and_modify(|repeats| repeats.count += 1).or_insert_with(|| {
-            let mut sightings = log.sightings.lock();
-            sightings.push(Sighting { bug: Box::new(bug), object, loc, point, who, count: 1 });
-            Repeats { sighting: sightings.len() - 1, count: 1, logged: 1 }
+            let mut log_entries = log.log_entries.lock();
+            log_entries.push(LogEntry { bug: Box::new(bug), object, loc, point, who, count: 1 });
+            Repeats { log_entry: log_entries.len() - 1, count: 1, logged: 1 }
         })
     }
 
     pub fn flush(&mut self, log: &Log) {
         for repeats in self.repeats.values_mut() {
-            log.count(repeats.sighting, repeats.count - repeats.logged);
+            log.count(repeats.log_entry, repeats.count - repeats.logged);
             repeats.logged = repeats.count;
         }
     }
 }
 
 impl Log {
-    pub fn count(&self, sighting: usize, more: u64) {
+    pub fn count(&self, log_entry: usize, more: u64) {
         if more != 0 {
-            self.sightings.lock()[sighting].count += more;
+            self.log_entries.lock()[log_entry].count += more;
         }
     }
 
-    pub fn sightings(&self) -> usize {
-        self.sightings.lock().len()
+    pub fn log_entries(&self) -> usize {
+        self.log_entries.lock().len()
     }
 
     /// Leaves out the uses of the undefined bits that an instruction reads from an object.
@@ -96,11 +96,11 @@ impl Log {
         &self,
         names: Names,
         launch: u64,
-        subject: impl Fn(ObjectId) -> Subject,
+        info: impl Fn(ObjectId) -> ObjectInfo,
     ) -> Vec<Finding> {
-        let (sightings, explained) = (self.sightings.lock(), self.explained.lock());
+        let (log_entries, explained) = (self.log_entries.lock(), self.explained.lock());
         let mut slices = FxHashMap::default();
-        let mut is_explained = |it: &Sighting| {
+        let mut is_explained = |it: &LogEntry| {
             let sources =
                 || explained.iter().filter(|(object, _)| *object == it.object).map(|it| it.1);
             it.bug.kind() == Kind::Uninitialized && sources().next().is_some() && {
@@ -109,13 +109,14 @@ impl Log {
                 slice.reaches(&names.kernel.function, it.point)
             }
         };
-        let mut ordered: Vec<&Sighting> = sightings.iter().filter(|it| !is_explained(it)).collect();
+        let mut ordered: Vec<&LogEntry> =
+            log_entries.iter().filter(|it| !is_explained(it)).collect();
         let is_equal_store = |bug: &dyn Bug| matches!(bug.grouping(), Grouping::EqualStores(_));
-        ordered.sort_by_key(|sighting| (is_equal_store(&*sighting.bug), sighting.who.group));
+        ordered.sort_by_key(|log_entry| (is_equal_store(&*log_entry.bug), log_entry.who.group));
         let mut racing = FxHashSet::default();
         let (mut findings, mut known) = (Vec::<Finding>::new(), BTreeMap::new());
-        for &Sighting { ref bug, object, loc, who, count, .. } in ordered {
-            let (own, grouping) = (subject(object), bug.grouping());
+        for &LogEntry { ref bug, object, loc, who, count, .. } in ordered {
+            let (own, grouping) = (info(object), bug.grouping());
             let shows_uses = grouping == Grouping::Object && names.name(&own).is_some();
             let locs = match grouping {
                 Grouping::Pair(other) | Grouping::EqualStores(other) => vec![loc, other],
@@ -134,9 +135,9 @@ impl Log {
             } else if matches!(grouping, Grouping::Pair(_)) && bug.severity() == Severity::Error {
                 racing.extend(places);
             }
-            let case = Case { names, subject: &own, others: &subject, loc, who };
+            let occurrence = Occurrence { names, object: &own, others: &info, loc, who };
             let index = *known.entry(key).or_insert_with(|| {
-                findings.push(case.finding(&**bug, launch));
+                findings.push(occurrence.finding(&**bug, launch));
                 findings.len() - 1
             });
             findings[index].count += count;

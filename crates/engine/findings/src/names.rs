@@ -9,7 +9,7 @@ use clscope_report::{Frame, Site};
 
 /// An object, as far as a report needs it.
 #[derive(Clone)]
-pub struct Subject {
+pub struct ObjectInfo {
     /// None for shared memory that a loaded pointer led to.
     pub root: Option<Root>,
     pub space: Space,
@@ -29,11 +29,11 @@ pub(crate) enum Shape {
     Whole(Option<SourceTypeId>),
 }
 
-impl Subject {
+impl ObjectInfo {
     /// One of the objects that the kernel names.
-    pub fn declared(kernel: &Kernel, id: ObjectId, binding: Binding) -> Subject {
+    pub fn declared(kernel: &Kernel, id: ObjectId, binding: Binding) -> ObjectInfo {
         let object = &kernel.objects.all[id];
-        Subject { root: Some(object.root), space: object.space, binding }
+        ObjectInfo { root: Some(object.root), space: object.space, binding }
     }
 
     pub fn is_writable(&self) -> bool {
@@ -135,21 +135,21 @@ impl Names<'_> {
     }
 
     /// Copies of one inlined variable are one object to the user, and so are nameless ones.
-    pub(crate) fn identity(&self, subject: &Subject) -> (Option<String>, Loc) {
-        (self.name(subject), self.declaration(subject))
+    pub(crate) fn identity(&self, object: &ObjectInfo) -> (Option<String>, Loc) {
+        (self.name(object), self.declaration(object))
     }
 
-    pub(crate) fn declaration(&self, subject: &Subject) -> Loc {
-        match subject.root {
+    pub(crate) fn declaration(&self, object: &ObjectInfo) -> Loc {
+        match object.root {
             Some(Root::Variable(id)) => self.kernel.function.variables[id].declared,
             Some(Root::Global(id)) => self.kernel.module.globals[id].declared,
             _ => Loc::default(),
         }
     }
 
-    pub fn name(&self, subject: &Subject) -> Option<String> {
+    pub fn name(&self, object: &ObjectInfo) -> Option<String> {
         let parameter = |index: u32| &self.kernel.source().parameters[index as usize];
-        let name = match subject.root? {
+        let name = match object.root? {
             Root::Null => return None,
             Root::Argument(index) => parameter(index).name.clone(),
             Root::Field { index, offset } => {
@@ -166,9 +166,9 @@ impl Names<'_> {
     }
 
     /// `accessed` is the size to take for an element where nothing else tells.
-    pub(crate) fn shape(&self, subject: &Subject, accessed: u64) -> Shape {
+    pub(crate) fn shape(&self, object: &ObjectInfo, accessed: u64) -> Shape {
         let debug = self.debug();
-        let ty = match subject.root {
+        let ty = match object.root {
             Some(Root::Argument(index)) => {
                 let parameter = &self.kernel.source().parameters[index as usize];
                 if let ParameterKind::Pointer { element, .. } = parameter.kind {
@@ -196,21 +196,21 @@ impl Names<'_> {
     }
 
     /// As the source would write the sub-object at an offset, which may lie outside the object.
-    pub fn element(&self, subject: &Subject, offset: u64, bytes: u64) -> Option<String> {
-        let name = self.name(subject)?;
+    pub fn element(&self, object: &ObjectInfo, offset: u64, bytes: u64) -> Option<String> {
+        let name = self.name(object)?;
         let path = |ty: Option<SourceTypeId>, offset| {
             ty.map(|ty| self.debug().path(ty, offset, bytes)).unwrap_or_default()
         };
-        match self.shape(subject, bytes) {
-            _ if subject.binding.image.is_some() => Some(name),
+        match self.shape(object, bytes) {
+            _ if object.binding.image.is_some() => Some(name),
             Shape::Elements(size, ty) => {
-                let offset = offset.wrapping_sub(subject.binding.start) as i64;
+                let offset = offset.wrapping_sub(object.binding.start) as i64;
                 let (index, within) =
                     (offset.div_euclid(size as i64), offset.rem_euclid(size as i64));
                 Some(format!("{name}[{index}]{}", path(ty, within as u64)))
             }
             Shape::Whole(ty) => {
-                (offset < subject.binding.bytes).then(|| format!("{name}{}", path(ty, offset)))
+                (offset < object.binding.bytes).then(|| format!("{name}{}", path(ty, offset)))
             }
         }
     }

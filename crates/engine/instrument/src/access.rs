@@ -165,14 +165,16 @@ impl Instrumenter<'_> {
 
     /// Whether the work-item has no use for what a store replaces, were it to start over.
     fn is_blind(&self, inst: Value, pointer: Value) -> bool {
-        self.only_object(pointer).is_some_and(|id| match self.kernel.sharing.cluster_of(inst, id) {
-            Some(cluster) => !self.plan.clusters[cluster].is_read,
-            None => self.has_passing_frame(),
+        self.only_object(pointer).is_some_and(|id| {
+            match self.kernel.accesses.cluster_of(inst, id) {
+                Some(cluster) => !self.plan.clusters[cluster].is_read,
+                None => self.has_passing_frame(),
+            }
         })
     }
 
     fn has_passing_frame(&self) -> bool {
-        !self.kernel.waiting.suspends
+        !self.kernel.sync.suspends
     }
 
     fn fill(&mut self, start: Address, bytes: u64, bits: u64, is_blind: bool) {

@@ -1,7 +1,7 @@
 //! The fast paths of copies and fills that involve a private variable, as initializers do.
 
 use clscope_abi::Request;
-use clscope_analysis::unit;
+use clscope_analysis::copy_unit;
 use clscope_ir::{Access, BinaryOp, Block, Op, Space, Type, Value};
 
 use crate::Instrumenter;
@@ -27,7 +27,7 @@ impl Instrumenter<'_> {
             None => self.b.jump(slow, &[]),
         }
         self.b.block = slow;
-        let (operands, unit) = (self.operands(args, |_| true), unit(align, bytes));
+        let (operands, unit) = (self.operands(args, |_| true), copy_unit(align, bytes));
         let request =
             if is_copy { Request::Copy { align, unit } } else { Request::Fill { align, unit } };
         self.request(request, &operands);

@@ -1,7 +1,7 @@
 //! The fast paths of images: one texel of a plain format, inside the image, with no filter.
 
 use clscope_abi::{Request, field};
-use clscope_analysis::unit;
+use clscope_analysis::copy_unit;
 use clscope_builtins::image::{FILTERS_OR_SCALES, PlainFormat};
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Conversion, ImageOp, Op, TexelKind, Type};
 use clscope_ir::{UnaryOp, Value};
@@ -11,7 +11,7 @@ use crate::{Instrumenter, Lowered};
 
 /// The scalars in which the run-time checks a texel for races.
 fn texel_access(format: PlainFormat) -> Access {
-    let unit = unit(8, Some(format.texel_bytes()));
+    let unit = copy_unit(8, Some(format.texel_bytes()));
     let ty = Type::integer(unit).expect("a unit is a scalar");
     Access::new(ty, (format.texel_bytes() / unit) as u32, 1)
 }

@@ -181,7 +181,7 @@ impl<'a> Instrumenter<'a> {
         let context = b.emit(Op::Machine(Machine::Context), &[], Type::I64);
         let mut slots = Slots::default();
         let counters =
-            kernel.waiting.counted.iter().map(|_| slots.add(b.constant(Type::I32, 0))).collect();
+            kernel.sync.counted_loops.iter().map(|_| slots.add(b.constant(Type::I32, 0))).collect();
         let mut blocks = SecondaryMap::new();
         blocks[kernel.function.entry()] = Some(b.block);
         let tables = Tables {
@@ -387,7 +387,7 @@ impl<'a> Instrumenter<'a> {
             let defined = self.b.compare_with(Comparison::Eq, tested.shadow.origin, 0);
             self.report_unless(defined, Request::UndefinedBranch, tested.shadow.origin);
         }
-        for (found, &counter) in self.kernel.waiting.counted.iter().zip(&self.counters) {
+        for (found, &counter) in self.kernel.sync.counted_loops.iter().zip(&self.counters) {
             if !found.blocks.contains(&old)
                 && function.successors(old).any(|next| next == found.header)
             {

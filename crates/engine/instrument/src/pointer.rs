@@ -132,7 +132,7 @@ impl Instrumenter<'_> {
 
     /// An address finds its object again only if it lies inside, so the others are noted.
     pub(crate) fn note_if_stray(&mut self, pointer: &Lowered) {
-        let Some(object) = pointer.object.filter(|_| !self.kernel.sharing.unknown.is_empty())
+        let Some(object) = pointer.object.filter(|_| !self.kernel.accesses.unknown.is_empty())
         else {
             return;
         };

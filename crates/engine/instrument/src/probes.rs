@@ -65,7 +65,7 @@ impl Instrumenter<'_> {
         bytes: u64,
         slow: Block,
     ) {
-        if self.kernel.role == Role::Observed && !self.is_private_non_array(old) {
+        if self.kernel.role == Role::Probed && !self.is_private_non_array(old) {
             let [start, length] = [field!(Triggers.traced_start), field!(Triggers.traced_bytes)]
                 .map(|field| self.trigger(field).load(&mut self.b, Type::I64));
             let last = self.address(old, pointer).plus(bytes - 1).value(&mut self.b);
@@ -78,7 +78,7 @@ impl Instrumenter<'_> {
 
     /// A debugger must be able to undo every write that may go to global memory.
     pub(crate) fn guard_unobserved_write(&mut self, is_groups_own: bool, slow: Block) {
-        if self.kernel.role == Role::Observed {
+        if self.kernel.role == Role::Probed {
             let traps = self.trigger(field!(Triggers.writes));
             let unobserved =
                 if is_groups_own { self.is_zero(traps, Type::I64) } else { self.b.boolean(false) };

@@ -37,7 +37,7 @@ impl Instrumenter<'_> {
         let kernel = self.kernel;
         let shadow_of = |&root: &Root| {
             let id = kernel.objects.id(root);
-            let tracked = self.plan.clusters[kernel.sharing.cluster_of(inst, id)?].is_tracked;
+            let tracked = self.plan.clusters[kernel.accesses.cluster_of(inst, id)?].is_tracked;
             let (plan, memory) = (self.plan.object(id), kernel.objects.all[id].memory);
             Some((memory, u64::from(plan.granule.filter(|_| tracked)?), plan.cell_bytes()))
         };

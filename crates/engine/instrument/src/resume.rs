@@ -123,7 +123,7 @@ pub(crate) fn run_items(
     let item = spread(&mut editor, current, 1);
     let frames = fixed(&mut editor, context, field!(Context.frames));
     // Work-items that never wait use the first frames in turn.
-    let frame = match kernel.waiting.suspends {
+    let frame = match kernel.sync.suspends {
         true => element(&mut editor, frames, item, tables.frame_bytes),
         false => spread(&mut editor, frames, tables.frame_bytes),
     };
@@ -133,7 +133,7 @@ pub(crate) fn run_items(
     let state = Address(element(&mut editor, states, item, 4), 0);
     let resume = fixed(&mut editor, context, field!(Context.resume));
     let stop_at = |editor: &mut Editor, number: u32| {
-        if kernel.waiting.suspends {
+        if kernel.sync.suspends {
             state.store_constant(editor, Type::I32, number.into());
         }
         editor.jump(next, &[]);

@@ -59,7 +59,7 @@ impl Instrumenter<'_> {
             Reason::AsyncCopy { .. } => (Type::I64, 1),
             Reason::Barrier | Reason::AsyncWait | Reason::Spin => (Type::Void, 0),
         };
-        let loops = self.kernel.waiting.counted.iter().zip(&self.counters);
+        let loops = self.kernel.sync.counted_loops.iter().zip(&self.counters);
         let enclosing = loops.filter(|(found, _)| found.blocks.contains(&block));
         let mut operands: Vec<Value> =
             enclosing.map(|(_, &slot)| self.slots.get(&mut self.b, slot)).collect();
@@ -93,7 +93,8 @@ impl Instrumenter<'_> {
             .into_iter()
             .find(|&loc| kernel.locations[loc].line != 0)
             .unwrap_or(block.exit.loc);
-        if let Some(index) = kernel.waiting.counted.iter().position(|found| found.header == header)
+        if let Some(index) =
+            kernel.sync.counted_loops.iter().position(|found| found.header == header)
         {
             let count = self.slots.get(&mut self.b, self.counters[index]);
             let count = self.b.binary_with(BinaryOp::Add, count, 1);
@@ -102,12 +103,12 @@ impl Instrumenter<'_> {
         let interrupt = self.fixed(self.context, field!(Context.interrupt));
         let asked = Address(interrupt, 0).load(&mut self.b, Type::I32);
         let quiet = self.b.compare_with(Comparison::Eq, asked, 0);
-        if kernel.role == Role::Skimmed {
+        if kernel.role == Role::Interruptible {
             self.return_unless(quiet);
-        } else if kernel.role == Role::Checked && !kernel.waiting.in_step.contains(&header) {
+        } else if kernel.role == Role::Checked && !kernel.sync.barrier_loops.contains(&header) {
             self.unless(quiet, |this| this.request(Request::Poll, &[]));
         }
-        if kernel.waiting.spins.contains(&header) {
+        if kernel.sync.spin_loops.contains(&header) {
             let patience = Address(self.context, field!(Context.patience));
             let left = patience.load(&mut self.b, Type::I64);
             let left = self.b.binary_with(BinaryOp::Sub, left, 1);

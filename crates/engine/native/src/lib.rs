@@ -104,7 +104,7 @@ impl NativeDevice {
         unsafe {
             library.show_addresses(&addresses);
         }
-        let needs_own = kernel.waiting.suspends || needs.stack_bytes > MOST_BORROWED_STACK;
+        let needs_own = kernel.sync.suspends || needs.stack_bytes > MOST_BORROWED_STACK;
         let run = Run {
             device: self,
             library,
@@ -114,7 +114,7 @@ impl NativeDevice {
             entry: library.code.start + library.tables.starts[source.function],
             sub_group_size: source.sub_group_size(self.sub_group_size),
             own_stacks: needs_own.then_some(needs.stack_bytes),
-            spins: !kernel.waiting.spins.is_empty(),
+            spins: !kernel.sync.spin_loops.is_empty(),
             locals: declared.chain(given).collect(),
             addresses,
             next_group: AtomicU64::new(0),

@@ -51,12 +51,12 @@ impl Plan {
             synchronises: false,
             suppressed,
             fast_paths: !settings.unoptimised,
-            group_size: (kernel.waiting.suspends && launch.range.is_uniform())
+            group_size: (kernel.sync.suspends && launch.range.is_uniform())
                 .then_some(launch.range.local),
             has_flat_groups: launch.range.local[1..] == [1, 1],
             profiles: settings.profile,
             may_pack: kernel.role == Role::Checked
-                && kernel.waiting.spins.is_empty()
+                && kernel.sync.spin_loops.is_empty()
                 && kernel.function.values.len() <= MOST_PACKED_VALUES
                 && kernel.objects.private_bytes <= MOST_PACKED_PRIVATE_BYTES
                 && !settings.profile
@@ -85,9 +85,9 @@ impl Plan {
     }
 
     pub fn pruning(&self, kernel: &Kernel, memory: Memory) -> Pruning {
-        if self.synchronises || kernel.waiting.sub_group_barriers || !self.fast_paths {
+        if self.synchronises || kernel.sync.sub_group_barriers || !self.fast_paths {
             Pruning::None
-        } else if kernel.waiting.sequential[memory] {
+        } else if kernel.sync.sequential[memory] {
             Pruning::Sequential
         } else {
             Pruning::Interleaved

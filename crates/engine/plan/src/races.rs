@@ -36,16 +36,16 @@ impl Planner<'_> {
     pub fn plan_races(&self, plan: &mut Plan) {
         let Planner { kernel, launch, bindings, .. } = *self;
         let mut prover = Prover::new(kernel, &launch.range, launch.arguments, bindings);
-        for cluster in &kernel.sharing.clusters {
+        for cluster in &kernel.accesses.clusters {
             let object = &mut plan.objects[cluster.object.as_u32() as usize];
             plan.clusters.push(self.cluster(cluster, object, &mut prover));
         }
-        let unknown = &kernel.sharing.unknown;
+        let unknown = &kernel.accesses.unknown;
         let tracks_found = !unknown.is_empty()
             && (self.tracks_all(Space::Global) || unknown.may_race(Memory::Global));
         plan.found_granule = tracks_found.then_some(unknown.granule as u8);
-        plan.synchronises = kernel.waiting.releases
-            && (tracks_found || plan.clusters.iter().any(|it| it.is_tracked));
+        plan.synchronises =
+            kernel.sync.releases && (tracks_found || plan.clusters.iter().any(|it| it.is_tracked));
         if plan.pruning(kernel, Memory::Global) != Pruning::None {
             self.choose_compact_shadows(plan);
         }
@@ -100,7 +100,7 @@ impl Planner<'_> {
     /// All that the kernel may do to the allocation behind a binding, under any name.
     fn shared_usage(&self, bound: &Binding) -> Usage {
         let mut usage = Usage::default();
-        for cluster in &self.kernel.sharing.clusters {
+        for cluster in &self.kernel.accesses.clusters {
             let other = self.binding(cluster.object);
             if other.shares_memory_with(bound) {
                 usage.absorb(&cluster.usage);
@@ -113,7 +113,7 @@ impl Planner<'_> {
                     1 << sizes.fold(usage.granule, |all, size| all | size).trailing_zeros();
             }
         }
-        let unknown = &self.kernel.sharing.unknown;
+        let unknown = &self.kernel.accesses.unknown;
         let is_shared = |region: &Region| self.launch.addresses.find(region.address()).is_some();
         if !unknown.is_empty() && bound.region.as_ref().is_some_and(is_shared) {
             usage.absorb(unknown);
@@ -130,7 +130,7 @@ impl Planner<'_> {
                 granule <= 2 && region.allocation.bytes() > most_cells * u64::from(granule)
             })
         };
-        let clusters: Vec<_> = self.kernel.sharing.clusters.iter().filter(wants_compact).collect();
+        let clusters: Vec<_> = self.kernel.accesses.clusters.iter().filter(wants_compact).collect();
         let mut sites: [Vec<Loc>; 2] = Default::default();
         for &(inst, writes) in clusters.iter().flat_map(|cluster| &cluster.plain) {
             sites[usize::from(writes)].push(self.kernel.function[inst].loc);

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use clscope_base::Block;
 
 use crate::history::History;
-use crate::{AccessKind, Conflict, Overflow, Pruning, Record, Visit};
+use crate::{AccessKind, Conflict, NewAccess, Overflow, Pruning, Record};
 
 pub struct Cells {
     first: Block,
@@ -34,14 +34,14 @@ impl Cells {
 
     /// Checks an access against a granule's history and adds it. `act` runs while no other thread
     /// can do so, and says whether the access is a store that leaves the value as it was.
-    pub fn visit(
+    pub fn check(
         &self,
         index: u64,
         overflow: &Overflow,
-        visit: Visit,
+        access: NewAccess,
         act: impl FnOnce() -> bool,
     ) -> Option<Conflict> {
-        visit_cell([self.first.word(index), self.second.word(index)], overflow, visit, act)
+        check_cell([self.first.word(index), self.second.word(index)], overflow, access, act)
     }
 
     /// Only a hint, while other threads run.
@@ -52,14 +52,14 @@ impl Cells {
     }
 
     /// Shortens a history that the visiting group, which has finished, has added to.
-    pub(crate) fn retire(&self, index: u64, overflow: &Overflow, visit: &Visit) {
+    pub(crate) fn retire(&self, index: u64, overflow: &Overflow, access: &NewAccess) {
         let (cell, second) = (self.first.word(index), self.second.word(index));
         let (locked, first) = Locked::new(cell, true);
         let mut history = unpack(first, second, overflow);
         history.fold(|old| {
-            visit.clock.timeline.who(old, visit.memory).group == visit.clock.timeline.group
+            access.clock.timeline.who(old, access.memory).group == access.clock.timeline.group
         });
-        locked.unlock(pack(history, visit, second, overflow));
+        locked.unlock(pack(history, access, second, overflow));
     }
 
     pub fn are_older(&self, mut indices: Range<u64>, epoch: u32) -> bool {
@@ -103,29 +103,29 @@ impl Cells {
     }
 }
 
-pub(crate) fn visit_cell(
+pub(crate) fn check_cell(
     [cell, second]: [&AtomicU64; 2],
     overflow: &Overflow,
-    mut visit: Visit,
+    mut access: NewAccess,
     act: impl FnOnce() -> bool,
 ) -> Option<Conflict> {
-    let (locked, first) = Locked::new(cell, visit.memory.spans_groups());
-    visit.keeps_value = act();
-    if Record(first).epoch() < visit.clock.timeline.stale_before(visit.memory) {
-        locked.unlock(visit.record.0);
+    let (locked, first) = Locked::new(cell, access.memory.spans_groups());
+    access.keeps_value = act();
+    if Record(first).epoch() < access.clock.timeline.stale_before(access.memory) {
+        locked.unlock(access.record.0);
         return None;
     }
     let mut history = unpack(first, second, overflow);
-    let conflict = history.conflict(&visit);
+    let conflict = history.conflict(&access);
     // Bytes that have a race need no exact history, and one kept for every work-item would be slow.
-    let has_error = conflict.is_some_and(|it| !it.is_benign(visit.record.kind()));
-    let pruning = if has_error && visit.pruning == Pruning::None {
+    let has_error = conflict.is_some_and(|it| !it.is_benign(access.record.kind()));
+    let pruning = if has_error && access.pruning == Pruning::None {
         Pruning::Interleaved
     } else {
-        visit.pruning
+        access.pruning
     };
-    history.add(&Visit { pruning, ..visit });
-    locked.unlock(pack(history, &visit, second, overflow));
+    history.add(&NewAccess { pruning, ..access });
+    locked.unlock(pack(history, &access, second, overflow));
     conflict
 }
 
@@ -176,16 +176,16 @@ fn unpack(first: u64, second: &AtomicU64, overflow: &Overflow) -> History {
 
 /// Returns the first record. Generated code skips a read if that is a read of the same epoch, so it
 /// may look like one only if no other read could race with the rest.
-fn pack(history: History, visit: &Visit, second: &AtomicU64, overflow: &Overflow) -> u64 {
+fn pack(history: History, access: &NewAccess, second: &AtomicU64, overflow: &Overflow) -> u64 {
     let mut records = history.records();
     let (Some(mut first), other) = (records.next(), records.next()) else { return 0 };
     drop(records);
     let Some(mut other) = other else { return first.0 };
-    let hides_reads = first.kind() == AccessKind::Read && !history.welcomes_reads(visit);
+    let hides_reads = first.kind() == AccessKind::Read && !history.welcomes_reads(access);
     if history.len() > 2 {
         first = if hides_reads { first.with_kind(AccessKind::Rewrite) } else { first };
-        other = overflow.put(history, visit.clock.timeline.group);
-    } else if let Some(summary) = history.summary(visit) {
+        other = overflow.put(history, access.clock.timeline.group);
+    } else if let Some(summary) = history.summary(access) {
         first = first.with_summary(summary);
     } else if hides_reads {
         std::mem::swap(&mut first, &mut other);

@@ -44,7 +44,7 @@ pub(crate) struct History {
 
 /// One access on its way into a granule's history.
 #[derive(Clone, Copy)]
-pub struct Visit<'a> {
+pub struct NewAccess<'a> {
     pub clock: &'a Clock<'a>,
     pub memory: Memory,
     pub pruning: Pruning,
@@ -64,7 +64,7 @@ impl Conflict {
     }
 }
 
-impl Visit<'_> {
+impl NewAccess<'_> {
     fn who(&self, record: Record) -> WorkItem {
         self.clock.timeline.who(record, self.memory)
     }
@@ -104,17 +104,17 @@ impl History {
     }
 
     /// The worst earlier access that the new one races with.
-    pub fn conflict(&self, visit: &Visit) -> Option<Conflict> {
-        let kind = visit.record.kind();
-        let skips_atomics = kind.is_atomic() && visit.record.scope() == Scope::Device;
+    pub fn conflict(&self, access: &NewAccess) -> Option<Conflict> {
+        let kind = access.record.kind();
+        let skips_atomics = kind.is_atomic() && access.record.scope() == Scope::Device;
         let atomics = if skips_atomics { &[][..] } else { &self.atomics };
         let reads = if kind.writes() { &self.reads[..] } else { &[] };
         let racing = |earlier: Record| {
-            visit.clashes_with(earlier).then_some(())?;
-            let order = visit.order(earlier);
+            access.clashes_with(earlier).then_some(())?;
+            let order = access.order(earlier);
             let is_equal_store =
-                earlier.kind() == AccessKind::Rewrite && visit.keeps_value && !visit.strict;
-            let conflict = Conflict { earlier, by: visit.who(earlier), order, is_equal_store };
+                earlier.kind() == AccessKind::Rewrite && access.keeps_value && !access.strict;
+            let conflict = Conflict { earlier, by: access.who(earlier), order, is_equal_store };
             matches!(order, Order::Unordered | Order::Fenced).then_some(conflict)
         };
         let mut warning = None;
@@ -133,8 +133,8 @@ impl History {
         warning
     }
 
-    pub fn add(&mut self, visit: &Visit) {
-        let mut record = visit.record;
+    pub fn add(&mut self, access: &NewAccess) {
+        let mut record = access.record;
         let is_own_write = |old: Record| {
             matches!(old.kind(), AccessKind::Write | AccessKind::Rewrite)
                 && (old.epoch(), old.item()) == (record.epoch(), record.item())
@@ -146,36 +146,36 @@ impl History {
                     return;
                 }
             }
-            AccessKind::Write | AccessKind::Rewrite => record = self.supersede(visit),
+            AccessKind::Write | AccessKind::Rewrite => record = self.supersede(access),
             _ => {}
         }
-        if record.kind().writes() && !visit.keeps_value {
-            self.outdate_stores(visit);
+        if record.kind().writes() && !access.keeps_value {
+            self.outdate_stores(access);
         }
         let is_store = record.kind().writes() && !record.kind().is_atomic();
-        let keeps_all = visit.pruning == Pruning::None
+        let keeps_all = access.pruning == Pruning::None
             && (!is_store || self.exclusive.len() < MOST_BEHIND_STORE);
         let list = self.list_for(record);
         if keeps_all {
-            append(list, record, visit)
+            append(list, record, access)
         } else {
-            prune_into(list, record, visit)
+            prune_into(list, record, access)
         }
-        if visit.pruning != Pruning::None && self.len() > 2 {
-            self.fold(|old| visit.order(old) == Order::Barrier);
+        if access.pruning != Pruning::None && self.len() > 2 {
+            self.fold(|old| access.order(old) == Order::Barrier);
         }
     }
 
     /// Memory no longer holds what they stored. Of those that race with this visit, a few from each
     /// place stand for the rest, or a race in every work-item would keep them all.
-    fn outdate_stores(&mut self, visit: &Visit) {
+    fn outdate_stores(&mut self, access: &NewAccess) {
         let mut index = 0;
         while let Some(&old) = self.exclusive.get(index) {
             if old.kind() == AccessKind::Write {
                 let outdated = old.with_kind(AccessKind::Rewrite);
                 let is_alike = |it: &&Record| is_like(**it, outdated) && it.site() == old.site();
                 let has_stand_ins = self.exclusive.iter().filter(is_alike).count() >= STAND_INS;
-                if has_stand_ins && visit.order(old) == Order::Unordered {
+                if has_stand_ins && access.order(old) == Order::Unordered {
                     self.exclusive.remove(index);
                     continue;
                 }
@@ -186,20 +186,20 @@ impl History {
     }
 
     /// A plain write stands for the accesses that are ordered before it. Returns its record.
-    fn supersede(&mut self, visit: &Visit) -> Record {
-        let is_exact = visit.pruning == Pruning::None;
+    fn supersede(&mut self, access: &NewAccess) -> Record {
+        let is_exact = access.pruning == Pruning::None;
         // A release between two of one work-item's accesses may publish the first alone.
         let is_own = |old: Record| {
-            visit.order(old) == Order::Own && (!is_exact || old.epoch() == visit.record.epoch())
+            access.order(old) == Order::Own && (!is_exact || old.epoch() == access.record.epoch())
         };
-        let is_equal = |old: Record| old.kind() == AccessKind::Write && visit.keeps_value;
+        let is_equal = |old: Record| old.kind() == AccessKind::Write && access.keeps_value;
         let follows_own = self.records().any(|old| !is_equal(old) && is_own(old));
         let record =
-            if follows_own { visit.record.with_kind(AccessKind::Rewrite) } else { visit.record };
+            if follows_own { access.record.with_kind(AccessKind::Rewrite) } else { access.record };
         // A later equal store is excused by this one, but not by what came before it.
         let keeps_past = record.kind() == AccessKind::Write && self.len() < MOST_BEHIND_STORE;
         for list in [&mut self.exclusive, &mut self.atomics, &mut self.reads] {
-            list.retain(|old| match visit.order(*old) {
+            list.retain(|old| match access.order(*old) {
                 Order::Unordered | Order::Fenced => true,
                 _ => keeps_past && !is_own(*old),
             });
@@ -223,27 +223,27 @@ impl History {
     }
 
     /// Whether any work-item of the visiting group may read with no race.
-    pub fn welcomes_reads(&self, visit: &Visit) -> bool {
+    pub fn welcomes_reads(&self, access: &NewAccess) -> bool {
         let mut others = self.exclusive.iter().chain(&self.atomics);
-        visit.pruning != Pruning::None && others.all(|&old| visit.order(old) == Order::Barrier)
+        access.pruning != Pruning::None && others.all(|&old| access.order(old) == Order::Barrier)
     }
 
     /// What generated code may take the first record to mean, so as to skip more of its kind.
-    pub fn summary(&self, visit: &Visit) -> Option<u64> {
+    pub fn summary(&self, access: &NewAccess) -> Option<u64> {
         let mut records = self.records();
         let (Some(a), Some(b), None) = (records.next(), records.next(), records.next()) else {
             return None;
         };
-        if visit.pruning == Pruning::None || !is_like(a, b) || a.scope() != Scope::Device {
+        if access.pruning == Pruning::None || !is_like(a, b) || a.scope() != Scope::Device {
             return None;
         }
-        match (a.kind(), visit.who(a).group != visit.who(b).group) {
+        match (a.kind(), access.who(a).group != access.who(b).group) {
             (AccessKind::Read, true) => Some(AccessKind::WideRead.bits()),
             (AccessKind::Read, false) if a.epoch() == b.epoch() => {
                 Some(AccessKind::SharedRead.bits())
             }
             (AccessKind::AtomicWrite, true) => Some(AccessKind::WideAtomic.bits()),
-            (AccessKind::Write, true) if !visit.strict => Some(Record::WIDE_STORE),
+            (AccessKind::Write, true) if !access.strict => Some(Record::WIDE_STORE),
             _ => None,
         }
     }
@@ -254,20 +254,20 @@ fn is_like(a: Record, b: Record) -> bool {
 }
 
 /// Keeps at most two records like this one.
-fn prune_into(list: &mut Records, record: Record, visit: &Visit) {
-    let stands_for = |old: Record| match visit.order(old) {
+fn prune_into(list: &mut Records, record: Record, access: &NewAccess) {
+    let stands_for = |old: Record| match access.order(old) {
         Order::Own | Order::Barrier => is_like(old, record),
         _ => false,
     };
     list.retain(|old| !stands_for(*old));
     let mut alike = (0..list.len()).filter(|&index| is_like(list[index], record));
-    let group = |index: usize| visit.who(list[index]).group;
+    let group = |index: usize| access.who(list[index]).group;
     match (alike.next(), alike.next()) {
         (Some(only), None)
-            if visit.pruning == Pruning::Sequential
-                && group(only) == visit.clock.timeline.group => {}
+            if access.pruning == Pruning::Sequential
+                && group(only) == access.clock.timeline.group => {}
         (_, None) => list.push(record),
-        (Some(a), Some(b)) if group(a) == group(b) && group(a) != visit.clock.timeline.group => {
+        (Some(a), Some(b)) if group(a) == group(b) && group(a) != access.clock.timeline.group => {
             list[b] = record
         }
         _ => {}
@@ -275,8 +275,8 @@ fn prune_into(list: &mut Records, record: Record, visit: &Visit) {
 }
 
 /// Keeps each work-item's latest record, weeding out the others as the list doubles.
-fn append(list: &mut Records, record: Record, visit: &Visit) {
-    let key = |old: Record| (visit.who(old), old.kind() as u8, old.scope());
+fn append(list: &mut Records, record: Record, access: &NewAccess) {
+    let key = |old: Record| (access.who(old), old.kind() as u8, old.scope());
     if list.last().is_some_and(|&last| key(last) == key(record)) {
         list.pop();
     }

@@ -10,9 +10,9 @@ use clscope_base::WorkItem;
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use rustc_hash::FxHashMap;
 
-use crate::knowledge::Knowledge;
 use crate::model::{Barrier, Memory, PerMemory, Scope, Semantics};
 use crate::timeline::{Floors, Order, Timeline};
+use crate::vector_clock::VectorClock;
 
 /// One happens-before order is followed for each [`Memory`], and this one for the OpenCL 1.x idiom
 /// of `mem_fence` with an atomic.
@@ -20,7 +20,7 @@ const LEGACY: usize = Memory::ALL.len();
 const ORDERS: usize = LEGACY + 1;
 const ONLY_LEGACY: Orders = [false, false, false, true];
 /// What has been acquired in each order.
-type Views = [Knowledge; ORDERS];
+type Views = [VectorClock; ORDERS];
 /// A set of orders.
 type Orders = [bool; ORDERS];
 
@@ -154,7 +154,7 @@ impl<'a> Acquired<'a> {
                 Scope::Item => continue,
             };
             for together in self.items[items.clone()].chunks_mut(size) {
-                let mut pooled = Knowledge::default();
+                let mut pooled = VectorClock::default();
                 together.iter().for_each(|item| pooled.absorb(&item.views[order]));
                 together.iter_mut().for_each(|item| item.views[order] = pooled.clone());
             }

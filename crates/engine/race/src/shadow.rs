@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use clscope_base::{Block, Error};
 
-use crate::cells::visit_cell;
+use crate::cells::check_cell;
 use crate::compact::LOCKED;
-use crate::{Cells, CompactFormat, Conflict, Epochs, Overflow, Record, Visit};
+use crate::{Cells, CompactFormat, Conflict, Epochs, NewAccess, Overflow, Record};
 
 /// Shadows kept for later launches, which then pay for no fresh pages.
 const MOST_POOLED: usize = 8;
@@ -21,7 +21,7 @@ pub struct Shadow {
 
 /// What the shadows of one launch have in common.
 #[derive(Clone, Copy)]
-pub struct Ledger<'a> {
+pub struct ShadowContext<'a> {
     pub epochs: &'a Epochs,
     pub overflow: &'a Overflow,
     pub compact_format: Option<&'a CompactFormat>,
@@ -63,22 +63,22 @@ impl Shadow {
         self.promoted.load(Relaxed)
     }
 
-    /// As [`Cells::visit`].
-    pub fn visit(
+    /// As [`Cells::check`].
+    pub fn check(
         &self,
         index: u64,
-        ledger: Ledger,
-        visit: Visit,
+        shadow_context: ShadowContext,
+        access: NewAccess,
         act: impl FnOnce() -> bool,
     ) -> Result<Option<Conflict>, Error> {
-        let Some((block, format)) = self.compact.as_ref().zip(ledger.compact_format) else {
-            return Ok(self.cells.visit(index, ledger.overflow, visit, act));
+        let Some((block, format)) = self.compact.as_ref().zip(shadow_context.compact_format) else {
+            return Ok(self.cells.check(index, shadow_context.overflow, access, act));
         };
         let slot = block.half_word(index);
         let held = loop {
             let held = slot.load(Acquire);
             if let Some(cell) = format.promoted(held) {
-                return Ok(self.cells.visit(cell, ledger.overflow, visit, act));
+                return Ok(self.cells.check(cell, shadow_context.overflow, access, act));
             } else if held != LOCKED
                 && slot.compare_exchange(held, LOCKED, Acquire, Relaxed).is_ok()
             {
@@ -87,26 +87,27 @@ impl Shadow {
             std::thread::yield_now();
         };
         let mut locked = LockedSlot { slot, next: held };
-        let cell = [format.record(held, ledger.epochs).map_or(0, |it| it.0), 0].map(AtomicU64::new);
-        let conflict = visit_cell(cell.each_ref(), ledger.overflow, visit, act);
+        let cell = [format.record(held, shadow_context.epochs).map_or(0, |it| it.0), 0]
+            .map(AtomicU64::new);
+        let conflict = check_cell(cell.each_ref(), shadow_context.overflow, access, act);
         let records = cell.map(AtomicU64::into_inner);
-        let compact_record = format.compact_record(Record(records[0]), ledger.epochs);
+        let compact_record = format.compact_record(Record(records[0]), shadow_context.epochs);
         let compact_record = compact_record.or_else(|| self.promote(records, format));
         locked.next = compact_record.unwrap_or(held);
         compact_record.map(|_| conflict).ok_or(Error::OutOfMemory)
     }
 
     /// A granule's cell, if its history has outgrown that.
-    pub fn overflowed_cell(&self, index: u64, ledger: Ledger) -> Option<u64> {
-        let cell = match self.compact.as_ref().zip(ledger.compact_format) {
+    pub fn overflowed_cell(&self, index: u64, shadow_context: ShadowContext) -> Option<u64> {
+        let cell = match self.compact.as_ref().zip(shadow_context.compact_format) {
             Some((block, format)) => format.promoted(block.half_word(index).load(Acquire))?,
             None => index,
         };
         self.cells.has_overflowed(cell).then_some(cell)
     }
 
-    pub fn retire(&self, cell: u64, ledger: Ledger, visit: &Visit) {
-        self.cells.retire(cell, ledger.overflow, visit);
+    pub fn retire(&self, cell: u64, shadow_context: ShadowContext, access: &NewAccess) {
+        self.cells.retire(cell, shadow_context.overflow, access);
     }
 
     fn promote(&self, records: [u64; 2], format: &CompactFormat) -> Option<u32> {
@@ -119,13 +120,14 @@ impl Shadow {
 
     /// The strongest access to a granule in this launch, once that is over.
     #[inline]
-    pub fn strongest(&self, index: u64, ledger: Ledger) -> Option<Record> {
-        let in_cell = |cell| self.cells.strongest(cell, ledger.epochs.first, ledger.overflow);
-        let Some((block, format)) = self.compact.as_ref().zip(ledger.compact_format) else {
+    pub fn strongest(&self, index: u64, shadow_context: ShadowContext) -> Option<Record> {
+        let in_cell =
+            |cell| self.cells.strongest(cell, shadow_context.epochs.first, shadow_context.overflow);
+        let Some((block, format)) = self.compact.as_ref().zip(shadow_context.compact_format) else {
             return in_cell(index);
         };
         let held = block.half_word(index).load(Relaxed);
-        format.promoted(held).map_or_else(|| format.record(held, ledger.epochs), in_cell)
+        format.promoted(held).map_or_else(|| format.record(held, shadow_context.epochs), in_cell)
     }
 }
 

@@ -17,8 +17,8 @@ pub fn is_same_memory(address: u64, one: WorkItem, other: WorkItem) -> bool {
 
 /// The stable address of an object's first byte.
 pub(crate) fn stable_start(memory: &GroupMemory, descriptor: &Descriptor) -> u64 {
-    let subject = &memory.object(descriptor.object()).1.subject;
-    match (subject.space, &subject.binding.region) {
+    let info = &memory.object(descriptor.object()).1.info;
+    match (info.space, &info.binding.region) {
         _ if descriptor.in_frame != 0 => PRIVATE + descriptor.base,
         (Space::Local, _) => LOCAL + descriptor.base - memory.local.address(),
         (_, None) if descriptor.base != 0 => {

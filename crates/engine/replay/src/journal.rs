@@ -141,7 +141,7 @@ impl Journal {
     /// Notes a range of an object that is about to be written, if that is in global memory.
     pub fn log_write(&mut self, memory: &GroupMemory, id: ObjectId, offset: u64, bytes: u64) {
         let (descriptor, object) = memory.object(id);
-        if let Some(region) = &object.subject.binding.region {
+        if let Some(region) = &object.info.binding.region {
             self.log(region, descriptor.bits, offset, bytes);
         }
     }

@@ -34,7 +34,7 @@ pub(crate) struct Observer {
     pub(crate) traced: Cell<(u64, u64)>,
     pub(crate) hears_waits: Cell<bool>,
     yielder: Cell<*const Yielder<(), Held>>,
-    sightings: Cell<usize>,
+    log_entries: Cell<usize>,
 }
 
 /// Groups that are being observed, from one of them on.
@@ -54,7 +54,7 @@ impl Observer {
         let armed: Box<[_]> = vec![Cell::new(false); probes].into();
         let triggers = Triggers::default();
         triggers.armed.set(armed.as_ptr() as u64);
-        let (traced, hears_waits, sightings) = Default::default();
+        let (traced, hears_waits, log_entries) = Default::default();
         Observer {
             triggers,
             armed,
@@ -62,7 +62,7 @@ impl Observer {
             traced,
             hears_waits,
             yielder: Cell::new(null()),
-            sightings,
+            log_entries,
         }
     }
 
@@ -122,7 +122,7 @@ impl<'a> Segment<'a> {
         let body = unsafe { std::mem::transmute::<Body<'a>, Body<'static>>(Box::new(body)) };
         let stack = DefaultStack::new(STACK_BYTES).map_err(|_| Error::OutOfMemory)?;
         observer.triggers.leaving.set(0);
-        observer.sightings.set(0);
+        observer.log_entries.set(0);
         let shared = observer.clone();
         let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
             shared.yielder.set(yielder);
@@ -191,8 +191,8 @@ impl clscope_runtime::Observer for Observer {
     }
 
     fn bug(&self, memory: &mut GroupMemory, who: WorkItem) {
-        let sightings = memory.run.log.sightings();
-        if self.sightings.replace(sightings) != sightings {
+        let log_entries = memory.run.log.log_entries();
+        if self.log_entries.replace(log_entries) != log_entries {
             self.hold(Event::Finding { who }, memory);
         }
     }

@@ -70,7 +70,7 @@ pub fn debug(
     let (launch, journal) = (job.launch, Arc::new(Mutex::new(Journal::default())));
     save_what_may_be_written(job, &mut journal.lock());
     let saving = Saving { addresses: launch.addresses, journal: &journal };
-    let writes_anywhere = job.code.kernel.sharing.unknown.modifies();
+    let writes_anywhere = job.code.kernel.accesses.unknown.modifies();
     let addresses = if writes_anywhere { &saving } else { launch.addresses };
     let lent = Mutex::new(std::mem::take(shadows));
     let outcome = debugger.run(&mut Replay {
@@ -90,8 +90,8 @@ pub fn debug(
 fn save_what_may_be_written(job: Job, journal: &mut Journal) {
     let kernel = &*job.code.kernel;
     let bindings = clscope_plan::bindings(job.program, kernel, job.launch);
-    let anywhere = kernel.sharing.unknown.modifies();
-    for cluster in kernel.sharing.clusters.iter().filter(|it| anywhere || it.usage.modifies()) {
+    let anywhere = kernel.accesses.unknown.modifies();
+    for cluster in kernel.accesses.clusters.iter().filter(|it| anywhere || it.usage.modifies()) {
         bindings[cluster.object.index()].region.iter().for_each(|it| _ = journal.save(it));
     }
     for (id, global) in kernel.module.globals.iter().filter(|_| anywhere) {
@@ -145,7 +145,7 @@ impl<'a> Replay<'a> {
 
     /// Of an address in global memory.
     pub fn may_write(&self, address: u64) -> bool {
-        self.probed.skimmed.kernel.sharing.unknown.modifies()
+        self.probed.skimmed.kernel.accesses.unknown.modifies()
             || self.observer.journal.lock().covers(address)
     }
 
@@ -153,7 +153,7 @@ impl<'a> Replay<'a> {
     pub fn can_skim(&self) -> bool {
         [&self.probed.observed, &self.probed.skimmed]
             .iter()
-            .all(|it| it.kernel.waiting.spins.is_empty())
+            .all(|it| it.kernel.sync.spin_loops.is_empty())
     }
 
     /// Probes since the stretch began.

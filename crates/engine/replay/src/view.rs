@@ -66,7 +66,7 @@ impl View<'_, '_> {
             self.memory.discover(address)?;
             known(self)
         })?;
-        let region = &self.memory.object(id).1.subject.binding.region;
+        let region = &self.memory.object(id).1.info.binding.region;
         region.as_ref().is_none_or(|region| !region.freed).then_some((id, offset))
     }
 
@@ -112,10 +112,9 @@ impl View<'_, '_> {
     /// None outside any live object, and in one that the kernel may not write.
     pub fn write(&mut self, address: u64, data: &[u8]) -> Option<()> {
         let (id, offset) = self.find(address, data.len() as u64)?;
-        let subject = &self.memory.object(id).1.subject;
-        let is_ours =
-            subject.binding.region.as_ref().is_some_and(|it| !it.allocation.is_borrowed());
-        (subject.is_writable() || is_ours).then_some(())?;
+        let info = &self.memory.object(id).1.info;
+        let is_ours = info.binding.region.as_ref().is_some_and(|it| !it.allocation.is_borrowed());
+        (info.is_writable() || is_ours).then_some(())?;
         self.journal.lock().log_write(self.memory, id, offset, data.len() as u64);
         let (start, shadow) = self.addresses(id, offset);
         // SAFETY: as in `read`, and the memory is ours or was lent for writing.
@@ -129,11 +128,11 @@ impl View<'_, '_> {
     fn describe(&self, id: ObjectId) -> Extent {
         let (descriptor, object) = self.memory.object(id);
         Extent {
-            name: self.memory.run.names().name(&object.subject),
-            space: object.subject.space,
+            name: self.memory.run.names().name(&object.info),
+            space: object.info.space,
             address: stable_start(self.memory, descriptor),
             bytes: descriptor.bytes,
-            image: object.subject.binding.image,
+            image: object.info.binding.image,
         }
     }
 

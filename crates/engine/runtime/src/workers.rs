@@ -83,7 +83,7 @@ fn try_work(
     should_stop: impl Fn() -> bool,
 ) -> Result<(), Error> {
     let (mut idle, mut taker) = (Vec::new(), turns.taker(threads));
-    let may_stall = !run.kernel.waiting.spins.is_empty();
+    let may_stall = !run.kernel.sync.spin_loops.is_empty();
     let most = if may_stall { 1 } else { (MOST_CLAIMED / run.range().group_items()) as u32 };
     // Each with the number of groups that were done when it stalled.
     let mut stalled = VecDeque::<(Box<Group>, u64)>::new();

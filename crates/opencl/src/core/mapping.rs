@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use clscope_engine::Touch;
+use clscope_engine::AccessedRange;
 use parking_lot::Mutex;
 
 use super::host::Stack;
@@ -13,7 +13,7 @@ pub struct Mapping {
     /// The pointer that the map returned.
     pub pointer: u64,
     /// The mapped byte ranges of the allocation, in order, each with whether the host may write it.
-    pub touches: Vec<Touch>,
+    pub touches: Vec<AccessedRange>,
     pub stack: Stack,
 }
 
@@ -24,7 +24,7 @@ pub struct Mappings(Mutex<Vec<Arc<Mapping>>>);
 /// A command's forbidden access to a mapped byte.
 pub struct MappedAccess<'a> {
     pub mapping: Arc<Mapping>,
-    pub touch: &'a Touch,
+    pub touch: &'a AccessedRange,
     pub offset: u64,
 }
 
@@ -41,7 +41,7 @@ impl Mappings {
         self.0.lock().is_empty()
     }
 
-    pub fn mapped_access<'a>(&self, touches: &'a [Touch]) -> Option<MappedAccess<'a>> {
+    pub fn mapped_access<'a>(&self, touches: &'a [AccessedRange]) -> Option<MappedAccess<'a>> {
         self.0.lock().iter().find_map(|mapping| {
             touches.iter().find_map(|touch| {
                 let first = mapping.touches.partition_point(|m| m.bytes.end <= touch.bytes.start);

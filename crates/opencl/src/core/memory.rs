@@ -55,7 +55,7 @@ impl Memory {
             writable: self.kernel_writes,
             freed: false,
             noun: self.noun(),
-            history: None,
+            host_sites: None,
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, OnceLock, Weak};
 
-use clscope_engine::{AddressSpace, History, Region};
+use clscope_engine::{AddressSpace, HostSites, Region};
 use clscope_report::Site;
 use parking_lot::{Mutex, RwLock};
 
@@ -111,7 +111,7 @@ impl Shared {
             writable: self.request.kernel_writes,
             freed: self.is_freed(),
             noun: self.noun(),
-            history: Some(self.clone()),
+            host_sites: Some(self.clone()),
         }
     }
 
@@ -158,7 +158,7 @@ impl Table {
     }
 }
 
-impl History for Shared {
+impl HostSites for Shared {
     fn sites(&self) -> Vec<Site> {
         let freed = self.freed.get().map(|stack| stack.site("freed by the host"));
         freed.into_iter().chain([self.allocated.site("allocated by the host")]).collect()

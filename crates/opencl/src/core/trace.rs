@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clscope_engine::{Allocation, Footprint, Touch};
+use clscope_engine::{AccessedRange, Allocation, Footprint};
 use clscope_report::Site;
 
 use super::host::Stack;
@@ -10,7 +10,7 @@ use super::misuse::wording::participle;
 
 pub enum Trace {
     Kernel { kernel: String, footprint: Box<Footprint> },
-    Host { origin: Origin, allocation: Arc<Allocation>, touches: Vec<Touch> },
+    Host { origin: Origin, allocation: Arc<Allocation>, touches: Vec<AccessedRange> },
 }
 
 /// The call that enqueued a transfer.
@@ -31,7 +31,7 @@ impl Trace {
         }
     }
 
-    pub fn touches(&self) -> &[Touch] {
+    pub fn touches(&self) -> &[AccessedRange] {
         match self {
             Trace::Kernel { footprint, .. } => &footprint.touches,
             Trace::Host { touches, .. } => touches,
@@ -64,7 +64,7 @@ impl Trace {
         }
     }
 
-    pub fn site(&self, touch: &Touch, offset: u64) -> Site {
+    pub fn site(&self, touch: &AccessedRange, offset: u64) -> Site {
         match self {
             Trace::Kernel { footprint, .. } => footprint.site(touch, offset),
             Trace::Host { origin, .. } => {

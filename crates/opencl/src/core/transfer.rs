@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use clscope_engine::{Allocation, Touch};
+use clscope_engine::{AccessedRange, Allocation};
 
 use super::host::Stack;
 use super::mapping::Mapping;
@@ -68,14 +68,14 @@ impl Place {
     }
 
     /// The byte ranges of the place's allocation that an extent covers. None of them is empty.
-    pub fn touches(&self, extent: Extent, writes: bool) -> Vec<Touch> {
+    pub fn touches(&self, extent: Extent, writes: bool) -> Vec<AccessedRange> {
         let base = self.storage.as_ref().map_or(0, |storage| storage.address());
-        let mut touches = Vec::<Touch>::new();
+        let mut touches = Vec::<AccessedRange>::new();
         for start in self.rows(extent).map(|row| row - base).filter(|_| extent[0] > 0) {
             let bytes = start..start + extent[0];
             match touches.last_mut() {
                 Some(last) if last.bytes.end == start => last.bytes.end = bytes.end,
-                _ => touches.push(Touch::by_host(bytes, writes)),
+                _ => touches.push(AccessedRange::by_host(bytes, writes)),
             }
         }
         touches

@@ -3,19 +3,19 @@
 use clscope_ir::Space;
 use clscope_report::Kind;
 
-use crate::bug::{Attempt, Bug, Case, Text, counted, deed, done_by, text};
+use crate::bug::{AttemptedAccess, Bug, Occurrence, Text, counted, deed, done_by, text};
 
-pub struct Freed(pub Attempt);
+pub struct Freed(pub AttemptedAccess);
 
 impl Bug for Freed {
     fn kind(&self) -> Kind {
         Kind::UseAfterFree
     }
 
-    fn describe(&self, case: &Case) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Text {
         let attempt = self.0;
         text(
-            format!("{} {} after the host freed it", deed(attempt.kind), case.part(attempt)),
+            format!("{} {} after the host freed it", deed(attempt.kind), occurrence.part(attempt)),
             done_by(attempt.kind),
             "free the memory only after the kernels that use it have finished",
         )
@@ -30,16 +30,18 @@ impl Bug for DeadVariable {
         Kind::UseAfterFree
     }
 
-    fn describe(&self, case: &Case) -> Text {
-        let message =
-            format!("{} is used after its function has returned", case.whole(case.subject));
+    fn describe(&self, occurrence: &Occurrence) -> Text {
+        let message = format!(
+            "{} is used after its function has returned",
+            occurrence.whole(occurrence.object)
+        );
         let help = "return the value itself, or let the caller own the variable";
-        Text { other_sites: case.declaration(), ..text(message, "used by", help) }
+        Text { other_sites: occurrence.declaration(), ..text(message, "used by", help) }
     }
 }
 
 pub struct Misaligned {
-    pub attempt: Attempt,
+    pub attempt: AttemptedAccess,
     pub align: u32,
     /// How far the address is past a multiple of `align`.
     pub excess: u64,
@@ -50,9 +52,9 @@ impl Bug for Misaligned {
         Kind::Misaligned
     }
 
-    fn describe(&self, case: &Case) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Text {
         let Misaligned { attempt, align, excess } = *self;
-        let (deed, part) = (deed(attempt.kind), case.part(attempt));
+        let (deed, part) = (deed(attempt.kind), occurrence.part(attempt));
         let message = format!("{deed} {part} through a type that needs {align}-byte alignment");
         let note = format!("the address is {} past a multiple of {align}", counted(excess, "byte"));
         let help = "cast only aligned pointers; `vloadn` and `vstoren` need no more than an \
@@ -61,17 +63,18 @@ impl Bug for Misaligned {
     }
 }
 
-pub struct ReadOnlyWrite(pub Attempt);
+pub struct ReadOnlyWrite(pub AttemptedAccess);
 
 impl Bug for ReadOnlyWrite {
     fn kind(&self) -> Kind {
         Kind::ReadOnlyWrite
     }
 
-    fn describe(&self, case: &Case) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Text {
         let attempt = self.0;
-        let (part, noun, lead) = (case.part(attempt), case.subject.noun(), done_by(attempt.kind));
-        if case.subject.space == Space::Constant {
+        let (part, noun, lead) =
+            (occurrence.part(attempt), occurrence.object.noun(), done_by(attempt.kind));
+        if occurrence.object.space == Space::Constant {
             return text(
                 format!("write to {part}, which is constant"),
                 lead,
@@ -83,16 +86,16 @@ impl Bug for ReadOnlyWrite {
     }
 }
 
-pub struct WriteOnlyRead(pub Attempt);
+pub struct WriteOnlyRead(pub AttemptedAccess);
 
 impl Bug for WriteOnlyRead {
     fn kind(&self) -> Kind {
         Kind::WriteOnlyRead
     }
 
-    fn describe(&self, case: &Case) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Text {
         let attempt = self.0;
-        let (part, noun) = (case.part(attempt), case.subject.noun());
+        let (part, noun) = (occurrence.part(attempt), occurrence.object.noun());
         let message = format!("read of {part}, but the host made the {noun} write-only");
         text(message, done_by(attempt.kind), "create it with `CL_MEM_READ_WRITE`")
     }

@@ -5,33 +5,30 @@ use clscope_passes::Root;
 use clscope_race::AccessKind;
 use clscope_report::Kind;
 
-use crate::bug::{Attempt, Bug, Case, Text, counted, deed, done_by, text};
+use crate::bug::{AttemptedAccess, Bug, Occurrence, Text, counted, deed, done_by, text};
 use crate::names::Shape;
 
-pub struct OutOfBounds(pub Attempt);
+pub struct OutOfBounds(pub AttemptedAccess);
 
 impl Bug for OutOfBounds {
     fn kind(&self) -> Kind {
         Kind::OutOfBounds
     }
 
-    fn describe(&self, case: &Case) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Text {
         let attempt = self.0;
-        let (subject, lead, deed) = (case.subject, done_by(attempt.kind), deed(attempt.kind));
-        let (whole, size) = (case.whole(subject), subject.binding.bytes);
+        let (object, lead, deed) = (occurrence.object, done_by(attempt.kind), deed(attempt.kind));
+        let (whole, size) = (occurrence.whole(object), object.binding.bytes);
         let is_pointer =
-            matches!(subject.root, Some(Root::Null | Root::Argument(_) | Root::Field { .. }));
+            matches!(object.root, Some(Root::Null | Root::Argument(_) | Root::Field { .. }));
         if is_pointer
             && size == 0
-            && subject.binding.region.is_none()
-            && subject.space != Space::Local
+            && object.binding.region.is_none()
+            && object.space != Space::Local
         {
-            let name = case.names.name(subject).map(|name| format!("`{name}`, "));
-            let address = if subject.root == Some(Root::Null) {
-                attempt.offset
-            } else {
-                subject.binding.start
-            };
+            let name = occurrence.names.name(object).map(|name| format!("`{name}`, "));
+            let address =
+                if object.root == Some(Root::Null) { attempt.offset } else { object.binding.start };
             let (what, help) = match address as i64 {
                 -0xffff..=0xffff => {
                     ("a null pointer", "give the pointer some memory, or test it first")
@@ -45,28 +42,31 @@ impl Bug for OutOfBounds {
             return text(format!("{deed} {}{what}", name.unwrap_or_default()), lead, help);
         }
         let is_before = (attempt.offset as i64) < 0;
-        let extent = match case.names.shape(subject, attempt.bytes) {
+        let extent = match occurrence.names.shape(object, attempt.bytes) {
             Shape::Elements(element, _) if size.is_multiple_of(element) => {
                 counted(size / element, "element")
             }
             _ => counted(size, "byte"),
         };
         let side = if is_before { "before the start" } else { "past the end" };
-        let owner = if case.names.name(subject).is_some() {
+        let owner = if occurrence.names.name(object).is_some() {
             whole
         } else {
-            format!("the {}", subject.noun())
+            format!("the {}", object.noun())
         };
         let (first, last) =
             (attempt.offset as i64, attempt.offset.wrapping_add(attempt.bytes - 1) as i64);
         let mut note = format!("the access covers bytes {first} to {last}, and there are {size}");
-        if subject.binding.start != 0 {
-            note += &format!("; the kernel's pointer starts at byte {}", subject.binding.start);
+        if object.binding.start != 0 {
+            note += &format!("; the kernel's pointer starts at byte {}", object.binding.start);
         }
         Text {
             note: Some(note),
             ..text(
-                format!("{deed} {}, {side} of {owner}, which has {extent}", case.part(attempt)),
+                format!(
+                    "{deed} {}, {side} of {owner}, which has {extent}",
+                    occurrence.part(attempt)
+                ),
                 lead,
                 if is_before {
                     "keep the index from going below 0"
@@ -80,7 +80,7 @@ impl Bug for OutOfBounds {
 
 /// An access inside its object, but outside the array that the pointer was confined to.
 pub struct PastArray {
-    pub attempt: Attempt,
+    pub attempt: AttemptedAccess,
     /// The array's offset in the object, its size, and the size of its elements or 0.
     pub start: u64,
     pub bytes: u64,
@@ -92,16 +92,16 @@ impl Bug for PastArray {
         Kind::OutOfBounds
     }
 
-    fn describe(&self, case: &Case) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Text {
         let PastArray { attempt, start, bytes, element } = *self;
         let element = if element == 0 { attempt.bytes } else { element };
         let index = (attempt.offset.wrapping_sub(start) as i64).div_euclid(element as i64);
-        let array = case
+        let array = occurrence
             .names
-            .element(case.subject, start, bytes)
+            .element(occurrence.object, start, bytes)
             .map_or("an array".into(), |it| format!("`{it}`"));
         Text {
-            note: Some(format!("the access lands on {}", case.part(attempt))),
+            note: Some(format!("the access lands on {}", occurrence.part(attempt))),
             ..text(
                 format!(
                     "{} element {index} of {array}, which has {}",
@@ -125,11 +125,11 @@ impl Bug for OutsideImage {
         Kind::OutOfBounds
     }
 
-    fn describe(&self, case: &Case) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Text {
         let OutsideImage { at: [x, y, z], writes } = *self;
         let kind = if writes { AccessKind::Write } else { AccessKind::Read };
-        let size = case
-            .subject
+        let size = occurrence
+            .object
             .binding
             .image
             .map(|it| format!("{} x {} x {}", it.width, it.height, it.depth.max(it.layers)));
@@ -137,7 +137,7 @@ impl Bug for OutsideImage {
             format!(
                 "{} texel ({x}, {y}, {z}) of {}, which is {}",
                 deed(kind),
-                case.whole(case.subject),
+                occurrence.whole(occurrence.object),
                 size.unwrap_or_default()
             ),
             done_by(kind),

@@ -2,7 +2,7 @@
 
 use clscope_report::{Kind, Severity};
 
-use crate::bug::{Bug, Case, Text, text};
+use crate::bug::{Bug, Occurrence, Text, text};
 
 pub struct UnknownEvent;
 
@@ -11,7 +11,7 @@ impl Bug for UnknownEvent {
         Kind::ApiMisuse
     }
 
-    fn describe(&self, _: &Case) -> Text {
+    fn describe(&self, _: &Occurrence) -> Text {
         text(
             "a wait for an event that no asynchronous copy gave",
             "waited for by",
@@ -27,7 +27,7 @@ impl Bug for AbandonedCopy {
         Kind::ApiMisuse
     }
 
-    fn describe(&self, _: &Case) -> Text {
+    fn describe(&self, _: &Occurrence) -> Text {
         text(
             "the kernel ends without waiting for an asynchronous copy",
             "started as",
@@ -48,7 +48,7 @@ impl Bug for BadFormat {
         Severity::Warning
     }
 
-    fn describe(&self, _: &Case) -> Text {
+    fn describe(&self, _: &Occurrence) -> Text {
         Text { message: format!("bad `printf`: {}", self.0), lead: "called by", ..Text::default() }
     }
 }

@@ -4,7 +4,7 @@ use clscope_base::WorkItem;
 use clscope_ir::Loc;
 use clscope_report::Kind;
 
-use crate::bug::{Bug, Case, Text, text};
+use crate::bug::{Bug, Occurrence, Text, text};
 
 #[derive(Clone, Copy)]
 pub struct Divergence {
@@ -13,7 +13,7 @@ pub struct Divergence {
     pub arrived: usize,
     pub expected: usize,
     pub other: WorkItem,
-    pub elsewhere: Elsewhere,
+    pub mismatch: Mismatch,
 }
 
 /// A place where work-items wait for each other.
@@ -27,7 +27,7 @@ pub enum Rendezvous {
 
 /// How the other work-item differs.
 #[derive(Clone, Copy)]
-pub enum Elsewhere {
+pub enum Mismatch {
     Finished,
     At(Loc),
     Iteration,
@@ -39,8 +39,8 @@ impl Bug for Divergence {
         Kind::BarrierDivergence
     }
 
-    fn describe(&self, case: &Case) -> Text {
-        let Divergence { rendezvous, of_group, arrived, expected, other, elsewhere } = *self;
+    fn describe(&self, occurrence: &Occurrence) -> Text {
+        let Divergence { rendezvous, of_group, arrived, expected, other, mismatch } = *self;
         let what = match rendezvous {
             Rendezvous::Barrier => "barrier",
             Rendezvous::Collective => "collective function",
@@ -48,27 +48,27 @@ impl Bug for Divergence {
             Rendezvous::AsyncWait => "wait",
         };
         let (group, other_name) =
-            (if of_group { "group" } else { "sub-group" }, case.names.work_item(other));
+            (if of_group { "group" } else { "sub-group" }, occurrence.names.work_item(other));
         let some =
             format!("only {arrived} of the {expected} work-items of a {group} reach this {what}");
-        let (message, note) = match elsewhere {
-            Elsewhere::Finished => {
+        let (message, note) = match mismatch {
+            Mismatch::Finished => {
                 (some, Some(format!("{other_name} has returned without reaching it")))
             }
-            Elsewhere::At(_) => (some, None),
-            Elsewhere::Iteration => (
+            Mismatch::At(_) => (some, None),
+            Mismatch::Iteration => (
                 format!(
                     "the work-items of a {group} reach this {what} in different iterations of a loop"
                 ),
                 Some(format!("{other_name} is in another iteration")),
             ),
-            Elsewhere::Arguments => (
+            Mismatch::Arguments => (
                 format!("the work-items of a {group} pass different arguments to this {what}"),
                 Some(format!("{other_name} passes others")),
             ),
         };
-        let other_sites = match elsewhere {
-            Elsewhere::At(loc) => vec![case.names.site(loc, other, "reached instead by")],
+        let other_sites = match mismatch {
+            Mismatch::At(loc) => vec![occurrence.names.site(loc, other, "reached instead by")],
             _ => Vec::new(),
         };
         let help = format!(

@@ -4,7 +4,7 @@ use clscope_ir::Fault;
 use clscope_report::{Kind, Severity};
 
 use super::access::DeadVariable;
-use crate::bug::{Bug, Case, Grouping, Text, text};
+use crate::bug::{Bug, Grouping, Occurrence, Text, text};
 
 impl Bug for Fault {
     fn kind(&self) -> Kind {
@@ -32,7 +32,7 @@ impl Bug for Fault {
         if *self == Fault::StreamFull { Grouping::Launch } else { Grouping::Line }
     }
 
-    fn describe(&self, case: &Case) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Text {
         let computed = |message: &str, help: &str| text(message, "computed by", help);
         let lost = |why: &str, help: &str| {
             text(format!("output of a `sycl::stream` is lost, because {why}"), "written by", help)
@@ -61,7 +61,7 @@ impl Bug for Fault {
                 "a work-item writes too much at once",
                 "raise `workItemBufferSize`, the stream's second argument, or flush sooner",
             ),
-            Fault::DeadVariable(_) => DeadVariable.describe(case),
+            Fault::DeadVariable(_) => DeadVariable.describe(occurrence),
         }
     }
 }
@@ -74,7 +74,7 @@ impl Bug for FailedAssertion {
         Kind::Assertion
     }
 
-    fn describe(&self, _: &Case) -> Text {
+    fn describe(&self, _: &Occurrence) -> Text {
         Text {
             message: format!("assertion `{}` failed", self.0),
             lead: "failed in",
@@ -90,7 +90,7 @@ impl Bug for Unreachable {
         Kind::Assertion
     }
 
-    fn describe(&self, _: &Case) -> Text {
+    fn describe(&self, _: &Occurrence) -> Text {
         text(
             "code that was marked unreachable is reached",
             "reached by",

@@ -11,7 +11,7 @@ mod undefined;
 pub use access::{DeadVariable, Freed, Misaligned, ReadOnlyWrite, WriteOnlyRead};
 pub use bounds::{OutOfBounds, OutsideImage, PastArray};
 pub use calls::{AbandonedCopy, BadFormat, UnknownEvent};
-pub use divergence::{Divergence, Elsewhere, Rendezvous};
+pub use divergence::{Divergence, Mismatch, Rendezvous};
 pub use faults::{FailedAssertion, Unreachable};
 pub use race::Race;
 pub use undefined::{Undefined, Use};

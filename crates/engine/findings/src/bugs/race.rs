@@ -6,11 +6,11 @@ use clscope_ir::Loc;
 use clscope_race::{AccessKind, Memory, Order};
 use clscope_report::{Kind, Severity};
 
-use crate::bug::{Attempt, Bug, Case, Grouping, Text, done_by, text};
+use crate::bug::{AttemptedAccess, Bug, Grouping, Occurrence, Text, done_by, text};
 
 #[derive(Clone, Copy)]
 pub struct Race {
-    pub attempt: Attempt,
+    pub attempt: AttemptedAccess,
     pub other: WorkItem,
     pub other_kind: AccessKind,
     pub other_loc: Loc,
@@ -37,10 +37,10 @@ impl Bug for Race {
         }
     }
 
-    fn describe(&self, case: &Case) -> Text {
-        let (part, kind) = (case.part(self.attempt), self.attempt.kind);
+    fn describe(&self, occurrence: &Occurrence) -> Text {
+        let (part, kind) = (occurrence.part(self.attempt), self.attempt.kind);
         let barrier = match self.memory {
-            _ if case.names.is_sycl() => "`sycl::group_barrier`",
+            _ if occurrence.names.is_sycl() => "`sycl::group_barrier`",
             Memory::Local => "`barrier(CLK_LOCAL_MEM_FENCE)`",
             Memory::Global => "`barrier(CLK_GLOBAL_MEM_FENCE)`",
             Memory::Image => "`work_group_barrier(CLK_IMAGE_MEM_FENCE)`",
@@ -61,8 +61,8 @@ impl Bug for Race {
                 format!("two atomics use {part} with a scope that doesn't hold both work-items"),
                 "widen the scope of both, to the device if the groups differ".into(),
             )
-        } else if [case.who.item, self.other.item].contains(&WorkItem::COPIER)
-            && case.who.group == self.other.group
+        } else if [occurrence.who.item, self.other.item].contains(&WorkItem::COPIER)
+            && occurrence.who.group == self.other.group
         {
             (
                 format!("{part} is used while an asynchronous copy may be using it"),
@@ -70,7 +70,7 @@ impl Bug for Race {
                     "put {barrier} before the copy, and `wait_group_events` before any use after it"
                 ),
             )
-        } else if case.who.group != self.other.group {
+        } else if occurrence.who.group != self.other.group {
             (
                 format!("work-items of two groups use {part} with nothing to order them"),
                 "no barrier orders two groups: use an atomic, release and acquire at device \
@@ -78,7 +78,7 @@ impl Bug for Race {
                     .into(),
             )
         } else if !self.is_equal_store
-            && case.names.line(case.loc) == case.names.line(self.other_loc)
+            && occurrence.names.line(occurrence.loc) == occurrence.names.line(self.other_loc)
             && kind.writes() == self.other_kind.writes()
         {
             (
@@ -92,20 +92,20 @@ impl Bug for Race {
             )
         };
         let other_sites =
-            vec![case.names.site(self.other_loc, self.other, done_by(self.other_kind))];
+            vec![occurrence.names.site(self.other_loc, self.other, done_by(self.other_kind))];
         let note = self.is_equal_store.then(|| {
             "the values are equal, but one of the work-items also reads it or stores another".into()
         });
-        let note = note.or_else(|| self.barrier_note(case));
+        let note = note.or_else(|| self.barrier_note(occurrence));
         Text { other_sites, note, ..text(message, done_by(kind), help) }
     }
 }
 
 impl Race {
     /// Says why a barrier that the user may be counting on does not order the two accesses.
-    fn barrier_note(&self, case: &Case) -> Option<String> {
-        (case.who.group == self.other.group).then_some(())?;
-        let barrier = misleading_barrier(&case.names.kernel.function, self.memory)?;
+    fn barrier_note(&self, occurrence: &Occurrence) -> Option<String> {
+        (occurrence.who.group == self.other.group).then_some(())?;
+        let barrier = misleading_barrier(&occurrence.names.kernel.function, self.memory)?;
         let why = match self.memory {
             _ if barrier.semantics.names(self.memory) => {
                 "its memory scope is narrower than the group"

@@ -5,7 +5,7 @@ use clscope_ir::Space;
 use clscope_passes::Root;
 use clscope_report::Kind;
 
-use crate::bug::{Bug, Case, Grouping, Text, text};
+use crate::bug::{Bug, Grouping, Occurrence, Text, text};
 
 /// The finding's object is the one that the undefined bits came from.
 pub struct Undefined(pub Use);
@@ -28,11 +28,11 @@ impl Bug for Undefined {
         Grouping::Object
     }
 
-    fn describe(&self, case: &Case) -> Text {
-        let whole = case.whole(case.subject);
+    fn describe(&self, occurrence: &Occurrence) -> Text {
+        let whole = occurrence.whole(occurrence.object);
         let never_set = format!("a value of {whole} that was never set");
-        let (source, help) = match case.subject.space {
-            _ if case.subject.root == Some(Root::Null) => {
+        let (source, help) = match occurrence.object.space {
+            _ if occurrence.object.root == Some(Root::Null) => {
                 let help = "look for a variable that is not set on every path, or a shuffle from \
                             a work-item that takes no part";
                 ("an undefined value".into(), help.into())
@@ -45,7 +45,7 @@ impl Bug for Undefined {
             }
             _ => {
                 let cure = "fill it from the host, or in an earlier kernel";
-                let help = format!("a new {} is undefined: {cure}", case.subject.noun());
+                let help = format!("a new {} is undefined: {cure}", occurrence.object.noun());
                 (format!("a part of {whole} that was never written"), help)
             }
         };
@@ -55,10 +55,13 @@ impl Bug for Undefined {
             Use::Divisor => (format!("a divisor depends on {source}"), "divided by"),
             Use::Printed => (format!("what `printf` shows depends on {source}"), "printed by"),
             Use::Store(to) => (
-                format!("what is stored in {} depends on {source}", case.whole(&(case.others)(to))),
+                format!(
+                    "what is stored in {} depends on {source}",
+                    occurrence.whole(&(occurrence.others)(to))
+                ),
                 "stored by",
             ),
         };
-        Text { other_sites: case.declaration(), ..text(message, lead, help) }
+        Text { other_sites: occurrence.declaration(), ..text(message, lead, help) }
     }
 }

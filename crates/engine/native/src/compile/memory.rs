@@ -1,6 +1,6 @@
 //! Plain accesses, copies and atomics.
 
-use clscope_analysis::{MOST_LANES, unit};
+use clscope_analysis::{MOST_LANES, copy_unit};
 use clscope_codegen::machine_type;
 use clscope_ir::sync::{Atomic, AtomicOp, Combine};
 use clscope_ir::{Access, Inst, Op, Type};
@@ -46,7 +46,7 @@ impl Translator<'_, '_> {
 
     fn short_copy(&self, inst: &Inst) -> Option<Access> {
         let bytes = self.body.function.constant(inst.args[2])?;
-        let ty = Type::integer(unit(8, Some(bytes)))?;
+        let ty = Type::integer(copy_unit(8, Some(bytes)))?;
         let lanes = bytes / ty.bytes();
         (lanes <= MOST_LANES as u64).then(|| Access::new(ty, lanes as u32, 1))
     }

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use clscope_analysis::{Touch, ends_interval};
+use clscope_analysis::{StaticAccess, ends_interval};
 use clscope_ir::{Block, Edge, Value};
 use clscope_race::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,15 +21,15 @@ const MOST_ITERATIONS: i64 = 12;
 pub(super) type Pins = Rc<BTreeMap<Value, i64>>;
 
 /// What a group may do between two barriers.
-pub(super) type Interval<'t> = Vec<(&'t Touch, Option<Pins>)>;
+pub(super) type Interval<'t> = Vec<(&'t StaticAccess, Option<Pins>)>;
 
 impl Prover<'_> {
     pub(super) fn intervals<'t>(
         &mut self,
-        touches: &'t [Touch],
+        touches: &'t [StaticAccess],
         memory: Memory,
     ) -> Option<Vec<Interval<'t>>> {
-        let (function, headers) = (&self.kernel.function, &self.kernel.waiting.in_step);
+        let (function, headers) = (&self.kernel.function, &self.kernel.sync.barrier_loops);
         let variables = headers.iter().flat_map(|&header| &function[header].params).copied();
         let followed: FxHashSet<Value> =
             variables.filter(|&it| !self.counts_beyond(it, MOST_ITERATIONS)).collect();
@@ -53,7 +53,7 @@ impl Prover<'_> {
     fn walk<'t>(
         &mut self,
         start: (Block, Pins),
-        touches: &'t [Touch],
+        touches: &'t [StaticAccess],
         memory: Memory,
         followed: &FxHashSet<Value>,
     ) -> Option<(Interval<'t>, FxHashMap<Block, Pins>)> {

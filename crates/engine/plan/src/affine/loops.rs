@@ -11,12 +11,12 @@ const MOST_CHAINED: u32 = 8;
 impl Prover<'_> {
     /// The form of a parameter of a loop's header.
     pub(super) fn variable(&mut self, param: Value) -> Option<Form> {
-        let (header, position) = *self.kernel.sharing.loop_variables.get(&param)?;
-        let (waiting, cfg) = (&self.kernel.waiting, &self.kernel.cfg);
+        let (header, position) = *self.kernel.accesses.loop_variables.get(&param)?;
+        let (sync, cfg) = (&self.kernel.sync, &self.kernel.cfg);
         // A pin holds for one iteration, so no loop around it can be counted with it.
         if let Some(pins) = &self.pins
-            && (waiting.in_step.contains(&header)
-                || waiting.counted.iter().any(|it| it.header == header))
+            && (sync.barrier_loops.contains(&header)
+                || sync.counted_loops.iter().any(|it| it.header == header))
         {
             return pins.get(&param).copied().map(Form::of);
         }
@@ -33,7 +33,7 @@ impl Prover<'_> {
 
     /// Whether a variable goes by a constant step, and may take more steps than this.
     pub(super) fn counts_beyond(&mut self, param: Value, steps: i64) -> bool {
-        let (header, position) = self.kernel.sharing.loop_variables[&param];
+        let (header, position) = self.kernel.accesses.loop_variables[&param];
         let edges = self.kernel.cfg.edges_into_loop(&self.kernel.function, header);
         let Some([_, (_, back)]) = edges else { return false };
         self.increment(param, back.args[position], MOST_CHAINED).is_some() && {

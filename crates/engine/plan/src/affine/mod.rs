@@ -13,7 +13,7 @@ mod pairs;
 mod reach;
 mod values;
 
-use clscope_analysis::{Kernel, Touch};
+use clscope_analysis::{Kernel, StaticAccess};
 use clscope_base::{Argument, Binding, NdRange};
 use clscope_ir::{Block, Space, Value};
 use clscope_race::Memory;
@@ -88,7 +88,7 @@ impl<'a> Prover<'a> {
     }
 
     /// The quick proof, which takes a few microseconds.
-    pub fn keeps_apart(&mut self, touches: &[Touch], space: Space) -> bool {
+    pub fn keeps_apart(&mut self, touches: &[StaticAccess], space: Space) -> bool {
         // Most kernels need no look at their branches, which takes longer.
         [false, true].into_iter().any(|narrows| {
             let reaches =
@@ -98,22 +98,21 @@ impl<'a> Prover<'a> {
         })
     }
 
-    pub fn keeps_apart_thoroughly(&mut self, touches: &[Touch], space: Space) -> bool {
+    pub fn keeps_apart_thoroughly(&mut self, touches: &[StaticAccess], space: Space) -> bool {
         let bases = [Digits::local_and_group(self.range), Digits::global(self.range)];
         let whole: Interval = touches.iter().map(|touch| (touch, None)).collect();
         let is_proved = match space {
             Space::Local => self.prove_by_intervals(touches, Memory::Local),
             _ => {
                 bases.into_iter().any(|digits| self.prove(&whole, digits, Among::All))
-                    || self.kernel.waiting.suspends
-                        && self.prove_by_intervals(touches, Memory::Global)
+                    || self.kernel.sync.suspends && self.prove_by_intervals(touches, Memory::Global)
             }
         };
         self.start_over(bases[0]);
         is_proved
     }
 
-    fn prove_by_intervals(&mut self, touches: &[Touch], memory: Memory) -> bool {
+    fn prove_by_intervals(&mut self, touches: &[StaticAccess], memory: Memory) -> bool {
         let digits = Digits::local_and_group(self.range);
         self.start_over(digits);
         self.intervals(touches, memory).is_some_and(|all| {

@@ -1,6 +1,6 @@
 //! The bytes that one access can touch, given the branches on the way to it.
 
-use clscope_analysis::Touch;
+use clscope_analysis::StaticAccess;
 
 use super::Prover;
 use super::conditions::Fact;
@@ -63,7 +63,12 @@ impl Reach {
 
 impl Prover<'_> {
     /// `joins` says whether to use global ids where they will do, and `narrows` to use branches.
-    pub(super) fn reach(&mut self, touch: &Touch, joins: bool, narrows: bool) -> Option<Reach> {
+    pub(super) fn reach(
+        &mut self,
+        touch: &StaticAccess,
+        joins: bool,
+        narrows: bool,
+    ) -> Option<Reach> {
         let (form, mut facts) = (self.form(touch.pointer)?, Vec::new());
         if narrows {
             self.facts_in(touch.block, self.kernel.function.entry(), &mut facts);

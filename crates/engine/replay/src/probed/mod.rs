@@ -71,9 +71,9 @@ impl Probed {
         let mut flat = Kernel::flatten(marked, index, SourceVariables::Keep)?;
         let mut probes = Vec::new();
         flat.function = number_probes(flat.function, &mut probes);
-        let observed = Kernel::analyse(marked.clone(), index, flat, Role::Observed)?;
+        let observed = Kernel::analyse(marked.clone(), index, flat, Role::Probed)?;
         let flat = Kernel::flatten(plain, index, SourceVariables::Drop)?;
-        let skimmed = Kernel::analyse(plain.clone(), index, flat, Role::Skimmed)?;
+        let skimmed = Kernel::analyse(plain.clone(), index, flat, Role::Interruptible)?;
         let (homes, foresight) = (homes(&observed), Foresight::new(&observed));
         Ok(Probed {
             foresight,

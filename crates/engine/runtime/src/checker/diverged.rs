@@ -72,7 +72,7 @@ impl Diverged {
     pub(super) fn explains_undefined(&self, kernel: &Kernel, object: ObjectId) -> bool {
         let is_local = kernel.objects.all.get(object).is_some_and(|it| it.space == Space::Local);
         let mut clusters =
-            kernel.sharing.clusters.iter().filter(|cluster| cluster.object == object);
+            kernel.accesses.clusters.iter().filter(|cluster| cluster.object == object);
         self.is_shown && is_local && clusters.any(|cluster| cluster.usage.stores())
     }
 

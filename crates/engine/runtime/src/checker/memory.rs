@@ -40,13 +40,13 @@ impl<'a> GroupMemory<'a> {
     ) -> Result<GroupMemory<'a>, Error> {
         let tables = &run.variant.tables;
         let at_once = if run.plan.may_pack { LANES as u64 } else { 1 };
-        let frames = if run.kernel.waiting.suspends { run.range().group_items() } else { at_once };
+        let frames = if run.kernel.sync.suspends { run.range().group_items() } else { at_once };
         let saved = (frames * tables.frame_bytes).next_multiple_of(Block::ALIGN);
         let frames = Block::sparse(saved + tables.saved_bytes).ok_or(Error::OutOfMemory)?;
         let local = Block::new(run.layout.local_bytes).ok_or(Error::OutOfMemory)?;
         let describe = |object: &Object| {
             let mut descriptor = object.descriptor;
-            if object.subject.space == Space::Local {
+            if object.info.space == Space::Local {
                 descriptor.base += local.address();
                 descriptor.bits += local.address();
                 let cells = local_cells.zip(object.watched);
@@ -76,7 +76,7 @@ impl<'a> GroupMemory<'a> {
     /// Makes local memory undefined for the next group.
     pub(super) fn start(&mut self, group: u32, items: usize) {
         (self.group, self.items) = (group, items);
-        for object in self.run.objects.iter().filter(|it| it.subject.space == Space::Local) {
+        for object in self.run.objects.iter().filter(|it| it.info.space == Space::Local) {
             self.local.fill(object.descriptor.bits, object.descriptor.bytes, 0);
         }
         self.strays.clear();
@@ -90,7 +90,7 @@ impl<'a> GroupMemory<'a> {
     /// The offset of a work-item's frame. Work-items that never wait use the first one in turn.
     #[inline]
     pub(crate) fn frame(&self, item: u16) -> u64 {
-        match self.run.kernel.waiting.suspends {
+        match self.run.kernel.sync.suspends {
             true => u64::from(item) * self.run.variant.tables.frame_bytes,
             false => 0,
         }
@@ -130,7 +130,7 @@ impl<'a> GroupMemory<'a> {
         let (descriptor, object) = self.object(id);
         let limit = if writes { descriptor.writable } else { descriptor.readable };
         let forbids = |region: &Region| !if writes { region.writable } else { region.readable };
-        limit == descriptor.bytes || object.subject.binding.region.as_ref().is_some_and(forbids)
+        limit == descriptor.bytes || object.info.binding.region.as_ref().is_some_and(forbids)
     }
 
     /// Whether the object is a variable whose function has returned.
@@ -177,7 +177,7 @@ impl<'a> GroupMemory<'a> {
     /// A wholly defined allocation has no definedness shadow, so this gives it one.
     pub(super) fn prepare_to_undefine(&mut self, id: ObjectId, offset: u64) {
         let (descriptor, object) = self.object(id);
-        let Some(region) = &object.subject.binding.region else { return };
+        let Some(region) = &object.info.binding.region else { return };
         let shadow = region.allocation.definedness_to_clear(region.offset + offset);
         if let Some(shadow) = shadow.filter(|_| descriptor.bits == 0) {
             self.run.added_shadows.add(&region.allocation, shadow);
@@ -228,7 +228,7 @@ impl<'a> GroupMemory<'a> {
 }
 
 fn add_shadow(run: &Run, descriptor: &mut Descriptor, object: &Object) {
-    if let Some(region) = object.subject.binding.region.as_ref().filter(|_| descriptor.bits == 0) {
+    if let Some(region) = object.info.binding.region.as_ref().filter(|_| descriptor.bits == 0) {
         descriptor.bits = run.added_shadows.address(region);
     }
 }

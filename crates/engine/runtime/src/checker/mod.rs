@@ -19,7 +19,7 @@ use clscope_abi::{Context, Repeat, Scalar, origin};
 use clscope_base::{Error, ObjectId};
 use clscope_findings::bugs::{DeadVariable, Freed, Misaligned, OutOfBounds, PastArray, Race};
 use clscope_findings::bugs::{ReadOnlyWrite, Undefined, Use, WriteOnlyRead};
-use clscope_findings::{Attempt, Bug};
+use clscope_findings::{AttemptedAccess, Bug};
 use clscope_ir::{Loc, Space, Value};
 use clscope_race::AccessKind;
 use clscope_report::Kind;
@@ -94,26 +94,26 @@ impl<'a> Checker<'a> {
         kind: AccessKind,
     ) -> Option<Place> {
         let (id, attempt) =
-            (pointer.object, Attempt { kind, offset: pointer.offset, bytes: extent.bytes });
+            (pointer.object, AttemptedAccess { kind, offset: pointer.offset, bytes: extent.bytes });
         if !self.is_inside_live_object(here, pointer, attempt) {
             return None;
         }
         let (descriptor, object) = self.memory.object(id);
-        let (subject, region) = (&object.subject, object.subject.binding.region.as_ref());
+        let (info, region) = (&object.info, object.info.binding.region.as_ref());
         // A GPU would carry out a write to a read-only buffer; the host's memory may not take one.
         let is_ours =
-            subject.space == Space::Global && region.is_some_and(|it| !it.allocation.is_borrowed());
+            info.space == Space::Global && region.is_some_and(|it| !it.allocation.is_borrowed());
         let mut place = Place {
             object: id,
             offset: pointer.offset,
-            space: subject.space,
+            space: info.space,
             memory: self.memory.of(id),
             watched: true,
             address: self.memory.absolute(descriptor, descriptor.base, here.item) + pointer.offset,
             room: extent.bytes,
-            writable: subject.is_writable() || is_ours,
+            writable: info.is_writable() || is_ours,
         };
-        let is_read_only = kind.writes() && !subject.is_writable();
+        let is_read_only = kind.writes() && !info.is_writable();
         let is_write_only = kind != AccessKind::Write && region.is_some_and(|it| !it.readable);
         let excess = place.address.wrapping_sub(extent.skew.into()) & u64::from(extent.align - 1);
         // An access that lands beside its array, or where a made-up value sent it, races only by chance.
@@ -156,13 +156,18 @@ impl<'a> Checker<'a> {
     }
 
     /// Reports an access that must be dropped.
-    fn is_inside_live_object(&mut self, here: Here, pointer: &Pointer, attempt: Attempt) -> bool {
+    fn is_inside_live_object(
+        &mut self,
+        here: Here,
+        pointer: &Pointer,
+        attempt: AttemptedAccess,
+    ) -> bool {
         let (id, reads) = (pointer.object, attempt.kind != AccessKind::Write);
         if !self.check_address(here, pointer.origin, reads) {
             return false;
         }
         let (descriptor, object) = self.memory.object(id);
-        if object.subject.binding.region.as_ref().is_some_and(|region| region.freed) {
+        if object.info.binding.region.as_ref().is_some_and(|region| region.freed) {
             self.report_dropped(here, id, Freed(attempt), Some(Repeat::Outside), reads);
         } else if self.memory.is_dead(here.item, id) {
             self.report_dropped(here, id, DeadVariable, None, reads);
@@ -248,7 +253,11 @@ impl<'a> Checker<'a> {
     pub fn check_race(&mut self, here: Here, place: Place, access: Checked) -> Option<Race> {
         let conflict = self.races.check(&self.memory, here, place, access)?;
         let race = Race {
-            attempt: Attempt { kind: access.kind, offset: place.offset, bytes: access.bytes },
+            attempt: AttemptedAccess {
+                kind: access.kind,
+                offset: place.offset,
+                bytes: access.bytes,
+            },
             other: conflict.by,
             other_kind: conflict.earlier.kind(),
             other_loc: self.run.variant.tables.sites[usize::from(conflict.earlier.site())],

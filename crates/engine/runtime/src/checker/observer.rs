@@ -1,7 +1,7 @@
 //! How a debugger follows a group.
 
 use clscope_base::{ObjectId, WorkItem};
-use clscope_findings::Attempt;
+use clscope_findings::AttemptedAccess;
 use clscope_ir::Loc;
 
 use super::memory::GroupMemory;
@@ -23,7 +23,7 @@ pub struct ObservedAccess {
     pub who: WorkItem,
     pub loc: Loc,
     pub object: ObjectId,
-    pub attempt: Attempt,
+    pub attempt: AttemptedAccess,
     /// Within one group, this changes at each barrier that orders the object's memory.
     pub epoch: u32,
 }

@@ -7,7 +7,7 @@ use clscope_base::{Error, ObjectId};
 use clscope_ir::Space;
 use clscope_race::compact::CompactRanges;
 use clscope_race::{AccessKind, Cells, Clock, Conflict, Memory, Overflow, PerMemory, Pruning};
-use clscope_race::{Record, Scope, Timeline, Visit};
+use clscope_race::{NewAccess, Record, Scope, Timeline};
 use rustc_hash::FxHashSet;
 
 use super::memory::GroupMemory;
@@ -120,7 +120,7 @@ impl<'a> RaceDetector<'a> {
         let scope = scope.within(memory);
         let record =
             Record::new(self.clock.timeline.epoch[memory], kind, scope, here.item, here.site);
-        let (granule, ledger, mut worst) = (1 << shift, self.run.ledger(), None);
+        let (granule, shadow_context, mut worst) = (1 << shift, self.run.shadow_context(), None);
         for at in (0..bytes).step_by(granule as usize) {
             let part = place.plus(at);
             let store = |value: u64| {
@@ -128,19 +128,20 @@ impl<'a> RaceDetector<'a> {
                 part.set(granule, new);
                 old == new
             };
-            let visit = visit(self.run, &self.clock, memory, record);
+            let new_access = new_access(self.run, &self.clock, memory, record);
             let (index, act) = (first + (part.offset >> shift), || stored.is_some_and(store));
             let conflict = match &object.cells {
                 Some(shadow) => {
-                    let is_pruned = visit.pruning != Pruning::None;
-                    let visited = shadow.visit(index, ledger, visit, act);
-                    let cell = is_pruned.then(|| shadow.overflowed_cell(index, ledger)).flatten();
+                    let is_pruned = new_access.pruning != Pruning::None;
+                    let checked = shadow.check(index, shadow_context, new_access, act);
+                    let cell =
+                        is_pruned.then(|| shadow.overflowed_cell(index, shadow_context)).flatten();
                     self.overflowed.extend(cell.map(|cell| (place.object, cell)));
-                    visited.map_err(|error| self.run.fail(error)).unwrap_or_default()
+                    checked.map_err(|error| self.run.fail(error)).unwrap_or_default()
                 }
                 None => {
                     let cells = self.local_cells.as_ref().expect("what is watched has cells");
-                    cells.visit(index, &self.local_overflow, visit, act)
+                    cells.check(index, &self.local_overflow, new_access, act)
                 }
             };
             worst = worst.into_iter().chain(conflict).min_by_key(|it| it.is_benign(kind));
@@ -156,10 +157,10 @@ impl<'a> RaceDetector<'a> {
         }
         let epoch = self.clock.timeline.epoch[Memory::Global];
         let record = Record::new(epoch, AccessKind::Read, Scope::Device, 0, 0);
-        let visit = visit(self.run, &self.clock, Memory::Global, record);
+        let new_access = new_access(self.run, &self.clock, Memory::Global, record);
         for (object, cell) in self.overflowed.drain() {
             let shadow = group_memory.object(object).1.cells.iter();
-            shadow.for_each(|shadow| shadow.retire(cell, self.run.ledger(), &visit));
+            shadow.for_each(|shadow| shadow.retire(cell, self.run.shadow_context(), &new_access));
         }
     }
 
@@ -203,7 +204,12 @@ impl<'a> RaceDetector<'a> {
     }
 }
 
-fn visit<'a>(run: &Run, clock: &'a Clock<'a>, memory: Memory, record: Record) -> Visit<'a> {
+fn new_access<'a>(
+    run: &Run,
+    clock: &'a Clock<'a>,
+    memory: Memory,
+    record: Record,
+) -> NewAccess<'a> {
     let (pruning, strict) = (run.plan.pruning(run.kernel, memory), run.job.settings.uniform_writes);
-    Visit { clock, memory, pruning, record, keeps_value: false, strict }
+    NewAccess { clock, memory, pruning, record, keeps_value: false, strict }
 }

@@ -2,7 +2,7 @@
 
 use clscope_abi::{Context, REPEAT_SLOTS, Repeat};
 use clscope_base::ObjectId;
-use clscope_findings::{Bug, Log, Tally};
+use clscope_findings::{Bug, Log, RepeatCounts};
 
 use super::memory::GroupMemory;
 use super::place::Here;
@@ -12,7 +12,7 @@ const FULLY_CHECKED: u64 = 1024;
 
 #[derive(Default)]
 pub(crate) struct Reporter {
-    tally: Tally,
+    repeat_counts: RepeatCounts,
     /// For each of the context's repeat slots, the sighting that it counts for.
     repeated: [usize; REPEAT_SLOTS],
     /// The code has begun to count the repeats of another place, which packs should count too.
@@ -35,7 +35,7 @@ impl Reporter {
     ) -> Option<usize> {
         let (log, key) = (&memory.run.log, context.offered_repeat);
         let repeats =
-            self.tally.add(log, bug, object, (here.loc, here.point), memory.who(here.item));
+            self.repeat_counts.add(log, bug, object, (here.loc, here.point), memory.who(here.item));
         let fully_checked = if memory.run.job.settings.eager { 1 } else { FULLY_CHECKED };
         (repeats.count >= fully_checked
             && repeat?.is_kind_of(key)
@@ -45,7 +45,7 @@ impl Reporter {
         self.flush_slot(context, log, slot);
         self.has_new_repeats |= Repeat::place(context.repeats[slot][0]) != Repeat::place(key);
         self.is_racing |= repeat == Some(Repeat::Race) && memory.of(object).spans_groups();
-        (context.repeats[slot][0], self.repeated[slot]) = (key, repeats.sighting);
+        (context.repeats[slot][0], self.repeated[slot]) = (key, repeats.log_entry);
         Some(slot)
     }
 
@@ -55,7 +55,7 @@ impl Reporter {
 
     /// Brings the log's counts up to date.
     pub(super) fn flush(&mut self, context: &mut Context, log: &Log) {
-        self.tally.flush(log);
+        self.repeat_counts.flush(log);
         (0..REPEAT_SLOTS).for_each(|slot| self.flush_slot(context, log, slot));
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use clscope_abi::{Reason, Step, Suspension};
 use clscope_analysis::leads_to;
 use clscope_base::ObjectId;
-use clscope_findings::bugs::{Divergence, Elsewhere, Rendezvous};
+use clscope_findings::bugs::{Divergence, Mismatch, Rendezvous};
 use clscope_ir::Block;
 use clscope_report::Kind;
 use rustc_hash::FxHashMap;
@@ -47,9 +47,8 @@ pub(super) fn resolve(
     unexplained
         .retain(|&it| states[it] != released[0] && !checker.diverged.absent.contains(&(it as u16)));
     if let Some((item, &other)) = arrived.zip(unexplained.first()) {
-        let elsewhere =
-            items.position(other).map_or(Elsewhere::Finished, |it| Elsewhere::At(it.loc));
-        report(checker, items, scope.clone(), [item, other], elsewhere);
+        let mismatch = items.position(other).map_or(Mismatch::Finished, |it| Mismatch::At(it.loc));
+        report(checker, items, scope.clone(), [item, other], mismatch);
     }
     if note(checker, step) {
         checker
@@ -83,7 +82,7 @@ pub(super) fn check_agreement(
         if let Some(&other) =
             sound.iter().find(|&&it| given(checker, it) != given(checker, sound[0]))
         {
-            let how = if index < *counters { Elsewhere::Iteration } else { Elsewhere::Arguments };
+            let how = if index < *counters { Mismatch::Iteration } else { Mismatch::Arguments };
             report(checker, items, scope, [sound[0], other], how);
         }
         note(checker, step);
@@ -108,7 +107,7 @@ fn report(
     items: &WorkItems,
     scope: Range<usize>,
     [item, other]: [usize; 2],
-    elsewhere: Elsewhere,
+    mismatch: Mismatch,
 ) {
     let (state, step) = (items.states[item], items.step(items.states[item]));
     let divergence = Divergence {
@@ -122,7 +121,7 @@ fn report(
         arrived: items.at(scope.clone(), state).count(),
         expected: scope.len(),
         other: checker.memory.who(other as u16),
-        elsewhere,
+        mismatch,
     };
     if !checker.diverged.explains_divergence(checker.run.kernel, step.point.block) {
         checker.report(Here::at(step, item as u16), ObjectId::NULL, divergence);

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use clscope_abi::{Context, LANES, Overwritten, Repeat};
-use clscope_base::{Block, Error, Isolated};
+use clscope_base::{Block, Error, PaddedSlice};
 use clscope_codegen::Code;
 
 use crate::launch::Run;
@@ -30,7 +30,7 @@ struct Ready<'a> {
     /// The code finds this through the context.
     _undo_log: Block,
     /// One for each suspension that work-items go on from.
-    records: Isolated<Record>,
+    records: PaddedSlice<Record>,
 }
 
 /// How packs have fared of late.
@@ -132,7 +132,7 @@ impl<'a> Ready<'a> {
         let log = Block::plain((MOST_UNDONE + LANES) as u64 * entry).ok_or(Error::OutOfMemory)?;
         (context.undo_log, context.undo_top) = (log.address(), log.address());
         context.undo_limit = log.address() + MOST_UNDONE as u64 * entry;
-        let records = Isolated::new(Record::default(), run.variant.tables.suspensions.len() + 1);
+        let records = PaddedSlice::new(Record::default(), run.variant.tables.suspensions.len() + 1);
         Ok(Ready { code, _undo_log: log, records })
     }
 }

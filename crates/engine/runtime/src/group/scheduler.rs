@@ -86,7 +86,7 @@ impl<'a> Group<'a> {
             self.executor.enter(all.clone(), NOT_BEGUN);
         }
         let mut spins = 0;
-        while run.kernel.waiting.suspends && !run.is_stopped() {
+        while run.kernel.sync.suspends && !run.is_stopped() {
             self.poll();
             let state = self.states()[0];
             let is_level = self.states().iter().fold(0, |differ, &it| differ | (it ^ state)) == 0;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use clscope_abi::{Context, FINISHED, NOT_BEGUN, Reason, Scalar, Step, Suspension};
-use clscope_base::Isolated;
+use clscope_base::PaddedSlice;
 use clscope_instrument::Tables;
 use clscope_race::Scope;
 
@@ -13,7 +13,7 @@ use crate::operands::Operands;
 pub(super) struct WorkItems<'a> {
     tables: &'a Tables,
     /// For each work-item, the number of the suspension that it waits at.
-    pub states: Isolated<u32>,
+    pub states: PaddedSlice<u32>,
     local_ids: Vec<[u16; 4]>,
 }
 
@@ -31,7 +31,7 @@ pub(super) enum Waits {
 
 impl<'a> WorkItems<'a> {
     pub fn new(tables: &'a Tables) -> WorkItems<'a> {
-        WorkItems { tables, states: Isolated::new(NOT_BEGUN, 0), local_ids: Vec::new() }
+        WorkItems { tables, states: PaddedSlice::new(NOT_BEGUN, 0), local_ids: Vec::new() }
     }
 
     /// Gets ready for a group of this size, and tells the code.
@@ -43,7 +43,7 @@ impl<'a> WorkItems<'a> {
             for (z, y) in (0..z).flat_map(|z| (0..y).map(move |y| (z, y))) {
                 self.local_ids.extend((0..x).map(|x| [x, y, z, 0]));
             }
-            self.states = Isolated::new(NOT_BEGUN, self.local_ids.len());
+            self.states = PaddedSlice::new(NOT_BEGUN, self.local_ids.len());
             (context.local_ids, context.states) =
                 (self.local_ids.as_ptr() as u64, self.states.as_mut_ptr() as u64);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clscope_abi::{Descriptor, ImageTable};
 use clscope_analysis::{Kernel, local_stride};
 use clscope_base::{Argument, Binding, Block, Error, Launch, ObjectId};
-use clscope_findings::Subject;
+use clscope_findings::ObjectInfo;
 use clscope_ir::Space;
 use clscope_passes::Root;
 use clscope_plan::{ObjectPlan, Plan};
@@ -14,7 +14,7 @@ use clscope_race::Shadow;
 use super::shadows::GlobalShadows;
 
 pub struct Object {
-    pub subject: Subject,
+    pub info: ObjectInfo,
     /// In local memory, its addresses count from those of a group.
     pub(crate) descriptor: Descriptor,
     /// Its race cells: the first, and the log of the bytes that each stands for.
@@ -45,8 +45,8 @@ pub(crate) fn objects(
     let mut objects = Vec::with_capacity(bindings.len());
     for ((id, known), binding) in declared.all.iter().zip(bindings) {
         let (bytes, granule) = (binding.bytes, plan.object(id).granule);
-        let subject = Subject::declared(kernel, id, binding);
-        let mut object = Object::new(id, subject, plan.object(id), shadows)?;
+        let info = ObjectInfo::declared(kernel, id, binding);
+        let mut object = Object::new(id, info, plan.object(id), shadows)?;
         let descriptor = &mut object.descriptor;
         match (known.space, known.place, known.root) {
             (Space::Private, Some(place), _) => {
@@ -81,29 +81,29 @@ impl Object {
     /// Complete only for global and constant memory.
     pub(crate) fn new(
         id: ObjectId,
-        subject: Subject,
+        info: ObjectInfo,
         plan: ObjectPlan,
         shadows: &GlobalShadows,
     ) -> Result<Object, Error> {
-        let Binding { bytes, start, ref region, ref definedness, .. } = subject.binding;
-        let (id, space) = (id.as_u32().into(), subject.space as u64);
+        let Binding { bytes, start, ref region, ref definedness, .. } = info.binding;
+        let (id, space) = (id.as_u32().into(), info.space as u64);
         let mut descriptor = Descriptor { bytes, start, id, space, ..Descriptor::default() };
         let (mut watched, mut cells) = (None, None);
         if let Some(region) = region {
             descriptor.base = region.address();
             descriptor.bits = definedness.as_ref().map_or(0, |bits| bits.address() + region.offset);
             descriptor.readable = if region.readable && !region.freed { bytes } else { 0 };
-            descriptor.writable = if subject.is_writable() && !region.freed { bytes } else { 0 };
+            descriptor.writable = if info.is_writable() && !region.freed { bytes } else { 0 };
             if let Some(granule) = plan.granule.filter(|_| !region.freed) {
                 let (all, shift) =
-                    shadows.cells_for(&subject, region, granule.ilog2(), plan.is_compact)?;
+                    shadows.cells_for(&info, region, granule.ilog2(), plan.is_compact)?;
                 descriptor.cells = all.address(region.offset >> shift);
                 descriptor.promoted = all.first_cell();
                 (watched, cells) = (Some((region.offset >> shift, shift)), Some(all));
             }
         }
-        let image = subject.binding.image.as_ref().map(|layout| Box::new(ImageTable::new(layout)));
+        let image = info.binding.image.as_ref().map(|layout| Box::new(ImageTable::new(layout)));
         descriptor.image = image.as_deref().map_or(0, |table| std::ptr::from_ref(table) as u64);
-        Ok(Object { subject, descriptor, watched, cells, _image: image })
+        Ok(Object { info, descriptor, watched, cells, _image: image })
     }
 }

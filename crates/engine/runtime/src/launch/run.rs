@@ -5,12 +5,12 @@ use std::time::Instant;
 
 use clscope_analysis::{Kernel, Program};
 use clscope_base::{Binding, Block, Error, Launch, NdRange, ObjectId, Settings};
-use clscope_findings::{Footprint, Log, Names, Subject};
+use clscope_findings::{Footprint, Log, Names, ObjectInfo};
 use clscope_ir::Space;
 use clscope_passes::Root;
 use clscope_plan::{ObjectPlan, Plan};
 use clscope_profile::Totals;
-use clscope_race::{Epochs, Ledger, Memory, Releases};
+use clscope_race::{Epochs, Memory, Releases, ShadowContext};
 use clscope_report::{Finding, Kind, Profile};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -80,11 +80,11 @@ impl Job<'_> {
         (groups <= most).then_some(groups as u32).ok_or_else(refusal)
     }
 
-    fn shows(&self, kind: Kind, subject: impl FnOnce() -> Subject) -> bool {
+    fn shows(&self, kind: Kind, info: impl FnOnce() -> ObjectInfo) -> bool {
         let mut filters = self.settings.filters.iter().filter(|it| it.kind == kind).peekable();
         filters.peek().is_none() || {
             let names = Names { kernel: &self.code.kernel, range: &self.launch.range };
-            let (kernel, name) = (&names.kernel.source().display_name, names.name(&subject()));
+            let (kernel, name) = (&names.kernel.source().display_name, names.name(&info()));
             !filters.any(|filter| filter.matches(kind, Some(kernel), name.as_deref()))
         }
     }
@@ -103,23 +103,23 @@ impl<'a> Run<'a> {
         let bindings = clscope_plan::bindings(job.program, kernel, launch);
         let is_suppressed = |&id: &ObjectId| {
             !job.shows(Kind::Uninitialized, || {
-                Subject::declared(kernel, id, bindings[id.index()].clone())
+                ObjectInfo::declared(kernel, id, bindings[id.index()].clone())
             })
         };
         let suppressed = kernel.objects.all.keys().filter(is_suppressed).collect();
         let plan = Plan::new(kernel, launch, &bindings, job.settings, suppressed);
         let variant = job.code.variant(&plan)?;
-        if kernel.waiting.suspends {
+        if kernel.sync.suspends {
             let private = kernel.objects.private_bytes * launch.range.group_items();
             variant.tables.check_kept_bytes(kernel, private)?;
         }
-        let advances = kernel.waiting.suspends || plan.synchronises;
+        let advances = kernel.sync.suspends || plan.synchronises;
         let epochs = Epochs::new(cache.first_epoch(), groups, advances);
         let shadows = cache.watch(&plan, &variant.tables, &launch.range, &epochs);
         let (objects, layout) = objects::objects(kernel, launch, &plan, bindings, &shadows)?;
         let sub_group_size = kernel.source().sub_group_size(job.settings.sub_group_size);
         Ok(Run {
-            releases: plan.synchronises.then(|| Releases::new(kernel.waiting.narrow_scopes)),
+            releases: plan.synchronises.then(|| Releases::new(kernel.sync.narrow_scopes)),
             profile: variant.tables.probes.as_ref().map(|it| Totals::new(it, sub_group_size)),
             began: Instant::now(),
             found: Mutex::default(),
@@ -170,7 +170,7 @@ impl<'a> Run<'a> {
 
     /// The findings of the groups that have run so far.
     pub fn findings(&self) -> Vec<Finding> {
-        self.log.findings(self.names(), self.job.number, |id| self.subject(id))
+        self.log.findings(self.names(), self.job.number, |id| self.info(id))
     }
 
     /// Ends the launch as soon as it can, with this error.
@@ -188,25 +188,25 @@ impl<'a> Run<'a> {
         self.queue.is_closed()
     }
 
-    fn subject(&self, id: ObjectId) -> Subject {
+    fn info(&self, id: ObjectId) -> ObjectInfo {
         match self.objects.get(id.index()) {
-            Some(object) => object.subject.clone(),
-            None => self.found.lock().objects[id.index() - self.objects.len()].subject.clone(),
+            Some(object) => object.info.clone(),
+            None => self.found.lock().objects[id.index() - self.objects.len()].info.clone(),
         }
     }
 
     /// Whether the user is sure to see a finding of this kind about this object. Only then may it
     /// hide what follows from it.
     pub(crate) fn shows(&self, kind: Kind, object: ObjectId) -> bool {
-        self.job.shows(kind, || self.subject(object))
+        self.job.shows(kind, || self.info(object))
     }
 
     pub(crate) fn sub_group_size(&self) -> u32 {
         self.kernel.source().sub_group_size(self.job.settings.sub_group_size)
     }
 
-    pub(crate) fn ledger(&self) -> Ledger<'_> {
-        self.shadows.ledger(&self.epochs)
+    pub(crate) fn shadow_context(&self) -> ShadowContext<'_> {
+        self.shadows.shadow_context(&self.epochs)
     }
 
     /// Whether any of this memory has a race shadow.
@@ -236,9 +236,9 @@ impl<'a> Run<'a> {
         }
         let id = ObjectId::from_u32((self.objects.len() + found.len()) as u32);
         let granule = self.plan.found_granule.filter(|_| space == Space::Global);
-        let subject = Subject { root, space, binding: Binding::to(region, 0) };
+        let info = ObjectInfo { root, space, binding: Binding::to(region, 0) };
         let plan = ObjectPlan { granule, ..ObjectPlan::default() };
-        let object = Object::new(id, subject, plan, &self.shadows);
+        let object = Object::new(id, info, plan, &self.shadows);
         let object = object.map_err(|error| self.fail(error)).ok()?;
         by_address.insert(base, found.len());
         found.push(Arc::new(object));

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use clscope_analysis::Kernel;
 use clscope_base::{Allocation, Error, NdRange, Region, WorkItem};
-use clscope_findings::{Footprint, Subject};
+use clscope_findings::{Footprint, ObjectInfo};
 use clscope_instrument::Tables;
 use clscope_ir::Loc;
 use clscope_plan::Plan;
-use clscope_race::{CompactFormat, Epochs, Ledger, Overflow, Shadow, ShadowPool};
+use clscope_race::{CompactFormat, Epochs, Overflow, Shadow, ShadowContext, ShadowPool};
 use parking_lot::Mutex;
 
 /// What a device keeps from launch to launch.
@@ -31,7 +31,7 @@ pub(crate) struct GlobalShadows {
 
 struct Watched {
     allocation: Arc<Allocation>,
-    subject: Subject,
+    info: ObjectInfo,
     cells: Arc<Shadow>,
     shift: u32,
     /// From the first byte of its regions to the last.
@@ -82,7 +82,7 @@ impl GlobalShadows {
     /// Regions of one allocation share their cells, and so the shift of whichever came first.
     pub fn cells_for(
         &self,
-        subject: &Subject,
+        info: &ObjectInfo,
         region: &Region,
         shift: u32,
         is_compact: bool,
@@ -100,7 +100,7 @@ impl GlobalShadows {
             identity,
             Watched {
                 allocation: allocation.clone(),
-                subject: subject.clone(),
+                info: info.clone(),
                 cells: cells.clone(),
                 shift,
                 bound,
@@ -109,8 +109,12 @@ impl GlobalShadows {
         Ok((cells, shift))
     }
 
-    pub fn ledger<'a>(&'a self, epochs: &'a Epochs) -> Ledger<'a> {
-        Ledger { epochs, overflow: &self.overflow, compact_format: self.compact_format.as_ref() }
+    pub fn shadow_context<'a>(&'a self, epochs: &'a Epochs) -> ShadowContext<'a> {
+        ShadowContext {
+            epochs,
+            overflow: &self.overflow,
+            compact_format: self.compact_format.as_ref(),
+        }
     }
 
     /// The bytes that the launch has touched, once it is over. `sites` are the records' places.
@@ -121,12 +125,11 @@ impl GlobalShadows {
         epochs: &Epochs,
         sites: &[Loc],
     ) -> Vec<Footprint> {
-        let trace = |Watched { allocation, subject, cells, shift, bound }: &Watched| {
-            let (allocation, subject) = (allocation.clone(), subject.clone());
-            let mut footprint =
-                Footprint::new(allocation, kernel.clone(), range, subject, 1 << shift);
+        let trace = |Watched { allocation, info, cells, shift, bound }: &Watched| {
+            let (allocation, info) = (allocation.clone(), info.clone());
+            let mut footprint = Footprint::new(allocation, kernel.clone(), range, info, 1 << shift);
             for index in bound.start >> shift..bound.end.div_ceil(1 << shift) {
-                if let Some(record) = cells.strongest(index, self.ledger(epochs)) {
+                if let Some(record) = cells.strongest(index, self.shadow_context(epochs)) {
                     let who = WorkItem { group: epochs.group(record.epoch()), item: record.item() };
                     footprint.add(index, record.kind(), sites[usize::from(record.site())], who);
                 }

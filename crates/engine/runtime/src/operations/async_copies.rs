@@ -1,6 +1,6 @@
 //! Asynchronous copies. Each is made at once, but counts as going on until its event is waited for.
 
-use clscope_analysis::unit;
+use clscope_analysis::copy_unit;
 use clscope_base::{ObjectId, WorkItem};
 use clscope_findings::Bug;
 use clscope_findings::bugs::{AbandonedCopy, UnknownEvent};
@@ -74,7 +74,7 @@ impl AsyncCopies {
             self.last_event += 1;
             event = self.last_event;
         }
-        let (here, unit) = (Here { item: WorkItem::COPIER, ..here }, unit(8, Some(element)));
+        let (here, unit) = (Here { item: WorkItem::COPIER, ..here }, copy_unit(8, Some(element)));
         let mut copy = PendingCopy { event, here, unit, local: Vec::new(), epochs: Vec::new() };
         // Element by element, a copy that goes wrong does as much of its work as it can.
         let whole = count.checked_mul(element).filter(|&bytes| {

@@ -1,7 +1,7 @@
 //! Reads and writes texels, as checked accesses to the image's memory.
 
 use clscope_abi::{Scalar, describe_image};
-use clscope_analysis::unit;
+use clscope_analysis::copy_unit;
 use clscope_builtins::image::{Coordinates, ImageLayout, Outside};
 use clscope_findings::bugs::OutsideImage;
 use clscope_ir::ImageOp;
@@ -12,7 +12,7 @@ use crate::operands::{Operands, Pointer};
 
 pub(crate) fn image(checker: &mut Checker, here: Here, op: ImageOp, operands: &mut Operands) {
     let image = operands.pointer();
-    let layout = checker.memory.object(image.object).1.subject.binding.image;
+    let layout = checker.memory.object(image.object).1.info.binding.image;
     let texel =
         layout.and_then(|layout| image_operation(checker, here, op, &image, &layout, operands));
     (0..4).for_each(|lane| checker.context.answer(lane, texel.unwrap_or_default()[lane]));
@@ -76,7 +76,7 @@ fn texel_parts(
     kind: AccessKind,
 ) -> (impl Iterator<Item = Place> + use<>, u64) {
     let (place, unit) =
-        (checker.locate(here, &at, Extent::new(bytes, 1), kind), unit(8, Some(bytes)));
+        (checker.locate(here, &at, Extent::new(bytes, 1), kind), copy_unit(8, Some(bytes)));
     let parts = place
         .into_iter()
         .flat_map(move |place| (0..bytes).step_by(unit as usize).map(move |at| place.plus(at)));

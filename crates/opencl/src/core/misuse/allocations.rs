@@ -1,6 +1,6 @@
 //! Findings about the host's use of SVM and USM allocations.
 
-use clscope_engine::History;
+use clscope_engine::HostSites;
 use clscope_report::Kind;
 
 use super::wording::{finding, participle, report, verb};

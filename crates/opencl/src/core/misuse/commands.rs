@@ -1,6 +1,6 @@
 //! Findings about a command that conflicts with another, or with a mapped region.
 
-use clscope_engine::Touch;
+use clscope_engine::AccessedRange;
 use clscope_report::{Finding, Kind};
 
 use super::wording::{finding, report, verb};
@@ -23,7 +23,7 @@ pub fn mapped(trace: &Trace, mapped_access: &MappedAccess) {
 /// Reports a race between two commands. A kernel is named first, since its parameter gives the
 /// memory a name.
 #[cold]
-pub fn command_race(mut sides: [(&Trace, &Touch); 2], offset: u64) {
+pub fn command_race(mut sides: [(&Trace, &AccessedRange); 2], offset: u64) {
     sides.sort_by_key(|(trace, _)| trace.kernel().is_none());
     let [(first, _), (second, _)] = sides;
     let who = match (first.who(), second.who()) {

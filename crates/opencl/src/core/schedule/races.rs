@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use clscope_engine::Touch;
+use clscope_engine::AccessedRange;
 use rustc_hash::FxHashMap;
 
 use super::contention::Resource;
@@ -53,7 +53,7 @@ pub struct History(FxHashMap<Resource, BTreeMap<u64, Cell>>);
 
 const PLAIN_WRITE: usize = 1;
 
-fn class(touch: &Touch) -> usize {
+fn class(touch: &AccessedRange) -> usize {
     usize::from(touch.writes) | usize::from(touch.atomic) << 1
 }
 
@@ -66,7 +66,9 @@ impl Record {
     pub fn new(point: Point, trace: Trace, keeps_values: bool) -> Record {
         let stored = (keeps_values && !trace.is_map()).then(|| {
             let mut stored = Vec::new();
-            for Touch { bytes, .. } in trace.touches().iter().filter(|t| class(t) == PLAIN_WRITE) {
+            for AccessedRange { bytes, .. } in
+                trace.touches().iter().filter(|t| class(t) == PLAIN_WRITE)
+            {
                 let start = (trace.allocation().address() + bytes.start) as *const u8;
                 let count = (bytes.end - bytes.start) as usize;
                 #[allow(unsafe_code)]
@@ -85,7 +87,7 @@ impl Record {
 }
 
 impl Access {
-    fn touch(&self) -> &Touch {
+    fn touch(&self) -> &AccessedRange {
         &self.record.trace.touches()[self.touch]
     }
 

@@ -13,7 +13,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::barriers::ends_interval;
-use crate::{Objects, unit};
+use crate::{Objects, copy_unit};
 
 /// Proving more than this at each launch would cost more than it saves.
 const MOST_PROVABLE: usize = 256;
@@ -30,11 +30,11 @@ pub struct Usage {
     pub granule: u64,
     pub align: u32,
     /// The accesses, if each depends only on the launch, the work-item and loops' variables.
-    pub provable: Option<Vec<Touch>>,
+    pub provable: Option<Vec<StaticAccess>>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Touch {
+pub struct StaticAccess {
     pub pointer: Value,
     pub bytes: u64,
     pub writes: bool,
@@ -48,7 +48,7 @@ pub struct Cluster {
     pub plain: Vec<(Value, bool)>,
 }
 
-pub struct Sharing {
+pub struct SharedAccesses {
     pub clusters: Vec<Cluster>,
     /// Accesses through pointers of unknown origin.
     pub unknown: Usage,
@@ -107,12 +107,12 @@ fn usage_of(function: &Function, block: Block, inst: &Inst, access: &MemoryAcces
     let known = |index: usize| function.constant(inst.args[index]);
     let (granule, align, bytes) = match access.extent {
         Extent::Scalars(it) => (it.ty.bytes().min(it.align.into()), it.align, Some(it.bytes())),
-        Extent::Bytes { length, align } => (unit(align, known(length)), align, known(length)),
-        Extent::Elements { element, .. } => (unit(8, Some(element.into())), 1, None),
+        Extent::Bytes { length, align } => (copy_unit(align, known(length)), align, known(length)),
+        Extent::Elements { element, .. } => (copy_unit(8, Some(element.into())), 1, None),
         Extent::Texels => (8, 1, None),
     };
     let (pointer, writes) = (inst.args[access.pointer], access.effect.writes());
-    let provable = bytes.map(|bytes| vec![Touch { pointer, bytes, writes, block }]);
+    let provable = bytes.map(|bytes| vec![StaticAccess { pointer, bytes, writes, block }]);
     let usage = Usage { granule, align, provable, ..Usage::default() };
     match access.effect {
         Effect::Read => Usage { reads: true, ..usage },
@@ -125,8 +125,13 @@ fn usage_of(function: &Function, block: Block, inst: &Inst, access: &MemoryAcces
     }
 }
 
-impl Sharing {
-    pub fn new(function: &Function, cfg: &Cfg, pointers: &Pointers, objects: &Objects) -> Sharing {
+impl SharedAccesses {
+    pub fn new(
+        function: &Function,
+        cfg: &Cfg,
+        pointers: &Pointers,
+        objects: &Objects,
+    ) -> SharedAccesses {
         let headers = cfg.order.iter().filter(|&&block| cfg.starts_cycle(block));
         let variables_of = |&header: &Block| {
             let params = function[header].params.iter().enumerate();
@@ -158,7 +163,7 @@ impl Sharing {
                 }
             }
         }
-        let mut sharing = Sharing {
+        let mut sharing = SharedAccesses {
             clusters: Vec::new(),
             unknown,
             loop_variables,

@@ -6,27 +6,27 @@ use std::ops::{Deref, DerefMut};
 
 use crate::Block;
 
-pub struct Isolated<T>(Box<[T]>);
+pub struct PaddedSlice<T>(Box<[T]>);
 
-impl<T> Isolated<T> {
+impl<T> PaddedSlice<T> {
     const MARGIN: usize = (Block::ALIGN as usize).div_ceil(size_of::<T>());
 
-    pub fn new(value: T, count: usize) -> Isolated<T>
+    pub fn new(value: T, count: usize) -> PaddedSlice<T>
     where
         T: Clone,
     {
-        Isolated(vec![value; count + 2 * Self::MARGIN].into())
+        PaddedSlice(vec![value; count + 2 * Self::MARGIN].into())
     }
 }
 
-impl<T> Deref for Isolated<T> {
+impl<T> Deref for PaddedSlice<T> {
     type Target = [T];
     fn deref(&self) -> &[T] {
         &self.0[Self::MARGIN..self.0.len() - Self::MARGIN]
     }
 }
 
-impl<T> DerefMut for Isolated<T> {
+impl<T> DerefMut for PaddedSlice<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         let end = self.0.len() - Self::MARGIN;
         &mut self.0[Self::MARGIN..end]

@@ -14,7 +14,7 @@ const BRANCH: usize = 1 << BRANCH_BITS;
 type Tree = Option<Arc<Node>>;
 
 #[derive(Clone, Default)]
-pub(crate) struct Knowledge {
+pub(crate) struct VectorClock {
     root: Tree,
     /// Levels above the leaves.
     height: u32,
@@ -92,7 +92,7 @@ fn join(left: &Tree, right: &Tree) -> Joined {
     }
 }
 
-impl Knowledge {
+impl VectorClock {
     pub fn count(&self, chain: u32) -> u32 {
         let mut node = self.root.as_deref().filter(|_| height_for(chain) <= self.height);
         for level in (0..=self.height).rev() {
@@ -111,16 +111,16 @@ impl Knowledge {
         let height = height_for(chain);
         let leaf = Some(Arc::new(Node::Leaf(counts)));
         let root = (1..=height).fold(leaf, |node, level| above(node, digit(chain, level)));
-        self.absorb(&Knowledge { root, height });
+        self.absorb(&VectorClock { root, height });
     }
 
-    pub fn absorb(&mut self, other: &Knowledge) {
-        let address = |it: &Knowledge| it.root.as_ref().map(Arc::as_ptr);
+    pub fn absorb(&mut self, other: &VectorClock) {
+        let address = |it: &VectorClock| it.root.as_ref().map(Arc::as_ptr);
         if other.root.is_some() && address(self) != address(other) {
             let height = self.height.max(other.height);
             let [left, right] = [&*self, other]
                 .map(|it| (it.height..height).fold(it.root.clone(), |node, _| above(node, 0)));
-            *self = Knowledge { root: join(&left, &right).tree(&left, &right), height };
+            *self = VectorClock { root: join(&left, &right).tree(&left, &right), height };
         }
     }
 }

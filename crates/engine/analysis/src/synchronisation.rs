@@ -9,15 +9,15 @@ use rustc_hash::FxHashSet;
 
 use crate::barriers::{orders_group, possible_barriers};
 
-pub struct Waiting {
+pub struct Synchronisation {
     /// Work-items can be held in the middle of the kernel, so each needs a frame of its own.
     pub suspends: bool,
     /// The headers of loops that may wait for another work-item's write.
-    pub spins: FxHashSet<Block>,
+    pub spin_loops: FxHashSet<Block>,
     /// The headers of loops that pass a barrier of the group in every iteration.
-    pub in_step: FxHashSet<Block>,
+    pub barrier_loops: FxHashSet<Block>,
     /// Loops in which work-items could meet at one rendezvous in different iterations.
-    pub counted: Vec<Loop>,
+    pub counted_loops: Vec<Loop>,
     /// Between two barriers that fence this memory, each work-item runs without a break.
     pub sequential: PerMemory<bool>,
     /// An atomic may publish other accesses.
@@ -28,8 +28,8 @@ pub struct Waiting {
     pub sub_group_barriers: bool,
 }
 
-impl Waiting {
-    pub fn new(function: &Function, cfg: &Cfg, language: Language) -> Waiting {
+impl Synchronisation {
+    pub fn new(function: &Function, cfg: &Cfg, language: Language) -> Synchronisation {
         let insts = || function.insts().map(|(_, inst)| inst);
         let known =
             |inst: &Inst, index: usize| function.constant(inst.args[index]).map(|bits| bits as u32);
@@ -44,7 +44,7 @@ impl Waiting {
         };
 
         let loops = find_loops(cfg);
-        let spins = spin_loops(function, cfg, &loops);
+        let spin_loops = find_spin_loops(function, cfg, &loops);
         let is_in_step = |found: &&Loop| {
             let unavoidable = |&block: &Block| {
                 rendezvous(block).is_some_and(is_group_barrier)
@@ -52,15 +52,15 @@ impl Waiting {
             };
             found.blocks.iter().any(unavoidable)
         };
-        let in_step: FxHashSet<Block> =
+        let barrier_loops: FxHashSet<Block> =
             loops.iter().filter(is_in_step).map(|found| found.header).collect();
         let is_counted = |found: &Loop| {
-            !in_step.contains(&found.header)
+            !barrier_loops.contains(&found.header)
                 && found.blocks.iter().any(|&block| rendezvous(block).is_some())
         };
         let sequential = |memory: Memory| {
             let mut all = insts().filter(|inst| inst.op.is_rendezvous());
-            spins.is_empty() && all.all(|inst| orders_group(function, inst, memory))
+            spin_loops.is_empty() && all.all(|inst| orders_group(function, inst, memory))
         };
         let barriers: Vec<_> =
             insts().flat_map(|it| possible_barriers(function, language, it)).collect();
@@ -83,23 +83,23 @@ impl Waiting {
         let is_narrow = |scope: Option<u32>| {
             scope.is_none_or(|it| Scope::from_spirv(it.into()) != Scope::Device)
         };
-        Waiting {
-            suspends: !spins.is_empty() || insts().any(|inst| inst.op.is_rendezvous()),
+        Synchronisation {
+            suspends: !spin_loops.is_empty() || insts().any(|inst| inst.op.is_rendezvous()),
             sequential: PerMemory::from_fn(sequential),
             releases: insts().any(|inst| matches!(inst.op, Op::Atomic(_)))
                 && (may_release || fence_scopes.clone().next().is_some()),
             narrow_scopes: orderings().any(|(scope, ..)| is_narrow(scope))
                 || fence_scopes.any(|scope| scope != Scope::Device),
             sub_group_barriers: barriers.iter().any(orders_sub_groups),
-            counted: loops.into_iter().filter(is_counted).collect(),
-            spins,
-            in_step,
+            counted_loops: loops.into_iter().filter(is_counted).collect(),
+            spin_loops,
+            barrier_loops,
         }
     }
 }
 
 /// A loop may spin if it holds an atomic or volatile read whose value is branched on or stored.
-fn spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<Block> {
+fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<Block> {
     let incoming = incoming(function);
     let stored = function.insts().filter(|(_, inst)| matches!(inst.op, Op::Store(_)));
     let stored = stored.flat_map(|(_, inst)| &inst.args[1..]);
@@ -116,7 +116,7 @@ fn spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<Block
         Op::Load(access) => access.volatile && matters[value],
         _ => false,
     };
-    let spins =
+    let spin_loops =
         |found: &&Loop| found.blocks.iter().any(|&block| function[block].insts.iter().any(watches));
-    loops.iter().filter(spins).map(|found| found.header).collect()
+    loops.iter().filter(spin_loops).map(|found| found.header).collect()
 }
