@@ -1,31 +1,22 @@
 //! Results on disk, by content. An entry appears whole or not at all, and a bad one is a miss.
 
-use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Compiled, Job};
+use crate::cache_folder::{cache_folder, write_whole};
+use crate::job::{Compiled, Job};
 
 /// The code that shapes a result. Entries of a clscope that differs in it are not found.
-const RECIPE: [&str; 5] = [
+const RECIPE: [&str; 6] = [
     include_str!("cache.rs"),
     include_str!("device.rs"),
     include_str!("folded.rs"),
-    include_str!("pipeline.rs"),
+    include_str!("clang.rs"),
+    include_str!("translate.rs"),
     include_str!("rewrite.rs"),
 ];
-
-/// `CLSCOPE_CACHE`, or `clscope` in the user's cache folder. It may not exist yet.
-pub fn cache_folder() -> PathBuf {
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let folder = set("CLSCOPE_CACHE").unwrap_or_else(|| {
-        let home = || Some(std::env::home_dir()?.join(".cache"));
-        set("XDG_CACHE_HOME").or_else(home).unwrap_or_else(std::env::temp_dir).join("clscope")
-    });
-    std::path::absolute(&folder).unwrap_or(folder)
-}
 
 /// The files that a compilation read, or would have read had they existed.
 pub struct Inputs {
@@ -88,34 +79,6 @@ impl Entry {
             let _ = write_whole(&self.0, &[&head[..], b"\n", &compiled.spirv].concat());
         }
     }
-}
-
-/// Writes a file so that nobody sees a part of it.
-pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
-}
-
-/// As [`write_whole`], but a file that holds just these bytes is left alone, since another process
-/// may have loaded it.
-pub fn write_unless_held(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    if holds(path, bytes) { Ok(()) } else { write_whole(path, bytes) }
-}
-
-/// It compares piece by piece, since fresh memory for a whole library would slow a short run.
-fn holds(path: &Path, bytes: &[u8]) -> bool {
-    let (Ok(mut file), mut piece) = (std::fs::File::open(path), vec![0; 1 << 16]) else {
-        return false;
-    };
-    file.metadata().is_ok_and(|data| data.len() == bytes.len() as u64)
-        && bytes.chunks(piece.len()).all(|expected| {
-            let found = &mut piece[..expected.len()];
-            file.read_exact(found).is_ok() && found == expected
-        })
 }
 
 fn hash(bytes: &[u8]) -> String {

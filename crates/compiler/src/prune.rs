@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use crate::cache_folder;
+use crate::cache_folder::cache_folder;
 
 const MOST_BYTES: u64 = 1 << 30;
 const INTERVAL: Duration = Duration::from_secs(600);

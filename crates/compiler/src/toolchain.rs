@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use crate::{Error, process};
+use crate::error::Error;
+use crate::process;
 
 /// The tested versions come first.
 const VERSIONS: [u32; 12] = [15, 19, 18, 17, 16, 20, 21, 22, 23, 24, 25, 26];

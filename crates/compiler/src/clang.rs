@@ -4,8 +4,13 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use crate::cache::{self, Inputs};
-use crate::{Compiled, EXTENSIONS, Error, FEATURES, Job, Standard, folded, process, rewrite};
+use crate::cache::Inputs;
+use crate::cache_folder::{cache_folder, write_whole};
+use crate::device::{EXTENSIONS, FEATURES};
+use crate::error::{Error, tool_error};
+use crate::job::{Compiled, Job, source_name};
+use crate::options::Standard;
+use crate::{folded, process, rewrite, translate};
 
 const CLANG_FLAGS: &[&str] = &[
     "-target",
@@ -32,17 +37,6 @@ const CLANG_FLAGS: &[&str] = &[
     "-D__IMAGE_SUPPORT__=1",
 ];
 
-const TRANSLATOR_FLAGS: &[&str] = &[
-    "--spirv-allow-unknown-intrinsics=llvm.",
-    "--preserve-ocl-kernel-arg-type-metadata-through-string",
-    "-o",
-    "-",
-];
-
-const SPIRV_EXTENSIONS: &str = "+SPV_KHR_no_integer_wrap_decoration,+SPV_KHR_linkonce_odr,\
-                                +SPV_EXT_shader_atomic_float_add,\
-                                +SPV_EXT_shader_atomic_float_min_max";
-
 pub fn run(job: &Job) -> Result<(Compiled, Inputs), Error> {
     let scratch = tempfile::tempdir()?;
     let dependencies = scratch.path().join("dependencies");
@@ -56,7 +50,7 @@ pub fn run(job: &Job) -> Result<(Compiled, Inputs), Error> {
     }
     clang.arg("-MMD").arg("-MF").arg(&dependencies).args(["-MT", "all"]);
     let text = job.source.trim_start_matches('\u{feff}').trim_end_matches('\0');
-    let input = format!("#line 1 \"{}\"\n{text}\n", crate::source_name(job.source));
+    let input = format!("#line 1 \"{}\"\n{text}\n", source_name(job.source));
     let front = process::run(clang.args(["-o", "-", "-"]), input.as_bytes())?;
     if front.output.is_empty() {
         return Err(if front.log.contains("error: ") && !front.log.contains("Stack dump") {
@@ -68,20 +62,12 @@ pub fn run(job: &Job) -> Result<(Compiled, Inputs), Error> {
 
     let module = rewrite::for_translator(&String::from_utf8_lossy(&front.output));
     let module = folded::mark(module, &front.log);
-    let mut translator = Command::new(&job.tools.translator);
-    let long =
-        if job.tools.version()? < 20 { "long_constant_composite" } else { "long_composites" };
-    translator.arg(format!("--spirv-ext={SPIRV_EXTENSIONS},+SPV_INTEL_{long}"));
-    let tools = &mut [&mut job.tools.assembler(), translator.args(TRANSLATOR_FLAGS)];
-    let back = process::run_piped(tools, module.as_bytes())?;
-    if back.output.is_empty() {
-        return Err(tool_error(&job.tools.translator, &back.log));
-    }
+    let spirv = translate::to_spirv(job, &module)?;
 
     folders.push(job.folder.clone());
     let files = watched_files(&std::fs::read_to_string(dependencies)?, &job.folder, &folders);
     let log = if job.options.hide_warnings { String::new() } else { front.log };
-    Ok((Compiled { spirv: back.output, log }, Inputs { files, started }))
+    Ok((Compiled { spirv, log }, Inputs { files, started }))
 }
 
 impl Job<'_> {
@@ -128,15 +114,6 @@ fn clang_command(job: &Job, version: u32) -> Command {
     clang
 }
 
-fn tool_error(tool: &Path, log: &str) -> Error {
-    let cause = log.lines().take_while(|line| !line.starts_with("PLEASE submit")).take(10);
-    let mut log: String = cause.map(|line| format!("{line:.300}\n")).collect();
-    if log.is_empty() {
-        log = "it crashed, as it may when an expression is nested thousands deep".into();
-    }
-    Error::Tool { tool: tool.display().to_string(), log }
-}
-
 /// Writes the headers into the cache, where a report can quote them later.
 fn embed_headers(job: &Job, scratch: &Path) -> Result<Option<PathBuf>, Error> {
     if job.headers.is_empty() {
@@ -154,13 +131,13 @@ fn embed_headers(job: &Job, scratch: &Path) -> Result<Option<PathBuf>, Error> {
         for header in job.headers.iter().rev() {
             let path = folder.join(header.name);
             if std::fs::read(&path).ok().as_deref() != Some(header.text.as_bytes()) {
-                cache::write_whole(&path, header.text.as_bytes())?;
+                write_whole(&path, header.text.as_bytes())?;
             }
         }
         Ok::<_, std::io::Error>(folder)
     };
     let key = blake3::hash(format!("{:?}", job.headers).as_bytes()).to_hex();
-    let kept = write_into(cache::cache_folder().join("headers").join(&key[..20]));
+    let kept = write_into(cache_folder().join("headers").join(&key[..20]));
     Ok(Some(kept.or_else(|_| write_into(scratch.join("headers")))?))
 }
 

@@ -1,0 +1,42 @@
+//! The cache folder, and writing files in it that other processes may be reading.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+/// `CLSCOPE_CACHE`, or `clscope` in the user's cache folder. It may not exist yet.
+pub fn cache_folder() -> PathBuf {
+    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let folder = set("CLSCOPE_CACHE").unwrap_or_else(|| {
+        let home = || Some(std::env::home_dir()?.join(".cache"));
+        set("XDG_CACHE_HOME").or_else(home).unwrap_or_else(std::env::temp_dir).join("clscope")
+    });
+    std::path::absolute(&folder).unwrap_or(folder)
+}
+
+/// Writes a file so that nobody sees a part of it.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// As [`write_whole`], but a file that holds just these bytes is left alone, since another process
+/// may have loaded it.
+pub fn write_unless_held(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    if holds(path, bytes) { Ok(()) } else { write_whole(path, bytes) }
+}
+
+/// It compares piece by piece, since fresh memory for a whole library would slow a short run.
+fn holds(path: &Path, bytes: &[u8]) -> bool {
+    let (Ok(mut file), mut piece) = (std::fs::File::open(path), vec![0; 1 << 16]) else {
+        return false;
+    };
+    file.metadata().is_ok_and(|data| data.len() == bytes.len() as u64)
+        && bytes.chunks(piece.len()).all(|expected| {
+            let found = &mut piece[..expected.len()];
+            file.read_exact(found).is_ok() && found == expected
+        })
+}
