@@ -9,10 +9,14 @@ use crate::cache_folder::{cache_folder, write_whole};
 use crate::job::{Compiled, Job};
 
 /// The code that shapes a result. Entries of a clscope that differs in it are not found.
-const RECIPE: [&str; 6] = [
+const RECIPE: [&str; 10] = [
     include_str!("cache.rs"),
     include_str!("device.rs"),
-    include_str!("folded.rs"),
+    include_str!("llvm_text.rs"),
+    include_str!("unfold/mod.rs"),
+    include_str!("unfold/arithmetic.rs"),
+    include_str!("unfold/checks.rs"),
+    include_str!("unfold/subscripts.rs"),
     include_str!("clang.rs"),
     include_str!("translate.rs"),
     include_str!("rewrite.rs"),

@@ -10,7 +10,7 @@ use crate::device::{EXTENSIONS, FEATURES};
 use crate::error::{Error, tool_error};
 use crate::job::{Compiled, Job, source_name};
 use crate::options::Standard;
-use crate::{folded, process, rewrite, translate};
+use crate::{process, rewrite, translate, unfold};
 
 const CLANG_FLAGS: &[&str] = &[
     "-target",
@@ -60,8 +60,10 @@ pub fn run(job: &Job) -> Result<(Compiled, Inputs), Error> {
         });
     }
 
-    let module = rewrite::for_translator(&String::from_utf8_lossy(&front.output));
-    let module = folded::mark(module, &front.log);
+    let module = rewrite::for_translator(&unfold::restore(
+        &String::from_utf8_lossy(&front.output),
+        job.options.standard.is_cpp(),
+    ));
     let spirv = translate::to_spirv(job, &module)?;
 
     folders.push(job.folder.clone());
@@ -83,7 +85,7 @@ fn clang_command(job: &Job, version: u32) -> Command {
     if job.folder.is_dir() {
         clang.current_dir(&job.folder);
     }
-    clang.args(CLANG_FLAGS).arg(format!("-cl-std={}", standard.name()));
+    clang.args(CLANG_FLAGS).args(unfold::CLANG_FLAGS).arg(format!("-cl-std={}", standard.name()));
     if !job.may_include() {
         clang.arg("-fdebug-compilation-dir=/");
     }

@@ -7,14 +7,15 @@ mod cache_folder;
 mod clang;
 mod device;
 mod error;
-mod folded;
 mod job;
+mod llvm_text;
 mod options;
 mod process;
 mod prune;
 mod rewrite;
 mod toolchain;
 mod translate;
+mod unfold;
 
 use std::path::PathBuf;
 

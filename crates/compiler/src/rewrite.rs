@@ -3,17 +3,19 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-/// Hides a function from llvm-spirv. The reader takes it off again.
+use crate::llvm_text::leading_name;
+
+/// A prefix that keeps llvm-spirv from recognising a function. The SPIR-V reader strips it.
 const HIDDEN: &str = "clscope.";
 
-/// SPIR-V has no empty arrays. The reader takes this length for zero.
+/// SPIR-V has no empty arrays. The SPIR-V reader treats this length as zero.
 const EMPTY_ARRAY: &str = "[2147483633 x ";
 
-/// SPIR-V's `vec_type_hint` has no sign. The reader takes this many lanes more for unsigned.
+/// SPIR-V's `vec_type_hint` has no sign. An unsigned type gets this many lanes added.
 const UNSIGNED_LANES: u32 = 256;
 
-/// Builtins that the reader lowers itself. llvm-spirv needs constant flags for the fences, leaves
-/// a dimension above 2 undefined, and can't compare and exchange floats.
+/// Builtins that the SPIR-V reader lowers itself. llvm-spirv needs constant flags for the fences,
+/// leaves a dimension above 2 undefined, and can't compare and exchange floats.
 const KEPT_BUILTINS: &[&str] = &[
     "barrier",
     "work_group_barrier",
@@ -45,6 +47,7 @@ pub fn for_translator(module: &str) -> String {
     let mut result = String::with_capacity(module.len() + module.len() / 16);
     for line in module.lines().filter(|line| !line.starts_with("!opencl.cxx.version")) {
         let line = with_unsigned_hint(line).map_or_else(|| without_sampler_types(line), Cow::from);
+        let line = with_own_body(line);
         // Quotes inside strings are escaped as `\22`, so every other piece is a string.
         for (index, piece) in line.split('"').enumerate() {
             if index > 0 {
@@ -63,14 +66,15 @@ pub fn for_translator(module: &str) -> String {
     result
 }
 
-/// A user's overload would be replaced by the builtin of its name, so all of them are hidden.
+/// The symbol that a line defines or declares, if it needs the [`HIDDEN`] prefix. Every overloaded
+/// function of the user's does, because llvm-spirv would replace it with a builtin of that name.
 fn function_to_hide(line: &str) -> Option<&str> {
     let (keyword, rest) = line.split_once(' ')?;
     if !matches!(keyword, "define" | "declare") || rest.contains("spir_kernel") {
         return None;
     }
     let symbol = leading_name(rest.split_once('@')?.1);
-    // llvm-spirv would drop it.
+    // llvm-spirv would drop a trap.
     if symbol == "llvm.trap" {
         return Some(symbol);
     }
@@ -82,11 +86,6 @@ fn function_to_hide(line: &str) -> Option<&str> {
         KEPT_BUILTINS.contains(&name) || atomic.is_some_and(|op| OLD_ATOMICS.contains(&op))
     };
     (keyword == "define" || name().is_some_and(is_kept)).then_some(symbol)
-}
-
-fn leading_name(text: &str) -> &str {
-    let is_part = |c: char| c.is_ascii_alphanumeric() || "_.$".contains(c);
-    text.split(|c| !is_part(c)).next().unwrap_or(text)
 }
 
 fn hide_names(code: &str, hidden: &HashSet<&str>, result: &mut String) {
@@ -101,7 +100,16 @@ fn hide_names(code: &str, hidden: &HashSet<&str>, result: &mut String) {
     result.push_str(&code[start..]);
 }
 
-/// Version 15 crashes on a kernel's sampler that is passed on, if it finds this type name.
+/// clang gives an `always_inline` function a body that is only for inlining. llvm-spirv would make
+/// the function an import, which nothing defines.
+fn with_own_body(line: Cow<'_, str>) -> Cow<'_, str> {
+    match line.strip_prefix("define available_externally ") {
+        Some(rest) => format!("define internal {rest}").into(),
+        None => line,
+    }
+}
+
+/// llvm-spirv 15 crashes if a kernel passes on a parameter whose type is named `sampler_t`.
 fn without_sampler_types(line: &str) -> Cow<'_, str> {
     if line.starts_with('!') && line.contains("!\"sampler_t\"") {
         line.replace("!\"sampler_t\"", "!\"clscope.sampler\"").into()
@@ -110,7 +118,8 @@ fn without_sampler_types(line: &str) -> Cow<'_, str> {
     }
 }
 
-/// A hint is written `!7 = !{<4 x i32> undef, i32 0}`, where 0 means unsigned.
+/// Encodes the sign of a `vec_type_hint` in its lanes. A hint is written
+/// `!7 = !{<4 x i32> undef, i32 0}`, where 0 means unsigned.
 fn with_unsigned_hint(line: &str) -> Option<String> {
     let (node, hinted) = line.strip_suffix(" undef, i32 0}")?.split_once(" = !{")?;
     let (lanes, element) =

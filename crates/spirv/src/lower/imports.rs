@@ -51,6 +51,7 @@ impl<'a> Lower<'_, 'a> {
                 let always = self.b.boolean(true);
                 self.b.effect(Op::Check(Fault::DivisionByZero), &[always]);
             }
+            // Only program binaries of format version 1 have this marker.
             "clscope.folded_index" => {
                 let [index, count] = [0, 1].map(|at| self.object.integer(args.get(at)?));
                 let folded = index.zip(count).map(|(index, count)| FoldedIndex { index, count });

@@ -8,7 +8,7 @@ use spirv::Op as Code;
 use super::memory::Manner;
 use super::{Lanes, Lower};
 use crate::binary::{Id, Inst};
-use crate::types::Kind;
+use crate::types::{Kind, Ty};
 use crate::{Result, require};
 
 #[derive(Default)]
@@ -91,8 +91,17 @@ impl<'a> LaneAccesses<'a> {
 
 impl<'a> Lower<'_, 'a> {
     pub(super) fn load_lane(&mut self, vector: Id, index: Id) -> Result<Option<Lanes>> {
-        let Some(&load) = self.lane_accesses.loads.get(&vector) else { return Ok(None) };
-        let (pointer, access) = self.lane_of(load, index)?;
+        let (pointer, access) = match self.lane_accesses.loads.get(&vector) {
+            Some(&load) => self.lane_of(load, index)?,
+            // A vector that is not in memory is put there, so that the index is checked.
+            None if self.checks_sub_objects() => {
+                let (value, flags) = (self.value(vector)?, Manner::default());
+                let home = self.new_variable(0, value.ty);
+                self.store_value(home, value.ty, &value.lanes, flags)?;
+                self.lane_at(home, value.ty, index, flags)?
+            }
+            None => return Ok(None),
+        };
         Ok(Some(self.b.load(pointer, access)))
     }
 
@@ -110,14 +119,25 @@ impl<'a> Lower<'_, 'a> {
 
     fn lane_of(&mut self, load: Inst<'a>, index: Id) -> Result<(Value, Access)> {
         let ty = self.object.ty(load.word(0)?)?;
+        let pointer = self.accessed(load.word(2)?, ty.bytes)?;
+        self.lane_at(pointer, ty, index, Manner::of(load.rest(3)))
+    }
+
+    fn lane_at(
+        &mut self,
+        mut pointer: Value,
+        ty: &Ty,
+        index: Id,
+        flags: Manner,
+    ) -> Result<(Value, Access)> {
         require(matches!(ty.kind, Kind::Vector(..)), "a vector is needed")?;
-        let (mut pointer, element) = (self.accessed(load.word(2)?, ty.bytes)?, ty.lane().bytes);
+        let element = ty.lane().bytes;
         if self.checks_sub_objects() {
             let confine = Op::Confine { bytes: element * ty.scalars, element };
             pointer = self.b.emit(confine, &[pointer], Type::Ptr);
         }
         let offset = self.scaled(index, element)?;
-        let access = Manner::of(load.rest(3)).access(ty, 0, ty.lane())?;
+        let access = flags.access(ty, 0, ty.lane())?;
         Ok((self.b.emit(Op::Offset, &[pointer, offset], Type::Ptr), access))
     }
 }
