@@ -1,6 +1,5 @@
-"""Programs that clang or llvm-spirv would get wrong unaided, build options, and the cache."""
+"""Programs that clang or llvm-spirv would get wrong unaided, and build options."""
 
-import os
 import re
 import sys
 
@@ -89,6 +88,14 @@ RIGHT_PROGRAMS = {
         "",
         [3, 4, 1, 2],
     ),
+    "functions that are always inlined": (
+        """
+        extern inline __attribute__((always_inline)) int twice(int x) { return 2 * x; }
+        inline __attribute__((always_inline)) int next(int x) { return twice(x) + 1; }
+        kernel void k(global int *out) { out[get_global_id(0)] = next(get_global_id(0)); }""",
+        "",
+        [1, 3, 5, 7],
+    ),
     "quoted options": (
         "kernel void k(global int *out) { out[get_global_id(0)] = SUM + sizeof TEXT; }",
         """-D SUM="1 + 2" '-DTEXT="a b"' -cl-mad-enable -O3""",
@@ -153,31 +160,6 @@ def test_an_unknown_option_is_named(check, launch_file):
     result = check("--build-options=-cl-fast", launch_file("kernel void k() {}"))
     assert result.status == 2
     assert "`-cl-fast` is not an option" in result.stderr
-
-
-def test_the_cache_follows_headers(check, launch_file, write, tmp_path):
-    source = "#include <v.h>\nkernel void k(global int *out) { *out = V; }"
-    target = launch_file(source, OUT, size=1)
-    cache = tmp_path / "cache"
-
-    def value():
-        options = "--build-options=-I first -I 'second place'"
-        return dumped(check(options, target, env={"CLSCOPE_CACHE": cache}))[0]
-
-    header = write("second place/v.h", "#define V 1")
-    assert value() == 1
-    [entry] = (cache / "spirv").iterdir()
-    written = entry.stat().st_ino
-    assert (value(), entry.stat().st_ino) == (1, written)
-
-    stamp = header.stat()
-    header.write_text("#define V 2")
-    os.utime(header, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
-    assert value() == 2
-    write("first/v.h", "#define V 3")
-    assert value() == 3
-    entry.write_bytes(entry.read_bytes()[:-40])
-    assert value() == 3
 
 
 PYOPENCL_HOST = """

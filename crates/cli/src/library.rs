@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
-use clscope_compiler::{cache_folder, prune_cache, write_unless_held};
+use clscope_compiler::{cache_folder, file_holds, prune_cache, write_unless_held};
 use clscope_files::write_atomically;
 use tempfile::TempDir;
 
@@ -24,7 +24,7 @@ fn find_or_unpack() -> Result<PathBuf> {
     }
     let (bytes, hash) = EMBEDDED;
     let beside = std::env::current_exe().unwrap_or_default().with_file_name(NAME);
-    if beside.metadata().is_ok_and(|data| data.len() == bytes.len() as u64) {
+    if file_holds(&beside, bytes) {
         return Ok(beside);
     }
     let cached = cache_folder().join(format!("library/{hash:016x}")).join(NAME);

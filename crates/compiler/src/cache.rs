@@ -1,94 +1,60 @@
-//! Results on disk, by content. An entry appears whole or not at all, and a bad one is a miss.
+//! Compiled programs on disk, each named by a hash of everything that its compilation depends on.
+//!
+//! So an entry is never out of date. A damaged entry counts as absent.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
-
-use serde::{Deserialize, Serialize};
 
 use crate::cache_folder::{cache_folder, write_whole};
+use crate::inputs::Inputs;
 use crate::job::{Compiled, Job};
 
-/// The code that shapes a result. Entries of a clscope that differs in it are not found.
-const RECIPE: [&str; 10] = [
-    include_str!("cache.rs"),
-    include_str!("device.rs"),
-    include_str!("llvm_text.rs"),
-    include_str!("unfold/mod.rs"),
-    include_str!("unfold/arithmetic.rs"),
-    include_str!("unfold/checks.rs"),
-    include_str!("unfold/subscripts.rs"),
-    include_str!("clang.rs"),
-    include_str!("translate.rs"),
-    include_str!("rewrite.rs"),
-];
-
-/// The files that a compilation read, or would have read had they existed.
-pub struct Inputs {
-    pub files: Vec<PathBuf>,
-    pub started: SystemTime,
+/// An entry's file holds a checksum, the length of the log, the log and the SPIR-V.
+pub struct Entry {
+    key: blake3::Hash,
 }
-
-/// The first line of an entry. The SPIR-V follows.
-#[derive(Serialize, Deserialize)]
-struct Head {
-    log: String,
-    files: Vec<(PathBuf, Option<String>)>,
-    spirv: String,
-}
-
-pub struct Entry(PathBuf);
 
 impl Entry {
-    pub fn for_job(job: &Job) -> Entry {
-        let mut hasher = blake3::Hasher::new();
-        let mut add = |text: &str| {
-            hasher.update(&text.len().to_le_bytes()).update(text.as_bytes());
+    /// `None` if the job's result may not be kept.
+    pub fn new(job: &Job, inputs: Inputs) -> Option<Entry> {
+        let files = match inputs {
+            Inputs::SourceOnly => None,
+            Inputs::Files(hash) => Some((hash, &job.folder)),
+            Inputs::Volatile => return None,
         };
-        RECIPE.into_iter().for_each(&mut add);
-        for tool in [&job.tools.clang, &job.tools.translator] {
-            let stamp = tool.metadata().map(|file| (file.len(), file.modified().ok())).ok();
-            add(&format!("{tool:?} {stamp:?}"));
-        }
-        add(job.source);
-        add(&format!("{:?}", job.options));
-        for header in job.headers {
-            add(header.name);
-            add(header.text);
-        }
-        if job.may_include() {
-            add(&job.folder.to_string_lossy());
-        }
-        Entry(cache_folder().join("spirv").join(&hasher.finalize().to_hex()[..40]))
+        let tools = [&job.tools.clang, &job.tools.translator].map(|tool| version_stamp(tool));
+        let settings = (env!("SOURCES_HASH"), tools, job.options, files);
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(format!("{settings:?}\n").as_bytes()).update(job.source.as_bytes());
+        Some(Entry { key: hasher.finalize() })
     }
 
     pub fn load(&self) -> Option<Compiled> {
-        let mut bytes = std::fs::read(&self.0).ok()?;
-        let spirv = bytes.split_off(bytes.iter().position(|&byte| byte == b'\n')? + 1);
-        let head: Head = serde_json::from_slice(&bytes).ok()?;
-        let unchanged = head.files.iter().all(|(path, hash)| hash_of_file(path) == *hash);
-        (unchanged && head.spirv == hash(&spirv)).then_some(Compiled { spirv, log: head.log })
+        let bytes = std::fs::read(self.path()).ok()?;
+        let (_, contents) = bytes.split_first_chunk().filter(|it| *it.0 == self.checksum(it.1))?;
+        let (log_bytes, rest) = contents.split_first_chunk()?;
+        let (log, spirv) = rest.split_at_checked(usize::from_le_bytes(*log_bytes))?;
+        Some(Compiled { spirv: spirv.to_vec(), log: String::from_utf8_lossy(log).into() })
     }
 
     /// A cache that can't be written only costs time, so failure is silent.
-    pub fn store(&self, compiled: &Compiled, inputs: &Inputs) {
-        let files = inputs.files.iter().map(|path| (path.clone(), hash_of_file(path))).collect();
-        let edited_meanwhile = |path: &PathBuf| {
-            path.metadata().and_then(|file| file.modified()).is_ok_and(|at| at > inputs.started)
-        };
-        if inputs.files.iter().any(edited_meanwhile) {
-            return;
-        }
-        let head = Head { log: compiled.log.clone(), files, spirv: hash(&compiled.spirv) };
-        if let Ok(head) = serde_json::to_vec(&head) {
-            let _ = write_whole(&self.0, &[&head[..], b"\n", &compiled.spirv].concat());
-        }
+    pub fn store(&self, Compiled { spirv, log }: &Compiled) {
+        let contents = [&log.len().to_le_bytes(), log.as_bytes(), spirv].concat();
+        let _ = write_whole(&self.path(), &[&self.checksum(&contents), &contents[..]].concat());
+    }
+
+    fn path(&self) -> PathBuf {
+        cache_folder().join("spirv").join(&self.key.to_hex()[..40])
+    }
+
+    /// The checksum depends on the key too, so an entry under another's name counts as damaged.
+    fn checksum(&self, contents: &[u8]) -> [u8; blake3::OUT_LEN] {
+        blake3::keyed_hash(self.key.as_bytes(), contents).into()
     }
 }
 
-fn hash(bytes: &[u8]) -> String {
-    blake3::hash(bytes).to_hex().to_string()
-}
-
-fn hash_of_file(path: &Path) -> Option<String> {
-    std::fs::read(path).ok().map(|bytes| hash(&bytes))
+/// Changes whenever a tool is replaced. Unlike the modification time, the change time can't be set.
+fn version_stamp(tool: &Path) -> Option<(PathBuf, u64, i64, i64)> {
+    let file = tool.metadata().ok()?;
+    Some((tool.canonicalize().ok()?, file.len(), file.ctime(), file.ctime_nsec()))
 }

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-/// `CLSCOPE_CACHE`, or `clscope` in the user's cache folder. It may not exist yet.
+/// `CLSCOPE_CACHE`, or `clscope` in the user's cache folder. The folder may not exist yet.
 pub fn cache_folder() -> PathBuf {
     let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let folder = set("CLSCOPE_CACHE").unwrap_or_else(|| {
@@ -13,7 +13,7 @@ pub fn cache_folder() -> PathBuf {
     std::path::absolute(&folder).unwrap_or(folder)
 }
 
-/// Writes a file so that nobody sees a part of it.
+/// Writes a file atomically, and creates its folder if need be.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     std::fs::create_dir_all(folder)?;
@@ -26,11 +26,12 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
 /// As [`write_whole`], but a file that holds just these bytes is left alone, since another process
 /// may have loaded it.
 pub fn write_unless_held(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    if holds(path, bytes) { Ok(()) } else { write_whole(path, bytes) }
+    if file_holds(path, bytes) { Ok(()) } else { write_whole(path, bytes) }
 }
 
-/// It compares piece by piece, since fresh memory for a whole library would slow a short run.
-fn holds(path: &Path, bytes: &[u8]) -> bool {
+/// Whether a file has exactly these bytes.
+pub fn file_holds(path: &Path, bytes: &[u8]) -> bool {
+    // Reading a whole library into fresh memory would slow a short run.
     let (Ok(mut file), mut piece) = (std::fs::File::open(path), vec![0; 1 << 16]) else {
         return false;
     };

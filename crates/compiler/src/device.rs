@@ -1,4 +1,4 @@
-//! What the device offers to kernels. The API reports these lists, and clang is given them.
+//! What the device offers to kernels. The OpenCL API reports these lists, and clang enables them.
 
 /// The extensions that kernels can see.
 pub const EXTENSIONS: &[&str] = &[

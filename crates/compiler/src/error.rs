@@ -9,7 +9,7 @@ pub const SOURCE_LIMIT: usize = 32 << 20;
 pub enum Error {
     #[error("invalid build options: {0}")]
     InvalidOptions(String),
-    /// The source is wrong. This is the compiler's log.
+    /// The source has an error. The text is the compiler's log.
     #[error("{0}")]
     Rejected(String),
     #[error("{0}")]
@@ -23,11 +23,14 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
-pub fn tool_error(tool: &Path, log: &str) -> Error {
-    let cause = log.lines().take_while(|line| !line.starts_with("PLEASE submit")).take(10);
-    let mut log: String = cause.map(|line| format!("{line:.300}\n")).collect();
-    if log.is_empty() {
-        log = "it crashed, as it may when an expression is nested thousands deep".into();
+impl Error {
+    /// Keeps the lines of a failed tool's log that tell the cause, and drops its stack dump.
+    pub(crate) fn of_tool(tool: &Path, log: &str) -> Error {
+        let cause = log.lines().take_while(|line| !line.starts_with("PLEASE submit")).take(10);
+        let mut log: String = cause.map(|line| format!("{line:.300}\n")).collect();
+        if log.is_empty() {
+            log = "it crashed, as it may when an expression is nested thousands deep".into();
+        }
+        Error::Tool { tool: tool.display().to_string(), log }
     }
-    Error::Tool { tool: tool.display().to_string(), log }
 }

@@ -7,6 +7,7 @@ mod cache_folder;
 mod clang;
 mod device;
 mod error;
+mod inputs;
 mod job;
 mod llvm_text;
 mod options;
@@ -17,11 +18,12 @@ mod toolchain;
 mod translate;
 mod unfold;
 
-use std::path::PathBuf;
+use std::path::Path;
 
-pub use cache_folder::{cache_folder, write_unless_held, write_whole};
+pub use cache_folder::{cache_folder, file_holds, write_unless_held, write_whole};
 pub use device::{EXTENSIONS, FEATURES};
 pub use error::{Error, SOURCE_LIMIT};
+use inputs::Inputs;
 use job::Job;
 pub use job::{Compiled, Header, SOURCE_PREFIX, source_name};
 pub use options::{BuildOptions, Standard};
@@ -34,23 +36,25 @@ pub fn compile(
     options: &BuildOptions,
     headers: &[Header],
 ) -> Result<Compiled, Error> {
-    let bytes = source.len() + headers.iter().map(|header| header.text.len()).sum::<usize>();
-    if bytes > SOURCE_LIMIT {
-        return Err(Error::TooLarge(bytes));
-    }
-    let job = Job {
-        tools: Toolchain::find()?,
-        source,
-        options,
-        headers,
-        folder: std::env::current_dir().unwrap_or_else(|_| PathBuf::from("/")),
-    };
-    let entry = cache::Entry::for_job(&job);
-    if let Some(compiled) = entry.load() {
+    let job = Job::new(source, options, headers)?;
+    let inputs = Inputs::of(&job)?;
+    let entry = cache::Entry::new(&job, inputs);
+    if let Some(compiled) = entry.as_ref().and_then(cache::Entry::load) {
         return Ok(compiled);
     }
-    let (compiled, inputs) = clang::run(&job)?;
-    entry.store(&compiled, &inputs);
-    prune_cache();
+    // A program that reads no file compiles to the same bytes in every working folder.
+    let debug_folder = if inputs == Inputs::SourceOnly { Path::new("/") } else { &job.folder };
+    let front = clang::emit_llvm(&job, debug_folder)?;
+    let module =
+        unfold::restore(&String::from_utf8_lossy(&front.output), options.standard.is_cpp());
+    let module = rewrite::for_translator(&module);
+    let compiled = Compiled { spirv: translate::to_spirv(job.tools, &module)?, log: front.log };
+    // A header may have been edited while clang ran.
+    if let Some(entry) = entry
+        && Inputs::of(&job)? == inputs
+    {
+        entry.store(&compiled);
+        prune_cache();
+    }
     Ok(compiled)
 }

@@ -50,16 +50,17 @@ impl Standard {
 #[derive(Clone, Debug, Default)]
 pub struct BuildOptions {
     pub standard: Standard,
-    /// `-cl-opt-disable`, which tells that SPIR-V from elsewhere is unoptimised.
+    /// `-cl-opt-disable`, which tells that SPIR-V from another compiler is unoptimised.
     pub opt_disable: bool,
     uniform_groups: bool,
-    pub(crate) hide_warnings: bool,
     pub(crate) include_folders: Vec<PathBuf>,
-    /// What clang gets as it is.
+    /// The files named by `-include`.
+    pub(crate) forced_includes: Vec<String>,
+    /// The options that clang gets unchanged.
     pub(crate) passed_on: Vec<String>,
 }
 
-/// These allow an optimiser something, and we check the program as written.
+/// Options that only steer an optimiser. Programs are checked as written.
 const IGNORED: &[&str] = &[
     "-cl-denorms-are-zero",
     "-cl-finite-math-only",
@@ -83,7 +84,7 @@ const IGNORED: &[&str] = &[
 const IGNORED_PREFIXES: &[&str] = &["-cl-nv-", "-cl-intel-", "-ze-"];
 
 impl BuildOptions {
-    /// Words are split and quoted as in a shell.
+    /// Parses an options string, whose words are split and quoted as in a shell.
     pub fn parse(text: &str) -> Result<BuildOptions, Error> {
         let invalid = Error::InvalidOptions;
         let words = shlex::split(text).ok_or_else(|| invalid("a quote is not closed".into()))?;
@@ -96,13 +97,12 @@ impl BuildOptions {
             };
             match word.as_str() {
                 "-cl-opt-disable" => options.opt_disable = true,
-                // The information is always there.
+                // Kernels always have their arguments' information.
                 "-cl-kernel-arg-info" => {}
                 "-cl-uniform-work-group-size" => options.uniform_groups = true,
-                "-w" => options.hide_warnings = true,
                 "-cl-fast-relaxed-math" => options.passed_on.push("-D__FAST_RELAXED_MATH__".into()),
-                "-cl-single-precision-constant" => options.passed_on.push(word),
-                "-include" => options.passed_on.extend([word.clone(), operand("-include")?]),
+                "-w" | "-cl-single-precision-constant" => options.passed_on.push(word),
+                "-include" => options.forced_includes.push(operand("-include")?),
                 flag if flag.starts_with("-I") => {
                     options.include_folders.push(operand("-I")?.into());
                 }
@@ -121,9 +121,6 @@ impl BuildOptions {
                         .ok_or_else(|| invalid(format!("`{name}` is not a language version")))?;
                 }
             }
-        }
-        if options.hide_warnings {
-            options.passed_on.retain(|flag| !flag.starts_with("-Werror"));
         }
         Ok(options)
     }

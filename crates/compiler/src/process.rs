@@ -1,7 +1,7 @@
-//! Runs a tool from inside someone else's process.
+//! Runs a tool from inside the checked program's process.
 //!
-//! That process may ignore `SIGCHLD`, which loses exit statuses, and may die of `SIGPIPE`. So
-//! tools talk through unnamed files, and one that wrote no output has failed.
+//! The program may ignore `SIGCHLD`, which loses exit statuses, and may die of `SIGPIPE`. So
+//! tools talk through unnamed files, and a tool that wrote no output has failed.
 
 use std::fs::File;
 use std::io::{Read, Result, Seek, Write};
@@ -13,9 +13,9 @@ pub struct Finished {
     pub log: String,
 }
 
-/// Variables that would change what a tool does, unknown to the cache.
-const HIDDEN: [&str; 5] =
-    ["LD_PRELOAD", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS"];
+/// The only environment variables that a tool gets: those that it may need in order to start. Others,
+/// such as `CPATH`, would change its output without the cache's knowledge.
+const INHERITED: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "HOME", "TMPDIR"];
 
 pub fn run(command: &mut Command, input: &[u8]) -> Result<Finished> {
     run_piped(&mut [command], input)
@@ -32,9 +32,8 @@ pub fn run_piped(commands: &mut [&mut Command], input: &[u8]) -> Result<Finished
     let mut children: Vec<Child> = Vec::new();
     let last = commands.len() - 1;
     let started = commands.iter_mut().enumerate().try_for_each(|(index, command)| {
-        for variable in HIDDEN {
-            command.env_remove(variable);
-        }
+        let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        command.env_clear().envs(inherited);
         command.stdin(next_input.take().unwrap_or_else(Stdio::null)).stderr(log.try_clone()?);
         command.stdout(if index == last { output.try_clone()?.into() } else { Stdio::piped() });
         let child = command.spawn();

@@ -10,7 +10,7 @@ use crate::cache_folder::cache_folder;
 
 const MOST_BYTES: u64 = 1 << 30;
 const INTERVAL: Duration = Duration::from_secs(600);
-/// Each holds entries: files or folders whose names end in a hash.
+/// The cache's subfolders. Their entries are files or folders whose names end in a hash.
 const PARTS: [&str; 4] = ["headers", "host", "library", "spirv"];
 const SHORTEST_HASH: usize = 12;
 
@@ -20,7 +20,8 @@ struct Entry {
     used: SystemTime,
 }
 
-/// It costs one system call, unless it is due. A file that some process has locked is kept.
+/// Trims the cache, at most once in each `INTERVAL`; other calls cost one system call. A file that
+/// some process has locked is kept.
 pub fn prune_cache() {
     let folder = cache_folder();
     let stamp = folder.join("last-pruned");
@@ -30,7 +31,7 @@ pub fn prune_cache() {
     }
     let paths = PARTS.iter().flat_map(|part| fs::read_dir(folder.join(part))).flatten().flatten();
     let mut entries: Vec<_> =
-        paths.map(|it| it.path()).filter(|it| is_ours(it)).map(Entry::measure).collect();
+        paths.map(|it| it.path()).filter(|it| is_cache_entry(it)).map(Entry::measure).collect();
     entries.sort_by_key(|entry| entry.used);
     let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
     for entry in entries {
@@ -40,8 +41,8 @@ pub fn prune_cache() {
     }
 }
 
-/// The variable may name a folder that has files of the user's too.
-fn is_ours(path: &Path) -> bool {
+/// Whether clscope made this entry. `CLSCOPE_CACHE` may name a folder with the user's files too.
+fn is_cache_entry(path: &Path) -> bool {
     let name = path.file_stem().unwrap_or_default().as_encoded_bytes();
     name.iter().rev().take_while(|byte| byte.is_ascii_hexdigit()).count() >= SHORTEST_HASH
 }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use crate::error::Error;
 use crate::process;
 
-/// The tested versions come first.
+/// LLVM's versions, in the order in which they are looked for. The tested ones come first.
 const VERSIONS: [u32; 12] = [15, 19, 18, 17, 16, 20, 21, 22, 23, 24, 25, 26];
 
 const ADVICE: &str = "Install both, for example with `sudo apt install clang-15 llvm-spirv-15`, \
@@ -21,13 +21,13 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// The pair that this process uses. Finding it starts no process.
+    /// The tools that this process uses. The search runs neither of them.
     pub fn find() -> Result<&'static Toolchain, Error> {
         static FOUND: OnceLock<Result<Toolchain, String>> = OnceLock::new();
         FOUND.get_or_init(search).as_ref().map_err(|why| Error::NoCompiler(why.clone()))
     }
 
-    /// LLVM's major version. If the tools' names don't tell it, they are asked, and must agree.
+    /// LLVM's major version. Tools whose names lack the version are asked for it, and must agree.
     pub fn version(&self) -> Result<u32, Error> {
         if let Some(&version) = self.version.get() {
             return Ok(version);
