@@ -13,12 +13,33 @@ def kernel(body=""):
     return f"kernel void k(global int *a) {{ {body} }}"
 
 
+def call_tree(levels):
+    """A kernel whose one statement is called 2 ** levels times."""
+    calls = (f"void f{n + 1}(global int *a) {{ f{n}(a); f{n}(a); }}" for n in range(levels))
+    return "void f0(global int *a) { a[*a]++; }" + "".join(calls) + kernel(f"f{levels}(a);")
+
+
+def using(declaration):
+    return lambda: kernel(f"{declaration}; x[*a] = 1; *a = x[0];")
+
+
 CASES = {
     "source": (lambda: kernel(" " * (32 << 20)), ONE, ARGUMENT, "the limit is 33554432"),
     "file": (lambda: kernel(" " * (64 << 20)), ONE, ARGUMENT, "limit of 64 MiB"),
     "brackets": (lambda: kernel("{" * 5000 + "}" * 5000), ONE, ARGUMENT, "maximum of 256"),
     "types": (lambda: DEEP_TYPE + kernel("T300 t; *a = *(int *)&t;"), ONE, ARGUMENT, "200 deep"),
-    "private": (lambda: kernel("int x[1 << 25]; x[*a] = 1; *a = x[0];"), ONE, ARGUMENT, "64 MiB"),
+    "private": (using("int x[(1 << 24) + 1]"), ONE, ARGUMENT, "64 MiB of private"),
+    "initialised": (using("int x[1 << 29] = {1, 2}"), ONE, ARGUMENT, "64 MiB of private"),
+    "local": (using("local int x[1L << 36]"), ONE, ARGUMENT, "64 MiB of local"),
+    "operations": (lambda: call_tree(19), ONE, ARGUMENT, "2000000 operations"),
+    "far more operations": (lambda: call_tree(70), ONE, ARGUMENT, "2000000 operations"),
+    "value": (lambda: "kernel void k(int a) {}", ONE, f"<size={2**29} fill=0>", "allows 67108864"),
+    "later buffer": (
+        lambda: "kernel void k(global int *a, global int *b) {}",
+        ONE,
+        f"<size=4 fill=x> <size={2**32} fill=0>",
+        "`b` has 4294967296 bytes",
+    ),
     "sub-group": (lambda: WIDE + kernel(), ONE, ARGUMENT, "sub-groups of 256"),
     "group": (kernel, "2048 1 1 2048 1 1", ARGUMENT, "allows 1 to 1024"),
     "groups": (kernel, "65536 65536 1 1 1 1", ARGUMENT, "over 1073741824 groups"),

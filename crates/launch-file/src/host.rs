@@ -6,10 +6,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use clscope_opencl_client::{Device, include_option};
 
-use crate::argument::{Parameter, Value};
+use crate::argument::{Parameter, Space, Value};
 use crate::opencl::{Buffer, Kernel, Program, largest_buffer};
 use crate::parse::Launch;
 use crate::{Error, LaunchFile, dump};
+
+/// An argument that is passed by value is copied to private memory, and so has the same bound.
+const LARGEST_VALUE: usize = 64 << 20;
 
 pub enum Outcome {
     Ran,
@@ -117,19 +120,13 @@ fn bind<'a>(
         let cause = format!("the file ends with no argument for `{}` of {name}", missing.name);
         return Err(Error::at(line, cause));
     }
+    check_sizes(device, parameters, launch)?;
     let mut buffers = Vec::new();
     for ((argument, parameter), index) in arguments.iter().zip(parameters).zip(0..) {
         let failed = |failure| {
             let Parameter { name, type_name, .. } = parameter;
             Error::at(argument.line, format!("cannot set `{type_name} {name}`: {failure}"))
         };
-        // Check the size first, since generating a huge buffer's contents is slow.
-        let limit = largest_buffer(device).map_err(failed)?;
-        if let Some(size) = argument.size.filter(|&size| size > limit) {
-            let cause =
-                format!("`{}` has {size} bytes, and the device allows {limit}", parameter.name);
-            return Err(Error::at(argument.line, cause));
-        }
         let mut buffer = None;
         let result = match argument.value(parameter)? {
             Value::Bytes(bytes) => kernel.set_bytes(index, &bytes),
@@ -150,4 +147,21 @@ fn bind<'a>(
         buffers.push(buffer);
     }
     Ok(buffers)
+}
+
+/// Refuses an argument that is too large before the contents of any are made, which takes long.
+fn check_sizes(device: &Device, parameters: &[Parameter], launch: &Launch) -> Result<(), Error> {
+    for (argument, Parameter { name, space, .. }) in launch.arguments.iter().zip(parameters) {
+        let refused = |cause| Error::at(argument.line, cause);
+        let limit = match space {
+            Space::Private => LARGEST_VALUE,
+            _ => largest_buffer(device).map_err(|failure| refused(failure.to_string()))?,
+        };
+        if let Some(size) = argument.size.filter(|&size| size > limit) {
+            return Err(refused(format!(
+                "`{name}` has {size} bytes, and the device allows {limit}"
+            )));
+        }
+    }
+    Ok(())
 }

@@ -48,7 +48,9 @@ pub fn flatten(
 ) -> Result<Flat, FlattenError> {
     let mut locations = module.debug.locations.extension();
     let mut done = FxHashMap::<FunctionId, Function>::default();
-    for id in callees_first(module, kernel.function)? {
+    let order = callees_first(module, kernel.function)?;
+    let as_written: usize = order.iter().map(|&id| module.functions[id].values.len()).sum();
+    for &id in &order {
         let own = begin_variables(&module.functions[id], variables);
         if own.callees().map(|callee| done[&callee].values.len()).sum::<usize>() > MAX_VALUES {
             return Err(FlattenError::TooLarge);
@@ -59,7 +61,13 @@ pub fn flatten(
             true
         });
         let function = optimise(inlined.validated("inline"), variables);
+        // Calls that have multiplied this far without folding away are taken to go on doing so.
+        // Inlining all the way to the bound would take seconds and much memory.
+        let has_multiplied = function.values.len() > (4 * as_written).max(MAX_VALUES / 100);
         done.insert(id, if id == kernel.function { function } else { end_variables(function) });
+        if has_multiplied && projected_size(module, &order, &done) > MAX_VALUES {
+            return Err(FlattenError::TooLarge);
+        }
     }
     let function = done.remove(&kernel.function).expect("the kernel comes last");
     let function = optimise(read_arguments(function, &kernel.parameters), variables);
@@ -69,6 +77,25 @@ pub fn flatten(
         }
     }
     Ok(Flat { function, locations })
+}
+
+/// The values that copies of the finished functions would add up to in the last function of `order`.
+fn projected_size(
+    module: &Module,
+    order: &[FunctionId],
+    done: &FxHashMap<FunctionId, Function>,
+) -> usize {
+    let (mut sizes, mut size) = (FxHashMap::default(), 0);
+    for &id in order {
+        size = match done.get(&id) {
+            Some(function) => function.values.len(),
+            None => {
+                module.functions[id].callees().map(|it| sizes[&it]).fold(0, usize::saturating_add)
+            }
+        };
+        sizes.insert(id, size);
+    }
+    size
 }
 
 fn callees_first(module: &Module, root: FunctionId) -> Result<Vec<FunctionId>, FlattenError> {

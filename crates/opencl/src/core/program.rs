@@ -135,7 +135,9 @@ fn compile(
     stage: Stage,
 ) -> Result<(Binary, String), BuildError> {
     let sources = vec![(clscope_compiler::source_name(source), source.to_owned())];
-    binary::announce(&sources);
+    if source.len() <= clscope_compiler::SOURCE_LIMIT {
+        binary::announce(&sources);
+    }
     let compiled = clscope_compiler::compile(source, options, headers).map_err(|error| {
         use clscope_compiler::Error::{InvalidOptions, Rejected};
         match error {
