@@ -24,8 +24,9 @@ impl Object<'_> {
             let passes_all = params.eq(call.rest(3).iter().copied().map(Some));
             let is_wrapper = call.op == Op::FunctionCall && end.op == Op::Return && passes_all;
             let inner = call.get(2).filter(|_| is_wrapper)?;
-            let is_defined = !self.functions.get(&inner)?.body.is_empty();
-            (is_defined && self.name(entry).is_none()).then_some(inner)
+            let callee = self.functions.get(&inner)?;
+            let matches = !callee.body.is_empty() && callee.params.len() == function.params.len();
+            (matches && self.name(entry).is_none()).then_some(inner)
         };
         wrapped().unwrap_or(entry)
     }
