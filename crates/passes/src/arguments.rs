@@ -1,6 +1,6 @@
 //! Turns loads from a kernel's by-value arguments into values that are fixed for the launch.
 
-use clscope_ir::{Function, Op, Parameter, ParameterKind, Value};
+use clscope_ir::{Function, Op, ParameterKind, Value};
 use rustc_hash::FxHashMap;
 
 use crate::Editor;
@@ -14,12 +14,14 @@ struct Address {
     size: u64,
 }
 
+/// `parameters` are the kernel's.
+///
 /// A load that is out of bounds, or at an unknown offset, stays a load and is checked.
-pub fn read_arguments(function: Function, parameters: &[Parameter]) -> Function {
+pub fn read_arguments(function: Function, parameters: &[ParameterKind]) -> Function {
     let mut addresses = FxHashMap::<Value, Address>::default();
     let function = Editor::rewrite(function, |editor, value, inst| {
         if let Op::Argument(index) = inst.op {
-            let size = size_by_value(parameters[index as usize].kind);
+            let size = size_by_value(parameters[index as usize]);
             addresses.extend(size.map(|size| (value, Address { index, offset: 0, size })));
         }
         let Some(&base) = inst.args.first().and_then(|arg| addresses.get(arg)) else {

@@ -70,7 +70,8 @@ pub fn flatten(
         }
     }
     let function = done.remove(&kernel.function).expect("the kernel comes last");
-    let function = optimise(read_arguments(function, &kernel.parameters), variables);
+    let parameters: Vec<_> = kernel.parameters.iter().map(|parameter| parameter.kind).collect();
+    let function = optimise(read_arguments(function, &parameters), variables);
     for (_, inst) in function.insts() {
         if let Op::Unsupported(name) = &inst.op {
             return Err(FlattenError::Unsupported(name.clone()));

@@ -19,6 +19,8 @@ mod selects;
 mod simplify;
 mod slots;
 mod sycl;
+#[cfg(test)]
+mod tests;
 mod unroll;
 mod varying;
 

@@ -117,7 +117,7 @@ impl Validator<'_> {
                 false => inst.op != Op::Param && !inst.op.is_literal(),
             };
             let role = if is_param { "a parameter" } else { "an instruction" };
-            require(belongs, || format!("{value}, a `{}`, cannot be {role}", inst.op))?;
+            require(belongs, || format!("{value} is `{}`, which cannot be {role}", inst.op))?;
             inst.args.iter().try_for_each(|&operand| self.check_operand(operand))?;
         }
         data.exit.operands().try_for_each(|operand| self.check_operand(operand))?;
@@ -143,7 +143,7 @@ impl Validator<'_> {
             return Ok(());
         }
         require(inst.args.is_empty() && types::check_inst(self.function, operand).is_ok(), || {
-            format!("{operand}, a `{}`, is not a value of type {}", inst.op, inst.ty)
+            format!("{operand} is `{}`, which is not a value of type {}", inst.op, inst.ty)
         })
     }
 
