@@ -81,10 +81,10 @@ def measure(page: Page) -> None:
         page.go({"ReverseStep": "Over"})
 
     def survey(first: int, side: int, step: int) -> Callable[[], object]:
-        return lambda: page.ask({"Survey": [{"Value": "sum"}, square(first, 1024, side, step)]})
+        return lambda: page.ask({"WorkItemGrid": [{"Value": "sum"}, square(first, 1024, side, step)]})
 
     def sheet(side: int, step: int) -> Callable[[], object]:
-        return lambda: page.ask({"Sheet": [parts, square(0, 8192, side, step)]})
+        return lambda: page.ask({"MemoryGrid": [parts, square(0, 8192, side, step)]})
 
     actions: dict[str, Callable[[], object]] = {
         "A step, and a step back": step_both_ways,

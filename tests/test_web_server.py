@@ -98,16 +98,16 @@ def test_bad_requests_get_errors(server):
         {"ToSite": {"finding": 0, "site": 0}},
         {"Go": {"epoch": epoch + 1, "motion": "Continue"}},
         {"Go": {"epoch": epoch, "motion": {"Switch": [huge]}}},
-        ask({"Survey": ["Line", window | {"step": 0}]}),
-        ask({"Survey": ["Line", window | {"height": 2**40}]}),
-        ask({"Survey": [{"Value": "1 +"}, window]}),
-        ask({"Sheet": [parts, window | {"first": huge}]}),
-        ask({"Sheet": [parts | {"stride": 0}, window]}),
-        ask({"Sheet": [parts | {"address": 8}, window]}),
+        ask({"WorkItemGrid": ["Line", window | {"step": 0}]}),
+        ask({"WorkItemGrid": ["Line", window | {"height": 2**40}]}),
+        ask({"WorkItemGrid": [{"Value": "1 +"}, window]}),
+        ask({"MemoryGrid": [parts, window | {"first": huge}]}),
+        ask({"MemoryGrid": [parts | {"stride": 0}, window]}),
+        ask({"MemoryGrid": [parts | {"address": 8}, window]}),
         ask({"History": {"address": huge, "bytes": huge}}),
     ]:
         assert "error" in call(server, body), body
-    assert call(server, ask({"Sheet": [parts | {"stride": huge}, window | {"step": huge}]}))[
+    assert call(server, ask({"MemoryGrid": [parts | {"stride": huge}, window | {"step": huge}]}))[
         "value"
     ]
     assert "can't be changed" in str(call(server, ask({"Inspect": ["(scale = 1) + 1"]})))

@@ -115,11 +115,11 @@ export interface Window {
   end: number;
 }
 
-export type Aspect = { Value: string } | { FinalValue: string } | "Line" | "Barrier";
-export type Reading = number | "absent" | "unknown" | "undefined" | "nan" | "infinite" | "failed";
+export type Property = { Value: string } | { FinalValue: string } | "Line" | "Barrier";
+export type GridValue = number | "absent" | "unknown" | "undefined" | "nan" | "infinite" | "failed";
 
-export interface Survey {
-  cells: Reading[];
+export interface WorkItemGrid {
+  cells: GridValue[];
   texts: string[];
   places: Frame[];
   error: string | null;
@@ -146,7 +146,7 @@ export interface Buffer {
   element: Element | null;
 }
 
-export interface Parts {
+export interface ElementSlice {
   address: number;
   stride: number;
   bytes: number;
@@ -154,7 +154,7 @@ export interface Parts {
 }
 
 export interface Bookmark {
-  stretch: number;
+  first_group: number;
   tick: number;
   is_store: boolean;
 }
@@ -185,24 +185,24 @@ export interface Output {
 /** By the name that each comes under. */
 export interface Answers {
   Variables: Variable[];
-  Survey: Survey;
+  WorkItemGrid: WorkItemGrid;
   Buffers: Buffer[];
-  Sheet: { data: string; flags: string };
+  MemoryGrid: { data: string; flags: string };
   History: { accesses: Access[]; reads: number; writes: number };
-  Sides: Access[];
+  RaceAccesses: Access[];
 }
 
-type Stride = "Into" | "Over" | { Out: number };
+type StepKind = "Into" | "Over" | { Out: number };
 
 export type Motion =
   | "Continue"
   | "ReverseContinue"
   | "ToEnd"
-  | { Step: Stride }
-  | { ReverseStep: Stride }
+  | { Step: StepKind }
+  | { ReverseStep: StepKind }
   | { WhoWrote: { frame: number; expression: string } }
   | { Switch: number[] }
-  | { Join: [number[], Aspect] }
+  | { ToGridCell: [number[], Property] }
   | { ToBookmark: Bookmark };
 
 export type Question =
@@ -211,8 +211,8 @@ export type Question =
   | { Inspect: string[] }
   | { Evaluate: { expression: string } }
   | { Children: { expression: string; start: number; count: number } }
-  | { Survey: [Aspect, Window] }
-  | { Sheet: [Parts, Window] }
+  | { WorkItemGrid: [Property, Window] }
+  | { MemoryGrid: [ElementSlice, Window] }
   | { History: { address: number; bytes: number } };
 
 export type Subject =
@@ -228,7 +228,7 @@ export type Call =
   | "NextLaunch"
   | { Go: { epoch: number; motion: Motion } }
   | { Ask: { epoch: number; frame: number; question: Question } }
-  | { Sides: { epoch: number; finding: number } }
+  | { RaceAccesses: { epoch: number; finding: number } }
   | { ToLaunch: number }
   | { ToSite: { finding: number; site: number } }
   | { Break: [Subject, Terms] }

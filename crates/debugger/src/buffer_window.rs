@@ -6,17 +6,17 @@ use std::ops::Range;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clscope_engine::debug::{Contents, View};
 use clscope_expression::Result;
-use clscope_report::debug::{Parts, Sheet, Window};
+use clscope_report::debug::{ElementSlice, MemoryGrid, Window};
 
 const MAX_PART_BYTES: u64 = 32;
 
 struct Memory<'a> {
-    parts: Parts,
+    parts: ElementSlice,
     now: Contents<'a>,
     at_launch: Option<Contents<'a>>,
 }
 
-pub fn read(view: &mut View, parts: Parts, window: Window) -> Result<Sheet> {
+pub fn read(view: &mut View, parts: ElementSlice, window: Window) -> Result<MemoryGrid> {
     window.check()?;
     let is_sound = (1..=MAX_PART_BYTES.min(parts.stride)).contains(&parts.bytes);
     is_sound.then_some(()).ok_or("an element can't have such a part")?;
@@ -29,7 +29,7 @@ pub fn read(view: &mut View, parts: Parts, window: Window) -> Result<Sheet> {
         let memory = Memory { parts, now, at_launch };
         let [data, flags] =
             [memory.samples(window), memory.flags(window)].map(|it| BASE64_STANDARD.encode(it));
-        Sheet { data, flags }
+        MemoryGrid { data, flags }
     });
     cells.ok_or_else(outside)
 }
@@ -37,7 +37,7 @@ pub fn read(view: &mut View, parts: Parts, window: Window) -> Result<Sheet> {
 impl Memory<'_> {
     /// The range of bytes from the first of these elements' parts to the end of the last.
     fn span(&self, elements: Range<u64>) -> Range<usize> {
-        let Parts { stride, bytes, .. } = self.parts;
+        let ElementSlice { stride, bytes, .. } = self.parts;
         (elements.start * stride) as usize..((elements.end - 1) * stride + bytes) as usize
     }
 
@@ -54,7 +54,7 @@ impl Memory<'_> {
         for (y, start) in starts.take_while(|&(_, start)| start < window.end) {
             let end = window.end.min(start + window.width);
             let cells = &mut flags[(y / window.step) as usize * columns..][..columns];
-            for flag in [Sheet::UNDEFINED, Sheet::CHANGED, Sheet::NAN] {
+            for flag in [MemoryGrid::UNDEFINED, MemoryGrid::CHANGED, MemoryGrid::NAN] {
                 if cells.iter().all(|cell| cell & flag != 0) || !self.has(flag, start..end) {
                     continue;
                 }
@@ -73,8 +73,8 @@ impl Memory<'_> {
 
     fn has(&self, flag: u8, elements: Range<u64>) -> bool {
         let test = |span: Range<usize>| match flag {
-            Sheet::UNDEFINED => !self.now.is_defined(span),
-            Sheet::CHANGED => self.at_launch.is_some_and(|old| differ(old, self.now, span)),
+            MemoryGrid::UNDEFINED => !self.now.is_defined(span),
+            MemoryGrid::CHANGED => self.at_launch.is_some_and(|old| differ(old, self.now, span)),
             _ => self.parts.float.is_some_and(|size| has_nan(&self.now.data[span], size)),
         };
         match self.parts.stride == self.parts.bytes {

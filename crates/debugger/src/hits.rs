@@ -56,7 +56,7 @@ impl Driver<'_, '_> {
             })
         };
         let stops_in = |&group: &u32| {
-            self.session.poll_orders();
+            self.session.poll_requests();
             let has_changed = Some(self.session.breakpoints.version) != self.bound.version;
             self.session.wants_pause || has_changed || grid.members(group).any(may_break)
         };

@@ -40,7 +40,7 @@ impl Driver<'_, '_> {
     }
 
     pub fn go_to_bookmark(&mut self, bookmark: Bookmark) -> Interruptible<Cause> {
-        let Bookmark { group, item, stretch, tick, is_store } = bookmark;
+        let Bookmark { group, item, first_group: stretch, tick, is_store } = bookmark;
         let (wanted, moment, mut last) = (WorkItem { group, item }, Moment { stretch, tick }, None);
         self.jump(group, Cause::Bookmark { is_store }, |driver| {
             let is_copy = wanted.is_copier();

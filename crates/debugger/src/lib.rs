@@ -1,5 +1,5 @@
 //! The half of the debugger that lives in the program's process. It drives each launch, and takes
-//! orders from a front end in the launcher. It knows nothing of terminals, editors or the user's
+//! requests from a front end in the launcher. It knows nothing of terminals, editors or the user's
 //! files.
 //!
 //! A launch is repeatable, so nothing is recorded: going back, or looking at another work-item,

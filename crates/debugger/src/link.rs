@@ -5,35 +5,35 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
 use clscope_report::client;
-use clscope_report::debug::{Message, Order};
+use clscope_report::debug::{Message, Request};
 
 #[derive(Default)]
 pub struct Link {
-    orders: Option<Receiver<Order>>,
+    requests: Option<Receiver<Request>>,
 }
 
 impl Link {
     pub fn send(&mut self, message: Message) {
         client::send_debug(message);
-        self.orders.get_or_insert_with(listen);
+        self.requests.get_or_insert_with(listen);
     }
 
-    /// Waits for the next order. None if there is no front end.
-    pub fn wait(&self) -> Option<Order> {
-        self.orders.as_ref()?.recv().ok()
+    /// Waits for the next request. None if there is no front end.
+    pub fn wait(&self) -> Option<Request> {
+        self.requests.as_ref()?.recv().ok()
     }
 
-    pub fn poll(&self) -> Option<Order> {
-        self.orders.as_ref()?.try_recv().ok()
+    pub fn poll(&self) -> Option<Request> {
+        self.requests.as_ref()?.try_recv().ok()
     }
 }
 
-fn listen() -> Receiver<Order> {
+fn listen() -> Receiver<Request> {
     let (sender, receiver) = mpsc::channel();
     let Some(socket) = client::answers() else { return receiver };
     let forward = move || {
         for line in BufReader::new(socket).lines().map_while(Result::ok) {
-            serde_json::from_str(&line).into_iter().for_each(|order| _ = sender.send(order));
+            serde_json::from_str(&line).into_iter().for_each(|request| _ = sender.send(request));
         }
         end_process();
     };

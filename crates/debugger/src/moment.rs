@@ -20,6 +20,6 @@ pub struct Point {
 
 impl Moment {
     pub fn bookmark(self, WorkItem { group, item }: WorkItem, is_store: bool) -> Bookmark {
-        Bookmark { group, item, stretch: self.stretch, tick: self.tick, is_store }
+        Bookmark { group, item, first_group: self.stretch, tick: self.tick, is_store }
     }
 }

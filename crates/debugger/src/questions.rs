@@ -26,13 +26,13 @@ impl Driver<'_, '_> {
                     Err(error) => Err(error),
                 }
             }
-            Question::Survey(aspect, window) => {
-                self.readings(frame, &aspect, window)?.map(Answer::Survey)
+            Question::WorkItemGrid(property, window) => {
+                self.readings(frame, &property, window)?.map(Answer::WorkItemGrid)
             }
             Question::History { address, bytes } => {
                 self.history(address, bytes)?.map(Answer::History)
             }
-            Question::Sides(race) => self.race_accesses(&race)?.map(Answer::Sides),
+            Question::RaceAccesses(race) => self.race_accesses(&race)?.map(Answer::RaceAccesses),
             _ => self.answer_here(frame, question),
         })
     }
@@ -92,8 +92,8 @@ impl Driver<'_, '_> {
                 Answer::Watch { id, is_global }
             }
             Question::Buffers => Answer::Buffers(self.buffers()),
-            Question::Sheet(parts, window) => {
-                Answer::Sheet(buffer_window::read(&mut self.scope(0).view, parts, window)?)
+            Question::MemoryGrid(parts, window) => {
+                Answer::MemoryGrid(buffer_window::read(&mut self.scope(0).view, parts, window)?)
             }
             _ => return Err("that question needs a replay".into()),
         })

@@ -3,7 +3,7 @@
 use clscope_engine::debug::{Event, ProbeKind, WorkItem};
 use clscope_expression::{Expression, Result, parse};
 use clscope_ir::Loc;
-use clscope_report::debug::{Aspect, Cause, Reading, Survey, Window};
+use clscope_report::debug::{Cause, GridValue, Property, Window, WorkItemGrid};
 use rustc_hash::FxHashMap;
 
 use crate::code;
@@ -40,7 +40,7 @@ struct Tracker {
 
 #[derive(Clone)]
 enum Sample {
-    Value(Reading, String),
+    Value(GridValue, String),
     Place(Loc, Moment),
 }
 
@@ -48,32 +48,32 @@ impl Driver<'_, '_> {
     pub fn readings(
         &mut self,
         frame: usize,
-        aspect: &Aspect,
+        property: &Property,
         window: Window,
-    ) -> Interruptible<Result<Survey>> {
+    ) -> Interruptible<Result<WorkItemGrid>> {
         if let Err(refusal) = window.check() {
             return Ok(Err(refusal));
         }
         let grid = self.grid;
         let work_items: Vec<_> = window.samples().map(|it| grid.numbered(it?)).collect();
-        let samples = match self.samples(frame, aspect, &work_items)? {
+        let samples = match self.samples(frame, property, &work_items)? {
             Ok(samples) => samples,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let (mut readings, kernel) = (Survey::default(), &self.kernel);
+        let (mut readings, kernel) = (WorkItemGrid::default(), &self.kernel);
         for sample in samples {
             let (reading, text) = match sample {
-                None => (Reading::Absent, String::new()),
+                None => (GridValue::Absent, String::new()),
                 Some(Sample::Value(reading, text)) => (reading, text),
                 Some(Sample::Place(loc, _)) => {
                     let place = code::place(kernel, loc).unwrap_or_default();
                     let known = readings.places.iter().position(|it| *it == place);
                     let index = known.unwrap_or(readings.places.len());
                     readings.places.extend(known.is_none().then_some(place));
-                    (Reading::Number(index as f64), String::new())
+                    (GridValue::Number(index as f64), String::new())
                 }
             };
-            if reading == Reading::Failed {
+            if reading == GridValue::Failed {
                 readings.error.get_or_insert_with(|| text.clone());
             }
             readings.cells.push(reading);
@@ -82,9 +82,9 @@ impl Driver<'_, '_> {
         Ok(Ok(readings))
     }
 
-    /// Goes to the place that this work-item's reading of `aspect` names.
-    pub fn join(&mut self, who: WorkItem, aspect: &Aspect) -> Interruptible<Cause> {
-        match self.samples(0, aspect, &[Some(who)])?.as_deref() {
+    /// Goes to the place that this work-item's reading of `property` names.
+    pub fn join(&mut self, who: WorkItem, property: &Property) -> Interruptible<Cause> {
+        match self.samples(0, property, &[Some(who)])?.as_deref() {
             Ok(&[Some(Sample::Place(_, moment))]) => {
                 self.go_to_bookmark(moment.bookmark(who, false))
             }
@@ -96,12 +96,12 @@ impl Driver<'_, '_> {
     fn samples(
         &mut self,
         frame: usize,
-        aspect: &Aspect,
+        property: &Property,
         work_items: &[Option<WorkItem>],
     ) -> Interruptible<Result<Vec<Option<Sample>>>> {
         let here = self.point;
         let samples =
-            self.run_and_return(|driver| match driver.measurement(frame, aspect, here)? {
+            self.run_and_return(|driver| match driver.measurement(frame, property, here)? {
                 Ok(measurement) => driver.collect_samples(&measurement, here, work_items).map(Ok),
                 Err(refusal) => Ok(Err(refusal)),
             });
@@ -111,7 +111,7 @@ impl Driver<'_, '_> {
     fn measurement(
         &mut self,
         frame: usize,
-        aspect: &Aspect,
+        property: &Property,
         here: Point,
     ) -> Interruptible<Result<Measurement>> {
         let (mut visit_counts, mut barriers) = (vec![0u32; self.kernel.probes.len()], 0);
@@ -127,13 +127,13 @@ impl Driver<'_, '_> {
             None::<()>
         })?;
         let visits = visit_counts[here.probe as usize];
-        Ok(match aspect {
-            Aspect::Value(text) => {
+        Ok(match property {
+            Property::Value(text) => {
                 parse(text).map(|expression| Measurement::Value { expression, frame, visits })
             }
-            Aspect::FinalValue(text) => parse(text).map(Measurement::FinalValue),
-            Aspect::Line => Ok(Measurement::Line(visit_counts)),
-            Aspect::Barrier => Ok(Measurement::Barrier(barriers)),
+            Property::FinalValue(text) => parse(text).map(Measurement::FinalValue),
+            Property::Line => Ok(Measurement::Line(visit_counts)),
+            Property::Barrier => Ok(Measurement::Barrier(barriers)),
         })
     }
 
@@ -185,7 +185,7 @@ impl Driver<'_, '_> {
             trackers.is_empty().then_some(false)
         })?;
         for tracker in trackers.values().filter(|_| is_stuck == Some(true)) {
-            samples[tracker.cell].get_or_insert(Sample::Value(Reading::Unknown, String::new()));
+            samples[tracker.cell].get_or_insert(Sample::Value(GridValue::Unknown, String::new()));
         }
         Ok(samples)
     }
@@ -197,13 +197,13 @@ impl Driver<'_, '_> {
             Ok((evaluator.magnitude(value)?, text))
         });
         match measured {
-            Ok((None, text)) => Sample::Value(Reading::Undefined, text),
-            Ok((Some(number), text)) if number.is_nan() => Sample::Value(Reading::Nan, text),
+            Ok((None, text)) => Sample::Value(GridValue::Undefined, text),
+            Ok((Some(number), text)) if number.is_nan() => Sample::Value(GridValue::Nan, text),
             Ok((Some(number), text)) if number.is_infinite() => {
-                Sample::Value(Reading::Infinite, text)
+                Sample::Value(GridValue::Infinite, text)
             }
-            Ok((Some(number), text)) => Sample::Value(Reading::Number(number), text),
-            Err(error) => Sample::Value(Reading::Failed, error),
+            Ok((Some(number), text)) => Sample::Value(GridValue::Number(number), text),
+            Err(error) => Sample::Value(GridValue::Failed, error),
         }
     }
 }

@@ -97,7 +97,7 @@ impl Driver<'_, '_> {
     fn poll_front_end(&mut self) {
         self.next_check = self.replay.tick() + TICKS_BETWEEN_CHECKS;
         self.print_output();
-        self.session.poll_orders();
+        self.session.poll_requests();
     }
 
     /// Applies the user's changes for this moment, and pauses if that has been requested.
@@ -128,7 +128,7 @@ impl Driver<'_, '_> {
     fn skim(&mut self, start: u32, end: u32) -> Interruptible<()> {
         let (version, session) = (self.session.breakpoints.version, &mut *self.session);
         let mut should_stop = || {
-            session.poll_orders();
+            session.poll_requests();
             session.wants_pause || session.breakpoints.version != version
         };
         let skimmed = self.replay.skim(end, &mut should_stop)?;
@@ -183,10 +183,10 @@ impl Driver<'_, '_> {
 
     /// Goes to a moment that has been reached before. Requests to pause are ignored on the way.
     pub fn return_to(&mut self, moment: Moment) -> Interruptible<()> {
-        (self.session.wants_pause, self.session.defers_orders) = (false, true);
+        (self.session.wants_pause, self.session.defers_requests) = (false, true);
         self.pause_from = Moment::default();
         let arrival = self.seek(moment);
-        self.session.defers_orders = false;
+        self.session.defers_requests = false;
         arrival
     }
 

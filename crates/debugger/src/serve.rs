@@ -4,7 +4,7 @@ use clscope_engine::debug::WorkItem;
 use clscope_engine::{Error, Outcome};
 use clscope_ir::Language;
 use clscope_report::client;
-use clscope_report::debug::{Answer, Cause, Message, Motion, Order, Position, Stop, tuple};
+use clscope_report::debug::{Answer, Cause, Message, Motion, Position, Request, Stop, tuple};
 
 use crate::breakpoints::BoundBreakpoints;
 use crate::code;
@@ -46,7 +46,7 @@ impl<'t, 'a> Driver<'t, 'a> {
         }
     }
 
-    /// Reports a stop, and handles orders until one moves the launch.
+    /// Reports a stop, and handles requests until one moves the launch.
     fn serve_stop(&mut self, cause: Cause) -> Interruptible<Arrival> {
         (self.session.wants_pause, self.wants_next_probe, self.target) = (false, false, None);
         (self.pause_from, self.session.skip_to) = Default::default();
@@ -56,25 +56,25 @@ impl<'t, 'a> Driver<'t, 'a> {
         let stop = self.describe(cause);
         self.session.link.send(Message::Stopped(stop.into()));
         loop {
-            let answer = match self.session.link.wait().unwrap_or(Order::Move(Motion::Continue)) {
-                Order::Ask { frame, question } => self.answer(frame, question)?,
-                Order::Move(motion) => match self.prepare(motion, is_at_writer) {
+            let answer = match self.session.link.wait().unwrap_or(Request::Move(Motion::Continue)) {
+                Request::Ask { frame, question } => self.answer(frame, question)?,
+                Request::Move(motion) => match self.prepare(motion, is_at_writer) {
                     Ok(go) => {
                         self.session.link.send(Message::Answer(Ok(Answer::Done)));
                         return go(self);
                     }
                     Err(refusal) => Err(refusal),
                 },
-                Order::Breakpoints(all) => {
+                Request::Breakpoints(all) => {
                     self.session.breakpoints.replace(all);
                     continue;
                 }
-                Order::SkipTo(ordinal) => {
+                Request::SkipTo(ordinal) => {
                     self.session.skip_to = Some(ordinal);
                     self.update_selection();
                     continue;
                 }
-                Order::Pause | Order::Proceed => continue,
+                Request::Pause | Request::Proceed => continue,
             };
             self.session.link.send(Message::Answer(answer));
         }
@@ -85,12 +85,12 @@ impl<'t, 'a> Driver<'t, 'a> {
         Ok(match motion {
             Motion::Continue => Box::new(|driver| driver.go_forward(None)),
             Motion::ReverseContinue => Box::new(|driver| driver.continue_back().map(Arrival::Stop)),
-            Motion::Step(stride) => {
-                let step = Step::new(self, stride)?;
+            Motion::Step(kind) => {
+                let step = Step::new(self, kind)?;
                 Box::new(|driver| driver.go_forward(Some(step)))
             }
-            Motion::ReverseStep(stride) => {
-                let step = Step::new(self, stride)?;
+            Motion::ReverseStep(kind) => {
+                let step = Step::new(self, kind)?;
                 Box::new(|driver| driver.step_back(step).map(Arrival::Stop))
             }
             Motion::WhoWrote { frame, expression } => {
@@ -101,9 +101,9 @@ impl<'t, 'a> Driver<'t, 'a> {
                 let who = self.work_item(&ids)?;
                 Box::new(move |driver| driver.switch(who).map(Arrival::Stop))
             }
-            Motion::Join(ids, aspect) => {
+            Motion::ToGridCell(ids, property) => {
                 let who = self.work_item(&ids)?;
-                Box::new(move |driver| driver.join(who, &aspect).map(Arrival::Stop))
+                Box::new(move |driver| driver.join(who, &property).map(Arrival::Stop))
             }
             Motion::ToBookmark(bookmark) if bookmark.group >= self.replay.groups() => {
                 return Err("that is of another launch".into());

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use clscope_engine::debug::Probed;
-use clscope_report::debug::{Code, Message, Order};
+use clscope_report::debug::{Code, Message, Request};
 use rustc_hash::FxHashSet;
 
 use crate::breakpoints::Breakpoints;
@@ -27,9 +27,9 @@ pub struct Session {
     pub wants_pause: bool,
     /// The ordinal of the first launch that may stop.
     pub skip_to: Option<u64>,
-    /// Orders are left unread, because the launch is returning to a stop and must not be paused on
+    /// Requests are left unread, because the launch is returning to a stop and must not be paused on
     /// the way.
-    pub defers_orders: bool,
+    pub defers_requests: bool,
 }
 
 impl Session {
@@ -46,7 +46,7 @@ impl Session {
             launches: 0,
             wants_pause: false,
             skip_to: None,
-            defers_orders: false,
+            defers_requests: false,
         }
     }
 
@@ -61,31 +61,33 @@ impl Session {
         let code = code::describe(kernel);
         if self.last_code.replace(code.clone()).as_ref() != Some(&code) {
             self.link.send(Message::Loaded(code));
-            while let Some(order) = self.link.wait().filter(|order| *order != Order::Proceed) {
-                self.handle_while_running(order);
+            while let Some(request) =
+                self.link.wait().filter(|request| *request != Request::Proceed)
+            {
+                self.handle_while_running(request);
             }
         }
     }
 
-    /// Handles an order that comes while no work-item is stopped.
-    fn handle_while_running(&mut self, order: Order) {
-        match order {
-            Order::Breakpoints(all) => self.breakpoints.replace(all),
-            Order::Pause => self.wants_pause = true,
-            Order::SkipTo(ordinal) => self.skip_to = Some(ordinal),
-            Order::Proceed => {}
-            Order::Move(_) | Order::Ask { .. } => {
+    /// Handles a request that comes while no work-item is stopped.
+    fn handle_while_running(&mut self, request: Request) {
+        match request {
+            Request::Breakpoints(all) => self.breakpoints.replace(all),
+            Request::Pause => self.wants_pause = true,
+            Request::SkipTo(ordinal) => self.skip_to = Some(ordinal),
+            Request::Proceed => {}
+            Request::Move(_) | Request::Ask { .. } => {
                 self.link.send(Message::Answer(Err("the kernel is running".into())));
             }
         }
     }
 
-    /// Handles the orders that have arrived, without waiting for more.
-    pub fn poll_orders(&mut self) {
-        while !self.defers_orders
-            && let Some(order) = self.link.poll()
+    /// Handles the requests that have arrived, without waiting for more.
+    pub fn poll_requests(&mut self) {
+        while !self.defers_requests
+            && let Some(request) = self.link.poll()
         {
-            self.handle_while_running(order);
+            self.handle_while_running(request);
         }
     }
 }

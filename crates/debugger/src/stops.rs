@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clscope_engine::debug::{Event, WorkItem};
 use clscope_ir::Loc;
-use clscope_report::debug::{Cause, Stride, Trigger};
+use clscope_report::debug::{Cause, StepKind, Trigger};
 
 use crate::breakpoints::ParsedBreakpoint;
 use crate::code;
@@ -25,7 +25,7 @@ pub struct StopConditions {
 
 pub struct Step {
     pub who: WorkItem,
-    stride: Stride,
+    kind: StepKind,
     /// The call stack where the step began, innermost first.
     frames: Vec<Loc>,
 }
@@ -97,22 +97,22 @@ impl StopConditions {
 }
 
 impl Step {
-    pub fn new(driver: &Driver, stride: Stride) -> Result<Step, String> {
+    pub fn new(driver: &Driver, kind: StepKind) -> Result<Step, String> {
         let frames: Vec<_> = code::frames(&driver.kernel, driver.point.probe).collect();
-        match stride {
+        match kind {
             _ if !driver.has_source => {
                 Err("the kernel has no lines to step by; build it with -g".into())
             }
-            Stride::Out(frame) if frame + 1 >= frames.len() => {
+            StepKind::Out(frame) if frame + 1 >= frames.len() => {
                 Err("this is the kernel's own frame, which has no caller to return to".into())
             }
-            _ => Ok(Step { who: driver.point.who, stride, frames }),
+            _ => Ok(Step { who: driver.point.who, kind, frames }),
         }
     }
 
     pub fn ends_at(&self, driver: &Driver, event: Event, is_forward: bool) -> bool {
         let Event::Probe { probe, who } = event else { return false };
-        let is_return = is_forward && matches!(self.stride, Stride::Out(_));
+        let is_return = is_forward && matches!(self.kind, StepKind::Out(_));
         if who != self.who
             || !(driver.kind(probe).starts_line() || is_return && driver.can_stop_at(probe))
         {
@@ -121,10 +121,10 @@ impl Step {
         let callers: Vec<_> = code::frames(&driver.kernel, probe).skip(1).collect();
         let outside =
             |frame: usize| self.frames.get(frame + 1..).unwrap_or_default().ends_with(&callers);
-        match self.stride {
-            Stride::Into => true,
-            Stride::Over => outside(0),
-            Stride::Out(frame) => outside(frame + 1),
+        match self.kind {
+            StepKind::Into => true,
+            StepKind::Over => outside(0),
+            StepKind::Out(frame) => outside(frame + 1),
         }
     }
 }

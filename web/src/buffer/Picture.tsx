@@ -13,7 +13,7 @@ import { cell, kept, pickCell } from "../view";
 import { clamp } from "../widgets/controls";
 import { countOf, elementOf, nameAt } from "./format";
 import { SCALARS, show } from "./scalars";
-import { CHANGED, FlagKeys, FRESH, inWords, isNan, type Sheet, UNDEFINED, useSheet } from "./sheet";
+import { CHANGED, FlagKeys, FRESH, inWords, isNan, type Cells, UNDEFINED, useSheet } from "./sheet";
 
 const MOST_CELLS = 40_000;
 const MOST_PART_BYTES = 32;
@@ -35,7 +35,7 @@ function channelsOf(fields: Field[], chosen: Field, isImage: boolean): Field[] {
   return isImage && three.length === 3 && areAlike ? three : [chosen];
 }
 
-function draw({ data, flags, parts, window }: Sheet<View>, channels: Field[], isImage: boolean) {
+function draw({ data, flags, parts, window }: Cells<View>, channels: Field[], isImage: boolean) {
   const [colours, fades, { scalar }] = [palette.value, fadesUnchanged.value, channels[0]];
   const at = (square: number, { offset }: Field): number => square * parts.bytes + offset;
   const values = Array.from(flags, (_, square) =>

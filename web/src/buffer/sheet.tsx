@@ -4,15 +4,15 @@ import type { JSX } from "preact";
 import { useMemo, useRef } from "preact/hooks";
 import { palette } from "../plane/colours";
 import { Key } from "../plane/Legend";
-import type { Parts, Window } from "../protocol";
+import type { ElementSlice, Window } from "../protocol";
 import { useAnswer } from "../query";
 import { stop } from "../view";
 
 /** All but the last are the server's. */
 export const [UNDEFINED, CHANGED, NAN, FRESH] = [1, 2, 4, 8];
 
-export interface Sheet<W extends Window> {
-  parts: Parts;
+export interface Cells<W extends Window> {
+  parts: ElementSlice;
   window: W;
   data: DataView;
   flags: Uint8Array;
@@ -23,13 +23,13 @@ const decode = (text: string): Uint8Array =>
 
 /** While another window of the same parts is on its way, it gives the last. */
 export function useSheet<W extends Window>(
-  parts: Parts,
+  parts: ElementSlice,
   window: W | undefined,
-): { sheet?: Sheet<W>; isBusy: boolean; error?: string } {
+): { sheet?: Cells<W>; isBusy: boolean; error?: string } {
   const asked = window && { parts, window, epoch: stop.value?.epoch };
   const { value, tag, isBusy, error } = useAnswer(
-    "Sheet",
-    window ? { Sheet: [parts, window] } : null,
+    "MemoryGrid",
+    window ? { MemoryGrid: [parts, window] } : null,
     asked,
   );
   const last = useRef<{ key: string; data: Uint8Array; flags: Uint8Array }>(undefined);

@@ -6,7 +6,7 @@ import { go } from "../orders";
 import { numberAt, type Point, pointOf } from "../plane/camera";
 import { palette } from "../plane/colours";
 import { Plane, useView } from "../plane/Plane";
-import type { Aspect, Position } from "../protocol";
+import type { Property, Position } from "../protocol";
 import { useAnswer } from "../query";
 import { capitalised, product, tuple } from "../text";
 import { colourBy, colouring, gridExpression, kept, stop } from "../view";
@@ -24,7 +24,7 @@ const foldedWidth = kept<number | null>("folded-width", null);
 /** It follows the chosen work-item from slice to slice. */
 const slice = kept("slice", { from: 0, to: 0 });
 
-function aspect(): Aspect {
+function aspect(): Property {
   if (colouring.value !== "Value") return colouring.value;
   const expression = gridExpression.value || USUAL_EXPRESSION;
   return isFinal.value ? { FinalValue: expression } : { Value: expression };
@@ -55,7 +55,7 @@ function Grid({ position }: { position: Position }): JSX.Element {
     tag,
     error,
     isBusy,
-  } = useAnswer("Survey", view ? { Survey: [aspect(), view] } : null, asked);
+  } = useAnswer("WorkItemGrid", view ? { WorkItemGrid: [aspect(), view] } : null, asked);
   const fits = tag?.shape === `${region.width} ${region.height}`;
   const drawing = useMemo(
     () => (survey && tag && fits ? draw(survey, tag.view, tag.colouring) : undefined),
@@ -161,7 +161,7 @@ function Grid({ position }: { position: Position }): JSX.Element {
           go(
             colouring.value === "Value"
               ? { Switch: idAt(point) }
-              : { Join: [idAt(point), aspect()] },
+              : { ToGridCell: [idAt(point), aspect()] },
           )
         }
       />

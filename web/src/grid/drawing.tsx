@@ -5,7 +5,7 @@ import { contains, sampleOf, type View } from "../plane/camera";
 import { CATEGORIES, Extent, heat, palette, RAMP } from "../plane/colours";
 import { Key, Scale } from "../plane/Legend";
 import type { Picture } from "../plane/paint";
-import type { Reading, Survey } from "../protocol";
+import type { GridValue, WorkItemGrid } from "../protocol";
 import { baseName, brief } from "../text";
 import type { Colouring } from "../view";
 
@@ -25,10 +25,10 @@ const WORDS = {
 };
 const LABELS = { unknown: "…", absent: "", undefined: "", nan: "NaN", infinite: "∞", failed: "!" };
 
-export function draw(survey: Survey, view: View, colouring: Colouring): Drawing {
+export function draw(survey: WorkItemGrid, view: View, colouring: Colouring): Drawing {
   const { cells, texts, places, error } = survey;
   const [colours, extent, isValue] = [palette.value, new Extent(cells), colouring === "Value"];
-  const counts = new Map<Reading, number>();
+  const counts = new Map<GridValue, number>();
   cells.forEach((reading, square) => {
     const [x, y] = sampleOf(view, square);
     const isCounted =

@@ -55,9 +55,9 @@ function Details({ finding, index, buffers }: Props): JSX.Element {
   const isHere = now !== null && now.launch === launch;
   const asks = kind === "data-race" && isHere && state.value.stop !== null;
   const { value, isBusy } = useCall<Answers>(
-    asks ? { Sides: { epoch: now.epoch, finding: index } } : null,
+    asks ? { RaceAccesses: { epoch: now.epoch, finding: index } } : null,
   );
-  const sides = isHere ? value?.Sides : undefined;
+  const sides = isHere ? value?.RaceAccesses : undefined;
   return (
     <div class="details" aria-busy={isBusy}>
       <div class="sites">

@@ -8,7 +8,7 @@ mod moving;
 
 use anyhow::{Context, Result, bail, ensure};
 use clscope_expression::FORMATS;
-use clscope_report::debug::{Motion, Position, Stride};
+use clscope_report::debug::{Motion, Position, StepKind};
 
 use super::session::{Program, Session};
 
@@ -36,14 +36,14 @@ pub const COMMANDS: &[Command] = &[
     command(&["run", "r"], "", "Start the program, or start it again", moving::run),
     command(&["start"], "", "Run to the first statement of the first kernel", moving::start),
     command(&["continue", "c"], "", "Run on", moving::resume),
-    command(&["step", "s"], "[N]", "Run this work-item to its next line, into calls", |it, n| it.step(Motion::Step(Stride::Into), n)),
-    command(&["next", "n"], "[N]", "Run this work-item to its next line, over calls", |it, n| it.step(Motion::Step(Stride::Over), n)),
-    command(&["finish", "fin"], "", "Run until the selected frame returns", |it, n| it.step(Motion::Step(Stride::Out(it.frame)), n)),
+    command(&["step", "s"], "[N]", "Run this work-item to its next line, into calls", |it, n| it.step(Motion::Step(StepKind::Into), n)),
+    command(&["next", "n"], "[N]", "Run this work-item to its next line, over calls", |it, n| it.step(Motion::Step(StepKind::Over), n)),
+    command(&["finish", "fin"], "", "Run until the selected frame returns", |it, n| it.step(Motion::Step(StepKind::Out(it.frame)), n)),
     command(&["advance", "until", "u"], "LOCATION", "Run this work-item to a location", breaking::advance),
     command(&["reverse-continue", "rc"], "", "Go back to the last breakpoint, watchpoint or finding", |it, n| it.step(Motion::ReverseContinue, n)),
-    command(&["reverse-step", "rs"], "[N]", "Go back a line, into calls", |it, n| it.step(Motion::ReverseStep(Stride::Into), n)),
-    command(&["reverse-next", "rn"], "[N]", "Go back a line, over calls", |it, n| it.step(Motion::ReverseStep(Stride::Over), n)),
-    command(&["reverse-finish"], "", "Go back to the call of the selected frame", |it, n| it.step(Motion::ReverseStep(Stride::Out(it.frame)), n)),
+    command(&["reverse-step", "rs"], "[N]", "Go back a line, into calls", |it, n| it.step(Motion::ReverseStep(StepKind::Into), n)),
+    command(&["reverse-next", "rn"], "[N]", "Go back a line, over calls", |it, n| it.step(Motion::ReverseStep(StepKind::Over), n)),
+    command(&["reverse-finish"], "", "Go back to the call of the selected frame", |it, n| it.step(Motion::ReverseStep(StepKind::Out(it.frame)), n)),
     command(&["who-wrote"], "EXPR", "Go back to the store that last wrote this memory", moving::who_wrote),
     command(&["workitem", "wi", "work-item"], "[X [Y [Z]]]", "Switch to the work-item with this global id, at the same line", moving::switch),
     command(&["break", "b", "br"], "[LOCATION] [if EXPR]", "Stop at a LINE, FILE:LINE, function or kernel", |it, at| breaking::add(it, at, false)),

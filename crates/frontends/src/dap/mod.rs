@@ -8,7 +8,7 @@ mod wire;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clscope_report::debug::{Cause, Motion, Stride, tuple};
+use clscope_report::debug::{Cause, Motion, StepKind, tuple};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -129,10 +129,10 @@ impl Adapter {
         let mut go = |motion| session.go(motion).map(|()| json!({"allThreadsContinued": true}));
         match command {
             "continue" => go(Motion::Continue),
-            "next" => go(Motion::Step(Stride::Over)),
-            "stepIn" => go(Motion::Step(Stride::Into)),
-            "stepOut" => go(Motion::Step(Stride::Out(0))),
-            "stepBack" => go(Motion::ReverseStep(Stride::Over)),
+            "next" => go(Motion::Step(StepKind::Over)),
+            "stepIn" => go(Motion::Step(StepKind::Into)),
+            "stepOut" => go(Motion::Step(StepKind::Out(0))),
+            "stepBack" => go(Motion::ReverseStep(StepKind::Over)),
             "reverseContinue" => go(Motion::ReverseContinue),
             "selectWorkItem" => go(Motion::Switch(arguments(given["globalId"].clone())?)),
             "initialize" => {

@@ -3,7 +3,7 @@
 use std::os::fd::RawFd;
 
 use clscope_launcher::{ConnectionId, Ending, Observer};
-use clscope_report::debug::{Cause, CodeLine, Message, Order, Stop, finding_key};
+use clscope_report::debug::{Cause, CodeLine, Message, Request, Stop, finding_key};
 use clscope_report::{Event, Finding, Frame, Severity};
 use clscope_results::{FAILED, FOUND_ERROR, locate, render};
 use clscope_sources::Place;
@@ -133,12 +133,12 @@ impl Session {
                 client.is_listening = true;
                 self.rebind();
                 if self.wants_pause {
-                    self.send(from, &Order::Pause);
+                    self.send(from, &Request::Pause);
                 }
                 if let Some(ordinal) = self.destination {
-                    self.send(from, &Order::SkipTo(ordinal));
+                    self.send(from, &Request::SkipTo(ordinal));
                 }
-                self.send(from, &Order::Proceed);
+                self.send(from, &Request::Proceed);
             }
             Message::Launching(position) => {
                 self.clients.entry(from).or_default().ordinal = position.ordinal;

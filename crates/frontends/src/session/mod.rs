@@ -11,7 +11,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clscope_launcher::{ConnectionId, Ending, InteractiveRun};
-use clscope_report::debug::{Answer, CodeLine, Motion, Order, Position, Question, Stop, Variable};
+use clscope_report::debug::{
+    Answer, CodeLine, Motion, Position, Question, Request, Stop, Variable,
+};
 use clscope_report::{Finding, Process, Settings};
 use clscope_results::Entry;
 use clscope_sources::{Place, Sources};
@@ -147,7 +149,7 @@ impl Session {
         })
     }
 
-    fn send(&mut self, to: ConnectionId, order: &Order) {
+    fn send(&mut self, to: ConnectionId, order: &Request) {
         self.run.iter_mut().for_each(|run| run.send(to, order));
     }
 
@@ -158,7 +160,7 @@ impl Session {
     /// It takes effect at the next statement of a kernel.
     pub fn pause(&mut self) {
         (self.wants_pause, self.destination) = (self.stopped.is_none(), None);
-        self.listeners().into_iter().for_each(|process| self.send(process, &Order::Pause));
+        self.listeners().into_iter().for_each(|process| self.send(process, &Request::Pause));
     }
 
     /// Runs past every breakpoint and finding, to the start of the launch with this ordinal.
@@ -166,11 +168,11 @@ impl Session {
         self.destination = Some(ordinal);
         self.listeners()
             .into_iter()
-            .for_each(|process| self.send(process, &Order::SkipTo(ordinal)));
+            .for_each(|process| self.send(process, &Request::SkipTo(ordinal)));
         if self.stopped.is_some() { self.go(Motion::Continue) } else { Ok(()) }
     }
 
-    fn request(&mut self, order: Order) -> Result<Answer> {
+    fn request(&mut self, order: Request) -> Result<Answer> {
         let interrupt = self.interrupt.clone();
         interrupt.store(false, Relaxed);
         self.request_unless(order, &[], || interrupt.swap(false, Relaxed))
@@ -178,7 +180,7 @@ impl Session {
 
     fn request_unless(
         &mut self,
-        order: Order,
+        order: Request,
         others: &[RawFd],
         mut gives_up: impl FnMut() -> bool,
     ) -> Result<Answer> {
@@ -187,20 +189,20 @@ impl Session {
         while self.answer.is_none() && self.clients.contains_key(&process) {
             self.receive(others);
             if gives_up() {
-                self.send(process, &Order::Pause);
+                self.send(process, &Request::Pause);
             }
         }
         self.answer.take().context("the program has ended")?.map_err(|error| anyhow!(error))
     }
 
     pub fn go(&mut self, motion: Motion) -> Result<()> {
-        self.request(Order::Move(motion))?;
+        self.request(Request::Move(motion))?;
         self.stopped = None;
         Ok(())
     }
 
     pub fn ask(&mut self, frame: usize, question: Question) -> Result<Answer> {
-        self.request(Order::Ask { frame, question })
+        self.request(Request::Ask { frame, question })
     }
 
     /// `gives_up` is tried now and then, and whenever one of the descriptors is readable.
@@ -211,7 +213,7 @@ impl Session {
         others: &[RawFd],
         gives_up: impl FnMut() -> bool,
     ) -> Result<Answer> {
-        self.request_unless(Order::Ask { frame, question }, others, gives_up)
+        self.request_unless(Request::Ask { frame, question }, others, gives_up)
     }
 
     pub fn variables(&mut self, frame: usize, question: Question) -> Result<Vec<Variable>> {
@@ -287,7 +289,7 @@ impl Session {
                     (breakpoint.is_bound != was_bound).then_some(News::Bound(breakpoint.number)),
                 );
             }
-            self.send(id, &Order::Breakpoints(bound));
+            self.send(id, &Request::Breakpoints(bound));
         }
     }
 

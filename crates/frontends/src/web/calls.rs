@@ -16,7 +16,7 @@ use super::breaking::{self, Subject, Terms};
 pub enum Call {
     Go { epoch: u64, motion: Motion },
     Ask { epoch: u64, frame: usize, question: Question },
-    Sides { epoch: u64, finding: usize },
+    RaceAccesses { epoch: u64, finding: usize },
     Pause,
     Restart,
     Kill,
@@ -39,20 +39,24 @@ pub struct Job {
 impl Call {
     /// It may replay the whole launch, so it gives way to any call that doesn't.
     pub fn is_slow(&self) -> bool {
-        use Question::{History, Sides, Survey, Table};
+        use Question::{History, RaceAccesses, Table, WorkItemGrid};
         matches!(
             self,
-            Call::Sides { .. }
-                | Call::Ask { question: Survey(..) | History { .. } | Sides(_) | Table { .. }, .. }
+            Call::RaceAccesses { .. }
+                | Call::Ask {
+                    question: WorkItemGrid(..) | History { .. } | RaceAccesses(_) | Table { .. },
+                    ..
+                }
         )
     }
 
     fn only_reads(&self) -> bool {
         match self {
             Call::Ask { question, .. } => !matches!(question, Question::Evaluate { .. }),
-            Call::Sides { .. } | Call::Source(_) | Call::Output { .. } | Call::Launches { .. } => {
-                true
-            }
+            Call::RaceAccesses { .. }
+            | Call::Source(_)
+            | Call::Output { .. }
+            | Call::Launches { .. } => true,
             _ => false,
         }
     }
@@ -75,7 +79,7 @@ impl Host {
     }
 
     fn answer(&mut self, job: &Job) -> Result<Value> {
-        if let Call::Go { epoch, .. } | Call::Ask { epoch, .. } | Call::Sides { epoch, .. } =
+        if let Call::Go { epoch, .. } | Call::Ask { epoch, .. } | Call::RaceAccesses { epoch, .. } =
             job.call
         {
             ensure!(
@@ -85,10 +89,10 @@ impl Host {
         }
         match job.call.clone() {
             Call::Ask { frame, question, .. } => return self.ask(job, frame, question),
-            Call::Sides { finding, .. } => {
+            Call::RaceAccesses { finding, .. } => {
                 let race =
                     self.journal.findings.get(finding).context(NO_FINDING)?.found.raw.clone();
-                return self.ask(job, 0, Question::Sides(race.into()));
+                return self.ask(job, 0, Question::RaceAccesses(race.into()));
             }
             Call::Source(file) => return self.source(&file),
             Call::Output { from } => return Ok(self.journal.output(from)),
@@ -126,8 +130,8 @@ impl Host {
         };
         let mut answer = session.ask_unless(frame, question, &[server.bell()], gives_up)?;
         let places: Vec<_> = match &mut answer {
-            Answer::Survey(survey) => survey.places.iter_mut().collect(),
-            Answer::Sides(all) => all.iter_mut().flat_map(|it| &mut it.place).collect(),
+            Answer::WorkItemGrid(survey) => survey.places.iter_mut().collect(),
+            Answer::RaceAccesses(all) => all.iter_mut().flat_map(|it| &mut it.place).collect(),
             Answer::History(all) => all.accesses.iter_mut().flat_map(|it| &mut it.place).collect(),
             _ => Vec::new(),
         };
@@ -150,7 +154,8 @@ impl Host {
         self.errand = None;
         match self.current_launch() {
             Some(current) if current == index => {
-                let start = Bookmark { group: 0, item: 0, stretch: 0, tick: 0, is_store: false };
+                let start =
+                    Bookmark { group: 0, item: 0, first_group: 0, tick: 0, is_store: false };
                 self.session.go(Motion::ToBookmark(start))
             }
             Some(current) if current < index => self.session.skip_to(ordinal),

@@ -2,17 +2,17 @@
 //!
 //! Files have the names that the program's debug information gives them.
 
-mod overview;
+mod views;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Finding, Frame};
-pub use overview::{Access, Aspect, Bookmark, Buffer, Element, Field, History};
-pub use overview::{Parts, Reading, Sheet, Survey, Window};
+pub use views::{Access, Bookmark, Buffer, Element, Field, History, Property};
+pub use views::{ElementSlice, GridValue, MemoryGrid, Window, WorkItemGrid};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Message {
-    /// A program is about to launch its first kernel. The process waits for [`Order::Proceed`].
+    /// A program is about to launch its first kernel. The process waits for [`Request::Proceed`].
     Loaded(Code),
     /// A launch that `--kernel` lets through begins, with this work-item.
     Launching(Box<Position>),
@@ -23,7 +23,7 @@ pub enum Message {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Order {
+pub enum Request {
     /// All that there are. It may come at any time.
     Breakpoints(Vec<Breakpoint>),
     Proceed,
@@ -87,7 +87,7 @@ pub enum HitRule {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stride {
+pub enum StepKind {
     Into,
     Over,
     /// Out of this frame.
@@ -97,9 +97,9 @@ pub enum Stride {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Motion {
     Continue,
-    Step(Stride),
+    Step(StepKind),
     ReverseContinue,
-    ReverseStep(Stride),
+    ReverseStep(StepKind),
     WhoWrote {
         frame: usize,
         expression: String,
@@ -107,7 +107,7 @@ pub enum Motion {
     /// To the work-item with this global id.
     Switch(Vec<u64>),
     /// To the place that a survey gives for that work-item.
-    Join(Vec<u64>, Aspect),
+    ToGridCell(Vec<u64>, Property),
     ToBookmark(Bookmark),
     /// To the site with this index.
     ToSite(Box<Finding>, usize),
@@ -147,15 +147,15 @@ pub enum Question {
         expression: String,
     },
     /// The window is of linear global ids, in which OpenCL's first dimension counts fastest.
-    Survey(Aspect, Window),
+    WorkItemGrid(Property, Window),
     Buffers,
-    Sheet(Parts, Window),
+    MemoryGrid(ElementSlice, Window),
     History {
         address: u64,
         bytes: u64,
     },
     /// The two accesses of a race.
-    Sides(Box<Finding>),
+    RaceAccesses(Box<Finding>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,11 +171,11 @@ pub enum Answer {
         id: u32,
         is_global: bool,
     },
-    Survey(Survey),
+    WorkItemGrid(WorkItemGrid),
     Buffers(Vec<Buffer>),
-    Sheet(Sheet),
+    MemoryGrid(MemoryGrid),
     History(History),
-    Sides(Vec<Access>),
+    RaceAccesses(Vec<Access>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -21,7 +21,7 @@ pub struct Window {
 
 /// What is asked of each work-item.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Aspect {
+pub enum Property {
     /// An expression, at the chosen work-item's line and for the same time round.
     Value(String),
     /// An expression, as the kernel returns.
@@ -34,7 +34,7 @@ pub enum Aspect {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Reading {
+pub enum GridValue {
     /// The work-item never gets there.
     Absent,
     /// It, or one that runs before it, took too long to get there.
@@ -50,9 +50,9 @@ pub enum Reading {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Survey {
+pub struct WorkItemGrid {
     /// Row by row.
-    pub cells: Vec<Reading>,
+    pub cells: Vec<GridValue>,
     /// For a small window, each cell's value or error in full.
     pub texts: Vec<String>,
     pub places: Vec<Frame>,
@@ -92,7 +92,7 @@ pub struct Field {
 
 /// The same part of each element of a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Parts {
+pub struct ElementSlice {
     /// Of the first.
     pub address: u64,
     pub stride: u64,
@@ -103,7 +103,7 @@ pub struct Parts {
 
 /// Both are in Base64, row by row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sheet {
+pub struct MemoryGrid {
     /// One part from each cell's square.
     pub data: String,
     /// For each cell, the flags of all the parts in its square.
@@ -115,7 +115,7 @@ pub struct Sheet {
 pub struct Bookmark {
     pub group: u32,
     pub item: u16,
-    pub stretch: u32,
+    pub first_group: u32,
     pub tick: u64,
     /// The stop is to be just after it.
     pub is_store: bool,
@@ -145,7 +145,7 @@ pub struct History {
     pub writes: u64,
 }
 
-impl Sheet {
+impl MemoryGrid {
     pub const UNDEFINED: u8 = 1;
     /// Since the launch began.
     pub const CHANGED: u8 = 2;
