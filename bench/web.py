@@ -80,19 +80,21 @@ def measure(page: Page) -> None:
         page.go({"Step": "Over"})
         page.go({"ReverseStep": "Over"})
 
-    def survey(first: int, side: int, step: int) -> Callable[[], object]:
-        return lambda: page.ask({"WorkItemGrid": [{"Value": "sum"}, square(first, 1024, side, step)]})
+    def work_item_grid(first: int, side: int, step: int) -> Callable[[], object]:
+        return lambda: page.ask(
+            {"WorkItemGrid": [{"Value": "sum"}, square(first, 1024, side, step)]}
+        )
 
-    def sheet(side: int, step: int) -> Callable[[], object]:
+    def memory_grid(side: int, step: int) -> Callable[[], object]:
         return lambda: page.ask({"MemoryGrid": [parts, square(0, 8192, side, step)]})
 
     actions: dict[str, Callable[[], object]] = {
         "A step, and a step back": step_both_ways,
-        "The grid of one group": survey(MIDDLE, 16, 1),
-        "The grid of 128 x 128 work-items around it": survey(MIDDLE - 64 * 1025, 128, 1),
-        "The grid of the whole launch": survey(0, 1024, 8),
-        "A heat map of 200 x 200 elements": sheet(200, 1),
-        "A heat map of the whole buffer": sheet(8192, 41),
+        "The grid of one group": work_item_grid(MIDDLE, 16, 1),
+        "The grid of 128 x 128 work-items around it": work_item_grid(MIDDLE - 64 * 1025, 128, 1),
+        "The grid of the whole launch": work_item_grid(0, 1024, 8),
+        "A heat map of 200 x 200 elements": memory_grid(200, 1),
+        "A heat map of the whole buffer": memory_grid(8192, 41),
         "The accesses of a cell": lambda: page.ask({"History": {"address": address, "bytes": 4}}),
     }
     for name, action in actions.items():

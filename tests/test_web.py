@@ -30,13 +30,13 @@ def visit(binary, browser):
         return pages[-1]
 
     yield visit
-    complaints = [complaint for page in pages for complaint in page.complaints]
+    errors = [error for page in pages for error in page.errors]
     for page in pages:
         page.tab.close()
     for server in servers:
         server.process.kill()
         server.process.communicate()
-    assert complaints == []
+    assert errors == []
 
 
 @pytest.fixture(params=["opencl", "sycl"])

@@ -41,9 +41,9 @@ class Page:
     def __init__(self, browser, url, width=1366, height=768, **options):
         self.tab = browser.new_page(viewport={"width": width, "height": height}, **options)
         self.tab.set_default_timeout(PATIENCE_MS)
-        self.complaints = []
-        self.tab.on("pageerror", lambda error: self.complaints.append(str(error)))
-        self.tab.on("console", lambda it: it.type == "error" and self.complaints.append(it.text))
+        self.errors = []
+        self.tab.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.tab.on("console", lambda it: it.type == "error" and self.errors.append(it.text))
         self.find = self.tab.locator
         self.banner, self.line = self.find(".banner .words"), self.find(".current-line")
         self.work_item = self.find("#work-item")
@@ -66,13 +66,13 @@ class Page:
 
     def moving(self, act):
         """Does something that leads to another stop, or to the end."""
-        whereabouts = self.find(".whereabouts")
-        epoch = whereabouts.get_attribute("data-epoch")
+        position = self.find(".position")
+        epoch = position.get_attribute("data-epoch")
         act()
         if epoch is None:
-            expect(whereabouts).to_have_attribute("data-status", "stopped")
+            expect(position).to_have_attribute("data-status", "stopped")
         else:
-            expect(whereabouts).not_to_have_attribute("data-epoch", epoch)
+            expect(position).not_to_have_attribute("data-epoch", epoch)
         self.settle()
 
     def button(self, name):

@@ -1,5 +1,5 @@
 import { Fragment, type JSX } from "preact";
-import { BACKWARD, ELSEWHERE, FAR, FORWARD } from "./actions";
+import { BACKWARD, OTHER_ACTIONS, LAUNCH_ACTIONS, FORWARD } from "./actions";
 import { withToken } from "./connection";
 import { showsHelp } from "./view";
 import { Dialog } from "./widgets/controls";
@@ -10,8 +10,8 @@ const lines = (all: Record<string, string>): Line[] =>
   Object.entries(all).map(([keys, name]) => ({ name, keys: keys.split(" ") }));
 
 const TOPICS: Record<string, Line[]> = {
-  Moving: [...FORWARD, ...BACKWARD, ELSEWHERE[0], ...FAR],
-  Panes: ELSEWHERE.slice(1),
+  Moving: [...FORWARD, ...BACKWARD, OTHER_ACTIONS[0], ...LAUNCH_ACTIONS],
+  Panes: OTHER_ACTIONS.slice(1),
   "In the source": lines({
     "F9 b": "Breakpoint",
     "Shift+F9 B": "Breakpoint with a condition",

@@ -1,18 +1,18 @@
 import type { JSX } from "preact";
-import { type Action, BACKWARD, FAR, FORWARD } from "./actions";
+import { type Action, BACKWARD, LAUNCH_ACTIONS, FORWARD } from "./actions";
 import { state, withToken } from "./connection";
-import { go } from "./orders";
+import { go } from "./commands";
 import { isDark } from "./plane/colours";
 import { tuple } from "./text";
-import { complaint, isRunning, showsHelp, stop, theme } from "./view";
-import { Entry } from "./widgets/controls";
-import { Tool } from "./widgets/Icon";
+import { errorMessage, isRunning, showsHelp, stop, theme } from "./view";
+import { TextField } from "./widgets/controls";
+import { IconButton } from "./widgets/Icon";
 
 function Tools({ actions, class: kind }: { actions: Action[]; class: string }): JSX.Element {
   return (
     <div class={`tools ${kind}`}>
       {actions.map(({ name, icon = "play", keys, isEnabled, run }) => (
-        <Tool
+        <IconButton
           key={name}
           icon={icon}
           label={name}
@@ -29,7 +29,7 @@ function switchTo(text: string): void {
   const words = text.split(/[\s(),]+/).filter(Boolean);
   if (words.length && words.every((word) => /^\d{1,15}$/.test(word)))
     void go({ Switch: words.map(Number) });
-  else complaint.value = { text: "a global id is one to three whole numbers, such as `3, 1`" };
+  else errorMessage.value = { text: "a global id is one to three whole numbers, such as `3, 1`" };
 }
 
 export function Toolbar(): JSX.Element {
@@ -44,13 +44,13 @@ export function Toolbar(): JSX.Element {
       </h1>
       <Tools actions={BACKWARD} class="backward" />
       <Tools actions={FORWARD} class="forward" />
-      <Tools actions={FAR} class="far" />
-      <div class="whereabouts" data-status={status} data-epoch={state.value.stop?.epoch}>
+      <Tools actions={LAUNCH_ACTIONS} class="far" />
+      <div class="position" data-status={status} data-epoch={state.value.stop?.epoch}>
         {position && (
           <>
             <code title={position.kernel}>{position.kernel}</code>
             <label for="work-item">work-item</label>
-            <Entry
+            <TextField
               id="work-item"
               label="Global id"
               value={position.global_id.join(", ")}
@@ -62,12 +62,12 @@ export function Toolbar(): JSX.Element {
           </>
         )}
       </div>
-      <Tool
+      <IconButton
         icon="theme"
         label="Change the theme"
         onClick={() => (theme.value = isDark.value ? "light" : "dark")}
       />
-      <Tool icon="help" label="Keys" shortcut="?" onClick={() => (showsHelp.value = true)} />
+      <IconButton icon="help" label="Keys" shortcut="?" onClick={() => (showsHelp.value = true)} />
     </header>
   );
 }

@@ -4,7 +4,7 @@ import { signal } from "@preact/signals";
 import type { Call, State } from "./protocol";
 
 /** While the program runs, news may come faster than is worth drawing. */
-const REST_MS = 15;
+const REDRAW_MS = 15;
 const RETRY_MS = 1000;
 
 export const state = signal<State>({
@@ -40,12 +40,12 @@ export async function call<T>(body: Call, signal?: AbortSignal): Promise<T> {
   return answer.value;
 }
 
-export async function follow(): Promise<never> {
+export async function pollState(): Promise<never> {
   for (;;) {
     const url = `${withToken("state")}&after=${state.peek().version}`;
-    const news = await request<State>(url).catch(() => null);
-    isConnected.value = news !== null;
-    if (news && news.version !== state.peek().version) state.value = news;
-    if (!news?.stop) await sleep(news ? REST_MS : RETRY_MS);
+    const update = await request<State>(url).catch(() => null);
+    isConnected.value = update !== null;
+    if (update && update.version !== state.peek().version) state.value = update;
+    if (!update?.stop) await sleep(update ? REDRAW_MS : RETRY_MS);
   }
 }

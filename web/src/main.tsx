@@ -3,7 +3,7 @@ import { type JSX, render } from "preact";
 import { useEffect } from "preact/hooks";
 import { onKey } from "./actions";
 import { BufferPane } from "./buffer/BufferPane";
-import { follow, isConnected, state } from "./connection";
+import { pollState, isConnected, state } from "./connection";
 import { GridPane } from "./grid/GridPane";
 import { Help } from "./Help";
 import { Lists } from "./lists/Lists";
@@ -14,29 +14,38 @@ import { SourcePane } from "./source/SourcePane";
 import "./styles/index.css";
 import { capitalised } from "./text";
 import { Toolbar } from "./Toolbar";
-import { complaint, editing, isRunning, kept, maximised, showsHelp, stop, theme } from "./view";
-import { Prose } from "./widgets/controls";
+import {
+  errorMessage,
+  editing,
+  isRunning,
+  persisted,
+  maximised,
+  showsHelp,
+  stop,
+  theme,
+} from "./view";
+import { Message } from "./widgets/controls";
 import { Splitter } from "./widgets/Splitter";
 
-const COMPLAINT_MS = 6000;
+const ERROR_MESSAGE_MS = 6000;
 const [sideShare, codeShare, sourceShare, gridShare] = Object.entries({
   side: 19,
   code: 54,
   source: 58,
   grid: 52,
-}).map(([name, share]) => kept(`${name}-share`, share, localStorage));
+}).map(([name, share]) => persisted(`${name}-share`, share, localStorage));
 
-function Complaint(): JSX.Element {
+function ErrorMessage(): JSX.Element {
   const text = isConnected.value
-    ? complaint.value?.text
+    ? errorMessage.value?.text
     : "the debugger has ended, or can't be reached";
   useEffect(() => {
-    const timer = setTimeout(() => (complaint.value = null), COMPLAINT_MS);
+    const timer = setTimeout(() => (errorMessage.value = null), ERROR_MESSAGE_MS);
     return () => clearTimeout(timer);
-  }, [complaint.value]);
+  }, [errorMessage.value]);
   return (
-    <div class="complaint" role="alert">
-      {text && <Prose text={capitalised(text)} />}
+    <div class="error-message" role="alert">
+      {text && <Message text={capitalised(text)} />}
     </div>
   );
 }
@@ -53,14 +62,14 @@ function App(): JSX.Element {
         style={{ "--share": `${sideShare.value}%` }}
       >
         <Side buffers={buffers} />
-        <Splitter label="Width of the side bar" share={sideShare} isUpright />
+        <Splitter label="Width of the side bar" share={sideShare} isVertical />
         <div class="beside" style={{ "--share": `${codeShare.value}%` }}>
           <div class="stacked" style={{ "--share": `${sourceShare.value}%` }}>
             <SourcePane />
             <Splitter label="Height of the source" share={sourceShare} />
             <Lists buffers={buffers} />
           </div>
-          <Splitter label="Width of the source" share={codeShare} isUpright />
+          <Splitter label="Width of the source" share={codeShare} isVertical />
           <div class="stacked" style={{ "--share": `${gridShare.value}%` }}>
             <GridPane />
             <Splitter label="Height of the work-items" share={gridShare} />
@@ -70,7 +79,7 @@ function App(): JSX.Element {
       </main>
       {editing.value && <BreakpointDialog {...editing.value} />}
       {showsHelp.value && <Help />}
-      <Complaint />
+      <ErrorMessage />
     </>
   );
 }
@@ -79,4 +88,4 @@ effect(() => void (document.documentElement.style.colorScheme = theme.value ?? "
 effect(() => void (document.title = `${state.value.target} · clscope`));
 document.addEventListener("keydown", onKey);
 render(<App />, document.body);
-void follow();
+void pollState();

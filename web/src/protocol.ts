@@ -36,14 +36,14 @@ export type Cause =
 export interface Stop {
   epoch: number;
   cause: Cause;
-  remark: string | null;
+  last_message: string | null;
   position: Position;
   /** Innermost first, each with its arguments. */
   frames: [Frame, string][];
   launch: number | null;
 }
 
-export interface Terms {
+export interface BreakpointOptions {
   condition: string;
   hits: string;
   log: string;
@@ -57,7 +57,7 @@ export interface Breakpoint {
   is_watchpoint: boolean;
   is_bound: boolean;
   count: number;
-  terms: Terms;
+  options: BreakpointOptions;
 }
 
 export interface Site {
@@ -215,7 +215,7 @@ export type Question =
   | { MemoryGrid: [ElementSlice, Window] }
   | { History: { address: number; bytes: number } };
 
-export type Subject =
+export type BreakpointTarget =
   | { Existing: number }
   | { Line: [string, number] }
   | { Function: string }
@@ -231,7 +231,7 @@ export type Call =
   | { RaceAccesses: { epoch: number; finding: number } }
   | { ToLaunch: number }
   | { ToSite: { finding: number; site: number } }
-  | { Break: [Subject, Terms] }
+  | { Break: [BreakpointTarget, BreakpointOptions] }
   | { Delete: number }
   | { Source: string }
   | { Output: { from: number } }

@@ -5,7 +5,7 @@ import { call, state } from "./connection";
 import { type Answers, type Call, type Question, STALE } from "./protocol";
 import { frame, isStopped, stop } from "./view";
 
-const LONGEST_DELAY_MS = 500;
+const MAX_DELAY_MS = 500;
 
 export interface Query<T, Tag> {
   value?: T;
@@ -36,7 +36,7 @@ export function useCall<T, Tag = undefined>(body: Call | null, tag?: Tag): Query
         if (!aborter.signal.aborted && error !== STALE) setAnswer({ key, error });
       }
     };
-    const timer = setTimeout(ask, Math.min(took.current / 2, LONGEST_DELAY_MS));
+    const timer = setTimeout(ask, Math.min(took.current / 2, MAX_DELAY_MS));
     return () => {
       clearTimeout(timer);
       aborter.abort();

@@ -15,7 +15,7 @@ export function byteSize(bytes: number): string {
 }
 
 /** In at most this many characters, if that can be done. */
-export function brief(value: number, room: number): string {
+export function abbreviate(value: number, room: number): string {
   let text = String(value);
   for (let digits = Math.min(room, 7); text.length > room && digits > 0; digits--) {
     const rounded = Number(value.toPrecision(digits));

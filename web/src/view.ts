@@ -2,9 +2,13 @@
 
 import { computed, effect, type Signal, signal } from "@preact/signals";
 import { state } from "./connection";
-import type { Buffer, Stop, Subject, Terms } from "./protocol";
+import type { Buffer, Stop, BreakpointTarget, BreakpointOptions } from "./protocol";
 
-export function kept<T>(name: string, initial: T, storage: Storage = sessionStorage): Signal<T> {
+export function persisted<T>(
+  name: string,
+  initial: T,
+  storage: Storage = sessionStorage,
+): Signal<T> {
   const stored = storage.getItem(name);
   const value = signal<T>(stored === null ? initial : JSON.parse(stored));
   effect(() => storage.setItem(name, JSON.stringify(value.value)));
@@ -16,7 +20,7 @@ export const stop = signal<Stop | null>(null);
 export const isStopped = computed(() => state.value.stop !== null);
 export const isRunning = computed(() => state.value.is_alive && !isStopped.value);
 
-const chosenFrame = kept("frame", { place: "", index: 0 });
+const chosenFrame = persisted("frame", { place: "", index: 0 });
 /** Setting a value makes a new epoch, but no new place. */
 const place = computed(() =>
   JSON.stringify([stop.value?.position, stop.value?.frames.map(([it]) => it)]),
@@ -31,34 +35,37 @@ export function chooseFrame(index: number): void {
   if (at) reveal(at.file, at.line);
 }
 
-export const shown = kept<{ file: string; line: number } | null>("shown", null);
+export const shown = persisted<{ file: string; line: number } | null>("shown", null);
 
 export function reveal(file: string, line: number): void {
   shown.value = { file, line };
 }
 
 export type Tab = "Findings" | "Accesses" | "Launches" | "Output";
-export const tab = kept<Tab>("tab", "Findings");
-export const openFinding = kept<number | null>("finding", null);
-export const watches = kept<string[]>("watches", []);
-export const maximised = kept<string | null>("maximised", null);
-export const theme = kept<"light" | "dark" | null>("theme", null, localStorage);
+export const tab = persisted<Tab>("tab", "Findings");
+export const openFinding = persisted<number | null>("finding", null);
+export const watches = persisted<string[]>("watches", []);
+export const maximised = persisted<string | null>("maximised", null);
+export const theme = persisted<"light" | "dark" | null>("theme", null, localStorage);
 
 export function watch(expression: string): void {
   if (!watches.value.includes(expression)) watches.value = [...watches.value, expression];
 }
 
 export type Colouring = "Value" | "Line" | "Barrier";
-export const colouring = kept<Colouring>("colouring", "Value");
-export const gridExpression = kept("expression", "");
+export const colouring = persisted<Colouring>("colouring", "Value");
+export const gridExpression = persisted("expression", "");
 
 export function colourBy(expression: string): void {
   gridExpression.value = expression;
   colouring.value = "Value";
 }
 
-export const bufferName = kept("buffer", "");
-export const cell = kept<{ buffer: string; offset: number; scalar: string } | null>("cell", null);
+export const bufferName = persisted("buffer", "");
+export const cell = persisted<{ buffer: string; offset: number; scalar: string } | null>(
+  "cell",
+  null,
+);
 
 export function pickCell(buffer: Buffer, offset: number, scalar: string): void {
   bufferName.value = buffer.name;
@@ -67,11 +74,15 @@ export function pickCell(buffer: Buffer, offset: number, scalar: string): void {
 }
 
 /** The breakpoint whose terms are being edited. */
-export const editing = signal<{ name: string; subject: Subject; terms: Terms } | null>(null);
+export const editing = signal<{
+  name: string;
+  target: BreakpointTarget;
+  options: BreakpointOptions;
+} | null>(null);
 export const showsHelp = signal(false);
-export const complaint = signal<{ text: string } | null>(null);
+export const errorMessage = signal<{ text: string } | null>(null);
 
-const seenEpoch = kept("epoch", "");
+const seenEpoch = persisted("epoch", "");
 
 state.subscribe((now) => {
   if (!now.stop) {

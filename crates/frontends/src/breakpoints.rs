@@ -10,7 +10,7 @@ use clscope_report::debug::{self, CodeLine, HitRule, Trigger};
 use clscope_sources::Place;
 
 #[derive(Clone, PartialEq)]
-pub enum Where {
+pub enum Location {
     /// Without a file, in any.
     Line(Option<String>, u32),
     Function(String),
@@ -25,7 +25,7 @@ pub enum Where {
 #[derive(Clone)]
 pub struct Breakpoint {
     pub number: u32,
-    pub at: Where,
+    pub at: Location,
     pub condition: Option<String>,
     pub rule: Option<HitRule>,
     pub log: Option<String>,
@@ -39,10 +39,10 @@ pub struct Breakpoint {
 }
 
 impl Breakpoint {
-    pub fn new(at: Where) -> Breakpoint {
+    pub fn new(at: Location) -> Breakpoint {
         Breakpoint {
             number: 0,
-            is_bound: matches!(at, Where::Watch { .. }),
+            is_bound: matches!(at, Location::Watch { .. }),
             at,
             condition: None,
             rule: None,
@@ -78,12 +78,14 @@ impl Breakpoint {
             names.iter().any(|name| only.selects(name))
         };
         self.is_bound |=
-            matches!(&self.at, Where::Function(name) | Where::Launch(name) if is_named(name));
+            matches!(&self.at, Location::Function(name) | Location::Launch(name) if is_named(name));
         let trigger = match &self.at {
-            Where::Function(name) => Trigger::Function(name.clone()),
-            Where::Launch(name) => Trigger::Launch(name.clone()),
-            &Where::Watch { process, id, .. } => (process == to).then_some(Trigger::Watch(id))?,
-            Where::Line(file, line) => {
+            Location::Function(name) => Trigger::Function(name.clone()),
+            Location::Launch(name) => Trigger::Launch(name.clone()),
+            &Location::Watch { process, id, .. } => {
+                (process == to).then_some(Trigger::Watch(id))?
+            }
+            Location::Line(file, line) => {
                 let mut near: Vec<_> = lines.iter().collect();
                 near.retain(|(code, place)| {
                     place.line.checked_sub(*line).is_some_and(|gap| gap <= code.lines_into_function)
@@ -105,7 +107,7 @@ impl Breakpoint {
 
     pub fn noun(&self) -> &'static str {
         match self.at {
-            Where::Watch { .. } => "Watchpoint",
+            Location::Watch { .. } => "Watchpoint",
             _ if self.log.is_some() => "Dprintf",
             _ if self.is_temporary => "Temporary breakpoint",
             _ => "Breakpoint",
@@ -116,13 +118,13 @@ impl Breakpoint {
 impl fmt::Display for Breakpoint {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match (&self.at, &self.place) {
-            (_, Some(Place { file, line, .. })) | (Where::Line(Some(file), line), _) => {
+            (_, Some(Place { file, line, .. })) | (Location::Line(Some(file), line), _) => {
                 write!(out, "{file}:{line}")
             }
-            (Where::Line(None, line), _) => write!(out, "line {line}"),
-            (Where::Function(name), _) => write!(out, "{name}"),
-            (Where::Launch(name), _) => write!(out, "each launch of {name}"),
-            (Where::Watch { expression, .. }, _) => write!(out, "{expression}"),
+            (Location::Line(None, line), _) => write!(out, "line {line}"),
+            (Location::Function(name), _) => write!(out, "{name}"),
+            (Location::Launch(name), _) => write!(out, "each launch of {name}"),
+            (Location::Watch { expression, .. }, _) => write!(out, "{expression}"),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
-const MOST_AT_ONCE: u64 = 1 << 20;
+const MAX_READ_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Streams(Vec<Stream>);
@@ -38,8 +38,8 @@ impl Streams {
     pub fn take(&mut self) -> Vec<(&'static str, Vec<u8>)> {
         let mut texts = Vec::new();
         self.0.retain_mut(|Stream { name, pipe, unfinished }| {
-            let read = pipe.take(MOST_AT_ONCE).read_to_end(unfinished);
-            let is_open = read.map_or(true, |bytes| bytes as u64 == MOST_AT_ONCE);
+            let read = pipe.take(MAX_READ_BYTES).read_to_end(unfinished);
+            let is_open = read.map_or(true, |bytes| bytes as u64 == MAX_READ_BYTES);
             let cut = std::str::from_utf8(unfinished)
                 .err()
                 .filter(|it| is_open && it.error_len().is_none());

@@ -42,7 +42,7 @@ pub fn run(program: Program, commands: &[String], is_batch: bool) -> Result<u8> 
             None => io::stdin().lines().next()?.ok(),
         };
         let Some(line) = given.next().or_else(typed) else { break };
-        perform(&mut shell, &line);
+        execute_and_wait(&mut shell, &line);
     }
     if let Some((editor, path)) = editor.as_mut().zip(history_file()) {
         // The history is a convenience, and no reason to fail.
@@ -52,7 +52,7 @@ pub fn run(program: Program, commands: &[String], is_batch: bool) -> Result<u8> 
     Ok(shell.session.status)
 }
 
-fn perform(shell: &mut Shell, line: &str) {
+fn execute_and_wait(shell: &mut Shell, line: &str) {
     let was_running = shell.session.is_running();
     let result = shell.execute(line);
     if let Err(error) = &result {
@@ -63,7 +63,7 @@ fn perform(shell: &mut Shell, line: &str) {
     let (waits, mut has_asked) = (result.is_ok() && (resumes || !was_running), false);
     shell.session.interrupt.store(false, Relaxed);
     loop {
-        shell.tell_news();
+        shell.show_updates();
         let _ = anstream::stderr().write_all(std::mem::take(&mut shell.text).as_bytes());
         if !waits || !shell.session.is_running() {
             return;
@@ -92,7 +92,7 @@ fn history_file() -> Option<PathBuf> {
     )
 }
 
-fn editor() -> Result<Editor<Words, FileHistory>> {
+fn editor() -> Result<Editor<Completions, FileHistory>> {
     // The program's output may be going to a file, where the prompt doesn't belong.
     let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
     let config = Config::builder().completion_type(CompletionType::List).behavior(behavior);
@@ -102,14 +102,16 @@ fn editor() -> Result<Editor<Words, FileHistory>> {
 }
 
 fn prompt(
-    editor: &mut Editor<Words, FileHistory>,
+    editor: &mut Editor<Completions, FileHistory>,
     shell: &mut Shell,
     last: &mut String,
 ) -> Option<String> {
     let variables = shell.session.variables(shell.frame, Question::Variables).unwrap_or_default();
     let variables = variables.into_iter().map(|variable| variable.name).collect();
-    editor
-        .set_helper(Some(Words { variables, functions: shell.session.names().cloned().collect() }));
+    editor.set_helper(Some(Completions {
+        variables,
+        functions: shell.session.names().cloned().collect(),
+    }));
     match editor.readline(PROMPT) {
         Ok(line) if line.trim().is_empty() => Some(last.clone()),
         Ok(line) => {
@@ -127,12 +129,12 @@ fn prompt(
 }
 
 /// What can be completed at this stop.
-struct Words {
+struct Completions {
     variables: Vec<String>,
     functions: Vec<String>,
 }
 
-impl Completer for Words {
+impl Completer for Completions {
     type Candidate = String;
 
     fn complete(
@@ -176,12 +178,12 @@ impl Completer for Words {
     }
 }
 
-impl rustyline::hint::Hinter for Words {
+impl rustyline::hint::Hinter for Completions {
     type Hint = String;
 }
 
-impl rustyline::highlight::Highlighter for Words {}
+impl rustyline::highlight::Highlighter for Completions {}
 
-impl rustyline::validate::Validator for Words {}
+impl rustyline::validate::Validator for Completions {}
 
-impl rustyline::Helper for Words {}
+impl rustyline::Helper for Completions {}

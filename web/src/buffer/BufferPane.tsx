@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import type { Buffer, Position } from "../protocol";
-import { bufferName, complaint, pickCell, stop } from "../view";
-import { Choice, Empty, Entry, Pane, WidthEntry } from "../widgets/controls";
+import { bufferName, errorMessage, pickCell, stop } from "../view";
+import { Choice, Empty, TextField, Pane, WidthField } from "../widgets/controls";
 import {
   choicesFor,
   choose,
@@ -10,7 +10,7 @@ import {
   elementOf,
   MODES,
   naturalWidth,
-  usualWidth,
+  initialWidth,
 } from "./format";
 import { fadesUnchanged, Picture } from "./Picture";
 import { TYPES } from "./scalars";
@@ -35,14 +35,14 @@ function Viewer({
     element.fields.length > 1,
   ];
   const usual = isPicture
-    ? usualWidth(buffer, position)
+    ? initialWidth(buffer, position)
     : (naturalWidth(buffer, position) ?? TABLE_WIDTH);
   const width = Math.max(1, Math.min(choices.width ?? usual, count));
   const goTo = (text: string): void => {
     const index = text ? Number(text) : NaN;
     if (Number.isInteger(index) && index >= 0 && index < count)
       pickCell(buffer, index * element.bytes + field.offset, field.scalar);
-    else complaint.value = { text: `\`${buffer.name}\` has indices from 0 to ${count - 1}` };
+    else errorMessage.value = { text: `\`${buffer.name}\` has indices from 0 to ${count - 1}` };
   };
   const head = (
     <>
@@ -101,13 +101,13 @@ function Viewer({
           </select>
         )}
         {(isPicture || (mode === "Table" && !hasFields)) && (
-          <WidthEntry
+          <WidthField
             chosen={choices.width ?? null}
             usual={width}
             onChange={(width) => choose(buffer, { width })}
           />
         )}
-        <Entry class="narrow" label="Go to an index" placeholder="Index" onEnter={goTo} />
+        <TextField class="narrow" label="Go to an index" placeholder="Index" onEnter={goTo} />
         <span class="spacer" />
         {isPicture && (
           <label title="Fade the cells that this launch has not changed">

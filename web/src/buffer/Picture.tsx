@@ -8,34 +8,43 @@ import { Scale } from "../plane/Legend";
 import type { Square } from "../plane/paint";
 import { Plane, useView } from "../plane/Plane";
 import type { Buffer, Field } from "../protocol";
-import { brief } from "../text";
-import { cell, kept, pickCell } from "../view";
+import { abbreviate } from "../text";
+import { cell, persisted, pickCell } from "../view";
 import { clamp } from "../widgets/controls";
 import { countOf, elementOf, nameAt } from "./format";
 import { SCALARS, show } from "./scalars";
-import { CHANGED, FlagKeys, FRESH, inWords, isNan, type Cells, UNDEFINED, useSheet } from "./sheet";
+import {
+  CHANGED,
+  FlagLegend,
+  JUST_CHANGED,
+  describeChange,
+  isNan,
+  type CellData,
+  UNDEFINED,
+  useCells,
+} from "./cells";
 
-const MOST_CELLS = 40_000;
-const MOST_PART_BYTES = 32;
+const MAX_CELLS = 40_000;
+const MAX_PART_BYTES = 32;
 const GREYS: Colour[] = [
   [0, 0, 0],
   [255, 255, 255],
 ];
 
 /** Small cells have no room for a mark. */
-export const fadesUnchanged = kept("fades", false);
+export const fadesUnchanged = persisted("fades", false);
 
 function channelsOf(fields: Field[], chosen: Field, isImage: boolean): Field[] {
   const named = [".r", ".g", ".b"].flatMap((path) => fields.filter((it) => it.path === path));
   const three = named.length === 3 ? named : fields.slice(0, 3);
   const areAlike = three.every(
     ({ scalar, offset }) =>
-      scalar === three[0].scalar && offset + SCALARS[scalar].bytes <= MOST_PART_BYTES,
+      scalar === three[0].scalar && offset + SCALARS[scalar].bytes <= MAX_PART_BYTES,
   );
   return isImage && three.length === 3 && areAlike ? three : [chosen];
 }
 
-function draw({ data, flags, parts, window }: Cells<View>, channels: Field[], isImage: boolean) {
+function draw({ data, flags, parts, window }: CellData<View>, channels: Field[], isImage: boolean) {
   const [colours, fades, { scalar }] = [palette.value, fadesUnchanged.value, channels[0]];
   const at = (square: number, { offset }: Field): number => square * parts.bytes + offset;
   const values = Array.from(flags, (_, square) =>
@@ -50,8 +59,7 @@ function draw({ data, flags, parts, window }: Cells<View>, channels: Field[], is
   const found = new Extent(
     values.filter((_, square) => !(flags[square] & UNDEFINED) && exists(square)).flat(),
   );
-  const isUnit =
-    SCALARS[scalar].isFloat && found.least >= 0 && found.most <= 1 && channels.length > 1;
+  const isUnit = SCALARS[scalar].isFloat && found.min >= 0 && found.max <= 1 && channels.length > 1;
   const extent =
     isImage && (scalar === "uchar" || isUnit) ? new Extent([0, isUnit ? 1 : 255]) : found;
   const colourOf = (lanes: number[], flag: number): Colour => {
@@ -60,28 +68,29 @@ function draw({ data, flags, parts, window }: Cells<View>, channels: Field[], is
     if (!lanes.every(Number.isFinite)) return colours.infinite;
     const [red, green = red, blue = red] = lanes.map((lane) => clamp(extent.share(lane), 0, 1));
     const colour = isImage ? ([255 * red, 255 * green, 255 * blue] as const) : heat(red);
-    return fades && !(flag & CHANGED) ? mix(colour, colours.paper, 0.8) : colour;
+    return fades && !(flag & CHANGED) ? mix(colour, colours.background, 0.8) : colour;
   };
   const squares = Array.from(flags, (flag, square): Square => {
-    const [isHatched, isChanged, isFresh] = [UNDEFINED, CHANGED, FRESH].map(
+    const [isHatched, isChanged, isJustChanged] = [UNDEFINED, CHANGED, JUST_CHANGED].map(
       (it) => (flag & it) !== 0,
     );
-    return { colour: colourOf(values[square], flag), isHatched, isChanged, isFresh };
+    return { colour: colourOf(values[square], flag), isHatched, isChanged, isJustChanged };
   });
   const label = (square: number, room: number): string =>
-    flags[square] & UNDEFINED || channels.length > 1 ? "" : brief(values[square][0], room);
+    flags[square] & UNDEFINED || channels.length > 1 ? "" : abbreviate(values[square][0], room);
   const describe = (square: number): string => {
     const flag = flags[square];
     const text = channels.map((it) => show(scalar, data, at(square, it))).join(", ");
-    if (window.step === 1) return `${flag & UNDEFINED ? "undefined" : text}  ${inWords(flag)}`;
+    if (window.step === 1)
+      return `${flag & UNDEFINED ? "undefined" : text}  ${describeChange(flag)}`;
     return flag & UNDEFINED ? "undefined here or near" : isNan(flag) ? "NaN here or near" : text;
   };
   const legend = (
     <>
-      {(!isImage || (channels.length === 1 && extent.most > extent.least)) && (
+      {(!isImage || (channels.length === 1 && extent.max > extent.min)) && (
         <Scale extent={extent} ramp={isImage ? GREYS : RAMP} />
       )}
-      <FlagKeys flags={flags} />
+      <FlagLegend flags={flags} />
     </>
   );
   return { picture: { view: window, squares, label }, legend, describe };
@@ -112,10 +121,10 @@ export function Picture({ buffer, field, width, isImage }: Props): JSX.Element {
   const channels = fields.map((it) => ({ ...it, offset: it.offset - start }));
 
   const [view, onView] = useView(region);
-  const { sheet, isBusy, error } = useSheet(parts, view);
+  const { cells, isBusy, error } = useCells(parts, view);
   const drawing = useMemo(
-    () => sheet && draw(sheet, channels, isImage),
-    [sheet, JSON.stringify(channels), isImage, palette.value, fadesUnchanged.value],
+    () => cells && draw(cells, channels, isImage),
+    [cells, JSON.stringify(channels), isImage, palette.value, fadesUnchanged.value],
   );
   const offsetAt = (point: Point): number => numberAt(region, point) * element.bytes + field.offset;
   const chosen =
@@ -128,7 +137,7 @@ export function Picture({ buffer, field, width, isImage }: Props): JSX.Element {
       <Plane
         name={`Buffer ${buffer.name}`}
         scene={{ region, picture: drawing?.picture, origin: [0, 0], rowStride: 1, chosen }}
-        mostCells={MOST_CELLS}
+        maxCells={MAX_CELLS}
         legend={error ? <span class="failure">{error}</span> : drawing?.legend}
         describe={(point, square) =>
           `${nameAt(buffer, offsetAt(point))}${isFlat ? ` (x ${point[0]}, y ${point[1]})` : ""}  ${square === undefined ? "" : drawing?.describe(square)}`

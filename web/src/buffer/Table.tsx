@@ -3,21 +3,30 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Buffer, Field } from "../protocol";
-import { brief } from "../text";
+import { abbreviate } from "../text";
 import { cell, pickCell } from "../view";
 import { arrow, clamp } from "../widgets/controls";
 import { ROW_HEIGHT, Scroller, type Span } from "../widgets/Scroller";
 import { elementOf, nameAt } from "./format";
 import { SCALARS, show } from "./scalars";
-import { CHANGED, FlagKeys, FRESH, inWords, isNan, NAN, UNDEFINED, useSheet } from "./sheet";
+import {
+  CHANGED,
+  FlagLegend,
+  JUST_CHANGED,
+  describeChange,
+  isNan,
+  NAN,
+  UNDEFINED,
+  useCells,
+} from "./cells";
 
 const HEADING_WIDTH = 68;
 const CHARACTER = 7.3;
 const HEX_COLUMNS = 16;
 /** The fields in view are fetched with all that lies between them. */
-const MOST_ROW_BYTES = 2048;
+const MAX_ROW_BYTES = 2048;
 
-interface Form {
+interface TableLayout {
   isHex: boolean;
   rowBytes: number;
   columns: number;
@@ -29,7 +38,7 @@ interface Form {
   heading: (row: number) => string;
 }
 
-function formOf(buffer: Buffer, width: number | null): Form {
+function layoutOf(buffer: Buffer, width: number | null): TableLayout {
   const { bytes, fields } = elementOf(buffer);
   if (width === null) {
     const column = (offset: number): Field => ({
@@ -82,51 +91,51 @@ function formOf(buffer: Buffer, width: number | null): Form {
   };
 }
 
-const columnWidth = ({ room, isHex }: Form): number =>
+const columnWidth = ({ room, isHex }: TableLayout): number =>
   Math.ceil(room * CHARACTER) + (isHex ? 7 : 12);
 const each = ({ start, count }: Span): number[] =>
   Array.from({ length: count }, (_, index) => start + index);
 
 function Cells({
   buffer,
-  form,
+  layout,
   rows,
   columns,
   cursor,
 }: {
   buffer: Buffer;
-  form: Form;
+  layout: TableLayout;
   rows: Span;
   columns: Span;
   cursor?: number;
 }): JSX.Element {
-  const fields = each(columns).map(form.column);
+  const fields = each(columns).map(layout.column);
   const left = Math.min(...fields.map(({ offset }) => offset));
   const width = Math.min(
     Math.max(...fields.map(({ offset, scalar }) => offset + SCALARS[scalar].bytes)) - left,
-    MOST_ROW_BYTES,
+    MAX_ROW_BYTES,
   );
   const wanted = {
-    first: rows.start * form.rowBytes + left,
-    pitch: form.rowBytes,
+    first: rows.start * layout.rowBytes + left,
+    pitch: layout.rowBytes,
     width,
     height: rows.count,
     step: 1,
     end: buffer.bytes,
   };
-  const { sheet, isBusy } = useSheet(
+  const { cells, isBusy } = useCells(
     { address: buffer.address, stride: 1, bytes: 1, float: null },
     wanted,
   );
 
   const read = (offset: number, scalar: string): { text: string; flags: number } | undefined => {
     const { bytes } = SCALARS[scalar];
-    if (!sheet || offset < sheet.window.first || offset + bytes > buffer.bytes) return undefined;
-    const { first, pitch, width, height } = sheet.window;
+    if (!cells || offset < cells.window.first || offset + bytes > buffer.bytes) return undefined;
+    const { first, pitch, width, height } = cells.window;
     const [x, y] = [(offset - first) % pitch, Math.floor((offset - first) / pitch)];
     if (x + bytes > width || y >= height) return undefined;
-    const [at, text] = [y * width + x, show(scalar, sheet.data, y * width + x)];
-    const flags = sheet.flags
+    const [at, text] = [y * width + x, show(scalar, cells.data, y * width + x)];
+    const flags = cells.flags
       .subarray(at, at + bytes)
       .reduce((all, it) => all | it, text === "NaN" ? NAN : 0);
     return { text, flags };
@@ -142,26 +151,26 @@ function Cells({
   };
   const seen: number[] = [];
   const box = (row: number, { offset: within, scalar }: Field): JSX.Element => {
-    const offset = row * form.rowBytes + within;
+    const offset = row * layout.rowBytes + within;
     const known = read(offset, scalar);
     if (!known) return <span key={within} role="gridcell" />;
-    const flags = known.flags | (form.isHex ? nanAt(offset) : 0);
+    const flags = known.flags | (layout.isHex ? nanAt(offset) : 0);
     seen.push(flags);
     const fitted =
-      known.text.length > form.room ? brief(Number(known.text), form.room) : known.text;
+      known.text.length > layout.room ? abbreviate(Number(known.text), layout.room) : known.text;
     const text =
       flags & UNDEFINED
-        ? form.isHex
+        ? layout.isHex
           ? "??"
           : "?"
-        : form.isHex
+        : layout.isHex
           ? Number(known.text).toString(16).padStart(2, "0")
           : fitted;
     const classes = [
       flags & UNDEFINED && "undefined",
       isNan(flags) && "nan",
       flags & CHANGED && "changed",
-      flags & FRESH && "fresh",
+      flags & JUST_CHANGED && "fresh",
       offset === cursor && "cursor",
     ];
     const name = nameAt(buffer, offset, scalar);
@@ -171,7 +180,7 @@ function Cells({
         id={`cell-${offset}`}
         role="gridcell"
         class={classes.filter(Boolean).join(" ")}
-        title={`${name} = ${flags & UNDEFINED ? "undefined" : known.text}  ${inWords(flags)}`.trim()}
+        title={`${name} = ${flags & UNDEFINED ? "undefined" : known.text}  ${describeChange(flags)}`.trim()}
         aria-selected={cell.value?.buffer === buffer.name && cell.value.offset === offset}
         onClick={() => pickCell(buffer, offset, scalar)}
       >
@@ -180,7 +189,7 @@ function Cells({
     );
   };
   const characters = (row: number): string => {
-    const bytes = fields.map(({ offset }) => read(row * form.rowBytes + offset, "uchar"));
+    const bytes = fields.map(({ offset }) => read(row * layout.rowBytes + offset, "uchar"));
     const codes = bytes.flatMap((it) => (it ? [it.flags & UNDEFINED ? 0 : Number(it.text)] : []));
     return codes
       .map((code) => (code >= 32 && code < 127 ? String.fromCharCode(code) : "·"))
@@ -188,16 +197,16 @@ function Cells({
   };
   const body = each(rows).map((row) => (
     <div key={row} role="row">
-      <span role="rowheader">{form.heading(row)}</span>
+      <span role="rowheader">{layout.heading(row)}</span>
       {fields.map((field) => box(row, field))}
-      {form.isHex && <span class="characters">{characters(row)}</span>}
+      {layout.isHex && <span class="characters">{characters(row)}</span>}
     </div>
   ));
   return (
     <div
       class="cells"
       aria-busy={isBusy}
-      style={{ "--column": `${columnWidth(form)}px`, "--heading": `${HEADING_WIDTH}px` }}
+      style={{ "--column": `${columnWidth(layout)}px`, "--heading": `${HEADING_WIDTH}px` }}
     >
       <div role="row">
         <span role="rowheader" />
@@ -209,7 +218,7 @@ function Cells({
       </div>
       {body}
       <footer class="legend">
-        <FlagKeys flags={seen} />
+        <FlagLegend flags={seen} />
       </footer>
     </div>
   );
@@ -217,29 +226,29 @@ function Cells({
 
 /** With no width, it is in hex. */
 export function Table({ buffer, width }: { buffer: Buffer; width: number | null }): JSX.Element {
-  const form = formOf(buffer, width);
-  const rows = Math.ceil(buffer.bytes / form.rowBytes);
+  const layout = layoutOf(buffer, width);
+  const rows = Math.ceil(buffer.bytes / layout.rowBytes);
   const chosen = cell.value?.buffer === buffer.name ? cell.value.offset : undefined;
   const [moved, setMoved] = useState<{ from?: number; to: number }>();
   const cursor = moved && moved.from === chosen ? moved.to : chosen;
   const [column, row] = [
-    form.columnAt((cursor ?? 0) % form.rowBytes),
-    Math.floor((cursor ?? 0) / form.rowBytes),
+    layout.columnAt((cursor ?? 0) % layout.rowBytes),
+    Math.floor((cursor ?? 0) / layout.rowBytes),
   ];
   const onKeyDown = (event: KeyboardEvent): void => {
     const by =
       arrow(event, 8) ?? { Home: [-column, -row], End: [0, rows], Enter: [0, 0] }[event.key];
     if (!by) return;
     event.preventDefault();
-    const { offset, scalar } = form.column(clamp(column + by[0], 0, form.columns - 1));
-    const lastRow = Math.floor((buffer.bytes - offset - SCALARS[scalar].bytes) / form.rowBytes);
-    const to = clamp(row + by[1], 0, lastRow) * form.rowBytes + offset;
+    const { offset, scalar } = layout.column(clamp(column + by[0], 0, layout.columns - 1));
+    const lastRow = Math.floor((buffer.bytes - offset - SCALARS[scalar].bytes) / layout.rowBytes);
+    const to = clamp(row + by[1], 0, lastRow) * layout.rowBytes + offset;
     if (event.key === "Enter") pickCell(buffer, to, scalar);
     else if (lastRow >= 0) setMoved({ from: chosen, to });
   };
   return (
     <div
-      class={`table ${form.isHex ? "hex" : ""}`}
+      class={`table ${layout.isHex ? "hex" : ""}`}
       role="grid"
       tabIndex={0}
       aria-label={buffer.name}
@@ -248,14 +257,14 @@ export function Table({ buffer, width }: { buffer: Buffer; width: number | null 
     >
       <Scroller
         rows={rows}
-        columns={form.columns}
-        columnWidth={columnWidth(form)}
+        columns={layout.columns}
+        columnWidth={columnWidth(layout)}
         margins={[HEADING_WIDTH, 2 * ROW_HEIGHT]}
         reveal={cursor === undefined ? undefined : [column, row]}
       >
         {(rows, columns) =>
           rows.count > 0 &&
-          columns.count > 0 && <Cells {...{ buffer, form, rows, columns, cursor }} />
+          columns.count > 0 && <Cells {...{ buffer, layout, rows, columns, cursor }} />
         }
       </Scroller>
     </div>

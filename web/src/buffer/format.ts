@@ -1,8 +1,8 @@
 // How each buffer is shown: what the user has chosen for it, or else what its type suggests.
 
-import { pleasantWidth } from "../plane/camera";
+import { defaultWidth } from "../plane/camera";
 import type { Access, Buffer, Element, Position } from "../protocol";
-import { bufferName, kept } from "../view";
+import { bufferName, persisted } from "../view";
 import { elementNamed, SCALARS, show } from "./scalars";
 
 export const MODES = ["Heat map", "Image", "Table", "Hex"] as const;
@@ -14,7 +14,7 @@ interface Choices {
   width?: number | null;
 }
 
-const choices = kept<[string, Choices][]>("buffers", []);
+const choices = persisted<[string, Choices][]>("buffers", []);
 
 export const choicesFor = (buffer: Buffer): Choices =>
   choices.value.find(([name]) => name === buffer.name)?.[1] ?? {};
@@ -62,8 +62,8 @@ export function naturalWidth(
   );
 }
 
-export const usualWidth = (buffer: Buffer, position: Position): number =>
-  naturalWidth(buffer, position) ?? pleasantWidth(countOf(buffer));
+export const initialWidth = (buffer: Buffer, position: Position): number =>
+  naturalWidth(buffer, position) ?? defaultWidth(countOf(buffer));
 
 /** As the source would write what lies at an offset. */
 export function nameAt(buffer: Buffer, offset: number, scalar?: string): string {

@@ -52,9 +52,7 @@ export function show(scalar: string, data: DataView, at: number): string {
   const value = SCALARS[scalar].read(data, at);
   if (typeof value === "bigint" || !SCALARS[scalar].isFloat || scalar === "double")
     return String(value);
-  const most = scalar === "half" ? 5 : 9;
-  const rounded = Array.from({ length: most }, (_, digits) =>
-    Number(value.toPrecision(digits + 1)),
-  );
-  return String(rounded.find((it) => Math.fround(it) === value) ?? rounded[most - 1]);
+  const max = scalar === "half" ? 5 : 9;
+  const rounded = Array.from({ length: max }, (_, digits) => Number(value.toPrecision(digits + 1)));
+  return String(rounded.find((it) => Math.fround(it) === value) ?? rounded[max - 1]);
 }

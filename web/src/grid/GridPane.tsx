@@ -2,31 +2,31 @@
 
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { go } from "../orders";
+import { go } from "../commands";
 import { numberAt, type Point, pointOf } from "../plane/camera";
 import { palette } from "../plane/colours";
 import { Plane, useView } from "../plane/Plane";
 import type { Property, Position } from "../protocol";
 import { useAnswer } from "../query";
 import { capitalised, product, tuple } from "../text";
-import { colourBy, colouring, gridExpression, kept, stop } from "../view";
-import { Choice, clamp, Empty, Entry, Pane, Prose, WidthEntry } from "../widgets/controls";
+import { colourBy, colouring, gridExpression, persisted, stop } from "../view";
+import { Choice, clamp, Empty, TextField, Pane, Message, WidthField } from "../widgets/controls";
 import { draw } from "./drawing";
 import { Range } from "./range";
 
-const MOST_CELLS = 20_000;
-const USUAL_EXPRESSION = "get_local_linear_id()";
+const MAX_CELLS = 20_000;
+const DEFAULT_EXPRESSION = "get_local_linear_id()";
 
 /** Until the user chooses, a large launch shows one group, which is quick to run. */
-const scope = kept<"Group" | "Launch" | null>("scope", null);
-const isFinal = kept("final", false);
-const foldedWidth = kept<number | null>("folded-width", null);
+const scope = persisted<"Group" | "Launch" | null>("scope", null);
+const isFinal = persisted("final", false);
+const foldedWidth = persisted<number | null>("folded-width", null);
 /** It follows the chosen work-item from slice to slice. */
-const slice = kept("slice", { from: 0, to: 0 });
+const slice = persisted("slice", { from: 0, to: 0 });
 
-function aspect(): Property {
+function property(): Property {
   if (colouring.value !== "Value") return colouring.value;
-  const expression = gridExpression.value || USUAL_EXPRESSION;
+  const expression = gridExpression.value || DEFAULT_EXPRESSION;
   return isFinal.value ? { FinalValue: expression } : { Value: expression };
 }
 
@@ -34,7 +34,7 @@ function Grid({ position }: { position: Position }): JSX.Element {
   const range = new Range(position);
   const shownScope =
     scope.value ??
-    (product(range.size) > MOST_CELLS && product(range.local) > 1 ? "Group" : "Launch");
+    (product(range.size) > MAX_CELLS && product(range.local) > 1 ? "Group" : "Launch");
   const [[, , front], [, , depth]] = range.box(shownScope === "Group");
   const z = clamp(
     slice.value.from === range.chosen[2] ? slice.value.to : range.chosen[2],
@@ -51,18 +51,18 @@ function Grid({ position }: { position: Position }): JSX.Element {
     shape: `${region.width} ${region.height}`,
   };
   const {
-    value: survey,
+    value: grid,
     tag,
     error,
     isBusy,
-  } = useAnswer("WorkItemGrid", view ? { WorkItemGrid: [aspect(), view] } : null, asked);
+  } = useAnswer("WorkItemGrid", view ? { WorkItemGrid: [property(), view] } : null, asked);
   const fits = tag?.shape === `${region.width} ${region.height}`;
   const drawing = useMemo(
-    () => (survey && tag && fits ? draw(survey, tag.view, tag.colouring) : undefined),
-    [survey, fits, palette.value],
+    () => (grid && tag && fits ? draw(grid, tag.view, tag.colouring) : undefined),
+    [grid, fits, palette.value],
   );
-  const hasOnlyFailed = survey?.cells.every((it) => it === "failed" || it === "absent");
-  const failure = error ?? (hasOnlyFailed ? survey?.error : null);
+  const hasOnlyFailed = grid?.cells.every((it) => it === "failed" || it === "absent");
+  const failure = error ?? (hasOnlyFailed ? grid?.error : null);
 
   const idAt = (point: Point): number[] => range.globalId(numberAt(region, point));
   const head = (
@@ -89,11 +89,11 @@ function Grid({ position }: { position: Position }): JSX.Element {
       <div class="options">
         {colouring.value === "Value" ? (
           <>
-            <Entry
+            <TextField
               id="grid-expression"
               class="wide"
               label="Expression to colour by"
-              placeholder={`An expression, such as ${USUAL_EXPRESSION}`}
+              placeholder={`An expression, such as ${DEFAULT_EXPRESSION}`}
               value={gridExpression.value}
               onEnter={colourBy}
             />
@@ -114,7 +114,7 @@ function Grid({ position }: { position: Position }): JSX.Element {
           </span>
         )}
         {range.isLine(shownScope === "Group") && (
-          <WidthEntry
+          <WidthField
             chosen={foldedWidth.value}
             usual={region.width}
             onChange={(it) => (foldedWidth.value = it)}
@@ -143,11 +143,11 @@ function Grid({ position }: { position: Position }): JSX.Element {
           picture: drawing?.picture,
           chosen: pointOf(region, range.number(range.chosen)),
         }}
-        mostCells={MOST_CELLS}
+        maxCells={MAX_CELLS}
         legend={
           failure ? (
             <span class="failure">
-              <Prose text={capitalised(failure)} />
+              <Message text={capitalised(failure)} />
             </span>
           ) : (
             drawing?.legend
@@ -161,7 +161,7 @@ function Grid({ position }: { position: Position }): JSX.Element {
           go(
             colouring.value === "Value"
               ? { Switch: idAt(point) }
-              : { ToGridCell: [idAt(point), aspect()] },
+              : { ToGridCell: [idAt(point), property()] },
           )
         }
       />

@@ -3,10 +3,10 @@
 import type { JSX } from "preact";
 import { contains, sampleOf, type View } from "../plane/camera";
 import { CATEGORIES, Extent, heat, palette, RAMP } from "../plane/colours";
-import { Key, Scale } from "../plane/Legend";
+import { LegendItem, Scale } from "../plane/Legend";
 import type { Picture } from "../plane/paint";
 import type { GridValue, WorkItemGrid } from "../protocol";
-import { baseName, brief } from "../text";
+import { baseName, abbreviate } from "../text";
 import type { Colouring } from "../view";
 
 export interface Drawing {
@@ -25,8 +25,8 @@ const WORDS = {
 };
 const LABELS = { unknown: "…", absent: "", undefined: "", nan: "NaN", infinite: "∞", failed: "!" };
 
-export function draw(survey: WorkItemGrid, view: View, colouring: Colouring): Drawing {
-  const { cells, texts, places, error } = survey;
+export function draw(grid: WorkItemGrid, view: View, colouring: Colouring): Drawing {
+  const { cells, texts, places, error } = grid;
   const [colours, extent, isValue] = [palette.value, new Extent(cells), colouring === "Value"];
   const counts = new Map<GridValue, number>();
   cells.forEach((reading, square) => {
@@ -51,19 +51,19 @@ export function draw(survey: WorkItemGrid, view: View, colouring: Colouring): Dr
   const label = (square: number, room: number): string => {
     const reading = cells[square];
     if (typeof reading !== "number") return LABELS[reading];
-    return isValue ? brief(reading, room) : String(places[reading].line || "");
+    return isValue ? abbreviate(reading, room) : String(places[reading].line || "");
   };
   const describe = (square: number): string => {
     const reading = cells[square];
     if (typeof reading === "number")
-      return isValue ? texts[square] || brief(reading, 12) : placeName(reading);
+      return isValue ? texts[square] || abbreviate(reading, 12) : placeName(reading);
     return reading === "absent" ? ABSENT[colouring] : texts[square] || WORDS[reading];
   };
   const legend = (
     <>
       {isValue && <Scale extent={extent} ramp={RAMP} />}
       {inOrder.map((index) => (
-        <Key
+        <LegendItem
           key={index}
           colour={category(index)}
           text={placeName(index)}
@@ -71,7 +71,7 @@ export function draw(survey: WorkItemGrid, view: View, colouring: Colouring): Dr
         />
       ))}
       {(["nan", "infinite", "failed", "undefined", "unknown"] as const).map((kind) => (
-        <Key
+        <LegendItem
           key={kind}
           class={kind}
           colour={colours[kind]}
@@ -80,7 +80,11 @@ export function draw(survey: WorkItemGrid, view: View, colouring: Colouring): Dr
           title={(kind === "failed" && error) || undefined}
         />
       ))}
-      <Key colour={colours.absent} text={ABSENT[colouring]} count={counts.get("absent") ?? 0} />
+      <LegendItem
+        colour={colours.absent}
+        text={ABSENT[colouring]}
+        count={counts.get("absent") ?? 0}
+      />
     </>
   );
   return { picture: { view, squares, label }, legend, describe };

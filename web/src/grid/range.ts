@@ -1,6 +1,6 @@
 // Lays a launch's work-items out on a plane. The dimension that counts fastest runs across.
 
-import { pleasantWidth, type Point, type Region } from "../plane/camera";
+import { defaultWidth, type Point, type Region } from "../plane/camera";
 import type { Position } from "../protocol";
 
 type Triple = [number, number, number];
@@ -104,7 +104,7 @@ export class Range {
 }
 
 function foldedWidth(count: number, group: number): number {
-  const wanted = pleasantWidth(count);
+  const wanted = defaultWidth(count);
   if (wanted >= group) return group * Math.round(wanted / group);
   for (let width = Math.ceil(wanted * 0.7); width <= 2 * wanted; width++)
     if (group % width === 0) return width;

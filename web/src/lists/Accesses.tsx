@@ -3,7 +3,7 @@
 import { Fragment, type JSX } from "preact";
 import { nameAt, valueText } from "../buffer/format";
 import { SCALARS } from "../buffer/scalars";
-import { go } from "../orders";
+import { go } from "../commands";
 import type { Access, Buffer } from "../protocol";
 import { useAnswer } from "../query";
 import { capitalised, counted, tuple } from "../text";

@@ -4,12 +4,12 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { cellOf, nameAt, valueText } from "../buffer/format";
 import { state } from "../connection";
-import { order } from "../orders";
+import { send } from "../commands";
 import type { Access, Answers, Buffer, Finding, Site } from "../protocol";
 import { useCall, useSource } from "../query";
 import { baseName, capitalised } from "../text";
 import { openFinding, pickCell, reveal, stop } from "../view";
-import { Empty, Prose } from "../widgets/controls";
+import { Empty, Message } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { needsRerun } from "./Launches";
 
@@ -31,7 +31,13 @@ function Excerpt({ site: { file, line, span } }: { site: Site }): JSX.Element | 
   );
 }
 
-function Touched({ access, buffers }: { access: Access; buffers: Buffer[] }): JSX.Element | null {
+function AccessedCell({
+  access,
+  buffers,
+}: {
+  access: Access;
+  buffers: Buffer[];
+}): JSX.Element | null {
   const cell = cellOf(access, buffers);
   if (!cell) return null;
   return (
@@ -57,20 +63,20 @@ function Details({ finding, index, buffers }: Props): JSX.Element {
   const { value, isBusy } = useCall<Answers>(
     asks ? { RaceAccesses: { epoch: now.epoch, finding: index } } : null,
   );
-  const sides = isHere ? value?.RaceAccesses : undefined;
+  const accesses = isHere ? value?.RaceAccesses : undefined;
   return (
     <div class="details" aria-busy={isBusy}>
       <div class="sites">
         {sites.map((site, number) => (
           <article
             key={number}
-            class={`site ${sides?.[number] && String(sides[number].global_id) === String(now?.position.global_id) ? "chosen" : ""}`}
+            class={`site ${accesses?.[number] && String(accesses[number].global_id) === String(now?.position.global_id) ? "chosen" : ""}`}
           >
             <h3>
-              <Prose text={capitalised(site.label)} />
+              <Message text={capitalised(site.label)} />
             </h3>
             <Excerpt site={site} />
-            {sides?.[number] && <Touched access={sides[number]} buffers={buffers} />}
+            {accesses?.[number] && <AccessedCell access={accesses[number]} buffers={buffers} />}
             <footer>
               {site.line > 0 && (
                 <button
@@ -85,7 +91,7 @@ function Details({ finding, index, buffers }: Props): JSX.Element {
               {site.work_item && launch !== null && (
                 <button
                   class="button"
-                  onClick={() => order({ ToSite: { finding: index, site: number } })}
+                  onClick={() => send({ ToSite: { finding: index, site: number } })}
                 >
                   {needsRerun(launch) ? "Run again to here" : "Go here"}
                 </button>
@@ -96,12 +102,12 @@ function Details({ finding, index, buffers }: Props): JSX.Element {
       </div>
       {help && (
         <p class="advice">
-          <Prose text={capitalised(help)} />
+          <Message text={capitalised(help)} />
         </p>
       )}
       {notes.map((note) => (
         <p key={note} class="faint">
-          <Prose text={capitalised(note)} />
+          <Message text={capitalised(note)} />
         </p>
       ))}
     </div>
@@ -122,12 +128,12 @@ function Row({ finding, index, buffers }: Props): JSX.Element {
         aria-expanded={isOpen}
         onClick={() => (openFinding.value = isOpen ? null : index)}
       >
-        <span class={`twist ${isOpen ? "open" : ""}`}>
+        <span class={`disclosure ${isOpen ? "open" : ""}`}>
           <Icon name="chevron" />
         </span>
         <span class={`badge ${finding.severity}`}>{finding.kind}</span>
         <span>
-          <Prose text={finding.message} />
+          <Message text={finding.message} />
         </span>
       </button>
       {isOpen && <Details {...{ finding, index, buffers }} />}

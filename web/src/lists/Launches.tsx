@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { state } from "../connection";
-import { order } from "../orders";
+import { send } from "../commands";
 import type { Launch } from "../protocol";
 import { useCall } from "../query";
 import { counted } from "../text";
@@ -29,7 +29,7 @@ function Rows({ start, count }: Span): JSX.Element {
         key={index}
         class="row launch"
         aria-current={isCurrent}
-        onClick={() => order({ ToLaunch: index })}
+        onClick={() => send({ ToLaunch: index })}
       >
         <span class="faint index">{index + 1}</span>
         <span class="name">{shape.kernel}</span>

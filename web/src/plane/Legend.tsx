@@ -1,21 +1,22 @@
 import type { JSX } from "preact";
-import { brief } from "../text";
+import { abbreviate } from "../text";
 import { type Colour, css, type Extent, heat } from "./colours";
 
 export function Scale({ extent, ramp }: { extent: Extent; ramp: Colour[] }): JSX.Element | null {
-  const { least, most } = extent;
-  if (least > most) return null;
-  if (least === most) return <Key colour={heat(extent.share(least))} text={brief(least, 10)} />;
+  const { min, max } = extent;
+  if (min > max) return null;
+  if (min === max)
+    return <LegendItem colour={heat(extent.share(min))} text={abbreviate(min, 10)} />;
   return (
     <span class="key scale">
-      {brief(least, 6)}
+      {abbreviate(min, 6)}
       <i style={{ background: `linear-gradient(90deg, ${ramp.map(css).join()})` }} />
-      {brief(most, 6)}
+      {abbreviate(max, 6)}
     </span>
   );
 }
 
-interface KeyProps {
+interface LegendItemProps {
   colour: Colour;
   text: string;
   /** How many cells in view have it. With none, it is left out. */
@@ -24,13 +25,13 @@ interface KeyProps {
   title?: string;
 }
 
-export function Key({
+export function LegendItem({
   colour,
   text,
   count,
   title,
   class: kind = "",
-}: KeyProps): JSX.Element | null {
+}: LegendItemProps): JSX.Element | null {
   if (count === 0) return null;
   return (
     <span class={`key ${kind}`} title={title}>

@@ -2,17 +2,17 @@
 
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { kept } from "../view";
+import { persisted } from "../view";
 import { arrow, clamp, useSize } from "../widgets/controls";
-import { Tool } from "../widgets/Icon";
+import { IconButton } from "../widgets/Icon";
 import {
   type Camera,
   contains,
   type Point,
   type Region,
   sampleOf,
-  settle,
-  showing,
+  fitCamera,
+  panTo,
   squareOf,
   type View,
   viewOf,
@@ -22,16 +22,16 @@ import { palette } from "./colours";
 import { paint, type Scene } from "./paint";
 
 /** A press that moves less than this is a click. */
-const SLOP = 4;
+const CLICK_TOLERANCE = 4;
 const ZOOM = 1.6;
 
 /** For each plane, the camera and the region that it is for. */
-const cameras = kept<Record<string, [string, Camera] | undefined>>("cameras", {});
+const cameras = persisted<Record<string, [string, Camera] | undefined>>("cameras", {});
 
 interface Props {
   name: string;
   scene: Scene;
-  mostCells: number;
+  maxCells: number;
   legend: ComponentChildren;
   /** A cell in words, with the index of the picture's square that shows it. */
   describe: (point: Point, square?: number) => string;
@@ -42,7 +42,7 @@ interface Props {
 export function Plane({
   name,
   scene,
-  mostCells,
+  maxCells,
   legend,
   describe,
   onView,
@@ -54,20 +54,21 @@ export function Plane({
   const press = useRef<{ at: Point; camera: Camera; hasMoved: boolean } | null>(null);
   const { region, picture, chosen } = scene;
   const shape = `${region.width} ${region.height}`;
-  const [keptShape, keptCamera] = cameras.value[name] ?? [];
-  const camera = settle(keptShape === shape ? keptCamera : undefined, region, size);
+  const [savedShape, savedCamera] = cameras.value[name] ?? [];
+  const camera = fitCamera(savedShape === shape ? savedCamera : undefined, region, size);
   const move = (to?: Camera): void => {
-    const isFit = !to || settle(to, region, size).scale === settle(undefined, region, size).scale;
+    const isFit =
+      !to || fitCamera(to, region, size).scale === fitCamera(undefined, region, size).scale;
     cameras.value = { ...cameras.value, [name]: isFit ? undefined : [shape, to] };
   };
 
-  const view = viewOf(camera, region, size, mostCells);
+  const view = viewOf(camera, region, size, maxCells);
   useLayoutEffect(
     () => void (size.width && onView(view, region)),
     [JSON.stringify([view, region]), size.width],
   );
   useLayoutEffect(
-    () => void (chosen && size.width && move(showing(camera, chosen, size))),
+    () => void (chosen && size.width && move(panTo(camera, chosen, size))),
     [String(chosen)],
   );
   const colours = palette.value;
@@ -101,7 +102,7 @@ export function Plane({
   const onPointerMove = (event: PointerEvent): void => {
     const from = press.current;
     const [dx, dy] = [event.offsetX - (from?.at[0] ?? 0), event.offsetY - (from?.at[1] ?? 0)];
-    if (from && (from.hasMoved ||= Math.hypot(dx, dy) > SLOP))
+    if (from && (from.hasMoved ||= Math.hypot(dx, dy) > CLICK_TOLERANCE))
       move({ ...from.camera, x: from.camera.x + dx, y: from.camera.y + dy });
     else setCursor(cellAt(pixel(event)));
   };
@@ -114,7 +115,7 @@ export function Plane({
         clamp(from[1] + by[1] * view.step, 0, region.height - 1),
       ] as const;
       if (contains(region, to)) setCursor(to);
-      move(showing(camera, to, size));
+      move(panTo(camera, to, size));
     } else if (event.key === "Enter" || event.key === " ") onPick(from);
     else if (event.key === "+" || event.key === "-") zoom(event.key === "+" ? ZOOM : 1 / ZOOM);
     else if (event.key === "Home") move();
@@ -122,10 +123,10 @@ export function Plane({
     event.preventDefault();
   };
 
-  const told = [cursor, chosen].find((it) => it && contains(region, it));
-  const square = told && picture && squareOf(picture.view, told);
+  const described = [cursor, chosen].find((it) => it && contains(region, it));
+  const square = described && picture && squareOf(picture.view, described);
   const isSample =
-    picture && square !== undefined && String(sampleOf(picture.view, square)) === String(told);
+    picture && square !== undefined && String(sampleOf(picture.view, square)) === String(described);
   return (
     <>
       <div ref={box} class="plane">
@@ -163,15 +164,15 @@ export function Plane({
       </div>
       <footer class="legend">{legend}</footer>
       <footer class="readout">
-        <output>{told && describe(told, isSample ? square : undefined)}</output>
+        <output>{described && describe(described, isSample ? square : undefined)}</output>
         {view.step > 1 && (
           <span class="faint" title="Zoom in to see every one">
             1 in {(view.step ** 2).toLocaleString("en")}
           </span>
         )}
-        <Tool icon="minus" label="Zoom out" shortcut="-" onClick={() => zoom(1 / ZOOM)} />
-        <Tool icon="plus" label="Zoom in" shortcut="+" onClick={() => zoom(ZOOM)} />
-        <Tool icon="fit" label="Show all" shortcut="Home" onClick={() => move()} />
+        <IconButton icon="minus" label="Zoom out" shortcut="-" onClick={() => zoom(1 / ZOOM)} />
+        <IconButton icon="plus" label="Zoom in" shortcut="+" onClick={() => zoom(ZOOM)} />
+        <IconButton icon="fit" label="Show all" shortcut="Home" onClick={() => move()} />
       </footer>
     </>
   );

@@ -24,8 +24,8 @@ export interface View extends Window {
 
 /** Room for the rulers. */
 export const MARGIN = { left: 46, top: 20, far: 8 };
-const LARGEST_FIT = 64;
-const LARGEST = 120;
+const MAX_FIT_SCALE = 64;
+const MAX_SCALE = 120;
 
 const inner = ({ width, height }: Size): Point => [
   Math.max(1, width - MARGIN.left - MARGIN.far),
@@ -33,11 +33,11 @@ const inner = ({ width, height }: Size): Point => [
 ];
 
 /** Keeps the plane in view, and centres it where it fits. With no camera, all of it is shown. */
-export function settle(camera: Camera | undefined, region: Region, size: Size): Camera {
+export function fitCamera(camera: Camera | undefined, region: Region, size: Size): Camera {
   const [width, height] = inner(size);
-  const fit = Math.min(width / region.width, height / region.height, LARGEST_FIT);
-  const least = fit >= 12 ? Math.floor(fit) : fit;
-  const scale = clamp(camera?.scale ?? least, least, LARGEST);
+  const fit = Math.min(width / region.width, height / region.height, MAX_FIT_SCALE);
+  const min = fit >= 12 ? Math.floor(fit) : fit;
+  const scale = clamp(camera?.scale ?? min, min, MAX_SCALE);
   const place = (at: number, margin: number, room: number, length: number): number =>
     Math.round(
       length <= room ? margin + (room - length) / 2 : clamp(at, margin + room - length, margin),
@@ -50,13 +50,13 @@ export function settle(camera: Camera | undefined, region: Region, size: Size): 
 }
 
 export function zoomed(camera: Camera, factor: number, [x, y]: Point): Camera {
-  const scale = Math.min(camera.scale * factor, LARGEST);
+  const scale = Math.min(camera.scale * factor, MAX_SCALE);
   const ratio = scale / camera.scale;
   return { x: x - (x - camera.x) * ratio, y: y - (y - camera.y) * ratio, scale };
 }
 
 /** Moved as little as brings a cell into view. */
-export function showing({ x, y, scale }: Camera, [column, row]: Point, size: Size): Camera {
+export function panTo({ x, y, scale }: Camera, [column, row]: Point, size: Size): Camera {
   return {
     x: clamp(x, MARGIN.left - column * scale, size.width - MARGIN.far - (column + 1) * scale),
     y: clamp(y, MARGIN.top - row * scale, size.height - MARGIN.far - (row + 1) * scale),
@@ -64,7 +64,7 @@ export function showing({ x, y, scale }: Camera, [column, row]: Point, size: Siz
   };
 }
 
-export function viewOf(camera: Camera, region: Region, size: Size, mostCells: number): View {
+export function viewOf(camera: Camera, region: Region, size: Size, maxCells: number): View {
   const span = (origin: number, pixels: number, cells: number): Point => [
     clamp(Math.floor(-origin / camera.scale), 0, cells - 1),
     clamp(Math.ceil((pixels - origin) / camera.scale), 1, cells),
@@ -73,9 +73,7 @@ export function viewOf(camera: Camera, region: Region, size: Size, mostCells: nu
     span(camera.x, size.width, region.width),
     span(camera.y, size.height, region.height),
   ];
-  const step = Math.ceil(
-    Math.max(1 / camera.scale, Math.sqrt(((x1 - x0) * (y1 - y0)) / mostCells)),
-  );
+  const step = Math.ceil(Math.max(1 / camera.scale, Math.sqrt(((x1 - x0) * (y1 - y0)) / maxCells)));
   const [left, top] = [x0 - (x0 % step), y0 - (y0 % step)];
   const width = Math.min(Math.ceil(x1 / step) * step, region.width) - left;
   const height = Math.min(Math.ceil(y1 / step) * step, region.height) - top;
@@ -125,6 +123,6 @@ export function sampleOf(view: View, square: number): Point {
 }
 
 /** A width that lays this many cells out in about the shape of a pane. */
-export function pleasantWidth(count: number): number {
+export function defaultWidth(count: number): number {
   return count <= 8 ? Math.max(count, 1) : 2 ** Math.round(Math.log2(Math.sqrt(count * 1.9)));
 }

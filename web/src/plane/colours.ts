@@ -56,15 +56,15 @@ const FIXED = {
   changed: [255, 176, 32],
 } as const;
 const LIGHT = {
-  paper: [255, 255, 255],
-  ink: [28, 33, 44],
+  background: [255, 255, 255],
+  foreground: [28, 33, 44],
   muted: [104, 113, 130],
   absent: [226, 230, 237],
   undefined: [176, 184, 199],
 } as const;
 const DARK = {
-  paper: [22, 25, 33],
-  ink: [240, 243, 250],
+  background: [22, 25, 33],
+  foreground: [240, 243, 250],
   muted: [140, 150, 170],
   absent: [46, 52, 67],
   undefined: [88, 96, 116],
@@ -74,21 +74,21 @@ export const palette = computed(() => ({ ...FIXED, ...(isDark.value ? DARK : LIG
 
 /** The least and the greatest of the finite numbers, and where a number lies between them. */
 export class Extent {
-  least = Infinity;
-  most = -Infinity;
+  min = Infinity;
+  max = -Infinity;
 
   constructor(values: Iterable<unknown>) {
     for (const value of values) {
       if (typeof value !== "number" || !Number.isFinite(value)) continue;
-      this.least = Math.min(this.least, value);
-      this.most = Math.max(this.most, value);
+      this.min = Math.min(this.min, value);
+      this.max = Math.max(this.max, value);
     }
   }
 
   share(value: number): number {
     // Halving keeps the widest range of doubles finite.
-    return this.most > this.least
-      ? (value / 2 - this.least / 2) / (this.most / 2 - this.least / 2) || 0
+    return this.max > this.min
+      ? (value / 2 - this.min / 2) / (this.max / 2 - this.min / 2) || 0
       : 0.3;
   }
 }

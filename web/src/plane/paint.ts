@@ -18,7 +18,7 @@ export interface Square {
   isHatched?: boolean;
   /** Since the launch began, and since the last stop. */
   isChanged?: boolean;
-  isFresh?: boolean;
+  isJustChanged?: boolean;
 }
 
 /** What has been fetched of a region. */
@@ -40,7 +40,7 @@ export interface Scene {
   chosen?: Point;
 }
 
-type Pen = CanvasRenderingContext2D;
+type Context = CanvasRenderingContext2D;
 
 const FONT = '11px "JetBrains Mono", ui-monospace, Menlo, Consolas, monospace';
 const CHARACTER = 6.7;
@@ -70,23 +70,28 @@ function bitmap(picture: Picture): OffscreenCanvas {
   return canvas;
 }
 
-function line(pen: Pen, x0: number, y0: number, x1: number, y1: number): void {
-  pen.moveTo(x0, y0);
-  pen.lineTo(x1, y1);
+function line(context: Context, x0: number, y0: number, x1: number, y1: number): void {
+  context.moveTo(x0, y0);
+  context.lineTo(x1, y1);
 }
 
-function stroke(pen: Pen, style: string, width: number, trace: () => void): void {
-  pen.beginPath();
+function stroke(context: Context, style: string, width: number, trace: () => void): void {
+  context.beginPath();
   trace();
-  [pen.strokeStyle, pen.lineWidth] = [style, width];
-  pen.stroke();
+  [context.strokeStyle, context.lineWidth] = [style, width];
+  context.stroke();
 }
 
-function paintDetails(pen: Pen, picture: Picture, { x, y, scale }: Camera, size: Size): void {
-  const [{ view, squares }, { paper, changed, muted }] = [picture, palette.value];
+function paintDetails(
+  context: Context,
+  picture: Picture,
+  { x, y, scale }: Camera,
+  size: Size,
+): void {
+  const [{ view, squares }, { background, changed, muted }] = [picture, palette.value];
   const columns = columnsOf(view);
   const room = Math.floor((0.84 * scale) / CHARACTER);
-  squares.forEach(({ colour, isHatched, isChanged, isFresh }, index) => {
+  squares.forEach(({ colour, isHatched, isChanged, isJustChanged }, index) => {
     const cell = [index % columns, Math.floor(index / columns)] as const;
     const [left, top] = [x + (view.left + cell[0]) * scale, y + (view.top + cell[1]) * scale];
     if (
@@ -97,32 +102,32 @@ function paintDetails(pen: Pen, picture: Picture, { x, y, scale }: Camera, size:
     )
       return;
     if (isHatched)
-      stroke(pen, css(muted), 1, () => line(pen, left, top + scale, left + scale, top));
+      stroke(context, css(muted), 1, () => line(context, left, top + scale, left + scale, top));
     if (scale < LABELLED) return;
     if (isChanged) {
       const corner = Math.min(scale * 0.35, 9);
-      pen.beginPath();
-      line(pen, left + scale - corner, top, left + scale, top);
-      pen.lineTo(left + scale, top + corner);
-      pen.fillStyle = css(changed);
-      pen.fill();
+      context.beginPath();
+      line(context, left + scale - corner, top, left + scale, top);
+      context.lineTo(left + scale, top + corner);
+      context.fillStyle = css(changed);
+      context.fill();
     }
-    if (isFresh)
-      stroke(pen, css(changed), 2, () => pen.rect(left + 2, top + 2, scale - 4, scale - 4));
+    if (isJustChanged)
+      stroke(context, css(changed), 2, () => context.rect(left + 2, top + 2, scale - 4, scale - 4));
     const label = picture.label(index, room);
     if (!label || label.length > room) return;
-    pen.fillStyle = isBright(colour) ? "#14171f" : "#fff";
-    pen.fillText(label, left + scale / 2, top + scale / 2 + 1);
+    context.fillStyle = isBright(colour) ? "#14171f" : "#fff";
+    context.fillText(label, left + scale / 2, top + scale / 2 + 1);
   });
-  pen.globalAlpha = scale >= LABELLED ? 1 : 0.2;
-  stroke(pen, css(paper), 1, () => lattice(pen, x, y, [scale, scale], size, 0.5));
-  pen.globalAlpha = 1;
+  context.globalAlpha = scale >= LABELLED ? 1 : 0.2;
+  stroke(context, css(background), 1, () => gridLines(context, x, y, [scale, scale], size, 0.5));
+  context.globalAlpha = 1;
 }
 
 /** Cells that are too small for a mark of their own get a line around what has changed. */
-function paintContour(pen: Pen, { view, squares }: Picture, { x, y, scale }: Camera): void {
+function paintContour(context: Context, { view, squares }: Picture, { x, y, scale }: Camera): void {
   const [columns, side] = [columnsOf(view), view.step * scale];
-  const isMarked = (index: number) => squares[index]?.isChanged || squares[index]?.isFresh;
+  const isMarked = (index: number) => squares[index]?.isChanged || squares[index]?.isJustChanged;
   const trace = (): void =>
     squares.forEach((_, index) => {
       const [column, row] = [index % columns, Math.floor(index / columns)];
@@ -132,30 +137,30 @@ function paintContour(pen: Pen, { view, squares }: Picture, { x, y, scale }: Cam
       ];
       const [right, bottom] = [left + side, top + side];
       if (!isMarked(index)) return;
-      if (column === 0 || !isMarked(index - 1)) line(pen, left, top, left, bottom);
-      if (column + 1 === columns || !isMarked(index + 1)) line(pen, right, top, right, bottom);
-      if (!isMarked(index - columns)) line(pen, left, top, right, top);
-      if (!isMarked(index + columns)) line(pen, left, bottom, right, bottom);
+      if (column === 0 || !isMarked(index - 1)) line(context, left, top, left, bottom);
+      if (column + 1 === columns || !isMarked(index + 1)) line(context, right, top, right, bottom);
+      if (!isMarked(index - columns)) line(context, left, top, right, top);
+      if (!isMarked(index + columns)) line(context, left, bottom, right, bottom);
     });
-  stroke(pen, css(palette.value.changed), Math.min(1.5, side / 2), trace);
+  stroke(context, css(palette.value.changed), Math.min(1.5, side / 2), trace);
 }
 
-function lattice(
-  pen: Pen,
+function gridLines(
+  context: Context,
   x: number,
   y: number,
   [across, down]: Point,
   size: Size,
-  nudge: number,
+  offset: number,
 ): void {
   for (let at = x % across; at < size.width; at += across)
-    line(pen, Math.round(at) + nudge, 0, Math.round(at) + nudge, size.height);
+    line(context, Math.round(at) + offset, 0, Math.round(at) + offset, size.height);
   for (let at = y % down; at < size.height; at += down)
-    line(pen, 0, Math.round(at) + nudge, size.width, Math.round(at) + nudge);
+    line(context, 0, Math.round(at) + offset, size.width, Math.round(at) + offset);
 }
 
 function paintRulers(
-  pen: Pen,
+  context: Context,
   { region, origin, rowStride }: Scene,
   { x, y, scale }: Camera,
   size: Size,
@@ -175,18 +180,18 @@ function paintRulers(
   };
   const short = (number: number): string =>
     number < 1e6 ? String(number) : `${(number / 1e6).toPrecision(4)}M`;
-  pen.fillStyle = css(palette.value.muted);
+  context.fillStyle = css(palette.value.muted);
   const gap = CHARACTER * (String(origin[0] + region.width - 1).length + 1);
   for (const column of ticks(x, MARGIN.left, size.width, region.width, gap)) {
-    pen.fillText(
+    context.fillText(
       String(origin[0] + column),
       x + (column + 0.5) * scale,
       Math.max(y, MARGIN.top) - 9,
     );
   }
-  pen.textAlign = "right";
+  context.textAlign = "right";
   for (const row of ticks(y, MARGIN.top, size.height, region.height, 17)) {
-    pen.fillText(
+    context.fillText(
       short(origin[1] + row * rowStride),
       Math.max(x, MARGIN.left) - 5,
       y + (row + 0.5) * scale + 1,
@@ -194,18 +199,23 @@ function paintRulers(
   }
 }
 
-function ring(pen: Pen, [column, row]: Point, { x, y, scale }: Camera, isBold: boolean): void {
+function ring(
+  context: Context,
+  [column, row]: Point,
+  { x, y, scale }: Camera,
+  isBold: boolean,
+): void {
   const side = Math.max(scale, 7);
   const trace = (): void =>
-    pen.roundRect(
+    context.roundRect(
       x + (column + 0.5) * scale - side / 2,
       y + (row + 0.5) * scale - side / 2,
       side,
       side,
       2,
     );
-  stroke(pen, css(palette.value.paper), isBold ? 5 : 3, trace);
-  stroke(pen, css(palette.value.ink), isBold ? 2.5 : 1, trace);
+  stroke(context, css(palette.value.background), isBold ? 5 : 3, trace);
+  stroke(context, css(palette.value.foreground), isBold ? 2.5 : 1, trace);
 }
 
 export function paint(
@@ -216,11 +226,11 @@ export function paint(
   cursor?: Point,
 ): void {
   [canvas.width, canvas.height] = [size.width * devicePixelRatio, size.height * devicePixelRatio];
-  const pen = canvas.getContext("2d");
-  if (!pen) return;
+  const context = canvas.getContext("2d");
+  if (!context) return;
   const [{ region, picture, block, chosen }, { x, y, scale }] = [scene, camera];
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  Object.assign(pen, {
+  context.scale(devicePixelRatio, devicePixelRatio);
+  Object.assign(context, {
     font: FONT,
     textAlign: "center",
     textBaseline: "middle",
@@ -232,35 +242,35 @@ export function paint(
       Math.min(x + region.width * scale, size.width),
       Math.min(y + region.height * scale, size.height),
     ];
-    pen.save();
-    pen.beginPath();
-    pen.rect(left, top, Math.max(right - left, 1) + slack, Math.max(bottom - top, 1) + slack);
-    pen.clip();
+    context.save();
+    context.beginPath();
+    context.rect(left, top, Math.max(right - left, 1) + slack, Math.max(bottom - top, 1) + slack);
+    context.clip();
   };
   clip(0);
   if (picture) {
     const [{ left, top, step }, image] = [picture.view, bitmap(picture)];
-    pen.drawImage(
+    context.drawImage(
       image,
       x + left * scale,
       y + top * scale,
       image.width * step * scale,
       image.height * step * scale,
     );
-    if (step === 1 && scale >= DETAILED) paintDetails(pen, picture, camera, size);
-    if (step > 1 || scale < LABELLED) paintContour(pen, picture, camera);
+    if (step === 1 && scale >= DETAILED) paintDetails(context, picture, camera, size);
+    if (step > 1 || scale < LABELLED) paintContour(context, picture, camera);
   }
   const blockPixels = block && ([block[0] * scale, block[1] * scale] as const);
   if (blockPixels && Math.min(...blockPixels) >= 2 * DETAILED && Math.max(...block) > 1) {
     const width = scale >= LABELLED ? 4 : scale >= DETAILED ? 2 : 1;
-    stroke(pen, css(palette.value.paper), width, () =>
-      lattice(pen, x, y, blockPixels, size, (width % 2) / 2),
+    stroke(context, css(palette.value.background), width, () =>
+      gridLines(context, x, y, blockPixels, size, (width % 2) / 2),
     );
   }
-  pen.restore();
+  context.restore();
   clip(5);
-  if (cursor) ring(pen, cursor, camera, false);
-  if (chosen) ring(pen, chosen, camera, true);
-  pen.restore();
-  paintRulers(pen, scene, camera, size);
+  if (cursor) ring(context, cursor, camera, false);
+  if (chosen) ring(context, chosen, camera, true);
+  context.restore();
+  paintRulers(context, scene, camera, size);
 }

@@ -1,22 +1,22 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { call, state } from "../connection";
-import { addBreakpoint, editBreakpoint, order } from "../orders";
-import type { Breakpoint, Subject, Terms } from "../protocol";
+import { addBreakpoint, editBreakpoint, send } from "../commands";
+import type { Breakpoint, BreakpointTarget, BreakpointOptions } from "../protocol";
 import { baseName, capitalised } from "../text";
 import { editing, reveal, shown } from "../view";
-import { Dialog, Entry, Prose } from "../widgets/controls";
-import { Tool } from "../widgets/Icon";
+import { Dialog, TextField, Message } from "../widgets/controls";
+import { IconButton } from "../widgets/Icon";
 
 function Row({ breakpoint }: { breakpoint: Breakpoint }): JSX.Element {
-  const { number, name, place, terms, count, is_bound, is_watchpoint } = breakpoint;
+  const { number, name, place, options, count, is_bound, is_watchpoint } = breakpoint;
   const enable = (is_enabled: boolean) =>
-    order({ Break: [{ Existing: number }, { ...terms, is_enabled }] });
+    send({ Break: [{ Existing: number }, { ...options, is_enabled }] });
   const detail = [
     is_watchpoint && "changes",
-    terms.condition && `if ${terms.condition}`,
-    terms.hits && `hit ${terms.hits}`,
-    terms.log && `logs ${terms.log}`,
+    options.condition && `if ${options.condition}`,
+    options.hits && `hit ${options.hits}`,
+    options.log && `logs ${options.log}`,
   ];
   return (
     <li
@@ -26,7 +26,7 @@ function Row({ breakpoint }: { breakpoint: Breakpoint }): JSX.Element {
       <input
         type="checkbox"
         aria-label={`Enable ${name}`}
-        checked={terms.is_enabled}
+        checked={options.is_enabled}
         onChange={(event) => enable(event.currentTarget.checked)}
       />
       <button class={`name ${is_bound ? "" : "faint"}`} onClick={() => place && reveal(...place)}>
@@ -39,14 +39,18 @@ function Row({ breakpoint }: { breakpoint: Breakpoint }): JSX.Element {
         </span>
       )}
       <span class="extras">
-        <Tool icon="edit" label={`Edit ${name}`} onClick={() => editBreakpoint(breakpoint)} />
-        <Tool icon="close" label={`Remove ${name}`} onClick={() => order({ Delete: number })} />
+        <IconButton icon="edit" label={`Edit ${name}`} onClick={() => editBreakpoint(breakpoint)} />
+        <IconButton
+          icon="close"
+          label={`Remove ${name}`}
+          onClick={() => send({ Delete: number })}
+        />
       </span>
     </li>
   );
 }
 
-function subjectOf(text: string): Subject {
+function targetOf(text: string): BreakpointTarget {
   const [, file = shown.value?.file, line] = /^(?:(.+):)?(\d{1,9})$/.exec(text) ?? [];
   return file && line ? { Line: [file, Number(line)] } : { Function: text };
 }
@@ -59,11 +63,11 @@ export function Breakpoints(): JSX.Element {
           <Row key={it.number} breakpoint={it} />
         ))}
       </ul>
-      <Entry
-        class="adder"
+      <TextField
+        class="add-field"
         label="Add a breakpoint"
         placeholder="Add a function or file:line"
-        onEnter={(text) => text && addBreakpoint(subjectOf(text))}
+        onEnter={(text) => text && addBreakpoint(targetOf(text))}
       />
     </>
   );
@@ -77,15 +81,15 @@ const FIELDS = [
 
 export function BreakpointDialog(props: {
   name: string;
-  subject: Subject;
-  terms: Terms;
+  target: BreakpointTarget;
+  options: BreakpointOptions;
 }): JSX.Element {
-  const [terms, setTerms] = useState(props.terms);
+  const [options, setOptions] = useState(props.options);
   const [error, setError] = useState("");
   const close = (): void => void (editing.value = null);
   const submit = (event: Event): void => {
     event.preventDefault();
-    call({ Break: [props.subject, terms] }).then(close, (failure: Error) =>
+    call({ Break: [props.target, options] }).then(close, (failure: Error) =>
       setError(failure.message),
     );
   };
@@ -98,14 +102,14 @@ export function BreakpointDialog(props: {
             <input
               spellcheck={false}
               placeholder={example}
-              value={terms[field]}
-              onInput={(event) => setTerms({ ...terms, [field]: event.currentTarget.value })}
+              value={options[field]}
+              onInput={(event) => setOptions({ ...options, [field]: event.currentTarget.value })}
             />
           </label>
         ))}
         <footer>
           <span class="failure" role="alert">
-            <Prose text={capitalised(error)} />
+            <Message text={capitalised(error)} />
           </span>
           <button class="button primary">Set</button>
         </footer>

@@ -2,13 +2,13 @@ import type { ComponentChildren, JSX } from "preact";
 import { chosenBuffer } from "../buffer/format";
 import type { Buffer } from "../protocol";
 import { byteSize } from "../text";
-import { bufferName, chooseFrame, frame, kept, stop } from "../view";
+import { bufferName, chooseFrame, frame, persisted, stop } from "../view";
 import { Place } from "../widgets/controls";
 import { Icon } from "../widgets/Icon";
 import { Breakpoints } from "./Breakpoints";
 import { Locals, Watches } from "./Variables";
 
-const folded = kept<Record<string, boolean>>("folded", {});
+const folded = persisted<Record<string, boolean>>("folded", {});
 
 function Section({ title, children }: { title: string; children: ComponentChildren }): JSX.Element {
   const isOpen = !folded.value[title];
@@ -19,7 +19,7 @@ function Section({ title, children }: { title: string; children: ComponentChildr
         aria-expanded={isOpen}
         onClick={() => (folded.value = { ...folded.value, [title]: isOpen })}
       >
-        <span class={`twist ${isOpen ? "open" : ""}`}>
+        <span class={`disclosure ${isOpen ? "open" : ""}`}>
           <Icon name="chevron" />
         </span>
         {title}

@@ -2,17 +2,17 @@
 
 import type { JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { addBreakpoint, assign, go } from "../orders";
+import { addBreakpoint, assign, go } from "../commands";
 import type { Variable } from "../protocol";
 import { useAnswer } from "../query";
-import { colourBy, frame, kept, stop, watch, watches } from "../view";
-import { Entry } from "../widgets/controls";
-import { Icon, Tool } from "../widgets/Icon";
+import { colourBy, frame, persisted, stop, watch, watches } from "../view";
+import { TextField } from "../widgets/controls";
+import { Icon, IconButton } from "../widgets/Icon";
 
 const PAGE = 32;
 /** The buffer that it points into says more than its address. */
 const POINTER = /^0x[\da-f]+ <(.*)>$/;
-const unfolded = kept<string[]>("unfolded", []);
+const unfolded = persisted<string[]>("unfolded", []);
 
 function Children({ parent, depth }: { parent: Variable; depth: number }): JSX.Element {
   const [count, setCount] = useState(PAGE);
@@ -85,11 +85,13 @@ function Row({
         onKeyDown={onKeyDown}
       >
         <span class="handle" onClick={() => setOpen(!isOpen)}>
-          <span class={`twist ${isOpen ? "open" : ""}`}>{hasParts && <Icon name="chevron" />}</span>
+          <span class={`disclosure ${isOpen ? "open" : ""}`}>
+            {hasParts && <Icon name="chevron" />}
+          </span>
           <span class="name">{name}</span>
         </span>
         {isEditing ? (
-          <Entry
+          <TextField
             label={`New value of ${name}`}
             value={value}
             onEnter={(text) => assign(expression, text)}
@@ -104,27 +106,27 @@ function Row({
         {!isEditing && (
           <span class="extras">
             {!elements && (
-              <Tool
+              <IconButton
                 icon="grid"
                 label="Colour work-items by it"
                 onClick={() => colourBy(expression)}
               />
             )}
             {!elements && (
-              <Tool
+              <IconButton
                 icon="history"
                 label="Go back to where it was written"
                 onClick={() => go({ WhoWrote: { frame: frame.value, expression } })}
               />
             )}
             {!elements && (
-              <Tool
+              <IconButton
                 icon="breakpoint"
                 label="Stop when it changes"
                 onClick={() => addBreakpoint({ Memory: [expression, frame.value] })}
               />
             )}
-            {onRemove && <Tool icon="close" label="Remove the watch" onClick={onRemove} />}
+            {onRemove && <IconButton icon="close" label="Remove the watch" onClick={onRemove} />}
           </span>
         )}
       </div>
@@ -172,8 +174,8 @@ export function Watches(): JSX.Element {
       <ul role="tree" aria-label="Watches">
         {watches.value.map(row)}
       </ul>
-      <Entry
-        class="adder"
+      <TextField
+        class="add-field"
         label="Add a watch"
         placeholder="Add an expression"
         onEnter={(text) => text && watch(text)}

@@ -2,24 +2,24 @@ import { closeHoverTooltips, EditorView } from "@codemirror/view";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { state } from "../connection";
-import { order } from "../orders";
+import { send } from "../commands";
 import type { Stop } from "../protocol";
 import { useSource } from "../query";
 import { baseName, capitalised, counted, tuple } from "../text";
 import { frame, isRunning, reveal, shown, stop } from "../view";
-import { clamp, Empty, Pane, Prose } from "../widgets/controls";
+import { clamp, Empty, Pane, Message } from "../widgets/controls";
 import { editorState } from "./editor";
 import { setMarks } from "./marks";
 
 /** Its tone and its words. */
-function explain({ cause, position, remark }: Stop): [string, string] {
+function explain({ cause, position, last_message }: Stop): [string, string] {
   const who = `work-item ${tuple(position.global_id)}`;
   const launch = `launch ${position.launch} of \`${position.kernel}\``;
   if (typeof cause === "string") {
     const words = {
       Entry: `${launch} begins`,
-      Step: remark ?? `stepped ${who}`,
-      Switch: remark ? `${who}: ${remark}` : `switched to ${who}`,
+      Step: last_message ?? `stepped ${who}`,
+      Switch: last_message ? `${who}: ${last_message}` : `switched to ${who}`,
       Pause: `paused in ${who}`,
       Start: "there is nothing earlier to go back to",
       End: `${launch} has done all its work`,
@@ -47,11 +47,11 @@ function Banner(): JSX.Element {
   return (
     <div class={`banner ${tone}`} role="status">
       <span class="words" title={words}>
-        <Prose text={capitalised(words)} />
+        <Message text={capitalised(words)} />
       </span>
       {isRunning.value && stop.value && <span class="overlay">Running…</span>}
       {!is_alive && (
-        <button class="button" onClick={() => order("Restart")}>
+        <button class="button" onClick={() => send("Restart")}>
           Run again
         </button>
       )}
@@ -126,7 +126,7 @@ export function SourcePane(): JSX.Element {
     </>
   );
   const hasNoLines = stop.value?.frames.length === 0;
-  const excuse = hasNoLines
+  const reason = hasNoLines
     ? "this kernel has no debug information; build it with `-g -O0`"
     : error;
   return (
@@ -136,7 +136,7 @@ export function SourcePane(): JSX.Element {
         <Editor file={file} lines={lines} />
       ) : (
         <Empty>
-          <Prose text={capitalised(excuse ?? (is_alive ? "" : "no source is known"))} />
+          <Message text={capitalised(reason ?? (is_alive ? "" : "no source is known"))} />
         </Empty>
       )}
     </Pane>

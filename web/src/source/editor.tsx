@@ -17,10 +17,10 @@ import {
 } from "@codemirror/view";
 import { render } from "preact";
 import { call, state } from "../connection";
-import { editBreakpointAt, toggleBreakpoint } from "../orders";
+import { editBreakpointAt, toggleBreakpoint } from "../commands";
 import type { Answers } from "../protocol";
 import { colourBy, frame, watch } from "../view";
-import { Tool } from "../widgets/Icon";
+import { IconButton } from "../widgets/Icon";
 import { pointedAt } from "./expressions";
 import { language } from "./language";
 import { marks } from "./marks";
@@ -41,8 +41,8 @@ async function valueAt(view: EditorView, position: number): Promise<Tooltip | nu
       <span class="name">{name}</span>
       <span class="value">{value}</span>
       <span class="ty">{ty}</span>
-      <Tool icon="eye" label="Watch it" onClick={() => watch(name)} />
-      <Tool icon="grid" label="Colour work-items by it" onClick={() => colourBy(name)} />
+      <IconButton icon="eye" label="Watch it" onClick={() => watch(name)} />
+      <IconButton icon="grid" label="Colour work-items by it" onClick={() => colourBy(name)} />
     </div>
   ));
   render(rows, dom);

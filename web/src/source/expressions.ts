@@ -2,7 +2,7 @@
 
 import type { EditorState } from "@codemirror/state";
 
-export interface Pointed {
+export interface PointedExpression {
   from: number;
   to: number;
   /** The likeliest first. */
@@ -12,18 +12,22 @@ export interface Pointed {
 const BRACKETS = String.raw`\[(?:[^[\]]|\[[^[\]]*\])*\]`;
 const OWNERS = new RegExp(String.raw`(?:[A-Za-z_]\w*(?:${BRACKETS})*(?:\.|->))*$`);
 const SUFFIX = new RegExp(String.raw`^(?:(?:${BRACKETS})+|\([^()]*\))`);
-const REACH = 200;
+const MAX_CONTEXT_CHARACTERS = 200;
 
-export function pointedAt(state: EditorState, position: number): Pointed | null {
+export function pointedAt(state: EditorState, position: number): PointedExpression | null {
   const { from, to, empty } = state.selection.main;
   if (!empty && from <= position && position <= to)
     return { from, to, expressions: [state.sliceDoc(from, to).trim()] };
   const [word, line] = [state.wordAt(position), state.doc.lineAt(position)];
   if (!word || /\d/.test(state.sliceDoc(word.from, word.from + 1))) return null;
   const owners =
-    OWNERS.exec(state.sliceDoc(Math.max(line.from, word.from - REACH), word.from))?.[0] ?? "";
+    OWNERS.exec(
+      state.sliceDoc(Math.max(line.from, word.from - MAX_CONTEXT_CHARACTERS), word.from),
+    )?.[0] ?? "";
   const suffix =
-    SUFFIX.exec(state.sliceDoc(word.to, Math.min(line.to, word.to + REACH)))?.[0] ?? "";
+    SUFFIX.exec(
+      state.sliceDoc(word.to, Math.min(line.to, word.to + MAX_CONTEXT_CHARACTERS)),
+    )?.[0] ?? "";
   const name = owners + state.sliceDoc(word.from, word.to);
   const expressions = suffix ? [name + suffix, name] : [name];
   return { from: word.from - owners.length, to: word.to + suffix.length, expressions };

@@ -25,9 +25,9 @@ class GutterClass extends GutterMarker {
 
 export const setMarks = StateEffect.define<Marks>();
 
-function classOf({ is_bound, terms }: Breakpoint): string {
-  const kind = terms.log ? "logs" : terms.condition || terms.hits ? "conditional" : "";
-  return `breakpoint ${kind} ${is_bound && terms.is_enabled ? "" : "idle"}`;
+function classOf({ is_bound, options }: Breakpoint): string {
+  const kind = options.log ? "logs" : options.condition || options.hits ? "conditional" : "";
+  return `breakpoint ${kind} ${is_bound && options.is_enabled ? "" : "idle"}`;
 }
 
 function build(

@@ -43,7 +43,7 @@ export function Icon({ name }: { name: IconName }): JSX.Element {
   );
 }
 
-interface ToolProps {
+interface IconButtonProps {
   icon: IconName;
   label: string;
   shortcut?: string;
@@ -52,7 +52,13 @@ interface ToolProps {
   onClick: () => unknown;
 }
 
-export function Tool({ icon, label, shortcut, isDisabled, onClick }: ToolProps): JSX.Element {
+export function IconButton({
+  icon,
+  label,
+  shortcut,
+  isDisabled,
+  onClick,
+}: IconButtonProps): JSX.Element {
   const title = shortcut ? `${label} (${shortcut})` : label;
   return (
     <button

@@ -6,7 +6,7 @@ import { clamp, useSize } from "./controls";
 
 export const ROW_HEIGHT = 22;
 /** Browsers limit an element's size. */
-const MOST_PIXELS = 4e6;
+const MAX_PIXELS = 4e6;
 
 export interface Span {
   start: number;
@@ -28,7 +28,7 @@ function useAxis(total: number, pitch: number, room: number, reveal: number | un
   const [wanted, setStart] = useState(0);
   const fitting = Math.max(1, Math.floor(room / pitch));
   const last = Math.max(0, total - fitting);
-  const [start, travel] = [clamp(wanted, 0, last), Math.min(last * pitch, MOST_PIXELS)];
+  const [start, travel] = [clamp(wanted, 0, last), Math.min(last * pitch, MAX_PIXELS)];
   const offset = last && (start / last) * travel;
   useLayoutEffect(() => {
     if (reveal !== undefined && room > 0) setStart(clamp(start, reveal - fitting + 1, reveal));

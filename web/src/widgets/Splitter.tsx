@@ -8,10 +8,10 @@ interface Props {
   label: string;
   /** How far along its parent it lies, in percent. */
   share: Signal<number>;
-  isUpright?: boolean;
+  isVertical?: boolean;
 }
 
-export function Splitter({ label, share, isUpright }: Props): JSX.Element {
+export function Splitter({ label, share, isVertical }: Props): JSX.Element {
   const move = (to: number): void => void (share.value = clamp(to, 10, 88));
   const drag = (event: PointerEvent): void => {
     const bar = event.currentTarget as HTMLElement;
@@ -19,7 +19,7 @@ export function Splitter({ label, share, isUpright }: Props): JSX.Element {
     if (!box || !bar.hasPointerCapture(event.pointerId)) return;
     move(
       100 *
-        (isUpright ? (event.clientX - box.x) / box.width : (event.clientY - box.y) / box.height),
+        (isVertical ? (event.clientX - box.x) / box.width : (event.clientY - box.y) / box.height),
     );
   };
   return (
@@ -28,7 +28,7 @@ export function Splitter({ label, share, isUpright }: Props): JSX.Element {
       role="separator"
       tabIndex={0}
       aria-label={label}
-      aria-orientation={isUpright ? "vertical" : "horizontal"}
+      aria-orientation={isVertical ? "vertical" : "horizontal"}
       aria-valuenow={Math.round(share.value)}
       onPointerDown={(event) => {
         event.preventDefault();
@@ -36,7 +36,7 @@ export function Splitter({ label, share, isUpright }: Props): JSX.Element {
       }}
       onPointerMove={drag}
       onKeyDown={(event) =>
-        move(share.value + KEY_STEP * (arrow(event, 5)?.[isUpright ? 0 : 1] ?? 0))
+        move(share.value + KEY_STEP * (arrow(event, 5)?.[isVertical ? 0 : 1] ?? 0))
       }
     />
   );

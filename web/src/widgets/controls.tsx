@@ -2,8 +2,8 @@ import type { ComponentChildren, JSX, RefObject } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Frame } from "../protocol";
 import { baseName } from "../text";
-import { complaint, maximised } from "../view";
-import { Tool } from "./Icon";
+import { errorMessage, maximised } from "../view";
+import { IconButton } from "./Icon";
 
 interface ChoiceProps<T> {
   label: string;
@@ -29,7 +29,7 @@ export function Choice<T extends string>({
   );
 }
 
-interface EntryProps {
+interface TextFieldProps {
   label: string;
   id?: string;
   class?: string;
@@ -41,7 +41,13 @@ interface EntryProps {
 }
 
 /** A line of text that counts once Enter is pressed. */
-export function Entry({ label, value = "", onEnter, onLeave, ...rest }: EntryProps): JSX.Element {
+export function TextField({
+  label,
+  value = "",
+  onEnter,
+  onLeave,
+  ...rest
+}: TextFieldProps): JSX.Element {
   const [draft, setDraft] = useState<string | null>(null);
   const input = useRef<HTMLInputElement>(null);
   useEffect(() => setDraft(null), [value]);
@@ -87,7 +93,7 @@ export function Pane({ name, head, isBusy, children, class: kind }: PaneProps): 
     >
       <header>
         {head}
-        <Tool
+        <IconButton
           icon={isLarge ? "shrink" : "grow"}
           label={`${isLarge ? "Restore" : "Maximise"} this pane`}
           onClick={() => (maximised.value = isLarge ? null : name)}
@@ -114,7 +120,7 @@ export function Dialog(props: {
     <dialog ref={dialog} aria-label={props.title} onClose={props.onClose}>
       <header>
         <h2>{props.title}</h2>
-        <Tool icon="close" label="Close" onClick={props.onClose} />
+        <IconButton icon="close" label="Close" onClick={props.onClose} />
       </header>
       {props.children}
     </dialog>
@@ -126,7 +132,7 @@ export function Empty({ children }: { children: ComponentChildren }): JSX.Elemen
 }
 
 /** A message in which backticks mark code. */
-export function Prose({ text }: { text: string }): JSX.Element {
+export function Message({ text }: { text: string }): JSX.Element {
   return (
     <>
       {text.split("`").map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}
@@ -158,8 +164,8 @@ export function useSize(element: RefObject<HTMLElement | null>): Size {
   return size;
 }
 
-export const clamp = (value: number, least: number, most: number): number =>
-  Math.max(least, Math.min(most, value));
+export const clamp = (value: number, min: number, max: number): number =>
+  Math.max(min, Math.min(max, value));
 
 /** The columns and rows by which an arrow or page key moves. */
 export function arrow(event: KeyboardEvent, page: number): [number, number] | undefined {
@@ -181,15 +187,15 @@ interface WidthProps {
 }
 
 /** An empty one goes back to the usual width. */
-export function WidthEntry({ chosen, usual, onChange }: WidthProps): JSX.Element {
+export function WidthField({ chosen, usual, onChange }: WidthProps): JSX.Element {
   const enter = (text: string): void => {
     if (/^([1-9]\d{0,9})?$/.test(text)) onChange(Number(text) || null);
-    else complaint.value = { text: "a width is a whole number above 0" };
+    else errorMessage.value = { text: "a width is a whole number above 0" };
   };
   return (
     <label>
       Width
-      <Entry
+      <TextField
         class="narrow"
         label="Width"
         placeholder={String(usual)}

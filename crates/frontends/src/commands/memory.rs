@@ -5,14 +5,14 @@ use clscope_expression::{FORMATS, calculate};
 use clscope_report::debug::{Answer, Object, Question};
 
 use super::{Shell, flags, number};
-use crate::session::MISMATCH;
+use crate::session::VERSION_MISMATCH;
 
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 const ROW_BYTES: usize = 16;
 
 pub fn objects(shell: &mut Shell) -> Result<Vec<Object>> {
     let Answer::Objects(all) = shell.session.ask(shell.frame, Question::Objects)? else {
-        bail!(MISMATCH)
+        bail!(VERSION_MISMATCH)
     };
     Ok(all)
 }
@@ -20,7 +20,7 @@ pub fn objects(shell: &mut Shell) -> Result<Vec<Object>> {
 fn address(shell: &mut Shell, text: &str) -> Result<u64> {
     let question = Question::Address { expression: shell.expand(text)? };
     let Answer::Address(address) = shell.session.ask(shell.frame, question)? else {
-        bail!(MISMATCH)
+        bail!(VERSION_MISMATCH)
     };
     Ok(address)
 }
@@ -32,10 +32,10 @@ fn show_rows(
     row_bytes: usize,
     row: impl Fn(&[Option<u8>]) -> Result<String>,
 ) -> Result<()> {
-    ensure!(bytes <= MOST_BYTES, "at most {MOST_BYTES} bytes can be shown at once");
+    ensure!(bytes <= MAX_BYTES, "at most {MAX_BYTES} bytes can be shown at once");
     let memory = shell.session.memory(start, bytes)?;
     for (index, chunk) in memory.chunks(row_bytes).enumerate() {
-        shell.say(format!("{:#x}:{}", start + (index * row_bytes) as u64, row(chunk)?));
+        shell.write_line(format!("{:#x}:{}", start + (index * row_bytes) as u64, row(chunk)?));
     }
     let end = start + memory.len() as u64;
     ensure!(memory.len() as u64 == bytes, "address {end:#x} is outside the buffer or variable");
@@ -92,8 +92,8 @@ pub fn dump(shell: &mut Shell, arguments: &str, space: &str) -> Result<()> {
     }
     for object in objects(shell)? {
         if object.space == space || (space, &object.space[..]) == ("global", "constant") {
-            shell.say(format!("{} ({} bytes)", object.name, object.bytes).trim_start());
-            show_rows(shell, (object.address, object.bytes.min(MOST_BYTES)), ROW_BYTES, hex)?;
+            shell.write_line(format!("{} ({} bytes)", object.name, object.bytes).trim_start());
+            show_rows(shell, (object.address, object.bytes.min(MAX_BYTES)), ROW_BYTES, hex)?;
         }
     }
     Ok(())

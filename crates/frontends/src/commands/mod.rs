@@ -1,10 +1,10 @@
 //! The debugger's commands. One table gives their names, their help and their completion.
 
-mod breaking;
-mod inspecting;
-mod listing;
+mod breakpoints;
+mod execution;
 mod memory;
-mod moving;
+mod source;
+mod values;
 
 use anyhow::{Context, Result, bail, ensure};
 use clscope_expression::FORMATS;
@@ -33,46 +33,46 @@ const fn command(
 
 #[rustfmt::skip]
 pub const COMMANDS: &[Command] = &[
-    command(&["run", "r"], "", "Start the program, or start it again", moving::run),
-    command(&["start"], "", "Run to the first statement of the first kernel", moving::start),
-    command(&["continue", "c"], "", "Run on", moving::resume),
+    command(&["run", "r"], "", "Start the program, or start it again", execution::run),
+    command(&["start"], "", "Run to the first statement of the first kernel", execution::start),
+    command(&["continue", "c"], "", "Run on", execution::resume),
     command(&["step", "s"], "[N]", "Run this work-item to its next line, into calls", |it, n| it.step(Motion::Step(StepKind::Into), n)),
     command(&["next", "n"], "[N]", "Run this work-item to its next line, over calls", |it, n| it.step(Motion::Step(StepKind::Over), n)),
     command(&["finish", "fin"], "", "Run until the selected frame returns", |it, n| it.step(Motion::Step(StepKind::Out(it.frame)), n)),
-    command(&["advance", "until", "u"], "LOCATION", "Run this work-item to a location", breaking::advance),
+    command(&["advance", "until", "u"], "LOCATION", "Run this work-item to a location", breakpoints::advance),
     command(&["reverse-continue", "rc"], "", "Go back to the last breakpoint, watchpoint or finding", |it, n| it.step(Motion::ReverseContinue, n)),
     command(&["reverse-step", "rs"], "[N]", "Go back a line, into calls", |it, n| it.step(Motion::ReverseStep(StepKind::Into), n)),
     command(&["reverse-next", "rn"], "[N]", "Go back a line, over calls", |it, n| it.step(Motion::ReverseStep(StepKind::Over), n)),
     command(&["reverse-finish"], "", "Go back to the call of the selected frame", |it, n| it.step(Motion::ReverseStep(StepKind::Out(it.frame)), n)),
-    command(&["who-wrote"], "EXPR", "Go back to the store that last wrote this memory", moving::who_wrote),
-    command(&["workitem", "wi", "work-item"], "[X [Y [Z]]]", "Switch to the work-item with this global id, at the same line", moving::switch),
-    command(&["break", "b", "br"], "[LOCATION] [if EXPR]", "Stop at a LINE, FILE:LINE, function or kernel", |it, at| breaking::add(it, at, false)),
-    command(&["tbreak", "tb"], "[LOCATION] [if EXPR]", "Stop there once", |it, at| breaking::add(it, at, true)),
-    command(&["kbreak"], "[KERNEL] [if EXPR]", "Stop once in each launch of a kernel, or of every kernel", breaking::on_launch),
-    command(&["watch"], "EXPR [if EXPR]", "Stop when any work-item changes this memory", breaking::watch),
-    command(&["dprintf"], "LOCATION,\"FORMAT\",EXPR...", "Print a message there, and go on", breaking::log),
-    command(&["condition"], "N [EXPR]", "Set or remove a breakpoint's condition", breaking::condition),
-    command(&["ignore"], "N COUNT", "Pass over a breakpoint's next hits", breaking::ignore),
-    command(&["delete", "d"], "[N...]", "Remove breakpoints, or all", breaking::delete),
-    command(&["disable"], "[N...]", "Turn breakpoints off", |it, all| breaking::enable(it, all, false)),
-    command(&["enable"], "[N...]", "Turn them on again", |it, all| breaking::enable(it, all, true)),
-    command(&["print", "p"], "[/F] EXPR", "Show a value; F is one of x, d, u, o, t, c and f", inspecting::print),
-    command(&["table"], "[/F] EXPR", "Show a value for every work-item of the group, at this line", inspecting::table),
-    command(&["display"], "EXPR", "Show a value at every stop", inspecting::display),
-    command(&["undisplay"], "[N]", "Stop showing it, or all", inspecting::undisplay),
-    command(&["set"], "[var] PLACE = EXPR", "Change a value", inspecting::set),
-    command(&["whatis", "ptype"], "EXPR", "Show a type", inspecting::whatis),
-    command(&["info", "i"], "[locals|args|breakpoints|memory]", "Show those, or else the launch and the work-item", inspecting::info),
+    command(&["who-wrote"], "EXPR", "Go back to the store that last wrote this memory", execution::who_wrote),
+    command(&["workitem", "wi", "work-item"], "[X [Y [Z]]]", "Switch to the work-item with this global id, at the same line", execution::switch),
+    command(&["break", "b", "br"], "[LOCATION] [if EXPR]", "Stop at a LINE, FILE:LINE, function or kernel", |it, at| breakpoints::add(it, at, false)),
+    command(&["tbreak", "tb"], "[LOCATION] [if EXPR]", "Stop there once", |it, at| breakpoints::add(it, at, true)),
+    command(&["kbreak"], "[KERNEL] [if EXPR]", "Stop once in each launch of a kernel, or of every kernel", breakpoints::on_launch),
+    command(&["watch"], "EXPR [if EXPR]", "Stop when any work-item changes this memory", breakpoints::watch),
+    command(&["dprintf"], "LOCATION,\"FORMAT\",EXPR...", "Print a message there, and go on", breakpoints::log),
+    command(&["condition"], "N [EXPR]", "Set or remove a breakpoint's condition", breakpoints::condition),
+    command(&["ignore"], "N COUNT", "Pass over a breakpoint's next hits", breakpoints::ignore),
+    command(&["delete", "d"], "[N...]", "Remove breakpoints, or all", breakpoints::delete),
+    command(&["disable"], "[N...]", "Turn breakpoints off", |it, all| breakpoints::enable(it, all, false)),
+    command(&["enable"], "[N...]", "Turn them on again", |it, all| breakpoints::enable(it, all, true)),
+    command(&["print", "p"], "[/F] EXPR", "Show a value; F is one of x, d, u, o, t, c and f", values::print),
+    command(&["table"], "[/F] EXPR", "Show a value for every work-item of the group, at this line", values::table),
+    command(&["display"], "EXPR", "Show a value at every stop", values::display),
+    command(&["undisplay"], "[N]", "Stop showing it, or all", values::undisplay),
+    command(&["set"], "[var] PLACE = EXPR", "Change a value", values::set),
+    command(&["whatis", "ptype"], "EXPR", "Show a type", values::whatis),
+    command(&["info", "i"], "[locals|args|breakpoints|memory]", "Show those, or else the launch and the work-item", values::info),
     command(&["x"], "[/NFS] ADDRESS", "Show N values of format F and size S (b, h, w or g)", memory::examine),
     command(&["gmem", "gm"], "[ADDRESS [SIZE]]", "Show bytes of global memory, or all", |it, at| memory::dump(it, at, "global")),
     command(&["lmem", "lm"], "[ADDRESS [SIZE]]", "The same for local memory", |it, at| memory::dump(it, at, "local")),
     command(&["pmem", "pm"], "[ADDRESS [SIZE]]", "The same for private memory", |it, at| memory::dump(it, at, "private")),
-    command(&["backtrace", "bt", "where"], "", "Show the call stack", listing::backtrace),
-    command(&["frame", "f"], "[N]", "Select a frame", listing::frame),
-    command(&["up"], "[N]", "Select the caller's frame", |it, n| listing::climb(it, n, 1)),
-    command(&["down"], "[N]", "Select the callee's frame", |it, n| listing::climb(it, n, -1)),
-    command(&["list", "l"], "[[FILE:]LINE|-]", "Show source lines", listing::list),
-    command(&["kill"], "", "End the program", moving::kill),
+    command(&["backtrace", "bt", "where"], "", "Show the call stack", source::backtrace),
+    command(&["frame", "f"], "[N]", "Select a frame", source::frame),
+    command(&["up"], "[N]", "Select the caller's frame", |it, n| source::move_frame(it, n, 1)),
+    command(&["down"], "[N]", "Select the callee's frame", |it, n| source::move_frame(it, n, -1)),
+    command(&["list", "l"], "[[FILE:]LINE|-]", "Show source lines", source::list),
+    command(&["kill"], "", "End the program", execution::kill),
     command(&["help", "h"], "[COMMAND]", "Explain a command, or list them", help),
     command(&["quit", "q", "exit"], "", "End the program and the debugger", quit),
 ];
@@ -139,7 +139,7 @@ impl Shell {
         (command.action)(self, arguments)
     }
 
-    fn say(&mut self, line: impl AsRef<str>) {
+    fn write_line(&mut self, line: impl AsRef<str>) {
         self.text += line.as_ref();
         self.text.push('\n');
     }
@@ -167,15 +167,15 @@ fn format(arguments: &str) -> Result<(Option<char>, &str)> {
 fn help(shell: &mut Shell, name: &str) -> Result<()> {
     if name.is_empty() {
         for Command { names, help, .. } in COMMANDS {
-            shell.say(format!("{:<24}{help}", names[..names.len().min(2)].join(", ")));
+            shell.write_line(format!("{:<24}{help}", names[..names.len().min(2)].join(", ")));
         }
-        shell.say("`help COMMAND` gives its arguments. Expressions are C's, with `p[0]@N` for N elements.");
+        shell.write_line("`help COMMAND` gives its arguments. Expressions are C's, with `p[0]@N` for N elements.");
         return Ok(());
     }
     let Command { names, usage, help, .. } = find(name)?;
-    shell.say(format!("{} {usage}\n{help}.", names[0]));
+    shell.write_line(format!("{} {usage}\n{help}.", names[0]));
     if names.len() > 1 {
-        shell.say(format!("Also: {}.", names[1..].join(", ")));
+        shell.write_line(format!("Also: {}.", names[1..].join(", ")));
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Adapter, arguments};
-use crate::breakpoints::{Breakpoint, Where};
+use crate::breakpoints::{Breakpoint, Location};
 use crate::session::Program;
 
 #[derive(Deserialize)]
@@ -72,7 +72,7 @@ impl Adapter {
         let (stdout, stderr) = (self.streams.open("stdout")?, self.streams.open("stderr")?);
         if launch.stops_on_entry {
             let first =
-                Breakpoint { is_temporary: true, ..Breakpoint::new(Where::Launch("*".into())) };
+                Breakpoint { is_temporary: true, ..Breakpoint::new(Location::Launch("*".into())) };
             self.entry = Some(self.shell.session.add(first)?);
         }
         let started = self.shell.session.start(&launch.program, |command| {
@@ -84,13 +84,13 @@ impl Adapter {
                 };
             }
         });
-        started.inspect_err(|_| self.wire.event("terminated", json!({}))).map(|()| Value::Null)
+        started.inspect_err(|_| self.transport.event("terminated", json!({}))).map(|()| Value::Null)
     }
 
-    pub(super) fn pass_on_output(&mut self) {
+    pub(super) fn forward_output(&mut self) {
         for (category, text) in self.streams.take() {
             let output = String::from_utf8_lossy(&text);
-            self.wire.event("output", json!({"category": category, "output": output}));
+            self.transport.event("output", json!({"category": category, "output": output}));
         }
     }
 }

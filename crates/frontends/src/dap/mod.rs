@@ -1,9 +1,9 @@
 //! The debugger as a debug adapter. The editor sees one thread, which is the chosen work-item.
 
-mod breaking;
-mod inspecting;
+mod breakpoints;
 mod launch;
-mod wire;
+mod transport;
+mod variables;
 
 use std::path::PathBuf;
 
@@ -12,13 +12,13 @@ use clscope_report::debug::{Cause, Motion, StepKind, tuple};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::breakpoints::Where;
+use super::breakpoints::Location;
 use super::commands::Shell;
-use super::session::News;
+use super::session::Update;
 use super::streams::Streams;
-use inspecting::Container;
 use launch::Launch;
-use wire::{Incoming, Wire};
+use transport::{Incoming, Transport};
+use variables::Container;
 
 const THREAD: u32 = 1;
 const CAPABILITIES: [&str; 16] = [
@@ -41,7 +41,7 @@ const CAPABILITIES: [&str; 16] = [
 ];
 
 struct Adapter {
-    wire: Wire,
+    transport: Transport,
     shell: Shell,
     library: PathBuf,
     /// It starts once the editor has set its breakpoints.
@@ -55,14 +55,14 @@ struct Adapter {
     first_column: u32,
     /// The editor's references are indices into these.
     containers: Vec<(usize, Container)>,
-    data: Vec<Where>,
-    texts: Vec<String>,
+    data: Vec<Location>,
+    source_names: Vec<String>,
 }
 
 pub fn serve(library: PathBuf) -> Result<u8> {
     let shell = Shell::default();
     let mut adapter = Adapter {
-        wire: Wire::open(shell.session.interrupt.clone())?,
+        transport: Transport::open(shell.session.interrupt.clone())?,
         shell,
         library,
         launch: None,
@@ -73,13 +73,13 @@ pub fn serve(library: PathBuf) -> Result<u8> {
         first_column: 1,
         containers: Vec::new(),
         data: Vec::new(),
-        texts: Vec::new(),
+        source_names: Vec::new(),
     };
     while !adapter.shell.has_quit {
-        match adapter.wire.receive(!adapter.shell.session.is_alive()) {
+        match adapter.transport.receive(!adapter.shell.session.is_alive()) {
             Some(Incoming::Request(request)) => adapter.handle(request),
-            Some(Incoming::Nonsense(why)) => {
-                adapter.say(&format!("clscope: a message is no request: {why}"))
+            Some(Incoming::Malformed(why)) => {
+                adapter.write_console(&format!("clscope: a message is no request: {why}"))
             }
             Some(Incoming::End(result)) => return result.map(|()| 0),
             None => {
@@ -87,11 +87,11 @@ pub fn serve(library: PathBuf) -> Result<u8> {
                 adapter
                     .shell
                     .session
-                    .poll(&streams.chain([adapter.wire.descriptor()]).collect::<Vec<_>>());
+                    .poll(&streams.chain([adapter.transport.descriptor()]).collect::<Vec<_>>());
             }
         }
-        adapter.pass_on_output();
-        adapter.tell_news();
+        adapter.forward_output();
+        adapter.show_updates();
     }
     Ok(0)
 }
@@ -103,21 +103,21 @@ fn arguments<T: DeserializeOwned>(given: Value) -> Result<T> {
 }
 
 impl Adapter {
-    fn handle(&mut self, mut request: wire::Request) {
+    fn handle(&mut self, mut request: transport::Request) {
         let (was_alive, was_stopped) =
             (self.shell.session.is_alive(), self.shell.session.stopped.is_some());
         let result = self.answer(&request.command, std::mem::take(&mut request.arguments));
-        self.wire.respond(&request, result);
+        self.transport.respond(&request, result);
         let session = &self.shell.session;
-        let has_ended = session.news.iter().any(|news| matches!(news, News::Ended(_)));
+        let has_ended = session.updates.iter().any(|update| matches!(update, Update::Ended(_)));
         match &request.command[..] {
-            "initialize" => self.wire.event("initialized", json!({})),
+            "initialize" => self.transport.event("initialized", json!({})),
             _ if was_alive && !session.is_alive() && !has_ended => {
-                self.wire.event("terminated", json!({}))
+                self.transport.event("terminated", json!({}))
             }
             // The editor doesn't expect these to move the program.
             "evaluate" | "selectWorkItem" if was_stopped && session.is_running() => {
-                self.wire
+                self.transport
                     .event("continued", json!({"threadId": THREAD, "allThreadsContinued": true}));
             }
             _ => {}
@@ -196,42 +196,42 @@ impl Adapter {
         }
     }
 
-    fn say(&mut self, line: &str) {
+    fn write_console(&mut self, line: &str) {
         let text = format!("{}\n", anstream::adapter::strip_str(line));
-        self.wire.event("output", json!({"category": "console", "output": text}));
+        self.transport.event("output", json!({"category": "console", "output": text}));
     }
 
-    fn tell_news(&mut self) {
-        while let Some(news) = self.shell.session.news.pop_front() {
-            match news {
-                News::Text(text) => self.say(&text),
-                News::Launching(_) | News::Found(_) => {}
-                News::Bound(number) if Some(number) == self.entry => {}
-                News::Bound(number) => {
+    fn show_updates(&mut self) {
+        while let Some(update) = self.shell.session.updates.pop_front() {
+            match update {
+                Update::Text(text) => self.write_console(&text),
+                Update::Launching(_) | Update::Finding(_) => {}
+                Update::Bound(number) if Some(number) == self.entry => {}
+                Update::Bound(number) => {
                     let breakpoint = self.breakpoint(number);
                     if !breakpoint.is_null() {
-                        self.wire.event(
+                        self.transport.event(
                             "breakpoint",
                             json!({"reason": "changed", "breakpoint": breakpoint}),
                         );
                     }
                 }
-                News::Stopped => self.tell_stop(),
-                News::Ended(ending) => {
-                    self.wire.event("exited", json!({"exitCode": ending.status()}));
-                    self.wire.event("terminated", json!({}));
+                Update::Stopped => self.show_stop(),
+                Update::Ended(ending) => {
+                    self.transport.event("exited", json!({"exitCode": ending.status()}));
+                    self.transport.event("terminated", json!({}));
                 }
             }
         }
     }
 
-    fn tell_stop(&mut self) {
+    fn show_stop(&mut self) {
         let Some(stopped) = &self.shell.session.stopped else { return };
         let (report, breakpoint) = (stopped.report.clone(), stopped.breakpoint.clone());
         let (reason, text) = match &stopped.stop.cause {
             Cause::Breakpoint(number) if Some(*number) == self.entry => ("entry", None),
             Cause::Breakpoint(_) => match breakpoint.as_ref().map(|it| &it.at) {
-                Some(Where::Function(_)) => ("function breakpoint", None),
+                Some(Location::Function(_)) => ("function breakpoint", None),
                 _ => ("breakpoint", None),
             },
             Cause::Write { number, old, new } => {
@@ -248,9 +248,9 @@ impl Adapter {
             Cause::Start => ("entry", Some("There is nothing earlier to go back to.".into())),
         };
         self.containers.clear();
-        report.or(text.clone()).into_iter().for_each(|line| self.say(&line));
+        report.or(text.clone()).into_iter().for_each(|line| self.write_console(&line));
         let hit = breakpoint.map(|breakpoint| [breakpoint.number]);
         let body = json!({"reason": reason, "text": text, "threadId": THREAD, "allThreadsStopped": true, "hitBreakpointIds": hit});
-        self.wire.event("stopped", body);
+        self.transport.event("stopped", body);
     }
 }

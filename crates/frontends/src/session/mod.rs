@@ -1,6 +1,6 @@
 //! A program under the debugger, in terms of the user's files.
 
-mod listening;
+mod events;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::os::fd::RawFd;
@@ -19,8 +19,8 @@ use clscope_results::Entry;
 use clscope_sources::{Place, Sources};
 use clscope_targets::Target;
 
-use super::breakpoints::{Breakpoint, Where};
-pub use listening::report_key;
+use super::breakpoints::{Breakpoint, Location};
+pub use events::report_key;
 
 pub struct Program {
     pub target: Target,
@@ -29,18 +29,18 @@ pub struct Program {
     pub library: PathBuf,
 }
 
-pub enum News {
+pub enum Update {
     /// It may hold colours.
     Text(String),
     Bound(u32),
     Launching(Box<Position>),
     /// Its report comes too, as text or with a stop.
-    Found(Box<Found>),
+    Finding(Box<Reported>),
     Stopped,
     Ended(Ending),
 }
 
-pub struct Found {
+pub struct Reported {
     /// As its process gave it.
     pub raw: Finding,
     /// In the user's files.
@@ -66,12 +66,12 @@ pub struct Session {
     pub sources: Sources,
     clients: BTreeMap<ConnectionId, Client>,
     pub breakpoints: Vec<Breakpoint>,
-    numbered: u32,
+    last_number: u32,
     pub stopped: Option<Stopped>,
     /// Of other processes.
-    waiting: VecDeque<(ConnectionId, Stop)>,
+    queued_stops: VecDeque<(ConnectionId, Stop)>,
     answer: Option<Result<Answer, String>>,
-    pub news: VecDeque<News>,
+    pub updates: VecDeque<Update>,
     /// The user wants the program to pause, or an answer to be given up.
     pub interrupt: Arc<AtomicBool>,
     wants_pause: bool,
@@ -89,12 +89,12 @@ pub struct Session {
 #[derive(Default)]
 struct Client {
     process: Process,
-    is_listening: bool,
+    accepts_requests: bool,
     /// Of its latest launch.
     ordinal: u64,
     known_lines: BTreeSet<CodeLine>,
     /// Searching the user's files takes time, so it waits for a breakpoint that needs it.
-    unplaced: Vec<CodeLine>,
+    unlocated: Vec<CodeLine>,
     lines: Vec<(CodeLine, Place)>,
     names: Vec<String>,
 }
@@ -113,7 +113,7 @@ impl Session {
         settings.check_api |= !matches!(program.target, Target::Program { .. });
         for breakpoint in &mut self.breakpoints {
             (breakpoint.hits, breakpoint.is_bound, breakpoint.place) = (0, false, None);
-            if let Where::Line(Some(file), _) = &breakpoint.at {
+            if let Location::Line(Some(file), _) = &breakpoint.at {
                 self.sources.add_file(Path::new(file));
             }
         }
@@ -130,8 +130,8 @@ impl Session {
         (self.run, self.stopped, self.wants_pause) = (None, None, false);
         self.destination = None;
         self.clients.clear();
-        self.waiting.clear();
-        self.breakpoints.retain(|it| !matches!(it.at, Where::Watch { .. }));
+        self.queued_stops.clear();
+        self.breakpoints.retain(|it| !matches!(it.at, Location::Watch { .. }));
     }
 
     pub fn is_alive(&self) -> bool {
@@ -149,46 +149,52 @@ impl Session {
         })
     }
 
-    fn send(&mut self, to: ConnectionId, order: &Request) {
-        self.run.iter_mut().for_each(|run| run.send(to, order));
+    fn send(&mut self, to: ConnectionId, request: &Request) {
+        self.run.iter_mut().for_each(|run| run.send(to, request));
     }
 
-    fn listeners(&self) -> Vec<ConnectionId> {
-        self.clients.iter().filter(|(_, client)| client.is_listening).map(|(&id, _)| id).collect()
+    fn debugged_processes(&self) -> Vec<ConnectionId> {
+        self.clients
+            .iter()
+            .filter(|(_, client)| client.accepts_requests)
+            .map(|(&id, _)| id)
+            .collect()
     }
 
     /// It takes effect at the next statement of a kernel.
     pub fn pause(&mut self) {
         (self.wants_pause, self.destination) = (self.stopped.is_none(), None);
-        self.listeners().into_iter().for_each(|process| self.send(process, &Request::Pause));
+        self.debugged_processes()
+            .into_iter()
+            .for_each(|process| self.send(process, &Request::Pause));
     }
 
     /// Runs past every breakpoint and finding, to the start of the launch with this ordinal.
     pub fn skip_to(&mut self, ordinal: u64) -> Result<()> {
         self.destination = Some(ordinal);
-        self.listeners()
+        self.debugged_processes()
             .into_iter()
             .for_each(|process| self.send(process, &Request::SkipTo(ordinal)));
         if self.stopped.is_some() { self.go(Motion::Continue) } else { Ok(()) }
     }
 
-    fn request(&mut self, order: Request) -> Result<Answer> {
+    fn request(&mut self, request: Request) -> Result<Answer> {
         let interrupt = self.interrupt.clone();
         interrupt.store(false, Relaxed);
-        self.request_unless(order, &[], || interrupt.swap(false, Relaxed))
+        self.request_cancellable(request, &[], || interrupt.swap(false, Relaxed))
     }
 
-    fn request_unless(
+    fn request_cancellable(
         &mut self,
-        order: Request,
-        others: &[RawFd],
-        mut gives_up: impl FnMut() -> bool,
+        request: Request,
+        wake_fds: &[RawFd],
+        mut should_cancel: impl FnMut() -> bool,
     ) -> Result<Answer> {
         let process = self.stopped()?.process;
-        self.send(process, &order);
+        self.send(process, &request);
         while self.answer.is_none() && self.clients.contains_key(&process) {
-            self.receive(others);
-            if gives_up() {
+            self.receive(wake_fds);
+            if should_cancel() {
                 self.send(process, &Request::Pause);
             }
         }
@@ -206,18 +212,20 @@ impl Session {
     }
 
     /// `gives_up` is tried now and then, and whenever one of the descriptors is readable.
-    pub fn ask_unless(
+    pub fn ask_cancellable(
         &mut self,
         frame: usize,
         question: Question,
-        others: &[RawFd],
-        gives_up: impl FnMut() -> bool,
+        wake_fds: &[RawFd],
+        should_cancel: impl FnMut() -> bool,
     ) -> Result<Answer> {
-        self.request_unless(Request::Ask { frame, question }, others, gives_up)
+        self.request_cancellable(Request::Ask { frame, question }, wake_fds, should_cancel)
     }
 
     pub fn variables(&mut self, frame: usize, question: Question) -> Result<Vec<Variable>> {
-        let Answer::Variables(variables) = self.ask(frame, question)? else { bail!(MISMATCH) };
+        let Answer::Variables(variables) = self.ask(frame, question)? else {
+            bail!(VERSION_MISMATCH)
+        };
         Ok(variables)
     }
 
@@ -228,31 +236,31 @@ impl Session {
         format: Option<char>,
     ) -> Result<Variable> {
         let question = Question::Evaluate { expression: expression.into(), format };
-        self.variables(frame, question)?.pop().context(MISMATCH)
+        self.variables(frame, question)?.pop().context(VERSION_MISMATCH)
     }
 
     pub fn memory(&mut self, address: u64, bytes: u64) -> Result<Vec<Option<u8>>> {
         let Answer::Memory(all) = self.ask(0, Question::Memory { address, bytes })? else {
-            bail!(MISMATCH)
+            bail!(VERSION_MISMATCH)
         };
         Ok(all)
     }
 
     /// Also says whether it lasts beyond this launch.
-    pub fn watchable(&mut self, frame: usize, expression: &str) -> Result<(Where, bool)> {
+    pub fn watch_location(&mut self, frame: usize, expression: &str) -> Result<(Location, bool)> {
         let (process, expression) = (self.stopped()?.process, expression.to_owned());
         let answer = self.ask(frame, Question::Watch { expression: expression.clone() })?;
-        let Answer::Watch { id, is_global } = answer else { bail!(MISMATCH) };
-        Ok((Where::Watch { expression, process, id }, is_global))
+        let Answer::Watch { id, is_global } = answer else { bail!(VERSION_MISMATCH) };
+        Ok((Location::Watch { expression, process, id }, is_global))
     }
 
     /// Call [`Self::rebind`] after any change to the breakpoints.
     pub fn add(&mut self, mut breakpoint: Breakpoint) -> Result<u32> {
         breakpoint.check()?;
-        self.numbered += 1;
-        breakpoint.number = self.numbered;
+        self.last_number += 1;
+        breakpoint.number = self.last_number;
         self.breakpoints.push(breakpoint);
-        Ok(self.numbered)
+        Ok(self.last_number)
     }
 
     pub fn breakpoint(&mut self, number: u32) -> Result<&mut Breakpoint> {
@@ -261,9 +269,9 @@ impl Session {
     }
 
     /// Finds the code that has been loaded in the user's files.
-    pub fn place_code(&mut self) {
-        for Client { process, unplaced, lines, .. } in self.clients.values_mut() {
-            for code in unplaced.drain(..) {
+    pub fn locate_code(&mut self) {
+        for Client { process, unlocated, lines, .. } in self.clients.values_mut() {
+            for code in unlocated.drain(..) {
                 let place = self.sources.locate(process, &code.file, code.line, code.column);
                 lines.push((code, place));
             }
@@ -276,17 +284,17 @@ impl Session {
     }
 
     pub fn rebind(&mut self) {
-        if self.breakpoints.iter().any(|it| matches!(it.at, Where::Line(..))) {
-            self.place_code();
+        if self.breakpoints.iter().any(|it| matches!(it.at, Location::Line(..))) {
+            self.locate_code();
         }
-        for id in self.listeners() {
+        for id in self.debugged_processes() {
             let Client { lines, names, .. } = self.clients.entry(id).or_default();
             let mut bound = Vec::new();
             for breakpoint in &mut self.breakpoints {
                 let was_bound = breakpoint.is_bound;
                 bound.extend(breakpoint.bind(id, lines, names));
-                self.news.extend(
-                    (breakpoint.is_bound != was_bound).then_some(News::Bound(breakpoint.number)),
+                self.updates.extend(
+                    (breakpoint.is_bound != was_bound).then_some(Update::Bound(breakpoint.number)),
                 );
             }
             self.send(id, &Request::Breakpoints(bound));
@@ -299,4 +307,4 @@ impl Session {
     }
 }
 
-pub const MISMATCH: &str = "the OpenCL library is of another version";
+pub const VERSION_MISMATCH: &str = "the OpenCL library is of another version";

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::Host;
-use super::breaking::{self, Subject, Terms};
+use super::Backend;
+use super::breakpoints::{self, BreakpointOptions, BreakpointTarget};
 
 /// An epoch names the stop that a call is meant for. Findings and launches go by their indices.
 #[derive(Clone, Deserialize)]
@@ -23,7 +23,7 @@ pub enum Call {
     NextLaunch,
     ToLaunch(usize),
     ToSite { finding: usize, site: usize },
-    Break(Subject, Terms),
+    Break(BreakpointTarget, BreakpointOptions),
     Delete(u32),
     Source(String),
     Output { from: usize },
@@ -62,13 +62,13 @@ impl Call {
     }
 }
 
-impl Host {
-    pub(super) fn perform(&mut self, job: Job) {
+impl Backend {
+    pub(super) fn run_job(&mut self, job: Job) {
         if job.call.only_reads() && job.reply.is_closed() {
             return;
         }
         if !job.call.only_reads() {
-            (self.has_news, self.remark) = (true, None);
+            (self.is_state_stale, self.last_message) = (true, None);
         }
         match self.answer(&job) {
             Err(_) if job.call.is_slow() && self.jobs.iter().any(|it| !it.call.is_slow()) => {
@@ -91,17 +91,17 @@ impl Host {
             Call::Ask { frame, question, .. } => return self.ask(job, frame, question),
             Call::RaceAccesses { finding, .. } => {
                 let race =
-                    self.journal.findings.get(finding).context(NO_FINDING)?.found.raw.clone();
+                    self.history.findings.get(finding).context(NO_FINDING)?.found.raw.clone();
                 return self.ask(job, 0, Question::RaceAccesses(race.into()));
             }
             Call::Source(file) => return self.source(&file),
-            Call::Output { from } => return Ok(self.journal.output(from)),
-            Call::Launches { start, count } => return Ok(self.journal.launches_from(start, count)),
+            Call::Output { from } => return Ok(self.history.output(from)),
+            Call::Launches { start, count } => return Ok(self.history.launches_from(start, count)),
             Call::Go { motion, .. } => self.session.go(motion)?,
             Call::Pause => self.session.pause(),
             Call::Restart => {
-                self.errand = None;
-                self.journal.forget();
+                self.pending_site = None;
+                self.history.clear();
                 self.files.clear();
                 self.start(1)?;
             }
@@ -111,7 +111,7 @@ impl Host {
             }
             Call::ToLaunch(index) => self.go_to_launch(index)?,
             Call::ToSite { finding, site } => self.go_to_site(finding, site)?,
-            Call::Break(subject, terms) => breaking::set(&mut self.session, subject, terms)?,
+            Call::Break(target, options) => breakpoints::set(&mut self.session, target, options)?,
             Call::Delete(number) => {
                 self.session.breakpoints.retain(|it| it.number != number);
                 self.session.rebind();
@@ -122,13 +122,14 @@ impl Host {
 
     fn ask(&mut self, job: &Job, frame: usize, question: Question) -> Result<Value> {
         self.epoch += u64::from(!job.call.only_reads());
-        let Host { session, server, jobs, has_quit, .. } = self;
-        let gives_up = || {
+        let Backend { session, server, jobs, has_quit, .. } = self;
+        let should_cancel = || {
             jobs.extend(server.jobs(false));
             let is_unwanted = job.reply.is_closed() || has_quit.load(Relaxed);
             job.call.is_slow() && (is_unwanted || jobs.iter().any(|it| !it.call.is_slow()))
         };
-        let mut answer = session.ask_unless(frame, question, &[server.bell()], gives_up)?;
+        let mut answer =
+            session.ask_cancellable(frame, question, &[server.bell()], should_cancel)?;
         let places: Vec<_> = match &mut answer {
             Answer::WorkItemGrid(survey) => survey.places.iter_mut().collect(),
             Answer::RaceAccesses(all) => all.iter_mut().flat_map(|it| &mut it.place).collect(),
@@ -149,9 +150,9 @@ impl Host {
 
     /// One that is over takes another run.
     fn go_to_launch(&mut self, index: usize) -> Result<()> {
-        let ordinal = self.journal.launches.get(index).context("there is no such launch")?.ordinal;
+        let ordinal = self.history.launches.get(index).context("there is no such launch")?.ordinal;
         ensure!(!self.session.is_running(), "the program is running; pause it first");
-        self.errand = None;
+        self.pending_site = None;
         match self.current_launch() {
             Some(current) if current == index => {
                 let start =
@@ -164,13 +165,13 @@ impl Host {
     }
 
     pub(super) fn go_to_site(&mut self, finding: usize, site: usize) -> Result<()> {
-        let listed = self.journal.findings.get(finding).context(NO_FINDING)?;
-        let launch = listed.launch.context("that finding is of no launch")?;
+        let known = self.history.findings.get(finding).context(NO_FINDING)?;
+        let launch = known.launch.context("that finding is of no launch")?;
         if self.current_launch() == Some(launch) {
-            return self.session.go(Motion::ToSite(listed.found.raw.clone().into(), site));
+            return self.session.go(Motion::ToSite(known.found.raw.clone().into(), site));
         }
         self.go_to_launch(launch)?;
-        self.errand = Some((finding, site));
+        self.pending_site = Some((finding, site));
         Ok(())
     }
 }

@@ -1,10 +1,10 @@
 //! The debugger as a page in a browser. A thread serves HTTP, and hands each of the page's calls
 //! to the thread that has the session.
 
-mod breaking;
+mod auth;
+mod breakpoints;
 mod calls;
-mod gate;
-mod journal;
+mod history;
 mod server;
 mod state;
 
@@ -21,32 +21,32 @@ use clscope_launcher::Ending;
 use clscope_results::FOUND_ERROR;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::session::{News, Program, Session};
+use super::session::{Program, Session, Update};
 use super::streams::Streams;
+use auth::Auth;
 use calls::Job;
-use gate::Gate;
-use journal::Journal;
+use history::RunHistory;
 use server::Server;
 
-struct Host {
+struct Backend {
     program: Program,
     session: Session,
     server: Server,
     streams: Streams,
-    journal: Journal,
+    history: RunHistory,
     /// Calls that have come, and have yet to be answered.
     jobs: VecDeque<Job>,
     /// It changes whenever answers may: at each stop, and when a value is set.
     epoch: u64,
     /// A finding and one of its sites, to go to once its launch has begun.
-    errand: Option<(usize, usize)>,
+    pending_site: Option<(usize, usize)>,
     /// What the debugger has said on the way to the stop.
-    remark: Option<String>,
+    last_message: Option<String>,
     /// Those that the page may read.
     files: BTreeSet<String>,
     ending: Option<Ending>,
     /// The page has yet to be told of something.
-    has_news: bool,
+    is_state_stale: bool,
     has_quit: Arc<AtomicBool>,
 }
 
@@ -54,39 +54,39 @@ struct Host {
 pub fn run(program: Program, port: u16, opens_browser: bool) -> Result<u8> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .with_context(|| format!("cannot listen on port {port}"))?;
-    let (address, gate) = (listener.local_addr()?, Gate::new()?);
-    let [url, entrance] =
-        [gate.query(), gate.entrance()].map(|it| format!("http://{address}/?{it}"));
-    let mut host = Host {
+    let (address, auth) = (listener.local_addr()?, Auth::new()?);
+    let [url, one_time_url] =
+        [auth.query(), auth.ticket_query()].map(|it| format!("http://{address}/?{it}"));
+    let mut backend = Backend {
         program,
         session: Session::default(),
-        server: Server::start(listener, gate)?,
+        server: Server::start(listener, auth)?,
         streams: Streams::default(),
-        journal: Journal::default(),
+        history: RunHistory::default(),
         jobs: VecDeque::new(),
         epoch: 0,
-        errand: None,
-        remark: None,
+        pending_site: None,
+        last_message: None,
         files: BTreeSet::new(),
         ending: None,
-        has_news: true,
+        is_state_stale: true,
         has_quit: Arc::default(),
     };
     for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, host.has_quit.clone())?;
+        signal_hook::flag::register(signal, backend.has_quit.clone())?;
     }
-    say(&format!("clscope: the debugger is at {url}\nclscope: Ctrl-C ends it"));
+    print_to_terminal(&format!("clscope: the debugger is at {url}\nclscope: Ctrl-C ends it"));
     if opens_browser {
-        open_browser(&entrance);
+        open_browser(&one_time_url);
     }
-    host.start(1)?;
-    while !host.has_quit.load(Relaxed) {
-        host.turn();
+    backend.start(1)?;
+    while !backend.has_quit.load(Relaxed) {
+        backend.tick();
     }
-    Ok(if host.journal.has_error() { FOUND_ERROR } else { host.session.status })
+    Ok(if backend.history.has_error() { FOUND_ERROR } else { backend.session.status })
 }
 
-fn say(text: &str) {
+fn print_to_terminal(text: &str) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
 
@@ -98,11 +98,11 @@ fn open_browser(url: &str) {
     let _ = shell.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status();
 }
 
-impl Host {
+impl Backend {
     /// Runs the program afresh, up to the launch with this ordinal.
     fn start(&mut self, ordinal: u64) -> Result<()> {
         let (stdout, stderr) = (self.streams.open("stdout")?, self.streams.open("stderr")?);
-        self.journal.begin_run();
+        self.history.begin_run();
         self.ending = None;
         self.session.start(&self.program, |command| {
             command.stdout(stdout).stderr(stderr).env("PYTHONUNBUFFERED", "1");
@@ -110,69 +110,69 @@ impl Host {
         self.session.skip_to(ordinal)
     }
 
-    fn turn(&mut self) {
+    fn tick(&mut self) {
         if self.jobs.is_empty() && self.session.is_alive() {
-            let others: Vec<_> = self.streams.descriptors().chain([self.server.bell()]).collect();
-            self.session.poll(&others);
+            let wake_fds: Vec<_> = self.streams.descriptors().chain([self.server.bell()]).collect();
+            self.session.poll(&wake_fds);
         }
         self.jobs.extend(self.server.jobs(self.jobs.is_empty() && !self.session.is_alive()));
         let quickest = self.jobs.iter().position(|job| !job.call.is_slow());
         if let Some(job) = self.jobs.remove(quickest.unwrap_or(0)) {
-            self.perform(job);
+            self.run_job(job);
         }
-        self.pass_on_output();
-        while let Some(news) = self.session.news.pop_front() {
-            self.hear(news);
+        self.forward_output();
+        while let Some(update) = self.session.updates.pop_front() {
+            self.handle_update(update);
         }
-        if std::mem::take(&mut self.has_news) {
+        if std::mem::take(&mut self.is_state_stale) {
             self.server.publish(self.state());
         }
     }
 
     /// The terminal gets it too.
-    fn pass_on_output(&mut self) {
+    fn forward_output(&mut self) {
         for (stream, text) in self.streams.take() {
             let _ = match stream {
                 "stdout" => std::io::stdout().write_all(&text).and(std::io::stdout().flush()),
                 _ => std::io::stderr().write_all(&text),
             };
-            self.journal.print(stream, &String::from_utf8_lossy(&text));
-            self.has_news = true;
+            self.history.print(stream, &String::from_utf8_lossy(&text));
+            self.is_state_stale = true;
         }
     }
 
     fn note(&mut self, text: &str) {
-        self.journal.print("debugger", &format!("{}\n", text.trim_end()));
+        self.history.print("debugger", &format!("{}\n", text.trim_end()));
     }
 
-    fn hear(&mut self, news: News) {
-        self.has_news = true;
-        match news {
-            News::Text(text) => {
+    fn handle_update(&mut self, update: Update) {
+        self.is_state_stale = true;
+        match update {
+            Update::Text(text) => {
                 self.note(&text);
-                self.remark = Some(text).filter(|text| !text.contains('\n'));
+                self.last_message = Some(text).filter(|text| !text.contains('\n'));
             }
-            News::Bound(_) => {}
-            News::Launching(position) => self.journal.launch(*position),
-            News::Found(found) => {
+            Update::Bound(_) => {}
+            Update::Launching(position) => self.history.add_launch(*position),
+            Update::Finding(found) => {
                 self.files.extend(found.entry.excerpts.iter().map(|it| it.file.clone()));
                 let report = clscope_results::render::finding_text(&found.entry);
-                self.journal.find(*found).then(|| say(&report));
+                self.history.add_finding(*found).then(|| print_to_terminal(&report));
             }
-            News::Stopped => self.arrive(),
-            News::Ended(ending) => (self.ending, self.errand) = (Some(ending), None),
+            Update::Stopped => self.handle_stop(),
+            Update::Ended(ending) => (self.ending, self.pending_site) = (Some(ending), None),
         }
     }
 
-    fn arrive(&mut self) {
+    fn handle_stop(&mut self) {
         self.epoch += 1;
-        self.session.place_code();
+        self.session.locate_code();
         let frames =
             self.session.stopped.iter().flat_map(|it| &it.stop.frames).map(|it| &it.0.file);
         let files: BTreeSet<_> = self.session.code().map(|it| &it.file).chain(frames).collect();
         self.files.extend(files.into_iter().cloned());
-        if let Some((finding, site)) = self.errand.take()
-            && self.current_launch() == self.journal.findings[finding].launch
+        if let Some((finding, site)) = self.pending_site.take()
+            && self.current_launch() == self.history.findings[finding].launch
             && let Err(error) = self.go_to_site(finding, site)
         {
             self.note(&format!("clscope: {error:#}"));
@@ -180,6 +180,6 @@ impl Host {
     }
 
     fn current_launch(&self) -> Option<usize> {
-        self.journal.index_of(&self.session.stopped.as_ref()?.stop.position)
+        self.history.index_of(&self.session.stopped.as_ref()?.stop.position)
     }
 }

@@ -18,8 +18,8 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use serde_json::{Value, json};
 use tokio::sync::{oneshot, watch};
 
+use super::auth::{Admission, Auth, parameter};
 use super::calls::Job;
-use super::gate::{Gate, Verdict, parameter};
 
 macro_rules! page {
     ($name:literal) => {
@@ -37,9 +37,9 @@ const FILES: [(&str, &str, &str); 4] = [
 const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
 /// Of a request's head, and of its body.
-const MOST_BYTES: usize = 64 << 10;
-const LONGEST_POLL: Duration = Duration::from_secs(25);
-const BEAT: Duration = Duration::from_millis(100);
+const MAX_BYTES: usize = 64 << 10;
+const MAX_POLL: Duration = Duration::from_secs(25);
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 type Response = hyper::Response<Full<Bytes>>;
 
@@ -50,8 +50,8 @@ pub struct Server {
     state: watch::Sender<(u64, Bytes)>,
 }
 
-struct Site {
-    gate: Gate,
+struct Router {
+    auth: Auth,
     policy: HeaderValue,
     jobs: mpsc::Sender<Job>,
     ringer: UnixStream,
@@ -59,7 +59,7 @@ struct Site {
 }
 
 impl Server {
-    pub fn start(listener: TcpListener, gate: Gate) -> Result<Server> {
+    pub fn start(listener: TcpListener, auth: Auth) -> Result<Server> {
         let ((sender, jobs), (ringer, bell)) = (mpsc::channel(), UnixStream::pair()?);
         let (state, receiver) = watch::channel(Default::default());
         bell.set_nonblocking(true)?;
@@ -69,12 +69,12 @@ impl Server {
             "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{}'; img-src 'self'; \
              connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
              require-trusted-types-for 'script'",
-            gate.nonce
+            auth.nonce
         ))?;
-        let site = Arc::new(Site { gate, policy, jobs: sender, ringer, state: receiver });
+        let router = Arc::new(Router { auth, policy, jobs: sender, ringer, state: receiver });
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-        std::thread::Builder::new().spawn(move || runtime.block_on(site.serve(listener)))?;
+        std::thread::Builder::new().spawn(move || runtime.block_on(router.serve(listener)))?;
         Ok(Server { jobs, bell, state })
     }
 
@@ -85,7 +85,7 @@ impl Server {
     /// Those that have come, after waiting a moment for one if asked to.
     pub fn jobs(&self, waits: bool) -> impl Iterator<Item = Job> {
         let _ = (&self.bell).read(&mut [0; 256]);
-        let first = waits.then(|| self.jobs.recv_timeout(BEAT).ok()).flatten();
+        let first = waits.then(|| self.jobs.recv_timeout(RETRY_INTERVAL).ok()).flatten();
         first.into_iter().chain(self.jobs.try_iter())
     }
 
@@ -105,35 +105,35 @@ fn respond(status: StatusCode, kind: &'static str, body: impl Into<Bytes>) -> Re
     response
 }
 
-impl Site {
-    async fn serve(self: Arc<Site>, listener: tokio::net::TcpListener) {
+impl Router {
+    async fn serve(self: Arc<Router>, listener: tokio::net::TcpListener) {
         loop {
             let Ok((stream, _)) = listener.accept().await else {
                 // There may be no descriptors left.
-                tokio::time::sleep(BEAT).await;
+                tokio::time::sleep(RETRY_INTERVAL).await;
                 continue;
             };
-            let (site, _) = (self.clone(), stream.set_nodelay(true));
-            let service = hyper::service::service_fn(move |request| site.clone().answer(request));
+            let (router, _) = (self.clone(), stream.set_nodelay(true));
+            let service = hyper::service::service_fn(move |request| router.clone().answer(request));
             let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new()).max_buf_size(MOST_BYTES);
+            http.timer(TokioTimer::new()).max_buf_size(MAX_BYTES);
             tokio::spawn(http.serve_connection(TokioIo::new(stream), service));
         }
     }
 
-    async fn answer(self: Arc<Site>, request: Request<Incoming>) -> Result<Response, Infallible> {
-        let mut response = match self.gate.judge(request.uri(), request.headers()) {
-            Verdict::Admitted => self.route(request).await,
-            Verdict::Ticketed => {
+    async fn answer(self: Arc<Router>, request: Request<Incoming>) -> Result<Response, Infallible> {
+        let mut response = match self.auth.check(request.uri(), request.headers()) {
+            Admission::Allowed => self.route(request).await,
+            Admission::RedirectWithToken => {
                 let mut response = respond(StatusCode::SEE_OTHER, TEXT, "");
-                let page = HeaderValue::try_from(format!("/?{}", self.gate.query()));
+                let page = HeaderValue::try_from(format!("/?{}", self.auth.query()));
                 response.headers_mut().extend(page.map(|page| (header::LOCATION, page)));
                 response
             }
-            Verdict::Foreign => {
+            Admission::NotLocal => {
                 respond(StatusCode::FORBIDDEN, TEXT, "This serves only localhost.\n")
             }
-            Verdict::Unknown => {
+            Admission::Unauthenticated => {
                 let advice = "Open the whole address that clscope printed, with its token.\n";
                 respond(StatusCode::UNAUTHORIZED, TEXT, advice)
             }
@@ -152,8 +152,8 @@ impl Site {
         match (request.method(), request.uri().path(), file) {
             (&Method::GET, _, Some((_, kind, text))) => respond(StatusCode::OK, kind, text),
             (&Method::GET, "/", _) => {
-                let page = INDEX.replace("$QUERY", &self.gate.query());
-                let page = page.replace("$NONCE", &self.gate.nonce);
+                let page = INDEX.replace("$QUERY", &self.auth.query());
+                let page = page.replace("$NONCE", &self.auth.nonce);
                 respond(StatusCode::OK, "text/html; charset=utf-8", page)
             }
             (&Method::GET, "/state", _) => {
@@ -167,13 +167,13 @@ impl Site {
 
     async fn state_after(&self, known: u64) -> Bytes {
         let mut state = self.state.clone();
-        let _ = tokio::time::timeout(LONGEST_POLL, state.wait_for(|now| now.0 > known)).await;
+        let _ = tokio::time::timeout(MAX_POLL, state.wait_for(|now| now.0 > known)).await;
         self.state.borrow().1.clone()
     }
 
     async fn call(&self, body: Incoming) -> Response {
-        let Ok(body) = Limited::new(body, MOST_BYTES).collect().await else {
-            let limit = format!("A call may have at most {MOST_BYTES} bytes.\n");
+        let Ok(body) = Limited::new(body, MAX_BYTES).collect().await else {
+            let limit = format!("A call may have at most {MAX_BYTES} bytes.\n");
             return respond(StatusCode::PAYLOAD_TOO_LARGE, TEXT, limit);
         };
         let (call, (reply, answer)) = match serde_json::from_slice(&body.to_bytes()) {

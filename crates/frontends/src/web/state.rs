@@ -8,13 +8,13 @@ use clscope_results::text_of;
 use clscope_targets::Target;
 use serde_json::{Value, json};
 
-use super::journal::Listed;
-use super::{Host, breaking};
+use super::history::KnownFinding;
+use super::{Backend, breakpoints};
 use crate::session::{Stopped, report_key};
 
-impl Host {
+impl Backend {
     pub(super) fn state(&self) -> Value {
-        let Host { session, journal, .. } = self;
+        let Backend { session, history, .. } = self;
         let ending = self.ending.map(|ending| match ending {
             Ending::Killed(signal) => format!("was killed by {}", signal_name(signal)),
             _ => format!("exited with status {}", ending.status()),
@@ -27,16 +27,16 @@ impl Host {
         };
         json!({
             "target": target,
-            "run": journal.runs,
+            "run": history.runs,
             "is_alive": session.is_alive(),
             "ending": ending,
             "stop": session.stopped.as_ref().map(|stopped| self.stop(stopped)),
             "files": self.files,
-            "breakpoints": session.breakpoints.iter().map(breaking::describe).collect::<Value>(),
-            "findings": journal.findings.iter().map(finding).collect::<Value>(),
-            "launches": journal.launches.len(),
-            "reached": journal.reached,
-            "printed": journal.printed,
+            "breakpoints": session.breakpoints.iter().map(breakpoints::describe).collect::<Value>(),
+            "findings": history.findings.iter().map(finding).collect::<Value>(),
+            "launches": history.launches.len(),
+            "reached": history.reached,
+            "printed": history.printed,
         })
     }
 
@@ -45,14 +45,14 @@ impl Host {
             Cause::Pause if *was_skipped_to => json!("Entry"),
             Cause::Finding(finding) => {
                 let key = report_key(finding);
-                json!({"Finding": self.journal.findings.iter().position(|it| it.key == key)})
+                json!({"Finding": self.history.findings.iter().position(|it| it.key == key)})
             }
             cause => json!(cause),
         };
         json!({
             "epoch": self.epoch,
             "cause": cause,
-            "remark": self.remark.as_ref().map(|text| text.trim_matches(['[', ']'])),
+            "last_message": self.last_message.as_ref().map(|text| text.trim_matches(['[', ']'])),
             "position": stop.position,
             "frames": stop.frames,
             "launch": self.current_launch(),
@@ -60,7 +60,7 @@ impl Host {
     }
 }
 
-fn finding(Listed { found, launch, .. }: &Listed) -> Value {
+fn finding(KnownFinding { found, launch, .. }: &KnownFinding) -> Value {
     let (finding, excerpts) = (&found.entry.finding, &found.entry.excerpts);
     let site = |site: &Site| {
         // The browser counts in UTF-16.

@@ -8,12 +8,12 @@ use clscope_report::{Event, Finding, Frame, Severity};
 use clscope_results::{FAILED, FOUND_ERROR, locate, render};
 use clscope_sources::Place;
 
-use super::{Found, News, Session, Stopped};
+use super::{Reported, Session, Stopped, Update};
 
 #[derive(Default)]
-struct Inbox(Vec<(ConnectionId, Option<Event>)>);
+struct EventQueue(Vec<(ConnectionId, Option<Event>)>);
 
-impl Observer for Inbox {
+impl Observer for EventQueue {
     fn event(&mut self, from: ConnectionId, event: Event) {
         self.0.push((from, Some(event)));
     }
@@ -33,26 +33,26 @@ impl Observer for Inbox {
 
 impl Session {
     /// Waits a moment for news, or for one of the other descriptors.
-    pub fn poll(&mut self, others: &[RawFd]) {
-        if self.stopped.is_some() || self.waiting.is_empty() {
-            self.receive(others);
+    pub fn poll(&mut self, wake_fds: &[RawFd]) {
+        if self.stopped.is_some() || self.queued_stops.is_empty() {
+            self.receive(wake_fds);
         }
         if self.stopped.is_none()
-            && let Some((process, stop)) = self.waiting.pop_front()
+            && let Some((process, stop)) = self.queued_stops.pop_front()
         {
-            self.present(process, stop);
+            self.enter_stop(process, stop);
         }
     }
 
-    pub(super) fn receive(&mut self, others: &[RawFd]) {
-        let mut inbox = Inbox::default();
-        let ending = self.run.as_mut().and_then(|run| run.poll(others, &mut inbox));
-        for (from, event) in inbox.0 {
+    pub(super) fn receive(&mut self, wake_fds: &[RawFd]) {
+        let mut queue = EventQueue::default();
+        let ending = self.run.as_mut().and_then(|run| run.poll(wake_fds, &mut queue));
+        for (from, event) in queue.0 {
             match event {
-                Some(event) => self.handle(from, event),
+                Some(event) => self.handle_event(from, event),
                 None => {
                     self.clients.remove(&from);
-                    self.waiting.retain(|(process, _)| *process != from);
+                    self.queued_stops.retain(|(process, _)| *process != from);
                     self.stopped.take_if(|stopped| stopped.process == from);
                 }
             }
@@ -77,14 +77,14 @@ impl Session {
             .map(|it| format!("breakpoint {} ({it}) is in no kernel that ran", it.number))
             .collect();
         notes.iter().for_each(|note| self.note(note));
-        self.news.push_back(News::Ended(ending));
+        self.updates.push_back(Update::Ended(ending));
     }
 
     fn note(&mut self, text: &str) {
-        self.news.push_back(News::Text(format!("clscope: {text}")));
+        self.updates.push_back(Update::Text(format!("clscope: {text}")));
     }
 
-    fn handle(&mut self, from: ConnectionId, event: Event) {
+    fn handle_event(&mut self, from: ConnectionId, event: Event) {
         let client = self.clients.entry(from).or_default();
         match event {
             Event::Process(process) => client.process = process,
@@ -111,14 +111,14 @@ impl Session {
             Event::Notice { message } => self.note(&message),
             Event::Finding(finding) if !self.reported.contains(&report_key(&finding)) => {
                 let report = self.report(from, finding);
-                self.news.push_back(News::Text(report));
+                self.updates.push_back(Update::Text(report));
             }
-            Event::Debug(message) => self.hear(from, *message),
+            Event::Debug(message) => self.handle_message(from, *message),
             _ => {}
         }
     }
 
-    fn hear(&mut self, from: ConnectionId, message: Message) {
+    fn handle_message(&mut self, from: ConnectionId, message: Message) {
         match message {
             Message::Loaded(code) => {
                 if code.lines.is_empty() {
@@ -126,11 +126,11 @@ impl Session {
                 }
                 let client = self.clients.entry(from).or_default();
                 let is_new = |line: &CodeLine| client.known_lines.insert(line.clone());
-                client.unplaced.extend(code.lines.into_iter().filter(is_new));
+                client.unlocated.extend(code.lines.into_iter().filter(is_new));
                 client.names.extend(code.names);
                 client.names.sort();
                 client.names.dedup();
-                client.is_listening = true;
+                client.accepts_requests = true;
                 self.rebind();
                 if self.wants_pause {
                     self.send(from, &Request::Pause);
@@ -142,11 +142,11 @@ impl Session {
             }
             Message::Launching(position) => {
                 self.clients.entry(from).or_default().ordinal = position.ordinal;
-                self.news.push_back(News::Launching(position));
+                self.updates.push_back(Update::Launching(position));
             }
-            Message::Stopped(stop) => self.waiting.push_back((from, *stop)),
+            Message::Stopped(stop) => self.queued_stops.push_back((from, *stop)),
             Message::Answer(answer) => self.answer = Some(answer),
-            Message::Log(line) => self.news.push_back(News::Text(line)),
+            Message::Log(line) => self.updates.push_back(Update::Text(line)),
         }
     }
 
@@ -158,7 +158,7 @@ impl Session {
         let client = self.clients.entry(from).or_default();
         let entry = locate(&mut self.sources, &client.process, finding.clone());
         let (text, ordinal) = (render::finding_text(&entry), client.ordinal);
-        self.news.push_back(News::Found(Found { raw: finding, entry, ordinal }.into()));
+        self.updates.push_back(Update::Finding(Reported { raw: finding, entry, ordinal }.into()));
         text
     }
 
@@ -169,7 +169,7 @@ impl Session {
             self.sources.locate(owner, &frame.file, frame.line, frame.column);
     }
 
-    fn present(&mut self, process: ConnectionId, mut stop: Stop) {
+    fn enter_stop(&mut self, process: ConnectionId, mut stop: Stop) {
         stop.frames.iter_mut().for_each(|(frame, _)| self.locate(process, frame));
         for &(number, hits) in &stop.hits {
             self.breakpoint(number).into_iter().for_each(|it| it.hits = hits);
@@ -182,14 +182,14 @@ impl Session {
             }
             _ => {}
         }
-        if let Some(spent) = breakpoint.as_ref().filter(|it| it.is_temporary) {
-            self.breakpoints.retain(|it| it.number != spent.number);
+        if let Some(used) = breakpoint.as_ref().filter(|it| it.is_temporary) {
+            self.breakpoints.retain(|it| it.number != used.number);
             self.rebind();
         }
         let was_skipped_to = self.destination.take().is_some();
         self.stopped = Some(Stopped { process, stop, report, breakpoint, was_skipped_to });
         self.wants_pause = false;
-        self.news.push_back(News::Stopped);
+        self.updates.push_back(Update::Stopped);
     }
 }
 

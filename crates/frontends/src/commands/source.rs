@@ -7,7 +7,7 @@ use clscope_report::Frame;
 use clscope_targets::Target;
 
 use super::{Shell, number};
-use crate::breakpoints::Where;
+use crate::breakpoints::Location;
 
 const PAGE: u32 = 10;
 
@@ -17,22 +17,22 @@ pub fn heading((frame, arguments): &(Frame, String)) -> String {
 
 impl Shell {
     /// Returns whether the file has it.
-    pub(super) fn say_line(&mut self, file: &str, line: u32) -> bool {
+    pub(super) fn write_source_line(&mut self, file: &str, line: u32) -> bool {
         let text = self.session.sources.line(file, line);
-        text.map(|text| self.say(format!("{line}\t{text}"))).is_some()
+        text.map(|text| self.write_line(format!("{line}\t{text}"))).is_some()
     }
 
     fn select(&mut self, index: usize) -> Result<()> {
         let frames = &self.session.stopped()?.stop.frames;
         let frame = frames.get(index).context("there is no such frame; `bt` lists them")?.clone();
         (self.frame, self.listed) = (index, None);
-        self.say(format!("#{index}  {}", heading(&frame)));
-        self.say_line(&frame.0.file, frame.0.line);
+        self.write_line(format!("#{index}  {}", heading(&frame)));
+        self.write_source_line(&frame.0.file, frame.0.line);
         Ok(())
     }
 
     /// The file and line that `list` goes by.
-    fn focus(&self) -> Result<(String, u32)> {
+    fn default_position(&self) -> Result<(String, u32)> {
         let frame = self.session.stopped.as_ref().and_then(|it| it.stop.frames.get(self.frame));
         match (frame, self.program.as_ref().map(|program| &program.target)) {
             (Some((frame, _)), _) => Ok((frame.file.clone(), frame.line)),
@@ -50,7 +50,7 @@ pub fn backtrace(shell: &mut Shell, _: &str) -> Result<()> {
     frames
         .iter()
         .enumerate()
-        .for_each(|(index, it)| shell.say(format!("#{index}  {}", heading(it))));
+        .for_each(|(index, it)| shell.write_line(format!("#{index}  {}", heading(it))));
     Ok(())
 }
 
@@ -58,7 +58,7 @@ pub fn frame(shell: &mut Shell, index: &str) -> Result<()> {
     shell.select(if index.is_empty() { shell.frame } else { number(index)? })
 }
 
-pub fn climb(shell: &mut Shell, count: &str, direction: isize) -> Result<()> {
+pub fn move_frame(shell: &mut Shell, count: &str, direction: isize) -> Result<()> {
     let count: u16 = if count.is_empty() { 1 } else { number(count)? };
     shell.select(shell.frame.wrapping_add_signed(direction * count as isize))
 }
@@ -68,17 +68,20 @@ pub fn list(shell: &mut Shell, argument: &str) -> Result<()> {
     let (file, first) = match (argument, shell.listed.clone()) {
         ("", Some((file, _, last))) => (file, last + 1),
         ("-", Some((file, first, _))) => (file, first.saturating_sub(PAGE).max(1)),
-        ("" | "-", None) => around(shell.focus()?),
+        ("" | "-", None) => around(shell.default_position()?),
         _ => match shell.location(argument)? {
-            Where::Line(Some(file), line) if Path::new(&file).exists() => around((file, line)),
-            Where::Line(Some(file), _) if !shell.focus().is_ok_and(|it| it.0.ends_with(&file)) => {
+            Location::Line(Some(file), line) if Path::new(&file).exists() => around((file, line)),
+            Location::Line(Some(file), _)
+                if !shell.default_position().is_ok_and(|it| it.0.ends_with(&file)) =>
+            {
                 bail!("there is no file `{file}`")
             }
-            Where::Line(_, line) => around((shell.focus()?.0, line)),
+            Location::Line(_, line) => around((shell.default_position()?.0, line)),
             _ => bail!("`list` takes a LINE or a FILE:LINE"),
         },
     };
-    let shown = (first..first.saturating_add(PAGE)).take_while(|&line| shell.say_line(&file, line));
+    let shown = (first..first.saturating_add(PAGE))
+        .take_while(|&line| shell.write_source_line(&file, line));
     let last = shown.last().with_context(|| format!("{file} has no line {first}"))?;
     shell.listed = Some((file, first, last));
     Ok(())

@@ -8,7 +8,7 @@ use hyper::header::{HOST, ORIGIN};
 use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Uri};
 
-pub struct Gate {
+pub struct Auth {
     token: String,
     /// Other users can read a browser's command line, so that holds a secret which works once.
     ticket: String,
@@ -17,12 +17,12 @@ pub struct Gate {
     pub nonce: String,
 }
 
-pub enum Verdict {
-    Admitted,
+pub enum Admission {
+    Allowed,
     /// It is to be told the token.
-    Ticketed,
-    Foreign,
-    Unknown,
+    RedirectWithToken,
+    NotLocal,
+    Unauthenticated,
 }
 
 fn secret() -> Result<String> {
@@ -35,33 +35,33 @@ pub fn parameter<'a>(uri: &'a Uri, name: &str) -> Option<&'a str> {
     uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
 }
 
-impl Gate {
-    pub fn new() -> Result<Gate> {
+impl Auth {
+    pub fn new() -> Result<Auth> {
         let (token, ticket, nonce) = (secret()?, secret()?, secret()?);
-        Ok(Gate { token, ticket, nonce, is_ticket_spent: AtomicBool::new(false) })
+        Ok(Auth { token, ticket, nonce, is_ticket_spent: AtomicBool::new(false) })
     }
 
     pub fn query(&self) -> String {
         format!("token={}", self.token)
     }
 
-    pub fn entrance(&self) -> String {
+    pub fn ticket_query(&self) -> String {
         format!("ticket={}", self.ticket)
     }
 
-    pub fn judge(&self, uri: &Uri, headers: &HeaderMap) -> Verdict {
+    pub fn check(&self, uri: &Uri, headers: &HeaderMap) -> Admission {
         let gives = |name, secret: &str| {
             parameter(uri, name)
                 .is_some_and(|it| constant_time_eq(it.as_bytes(), secret.as_bytes()))
         };
         if !is_local(uri, headers) {
-            Verdict::Foreign
+            Admission::NotLocal
         } else if gives("token", &self.token) {
-            Verdict::Admitted
+            Admission::Allowed
         } else if gives("ticket", &self.ticket) && !self.is_ticket_spent.swap(true, Relaxed) {
-            Verdict::Ticketed
+            Admission::RedirectWithToken
         } else {
-            Verdict::Unknown
+            Admission::Unauthenticated
         }
     }
 }

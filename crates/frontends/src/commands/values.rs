@@ -4,8 +4,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use clscope_expression::{Expression, calculate, parse};
 use clscope_report::debug::{Answer, Question, Role, Row, tuple};
 
-use super::{Shell, breaking, format, memory, moving, number};
-use crate::session::MISMATCH;
+use super::{Shell, breakpoints, execution, format, memory, number};
+use crate::session::VERSION_MISMATCH;
 
 impl Shell {
     /// Puts earlier values in place of `$` and `$N`.
@@ -29,7 +29,7 @@ impl Shell {
         for (index, expression) in self.displays.clone().into_iter().enumerate().skip(from) {
             let Some(expression) = expression else { continue };
             if let Ok(shown) = self.session.evaluate(self.frame, &expression, None) {
-                self.say(format!("{}: {expression} = {}", index + 1, shown.value));
+                self.write_line(format!("{}: {expression} = {}", index + 1, shown.value));
             }
         }
     }
@@ -55,7 +55,7 @@ pub fn print(shell: &mut Shell, arguments: &str) -> Result<()> {
             }
         };
         shell.history.push(literal.unwrap_or(text));
-        shell.say(format!("${} = {value}", shell.history.len()));
+        shell.write_line(format!("${} = {value}", shell.history.len()));
     }
     Ok(())
 }
@@ -76,7 +76,7 @@ pub fn set(shell: &mut Shell, arguments: &str) -> Result<()> {
 
 pub fn whatis(shell: &mut Shell, text: &str) -> Result<()> {
     let variable = shell.session.evaluate(shell.frame, &shell.expand(text)?, None)?;
-    shell.say(format!("type = {}", variable.ty));
+    shell.write_line(format!("type = {}", variable.ty));
     Ok(())
 }
 
@@ -104,9 +104,11 @@ pub fn undisplay(shell: &mut Shell, which: &str) -> Result<()> {
 pub fn table(shell: &mut Shell, arguments: &str) -> Result<()> {
     let (format, text) = format(arguments)?;
     let question = Question::Table { expression: shell.expand(text)?, format };
-    let Answer::Table(rows) = shell.session.ask(shell.frame, question)? else { bail!(MISMATCH) };
+    let Answer::Table(rows) = shell.session.ask(shell.frame, question)? else {
+        bail!(VERSION_MISMATCH)
+    };
     let own = shell.session.stopped()?.stop.position.local_id.clone();
-    shell.say(format!("  {:<14} {:<18} {text}", "local id", "global id"));
+    shell.write_line(format!("  {:<14} {:<18} {text}", "local id", "global id"));
     for Row { local_id, global_id, value, is_here } in rows {
         let value = match (value, is_here) {
             (Some(value), true) => value,
@@ -114,7 +116,11 @@ pub fn table(shell: &mut Shell, arguments: &str) -> Result<()> {
             (None, _) => "(it doesn't get here)".into(),
         };
         let mark = if local_id == own { '*' } else { ' ' };
-        shell.say(format!("{mark} {:<14} {:<18} {value}", tuple(&local_id), tuple(&global_id)));
+        shell.write_line(format!(
+            "{mark} {:<14} {:<18} {value}",
+            tuple(&local_id),
+            tuple(&global_id)
+        ));
     }
     Ok(())
 }
@@ -123,19 +129,19 @@ pub fn info(shell: &mut Shell, topic: &str) -> Result<()> {
     let is = |name: &str| name.starts_with(topic);
     if is("workitem") || is("launch") && topic != "l" {
         let at = shell.session.stopped()?.stop.position.clone();
-        shell.say(moving::work_item(&at));
-        shell.say(format!("Global size:   {}", tuple(&at.global_size)));
-        shell.say(format!("Global offset: {}", tuple(&at.global_offset)));
-        shell.say(format!("Local size:    {}", tuple(&at.local_size)));
+        shell.write_line(execution::work_item(&at));
+        shell.write_line(format!("Global size:   {}", tuple(&at.global_size)));
+        shell.write_line(format!("Global offset: {}", tuple(&at.global_offset)));
+        shell.write_line(format!("Local size:    {}", tuple(&at.local_size)));
     } else if is("locals") {
         variables(shell, &[Role::Local, Role::Capture], "No locals.")?;
     } else if is("args") {
         variables(shell, &[Role::Argument], "No arguments.")?;
     } else if is("breakpoints") || is("watchpoints") {
-        breaking::list(shell);
+        breakpoints::list(shell);
     } else if is("memory") {
         for it in memory::objects(shell)? {
-            shell.say(format!(
+            shell.write_line(format!(
                 "{:#018x} {:>12} bytes  {:<9} {}",
                 it.address, it.bytes, it.space, it.name
             ));
@@ -150,8 +156,8 @@ fn variables(shell: &mut Shell, roles: &[Role], none: &str) -> Result<()> {
     let mut variables = shell.session.variables(shell.frame, Question::Variables)?;
     variables.retain(|variable| roles.contains(&variable.role));
     if variables.is_empty() {
-        shell.say(none);
+        shell.write_line(none);
     }
-    variables.iter().for_each(|it| shell.say(format!("{} = {}", it.name, it.value)));
+    variables.iter().for_each(|it| shell.write_line(format!("{} = {}", it.name, it.value)));
     Ok(())
 }

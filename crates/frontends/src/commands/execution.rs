@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 use clscope_launcher::{Ending, signal_name};
 use clscope_report::debug::{Cause, Motion, Position, tuple};
 
-use super::{Shell, listing, number};
-use crate::breakpoints::{Breakpoint, Where};
-use crate::session::News;
+use super::{Shell, number, source};
+use crate::breakpoints::{Breakpoint, Location};
+use crate::session::Update;
 
 pub fn run(shell: &mut Shell, _: &str) -> Result<()> {
     let program = shell.program.as_ref().context("only the editor can start the program")?;
@@ -16,7 +16,7 @@ pub fn run(shell: &mut Shell, _: &str) -> Result<()> {
 
 pub fn start(shell: &mut Shell, _: &str) -> Result<()> {
     run(shell, "")?;
-    let first = Breakpoint { is_temporary: true, ..Breakpoint::new(Where::Launch("*".into())) };
+    let first = Breakpoint { is_temporary: true, ..Breakpoint::new(Location::Launch("*".into())) };
     shell.session.add(first).map(drop)
 }
 
@@ -29,7 +29,7 @@ pub fn resume(shell: &mut Shell, _: &str) -> Result<()> {
 
 pub fn kill(shell: &mut Shell, _: &str) -> Result<()> {
     shell.session.kill();
-    shell.say("[The program has been killed]");
+    shell.write_line("[The program has been killed]");
     Ok(())
 }
 
@@ -45,7 +45,7 @@ pub fn switch(shell: &mut Shell, id: &str) -> Result<()> {
     if !id.is_empty() {
         return shell.session.go(Motion::Switch(id));
     }
-    shell.say(format!("[{}]", work_item(&shell.session.stopped()?.stop.position)));
+    shell.write_line(format!("[{}]", work_item(&shell.session.stopped()?.stop.position)));
     Ok(())
 }
 
@@ -65,24 +65,26 @@ impl Shell {
     }
 
     /// Puts the session's news into words. It may set the program going again.
-    pub fn tell_news(&mut self) {
-        while let Some(news) = self.session.news.pop_front() {
-            match news {
-                News::Text(text) => self.say(text),
-                News::Bound(_) | News::Launching(_) | News::Found(_) => {}
-                News::Ended(Ending::Exited(0)) => self.say("[The program exited normally]"),
-                News::Ended(Ending::Killed(signal)) => {
-                    self.say(format!("[The program was killed by {}]", signal_name(signal)));
+    pub fn show_updates(&mut self) {
+        while let Some(update) = self.session.updates.pop_front() {
+            match update {
+                Update::Text(text) => self.write_line(text),
+                Update::Bound(_) | Update::Launching(_) | Update::Finding(_) => {}
+                Update::Ended(Ending::Exited(0)) => {
+                    self.write_line("[The program exited normally]")
                 }
-                News::Ended(ending) => {
-                    self.say(format!("[The program exited with status {}]", ending.status()))
+                Update::Ended(Ending::Killed(signal)) => {
+                    self.write_line(format!("[The program was killed by {}]", signal_name(signal)));
                 }
-                News::Stopped => self.tell_stop(),
+                Update::Ended(ending) => {
+                    self.write_line(format!("[The program exited with status {}]", ending.status()))
+                }
+                Update::Stopped => self.show_stop(),
             }
         }
     }
 
-    fn tell_stop(&mut self) {
+    fn show_stop(&mut self) {
         let Some(stopped) = &self.session.stopped else { return };
         let (stop, report, breakpoint) =
             (stopped.stop.clone(), stopped.report.clone(), stopped.breakpoint.clone());
@@ -90,41 +92,41 @@ impl Shell {
         let functions: Vec<_> =
             stop.frames.iter().map(|(frame, _)| frame.function.clone()).collect();
         let before = self.shown.replace((stop.position.clone(), functions.clone()));
-        report.into_iter().for_each(|report| self.say(report));
+        report.into_iter().for_each(|report| self.write_line(report));
         let has_switched = before.as_ref().is_none_or(|(position, _)| *position != stop.position);
         if has_switched || stop.cause == Cause::Switch {
-            self.say(format!("[{}]", work_item(&stop.position)));
+            self.write_line(format!("[{}]", work_item(&stop.position)));
         }
         let mut lead = String::new();
         match (&stop.cause, breakpoint) {
             (Cause::Write { old, new, .. }, watchpoint) => {
                 watchpoint
                     .into_iter()
-                    .for_each(|it| self.say(format!("Watchpoint {}: {it}", it.number)));
-                self.say(format!("Old value = {old}\nNew value = {new}"));
+                    .for_each(|it| self.write_line(format!("Watchpoint {}: {it}", it.number)));
+                self.write_line(format!("Old value = {old}\nNew value = {new}"));
             }
             (_, Some(breakpoint)) => {
                 lead = format!("{} {}, ", breakpoint.noun(), breakpoint.number)
             }
             (Cause::Pause, _) => lead = "Paused, ".into(),
-            (Cause::Start, _) => self.say("No more reverse-execution history."),
+            (Cause::Start, _) => self.write_line("No more reverse-execution history."),
             _ => {}
         }
         let is_plain_step = matches!(stop.cause, Cause::Step | Cause::Start) && !has_switched;
         match stop.frames.first() {
             Some(frame) => {
                 if !is_plain_step || before.is_some_and(|(_, before)| before != functions) {
-                    self.say(lead + &listing::heading(frame));
+                    self.write_line(lead + &source::heading(frame));
                 }
-                self.say_line(&frame.0.file, frame.0.line);
+                self.write_source_line(&frame.0.file, frame.0.line);
             }
-            None => self.say(lead + "in code with no debug information"),
+            None => self.write_line(lead + "in code with no debug information"),
         }
         self.show_displays(0);
         if let Some((motion, left @ 1..)) = self.repeat.take().filter(|_| stop.cause == Cause::Step)
         {
             self.step(motion, &left.to_string())
-                .unwrap_or_else(|error| self.say(error.to_string()));
+                .unwrap_or_else(|error| self.write_line(error.to_string()));
         }
     }
 }

@@ -103,9 +103,9 @@ impl Adapter {
         for (id, (frame, _)) in (1..).zip(&stop.frames) {
             let path = std::path::absolute(&frame.file)?;
             let source = if is_stand_in(&frame.file) {
-                let known = self.texts.iter().position(|name| *name == frame.file);
-                self.texts.extend(known.is_none().then(|| frame.file.clone()));
-                json!({"name": frame.file, "sourceReference": known.map_or(self.texts.len(), |it| it + 1)})
+                let known = self.source_names.iter().position(|name| *name == frame.file);
+                self.source_names.extend(known.is_none().then(|| frame.file.clone()));
+                json!({"name": frame.file, "sourceReference": known.map_or(self.source_names.len(), |it| it + 1)})
             } else {
                 json!({"name": path.file_name().map(|it| it.to_string_lossy()), "path": path.to_string_lossy()})
             };
@@ -124,7 +124,7 @@ impl Adapter {
 
     fn source(&mut self, given: Given) -> Result<Value> {
         let name = self
-            .texts
+            .source_names
             .get(given.source_reference.wrapping_sub(1))
             .context("there is no such source")?;
         let lines = (1..).map_while(|line| self.shell.session.sources.line(name, line));

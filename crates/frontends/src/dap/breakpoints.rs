@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Adapter, arguments};
-use crate::breakpoints::{Breakpoint, Where, hit_rule};
+use crate::breakpoints::{Breakpoint, Location, hit_rule};
 
 #[derive(Deserialize, Default)]
 #[serde(rename_all = "camelCase", default)]
@@ -52,15 +52,16 @@ impl Adapter {
         let file = text.or(source.path).or(source.name).context("the source has no path")?;
         let plain = || lines.into_iter().map(|line| Given { line, ..Given::default() }).collect();
         let (file, shift) = (Some(file), 1 - self.first_line);
-        let is_replaced = |at: &Where| matches!(at, Where::Line(own, _) if *own == file);
-        let place = |given: &Given| Ok(Where::Line(file.clone(), given.line.saturating_add(shift)));
+        let is_replaced = |at: &Location| matches!(at, Location::Line(own, _) if *own == file);
+        let place =
+            |given: &Given| Ok(Location::Line(file.clone(), given.line.saturating_add(shift)));
         Ok(self.replace(is_replaced, breakpoints.unwrap_or_else(plain), place))
     }
 
     pub(super) fn set_function_breakpoints(&mut self, given: Value) -> Result<Value> {
         let all = arguments::<Set>(given)?.breakpoints.unwrap_or_default();
-        let place = |given: &Given| Ok(Where::Function(given.name.trim().into()));
-        Ok(self.replace(|at| matches!(at, Where::Function(_)), all, place))
+        let place = |given: &Given| Ok(Location::Function(given.name.trim().into()));
+        Ok(self.replace(|at| matches!(at, Location::Function(_)), all, place))
     }
 
     pub(super) fn set_data_breakpoints(&mut self, given: Value) -> Result<Value> {
@@ -70,7 +71,7 @@ impl Adapter {
             let found = given.data_id.parse().ok().and_then(|index: usize| known.get(index));
             found.cloned().context("this memory is of another run")
         };
-        Ok(self.replace(|at| matches!(at, Where::Watch { .. }), all, place))
+        Ok(self.replace(|at| matches!(at, Location::Watch { .. }), all, place))
     }
 
     pub(super) fn describe_data(&mut self, given: Value) -> Result<Value> {
@@ -80,7 +81,7 @@ impl Adapter {
             None if as_address => (0, format!("*(uchar*){name}@{}", bytes.unwrap_or(1))),
             None => (self.frame(frame_id)?, name),
         };
-        Ok(match self.shell.session.watchable(frame, &expression) {
+        Ok(match self.shell.session.watch_location(frame, &expression) {
             Ok((at, is_global)) => {
                 self.data.push(at);
                 let description =
@@ -94,9 +95,9 @@ impl Adapter {
     /// One that is as it was keeps its number, and so its hits.
     fn replace(
         &mut self,
-        is_replaced: impl Fn(&Where) -> bool,
+        is_replaced: impl Fn(&Location) -> bool,
         all: Vec<Given>,
-        place: impl Fn(&Given) -> Result<Where>,
+        place: impl Fn(&Given) -> Result<Location>,
     ) -> Value {
         let session = &mut self.shell.session;
         let mut old: Vec<_> =
@@ -127,7 +128,7 @@ impl Adapter {
 
     pub(super) fn breakpoint(&mut self, number: u32) -> Value {
         let Ok(breakpoint) = self.shell.session.breakpoint(number) else { return Value::Null };
-        let asked = if let Where::Line(_, line) = breakpoint.at { Some(line) } else { None };
+        let asked = if let Location::Line(_, line) = breakpoint.at { Some(line) } else { None };
         let line = breakpoint.place.as_ref().map(|place| place.line).or(asked);
         let mut described = json!({
             "id": number,

@@ -2,44 +2,49 @@
 
 import { signal } from "@preact/signals";
 import { call, state } from "./connection";
-import type { Breakpoint, Call, Motion, Subject, Terms } from "./protocol";
-import { complaint, editing, frame } from "./view";
+import type { Breakpoint, Call, Motion, BreakpointTarget, BreakpointOptions } from "./protocol";
+import { errorMessage, editing, frame } from "./view";
 
 /** A key that is held down must not run on long after it is let go. */
-const MOST_QUEUED = 4;
-export const PLAIN_TERMS: Terms = { condition: "", hits: "", log: "", is_enabled: true };
+const MAX_QUEUED = 4;
+export const DEFAULT_OPTIONS: BreakpointOptions = {
+  condition: "",
+  hits: "",
+  log: "",
+  is_enabled: true,
+};
 
 /** Motions that were asked for before the last one had ended. */
 const queue: Motion[] = [];
 /** The epoch that the last motion left, until there is a later one. */
-export const leaving = signal<number | null>(null);
+export const pendingEpoch = signal<number | null>(null);
 
-export async function order(body: Call): Promise<boolean> {
+export async function send(body: Call): Promise<boolean> {
   try {
     await call(body);
     return true;
   } catch (error) {
-    complaint.value = { text: (error as Error).message };
+    errorMessage.value = { text: (error as Error).message };
     return false;
   }
 }
 
 export async function go(motion: Motion): Promise<void> {
   const epoch = state.peek().stop?.epoch;
-  if (leaving.peek() !== null) {
+  if (pendingEpoch.peek() !== null) {
     const isStep = typeof motion === "object" && ("Step" in motion || "ReverseStep" in motion);
-    if (isStep && queue.length < MOST_QUEUED) queue.push(motion);
+    if (isStep && queue.length < MAX_QUEUED) queue.push(motion);
   } else if (epoch !== undefined) {
-    leaving.value = epoch;
-    if (await order({ Go: { epoch, motion } })) return;
+    pendingEpoch.value = epoch;
+    if (await send({ Go: { epoch, motion } })) return;
     queue.length = 0;
-    leaving.value = null;
+    pendingEpoch.value = null;
   }
 }
 
 state.subscribe(({ stop, is_alive }) => {
-  if (is_alive && (!stop || stop.epoch === leaving.peek())) return;
-  leaving.value = null;
+  if (is_alive && (!stop || stop.epoch === pendingEpoch.peek())) return;
+  pendingEpoch.value = null;
   if (stop?.cause !== "Step") queue.length = 0;
   const next = queue.shift();
   if (next) void go(next);
@@ -48,11 +53,11 @@ state.subscribe(({ stop, is_alive }) => {
 export function assign(place: string, value: string): void {
   const epoch = state.peek().stop?.epoch ?? 0;
   const question = { Evaluate: { expression: `(${place}) = (${value})` } };
-  void order({ Ask: { epoch, frame: frame.peek(), question } });
+  void send({ Ask: { epoch, frame: frame.peek(), question } });
 }
 
-export function addBreakpoint(subject: Subject): Promise<boolean> {
-  return order({ Break: [subject, PLAIN_TERMS] });
+export function addBreakpoint(target: BreakpointTarget): Promise<boolean> {
+  return send({ Break: [target, DEFAULT_OPTIONS] });
 }
 
 function breakpointAt(file: string, line: number): Breakpoint | undefined {
@@ -61,11 +66,11 @@ function breakpointAt(file: string, line: number): Breakpoint | undefined {
 
 export function toggleBreakpoint(file: string, line: number): void {
   const known = breakpointAt(file, line);
-  void (known ? order({ Delete: known.number }) : addBreakpoint({ Line: [file, line] }));
+  void (known ? send({ Delete: known.number }) : addBreakpoint({ Line: [file, line] }));
 }
 
-export function editBreakpoint({ name, number, terms }: Breakpoint): void {
-  editing.value = { name, subject: { Existing: number }, terms };
+export function editBreakpoint({ name, number, options }: Breakpoint): void {
+  editing.value = { name, target: { Existing: number }, options };
 }
 
 export function editBreakpointAt(file: string, line: number): void {
@@ -74,7 +79,7 @@ export function editBreakpointAt(file: string, line: number): void {
   else
     editing.value = {
       name: `${file}:${line}`,
-      subject: { Line: [file, line] },
-      terms: PLAIN_TERMS,
+      target: { Line: [file, line] },
+      options: DEFAULT_OPTIONS,
     };
 }

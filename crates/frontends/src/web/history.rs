@@ -8,13 +8,13 @@ use clscope_report::debug::Position;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::session::{Found, report_key};
+use crate::session::{Reported, report_key};
 
-const MOST_OUTPUT_BYTES: usize = 256 << 10;
-const MOST_LAUNCHES_AT_ONCE: usize = 500;
+const MAX_OUTPUT_BYTES: usize = 256 << 10;
+const MAX_LAUNCHES_PER_CALL: usize = 500;
 
 #[derive(Default)]
-pub struct Journal {
+pub struct RunHistory {
     pub runs: u64,
     /// The latest pieces, each with the name of its stream.
     output: VecDeque<(&'static str, String)>,
@@ -29,7 +29,7 @@ pub struct Journal {
     shape_numbers: HashMap<Shape, usize>,
     /// How many of the launches this run has made.
     pub reached: usize,
-    pub findings: Vec<Listed>,
+    pub findings: Vec<KnownFinding>,
 }
 
 #[derive(PartialEq)]
@@ -47,32 +47,32 @@ struct Shape {
     local_size: Vec<u64>,
 }
 
-pub struct Listed {
-    pub found: Found,
+pub struct KnownFinding {
+    pub found: Reported,
     pub key: String,
     /// The first that had it.
     pub launch: Option<usize>,
 }
 
-impl Journal {
+impl RunHistory {
     pub fn begin_run(&mut self) {
         self.output.clear();
         (self.runs, self.reached) = (self.runs + 1, 0);
         (self.output_bytes, self.is_output_cut) = (0, false);
     }
 
-    pub fn forget(&mut self) {
+    pub fn clear(&mut self) {
         self.launches.clear();
         self.findings.clear();
     }
 
     pub fn print(&mut self, stream: &'static str, text: &str) {
-        let start = text.floor_char_boundary(text.len().saturating_sub(MOST_OUTPUT_BYTES));
+        let start = text.floor_char_boundary(text.len().saturating_sub(MAX_OUTPUT_BYTES));
         let text = anstream::adapter::strip_str(&text[start..]).to_string();
         self.is_output_cut |= start > 0;
         (self.printed, self.output_bytes) = (self.printed + 1, self.output_bytes + text.len());
         self.output.push_back((stream, text));
-        while self.output_bytes > MOST_OUTPUT_BYTES && self.output.len() > 1 {
+        while self.output_bytes > MAX_OUTPUT_BYTES && self.output.len() > 1 {
             self.output_bytes -= self.output.pop_front().map_or(0, |(_, text)| text.len());
             self.is_output_cut = true;
         }
@@ -86,7 +86,7 @@ impl Journal {
     }
 
     /// A run that goes another way than the last replaces the rest of it.
-    pub fn launch(
+    pub fn add_launch(
         &mut self,
         Position { kernel, global_size, local_size, launch, ordinal, .. }: Position,
     ) {
@@ -118,12 +118,12 @@ impl Journal {
     }
 
     pub fn launches_from(&self, start: usize, count: usize) -> Value {
-        let all = self.launches.iter().skip(start).take(count.min(MOST_LAUNCHES_AT_ONCE));
+        let all = self.launches.iter().skip(start).take(count.min(MAX_LAUNCHES_PER_CALL));
         all.map(|it| json!({"number": it.number, "shape": self.shapes[it.shape]})).collect()
     }
 
     /// Returns whether it is new.
-    pub fn find(&mut self, found: Found) -> bool {
+    pub fn add_finding(&mut self, found: Reported) -> bool {
         let (key, kernel) = (report_key(&found.raw), found.raw.kernel.as_deref());
         let launch = kernel.and_then(|kernel| self.latest(found.ordinal, kernel));
         let known = self.findings.iter_mut().find(|it| it.key == key);
@@ -131,7 +131,7 @@ impl Journal {
             Some(known) if known.launch.is_none() => (known.found, known.launch) = (found, launch),
             Some(_) => {}
             None => {
-                self.findings.push(Listed { found, key, launch });
+                self.findings.push(KnownFinding { found, key, launch });
                 return true;
             }
         }

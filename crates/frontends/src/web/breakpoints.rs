@@ -5,11 +5,11 @@ use clscope_report::debug::HitRule;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::breakpoints::{Breakpoint, Where, hit_rule};
+use crate::breakpoints::{Breakpoint, Location, hit_rule};
 use crate::session::Session;
 
 #[derive(Clone, Deserialize)]
-pub enum Subject {
+pub enum BreakpointTarget {
     Existing(u32),
     Line(String, u32),
     Function(String),
@@ -19,26 +19,30 @@ pub enum Subject {
 
 /// Empty text stands for none.
 #[derive(Clone, Deserialize)]
-pub struct Terms {
+pub struct BreakpointOptions {
     condition: String,
     hits: String,
     log: String,
     is_enabled: bool,
 }
 
-pub fn set(session: &mut Session, subject: Subject, terms: Terms) -> Result<()> {
-    let old = match subject {
-        Subject::Existing(number) => session.breakpoint(number)?.clone(),
-        Subject::Line(file, line) => Breakpoint::new(Where::Line(Some(file), line)),
-        Subject::Function(name) => Breakpoint::new(Where::Function(name)),
-        Subject::Memory(expression, frame) => {
-            Breakpoint::new(session.watchable(frame, &expression)?.0)
+pub fn set(
+    session: &mut Session,
+    target: BreakpointTarget,
+    options: BreakpointOptions,
+) -> Result<()> {
+    let old = match target {
+        BreakpointTarget::Existing(number) => session.breakpoint(number)?.clone(),
+        BreakpointTarget::Line(file, line) => Breakpoint::new(Location::Line(Some(file), line)),
+        BreakpointTarget::Function(name) => Breakpoint::new(Location::Function(name)),
+        BreakpointTarget::Memory(expression, frame) => {
+            Breakpoint::new(session.watch_location(frame, &expression)?.0)
         }
     };
-    let said = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-    let rule = said(&terms.hits).map(|text| hit_rule(&text)).transpose()?;
-    let (condition, log) = (said(&terms.condition), said(&terms.log));
-    let new = Breakpoint { condition, rule, log, is_enabled: terms.is_enabled, ..old };
+    let non_empty = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+    let rule = non_empty(&options.hits).map(|text| hit_rule(&text)).transpose()?;
+    let (condition, log) = (non_empty(&options.condition), non_empty(&options.log));
+    let new = Breakpoint { condition, rule, log, is_enabled: options.is_enabled, ..old };
     new.check()?;
     match session.breakpoint(new.number) {
         Ok(old) => *old = new,
@@ -51,7 +55,7 @@ pub fn set(session: &mut Session, subject: Subject, terms: Terms) -> Result<()> 
 pub fn describe(breakpoint: &Breakpoint) -> Value {
     let place = match (&breakpoint.place, &breakpoint.at) {
         (Some(place), _) => Some((&place.file, place.line)),
-        (_, Where::Line(Some(file), line)) => Some((file, *line)),
+        (_, Location::Line(Some(file), line)) => Some((file, *line)),
         _ => None,
     };
     let hits = breakpoint.rule.map(|rule| match rule {
@@ -64,10 +68,10 @@ pub fn describe(breakpoint: &Breakpoint) -> Value {
         "number": breakpoint.number,
         "name": breakpoint.to_string(),
         "place": place,
-        "is_watchpoint": matches!(breakpoint.at, Where::Watch { .. }),
+        "is_watchpoint": matches!(breakpoint.at, Location::Watch { .. }),
         "is_bound": breakpoint.is_bound,
         "count": breakpoint.hits,
-        "terms": {
+        "options": {
             "condition": breakpoint.condition.as_deref().unwrap_or_default(),
             "hits": hits.unwrap_or_default(),
             "log": breakpoint.log.as_deref().unwrap_or_default(),

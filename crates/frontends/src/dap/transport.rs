@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const MOST_BYTES: usize = 64 << 20;
+const MAX_BYTES: usize = 64 << 20;
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -25,21 +25,21 @@ pub struct Request {
 pub enum Incoming {
     Request(Request),
     /// A whole message that is no request.
-    Nonsense(String),
+    Malformed(String),
     /// The editor has gone, or its stream can't be followed.
     End(Result<()>),
 }
 
-pub struct Wire {
+pub struct Transport {
     incoming: Receiver<Incoming>,
     /// Readable when something has come.
     bell: UnixStream,
     sent: u64,
 }
 
-impl Wire {
+impl Transport {
     /// `interrupt` is set by a request that must not wait for a long answer.
-    pub fn open(interrupt: Arc<AtomicBool>) -> Result<Wire> {
+    pub fn open(interrupt: Arc<AtomicBool>) -> Result<Transport> {
         let ((sender, incoming), (mut ringer, bell)) = (mpsc::channel(), UnixStream::pair()?);
         bell.set_nonblocking(true)?;
         ringer.set_nonblocking(true)?;
@@ -47,7 +47,7 @@ impl Wire {
             loop {
                 let message = match read(&mut io::stdin().lock()) {
                     Ok(Some(body)) => serde_json::from_slice(&body).map_or_else(
-                        |error| Incoming::Nonsense(error.to_string()),
+                        |error| Incoming::Malformed(error.to_string()),
                         Incoming::Request,
                     ),
                     other => Incoming::End(other.map(drop)),
@@ -62,7 +62,7 @@ impl Wire {
                 }
             }
         });
-        Ok(Wire { incoming, bell, sent: 0 })
+        Ok(Transport { incoming, bell, sent: 0 })
     }
 
     pub fn descriptor(&self) -> RawFd {
@@ -131,7 +131,7 @@ fn read(input: &mut impl BufRead) -> Result<Option<Vec<u8>>> {
                     Some(value.trim().parse().context("a message's Content-Length is no number")?);
             }
             (None, Some(length)) if line.trim().is_empty() => {
-                ensure!(length <= MOST_BYTES, "a message is longer than {MOST_BYTES} bytes");
+                ensure!(length <= MAX_BYTES, "a message is longer than {MAX_BYTES} bytes");
                 let mut body = vec![0; length];
                 input.read_exact(&mut body).context("a message is cut short")?;
                 return Ok(Some(body));

@@ -3,15 +3,15 @@
 import type { JSX } from "preact";
 import { useMemo, useRef } from "preact/hooks";
 import { palette } from "../plane/colours";
-import { Key } from "../plane/Legend";
+import { LegendItem } from "../plane/Legend";
 import type { ElementSlice, Window } from "../protocol";
 import { useAnswer } from "../query";
 import { stop } from "../view";
 
 /** All but the last are the server's. */
-export const [UNDEFINED, CHANGED, NAN, FRESH] = [1, 2, 4, 8];
+export const [UNDEFINED, CHANGED, NAN, JUST_CHANGED] = [1, 2, 4, 8];
 
-export interface Cells<W extends Window> {
+export interface CellData<W extends Window> {
   parts: ElementSlice;
   window: W;
   data: DataView;
@@ -22,10 +22,10 @@ const decode = (text: string): Uint8Array =>
   Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
 
 /** While another window of the same parts is on its way, it gives the last. */
-export function useSheet<W extends Window>(
+export function useCells<W extends Window>(
   parts: ElementSlice,
   window: W | undefined,
-): { sheet?: Cells<W>; isBusy: boolean; error?: string } {
+): { cells?: CellData<W>; isBusy: boolean; error?: string } {
   const asked = window && { parts, window, epoch: stop.value?.epoch };
   const { value, tag, isBusy, error } = useAnswer(
     "MemoryGrid",
@@ -33,7 +33,7 @@ export function useSheet<W extends Window>(
     asked,
   );
   const last = useRef<{ key: string; data: Uint8Array; flags: Uint8Array }>(undefined);
-  const sheet = useMemo(() => {
+  const cells = useMemo(() => {
     if (!value || !tag) return undefined;
     const [key, data, flags] = [
       JSON.stringify([tag.parts, tag.window]),
@@ -44,39 +44,50 @@ export function useSheet<W extends Window>(
     old?.data.forEach((byte, at) => {
       const part = Math.floor(at / bytes);
       const isDefined = !(flags[part] & UNDEFINED);
-      if (isDefined && (byte !== data[at] || old.flags[part] & UNDEFINED)) flags[part] |= FRESH;
+      if (isDefined && (byte !== data[at] || old.flags[part] & UNDEFINED))
+        flags[part] |= JUST_CHANGED;
     });
     last.current = { key, data, flags };
     return { ...tag, data: new DataView(data.buffer), flags };
   }, [value]);
   const fits =
-    JSON.stringify([sheet?.parts, sheet?.window.pitch]) === JSON.stringify([parts, window?.pitch]);
-  return { sheet: fits ? sheet : undefined, isBusy: isBusy || !window, error };
+    JSON.stringify([cells?.parts, cells?.window.pitch]) === JSON.stringify([parts, window?.pitch]);
+  return { cells: fits ? cells : undefined, isBusy: isBusy || !window, error };
 }
 
 export const isNan = (flags: number): boolean => (flags & (NAN | UNDEFINED)) === NAN;
 
-export function inWords(flags: number): string {
-  return flags & FRESH ? "changed just now" : flags & CHANGED ? "changed" : "";
+export function describeChange(flags: number): string {
+  return flags & JUST_CHANGED ? "changed just now" : flags & CHANGED ? "changed" : "";
 }
 
 /** For the cells in view. */
-export function FlagKeys({ flags }: { flags: Iterable<number> }): JSX.Element {
+export function FlagLegend({ flags }: { flags: Iterable<number> }): JSX.Element {
   const [colours, all] = [palette.value, [...flags]];
   const count = (flag: number): number => all.filter((it) => it & flag).length;
   return (
     <>
-      <Key colour={colours.nan} text="NaN" count={all.filter(isNan).length} />
-      <Key class="undefined" colour={colours.undefined} text="undefined" count={count(UNDEFINED)} />
-      <Key
+      <LegendItem colour={colours.nan} text="NaN" count={all.filter(isNan).length} />
+      <LegendItem
+        class="undefined"
+        colour={colours.undefined}
+        text="undefined"
+        count={count(UNDEFINED)}
+      />
+      <LegendItem
         class="changed"
         colour={colours.changed}
         text="changed"
         title="Since the launch began"
         count={count(CHANGED)}
       />
-      {count(FRESH) > 0 && count(FRESH) !== count(CHANGED) && (
-        <Key class="fresh" colour={colours.changed} text="just now" title="Since the last stop" />
+      {count(JUST_CHANGED) > 0 && count(JUST_CHANGED) !== count(CHANGED) && (
+        <LegendItem
+          class="fresh"
+          colour={colours.changed}
+          text="just now"
+          title="Since the last stop"
+        />
       )}
     </>
   );

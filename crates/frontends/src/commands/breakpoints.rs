@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use clscope_report::debug::HitRule;
 
-use super::{Shell, moving, number};
-use crate::breakpoints::{Breakpoint, Where};
+use super::{Shell, execution, number};
+use crate::breakpoints::{Breakpoint, Location};
 
 /// What comes before `if`, and what after.
 fn split_condition(arguments: &str) -> (&str, Option<String>) {
@@ -20,7 +20,7 @@ fn split_condition(arguments: &str) -> (&str, Option<String>) {
 }
 
 impl Shell {
-    pub(super) fn location(&self, text: &str) -> Result<Where> {
+    pub(super) fn location(&self, text: &str) -> Result<Location> {
         let stopped = self.session.stopped.as_ref();
         let here = stopped.and_then(|it| it.stop.frames.get(self.frame)).map(|(frame, _)| frame);
         let (file, rest) = match text.rsplit_once(':').filter(|(file, _)| !file.ends_with(':')) {
@@ -29,14 +29,16 @@ impl Shell {
         };
         match rest.chars().next() {
             None if text.is_empty() => {
-                Ok(Where::Line(file, here.context("name a line, a function or a kernel")?.line))
+                Ok(Location::Line(file, here.context("name a line, a function or a kernel")?.line))
             }
-            Some('0'..='9') => Ok(Where::Line(file, number::<std::num::NonZeroU32>(rest)?.get())),
+            Some('0'..='9') => {
+                Ok(Location::Line(file, number::<std::num::NonZeroU32>(rest)?.get()))
+            }
             Some(first)
                 if (first.is_alphabetic() || "_*".contains(first))
                     && (rest.contains('<') || !rest.contains(' ')) =>
             {
-                Ok(Where::Function(rest.into()))
+                Ok(Location::Function(rest.into()))
             }
             _ => bail!("`{text}` is not a LINE, a FILE:LINE, a function or a kernel"),
         }
@@ -47,18 +49,18 @@ impl Shell {
         self.session.rebind();
         let is_loaded = self.session.stopped.is_some();
         let made = self.session.breakpoint(number)?.clone();
-        let word = if matches!(made.at, Where::Watch { .. }) { ":" } else { " at" };
+        let word = if matches!(made.at, Location::Watch { .. }) { ":" } else { " at" };
         let pending = if is_loaded && !made.is_bound {
             " (pending: no kernel loaded so far has it)"
         } else {
             ""
         };
-        self.say(format!("{} {number}{word} {made}{pending}", made.noun()));
+        self.write_line(format!("{} {number}{word} {made}{pending}", made.noun()));
         Ok(())
     }
 
     /// Those that are named, or else all.
-    fn chosen(&mut self, numbers: &str) -> Result<Vec<u32>> {
+    fn selected_numbers(&mut self, numbers: &str) -> Result<Vec<u32>> {
         if numbers.is_empty() {
             return Ok(self.session.breakpoints.iter().map(|it| it.number).collect());
         }
@@ -80,7 +82,7 @@ pub fn add(shell: &mut Shell, arguments: &str, is_temporary: bool) -> Result<()>
 
 pub fn on_launch(shell: &mut Shell, arguments: &str) -> Result<()> {
     let (kernel, condition) = split_condition(arguments);
-    let at = Where::Launch(if kernel.is_empty() { "*" } else { kernel }.into());
+    let at = Location::Launch(if kernel.is_empty() { "*" } else { kernel }.into());
     shell.set_breakpoint(Breakpoint { condition, ..Breakpoint::new(at) })
 }
 
@@ -89,7 +91,7 @@ pub fn advance(shell: &mut Shell, location: &str) -> Result<()> {
     let same: Vec<_> =
         id.iter().enumerate().map(|(axis, id)| format!("get_global_id({axis}) == {id}")).collect();
     add(shell, &format!("{location} if {}", same.join(" && ")), true)?;
-    moving::resume(shell, "")
+    execution::resume(shell, "")
 }
 
 pub fn watch(shell: &mut Shell, arguments: &str) -> Result<()> {
@@ -98,7 +100,7 @@ pub fn watch(shell: &mut Shell, arguments: &str) -> Result<()> {
         .find_map(|flag| arguments.strip_prefix(flag))
         .unwrap_or(arguments);
     let (expression, condition) = split_condition(arguments);
-    let (at, _) = shell.session.watchable(shell.frame, &shell.expand(expression)?)?;
+    let (at, _) = shell.session.watch_location(shell.frame, &shell.expand(expression)?)?;
     shell.set_breakpoint(Breakpoint { condition, ..Breakpoint::new(at) })
 }
 
@@ -158,19 +160,19 @@ pub fn ignore(shell: &mut Shell, arguments: &str) -> Result<()> {
     let (breakpoint, count) = (shell.session.breakpoint(number(which)?)?, number::<u64>(count)?);
     breakpoint.rule = Some(HitRule::From(count.saturating_add(breakpoint.hits + 1)));
     shell.session.rebind();
-    shell.say(format!("Will ignore next {count} crossings of breakpoint {which}."));
+    shell.write_line(format!("Will ignore next {count} crossings of breakpoint {which}."));
     Ok(())
 }
 
 pub fn delete(shell: &mut Shell, numbers: &str) -> Result<()> {
-    let chosen = shell.chosen(numbers)?;
-    shell.session.breakpoints.retain(|it| !chosen.contains(&it.number));
+    let selected_numbers = shell.selected_numbers(numbers)?;
+    shell.session.breakpoints.retain(|it| !selected_numbers.contains(&it.number));
     shell.session.rebind();
     Ok(())
 }
 
 pub fn enable(shell: &mut Shell, numbers: &str, is_enabled: bool) -> Result<()> {
-    for number in shell.chosen(numbers)? {
+    for number in shell.selected_numbers(numbers)? {
         shell.session.breakpoint(number)?.is_enabled = is_enabled;
     }
     shell.session.rebind();
@@ -179,21 +181,23 @@ pub fn enable(shell: &mut Shell, numbers: &str, is_enabled: bool) -> Result<()> 
 
 pub fn list(shell: &mut Shell) {
     if shell.session.breakpoints.is_empty() {
-        return shell.say("No breakpoints or watchpoints.");
+        return shell.write_line("No breakpoints or watchpoints.");
     }
-    shell.say("Num  Type                  Enb  What");
+    shell.write_line("Num  Type                  Enb  What");
     for it in shell.session.breakpoints.clone() {
         let (enabled, pending) =
             (if it.is_enabled { 'y' } else { 'n' }, if it.is_bound { "" } else { " (pending)" });
-        shell.say(format!(
+        shell.write_line(format!(
             "{:<4} {:<21} {enabled}    {it}{pending}",
             it.number,
             it.noun().to_lowercase()
         ));
-        it.condition.iter().for_each(|condition| shell.say(format!("\tstop only if {condition}")));
-        it.log.iter().for_each(|log| shell.say(format!("\tprints {log}")));
+        it.condition
+            .iter()
+            .for_each(|condition| shell.write_line(format!("\tstop only if {condition}")));
+        it.log.iter().for_each(|log| shell.write_line(format!("\tprints {log}")));
         if it.hits > 0 {
-            shell.say(format!(
+            shell.write_line(format!(
                 "\tbreakpoint already hit {} time{}",
                 it.hits,
                 if it.hits == 1 { "" } else { "s" }
