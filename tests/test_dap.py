@@ -173,6 +173,25 @@ def test_a_million_work_items_a_finding_and_a_pause(editor, launch_file):
     assert not Path(f"/proc/{program}").exists()
 
 
+def test_corners_of_the_protocol(editor):
+    editor.ask("initialize", adapterID="clscope", linesStartAt1=False, locale=None)
+    source = {"path": str(SAMPLES / "tiled.cl")}
+    asked = [{"line": 2, "hitCondition": "often"}, {"line": 2, "condition": " "}]
+    bad, pending = editor.ask("setBreakpoints", source=source, breakpoints=asked)["breakpoints"]
+    assert (bad["reason"], pending["reason"], pending["line"]) == ("failed", "pending", 2)
+    editor.ask("setBreakpoints", source=source, lines=[14])
+    assert editor.launch("tiled.sim", args=None) == ("breakpoint", 14)
+
+    unwatchable = editor.ask("dataBreakpointInfo", name="1 + 1", frameId=1)
+    assert unwatchable["dataId"] is None and unwatchable["description"]
+    address = editor.ask("evaluate", expression="in + 2")["memoryReference"]
+    before = editor.ask("readMemory", memoryReference=address, offset=-4, count=4)
+    assert base64.b64decode(before["data"]) == b"\1\0\0\0"
+    assert editor.ask("setExpression", expression="scale", value="17")["value"] == "17"
+    assert editor.ask("evaluate", expression="scale", format={"hex": True})["result"] == "0x11"
+    assert "arguments are wrong" in editor.request("variables", variablesReference="x")["message"]
+
+
 def test_a_missing_program_is_named(editor):
     assert "nothing.sim" in editor.request("launch", program="nothing.sim")["message"]
 

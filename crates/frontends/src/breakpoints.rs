@@ -54,6 +54,24 @@ impl Breakpoint {
         }
     }
 
+    /// A temporary breakpoint on the first statement of the next launch.
+    pub fn on_entry() -> Breakpoint {
+        Breakpoint { is_temporary: true, ..Breakpoint::new(Location::Launch("*".into())) }
+    }
+
+    /// Sets the options as the user typed them into a form, where a blank field means none.
+    pub fn with_options(
+        self,
+        condition: Option<String>,
+        hits: Option<String>,
+        log: Option<String>,
+    ) -> Result<Breakpoint> {
+        let [condition, hits, log] =
+            [condition, hits, log].map(|text| text.filter(|text| !text.trim().is_empty()));
+        let rule = hits.as_deref().map(hit_rule).transpose()?;
+        Ok(Breakpoint { condition, rule, log, ..self })
+    }
+
     pub fn check(&self) -> Result<()> {
         self.condition
             .iter()
@@ -138,7 +156,7 @@ pub fn is_same_file(given: &str, known: &str) -> bool {
 }
 
 /// Such as `3`, `>= 3` or `% 10`.
-pub fn hit_rule(text: &str) -> Result<HitRule> {
+fn hit_rule(text: &str) -> Result<HitRule> {
     let digits = text.trim_start_matches(['=', '<', '>', '%', ' ']);
     let failure = || format!("`{text}` is not a hit count, such as `3`, `>= 3` or `% 10`");
     let number: u64 = digits.trim().parse().ok().with_context(failure)?;

@@ -2,6 +2,7 @@
 //! terminal, the debug adapter and the page all sit on it.
 
 mod breakpoints;
+mod channel;
 mod commands;
 pub mod dap;
 mod session;

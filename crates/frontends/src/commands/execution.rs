@@ -5,7 +5,7 @@ use clscope_launcher::{Ending, signal_name};
 use clscope_report::debug::{Cause, Motion, Position, tuple};
 
 use super::{Shell, number, source};
-use crate::breakpoints::{Breakpoint, Location};
+use crate::breakpoints::Breakpoint;
 use crate::session::Update;
 
 pub fn run(shell: &mut Shell, _: &str) -> Result<()> {
@@ -16,8 +16,7 @@ pub fn run(shell: &mut Shell, _: &str) -> Result<()> {
 
 pub fn start(shell: &mut Shell, _: &str) -> Result<()> {
     run(shell, "")?;
-    let first = Breakpoint { is_temporary: true, ..Breakpoint::new(Location::Launch("*".into())) };
-    shell.session.add(first).map(drop)
+    shell.session.add(Breakpoint::on_entry()).map(drop)
 }
 
 pub fn resume(shell: &mut Shell, _: &str) -> Result<()> {

@@ -1,144 +1,130 @@
-//! The requests that set breakpoints. Each replaces all of its kind.
+//! The requests that set breakpoints. Each replaces the earlier ones of its kind or source file.
 
 use anyhow::{Context, Result};
 use clscope_sources::is_stand_in;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use dapts::{BreakpointReason, DataBreakpointAccessType, SourceBreakpoint};
+use dapts::{DataBreakpointInfoArguments, DataBreakpointInfoResponse};
+use dapts::{SetBreakpointsArguments, SetBreakpointsResponse};
+use dapts::{SetDataBreakpointsArguments, SetDataBreakpointsResponse};
+use dapts::{SetFunctionBreakpointsArguments, SetFunctionBreakpointsResponse};
 
-use super::{Adapter, arguments};
-use crate::breakpoints::{Breakpoint, Location, hit_rule};
-
-#[derive(Deserialize, Default)]
-#[serde(rename_all = "camelCase", default)]
-struct Given {
-    line: u32,
-    name: String,
-    data_id: String,
-    condition: Option<String>,
-    hit_condition: Option<String>,
-    log_message: Option<String>,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default)]
-struct Set {
-    source: Source,
-    breakpoints: Option<Vec<Given>>,
-    lines: Vec<u32>,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default)]
-struct Source {
-    path: Option<String>,
-    name: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Data {
-    name: String,
-    variables_reference: Option<usize>,
-    frame_id: Option<usize>,
-    #[serde(default)]
-    as_address: bool,
-    bytes: Option<u64>,
-}
+use super::Adapter;
+use crate::breakpoints::{Breakpoint, Location};
 
 impl Adapter {
-    pub(super) fn set_line_breakpoints(&mut self, given: Value) -> Result<Value> {
-        let Set { source, breakpoints, lines } = arguments(given)?;
-        let text = source.name.clone().filter(|name| is_stand_in(name));
-        let file = text.or(source.path).or(source.name).context("the source has no path")?;
-        let plain = || lines.into_iter().map(|line| Given { line, ..Given::default() }).collect();
+    pub(super) fn set_on_lines(
+        &mut self,
+        SetBreakpointsArguments { source, breakpoints, lines, .. }: SetBreakpointsArguments,
+    ) -> Result<SetBreakpointsResponse> {
+        let stand_in = source.name.clone().filter(|name| is_stand_in(name));
+        let file = stand_in.or(source.path).or(source.name).context("the source has no path")?;
         let (file, shift) = (Some(file), 1 - self.first_line);
+        let at =
+            |line: u32| Breakpoint::new(Location::Line(file.clone(), line.saturating_add(shift)));
+        let convert = |it: SourceBreakpoint| {
+            at(it.line).with_options(it.condition, it.hit_condition, it.log_message)
+        };
+        let new = match breakpoints {
+            Some(all) => all.into_iter().map(convert).collect(),
+            None => lines.into_iter().flatten().map(|line| Ok(at(line.try_into()?))).collect(),
+        };
         let is_replaced = |at: &Location| matches!(at, Location::Line(own, _) if *own == file);
-        let place =
-            |given: &Given| Ok(Location::Line(file.clone(), given.line.saturating_add(shift)));
-        Ok(self.replace(is_replaced, breakpoints.unwrap_or_else(plain), place))
+        Ok(SetBreakpointsResponse { breakpoints: self.replace(is_replaced, new) })
     }
 
-    pub(super) fn set_function_breakpoints(&mut self, given: Value) -> Result<Value> {
-        let all = arguments::<Set>(given)?.breakpoints.unwrap_or_default();
-        let place = |given: &Given| Ok(Location::Function(given.name.trim().into()));
-        Ok(self.replace(|at| matches!(at, Location::Function(_)), all, place))
+    pub(super) fn set_on_functions(
+        &mut self,
+        arguments: SetFunctionBreakpointsArguments,
+    ) -> Result<SetFunctionBreakpointsResponse> {
+        let new = arguments.breakpoints.into_iter().map(|it| {
+            let at = Location::Function(it.name.trim().into());
+            Breakpoint::new(at).with_options(it.condition, it.hit_condition, None)
+        });
+        let breakpoints = self.replace(|at| matches!(at, Location::Function(_)), new.collect());
+        Ok(SetFunctionBreakpointsResponse { breakpoints })
     }
 
-    pub(super) fn set_data_breakpoints(&mut self, given: Value) -> Result<Value> {
-        let (all, known) =
-            (arguments::<Set>(given)?.breakpoints.unwrap_or_default(), self.data.clone());
-        let place = |given: &Given| {
-            let found = given.data_id.parse().ok().and_then(|index: usize| known.get(index));
-            found.cloned().context("this memory is of another run")
+    pub(super) fn set_on_data(
+        &mut self,
+        arguments: SetDataBreakpointsArguments,
+    ) -> Result<SetDataBreakpointsResponse> {
+        let new = arguments.breakpoints.into_iter().map(|it| {
+            let at = it.data_id.parse().ok().and_then(|index: usize| self.data.get(index));
+            let at = at.cloned().context("this memory belongs to another run")?;
+            Breakpoint::new(at).with_options(it.condition, it.hit_condition, None)
+        });
+        let new = new.collect();
+        let breakpoints = self.replace(|at| matches!(at, Location::Watch { .. }), new);
+        Ok(SetDataBreakpointsResponse { breakpoints })
+    }
+
+    pub(super) fn data_info(
+        &mut self,
+        arguments: DataBreakpointInfoArguments,
+    ) -> Result<DataBreakpointInfoResponse> {
+        let DataBreakpointInfoArguments { name, frame_id, as_address, bytes, .. } = arguments;
+        let (frame, expression) = match arguments.variables_reference {
+            Some(reference @ 1..) => self.child(reference, &name)?,
+            _ if as_address == Some(true) => (0, format!("*(uchar*){name}@{}", bytes.unwrap_or(1))),
+            _ => (self.frame(frame_id)?, name),
         };
-        Ok(self.replace(|at| matches!(at, Location::Watch { .. }), all, place))
-    }
-
-    pub(super) fn describe_data(&mut self, given: Value) -> Result<Value> {
-        let Data { name, variables_reference, frame_id, as_address, bytes } = arguments(given)?;
-        let (frame, expression) = match variables_reference.filter(|&reference| reference != 0) {
-            Some(reference) => self.child(reference, &name)?,
-            None if as_address => (0, format!("*(uchar*){name}@{}", bytes.unwrap_or(1))),
-            None => (self.frame(frame_id)?, name),
-        };
-        Ok(match self.shell.session.watch_location(frame, &expression) {
+        let mut info = DataBreakpointInfoResponse::default();
+        match self.shell.session.watch_location(frame, &expression) {
             Ok((at, is_global)) => {
-                self.data.push(at);
-                let description =
+                info.data_id = Some(self.data.len().to_string());
+                info.access_types = Some(vec![DataBreakpointAccessType::Write]);
+                info.description =
                     if is_global { expression } else { format!("{expression}, in this launch") };
-                json!({"dataId": (self.data.len() - 1).to_string(), "description": description, "accessTypes": ["write"]})
+                self.data.push(at);
             }
-            Err(error) => json!({"dataId": null, "description": error.to_string()}),
-        })
+            Err(error) => info.description = error.to_string(),
+        }
+        Ok(info)
     }
 
-    /// One that is as it was keeps its number, and so its hits.
+    /// A breakpoint that the editor sends again unchanged keeps its number and its hit count.
     fn replace(
         &mut self,
         is_replaced: impl Fn(&Location) -> bool,
-        all: Vec<Given>,
-        place: impl Fn(&Given) -> Result<Location>,
-    ) -> Value {
+        new: Vec<Result<Breakpoint>>,
+    ) -> Vec<dapts::Breakpoint> {
         let session = &mut self.shell.session;
         let mut old: Vec<_> =
             session.breakpoints.extract_if(.., |it| is_replaced(&it.at)).collect();
-        let mut add = |given: Given| {
-            let said = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
-            let rule = said(&given.hit_condition).map(|text| hit_rule(&text)).transpose()?;
-            let (condition, log) = (said(&given.condition), said(&given.log_message));
-            let new = Breakpoint { condition, rule, log, ..Breakpoint::new(place(&given)?) };
+        let mut add = |new: Breakpoint| {
             let is_same = |it: &Breakpoint| {
                 (&it.at, &it.condition, it.rule, &it.log)
                     == (&new.at, &new.condition, new.rule, &new.log)
             };
             let Some(index) = old.iter().position(is_same) else { return session.add(new) };
+            let number = old[index].number;
             session.breakpoints.push(old.swap_remove(index));
-            Ok(session.breakpoints[session.breakpoints.len() - 1].number)
+            Ok(number)
         };
-        let numbers: Vec<Result<u32>> = all.into_iter().map(&mut add).collect();
+        let numbers: Vec<Result<u32>> = new.into_iter().map(|new| add(new?)).collect();
         session.rebind();
-        let described = numbers.into_iter().map(|number| match number {
-            Ok(number) => self.breakpoint(number),
-            Err(error) => {
-                json!({"verified": false, "reason": "failed", "message": error.to_string()})
-            }
-        });
-        json!({"breakpoints": described.collect::<Vec<_>>()})
+        let failed = |error: anyhow::Error| dapts::Breakpoint {
+            reason: Some(BreakpointReason::Failed),
+            message: Some(error.to_string()),
+            ..Default::default()
+        };
+        let described = numbers.into_iter().map(|number| self.describe_breakpoint(number?));
+        described.map(|it| it.unwrap_or_else(failed)).collect()
     }
 
-    pub(super) fn breakpoint(&mut self, number: u32) -> Value {
-        let Ok(breakpoint) = self.shell.session.breakpoint(number) else { return Value::Null };
+    pub(super) fn describe_breakpoint(&mut self, number: u32) -> Result<dapts::Breakpoint> {
+        const PENDING: &str = "No kernel that has been launched so far has code here.";
+        let breakpoint = self.shell.session.breakpoint(number)?;
         let asked = if let Location::Line(_, line) = breakpoint.at { Some(line) } else { None };
         let line = breakpoint.place.as_ref().map(|place| place.line).or(asked);
-        let mut described = json!({
-            "id": number,
-            "verified": breakpoint.is_bound,
-            "line": line.map(|line| line - 1 + self.first_line),
-        });
-        if !breakpoint.is_bound {
-            described["reason"] = "pending".into();
-            described["message"] = "No kernel that has been launched so far has code here.".into();
-        }
-        described
+        let verified = breakpoint.is_bound;
+        Ok(dapts::Breakpoint {
+            id: Some(number.into()),
+            verified,
+            line: line.map(|line| self.editor_line(line)),
+            reason: (!verified).then_some(BreakpointReason::Pending),
+            message: (!verified).then(|| PENDING.into()),
+            ..Default::default()
+        })
     }
 }

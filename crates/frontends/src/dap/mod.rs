@@ -1,64 +1,57 @@
-//! The debugger as a debug adapter. The editor sees one thread, which is the chosen work-item.
+//! The debugger as a server of the Debug Adapter Protocol. The editor sees one thread, which is
+//! the selected work-item. The protocol's types come from `dapts`, which generates them from the
+//! official schema.
 
 mod breakpoints;
+mod events;
 mod launch;
+mod stack;
 mod transport;
 mod variables;
+mod work_item;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use clscope_report::debug::{Cause, Motion, StepKind, tuple};
+use anyhow::{Context, Result, bail};
+use clscope_report::debug::{Motion, StepKind};
+use dapts::{Capabilities, ContinueResponse, ContinuedEvent, IRequest, InitializeRequestArguments};
+use dapts::{Request, event, request};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::breakpoints::Location;
-use super::commands::Shell;
-use super::session::Update;
-use super::streams::Streams;
-use launch::Launch;
+use crate::breakpoints::Location;
+use crate::commands::Shell;
+use crate::session::Update;
+use crate::streams::Streams;
+use launch::PendingLaunch;
 use transport::{Incoming, Transport};
 use variables::Container;
+use work_item::{GetWorkItem, SelectWorkItem};
 
-const THREAD: u32 = 1;
-const CAPABILITIES: [&str; 16] = [
-    "supportsConfigurationDoneRequest",
-    "supportsFunctionBreakpoints",
-    "supportsConditionalBreakpoints",
-    "supportsHitConditionalBreakpoints",
-    "supportsLogPoints",
-    "supportsDataBreakpoints",
-    "supportsDataBreakpointBytes",
-    "supportsEvaluateForHovers",
-    "supportsStepBack",
-    "supportsSetVariable",
-    "supportsSetExpression",
-    "supportsReadMemoryRequest",
-    "supportsExceptionInfoRequest",
-    "supportsValueFormattingOptions",
-    "supportsDelayedStackTraceLoading",
-    "supportsTerminateRequest",
-];
+const THREAD: u64 = 1;
 
 struct Adapter {
     transport: Transport,
     shell: Shell,
     library: PathBuf,
-    /// It starts once the editor has set its breakpoints.
-    launch: Option<Launch>,
+    /// A requested launch, which starts once the editor has set its breakpoints.
+    launch: Option<PendingLaunch>,
     is_configured: bool,
-    /// The breakpoint behind `stopOnEntry`.
+    /// The number of the temporary breakpoint that implements `stopOnEntry`.
     entry: Option<u32>,
     streams: Streams,
-    /// What the editor counts from.
+    /// The editor's numbers for the first line and the first column: 0 or 1.
     first_line: u32,
     first_column: u32,
-    /// The editor's references are indices into these.
+    /// The frame and the container that each `variablesReference` stands for, counting from 1.
     containers: Vec<(usize, Container)>,
+    /// The memory that each `dataId` stands for, counting from 0.
     data: Vec<Location>,
+    /// The source that each `sourceReference` stands for, counting from 1.
     source_names: Vec<String>,
 }
 
+/// Serves one editor on standard input and output. Debugged programs load `library`.
 pub fn serve(library: PathBuf) -> Result<u8> {
     let shell = Shell::default();
     let mut adapter = Adapter {
@@ -79,178 +72,157 @@ pub fn serve(library: PathBuf) -> Result<u8> {
         match adapter.transport.receive(!adapter.shell.session.is_alive()) {
             Some(Incoming::Request(request)) => adapter.handle(request),
             Some(Incoming::Malformed(why)) => {
-                adapter.write_console(&format!("clscope: a message is no request: {why}"))
+                adapter.write_console(&format!("clscope: a message is not a request: {why}"))
             }
             Some(Incoming::End(result)) => return result.map(|()| 0),
             None => {
-                let streams = adapter.streams.descriptors();
-                adapter
-                    .shell
-                    .session
-                    .poll(&streams.chain([adapter.transport.descriptor()]).collect::<Vec<_>>());
+                let wake_fds =
+                    adapter.streams.descriptors().chain([adapter.transport.descriptor()]);
+                adapter.shell.session.poll(&wake_fds.collect::<Vec<_>>());
             }
         }
         adapter.forward_output();
-        adapter.show_updates();
+        adapter.send_events();
     }
     Ok(0)
 }
 
-fn arguments<T: DeserializeOwned>(given: Value) -> Result<T> {
-    let mut given = if given.is_null() { json!({}) } else { given };
-    given.as_object_mut().into_iter().for_each(|all| all.retain(|_, value| !value.is_null()));
-    serde_json::from_value(given).context("the request's arguments are wrong")
+/// A null counts as a missing field. The two required ids that the adapter has no use for may be
+/// missing too.
+fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
+    let failure = "the request's arguments are wrong";
+    let fields: Option<serde_json::Map<_, _>> =
+        serde_json::from_value(arguments).context(failure)?;
+    let mut fields = fields.unwrap_or_default();
+    fields.retain(|_, value| !value.is_null());
+    fields.entry("threadId").or_insert(THREAD.into());
+    fields.entry("adapterID").or_insert("".into());
+    serde_json::from_value(fields.into()).context(failure)
+}
+
+/// The body of the response to a request of type `R`.
+fn body<R: IRequest>(response: R::Response) -> Result<Value> {
+    Ok(serde_json::to_value(response)?)
 }
 
 impl Adapter {
-    fn handle(&mut self, mut request: transport::Request) {
+    fn handle(&mut self, mut request: Request) {
         let (was_alive, was_stopped) =
             (self.shell.session.is_alive(), self.shell.session.stopped.is_some());
-        let result = self.answer(&request.command, std::mem::take(&mut request.arguments));
+        let result = self.dispatch(&request.command, request.arguments.take());
         self.transport.respond(&request, result);
         let session = &self.shell.session;
         let has_ended = session.updates.iter().any(|update| matches!(update, Update::Ended(_)));
         match &request.command[..] {
-            "initialize" => self.transport.event("initialized", json!({})),
-            _ if was_alive && !session.is_alive() && !has_ended => {
-                self.transport.event("terminated", json!({}))
+            request::Initialize::COMMAND => {
+                self.transport.event::<event::Initialized>(Some(Capabilities::default()));
             }
-            // The editor doesn't expect these to move the program.
-            "evaluate" | "selectWorkItem" if was_stopped && session.is_running() => {
-                self.transport
-                    .event("continued", json!({"threadId": THREAD, "allThreadsContinued": true}));
+            _ if was_alive && !session.is_alive() && !has_ended => self.send_terminated(),
+            // The editor doesn't expect these two requests to resume the program, so it is told.
+            request::Evaluate::COMMAND | SelectWorkItem::COMMAND
+                if was_stopped && session.is_running() =>
+            {
+                let body = ContinuedEvent { thread_id: THREAD, all_threads_continued: Some(true) };
+                self.transport.event::<event::Continued>(body);
             }
             _ => {}
         }
     }
 
-    fn answer(&mut self, command: &str, given: Value) -> Result<Value> {
+    fn call<R: IRequest>(
+        &mut self,
+        arguments: Value,
+        handler: fn(&mut Adapter, R::Arguments) -> Result<R::Response>,
+    ) -> Result<Value> {
+        body::<R>(handler(self, parse(arguments)?)?)
+    }
+
+    fn dispatch(&mut self, command: &str, given: Value) -> Result<Value> {
+        use request::*;
         let session = &mut self.shell.session;
-        let mut go = |motion| session.go(motion).map(|()| json!({"allThreadsContinued": true}));
         match command {
-            "continue" => go(Motion::Continue),
-            "next" => go(Motion::Step(StepKind::Over)),
-            "stepIn" => go(Motion::Step(StepKind::Into)),
-            "stepOut" => go(Motion::Step(StepKind::Out(0))),
-            "stepBack" => go(Motion::ReverseStep(StepKind::Over)),
-            "reverseContinue" => go(Motion::ReverseContinue),
-            "selectWorkItem" => go(Motion::Switch(arguments(given["globalId"].clone())?)),
-            "initialize" => {
-                self.first_line = (given["linesStartAt1"] != false).into();
-                self.first_column = (given["columnsStartAt1"] != false).into();
-                Ok(CAPABILITIES.into_iter().map(|name| (name, true)).collect())
-            }
-            "launch" => self.launch(given),
-            "configurationDone" => {
-                self.is_configured = true;
-                self.start_if_ready()
-            }
-            "pause" => {
-                session.pause();
-                Ok(Value::Null)
-            }
-            "terminate" | "disconnect" => {
+            Initialize::COMMAND => self.call::<Initialize>(given, Self::initialize),
+            Launch::COMMAND => body::<Launch>(self.launch(parse(given)?)?),
+            ConfigurationDone::COMMAND => body::<ConfigurationDone>(self.configuration_done()?),
+            Terminate::COMMAND | Disconnect::COMMAND => {
                 session.kill();
-                self.shell.has_quit = command == "disconnect";
-                Ok(Value::Null)
+                self.shell.has_quit = command == Disconnect::COMMAND;
+                body::<Terminate>(())
             }
-            "threads" => {
-                let at = session.stopped.as_ref().map(|stopped| &stopped.stop.position);
-                let name = at.map_or("Kernels".into(), |at| {
-                    format!("{}: work-item {}", at.kernel, tuple(&at.global_id))
-                });
-                Ok(json!({"threads": [{"id": THREAD, "name": name}]}))
+
+            Continue::COMMAND => {
+                session.go(Motion::Continue)?;
+                body::<Continue>(ContinueResponse { all_threads_continued: Some(true) })
             }
-            "workItem" => {
-                let at = &session.stopped()?.stop.position;
-                Ok(json!({
-                    "kernel": at.kernel,
-                    "globalId": at.global_id,
-                    "localId": at.local_id,
-                    "groupId": at.group_id,
-                    "globalSize": at.global_size,
-                    "localSize": at.local_size,
-                    "globalOffset": at.global_offset,
-                }))
+            Next::COMMAND => self.go(Motion::Step(StepKind::Over)),
+            StepIn::COMMAND => self.go(Motion::Step(StepKind::Into)),
+            StepOut::COMMAND => self.go(Motion::Step(StepKind::Out(0))),
+            StepBack::COMMAND => self.go(Motion::ReverseStep(StepKind::Over)),
+            ReverseContinue::COMMAND => self.go(Motion::ReverseContinue),
+            Pause::COMMAND => {
+                session.pause();
+                body::<Pause>(())
             }
-            "exceptionInfo" => {
-                let stop = &session.stopped()?.stop;
-                let Cause::Finding(finding) = &stop.cause else {
-                    anyhow::bail!("this stop is at no finding")
-                };
-                let description = [&finding.message]
-                    .into_iter()
-                    .chain(&finding.help)
-                    .cloned()
-                    .collect::<Vec<_>>();
-                Ok(
-                    json!({"exceptionId": finding.kind.name(), "description": description.join("\n"), "breakMode": "always"}),
-                )
+            GetWorkItem::COMMAND => body::<GetWorkItem>(self.work_item()?),
+            SelectWorkItem::COMMAND => self.call::<SelectWorkItem>(given, Self::select_work_item),
+
+            SetBreakpoints::COMMAND => self.call::<SetBreakpoints>(given, Self::set_on_lines),
+            SetFunctionBreakpoints::COMMAND => {
+                self.call::<SetFunctionBreakpoints>(given, Self::set_on_functions)
             }
-            "setBreakpoints" => self.set_line_breakpoints(given),
-            "setFunctionBreakpoints" => self.set_function_breakpoints(given),
-            "setDataBreakpoints" => self.set_data_breakpoints(given),
-            "setExceptionBreakpoints" => Ok(Value::Null),
-            "dataBreakpointInfo" => self.describe_data(given),
-            _ => self.inspect(command, given),
+            SetDataBreakpoints::COMMAND => {
+                self.call::<SetDataBreakpoints>(given, Self::set_on_data)
+            }
+            DataBreakpointInfo::COMMAND => self.call::<DataBreakpointInfo>(given, Self::data_info),
+            SetExceptionBreakpoints::COMMAND => body::<SetExceptionBreakpoints>(Default::default()),
+
+            Threads::COMMAND => body::<Threads>(self.threads()),
+            StackTrace::COMMAND => self.call::<StackTrace>(given, Self::stack_trace),
+            Source::COMMAND => self.call::<Source>(given, Self::source),
+            ExceptionInfo::COMMAND => body::<ExceptionInfo>(self.exception_info()?),
+
+            Scopes::COMMAND => self.call::<Scopes>(given, Self::scopes),
+            Variables::COMMAND => self.call::<Variables>(given, Self::variables),
+            Evaluate::COMMAND => self.call::<Evaluate>(given, Self::evaluate),
+            SetVariable::COMMAND => self.call::<SetVariable>(given, Self::set_variable),
+            SetExpression::COMMAND => self.call::<SetExpression>(given, Self::set_expression),
+            ReadMemory::COMMAND => body::<ReadMemory>(self.read_memory(parse(given)?)?),
+            _ => bail!("the request `{command}` is not supported"),
         }
     }
 
-    fn write_console(&mut self, line: &str) {
-        let text = format!("{}\n", anstream::adapter::strip_str(line));
-        self.transport.event("output", json!({"category": "console", "output": text}));
+    /// Serves a request to step, whose response has no body.
+    fn go(&mut self, motion: Motion) -> Result<Value> {
+        self.shell.session.go(motion).map(|()| Value::Null)
     }
 
-    fn show_updates(&mut self) {
-        while let Some(update) = self.shell.session.updates.pop_front() {
-            match update {
-                Update::Text(text) => self.write_console(&text),
-                Update::Launching(_) | Update::Finding(_) => {}
-                Update::Bound(number) if Some(number) == self.entry => {}
-                Update::Bound(number) => {
-                    let breakpoint = self.breakpoint(number);
-                    if !breakpoint.is_null() {
-                        self.transport.event(
-                            "breakpoint",
-                            json!({"reason": "changed", "breakpoint": breakpoint}),
-                        );
-                    }
-                }
-                Update::Stopped => self.show_stop(),
-                Update::Ended(ending) => {
-                    self.transport.event("exited", json!({"exitCode": ending.status()}));
-                    self.transport.event("terminated", json!({}));
-                }
-            }
-        }
+    fn initialize(&mut self, arguments: InitializeRequestArguments) -> Result<Capabilities> {
+        self.first_line = arguments.lines_start_at1.unwrap_or(true).into();
+        self.first_column = arguments.columns_start_at1.unwrap_or(true).into();
+        let yes = Some(true);
+        Ok(Capabilities {
+            supports_configuration_done_request: yes,
+            supports_function_breakpoints: yes,
+            supports_conditional_breakpoints: yes,
+            supports_hit_conditional_breakpoints: yes,
+            supports_log_points: yes,
+            supports_data_breakpoints: yes,
+            supports_data_breakpoint_bytes: yes,
+            supports_evaluate_for_hovers: yes,
+            supports_step_back: yes,
+            supports_set_variable: yes,
+            supports_set_expression: yes,
+            supports_read_memory_request: yes,
+            supports_exception_info_request: yes,
+            supports_value_formatting_options: yes,
+            supports_delayed_stack_trace_loading: yes,
+            supports_terminate_request: yes,
+            ..Capabilities::default()
+        })
     }
 
-    fn show_stop(&mut self) {
-        let Some(stopped) = &self.shell.session.stopped else { return };
-        let (report, breakpoint) = (stopped.report.clone(), stopped.breakpoint.clone());
-        let (reason, text) = match &stopped.stop.cause {
-            Cause::Breakpoint(number) if Some(*number) == self.entry => ("entry", None),
-            Cause::Breakpoint(_) => match breakpoint.as_ref().map(|it| &it.at) {
-                Some(Location::Function(_)) => ("function breakpoint", None),
-                _ => ("breakpoint", None),
-            },
-            Cause::Write { number, old, new } => {
-                let name = breakpoint.as_ref().map_or("The value".into(), ToString::to_string);
-                (
-                    if number.is_some() { "data breakpoint" } else { "goto" },
-                    Some(format!("{name} was {old}, and is now {new}")),
-                )
-            }
-            Cause::Finding(finding) => ("exception", Some(finding.message.clone())),
-            Cause::Step => ("step", None),
-            Cause::Switch | Cause::End | Cause::Bookmark { .. } => ("goto", None),
-            Cause::Pause => ("pause", None),
-            Cause::Start => ("entry", Some("There is nothing earlier to go back to.".into())),
-        };
-        self.containers.clear();
-        report.or(text.clone()).into_iter().for_each(|line| self.write_console(&line));
-        let hit = breakpoint.map(|breakpoint| [breakpoint.number]);
-        let body = json!({"reason": reason, "text": text, "threadId": THREAD, "allThreadsStopped": true, "hitBreakpointIds": hit});
-        self.transport.event("stopped", body);
+    /// Converts a line number that counts from 1 to the editor's numbering.
+    fn editor_line(&self, line: u32) -> u32 {
+        line.saturating_sub(1 - self.first_line)
     }
 }

@@ -1,48 +1,54 @@
-//! The protocol's framing, on standard input and output.
+//! Reads and writes the protocol's messages, on standard input and output.
 
 use std::io::{self, BufRead, Read, Write};
-use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use dapts::request::{Disconnect, Pause};
+use dapts::{ErrorResponse, Event, IEvent, IRequest, Request, Response};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::channel::{Receiver, channel};
 
 const MAX_BYTES: usize = 64 << 20;
-
-#[derive(Deserialize)]
-pub struct Request {
-    seq: i64,
-    pub command: String,
-    #[serde(default)]
-    pub arguments: Value,
-}
+/// These requests cancel a slow evaluation, where others wait for it.
+const URGENT: [&str; 2] = [Pause::COMMAND, Disconnect::COMMAND];
 
 pub enum Incoming {
     Request(Request),
-    /// A whole message that is no request.
+    /// A complete message that is not a request, with the parser's error.
     Malformed(String),
-    /// The editor has gone, or its stream can't be followed.
+    /// The editor closed the stream, or broke its framing.
     End(Result<()>),
+}
+
+/// Adds the fields of the base protocol that `dapts` leaves to the transport.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum Outgoing<'a> {
+    Response {
+        seq: i64,
+        command: &'a str,
+        #[serde(flatten)]
+        response: Response,
+    },
+    Event(Event),
 }
 
 pub struct Transport {
     incoming: Receiver<Incoming>,
-    /// Readable when something has come.
-    bell: UnixStream,
-    sent: u64,
+    last_seq: i64,
 }
 
 impl Transport {
-    /// `interrupt` is set by a request that must not wait for a long answer.
+    /// Starts the reader thread, which sets `interrupt` on an urgent request or the end of input.
     pub fn open(interrupt: Arc<AtomicBool>) -> Result<Transport> {
-        let ((sender, incoming), (mut ringer, bell)) = (mpsc::channel(), UnixStream::pair()?);
-        bell.set_nonblocking(true)?;
-        ringer.set_nonblocking(true)?;
+        let (sender, incoming) = channel()?;
         thread::spawn(move || {
             loop {
                 let message = match read(&mut io::stdin().lock()) {
@@ -53,71 +59,53 @@ impl Transport {
                     other => Incoming::End(other.map(drop)),
                 };
                 let is_end = matches!(message, Incoming::End(_));
-                let is_urgent = matches!(&message, Incoming::Request(it) if ["pause", "disconnect"].contains(&&it.command[..]));
+                let is_urgent =
+                    matches!(&message, Incoming::Request(it) if URGENT.contains(&&it.command[..]));
                 interrupt.fetch_or(is_end || is_urgent, Relaxed);
-                let _ = (sender.send(message), ringer.write(&[0]));
+                sender.send(message);
                 if is_end {
-                    // Dropping the bell's other end would make it ring for ever.
-                    return std::mem::forget(ringer);
+                    return;
                 }
             }
         });
-        Ok(Transport { incoming, bell, sent: 0 })
+        Ok(Transport { incoming, last_seq: 0 })
     }
 
+    /// A descriptor that becomes readable when a message arrives.
     pub fn descriptor(&self) -> RawFd {
-        self.bell.as_raw_fd()
+        self.incoming.descriptor()
     }
 
-    pub fn receive(&mut self, waits: bool) -> Option<Incoming> {
-        let _ = self.bell.read(&mut [0; 256]);
-        match self.incoming.try_recv() {
-            Err(TryRecvError::Empty) if !waits => None,
-            first => Some(first.or_else(|_| self.incoming.recv()).unwrap_or(Incoming::End(Ok(())))),
-        }
+    pub fn receive(&self, blocks: bool) -> Option<Incoming> {
+        self.incoming.receive(if blocks { Duration::MAX } else { Duration::ZERO })
     }
 
     pub fn respond(&mut self, request: &Request, result: Result<Value>) {
-        let mut response =
-            json!({"type": "response", "request_seq": request.seq, "command": request.command});
-        response["success"] = result.is_ok().into();
-        match result {
-            Ok(Value::Null) => {}
-            Ok(body) => response["body"] = body,
+        let response = match result {
+            Ok(body) => Response::new(request.seq, true, None, (!body.is_null()).then_some(body)),
             Err(error) => {
-                (response["message"], response["body"]) = (format!("{error:#}").into(), json!({}))
+                let message = Some(format!("{error:#}"));
+                Response::new(request.seq, false, message, Some(ErrorResponse::default()))
             }
-        }
-        self.send(response);
+        };
+        self.send(|seq| Outgoing::Response { seq, command: &request.command, response });
     }
 
-    pub fn event(&mut self, event: &str, body: Value) {
-        self.send(json!({"type": "event", "event": event, "body": body}));
+    pub fn event<E: IEvent>(&mut self, body: E::Body) {
+        self.send(|seq| Outgoing::Event(Event::new(seq, E::EVENT.into(), body)));
     }
 
-    /// If the editor has gone, its stream ends too.
-    fn send(&mut self, mut message: Value) {
-        self.sent += 1;
-        message["seq"] = self.sent.into();
-        remove_nulls(&mut message);
-        let (body, mut out) = (message.to_string(), io::stdout().lock());
+    /// A failed write is ignored: the editor has gone, and the end of its input stops the adapter.
+    fn send<'a>(&mut self, message: impl FnOnce(i64) -> Outgoing<'a>) {
+        self.last_seq += 1;
+        let body = serde_json::to_string(&message(self.last_seq)).expect("the message is JSON");
+        let mut out = io::stdout().lock();
         let _ =
             write!(out, "Content-Length: {}\r\n\r\n{body}", body.len()).and_then(|()| out.flush());
     }
 }
 
-/// The protocol leaves out what has no value, but for the id of data that can't be watched.
-fn remove_nulls(value: &mut Value) {
-    match value {
-        Value::Array(all) => all.iter_mut().for_each(remove_nulls),
-        Value::Object(all) => {
-            all.retain(|name, value| !value.is_null() || name == "dataId");
-            all.values_mut().for_each(remove_nulls);
-        }
-        _ => {}
-    }
-}
-
+/// Reads one message's body, or returns `None` at the end of the input.
 fn read(input: &mut impl BufRead) -> Result<Option<Vec<u8>>> {
     let mut length = None;
     loop {

@@ -1,95 +1,75 @@
-//! The requests for frames, variables and memory.
+//! The requests that read and change variables, expressions and memory.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clscope_report::debug::{Question, Role, Variable, tuple};
-use clscope_sources::is_stand_in;
+use dapts::{EvaluateArguments, EvaluateArgumentsContext, EvaluateResponse, ValueFormat};
+use dapts::{ReadMemoryArguments, ReadMemoryResponse, VariablesArguments, VariablesResponse};
+use dapts::{Scope, ScopePresentationHint, ScopesArguments, ScopesResponse};
+use dapts::{SetExpressionArguments, SetExpressionResponse};
+use dapts::{SetVariableArguments, SetVariableResponse};
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::{Adapter, arguments};
+use super::Adapter;
 use crate::commands;
 
-/// For an editor that doesn't ask for elements in pages.
+/// How many elements an editor gets if it doesn't ask for a page of them.
 const UNPAGED: u64 = 1000;
 
-/// What a `variablesReference` stands for, until the program moves.
+/// What a `variablesReference` stands for, until the next stop.
 #[derive(Clone, PartialEq)]
 pub enum Container {
     Locals,
     Statics,
     WorkItem,
+    /// The members or elements of this expression.
     Value(String),
 }
 
-#[derive(Deserialize, Default)]
-#[serde(rename_all = "camelCase", default)]
-struct Given {
-    frame_id: Option<usize>,
-    variables_reference: usize,
-    source_reference: usize,
-    start_frame: usize,
-    levels: usize,
-    start: u64,
-    count: u64,
-    name: String,
-    value: String,
-    expression: String,
-    context: String,
-    memory_reference: String,
+/// The schema allows a negative or 64-bit `offset`, which `dapts` would refuse.
+#[derive(Deserialize)]
+pub struct SignedReadMemoryArguments {
+    #[serde(default)]
     offset: i64,
-    format: Format,
+    #[serde(flatten)]
+    rest: ReadMemoryArguments,
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default)]
-struct Format {
-    hex: bool,
+/// Builds a response that repeats the fields of a `dapts::Variable`. The schema gives three such
+/// responses a type each, and they differ in the name of the value's field.
+macro_rules! from_variable {
+    ($response:ident { $value:ident }, $variable:expr) => {{
+        let variable: dapts::Variable = $variable;
+        $response {
+            $value: variable.value,
+            ty: variable.ty,
+            variables_reference: variable.variables_reference.into(),
+            named_variables: variable.named_variables,
+            indexed_variables: variable.indexed_variables,
+            memory_reference: variable.memory_reference,
+            ..Default::default()
+        }
+    }};
+}
+
+/// The debugger's letter for the format, or `None` for the default.
+fn format_letter(format: Option<ValueFormat>) -> Option<char> {
+    format?.hex?.then_some('x')
 }
 
 impl Adapter {
-    pub(super) fn inspect(&mut self, command: &str, given: Value) -> Result<Value> {
-        let given = || arguments::<Given>(given.clone());
-        match command {
-            "stackTrace" => self.stack_trace(given()?),
-            "scopes" => self.scopes(given()?),
-            "variables" => self.variables(given()?),
-            "evaluate" => self.evaluate(given()?),
-            "readMemory" => self.read_memory(given()?),
-            "source" => self.source(given()?),
-            "setVariable" => {
-                let Given { variables_reference, name, value, .. } = given()?;
-                let (frame, place) = self.child(variables_reference, &name)?;
-                self.assign(frame, &place, &value)
-            }
-            "setExpression" => {
-                let Given { frame_id, expression, value, .. } = given()?;
-                self.assign(self.frame(frame_id)?, &expression, &value)
-            }
-            _ => bail!("the request `{command}` is not supported"),
-        }
-    }
-
-    /// Ids count from 1.
-    pub(super) fn frame(&self, id: Option<usize>) -> Result<usize> {
-        let frames = self.shell.session.stopped()?.stop.frames.len();
-        let frame = id.unwrap_or(1).saturating_sub(1);
-        ensure!(frame < frames.max(1), "there is no such frame");
-        Ok(frame)
-    }
-
-    fn reference(&mut self, frame: usize, container: Container) -> usize {
+    fn reference(&mut self, frame: usize, container: Container) -> u32 {
         self.containers.push((frame, container));
-        self.containers.len()
+        self.containers.len() as u32
     }
 
-    fn container(&self, reference: usize) -> Result<(usize, Container)> {
-        let found = self.containers.get(reference.wrapping_sub(1));
-        found.cloned().context("these variables are of an earlier stop")
+    fn container(&self, reference: u32) -> Result<(usize, Container)> {
+        let found = self.containers.get((reference as usize).wrapping_sub(1));
+        found.cloned().context("these variables belong to an earlier stop")
     }
 
-    /// Its frame, and an expression for it.
-    pub(super) fn child(&self, reference: usize, name: &str) -> Result<(usize, String)> {
+    /// The frame of a container's child, and an expression that names the child in that frame.
+    pub(super) fn child(&self, reference: u32, name: &str) -> Result<(usize, String)> {
         let (frame, container) = self.container(reference)?;
         let Container::Value(parent) = container else { return Ok((frame, name.into())) };
         let is_plain = parent.chars().all(|c| c.is_alphanumeric() || "_.[]".contains(c));
@@ -97,68 +77,38 @@ impl Adapter {
         Ok((frame, format!("{parent}{}{name}", if name.starts_with('[') { "" } else { "." })))
     }
 
-    fn stack_trace(&mut self, given: Given) -> Result<Value> {
-        let stop = self.shell.session.stopped()?.stop.clone();
-        let mut frames = Vec::new();
-        for (id, (frame, _)) in (1..).zip(&stop.frames) {
-            let path = std::path::absolute(&frame.file)?;
-            let source = if is_stand_in(&frame.file) {
-                let known = self.source_names.iter().position(|name| *name == frame.file);
-                self.source_names.extend(known.is_none().then(|| frame.file.clone()));
-                json!({"name": frame.file, "sourceReference": known.map_or(self.source_names.len(), |it| it + 1)})
-            } else {
-                json!({"name": path.file_name().map(|it| it.to_string_lossy()), "path": path.to_string_lossy()})
-            };
-            let (line, column) =
-                (frame.line - 1 + self.first_line, frame.column.max(1) - 1 + self.first_column);
-            frames.push(json!({"id": id, "name": frame.function, "source": source, "line": line, "column": column}));
-        }
-        if frames.is_empty() {
-            frames.push(json!({"id": 1, "name": stop.position.kernel, "line": 0, "column": 0}));
-        }
-        let (total, levels) =
-            (frames.len(), if given.levels == 0 { usize::MAX } else { given.levels });
-        let page: Vec<_> = frames.into_iter().skip(given.start_frame).take(levels).collect();
-        Ok(json!({"stackFrames": page, "totalFrames": total}))
-    }
-
-    fn source(&mut self, given: Given) -> Result<Value> {
-        let name = self
-            .source_names
-            .get(given.source_reference.wrapping_sub(1))
-            .context("there is no such source")?;
-        let lines = (1..).map_while(|line| self.shell.session.sources.line(name, line));
-        Ok(json!({"content": lines.collect::<Vec<_>>().join("\n"), "mimeType": "text/x-c"}))
-    }
-
-    fn scopes(&mut self, given: Given) -> Result<Value> {
-        let frame = self.frame(given.frame_id)?;
+    pub(super) fn scopes(&mut self, arguments: ScopesArguments) -> Result<ScopesResponse> {
+        let frame = self.frame(Some(arguments.frame_id))?;
         let variables = self.shell.session.variables(frame, Question::Variables)?;
         let mut all = vec![("Locals", Container::Locals), ("Work-item", Container::WorkItem)];
-        all.extend(
-            variables
-                .iter()
-                .any(|it| it.role == Role::Static)
-                .then_some(("Program", Container::Statics)),
-        );
-        let scope = |(name, container)| {
-            let hint = (container == Container::Locals).then_some("locals");
-            let reference = self.reference(frame, container);
-            json!({"name": name, "presentationHint": hint, "variablesReference": reference, "expensive": false})
+        if variables.iter().any(|it| it.role == Role::Static) {
+            all.push(("Program", Container::Statics));
+        }
+        let scope = |(name, container): (&str, Container)| Scope {
+            name: name.into(),
+            presentation_hint: (container == Container::Locals)
+                .then_some(ScopePresentationHint::Locals),
+            variables_reference: self.reference(frame, container),
+            expensive: false,
+            named_variables: None,
+            indexed_variables: None,
+            source: None,
+            line: None,
+            column: None,
+            end_line: None,
+            end_column: None,
         };
-        Ok(json!({"scopes": all.into_iter().map(scope).collect::<Vec<_>>()}))
+        Ok(ScopesResponse { scopes: all.into_iter().map(scope).collect() })
     }
 
-    fn variables(&mut self, given: Given) -> Result<Value> {
-        let ((frame, container), session) =
-            (self.container(given.variables_reference)?, &mut self.shell.session);
+    pub(super) fn variables(&mut self, arguments: VariablesArguments) -> Result<VariablesResponse> {
+        let (frame, container) = self.container(arguments.variables_reference)?;
+        let session = &mut self.shell.session;
         let mut variables = match container {
             Container::Value(expression) => {
-                let count = if given.count == 0 { UNPAGED } else { given.count };
-                session.variables(
-                    frame,
-                    Question::Children { expression, start: given.start, count },
-                )?
+                let start = arguments.start.unwrap_or(0);
+                let count = arguments.count.filter(|&count| count > 0).unwrap_or(UNPAGED);
+                session.variables(frame, Question::Children { expression, start, count })?
             }
             Container::WorkItem => {
                 let at = &session.stopped()?.stop.position;
@@ -172,95 +122,122 @@ impl Adapter {
                 };
                 names.into_iter().zip(ids).map(id).collect()
             }
-            _ => {
+            Container::Locals | Container::Statics => {
                 let mut all = session.variables(frame, Question::Variables)?;
                 all.retain(|it| (it.role == Role::Static) == (container == Container::Statics));
                 all
             }
         };
-        for variable in variables.iter_mut().filter(|it| given.format.hex && it.literal.is_some()) {
-            variable.value = session.evaluate(frame, &variable.expression, Some('x'))?.value;
+        let format = format_letter(arguments.format);
+        for variable in variables.iter_mut().filter(|it| format.is_some() && it.literal.is_some()) {
+            variable.value = session.evaluate(frame, &variable.expression, format)?.value;
         }
-        let shown: Vec<_> =
-            variables.into_iter().map(|it| self.variable(frame, it, "value")).collect();
-        Ok(json!({"variables": shown}))
+        let variables = variables.into_iter().map(|it| self.describe_variable(frame, it)).collect();
+        Ok(VariablesResponse { variables })
     }
 
-    fn variable(&mut self, frame: usize, variable: Variable, value_key: &str) -> Value {
+    fn describe_variable(&mut self, frame: usize, variable: Variable) -> dapts::Variable {
         let Variable { name, value, ty, expression, members, elements, address, .. } = variable;
-        let has_parts = members + elements > 0;
-        let reference =
-            if has_parts { self.reference(frame, Container::Value(expression.clone())) } else { 0 };
-        json!({
-            "name": name,
-            value_key: value,
-            "type": ty,
-            "evaluateName": Some(expression).filter(|it| !it.is_empty()),
-            "variablesReference": reference,
-            "namedVariables": Some(members).filter(|&count| count > 0),
-            "indexedVariables": Some(elements.min(i32::MAX as u64)).filter(|&count| count > 0),
-            "memoryReference": address.map(|address| format!("{address:#x}")),
-        })
+        let variables_reference = match members + elements {
+            0 => 0,
+            _ => self.reference(frame, Container::Value(expression.clone())),
+        };
+        // The protocol limits counts to 2^31 - 1.
+        let count = |count: u64| (count > 0).then(|| count.min(i32::MAX as u64) as u32);
+        dapts::Variable {
+            name,
+            value,
+            ty: Some(ty),
+            evaluate_name: Some(expression).filter(|it| !it.is_empty()),
+            variables_reference,
+            named_variables: count(members),
+            indexed_variables: count(elements),
+            memory_reference: address.map(|address| format!("{address:#x}")),
+            presentation_hint: None,
+            declaration_location_reference: None,
+            value_location_reference: None,
+        }
     }
 
-    fn assign(&mut self, frame: usize, place: &str, value: &str) -> Result<Value> {
+    pub(super) fn set_variable(
+        &mut self,
+        SetVariableArguments { variables_reference, name, value, .. }: SetVariableArguments,
+    ) -> Result<SetVariableResponse> {
+        let (frame, place) = self.child(variables_reference, &name)?;
+        Ok(from_variable!(SetVariableResponse { value }, self.assign(frame, &place, &value)?))
+    }
+
+    pub(super) fn set_expression(
+        &mut self,
+        SetExpressionArguments { frame_id, expression, value, .. }: SetExpressionArguments,
+    ) -> Result<SetExpressionResponse> {
+        let variable = self.assign(self.frame(frame_id)?, &expression, &value)?;
+        Ok(from_variable!(SetExpressionResponse { value }, variable))
+    }
+
+    fn assign(&mut self, frame: usize, place: &str, value: &str) -> Result<dapts::Variable> {
         clscope_expression::parse(value).map_err(anyhow::Error::msg)?;
         self.shell.session.evaluate(frame, &format!("({place}) = ({value})"), None)?;
         let variable = self.shell.session.evaluate(frame, place, None)?;
-        Ok(self.variable(frame, variable, "value"))
+        Ok(self.describe_variable(frame, variable))
     }
 
-    /// In the console, what is no expression may be one of the terminal's commands.
-    fn evaluate(&mut self, given: Given) -> Result<Value> {
-        let (text, format) = (given.expression.trim(), given.format.hex.then_some('x'));
+    /// In the debug console, text that fails as an expression is tried as a terminal command.
+    pub(super) fn evaluate(&mut self, arguments: EvaluateArguments) -> Result<EvaluateResponse> {
+        use EvaluateArgumentsContext::{Hover, Repl, Watch};
+        let (text, format) = (arguments.expression.trim(), format_letter(arguments.format));
         let is_assignment = matches!(
             clscope_expression::parse(text),
             Ok(clscope_expression::Expression::Assign(..))
         );
         ensure!(
-            !is_assignment || !matches!(&given.context[..], "hover" | "watch"),
+            !is_assignment || !matches!(arguments.context, Some(Hover | Watch)),
             "this would change a value; `==` compares"
         );
-        let frame = self.frame(given.frame_id)?;
-        let error = match self.shell.session.evaluate(frame, text, format) {
-            Ok(variable) => return Ok(self.variable(frame, variable, "result")),
-            Err(error) => error,
-        };
-        let (name, rest) = commands::split(text);
-        let is_spelt_out = |names: &[&str]| {
-            names[0] == name && name != "x"
-                || names.contains(&name) && (name == "bt" || rest.starts_with('/'))
-        };
-        let is_command = commands::find(name).is_ok_and(|command| is_spelt_out(command.names));
-        if given.context != "repl" || !is_command {
-            return Err(error);
+        let frame = self.frame(arguments.frame_id)?;
+        match self.shell.session.evaluate(frame, text, format) {
+            Ok(variable) => {
+                let variable = self.describe_variable(frame, variable);
+                Ok(from_variable!(EvaluateResponse { result }, variable))
+            }
+            Err(_) if matches!(arguments.context, Some(Repl)) && is_command(text) => {
+                self.shell.frame = frame;
+                let outcome = self.shell.execute(text);
+                let result = std::mem::take(&mut self.shell.text).trim_end().into();
+                outcome.map(|()| EvaluateResponse { result, ..Default::default() })
+            }
+            Err(error) => Err(error),
         }
-        self.shell.frame = frame;
-        let result = self.shell.execute(text);
-        let said = std::mem::take(&mut self.shell.text);
-        result.map(|()| json!({"result": said.trim_end(), "variablesReference": 0}))
     }
 
     /// An undefined byte reads as zero.
-    fn read_memory(&mut self, given: Given) -> Result<Value> {
-        let text = &given.memory_reference;
+    pub(super) fn read_memory(
+        &mut self,
+        SignedReadMemoryArguments { offset, rest }: SignedReadMemoryArguments,
+    ) -> Result<ReadMemoryResponse> {
+        let ReadMemoryArguments { memory_reference: text, count, .. } = rest;
         let base = text
             .strip_prefix("0x")
-            .map_or_else(|| text.parse(), |hex| u64::from_str_radix(hex, 16));
-        let address = base
-            .with_context(|| format!("`{text}` is not an address"))?
-            .wrapping_add_signed(given.offset);
-        let data: Vec<u8> = self
-            .shell
-            .session
-            .memory(address, given.count)?
-            .into_iter()
-            .map(|it| it.unwrap_or(0))
-            .collect();
-        Ok(json!({
-            "address": format!("{address:#x}"),
-            "data": BASE64_STANDARD.encode(&data),
-            "unreadableBytes": given.count - data.len() as u64,
-        }))
+            .map_or_else(|| text.parse(), |hex| u64::from_str_radix(hex, 16))
+            .with_context(|| format!("`{text}` is not an address"))?;
+        let address = base.wrapping_add_signed(offset);
+        let data = self.shell.session.memory(address, count)?;
+        let data: Vec<u8> = data.into_iter().map(|byte| byte.unwrap_or(0)).collect();
+        Ok(ReadMemoryResponse {
+            address: format!("{address:#x}"),
+            data: Some(BASE64_STANDARD.encode(&data)),
+            unreadable_bytes: Some(count - data.len() as u64),
+        })
     }
+}
+
+/// A short name such as `n` or `x` is more likely a variable that is out of scope than a command,
+/// so it counts only with a format, as in `x/4`.
+fn is_command(text: &str) -> bool {
+    let (name, rest) = commands::split(text);
+    let is_spelt_out = |names: &[&str]| {
+        names[0] == name && name != "x"
+            || names.contains(&name) && (name == "bt" || rest.starts_with('/'))
+    };
+    commands::find(name).is_ok_and(|command| is_spelt_out(command.names))
 }

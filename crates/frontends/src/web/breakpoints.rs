@@ -5,7 +5,7 @@ use clscope_report::debug::HitRule;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::breakpoints::{Breakpoint, Location, hit_rule};
+use crate::breakpoints::{Breakpoint, Location};
 use crate::session::Session;
 
 #[derive(Clone, Deserialize)]
@@ -39,10 +39,10 @@ pub fn set(
             Breakpoint::new(session.watch_location(frame, &expression)?.0)
         }
     };
-    let non_empty = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-    let rule = non_empty(&options.hits).map(|text| hit_rule(&text)).transpose()?;
-    let (condition, log) = (non_empty(&options.condition), non_empty(&options.log));
-    let new = Breakpoint { condition, rule, log, is_enabled: options.is_enabled, ..old };
+    let [condition, hits, log] =
+        [options.condition, options.hits, options.log].map(|text| Some(text.trim().into()));
+    let new =
+        Breakpoint { is_enabled: options.is_enabled, ..old }.with_options(condition, hits, log)?;
     new.check()?;
     match session.breakpoint(new.number) {
         Ok(old) => *old = new,

@@ -129,7 +129,7 @@ impl Backend {
             job.call.is_slow() && (is_unwanted || jobs.iter().any(|it| !it.call.is_slow()))
         };
         let mut answer =
-            session.ask_cancellable(frame, question, &[server.bell()], should_cancel)?;
+            session.ask_cancellable(frame, question, &[server.descriptor()], should_cancel)?;
         let places: Vec<_> = match &mut answer {
             Answer::WorkItemGrid(survey) => survey.places.iter_mut().collect(),
             Answer::RaceAccesses(all) => all.iter_mut().flat_map(|it| &mut it.place).collect(),

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::session::{Reported, report_key};
+use crate::streams::OutputKind;
 
 const MAX_OUTPUT_BYTES: usize = 256 << 10;
 const MAX_LAUNCHES_PER_CALL: usize = 500;
@@ -17,7 +18,7 @@ const MAX_LAUNCHES_PER_CALL: usize = 500;
 pub struct RunHistory {
     pub runs: u64,
     /// The latest pieces, each with the name of its stream.
-    output: VecDeque<(&'static str, String)>,
+    output: VecDeque<(OutputKind, String)>,
     output_bytes: usize,
     /// How many pieces there have been, in all runs.
     pub printed: usize,
@@ -66,7 +67,7 @@ impl RunHistory {
         self.findings.clear();
     }
 
-    pub fn print(&mut self, stream: &'static str, text: &str) {
+    pub fn print(&mut self, stream: OutputKind, text: &str) {
         let start = text.floor_char_boundary(text.len().saturating_sub(MAX_OUTPUT_BYTES));
         let text = anstream::adapter::strip_str(&text[start..]).to_string();
         self.is_output_cut |= start > 0;

@@ -22,7 +22,7 @@ use clscope_results::FOUND_ERROR;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::session::{Program, Session, Update};
-use super::streams::Streams;
+use super::streams::{OutputKind, Streams};
 use auth::Auth;
 use calls::Job;
 use history::RunHistory;
@@ -101,7 +101,8 @@ fn open_browser(url: &str) {
 impl Backend {
     /// Runs the program afresh, up to the launch with this ordinal.
     fn start(&mut self, ordinal: u64) -> Result<()> {
-        let (stdout, stderr) = (self.streams.open("stdout")?, self.streams.open("stderr")?);
+        let (stdout, stderr) =
+            (self.streams.open(OutputKind::Stdout)?, self.streams.open(OutputKind::Stderr)?);
         self.history.begin_run();
         self.ending = None;
         self.session.start(&self.program, |command| {
@@ -112,7 +113,8 @@ impl Backend {
 
     fn tick(&mut self) {
         if self.jobs.is_empty() && self.session.is_alive() {
-            let wake_fds: Vec<_> = self.streams.descriptors().chain([self.server.bell()]).collect();
+            let wake_fds: Vec<_> =
+                self.streams.descriptors().chain([self.server.descriptor()]).collect();
             self.session.poll(&wake_fds);
         }
         self.jobs.extend(self.server.jobs(self.jobs.is_empty() && !self.session.is_alive()));
@@ -133,7 +135,9 @@ impl Backend {
     fn forward_output(&mut self) {
         for (stream, text) in self.streams.take() {
             let _ = match stream {
-                "stdout" => std::io::stdout().write_all(&text).and(std::io::stdout().flush()),
+                OutputKind::Stdout => {
+                    std::io::stdout().write_all(&text).and(std::io::stdout().flush())
+                }
                 _ => std::io::stderr().write_all(&text),
             };
             self.history.print(stream, &String::from_utf8_lossy(&text));
@@ -142,7 +146,7 @@ impl Backend {
     }
 
     fn note(&mut self, text: &str) {
-        self.history.print("debugger", &format!("{}\n", text.trim_end()));
+        self.history.print(OutputKind::Debugger, &format!("{}\n", text.trim_end()));
     }
 
     fn handle_update(&mut self, update: Update) {

@@ -1,11 +1,9 @@
 //! HTTP: the page's files, its calls, and a long poll for the state.
 
 use std::convert::Infallible;
-use std::io::{Read, Write};
 use std::net::TcpListener;
-use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::net::UnixStream;
-use std::sync::{Arc, mpsc};
+use std::os::fd::RawFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -20,6 +18,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::auth::{Admission, Auth, parameter};
 use super::calls::Job;
+use crate::channel::{Receiver, Sender, channel};
 
 macro_rules! page {
     ($name:literal) => {
@@ -44,26 +43,21 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 type Response = hyper::Response<Full<Bytes>>;
 
 pub struct Server {
-    jobs: mpsc::Receiver<Job>,
-    /// Readable when a job has come.
-    bell: UnixStream,
+    jobs: Receiver<Job>,
     state: watch::Sender<(u64, Bytes)>,
 }
 
 struct Router {
     auth: Auth,
     policy: HeaderValue,
-    jobs: mpsc::Sender<Job>,
-    ringer: UnixStream,
+    jobs: Sender<Job>,
     state: watch::Receiver<(u64, Bytes)>,
 }
 
 impl Server {
     pub fn start(listener: TcpListener, auth: Auth) -> Result<Server> {
-        let ((sender, jobs), (ringer, bell)) = (mpsc::channel(), UnixStream::pair()?);
+        let (sender, jobs) = channel()?;
         let (state, receiver) = watch::channel(Default::default());
-        bell.set_nonblocking(true)?;
-        ringer.set_nonblocking(true)?;
         listener.set_nonblocking(true)?;
         let policy = HeaderValue::try_from(format!(
             "default-src 'none'; script-src 'self'; style-src 'self' 'nonce-{}'; img-src 'self'; \
@@ -71,22 +65,22 @@ impl Server {
              require-trusted-types-for 'script'",
             auth.nonce
         ))?;
-        let router = Arc::new(Router { auth, policy, jobs: sender, ringer, state: receiver });
+        let router = Arc::new(Router { auth, policy, jobs: sender, state: receiver });
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
         std::thread::Builder::new().spawn(move || runtime.block_on(router.serve(listener)))?;
-        Ok(Server { jobs, bell, state })
+        Ok(Server { jobs, state })
     }
 
-    pub fn bell(&self) -> RawFd {
-        self.bell.as_raw_fd()
+    /// A descriptor that becomes readable when a job arrives.
+    pub fn descriptor(&self) -> RawFd {
+        self.jobs.descriptor()
     }
 
     /// Those that have come, after waiting a moment for one if asked to.
     pub fn jobs(&self, waits: bool) -> impl Iterator<Item = Job> {
-        let _ = (&self.bell).read(&mut [0; 256]);
-        let first = waits.then(|| self.jobs.recv_timeout(RETRY_INTERVAL).ok()).flatten();
-        first.into_iter().chain(self.jobs.try_iter())
+        let mut timeout = if waits { RETRY_INTERVAL } else { Duration::ZERO };
+        std::iter::from_fn(move || self.jobs.receive(std::mem::take(&mut timeout)))
     }
 
     pub fn publish(&self, mut state: Value) {
@@ -180,7 +174,7 @@ impl Router {
             Ok(call) => (call, oneshot::channel()),
             Err(error) => return respond(StatusCode::BAD_REQUEST, TEXT, format!("{error}\n")),
         };
-        let _ = (self.jobs.send(Job { call, reply }), (&self.ringer).write(&[0]));
+        self.jobs.send(Job { call, reply });
         let answer = match answer.await {
             Ok(Ok(value)) => json!({"value": value}),
             Ok(Err(error)) => json!({"error": format!("{error:#}")}),
