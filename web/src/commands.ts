@@ -52,7 +52,7 @@ state.subscribe(({ stop, is_alive }) => {
 
 export function assign(place: string, value: string): void {
   const epoch = state.peek().stop?.epoch ?? 0;
-  const question = { Evaluate: { expression: `(${place}) = (${value})` } };
+  const question = { Evaluate: { expression: `(${place}) = (${value})`, format: null } };
   void send({ Ask: { epoch, frame: frame.peek(), question } });
 }
 

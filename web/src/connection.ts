@@ -1,7 +1,7 @@
 // The link to the server. Every request carries the token that the page's own address has.
 
 import { signal } from "@preact/signals";
-import type { Call, State } from "./protocol";
+import type { Call, CallResult, Reply, State } from "./protocol";
 
 /** While the program runs, news may come faster than is worth drawing. */
 const REDRAW_MS = 15;
@@ -33,11 +33,24 @@ async function request<T>(url: string, options?: RequestInit): Promise<T> {
   return response.json();
 }
 
-export async function call<T>(body: Call, signal?: AbortSignal): Promise<T> {
+export async function call(body: Call, signal?: AbortSignal): Promise<Reply> {
   const options = { method: "POST", body: JSON.stringify(body), signal };
-  const answer = await request<{ value: T; error?: string }>(withToken("call"), options);
-  if (answer.error !== undefined) throw new Error(answer.error);
-  return answer.value;
+  const result = await request<CallResult>(withToken("call"), options);
+  if ("error" in result) throw new Error(result.error);
+  return result.value;
+}
+
+type KeysOfUnion<T> = T extends object ? keyof T : never;
+export type ReplyName = KeysOfUnion<Reply>;
+export type ReplyValue<Name extends ReplyName> = Extract<Reply, Record<Name, unknown>>[Name];
+
+/** Makes a call whose reply has this name, and returns the reply's value. */
+export async function fetchReply<Name extends ReplyName>(
+  name: Name,
+  body: Call,
+  signal?: AbortSignal,
+): Promise<ReplyValue<Name>> {
+  return ((await call(body, signal)) as Extract<Reply, Record<Name, unknown>>)[name];
 }
 
 export async function pollState(): Promise<never> {

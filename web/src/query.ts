@@ -1,8 +1,8 @@
 // Hooks that keep an answer up to date. The last answer stays in view until the next has come.
 
 import { useEffect, useRef, useState } from "preact/hooks";
-import { call, state } from "./connection";
-import { type Answers, type Call, type Question, STALE } from "./protocol";
+import { fetchReply, type ReplyName, type ReplyValue, state } from "./connection";
+import { type Call, type Question, STALE } from "./protocol";
 import { frame, isStopped, stop } from "./view";
 
 const MAX_DELAY_MS = 500;
@@ -19,9 +19,18 @@ export interface Query<T, Tag> {
  * With no call it rests. It calls again whenever the call or the tag changes. A call that was slow
  * is put off for a while, since the user may well be about to take another step.
  */
-export function useCall<T, Tag = undefined>(body: Call | null, tag?: Tag): Query<T, Tag> {
+export function useCall<Name extends ReplyName, Tag = undefined>(
+  name: Name,
+  body: Call | null,
+  tag?: Tag,
+): Query<ReplyValue<Name>, Tag> {
   const key = body && JSON.stringify([body, tag]);
-  const [answer, setAnswer] = useState<{ key?: string; value?: T; tag?: Tag; error?: string }>({});
+  const [answer, setAnswer] = useState<{
+    key?: string;
+    value?: ReplyValue<Name>;
+    tag?: Tag;
+    error?: string;
+  }>({});
   const took = useRef(0);
   useEffect(() => {
     if (!body || !key) return;
@@ -29,7 +38,7 @@ export function useCall<T, Tag = undefined>(body: Call | null, tag?: Tag): Query
     const ask = async (): Promise<void> => {
       const began = performance.now();
       try {
-        setAnswer({ key, tag, value: await call<T>(body, aborter.signal) });
+        setAnswer({ key, tag, value: await fetchReply(name, body, aborter.signal) });
         took.current = performance.now() - began;
       } catch (failure) {
         const error = (failure as Error).message;
@@ -46,20 +55,22 @@ export function useCall<T, Tag = undefined>(body: Call | null, tag?: Tag): Query
 }
 
 /** A question about the stop, in the chosen frame. */
-export function useAnswer<Name extends keyof Answers, Tag = undefined>(
+export function useAnswer<Name extends ReplyName, Tag = undefined>(
   name: Name,
   question: Question | null,
   tag?: Tag,
-): Query<Answers[Name], Tag> {
+): Query<ReplyValue<Name>, Tag> {
   const epoch = isStopped.value ? stop.value?.epoch : undefined;
   const body =
     question && epoch !== undefined ? { Ask: { epoch, frame: frame.value, question } } : null;
-  const query = useCall<Answers, Tag>(body, tag);
-  return { ...query, value: query.value?.[name] };
+  return useCall(name, body, tag);
 }
 
 /** The lines of a file. */
 export function useSource(file: string | undefined): Query<string[], [string | undefined, number]> {
   const { files, run } = state.value;
-  return useCall(file !== undefined && files.includes(file) ? { Source: file } : null, [file, run]);
+  return useCall("Source", file !== undefined && files.includes(file) ? { Source: file } : null, [
+    file,
+    run,
+  ]);
 }

@@ -8,6 +8,8 @@ pub mod dap;
 mod session;
 mod streams;
 pub mod terminal;
+#[cfg(test)]
+mod typescript;
 pub mod web;
 
 pub use session::Program;

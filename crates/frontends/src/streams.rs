@@ -12,6 +12,7 @@ const MAX_READ_BYTES: u64 = 1 << 20;
 
 /// Where a piece of output comes from.
 #[derive(Clone, Copy, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub enum OutputKind {
     Stdout,

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Kind;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ts_rs::TS,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
     Warning,
@@ -45,7 +47,7 @@ pub struct Site {
     pub stack: Vec<Frame>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ts_rs::TS)]
 pub struct Frame {
     pub function: String,
     pub file: String,

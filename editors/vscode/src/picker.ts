@@ -1,15 +1,6 @@
 import * as vscode from "vscode";
 
-/** The adapter's answer to `workItem`. */
-interface WorkItem {
-  kernel: string;
-  globalId: number[];
-  localId: number[];
-  groupId: number[];
-  globalSize: number[];
-  localSize: number[];
-  globalOffset: number[];
-}
+import type { SelectWorkItemArguments, WorkItem } from "./protocol";
 
 interface Choice extends vscode.QuickPickItem {
   globalId: number[];
@@ -64,7 +55,7 @@ export class WorkItemPicker implements vscode.DebugAdapterTrackerFactory, vscode
       list.hide();
       if (globalId) {
         session
-          .customRequest("selectWorkItem", { globalId })
+          .customRequest("selectWorkItem", { globalId } satisfies SelectWorkItemArguments)
           .then(undefined, (error: Error) => vscode.window.showErrorMessage(error.message));
       }
     });

@@ -7,22 +7,13 @@ import { type Colour, Extent, heat, mix, palette, RAMP } from "../plane/colours"
 import { Scale } from "../plane/Legend";
 import type { Square } from "../plane/paint";
 import { Plane, useView } from "../plane/Plane";
-import type { Buffer, Field } from "../protocol";
+import { type Buffer, type Field, CHANGED, UNDEFINED } from "../protocol";
 import { abbreviate } from "../text";
 import { cell, persisted, pickCell } from "../view";
 import { clamp } from "../widgets/controls";
 import { countOf, elementOf, nameAt } from "./format";
 import { SCALARS, show } from "./scalars";
-import {
-  CHANGED,
-  FlagLegend,
-  JUST_CHANGED,
-  describeChange,
-  isNan,
-  type CellData,
-  UNDEFINED,
-  useCells,
-} from "./cells";
+import { FlagLegend, JUST_CHANGED, describeChange, isNan, type CellData, useCells } from "./cells";
 
 const MAX_CELLS = 40_000;
 const MAX_PART_BYTES = 32;

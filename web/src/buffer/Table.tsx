@@ -2,23 +2,14 @@
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Buffer, Field } from "../protocol";
+import { type Buffer, type Field, CHANGED, NAN, UNDEFINED } from "../protocol";
 import { abbreviate } from "../text";
 import { cell, pickCell } from "../view";
 import { arrow, clamp } from "../widgets/controls";
 import { ROW_HEIGHT, Scroller, type Span } from "../widgets/Scroller";
 import { elementOf, nameAt } from "./format";
 import { SCALARS, show } from "./scalars";
-import {
-  CHANGED,
-  FlagLegend,
-  JUST_CHANGED,
-  describeChange,
-  isNan,
-  NAN,
-  UNDEFINED,
-  useCells,
-} from "./cells";
+import { FlagLegend, JUST_CHANGED, describeChange, isNan, useCells } from "./cells";
 
 const HEADING_WIDTH = 68;
 const CHARACTER = 7.3;

@@ -4,12 +4,12 @@ import type { JSX } from "preact";
 import { useMemo, useRef } from "preact/hooks";
 import { palette } from "../plane/colours";
 import { LegendItem } from "../plane/Legend";
-import type { ElementSlice, Window } from "../protocol";
+import { CHANGED, type ElementSlice, NAN, UNDEFINED, type Window } from "../protocol";
 import { useAnswer } from "../query";
 import { stop } from "../view";
 
-/** All but the last are the server's. */
-export const [UNDEFINED, CHANGED, NAN, JUST_CHANGED] = [1, 2, 4, 8];
+/** The page adds this flag to the server's, for a cell that has changed since the last stop. */
+export const JUST_CHANGED = 128;
 
 export interface CellData<W extends Window> {
   parts: ElementSlice;

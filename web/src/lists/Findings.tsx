@@ -5,7 +5,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { cellOf, nameAt, valueText } from "../buffer/format";
 import { state } from "../connection";
 import { send } from "../commands";
-import type { Access, Answers, Buffer, Finding, Site } from "../protocol";
+import type { Access, Buffer, Finding, Site } from "../protocol";
 import { useCall, useSource } from "../query";
 import { baseName, capitalised } from "../text";
 import { openFinding, pickCell, reveal, stop } from "../view";
@@ -60,10 +60,11 @@ function Details({ finding, index, buffers }: Props): JSX.Element {
   const now = stop.value;
   const isHere = now !== null && now.launch === launch;
   const asks = kind === "data-race" && isHere && state.value.stop !== null;
-  const { value, isBusy } = useCall<Answers>(
+  const { value, isBusy } = useCall(
+    "RaceAccesses",
     asks ? { RaceAccesses: { epoch: now.epoch, finding: index } } : null,
   );
-  const accesses = isHere ? value?.RaceAccesses : undefined;
+  const accesses = isHere ? value : undefined;
   return (
     <div class="details" aria-busy={isBusy}>
       <div class="sites">

@@ -13,7 +13,7 @@ export const needsRerun = (launch: number): boolean => launch < (stop.value?.lau
 
 function Rows({ start, count }: Span): JSX.Element {
   const { findings, reached, run } = state.value;
-  const { value, tag } = useCall<Launch[], number[]>({ Launches: { start, count } }, [
+  const { value, tag } = useCall("Launches", { Launches: { start, count } }, [
     start,
     run,
     Math.min(reached, start + count),

@@ -15,10 +15,11 @@ export function Output(): JSX.Element {
   const [box, isAtEnd] = [useRef<HTMLPreElement>(null), useRef(true)];
   const { first, end, pieces, is_cut } = log.value;
   // The call stays the same while more is printed, so that a flood can't keep it from being answered.
-  const { value: update, tag } = useCall<protocol.Output, [number, number, boolean]>(
-    { Output: { from: end } },
-    [end, state.value.run, hasUnread.value],
-  );
+  const { value: update, tag } = useCall("Output", { Output: { from: end } }, [
+    end,
+    state.value.run,
+    hasUnread.value,
+  ]);
   useLayoutEffect(() => {
     if (update && tag?.[0] === end)
       log.value = { ...update, pieces: [...pieces.slice(update.first - first), ...update.pieces] };

@@ -156,11 +156,13 @@ export function Watches(): JSX.Element {
     watches.value.length ? { Inspect: watches.value } : null,
   );
   const row = (name: string): JSX.Element => {
-    const unknown = {
+    const unknown: Variable = {
       name,
       expression: name,
       value: "",
       ty: "",
+      literal: null,
+      role: "Local",
       members: 0,
       elements: 0,
       address: null,

@@ -34,7 +34,7 @@ function explain({ cause, position, last_message }: Stop): [string, string] {
       "plain",
       `${who} ${cause.Bookmark.is_store ? "has just made its store" : "is about to run this line"}`,
     ];
-  const finding = state.value.findings[cause.Finding];
+  const finding = cause.Finding === null ? undefined : state.value.findings[cause.Finding];
   return [finding?.severity ?? "error", finding?.message ?? "a finding"];
 }
 

@@ -16,9 +16,8 @@ import {
   type Tooltip,
 } from "@codemirror/view";
 import { render } from "preact";
-import { call, state } from "../connection";
+import { fetchReply, state } from "../connection";
 import { editBreakpointAt, toggleBreakpoint } from "../commands";
-import type { Answers } from "../protocol";
 import { colourBy, frame, watch } from "../view";
 import { IconButton } from "../widgets/Icon";
 import { pointedAt } from "./expressions";
@@ -29,10 +28,10 @@ async function valueAt(view: EditorView, position: number): Promise<Tooltip | nu
   const [pointed, epoch] = [pointedAt(view.state, position), state.peek().stop?.epoch];
   if (!pointed || epoch === undefined) return null;
   const question = { Inspect: pointed.expressions };
-  const answer = await call<Answers>({ Ask: { epoch, frame: frame.peek(), question } }).catch(
-    () => null,
-  );
-  const known = answer?.Variables.filter(({ ty }) => ty);
+  const answer = await fetchReply("Variables", {
+    Ask: { epoch, frame: frame.peek(), question },
+  }).catch(() => null);
+  const known = answer?.filter(({ ty }) => ty);
   if (!known?.length) return null;
   const dom = document.createElement("div");
   dom.className = "hover";

@@ -8,7 +8,7 @@ mod launch;
 mod stack;
 mod transport;
 mod variables;
-mod work_item;
+pub(crate) mod work_item;
 
 use std::path::PathBuf;
 

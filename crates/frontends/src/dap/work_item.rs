@@ -25,6 +25,7 @@ impl IRequest for SelectWorkItem {
 
 /// The response to `workItem`.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct WorkItem {
     kernel: String,
@@ -37,6 +38,7 @@ pub struct WorkItem {
 }
 
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct SelectWorkItemArguments {
     global_id: Vec<u64>,

@@ -2,29 +2,10 @@
 
 use anyhow::Result;
 use clscope_report::debug::HitRule;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
+use super::protocol::{self, BreakpointOptions, BreakpointTarget};
 use crate::breakpoints::{Breakpoint, Location};
 use crate::session::Session;
-
-#[derive(Clone, Deserialize)]
-pub enum BreakpointTarget {
-    Existing(u32),
-    Line(String, u32),
-    Function(String),
-    /// An expression in a frame.
-    Memory(String, usize),
-}
-
-/// Empty text stands for none.
-#[derive(Clone, Deserialize)]
-pub struct BreakpointOptions {
-    condition: String,
-    hits: String,
-    log: String,
-    is_enabled: bool,
-}
 
 pub fn set(
     session: &mut Session,
@@ -52,10 +33,10 @@ pub fn set(
     Ok(())
 }
 
-pub fn describe(breakpoint: &Breakpoint) -> Value {
+pub fn describe(breakpoint: &Breakpoint) -> protocol::Breakpoint {
     let place = match (&breakpoint.place, &breakpoint.at) {
-        (Some(place), _) => Some((&place.file, place.line)),
-        (_, Location::Line(Some(file), line)) => Some((file, *line)),
+        (Some(place), _) => Some((place.file.clone(), place.line)),
+        (_, Location::Line(Some(file), line)) => Some((file.clone(), *line)),
         _ => None,
     };
     let hits = breakpoint.rule.map(|rule| match rule {
@@ -64,18 +45,18 @@ pub fn describe(breakpoint: &Breakpoint) -> Value {
         HitRule::UpTo(hit) => format!("< {}", hit.saturating_add(1)),
         HitRule::Every(hit) => format!("% {hit}"),
     });
-    json!({
-        "number": breakpoint.number,
-        "name": breakpoint.to_string(),
-        "place": place,
-        "is_watchpoint": matches!(breakpoint.at, Location::Watch { .. }),
-        "is_bound": breakpoint.is_bound,
-        "count": breakpoint.hits,
-        "options": {
-            "condition": breakpoint.condition.as_deref().unwrap_or_default(),
-            "hits": hits.unwrap_or_default(),
-            "log": breakpoint.log.as_deref().unwrap_or_default(),
-            "is_enabled": breakpoint.is_enabled,
+    protocol::Breakpoint {
+        number: breakpoint.number,
+        name: breakpoint.to_string(),
+        place,
+        is_watchpoint: matches!(breakpoint.at, Location::Watch { .. }),
+        is_bound: breakpoint.is_bound,
+        count: breakpoint.hits,
+        options: BreakpointOptions {
+            condition: breakpoint.condition.clone().unwrap_or_default(),
+            hits: hits.unwrap_or_default(),
+            log: breakpoint.log.clone().unwrap_or_default(),
+            is_enabled: breakpoint.is_enabled,
         },
-    })
+    }
 }

@@ -1,39 +1,18 @@
-//! What the page may ask for. `web/src/protocol.ts` has the same types.
+//! Answers the page's calls, on the session's thread.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use clscope_report::debug::{Answer, Bookmark, Motion, Question};
-use serde::Deserialize;
-use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::Backend;
-use super::breakpoints::{self, BreakpointOptions, BreakpointTarget};
-
-/// An epoch names the stop that a call is meant for. Findings and launches go by their indices.
-#[derive(Clone, Deserialize)]
-pub enum Call {
-    Go { epoch: u64, motion: Motion },
-    Ask { epoch: u64, frame: usize, question: Question },
-    RaceAccesses { epoch: u64, finding: usize },
-    Pause,
-    Restart,
-    Kill,
-    NextLaunch,
-    ToLaunch(usize),
-    ToSite { finding: usize, site: usize },
-    Break(BreakpointTarget, BreakpointOptions),
-    Delete(u32),
-    Source(String),
-    Output { from: usize },
-    Launches { start: usize, count: usize },
-}
+use super::protocol::{Call, Reply, STALE};
+use super::{Backend, breakpoints};
 
 pub struct Job {
     pub call: Call,
     /// It is closed if the page no longer waits.
-    pub reply: oneshot::Sender<Result<Value>>,
+    pub reply: oneshot::Sender<Result<Reply>>,
 }
 
 impl Call {
@@ -78,14 +57,11 @@ impl Backend {
         }
     }
 
-    fn answer(&mut self, job: &Job) -> Result<Value> {
+    fn answer(&mut self, job: &Job) -> Result<Reply> {
         if let Call::Go { epoch, .. } | Call::Ask { epoch, .. } | Call::RaceAccesses { epoch, .. } =
             job.call
         {
-            ensure!(
-                epoch == self.epoch && self.session.stopped.is_some(),
-                "the program has moved on"
-            );
+            ensure!(epoch == self.epoch && self.session.stopped.is_some(), STALE);
         }
         match job.call.clone() {
             Call::Ask { frame, question, .. } => return self.ask(job, frame, question),
@@ -95,8 +71,10 @@ impl Backend {
                 return self.ask(job, 0, Question::RaceAccesses(race.into()));
             }
             Call::Source(file) => return self.source(&file),
-            Call::Output { from } => return Ok(self.history.output(from)),
-            Call::Launches { start, count } => return Ok(self.history.launches_from(start, count)),
+            Call::Output { from } => return Ok(Reply::Output(self.output.since(from))),
+            Call::Launches { start, count } => {
+                return Ok(Reply::Launches(self.history.launches_from(start, count)));
+            }
             Call::Go { motion, .. } => self.session.go(motion)?,
             Call::Pause => self.session.pause(),
             Call::Restart => {
@@ -117,10 +95,10 @@ impl Backend {
                 self.session.rebind();
             }
         }
-        Ok(Value::Null)
+        Ok(Reply::Answer(Answer::Done))
     }
 
-    fn ask(&mut self, job: &Job, frame: usize, question: Question) -> Result<Value> {
+    fn ask(&mut self, job: &Job, frame: usize, question: Question) -> Result<Reply> {
         self.epoch += u64::from(!job.call.only_reads());
         let Backend { session, server, jobs, has_quit, .. } = self;
         let should_cancel = || {
@@ -131,21 +109,21 @@ impl Backend {
         let mut answer =
             session.ask_cancellable(frame, question, &[server.descriptor()], should_cancel)?;
         let places: Vec<_> = match &mut answer {
-            Answer::WorkItemGrid(survey) => survey.places.iter_mut().collect(),
+            Answer::WorkItemGrid(grid) => grid.places.iter_mut().collect(),
             Answer::RaceAccesses(all) => all.iter_mut().flat_map(|it| &mut it.place).collect(),
             Answer::History(all) => all.accesses.iter_mut().flat_map(|it| &mut it.place).collect(),
             _ => Vec::new(),
         };
         let process = session.stopped()?.process;
         places.into_iter().for_each(|place| session.locate(process, place));
-        Ok(serde_json::to_value(answer)?)
+        Ok(Reply::Answer(answer))
     }
 
-    fn source(&mut self, file: &str) -> Result<Value> {
+    fn source(&mut self, file: &str) -> Result<Reply> {
         ensure!(self.files.contains(file), "no kernel comes from `{file}`");
         let lines: Vec<_> = (1..).map_while(|line| self.session.sources.line(file, line)).collect();
         ensure!(!lines.is_empty(), "cannot read `{file}`");
-        Ok(json!(lines))
+        Ok(Reply::Source(lines))
     }
 
     /// One that is over takes another run.

@@ -5,6 +5,8 @@ mod auth;
 mod breakpoints;
 mod calls;
 mod history;
+mod output;
+pub(crate) mod protocol;
 mod server;
 mod state;
 
@@ -26,6 +28,7 @@ use super::streams::{OutputKind, Streams};
 use auth::Auth;
 use calls::Job;
 use history::RunHistory;
+use output::OutputLog;
 use server::Server;
 
 struct Backend {
@@ -34,6 +37,7 @@ struct Backend {
     server: Server,
     streams: Streams,
     history: RunHistory,
+    output: OutputLog,
     /// Calls that have come, and have yet to be answered.
     jobs: VecDeque<Job>,
     /// It changes whenever answers may: at each stop, and when a value is set.
@@ -63,6 +67,7 @@ pub fn run(program: Program, port: u16, opens_browser: bool) -> Result<u8> {
         server: Server::start(listener, auth)?,
         streams: Streams::default(),
         history: RunHistory::default(),
+        output: OutputLog::default(),
         jobs: VecDeque::new(),
         epoch: 0,
         pending_site: None,
@@ -104,6 +109,7 @@ impl Backend {
         let (stdout, stderr) =
             (self.streams.open(OutputKind::Stdout)?, self.streams.open(OutputKind::Stderr)?);
         self.history.begin_run();
+        self.output.clear();
         self.ending = None;
         self.session.start(&self.program, |command| {
             command.stdout(stdout).stderr(stderr).env("PYTHONUNBUFFERED", "1");
@@ -127,7 +133,7 @@ impl Backend {
             self.handle_update(update);
         }
         if std::mem::take(&mut self.is_state_stale) {
-            self.server.publish(self.state());
+            self.server.publish(|version| self.state(version));
         }
     }
 
@@ -140,13 +146,13 @@ impl Backend {
                 }
                 _ => std::io::stderr().write_all(&text),
             };
-            self.history.print(stream, &String::from_utf8_lossy(&text));
+            self.output.push(stream, &String::from_utf8_lossy(&text));
             self.is_state_stale = true;
         }
     }
 
     fn note(&mut self, text: &str) {
-        self.history.print(OutputKind::Debugger, &format!("{}\n", text.trim_end()));
+        self.output.push(OutputKind::Debugger, &format!("{}\n", text.trim_end()));
     }
 
     fn handle_update(&mut self, update: Update) {

@@ -13,11 +13,11 @@ use hyper::header::{self, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use serde_json::{Value, json};
 use tokio::sync::{oneshot, watch};
 
 use super::auth::{Admission, Auth, parameter};
 use super::calls::Job;
+use super::protocol::{CallResult, State};
 use crate::channel::{Receiver, Sender, channel};
 
 macro_rules! page {
@@ -83,13 +83,16 @@ impl Server {
         std::iter::from_fn(move || self.jobs.receive(std::mem::take(&mut timeout)))
     }
 
-    pub fn publish(&self, mut state: Value) {
+    pub fn publish(&self, state: impl FnOnce(u64) -> State) {
         self.state.send_modify(|(version, text)| {
             *version += 1;
-            state["version"] = (*version).into();
-            *text = state.to_string().into();
+            *text = to_json(&state(*version));
         });
     }
+}
+
+fn to_json(value: &impl serde::Serialize) -> Bytes {
+    serde_json::to_vec(value).expect("the protocol's types are JSON").into()
 }
 
 fn respond(status: StatusCode, kind: &'static str, body: impl Into<Bytes>) -> Response {
@@ -176,10 +179,10 @@ impl Router {
         };
         self.jobs.send(Job { call, reply });
         let answer = match answer.await {
-            Ok(Ok(value)) => json!({"value": value}),
-            Ok(Err(error)) => json!({"error": format!("{error:#}")}),
-            Err(_) => json!({"error": "the debugger has ended"}),
+            Ok(Ok(value)) => CallResult::Value(value),
+            Ok(Err(error)) => CallResult::Error(format!("{error:#}")),
+            Err(_) => CallResult::Error("the debugger has ended".into()),
         };
-        respond(StatusCode::OK, JSON, answer.to_string())
+        respond(StatusCode::OK, JSON, to_json(&answer))
     }
 }

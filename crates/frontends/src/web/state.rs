@@ -1,19 +1,18 @@
-//! What the page is told whenever anything changes. `web/src/protocol.ts` has the same types.
+//! Builds the state that the page gets whenever anything changes.
 
 use clscope_launcher::{Ending, signal_name};
-use clscope_report::Site;
 use clscope_report::debug::Cause;
 use clscope_results::render::expression_at;
 use clscope_results::text_of;
 use clscope_targets::Target;
-use serde_json::{Value, json};
 
 use super::history::KnownFinding;
+use super::protocol::{Finding, Site, State, Stop, StopCause};
 use super::{Backend, breakpoints};
 use crate::session::{Stopped, report_key};
 
 impl Backend {
-    pub(super) fn state(&self) -> Value {
+    pub(super) fn state(&self, version: u64) -> State {
         let Backend { session, history, .. } = self;
         let ending = self.ending.map(|ending| match ending {
             Ending::Killed(signal) => format!("was killed by {}", signal_name(signal)),
@@ -25,59 +24,61 @@ impl Backend {
             }
             program => program.words().join(" "),
         };
-        json!({
-            "target": target,
-            "run": history.runs,
-            "is_alive": session.is_alive(),
-            "ending": ending,
-            "stop": session.stopped.as_ref().map(|stopped| self.stop(stopped)),
-            "files": self.files,
-            "breakpoints": session.breakpoints.iter().map(breakpoints::describe).collect::<Value>(),
-            "findings": history.findings.iter().map(finding).collect::<Value>(),
-            "launches": history.launches.len(),
-            "reached": history.reached,
-            "printed": history.printed,
-        })
+        State {
+            version,
+            target,
+            run: history.runs,
+            is_alive: session.is_alive(),
+            ending,
+            stop: session.stopped.as_ref().map(|stopped| self.stop(stopped)),
+            files: self.files.iter().cloned().collect(),
+            breakpoints: session.breakpoints.iter().map(breakpoints::describe).collect(),
+            findings: history.findings.iter().map(finding).collect(),
+            launches: history.launches.len(),
+            reached: history.reached,
+            printed: self.output.printed,
+        }
     }
 
-    fn stop(&self, Stopped { stop, was_skipped_to, .. }: &Stopped) -> Value {
+    fn stop(&self, Stopped { stop, was_skipped_to, .. }: &Stopped) -> Stop {
         let cause = match &stop.cause {
-            Cause::Pause if *was_skipped_to => json!("Entry"),
+            Cause::Pause if *was_skipped_to => StopCause::Entry,
             Cause::Finding(finding) => {
                 let key = report_key(finding);
-                json!({"Finding": self.history.findings.iter().position(|it| it.key == key)})
+                StopCause::Finding(self.history.findings.iter().position(|it| it.key == key))
             }
-            cause => json!(cause),
+            cause => StopCause::Other(cause.clone()),
         };
-        json!({
-            "epoch": self.epoch,
-            "cause": cause,
-            "last_message": self.last_message.as_ref().map(|text| text.trim_matches(['[', ']'])),
-            "position": stop.position,
-            "frames": stop.frames,
-            "launch": self.current_launch(),
-        })
+        Stop {
+            epoch: self.epoch,
+            cause,
+            last_message: self.last_message.as_ref().map(|it| it.trim_matches(['[', ']']).into()),
+            position: stop.position.clone(),
+            frames: stop.frames.clone(),
+            launch: self.current_launch(),
+        }
     }
 }
 
-fn finding(KnownFinding { found, launch, .. }: &KnownFinding) -> Value {
-    let (finding, excerpts) = (&found.entry.finding, &found.entry.excerpts);
-    let site = |site: &Site| {
-        // The browser counts in UTF-16.
-        let span = text_of(site, excerpts).map(|text| {
+fn finding(KnownFinding { found, launch, .. }: &KnownFinding) -> Finding {
+    let (finding, excerpts) = (found.entry.finding.clone(), &found.entry.excerpts);
+    let site = |site: clscope_report::Site| Site {
+        span: text_of(&site, excerpts).map(|text| {
             let span = expression_at(text, site.column);
             [span.start, span.end].map(|end| text[..end].encode_utf16().count())
-        });
-        let Site { file, line, label, work_item, .. } = site;
-        json!({"file": file, "line": line, "label": label, "work_item": work_item, "span": span})
+        }),
+        file: site.file,
+        line: site.line,
+        label: site.label,
+        work_item: site.work_item,
     };
-    json!({
-        "kind": finding.kind,
-        "severity": finding.severity,
-        "message": finding.message,
-        "sites": finding.sites.iter().map(site).collect::<Value>(),
-        "notes": finding.notes,
-        "help": finding.help,
-        "launch": launch,
-    })
+    Finding {
+        kind: finding.kind.name(),
+        severity: finding.severity,
+        message: finding.message,
+        sites: finding.sites.into_iter().map(site).collect(),
+        notes: finding.notes,
+        help: finding.help,
+        launch: *launch,
+    }
 }

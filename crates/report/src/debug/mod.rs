@@ -1,10 +1,12 @@
-//! What the debugger in a program's process and its front end in the launcher say to each other.
+//! The protocol between the debugger, which runs in the program's process, and its front end.
 //!
-//! Files have the names that the program's debug information gives them.
+//! File names here are those in the program's debug information. The front end maps them to the
+//! user's files.
 
 mod views;
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::{Finding, Frame};
 pub use views::{Access, Bookmark, Buffer, Element, Field, History, Property};
@@ -14,25 +16,27 @@ pub use views::{ElementSlice, GridValue, MemoryGrid, Window, WorkItemGrid};
 pub enum Message {
     /// A program is about to launch its first kernel. The process waits for [`Request::Proceed`].
     Loaded(Code),
-    /// A launch that `--kernel` lets through begins, with this work-item.
+    /// A launch that `--kernel` selects has begun. The position is that of its first work-item.
     Launching(Box<Position>),
     Stopped(Box<Stop>),
     Answer(Result<Answer, String>),
-    /// A line for the user: a log message, or news on the way to a stop.
+    /// A line for the user: a breakpoint's log message, or a remark on the way to a stop.
     Log(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
-    /// All that there are. It may come at any time.
+    /// Replaces all breakpoints. The front end may send this while the program runs.
     Breakpoints(Vec<Breakpoint>),
     Proceed,
     Pause,
-    /// Nothing stops until the launch with this ordinal, or the next that can, pauses as it begins.
+    /// Runs without stopping, and pauses at the start of the first selected launch whose ordinal is
+    /// at least this one.
     SkipTo(u64),
-    /// It is answered at once: with an error, or with `Done` and later a stop, unless the launch ends.
+    /// The debugger answers at once, with an error or with `Done`. After `Done` a stop follows,
+    /// unless the launch ends first.
     Move(Motion),
-    /// Frames count from the innermost.
+    /// Asks about the current stop. Frame 0 is the innermost.
     Ask {
         frame: usize,
         question: Question,
@@ -42,7 +46,7 @@ pub enum Request {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Code {
     pub lines: Vec<CodeLine>,
-    /// Of its kernels and functions.
+    /// The names of the program's kernels and functions.
     pub names: Vec<String>,
 }
 
@@ -52,7 +56,7 @@ pub struct CodeLine {
     pub file: String,
     pub line: u32,
     pub column: u32,
-    /// How many lines above it its function starts.
+    /// The distance from the first line of the enclosing function to this line.
     pub lines_into_function: u32,
 }
 
@@ -62,7 +66,7 @@ pub struct Breakpoint {
     pub trigger: Trigger,
     pub condition: Option<String>,
     pub hits: Option<HitRule>,
-    /// Printed instead of stopping. It holds expressions in braces.
+    /// A message to print instead of stopping, with expressions in braces.
     pub log: Option<String>,
 }
 
@@ -73,11 +77,11 @@ pub enum Trigger {
     Function(String),
     /// The first statement of each launch of a kernel of this name.
     Launch(String),
-    /// The process knows the memory by this number.
+    /// A change to the memory that `Answer::Watch` gave this id.
     Watch(u32),
 }
 
-/// Which hits stop, counting from 1.
+/// Which hits of a breakpoint stop the program. Hits count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HitRule {
     Exactly(u64),
@@ -86,15 +90,15 @@ pub enum HitRule {
     Every(u64),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub enum StepKind {
     Into,
     Over,
-    /// Out of this frame.
+    /// Steps out of the frame with this index.
     Out(usize),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub enum Motion {
     Continue,
     Step(StepKind),
@@ -104,25 +108,28 @@ pub enum Motion {
         frame: usize,
         expression: String,
     },
-    /// To the work-item with this global id.
+    /// Goes to the work-item with this global id, at the same line and loop iteration.
     Switch(Vec<u64>),
-    /// To the place that a survey gives for that work-item.
+    /// Goes to the work-item with this global id, at the place that a grid of this property shows
+    /// for it.
     ToGridCell(Vec<u64>, Property),
     ToBookmark(Bookmark),
-    /// To the site with this index.
+    /// Goes to the finding's site with this index.
+    #[ts(skip)]
     ToSite(Box<Finding>, usize),
-    /// To the last statement of the launch.
+    /// Goes to the last statement of the launch.
     ToEnd,
 }
 
-/// A format is one of gdb's letters.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A question about the current stop. A `format` is one of the letters of gdb's `print`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub enum Question {
     Evaluate {
         expression: String,
         format: Option<char>,
     },
-    /// It changes nothing, and an error takes its value's place.
+    /// Evaluates each expression without side effects. An expression that fails has its error as
+    /// its value.
     Inspect(Vec<String>),
     Variables,
     Children {
@@ -134,7 +141,7 @@ pub enum Question {
         expression: String,
         format: Option<char>,
     },
-    /// Where an expression points, or else where it lies.
+    /// The address that a pointer holds, or the address of any other value.
     Address {
         expression: String,
     },
@@ -146,7 +153,7 @@ pub enum Question {
     Watch {
         expression: String,
     },
-    /// The window is of linear global ids, in which OpenCL's first dimension counts fastest.
+    /// The window is over linear global ids, in which OpenCL's first dimension varies fastest.
     WorkItemGrid(Property, Window),
     Buffers,
     MemoryGrid(ElementSlice, Window),
@@ -155,16 +162,17 @@ pub enum Question {
         bytes: u64,
     },
     /// The two accesses of a race.
+    #[ts(skip)]
     RaceAccesses(Box<Finding>),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub enum Answer {
     Done,
     Variables(Vec<Variable>),
     Table(Vec<Row>),
     Address(u64),
-    /// As much as there is, with None for an undefined byte.
+    /// The bytes up to the end of the object, with `None` for each undefined byte.
     Memory(Vec<Option<u8>>),
     Objects(Vec<Object>),
     Watch {
@@ -178,42 +186,42 @@ pub enum Answer {
     RaceAccesses(Vec<Access>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 pub struct Variable {
     pub name: String,
     pub value: String,
     pub ty: String,
-    /// One that gives it.
+    /// An expression that evaluates to this variable.
     pub expression: String,
-    /// For a number or a pointer, one that gives this value wherever it is evaluated.
+    /// For a number or a pointer, a constant expression with the same value.
     pub literal: Option<String>,
     pub role: Role,
     pub members: u64,
     pub elements: u64,
-    /// Where it points, or else where it lies.
+    /// The address that a pointer holds, or the address of any other value.
     pub address: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub enum Role {
     #[default]
     Local,
     Argument,
     Capture,
-    /// At program scope.
+    /// A variable at program scope.
     Static,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Row {
     pub local_id: Vec<u64>,
     pub global_id: Vec<u64>,
     pub value: Option<String>,
-    /// If not, the work-item doesn't get here, and the value is the one that it ends with.
+    /// Whether the work-item reaches the current line. If it doesn't, `value` is its final value.
     pub is_here: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Object {
     pub name: String,
     pub space: String,
@@ -225,44 +233,47 @@ pub struct Object {
 pub struct Stop {
     pub cause: Cause,
     pub position: Position,
-    /// The user's functions, innermost first, each with its arguments.
+    /// The user's functions, innermost first, each with the text of its arguments.
     pub frames: Vec<(Frame, String)>,
-    /// For each breakpoint that has been hit, how often.
+    /// The number and the hit count of each breakpoint that has been hit.
     pub hits: Vec<(u32, u64)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub enum Cause {
     Breakpoint(u32),
-    /// A watchpoint's, or else the one that was asked for.
+    /// A store: the one that triggered the watchpoint `number`, or the one that `Motion::WhoWrote`
+    /// asked for.
     Write {
         number: Option<u32>,
         old: String,
         new: String,
     },
+    #[ts(skip)]
     Finding(Box<Finding>),
     Step,
     Switch,
     Pause,
-    /// There is nothing earlier to go back to.
+    /// A backward motion has reached the start of the launch.
     Start,
-    /// The launch has nothing more to do.
+    /// The last statement of the launch has been reached.
     End,
-    /// Just after a store, or just before anything else.
+    /// A bookmark has been reached. The stop is just after a store, and just before any other
+    /// operation.
     Bookmark {
         is_store: bool,
     },
 }
 
-/// Dimensions are in the order of the kernel's language.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// A work-item and its launch. Dimensions are in the order of the kernel's language.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Position {
     pub kernel: String,
-    /// Among this kernel's launches, from 1.
+    /// The launch's number among those of its kernel, from 1.
     pub launch: u64,
-    /// Among all the launches of its process, from 1.
+    /// The launch's number among all those of its process, from 1.
     pub ordinal: u64,
-    /// Then the last dimension counts fastest.
+    /// In SYCL the last dimension varies fastest, and in OpenCL the first.
     pub is_sycl: bool,
     pub global_id: Vec<u64>,
     pub local_id: Vec<u64>,
@@ -283,12 +294,13 @@ impl HitRule {
     }
 }
 
-/// Such as `(3, 1)`.
+/// Formats an id or a size, such as `(3, 1)`.
 pub fn tuple(ids: &[u64]) -> String {
     format!("({})", ids.iter().map(u64::to_string).collect::<Vec<_>>().join(", "))
 }
 
-/// What the stops at a finding and its later report have in common.
+/// A key that is equal for a stop at a finding and for the report of that finding at the end of the
+/// launch.
 pub fn finding_key(finding: &Finding) -> String {
     let has_origin = finding.kind == crate::Kind::Uninitialized && finding.object.is_some();
     let sites = finding.sites.iter().filter(|site| !has_origin && site.work_item.is_some());

@@ -1,145 +1,148 @@
-//! Questions about many work-items or much memory at once, which a page draws.
+//! The data behind the page's views: grids of work-items and of memory, buffers, and the accesses
+//! to an address.
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 use crate::Frame;
 
-/// A rectangle of work-items or elements, which are numbered row by row. Each of its cells stands
-/// for a square of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A rectangle of work-items or elements, which are numbered row by row. The rectangle is divided
+/// into square cells, and a grid has one sample for each cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct Window {
     pub first: u64,
-    /// From one row to the next.
+    /// The difference between the numbers of two vertical neighbours.
     pub pitch: u64,
     pub width: u64,
     pub height: u64,
-    /// The side of a cell's square.
+    /// The side of a cell, in work-items or elements.
     pub step: u64,
-    /// Numbers from this one on are outside it.
+    /// Numbers from this one on do not exist, so the last row may be incomplete.
     pub end: u64,
 }
 
-/// What is asked of each work-item.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What a grid shows of each work-item.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub enum Property {
-    /// An expression, at the chosen work-item's line and for the same time round.
+    /// An expression's value at the selected work-item's line, in the same loop iteration.
     Value(String),
-    /// An expression, as the kernel returns.
+    /// An expression's value as the kernel returns.
     FinalValue(String),
-    /// That line, or else the one at which it left the chosen work-item's path.
+    /// The selected work-item's line, or the line at which a work-item left that one's path.
     Line,
-    /// Where it waits when the chosen work-item next waits.
+    /// The barrier at which a work-item waits when the selected work-item next waits.
     Barrier,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "kebab-case")]
 pub enum GridValue {
-    /// The work-item never gets there.
+    /// The work-item never reaches the line or the barrier.
     Absent,
-    /// It, or one that runs before it, took too long to get there.
+    /// The work-item, or one that runs before it, took too long to reach the line or the barrier.
     Unknown,
     Undefined,
     Nan,
     Infinite,
-    /// The expression can't be evaluated for it.
+    /// The expression can't be evaluated for this work-item.
     Failed,
-    /// A value, or an index into the survey's places.
+    /// The expression's value, or for a line or a barrier an index into the grid's `places`.
     #[serde(untagged)]
     Number(f64),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 pub struct WorkItemGrid {
-    /// Row by row.
+    /// One sample for each cell of the window, row by row.
     pub cells: Vec<GridValue>,
-    /// For a small window, each cell's value or error in full.
+    /// The full text of each cell's value or error. Only a small window gets these.
     pub texts: Vec<String>,
     pub places: Vec<Frame>,
-    /// Of the first cell that failed.
+    /// The error of the first cell whose expression failed.
     pub error: Option<String>,
 }
 
 /// Memory that holds elements of one type.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Buffer {
     pub name: String,
     pub space: String,
     pub address: u64,
     pub bytes: u64,
-    /// None where nothing tells.
+    /// The type of the elements, if the debug information or the image's format gives one.
     pub element: Option<Element>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Element {
     pub name: String,
     pub bytes: u64,
-    /// The numbers that it is made of.
+    /// The scalars that make up an element.
     pub fields: Vec<Field>,
-    /// How many make a row, if the type says.
+    /// The number of elements in a row, if the type has rows.
     pub per_row: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Field {
-    /// Such as `.pos.x`, or empty.
+    /// The path from the element, such as `.pos.x`. The path is empty for a scalar element.
     pub path: String,
     pub offset: u64,
-    /// OpenCL C's name.
+    /// The name of the field's type in OpenCL C.
     pub scalar: String,
 }
 
-/// The same part of each element of a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The same range of bytes in each element of a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct ElementSlice {
-    /// Of the first.
+    /// The address of the slice in the first element.
     pub address: u64,
     pub stride: u64,
     pub bytes: u64,
-    /// If they are made of floats, the size of one.
+    /// The size of one float, if the slice consists of floats.
     pub float: Option<u64>,
 }
 
-/// Both are in Base64, row by row.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Samples of a buffer. Both fields are in Base64, and go through the cells row by row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct MemoryGrid {
-    /// One part from each cell's square.
+    /// For each cell, the slice of one of its elements.
     pub data: String,
-    /// For each cell, the flags of all the parts in its square.
+    /// For each cell, one byte: the union of the flags of all its elements.
     pub flags: String,
 }
 
-/// Something that a work-item did, which can be gone to while its launch lasts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A moment in a work-item's run, to which the debugger can go while the launch lasts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct Bookmark {
     pub group: u32,
     pub item: u16,
+    /// The replay's clock. `first_group` is the group from which `tick` counts.
     pub first_group: u32,
     pub tick: u64,
-    /// The stop is to be just after it.
+    /// Whether the operation is a store, in which case the debugger stops just after it.
     pub is_store: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Access {
     pub address: u64,
     pub bytes: u64,
     pub is_atomic: bool,
-    /// None for a group's asynchronous copy.
+    /// The work-item that made the access. A group's asynchronous copy has none.
     pub global_id: Option<Vec<u64>>,
     pub place: Option<Frame>,
-    /// What the memory held afterwards. None if that is undefined.
+    /// The bytes in memory after the access, unless they are undefined.
     pub value: Option<Vec<u8>>,
-    /// It came before the stop.
+    /// Whether the access came before the current stop.
     pub is_past: bool,
     pub bookmark: Bookmark,
 }
 
-/// Of a whole launch.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// The accesses to some bytes in a whole launch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 pub struct History {
-    /// In order of time. Of very many, only some.
+    /// The accesses in the order in which they ran. If there are very many, only some are listed.
     pub accesses: Vec<Access>,
     pub reads: u64,
     pub writes: u64,
@@ -147,7 +150,7 @@ pub struct History {
 
 impl MemoryGrid {
     pub const UNDEFINED: u8 = 1;
-    /// Since the launch began.
+    /// The element has changed since the launch began.
     pub const CHANGED: u8 = 2;
     pub const NAN: u8 = 4;
 }
@@ -164,22 +167,22 @@ impl Window {
         self.height.div_ceil(self.step)
     }
 
-    /// The other methods rely on this.
+    /// Rejects an empty, oversized or overflowing window. Call this before the other methods.
     pub fn check(&self) -> Result<(), String> {
         let span = self.height.checked_mul(self.pitch).and_then(|it| it.checked_add(self.first));
         let is_sound = self.step > 0
             && (1..=self.pitch).contains(&self.width)
             && span.is_some_and(|span| span < Self::MOST_NUMBERS);
         if !is_sound {
-            return Err("the window is no rectangle".into());
+            return Err("the window is not a rectangle".into());
         } else if self.columns() * self.rows() > Self::MOST_CELLS {
             return Err(format!("a window may have at most {} cells", Self::MOST_CELLS));
         }
         Ok(())
     }
 
-    /// The number that stands for each cell. Bugs gather at edges, so the last row and column are
-    /// among them.
+    /// The number of the work-item or element that is sampled for each cell. Bugs are common at
+    /// edges, so the last row and the last column are always sampled.
     pub fn samples(self) -> impl Iterator<Item = Option<u64>> {
         let along = move |length: u64| {
             let cells = length.div_ceil(self.step);
