@@ -66,7 +66,7 @@ class Editor:
         return self.move("configurationDone")
 
     def move(self, command, **arguments):
-        """Why and on which line it stops."""
+        """Sends a request that resumes the program. Returns the reason and the line of the stop."""
         self.ask(command, threadId=1, **arguments)
         return self.event("stopped")["reason"], self.frames()[0]["line"]
 

@@ -29,7 +29,7 @@ class Terminal:
         self.read()
 
     def read(self):
-        """What came before the next prompt, less the line that was typed."""
+        """The output up to the next prompt, without the echo of the typed line."""
         self.child.expect(r"\x1b\[\?2004h[^\n]*?\(clscope\) ")
         text = re.sub(r"\x1b\[[?\d;]*[a-zA-Z]|\r", "", self.child.before)
         return text.partition("\n")[2].strip()

@@ -41,7 +41,7 @@ def visit(binary, browser):
 
 @pytest.fixture(params=["opencl", "sycl"])
 def edge(request, visit):
-    """One program in two languages, and a function that gives ids in its order."""
+    """One program in two languages, and a function that formats ids in that language's order."""
     if request.param == "opencl":
         return visit(sys.executable, "edge.py"), lambda x, y: f"{x}, {y}"
     program = request.getfixturevalue("build_sycl")(SAMPLES / "edge.cpp", "-O0", "-g")
@@ -59,7 +59,7 @@ def test_an_edge_and_a_race_are_found_by_clicks(edge):
     page.pick("buffer", 15, 3)
     expect(page.find(".accesses")).to_contain_text("has 0 writes and 0 reads")
 
-    # Its neighbour's store shows which line should have done it, and who doesn't get there.
+    # A neighbour's store shows the line, and the grid shows which work-items never reach it.
     page.pick("buffer", 14, 3)
     expect(page.find(".access")).to_contain_text(f"work-item ({ids(14, 3)})")
     expect(page.find(".access .value")).to_have_text("314")
@@ -76,7 +76,7 @@ def test_an_edge_and_a_race_are_found_by_clicks(edge):
     expect(page.value("x")).to_have_text("15")
     expect(page.value("width")).to_have_text("16")
 
-    # The race is in the third time round the loop, not in the earlier ones on the same line.
+    # The race is in the loop's third iteration, not in the earlier ones on the same line.
     page.move("Continue")
     expect(page.banner).to_contain_text("Two work-items use part[1]")
     page.find(".finding").click()

@@ -1,4 +1,4 @@
-"""Whom the server of `clscope debug --web` answers, and what it makes of bad requests."""
+"""The server of `clscope debug --web`: its access control, and its errors for bad requests."""
 
 import http.client
 import json

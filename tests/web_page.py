@@ -1,4 +1,4 @@
-"""Drives `clscope debug --web` as a user does. Nothing here waits on time."""
+"""Drives `clscope debug --web` as a user does. Every wait is for a condition, not a delay."""
 
 import json
 import os
@@ -51,7 +51,7 @@ class Page:
         self.settle()
 
     def settle(self):
-        """Until the program has stopped or ended, and every pane has drawn what it asked for."""
+        """Waits until the program has stopped or ended, and every pane has drawn its data."""
         self.tab.wait_for_function(
             """async () => {
                 for (let frames = 0; frames < 3; frames++) {

@@ -1,4 +1,4 @@
-// One table gives the toolbar, the keys and their help.
+// The page's actions. The toolbar, the keyboard shortcuts and the help are all built from them.
 
 import { state } from "./connection";
 import { go, pendingEpoch, send } from "./commands";

@@ -1,11 +1,11 @@
-// Calls that change something. If one fails, the user is told.
+// The calls that change the debugger's state. A failure is shown to the user.
 
 import { signal } from "@preact/signals";
 import { call, state } from "./connection";
 import type { Breakpoint, Call, Motion, BreakpointTarget, BreakpointOptions } from "./protocol";
 import { errorMessage, editing, frame } from "./view";
 
-/** A key that is held down must not run on long after it is let go. */
+/** Limits queued steps, so that stepping ends soon after a held key is released. */
 const MAX_QUEUED = 4;
 export const DEFAULT_OPTIONS: BreakpointOptions = {
   condition: "",
@@ -14,9 +14,9 @@ export const DEFAULT_OPTIONS: BreakpointOptions = {
   is_enabled: true,
 };
 
-/** Motions that were asked for before the last one had ended. */
+/** Steps that were requested while an earlier motion was still running. */
 const queue: Motion[] = [];
-/** The epoch that the last motion left, until there is a later one. */
+/** The epoch of the stop that the program is leaving, or null once the next stop has come. */
 export const pendingEpoch = signal<number | null>(null);
 
 export async function send(body: Call): Promise<boolean> {

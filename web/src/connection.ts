@@ -1,9 +1,9 @@
-// The link to the server. Every request carries the token that the page's own address has.
+// The connection to the server. Every request carries the token from the page's own address.
 
 import { signal } from "@preact/signals";
 import type { Call, CallResult, Reply, State } from "./protocol";
 
-/** While the program runs, news may come faster than is worth drawing. */
+/** The pause between polls while the program runs, when the state changes too often to draw. */
 const REDRAW_MS = 15;
 const RETRY_MS = 1000;
 

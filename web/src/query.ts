@@ -1,4 +1,4 @@
-// Hooks that keep an answer up to date. The last answer stays in view until the next has come.
+// Hooks that keep a reply up to date. The last reply stays in view until the next has come.
 
 import { useEffect, useRef, useState } from "preact/hooks";
 import { fetchReply, type ReplyName, type ReplyValue, state } from "./connection";
@@ -9,15 +9,15 @@ const MAX_DELAY_MS = 500;
 
 export interface Query<T, Tag> {
   value?: T;
-  /** That of the call which the value answers. */
+  /** The tag of the call that `value` answers, which may be older than the current call. */
   tag?: Tag;
   error?: string;
   isBusy: boolean;
 }
 
 /**
- * With no call it rests. It calls again whenever the call or the tag changes. A call that was slow
- * is put off for a while, since the user may well be about to take another step.
+ * Makes the call again whenever `body` or `tag` changes, and makes none while `body` is null. After
+ * a slow call the next is delayed, because the user may be about to take another step.
  */
 export function useCall<Name extends ReplyName, Tag = undefined>(
   name: Name,
@@ -54,7 +54,7 @@ export function useCall<Name extends ReplyName, Tag = undefined>(
   return { ...answer, isBusy: key !== null && key !== answer.key };
 }
 
-/** A question about the stop, in the chosen frame. */
+/** Asks a question about the current stop, in the selected frame. */
 export function useAnswer<Name extends ReplyName, Tag = undefined>(
   name: Name,
   question: Question | null,

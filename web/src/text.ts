@@ -1,4 +1,4 @@
-// Numbers and names in words.
+// Formats numbers and names for display.
 
 export const tuple = (ids: number[]): string => `(${ids.join(", ")})`;
 export const product = (sizes: number[]): number => sizes.reduce((all, size) => all * size, 1);
@@ -14,7 +14,7 @@ export function byteSize(bytes: number): string {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KB", "MB", "GB"][power]}`;
 }
 
-/** In at most this many characters, if that can be done. */
+/** Formats a number, rounded to fit in `room` characters if possible. */
 export function abbreviate(value: number, room: number): string {
   let text = String(value);
   for (let digits = Math.min(room, 7); text.length > room && digits > 0; digits--) {

@@ -1,4 +1,4 @@
-// What the user has chosen to look at. It outlasts a reload.
+// What the user has selected and opened. Persisted signals survive a reload of the page.
 
 import { computed, effect, type Signal, signal } from "@preact/signals";
 import { state } from "./connection";
@@ -21,7 +21,7 @@ export const isStopped = computed(() => state.value.stop !== null);
 export const isRunning = computed(() => state.value.is_alive && !isStopped.value);
 
 const chosenFrame = persisted("frame", { place: "", index: 0 });
-/** Setting a value makes a new epoch, but no new place. */
+/** Identifies where the program is stopped. Unlike the epoch, an assignment doesn't change it. */
 const place = computed(() =>
   JSON.stringify([stop.value?.position, stop.value?.frames.map(([it]) => it)]),
 );
@@ -73,7 +73,7 @@ export function pickCell(buffer: Buffer, offset: number, scalar: string): void {
   tab.value = "Accesses";
 }
 
-/** The breakpoint whose terms are being edited. */
+/** The breakpoint whose options are being edited. */
 export const editing = signal<{
   name: string;
   target: BreakpointTarget;

@@ -1,4 +1,4 @@
-//! The user's breakpoints, and the lines of code that they come to lie on.
+//! The user's breakpoints, and how they bind to the lines of loaded code.
 
 use std::fmt;
 use std::path::Path;
@@ -7,11 +7,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clscope_expression::{Template, parse};
 use clscope_launcher::ConnectionId;
 use clscope_report::debug::{self, CodeLine, HitRule, Trigger};
+use clscope_report::selects_kernel;
 use clscope_sources::Place;
 
 #[derive(Clone, PartialEq)]
 pub enum Location {
-    /// Without a file, in any.
+    /// A file and a line. With no file, the line matches in every file.
     Line(Option<String>, u32),
     Function(String),
     Launch(String),
@@ -32,9 +33,10 @@ pub struct Breakpoint {
     pub is_temporary: bool,
     pub is_enabled: bool,
     pub hits: u64,
-    /// Some code that has been loaded has a place for it.
+    /// Whether any loaded code matches the breakpoint.
     pub is_bound: bool,
-    /// Then, for a line, which. One without code gives way to the next in its function.
+    /// The line to which a line breakpoint is bound. If the requested line has no code, this is the
+    /// next line of its function that has.
     pub place: Option<Place>,
 }
 
@@ -83,7 +85,8 @@ impl Breakpoint {
             .map_err(|it| anyhow!(it))
     }
 
-    /// As one process is to know it. `lines` are that process's, with their places in the user's files.
+    /// Binds the breakpoint to the code of the process `to`, and returns what to send to that
+    /// process. `lines` pairs each of the process's lines with its place in the user's files.
     pub fn bind(
         &mut self,
         to: ConnectionId,
@@ -91,9 +94,7 @@ impl Breakpoint {
         names: &[String],
     ) -> Option<debug::Breakpoint> {
         let is_named = |pattern: &String| {
-            let only =
-                clscope_report::Settings { kernels: vec![pattern.clone()], ..Default::default() };
-            names.iter().any(|name| only.selects(name))
+            names.iter().any(|name| selects_kernel(std::slice::from_ref(pattern), name))
         };
         self.is_bound |=
             matches!(&self.at, Location::Function(name) | Location::Launch(name) if is_named(name));
@@ -147,7 +148,8 @@ impl fmt::Display for Breakpoint {
     }
 }
 
-/// The user may give only the end of a path.
+/// Whether the user's `given` path names the file `known`. The last components of a path are
+/// enough.
 pub fn is_same_file(given: &str, known: &str) -> bool {
     let real = |path: &str| Path::new(path).canonicalize().ok();
     given == known
@@ -155,7 +157,7 @@ pub fn is_same_file(given: &str, known: &str) -> bool {
         || Path::new(known).ends_with(given)
 }
 
-/// Such as `3`, `>= 3` or `% 10`.
+/// Parses a hit condition, such as `3`, `>= 3` or `% 10`.
 fn hit_rule(text: &str) -> Result<HitRule> {
     let digits = text.trim_start_matches(['=', '<', '>', '%', ' ']);
     let failure = || format!("`{text}` is not a hit count, such as `3`, `>= 3` or `% 10`");

@@ -1,5 +1,7 @@
-//! The debugger's front ends. A session runs the program and speaks of the user's files; the
-//! terminal, the debug adapter and the page all sit on it.
+//! The debugger's front ends: the terminal, the debug adapter and the page.
+//!
+//! All three drive a `Session`, which runs the program and maps what it reports to the user's
+//! files.
 
 mod breakpoints;
 mod channel;

@@ -1,4 +1,4 @@
-//! The prompt.
+//! The debugger's prompt, with history and completion.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ use super::commands::{self, COMMANDS, Shell};
 use super::session::Program;
 
 const PROMPT: &str = "(clscope) ";
-/// An empty line repeats these.
+/// The commands that an empty line repeats.
 const REPEATED: [&str; 9] = [
     "step",
     "next",
@@ -28,7 +28,7 @@ const REPEATED: [&str; 9] = [
     "down",
 ];
 
-/// Runs the commands, and then those that the user types, unless `is_batch`. Returns the exit status.
+/// Runs `commands`, then reads more from the user unless `is_batch`. Returns the exit status.
 pub fn run(program: Program, commands: &[String], is_batch: bool) -> Result<u8> {
     let mut shell = Shell::default();
     shell.program = Some(program);
@@ -45,7 +45,7 @@ pub fn run(program: Program, commands: &[String], is_batch: bool) -> Result<u8> 
         execute_and_wait(&mut shell, &line);
     }
     if let Some((editor, path)) = editor.as_mut().zip(history_file()) {
-        // The history is a convenience, and no reason to fail.
+        // A history that can't be saved is no reason to fail.
         let _ = path.parent().map(std::fs::create_dir_all);
         let _ = editor.append_history(&path);
     }
@@ -128,7 +128,7 @@ fn prompt(
     }
 }
 
-/// What can be completed at this stop.
+/// The names that Tab can complete at the current stop.
 struct Completions {
     variables: Vec<String>,
     functions: Vec<String>,

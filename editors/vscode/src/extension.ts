@@ -20,14 +20,14 @@ export function activate(context: vscode.ExtensionContext): void {
 
 function createDebugAdapterDescriptor(session: vscode.DebugSession): vscode.DebugAdapterExecutable {
   const command = vscode.workspace.getConfiguration(TYPE, session.workspaceFolder).get("path", TYPE);
-  // VS Code says nothing of an adapter that it can't start.
+  // VS Code shows no error when an adapter fails to start, so try the command first.
   if (spawnSync(command, ["--version"]).error) {
     throw new Error(`Cannot run \`${command}\`. Put clscope on PATH, or set clscope.path.`);
   }
   return new vscode.DebugAdapterExecutable(command, ["dap"]);
 }
 
-/** With no launch.json, F5 runs the open file; for a kernel, the launch file of the same name. */
+/** With no launch.json, F5 runs the open file, or for a kernel the launch file of the same name. */
 function resolveDebugConfiguration(
   folder: vscode.WorkspaceFolder | undefined,
   given: vscode.DebugConfiguration,

@@ -8,7 +8,7 @@ interface Choice extends vscode.QuickPickItem {
 
 const tuple = (id: number[]): string => `(${id.join(", ")})`;
 
-/** Shows the chosen work-item in the status bar, and lets the user choose another. */
+/** Shows the selected work-item in the status bar, and lets the user select another. */
 export class WorkItemPicker implements vscode.DebugAdapterTrackerFactory, vscode.Disposable {
   static readonly command = "clscope.selectWorkItem";
   private readonly status = vscode.window.createStatusBarItem(vscode.StatusBarAlignment.Left);
@@ -26,7 +26,7 @@ export class WorkItemPicker implements vscode.DebugAdapterTrackerFactory, vscode
     return {
       onDidSendMessage: (message: { event?: string }) => {
         if (message.event === "stopped") {
-          // It fails if the program has moved on already.
+          // The request fails if the program has already resumed.
           session.customRequest("workItem").then(show, () => this.status.hide());
         }
       },
@@ -34,7 +34,7 @@ export class WorkItemPicker implements vscode.DebugAdapterTrackerFactory, vscode
     };
   }
 
-  /** It lists the current group, and takes any other global id that is typed. */
+  /** Lists the work-items of the current group, and accepts any other global id that is typed. */
   async pick(): Promise<void> {
     const session = vscode.debug.activeDebugSession;
     if (session?.type !== "clscope") {

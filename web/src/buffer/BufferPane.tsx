@@ -121,7 +121,7 @@ function Viewer({
         )}
       </div>
       {count === 0 && mode !== "Hex" ? (
-        <Empty>It is smaller than one {element.name}.</Empty>
+        <Empty>The buffer is smaller than one {element.name}.</Empty>
       ) : isPicture ? (
         <Picture {...{ buffer, field, width }} isImage={mode === "Image"} />
       ) : (

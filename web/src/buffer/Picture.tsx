@@ -1,4 +1,5 @@
-// A buffer as a heat map of one field, or as an image in grey or in its first three.
+// Shows a buffer as a heat map of one field, or as an image: grey from one field, or RGB from
+// three.
 
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
@@ -22,7 +23,9 @@ const GREYS: Colour[] = [
   [255, 255, 255],
 ];
 
-/** Small cells have no room for a mark. */
+/**
+ * Whether unchanged cells are faded, which shows changes in cells that are too small for a mark.
+ */
 export const fadesUnchanged = persisted("fades", false);
 
 function channelsOf(fields: Field[], chosen: Field, isImage: boolean): Field[] {

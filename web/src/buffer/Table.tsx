@@ -14,7 +14,7 @@ import { FlagLegend, JUST_CHANGED, describeChange, isNan, useCells } from "./cel
 const HEADING_WIDTH = 68;
 const CHARACTER = 7.3;
 const HEX_COLUMNS = 16;
-/** The fields in view are fetched with all that lies between them. */
+/** Limits a fetch, which covers the visible fields of a row and all the bytes between them. */
 const MAX_ROW_BYTES = 2048;
 
 interface TableLayout {
@@ -23,7 +23,7 @@ interface TableLayout {
   columns: number;
   /** How many characters a cell holds. */
   room: number;
-  /** Its path is its heading. */
+  /** The field in a column. The field's `path` is the column's heading. */
   column: (index: number) => Field;
   columnAt: (offset: number) => number;
   heading: (row: number) => string;
@@ -132,7 +132,7 @@ function Cells({
     return { text, flags };
   };
   const element = elementOf(buffer);
-  /** In hex, the bytes of a NaN are marked too. */
+  /** The NAN flag if this byte is part of a NaN, so that the hex view can mark it. */
   const nanAt = (offset: number): number => {
     const within = offset % element.bytes;
     const field = element.fields.find(
@@ -215,7 +215,7 @@ function Cells({
   );
 }
 
-/** With no width, it is in hex. */
+/** A null `width` selects the hex view. */
 export function Table({ buffer, width }: { buffer: Buffer; width: number | null }): JSX.Element {
   const layout = layoutOf(buffer, width);
   const rows = Math.ceil(buffer.bytes / layout.rowBytes);

@@ -1,4 +1,4 @@
-// Fetches a window of a buffer, and notes what has changed in it since the last stop.
+// Fetches a window of a buffer, and flags the cells that have changed since the last stop.
 
 import type { JSX } from "preact";
 import { useMemo, useRef } from "preact/hooks";
@@ -21,7 +21,7 @@ export interface CellData<W extends Window> {
 const decode = (text: string): Uint8Array =>
   Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
 
-/** While another window of the same parts is on its way, it gives the last. */
+/** While a new window of the same slice is being fetched, returns the previous window. */
 export function useCells<W extends Window>(
   parts: ElementSlice,
   window: W | undefined,
@@ -61,7 +61,7 @@ export function describeChange(flags: number): string {
   return flags & JUST_CHANGED ? "changed just now" : flags & CHANGED ? "changed" : "";
 }
 
-/** For the cells in view. */
+/** The legend for the flags of the cells in view. */
 export function FlagLegend({ flags }: { flags: Iterable<number> }): JSX.Element {
   const [colours, all] = [palette.value, [...flags]];
   const count = (flag: number): number => all.filter((it) => it & flag).length;

@@ -40,7 +40,7 @@ export function elementOf(buffer: Buffer, type = choicesFor(buffer).type): Eleme
 export const countOf = (buffer: Buffer): number =>
   Math.floor(buffer.bytes / elementOf(buffer).bytes);
 
-/** The length of a row, if the type or the launch tells. */
+/** The length of a row, if the element type or the launch's range suggests one. */
 export function naturalWidth(
   buffer: Buffer,
   { global_size, local_size, is_sycl }: Position,
@@ -50,7 +50,7 @@ export function naturalWidth(
   const sizes = buffer.space === "local" ? local_size : global_size;
   if (sizes.length < 2) return undefined;
   const across = sizes[is_sycl ? sizes.length - 1 : 0];
-  // A range is often rounded up to whole groups, and an array often has a border.
+  // Try widths near the range's, which is often rounded up to whole groups or lacks a border.
   const slack = Math.min(local_size[is_sycl ? sizes.length - 1 : 0] + 2, across / 4);
   const near = Array.from(
     { length: 2 * Math.floor(slack) + 1 },
@@ -65,7 +65,7 @@ export function naturalWidth(
 export const initialWidth = (buffer: Buffer, position: Position): number =>
   naturalWidth(buffer, position) ?? defaultWidth(countOf(buffer));
 
-/** As the source would write what lies at an offset. */
+/** The expression that names the value at an offset, such as `points[1].at.y`. */
 export function nameAt(buffer: Buffer, offset: number, scalar?: string): string {
   const { bytes, fields, per_row } = elementOf(buffer);
   const [index, field] = [

@@ -29,7 +29,7 @@ export const SCALARS: Record<string, Scalar> = {
   double: { bytes: 8, isFloat: true, read: (data, at) => data.getFloat64(at, true) },
 };
 
-/** What a buffer can be taken for. Three lanes are packed, as pixels are. */
+/** The types that a buffer can be read as. Three-lane types have no padding, as in pixel data. */
 export const TYPES = [
   ...Object.keys(SCALARS).slice(1),
   "uchar×3",
@@ -47,7 +47,7 @@ export function elementNamed(name: string): Element {
   return { name, bytes: bytes * paths.length, fields, per_row: null };
 }
 
-/** With the fewest digits that tell it from its neighbours. */
+/** Formats a scalar. A float gets the fewest digits that identify it uniquely. */
 export function show(scalar: string, data: DataView, at: number): string {
   const value = SCALARS[scalar].read(data, at);
   if (typeof value === "bigint" || !SCALARS[scalar].isFloat || scalar === "double")

@@ -1,4 +1,4 @@
-// The work-items of the launch, or of one group.
+// The pane that shows the work-items of the launch, or of one group.
 
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
@@ -17,11 +17,11 @@ import { Range } from "./range";
 const MAX_CELLS = 20_000;
 const DEFAULT_EXPRESSION = "get_local_linear_id()";
 
-/** Until the user chooses, a large launch shows one group, which is quick to run. */
+/** Null until the user chooses. A large launch then shows one group, which is quick to replay. */
 const scope = persisted<"Group" | "Launch" | null>("scope", null);
 const isFinal = persisted("final", false);
 const foldedWidth = persisted<number | null>("folded-width", null);
-/** It follows the chosen work-item from slice to slice. */
+/** The slice `to` is shown while the selected work-item stays in the slice `from`. */
 const slice = persisted("slice", { from: 0, to: 0 });
 
 function property(): Property {
@@ -109,8 +109,8 @@ function Grid({ position }: { position: Position }): JSX.Element {
         ) : (
           <span class="wide faint">
             {colouring.value === "Line"
-              ? "Where each is, if all run in step"
-              : "Where each waits next"}
+              ? "Each work-item's line, as if all ran in lock step"
+              : "The barrier where each work-item waits next"}
           </span>
         )}
         {range.isLine(shownScope === "Group") && (
@@ -173,7 +173,7 @@ export function GridPane(): JSX.Element {
   if (stop.value) return <Grid position={stop.value.position} />;
   return (
     <Pane name="Work-items" class="grid" head={<h2 class="spacer">Work-items</h2>}>
-      <Empty>They show here while a kernel is stopped.</Empty>
+      <Empty>Work-items show here while a kernel is stopped.</Empty>
     </Pane>
   );
 }

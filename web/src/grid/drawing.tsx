@@ -1,4 +1,4 @@
-// Turns a survey into colours, a legend and words.
+// Turns a grid of work-items into colours, a legend and descriptions.
 
 import type { JSX } from "preact";
 import { contains, sampleOf, type View } from "../plane/camera";

@@ -1,4 +1,4 @@
-// Lays a launch's work-items out on a plane. The dimension that counts fastest runs across.
+// Lays a launch's work-items out on a plane. The dimension that varies fastest is horizontal.
 
 import { defaultWidth, type Point, type Region } from "../plane/camera";
 import type { Position } from "../protocol";
@@ -16,7 +16,7 @@ export class Range {
   readonly size: Triple;
   readonly local: Triple;
   readonly offset: Triple;
-  /** The chosen work-item's id, less the offset. */
+  /** The selected work-item's global id, minus the global offset. */
   readonly chosen: Triple;
 
   constructor(private readonly position: Position) {
@@ -35,7 +35,9 @@ export class Range {
     return [x, y, z];
   }
 
-  /** A group of a larger range may be one too. */
+  /**
+   * Whether the group or the launch is one-dimensional. A 2-D or 3-D launch can have such groups.
+   */
   isLine(isGroup: boolean): boolean {
     const [, [, down, deep]] = this.box(isGroup);
     return down * deep === 1;
@@ -45,7 +47,7 @@ export class Range {
     return x + this.size[0] * (y + this.size[1] * z);
   }
 
-  /** In the order of the kernel's language. */
+  /** Converts a linear id to a global id, in the order of the kernel's language. */
   globalId(number: number): number[] {
     const [width, height] = this.size;
     const axes = [
@@ -59,7 +61,7 @@ export class Range {
     return this.position.is_sycl ? id.reverse() : id;
   }
 
-  /** The first corner and the size of the chosen work-item's group, or of the launch. */
+  /** The first corner and the size of the selected work-item's group, or of the launch. */
   box(isGroup: boolean): [Triple, Triple] {
     if (!isGroup) return [[0, 0, 0], this.size];
     const start = this.chosen.map((id, axis) => id - (id % this.local[axis])) as Triple;
@@ -69,7 +71,10 @@ export class Range {
     ];
   }
 
-  /** One slice of that box. A line is folded into rows, of a width that keeps groups whole. */
+  /**
+   * Lays out one slice of the group or launch. A 1-D range is folded into rows along group
+   * boundaries.
+   */
   layout(isGroup: boolean, slice: number, chosenWidth?: number): Layout {
     const [[left, top], [across, down]] = this.box(isGroup);
     const first = this.number([left, top, slice]);

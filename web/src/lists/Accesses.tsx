@@ -1,4 +1,4 @@
-// Who reads and writes the chosen cell, in the whole launch.
+// Lists the reads and writes of the selected cell in the whole launch.
 
 import { Fragment, type JSX } from "preact";
 import { nameAt, valueText } from "../buffer/format";

@@ -1,4 +1,4 @@
-// The findings so far. One opens to show its sites side by side.
+// Lists the findings so far. An expanded finding shows its sites side by side.
 
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";

@@ -8,7 +8,7 @@ import { stop } from "../view";
 import { Empty } from "../widgets/controls";
 import { Scroller, type Span } from "../widgets/Scroller";
 
-/** Only another run can get back to a launch that is over. */
+/** A launch that has ended can be reached only by running the program again. */
 export const needsRerun = (launch: number): boolean => launch < (stop.value?.launch ?? Infinity);
 
 function Rows({ start, count }: Span): JSX.Element {

@@ -14,7 +14,7 @@ export const hasUnread = computed(() => state.value.printed > log.value.end);
 export function Output(): JSX.Element {
   const [box, isAtEnd] = [useRef<HTMLPreElement>(null), useRef(true)];
   const { first, end, pieces, is_cut } = log.value;
-  // The call stays the same while more is printed, so that a flood can't keep it from being answered.
+  // The call doesn't depend on how much is printed, or a flood of output would keep cancelling it.
   const { value: update, tag } = useCall("Output", { Output: { from: end } }, [
     end,
     state.value.run,

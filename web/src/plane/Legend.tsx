@@ -19,7 +19,7 @@ export function Scale({ extent, ramp }: { extent: Extent; ramp: Colour[] }): JSX
 interface LegendItemProps {
   colour: Colour;
   text: string;
-  /** How many cells in view have it. With none, it is left out. */
+  /** The number of cells in view with this colour. The item is hidden if the number is 0. */
   count?: number;
   class?: string;
   title?: string;

@@ -1,4 +1,5 @@
-// A plane of cells that can be panned and zoomed. It says what is in view, and draws what it is given.
+// A canvas of cells that can be panned and zoomed. It reports the part in view to its parent, which
+// fetches the picture to draw.
 
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
@@ -21,11 +22,11 @@ import {
 import { palette } from "./colours";
 import { paint, type Scene } from "./paint";
 
-/** A press that moves less than this is a click. */
+/** A press that moves fewer pixels than this is a click, not a drag. */
 const CLICK_TOLERANCE = 4;
 const ZOOM = 1.6;
 
-/** For each plane, the camera and the region that it is for. */
+/** Each plane's camera, with the size of the region for which the camera was set. */
 const cameras = persisted<Record<string, [string, Camera] | undefined>>("cameras", {});
 
 interface Props {
@@ -33,7 +34,9 @@ interface Props {
   scene: Scene;
   maxCells: number;
   legend: ComponentChildren;
-  /** A cell in words, with the index of the picture's square that shows it. */
+  /**
+   * Describes a cell. `square` is the index of the picture's square, if that has the cell's value.
+   */
   describe: (point: Point, square?: number) => string;
   onView: (view: View, region: Region) => void;
   onPick: (point: Point) => void;
@@ -77,7 +80,7 @@ export function Plane({
   }, [picture, colours, size, JSON.stringify([{ ...scene, picture: null }, camera, cursor])]);
 
   const pixel = (event: MouseEvent): Point => [event.offsetX, event.offsetY];
-  /** In an overview, it is the cell whose value is shown there. */
+  /** The cell under a pixel. When zoomed out, this is the cell that was sampled for that square. */
   const cellAt = ([x, y]: Point): Point | undefined => {
     const point = [
       Math.floor((x - camera.x) / camera.scale),
@@ -178,7 +181,7 @@ export function Plane({
   );
 }
 
-/** The latest view that a plane has reported, if it is of this region. */
+/** The latest view that a plane has reported for this region, and the callback that reports it. */
 export function useView(region: Region): [View | undefined, Props["onView"]] {
   const [latest, setLatest] = useState<[View, string]>();
   return [

@@ -1,11 +1,11 @@
-// Which part of a plane of cells is in view, and how large.
+// The geometry of panning and zooming: which cells of a plane are in view, and at what size.
 
 import type { Window } from "../protocol";
 import { clamp, type Size } from "../widgets/controls";
 
 export type Point = readonly [number, number];
 
-/** Cells that are numbered row by row, with the same meanings as in a window. */
+/** A rectangle of cells that are numbered row by row. The fields are those of a `Window`. */
 export type Region = Omit<Window, "step">;
 
 export interface Camera {
@@ -22,7 +22,7 @@ export interface View extends Window {
   top: number;
 }
 
-/** Room for the rulers. */
+/** The pixels around the plane, which leave room for the rulers. */
 export const MARGIN = { left: 46, top: 20, far: 8 };
 const MAX_FIT_SCALE = 64;
 const MAX_SCALE = 120;
@@ -32,7 +32,7 @@ const inner = ({ width, height }: Size): Point => [
   Math.max(1, height - MARGIN.top - MARGIN.far),
 ];
 
-/** Keeps the plane in view, and centres it where it fits. With no camera, all of it is shown. */
+/** Keeps the plane in view, and centres it if it fits. With no camera, shows the whole plane. */
 export function fitCamera(camera: Camera | undefined, region: Region, size: Size): Camera {
   const [width, height] = inner(size);
   const fit = Math.min(width / region.width, height / region.height, MAX_FIT_SCALE);
@@ -55,7 +55,7 @@ export function zoomed(camera: Camera, factor: number, [x, y]: Point): Camera {
   return { x: x - (x - camera.x) * ratio, y: y - (y - camera.y) * ratio, scale };
 }
 
-/** Moved as little as brings a cell into view. */
+/** Pans the camera by the least distance that brings a cell into view. */
 export function panTo({ x, y, scale }: Camera, [column, row]: Point, size: Size): Camera {
   return {
     x: clamp(x, MARGIN.left - column * scale, size.width - MARGIN.far - (column + 1) * scale),
@@ -111,7 +111,7 @@ export function squareOf(view: View, [x, y]: Point): number | undefined {
   );
 }
 
-/** The cell whose value a square shows: its first, but at the far edges its last. */
+/** The cell that is sampled for a square: its first, or its last at the right and bottom edges. */
 export function sampleOf(view: View, square: number): Point {
   const along = (index: number, length: number): number =>
     (index + 1) * view.step >= length ? length - 1 : index * view.step;

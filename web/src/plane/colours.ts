@@ -1,4 +1,4 @@
-// The colours of cells. A canvas can't use the style sheet's.
+// The colours of cells. They are defined here because a canvas can't use the style sheet.
 
 import { computed, signal } from "@preact/signals";
 import { theme } from "../view";
@@ -19,7 +19,7 @@ export function mix(from: Colour, to: Colour, share: number): Colour {
   return [channel(0), channel(1), channel(2)];
 }
 
-/** After viridis: it grows evenly brighter, and leaves reds free for what is wrong. */
+/** Based on viridis, which brightens evenly and leaves red free to mark errors. */
 export const RAMP: Colour[] = [
   [70, 40, 122],
   [59, 82, 139],
@@ -72,7 +72,7 @@ const DARK = {
 
 export const palette = computed(() => ({ ...FIXED, ...(isDark.value ? DARK : LIGHT) }));
 
-/** The least and the greatest of the finite numbers, and where a number lies between them. */
+/** The range of the finite numbers in a list. `share` maps that range to 0 to 1. */
 export class Extent {
   min = Infinity;
   max = -Infinity;
@@ -86,7 +86,7 @@ export class Extent {
   }
 
   share(value: number): number {
-    // Halving keeps the widest range of doubles finite.
+    // The values are halved so that the difference of two large doubles can't overflow.
     return this.max > this.min
       ? (value / 2 - this.min / 2) / (this.max / 2 - this.min / 2) || 0
       : 0.3;

@@ -16,16 +16,16 @@ import { type Colour, css, isBright, palette } from "./colours";
 export interface Square {
   colour: Colour;
   isHatched?: boolean;
-  /** Since the launch began, and since the last stop. */
+  /** `isChanged` counts from the start of the launch, and `isJustChanged` from the last stop. */
   isChanged?: boolean;
   isJustChanged?: boolean;
 }
 
-/** What has been fetched of a region. */
+/** The fetched part of a region, ready to draw. */
 export interface Picture {
   view: View;
   squares: Square[];
-  /** In at most this many characters, if it can be done. */
+  /** A square's label, shortened to `room` characters if possible. */
   label: (square: number, room: number) => string;
 }
 
@@ -34,7 +34,7 @@ export interface Scene {
   picture?: Picture;
   /** The size of a work-group. */
   block?: Point;
-  /** What the rulers call the first cell, and how much each row adds. */
+  /** The rulers' labels for the first cell. Each row adds `rowStride` to the vertical label. */
   origin: Point;
   rowStride: number;
   chosen?: Point;
@@ -44,7 +44,7 @@ type Context = CanvasRenderingContext2D;
 
 const FONT = '11px "JetBrains Mono", ui-monospace, Menlo, Consolas, monospace';
 const CHARACTER = 6.7;
-/** The pixels that a square needs for gaps and hatching, and for words and marks. */
+/** The least size in pixels at which a square gets grid lines and hatching, and then a label. */
 const DETAILED = 7;
 const LABELLED = 17;
 
@@ -124,7 +124,7 @@ function paintDetails(
   context.globalAlpha = 1;
 }
 
-/** Cells that are too small for a mark of their own get a line around what has changed. */
+/** Outlines the changed areas, for cells that are too small to be marked one by one. */
 function paintContour(context: Context, { view, squares }: Picture, { x, y, scale }: Camera): void {
   const [columns, side] = [columnsOf(view), view.step * scale];
   const isMarked = (index: number) => squares[index]?.isChanged || squares[index]?.isJustChanged;

@@ -10,7 +10,7 @@ import { TextField } from "../widgets/controls";
 import { Icon, IconButton } from "../widgets/Icon";
 
 const PAGE = 32;
-/** The buffer that it points into says more than its address. */
+/** Matches a pointer's value. The row shows the buffer that it points into, not the address. */
 const POINTER = /^0x[\da-f]+ <(.*)>$/;
 const unfolded = persisted<string[]>("unfolded", []);
 

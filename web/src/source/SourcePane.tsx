@@ -11,7 +11,7 @@ import { clamp, Empty, Pane, Message } from "../widgets/controls";
 import { editorState } from "./editor";
 import { setMarks } from "./marks";
 
-/** Its tone and its words. */
+/** The CSS class and the text of the banner that explains a stop. */
 function explain({ cause, position, last_message }: Stop): [string, string] {
   const who = `work-item ${tuple(position.global_id)}`;
   const launch = `launch ${position.launch} of \`${position.kernel}\``;

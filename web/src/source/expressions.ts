@@ -1,11 +1,11 @@
-// Finds what the user means by pointing at a place in the source.
+// Finds the expression under the pointer or the cursor in the source.
 
 import type { EditorState } from "@codemirror/state";
 
 export interface PointedExpression {
   from: number;
   to: number;
-  /** The likeliest first. */
+  /** The candidate expressions, with the likeliest first. */
   expressions: string[];
 }
 

@@ -39,7 +39,7 @@ const kernels = clike({
   },
 });
 
-/** Also tells calls and macros from other names. */
+/** The C mode, with separate styles for calls and for macros. */
 const cFamily: StreamParser<unknown> = {
   ...kernels,
   token(stream, state) {
@@ -50,7 +50,7 @@ const cFamily: StreamParser<unknown> = {
   },
 };
 
-/** Text in triple quotes is taken for a kernel, unless it is a docstring. */
+/** The Python mode. Text in triple quotes is highlighted as a kernel, unless it is a docstring. */
 const host: StreamParser<{ outer: unknown; inner: unknown; quotes: string; last: string }> = {
   startState: (unit) => ({
     outer: python.startState?.(unit),
@@ -75,7 +75,7 @@ const host: StreamParser<{ outer: unknown; inner: unknown; quotes: string; last:
   },
 };
 
-/** The modes change their states and the arrays in them, and nothing deeper. */
+/** Copies a mode's state. Two levels are enough, because the modes change nothing deeper. */
 function copyOf(state: unknown): unknown {
   const fields = Object.entries(state as object);
   return Object.fromEntries(

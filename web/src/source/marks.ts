@@ -11,7 +11,7 @@ import {
 import type { Breakpoint, Site } from "../protocol";
 
 export interface Marks {
-  /** The line of the chosen frame. */
+  /** The line of the selected frame. */
   current?: { line: number; isCaller: boolean };
   breakpoints: Breakpoint[];
   sites: Site[];

@@ -47,7 +47,7 @@ interface IconButtonProps {
   icon: IconName;
   label: string;
   shortcut?: string;
-  /** It stays focusable, so that the keyboard doesn't lose its place. */
+  /** A disabled button stays focusable, so that keyboard users don't lose their place. */
   isDisabled?: boolean;
   onClick: () => unknown;
 }

@@ -1,11 +1,11 @@
-// Scrolls over any number of rows and columns, of which only those in view exist.
+// Scrolls over any number of rows and columns, and renders only those in view.
 
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { clamp, useSize } from "./controls";
 
 export const ROW_HEIGHT = 22;
-/** Browsers limit an element's size. */
+/** Browsers limit an element's size, so a longer list is scaled down to this many pixels. */
 const MAX_PIXELS = 4e6;
 
 export interface Span {
@@ -38,7 +38,9 @@ function useAxis(total: number, pitch: number, room: number, reveal: number | un
     travel,
     isScaled: last * pitch > travel,
     setStart,
-    /** The scroll position, which is left alone if it agrees. */
+    /**
+     * The scroll position for the current first row or column. Keeps `now` if that already fits.
+     */
     settle: (now: number) => (travel && Math.round((now / travel) * last) === start ? now : offset),
     onScroll(now: number): void {
       if (travel && Math.abs(now - offset) > 1) setStart(Math.round((now / travel) * last));

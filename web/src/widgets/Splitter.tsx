@@ -6,7 +6,7 @@ const KEY_STEP = 2;
 
 interface Props {
   label: string;
-  /** How far along its parent it lies, in percent. */
+  /** The splitter's position within its parent, in percent. */
   share: Signal<number>;
   isVertical?: boolean;
 }

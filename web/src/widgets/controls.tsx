@@ -35,12 +35,14 @@ interface TextFieldProps {
   class?: string;
   placeholder?: string;
   value?: string;
-  /** It takes the focus as it appears, and calls this when it has lost it. */
+  /**
+   * If given, the field takes the focus when it appears, and calls this when it loses the focus.
+   */
   onLeave?: () => void;
   onEnter: (text: string) => unknown;
 }
 
-/** A line of text that counts once Enter is pressed. */
+/** A one-line field whose text is submitted when Enter is pressed. */
 export function TextField({
   label,
   value = "",
@@ -186,7 +188,7 @@ interface WidthProps {
   onChange: (width: number | null) => void;
 }
 
-/** An empty one goes back to the usual width. */
+/** A field for a picture's or table's width. Clearing the field restores the default width. */
 export function WidthField({ chosen, usual, onChange }: WidthProps): JSX.Element {
   const enter = (text: string): void => {
     if (/^([1-9]\d{0,9})?$/.test(text)) onChange(Number(text) || null);
@@ -206,7 +208,7 @@ export function WidthField({ chosen, usual, onChange }: WidthProps): JSX.Element
   );
 }
 
-/** Where there is little room, the file's name gives way and the line's number doesn't. */
+/** Shows `file:line`. If space is short, the file's name is cut and the line's number is kept. */
 export function Place({ at }: { at: Frame }): JSX.Element {
   return (
     <span class="aside" title={at.file}>

@@ -6,7 +6,7 @@ use clscope_report::debug::HitRule;
 use super::{Shell, execution, number};
 use crate::breakpoints::{Breakpoint, Location};
 
-/// What comes before `if`, and what after.
+/// Splits `LOCATION if CONDITION` into its two parts.
 fn split_condition(arguments: &str) -> (&str, Option<String>) {
     let is_word = |&(at, _): &(usize, &str)| {
         let (before, after) = (&arguments[..at], &arguments[at + 2..]);
@@ -59,7 +59,7 @@ impl Shell {
         Ok(())
     }
 
-    /// Those that are named, or else all.
+    /// The numbers of the breakpoints that the user listed, or of all if the list is empty.
     fn selected_numbers(&mut self, numbers: &str) -> Result<Vec<u32>> {
         if numbers.is_empty() {
             return Ok(self.session.breakpoints.iter().map(|it| it.number).collect());
@@ -112,7 +112,8 @@ pub fn log(shell: &mut Shell, arguments: &str) -> Result<()> {
     shell.set_breakpoint(Breakpoint { log: Some(template(format, values)?), ..Breakpoint::new(at) })
 }
 
-/// Values are shown as `print` shows them, so widths and precisions are passed over.
+/// Converts the format of a `dprintf` to a log message with expressions in braces. Values are shown
+/// as by `print`, so widths and precisions are ignored.
 fn template(format: &str, values: &str) -> Result<String> {
     let mut depth = 0;
     let is_between = |c: char| {

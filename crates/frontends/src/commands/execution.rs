@@ -1,4 +1,4 @@
-//! Commands that run the program, and what is said when it stops.
+//! Commands that run the program, and the messages that describe a stop.
 
 use anyhow::{Context, Result};
 use clscope_launcher::{Ending, signal_name};
@@ -63,7 +63,7 @@ impl Shell {
         Ok(())
     }
 
-    /// Puts the session's news into words. It may set the program going again.
+    /// Writes out the session's updates. A step with a repeat count resumes the program from here.
     pub fn show_updates(&mut self) {
         while let Some(update) = self.session.updates.pop_front() {
             match update {

@@ -25,7 +25,7 @@ fn address(shell: &mut Shell, text: &str) -> Result<u64> {
     Ok(address)
 }
 
-/// Shows what there is, before it fails for the rest.
+/// If the range runs past its object, the bytes inside the object are shown before the error.
 fn show_rows(
     shell: &mut Shell,
     (start, bytes): (u64, u64),

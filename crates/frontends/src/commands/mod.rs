@@ -15,7 +15,7 @@ use super::session::{Program, Session};
 type Action = fn(&mut Shell, &str) -> Result<()>;
 
 pub struct Command {
-    /// Its name, then its other names.
+    /// The command's full name, followed by its aliases.
     pub names: &'static [&'static str],
     usage: &'static str,
     help: &'static str,
@@ -35,7 +35,7 @@ const fn command(
 pub const COMMANDS: &[Command] = &[
     command(&["run", "r"], "", "Start the program, or start it again", execution::run),
     command(&["start"], "", "Run to the first statement of the first kernel", execution::start),
-    command(&["continue", "c"], "", "Run on", execution::resume),
+    command(&["continue", "c"], "", "Resume the program", execution::resume),
     command(&["step", "s"], "[N]", "Run this work-item to its next line, into calls", |it, n| it.step(Motion::Step(StepKind::Into), n)),
     command(&["next", "n"], "[N]", "Run this work-item to its next line, over calls", |it, n| it.step(Motion::Step(StepKind::Over), n)),
     command(&["finish", "fin"], "", "Run until the selected frame returns", |it, n| it.step(Motion::Step(StepKind::Out(it.frame)), n)),
@@ -47,26 +47,26 @@ pub const COMMANDS: &[Command] = &[
     command(&["who-wrote"], "EXPR", "Go back to the store that last wrote this memory", execution::who_wrote),
     command(&["workitem", "wi", "work-item"], "[X [Y [Z]]]", "Switch to the work-item with this global id, at the same line", execution::switch),
     command(&["break", "b", "br"], "[LOCATION] [if EXPR]", "Stop at a LINE, FILE:LINE, function or kernel", |it, at| breakpoints::add(it, at, false)),
-    command(&["tbreak", "tb"], "[LOCATION] [if EXPR]", "Stop there once", |it, at| breakpoints::add(it, at, true)),
+    command(&["tbreak", "tb"], "[LOCATION] [if EXPR]", "Set a breakpoint that stops only once", |it, at| breakpoints::add(it, at, true)),
     command(&["kbreak"], "[KERNEL] [if EXPR]", "Stop once in each launch of a kernel, or of every kernel", breakpoints::on_launch),
     command(&["watch"], "EXPR [if EXPR]", "Stop when any work-item changes this memory", breakpoints::watch),
-    command(&["dprintf"], "LOCATION,\"FORMAT\",EXPR...", "Print a message there, and go on", breakpoints::log),
+    command(&["dprintf"], "LOCATION,\"FORMAT\",EXPR...", "Print a message at a location, without stopping", breakpoints::log),
     command(&["condition"], "N [EXPR]", "Set or remove a breakpoint's condition", breakpoints::condition),
-    command(&["ignore"], "N COUNT", "Pass over a breakpoint's next hits", breakpoints::ignore),
-    command(&["delete", "d"], "[N...]", "Remove breakpoints, or all", breakpoints::delete),
+    command(&["ignore"], "N COUNT", "Skip a breakpoint's next hits", breakpoints::ignore),
+    command(&["delete", "d"], "[N...]", "Remove these breakpoints, or all of them", breakpoints::delete),
     command(&["disable"], "[N...]", "Turn breakpoints off", |it, all| breakpoints::enable(it, all, false)),
-    command(&["enable"], "[N...]", "Turn them on again", |it, all| breakpoints::enable(it, all, true)),
+    command(&["enable"], "[N...]", "Turn breakpoints on again", |it, all| breakpoints::enable(it, all, true)),
     command(&["print", "p"], "[/F] EXPR", "Show a value; F is one of x, d, u, o, t, c and f", values::print),
     command(&["table"], "[/F] EXPR", "Show a value for every work-item of the group, at this line", values::table),
     command(&["display"], "EXPR", "Show a value at every stop", values::display),
-    command(&["undisplay"], "[N]", "Stop showing it, or all", values::undisplay),
+    command(&["undisplay"], "[N]", "Remove a display, or all of them", values::undisplay),
     command(&["set"], "[var] PLACE = EXPR", "Change a value", values::set),
     command(&["whatis", "ptype"], "EXPR", "Show a type", values::whatis),
-    command(&["info", "i"], "[locals|args|breakpoints|memory]", "Show those, or else the launch and the work-item", values::info),
+    command(&["info", "i"], "[locals|args|breakpoints|memory]", "Show that topic; with none, the launch and the work-item", values::info),
     command(&["x"], "[/NFS] ADDRESS", "Show N values of format F and size S (b, h, w or g)", memory::examine),
-    command(&["gmem", "gm"], "[ADDRESS [SIZE]]", "Show bytes of global memory, or all", |it, at| memory::dump(it, at, "global")),
-    command(&["lmem", "lm"], "[ADDRESS [SIZE]]", "The same for local memory", |it, at| memory::dump(it, at, "local")),
-    command(&["pmem", "pm"], "[ADDRESS [SIZE]]", "The same for private memory", |it, at| memory::dump(it, at, "private")),
+    command(&["gmem", "gm"], "[ADDRESS [SIZE]]", "Show a range of global memory, or all of it", |it, at| memory::dump(it, at, "global")),
+    command(&["lmem", "lm"], "[ADDRESS [SIZE]]", "Show a range of local memory, or all of it", |it, at| memory::dump(it, at, "local")),
+    command(&["pmem", "pm"], "[ADDRESS [SIZE]]", "Show a range of private memory, or all of it", |it, at| memory::dump(it, at, "private")),
     command(&["backtrace", "bt", "where"], "", "Show the call stack", source::backtrace),
     command(&["frame", "f"], "[N]", "Select a frame", source::frame),
     command(&["up"], "[N]", "Select the caller's frame", |it, n| source::move_frame(it, n, 1)),
@@ -80,24 +80,24 @@ pub const COMMANDS: &[Command] = &[
 #[derive(Default)]
 pub struct Shell {
     pub session: Session,
-    /// What `run` starts.
+    /// The program that `run` starts. The debug adapter has none, because the editor starts it.
     pub program: Option<Program>,
-    /// What the commands have said.
+    /// The commands' output, until the front end takes it.
     pub text: String,
     pub frame: usize,
     pub has_quit: bool,
-    /// A motion to make this many more times.
+    /// The current step, and how many more times to repeat it.
     repeat: Option<(Motion, u32)>,
-    /// For `$1` and the rest, expressions that give them.
+    /// The value history: an expression for each of `$1`, `$2` and so on.
     history: Vec<String>,
     displays: Vec<Option<String>>,
-    /// The file, and the first and the last line that `list` has shown.
+    /// The file and the first and last lines that `list` showed last.
     listed: Option<(String, u32, u32)>,
-    /// The work-item and the stack's functions at the last stop.
+    /// The work-item and the functions on its stack at the last stop, to show only what changes.
     shown: Option<(Position, Vec<String>)>,
 }
 
-/// Any start of a name will do, if no other shares it.
+/// Finds a command by its name, an alias, or an unambiguous prefix of its name.
 pub fn find(name: &str) -> Result<&'static Command> {
     let exact = COMMANDS.iter().find(|command| command.names.contains(&name));
     let similar: Vec<_> = COMMANDS.iter().filter(|it| it.names[0].starts_with(name)).collect();
@@ -111,7 +111,7 @@ pub fn find(name: &str) -> Result<&'static Command> {
     }
 }
 
-/// A line's command and the rest.
+/// Splits a line into the command's name and its arguments.
 pub fn split(line: &str) -> (&str, &str) {
     let line = line.trim();
     let end = line.find(|c: char| !c.is_alphanumeric() && c != '-').filter(|&end| end > 0);
@@ -120,7 +120,7 @@ pub fn split(line: &str) -> (&str, &str) {
 }
 
 impl Shell {
-    /// A command that moves only sets the program going.
+    /// Runs one command. A command that resumes the program returns without waiting for the stop.
     pub fn execute(&mut self, line: &str) -> Result<()> {
         let (name, arguments) = split(line);
         if name.is_empty() || name.starts_with('#') {
@@ -149,7 +149,7 @@ fn number<T: std::str::FromStr>(text: &str) -> Result<T> {
     text.trim().parse().ok().with_context(|| format!("expected a whole number, not `{text}`"))
 }
 
-/// What follows a leading slash, and the rest.
+/// Splits `/FLAGS REST` into the flags and the rest.
 fn flags(arguments: &str) -> (&str, &str) {
     let Some(rest) = arguments.strip_prefix('/') else { return ("", arguments) };
     rest.split_at(rest.find(|c: char| !c.is_alphanumeric()).unwrap_or(rest.len()))

@@ -16,7 +16,7 @@ pub fn heading((frame, arguments): &(Frame, String)) -> String {
 }
 
 impl Shell {
-    /// Returns whether the file has it.
+    /// Returns false if the file has no such line.
     pub(super) fn write_source_line(&mut self, file: &str, line: u32) -> bool {
         let text = self.session.sources.line(file, line);
         text.map(|text| self.write_line(format!("{line}\t{text}"))).is_some()
@@ -31,7 +31,7 @@ impl Shell {
         Ok(())
     }
 
-    /// The file and line that `list` goes by.
+    /// The file and the line around which `list` starts.
     fn default_position(&self) -> Result<(String, u32)> {
         let frame = self.session.stopped.as_ref().and_then(|it| it.stop.frames.get(self.frame));
         match (frame, self.program.as_ref().map(|program| &program.target)) {

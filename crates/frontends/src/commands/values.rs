@@ -8,7 +8,7 @@ use super::{Shell, breakpoints, execution, format, memory, number};
 use crate::session::VERSION_MISMATCH;
 
 impl Shell {
-    /// Puts earlier values in place of `$` and `$N`.
+    /// Replaces `$` and `$N` with expressions from the value history.
     pub(super) fn expand(&self, text: &str) -> Result<String> {
         let mut pieces = text.split('$');
         let mut expanded = pieces.next().unwrap_or_default().to_owned();
@@ -62,7 +62,7 @@ pub fn print(shell: &mut Shell, arguments: &str) -> Result<()> {
 
 pub fn set(shell: &mut Shell, arguments: &str) -> Result<()> {
     let text = ["variable ", "var "].iter().find_map(|word| arguments.strip_prefix(word));
-    // Scripts for gdb often begin with these.
+    // Scripts for gdb often begin with these settings, which have no effect here.
     if ["pagination ", "confirm ", "breakpoint pending "].iter().any(|it| arguments.starts_with(it))
     {
         return Ok(());

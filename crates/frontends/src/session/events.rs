@@ -1,10 +1,11 @@
-//! Turns what the program's processes say into news.
+//! Turns the events from the program's processes into the session's updates.
 
 use std::os::fd::RawFd;
 
 use clscope_launcher::{ConnectionId, Ending, Observer};
 use clscope_report::debug::{Cause, CodeLine, Message, Request, Stop, finding_key};
-use clscope_report::{Event, Finding, Frame, Severity};
+use clscope_report::{Event, Finding, Frame, Severity, Unchecked};
+use clscope_report::{selects_kernel, unmatched_kernel_error};
 use clscope_results::{FAILED, FOUND_ERROR, locate, render};
 use clscope_sources::Place;
 
@@ -32,7 +33,8 @@ impl Observer for EventQueue {
 }
 
 impl Session {
-    /// Waits a moment for news, or for one of the other descriptors.
+    /// Handles the program's events. Waits briefly for one, unless a descriptor in `wake_fds` is
+    /// readable.
     pub fn poll(&mut self, wake_fds: &[RawFd]) {
         if self.stopped.is_some() || self.queued_stops.is_empty() {
             self.receive(wake_fds);
@@ -62,7 +64,7 @@ impl Session {
 
     fn end(&mut self, ending: Ending) {
         self.kill();
-        let unmatched = clscope_report::unmatched_kernel_error(&self.patterns, &self.launched);
+        let unmatched = unmatched_kernel_error(&self.patterns, &self.launched);
         unmatched.iter().for_each(|message| self.note(&format!("error: {message}")));
         if self.status == 0 {
             let has_failed = unmatched.is_some() || self.has_lost_launch && ending.status() == 0;
@@ -90,10 +92,8 @@ impl Session {
             Event::Process(process) => client.process = process,
             Event::Source { name, text } => self.sources.add_program(name, &text),
             Event::Launched { kernel, .. } => _ = self.launched.insert(kernel),
-            Event::Unchecked { kernel, cause }
-                if clscope_report::selects_kernel(&self.patterns, &kernel) =>
-            {
-                self.has_lost_launch |= cause == clscope_report::Unchecked::ProcessEnded;
+            Event::Unchecked { kernel, cause } if selects_kernel(&self.patterns, &kernel) => {
+                self.has_lost_launch |= cause == Unchecked::ProcessEnded;
                 self.note(&cause.message(&kernel));
             }
             Event::BuildFailed { log } => {
@@ -162,7 +162,7 @@ impl Session {
         text
     }
 
-    /// Puts a frame that this process gave into the user's files.
+    /// Rewrites the location of a frame from `process` as a place in the user's files.
     pub fn locate(&mut self, process: ConnectionId, frame: &mut Frame) {
         let owner = &self.clients.entry(process).or_default().process;
         Place { file: frame.file, line: frame.line, column: frame.column } =
@@ -193,7 +193,8 @@ impl Session {
     }
 }
 
-/// Findings about host code have no work-item's line to tell them apart.
+/// A key under which a finding is reported only once. `finding_key` goes by work-items' lines, so a
+/// finding in host code uses its identity instead.
 pub fn report_key(finding: &Finding) -> String {
     match finding.sites.iter().any(|site| site.work_item.is_some()) {
         true => finding_key(finding),

@@ -1,4 +1,4 @@
-//! A program under the debugger, in terms of the user's files.
+//! Runs a program under the debugger, and holds the state that every front end needs.
 
 mod events;
 
@@ -29,33 +29,35 @@ pub struct Program {
     pub library: PathBuf,
 }
 
+/// Something that has happened, for the front end to show.
 pub enum Update {
-    /// It may hold colours.
+    /// A message for the user, which may contain colour codes.
     Text(String),
+    /// The breakpoint with this number has been bound to loaded code.
     Bound(u32),
     Launching(Box<Position>),
-    /// Its report comes too, as text or with a stop.
+    /// A finding was reported. Its text arrives separately, as `Text` or in `Stopped::report`.
     Finding(Box<Reported>),
     Stopped,
     Ended(Ending),
 }
 
 pub struct Reported {
-    /// As its process gave it.
+    /// The finding as its process sent it, which is the form that requests to the process need.
     pub raw: Finding,
-    /// In the user's files.
+    /// The finding with its sites in the user's files.
     pub entry: Entry,
-    /// Of that process's latest launch.
+    /// The ordinal of that process's latest launch.
     pub ordinal: u64,
 }
 
 pub struct Stopped {
     pub process: ConnectionId,
-    /// Its frames are in the user's files.
+    /// The stop, with its frames in the user's files.
     pub stop: Stop,
-    /// For a finding.
+    /// The rendered finding, if the stop is at one.
     pub report: Option<String>,
-    /// That which it stopped at.
+    /// The breakpoint or watchpoint that caused the stop.
     pub breakpoint: Option<Breakpoint>,
     pub was_skipped_to: bool,
 }
@@ -68,21 +70,22 @@ pub struct Session {
     pub breakpoints: Vec<Breakpoint>,
     last_number: u32,
     pub stopped: Option<Stopped>,
-    /// Of other processes.
+    /// Stops of other processes, which wait until the current one is resumed.
     queued_stops: VecDeque<(ConnectionId, Stop)>,
     answer: Option<Result<Answer, String>>,
     pub updates: VecDeque<Update>,
-    /// The user wants the program to pause, or an answer to be given up.
+    /// Set when the user wants to pause the program, or to cancel a slow question.
     pub interrupt: Arc<AtomicBool>,
     wants_pause: bool,
-    /// The ordinal of the launch at which it is to stop, and not before.
+    /// The ordinal of the launch that `skip_to` is running to.
     destination: Option<u64>,
     reported: HashSet<String>,
     /// The `--kernel` patterns, and the kernels that have run.
     patterns: Vec<String>,
-    launched: std::collections::BTreeSet<String>,
+    launched: BTreeSet<String>,
+    /// Whether a process ended before one of its launches had finished.
     has_lost_launch: bool,
-    /// As `clscope check` would give it.
+    /// The exit status that `clscope check` would give.
     pub status: u8,
 }
 
@@ -90,10 +93,11 @@ pub struct Session {
 struct Client {
     process: Process,
     accepts_requests: bool,
-    /// Of its latest launch.
+    /// The ordinal of the process's latest launch.
     ordinal: u64,
     known_lines: BTreeSet<CodeLine>,
-    /// Searching the user's files takes time, so it waits for a breakpoint that needs it.
+    /// Lines that have not been looked up in the user's files. The search is slow, so it is put off
+    /// until a breakpoint or the page needs it.
     unlocated: Vec<CodeLine>,
     lines: Vec<(CodeLine, Place)>,
     names: Vec<String>,
@@ -161,7 +165,7 @@ impl Session {
             .collect()
     }
 
-    /// It takes effect at the next statement of a kernel.
+    /// Asks every process to stop at its next statement in a kernel.
     pub fn pause(&mut self) {
         (self.wants_pause, self.destination) = (self.stopped.is_none(), None);
         self.debugged_processes()
@@ -211,7 +215,8 @@ impl Session {
         self.request(Request::Ask { frame, question })
     }
 
-    /// `gives_up` is tried now and then, and whenever one of the descriptors is readable.
+    /// Cancels the question once `should_cancel` returns true. That is checked periodically, and
+    /// whenever a descriptor in `wake_fds` is readable.
     pub fn ask_cancellable(
         &mut self,
         frame: usize,
@@ -246,7 +251,7 @@ impl Session {
         Ok(all)
     }
 
-    /// Also says whether it lasts beyond this launch.
+    /// The location for a watchpoint on `expression`, and whether its memory outlives the launch.
     pub fn watch_location(&mut self, frame: usize, expression: &str) -> Result<(Location, bool)> {
         let (process, expression) = (self.stopped()?.process, expression.to_owned());
         let answer = self.ask(frame, Question::Watch { expression: expression.clone() })?;
@@ -254,7 +259,8 @@ impl Session {
         Ok((Location::Watch { expression, process, id }, is_global))
     }
 
-    /// Call [`Self::rebind`] after any change to the breakpoints.
+    /// Returns the new breakpoint's number. Call [`Self::rebind`] after any change to the
+    /// breakpoints.
     pub fn add(&mut self, mut breakpoint: Breakpoint) -> Result<u32> {
         breakpoint.check()?;
         self.last_number += 1;
@@ -268,7 +274,7 @@ impl Session {
         found.with_context(|| format!("there is no breakpoint {number}"))
     }
 
-    /// Finds the code that has been loaded in the user's files.
+    /// Looks up the lines of all loaded code in the user's files.
     pub fn locate_code(&mut self) {
         for Client { process, unlocated, lines, .. } in self.clients.values_mut() {
             for code in unlocated.drain(..) {
@@ -278,7 +284,7 @@ impl Session {
         }
     }
 
-    /// Where its statements start, as far as it has been placed.
+    /// The places where statements start, in the code that [`Self::locate_code`] has looked up.
     pub fn code(&self) -> impl Iterator<Item = &Place> {
         self.clients.values().flat_map(|client| &client.lines).map(|(_, place)| place)
     }
@@ -301,7 +307,7 @@ impl Session {
         }
     }
 
-    /// Of the kernels and functions that have been loaded.
+    /// The names of the kernels and functions that have been loaded.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.clients.values().flat_map(|client| &client.names)
     }

@@ -1,4 +1,4 @@
-//! Who may speak to the server. Whoever may can change the program's memory.
+//! Decides which requests the server accepts. An accepted request can change the program's memory.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -10,16 +10,16 @@ use hyper::{HeaderMap, Uri};
 
 pub struct Auth {
     token: String,
-    /// Other users can read a browser's command line, so that holds a secret which works once.
+    /// A one-time secret for the browser's command line, which other users can read.
     ticket: String,
     is_ticket_spent: AtomicBool,
-    /// It lets the editor add its styles.
+    /// The Content-Security-Policy nonce, which lets CodeMirror add its styles.
     pub nonce: String,
 }
 
 pub enum Admission {
     Allowed,
-    /// It is to be told the token.
+    /// The request had the one-time ticket, and is sent on to the address with the token.
     RedirectWithToken,
     NotLocal,
     Unauthenticated,
@@ -66,7 +66,8 @@ impl Auth {
     }
 }
 
-/// Any port will do, since a tunnel may have another. But an origin must be that of the host.
+/// Whether `Host` is a loopback name, and any `Origin` matches it. The port is not checked, because
+/// an SSH tunnel may use another one.
 fn is_local(uri: &Uri, headers: &HeaderMap) -> bool {
     let hosts: Vec<_> = headers.get_all(HOST).iter().map(|it| it.as_bytes()).collect();
     let (&[host], None) = (&hosts[..], uri.authority()) else { return false };

@@ -11,12 +11,13 @@ use super::{Backend, breakpoints};
 
 pub struct Job {
     pub call: Call,
-    /// It is closed if the page no longer waits.
+    /// The channel for the reply, which closes if the page stops waiting.
     pub reply: oneshot::Sender<Result<Reply>>,
 }
 
 impl Call {
-    /// It may replay the whole launch, so it gives way to any call that doesn't.
+    /// Whether the call may replay the whole launch. Such a call is interrupted by any quick call,
+    /// and then retried.
     pub fn is_slow(&self) -> bool {
         use Question::{History, RaceAccesses, Table, WorkItemGrid};
         matches!(
@@ -126,7 +127,7 @@ impl Backend {
         Ok(Reply::Source(lines))
     }
 
-    /// One that is over takes another run.
+    /// Going to a launch that has already ended restarts the program.
     fn go_to_launch(&mut self, index: usize) -> Result<()> {
         let ordinal = self.history.launches.get(index).context("there is no such launch")?.ordinal;
         ensure!(!self.session.is_running(), "the program is running; pause it first");
@@ -144,7 +145,7 @@ impl Backend {
 
     pub(super) fn go_to_site(&mut self, finding: usize, site: usize) -> Result<()> {
         let known = self.history.findings.get(finding).context(NO_FINDING)?;
-        let launch = known.launch.context("that finding is of no launch")?;
+        let launch = known.launch.context("that finding does not belong to a launch")?;
         if self.current_launch() == Some(launch) {
             return self.session.go(Motion::ToSite(known.found.raw.clone().into(), site));
         }

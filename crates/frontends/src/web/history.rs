@@ -1,5 +1,5 @@
-//! What the program has done so far. Launches and findings outlast a run, so that the page can
-//! run the program again up to one of them.
+//! The program's launches and findings so far. They are kept when the program is run again, so that
+//! the page can go back to one of them.
 
 use std::collections::HashMap;
 
@@ -14,11 +14,11 @@ const MAX_LAUNCHES_PER_CALL: usize = 500;
 #[derive(Default)]
 pub struct RunHistory {
     pub runs: u64,
-    /// There may be millions, but few shapes.
+    /// A run may have millions of launches but has few shapes, so each shape is stored once.
     pub launches: Vec<Launch>,
     shapes: Vec<LaunchShape>,
     shape_numbers: HashMap<LaunchShape, usize>,
-    /// How many of the launches this run has made.
+    /// How many of the known launches the current run has made.
     pub reached: usize,
     pub findings: Vec<KnownFinding>,
 }
@@ -26,7 +26,7 @@ pub struct RunHistory {
 #[derive(PartialEq)]
 pub struct Launch {
     pub ordinal: u64,
-    /// Among its kernel's.
+    /// The launch's number among those of its kernel, from 1.
     number: u64,
     shape: usize,
 }
@@ -34,7 +34,7 @@ pub struct Launch {
 pub struct KnownFinding {
     pub found: Reported,
     pub key: String,
-    /// The first that had it.
+    /// The index of the first launch that had the finding.
     pub launch: Option<usize>,
 }
 
@@ -48,7 +48,8 @@ impl RunHistory {
         self.findings.clear();
     }
 
-    /// A run that goes another way than the last replaces the rest of it.
+    /// If this run's launch differs from the earlier run's, the earlier run's remaining launches
+    /// are dropped.
     pub fn add_launch(
         &mut self,
         Position { kernel, global_size, local_size, launch, ordinal, .. }: Position,
@@ -86,7 +87,7 @@ impl RunHistory {
             .collect()
     }
 
-    /// Returns whether it is new.
+    /// Returns whether the finding is new.
     pub fn add_finding(&mut self, found: Reported) -> bool {
         let (key, kernel) = (report_key(&found.raw), found.raw.kernel.as_deref());
         let launch = kernel.and_then(|kernel| self.latest(found.ordinal, kernel));

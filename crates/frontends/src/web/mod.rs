@@ -1,5 +1,5 @@
-//! The debugger as a page in a browser. A thread serves HTTP, and hands each of the page's calls
-//! to the thread that has the session.
+//! The debugger as a page in a browser. One thread serves HTTP, and hands each of the page's calls
+//! to the thread that owns the session.
 
 mod auth;
 mod breakpoints;
@@ -38,23 +38,23 @@ struct Backend {
     streams: Streams,
     history: RunHistory,
     output: OutputLog,
-    /// Calls that have come, and have yet to be answered.
+    /// The calls that have not been answered yet.
     jobs: VecDeque<Job>,
-    /// It changes whenever answers may: at each stop, and when a value is set.
+    /// Grows at each stop and each assignment, which outdate earlier answers.
     epoch: u64,
-    /// A finding and one of its sites, to go to once its launch has begun.
+    /// The indices of a finding and of its site, to go to once the finding's launch has begun.
     pending_site: Option<(usize, usize)>,
-    /// What the debugger has said on the way to the stop.
+    /// The debugger's last one-line message on the way to the current stop.
     last_message: Option<String>,
-    /// Those that the page may read.
+    /// The source files that the page may read.
     files: BTreeSet<String>,
     ending: Option<Ending>,
-    /// The page has yet to be told of something.
+    /// Whether the state has changed since it was last published.
     is_state_stale: bool,
     has_quit: Arc<AtomicBool>,
 }
 
-/// Serves until it is interrupted, and returns the exit status. Port 0 stands for any.
+/// Serves the page until SIGINT or SIGTERM, and returns the exit status. Port 0 picks a free port.
 pub fn run(program: Program, port: u16, opens_browser: bool) -> Result<u8> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .with_context(|| format!("cannot listen on port {port}"))?;
@@ -95,8 +95,8 @@ fn print_to_terminal(text: &str) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
 
-/// The browser is disowned before the program starts, since a run ends all of our descendants.
-/// If there is none, the user still has the address.
+/// Ending a run kills all our descendants, so the browser is detached before the program starts. A
+/// failure is ignored, because the address has been printed.
 fn open_browser(url: &str) {
     let mut shell = Command::new("sh");
     shell.args(["-c", r#"${BROWSER:-xdg-open} "$0" &"#, url]).process_group(0);
@@ -104,7 +104,7 @@ fn open_browser(url: &str) {
 }
 
 impl Backend {
-    /// Runs the program afresh, up to the launch with this ordinal.
+    /// Restarts the program, and runs it to the launch with this ordinal.
     fn start(&mut self, ordinal: u64) -> Result<()> {
         let (stdout, stderr) =
             (self.streams.open(OutputKind::Stdout)?, self.streams.open(OutputKind::Stderr)?);
@@ -137,7 +137,7 @@ impl Backend {
         }
     }
 
-    /// The terminal gets it too.
+    /// Copies the program's output to both the terminal and the page.
     fn forward_output(&mut self) {
         for (stream, text) in self.streams.take() {
             let _ = match stream {

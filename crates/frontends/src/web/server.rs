@@ -1,4 +1,4 @@
-//! HTTP: the page's files, its calls, and a long poll for the state.
+//! The HTTP server, which serves the page's files, its calls, and a long poll for the state.
 
 use std::convert::Infallible;
 use std::net::TcpListener;
@@ -35,7 +35,7 @@ const FILES: [(&str, &str, &str); 4] = [
 ];
 const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
-/// Of a request's head, and of its body.
+/// The limit on a request's head, and separately on its body.
 const MAX_BYTES: usize = 64 << 10;
 const MAX_POLL: Duration = Duration::from_secs(25);
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
@@ -77,7 +77,7 @@ impl Server {
         self.jobs.descriptor()
     }
 
-    /// Those that have come, after waiting a moment for one if asked to.
+    /// The jobs that have arrived. If `waits` is true, waits briefly for the first.
     pub fn jobs(&self, waits: bool) -> impl Iterator<Item = Job> {
         let mut timeout = if waits { RETRY_INTERVAL } else { Duration::ZERO };
         std::iter::from_fn(move || self.jobs.receive(std::mem::take(&mut timeout)))
@@ -106,7 +106,7 @@ impl Router {
     async fn serve(self: Arc<Router>, listener: tokio::net::TcpListener) {
         loop {
             let Ok((stream, _)) = listener.accept().await else {
-                // There may be no descriptors left.
+                // The process may have run out of file descriptors, so try again later.
                 tokio::time::sleep(RETRY_INTERVAL).await;
                 continue;
             };
