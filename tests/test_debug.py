@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -155,6 +156,17 @@ def test_changed_values_last_and_are_replayed(batch):
     assert "$2 = 1000" in result.stderr and "$3 = 10\n" in result.stderr
     assert "out[11] = 3144" in result.stdout and "out[15] = 31" in result.stdout
     assert result.status == 0
+
+
+def test_a_script_as_an_editor_saves_it(binary):
+    def run_script(script):
+        command = [binary, "debug", "tiled.sim"]
+        return subprocess.run(command, input=script, cwd=SAMPLES, capture_output=True).stderr
+
+    plain = b"break 17\ncondition 1 gid == 11\nrun\nset var scale = 2\nprint gid * scale\n"
+    saved = plain.replace(b" ", b"\t").replace(b"\n", b"\r\n\r\n# caf\xe9\r\n")
+    assert run_script(plain).endswith(b"$1 = 22\n")
+    assert run_script(b"\xef\xbb\xbf" + saved) == run_script(plain)
 
 
 def test_hit_counts_logs_and_kernel_breakpoints(batch):

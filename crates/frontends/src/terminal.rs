@@ -1,6 +1,6 @@
 //! The debugger's prompt, with history and completion.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -39,7 +39,7 @@ pub fn run(program: Program, commands: &[String], is_batch: bool) -> Result<u8> 
         let typed = || match &mut editor {
             _ if is_batch => None,
             Some(editor) => prompt(editor, &mut shell, &mut last),
-            None => io::stdin().lines().next()?.ok(),
+            None => read_script_line(),
         };
         let Some(line) = given.next().or_else(typed) else { break };
         execute_and_wait(&mut shell, &line);
@@ -80,6 +80,13 @@ fn execute_and_wait(shell: &mut Shell, line: &str) {
             shell.session.pause();
         }
     }
+}
+
+/// Reads a command from a file or a pipe. A byte-order mark, or a comment that isn't UTF-8, must
+/// not stop the script.
+fn read_script_line() -> Option<String> {
+    let line = io::stdin().lock().split(b'\n').next()?.ok()?;
+    Some(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').into())
 }
 
 fn history_file() -> Option<PathBuf> {

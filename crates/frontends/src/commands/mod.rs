@@ -122,7 +122,10 @@ pub fn split(line: &str) -> (&str, &str) {
 impl Shell {
     /// Runs one command. A command that resumes the program returns without waiting for the stop.
     pub fn execute(&mut self, line: &str) -> Result<()> {
-        let (name, arguments) = split(line);
+        // The commands split their arguments at spaces. Text in quotes keeps its tabs.
+        let (plain, quoted) = line.split_at(line.find(['"', '\'']).unwrap_or(line.len()));
+        let line = plain.replace('\t', " ") + quoted;
+        let (name, arguments) = split(&line);
         if name.is_empty() || name.starts_with('#') {
             return Ok(());
         }

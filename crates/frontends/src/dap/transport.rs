@@ -115,8 +115,9 @@ fn read(input: &mut impl BufRead) -> Result<Option<Vec<u8>>> {
         }
         match (line.split_once(':'), length) {
             (Some((name, value)), _) if name.eq_ignore_ascii_case("content-length") => {
-                length =
-                    Some(value.trim().parse().context("a message's Content-Length is not a number")?);
+                length = Some(
+                    value.trim().parse().context("a message's Content-Length is not a number")?,
+                );
             }
             (None, Some(length)) if line.trim().is_empty() => {
                 ensure!(length <= MAX_BYTES, "a message is longer than {MAX_BYTES} bytes");
