@@ -24,7 +24,7 @@ pub fn frames(kernel: &Probed, probe: u32) -> impl Iterator<Item = Loc> {
 fn users_stack(kernel: &Probed, innermost: Loc) -> impl Iterator<Item = Loc> {
     let locations = kernel.locations();
     let stack = std::iter::successors(Some(innermost), |&loc| locations[loc].caller);
-    stack.filter(|&loc| kernel.is_users(&locations[loc]))
+    stack.filter(|&loc| kernel.is_user_code(&locations[loc]))
 }
 
 /// The innermost frame of a call stack that is in the user's code.

@@ -200,7 +200,7 @@ impl<'s> Scope<'s, '_> {
         });
         let shared = module.globals.iter().filter_map(move |(id, global)| {
             let declared = &debug.locations[global.declared];
-            (wanted(&global.name) && debug.is_users(declared)).then_some(())?;
+            (wanted(&global.name) && debug.is_user_code(declared)).then_some(())?;
             let depth = declared.scope.map_or(Some(usize::MAX), |scope| self.depth_of(scope))?;
             Some(Visible {
                 rank: (false, depth),

@@ -34,5 +34,5 @@ pub use pointers::{Pointers, Root, Targets};
 pub use selects::{Arms, branches_to_selects};
 pub use simplify::simplify;
 pub use slots::{Slot, Slots};
-pub use sycl::is_sycls_own;
+pub use sycl::is_sycl_library_barrier;
 pub use varying::varying;

@@ -33,7 +33,7 @@ fn function_object(
     let debug = &module.debug;
     let start_of_operator = |at: &Location| {
         let (name, start) = (debug.function_name(at.scope?), debug.function_start(at.scope?));
-        (name.starts_with("operator()") && debug.is_users(&start)).then_some(start)
+        (name.starts_with("operator()") && debug.is_user_code(&start)).then_some(start)
     };
     let found = module.functions[function].insts().find_map(|(_, inst)| {
         let stack = debug.locations.stack(inst.loc).take(64);

@@ -154,7 +154,7 @@ fn verify(
 fn site(problem: &Problem, loc: Loc) -> Site {
     let (debug, locations) = (&problem.module.debug, &problem.flat.locations);
     let mut stack = locations.stack(loc).chain(locations.stack(problem.kernel.declared));
-    let Some(place) = stack.find(|place| debug.is_users(place)) else { return Site::default() };
+    let Some(place) = stack.find(|place| debug.is_user_code(place)) else { return Site::default() };
     let file = place.file.map(|file| debug.files[file].path.clone()).unwrap_or_default();
     let (line, column) = (place.line, place.column);
     let function =

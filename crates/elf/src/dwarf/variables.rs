@@ -49,7 +49,7 @@ impl Unit<'_> {
             }
         }
         self.set(entry, gimli::DW_AT_location, AttributeValue::Exprloc(place.clone()));
-        if source.scope.is_some_and(|scope| self.debug.is_users_scope(scope)) {
+        if source.scope.is_some_and(|scope| self.debug.is_user_scope(scope)) {
             match &*source.name {
                 "this" => self.add_captured(parent, ty, &place),
                 _ => self.show_as_array(entry, ty, &place),

@@ -3,7 +3,7 @@
 use clscope_ir::debug::Locations;
 use clscope_ir::sync::semantics;
 use clscope_ir::{Access, BinaryOp, Function, Inst, Module, Op, Type};
-use clscope_passes::{Editor, is_sycls_own};
+use clscope_passes::{Editor, is_sycl_library_barrier};
 
 /// The most lanes that one access has from here on.
 pub const MOST_LANES: usize = 16;
@@ -13,7 +13,7 @@ pub(crate) fn normalise(function: Function, module: &Module, locations: &Locatio
         if !inst.op.is_rendezvous() {
             return expand_copy(editor, inst).is_some();
         }
-        if inst.op == Op::Barrier && is_sycls_own(module, locations, inst.loc) {
+        if inst.op == Op::Barrier && is_sycl_library_barrier(module, locations, inst.loc) {
             let all = (semantics::LOCAL | semantics::GLOBAL | semantics::IMAGE).into();
             editor.function[value].args[2] = editor.binary_with(BinaryOp::Or, inst.args[2], all);
         }

@@ -65,7 +65,7 @@ impl Names<'_> {
         let start = (loc != Loc::default()).then(|| self.kernel.source().declared);
         let start = start.map(|start| &self.kernel.locations[start]);
         let mut stack = self.kernel.locations.stack(loc).chain(start);
-        stack.find(|it| self.debug().is_users(it)).unwrap_or(&self.kernel.locations[loc])
+        stack.find(|it| self.debug().is_user_code(it)).unwrap_or(&self.kernel.locations[loc])
     }
 
     pub(crate) fn line(&self, loc: Loc) -> (Option<FileId>, u32) {

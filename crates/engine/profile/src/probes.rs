@@ -144,7 +144,7 @@ impl Surveyor<'_> {
     /// The innermost line of the user's, or else the innermost.
     fn line(&mut self, loc: Loc) -> usize {
         let (locations, debug) = (&self.kernel.locations, &self.kernel.module.debug);
-        let at = locations.stack(loc).find(|it| debug.is_users(it)).unwrap_or(&locations[loc]);
+        let at = locations.stack(loc).find(|it| debug.is_user_code(it)).unwrap_or(&locations[loc]);
         let file = at.file.filter(|_| at.line != 0);
         *self.indices.entry((file, at.line)).or_insert_with(|| {
             let file = file.map(|file| debug.files[file].path.clone()).unwrap_or_default();

@@ -158,13 +158,13 @@ impl DebugInfo {
     }
 
     /// Whether a scope lies in a function outside library headers.
-    pub fn is_users_scope(&self, scope: ScopeId) -> bool {
+    pub fn is_user_scope(&self, scope: ScopeId) -> bool {
         matches!(self.scopes[self.function_of(scope)],
             Scope::Function { file: Some(file), .. } if !self.files[file].is_library)
     }
 
     /// Whether a location is a known line outside library headers.
-    pub fn is_users(&self, location: &Location) -> bool {
+    pub fn is_user_code(&self, location: &Location) -> bool {
         location.line != 0 && location.file.is_some_and(|file| !self.files[file].is_library)
     }
 }

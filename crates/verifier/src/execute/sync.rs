@@ -2,7 +2,7 @@
 
 use clscope_ir::sync::{Collective, CollectiveOp, scope};
 use clscope_ir::{Inst, Type, Value};
-use clscope_passes::is_sycls_own;
+use clscope_passes::is_sycl_library_barrier;
 use clscope_race::{Barrier, Memory, Scope, Semantics};
 
 use super::state::{Pointer, Symbolic, orderings};
@@ -36,7 +36,7 @@ impl Executor<'_> {
         let sub_group_only = self.is_sub_group(inst.args[0])?;
         let execution = if sub_group_only { Scope::SubGroup } else { Scope::Group };
         let (visibility, mut flags) = (self.bits(inst.args[1]), self.bits(inst.args[2]));
-        if is_sycls_own(self.problem.module, &self.problem.flat.locations, inst.loc) {
+        if is_sycl_library_barrier(self.problem.module, &self.problem.flat.locations, inst.loc) {
             for memory in Memory::ALL {
                 flags = self.terms.with(Arithmetic::Or, flags, memory.flag().into());
             }

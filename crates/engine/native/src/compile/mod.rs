@@ -66,7 +66,7 @@ pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
     let mut links = Vec::new();
     for (id, function) in &module.functions {
         context.clear();
-        let is_users = names.scope(id).is_some_and(|scope| module.debug.is_users_scope(scope));
+        let is_users = names.scope(id).is_some_and(|scope| module.debug.is_user_scope(scope));
         let role = match names.is_entry(id) {
             true => Role::Entry,
             false if is_users && meets[id] => Role::Lingers,

@@ -55,7 +55,7 @@ pub(super) fn bound(
     // A wider value stands for its low bytes.
     let end = u64::from(offset) + function[inst.args[0]].ty.bytes();
     let bytes = u64::from(offset)..end.min(debug.size_of(source.ty?));
-    let is_wanted = debug.is_users_scope(source.scope?) && !bytes.is_empty();
+    let is_wanted = debug.is_user_scope(source.scope?) && !bytes.is_empty();
     Some((instance(debug, variable, inst.loc).filter(|_| is_wanted)?, bytes))
 }
 

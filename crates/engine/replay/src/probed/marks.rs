@@ -46,9 +46,9 @@ fn function_of(debug: &DebugInfo, mut scope: ScopeId) -> ScopeId {
 }
 
 /// Of a place in a marked module.
-pub(super) fn is_users(debug: &DebugInfo, location: &Location) -> bool {
+pub(super) fn is_user_code(debug: &DebugInfo, location: &Location) -> bool {
     let function = location.scope.map(|scope| &debug.scopes[function_of(debug, scope)]);
-    debug.is_users(location) && matches!(function, Some(Scope::Function { file: Some(_), .. }))
+    debug.is_user_code(location) && matches!(function, Some(Scope::Function { file: Some(_), .. }))
 }
 
 /// Until the kernel is flat, a probe's number is only its kind.
@@ -124,7 +124,7 @@ impl Marker<'_> {
     fn users(&self, loc: Loc) -> Option<(Loc, Line)> {
         let locations = &self.debug.locations;
         let mut stack = std::iter::successors(Some(loc), |&loc| locations[loc].caller);
-        let loc = stack.find(|&loc| is_users(self.debug, &locations[loc]))?;
+        let loc = stack.find(|&loc| is_user_code(self.debug, &locations[loc]))?;
         Some((loc, (locations[loc].file, locations[loc].line, locations[loc].caller)))
     }
 
@@ -215,7 +215,7 @@ impl Marker<'_> {
         let &Scope::Function { file, line, .. } = function else { return None };
         let caller = self.debug.locations[loc].caller;
         let place = Location { file, line, column: 0, scope, caller };
-        self.debug.is_users(&place).then(|| self.debug.locations.intern(place))
+        self.debug.is_user_code(&place).then(|| self.debug.locations.intern(place))
     }
 
     fn bind(&mut self, at: Block, id: SourceVariableId, offset: u32, inst: &Inst) -> Option<()> {

@@ -96,8 +96,8 @@ impl Probed {
         &self.observed.kernel.locations
     }
 
-    pub fn is_users(&self, location: &Location) -> bool {
-        marks::is_users(&self.module().debug, location)
+    pub fn is_user_code(&self, location: &Location) -> bool {
+        marks::is_user_code(&self.module().debug, location)
     }
 
     /// Every place in the module where a line starts, whether this kernel gets there or not.
