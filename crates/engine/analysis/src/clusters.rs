@@ -13,7 +13,8 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::barriers::ends_interval;
-use crate::{Objects, copy_unit};
+use crate::normalise::copy_unit;
+use crate::objects::Objects;
 
 /// Proving more than this at each launch would cost more than it saves.
 const MOST_PROVABLE: usize = 256;
@@ -138,7 +139,7 @@ impl SharedAccesses {
             params.map(move |(position, &param)| (param, (header, position)))
         };
         let loop_variables: FxHashMap<_, _> = headers.flat_map(variables_of).collect();
-        let fixed = fixed_values(function, cfg, loop_variables.keys());
+        let fixed = memory_independent_values(function, cfg, loop_variables.keys());
         let mut unknown = Usage::default();
         let mut by_object = SecondaryMap::<ObjectId, Vec<(Block, Value, Usage)>>::new();
         let mut asynchronous = FxHashSet::default();
@@ -222,7 +223,7 @@ impl SharedAccesses {
 }
 
 /// The values that depend only on the launch, the work-item's ids and these variables.
-fn fixed_values<'a>(
+fn memory_independent_values<'a>(
     function: &Function,
     cfg: &Cfg,
     variables: impl Iterator<Item = &'a Value>,

@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::Objects;
+use crate::objects::Objects;
 
 /// Of the operations that an address is followed through.
 const MOST_DEPTH: u32 = 6;

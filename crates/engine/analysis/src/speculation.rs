@@ -13,7 +13,7 @@ pub(crate) fn defer_race_checks(mut function: Function, module: &Module) -> Func
     let candidates: Vec<Value> = function
         .insts()
         .filter(|(_, inst)| matches!(inst.op, Op::Load(Access { volatile: false, .. })))
-        .filter(|(_, inst)| is_fixed_place(module, &function, inst.args[0]))
+        .filter(|(_, inst)| is_fixed_address(module, &function, inst.args[0]))
         .map(|(load, _)| load)
         .take(MOST_DEFERRED)
         .collect();
@@ -27,12 +27,12 @@ pub(crate) fn defer_race_checks(mut function: Function, module: &Module) -> Func
 }
 
 /// Only there can the optimiser know that a load is safe.
-fn is_fixed_place(module: &Module, function: &Function, pointer: Value) -> bool {
+fn is_fixed_address(module: &Module, function: &Function, pointer: Value) -> bool {
     let inst = &function[pointer];
     match inst.op {
         Op::Offset => {
             function.constant(inst.args[1]).is_some()
-                && is_fixed_place(module, function, inst.args[0])
+                && is_fixed_address(module, function, inst.args[0])
         }
         Op::Global(id) => module.globals[id].space != Space::Constant,
         _ => false,
@@ -121,7 +121,7 @@ fn check_at_uses(function: Function, load: Value, derived: &FxHashSet<Value>) ->
             let (check, next) = (editor.new_block(), editor.new_block());
             editor.branch(used, check, next);
             (editor.block, editor.loc) = (check, original.loc);
-            let pointer = remake(editor, &place);
+            let pointer = rematerialise(editor, &place);
             editor.effect(original.op.clone(), &[pointer]);
             editor.jump(next, &[]);
             editor.block = next;
@@ -160,10 +160,10 @@ fn check_at_uses(function: Function, load: Value, derived: &FxHashSet<Value>) ->
 }
 
 /// A use that is reached through a block parameter may lie where the pointer is not at hand.
-fn remake(editor: &mut Editor, place: &Inst) -> Value {
+fn rematerialise(editor: &mut Editor, place: &Inst) -> Value {
     let mut args = place.args.clone();
     if let Some(base) = args.first_mut() {
-        *base = remake(editor, &editor.function[*base].clone());
+        *base = rematerialise(editor, &editor.function[*base].clone());
     }
     editor.emit(place.op.clone(), &args, Type::Ptr)
 }

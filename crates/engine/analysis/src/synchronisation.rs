@@ -111,12 +111,12 @@ fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<
             pending.extend(function[value].args.iter().chain(&incoming[value]));
         }
     }
-    let watches = |&value: &Value| match function[value].op {
+    let polls = |&value: &Value| match function[value].op {
         Op::Atomic(_) => matters[value],
         Op::Load(access) => access.volatile && matters[value],
         _ => false,
     };
     let spin_loops =
-        |found: &&Loop| found.blocks.iter().any(|&block| function[block].insts.iter().any(watches));
+        |found: &&Loop| found.blocks.iter().any(|&block| function[block].insts.iter().any(polls));
     loops.iter().filter(spin_loops).map(|found| found.header).collect()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::Block;
+use crate::block::Block;
 
 pub struct Allocation {
     address: u64,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use clscope_builtins::image::ImageLayout;
 
-use crate::{Block, Region};
+use crate::block::Block;
+use crate::launch::Region;
 
 #[derive(Clone, Default)]
 pub struct Binding {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use clscope_builtins::image::ImageLayout;
 use clscope_report::Site;
 
-use crate::{Allocation, NdRange};
+use crate::allocation::Allocation;
+use crate::range::NdRange;
 
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {

@@ -4,7 +4,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use crate::Block;
+use crate::block::Block;
 
 pub struct PaddedSlice<T>(Box<[T]>);
 

@@ -20,7 +20,7 @@ pub trait Bug: Send + 'static {
     }
 
     /// This is called once for each finding, and never on a hot path.
-    fn describe(&self, occurrence: &Occurrence) -> Text;
+    fn describe(&self, occurrence: &Occurrence) -> Wording;
 }
 
 /// Which occurrences with the same kind, severity and object are one finding.
@@ -57,7 +57,7 @@ pub struct Occurrence<'a> {
 }
 
 #[derive(Default)]
-pub struct Text {
+pub struct Wording {
     pub message: String,
     /// What the work-item did, to go before its name.
     pub lead: &'static str,
@@ -66,12 +66,12 @@ pub struct Text {
     pub help: Option<String>,
 }
 
-pub(crate) fn text(
+pub(crate) fn wording(
     message: impl Into<String>,
     lead: &'static str,
     help: impl Into<String>,
-) -> Text {
-    Text { message: message.into(), lead, help: Some(help.into()), ..Text::default() }
+) -> Wording {
+    Wording { message: message.into(), lead, help: Some(help.into()), ..Wording::default() }
 }
 
 pub(crate) fn done_by(kind: AccessKind) -> &'static str {
@@ -83,18 +83,18 @@ pub(crate) fn done_by(kind: AccessKind) -> &'static str {
     }
 }
 
-pub(crate) fn deed(kind: AccessKind) -> &'static str {
+pub(crate) fn access_phrase(kind: AccessKind) -> &'static str {
     if kind.writes() { "write to" } else { "read of" }
 }
 
-pub(crate) fn counted(count: u64, noun: &str) -> String {
+pub(crate) fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 impl Occurrence<'_> {
     #[cold]
     pub fn finding(&self, bug: &dyn Bug, launch: u64) -> Finding {
-        let (names, Text { message, lead, other_sites, note, help }) =
+        let (names, Wording { message, lead, other_sites, note, help }) =
             (self.names, bug.describe(self));
         let kernel = names.kernel.source().display_name.clone();
         let [global, local] = [names.range.global, names.range.local].map(|size| names.tuple(size));
@@ -121,17 +121,17 @@ impl Occurrence<'_> {
         }
     }
 
-    pub fn whole(&self, object: &ObjectInfo) -> String {
+    pub fn object_name(&self, object: &ObjectInfo) -> String {
         let noun = object.noun();
         let article = if noun.starts_with(['a', 'i', 'S']) { "an" } else { "a" };
         let named = self.names.name(object).map(|name| format!("`{name}`"));
         named.unwrap_or_else(|| format!("{article} {noun}"))
     }
 
-    pub fn part(&self, AttemptedAccess { offset, bytes, .. }: AttemptedAccess) -> String {
+    pub fn element_name(&self, AttemptedAccess { offset, bytes, .. }: AttemptedAccess) -> String {
         let element = self.names.element(self.object, offset, bytes);
         element.map_or_else(
-            || format!("byte {} of {}", offset as i64, self.whole(self.object)),
+            || format!("byte {} of {}", offset as i64, self.object_name(self.object)),
             |it| format!("`{it}`"),
         )
     }

@@ -9,7 +9,7 @@ use clscope_ir::Loc;
 use clscope_race::AccessKind;
 use clscope_report::Site;
 
-use crate::{Names, ObjectInfo};
+use crate::names::{Names, ObjectInfo};
 
 pub struct Footprint {
     pub allocation: Arc<Allocation>,

@@ -13,7 +13,7 @@ use crate::bug::{Bug, Grouping, Occurrence};
 use crate::names::{Names, ObjectInfo};
 
 /// How many lines a finding shows if it stands for all the uses of an object.
-const MOST_USES: usize = 4;
+const MOST_USES_SHOWN: usize = 4;
 
 /// The first time that one thread met a bug at one place.
 struct LogEntry {
@@ -154,7 +154,7 @@ fn add_use(finding: &mut Finding, site: Site) {
     let is_shown = |shown: &Site| {
         shown.work_item.is_some() && (&shown.file, shown.line) == (&site.file, site.line)
     };
-    if finding.sites.len() < MOST_USES && !finding.sites.iter().any(is_shown) {
+    if finding.sites.len() < MOST_USES_SHOWN && !finding.sites.iter().any(is_shown) {
         finding.sites.push(site);
     }
 }

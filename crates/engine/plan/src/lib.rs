@@ -6,6 +6,7 @@ mod affine;
 mod bindings;
 mod objects;
 mod plan;
+mod planner;
 mod races;
 
 pub use bindings::bindings;

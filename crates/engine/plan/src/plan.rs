@@ -1,16 +1,11 @@
 //! The plan of one launch. Equal plans share code.
 
-use clscope_analysis::{Kernel, Role};
-use clscope_base::{Binding, Launch, NdRange, ObjectId, Settings};
+use clscope_analysis::Kernel;
+use clscope_base::{NdRange, ObjectId};
 use clscope_ir::Loc;
 use clscope_race::{Memory, Pruning, compact};
 
 use crate::objects::ObjectPlan;
-use crate::races::{ClusterPlan, Planner};
-
-/// Beyond these, packs would take too long to compile, or too much memory for their frames.
-const MOST_PACKED_VALUES: usize = 50_000;
-const MOST_PACKED_PRIVATE_BYTES: u64 = 16 << 10;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Plan {
@@ -23,7 +18,7 @@ pub struct Plan {
     /// Releases and acquires are followed.
     pub synchronises: bool,
     /// The objects whose undefined values the user may have suppressed, in order.
-    suppressed: Vec<ObjectId>,
+    pub(crate) suppressed: Vec<ObjectId>,
     pub fast_paths: bool,
     /// For a kernel that works in groups, whose indices then have known bounds.
     pub group_size: Option<[u64; 3]>,
@@ -34,38 +29,15 @@ pub struct Plan {
     pub may_pack: bool,
 }
 
-impl Plan {
-    pub fn new(
-        kernel: &Kernel,
-        launch: &Launch,
-        bindings: &[Binding],
-        settings: &Settings,
-        suppressed: Vec<ObjectId>,
-    ) -> Plan {
-        let objects = kernel.objects.all.keys();
-        let mut plan = Plan {
-            objects: objects.map(|id| ObjectPlan::new(kernel, id, bindings, settings)).collect(),
-            clusters: Vec::new(),
-            found_granule: None,
-            compact_sites: Default::default(),
-            synchronises: false,
-            suppressed,
-            fast_paths: !settings.unoptimised,
-            group_size: (kernel.sync.suspends && launch.range.is_uniform())
-                .then_some(launch.range.local),
-            has_flat_groups: launch.range.local[1..] == [1, 1],
-            profiles: settings.profile,
-            may_pack: kernel.role == Role::Checked
-                && kernel.sync.spin_loops.is_empty()
-                && kernel.function.values.len() <= MOST_PACKED_VALUES
-                && kernel.objects.private_bytes <= MOST_PACKED_PRIVATE_BYTES
-                && !settings.profile
-                && !settings.unoptimised,
-        };
-        Planner { kernel, launch, bindings, settings }.plan_races(&mut plan);
-        plan
-    }
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct ClusterPlan {
+    /// Its accesses are checked for races.
+    pub is_tracked: bool,
+    /// The kernel may read its memory, under any name.
+    pub is_read: bool,
+}
 
+impl Plan {
     /// Whether the user is sure to see the uses of this object's undefined values.
     pub fn shows_undefined(&self, id: ObjectId) -> bool {
         self.suppressed.binary_search(&id).is_err()

@@ -7,7 +7,8 @@ use clscope_passes::Root;
 use clscope_race::{CompactFormat, Memory, Pruning, compact};
 
 use crate::affine::Prover;
-use crate::{ObjectPlan, Plan};
+use crate::objects::ObjectPlan;
+use crate::plan::{ClusterPlan, Plan};
 
 /// In a hierarchical kernel, DPC++ has every work-item build this one local variable alike.
 const SYCL_FUNCTION_OBJECT: &str = "__SYCLKernel";
@@ -17,24 +18,16 @@ const WORTH_PROVING: u64 = 2048;
 /// Below this many granules, full cells take little room, and are quicker.
 const MOST_FULL_CELLS: u64 = 4 << 20;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct ClusterPlan {
-    /// Its accesses are checked for races.
-    pub is_tracked: bool,
-    /// The kernel may read its memory, under any name.
-    pub is_read: bool,
-}
-
-pub(crate) struct Planner<'a> {
+pub(crate) struct RacePlanner<'a> {
     pub kernel: &'a Kernel,
     pub launch: &'a Launch<'a>,
     pub bindings: &'a [Binding],
     pub settings: &'a Settings,
 }
 
-impl Planner<'_> {
+impl RacePlanner<'_> {
     pub fn plan_races(&self, plan: &mut Plan) {
-        let Planner { kernel, launch, bindings, .. } = *self;
+        let RacePlanner { kernel, launch, bindings, .. } = *self;
         let mut prover = Prover::new(kernel, &launch.range, launch.arguments, bindings);
         for cluster in &kernel.accesses.clusters {
             let object = &mut plan.objects[cluster.object.as_u32() as usize];
@@ -83,9 +76,9 @@ impl Planner<'_> {
         }
         let is_large = self.settings.eager || items >= WORTH_PROVING;
         let mut is_proved = || {
-            usage.provable.as_ref().is_some_and(|touches| {
-                prover.keeps_apart(touches, space)
-                    || is_large && prover.keeps_apart_thoroughly(touches, space)
+            usage.provable.as_ref().is_some_and(|accesses| {
+                prover.is_race_free_by_strides(accesses, space)
+                    || is_large && prover.is_race_free_by_pairs(accesses, space)
             })
         };
         let is_tracked = !usage.is_empty()

@@ -74,7 +74,7 @@ impl<'a> Profiler<'a> {
     pub fn prepare(&mut self, start: usize, end: usize) -> (usize, u64) {
         let size = self.totals.sub_group_size as usize;
         if start < self.next || start >= self.first + size {
-            self.digest();
+            self.replay_logs();
             self.first = start - start % size;
         }
         self.next = end.min(self.first + size);
@@ -85,11 +85,11 @@ impl<'a> Profiler<'a> {
     pub fn make_room(&mut self) {
         if !self.logs.grow() {
             self.totals.is_approximate.fetch_or(self.next - self.first > 1, Ordering::Relaxed);
-            self.digest();
+            self.replay_logs();
         }
     }
 
-    fn digest(&mut self) {
+    fn replay_logs(&mut self) {
         let is_first = self.first == 0;
         self.logs.drain(|words, starts| self.lockstep.replay(words, starts, is_first));
     }
@@ -97,7 +97,7 @@ impl<'a> Profiler<'a> {
 
 impl Drop for Profiler<'_> {
     fn drop(&mut self) {
-        self.digest();
+        self.replay_logs();
         self.lockstep.add_to(&mut self.totals.counts.lock());
     }
 }

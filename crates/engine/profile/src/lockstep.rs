@@ -9,11 +9,11 @@ use crate::probes::{BlockProbe, Probes};
 use crate::requests::Requests;
 
 pub(crate) struct Lockstep<'a> {
-    blocks: Vec<BlockTally<'a>>,
+    blocks: Vec<BlockCounts<'a>>,
     /// By line, what the accesses have cost.
     counts: Vec<Counts>,
     /// The lowest block last.
-    waiting: Vec<Party>,
+    waiting: Vec<WaitingLanes>,
     /// The instructions that the sub-group has issued.
     clock: u64,
     /// Where the logs of the running work-items stood when they set off.
@@ -22,7 +22,7 @@ pub(crate) struct Lockstep<'a> {
 
 /// Work-items that wait at the start of a block.
 #[derive(Clone, Copy)]
-struct Party {
+struct WaitingLanes {
     block: u64,
     /// A bit for each.
     lanes: u128,
@@ -31,7 +31,7 @@ struct Party {
     cause: Option<usize>,
 }
 
-struct BlockTally<'a> {
+struct BlockCounts<'a> {
     probe: &'a BlockProbe,
     /// One for each of its touches, made when it first runs.
     requests: Vec<Requests>,
@@ -44,7 +44,7 @@ struct BlockTally<'a> {
 
 impl<'a> Lockstep<'a> {
     pub fn new(probes: &'a Probes) -> Lockstep<'a> {
-        let tally = |probe| BlockTally {
+        let unrun = |probe| BlockCounts {
             probe,
             requests: Vec::new(),
             work_items: 0,
@@ -55,25 +55,25 @@ impl<'a> Lockstep<'a> {
         };
         let (waiting, clock, cursors) = Default::default();
         let counts = vec![Counts::default(); probes.lines.len()];
-        let blocks = probes.blocks.iter().map(tally).collect();
+        let blocks = probes.blocks.iter().map(unrun).collect();
         Lockstep { blocks, counts, waiting, clock, cursors }
     }
 
-    /// `places` has the start of each log. The group's first sub-group stands for all of it.
-    pub fn replay(&mut self, words: &[u64], places: &mut [usize], is_first: bool) {
-        let everyone = u128::MAX.unbounded_shr(128 - places.len() as u32);
-        self.split(words, places, everyone, 0, None);
-        while let Some(block) = self.waiting.last().map(|party| party.block) {
+    /// `offsets` has the start of each log. The group's first sub-group stands for all of it.
+    pub fn replay(&mut self, words: &[u64], offsets: &mut [usize], is_first: bool) {
+        let everyone = u128::MAX.unbounded_shr(128 - offsets.len() as u32);
+        self.split(words, offsets, everyone, 0, None);
+        while let Some(block) = self.waiting.last().map(|waiters| waiters.block) {
             let mut lanes = 0;
-            while let Some(party) = self.waiting.pop_if(|party| party.block == block) {
-                lanes |= party.lanes;
-                if let Some(cause) = party.cause {
-                    let waited = self.clock - party.since;
-                    self.blocks[cause].idle += waited * u64::from(party.lanes.count_ones());
+            while let Some(waiters) = self.waiting.pop_if(|waiters| waiters.block == block) {
+                lanes |= waiters.lanes;
+                if let Some(cause) = waiters.cause {
+                    let waited = self.clock - waiters.since;
+                    self.blocks[cause].idle += waited * u64::from(waiters.lanes.count_ones());
                 }
             }
             if block != END {
-                self.run(words, places, lanes, block, is_first);
+                self.run(words, offsets, lanes, block, is_first);
             }
         }
     }
@@ -82,7 +82,7 @@ impl<'a> Lockstep<'a> {
     fn run(
         &mut self,
         words: &[u64],
-        places: &mut [usize],
+        offsets: &mut [usize],
         lanes: u128,
         mut block: u64,
         is_first: bool,
@@ -90,20 +90,20 @@ impl<'a> Lockstep<'a> {
         let (waiting_at, cause) =
             self.waiting.last().map_or((END, None), |it| (it.block, it.cause));
         self.cursors.clear();
-        for_each(lanes, |lane| self.cursors.push(places[lane]));
+        for_each(lanes, |lane| self.cursors.push(offsets[lane]));
         let (cursors, mut read) = (&self.cursors[..], 0);
         loop {
-            let tally = &mut self.blocks[block as usize];
-            let probe = tally.probe;
-            if tally.sub_groups == 0 {
-                tally.requests.extend(probe.touches.iter().copied().map(Requests::new));
+            let counts = &mut self.blocks[block as usize];
+            let probe = counts.probe;
+            if counts.sub_groups == 0 {
+                counts.requests.extend(probe.accesses.iter().copied().map(Requests::new));
             }
-            for requests in &mut tally.requests {
+            for requests in &mut counts.requests {
                 requests.add(&words[read..], cursors, is_first, &mut self.counts);
             }
-            tally.work_items += cursors.len() as u64;
-            tally.sub_groups += 1;
-            tally.groups += u64::from(is_first);
+            counts.work_items += cursors.len() as u64;
+            counts.sub_groups += 1;
+            counts.groups += u64::from(is_first);
             (read, self.clock) = (read + probe.words, self.clock + probe.instructions);
 
             let (rest, mut differences) = (&words[read..], 0);
@@ -114,12 +114,12 @@ impl<'a> Lockstep<'a> {
             // Work-items that spin may also stop after a block that has no branch.
             if differences != 0 {
                 let cause = probe.branch.map(|_| block as usize);
-                tally.divergent += 1;
-                return self.split(words, places, lanes, read, cause);
+                counts.divergent += 1;
+                return self.split(words, offsets, lanes, read, cause);
             } else if next == END {
                 return self.wait(END, lanes, cause);
             } else if next >= waiting_at {
-                for_each(lanes, |lane| places[lane] += read);
+                for_each(lanes, |lane| offsets[lane] += read);
                 return self.wait(next, lanes, cause);
             }
             block = next;
@@ -130,18 +130,18 @@ impl<'a> Lockstep<'a> {
     fn split(
         &mut self,
         words: &[u64],
-        places: &mut [usize],
+        offsets: &mut [usize],
         mut lanes: u128,
         mut read: usize,
         cause: Option<usize>,
     ) {
         while lanes != 0 {
-            let block = words[places[lanes.trailing_zeros() as usize] + read];
+            let block = words[offsets[lanes.trailing_zeros() as usize] + read];
             let mut halves = [0u64; 2];
             for (half, first) in halves.iter_mut().zip([0, 64]) {
                 let mut alike = 0;
                 for_each(((lanes >> first) as u64).into(), |lane| {
-                    let place = &mut places[first + lane];
+                    let place = &mut offsets[first + lane];
                     *place += read;
                     alike |= u64::from(words[*place] == block) << lane;
                 });
@@ -154,25 +154,25 @@ impl<'a> Lockstep<'a> {
     }
 
     fn wait(&mut self, block: u64, lanes: u128, cause: Option<usize>) {
-        let later = self.waiting.iter().rposition(|party| party.block >= block);
-        let party = Party { block, lanes, since: self.clock, cause };
-        self.waiting.insert(later.map_or(0, |index| index + 1), party);
+        let later = self.waiting.iter().rposition(|waiters| waiters.block >= block);
+        let waiters = WaitingLanes { block, lanes, since: self.clock, cause };
+        self.waiting.insert(later.map_or(0, |index| index + 1), waiters);
     }
 
     pub fn add_to(&mut self, totals: &mut [Counts]) {
-        for tally in take(&mut self.blocks).into_iter().filter(|tally| tally.sub_groups > 0) {
-            for work in &tally.probe.work {
+        for counts in take(&mut self.blocks).into_iter().filter(|counts| counts.sub_groups > 0) {
+            for work in &counts.probe.work {
                 let line = &mut self.counts[work.line];
-                line.operations += work.operations * tally.work_items;
-                line.float_operations += work.float_operations * tally.work_items;
-                line.image_accesses += work.image_accesses * tally.work_items;
-                line.instructions += work.instructions * tally.sub_groups;
-                line.barriers += work.barriers * tally.groups;
+                line.operations += work.operations * counts.work_items;
+                line.float_operations += work.float_operations * counts.work_items;
+                line.image_accesses += work.image_accesses * counts.work_items;
+                line.instructions += work.instructions * counts.sub_groups;
+                line.barriers += work.barriers * counts.groups;
             }
-            if let Some(line) = tally.probe.branch {
-                self.counts[line].branches += tally.sub_groups;
-                self.counts[line].divergent_branches += tally.divergent;
-                self.counts[line].idle_instructions += tally.idle;
+            if let Some(line) = counts.probe.branch {
+                self.counts[line].branches += counts.sub_groups;
+                self.counts[line].divergent_branches += counts.divergent;
+                self.counts[line].idle_instructions += counts.idle;
             }
         }
         totals.iter_mut().zip(&self.counts).for_each(|(total, own)| *total += own);

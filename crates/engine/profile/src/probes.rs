@@ -33,15 +33,15 @@ pub enum Word {
 pub struct BlockProbe {
     pub words: usize,
     pub(crate) instructions: u64,
-    pub(crate) work: Vec<Work>,
-    pub(crate) touches: Vec<Touch>,
+    pub(crate) work: Vec<LineWork>,
+    pub(crate) accesses: Vec<LoggedAccess>,
     /// The line of the branch that ends it.
     pub(crate) branch: Option<usize>,
 }
 
 /// What one line does each time a block runs.
 #[derive(Default)]
-pub(crate) struct Work {
+pub(crate) struct LineWork {
     pub line: usize,
     pub instructions: u64,
     pub operations: u64,
@@ -52,15 +52,15 @@ pub(crate) struct Work {
 
 /// An access whose position is in the record, at `word`.
 #[derive(Clone, Copy)]
-pub(crate) struct Touch {
+pub(crate) struct LoggedAccess {
     pub line: usize,
     pub word: usize,
-    pub kind: TouchKind,
+    pub kind: AccessKind,
     pub extent: Extent,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum TouchKind {
+pub(crate) enum AccessKind {
     Load,
     Store,
     Atomic,
@@ -75,7 +75,7 @@ pub(crate) enum Extent {
     GroupCopy(u64),
 }
 
-struct Surveyor<'a> {
+struct ProbeBuilder<'a> {
     kernel: &'a Kernel,
     lines: Vec<SourceLine>,
     indices: FxHashMap<(Option<FileId>, u32), usize>,
@@ -85,13 +85,13 @@ struct Surveyor<'a> {
 impl Probes {
     pub fn new(kernel: &Kernel) -> Probes {
         let (lines, indices, words) = Default::default();
-        let mut surveyor = Surveyor { kernel, lines, indices, words };
+        let mut builder = ProbeBuilder { kernel, lines, indices, words };
         let (mut numbers, mut blocks) = (SecondaryMap::new(), Vec::new());
         for block in lockstep_order(kernel) {
             numbers[block] = blocks.len() as u32;
-            blocks.push(surveyor.block(block));
+            blocks.push(builder.block(block));
         }
-        Probes { numbers, blocks, words: surveyor.words, lines: surveyor.lines.into() }
+        Probes { numbers, blocks, words: builder.words, lines: builder.lines.into() }
     }
 }
 
@@ -113,7 +113,7 @@ fn lockstep_order(kernel: &Kernel) -> Vec<Block> {
     order
 }
 
-impl Surveyor<'_> {
+impl ProbeBuilder<'_> {
     fn block(&mut self, block: Block) -> BlockProbe {
         let function = &self.kernel.function;
         let (insts, exit) = (&function[block].insts, &function[block].exit);
@@ -124,16 +124,16 @@ impl Surveyor<'_> {
             this.line(loc)
         };
         let mut probe = BlockProbe { words: 1, ..BlockProbe::default() };
-        let mut work = FxHashMap::<usize, Work>::default();
+        let mut work = FxHashMap::<usize, LineWork>::default();
         let line = line_of(self, exit.loc);
         if exit.edges.len() > 1 {
             probe.branch = Some(line);
-            work.insert(line, Work { line, instructions: 1, ..Work::default() });
+            work.insert(line, LineWork { line, instructions: 1, ..LineWork::default() });
         }
         for &value in insts.iter().rev() {
             let line = line_of(self, function[value].loc);
-            let is_access = self.touches(value, line, &mut probe);
-            let work = work.entry(line).or_insert(Work { line, ..Work::default() });
+            let is_access = self.log_accesses(value, line, &mut probe);
+            let work = work.entry(line).or_insert(LineWork { line, ..LineWork::default() });
             work.instructions += u64::from(self.count(&function[value], work) || is_access);
         }
         probe.work = work.into_values().collect();
@@ -154,7 +154,7 @@ impl Surveyor<'_> {
     }
 
     /// Returns whether a GPU would need an instruction for it.
-    fn count(&self, inst: &Inst, work: &mut Work) -> bool {
+    fn count(&self, inst: &Inst, work: &mut LineWork) -> bool {
         use BinaryOp::{FAdd, FDiv, FMul, FSub};
         work.float_operations += match inst.op {
             Op::Fma => 2,
@@ -169,8 +169,8 @@ impl Surveyor<'_> {
             Op::Image(ImageOp::Query(_)) => return false,
             Op::Image(_) => work.image_accesses += 1,
             Op::Barrier => {
-                let reach = self.kernel.function.constant(inst.args[0]);
-                work.barriers += u64::from(reach.is_none_or(|it| it <= scope::GROUP.into()));
+                let execution = self.kernel.function.constant(inst.args[0]);
+                work.barriers += u64::from(execution.is_none_or(|it| it <= scope::GROUP.into()));
             }
             _ => return false,
         }
@@ -178,32 +178,37 @@ impl Surveyor<'_> {
     }
 
     /// Returns whether it reaches memory that is not private.
-    fn touches(&mut self, value: Value, line: usize, probe: &mut BlockProbe) -> bool {
+    fn log_accesses(&mut self, value: Value, line: usize, probe: &mut BlockProbe) -> bool {
         let (kernel, mut words) = (self.kernel, Vec::new());
         let (inst, args) = (&kernel.function[value], &kernel.function[value].args);
-        let mut touch = |kind, pointer: Value, extent, more: &[Value]| {
+        let mut log = |kind, pointer: Value, extent, more: &[Value]| {
             let targets = &kernel.pointers.targets[pointer];
             let is_private = |&root| kernel.objects.of(root).space == Space::Private;
             if targets.unknown || !targets.roots.iter().all(is_private) {
-                probe.touches.push(Touch { line, word: probe.words + words.len(), kind, extent });
+                probe.accesses.push(LoggedAccess {
+                    line,
+                    word: probe.words + words.len(),
+                    kind,
+                    extent,
+                });
                 words.push(Word::Pointer(pointer));
                 words.extend(more.iter().copied().map(Word::Integer));
             }
         };
         for access in inst.accesses() {
             let kind = match access.effect {
-                Effect::Read => TouchKind::Load,
-                Effect::Write => TouchKind::Store,
-                Effect::Atomic(_) => TouchKind::Atomic,
+                Effect::Read => AccessKind::Load,
+                Effect::Write => AccessKind::Store,
+                Effect::Atomic(_) => AccessKind::Atomic,
             };
             let pointer = args[access.pointer];
             match access.extent {
-                access::Extent::Scalars(it) => touch(kind, pointer, Extent::Bytes(it.bytes()), &[]),
+                access::Extent::Scalars(it) => log(kind, pointer, Extent::Bytes(it.bytes()), &[]),
                 access::Extent::Bytes { length, .. } => {
-                    touch(kind, pointer, Extent::Logged, &[args[length]])
+                    log(kind, pointer, Extent::Logged, &[args[length]])
                 }
                 access::Extent::Elements { element, count, stride } => {
-                    touch(
+                    log(
                         kind,
                         pointer,
                         Extent::GroupCopy(element.into()),

@@ -3,7 +3,7 @@
 use clscope_ir::Space;
 use clscope_report::Counts;
 
-use crate::probes::{Extent, Touch, TouchKind};
+use crate::probes::{AccessKind, Extent, LoggedAccess};
 
 const SECTOR_BYTES: u64 = 32;
 const BANKS: u64 = 32;
@@ -26,7 +26,7 @@ impl Position {
 
 /// All the requests of one access in the code.
 pub(crate) struct Requests {
-    touch: Touch,
+    access: LoggedAccess,
     /// The last request's positions, less the first of them, and that one's object.
     shape: Vec<u64>,
     object: u64,
@@ -53,14 +53,14 @@ struct Cost {
 }
 
 impl Requests {
-    pub fn new(touch: Touch) -> Requests {
+    pub fn new(access: LoggedAccess) -> Requests {
         let (shape, costs, spans) = Default::default();
-        Requests { touch, shape, object: 0, costs, known: 0, spans }
+        Requests { access, shape, object: 0, costs, known: 0, spans }
     }
 
     /// Counts one request, whose work-items' records start at `cursors`.
     pub fn add(&mut self, words: &[u64], cursors: &[usize], is_first: bool, lines: &mut [Counts]) {
-        let Touch { line, word, kind, extent } = self.touch;
+        let LoggedAccess { line, word, kind, extent } = self.access;
         let (words, counts) = (&words[word..], &mut lines[line]);
         match extent {
             Extent::Bytes(bytes) => self.cost(words, cursors, bytes).add_to(kind, counts),
@@ -112,7 +112,7 @@ impl Requests {
         self.spans.extend(spans);
         self.spans.sort_unstable_by_key(|span| span.0);
         let mut cost = Cost::default();
-        let (mut bytes, mut sectors, mut words) = <(Cover, Cover, Cover)>::default();
+        let (mut bytes, mut sectors, mut words) = <(RangeUnion, RangeUnion, RangeUnion)>::default();
         let (mut banks, mut previous) = ([0u32; BANKS as usize], None);
         for &(start, length) in &self.spans {
             let end = start + length;
@@ -189,12 +189,12 @@ fn measure_scalars(positions: impl Iterator<Item = u64> + Clone, bytes: u64) -> 
 
 /// The size of a union of ranges that come in the order of their starts.
 #[derive(Default)]
-struct Cover {
+struct RangeUnion {
     count: u64,
     end: u64,
 }
 
-impl Cover {
+impl RangeUnion {
     /// Returns the part that is new.
     fn add(&mut self, start: u64, end: u64) -> std::ops::Range<u64> {
         let new = start.max(self.end)..end.max(self.end);
@@ -204,22 +204,22 @@ impl Cover {
 }
 
 impl Cost {
-    fn add_to(self, kind: TouchKind, counts: &mut Counts) {
+    fn add_to(self, kind: AccessKind, counts: &mut Counts) {
         let (global, local) = (u64::from(self.global), u64::from(self.local));
         match kind {
-            TouchKind::Load => {
+            AccessKind::Load => {
                 counts.global_loads += global;
                 counts.local_loads += local;
                 counts.constant_loads += u64::from(self.constant);
             }
-            TouchKind::Store => {
+            AccessKind::Store => {
                 counts.global_stores += global;
                 counts.local_stores += local;
                 counts.store_requests += global.min(1);
                 counts.store_sectors += u64::from(self.sectors);
                 counts.ideal_store_sectors += u64::from(self.ideal_sectors);
             }
-            TouchKind::Atomic => {
+            AccessKind::Atomic => {
                 counts.atomics += global + local;
                 counts.atomic_conflicts += u64::from(self.repeats);
                 return;
@@ -241,7 +241,8 @@ mod tests {
     #[test]
     fn both_ways_of_measuring_agree() {
         let mut random = fastrand::Rng::with_seed(1);
-        let touch = Touch { line: 0, word: 0, kind: TouchKind::Load, extent: Extent::Logged };
+        let access =
+            LoggedAccess { line: 0, word: 0, kind: AccessKind::Load, extent: Extent::Logged };
         for _ in 0..3000 {
             let (space, bytes) = match random.bool() {
                 true => (Space::Global, 1u64 << random.u32(0..6)),
@@ -251,7 +252,7 @@ mod tests {
                 ((space as u64) << Position::SPACE_SHIFT, 1u64 << random.u32(0..14));
             let positions: Vec<u64> =
                 (0..random.u32(1..=128)).map(|_| start + bytes * random.u64(0..elements)).collect();
-            let sorted = Requests::new(touch).measure(positions.iter().map(|&at| (at, bytes)));
+            let sorted = Requests::new(access).measure(positions.iter().map(|&at| (at, bytes)));
             assert_eq!(measure_scalars(positions.iter().copied(), bytes), Some(sorted));
         }
     }

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use clscope_base::Block;
 
-use crate::history::History;
-use crate::{AccessKind, Conflict, NewAccess, Overflow, Pruning, Record};
+use crate::history::{Conflict, History, NewAccess, Pruning};
+use crate::overflow::Overflow;
+use crate::record::{AccessKind, Record};
 
 pub struct Cells {
     first: Block,
@@ -181,7 +182,7 @@ fn pack(history: History, access: &NewAccess, second: &AtomicU64, overflow: &Ove
     let (Some(mut first), other) = (records.next(), records.next()) else { return 0 };
     drop(records);
     let Some(mut other) = other else { return first.0 };
-    let hides_reads = first.kind() == AccessKind::Read && !history.welcomes_reads(access);
+    let hides_reads = first.kind() == AccessKind::Read && !history.allows_any_read(access);
     if history.len() > 2 {
         first = if hides_reads { first.with_kind(AccessKind::Rewrite) } else { first };
         other = overflow.put(history, access.clock.timeline.group);

@@ -6,7 +6,9 @@
 
 use std::ops::Range;
 
-use crate::{AccessKind, Epochs, Record, Scope};
+use crate::epochs::Epochs;
+use crate::model::Scope;
+use crate::record::{AccessKind, Record};
 
 /// By their place among the compact records.
 pub const KINDS: [AccessKind; 3] = [AccessKind::Read, AccessKind::Write, AccessKind::Rewrite];

@@ -5,7 +5,10 @@
 use clscope_base::WorkItem;
 use smallvec::SmallVec;
 
-use crate::{AccessKind, Clock, Memory, Order, Record, Scope};
+use crate::clock::Clock;
+use crate::model::{Memory, Scope};
+use crate::record::{AccessKind, Record};
+use crate::timeline::Order;
 
 /// How many accesses of one kind stand for all the rest.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,8 +31,8 @@ pub struct Conflict {
 }
 
 /// Records kept only for the sake of equal stores. Each store looks through them all.
-const MOST_BEHIND_STORE: usize = 32;
-const STAND_INS: usize = 3;
+const MOST_FOR_EQUAL_STORES: usize = 32;
+const MOST_REPRESENTATIVES: usize = 3;
 
 type Records = SmallVec<[Record; 2]>;
 
@@ -73,7 +76,7 @@ impl NewAccess<'_> {
         self.clock.order(earlier, self.who(earlier), self.record, self.memory)
     }
 
-    fn clashes_with(&self, earlier: Record) -> bool {
+    fn conflicts_with(&self, earlier: Record) -> bool {
         let (old, new) = (earlier.kind(), self.record.kind());
         if old.is_atomic() && new.is_atomic() {
             let common = self.clock.timeline.common_scope(self.record.item(), self.who(earlier));
@@ -110,7 +113,7 @@ impl History {
         let atomics = if skips_atomics { &[][..] } else { &self.atomics };
         let reads = if kind.writes() { &self.reads[..] } else { &[] };
         let racing = |earlier: Record| {
-            access.clashes_with(earlier).then_some(())?;
+            access.conflicts_with(earlier).then_some(())?;
             let order = access.order(earlier);
             let is_equal_store =
                 earlier.kind() == AccessKind::Rewrite && access.keeps_value && !access.strict;
@@ -154,7 +157,7 @@ impl History {
         }
         let is_store = record.kind().writes() && !record.kind().is_atomic();
         let keeps_all = access.pruning == Pruning::None
-            && (!is_store || self.exclusive.len() < MOST_BEHIND_STORE);
+            && (!is_store || self.exclusive.len() < MOST_FOR_EQUAL_STORES);
         let list = self.list_for(record);
         if keeps_all {
             append(list, record, access)
@@ -173,9 +176,11 @@ impl History {
         while let Some(&old) = self.exclusive.get(index) {
             if old.kind() == AccessKind::Write {
                 let outdated = old.with_kind(AccessKind::Rewrite);
-                let is_alike = |it: &&Record| is_like(**it, outdated) && it.site() == old.site();
-                let has_stand_ins = self.exclusive.iter().filter(is_alike).count() >= STAND_INS;
-                if has_stand_ins && access.order(old) == Order::Unordered {
+                let is_alike =
+                    |it: &&Record| is_same_class(**it, outdated) && it.site() == old.site();
+                let is_represented =
+                    self.exclusive.iter().filter(is_alike).count() >= MOST_REPRESENTATIVES;
+                if is_represented && access.order(old) == Order::Unordered {
                     self.exclusive.remove(index);
                     continue;
                 }
@@ -197,7 +202,7 @@ impl History {
         let record =
             if follows_own { access.record.with_kind(AccessKind::Rewrite) } else { access.record };
         // A later equal store is excused by this one, but not by what came before it.
-        let keeps_past = record.kind() == AccessKind::Write && self.len() < MOST_BEHIND_STORE;
+        let keeps_past = record.kind() == AccessKind::Write && self.len() < MOST_FOR_EQUAL_STORES;
         for list in [&mut self.exclusive, &mut self.atomics, &mut self.reads] {
             list.retain(|old| match access.order(*old) {
                 Order::Unordered | Order::Fenced => true,
@@ -223,7 +228,7 @@ impl History {
     }
 
     /// Whether any work-item of the visiting group may read with no race.
-    pub fn welcomes_reads(&self, access: &NewAccess) -> bool {
+    pub fn allows_any_read(&self, access: &NewAccess) -> bool {
         let mut others = self.exclusive.iter().chain(&self.atomics);
         access.pruning != Pruning::None && others.all(|&old| access.order(old) == Order::Barrier)
     }
@@ -234,7 +239,7 @@ impl History {
         let (Some(a), Some(b), None) = (records.next(), records.next(), records.next()) else {
             return None;
         };
-        if access.pruning == Pruning::None || !is_like(a, b) || a.scope() != Scope::Device {
+        if access.pruning == Pruning::None || !is_same_class(a, b) || a.scope() != Scope::Device {
             return None;
         }
         match (a.kind(), access.who(a).group != access.who(b).group) {
@@ -249,18 +254,18 @@ impl History {
     }
 }
 
-fn is_like(a: Record, b: Record) -> bool {
+fn is_same_class(a: Record, b: Record) -> bool {
     (a.kind(), a.scope()) == (b.kind(), b.scope())
 }
 
 /// Keeps at most two records like this one.
 fn prune_into(list: &mut Records, record: Record, access: &NewAccess) {
-    let stands_for = |old: Record| match access.order(old) {
-        Order::Own | Order::Barrier => is_like(old, record),
+    let is_subsumed = |old: Record| match access.order(old) {
+        Order::Own | Order::Barrier => is_same_class(old, record),
         _ => false,
     };
-    list.retain(|old| !stands_for(*old));
-    let mut alike = (0..list.len()).filter(|&index| is_like(list[index], record));
+    list.retain(|old| !is_subsumed(*old));
+    let mut alike = (0..list.len()).filter(|&index| is_same_class(list[index], record));
     let group = |index: usize| access.who(list[index]).group;
     match (alike.next(), alike.next()) {
         (Some(only), None)

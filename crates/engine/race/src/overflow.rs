@@ -2,8 +2,8 @@
 
 use parking_lot::Mutex;
 
-use crate::Record;
 use crate::history::History;
+use crate::record::Record;
 
 /// Threads work on groups that are at least about this far apart.
 const NEIGHBOURING_GROUPS: u32 = 64;

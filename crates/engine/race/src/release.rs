@@ -11,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use rustc_hash::FxHashMap;
 
 use crate::model::{Barrier, Memory, PerMemory, Scope, Semantics};
-use crate::timeline::{Floors, Order, Timeline};
+use crate::timeline::{BarrierEpochs, Order, Timeline};
 use crate::vector_clock::VectorClock;
 
 /// One happens-before order is followed for each [`Memory`], and this one for the OpenCL 1.x idiom
@@ -20,7 +20,7 @@ const LEGACY: usize = Memory::ALL.len();
 const ORDERS: usize = LEGACY + 1;
 const ONLY_LEGACY: Orders = [false, false, false, true];
 /// What has been acquired in each order.
-type Views = [VectorClock; ORDERS];
+type Clocks = [VectorClock; ORDERS];
 /// A set of orders.
 type Orders = [bool; ORDERS];
 
@@ -48,20 +48,20 @@ struct Location {
 struct Chain {
     id: u32,
     length: u32,
-    views: Views,
+    clocks: Clocks,
 }
 
 /// The point in a work-item's run up to which a release publishes.
 #[derive(Clone, Copy)]
-struct Mark {
+struct ReleasePoint {
     item: u16,
     epoch: PerMemory<u32>,
-    floors: Floors,
+    barriers: BarrierEpochs,
     orders: Orders,
 }
 
 struct Release {
-    mark: Mark,
+    point: ReleasePoint,
     /// When the atomic ran, which a fence's mark may be long before. It only grows.
     made: PerMemory<u32>,
     chain: u32,
@@ -69,21 +69,21 @@ struct Release {
 }
 
 #[derive(Clone, Default)]
-struct Item {
-    views: Views,
+struct ItemState {
+    clocks: Clocks,
     /// Release fences, which later atomic writes publish.
-    fences: Vec<(Scope, Mark, Views)>,
+    fences: Vec<(Scope, ReleasePoint, Clocks)>,
     /// What relaxed reads saw in each scope, which a later acquire fence takes in.
-    seen: [Views; 3],
+    seen: [Clocks; 3],
     last_fence: Option<PerMemory<u32>>,
 }
 
 /// What the work-items of one group have acquired.
 pub(crate) struct Acquired<'a> {
     releases: &'a Releases,
-    items: Vec<Item>,
+    items: Vec<ItemState>,
     /// In these orders, some work-item may know more than the others.
-    uneven: Orders,
+    may_differ: Orders,
     has_fenced: bool,
 }
 
@@ -101,9 +101,9 @@ fn orders_of(memories: PerMemory<bool>) -> Orders {
 }
 
 /// Starts a new epoch, so that the mark covers all that the work-item has done and no more.
-fn mark(timeline: &mut Timeline, item: u16, orders: Orders) -> Mark {
+fn release_point(timeline: &mut Timeline, item: u16, orders: Orders) -> ReleasePoint {
     timeline.tick();
-    Mark { item, epoch: timeline.epoch, floors: timeline.floors(item), orders }
+    ReleasePoint { item, epoch: timeline.epoch, barriers: timeline.barriers(item), orders }
 }
 
 /// Names the device, group or sub-group that a work-item belongs to.
@@ -115,8 +115,8 @@ fn instance(timeline: &Timeline, scope: Scope, item: u16) -> (Scope, u32, u16) {
     }
 }
 
-fn absorb(views: &mut Views, more: &Views, orders: Orders) {
-    (0..ORDERS).filter(|&order| orders[order]).for_each(|order| views[order].absorb(&more[order]));
+fn join_clocks(clocks: &mut Clocks, more: &Clocks, orders: Orders) {
+    (0..ORDERS).filter(|&order| orders[order]).for_each(|order| clocks[order].join(&more[order]));
 }
 
 impl Releases {
@@ -134,13 +134,13 @@ impl Releases {
 
 impl<'a> Acquired<'a> {
     pub fn new(releases: &'a Releases) -> Acquired<'a> {
-        Acquired { releases, items: Vec::new(), uneven: Orders::default(), has_fenced: false }
+        Acquired { releases, items: Vec::new(), may_differ: Orders::default(), has_fenced: false }
     }
 
     pub fn reset(&mut self, items: usize) {
         self.items.clear();
-        self.items.resize(items, Item::default());
-        (self.uneven, self.has_fenced) = Default::default();
+        self.items.resize(items, ItemState::default());
+        (self.may_differ, self.has_fenced) = Default::default();
     }
 
     /// A barrier pools what is known among the work-items that it orders.
@@ -148,28 +148,28 @@ impl<'a> Acquired<'a> {
         for order in 0..ORDERS {
             let scope = Memory::ALL.get(order).map_or(barrier.execution, |&it| barrier.orders(it));
             let size = match scope {
-                _ if !self.uneven[order] => continue,
+                _ if !self.may_differ[order] => continue,
                 Scope::Device | Scope::Group => items.len(),
                 Scope::SubGroup => sub_group_size,
                 Scope::Item => continue,
             };
             for together in self.items[items.clone()].chunks_mut(size) {
-                let mut pooled = VectorClock::default();
-                together.iter().for_each(|item| pooled.absorb(&item.views[order]));
-                together.iter_mut().for_each(|item| item.views[order] = pooled.clone());
+                let mut joined = VectorClock::default();
+                together.iter().for_each(|item| joined.join(&item.clocks[order]));
+                together.iter_mut().for_each(|item| item.clocks[order] = joined.clone());
             }
-            self.uneven[order] = scope == Scope::SubGroup;
+            self.may_differ[order] = scope == Scope::SubGroup;
         }
     }
 
-    fn learn(&mut self, item: u16, views: &Views, orders: Orders) {
-        absorb(&mut self.items[usize::from(item)].views, views, orders);
-        (0..ORDERS).for_each(|order| self.uneven[order] |= orders[order]);
+    fn acquire_clocks(&mut self, item: u16, clocks: &Clocks, orders: Orders) {
+        join_clocks(&mut self.items[usize::from(item)].clocks, clocks, orders);
+        (0..ORDERS).for_each(|order| self.may_differ[order] |= orders[order]);
     }
 
     pub fn acquire_fence(&mut self, item: u16, scope: Scope, memories: PerMemory<bool>) {
         for seen in &self.items[usize::from(item)].seen.clone()[scope as usize..] {
-            self.learn(item, seen, orders_of(memories));
+            self.acquire_clocks(item, seen, orders_of(memories));
         }
     }
 
@@ -180,12 +180,14 @@ impl<'a> Acquired<'a> {
         scope: Scope,
         memories: PerMemory<bool>,
     ) {
-        let (mark, own) =
-            (mark(timeline, item, orders_of(memories)), &mut self.items[usize::from(item)]);
+        let (point, own) = (
+            release_point(timeline, item, orders_of(memories)),
+            &mut self.items[usize::from(item)],
+        );
         self.has_fenced = true;
-        own.last_fence = Some(mark.epoch);
-        own.fences.retain(|(earlier, was, _)| (*earlier, was.orders) != (scope, mark.orders));
-        own.fences.push((scope, mark, own.views.clone()));
+        own.last_fence = Some(point.epoch);
+        own.fences.retain(|(earlier, was, _)| (*earlier, was.orders) != (scope, point.orders));
+        own.fences.push((scope, point, own.clocks.clone()));
     }
 
     pub fn acquire(&mut self, timeline: &Timeline, chains: &Chains, item: u16, step: &AtomicStep) {
@@ -195,14 +197,14 @@ impl<'a> Acquired<'a> {
                 continue;
             };
             if step.legacy {
-                self.learn(item, &chain.views, ONLY_LEGACY);
+                self.acquire_clocks(item, &chain.clocks, ONLY_LEGACY);
                 continue;
             }
             let ordered = step.semantics.ordered_by_atomic();
             let now = PerMemory::from_fn(|memory| ordered[memory] && step.semantics.acquires());
-            self.learn(item, &chain.views, orders_of(now));
+            self.acquire_clocks(item, &chain.clocks, orders_of(now));
             let seen = &mut self.items[usize::from(item)].seen[scope as usize];
-            absorb(seen, &chain.views, orders_of(PerMemory::from_fn(|memory| !now[memory])));
+            join_clocks(seen, &chain.clocks, orders_of(PerMemory::from_fn(|memory| !now[memory])));
         }
     }
 
@@ -228,20 +230,22 @@ impl<'a> Acquired<'a> {
         let location = chains.at.entry(step.address).or_default();
         location.last_releaser = me;
         let mut by_group = self.releases.by_group.write();
-        for (reach, mark, views) in published {
-            for &scope in self.releases.scopes.iter().filter(|&&it| it >= reach.max(step.scope)) {
+        for (fence_scope, point, clocks) in published {
+            for &scope in
+                self.releases.scopes.iter().filter(|&&it| it >= fence_scope.max(step.scope))
+            {
                 let chain =
                     location.chains.entry(instance(timeline, scope, item)).or_insert_with(|| {
                         chains.made += 1;
-                        Chain { id: chains.made, length: 0, views: Views::default() }
+                        Chain { id: chains.made, length: 0, clocks: Clocks::default() }
                     });
                 let release =
-                    Release { mark, made: timeline.epoch, chain: chain.id, index: chain.length };
+                    Release { point, made: timeline.epoch, chain: chain.id, index: chain.length };
                 by_group.entry(timeline.group).or_default().push(release);
                 chain.length += 1;
-                absorb(&mut chain.views, &views, mark.orders);
-                for order in (0..ORDERS).filter(|&order| mark.orders[order]) {
-                    chain.views[order].learn(chain.id, chain.length);
+                join_clocks(&mut chain.clocks, &clocks, point.orders);
+                for order in (0..ORDERS).filter(|&order| point.orders[order]) {
+                    chain.clocks[order].advance(chain.id, chain.length);
                 }
             }
         }
@@ -253,19 +257,20 @@ impl<'a> Acquired<'a> {
         timeline: &mut Timeline,
         item: u16,
         step: &AtomicStep,
-    ) -> Vec<(Scope, Mark, Views)> {
+    ) -> Vec<(Scope, ReleasePoint, Clocks)> {
         let own = &self.items[usize::from(item)];
         if step.legacy {
-            let (epoch, floors) = (own.last_fence.unwrap_or_default(), timeline.floors(item));
-            let mark = Mark { item, epoch, floors, orders: ONLY_LEGACY };
+            let (epoch, barriers) = (own.last_fence.unwrap_or_default(), timeline.barriers(item));
+            let point = ReleasePoint { item, epoch, barriers, orders: ONLY_LEGACY };
             return Vec::from_iter(
-                self.has_fenced.then(|| (Scope::Device, mark, own.views.clone())),
+                self.has_fenced.then(|| (Scope::Device, point, own.clocks.clone())),
             );
         }
         let mut published = own.fences.clone();
         if step.semantics.releases() {
-            let mark = mark(timeline, item, orders_of(step.semantics.ordered_by_atomic()));
-            published.push((step.scope, mark, own.views.clone()));
+            let point =
+                release_point(timeline, item, orders_of(step.semantics.ordered_by_atomic()));
+            published.push((step.scope, point, own.clocks.clone()));
         }
         published
     }
@@ -284,18 +289,18 @@ impl<'a> Acquired<'a> {
         let all = by_group.get(&by.group)?;
         all[all.partition_point(|release| release.made[memory] <= epoch)..].iter().find_map(
             |release| {
-                let Mark { item: releaser, floors, orders, .. } = release.mark;
-                let covered = releaser == by.item && epoch < release.mark.epoch[memory]
-                    || epoch < floors.group[memory]
-                    || epoch < floors.sub_group[memory]
+                let ReleasePoint { item: releaser, barriers, orders, .. } = release.point;
+                let covered = releaser == by.item && epoch < release.point.epoch[memory]
+                    || epoch < barriers.group[memory]
+                    || epoch < barriers.sub_group[memory]
                         && timeline.same_sub_group(releaser, by.item);
                 let knows = |order: usize| {
-                    orders[order] && own.views[order].count(release.chain) > release.index
+                    orders[order] && own.clocks[order].count(release.chain) > release.index
                 };
                 if covered && knows(memory as usize) {
                     Some(Order::Synchronised)
                 } else {
-                    ((covered || epoch < floors.any[memory]) && knows(LEGACY))
+                    ((covered || epoch < barriers.any[memory]) && knows(LEGACY))
                         .then_some(Order::Fenced)
                 }
             },

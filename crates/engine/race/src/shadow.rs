@@ -5,9 +5,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use clscope_base::{Block, Error};
 
-use crate::cells::check_cell;
-use crate::compact::LOCKED;
-use crate::{Cells, CompactFormat, Conflict, Epochs, NewAccess, Overflow, Record};
+use crate::cells::{Cells, check_cell};
+use crate::compact::{CompactFormat, LOCKED};
+use crate::epochs::Epochs;
+use crate::history::{Conflict, NewAccess};
+use crate::overflow::Overflow;
+use crate::record::Record;
 
 /// Shadows kept for later launches, which then pay for no fresh pages.
 const MOST_POOLED: usize = 8;

@@ -24,7 +24,7 @@ pub enum Order {
 
 /// Accesses of earlier epochs than these are behind a barrier, as one work-item sees it.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Floors {
+pub(crate) struct BarrierEpochs {
     pub group: PerMemory<u32>,
     pub sub_group: PerMemory<u32>,
     /// Behind a barrier of the group, whatever memory that ordered.
@@ -42,9 +42,9 @@ pub struct Timeline<'a> {
     pub(crate) sub_group_size: u16,
     epochs: &'a Epochs,
     own_epochs: Range<u32>,
-    floor: PerMemory<u32>,
-    any_floor: PerMemory<u32>,
-    sub_group_floors: Vec<PerMemory<u32>>,
+    last_barrier: PerMemory<u32>,
+    last_group_barrier: PerMemory<u32>,
+    last_sub_group_barriers: Vec<PerMemory<u32>>,
     /// Whether any of this memory has a race shadow.
     tracked: PerMemory<bool>,
 }
@@ -59,9 +59,9 @@ impl<'a> Timeline<'a> {
             sub_group_size,
             epochs,
             own_epochs: 0..0,
-            floor: PerMemory::default(),
-            any_floor: PerMemory::default(),
-            sub_group_floors: Vec::new(),
+            last_barrier: PerMemory::default(),
+            last_group_barrier: PerMemory::default(),
+            last_sub_group_barriers: Vec::new(),
             tracked,
         }
     }
@@ -81,21 +81,25 @@ impl<'a> Timeline<'a> {
         self.own_epochs = self.epochs.start(group);
         self.set_epoch(Memory::Global, self.own_epochs.start);
         self.advance(Memory::Local);
-        (self.floor, self.any_floor) = (self.epoch, self.epoch);
+        (self.last_barrier, self.last_group_barrier) = (self.epoch, self.epoch);
         self.copies.clear();
-        self.sub_group_floors.clear();
+        self.last_sub_group_barriers.clear();
     }
 
     /// Records of earlier epochs than this are left over, and mean nothing.
     #[inline]
     pub fn stale_before(&self, memory: Memory) -> u32 {
-        if memory.spans_groups() { self.epochs.first } else { self.floor[memory] }
+        if memory.spans_groups() { self.epochs.first } else { self.last_barrier[memory] }
     }
 
     /// The epoch that the group began in, or for local memory the first that is not stale.
     #[inline]
     pub(crate) fn first_epoch(&self, memory: Memory) -> u32 {
-        if memory.spans_groups() { self.epochs.start(self.group).start } else { self.floor[memory] }
+        if memory.spans_groups() {
+            self.epochs.start(self.group).start
+        } else {
+            self.last_barrier[memory]
+        }
     }
 
     /// Sets later accesses apart from earlier ones, and orders nothing.
@@ -138,28 +142,28 @@ impl<'a> Timeline<'a> {
         }
         for memory in Memory::ALL {
             match barrier.orders(memory) {
-                Scope::Device | Scope::Group => self.floor[memory] = self.epoch[memory],
+                Scope::Device | Scope::Group => self.last_barrier[memory] = self.epoch[memory],
                 Scope::SubGroup => {
                     let size = usize::from(self.sub_group_size);
                     let (first, end) = (items.start / size, items.end.div_ceil(size));
-                    let floors = &mut self.sub_group_floors;
-                    floors.resize(floors.len().max(end), PerMemory::default());
-                    floors[first..end].iter_mut().for_each(|it| it[memory] = self.epoch[memory]);
+                    let barriers = &mut self.last_sub_group_barriers;
+                    barriers.resize(barriers.len().max(end), PerMemory::default());
+                    barriers[first..end].iter_mut().for_each(|it| it[memory] = self.epoch[memory]);
                 }
                 Scope::Item => {}
             }
         }
         if barrier.execution == Scope::Group {
-            self.any_floor = self.epoch;
+            self.last_group_barrier = self.epoch;
         }
     }
 
-    pub(crate) fn floors(&self, item: u16) -> Floors {
-        let sub_group = self.sub_group_floors.get(usize::from(item / self.sub_group_size));
-        Floors {
-            group: self.floor,
+    pub(crate) fn barriers(&self, item: u16) -> BarrierEpochs {
+        let sub_group = self.last_sub_group_barriers.get(usize::from(item / self.sub_group_size));
+        BarrierEpochs {
+            group: self.last_barrier,
             sub_group: sub_group.copied().unwrap_or_default(),
-            any: self.any_floor,
+            any: self.last_group_barrier,
         }
     }
 
@@ -197,16 +201,16 @@ impl<'a> Timeline<'a> {
             Some(Order::Own)
         } else if by.is_copier() && self.copies.iter().any(|copy| copy[memory] == epoch) {
             Some(Order::Unordered)
-        } else if epoch < self.floor[memory] {
+        } else if epoch < self.last_barrier[memory] {
             Some(Order::Barrier)
         } else if by.is_copier() {
             Some(Order::Synchronised)
         } else if by.item == item {
             Some(Order::Own)
         } else {
-            let is_behind_barrier = !self.sub_group_floors.is_empty()
+            let is_behind_barrier = !self.last_sub_group_barriers.is_empty()
                 && self.same_sub_group(by.item, item)
-                && epoch < self.floors(item).sub_group[memory];
+                && epoch < self.barriers(item).sub_group[memory];
             is_behind_barrier.then_some(Order::Synchronised)
         }
     }

@@ -34,7 +34,7 @@ enum Joined {
 }
 
 /// Which child of a branch at this level, from 1, leads to a chain.
-fn digit(chain: u32, level: u32) -> usize {
+fn child_index(chain: u32, level: u32) -> usize {
     (chain >> LEAF_BITS >> ((level - 1) * BRANCH_BITS)) as usize % BRANCH
 }
 
@@ -42,7 +42,7 @@ fn height_for(chain: u32) -> u32 {
     (chain >> LEAF_BITS).checked_ilog2().map_or(0, |bit| bit / BRANCH_BITS + 1)
 }
 
-fn above(child: Tree, index: usize) -> Tree {
+fn wrap_in_branch(child: Tree, index: usize) -> Tree {
     let mut children: [_; BRANCH] = Default::default();
     children[index] = Some(child?);
     Some(Arc::new(Node::Branch(children)))
@@ -98,28 +98,32 @@ impl VectorClock {
         for level in (0..=self.height).rev() {
             match node {
                 Some(Node::Leaf(counts)) => return counts[chain as usize % LEAF],
-                Some(Node::Branch(children)) => node = children[digit(chain, level)].as_deref(),
+                Some(Node::Branch(children)) => {
+                    node = children[child_index(chain, level)].as_deref()
+                }
                 None => break,
             }
         }
         0
     }
 
-    pub fn learn(&mut self, chain: u32, count: u32) {
+    pub fn advance(&mut self, chain: u32, count: u32) {
         let mut counts = [0; LEAF];
         counts[chain as usize % LEAF] = count;
         let height = height_for(chain);
         let leaf = Some(Arc::new(Node::Leaf(counts)));
-        let root = (1..=height).fold(leaf, |node, level| above(node, digit(chain, level)));
-        self.absorb(&VectorClock { root, height });
+        let root =
+            (1..=height).fold(leaf, |node, level| wrap_in_branch(node, child_index(chain, level)));
+        self.join(&VectorClock { root, height });
     }
 
-    pub fn absorb(&mut self, other: &VectorClock) {
+    pub fn join(&mut self, other: &VectorClock) {
         let address = |it: &VectorClock| it.root.as_ref().map(Arc::as_ptr);
         if other.root.is_some() && address(self) != address(other) {
             let height = self.height.max(other.height);
-            let [left, right] = [&*self, other]
-                .map(|it| (it.height..height).fold(it.root.clone(), |node, _| above(node, 0)));
+            let [left, right] = [&*self, other].map(|it| {
+                (it.height..height).fold(it.root.clone(), |node, _| wrap_in_branch(node, 0))
+            });
             *self = VectorClock { root: join(&left, &right).tree(&left, &right), height };
         }
     }

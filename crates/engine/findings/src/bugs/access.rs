@@ -3,7 +3,9 @@
 use clscope_ir::Space;
 use clscope_report::Kind;
 
-use crate::bug::{AttemptedAccess, Bug, Occurrence, Text, counted, deed, done_by, text};
+use crate::bug::{
+    AttemptedAccess, Bug, Occurrence, Wording, access_phrase, done_by, plural, wording,
+};
 
 pub struct Freed(pub AttemptedAccess);
 
@@ -12,10 +14,14 @@ impl Bug for Freed {
         Kind::UseAfterFree
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
         let attempt = self.0;
-        text(
-            format!("{} {} after the host freed it", deed(attempt.kind), occurrence.part(attempt)),
+        wording(
+            format!(
+                "{} {} after the host freed it",
+                access_phrase(attempt.kind),
+                occurrence.element_name(attempt)
+            ),
             done_by(attempt.kind),
             "free the memory only after the kernels that use it have finished",
         )
@@ -30,13 +36,13 @@ impl Bug for DeadVariable {
         Kind::UseAfterFree
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
         let message = format!(
             "{} is used after its function has returned",
-            occurrence.whole(occurrence.object)
+            occurrence.object_name(occurrence.object)
         );
         let help = "return the value itself, or let the caller own the variable";
-        Text { other_sites: occurrence.declaration(), ..text(message, "used by", help) }
+        Wording { other_sites: occurrence.declaration(), ..wording(message, "used by", help) }
     }
 }
 
@@ -52,14 +58,15 @@ impl Bug for Misaligned {
         Kind::Misaligned
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
         let Misaligned { attempt, align, excess } = *self;
-        let (deed, part) = (deed(attempt.kind), occurrence.part(attempt));
-        let message = format!("{deed} {part} through a type that needs {align}-byte alignment");
-        let note = format!("the address is {} past a multiple of {align}", counted(excess, "byte"));
+        let (access_phrase, part) = (access_phrase(attempt.kind), occurrence.element_name(attempt));
+        let message =
+            format!("{access_phrase} {part} through a type that needs {align}-byte alignment");
+        let note = format!("the address is {} past a multiple of {align}", plural(excess, "byte"));
         let help = "cast only aligned pointers; `vloadn` and `vstoren` need no more than an \
                     element's alignment";
-        Text { note: Some(note), ..text(message, done_by(attempt.kind), help) }
+        Wording { note: Some(note), ..wording(message, done_by(attempt.kind), help) }
     }
 }
 
@@ -70,19 +77,19 @@ impl Bug for ReadOnlyWrite {
         Kind::ReadOnlyWrite
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
         let attempt = self.0;
         let (part, noun, lead) =
-            (occurrence.part(attempt), occurrence.object.noun(), done_by(attempt.kind));
+            (occurrence.element_name(attempt), occurrence.object.noun(), done_by(attempt.kind));
         if occurrence.object.space == Space::Constant {
-            return text(
+            return wording(
                 format!("write to {part}, which is constant"),
                 lead,
                 "write to a copy of it",
             );
         }
         let message = format!("write to {part}, but the host made the {noun} read-only");
-        text(message, lead, "create it with `CL_MEM_READ_WRITE`, or write elsewhere")
+        wording(message, lead, "create it with `CL_MEM_READ_WRITE`, or write elsewhere")
     }
 }
 
@@ -93,10 +100,10 @@ impl Bug for WriteOnlyRead {
         Kind::WriteOnlyRead
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
         let attempt = self.0;
-        let (part, noun) = (occurrence.part(attempt), occurrence.object.noun());
+        let (part, noun) = (occurrence.element_name(attempt), occurrence.object.noun());
         let message = format!("read of {part}, but the host made the {noun} write-only");
-        text(message, done_by(attempt.kind), "create it with `CL_MEM_READ_WRITE`")
+        wording(message, done_by(attempt.kind), "create it with `CL_MEM_READ_WRITE`")
     }
 }

@@ -5,7 +5,9 @@ use clscope_passes::Root;
 use clscope_race::AccessKind;
 use clscope_report::Kind;
 
-use crate::bug::{AttemptedAccess, Bug, Occurrence, Text, counted, deed, done_by, text};
+use crate::bug::{
+    AttemptedAccess, Bug, Occurrence, Wording, access_phrase, done_by, plural, wording,
+};
 use crate::names::Shape;
 
 pub struct OutOfBounds(pub AttemptedAccess);
@@ -15,10 +17,11 @@ impl Bug for OutOfBounds {
         Kind::OutOfBounds
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
         let attempt = self.0;
-        let (object, lead, deed) = (occurrence.object, done_by(attempt.kind), deed(attempt.kind));
-        let (whole, size) = (occurrence.whole(object), object.binding.bytes);
+        let (object, lead, access_phrase) =
+            (occurrence.object, done_by(attempt.kind), access_phrase(attempt.kind));
+        let (whole, size) = (occurrence.object_name(object), object.binding.bytes);
         let is_pointer =
             matches!(object.root, Some(Root::Null | Root::Argument(_) | Root::Field { .. }));
         if is_pointer
@@ -39,14 +42,18 @@ impl Bug for OutOfBounds {
                      host's own memory",
                 ),
             };
-            return text(format!("{deed} {}{what}", name.unwrap_or_default()), lead, help);
+            return wording(
+                format!("{access_phrase} {}{what}", name.unwrap_or_default()),
+                lead,
+                help,
+            );
         }
         let is_before = (attempt.offset as i64) < 0;
         let extent = match occurrence.names.shape(object, attempt.bytes) {
             Shape::Elements(element, _) if size.is_multiple_of(element) => {
-                counted(size / element, "element")
+                plural(size / element, "element")
             }
-            _ => counted(size, "byte"),
+            _ => plural(size, "byte"),
         };
         let side = if is_before { "before the start" } else { "past the end" };
         let owner = if occurrence.names.name(object).is_some() {
@@ -60,12 +67,12 @@ impl Bug for OutOfBounds {
         if object.binding.start != 0 {
             note += &format!("; the kernel's pointer starts at byte {}", object.binding.start);
         }
-        Text {
+        Wording {
             note: Some(note),
-            ..text(
+            ..wording(
                 format!(
-                    "{deed} {}, {side} of {owner}, which has {extent}",
-                    occurrence.part(attempt)
+                    "{access_phrase} {}, {side} of {owner}, which has {extent}",
+                    occurrence.element_name(attempt)
                 ),
                 lead,
                 if is_before {
@@ -92,7 +99,7 @@ impl Bug for PastArray {
         Kind::OutOfBounds
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
         let PastArray { attempt, start, bytes, element } = *self;
         let element = if element == 0 { attempt.bytes } else { element };
         let index = (attempt.offset.wrapping_sub(start) as i64).div_euclid(element as i64);
@@ -100,13 +107,13 @@ impl Bug for PastArray {
             .names
             .element(occurrence.object, start, bytes)
             .map_or("an array".into(), |it| format!("`{it}`"));
-        Text {
-            note: Some(format!("the access lands on {}", occurrence.part(attempt))),
-            ..text(
+        Wording {
+            note: Some(format!("the access lands on {}", occurrence.element_name(attempt))),
+            ..wording(
                 format!(
                     "{} element {index} of {array}, which has {}",
-                    deed(attempt.kind),
-                    counted(bytes / element, "element")
+                    access_phrase(attempt.kind),
+                    plural(bytes / element, "element")
                 ),
                 done_by(attempt.kind),
                 "keep the index inside its own array",
@@ -125,7 +132,7 @@ impl Bug for OutsideImage {
         Kind::OutOfBounds
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
         let OutsideImage { at: [x, y, z], writes } = *self;
         let kind = if writes { AccessKind::Write } else { AccessKind::Read };
         let size = occurrence
@@ -133,11 +140,11 @@ impl Bug for OutsideImage {
             .binding
             .image
             .map(|it| format!("{} x {} x {}", it.width, it.height, it.depth.max(it.layers)));
-        text(
+        wording(
             format!(
                 "{} texel ({x}, {y}, {z}) of {}, which is {}",
-                deed(kind),
-                occurrence.whole(occurrence.object),
+                access_phrase(kind),
+                occurrence.object_name(occurrence.object),
                 size.unwrap_or_default()
             ),
             done_by(kind),

@@ -2,7 +2,7 @@
 
 use clscope_report::{Kind, Severity};
 
-use crate::bug::{Bug, Occurrence, Text, text};
+use crate::bug::{Bug, Occurrence, Wording, wording};
 
 pub struct UnknownEvent;
 
@@ -11,8 +11,8 @@ impl Bug for UnknownEvent {
         Kind::ApiMisuse
     }
 
-    fn describe(&self, _: &Occurrence) -> Text {
-        text(
+    fn describe(&self, _: &Occurrence) -> Wording {
+        wording(
             "a wait for an event that no asynchronous copy gave",
             "waited for by",
             "pass only events that `async_work_group_copy` has returned",
@@ -27,8 +27,8 @@ impl Bug for AbandonedCopy {
         Kind::ApiMisuse
     }
 
-    fn describe(&self, _: &Occurrence) -> Text {
-        text(
+    fn describe(&self, _: &Occurrence) -> Wording {
+        wording(
             "the kernel ends without waiting for an asynchronous copy",
             "started as",
             "pass its event to `wait_group_events`",
@@ -48,7 +48,11 @@ impl Bug for BadFormat {
         Severity::Warning
     }
 
-    fn describe(&self, _: &Occurrence) -> Text {
-        Text { message: format!("bad `printf`: {}", self.0), lead: "called by", ..Text::default() }
+    fn describe(&self, _: &Occurrence) -> Wording {
+        Wording {
+            message: format!("bad `printf`: {}", self.0),
+            lead: "called by",
+            ..Wording::default()
+        }
     }
 }

@@ -4,7 +4,7 @@ use clscope_base::WorkItem;
 use clscope_ir::Loc;
 use clscope_report::Kind;
 
-use crate::bug::{Bug, Occurrence, Text, text};
+use crate::bug::{Bug, Occurrence, Wording, wording};
 
 #[derive(Clone, Copy)]
 pub struct Divergence {
@@ -39,7 +39,7 @@ impl Bug for Divergence {
         Kind::BarrierDivergence
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
         let Divergence { rendezvous, of_group, arrived, expected, other, mismatch } = *self;
         let what = match rendezvous {
             Rendezvous::Barrier => "barrier",
@@ -75,6 +75,6 @@ impl Bug for Divergence {
             "the whole {group} must make the same call together: move it out of any \
              condition that differs between work-items"
         );
-        Text { other_sites, note, ..text(message, "reached by", help) }
+        Wording { other_sites, note, ..wording(message, "reached by", help) }
     }
 }

@@ -4,7 +4,7 @@ use clscope_ir::Fault;
 use clscope_report::{Kind, Severity};
 
 use super::access::DeadVariable;
-use crate::bug::{Bug, Grouping, Occurrence, Text, text};
+use crate::bug::{Bug, Grouping, Occurrence, Wording, wording};
 
 impl Bug for Fault {
     fn kind(&self) -> Kind {
@@ -32,10 +32,14 @@ impl Bug for Fault {
         if *self == Fault::StreamFull { Grouping::Launch } else { Grouping::Line }
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
-        let computed = |message: &str, help: &str| text(message, "computed by", help);
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
+        let computed = |message: &str, help: &str| wording(message, "computed by", help);
         let lost = |why: &str, help: &str| {
-            text(format!("output of a `sycl::stream` is lost, because {why}"), "written by", help)
+            wording(
+                format!("output of a `sycl::stream` is lost, because {why}"),
+                "written by",
+                help,
+            )
         };
         match self {
             Fault::DivisionByZero => computed("integer division by zero", "test the divisor first"),
@@ -74,11 +78,11 @@ impl Bug for FailedAssertion {
         Kind::Assertion
     }
 
-    fn describe(&self, _: &Occurrence) -> Text {
-        Text {
+    fn describe(&self, _: &Occurrence) -> Wording {
+        Wording {
             message: format!("assertion `{}` failed", self.0),
             lead: "failed in",
-            ..Text::default()
+            ..Wording::default()
         }
     }
 }
@@ -90,8 +94,8 @@ impl Bug for Unreachable {
         Kind::Assertion
     }
 
-    fn describe(&self, _: &Occurrence) -> Text {
-        text(
+    fn describe(&self, _: &Occurrence) -> Wording {
+        wording(
             "code that was marked unreachable is reached",
             "reached by",
             "look for a missing `return`, or a case that was thought impossible",

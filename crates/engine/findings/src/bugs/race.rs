@@ -6,7 +6,7 @@ use clscope_ir::Loc;
 use clscope_race::{AccessKind, Memory, Order};
 use clscope_report::{Kind, Severity};
 
-use crate::bug::{AttemptedAccess, Bug, Grouping, Occurrence, Text, done_by, text};
+use crate::bug::{AttemptedAccess, Bug, Grouping, Occurrence, Wording, done_by, wording};
 
 #[derive(Clone, Copy)]
 pub struct Race {
@@ -37,8 +37,8 @@ impl Bug for Race {
         }
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
-        let (part, kind) = (occurrence.part(self.attempt), self.attempt.kind);
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
+        let (part, kind) = (occurrence.element_name(self.attempt), self.attempt.kind);
         let barrier = match self.memory {
             _ if occurrence.names.is_sycl() => "`sycl::group_barrier`",
             Memory::Local => "`barrier(CLK_LOCAL_MEM_FENCE)`",
@@ -97,7 +97,7 @@ impl Bug for Race {
             "the values are equal, but one of the work-items also reads it or stores another".into()
         });
         let note = note.or_else(|| self.barrier_note(occurrence));
-        Text { other_sites, note, ..text(message, done_by(kind), help) }
+        Wording { other_sites, note, ..wording(message, done_by(kind), help) }
     }
 }
 

@@ -5,7 +5,7 @@ use clscope_ir::Space;
 use clscope_passes::Root;
 use clscope_report::Kind;
 
-use crate::bug::{Bug, Grouping, Occurrence, Text, text};
+use crate::bug::{Bug, Grouping, Occurrence, Wording, wording};
 
 /// The finding's object is the one that the undefined bits came from.
 pub struct Undefined(pub Use);
@@ -28,8 +28,8 @@ impl Bug for Undefined {
         Grouping::Object
     }
 
-    fn describe(&self, occurrence: &Occurrence) -> Text {
-        let whole = occurrence.whole(occurrence.object);
+    fn describe(&self, occurrence: &Occurrence) -> Wording {
+        let whole = occurrence.object_name(occurrence.object);
         let never_set = format!("a value of {whole} that was never set");
         let (source, help) = match occurrence.object.space {
             _ if occurrence.object.root == Some(Root::Null) => {
@@ -57,11 +57,11 @@ impl Bug for Undefined {
             Use::Store(to) => (
                 format!(
                     "what is stored in {} depends on {source}",
-                    occurrence.whole(&(occurrence.others)(to))
+                    occurrence.object_name(&(occurrence.others)(to))
                 ),
                 "stored by",
             ),
         };
-        Text { other_sites: occurrence.declaration(), ..text(message, lead, help) }
+        Wording { other_sites: occurrence.declaration(), ..wording(message, lead, help) }
     }
 }

@@ -2,8 +2,8 @@
 
 use clscope_ir::{BinaryOp, Block, Comparison, ExitKind, Op, Type, Value};
 
-use super::Prover;
-use super::form::{Form, Lasts};
+use super::expression::{Affine, Maxima};
+use super::prover::Prover;
 
 /// Further up the dominator tree than this, branches are not looked at.
 const MOST_BLOCKS: usize = 64;
@@ -12,19 +12,19 @@ const MOST_NESTED: u32 = 4;
 
 /// What holds of a form.
 #[derive(Clone, Copy)]
-pub(super) enum Fact {
-    AtMostZero(Form),
-    NotZero(Form),
+pub(super) enum Constraint {
+    AtMostZero(Affine),
+    NotZero(Affine),
 }
 
-impl Fact {
+impl Constraint {
     /// The last value of a count for which it can hold, if it has held for all before.
-    pub fn limit_on_loop(self, index: usize, lasts: &Lasts) -> Option<i64> {
+    pub fn limit_on_loop(self, index: usize, maxima: &Maxima) -> Option<i64> {
         match self {
-            Fact::AtMostZero(form) => form.limit_on(index, lasts),
-            Fact::NotZero(form) => {
-                let step = form.steps[index];
-                let start = form.minus(Form::count(index, step))?.as_constant()?;
+            Constraint::AtMostZero(expr) => expr.limit_on(index, maxima),
+            Constraint::NotZero(expr) => {
+                let step = expr.coefficients[index];
+                let start = expr.minus(Affine::var(index, step))?.as_constant()?;
                 let meets_zero = start.checked_rem(step)? == 0 && start / step <= 0;
                 meets_zero.then(|| !(start / step))
             }
@@ -34,31 +34,47 @@ impl Fact {
 
 impl Prover<'_> {
     /// What holds in a block, by the branches that every way from `top` to it takes.
-    pub(super) fn facts_in(&mut self, block: Block, top: Block, facts: &mut Vec<Fact>) {
+    pub(super) fn constraints_in(
+        &mut self,
+        block: Block,
+        top: Block,
+        constraints: &mut Vec<Constraint>,
+    ) {
         let cfg = &self.kernel.cfg;
         for below in cfg.dominators(block).take_while(|&it| it != top).take(MOST_BLOCKS) {
             if let [above] = cfg.predecessors[below][..] {
-                self.facts_on_edge(above, below, facts);
+                self.constraints_on_edge(above, below, constraints);
             }
         }
     }
 
     /// The edge must be the only one between the two.
-    pub(super) fn facts_on_edge(&mut self, from: Block, to: Block, facts: &mut Vec<Fact>) {
+    pub(super) fn constraints_on_edge(
+        &mut self,
+        from: Block,
+        to: Block,
+        constraints: &mut Vec<Constraint>,
+    ) {
         let exit = &self.kernel.function[from].exit;
         if exit.kind == ExitKind::Branch {
-            self.assume(exit.args[0], exit.edges[0].block == to, MOST_NESTED, facts);
+            self.assume(exit.args[0], exit.edges[0].block == to, MOST_NESTED, constraints);
         }
     }
 
-    fn assume(&mut self, condition: Value, holds: bool, depth: u32, facts: &mut Vec<Fact>) {
+    fn assume(
+        &mut self,
+        condition: Value,
+        holds: bool,
+        depth: u32,
+        constraints: &mut Vec<Constraint>,
+    ) {
         let function = &self.kernel.function;
         let (inst, Some(depth)) = (&function[condition], depth.checked_sub(1)) else { return };
         let is = |value: Value, truth: bool| function.constant(value) == Some(truth.into());
         let both = match (&inst.op, &inst.args[..]) {
-            (&Op::Compare(test), &[a, b]) => return self.compare(test, holds, a, b, facts),
+            (&Op::Compare(test), &[a, b]) => return self.compare(test, holds, a, b, constraints),
             (Op::Binary(BinaryOp::Xor), &[a, b]) if is(b, true) => {
-                return self.assume(a, !holds, depth, facts);
+                return self.assume(a, !holds, depth, constraints);
             }
             (Op::Binary(BinaryOp::And), &[a, b]) if holds => [a, b],
             (Op::Binary(BinaryOp::Or), &[a, b]) if !holds => [a, b],
@@ -66,7 +82,7 @@ impl Prover<'_> {
             (Op::Select, &[a, other, b]) if !holds && is(other, true) => [a, b],
             _ => return,
         };
-        both.into_iter().for_each(|part| self.assume(part, holds, depth, facts));
+        both.into_iter().for_each(|part| self.assume(part, holds, depth, constraints));
     }
 
     fn compare(
@@ -75,20 +91,20 @@ impl Prover<'_> {
         holds: bool,
         a: Value,
         b: Value,
-        facts: &mut Vec<Fact>,
+        constraints: &mut Vec<Constraint>,
     ) {
         use Comparison::*;
         match test {
             SLt | SLe | ULt | ULe => {
                 let (signed, is_strict) = (matches!(test, SLt | SLe), matches!(test, SLt | ULt));
                 let (low, high) = if holds { (a, b) } else { (b, a) };
-                self.below(low, high, signed, is_strict == holds, MOST_NESTED, facts);
+                self.below(low, high, signed, is_strict == holds, MOST_NESTED, constraints);
             }
             Eq | Ne if holds == (test == Eq) => {
-                self.below(a, b, true, false, 1, facts);
-                self.below(b, a, true, false, 1, facts);
+                self.below(a, b, true, false, 1, constraints);
+                self.below(b, a, true, false, 1, constraints);
             }
-            Eq | Ne => facts.extend(self.difference(a, b, true).map(Fact::NotZero)),
+            Eq | Ne => constraints.extend(self.difference(a, b, true).map(Constraint::NotZero)),
             FEq | FNe | FLt | FLe => {}
         }
     }
@@ -100,24 +116,25 @@ impl Prover<'_> {
         signed: bool,
         is_strict: bool,
         depth: u32,
-        facts: &mut Vec<Fact>,
+        constraints: &mut Vec<Constraint>,
     ) {
         let inst = &self.kernel.function[high];
         let least = Op::Binary(if signed { BinaryOp::SMin } else { BinaryOp::UMin });
         if inst.op == least && depth > 1 {
             for &bound in &inst.args {
-                self.below(low, bound, signed, is_strict, depth - 1, facts);
+                self.below(low, bound, signed, is_strict, depth - 1, constraints);
             }
         } else if let Some(difference) = self.difference(low, high, signed) {
-            facts.extend(difference.plus(Form::of(is_strict.into())).map(Fact::AtMostZero));
+            constraints
+                .extend(difference.plus(Affine::of(is_strict.into())).map(Constraint::AtMostZero));
         }
     }
 
-    fn difference(&mut self, a: Value, b: Value, signed: bool) -> Option<Form> {
+    fn difference(&mut self, a: Value, b: Value, signed: bool) -> Option<Affine> {
         let ty =
             Some(self.kernel.function[a].ty).filter(|ty| !matches!(ty, Type::Ptr | Type::Bool))?;
-        let (a, b) = (self.form(a)?, self.form(b)?);
-        let lasts = &self.known.lasts;
-        a.exactly(ty, signed, lasts)?.minus(b.exactly(ty, signed, lasts)?)
+        let (a, b) = (self.expr(a)?, self.expr(b)?);
+        let maxima = &self.cache.maxima;
+        a.without_wrapping(ty, signed, maxima)?.minus(b.without_wrapping(ty, signed, maxima)?)
     }
 }

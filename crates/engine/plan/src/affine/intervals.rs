@@ -2,7 +2,6 @@
 //!
 //! In a tree reduction each barrier interval shares memory out in another way, so each needs a proof.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use clscope_analysis::{StaticAccess, ends_interval};
@@ -10,37 +9,34 @@ use clscope_ir::{Block, Edge, Value};
 use clscope_race::Memory;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Prover;
-use super::form::Form;
+use super::expression::Affine;
+use super::prover::{LoopConstants, Prover};
 
 const MOST_INTERVALS: usize = 200;
 /// A variable that counts through more iterations than this is not followed.
 const MOST_ITERATIONS: i64 = 12;
 
-/// The known variables of the loops that a group runs in step.
-pub(super) type Pins = Rc<BTreeMap<Value, i64>>;
-
 /// What a group may do between two barriers.
-pub(super) type Interval<'t> = Vec<(&'t StaticAccess, Option<Pins>)>;
+pub(super) type Interval<'t> = Vec<(&'t StaticAccess, Option<LoopConstants>)>;
 
 impl Prover<'_> {
     pub(super) fn intervals<'t>(
         &mut self,
-        touches: &'t [StaticAccess],
+        accesses: &'t [StaticAccess],
         memory: Memory,
     ) -> Option<Vec<Interval<'t>>> {
         let (function, headers) = (&self.kernel.function, &self.kernel.sync.barrier_loops);
         let variables = headers.iter().flat_map(|&header| &function[header].params).copied();
         let followed: FxHashSet<Value> =
             variables.filter(|&it| !self.counts_beyond(it, MOST_ITERATIONS)).collect();
-        let start = (function.entry(), Pins::default());
+        let start = (function.entry(), LoopConstants::default());
         let (mut seen, mut starts) = (FxHashSet::from_iter([start.clone()]), vec![start]);
         let mut intervals = Vec::new();
         while let Some(start) = starts.pop() {
-            let (interval, barriers) = self.walk(start, touches, memory, &followed)?;
+            let (interval, barriers) = self.walk(start, accesses, memory, &followed)?;
             intervals.push(interval);
-            for (barrier, pins) in barriers {
-                let next = (function.successors(barrier).next()?, pins);
+            for (barrier, constants) in barriers {
+                let next = (function.successors(barrier).next()?, constants);
                 starts.extend(seen.insert(next.clone()).then_some(next));
             }
             (seen.len() <= MOST_INTERVALS).then_some(())?;
@@ -52,39 +48,44 @@ impl Prover<'_> {
     /// diverge, and then no race counts. None if they may reach one with different values.
     fn walk<'t>(
         &mut self,
-        start: (Block, Pins),
-        touches: &'t [StaticAccess],
+        start: (Block, LoopConstants),
+        accesses: &'t [StaticAccess],
         memory: Memory,
         followed: &FxHashSet<Value>,
-    ) -> Option<(Interval<'t>, FxHashMap<Block, Pins>)> {
+    ) -> Option<(Interval<'t>, FxHashMap<Block, LoopConstants>)> {
         let function = &self.kernel.function;
         let (mut interval, mut barriers) = (Interval::new(), FxHashMap::default());
         let (mut seen, mut pending) = (FxHashSet::from_iter([start.clone()]), vec![start]);
-        while let Some((block, pins)) = pending.pop() {
-            self.forms_left = self.forms_left.checked_sub(1)?;
-            let here = touches.iter().filter(|touch| touch.block == block);
-            interval.extend(here.map(|touch| (touch, Some(pins.clone()))));
+        while let Some((block, constants)) = pending.pop() {
+            self.exprs_left = self.exprs_left.checked_sub(1)?;
+            let here = accesses.iter().filter(|access| access.block == block);
+            interval.extend(here.map(|access| (access, Some(constants.clone()))));
             if ends_interval(function, block, memory) {
-                barriers.insert(block, pins).is_none().then_some(())?;
+                barriers.insert(block, constants).is_none().then_some(())?;
                 continue;
             }
             let exit = &function[block].exit;
-            self.pin(Some(&pins));
+            self.set_constants(Some(&constants));
             let tested = exit.args.first().and_then(|&arg| self.bits(arg));
             let taken = tested.and_then(|bits| exit.taken(bits)).map(std::slice::from_ref);
             for edge in taken.unwrap_or(&exit.edges) {
-                let next = (edge.block, self.pins_after(edge, &pins, followed));
+                let next = (edge.block, self.constants_after(edge, &constants, followed));
                 pending.extend(seen.insert(next.clone()).then_some(next));
             }
         }
         Some((interval, barriers))
     }
 
-    fn pins_after(&mut self, edge: &Edge, pins: &Pins, followed: &FxHashSet<Value>) -> Pins {
-        let mut after = pins.clone();
+    fn constants_after(
+        &mut self,
+        edge: &Edge,
+        constants: &LoopConstants,
+        followed: &FxHashSet<Value>,
+    ) -> LoopConstants {
+        let mut after = constants.clone();
         let passed = self.kernel.function[edge.block].params.iter().zip(&edge.args);
         for (&param, &arg) in passed.filter(|(param, _)| followed.contains(param)) {
-            match self.form(arg).and_then(Form::as_constant) {
+            match self.expr(arg).and_then(Affine::as_constant) {
                 Some(value) => Rc::make_mut(&mut after).insert(param, value),
                 None => Rc::make_mut(&mut after).remove(&param),
             };
@@ -93,10 +94,10 @@ impl Prover<'_> {
     }
 
     /// From now on forms hold for these values, or with None for all.
-    pub(super) fn pin(&mut self, pins: Option<&Pins>) {
-        if self.pins.as_ref() != pins {
-            self.pins = pins.cloned();
-            self.forget();
+    pub(super) fn set_constants(&mut self, constants: Option<&LoopConstants>) {
+        if self.constants.as_ref() != constants {
+            self.constants = constants.cloned();
+            self.clear_cache();
         }
     }
 }

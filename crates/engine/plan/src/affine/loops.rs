@@ -2,33 +2,33 @@
 
 use clscope_ir::{BinaryOp, Block, Conversion, Op, Type, Value};
 
-use super::Prover;
-use super::form::{COUNTS, Form};
+use super::expression::{Affine, VARS};
+use super::prover::Prover;
 
 /// Of the operations between a variable's value in one iteration and in the next.
 const MOST_CHAINED: u32 = 8;
 
 impl Prover<'_> {
     /// The form of a parameter of a loop's header.
-    pub(super) fn variable(&mut self, param: Value) -> Option<Form> {
+    pub(super) fn variable(&mut self, param: Value) -> Option<Affine> {
         let (header, position) = *self.kernel.accesses.loop_variables.get(&param)?;
         let (sync, cfg) = (&self.kernel.sync, &self.kernel.cfg);
         // A pin holds for one iteration, so no loop around it can be counted with it.
-        if let Some(pins) = &self.pins
+        if let Some(constants) = &self.constants
             && (sync.barrier_loops.contains(&header)
                 || sync.counted_loops.iter().any(|it| it.header == header))
         {
-            return pins.get(&param).copied().map(Form::of);
+            return constants.get(&param).copied().map(Affine::of);
         }
         let [(_, entry), (latch, back)] = cfg.edges_into_loop(&self.kernel.function, header)?;
-        let start = self.form(entry.args[position])?;
+        let start = self.expr(entry.args[position])?;
         let ty = self.kernel.function[param].ty;
         let step = self.increment(param, back.args[position], MOST_CHAINED)?;
-        let count = match self.known.loops.get(&header) {
-            Some(&count) => count?,
+        let var = match self.cache.loops.get(&header) {
+            Some(&var) => var?,
             None => self.count_iterations(header, latch)?,
         };
-        start.plus(Form::count(count, ty.signed(step as u64 & ty.mask())))
+        start.plus(Affine::var(var, ty.signed(step as u64 & ty.mask())))
     }
 
     /// Whether a variable goes by a constant step, and may take more steps than this.
@@ -37,8 +37,8 @@ impl Prover<'_> {
         let edges = self.kernel.cfg.edges_into_loop(&self.kernel.function, header);
         let Some([_, (_, back)]) = edges else { return false };
         self.increment(param, back.args[position], MOST_CHAINED).is_some() && {
-            let count = self.form(param).and(self.known.loops.get(&header).copied().flatten());
-            count.is_none_or(|count| self.known.lasts[count] > steps)
+            let var = self.expr(param).and(self.cache.loops.get(&header).copied().flatten());
+            var.is_none_or(|var| self.cache.maxima[var] > steps)
         }
     }
 
@@ -54,7 +54,7 @@ impl Prover<'_> {
         }
         let mut sum = |moved: usize, sign: i64| {
             let so_far = self.increment(variable, inst.args[moved], depth)?;
-            so_far.checked_add(self.form(inst.args[1 - moved])?.as_constant()?.checked_mul(sign)?)
+            so_far.checked_add(self.expr(inst.args[1 - moved])?.as_constant()?.checked_mul(sign)?)
         };
         match inst.op {
             Op::Binary(BinaryOp::Add) => sum(0, 1).or_else(|| sum(1, 1)),
@@ -72,26 +72,27 @@ impl Prover<'_> {
     /// That last is first guessed, as if nothing could wrap around. The guess is right if it comes
     /// out again when every form is checked up to it.
     fn count_iterations(&mut self, header: Block, latch: Block) -> Option<usize> {
-        let (before, count) = (self.known.clone(), self.known.counts);
+        let (before, var) = (self.cache.clone(), self.cache.vars_used);
         let try_with = |prover: &mut Self, last: i64| {
-            prover.known = before.clone();
-            prover.known.counts += 1;
-            prover.known.lasts[count] = last;
-            prover.known.loops.insert(header, Some(count));
+            prover.cache = before.clone();
+            prover.cache.vars_used += 1;
+            prover.cache.maxima[var] = last;
+            prover.cache.loops.insert(header, Some(var));
             // The variable that asked has no form yet, and may be needed for the condition.
-            prover.known.forms.retain(|_, form| form.is_some());
-            let mut facts = Vec::new();
-            prover.facts_on_edge(latch, header, &mut facts);
-            prover.facts_in(latch, header, &mut facts);
-            let limits = facts.iter().filter_map(|it| it.limit_on_loop(count, &prover.known.lasts));
+            prover.cache.exprs.retain(|_, expr| expr.is_some());
+            let mut constraints = Vec::new();
+            prover.constraints_on_edge(latch, header, &mut constraints);
+            prover.constraints_in(latch, header, &mut constraints);
+            let limits =
+                constraints.iter().filter_map(|it| it.limit_on_loop(var, &prover.cache.maxima));
             limits.min()?.max(-1).checked_add(1)
         };
-        let guess = (count < COUNTS).then(|| try_with(self, 0)).flatten();
+        let guess = (var < VARS).then(|| try_with(self, 0)).flatten();
         if guess.is_some_and(|guess| try_with(self, guess).is_some_and(|last| last <= guess)) {
-            return Some(count);
+            return Some(var);
         }
-        self.known = before;
-        self.known.loops.insert(header, None);
+        self.cache = before;
+        self.cache.loops.insert(header, None);
         None
     }
 }

@@ -1,166 +1,102 @@
 //! Proves, for one launch, that no work-item writes a byte that another touches.
 //!
-//! Each offset is worked out as a [`Form`] in the ids and the iterations of loops, using the
+//! Each offset is worked out as a [`Affine`] in the ids and the iterations of loops, using the
 //! launch's sizes and scalars. A value's form equals it modulo 2 to the power of its width.
 
-mod apart;
 mod conditions;
-mod digits;
-mod form;
+mod division;
+mod expression;
+mod ids;
 mod intervals;
 mod loops;
 mod pairs;
-mod reach;
+mod prover;
+mod ranges;
+mod strides;
 mod values;
 
-use clscope_analysis::{Kernel, StaticAccess};
-use clscope_base::{Argument, Binding, NdRange};
-use clscope_ir::{Block, Space, Value};
+use clscope_analysis::StaticAccess;
+use clscope_ir::Space;
 use clscope_race::Memory;
-use rustc_hash::FxHashMap;
 
-use digits::{Digits, Id, Split};
-use form::{Form, GLOBAL, LOOPS, Lasts};
-use intervals::{Interval, Pins};
+use ids::{Id, IdVariables};
+use intervals::Interval;
 use pairs::Relation;
-use reach::Reach;
-
-/// Of the forms that one launch works out, and of the pairs of accesses that it looks at.
-const MOST_FORMS: u32 = 8000;
-const MOST_PAIRS: u32 = 1000;
+pub(crate) use prover::Prover;
+use ranges::AccessRange;
 
 /// The pairs of work-items that a proof is about.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Among {
+enum WorkItemPairs {
     All,
-    OneGroup,
+    InOneGroup,
     /// Those of different groups.
-    Groups,
+    AcrossGroups,
 }
 
-pub(super) struct Prover<'a> {
-    kernel: &'a Kernel,
-    range: &'a NdRange,
-    arguments: &'a [Argument],
-    bindings: &'a [Binding],
-    digits: Digits,
-    /// The first split that would have given some value a form.
-    wanted: Option<Split>,
-    pins: Option<Pins>,
-    known: Known,
-    depth: u32,
-    forms_left: u32,
-    pairs_left: u32,
-}
-
-#[derive(Clone, Default)]
-struct Known {
-    forms: FxHashMap<Value, Option<Form>>,
-    /// By its header, the count of each loop that has been looked at.
-    loops: FxHashMap<Block, Option<usize>>,
-    lasts: Lasts,
-    /// How many are in use.
-    counts: usize,
-}
-
-impl<'a> Prover<'a> {
-    pub fn new(
-        kernel: &'a Kernel,
-        range: &'a NdRange,
-        arguments: &'a [Argument],
-        bindings: &'a [Binding],
-    ) -> Prover<'a> {
-        let mut prover = Prover {
-            digits: Digits::local_and_group(range),
-            wanted: None,
-            pins: None,
-            known: Known::default(),
-            depth: 0,
-            forms_left: MOST_FORMS,
-            pairs_left: MOST_PAIRS,
-            kernel,
-            range,
-            arguments,
-            bindings,
-        };
-        prover.forget();
-        prover
-    }
-
+impl Prover<'_> {
     /// The quick proof, which takes a few microseconds.
-    pub fn keeps_apart(&mut self, touches: &[StaticAccess], space: Space) -> bool {
+    pub fn is_race_free_by_strides(&mut self, accesses: &[StaticAccess], space: Space) -> bool {
         // Most kernels need no look at their branches, which takes longer.
         [false, true].into_iter().any(|narrows| {
-            let reaches =
-                touches.iter().map(|touch| self.reach(touch, space != Space::Local, narrows));
-            let reaches: Option<Vec<Reach>> = reaches.collect();
-            reaches.and_then(|reaches| apart::are_apart(&reaches, space)).is_some()
+            let ranges = accesses
+                .iter()
+                .map(|access| self.access_range(access, space != Space::Local, narrows));
+            let ranges: Option<Vec<AccessRange>> = ranges.collect();
+            ranges.and_then(|ranges| strides::are_disjoint(&ranges, space)).is_some()
         })
     }
 
-    pub fn keeps_apart_thoroughly(&mut self, touches: &[StaticAccess], space: Space) -> bool {
-        let bases = [Digits::local_and_group(self.range), Digits::global(self.range)];
-        let whole: Interval = touches.iter().map(|touch| (touch, None)).collect();
+    pub fn is_race_free_by_pairs(&mut self, accesses: &[StaticAccess], space: Space) -> bool {
+        let bases = [IdVariables::local_and_group(self.range), IdVariables::global(self.range)];
+        let whole: Interval = accesses.iter().map(|access| (access, None)).collect();
         let is_proved = match space {
-            Space::Local => self.prove_by_intervals(touches, Memory::Local),
+            Space::Local => self.prove_by_intervals(accesses, Memory::Local),
             _ => {
-                bases.into_iter().any(|digits| self.prove(&whole, digits, Among::All))
-                    || self.kernel.sync.suspends && self.prove_by_intervals(touches, Memory::Global)
+                bases.into_iter().any(|ids| self.prove(&whole, ids, WorkItemPairs::All))
+                    || self.kernel.sync.suspends
+                        && self.prove_by_intervals(accesses, Memory::Global)
             }
         };
         self.start_over(bases[0]);
         is_proved
     }
 
-    fn prove_by_intervals(&mut self, touches: &[StaticAccess], memory: Memory) -> bool {
-        let digits = Digits::local_and_group(self.range);
-        self.start_over(digits);
-        self.intervals(touches, memory).is_some_and(|all| {
-            all.iter().all(|interval| self.prove(interval, digits, Among::OneGroup))
-                && (memory == Memory::Local || self.prove(&all.concat(), digits, Among::Groups))
+    fn prove_by_intervals(&mut self, accesses: &[StaticAccess], memory: Memory) -> bool {
+        let ids = IdVariables::local_and_group(self.range);
+        self.start_over(ids);
+        self.intervals(accesses, memory).is_some_and(|all| {
+            all.iter().all(|interval| self.prove(interval, ids, WorkItemPairs::InOneGroup))
+                && (memory == Memory::Local
+                    || self.prove(&all.concat(), ids, WorkItemPairs::AcrossGroups))
         })
     }
 
     /// It splits the digits for as long as that may help.
-    fn prove(&mut self, interval: &Interval, digits: Digits, among: Among) -> bool {
-        self.start_over(digits);
-        !interval.iter().any(|(touch, _)| touch.writes)
-            || self.prove_in_pairs(interval, among).is_some()
+    fn prove(&mut self, interval: &Interval, ids: IdVariables, which: WorkItemPairs) -> bool {
+        self.start_over(ids);
+        !interval.iter().any(|(access, _)| access.writes)
+            || self.prove_in_pairs(interval, which).is_some()
             || {
-                let finer = self.wanted.and_then(|split| digits.after(split));
-                finer.is_some_and(|finer| self.prove(interval, finer, among))
+                let finer = self.wanted_split.and_then(|split| ids.after(split));
+                finer.is_some_and(|finer| self.prove(interval, finer, which))
             }
     }
 
-    fn prove_in_pairs(&mut self, interval: &Interval, among: Among) -> Option<()> {
-        let mut reaches = Vec::new();
-        for (touch, pins) in interval {
-            self.pin(pins.as_ref());
-            let reach = self.reach(touch, among == Among::All, true)?;
-            if !reaches.contains(&reach) {
-                reaches.push(reach);
+    fn prove_in_pairs(&mut self, interval: &Interval, which: WorkItemPairs) -> Option<()> {
+        let mut ranges = Vec::new();
+        for (access, constants) in interval {
+            self.set_constants(constants.as_ref());
+            let range = self.access_range(access, which == WorkItemPairs::All, true)?;
+            if !ranges.contains(&range) {
+                ranges.push(range);
             }
         }
-        let relation = |count| match (among, self.digits.is_part_of(Id::Group, count)) {
-            (Among::OneGroup, true) => Relation::Same,
-            (Among::Groups, false) => Relation::Any,
-            _ => Relation::MayPart,
+        let relation = |var| match (which, self.ids.is_part_of(Id::Group, var)) {
+            (WorkItemPairs::InOneGroup, true) => Relation::Same,
+            (WorkItemPairs::AcrossGroups, false) => Relation::Any,
+            _ => Relation::MayDiffer,
         };
-        pairs::never_meet(&reaches, relation, &mut self.pairs_left)
-    }
-
-    fn start_over(&mut self, digits: Digits) {
-        (self.digits, self.wanted, self.pins) = (digits, None, None);
-        self.forget();
-    }
-
-    fn forget(&mut self) {
-        self.known.forms.clear();
-        self.known.loops.clear();
-        (self.known.lasts, self.known.counts) = (self.digits.lasts(), LOOPS);
-        if self.digits.are_whole {
-            let lasts = self.range.global.map(|size| size as i64 - 1);
-            self.known.lasts[GLOBAL..LOOPS].copy_from_slice(&lasts);
-        }
+        pairs::never_overlap(&ranges, relation, &mut self.pairs_left)
     }
 }

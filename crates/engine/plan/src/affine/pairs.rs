@@ -5,8 +5,8 @@
 
 use smallvec::SmallVec;
 
-use super::form::{COUNTS, LOOPS, common_divisor};
-use super::reach::Reach;
+use super::expression::{LOOPS, VARS, common_divisor};
+use super::ranges::AccessRange;
 
 /// Of the values tried for one pair.
 const MOST_TRIES: u32 = 100;
@@ -17,7 +17,7 @@ pub(super) enum Relation {
     Same,
     Any,
     /// The two differ in at least one such count.
-    MayPart,
+    MayDiffer,
 }
 
 /// A positive step, taken any number of times from `least` to `most`.
@@ -27,7 +27,7 @@ struct Term {
     least: i128,
     most: i128,
     /// It is how far the two work-items are apart in one count.
-    is_apart: bool,
+    is_id_difference: bool,
 }
 
 #[derive(Default)]
@@ -38,13 +38,13 @@ struct Distance {
     may_differ_anyway: bool,
 }
 
-pub(super) fn never_meet(
-    reaches: &[Reach],
+pub(super) fn never_overlap(
+    ranges: &[AccessRange],
     relation: impl Fn(usize) -> Relation,
     pairs_left: &mut u32,
 ) -> Option<()> {
-    for (index, a) in reaches.iter().enumerate() {
-        for b in reaches[index..].iter().filter(|b| a.writes || b.writes) {
+    for (index, a) in ranges.iter().enumerate() {
+        for b in ranges[index..].iter().filter(|b| a.writes || b.writes) {
             *pairs_left = pairs_left.checked_sub(1)?;
             let mut distance = Distance::between(a, b, &relation);
             distance.terms.sort_unstable_by_key(|term| -term.step);
@@ -60,26 +60,26 @@ pub(super) fn never_meet(
 }
 
 impl Distance {
-    fn between(a: &Reach, b: &Reach, relation: impl Fn(usize) -> Relation) -> Distance {
-        let constant = i128::from(a.form.constant) - i128::from(b.form.constant);
+    fn between(a: &AccessRange, b: &AccessRange, relation: impl Fn(usize) -> Relation) -> Distance {
+        let constant = i128::from(a.expr.constant) - i128::from(b.expr.constant);
         let mut distance = Distance { constant, ..Distance::default() };
-        for count in 0..COUNTS {
+        for var in 0..VARS {
             let [(a_step, a_first, a_last), (b_step, b_first, b_last)] = [a, b].map(|it| {
-                [it.form.steps[count], it.firsts[count], it.lasts[count]].map(i128::from).into()
+                [it.expr.coefficients[var], it.minima[var], it.maxima[var]].map(i128::from).into()
             });
             let (least, most) = (a_first - b_last, a_last - b_first);
-            let relation = if count < LOOPS { relation(count) } else { Relation::Any };
-            let may_part = relation == Relation::MayPart;
+            let relation = if var < LOOPS { relation(var) } else { Relation::Any };
+            let may_differ = relation == Relation::MayDiffer;
             if relation == Relation::Same {
                 distance.add(a_step - b_step, a_first, a_last, false);
-            } else if may_part && (a_step == b_step || b_first == b_last) {
+            } else if may_differ && (a_step == b_step || b_first == b_last) {
                 distance.constant += (a_step - b_step) * b_first;
                 distance.add(a_step, least, most, true);
-            } else if may_part && a_first == a_last {
+            } else if may_differ && a_first == a_last {
                 distance.constant += (a_step - b_step) * a_first;
                 distance.add(b_step, least, most, true);
             } else {
-                distance.may_differ_anyway |= may_part;
+                distance.may_differ_anyway |= may_differ;
                 distance.add(a_step, a_first, a_last, false);
                 distance.add(-b_step, b_first, b_last, false);
             }
@@ -91,17 +91,18 @@ impl Distance {
         distance
     }
 
-    fn add(&mut self, step: i128, least: i128, most: i128, is_apart: bool) {
+    fn add(&mut self, step: i128, least: i128, most: i128, is_id_difference: bool) {
         let (step, least, most) =
             if step < 0 { (-step, -most, -least) } else { (step, least, most) };
-        let is_alike = |term: &&mut Term| term.step == step && !term.is_apart && !is_apart;
+        let is_alike =
+            |term: &&mut Term| term.step == step && !term.is_id_difference && !is_id_difference;
         if step == 0 || least == most {
             self.constant += step * least;
-            self.may_differ_anyway |= is_apart && (least, most) != (0, 0);
+            self.may_differ_anyway |= is_id_difference && (least, most) != (0, 0);
         } else if let Some(term) = self.terms.iter_mut().find(is_alike) {
             (term.least, term.most) = (term.least + least, term.most + most);
         } else {
-            self.terms.push(Term { step, least, most, is_apart });
+            self.terms.push(Term { step, least, most, is_id_difference });
         }
     }
 }
@@ -118,7 +119,7 @@ fn can_sum_to(terms: &[Term], low: i128, high: i128, differ: bool, tries: &mut u
     let most = term.most.min((high - sum(|it| it.least)).div_euclid(term.step));
     (least..=most).any(|times| {
         *tries = tries.saturating_sub(1);
-        let (taken, differ) = (times * term.step, differ || term.is_apart && times != 0);
+        let (taken, differ) = (times * term.step, differ || term.is_id_difference && times != 0);
         *tries == 0 || can_sum_to(rest, low - taken, high - taken, differ, tries)
     })
 }

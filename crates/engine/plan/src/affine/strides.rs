@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use clscope_ir::Space;
 
-use super::form::{COUNTS, GROUP, LOCAL, LOOPS, common_divisor};
-use super::reach::Reach;
+use super::expression::{GROUP, LOCAL, LOOPS, VARS, common_divisor};
+use super::ranges::AccessRange;
 
 /// A distance that is added from 0 to `last` times.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,23 +18,23 @@ struct Stride {
     is_id: bool,
 }
 
-pub(super) fn are_apart(reaches: &[Reach], space: Space) -> Option<()> {
-    let steps = &reaches.first()?.form.steps[..LOOPS];
-    reaches.iter().all(|it| it.form.steps[..LOOPS] == *steps).then_some(())?;
+pub(super) fn are_disjoint(ranges: &[AccessRange], space: Space) -> Option<()> {
+    let steps = &ranges.first()?.expr.coefficients[..LOOPS];
+    ranges.iter().all(|it| it.expr.coefficients[..LOOPS] == *steps).then_some(())?;
     // Only the work-items of one group share local memory.
     let ids = LOCAL..if space == Space::Local { GROUP } else { LOOPS };
     let id = |index: usize| Stride {
         step: steps[index].unsigned_abs(),
-        last: reaches.iter().map(|it| it.lasts[index] as u64).max().unwrap_or(0),
+        last: ranges.iter().map(|it| it.maxima[index] as u64).max().unwrap_or(0),
         is_id: true,
     };
     let mut strides: Vec<Stride> = ids.map(id).filter(|it| it.last > 0).collect();
     let Some(finest) = strides.iter().map(|it| it.step).min() else { return Some(()) };
 
     let (mut extents, mut loops) = (Vec::new(), BTreeMap::<u64, u64>::new());
-    for reach in reaches {
-        let (start, own) = iterations(reach)?;
-        extents.push((start, reach.bytes));
+    for range in ranges {
+        let (start, own) = iterations(range)?;
+        extents.push((start, range.bytes));
         for (step, last) in own {
             let known = loops.entry(step).or_default();
             *known = last.max(*known);
@@ -56,10 +56,10 @@ pub(super) fn are_apart(reaches: &[Reach], space: Space) -> Option<()> {
 }
 
 /// An access's lowest start for work-item 0, and for each step how often its loops add it.
-fn iterations(reach: &Reach) -> Option<(i64, BTreeMap<u64, u64>)> {
-    let (mut start, mut loops) = (reach.form.constant, BTreeMap::<u64, u64>::new());
-    for index in (LOOPS..COUNTS).filter(|&index| reach.form.steps[index] != 0) {
-        let (step, last) = (reach.form.steps[index], reach.lasts[index]);
+fn iterations(range: &AccessRange) -> Option<(i64, BTreeMap<u64, u64>)> {
+    let (mut start, mut loops) = (range.expr.constant, BTreeMap::<u64, u64>::new());
+    for index in (LOOPS..VARS).filter(|&index| range.expr.coefficients[index] != 0) {
+        let (step, last) = (range.expr.coefficients[index], range.maxima[index]);
         start = start.checked_add(step.min(0).checked_mul(last)?)?;
         let known = loops.entry(step.unsigned_abs()).or_default();
         *known = known.checked_add(last as u64)?;

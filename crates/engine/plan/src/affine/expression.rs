@@ -1,0 +1,111 @@
+//! Linear forms: a constant plus multiples of counts, each of which runs from 0 to a known last.
+
+use clscope_ir::Type;
+
+/// Where each kind of count starts. Until ids are split, the first three have one for each axis.
+pub(super) const LOCAL: usize = 0;
+pub(super) const GROUP: usize = 3;
+/// The global id less its offset. Only [`Affine::with_global_id`] puts anything here.
+pub(super) const GLOBAL: usize = 6;
+/// The iterations of loops.
+pub(super) const LOOPS: usize = 9;
+pub(super) const VARS: usize = LOOPS + 7;
+
+/// The largest value of each count.
+pub(super) type Maxima = [i64; VARS];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Affine {
+    pub constant: i64,
+    pub coefficients: [i64; VARS],
+}
+
+impl Affine {
+    pub fn of(constant: i64) -> Affine {
+        Affine { constant, coefficients: [0; VARS] }
+    }
+
+    pub fn var(index: usize, step: i64) -> Affine {
+        let mut expr = Affine::of(0);
+        expr.coefficients[index] = step;
+        expr
+    }
+
+    pub fn as_constant(self) -> Option<i64> {
+        (self.coefficients == [0; VARS]).then_some(self.constant)
+    }
+
+    fn zip(self, other: Affine, join: impl Fn(i64, i64) -> Option<i64>) -> Option<Affine> {
+        let mut expr = Affine::of(join(self.constant, other.constant)?);
+        for index in 0..VARS {
+            expr.coefficients[index] = join(self.coefficients[index], other.coefficients[index])?;
+        }
+        Some(expr)
+    }
+
+    pub fn plus(self, other: Affine) -> Option<Affine> {
+        self.zip(other, i64::checked_add)
+    }
+
+    pub fn minus(self, other: Affine) -> Option<Affine> {
+        self.zip(other, i64::checked_sub)
+    }
+
+    pub fn times(self, factor: i64) -> Option<Affine> {
+        self.zip(self, |term, _| term.checked_mul(factor))
+    }
+
+    pub fn over(self, divisor: i64) -> Option<Affine> {
+        self.zip(self, |term, _| (term % divisor == 0).then_some(term / divisor))
+    }
+
+    /// The least and the most that it can be.
+    fn range(self, maxima: &Maxima) -> Option<(i64, i64)> {
+        let (mut least, mut most) = (self.constant, self.constant);
+        for (step, &last) in self.coefficients.into_iter().zip(maxima) {
+            let bound = if step < 0 { &mut least } else { &mut most };
+            *bound = bound.checked_add(step.checked_mul(last)?)?;
+        }
+        Some((least, most))
+    }
+
+    pub fn within(self, low: i64, high: i64, maxima: &Maxima) -> Option<Affine> {
+        let (least, most) = self.range(maxima)?;
+        (low <= least && most <= high).then_some(self)
+    }
+
+    /// The form, if it never wraps around in this type, read as signed or unsigned.
+    pub fn without_wrapping(self, ty: Type, signed: bool, maxima: &Maxima) -> Option<Affine> {
+        let largest = (ty.mask() >> u32::from(signed || ty == Type::I64)) as i64;
+        self.within(if signed { !largest } else { 0 }, largest, maxima)
+    }
+
+    /// The last value of a count at which the form can be at most zero. It may be negative.
+    pub fn limit_on(mut self, index: usize, maxima: &Maxima) -> Option<i64> {
+        let step = Some(std::mem::take(&mut self.coefficients[index])).filter(|&step| step > 0)?;
+        Some(self.range(maxima)?.0.checked_neg()?.div_euclid(step))
+    }
+
+    /// The first value of a count at which the form can be at most zero.
+    pub fn floor_on(mut self, index: usize, maxima: &Maxima) -> Option<i64> {
+        self.coefficients[index] = self.coefficients[index].checked_neg()?;
+        self.limit_on(index, maxima)?.checked_neg()
+    }
+
+    /// For a form that is never negative, one that is at most zero where this is not zero.
+    pub fn as_positive(self, maxima: &Maxima) -> Option<Affine> {
+        Affine::of(1).minus(self.within(0, i64::MAX, maxima)?)
+    }
+
+    /// The same form in terms of an axis's global id, if its local and group ids make one.
+    pub fn with_global_id(mut self, axis: usize, group_size: i64) -> Option<Affine> {
+        let step = std::mem::take(&mut self.coefficients[LOCAL + axis]);
+        self.coefficients[GLOBAL + axis] = step;
+        let group_step = std::mem::take(&mut self.coefficients[GROUP + axis]);
+        (step.checked_mul(group_size)? == group_step).then_some(self)
+    }
+}
+
+pub(super) fn common_divisor(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { common_divisor(b, a % b) }
+}

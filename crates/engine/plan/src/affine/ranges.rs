@@ -1,0 +1,87 @@
+//! The bytes that one access can touch, given the branches on the way to it.
+
+use clscope_analysis::StaticAccess;
+
+use super::conditions::Constraint;
+use super::expression::{Affine, GLOBAL, GROUP, LOCAL, Maxima, VARS};
+use super::prover::Prover;
+
+/// From its form on, for each value of the counts between its own firsts and lasts.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct AccessRange {
+    pub expr: Affine,
+    pub bytes: u64,
+    pub writes: bool,
+    pub minima: [i64; VARS],
+    pub maxima: Maxima,
+}
+
+impl AccessRange {
+    /// To the values for which the form can be at most zero.
+    fn narrow(&mut self, expr: Affine) {
+        for var in (0..VARS).filter(|&var| expr.coefficients[var] != 0) {
+            let (first, last) = (self.minima[var], self.maxima[var]);
+            if let Some(limit) = expr.limit_on(var, &self.maxima) {
+                self.maxima[var] = limit.clamp(first, last);
+            } else if let Some(floor) = expr.floor_on(var, &self.maxima) {
+                self.minima[var] = floor.clamp(first, last);
+            }
+        }
+    }
+
+    fn apply(&mut self, constraint: Constraint, group_sizes: Option<[i64; 3]>) {
+        let bound = match constraint {
+            Constraint::AtMostZero(expr) => expr,
+            Constraint::NotZero(expr) => match expr.as_positive(&self.maxima) {
+                Some(bound) => bound,
+                None => return,
+            },
+        };
+        self.narrow(bound);
+        for (axis, size) in group_sizes.into_iter().flatten().enumerate() {
+            bound.with_global_id(axis, size).into_iter().for_each(|bound| self.narrow(bound));
+        }
+    }
+
+    /// A bound on a global id says more than those on the local and group ids that it is made of.
+    fn join_ids(&mut self, axis: usize, size: i64, joins: bool) -> Option<()> {
+        match self.expr.with_global_id(axis, size).filter(|_| joins) {
+            Some(joined) => {
+                let parts = [LOCAL + axis, GROUP + axis];
+                let [local, group] = parts.map(|var| std::mem::take(&mut self.maxima[var]));
+                parts.into_iter().for_each(|var| self.minima[var] = 0);
+                let last = group.checked_mul(size)?.checked_add(local)?;
+                (self.expr, self.maxima[GLOBAL + axis]) =
+                    (joined, self.maxima[GLOBAL + axis].min(last));
+                self.minima[GLOBAL + axis] = self.minima[GLOBAL + axis].min(last);
+            }
+            None => (self.minima[GLOBAL + axis], self.maxima[GLOBAL + axis]) = (0, 0),
+        }
+        Some(())
+    }
+}
+
+impl Prover<'_> {
+    /// `joins` says whether to use global ids where they will do, and `narrows` to use branches.
+    pub(super) fn access_range(
+        &mut self,
+        access: &StaticAccess,
+        joins: bool,
+        narrows: bool,
+    ) -> Option<AccessRange> {
+        let (expr, mut constraints) = (self.expr(access.pointer)?, Vec::new());
+        if narrows {
+            self.constraints_in(access.block, self.kernel.function.entry(), &mut constraints);
+        }
+        let (maxima, minima) = (self.cache.maxima, [0; VARS]);
+        let expr = expr.within(i64::MIN / 4, i64::MAX / 4, &maxima)?;
+        let mut range =
+            AccessRange { expr, bytes: access.bytes, writes: access.writes, minima, maxima };
+        let sizes = self.ids.are_unsplit.then(|| self.range.local.map(|size| size as i64));
+        constraints.into_iter().for_each(|constraint| range.apply(constraint, sizes));
+        for (axis, size) in sizes.into_iter().flatten().enumerate() {
+            range.join_ids(axis, size, joins)?;
+        }
+        Some(range)
+    }
+}

@@ -1,0 +1,45 @@
+//! Makes the plan of a launch from the kernel's facts, the arguments and the settings.
+
+use clscope_analysis::{Kernel, Role};
+use clscope_base::{Binding, Launch, ObjectId, Settings};
+
+use crate::objects::ObjectPlan;
+use crate::plan::Plan;
+use crate::races::RacePlanner;
+
+/// Beyond these, packs would take too long to compile, or too much memory for their frames.
+const MOST_PACKED_VALUES: usize = 50_000;
+const MOST_PACKED_PRIVATE_BYTES: u64 = 16 << 10;
+
+impl Plan {
+    pub fn new(
+        kernel: &Kernel,
+        launch: &Launch,
+        bindings: &[Binding],
+        settings: &Settings,
+        suppressed: Vec<ObjectId>,
+    ) -> Plan {
+        let objects = kernel.objects.all.keys();
+        let mut plan = Plan {
+            objects: objects.map(|id| ObjectPlan::new(kernel, id, bindings, settings)).collect(),
+            clusters: Vec::new(),
+            found_granule: None,
+            compact_sites: Default::default(),
+            synchronises: false,
+            suppressed,
+            fast_paths: !settings.unoptimised,
+            group_size: (kernel.sync.suspends && launch.range.is_uniform())
+                .then_some(launch.range.local),
+            has_flat_groups: launch.range.local[1..] == [1, 1],
+            profiles: settings.profile,
+            may_pack: kernel.role == Role::Checked
+                && kernel.sync.spin_loops.is_empty()
+                && kernel.function.values.len() <= MOST_PACKED_VALUES
+                && kernel.objects.private_bytes <= MOST_PACKED_PRIVATE_BYTES
+                && !settings.profile
+                && !settings.unoptimised,
+        };
+        RacePlanner { kernel, launch, bindings, settings }.plan_races(&mut plan);
+        plan
+    }
+}
