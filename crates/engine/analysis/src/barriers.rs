@@ -1,15 +1,16 @@
-//! What a barrier in a kernel may order, where its operands are not all constants.
+//! Applies the memory model's barrier rule to IR instructions, whose operands may not be constants.
 
 use clscope_ir::sync::Collective;
 use clscope_ir::{Block, Function, Inst, Language, Op};
 use clscope_race::{Barrier, Memory, Scope, Semantics};
 
-/// SYCL's group functions synchronise their work-items. OpenCL's promise no such thing.
+/// Whether a collective also acts as a barrier. SYCL's group functions do, and OpenCL's do not.
 pub fn is_barrier_too(collective: Collective, language: Language) -> bool {
     collective.uniform && language == Language::Sycl
 }
 
-/// Every barrier that an instruction may turn out to be. There are none if it is no barrier.
+/// The barriers that an instruction may be at run time. Unknown semantics are represented by the
+/// weakest and the strongest. Empty if the instruction is not a barrier.
 pub(crate) fn possible_barriers(
     function: &Function,
     language: Language,
@@ -43,12 +44,13 @@ pub(crate) fn possible_barriers(
 
 /// Whether an instruction is a barrier that surely orders this memory for the whole group.
 pub(crate) fn orders_group(function: &Function, inst: &Inst, memory: Memory) -> bool {
-    // Only an explicit barrier is counted on, so the language makes no difference.
+    // Passing OpenCL as the language leaves out collectives, so only explicit barriers count.
     let possible = possible_barriers(function, Language::OpenCl, inst);
     !possible.is_empty() && possible.iter().all(|barrier| barrier.orders(memory) == Scope::Group)
 }
 
-/// Whether a block ends a barrier interval of this memory.
+/// Whether a block ends with a barrier that orders this memory for the whole group. The code
+/// between two such barriers is a *barrier interval*.
 pub fn ends_interval(function: &Function, block: Block, memory: Memory) -> bool {
     function[block]
         .insts

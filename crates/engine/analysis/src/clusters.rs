@@ -1,8 +1,9 @@
-//! Sorts accesses to shared memory into clusters, such that no two clusters can race.
+//! Partitions the accesses to each shared object into *clusters*, such that accesses in different
+//! clusters of one object cannot race.
 //!
-//! An object in global memory is one cluster. One in local memory has a cluster for each set of
-//! barrier intervals between barriers that its accesses tie together: a tile that is written before a
-//! barrier and only read after it has two, and the second needs no race shadow.
+//! An object in global memory has one cluster. In local memory, accesses that can run in the same
+//! barrier interval are in the same cluster. So a tile that is written before a barrier and only
+//! read after it has two clusters, and the second needs no race checks.
 
 use clscope_base::ObjectId;
 use clscope_ir::access::{Effect, Extent, MemoryAccess};
@@ -16,10 +17,12 @@ use crate::barriers::ends_interval;
 use crate::normalise::copy_unit;
 use crate::objects::Objects;
 
-/// Proving more than this at each launch would cost more than it saves.
+/// The most accesses that a race-freedom proof takes on. The proof runs at every launch, so a
+/// larger one would cost more than it saves.
 const MOST_PROVABLE: usize = 256;
 
-/// What a set of accesses does.
+/// A summary of a set of accesses. `reads` and `writes` are plain accesses, and `updates` are
+/// atomic writes.
 #[derive(Clone)]
 pub struct Usage {
     reads: bool,
@@ -27,13 +30,15 @@ pub struct Usage {
     updates: bool,
     /// An atomic's scope may leave out some work-item that can reach this memory.
     is_narrow: PerMemory<bool>,
-    /// Every access is a whole number of this many bytes, and aligned to it.
+    /// The size and the alignment of every access are multiples of this many bytes.
     pub granule: u64,
     pub align: u32,
-    /// The accesses, if each depends only on the launch, the work-item and loops' variables.
+    /// The accesses, for the race-freedom prover. None unless every address depends only on the
+    /// launch, the work-item's ids and loop variables.
     pub provable: Option<Vec<StaticAccess>>,
 }
 
+/// An access of constant size, as it appears in the code.
 #[derive(Clone, Copy)]
 pub struct StaticAccess {
     pub pointer: Value,
@@ -45,17 +50,17 @@ pub struct StaticAccess {
 pub struct Cluster {
     pub object: ObjectId,
     pub usage: Usage,
-    /// The instructions that make its plain accesses, each with whether it writes.
+    /// The instructions that make the cluster's non-atomic accesses, each with whether it writes.
     pub plain: Vec<(Value, bool)>,
 }
 
 pub struct SharedAccesses {
     pub clusters: Vec<Cluster>,
-    /// Accesses through pointers of unknown origin.
+    /// The accesses through pointers whose target is not known before the launch.
     pub unknown: Usage,
-    /// Each parameter of a loop's header, with that block and its position there.
+    /// For each parameter of a loop header, the header and the parameter's index.
     pub loop_variables: FxHashMap<Value, (Block, usize)>,
-    /// For an instruction and an object that it may access.
+    /// The index of the cluster, for each instruction and each object that it may access.
     cluster_of: FxHashMap<(Value, ObjectId), usize>,
 }
 
@@ -103,7 +108,7 @@ impl Usage {
     }
 }
 
-/// What one access of an instruction does.
+/// Summarises one access of an instruction.
 fn usage_of(function: &Function, block: Block, inst: &Inst, access: &MemoryAccess) -> Usage {
     let known = |index: usize| function.constant(inst.args[index]);
     let (granule, align, bytes) = match access.extent {
@@ -188,7 +193,7 @@ impl SharedAccesses {
         self.cluster_of.get(&(inst, object)).copied()
     }
 
-    /// Adds at least one.
+    /// Adds the clusters of one object. Even an object with no accesses gets a cluster.
     fn add_clusters(
         &mut self,
         object: ObjectId,
@@ -222,7 +227,7 @@ impl SharedAccesses {
     }
 }
 
-/// The values that depend only on the launch, the work-item's ids and these variables.
+/// Marks the values that depend only on the launch, the work-item's ids and `variables`.
 fn memory_independent_values<'a>(
     function: &Function,
     cfg: &Cfg,
@@ -238,8 +243,8 @@ fn memory_independent_values<'a>(
     fixed
 }
 
-/// For each block, the barrier intervals that it may run in. One starts at the entry, and one after each
-/// block that ends one.
+/// For each block, the barrier intervals of local memory that it may run in. An interval starts at
+/// the entry and after each barrier that orders local memory.
 fn intervals(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<usize>> {
     let ends_interval = |block: Block| ends_interval(function, block, Memory::Local);
     let barriers = cfg.order.iter().filter(|&&block| ends_interval(block));

@@ -1,12 +1,13 @@
-//! Post-dominators and loops, which tell what each branch decides.
+//! Post-dominators, control dependence and loop nesting.
 
 use clscope_ir::{Block, ExitKind, Function};
 use clscope_passes::{Cfg, find_loops};
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 pub struct ControlFlow {
-    /// None for a block that returns, and for one from which no path does. A path that ends in a
-    /// failed assertion is left out, so that an `assert` does not decide all that follows it.
+    /// Each block's immediate post-dominator. None if the block's paths meet only at the function's
+    /// exit, or if none returns. Paths that end in a failed assertion are ignored, so that the code
+    /// after an `assert` is not control-dependent on it.
     post_dominator: SecondaryMap<Block, Option<Block>>,
     /// The header of the outermost loop that holds each block.
     outermost_loop: SecondaryMap<Block, Option<Block>>,
@@ -28,7 +29,7 @@ impl ControlFlow {
         self.outermost_loop[block]
     }
 
-    /// The blocks that are directly control-dependent on the exit of this one.
+    /// The blocks that are directly control-dependent on the exit of `block`.
     pub(crate) fn decided_by(
         &self,
         function: &Function,
@@ -42,7 +43,7 @@ impl ControlFlow {
     }
 }
 
-/// Whether some path leads from the end of one block to the other.
+/// Whether some path leads from the end of `from` to the start of `to`.
 pub fn leads_to(function: &Function, from: Block, to: Block) -> bool {
     let (mut seen, mut pending) = (EntitySet::new(), vec![from]);
     while let Some(block) = pending.pop() {
@@ -51,8 +52,8 @@ pub fn leads_to(function: &Function, from: Block, to: Block) -> bool {
     seen.contains(to)
 }
 
-/// The iterative algorithm for dominators, on the reversed graph. None stands for the one exit that
-/// every return leads to.
+/// The dominator algorithm of Cooper, Harvey and Kennedy, on the reversed graph. None stands for a
+/// virtual exit block that follows every return.
 fn post_dominators(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, Option<Block>> {
     let returns = |block: Block| function[block].exit.kind == ExitKind::Return;
     let mut order = Vec::new();

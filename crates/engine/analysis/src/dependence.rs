@@ -1,6 +1,7 @@
-//! Forward slices: all that one work-item may compute or decide from what an instruction reads.
+//! Forward slices: everything that one work-item may compute or decide from an instruction's
+//! result.
 //!
-//! They tell a finding that follows from an earlier bug from one that stands on its own.
+//! A slice distinguishes a finding that is a consequence of an earlier bug from an independent one.
 
 use clscope_ir::{Block, Function, Value};
 use clscope_passes::{Cfg, Pointers, Root};
@@ -10,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::control::ControlFlow;
 
-/// An instruction of a block, or with no value the block's exit.
+/// A program point: an instruction of a block, or the block's exit if `value` is None.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Point {
     pub block: Block,
@@ -20,21 +21,23 @@ pub struct Point {
 /// The def-use chains of a function.
 pub(crate) struct Dependences {
     pub control: ControlFlow,
-    /// The instructions and block parameters that take each value.
+    /// The instructions and block parameters that use each value.
     users: SecondaryMap<Value, SmallVec<[Value; 2]>>,
     /// The blocks whose exits test each value.
     tested_by: FxHashMap<Value, SmallVec<[Block; 1]>>,
-    /// An instruction can run after another only if its position is no lower. Those in one
-    /// outermost loop share a position.
+    /// Each instruction's position in reverse postorder. An instruction can run after another only
+    /// if its position is no lower, so all the instructions of an outermost loop share one
+    /// position.
     positions: SecondaryMap<Value, u32>,
-    /// The instructions that may read each object, by position. None stands for unknown objects.
+    /// The instructions that may read each object, sorted by position. The key None stands for
+    /// pointers with unknown targets.
     readers: FxHashMap<Option<Root>, Vec<Value>>,
 }
 
 #[derive(Default)]
 pub struct Slice {
     values: EntitySet<Value>,
-    /// The blocks that run or not according to those values.
+    /// The blocks that are control-dependent on `values`.
     blocks: EntitySet<Block>,
 }
 
@@ -101,12 +104,12 @@ struct Slicer<'a> {
     function: &'a Function,
     pointers: &'a Pointers,
     slice: Slice,
-    /// The values and the blocks' exits that have yet to be followed.
+    /// The worklists of values and of block exits.
     values: Vec<Value>,
     exits: Vec<Block>,
-    /// For each block parameter, the first value that a decided edge passes to it.
+    /// For each block parameter, the first value seen on an edge that depends on the slice.
     passed: FxHashMap<Value, Value>,
-    /// For each object, how many of its first readers are not yet in the slice.
+    /// For each object, the length of the prefix of its readers that is not yet in the slice.
     unread: FxHashMap<Option<Root>, usize>,
 }
 
@@ -124,7 +127,8 @@ impl Slicer<'_> {
         self.follow_writes(value);
     }
 
-    /// Whatever reads an object after a write to it may get what was written.
+    /// Adds every later read of an object that `writer` may write, since the read may get the
+    /// written value.
     fn follow_writes(&mut self, writer: Value) {
         let (graph, inst) = (self.graph, &self.function[writer]);
         for write in inst.accesses().iter().filter(|access| access.effect.writes()) {
@@ -140,7 +144,8 @@ impl Slicer<'_> {
         }
     }
 
-    /// The slice decides which edge this block leaves by, or whether it runs at all.
+    /// Follows control dependence from a block. The slice decides which edge the block leaves by,
+    /// or whether the block runs at all.
     fn follow_exit(&mut self, block: Block) {
         let (graph, function) = (self.graph, self.function);
         for decided in graph.control.decided_by(function, block) {
@@ -150,7 +155,7 @@ impl Slicer<'_> {
                 function[decided].insts.iter().for_each(|&inst| self.follow_writes(inst));
             }
         }
-        // Where the paths meet again, a parameter is decided if they pass it different values.
+        // Where the paths join, a parameter depends on the branch if they pass it different values.
         for edge in &function[block].exit.edges {
             for (&param, &arg) in function[edge.block].params.iter().zip(&edge.args) {
                 if *self.passed.entry(param).or_insert(arg) != arg {
@@ -162,8 +167,8 @@ impl Slicer<'_> {
 }
 
 impl Slice {
-    /// Whether the sources may decide that a point runs, or where it goes, or what it tests. The
-    /// value that it stores does not count.
+    /// Whether the slice may decide that a point runs, or any of its operands other than a value
+    /// that it stores.
     pub fn decides(&self, function: &Function, point: Point) -> bool {
         let Some(value) = point.value else { return self.reaches(function, point) };
         let (inst, accesses) = (&function[value], function[value].accesses());
@@ -173,7 +178,8 @@ impl Slice {
             || operands.any(|(index, &arg)| self.values.contains(arg) && !is_stored(index))
     }
 
-    /// Whether anything that a point does may depend on the sources.
+    /// Whether anything that a point does, including a value that it stores, may depend on the
+    /// slice.
     pub fn reaches(&self, function: &Function, point: Point) -> bool {
         let values = point.value.as_slice().iter();
         let tested = function[point.block].exit.args.iter().filter(|_| point.value.is_none());

@@ -1,4 +1,5 @@
-//! Finds accesses like `x[column[i]]`, whose addresses can be read ahead of time from a list.
+//! Finds indirect accesses such as `x[column[i]]`. Their addresses can be prefetched by reading
+//! ahead in the index array.
 
 use clscope_base::ObjectId;
 use clscope_ir::access::{Extent, MemoryAccess};
@@ -10,14 +11,14 @@ use smallvec::SmallVec;
 
 use crate::objects::Objects;
 
-/// Of the operations that an address is followed through.
+/// The most operations that an address is traced back through.
 const MOST_DEPTH: u32 = 6;
 
 pub struct Gather {
     pub target: ObjectId,
-    /// The load from the list.
+    /// The load from the index array.
     pub index: Value,
-    /// From what that gives to the pointer, each made from the one before.
+    /// The values from the loaded index to the accessed pointer, each computed from the one before.
     pub chain: Vec<Value>,
 }
 
@@ -28,7 +29,7 @@ struct Finder<'a> {
     incoming: SecondaryMap<Value, SmallVec<[Value; 2]>>,
 }
 
-/// By their instructions.
+/// The function's gathers, keyed by the instruction that makes the indirect access.
 pub(crate) fn find(
     function: &Function,
     pointers: &Pointers,
@@ -79,7 +80,7 @@ impl Finder<'_> {
         Some(chain)
     }
 
-    /// Whether a value goes up from one work-item or iteration to the next.
+    /// Whether a value appears to step from one work-item or loop iteration to the next.
     fn advances(&self, value: Value, depth: u32) -> bool {
         let inst = &self.function[value];
         match inst.op {

@@ -20,7 +20,7 @@ pub struct Kernel {
     pub module: Arc<Module>,
     pub index: KernelIndex,
     pub role: Role,
-    /// Each rendezvous is the last instruction of its block.
+    /// The kernel with every call inlined. Each rendezvous is the last instruction of its block.
     pub function: Function,
     pub locations: Locations,
     pub cfg: Cfg,
@@ -29,7 +29,8 @@ pub struct Kernel {
     pub accesses: SharedAccesses,
     pub gathers: FxHashMap<Value, Gather>,
     pub sync: Synchronisation,
-    /// Made on first use, since most kernels never need it.
+    /// The def-use chains. They are built on first use, since only a kernel with findings needs
+    /// them.
     dependences: OnceLock<Dependences>,
 }
 
@@ -39,12 +40,15 @@ pub enum KernelIndex {
     Initializer(usize),
 }
 
+/// What a kernel is compiled for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    /// An ordinary checked launch.
     Checked,
-    /// Under a debugger: as `Checked`, but an interrupt ends every work-item that is in a loop.
+    /// Running between a debugger's stops. As `Checked`, but an interrupt ends every work-item that
+    /// is in a loop.
     Interruptible,
-    /// Under a debugger: with probes.
+    /// Stepping under a debugger, with a probe at each place where it can stop.
     Probed,
 }
 
@@ -113,7 +117,8 @@ impl Kernel {
         self.index.of(&self.module)
     }
 
-    /// All that one work-item may compute or decide from what these instructions read or write.
+    /// The forward slice of these instructions: everything that one work-item may compute or decide
+    /// from what they read or write.
     pub fn slice(&self, sources: impl IntoIterator<Item = Value>) -> Slice {
         self.dependences().slice(&self.function, &self.pointers, sources.into_iter())
     }

@@ -1,6 +1,7 @@
-//! Facts about a kernel: its objects, which accesses may share memory, and how its work-items wait.
+//! Facts about a kernel: its objects, which accesses may race, how its work-items synchronise, and
+//! which values depend on which.
 //!
-//! This crate knows nothing of launches, so each fact holds for all of them.
+//! This crate knows nothing of launches, so each fact holds for every launch.
 
 mod barriers;
 mod clusters;

@@ -5,9 +5,11 @@ use clscope_ir::sync::semantics;
 use clscope_ir::{Access, BinaryOp, Function, Inst, Module, Op, Type};
 use clscope_passes::{Editor, is_sycl_library_barrier};
 
-/// The most lanes that one access has from here on.
+/// The most vector lanes that one access has after normalisation.
 pub const MOST_LANES: usize = 16;
 
+/// Ends a block after each rendezvous, expands short copies and fills, and makes the SYCL library's
+/// own barriers order every memory.
 pub(crate) fn normalise(function: Function, module: &Module, locations: &Locations) -> Function {
     Editor::rewrite(function, |editor, value, inst| {
         if !inst.op.is_rendezvous() {
@@ -25,7 +27,8 @@ pub(crate) fn normalise(function: Function, module: &Module, locations: &Locatio
     })
 }
 
-/// A short copy or fill becomes a load and a store, which have fast paths.
+/// Rewrites a short copy as a load and a store, and a short fill as a store, since those have fast
+/// paths. None if the instruction is left as it is.
 fn expand_copy(editor: &mut Editor, inst: &Inst) -> Option<()> {
     let (Op::Copy { align } | Op::Fill { align }) = inst.op else { return None };
     let bytes = editor.known(inst.args[2]).filter(|&bytes| bytes > 0)?;

@@ -1,4 +1,4 @@
-//! The objects that a kernel names, and their places in private and local memory.
+//! The objects that a kernel names, and their layout in private and local memory.
 
 use clscope_base::{Block, ObjectId};
 use clscope_ir::{Function, Kernel, Module, Op, ParameterKind, Space, Type};
@@ -7,39 +7,41 @@ use clscope_race::Memory;
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
-/// Of private memory for a work-item, and of local memory for a group.
+/// The limit on a work-item's private memory, and on a group's local memory.
 const MOST_BYTES: u64 = 64 << 20;
-/// Keeps a pointer just past one variable out of the next.
+/// The padding between variables, so that a pointer just past one is not inside the next.
 const GAP: u64 = 8;
 
 pub struct DeclaredObject {
     pub root: Root,
     pub space: Space,
-    /// Which of a barrier's flags orders accesses to it.
+    /// The memory that a barrier must name to order accesses to the object.
     pub memory: Memory,
-    /// Unless the launch decides it.
+    /// The object's size. None if the launch's arguments decide the size.
     pub bytes: Option<u64>,
     pub align: u32,
-    /// Its offset in the frame, in local memory, or among the arguments' bytes. A promoted
-    /// variable has none.
+    /// The object's offset in the frame, in local memory, or among the by-value arguments. None for
+    /// buffers, and for variables that were promoted to SSA values.
     pub place: Option<u64>,
-    /// For a variable that may be used after its function returns: a byte of the frame that
-    /// says whether it is dead.
+    /// The frame offset of a byte that is set once the variable's function has returned. Only a
+    /// variable that may be used after that has one.
     pub death_flag: Option<u64>,
 }
 
 pub struct Objects {
     pub all: PrimaryMap<ObjectId, DeclaredObject>,
     by_root: FxHashMap<Root, ObjectId>,
-    /// A frame starts with this many bytes of variables, and then as many of their shadow.
+    /// The size of a work-item's private variables. A frame starts with the variables, followed by
+    /// a definedness shadow of the same size.
     pub private_bytes: u64,
     pub private_align: u64,
     pub argument_bytes: u64,
-    /// Of the kernel's own variables, each followed by its shadow.
+    /// The size of the kernel's local variables, each followed by its definedness shadow.
     pub local_bytes: u64,
 }
 
-/// How far from an object in local memory its shadow lies, and the next object from that.
+/// The distance from an object in local memory to its definedness shadow, and from that shadow to
+/// the next object.
 pub fn local_stride(bytes: u64) -> u64 {
     (bytes + GAP).next_multiple_of(Block::ALIGN)
 }

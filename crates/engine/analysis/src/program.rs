@@ -10,7 +10,7 @@ use crate::kernel::{Kernel, KernelIndex};
 
 pub struct Program {
     module: Arc<Module>,
-    /// All but those in local memory.
+    /// The memory of each program-scope variable. None for variables in local memory.
     globals: SecondaryMap<GlobalId, Option<Arc<Allocation>>>,
     kernels: Vec<OnceLock<Result<Arc<Kernel>, Error>>>,
 }
@@ -73,7 +73,7 @@ impl Program {
         })
     }
 
-    /// The variable that holds an address or ends at it.
+    /// The program-scope variable that contains an address or ends just before it.
     pub fn global_at(&self, address: u64) -> Option<GlobalId> {
         let holds = |it: &Arc<Allocation>| address.wrapping_sub(it.address()) <= it.bytes();
         self.module.globals.keys().find(|&id| self.globals[id].as_ref().is_some_and(holds))

@@ -1,14 +1,17 @@
-//! An optimiser may load from a variable before it knows that the value is wanted. Such a read
-//! races only if its value is used, so its race check is moved to where that happens.
+//! Defers the race checks of speculative loads.
+//!
+//! An optimiser may load from a variable before it knows that the value is needed. The source
+//! program races only if the value is used, so the load's race check moves to the uses.
 
 use clscope_ir::{Access, BinaryOp, Block, Function, Inst, Module, Op, Space, Type, Value};
 use clscope_passes::{Cfg, Editor, incoming};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Each costs a walk over the function. Any more are checked where they stand.
+/// The most loads whose checks are deferred, since each costs a walk over the function. Further
+/// loads are checked where they stand.
 const MOST_DEFERRED: usize = 32;
 
-/// Each rendezvous must end its block.
+/// Each rendezvous of `function` must be the last instruction of its block.
 pub(crate) fn defer_race_checks(mut function: Function, module: &Module) -> Function {
     let candidates: Vec<Value> = function
         .insts()
@@ -26,7 +29,8 @@ pub(crate) fn defer_race_checks(mut function: Function, module: &Module) -> Func
     function
 }
 
-/// Only there can the optimiser know that a load is safe.
+/// Whether a pointer is a constant offset into a writable program-scope or local variable. The
+/// optimiser speculates only loads that it knows to be in bounds, such as these.
 fn is_fixed_address(module: &Module, function: &Function, pointer: Value) -> bool {
     let inst = &function[pointer];
     match inst.op {
@@ -39,7 +43,7 @@ fn is_fixed_address(module: &Module, function: &Function, pointer: Value) -> boo
     }
 }
 
-/// The load, and the values that pure operations and block parameters make of it.
+/// The load, and the values computed from it through pure operations and block parameters.
 fn derived_from(function: &Function, load: Value) -> FxHashSet<Value> {
     let (incoming, order) = (incoming(function), Cfg::new(function).order);
     let mut derived = FxHashSet::from_iter([load]);
@@ -58,8 +62,8 @@ fn derived_from(function: &Function, load: Value) -> FxHashSet<Value> {
     derived
 }
 
-/// Whether a barrier or atomic may come between the load and a use, which would move the read
-/// to another place in the order of accesses.
+/// Whether a rendezvous, atomic or fence may run between the load and a use. Deferring the check
+/// would then change which accesses the load is ordered with.
 fn crosses_ordering(function: &Function, load: Value, derived: &FxHashSet<Value>) -> bool {
     let orders = |op: &Op| op.is_rendezvous() || matches!(op, Op::Atomic(_) | Op::Fence);
     let Some((home, data)) = function.blocks.iter().find(|(_, it)| it.insts.contains(&load)) else {
@@ -92,8 +96,8 @@ fn crosses_ordering(function: &Function, load: Value, derived: &FxHashSet<Value>
     false
 }
 
-/// Gives each derived value a flag that says whether it holds anything of the load, and repeats
-/// the load, checked, wherever such a value has an effect.
+/// Gives each derived value a run-time flag that says whether it depends on the load. Wherever a
+/// flagged value has an effect, the load is repeated with its race check.
 fn check_at_uses(function: Function, load: Value, derived: &FxHashSet<Value>) -> Function {
     let (order, original) = (Cfg::new(&function).order, function[load].clone());
     let mut editor = Editor::new(function);
@@ -159,7 +163,8 @@ fn check_at_uses(function: Function, load: Value, derived: &FxHashSet<Value>) ->
     editor.finish()
 }
 
-/// A use that is reached through a block parameter may lie where the pointer is not at hand.
+/// Computes a fixed address again, since the original pointer may not dominate a use that is
+/// reached through a block parameter.
 fn rematerialise(editor: &mut Editor, place: &Inst) -> Value {
     let mut args = place.args.clone();
     if let Some(base) = args.first_mut() {

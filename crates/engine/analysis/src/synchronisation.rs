@@ -1,4 +1,7 @@
-//! How a kernel's work-items wait for one another.
+//! How a kernel's work-items synchronise: barriers, spin loops, releases and scopes.
+//!
+//! A *rendezvous* is an operation at which work-items wait for each other, such as a barrier or a
+//! collective.
 
 use clscope_ir::sync::{AtomicOp, scope};
 use clscope_ir::{Block, Function, Inst, Language, Op, Value};
@@ -10,19 +13,21 @@ use rustc_hash::FxHashSet;
 use crate::barriers::{orders_group, possible_barriers};
 
 pub struct Synchronisation {
-    /// Work-items can be held in the middle of the kernel, so each needs a frame of its own.
+    /// Work-items can be suspended in the middle of the kernel, so each needs its own frame.
     pub suspends: bool,
     /// The headers of loops that may wait for another work-item's write.
     pub spin_loops: FxHashSet<Block>,
     /// The headers of loops that pass a barrier of the group in every iteration.
     pub barrier_loops: FxHashSet<Block>,
-    /// Loops in which work-items could meet at one rendezvous in different iterations.
+    /// The loops whose iterations are counted, because work-items could reach one rendezvous in
+    /// different iterations.
     pub counted_loops: Vec<Loop>,
-    /// Between two barriers that fence this memory, each work-item runs without a break.
+    /// For each memory, whether every work-item runs without suspension from one barrier that
+    /// orders the memory to the next.
     pub sequential: PerMemory<bool>,
-    /// An atomic may publish other accesses.
+    /// An atomic may take part in a release, which publishes earlier accesses.
     pub releases: bool,
-    /// An atomic or fence may have a scope below the device.
+    /// An atomic or a fence may have a scope that is narrower than the device.
     pub narrow_scopes: bool,
     /// A barrier may order some memory within sub-groups only.
     pub sub_group_barriers: bool,
@@ -98,7 +103,8 @@ impl Synchronisation {
     }
 }
 
-/// A loop may spin if it holds an atomic or volatile read whose value is branched on or stored.
+/// Finds the headers of the loops that may busy-wait: those with an atomic or volatile read whose
+/// value is branched on or stored.
 fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<Block> {
     let incoming = incoming(function);
     let stored = function.insts().filter(|(_, inst)| matches!(inst.op, Op::Store(_)));

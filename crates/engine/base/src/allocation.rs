@@ -10,18 +10,19 @@ use crate::block::Block;
 pub struct Allocation {
     address: u64,
     bytes: u64,
-    /// None where the memory is the host program's own.
+    /// None where the host program owns the memory.
     storage: Option<Block>,
-    /// The host can write it unseen, so it always counts as defined.
+    /// The host can write the memory without clscope knowing, so every byte counts as defined.
     host_visible: bool,
-    /// None once every byte is defined.
+    /// The definedness shadow, which is dropped once every byte is defined.
     shadow: Mutex<Option<Shadow>>,
 }
 
 struct Shadow {
-    /// A set bit is a defined one, so that untouched pages cost nothing.
+    /// A bit for each bit of the allocation. Set means defined, so that the shadow pages of
+    /// unwritten memory take no room.
     bits: Arc<Block>,
-    /// Every byte before this one is defined.
+    /// Every byte before this offset is defined.
     defined_up_to: u64,
 }
 
@@ -32,7 +33,8 @@ impl Shadow {
 }
 
 impl Allocation {
-    /// Undefined memory, aligned for every OpenCL type. None if the system has too little.
+    /// Allocates undefined memory, aligned for every OpenCL type. None if the system has too
+    /// little.
     pub fn new(bytes: u64) -> Option<Arc<Allocation>> {
         Self::owned(bytes, Some(Shadow::new(bytes)?))
     }
@@ -78,7 +80,7 @@ impl Allocation {
         self.bytes
     }
 
-    /// Records that the host has written these bytes, or can write them directly.
+    /// Marks bytes as defined, because the host has written them or can write them directly.
     pub fn define(&self, range: Range<u64>) {
         let mut shadow = self.shadow.lock();
         match &*shadow {
@@ -90,7 +92,7 @@ impl Allocation {
         }
     }
 
-    /// Records a copy into this allocation: its bits are now as defined as their source's.
+    /// Records a copy into this allocation, which gives each bit the definedness of its source.
     pub fn define_like(&self, offset: u64, from: &Allocation, from_offset: u64, bytes: u64) {
         let Some(source) = from.definedness() else { return self.define(offset..offset + bytes) };
         if let Some(bits) = self.definedness_to_clear(offset) {
@@ -106,7 +108,7 @@ impl Allocation {
         self.storage.is_none()
     }
 
-    /// The shadow, unless every byte is defined.
+    /// The definedness shadow. None if every byte is defined.
     pub fn definedness(&self) -> Option<Arc<Block>> {
         let mut shadow = self.shadow.lock();
         let known = shadow.as_mut()?;
@@ -117,7 +119,8 @@ impl Allocation {
         shadow.as_ref().map(|known| known.bits.clone())
     }
 
-    /// The shadow, for making bits undefined from `offset` on. The host's memory has none.
+    /// The definedness shadow, for a caller that may make bits undefined from `offset` on. None for
+    /// host-visible memory, which always counts as defined.
     pub fn definedness_to_clear(&self, offset: u64) -> Option<Arc<Block>> {
         let mut shadow = self.shadow.lock();
         if shadow.is_none() && !self.host_visible {

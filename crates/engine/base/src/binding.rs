@@ -1,4 +1,4 @@
-//! What one launch gives for one of the kernel's objects.
+//! The memory that one launch binds to one of the kernel's objects.
 
 use std::sync::Arc;
 
@@ -9,13 +9,15 @@ use crate::launch::Region;
 
 #[derive(Clone, Default)]
 pub struct Binding {
-    /// Global or constant memory, unless the pointer is null or stray.
+    /// The global or constant memory. None for other address spaces, and for a null or stray
+    /// pointer.
     pub region: Option<Region>,
-    /// How far into the object the pointer starts; for a stray pointer, its address.
+    /// The pointer's byte offset into the object. For a stray pointer, which points into no region,
+    /// this is the address.
     pub start: u64,
     pub bytes: u64,
     pub image: Option<ImageLayout>,
-    /// The allocation's shadow, unless all of it is defined.
+    /// The allocation's definedness shadow. None if every byte is defined.
     pub definedness: Option<Arc<Block>>,
 }
 
@@ -29,11 +31,12 @@ impl Binding {
         Binding { start: address, ..Binding::default() }
     }
 
-    /// Where the pointer starts, in its allocation.
+    /// The pointer's byte offset from the start of the allocation.
     pub fn position(&self) -> u64 {
         self.region.as_ref().map_or(0, |region| region.offset).wrapping_add(self.start)
     }
 
+    /// Whether there is a region that has not been freed and that passes `test`.
     pub fn is_live(&self, test: impl Fn(&Region) -> bool) -> bool {
         self.region.as_ref().is_some_and(|region| !region.freed && test(region))
     }

@@ -1,4 +1,4 @@
-//! Zeroed memory that generated code and the host program reach by plain address.
+//! Memory that generated code and the host program access by raw address.
 #![allow(unsafe_code)]
 
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
@@ -9,7 +9,7 @@ use memmap2::{Advice, MmapOptions, MmapRaw};
 use crate::raw;
 
 const HUGE_PAGE: u64 = 2 << 20;
-/// From this size on, pages are made on first touch.
+/// Blocks of at least this size are mapped, so that the system allocates each page on first use.
 const MAPPED_FROM: u64 = 128 << 10;
 
 pub struct Block {
@@ -24,21 +24,22 @@ enum Source {
 }
 
 impl Block {
-    /// That of the widest OpenCL type.
+    /// The alignment of every block, which is that of the widest OpenCL type.
     pub const ALIGN: u64 = 128;
 
-    /// Spare bytes follow each block, so that a pointer just past one is never inside another.
+    /// Allocates zeroed memory. Padding follows each block, so that a pointer just past one block
+    /// is never inside another.
     pub fn new(bytes: u64) -> Option<Block> {
         Block::with_pages(bytes, bytes >= HUGE_PAGE)
     }
 
-    /// A block of which little may ever be touched.
+    /// As [`Block::new`], but without huge pages, for a block that may stay mostly unused.
     pub fn sparse(bytes: u64) -> Option<Block> {
         Block::with_pages(bytes, false)
     }
 
-    /// Just these bytes of the C heap, left as they come, so that Memcheck can watch over them.
-    /// Only kernels and the host program may read bytes of it that have not been written.
+    /// Allocates uninitialised, unpadded memory on the C heap, so that Valgrind's Memcheck can
+    /// check accesses to it. Only kernels and the host program may read its unwritten bytes.
     pub fn plain(bytes: u64) -> Option<Block> {
         let layout = Layout::from_size_align(bytes.max(1) as usize, Self::ALIGN as usize).ok()?;
         // SAFETY: the layout is not empty.
@@ -59,7 +60,7 @@ impl Block {
         let map = MmapRaw::from(MmapOptions::new().len(length).no_reserve_swap().map_anon().ok()?);
         let address = (map.as_ptr() as u64).next_multiple_of(slack.max(1));
         if slack != 0 {
-            // Only advice: without huge pages the first touch is slower, and nothing else.
+            // If the system refuses huge pages, the first accesses are slower but still correct.
             let start = (address - map.as_ptr() as u64) as usize;
             let _ = map.advise_range(Advice::HugePage, start, bytes as usize);
         }
@@ -92,7 +93,7 @@ impl Block {
         unsafe { AtomicU32::from_ptr(self.pointer(index * 4, 4).cast()) }
     }
 
-    /// A scalar of 1, 2, 4 or 8 bytes.
+    /// Reads a scalar of 1, 2, 4 or 8 bytes.
     #[inline]
     pub fn read(&self, offset: u64, bytes: u64) -> u64 {
         // SAFETY: `pointer` checks the range.
@@ -115,7 +116,8 @@ impl Block {
         unsafe { self.pointer(offset, bytes).write_bytes(value, bytes as usize) }
     }
 
-    /// Zeroes a range. A long one keeps the pages that were never written from taking up memory.
+    /// Zeroes a range. In a long range, pages that are already zero are not written, so that they
+    /// still take no memory.
     pub fn clear(&self, offset: u64, bytes: u64) {
         const PAGE: usize = 4096;
         if bytes < MAPPED_FROM {
@@ -134,7 +136,8 @@ impl Block {
         unsafe { to.copy_from(from, bytes as usize) }
     }
 
-    /// The offset of the first byte from `start` on that is not `value`, or else the size.
+    /// The offset of the first byte from `start` on that is not `value`. The block's size if there
+    /// is no such byte.
     pub fn skip(&self, start: u64, value: u8) -> u64 {
         const STEP: usize = 256;
         let bytes = self.bytes - start;

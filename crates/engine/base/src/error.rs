@@ -15,7 +15,8 @@ pub enum Error {
     Internal(String),
 }
 
-/// We run inside the user's process, so a fault of ours must end as an error.
+/// Turns a panic into an error. The engine runs inside the user's process, which must survive a
+/// fault in clscope.
 pub fn without_panic<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);

@@ -11,10 +11,10 @@ use crate::range::NdRange;
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
     pub range: NdRange,
-    /// One for each parameter, of its kind and size.
+    /// One argument for each of the kernel's parameters, matching the parameter's kind and size.
     pub arguments: &'a [Argument],
     pub addresses: &'a dyn AddressSpace,
-    /// Record which bytes it touches, which is slower.
+    /// Whether to record which bytes the launch accesses, which slows the launch.
     pub wants_footprints: bool,
 }
 
@@ -22,16 +22,16 @@ pub struct Launch<'a> {
 pub enum Argument {
     /// A by-value argument, or the four bytes of a sampler.
     Bytes(Vec<u8>),
-    /// A pointer this many bytes into a region.
+    /// A region, and the pointer's byte offset into it.
     Pointer(Region, u64),
     /// Null, or an address that is in no region.
     Stray(u64),
-    /// This many bytes of local memory.
+    /// The size in bytes of a block of local memory.
     Local(u64),
     Image(Region, ImageLayout),
 }
 
-/// The part of an allocation that a pointer may reach, and how.
+/// The part of an allocation that a pointer may access, with its permissions.
 #[derive(Clone)]
 pub struct Region {
     pub allocation: Arc<Allocation>,
@@ -39,26 +39,28 @@ pub struct Region {
     pub bytes: u64,
     pub readable: bool,
     pub writable: bool,
-    /// Any access is a use after free; the memory itself is not touched.
+    /// The host has freed the region. An access is reported as a use after free, and is not carried
+    /// out.
     pub freed: bool,
-    /// What reports call it, such as "sub-buffer" or "device allocation".
+    /// What reports call the region, such as "sub-buffer" or "device allocation".
     pub noun: &'static str,
     pub host_sites: Option<Arc<dyn HostSites>>,
 }
 
-/// Where the host made and freed a region. It is asked only for a report.
+/// The places in the host program that allocated and freed a region. They are looked up only when a
+/// finding is reported.
 pub trait HostSites: Send + Sync {
     fn sites(&self) -> Vec<Site>;
 }
 
 /// Finds the memory behind a pointer that a kernel loads, or is given inside a struct.
 pub trait AddressSpace: Sync {
-    /// The shared allocation, live or freed, that holds this address or ends at it.
+    /// The SVM or USM allocation, live or freed, that contains this address or ends just before it.
     fn find(&self, address: u64) -> Option<Region>;
 }
 
 impl Argument {
-    /// A scalar among the bytes of a by-value argument.
+    /// Reads a scalar at a byte offset in a by-value argument. Other arguments give 0.
     pub fn field(&self, offset: u32, bytes: u64) -> u64 {
         let Argument::Bytes(all) = self else { return 0 };
         let field = all.iter().skip(offset as usize).take(bytes as usize);

@@ -1,6 +1,6 @@
-//! Ids, sizes, launches and device memory, which every room of the engine shares.
+//! Ids, sizes, launches and device memory, which all of the engine's crates share.
 //!
-//! This crate knows nothing of kernels.
+//! This crate knows nothing of a kernel's code.
 
 mod allocation;
 mod binding;

@@ -2,7 +2,8 @@
 
 use cranelift_entity::entity_impl;
 
-/// Objects that are found through pointers during a launch are numbered after the kernel's own.
+/// The objects that the kernel names come first. Objects that a launch discovers through loaded
+/// pointers are numbered after them.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectId(u32);
 entity_impl!(ObjectId, "object");

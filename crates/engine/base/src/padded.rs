@@ -1,6 +1,7 @@
-//! A slice that one thread writes often, kept off the cache lines of its neighbours on the heap.
+//! A slice with padding at both ends, to prevent false sharing.
 //!
-//! Those may be tables that every thread reads, and each write would take them from the others.
+//! Without padding, a slice that one thread writes often can share a cache line with a table that
+//! every thread reads.
 
 use std::ops::{Deref, DerefMut};
 

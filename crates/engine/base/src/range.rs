@@ -6,11 +6,12 @@ pub struct NdRange {
     pub dimensions: u32,
     pub offset: [u64; 3],
     pub global: [u64; 3],
-    /// It need not divide `global`. A group has at most [`NdRange::MAX_GROUP_SIZE`] work-items.
+    /// The size of a work-group, which need not divide `global`. A group has at most
+    /// [`NdRange::MAX_GROUP_SIZE`] work-items.
     pub local: [u64; 3],
 }
 
-/// A work-item, by the linear ids of its group and of itself in that group.
+/// A work-item, named by its group's linear id and its own linear id within the group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct WorkItem {
     pub group: u32,
@@ -18,7 +19,7 @@ pub struct WorkItem {
 }
 
 impl WorkItem {
-    /// Stands for the whole group when it makes an asynchronous copy.
+    /// The `item` to which the accesses of a group's asynchronous copies are attributed.
     pub const COPIER: u16 = 4095;
 
     pub fn is_copier(self) -> bool {
@@ -57,7 +58,7 @@ impl WorkItem {
     }
 }
 
-/// The coordinates of a linear index, the first running fastest.
+/// The coordinates of a linear index. The first coordinate varies fastest.
 pub fn coordinates(linear: u64, [x, y, _]: [u64; 3]) -> [u64; 3] {
     if linear < x { [linear, 0, 0] } else { [linear % x, linear / x % y, linear / x / y] }
 }
@@ -74,7 +75,7 @@ impl NdRange {
         self.group_counts().into_iter().fold(1, u64::saturating_mul)
     }
 
-    /// In a whole group.
+    /// The number of work-items in a full-sized group.
     pub fn group_items(&self) -> u64 {
         self.local.into_iter().fold(1, u64::saturating_mul)
     }
@@ -87,7 +88,7 @@ impl NdRange {
         (0..3).all(|axis| self.global[axis].is_multiple_of(self.local[axis]))
     }
 
-    /// The size of one group, which at the far edges may be less than `local`.
+    /// The size of one group. The last group along an axis may be smaller than `local`.
     pub fn group_size(&self, group: [u64; 3]) -> [u64; 3] {
         let left = |axis: usize| self.global[axis] - group[axis] * self.local[axis];
         std::array::from_fn(|axis| left(axis).min(self.local[axis]))

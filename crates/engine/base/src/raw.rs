@@ -1,4 +1,4 @@
-//! Scalars at plain addresses, as generated code reaches them. Sizes are 1, 2, 4 or 8 bytes.
+//! Reads and writes of scalars at raw addresses. Sizes are 1, 2, 4 or 8 bytes.
 #![allow(unsafe_code)]
 
 use std::sync::atomic::Ordering::SeqCst;
@@ -34,8 +34,8 @@ pub unsafe fn write(address: u64, bytes: u64, bits: u64) {
     }
 }
 
-/// Changes a scalar atomically, unless it is misaligned. Returns the old value, as an error if
-/// `change` left it alone.
+/// Updates a scalar, atomically if it is aligned. Returns the old value: as `Ok` if `change` gave a
+/// new value, and as `Err` otherwise.
 ///
 /// # Safety
 /// The bytes must be readable, and writable if `change` ever gives a value.

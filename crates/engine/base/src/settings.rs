@@ -4,18 +4,19 @@ use clscope_report::Filter;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The launching thread is one of them.
+    /// The number of threads that run groups, including the thread that starts the launch.
     pub threads: usize,
-    /// For kernels that require none. At most 128.
+    /// The sub-group size of kernels that require no particular size. At most 128.
     pub sub_group_size: u32,
-    /// Stores of one value race too.
+    /// Whether unordered stores of the same value count as a race.
     pub uniform_writes: bool,
-    /// Send every access through the slow path and prove no check needless, to test the rest.
+    /// Disables every fast path and static proof, so that tests can compare verdicts with and
+    /// without them.
     pub unoptimised: bool,
-    /// Take every shortcut at the first chance, even in the shortest launch, to test them.
+    /// Takes every shortcut at the first chance, so that short launches in tests exercise them.
     pub eager: bool,
-    /// Count what each line would cost on a GPU.
+    /// Whether to count what each line would cost on a GPU.
     pub profile: bool,
-    /// The findings that the user may have left out.
+    /// Patterns of the findings that the user may have suppressed or skipped.
     pub filters: Vec<Filter>,
 }

@@ -1,10 +1,10 @@
-//! What is particular to the processor.
+//! Control of the x86-64 floating-point environment.
 #![allow(unsafe_code)]
 
 use std::arch::asm;
 
-/// Gives a thread IEEE arithmetic for as long as it lives. A host program built with fast math
-/// flushes denormals, and one may have changed the rounding or unmasked exceptions.
+/// A guard that gives the thread default IEEE arithmetic until it is dropped. The host program may
+/// have set the thread to flush denormals, to round differently or to trap.
 pub struct StandardFloats(u32);
 
 const STANDARD: u32 = 0x1f80;
@@ -17,7 +17,7 @@ fn set(control: u32) {
 impl StandardFloats {
     pub fn enable() -> StandardFloats {
         let mut before = 0;
-        // SAFETY: it only writes to `before`.
+        // SAFETY: the instruction writes only to `before`.
         unsafe { asm!("stmxcsr [{}]", in(reg) &mut before, options(nostack)) }
         set(STANDARD);
         StandardFloats(before)

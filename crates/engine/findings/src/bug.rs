@@ -1,4 +1,4 @@
-//! What every bug must say of itself, and the pieces that its wording is made from.
+//! The trait that every bug implements, and the helpers that word its report.
 
 use clscope_base::{ObjectId, WorkItem};
 use clscope_ir::Loc;
@@ -19,23 +19,24 @@ pub trait Bug: Send + 'static {
         Grouping::Line
     }
 
-    /// This is called once for each finding, and never on a hot path.
+    /// Words the finding. This is called once for each finding, and never on a hot path.
     fn describe(&self, occurrence: &Occurrence) -> Wording;
 }
 
 /// Which occurrences with the same kind, severity and object are one finding.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Grouping {
-    /// Those on one line.
+    /// The occurrences on one line.
     Line,
-    /// Those on one line that also involve the line of this second place.
+    /// The occurrences on one line whose other access is on the line of this location.
     Pair(Loc),
-    /// As `Pair`, for stores of equal values. They race only because of some other access, so they
-    /// are left out where either line has a finding already.
+    /// As `Pair`, for stores of equal values. Such stores race only because of some other access,
+    /// so they are left out if either line already has a race error.
     EqualStores(Loc),
-    /// All of them if the object has a name. The finding then shows the first few lines.
+    /// Every occurrence, if the object has a name, and otherwise as `Line`. The finding shows the
+    /// first few lines.
     Object,
-    /// All of them.
+    /// Every occurrence in the launch.
     Launch,
 }
 
@@ -47,7 +48,7 @@ pub struct AttemptedAccess {
     pub bytes: u64,
 }
 
-/// One sighting, with all that is needed to name it.
+/// One occurrence of a bug, with everything needed to describe it in the user's terms.
 pub struct Occurrence<'a> {
     pub names: Names<'a>,
     pub object: &'a ObjectInfo,
@@ -59,7 +60,7 @@ pub struct Occurrence<'a> {
 #[derive(Default)]
 pub struct Wording {
     pub message: String,
-    /// What the work-item did, to go before its name.
+    /// The words before the work-item's name in the label of the main site, such as "written by".
     pub lead: &'static str,
     pub other_sites: Vec<Site>,
     pub note: Option<String>,
@@ -121,6 +122,7 @@ impl Occurrence<'_> {
         }
     }
 
+    /// The object's name in backticks, or else a phrase such as "a buffer".
     pub fn object_name(&self, object: &ObjectInfo) -> String {
         let noun = object.noun();
         let article = if noun.starts_with(['a', 'i', 'S']) { "an" } else { "a" };
@@ -128,6 +130,7 @@ impl Occurrence<'_> {
         named.unwrap_or_else(|| format!("{article} {noun}"))
     }
 
+    /// The accessed element as the source would write it, or else its byte offset in the object.
     pub fn element_name(&self, AttemptedAccess { offset, bytes, .. }: AttemptedAccess) -> String {
         let element = self.names.element(self.object, offset, bytes);
         element.map_or_else(

@@ -13,7 +13,7 @@ use crate::names::{Names, ObjectInfo};
 
 pub struct Footprint {
     pub allocation: Arc<Allocation>,
-    /// In order, and without overlap.
+    /// The accessed ranges, sorted by offset and without overlap.
     pub touches: Vec<AccessedRange>,
     kernel: Arc<Kernel>,
     range: NdRange,
@@ -22,17 +22,18 @@ pub struct Footprint {
     group_items: u64,
 }
 
-/// Neighbouring bytes of an allocation that one place in the source touched.
+/// Consecutive bytes of an allocation that one source location accessed.
 #[derive(Clone)]
 pub struct AccessedRange {
     pub bytes: Range<u64>,
     pub writes: bool,
     pub atomic: bool,
     loc: Loc,
-    /// The work-item of the first granule, counted through the launch.
+    /// The work-item that accessed the first granule, as a linear index over the whole launch.
     first: u64,
-    /// What each further granule adds to that, for this many granules.
+    /// The difference between the work-item indices of consecutive granules.
     step: u64,
+    /// The number of leading granules whose work-items follow from `first` and `step`.
     regular: u64,
 }
 
@@ -44,13 +45,14 @@ impl Footprint {
         mut object: ObjectInfo,
         granule: u64,
     ) -> Footprint {
-        // It may be dropped under the scheduler's lock, which the host's own objects take as they go.
+        // A footprint may be dropped under the command scheduler's lock. Dropping the host's
+        // objects takes that lock too, so the footprint must not keep them alive.
         object.binding.region.iter_mut().for_each(|region| region.host_sites = None);
         let group_items = range.group_items();
         Footprint { allocation, touches: Vec::new(), kernel, range, object, granule, group_items }
     }
 
-    /// Granules must come in order.
+    /// Records an access to the granule `index`. Granules must be added in increasing order.
     #[inline]
     pub fn add(&mut self, index: u64, kind: AccessKind, loc: Loc, who: WorkItem) {
         let bytes = index * self.granule..((index + 1) * self.granule).min(self.allocation.bytes());
@@ -82,7 +84,7 @@ impl Footprint {
         }
     }
 
-    /// Who touched the byte at `offset`, and where.
+    /// The source location that accessed the byte at `offset`, with the work-item if that is known.
     pub fn site(&self, touch: &AccessedRange, offset: u64) -> Site {
         let (position, items) = ((offset - touch.bytes.start) / self.granule, self.group_items);
         let number = (position < touch.regular).then(|| touch.number_at(position));
@@ -121,7 +123,7 @@ impl Footprint {
 }
 
 impl AccessedRange {
-    /// Bytes that a copy, a fill or a map touches.
+    /// A range that a copy, fill or map command accesses.
     pub fn by_host(bytes: Range<u64>, writes: bool) -> AccessedRange {
         AccessedRange {
             bytes,

@@ -1,7 +1,9 @@
-//! What can go wrong in a kernel, how it is worded, and which occurrences are one finding.
+//! What can go wrong in a kernel, how each bug is worded, and which occurrences form one finding.
 //!
-//! A new bug is a type in [`bugs`] that implements [`Bug`]. The rule that finds it reports a value
-//! of that type, and nothing else needs to know of it.
+//! A new bug is a type in [`bugs`] that implements [`Bug`]. The check that finds the bug reports a
+//! value of that type, and no other code needs to know of it.
+//!
+//! This crate knows nothing of how bugs are detected, or of how reports are rendered.
 
 mod bug;
 pub mod bugs;

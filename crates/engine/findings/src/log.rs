@@ -12,10 +12,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::bug::{Bug, Grouping, Occurrence};
 use crate::names::{Names, ObjectInfo};
 
-/// How many lines a finding shows if it stands for all the uses of an object.
+/// The most sites that a finding shows when it stands for every use of an object.
 const MOST_USES_SHOWN: usize = 4;
 
-/// The first time that one thread met a bug at one place.
+/// The first occurrence of a bug at one program point on one thread, with the number of
+/// occurrences.
 struct LogEntry {
     bug: Box<dyn Bug>,
     object: ObjectId,
@@ -28,12 +29,12 @@ struct LogEntry {
 #[derive(Default)]
 pub struct Log {
     log_entries: Mutex<Vec<LogEntry>>,
-    /// Instructions whose reads of an object have a finding of their own, which explains any
-    /// undefined value that they got.
+    /// The reads that already have a finding, such as a race, with their objects. That finding
+    /// explains any undefined value that the read returned.
     explained: Mutex<FxHashSet<(ObjectId, Value)>>,
 }
 
-/// One thread's repeats, so that they need no lock.
+/// One thread's counts of repeated bugs, kept apart from the log so that a repeat takes no lock.
 #[derive(Default)]
 pub struct RepeatCounts {
     repeats: FxHashMap<Key, Repeats>,
@@ -43,7 +44,7 @@ type Key = (Kind, Severity, ObjectId, Point, Grouping);
 
 #[derive(Clone, Copy)]
 pub struct Repeats {
-    /// Its place in the log.
+    /// The index of the bug's entry in the log.
     pub log_entry: usize,
     pub count: u64,
     logged: u64,
@@ -85,13 +86,13 @@ impl Log {
         self.log_entries.lock().len()
     }
 
-    /// Leaves out the uses of the undefined bits that an instruction reads from an object.
+    /// Hides the `uninitialized` findings that follow from an instruction's read of an object.
     pub fn explain_undefined(&self, object: ObjectId, inst: Value) {
         self.explained.lock().insert((object, inst));
     }
 
-    /// Sightings are one bug if they share their kind, object and lines; all uses of one
-    /// undefined object are. The earliest group's speaks for the rest.
+    /// Merges the entries into findings, as each bug's [`Grouping`] says. The entry of the
+    /// lowest-numbered group supplies a finding's wording.
     pub fn findings(
         &self,
         names: Names,

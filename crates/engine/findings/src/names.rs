@@ -7,10 +7,11 @@ use clscope_ir::{DebugInfo, Language, Loc, ParameterKind, Space};
 use clscope_passes::Root;
 use clscope_report::{Frame, Site};
 
-/// An object, as far as a report needs it.
+/// What a report needs to know about an object.
 #[derive(Clone)]
 pub struct ObjectInfo {
-    /// None for shared memory that a loaded pointer led to.
+    /// How the kernel names the object. None for an SVM or USM allocation that was reached through
+    /// a loaded pointer.
     pub root: Option<Root>,
     pub space: Space,
     pub binding: Binding,
@@ -22,7 +23,7 @@ pub struct Names<'a> {
     pub range: &'a NdRange,
 }
 
-/// How the source sees an object.
+/// The source-level type of an object.
 pub(crate) enum Shape {
     /// Elements of this size and type, reached through a pointer or as an array.
     Elements(u64, Option<SourceTypeId>),
@@ -30,7 +31,7 @@ pub(crate) enum Shape {
 }
 
 impl ObjectInfo {
-    /// One of the objects that the kernel names.
+    /// Describes one of the objects that the kernel names.
     pub fn declared(kernel: &Kernel, id: ObjectId, binding: Binding) -> ObjectInfo {
         let object = &kernel.objects.all[id];
         ObjectInfo { root: Some(object.root), space: object.space, binding }
@@ -60,7 +61,8 @@ impl Names<'_> {
         self.kernel.module.language == Language::Sycl
     }
 
-    /// The innermost line of the user's, or else the kernel's own, or else the innermost.
+    /// The innermost location in the user's own code. Failing that, the kernel's declaration if the
+    /// user wrote it, or else the innermost location.
     fn users_location(&self, loc: Loc) -> &Location {
         let start = (loc != Loc::default()).then(|| self.kernel.source().declared);
         let start = start.map(|start| &self.kernel.locations[start]);
@@ -96,14 +98,14 @@ impl Names<'_> {
         }
     }
 
-    /// Its label is `lead` and then the work-item.
+    /// A site whose label is `lead` followed by the work-item's name.
     pub fn site(&self, loc: Loc, who: WorkItem, lead: &str) -> Site {
         let work_item =
             (who.item != WorkItem::COPIER).then(|| self.in_users_order(who.global_id(self.range)));
         Site { work_item, label: format!("{lead} {}", self.work_item(who)), ..self.place(loc) }
     }
 
-    /// SYCL counts its dimensions the other way round.
+    /// Reverses the ids for SYCL, which numbers dimensions in the opposite order to OpenCL.
     fn in_users_order(&self, mut ids: [u64; 3]) -> [u64; 3] {
         if self.is_sycl() {
             ids[..self.range.dimensions as usize].reverse();
@@ -111,7 +113,7 @@ impl Names<'_> {
         ids
     }
 
-    /// Without the trailing dimensions that the launch doesn't spread over.
+    /// Formats ids or sizes as a tuple. For OpenCL, trailing dimensions of size 1 are left out.
     pub(crate) fn tuple(&self, ids: [u64; 3]) -> String {
         let spread =
             self.range.global.iter().rposition(|&size| size > 1).map_or(1, |axis| axis + 1);
@@ -134,7 +136,8 @@ impl Names<'_> {
         if global == local { text } else { format!("{text}, global id {}", self.tuple(global)) }
     }
 
-    /// Copies of one inlined variable are one object to the user, and so are nameless ones.
+    /// A key that is equal for objects that the user sees as one, such as the copies of a variable
+    /// in an inlined function.
     pub(crate) fn identity(&self, object: &ObjectInfo) -> (Option<String>, Loc) {
         (self.name(object), self.declaration(object))
     }
@@ -165,7 +168,8 @@ impl Names<'_> {
         Some(name).filter(|name| !name.is_empty())
     }
 
-    /// `accessed` is the size to take for an element where nothing else tells.
+    /// The object's source-level type. `accessed` is the element size to assume if the debug
+    /// information gives none.
     pub(crate) fn shape(&self, object: &ObjectInfo, accessed: u64) -> Shape {
         let debug = self.debug();
         let ty = match object.root {
@@ -195,7 +199,8 @@ impl Names<'_> {
         }
     }
 
-    /// As the source would write the sub-object at an offset, which may lie outside the object.
+    /// The sub-object at an offset as the source would write it, such as `a[3].x`. The offset may
+    /// lie outside the object.
     pub fn element(&self, object: &ObjectInfo, offset: u64, bytes: u64) -> Option<String> {
         let name = self.name(object)?;
         let path = |ty: Option<SourceTypeId>, offset| {

@@ -1,10 +1,10 @@
-//! Finds what a launch gives for each of the kernel's objects.
+//! Binds each of the kernel's objects to the memory that a launch supplies.
 
 use clscope_analysis::{Kernel, Program};
 use clscope_base::{Argument, Binding, Launch, Region};
 use clscope_passes::Root;
 
-/// In the order of the objects' ids.
+/// The bindings of all the kernel's objects, indexed by object id.
 pub fn bindings(program: &Program, kernel: &Kernel, launch: &Launch) -> Vec<Binding> {
     let bind = |root: Root| match root {
         Root::Argument(index) => match &launch.arguments[index as usize] {

@@ -1,39 +1,42 @@
-//! What the code may take for granted of one object.
+//! What generated code may assume about one object in one launch.
 
 use clscope_analysis::Kernel;
 use clscope_base::{Binding, Block, ObjectId, Settings};
 use clscope_builtins::image::PlainFormat;
 use clscope_ir::Space;
 
+/// An object up to this size is expected to stay in the processor's caches.
 const CACHED_BYTES: u64 = 2 << 20;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct ObjectPlan {
-    /// Some of it may be undefined when the launch starts.
+    /// Some of the object's bytes may be undefined when the launch starts.
     pub undefined: bool,
     /// The first object that is bound to the same allocation, if there are several.
     pub first_alias: Option<ObjectId>,
-    /// It has a race cell for each this many bytes.
+    /// The bytes that each cell of the race shadow covers. None if the object has no race shadow.
     pub granule: Option<u8>,
-    /// Compact records stand in for most of those cells.
+    /// The race shadow uses compact records.
     pub is_compact: bool,
-    /// The pointer doesn't start at the object's start.
+    /// The kernel's pointer has a non-zero offset into the object.
     pub interior: bool,
-    /// Its base has at least this alignment.
+    /// The alignment that the object's base address is known to have.
     pub align: u32,
-    /// Its flags forbid reads, or writes.
+    /// The host's flags forbid the kernel to read the object.
     pub write_only: bool,
+    /// The host's flags, or the constant address space, forbid the kernel to write the object.
     pub read_only: bool,
-    /// A write against its flags is dropped, since the memory is the program's own.
+    /// A forbidden write is not carried out, since the memory is constant or belongs to the host
+    /// program.
     pub drops_writes: bool,
-    /// It is gathered from, and too large for the nearer caches.
+    /// The object is accessed through an index array, and is too large for the caches.
     pub prefetches: bool,
-    /// For an image that has fast paths.
+    /// The texel format, if the object is an image whose accesses have fast paths.
     pub image: Option<PlainFormat>,
 }
 
 impl ObjectPlan {
-    /// As yet with no race shadow.
+    /// Plans an object without a race shadow. The race planner adds one if needed.
     pub(crate) fn new(
         kernel: &Kernel,
         id: ObjectId,
@@ -66,7 +69,7 @@ impl ObjectPlan {
         }
     }
 
-    /// For each granule.
+    /// The bytes of race shadow for each granule.
     pub fn cell_bytes(self) -> u64 {
         if self.is_compact { 4 } else { 8 }
     }

@@ -1,4 +1,4 @@
-//! The plan of one launch. Equal plans share code.
+//! The plan of one launch. Launches with equal plans share their compiled code.
 
 use clscope_analysis::Kernel;
 use clscope_base::{NdRange, ObjectId};
@@ -11,29 +11,32 @@ use crate::objects::ObjectPlan;
 pub struct Plan {
     pub(crate) objects: Vec<ObjectPlan>,
     pub clusters: Vec<ClusterPlan>,
-    /// The granule of objects that are found through pointers as the kernel runs.
+    /// The race granule of objects that the launch discovers through loaded pointers. None if those
+    /// objects are not checked for races.
     pub found_granule: Option<u8>,
-    /// The places that read, and that write, objects with compact records.
+    /// The source locations that read, and those that write, objects with compact records.
     pub compact_sites: [Vec<Loc>; 2],
-    /// Releases and acquires are followed.
+    /// The race detector must track releases and acquires.
     pub synchronises: bool,
-    /// The objects whose undefined values the user may have suppressed, in order.
+    /// The objects whose `uninitialized` findings the user may have suppressed, sorted by id.
     pub(crate) suppressed: Vec<ObjectId>,
     pub fast_paths: bool,
-    /// For a kernel that works in groups, whose indices then have known bounds.
+    /// The size of every group, which bounds the local ids. None unless the groups are uniform and
+    /// the kernel suspends, so that other kernels share code across group sizes.
     pub group_size: Option<[u64; 3]>,
-    /// A group is one row of work-items.
+    /// Groups extend along the first dimension only.
     pub has_flat_groups: bool,
     pub profiles: bool,
-    /// Nothing counts or watches the steps of single work-items, so they may run in packs.
+    /// Work-items may run in packs, side by side in vector lanes. Profiling and debugging forbid
+    /// this.
     pub may_pack: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct ClusterPlan {
-    /// Its accesses are checked for races.
+    /// The cluster's accesses are checked for races.
     pub is_tracked: bool,
-    /// The kernel may read its memory, under any name.
+    /// The kernel may read the cluster's memory, through this object or an alias.
     pub is_read: bool,
 }
 
@@ -47,7 +50,7 @@ impl Plan {
         compact::site_bits(&self.compact_sites)
     }
 
-    /// In one group.
+    /// The most work-items that one group can have.
     pub fn most_items(&self) -> u64 {
         self.group_size.map_or(NdRange::MAX_GROUP_SIZE, |size| size.iter().product())
     }

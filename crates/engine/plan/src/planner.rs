@@ -7,7 +7,8 @@ use crate::objects::ObjectPlan;
 use crate::plan::Plan;
 use crate::races::RacePlanner;
 
-/// Beyond these, packs would take too long to compile, or too much memory for their frames.
+/// Limits on a kernel that runs in packs, which are work-items in vector lanes. A larger kernel
+/// would take too long to compile, or too much memory for its frames.
 const MOST_PACKED_VALUES: usize = 50_000;
 const MOST_PACKED_PRIVATE_BYTES: u64 = 16 << 10;
 

@@ -10,12 +10,13 @@ use crate::affine::Prover;
 use crate::objects::ObjectPlan;
 use crate::plan::{ClusterPlan, Plan};
 
-/// In a hierarchical kernel, DPC++ has every work-item build this one local variable alike.
+/// A local variable that DPC++ adds to hierarchical kernels. Every work-item stores the same
+/// contents in it, so it is not checked for races.
 const SYCL_FUNCTION_OBJECT: &str = "__SYCLKernel";
 
-/// To check fewer work-items than this takes less time than the thorough proof.
+/// The fewest work-items for which the pairwise proof is quicker than checking at run time.
 const WORTH_PROVING: u64 = 2048;
-/// Below this many granules, full cells take little room, and are quicker.
+/// Up to this many granules, full cells take little memory and are quicker than compact records.
 const MOST_FULL_CELLS: u64 = 4 << 20;
 
 pub(crate) struct RacePlanner<'a> {
@@ -90,7 +91,8 @@ impl RacePlanner<'_> {
         ClusterPlan { is_tracked, is_read: usage.observes() }
     }
 
-    /// All that the kernel may do to the allocation behind a binding, under any name.
+    /// Summarises every access to the allocation behind a binding, including accesses through
+    /// aliases.
     fn shared_usage(&self, bound: &Binding) -> Usage {
         let mut usage = Usage::default();
         for cluster in &self.kernel.accesses.clusters {
@@ -114,7 +116,8 @@ impl RacePlanner<'_> {
         usage
     }
 
-    /// To the large allocations of fine granules, if 32 bits can number all their accesses.
+    /// Gives compact records to large allocations with granules of 1 or 2 bytes, if 32 bits can
+    /// number all their accesses.
     fn choose_compact_shadows(&self, plan: &mut Plan) {
         let most_cells = if self.settings.eager { 0 } else { MOST_FULL_CELLS };
         let wants_compact = |cluster: &&Cluster| {

@@ -1,7 +1,9 @@
 //! Counts what a kernel would cost on a GPU, where a sub-group's work-items run in lockstep.
 //!
-//! Here they run one after another. So each logs the blocks that it enters and the addresses that
-//! it uses, and the logs of a whole sub-group are then replayed side by side.
+//! On the virtual device they run one after another. So each work-item logs the blocks that it
+//! enters and the addresses that it uses, and the logs of a sub-group are then replayed together.
+//!
+//! This crate knows nothing of checks, or of the generated code that writes the logs.
 
 mod lockstep;
 mod log;
@@ -29,13 +31,14 @@ pub struct Totals {
     is_approximate: AtomicBool,
 }
 
-/// One thread's logs and counts. Dropping it adds them to the totals.
+/// One thread's logs and counts. Dropping the profiler adds its counts to the totals.
 pub struct Profiler<'a> {
     totals: &'a Totals,
     logs: Logs,
     lockstep: Lockstep<'a>,
-    /// The first work-item of the sub-group that is being logged, and the first not yet run.
+    /// The first work-item of the sub-group that is being logged.
     first: usize,
+    /// The first work-item that has not yet run.
     next: usize,
 }
 
@@ -69,8 +72,9 @@ impl<'a> Profiler<'a> {
         Profiler { totals, logs, lockstep: Lockstep::new(&totals.probes), first: 0, next: 0 }
     }
 
-    /// Gets ready for as many of the work-items `start..end` as share the first one's sub-group.
-    /// Returns where those end, and the address that the code needs as `Context::lanes`.
+    /// Prepares the logs for the work-items of `start..end` that are in the sub-group of `start`.
+    /// Returns the end of those work-items, and the address that generated code needs as
+    /// `Context::lanes`.
     pub fn prepare(&mut self, start: usize, end: usize) -> (usize, u64) {
         let size = self.totals.sub_group_size as usize;
         if start < self.next || start >= self.first + size {
@@ -81,7 +85,8 @@ impl<'a> Profiler<'a> {
         (self.next, self.logs.address().wrapping_sub((self.first * size_of::<Lane>()) as u64))
     }
 
-    /// A work-item's log is full.
+    /// Handles a full log by growing the logs. At the size limit the logs are replayed early, which
+    /// makes the profile approximate.
     pub fn make_room(&mut self) {
         if !self.logs.grow() {
             self.totals.is_approximate.fetch_or(self.next - self.first > 1, Ordering::Relaxed);

@@ -10,13 +10,13 @@ use crate::requests::Requests;
 
 pub(crate) struct Lockstep<'a> {
     blocks: Vec<BlockCounts<'a>>,
-    /// By line, what the accesses have cost.
+    /// The cost of the memory accesses so far, for each line.
     counts: Vec<Counts>,
-    /// The lowest block last.
+    /// The waiting work-items, sorted so that the lowest-numbered block is last.
     waiting: Vec<WaitingLanes>,
-    /// The instructions that the sub-group has issued.
+    /// The number of instructions that the sub-group has issued.
     clock: u64,
-    /// Where the logs of the running work-items stood when they set off.
+    /// Each running work-item's offset in the logs when it last stopped waiting.
     cursors: Vec<usize>,
 }
 
@@ -24,16 +24,16 @@ pub(crate) struct Lockstep<'a> {
 #[derive(Clone, Copy)]
 struct WaitingLanes {
     block: u64,
-    /// A bit for each.
+    /// A mask with a bit for each work-item.
     lanes: u128,
     since: u64,
-    /// The block whose branch they have to thank for the wait.
+    /// The block whose divergent branch caused the wait.
     cause: Option<usize>,
 }
 
 struct BlockCounts<'a> {
     probe: &'a BlockProbe,
-    /// One for each of its touches, made when it first runs.
+    /// One entry for each of the block's accesses, made when the block first runs.
     requests: Vec<Requests>,
     work_items: u64,
     sub_groups: u64,
@@ -59,7 +59,8 @@ impl<'a> Lockstep<'a> {
         Lockstep { blocks, counts, waiting, clock, cursors }
     }
 
-    /// `offsets` has the start of each log. The group's first sub-group stands for all of it.
+    /// Replays one sub-group, whose logs start at `offsets` in `words`. `is_first` marks the
+    /// group's first sub-group, which counts the events that happen once for each group.
     pub fn replay(&mut self, words: &[u64], offsets: &mut [usize], is_first: bool) {
         let everyone = u128::MAX.unbounded_shr(128 - offsets.len() as u32);
         self.split(words, offsets, everyone, 0, None);
@@ -78,7 +79,8 @@ impl<'a> Lockstep<'a> {
         }
     }
 
-    /// Runs blocks until these work-items part, or others should go first.
+    /// Runs blocks until the work-items in `lanes` diverge, or until waiting work-items should run
+    /// first.
     fn run(
         &mut self,
         words: &[u64],
@@ -126,7 +128,8 @@ impl<'a> Lockstep<'a> {
         }
     }
 
-    /// Moves work-items on by some words, and lets each wait at the block that it finds there.
+    /// Advances each work-item's log by `read` words, and makes the work-item wait at the block
+    /// that it logged there.
     fn split(
         &mut self,
         words: &[u64],

@@ -1,14 +1,15 @@
 //! The memory in which the work-items of one sub-group log what they do.
 
-/// Follows a work-item's last record.
+/// The marker that follows a work-item's last record.
 pub(crate) const END: u64 = u64::MAX;
 
 const FIRST_WORDS: usize = 64;
-/// For all the work-items together: 512 MiB.
+/// The limit on all of a sub-group's logs together, which is 512 MiB.
 const MOST_WORDS: usize = 1 << 26;
 const CACHE_LINE_WORDS: usize = 8;
 
-/// Where a work-item's next record goes. The code asks for room once `cursor` is past `limit`.
+/// The address for a work-item's next record. Generated code asks for more room once `cursor` is
+/// past `limit`.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Lane {
@@ -18,10 +19,10 @@ pub struct Lane {
 
 pub(crate) struct Logs {
     lanes: Vec<Lane>,
-    /// A stretch of `stride` words for each lane.
+    /// The logs, with `stride` words for each lane.
     words: Vec<u64>,
     stride: usize,
-    /// The longest record and the end mark.
+    /// The words kept free after `limit`, for the longest record and the end marker.
     reserve: usize,
     starts: Vec<usize>,
 }
@@ -34,12 +35,12 @@ impl Logs {
         logs
     }
 
-    /// Of the lanes. It never changes.
+    /// The address of the array of [`Lane`]s, which never changes.
     pub fn address(&mut self) -> u64 {
         self.lanes.as_mut_ptr() as u64
     }
 
-    /// False if the logs are as long as they may be.
+    /// Doubles the size of the logs. Returns false if they are already at their limit.
     pub fn grow(&mut self) -> bool {
         let may_grow = 2 * self.words.len() <= MOST_WORDS + MOST_WORDS / 2;
         if may_grow {
@@ -48,7 +49,8 @@ impl Logs {
         may_grow
     }
 
-    /// Shows all the words and where each log that isn't empty starts, and then empties them.
+    /// Calls `read` with all the words and the start of each non-empty log, and then empties the
+    /// logs.
     pub fn drain(&mut self, read: impl FnOnce(&[u64], &mut Vec<usize>)) {
         let base = self.words.as_mut_ptr() as u64;
         self.starts.clear();

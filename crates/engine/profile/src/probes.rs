@@ -1,4 +1,4 @@
-//! What each block of a kernel logs, and what it costs without that.
+//! What each block of a kernel logs at run time, and the costs that are known without running it.
 
 use std::sync::Arc;
 
@@ -12,19 +12,21 @@ use clscope_report::SourceLine;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-/// A record is a block's number, and then the words that its instructions log.
+/// The layout of a kernel's log. Each executed block logs one record: the block's number, followed
+/// by the words that its instructions log.
 pub struct Probes {
     pub numbers: SecondaryMap<Block, u32>,
-    /// By number. Of work-items in different blocks, those in the lowest go first.
+    /// The blocks, indexed by number. When work-items are in different blocks, those in the
+    /// lowest-numbered block run first.
     pub blocks: Vec<BlockProbe>,
-    /// For an instruction, where in the record its words start, and what they are.
+    /// For each logging instruction, the index of its first word in the record, and its words.
     pub words: FxHashMap<Value, (usize, Vec<Word>)>,
     pub(crate) lines: Arc<[SourceLine]>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Word {
-    /// As a [`crate::Position`].
+    /// A pointer, encoded as a [`crate::Position`].
     Pointer(Value),
     Integer(Value),
 }
@@ -35,7 +37,7 @@ pub struct BlockProbe {
     pub(crate) instructions: u64,
     pub(crate) work: Vec<LineWork>,
     pub(crate) accesses: Vec<LoggedAccess>,
-    /// The line of the branch that ends it.
+    /// The line of the conditional branch that ends the block, if any.
     pub(crate) branch: Option<usize>,
 }
 
@@ -50,7 +52,7 @@ pub(crate) struct LineWork {
     pub barriers: u64,
 }
 
-/// An access whose position is in the record, at `word`.
+/// A memory access whose position is logged in the record's word number `word`.
 #[derive(Clone, Copy)]
 pub(crate) struct LoggedAccess {
     pub line: usize,
@@ -69,9 +71,10 @@ pub(crate) enum AccessKind {
 #[derive(Clone, Copy)]
 pub(crate) enum Extent {
     Bytes(u64),
-    /// The next word says how many bytes.
+    /// The record's next word holds the number of bytes.
     Logged,
-    /// The group copies elements of this size. The next words are their number and their stride.
+    /// An asynchronous copy of elements of this size. The record's next two words hold the number
+    /// of elements and their stride.
     GroupCopy(u64),
 }
 
@@ -95,8 +98,9 @@ impl Probes {
     }
 }
 
-/// Each loop's blocks stand together, with the header last. Work-items that have parted then meet
-/// again at the first block that they share, and begin each iteration together.
+/// Orders the blocks so that each loop's blocks are contiguous, with the header last. Diverged
+/// work-items then reconverge at the first block that they share, and begin each iteration
+/// together.
 fn lockstep_order(kernel: &Kernel) -> Vec<Block> {
     let mut order = kernel.cfg.order.clone();
     let mut ranks = SecondaryMap::<Block, usize>::new();
@@ -117,7 +121,7 @@ impl ProbeBuilder<'_> {
     fn block(&mut self, block: Block) -> BlockProbe {
         let function = &self.kernel.function;
         let (insts, exit) = (&function[block].insts, &function[block].exit);
-        // Code that the compiler added belongs to the code that follows it.
+        // An instruction with no source line is charged to the line of the next instruction.
         let mut loc = exit.args.first().map_or(exit.loc, |&tested| function[tested].loc);
         let mut line_of = |this: &mut Self, own: Loc| {
             loc = if this.kernel.locations[own].line == 0 { loc } else { own };
@@ -141,7 +145,8 @@ impl ProbeBuilder<'_> {
         probe
     }
 
-    /// The innermost line of the user's, or else the innermost.
+    /// The index in `lines` of the innermost line in the user's own code, or else of the innermost
+    /// line.
     fn line(&mut self, loc: Loc) -> usize {
         let (locations, debug) = (&self.kernel.locations, &self.kernel.module.debug);
         let at = locations.stack(loc).find(|it| debug.is_user_code(it)).unwrap_or(&locations[loc]);
@@ -153,7 +158,8 @@ impl ProbeBuilder<'_> {
         })
     }
 
-    /// Returns whether a GPU would need an instruction for it.
+    /// Adds an instruction's arithmetic, image accesses and barriers to `work`. Returns whether a
+    /// GPU would issue an instruction for any of those.
     fn count(&self, inst: &Inst, work: &mut LineWork) -> bool {
         use BinaryOp::{FAdd, FDiv, FMul, FSub};
         work.float_operations += match inst.op {
@@ -177,7 +183,8 @@ impl ProbeBuilder<'_> {
         true
     }
 
-    /// Returns whether it reaches memory that is not private.
+    /// Adds an instruction's memory accesses to the block's record. Returns whether any of them may
+    /// be outside private memory.
     fn log_accesses(&mut self, value: Value, line: usize, probe: &mut BlockProbe) -> bool {
         let (kernel, mut words) = (self.kernel, Vec::new());
         let (inst, args) = (&kernel.function[value], &kernel.function[value].args);
@@ -228,7 +235,8 @@ impl ProbeBuilder<'_> {
     }
 }
 
-/// These only rename bits, or widen an index.
+/// Whether a conversion costs a GPU nothing, because it only reinterprets bits or resizes an
+/// integer.
 fn is_free(how: Conversion) -> bool {
     use Conversion::*;
     matches!(how, ZeroExtend | SignExtend | Truncate | Bitcast | PtrToInt | IntToPtr)

@@ -1,4 +1,5 @@
-//! What the accesses that a sub-group makes together cost: sectors, bank passes and collisions.
+//! The cost of a *request*, which is one access made by a sub-group's work-items together: memory
+//! sectors, passes over local memory's banks, and colliding atomics.
 
 use clscope_ir::Space;
 use clscope_report::Counts;
@@ -8,11 +9,11 @@ use crate::probes::{AccessKind, Extent, LoggedAccess};
 const SECTOR_BYTES: u64 = 32;
 const BANKS: u64 = 32;
 const BANK_BYTES: u64 = 4;
-/// No copy that stays inside its objects is longer.
+/// The limit on the modelled length of a copy. Any longer copy is assumed to be out of bounds.
 const MOST_COPIED: u64 = 1 << 26;
 
-/// How a log names a byte: by space, object and offset. Every object thus starts a sector and the
-/// first bank, wherever the host has put it.
+/// The encoding of an address in the logs, as address space, object and offset. Every object thus
+/// starts at a sector boundary and in the first bank, whatever its real address.
 pub struct Position;
 
 impl Position {
@@ -27,10 +28,12 @@ impl Position {
 /// All the requests of one access in the code.
 pub(crate) struct Requests {
     access: LoggedAccess,
-    /// The last request's positions, less the first of them, and that one's object.
+    /// The previous request's positions, relative to its first position.
     shape: Vec<u64>,
+    /// The address space and object of the previous request's first position.
     object: u64,
-    /// What that shape costs at each place in a sector, where bit `n` of `known` is set.
+    /// The cost of `shape` for each starting offset in a sector. Entry `n` is valid if bit `n` of
+    /// `known` is set.
     costs: Vec<Cost>,
     known: u32,
     spans: Vec<Span>,
@@ -48,7 +51,7 @@ struct Cost {
     ideal_sectors: u32,
     passes: u32,
     ideal_passes: u32,
-    /// Those at a position that an earlier one has too.
+    /// The number of accesses whose position equals that of an earlier access in the request.
     repeats: u32,
 }
 
@@ -83,7 +86,8 @@ impl Requests {
         }
     }
 
-    /// Most requests have the shape of the one before, so the answer is remembered.
+    /// The cost of a request of fixed-size accesses. Costs are cached, since most requests have the
+    /// same shape as the one before.
     fn cost(&mut self, words: &[u64], cursors: &[usize], bytes: u64) -> Cost {
         let first = words[cursors[0]];
         let object = first >> Position::OFFSET_BITS;
@@ -138,8 +142,8 @@ impl Requests {
     }
 }
 
-/// What [`Requests::measure`] gives, with no sorting, if all the accesses are short, aligned to
-/// their size, and in one space.
+/// Computes the result of [`Requests::measure`] without sorting. None unless all the accesses are
+/// short, aligned to their size, and in one address space.
 fn measure_scalars(positions: impl Iterator<Item = u64> + Clone, bytes: u64) -> Option<Cost> {
     const PLACES: usize = 512;
     let first = positions.clone().next()?;
@@ -151,9 +155,9 @@ fn measure_scalars(positions: impl Iterator<Item = u64> + Clone, bytes: u64) -> 
     {
         return None;
     }
-    // For each place, the number of a sector in `found`, from 1.
+    // An open-addressed hash table of indices into `found`, where 0 marks an empty slot.
     let mut table = [0u8; PLACES];
-    // Each with a bit for each byte at which an access starts.
+    // The distinct sectors, each with a mask of the bytes at which an access starts.
     let mut found = [(0u64, 0u32); 129];
     let mut banks = [0u8; BANKS as usize];
     let (mut count, mut sectors, mut distinct, mut words) = (0u32, 0usize, 0u32, 0u32);
@@ -195,7 +199,7 @@ struct RangeUnion {
 }
 
 impl RangeUnion {
-    /// Returns the part that is new.
+    /// Adds a range, and returns the part that was not yet covered.
     fn add(&mut self, start: u64, end: u64) -> std::ops::Range<u64> {
         let new = start.max(self.end)..end.max(self.end);
         (self.count, self.end) = (self.count + (new.end - new.start), new.end);

@@ -1,5 +1,7 @@
-//! Where histories are kept: a record for each granule, a second one in pages that are seldom
-//! touched, and any more in a table on the side.
+//! The shadow cells that hold the granules' histories.
+//!
+//! A cell's first record is in a dense array, and its second in a sparse array that is seldom used.
+//! A longer history moves to the overflow tables.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -33,8 +35,9 @@ impl Cells {
         self.first.address() + index * 8
     }
 
-    /// Checks an access against a granule's history and adds it. `act` runs while no other thread
-    /// can do so, and says whether the access is a store that leaves the value as it was.
+    /// Checks an access against a granule's history and adds it to the history. `act` performs the
+    /// access while the cell is locked, and returns whether it was a store that left the value
+    /// unchanged.
     pub fn check(
         &self,
         index: u64,
@@ -45,14 +48,15 @@ impl Cells {
         check_cell([self.first.word(index), self.second.word(index)], overflow, access, act)
     }
 
-    /// Only a hint, while other threads run.
+    /// Whether a cell's history is in the overflow tables. While other threads run, the answer is
+    /// only a hint.
     pub(crate) fn has_overflowed(&self, index: u64) -> bool {
         let has_more =
             |block: &Block| block.word(index).load(Ordering::Relaxed) & Record::MORE != 0;
         has_more(&self.first) && has_more(&self.second)
     }
 
-    /// Shortens a history that the visiting group, which has finished, has added to.
+    /// Folds the records of the accessing group, which has finished, to shorten a cell's history.
     pub(crate) fn retire(&self, index: u64, overflow: &Overflow, access: &NewAccess) {
         let (cell, second) = (self.first.word(index), self.second.word(index));
         let (locked, first) = Locked::new(cell, true);
@@ -67,7 +71,7 @@ impl Cells {
         indices.all(|index| Record(self.first.word(index).load(Ordering::Relaxed)).epoch() < epoch)
     }
 
-    /// No other thread may be using this cell.
+    /// Sets both records of a cell, which no other thread may be using.
     pub fn set(&self, index: u64, [first, second]: [u64; 2]) {
         self.first.word(index).store(first, Ordering::Relaxed);
         if first & Record::MORE != 0 {
@@ -75,7 +79,8 @@ impl Cells {
         }
     }
 
-    /// Forgets a granule's only record, if it passes the test. No other thread may use the cells.
+    /// Empties a cell if it has one record and that record passes `test`. No other thread may be
+    /// using the cells.
     pub fn forget(&self, index: u64, test: impl Fn(Record) -> bool) {
         let cell = self.first.word(index);
         let first = cell.load(Ordering::Relaxed);
@@ -84,7 +89,8 @@ impl Cells {
         }
     }
 
-    /// The strongest access to a granule since `epoch`, once the launch is over.
+    /// The strongest access to a granule since `epoch`: a write before a read, and a plain access
+    /// before an atomic. Call this only after the launch has ended.
     #[inline]
     pub fn strongest(&self, index: u64, epoch: u32, overflow: &Overflow) -> Option<Record> {
         let first = self.first.word(index).load(Ordering::Relaxed);
@@ -118,7 +124,8 @@ pub(crate) fn check_cell(
     }
     let mut history = unpack(first, second, overflow);
     let conflict = history.conflict(&access);
-    // Bytes that have a race need no exact history, and one kept for every work-item would be slow.
+    // Once a granule has a race, its history is pruned. Keeping a record for every racing work-item
+    // would be slow.
     let has_error = conflict.is_some_and(|it| !it.is_benign(access.record.kind()));
     let pruning = if has_error && access.pruning == Pruning::None {
         Pruning::Interleaved
@@ -130,15 +137,16 @@ pub(crate) fn check_cell(
     conflict
 }
 
-/// A cell that no other thread can use until this is dropped. A panic leaves it empty, and never
-/// locked, so that the other threads can still end.
+/// A lock guard for a cell. A panic leaves the cell empty and unlocked, so that other threads do
+/// not wait for ever.
 struct Locked<'a> {
     cell: &'a AtomicU64,
     next: u64,
 }
 
 impl Locked<'_> {
-    /// Also returns the cell's first record. Only a shared cell needs a locked instruction.
+    /// Locks a cell and returns its first record too. Only a cell that threads share needs an
+    /// atomic exchange.
     fn new(cell: &AtomicU64, is_shared: bool) -> (Locked<'_>, u64) {
         let take = || match is_shared {
             true => cell.swap(Record::LOCKED, Ordering::Acquire),
@@ -175,8 +183,9 @@ fn unpack(first: u64, second: &AtomicU64, overflow: &Overflow) -> History {
     history
 }
 
-/// Returns the first record. Generated code skips a read if that is a read of the same epoch, so it
-/// may look like one only if no other read could race with the rest.
+/// Stores a history in a cell, except for the first record, which is returned. Generated code skips
+/// a read if the first record is a read of the same epoch. So the first record may look like a read
+/// only if no read could race with the other records.
 fn pack(history: History, access: &NewAccess, second: &AtomicU64, overflow: &Overflow) -> u64 {
     let mut records = history.records();
     let (Some(mut first), other) = (records.next(), records.next()) else { return 0 };

@@ -1,4 +1,5 @@
-//! All that orders one group's accesses: its barriers, and the releases that it has acquired.
+//! The happens-before relation as one group sees it, from its barriers and the releases that it has
+//! acquired.
 
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ use crate::timeline::{Order, Timeline};
 
 pub struct Clock<'a> {
     pub timeline: Timeline<'a>,
-    /// None in a launch where no atomic can publish an access that is checked.
+    /// None if no atomic of the launch can publish an access that is checked for races.
     acquired: Option<Acquired<'a>>,
 }
 
@@ -25,7 +26,7 @@ impl<'a> Clock<'a> {
         self.acquired.iter_mut().for_each(|acquired| acquired.reset(items));
     }
 
-    /// `items` are the group or sub-group that has met at the barrier.
+    /// Records that the work-items `items`, a group or a sub-group, have passed a barrier.
     pub fn barrier(&mut self, barrier: Barrier, items: Range<usize>) {
         let (timeline, memories) = (&mut self.timeline, barrier.semantics.fenced());
         let Some(acquired) = &mut self.acquired else {
@@ -34,7 +35,8 @@ impl<'a> Clock<'a> {
         let fences =
             || items.clone().filter_map(|item| Some((item as u16, barrier.fence_scope()?)));
         fences().for_each(|(item, scope)| acquired.acquire_fence(item, scope, memories));
-        // The OpenCL 1.x idiom counts a group's barrier whatever it orders, so each needs an epoch.
+        // The `mem_fence` idiom of OpenCL 1.x relies on every group barrier, whatever memory the
+        // barrier names. So each group barrier starts a new epoch.
         timeline.pass(barrier, items.clone(), barrier.execution == Scope::Group);
         acquired.share(barrier, items.clone(), timeline.sub_group_size.into());
         fences().for_each(|(item, scope)| acquired.release_fence(timeline, item, scope, memories));
@@ -50,19 +52,19 @@ impl<'a> Clock<'a> {
         }
     }
 
-    /// Call this before an atomic's own access is checked.
+    /// Applies the acquire half of an atomic. Call this before the atomic's own access is checked.
     pub fn acquire(&mut self, chains: &Chains, item: u16, step: &AtomicStep) {
         self.acquired.iter_mut().for_each(|it| it.acquire(&self.timeline, chains, item, step));
     }
 
-    /// Call this after an atomic's own access is checked.
+    /// Applies the release half of an atomic. Call this after the atomic's own access is checked.
     pub fn release(&mut self, chains: &mut Chains, item: u16, step: &AtomicStep) {
         self.acquired.iter().for_each(|it| it.release(&mut self.timeline, chains, item, step));
     }
 
-    /// The first epoch whose accesses may be ordered before the current one's, and the number of
-    /// such epochs from there, which may wrap around. Any other work-item's access in another
-    /// epoch is unordered.
+    /// The range of epochs whose accesses may be ordered before the current epoch, as a start and a
+    /// length. The range may wrap around. Another work-item's access outside the range is
+    /// unordered.
     #[inline]
     pub fn possibly_ordered(&self, memory: Memory) -> (u32, u32) {
         let now = self.timeline.epoch[memory];
@@ -73,7 +75,7 @@ impl<'a> Clock<'a> {
         (first, now.wrapping_sub(first))
     }
 
-    /// How an earlier access, which `by` made, stands to the one being made now.
+    /// How the access `earlier`, which the work-item `by` made, is ordered with the access `now`.
     pub(crate) fn order(
         &self,
         earlier: Record,

@@ -1,8 +1,10 @@
-//! A record in 32 bits, for large buffers of bytes and shorts, whose cells would dwarf them.
+//! Records in 32 bits, for large buffers of bytes and shorts, which full cells would make many
+//! times larger.
 //!
-//! A *compact record* numbers one plain access of a launch by its kind, group, epoch, work-item and place, in
-//! that order. A granule that needs more than one, or another kind, is *promoted*: its compact record then
-//! numbers a full cell. Numbers grow from launch to launch, so old compact records need no clearing.
+//! A *compact record* numbers one plain access of a launch by its kind, group, epoch, work-item and
+//! site, most significant first. A granule that needs a second record, or another kind of access,
+//! is *promoted*: its compact record then holds the number of a full cell. The numbers grow from
+//! launch to launch, so old compact records need no clearing.
 
 use std::ops::Range;
 
@@ -10,39 +12,42 @@ use crate::epochs::Epochs;
 use crate::model::Scope;
 use crate::record::{AccessKind, Record};
 
-/// By their place among the compact records.
+/// The kinds of access that compact records can express, in the order of their number ranges.
 pub const KINDS: [AccessKind; 3] = [AccessKind::Read, AccessKind::Write, AccessKind::Rewrite];
-/// A granule that another thread is changing.
+/// The compact record of a granule that a thread is updating.
 pub const LOCKED: u32 = u32::MAX;
-/// Numbers that are always left for promoted granules.
+/// How many numbers are always reserved for promoted granules.
 const LEAST_PROMOTED: u64 = 1 << 28;
 
-/// What the compact records of one launch mean.
+/// The numbering of compact records in one launch.
 pub struct CompactFormat {
-    /// Lower ones are left over.
+    /// The launch's lowest number. Lower numbers are stale records of earlier launches.
     first: u64,
-    /// The records' sites that may read, and that may write.
+    /// The sites that may read, and the sites that may write. A compact record holds an index into
+    /// one of the two lists.
     sites: [Vec<Option<u16>>; 2],
     site_bits: u32,
     group_items: u64,
-    /// Each group's later epochs have no compact records.
+    /// How many of each group's first epochs compact records can express.
     group_epochs: u64,
     per_kind: u64,
 }
 
-/// What generated code knows of the compact records. Each array is in the order of [`KINDS`].
+/// The number ranges that generated code needs to decode compact records. `starts` is in the order
+/// of [`KINDS`]. The ranges of epochs and groups are offsets from a kind's start.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct CompactRanges {
     pub starts: [u64; 3],
     pub first_promoted: u64,
-    /// From a kind's start, where the group's current epoch begins. Negative if it has no compact records.
+    /// Where the group's current epoch begins. Negative if compact records cannot express the
+    /// epoch.
     pub epoch: u64,
-    /// From there too, where the group's first epoch begins.
+    /// Where the group's first epoch begins.
     pub group: u64,
-    /// From there too, the start and length of each run of groups that have finished.
+    /// The start and length of each of two runs of groups that have finished.
     pub finished: [[u64; 2]; 2],
-    /// Not 0 if a store of the value that a finished work-item stored adds nothing.
+    /// Not 0 if a store needs no record when a finished work-item has stored the same value.
     pub excuses_stores: u64,
 }
 
@@ -51,13 +56,15 @@ pub fn site_bits<T>(sites: &[Vec<T>; 2]) -> u32 {
 }
 
 impl CompactFormat {
-    /// Whether there are enough from `first` on. A work-item counts once for each of its epochs.
+    /// Whether enough numbers remain from `first` on. `items` counts each work-item once for each
+    /// of its epochs.
     pub fn suffice(first: u64, items: u64, site_bits: u32) -> bool {
         let needed = (u128::from(items) << site_bits) * KINDS.len() as u128;
         needed + u128::from(first + LEAST_PROMOTED) < LOCKED.into()
     }
 
-    /// They start at `next` if there is room, and otherwise as low as they can.
+    /// The numbers start at `next` if enough remain there, and otherwise start over from the
+    /// lowest.
     pub fn new(
         next: u64,
         sites: [Vec<Option<u16>>; 2],
@@ -114,7 +121,8 @@ impl CompactFormat {
         }
     }
 
-    /// None for what a cell's first record may say besides, too.
+    /// Encodes a record. None if a compact record cannot express it, as for an atomic, a summary or
+    /// a record with the "more" flag.
     pub(crate) fn compact_record(&self, record: Record, epochs: &Epochs) -> Option<u32> {
         let (kind, item) = (record.kind(), record.item());
         let plain = Record::new(record.epoch(), kind, Scope::Device, item, record.site());
@@ -126,7 +134,7 @@ impl CompactFormat {
         Some((start + self.start_of(record.epoch(), epochs)? + own) as u32)
     }
 
-    /// None for a compact record that is left over. It must not be promoted.
+    /// Decodes a compact record, which must not be promoted. None if the record is stale.
     pub(crate) fn record(&self, compact_record: u32, epochs: &Epochs) -> Option<Record> {
         let number = u64::from(compact_record).checked_sub(self.first)?;
         let (kind, number) = (KINDS[(number / self.per_kind) as usize], number % self.per_kind);
@@ -139,6 +147,7 @@ impl CompactFormat {
         Some(Record::new(epoch, kind, Scope::Device, item as u16, site?))
     }
 
+    /// The number of the full cell, if the granule has been promoted.
     pub(crate) fn promoted(&self, compact_record: u32) -> Option<u64> {
         u64::from(compact_record)
             .checked_sub(self.first_promoted())

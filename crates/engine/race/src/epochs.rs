@@ -1,4 +1,4 @@
-//! Hands out the epochs of global memory, and says whose an epoch is.
+//! Allocates the epochs of global memory to groups, and maps an epoch back to its group.
 //!
 //! Epochs grow from launch to launch, so the cells of an earlier launch need no clearing.
 
@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use parking_lot::RwLock;
 
-/// What a group takes at a time once it has used its first epochs.
+/// The number of epochs that a group is given each time it has used up its range.
 const EXTENSION: u32 = 256;
 
 pub struct Epochs {
     pub first: u32,
-    /// Each group starts with 2 to this power.
+    /// The base-2 logarithm of the number of epochs that each group starts with.
     shift: u32,
     extensions_from: u32,
     /// The group that took each extension.
@@ -19,10 +19,11 @@ pub struct Epochs {
 }
 
 impl Epochs {
-    /// A launch that starts no later than this has room.
+    /// The highest first epoch that leaves a launch enough epoch numbers.
     pub const LATEST_FIRST: u32 = 1 << 30;
 
-    /// There are at most 2 to the 30 groups.
+    /// `groups` is at most 2^30. `groups_advance` says whether a group may need more than one
+    /// epoch.
     pub fn new(first: u32, groups: u32, groups_advance: bool) -> Epochs {
         let shift =
             if groups_advance { groups.leading_zeros().saturating_sub(2).min(5) } else { 0 };
@@ -38,7 +39,7 @@ impl Epochs {
         self.first + (group << self.shift)..self.first + ((group + 1) << self.shift)
     }
 
-    /// None once the numbers have run out.
+    /// Gives a group a further range of epochs. None once the numbers have run out.
     pub fn extend(&self, group: u32) -> Option<Range<u32>> {
         let mut extensions = self.extensions.write();
         let start = self.extensions_from + extensions.len() as u32 * EXTENSION;

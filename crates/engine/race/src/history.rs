@@ -1,6 +1,7 @@
-//! The accesses that one granule remembers, and how a new one meets them.
+//! The access history of one granule, and the check of a new access against it.
 //!
-//! A record may be forgotten only if whatever would race with it also races with one that stays.
+//! A record may be dropped only if every access that would race with it also races with a record
+//! that is kept.
 
 use clscope_base::WorkItem;
 use smallvec::SmallVec;
@@ -10,56 +11,65 @@ use crate::model::{Memory, Scope};
 use crate::record::{AccessKind, Record};
 use crate::timeline::Order;
 
-/// How many accesses of one kind stand for all the rest.
+/// How many records of each kind a history must keep so that no race is missed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pruning {
-    /// One for a group: the first work-item has passed on before a second starts.
+    /// One for each of two groups. Between barriers, each work-item finishes before the next
+    /// starts.
     Sequential,
-    /// Two, of different work-items or groups: a later access is unordered with one of them.
+    /// Two, from different work-items or groups. Any later access by a work-item is then unordered
+    /// with at least one of the two.
     Interleaved,
-    /// Releases may order a later access after any subset, so all are kept.
+    /// Every record, since releases can order a later access after any subset of the earlier ones.
     None,
 }
 
+/// An earlier access that races with a new one.
 #[derive(Clone, Copy)]
 pub struct Conflict {
     pub earlier: Record,
     pub by: WorkItem,
     pub order: Order,
-    /// Two stores of one value, which race only for what else was done there.
+    /// Both accesses store the same value. They race only because one of the work-items also read
+    /// the granule or stored another value.
     pub is_equal_store: bool,
 }
 
-/// Records kept only for the sake of equal stores. Each store looks through them all.
+/// The most records that are kept only to judge later stores of an equal value. Every store scans
+/// them all.
 const MOST_FOR_EQUAL_STORES: usize = 32;
+/// The most overwritten, racing stores that are kept for one source location.
 const MOST_REPRESENTATIVES: usize = 3;
 
 type Records = SmallVec<[Record; 2]>;
 
-/// In three lists, so that a read need not look through reads, nor an atomic through atomics.
+/// A granule's records. They are in three lists, so that a read need not scan reads, nor an atomic
+/// scan atomics.
 #[derive(Default)]
 pub(crate) struct History {
-    /// Plain writes, and atomics of a narrow scope.
+    /// Records that can conflict with any access: plain writes, and atomics with less than device
+    /// scope.
     exclusive: Records,
     atomics: Records,
     reads: Records,
 }
 
-/// One access on its way into a granule's history.
+/// An access that is about to be checked against a granule's history and added to it.
 #[derive(Clone, Copy)]
 pub struct NewAccess<'a> {
     pub clock: &'a Clock<'a>,
     pub memory: Memory,
     pub pruning: Pruning,
     pub record: Record,
-    /// A store of what the granule already holds.
+    /// The access stores the value that the granule already holds.
     pub keeps_value: bool,
-    /// Equal stores race too.
+    /// Unordered stores of the same value count as a race.
     pub strict: bool,
 }
 
 impl Conflict {
-    /// Two old idioms that work on today's GPUs.
+    /// Whether the race is one of two idioms that today's GPUs tolerate: ordering by `mem_fence`
+    /// with an OpenCL 1.x atomic, or a plain read of a location that atomics change.
     pub fn is_benign(&self, kind: AccessKind) -> bool {
         let kinds = [self.earlier.kind(), kind];
         self.order == Order::Fenced
@@ -106,7 +116,7 @@ impl History {
         }
     }
 
-    /// The worst earlier access that the new one races with.
+    /// An earlier access that races with the new one. An error is preferred to a benign race.
     pub fn conflict(&self, access: &NewAccess) -> Option<Conflict> {
         let kind = access.record.kind();
         let skips_atomics = kind.is_atomic() && access.record.scope() == Scope::Device;
@@ -127,7 +137,8 @@ impl History {
                     return Some(conflict);
                 }
                 warning = warning.or(Some(conflict));
-                // Among accesses of one kind, only a fence makes one race milder than the next.
+                // The remaining records of this list have the same kind, so their races are benign
+                // too.
                 if !is_mixed && conflict.order != Order::Fenced {
                     break;
                 }
@@ -169,8 +180,9 @@ impl History {
         }
     }
 
-    /// Memory no longer holds what they stored. Of those that race with this visit, a few from each
-    /// place stand for the rest, or a race in every work-item would keep them all.
+    /// Marks earlier stores as overwritten, so that they no longer excuse a store of an equal
+    /// value. Only a few racing stores are kept for each source location, since a race in every
+    /// work-item would otherwise make the history grow without bound.
     fn outdate_stores(&mut self, access: &NewAccess) {
         let mut index = 0;
         while let Some(&old) = self.exclusive.get(index) {
@@ -190,10 +202,12 @@ impl History {
         }
     }
 
-    /// A plain write stands for the accesses that are ordered before it. Returns its record.
+    /// Drops the records that are ordered before a plain write, which subsumes them. Returns the
+    /// record to keep for the write.
     fn supersede(&mut self, access: &NewAccess) -> Record {
         let is_exact = access.pruning == Pruning::None;
-        // A release between two of one work-item's accesses may publish the first alone.
+        // A release between two accesses of one work-item may publish only the first, so an exact
+        // history keeps both.
         let is_own = |old: Record| {
             access.order(old) == Order::Own && (!is_exact || old.epoch() == access.record.epoch())
         };
@@ -201,7 +215,8 @@ impl History {
         let follows_own = self.records().any(|old| !is_equal(old) && is_own(old));
         let record =
             if follows_own { access.record.with_kind(AccessKind::Rewrite) } else { access.record };
-        // A later equal store is excused by this one, but not by what came before it.
+        // A later store of an equal value does not race with this write, but may race with the
+        // accesses before it. So their records must stay.
         let keeps_past = record.kind() == AccessKind::Write && self.len() < MOST_FOR_EQUAL_STORES;
         for list in [&mut self.exclusive, &mut self.atomics, &mut self.reads] {
             list.retain(|old| match access.order(*old) {
@@ -212,8 +227,9 @@ impl History {
         record
     }
 
-    /// What lies behind a group's last barrier, or its end, matters only to other groups, and to
-    /// them one write says it all.
+    /// Replaces the records that pass `is_past` with one write, if there is a write among them.
+    /// Accesses before a group's last barrier, or its end, can race only with other groups, and any
+    /// such race is also a race with that write.
     pub fn fold(&mut self, is_past: impl Fn(Record) -> bool) {
         let past_write =
             self.exclusive.iter().find(|old| !old.kind().is_atomic() && is_past(**old));
@@ -227,13 +243,14 @@ impl History {
         }
     }
 
-    /// Whether any work-item of the visiting group may read with no race.
+    /// Whether every work-item of the accessing group could now read the granule without a race.
     pub fn allows_any_read(&self, access: &NewAccess) -> bool {
         let mut others = self.exclusive.iter().chain(&self.atomics);
         access.pruning != Pruning::None && others.all(|&old| access.order(old) == Order::Barrier)
     }
 
-    /// What generated code may take the first record to mean, so as to skip more of its kind.
+    /// The kind and scope bits that summarise a history of two similar records. Generated code sees
+    /// them in the cell's first record, and skips further accesses of that kind.
     pub fn summary(&self, access: &NewAccess) -> Option<u64> {
         let mut records = self.records();
         let (Some(a), Some(b), None) = (records.next(), records.next(), records.next()) else {
@@ -258,7 +275,7 @@ fn is_same_class(a: Record, b: Record) -> bool {
     (a.kind(), a.scope()) == (b.kind(), b.scope())
 }
 
-/// Keeps at most two records like this one.
+/// Adds a record to a list, keeping at most two records of its kind and scope.
 fn prune_into(list: &mut Records, record: Record, access: &NewAccess) {
     let is_subsumed = |old: Record| match access.order(old) {
         Order::Own | Order::Barrier => is_same_class(old, record),
@@ -279,7 +296,8 @@ fn prune_into(list: &mut Records, record: Record, access: &NewAccess) {
     }
 }
 
-/// Keeps each work-item's latest record, weeding out the others as the list doubles.
+/// Adds a record to an unpruned list. Each time the list doubles, only each work-item's latest
+/// record of each kind and scope is kept.
 fn append(list: &mut Records, record: Record, access: &NewAccess) {
     let key = |old: Record| (access.who(old), old.kind() as u8, old.scope());
     if list.last().is_some_and(|&last| key(last) == key(record)) {

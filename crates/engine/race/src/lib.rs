@@ -1,12 +1,15 @@
-//! Data races.
+//! The data race detector.
 //!
-//! The rule: two accesses to one byte by different work-items, one a write, that the OpenCL memory
-//! model leaves unordered. The promise: a race is found whichever access ran first, and accesses
-//! that are ordered are never reported.
+//! The rule: a race is two accesses to one byte by different work-items, at least one a write, that
+//! the OpenCL memory model leaves unordered. The promise: a race is found whichever access ran
+//! first, and ordered accesses are never reported.
 //!
-//! `model` has the ordering rules. Each granule of shared memory remembers earlier accesses as
-//! [`Record`]s. A record is stamped with an *epoch*, a number that belongs to one group and grows at
-//! its barriers and releases. This crate knows nothing of the IR or of generated code.
+//! `model` has the ordering rules. Shared memory is divided into *granules* of 1 to 8 bytes. Each
+//! granule has a shadow *cell*, which holds its earlier accesses as [`Record`]s. A record is
+//! stamped with an *epoch*: a logical time that belongs to one group, and that advances at the
+//! group's barriers and releases.
+//!
+//! This crate knows nothing of the IR, or of how code is generated.
 
 mod cells;
 mod clock;

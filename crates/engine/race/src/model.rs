@@ -19,7 +19,7 @@ pub enum Memory {
 #[repr(transparent)]
 pub struct PerMemory<T>([T; 3]);
 
-/// A set of work-items around a given one, from the widest to the narrowest.
+/// A set of work-items that contains the current one. Wider scopes compare as less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Scope {
     Device,
@@ -34,9 +34,9 @@ pub struct Semantics(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Barrier {
-    /// The work-items that meet at it: a group or a sub-group.
+    /// The work-items that wait for each other at the barrier: a group or a sub-group.
     pub execution: Scope,
-    /// The work-items to which it makes accesses visible.
+    /// The memory scope: the work-items to which the barrier makes accesses visible.
     pub visibility: Scope,
     pub semantics: Semantics,
 }
@@ -44,7 +44,7 @@ pub struct Barrier {
 impl Memory {
     pub const ALL: [Memory; 3] = [Memory::Global, Memory::Local, Memory::Image];
 
-    /// Whether work-items of different groups can use the same bytes of it.
+    /// Whether work-items of different groups can access the same bytes of this memory.
     pub fn spans_groups(self) -> bool {
         match self {
             Memory::Global | Memory::Image => true,
@@ -52,7 +52,7 @@ impl Memory {
         }
     }
 
-    /// The bit by which semantics name it.
+    /// The bit that names this memory in SPIR-V's memory semantics.
     pub fn flag(self) -> u32 {
         match self {
             Memory::Global => Bits::CROSS_WORKGROUP_MEMORY.bits(),
@@ -81,14 +81,14 @@ impl Scope {
         Scope::from_spirv(number).clamp(Scope::Group, Scope::SubGroup)
     }
 
-    /// The scope that an atomic has in effect. One that holds every work-item that can reach the
-    /// memory is as good as the device's.
+    /// The effective scope of an atomic on this memory. A scope that contains every work-item that
+    /// can access the memory is equivalent to the device scope.
     pub fn within(self, memory: Memory) -> Scope {
         if self == Scope::Group && !memory.spans_groups() { Scope::Device } else { self }
     }
 
-    /// Two atomics don't race if the scope of each holds both work-items. `common` is the
-    /// narrowest scope that does.
+    /// Whether two atomics have inclusive scope, and so do not race: the scope of each contains
+    /// both work-items. `common` is the narrowest scope that contains both.
     pub fn is_inclusive(self, other: Scope, common: Scope) -> bool {
         self.max(other) <= common
     }
@@ -125,7 +125,7 @@ impl Semantics {
 }
 
 impl Barrier {
-    /// From the three operands of `OpControlBarrier`.
+    /// Decodes the three operands of `OpControlBarrier`.
     #[inline]
     pub fn from_spirv([execution, visibility, semantics]: [u64; 3]) -> Barrier {
         Barrier {
@@ -135,7 +135,8 @@ impl Barrier {
         }
     }
 
-    /// One that orders every memory among all who meet at it, as SYCL's group functions do.
+    /// A barrier that orders every memory among the work-items that wait at it, as SYCL's group
+    /// functions do.
     pub fn full(execution: Scope) -> Barrier {
         Barrier { execution, visibility: execution, semantics: Semantics::ALL }
     }
@@ -154,8 +155,8 @@ impl Barrier {
         }
     }
 
-    /// A barrier that is visible beyond those who meet at it is also a fence of that scope, which
-    /// can pair with an atomic.
+    /// The barrier's memory scope, if it is wider than the execution scope. Such a barrier is also
+    /// a fence, which can synchronise with other work-items through an atomic.
     #[inline]
     pub fn fence_scope(self) -> Option<Scope> {
         (self.visibility < self.execution).then_some(self.visibility)

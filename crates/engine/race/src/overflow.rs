@@ -1,16 +1,17 @@
-//! The histories that outgrew their cells.
+//! Storage for the histories that have more records than the two that fit in a cell.
 
 use parking_lot::Mutex;
 
 use crate::history::History;
 use crate::record::Record;
 
-/// Threads work on groups that are at least about this far apart.
+/// This many consecutive groups share a table, since different threads usually run groups that are
+/// at least this far apart.
 const NEIGHBOURING_GROUPS: u32 = 64;
-/// A prime, since those distances are often powers of two.
+/// A prime, since the distances between the threads' groups are often powers of two.
 const MOST_TABLES: u64 = 61;
 
-/// In several tables, so that threads seldom want the same.
+/// The histories are sharded over several tables, so that threads seldom contend for a lock.
 pub struct Overflow {
     tables: Box<[Mutex<Table>]>,
 }
@@ -23,13 +24,14 @@ struct Table {
 }
 
 impl Overflow {
-    /// For memory that this many groups share.
+    /// Makes the tables for memory that `groups` groups share.
     pub fn new(groups: u64) -> Overflow {
         let tables = groups.div_ceil(NEIGHBOURING_GROUPS.into()).clamp(1, MOST_TABLES);
         Overflow { tables: (0..tables).map(|_| Mutex::default()).collect() }
     }
 
-    /// Gives what a cell's second record is to hold: an index as its epoch, and a table as its site.
+    /// Stores a history and returns the cell's new second record, whose site field names the table
+    /// and whose epoch field is the index in that table.
     pub(crate) fn put(&self, history: History, group: u32) -> Record {
         let table = (group / NEIGHBOURING_GROUPS) as usize % self.tables.len();
         let Table { histories, free } = &mut *self.tables[table].lock();
@@ -47,7 +49,7 @@ impl Overflow {
         std::mem::take(&mut histories[place.epoch() as usize])
     }
 
-    /// For when every cell that points here has gone stale.
+    /// Drops every history. Every cell that refers to one must be stale.
     pub fn clear(&mut self) {
         for Table { histories, free } in self.tables.iter_mut().map(Mutex::get_mut) {
             histories.clear();

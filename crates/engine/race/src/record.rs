@@ -1,23 +1,27 @@
-//! One access in 64 bits, laid out so that generated code can test it with a shift and a compare.
+//! The record of one access, packed into 64 bits so that generated code can test it with a shift
+//! and a compare.
 //!
-//! From the top: epoch (32 bits), kind (3), scope (2), "more" (1), work-item (12), site (14).
+//! From the top: epoch (32 bits), kind (3), scope (2), "more" flag (1), work-item (12), site (14).
+//! A site numbers a source location.
 
 use crate::model::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AccessKind {
     Read,
-    /// All that its work-item did here was to store the value that memory holds now.
+    /// A store of the value that the granule still holds, by a work-item that made no other access
+    /// to the granule. It does not race with a store of the same value.
     Write,
-    /// A write that no equal store can excuse.
+    /// Any other plain write. It races even with a store of the same value.
     Rewrite,
     AtomicRead,
     AtomicWrite,
-    /// In a cell's first record only: two work-items have read in this epoch.
+    /// A summary in a cell's first record: two work-items have read in this epoch.
     SharedRead,
-    /// In a cell's first record only: two groups have read, so further reads add nothing.
+    /// A summary in a cell's first record: two groups have read, so further reads need no record.
     WideRead,
-    /// Likewise for atomic writes of the device's scope.
+    /// A summary in a cell's first record: two groups have made atomic writes with device scope, so
+    /// further such writes need no record.
     WideAtomic,
 }
 
@@ -43,15 +47,16 @@ impl Record {
     pub const KIND: u64 = 29;
     const SCOPE: u64 = 27;
     pub const KIND_AND_SCOPE: u64 = 0x1f << Self::SCOPE;
-    /// In a cell's first record only: two groups have stored the value that memory holds.
+    /// A summary in a cell's first record: two groups have stored the value that memory holds.
     pub const WIDE_STORE: u64 = AccessKind::Write.bits() | 3 << Self::SCOPE;
-    /// In a cell's first record: there is a second. In its second: that is an overflow index.
+    /// In a cell's first record, this flag means that the cell has a second record. In the second,
+    /// it means that the record is an index into the overflow tables.
     pub const MORE: u64 = 1 << 26;
     pub const ITEM: u64 = 14;
     pub const SITES: usize = 1 << Self::ITEM;
-    /// All but the epoch and the work-item.
+    /// The mask of every field but the epoch and the work-item.
     pub const ANONYMOUS: u64 = 0xffff_ffff & !(0xfff << Self::ITEM);
-    /// A cell that another thread is changing.
+    /// The first record of a cell that a thread is updating.
     pub const LOCKED: u64 = u64::MAX;
 
     pub fn new(epoch: u32, kind: AccessKind, scope: Scope, item: u16, site: u16) -> Record {
@@ -89,7 +94,7 @@ impl Record {
         self.0 as u16 % Self::SITES as u16
     }
 
-    /// Without what only a cell's first record says.
+    /// The record without the summary and the "more" flag of a cell's first record.
     pub fn plain(self) -> Record {
         let scope = if self.kind().is_atomic() { 0 } else { 3 << Self::SCOPE };
         Record(self.0 & !Self::MORE & !scope).with_kind(self.kind())

@@ -1,8 +1,9 @@
-//! Release and acquire.
+//! Happens-before through release and acquire operations.
 //!
-//! The releases on one atomic, within one scope, form a *chain*. An acquire learns how long the
-//! chain is, and all that its releasers had learnt. An access is ordered before another if its
-//! group later made a release that covers it, and the other work-item has learnt of that release.
+//! The releases on one atomic location, within one scope, form a *chain*. A vector clock has one
+//! component for each chain, which counts the releases that have been acquired. An acquire joins
+//! the chain's clock into the work-item's. An access happens before another if a later release of
+//! its group covers it, and the other work-item's clock includes that release.
 
 use std::ops::Range;
 
@@ -14,21 +15,22 @@ use crate::model::{Barrier, Memory, PerMemory, Scope, Semantics};
 use crate::timeline::{BarrierEpochs, Order, Timeline};
 use crate::vector_clock::VectorClock;
 
-/// One happens-before order is followed for each [`Memory`], and this one for the OpenCL 1.x idiom
-/// of `mem_fence` with an atomic.
+/// There is one happens-before order for each [`Memory`]. This is the index of one more, for the
+/// OpenCL 1.x idiom of `mem_fence` with an atomic.
 const LEGACY: usize = Memory::ALL.len();
 const ORDERS: usize = LEGACY + 1;
 const ONLY_LEGACY: Orders = [false, false, false, true];
-/// What has been acquired in each order.
+/// A vector clock for each happens-before order.
 type Clocks = [VectorClock; ORDERS];
-/// A set of orders.
+/// A set of happens-before orders.
 type Orders = [bool; ORDERS];
 
-/// What a launch's work-items have released.
+/// Every release that a launch's work-items have made.
 pub struct Releases {
     chains: Mutex<Chains>,
     by_group: RwLock<FxHashMap<u32, Vec<Release>>>,
-    /// Without narrower scopes, one chain for each atomic is enough.
+    /// The scopes that have chains. If the kernel uses only device scope, each location needs just
+    /// one chain.
     scopes: &'static [Scope],
 }
 
@@ -41,7 +43,7 @@ pub struct Chains {
 #[derive(Default)]
 struct Location {
     last_releaser: Option<WorkItem>,
-    /// By scope and instance of it.
+    /// The chains, by scope and by the group and sub-group that the scope denotes.
     chains: FxHashMap<(Scope, u32, u16), Chain>,
 }
 
@@ -51,7 +53,7 @@ struct Chain {
     clocks: Clocks,
 }
 
-/// The point in a work-item's run up to which a release publishes.
+/// The point in a work-item's run up to which a release publishes accesses.
 #[derive(Clone, Copy)]
 struct ReleasePoint {
     item: u16,
@@ -62,7 +64,8 @@ struct ReleasePoint {
 
 struct Release {
     point: ReleasePoint,
-    /// When the atomic ran, which a fence's mark may be long before. It only grows.
+    /// The epochs in which the atomic ran. They never decrease along a group's releases, unlike
+    /// `point`, which may be that of a much earlier fence.
     made: PerMemory<u32>,
     chain: u32,
     index: u32,
@@ -73,7 +76,8 @@ struct ItemState {
     clocks: Clocks,
     /// Release fences, which later atomic writes publish.
     fences: Vec<(Scope, ReleasePoint, Clocks)>,
-    /// What relaxed reads saw in each scope, which a later acquire fence takes in.
+    /// For each scope, the clocks that relaxed reads have observed, which a later acquire fence
+    /// joins.
     seen: [Clocks; 3],
     last_fence: Option<PerMemory<u32>>,
 }
@@ -82,15 +86,17 @@ struct ItemState {
 pub(crate) struct Acquired<'a> {
     releases: &'a Releases,
     items: Vec<ItemState>,
-    /// In these orders, some work-item may know more than the others.
+    /// The orders in which the work-items' clocks may differ, so that a barrier must join them.
     may_differ: Orders,
     has_fenced: bool,
 }
 
+/// One executed atomic operation.
 pub struct AtomicStep {
     pub address: u64,
     pub scope: Scope,
     pub semantics: Semantics,
+    /// The operation is an OpenCL 1.x atomic, which has no memory order.
     pub legacy: bool,
     pub reads: bool,
     pub wrote: bool,
@@ -100,7 +106,7 @@ fn orders_of(memories: PerMemory<bool>) -> Orders {
     std::array::from_fn(|order| Memory::ALL.get(order).is_some_and(|&memory| memories[memory]))
 }
 
-/// Starts a new epoch, so that the mark covers all that the work-item has done and no more.
+/// Starts a new epoch, so that the release point covers exactly the work-item's accesses so far.
 fn release_point(timeline: &mut Timeline, item: u16, orders: Orders) -> ReleasePoint {
     timeline.tick();
     ReleasePoint { item, epoch: timeline.epoch, barriers: timeline.barriers(item), orders }
@@ -126,7 +132,8 @@ impl Releases {
         Releases { chains: Mutex::default(), by_group: RwLock::default(), scopes }
     }
 
-    /// Hold this from before an atomic operation until its release is made.
+    /// Locks the chains. Hold the guard from before an atomic operation until its release is
+    /// recorded.
     pub fn lock(&self) -> MutexGuard<'_, Chains> {
         self.chains.lock()
     }
@@ -143,7 +150,7 @@ impl<'a> Acquired<'a> {
         (self.may_differ, self.has_fenced) = Default::default();
     }
 
-    /// A barrier pools what is known among the work-items that it orders.
+    /// Joins the clocks of the work-items that a barrier orders.
     pub fn share(&mut self, barrier: Barrier, items: Range<usize>, sub_group_size: usize) {
         for order in 0..ORDERS {
             let scope = Memory::ALL.get(order).map_or(barrier.execution, |&it| barrier.orders(it));
@@ -219,7 +226,7 @@ impl<'a> Acquired<'a> {
             return;
         }
         let me = Some(WorkItem { group: timeline.group, item });
-        // A store that reads nothing ends the release sequences of other work-items.
+        // An atomic store, unlike a read-modify-write, ends other work-items' release sequences.
         if !step.reads && chains.at.get(&step.address).is_some_and(|at| at.last_releaser != me) {
             chains.at.remove(&step.address);
         }
@@ -275,7 +282,8 @@ impl<'a> Acquired<'a> {
         published
     }
 
-    /// How an access that `by` made in `epoch` stands to what `item` does now. None if unordered.
+    /// How an access that `by` made in `epoch` is ordered with the current access of `item`. None
+    /// if no release orders the two.
     pub fn order(
         &self,
         timeline: &Timeline,
@@ -283,7 +291,8 @@ impl<'a> Acquired<'a> {
         item: u16,
         memory: Memory,
     ) -> Option<Order> {
-        // After a barrier, a copy made for the group knows what any of its work-items does.
+        // An asynchronous copy has no clock. It uses the first work-item's, which after a barrier
+        // equals every other's.
         let own = self.items.get(usize::from(item)).unwrap_or(&self.items[0]);
         let by_group = self.releases.by_group.read();
         let all = by_group.get(&by.group)?;

@@ -1,4 +1,5 @@
-//! An allocation's race shadow: a cell for each granule, or a compact record for each and cells for a few.
+//! An allocation's race shadow. Each granule has either a full cell, or a compact record that can
+//! be promoted to a full cell.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -12,17 +13,19 @@ use crate::history::{Conflict, NewAccess};
 use crate::overflow::Overflow;
 use crate::record::Record;
 
-/// Shadows kept for later launches, which then pay for no fresh pages.
+/// The most shadows that are kept for later launches, which then avoid the page faults of fresh
+/// memory.
 const MOST_POOLED: usize = 8;
 
 pub struct Shadow {
     cells: Cells,
-    /// With these, the cells are used from the first on, as granules are promoted.
+    /// A compact record for each granule. If present, `cells` are handed out in order as granules
+    /// are promoted.
     compact: Option<Block>,
     promoted: AtomicU64,
 }
 
-/// What the shadows of one launch have in common.
+/// The state that all the shadows of one launch share.
 #[derive(Clone, Copy)]
 pub struct ShadowContext<'a> {
     pub epochs: &'a Epochs,
@@ -53,7 +56,7 @@ impl Shadow {
         Some(Shadow { cells: Cells::new(count)?, compact, promoted: AtomicU64::new(0) })
     }
 
-    /// That of a granule's compact record, or else of its cell.
+    /// The address of a granule's compact record, or of its cell if the shadow is not compact.
     pub fn address(&self, index: u64) -> u64 {
         self.compact.as_ref().map_or(self.cells.address(index), |it| it.address() + 4 * index)
     }
@@ -66,7 +69,8 @@ impl Shadow {
         self.promoted.load(Relaxed)
     }
 
-    /// As [`Cells::check`].
+    /// Checks and records an access, as [`Cells::check`] does. Fails if no number is left for a
+    /// promotion.
     pub fn check(
         &self,
         index: u64,
@@ -100,7 +104,7 @@ impl Shadow {
         compact_record.map(|_| conflict).ok_or(Error::OutOfMemory)
     }
 
-    /// A granule's cell, if its history has outgrown that.
+    /// The number of a granule's cell, if its history is in the overflow tables.
     pub fn overflowed_cell(&self, index: u64, shadow_context: ShadowContext) -> Option<u64> {
         let cell = match self.compact.as_ref().zip(shadow_context.compact_format) {
             Some((block, format)) => format.promoted(block.half_word(index).load(Acquire))?,
@@ -121,7 +125,7 @@ impl Shadow {
         Some(compact_record)
     }
 
-    /// The strongest access to a granule in this launch, once that is over.
+    /// The strongest access to a granule in this launch. Call this only after the launch has ended.
     #[inline]
     pub fn strongest(&self, index: u64, shadow_context: ShadowContext) -> Option<Record> {
         let in_cell =
@@ -143,7 +147,8 @@ impl ShadowPool {
         match self.spare.iter().rposition(fits) {
             Some(index) => Some(Shadow { promoted: AtomicU64::new(0), ..self.spare.remove(index) }),
             None => {
-                // Large shadows that no longer fit would pile up beside the new one.
+                // Large shadows that do not fit are freed, so that they do not add to the peak
+                // memory.
                 self.spare.retain(|it| it.cells.count() < 2 << 20);
                 Shadow::new(count, is_compact)
             }
@@ -155,7 +160,8 @@ impl ShadowPool {
         self.spare.drain(..self.spare.len().saturating_sub(MOST_POOLED));
     }
 
-    /// For when their numbers start over.
+    /// Frees the compact shadows. Call this when compact numbers start over, since old records
+    /// would then look current.
     pub fn drop_compact_shadows(&mut self) {
         self.spare.retain(|it| it.compact.is_none());
     }

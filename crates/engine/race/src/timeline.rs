@@ -8,36 +8,40 @@ use crate::epochs::Epochs;
 use crate::model::{Barrier, Memory, PerMemory, Scope};
 use crate::record::Record;
 
-/// How an earlier access stands to the one being made.
+/// How an earlier access is ordered with the current one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
-    /// The same work-item made it, since the last barrier.
+    /// The same work-item made both accesses, with no group barrier between them.
     Own,
-    /// A barrier of the whole group lies between them.
+    /// A barrier of the whole group lies between the accesses.
     Barrier,
-    /// Something narrower orders them: a release, a sub-group's barrier, or a copy's wait.
+    /// A release and an acquire, a sub-group barrier, or the wait for an asynchronous copy orders
+    /// the accesses.
     Synchronised,
-    /// Only `mem_fence` and an OpenCL 1.x atomic order them.
+    /// Only `mem_fence` with an OpenCL 1.x atomic orders the accesses, which the specification does
+    /// not guarantee.
     Fenced,
     Unordered,
 }
 
-/// Accesses of earlier epochs than these are behind a barrier, as one work-item sees it.
+/// The epochs that began at one work-item's latest barriers. Accesses of earlier epochs happened
+/// before those barriers.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BarrierEpochs {
     pub group: PerMemory<u32>,
     pub sub_group: PerMemory<u32>,
-    /// Behind a barrier of the group, whatever memory that ordered.
+    /// The epoch that began at the latest group barrier, whether or not that ordered the memory.
     pub any: PerMemory<u32>,
 }
 
 pub struct Timeline<'a> {
     pub group: u32,
-    /// Buffers and images share their epochs, since one allocation can be both.
+    /// The current epoch of each memory. Buffers and images share their epochs, since one
+    /// allocation can be both.
     pub epoch: PerMemory<u32>,
-    /// The epochs of asynchronous copies that nobody has waited for.
+    /// The epochs of the asynchronous copies that the group has not yet waited for.
     pub copies: Vec<PerMemory<u32>>,
-    /// The epochs ran out, so later verdicts can't be trusted.
+    /// The epoch numbers have run out, so later verdicts cannot be trusted.
     pub exhausted: bool,
     pub(crate) sub_group_size: u16,
     epochs: &'a Epochs,
@@ -45,7 +49,7 @@ pub struct Timeline<'a> {
     last_barrier: PerMemory<u32>,
     last_group_barrier: PerMemory<u32>,
     last_sub_group_barriers: Vec<PerMemory<u32>>,
-    /// Whether any of this memory has a race shadow.
+    /// For each memory, whether any object in it has a race shadow.
     tracked: PerMemory<bool>,
 }
 
@@ -66,7 +70,8 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    /// Call this between groups. If it returns true, the cells of local memory must be cleared.
+    /// Restarts the epochs of local memory if they are running out. Call this between groups. If it
+    /// returns true, the caller must clear the cells of local memory.
     #[inline]
     pub fn renew_local_epochs(&mut self) -> bool {
         let renews = self.epoch[Memory::Local] > Epochs::LATEST_FIRST;
@@ -86,13 +91,14 @@ impl<'a> Timeline<'a> {
         self.last_sub_group_barriers.clear();
     }
 
-    /// Records of earlier epochs than this are left over, and mean nothing.
+    /// The first epoch whose records still matter. Older records are from an earlier launch or, in
+    /// local memory, from before the group's last barrier.
     #[inline]
     pub fn stale_before(&self, memory: Memory) -> u32 {
         if memory.spans_groups() { self.epochs.first } else { self.last_barrier[memory] }
     }
 
-    /// The epoch that the group began in, or for local memory the first that is not stale.
+    /// The group's first epoch. For local memory, the first epoch that is not stale.
     #[inline]
     pub(crate) fn first_epoch(&self, memory: Memory) -> u32 {
         if memory.spans_groups() {
@@ -102,7 +108,8 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    /// Sets later accesses apart from earlier ones, and orders nothing.
+    /// Starts a new epoch without ordering anything, so that a release can tell earlier accesses
+    /// from later ones.
     pub fn tick(&mut self) {
         self.advance(Memory::Global);
         self.advance(Memory::Local);
@@ -130,8 +137,8 @@ impl<'a> Timeline<'a> {
         self.set_epoch(memory, next.unwrap_or(self.epoch[memory]));
     }
 
-    /// `items` are the group or sub-group that has met. `always_ticks` starts a new epoch even in
-    /// memory that the barrier does not order.
+    /// Records that the work-items `items`, a group or a sub-group, have passed a barrier.
+    /// `always_ticks` starts a new epoch even in memory that the barrier does not order.
     pub(crate) fn pass(&mut self, barrier: Barrier, items: Range<usize>, always_ticks: bool) {
         let orders = |memory| always_ticks || barrier.orders(memory) != Scope::Item;
         if orders(Memory::Global) || orders(Memory::Image) {
@@ -187,7 +194,8 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    /// None if only a release and an acquire could order the two accesses.
+    /// How program order, barriers and asynchronous copies order two accesses. None if only a
+    /// release and an acquire could order them.
     pub(crate) fn order(
         &self,
         earlier: Record,

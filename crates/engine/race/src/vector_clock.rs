@@ -1,7 +1,8 @@
-//! What a work-item has acquired: for each chain of releases, how many of them.
+//! A persistent vector clock, which counts the acquired releases of each chain.
 //!
-//! A persistent trie, so that copying it is free and joining two relatives costs only their
-//! difference. A vector clock would make a look-back scan quadratic in its groups.
+//! The clock is a trie with shared nodes. Copying is free, and joining two related clocks takes
+//! time in proportion to their difference. With flat vectors, a kernel in which each group acquires
+//! from the one before would take quadratic time.
 
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ type Tree = Option<Arc<Node>>;
 #[derive(Clone, Default)]
 pub(crate) struct VectorClock {
     root: Tree,
-    /// Levels above the leaves.
+    /// The number of branch levels above the leaves.
     height: u32,
 }
 
@@ -25,7 +26,7 @@ enum Node {
     Branch([Tree; BRANCH]),
 }
 
-/// The union of two trees. Naming one of them keeps relatives sharing their nodes.
+/// The join of two tries. Reusing an input that equals the join keeps nodes shared.
 enum Joined {
     Either,
     Left,
@@ -33,7 +34,8 @@ enum Joined {
     New(Arc<Node>),
 }
 
-/// Which child of a branch at this level, from 1, leads to a chain.
+/// The index of the child that leads to a chain, in a branch at `level`. The lowest branches are at
+/// level 1.
 fn child_index(chain: u32, level: u32) -> usize {
     (chain >> LEAF_BITS >> ((level - 1) * BRANCH_BITS)) as usize % BRANCH
 }

@@ -1,4 +1,4 @@
-//! Accesses that an object does not allow: too late, misaligned, or against its flags.
+//! Accesses that an object does not allow: after its lifetime, misaligned, or against its flags.
 
 use clscope_ir::Space;
 use clscope_report::Kind;

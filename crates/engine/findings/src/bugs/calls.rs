@@ -36,7 +36,7 @@ impl Bug for AbandonedCopy {
     }
 }
 
-/// Says how the format of a `printf` fails to match its arguments.
+/// A `printf` whose format does not match its arguments. The string describes the mismatch.
 pub struct BadFormat(pub String);
 
 impl Bug for BadFormat {

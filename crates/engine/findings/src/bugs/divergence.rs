@@ -1,4 +1,4 @@
-//! Barriers and collectives that not all work-items reach alike.
+//! Barriers and collectives that the work-items of a group or sub-group do not reach together.
 
 use clscope_base::WorkItem;
 use clscope_ir::Loc;
@@ -25,7 +25,7 @@ pub enum Rendezvous {
     AsyncWait,
 }
 
-/// How the other work-item differs.
+/// How a second work-item differs from the one that reached the rendezvous.
 #[derive(Clone, Copy)]
 pub enum Mismatch {
     Finished,

@@ -1,4 +1,5 @@
-//! The IR's own checks, which concern no memory, and assertions.
+//! Failed assertions, and the faults that the IR's `Check` operation detects, such as division by
+//! zero.
 
 use clscope_ir::Fault;
 use clscope_report::{Kind, Severity};
@@ -28,7 +29,7 @@ impl Bug for Fault {
     }
 
     fn grouping(&self) -> Grouping {
-        // A full stream loses every statement from then on.
+        // A full stream loses every later statement, so one finding covers the launch.
         if *self == Fault::StreamFull { Grouping::Launch } else { Grouping::Line }
     }
 
@@ -70,7 +71,7 @@ impl Bug for Fault {
     }
 }
 
-/// Holds the text of the condition.
+/// A failed `assert`, with the text of its condition.
 pub struct FailedAssertion(pub String);
 
 impl Bug for FailedAssertion {

@@ -7,7 +7,7 @@ use clscope_report::Kind;
 
 use crate::bug::{Bug, Grouping, Occurrence, Wording, wording};
 
-/// The finding's object is the one that the undefined bits came from.
+/// A use of an undefined value. The finding's object is the origin of the undefined bits.
 pub struct Undefined(pub Use);
 
 #[derive(Clone, Copy)]

@@ -1,16 +1,16 @@
-//! What the branches on the way to a block say about the counts.
+//! Derives constraints on the variables from the branches that lead to a block.
 
 use clscope_ir::{BinaryOp, Block, Comparison, ExitKind, Op, Type, Value};
 
 use super::expression::{Affine, Maxima};
 use super::prover::Prover;
 
-/// Further up the dominator tree than this, branches are not looked at.
+/// The most dominators of a block whose branches are examined.
 const MOST_BLOCKS: usize = 64;
-/// Of the `and`, `or` and `min` operations that one condition is taken apart through.
+/// The deepest nesting of `and`, `or` and `min` operations that a condition is decomposed through.
 const MOST_NESTED: u32 = 4;
 
-/// What holds of a form.
+/// A condition that an affine expression is known to satisfy.
 #[derive(Clone, Copy)]
 pub(super) enum Constraint {
     AtMostZero(Affine),
@@ -18,7 +18,8 @@ pub(super) enum Constraint {
 }
 
 impl Constraint {
-    /// The last value of a count for which it can hold, if it has held for all before.
+    /// The last value of the loop variable `index` for which the constraint can hold, given that it
+    /// held for every earlier value.
     pub fn limit_on_loop(self, index: usize, maxima: &Maxima) -> Option<i64> {
         match self {
             Constraint::AtMostZero(expr) => expr.limit_on(index, maxima),
@@ -33,7 +34,7 @@ impl Constraint {
 }
 
 impl Prover<'_> {
-    /// What holds in a block, by the branches that every way from `top` to it takes.
+    /// Collects the constraints of the branches that every path from `top` to `block` takes.
     pub(super) fn constraints_in(
         &mut self,
         block: Block,
@@ -48,7 +49,7 @@ impl Prover<'_> {
         }
     }
 
-    /// The edge must be the only one between the two.
+    /// Collects the constraints of taking an edge, which must be the only edge from `from` to `to`.
     pub(super) fn constraints_on_edge(
         &mut self,
         from: Block,

@@ -4,11 +4,12 @@ use super::expression::{Affine, LOOPS};
 use super::ids::Split;
 use super::prover::Prover;
 
-/// Of the runs of ones in a mask.
+/// The most runs of set bits that a mask may have.
 const MOST_RUNS: u32 = 4;
 
 impl Prover<'_> {
-    /// The quotient, rounded down, and the remainder. Failing that, it asks for a split.
+    /// The quotient, rounded down, and the remainder. If they are not affine, this notes a split of
+    /// an id that could make them so.
     pub(super) fn divide(&mut self, expr: Affine, divisor: i64) -> Option<(Affine, Affine)> {
         let maxima = &self.cache.maxima;
         let steps = expr.coefficients.map(|step| if step % divisor == 0 { 0 } else { step });
@@ -25,7 +26,7 @@ impl Prover<'_> {
         None
     }
 
-    /// The bits that a mask keeps, in a value of this width.
+    /// The expression of `expr & mask`, for a value of `width` bits.
     pub(super) fn masked(&mut self, expr: Affine, mask: u64, width: u32) -> Option<Affine> {
         let mut below = |bit: u32| match bit {
             _ if bit == width => Some(expr),

@@ -1,17 +1,19 @@
-//! Linear forms: a constant plus multiples of counts, each of which runs from 0 to a known last.
+//! Affine expressions: a constant plus multiples of variables, each of which runs from 0 to a known
+//! maximum.
 
 use clscope_ir::Type;
 
-/// Where each kind of count starts. Until ids are split, the first three have one for each axis.
+/// The index of the first local id variable. Until an id is split, the local, group and global ids
+/// each have one variable for each axis.
 pub(super) const LOCAL: usize = 0;
 pub(super) const GROUP: usize = 3;
-/// The global id less its offset. Only [`Affine::with_global_id`] puts anything here.
+/// The index of the first variable for the global id minus its offset.
 pub(super) const GLOBAL: usize = 6;
-/// The iterations of loops.
+/// The index of the first variable that numbers a loop's iterations.
 pub(super) const LOOPS: usize = 9;
 pub(super) const VARS: usize = LOOPS + 7;
 
-/// The largest value of each count.
+/// The largest value of each variable.
 pub(super) type Maxima = [i64; VARS];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,7 +61,7 @@ impl Affine {
         self.zip(self, |term, _| (term % divisor == 0).then_some(term / divisor))
     }
 
-    /// The least and the most that it can be.
+    /// The expression's least and greatest values.
     fn range(self, maxima: &Maxima) -> Option<(i64, i64)> {
         let (mut least, mut most) = (self.constant, self.constant);
         for (step, &last) in self.coefficients.into_iter().zip(maxima) {
@@ -74,30 +76,33 @@ impl Affine {
         (low <= least && most <= high).then_some(self)
     }
 
-    /// The form, if it never wraps around in this type, read as signed or unsigned.
+    /// The expression, if its value always fits in this type, read as signed or unsigned.
     pub fn without_wrapping(self, ty: Type, signed: bool, maxima: &Maxima) -> Option<Affine> {
         let largest = (ty.mask() >> u32::from(signed || ty == Type::I64)) as i64;
         self.within(if signed { !largest } else { 0 }, largest, maxima)
     }
 
-    /// The last value of a count at which the form can be at most zero. It may be negative.
+    /// The greatest value of the variable `index` for which the expression can be at most zero. The
+    /// result may be negative. None unless the variable's coefficient is positive.
     pub fn limit_on(mut self, index: usize, maxima: &Maxima) -> Option<i64> {
         let step = Some(std::mem::take(&mut self.coefficients[index])).filter(|&step| step > 0)?;
         Some(self.range(maxima)?.0.checked_neg()?.div_euclid(step))
     }
 
-    /// The first value of a count at which the form can be at most zero.
+    /// The least value of the variable `index` for which the expression can be at most zero. None
+    /// unless the variable's coefficient is negative.
     pub fn floor_on(mut self, index: usize, maxima: &Maxima) -> Option<i64> {
         self.coefficients[index] = self.coefficients[index].checked_neg()?;
         self.limit_on(index, maxima)?.checked_neg()
     }
 
-    /// For a form that is never negative, one that is at most zero where this is not zero.
+    /// Turns `self != 0` into the form `e <= 0` and returns `e`. None if `self` can be negative.
     pub fn as_positive(self, maxima: &Maxima) -> Option<Affine> {
         Affine::of(1).minus(self.within(0, i64::MAX, maxima)?)
     }
 
-    /// The same form in terms of an axis's global id, if its local and group ids make one.
+    /// The same expression in terms of an axis's global id. None unless the coefficients of the
+    /// local and group ids combine into one.
     pub fn with_global_id(mut self, axis: usize, group_size: i64) -> Option<Affine> {
         let step = std::mem::take(&mut self.coefficients[LOCAL + axis]);
         self.coefficients[GLOBAL + axis] = step;

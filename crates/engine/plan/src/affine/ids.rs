@@ -1,4 +1,7 @@
-//! Splits ids into digits, so that their quotients, remainders and bits have forms too.
+//! Maps work-item ids to the variables of affine expressions.
+//!
+//! An id can be split into mixed-radix digits, so that its quotients, remainders and bit fields are
+//! affine too.
 
 use clscope_base::NdRange;
 
@@ -8,11 +11,11 @@ use super::expression::{Affine, GLOBAL, GROUP, LOCAL, LOOPS, Maxima};
 pub(super) enum Id {
     Local,
     Group,
-    /// Less its offset.
+    /// The global id minus the launch's global offset.
     Global,
 }
 
-/// One count's part in an id.
+/// One digit of an id: a variable from 0 to `last`, which contributes `weight` times its value.
 #[derive(Clone, Copy)]
 struct Digit {
     id: Id,
@@ -21,15 +24,16 @@ struct Digit {
     last: i64,
 }
 
-/// What the first counts stand for. No two work-items have the same values of them all.
+/// The digit that each id variable stands for. The variables together identify a work-item.
 #[derive(Clone, Copy)]
 pub(super) struct IdVariables {
     vars: [Option<Digit>; LOOPS],
-    /// The counts are the local and group ids themselves, and those for global ids are free.
+    /// The variables are the unsplit local and group ids, so the variables for global ids are
+    /// unused.
     pub are_unsplit: bool,
 }
 
-/// A count is to become two: its remainder and its quotient by this.
+/// A request to split a variable into its remainder and its quotient by `radix`.
 #[derive(Clone, Copy)]
 pub(super) struct Split {
     pub var: usize,
@@ -44,7 +48,8 @@ impl IdVariables {
         ids
     }
 
-    /// For a divisor that doesn't go with the size of a group.
+    /// Uses the global ids as variables, for kernels that divide an id by a number unrelated to the
+    /// group size.
     pub fn global(range: &NdRange) -> IdVariables {
         let mut ids = IdVariables { vars: [None; LOOPS], are_unsplit: false };
         ids.add(GLOBAL, Id::Global, range.global);
@@ -58,7 +63,7 @@ impl IdVariables {
         }
     }
 
-    /// None if no count is free.
+    /// Applies a split. None if no variable is free for the new digit.
     pub fn after(mut self, Split { var, radix }: Split) -> Option<IdVariables> {
         let (whole, free) = (self.vars[var]?, self.vars.iter().position(Option::is_none)?);
         self.vars[var] = Some(Digit { last: radix - 1, ..whole });
@@ -79,7 +84,7 @@ impl IdVariables {
         self.digit(var).is_some_and(|digit| digit.id == id)
     }
 
-    /// The part of an id that these digits make.
+    /// The weighted sum of an id's digits along one axis.
     pub fn sum(&self, id: Id, axis: u8) -> Affine {
         let weight = |var| {
             let digit = self.digit(var).filter(|it| (it.id, it.axis) == (id, axis.into()));
@@ -88,7 +93,7 @@ impl IdVariables {
         Affine { constant: 0, coefficients: std::array::from_fn(weight) }
     }
 
-    /// None where the global id is not made of the others.
+    /// The expression of a local or group id. None if the variables are global ids.
     pub fn id(&self, id: Id, axis: u8) -> Option<Affine> {
         let is_global = (0..LOOPS).any(|var| self.is_part_of(Id::Global, var));
         (!is_global).then(|| self.sum(id, axis))

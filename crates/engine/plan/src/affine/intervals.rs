@@ -1,6 +1,7 @@
-//! Follows a group from barrier to barrier, with the values that its loops' variables then have.
+//! Enumerates a group's barrier intervals, with the values that loop variables have in each.
 //!
-//! In a tree reduction each barrier interval shares memory out in another way, so each needs a proof.
+//! In a tree reduction, each interval divides memory among the work-items differently, so each
+//! needs its own proof.
 
 use std::rc::Rc;
 
@@ -13,10 +14,11 @@ use super::expression::Affine;
 use super::prover::{LoopConstants, Prover};
 
 const MOST_INTERVALS: usize = 200;
-/// A variable that counts through more iterations than this is not followed.
+/// The value of an induction variable is not tracked if its loop may have more iterations than
+/// this.
 const MOST_ITERATIONS: i64 = 12;
 
-/// What a group may do between two barriers.
+/// The accesses that a group may make in one barrier interval, each with the known loop variables.
 pub(super) type Interval<'t> = Vec<(&'t StaticAccess, Option<LoopConstants>)>;
 
 impl Prover<'_> {
@@ -44,8 +46,9 @@ impl Prover<'_> {
         Some(intervals)
     }
 
-    /// Also gives the barriers that may end the barrier interval. Work-items that reach different ones
-    /// diverge, and then no race counts. None if they may reach one with different values.
+    /// Collects one barrier interval's accesses, and the barriers that may end it. Work-items that
+    /// reach different barriers have diverged, which is reported in place of any race. None if one
+    /// barrier can be reached with different values of the loop variables.
     fn walk<'t>(
         &mut self,
         start: (Block, LoopConstants),
@@ -93,7 +96,8 @@ impl Prover<'_> {
         after
     }
 
-    /// From now on forms hold for these values, or with None for all.
+    /// Makes later expressions assume these values of the loop variables. With None, the
+    /// expressions hold in every iteration.
     pub(super) fn set_constants(&mut self, constants: Option<&LoopConstants>) {
         if self.constants.as_ref() != constants {
             self.constants = constants.cloned();

@@ -1,19 +1,20 @@
-//! Variables that a loop changes by a constant, and how often it can do so.
+//! Induction variables with constant steps, and the trip counts of their loops.
 
 use clscope_ir::{BinaryOp, Block, Conversion, Op, Type, Value};
 
 use super::expression::{Affine, VARS};
 use super::prover::Prover;
 
-/// Of the operations between a variable's value in one iteration and in the next.
+/// The most operations between a variable's value in one iteration and its value in the next.
 const MOST_CHAINED: u32 = 8;
 
 impl Prover<'_> {
-    /// The form of a parameter of a loop's header.
+    /// The affine expression of a loop header's parameter.
     pub(super) fn variable(&mut self, param: Value) -> Option<Affine> {
         let (header, position) = *self.kernel.accesses.loop_variables.get(&param)?;
         let (sync, cfg) = (&self.kernel.sync, &self.kernel.cfg);
-        // A pin holds for one iteration, so no loop around it can be counted with it.
+        // The assumed constants hold for a single iteration, so a loop that contains a rendezvous
+        // gets no iteration variable.
         if let Some(constants) = &self.constants
             && (sync.barrier_loops.contains(&header)
                 || sync.counted_loops.iter().any(|it| it.header == header))
@@ -31,7 +32,8 @@ impl Prover<'_> {
         start.plus(Affine::var(var, ty.signed(step as u64 & ty.mask())))
     }
 
-    /// Whether a variable goes by a constant step, and may take more steps than this.
+    /// Whether a parameter is an induction variable whose loop may have more than `steps`
+    /// iterations.
     pub(super) fn counts_beyond(&mut self, param: Value, steps: i64) -> bool {
         let (header, position) = self.kernel.accesses.loop_variables[&param];
         let edges = self.kernel.cfg.edges_into_loop(&self.kernel.function, header);
@@ -42,7 +44,7 @@ impl Prover<'_> {
         }
     }
 
-    /// How much more than the variable a value is, modulo the variable's width.
+    /// The constant difference `value - variable`, modulo the variable's width.
     fn increment(&mut self, variable: Value, value: Value, depth: u32) -> Option<i64> {
         if value == variable {
             return Some(0);
@@ -67,10 +69,11 @@ impl Prover<'_> {
         }
     }
 
-    /// Gives the loop a count, whose last is the iteration that surely doesn't go back.
+    /// Gives the loop an iteration variable, whose maximum is an iteration that cannot take the
+    /// back edge.
     ///
-    /// That last is first guessed, as if nothing could wrap around. The guess is right if it comes
-    /// out again when every form is checked up to it.
+    /// The maximum is first guessed as if nothing could wrap around. The guess is right if it still
+    /// bounds the loop when every expression is checked for wrapping up to that iteration.
     fn count_iterations(&mut self, header: Block, latch: Block) -> Option<usize> {
         let (before, var) = (self.cache.clone(), self.cache.vars_used);
         let try_with = |prover: &mut Self, last: i64| {
@@ -78,7 +81,8 @@ impl Prover<'_> {
             prover.cache.vars_used += 1;
             prover.cache.maxima[var] = last;
             prover.cache.loops.insert(header, Some(var));
-            // The variable that asked has no form yet, and may be needed for the condition.
+            // The loop's condition may need the induction variable that is being computed, so the
+            // placeholders for unfinished values are dropped.
             prover.cache.exprs.retain(|_, expr| expr.is_some());
             let mut constraints = Vec::new();
             prover.constraints_on_edge(latch, header, &mut constraints);

@@ -1,7 +1,9 @@
-//! Proves, for one launch, that no work-item writes a byte that another touches.
+//! Proves that accesses are free of races in one launch, so that they need no run-time check.
 //!
-//! Each offset is worked out as a [`Affine`] in the ids and the iterations of loops, using the
-//! launch's sizes and scalars. A value's form equals it modulo 2 to the power of its width.
+//! Each offset is written as an affine expression in the work-item's ids and in loop iteration
+//! numbers, using the launch's sizes and scalar arguments. A value equals its expression modulo 2
+//! to the power of its bit width. The proof shows that no work-item writes a byte that another
+//! accesses.
 
 mod conditions;
 mod division;
@@ -30,14 +32,14 @@ use ranges::AccessRange;
 enum WorkItemPairs {
     All,
     InOneGroup,
-    /// Those of different groups.
+    /// Pairs whose work-items are in different groups.
     AcrossGroups,
 }
 
 impl Prover<'_> {
-    /// The quick proof, which takes a few microseconds.
+    /// Tries the stride test, which takes a few microseconds.
     pub fn is_race_free_by_strides(&mut self, accesses: &[StaticAccess], space: Space) -> bool {
-        // Most kernels need no look at their branches, which takes longer.
+        // The first attempt ignores branch conditions, which are slow to analyse and seldom needed.
         [false, true].into_iter().any(|narrows| {
             let ranges = accesses
                 .iter()
@@ -47,6 +49,8 @@ impl Prover<'_> {
         })
     }
 
+    /// Tries the slower dependence test of each pair of accesses, if need be for each barrier
+    /// interval separately.
     pub fn is_race_free_by_pairs(&mut self, accesses: &[StaticAccess], space: Space) -> bool {
         let bases = [IdVariables::local_and_group(self.range), IdVariables::global(self.range)];
         let whole: Interval = accesses.iter().map(|access| (access, None)).collect();
@@ -72,7 +76,8 @@ impl Prover<'_> {
         })
     }
 
-    /// It splits the digits for as long as that may help.
+    /// Tests every pair of accesses. If an expression needs an id to be split into digits, splits
+    /// the id and tries again.
     fn prove(&mut self, interval: &Interval, ids: IdVariables, which: WorkItemPairs) -> bool {
         self.start_over(ids);
         !interval.iter().any(|(access, _)| access.writes)

@@ -1,22 +1,22 @@
-//! Decides pair by pair whether one work-item's write can meet another's access.
+//! The pairwise dependence test: whether one work-item's write can overlap another's access.
 //!
-//! The distance between two accesses is a sum of bounded multiples. A search from the largest step
-//! down seldom has more than two values to try for each.
+//! The distance between two accesses is a sum of bounded multiples. A search that starts from the
+//! largest step seldom has more than two values to try for each term.
 
 use smallvec::SmallVec;
 
 use super::expression::{LOOPS, VARS, common_divisor};
 use super::ranges::AccessRange;
 
-/// Of the values tried for one pair.
+/// The most values that the search tries for one pair of accesses.
 const MOST_TRIES: u32 = 100;
 
-/// How one count of a work-item stands to the other's.
+/// How a variable's values in the two work-items are related.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Relation {
     Same,
     Any,
-    /// The two differ in at least one such count.
+    /// The two work-items differ in at least one of the variables that have this relation.
     MayDiffer,
 }
 
@@ -26,7 +26,7 @@ struct Term {
     step: i128,
     least: i128,
     most: i128,
-    /// It is how far the two work-items are apart in one count.
+    /// The multiplier is the difference between the two work-items' values of one id variable.
     is_id_difference: bool,
 }
 
@@ -34,7 +34,7 @@ struct Term {
 struct Distance {
     constant: i128,
     terms: SmallVec<[Term; 8]>,
-    /// The two may be different work-items even where every term of being apart is zero.
+    /// The two work-items may be distinct even if every id difference among the terms is zero.
     may_differ_anyway: bool,
 }
 
@@ -107,7 +107,8 @@ impl Distance {
     }
 }
 
-/// For two different work-items. True also if the tries run out.
+/// Whether the terms can sum to a value in `low..=high` for two distinct work-items. `differ` says
+/// that they are already known to be distinct. Also true if the tries run out.
 fn can_sum_to(terms: &[Term], low: i128, high: i128, differ: bool, tries: &mut u32) -> bool {
     let Some((term, rest)) = terms.split_first() else { return differ && low <= 0 && 0 <= high };
     let grain = terms.iter().fold(0, |all, it| common_divisor(it.step as u64, all));

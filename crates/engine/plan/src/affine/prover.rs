@@ -11,11 +11,12 @@ use rustc_hash::FxHashMap;
 use super::expression::{Affine, GLOBAL, LOOPS, Maxima};
 use super::ids::{IdVariables, Split};
 
-/// Of the forms that one launch works out, and of the pairs of accesses that it looks at.
+/// Budgets for one launch: the expressions that are computed, and the pairs of accesses that are
+/// tested.
 const MOST_EXPRS: u32 = 8000;
 const MOST_PAIRS: u32 = 1000;
 
-/// The known variables of the loops that a group runs in step.
+/// The known values of the variables of loops that have a group barrier in every iteration.
 pub(super) type LoopConstants = Rc<BTreeMap<Value, i64>>;
 
 pub(crate) struct Prover<'a> {
@@ -24,7 +25,7 @@ pub(crate) struct Prover<'a> {
     pub(super) arguments: &'a [Argument],
     pub(super) bindings: &'a [Binding],
     pub(super) ids: IdVariables,
-    /// The first split that would have given some value a form.
+    /// The first split of an id that would have made some value affine.
     pub(super) wanted_split: Option<Split>,
     pub(super) constants: Option<LoopConstants>,
     pub(super) cache: Cache,
@@ -36,10 +37,11 @@ pub(crate) struct Prover<'a> {
 #[derive(Clone, Default)]
 pub(super) struct Cache {
     pub(super) exprs: FxHashMap<Value, Option<Affine>>,
-    /// By its header, the count of each loop that has been looked at.
+    /// For each analysed loop header, the variable that numbers its iterations. None if the loop
+    /// has no known bound.
     pub(super) loops: FxHashMap<Block, Option<usize>>,
     pub(super) maxima: Maxima,
-    /// How many are in use.
+    /// The number of variables in use.
     pub(super) vars_used: usize,
 }
 

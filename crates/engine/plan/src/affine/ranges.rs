@@ -1,4 +1,4 @@
-//! The bytes that one access can touch, given the branches on the way to it.
+//! The bytes that one access can cover, given the branches that lead to it.
 
 use clscope_analysis::StaticAccess;
 
@@ -6,7 +6,8 @@ use super::conditions::Constraint;
 use super::expression::{Affine, GLOBAL, GROUP, LOCAL, Maxima, VARS};
 use super::prover::Prover;
 
-/// From its form on, for each value of the counts between its own firsts and lasts.
+/// An access of `bytes` bytes at the offset `expr`, with each variable between its minimum and its
+/// maximum.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct AccessRange {
     pub expr: Affine,
@@ -17,7 +18,7 @@ pub(super) struct AccessRange {
 }
 
 impl AccessRange {
-    /// To the values for which the form can be at most zero.
+    /// Narrows each variable's bounds to the values for which `expr` can be at most zero.
     fn narrow(&mut self, expr: Affine) {
         for var in (0..VARS).filter(|&var| expr.coefficients[var] != 0) {
             let (first, last) = (self.minima[var], self.maxima[var]);
@@ -43,7 +44,8 @@ impl AccessRange {
         }
     }
 
-    /// A bound on a global id says more than those on the local and group ids that it is made of.
+    /// Rewrites the offset in terms of an axis's global id where possible. A bound on the global id
+    /// is tighter than separate bounds on the local and group ids.
     fn join_ids(&mut self, axis: usize, size: i64, joins: bool) -> Option<()> {
         match self.expr.with_global_id(axis, size).filter(|_| joins) {
             Some(joined) => {
@@ -62,7 +64,8 @@ impl AccessRange {
 }
 
 impl Prover<'_> {
-    /// `joins` says whether to use global ids where they will do, and `narrows` to use branches.
+    /// The range of an access. `joins` allows local and group ids to be combined into global ids,
+    /// and `narrows` applies the conditions of branches.
     pub(super) fn access_range(
         &mut self,
         access: &StaticAccess,

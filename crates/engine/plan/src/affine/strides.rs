@@ -1,7 +1,7 @@
-//! Decides whether the forms of a set of accesses give each work-item bytes of its own.
+//! The stride test, a quick proof that each work-item accesses only bytes of its own.
 //!
-//! They do if all have the same multiples of the ids, and if each multiple, from the smallest id's
-//! upwards, steps over all that the smaller ones span.
+//! The test passes if every access has the same coefficients for the ids, and if each coefficient,
+//! from the smallest upwards, is at least the span of all the smaller terms.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use clscope_ir::Space;
 use super::expression::{GROUP, LOCAL, LOOPS, VARS, common_divisor};
 use super::ranges::AccessRange;
 
-/// A distance that is added from 0 to `last` times.
+/// A term of an address: `step` times a variable that runs from 0 to `last`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Stride {
     step: u64,
@@ -55,7 +55,8 @@ pub(super) fn are_disjoint(ranges: &[AccessRange], space: Space) -> Option<()> {
     Some(())
 }
 
-/// An access's lowest start for work-item 0, and for each step how often its loops add it.
+/// An access's lowest offset for work-item 0, and for each loop step the most times that the step
+/// is added.
 fn iterations(range: &AccessRange) -> Option<(i64, BTreeMap<u64, u64>)> {
     let (mut start, mut loops) = (range.expr.constant, BTreeMap::<u64, u64>::new());
     for index in (LOOPS..VARS).filter(|&index| range.expr.coefficients[index] != 0) {
@@ -67,8 +68,8 @@ fn iterations(range: &AccessRange) -> Option<(i64, BTreeMap<u64, u64>)> {
     Some((start, loops))
 }
 
-/// Takes extents that lie far apart, as those of an unrolled loop do, for the iterations of a loop.
-/// Gives the span of one iteration, and that loop's step and last.
+/// Treats extents that lie at least `near` apart, such as those of an unrolled loop, as iterations
+/// of one loop. Returns the span of one iteration, and that loop's step and last iteration.
 fn fold_extents(mut extents: Vec<(i64, u64)>, near: u64) -> Option<(u64, Option<(u64, u64)>)> {
     extents.sort_unstable();
     let lowest = extents.first()?.0;

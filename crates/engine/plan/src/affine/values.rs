@@ -1,4 +1,4 @@
-//! Works out the forms of a kernel's values.
+//! Computes the affine expressions of a kernel's values.
 
 use clscope_ir::{BinaryOp, Conversion, Op, Query, Type, Value};
 use clscope_passes::Root;
@@ -15,7 +15,7 @@ impl Prover<'_> {
             return known;
         }
         self.exprs_left = self.exprs_left.checked_sub(1).filter(|_| self.depth < MOST_DEPTH)?;
-        // A loop's variable may depend on itself.
+        // The placeholder ends the recursion if a loop variable depends on itself.
         self.cache.exprs.insert(value, None);
         self.depth += 1;
         let expr = self.compute(value);
@@ -24,7 +24,7 @@ impl Prover<'_> {
         expr
     }
 
-    /// Those of a number that is the same for every work-item.
+    /// The bits of a number that is the same for every work-item. None for any other value.
     pub(super) fn bits(&mut self, value: Value) -> Option<u64> {
         let ty = Some(self.kernel.function[value].ty).filter(|&ty| ty != Type::Ptr)?;
         Some(self.expr(value)?.as_constant()? as u64 & ty.mask())
