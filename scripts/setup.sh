@@ -42,7 +42,7 @@ need_rust() {
 }
 
 build() {
-    need_packages ca-certificates gcc libc6-dev binutils clang-15 llvm-spirv-15
+    need_packages ca-certificates gcc libc6-dev clang-15 llvm-spirv-15
     need_rust
     cargo build --release --locked
 }

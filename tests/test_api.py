@@ -74,6 +74,19 @@ def test_a_daemon_that_may_still_launch_leaves_no_verdict(check, programs):
     assert result.status == 2 and "`exits` uses OpenCL and outlived" in result.stderr
 
 
+@pytest.mark.parametrize("form", ["optimised", "compressed", "separate"])
+def test_host_lines_are_read_from_any_debug_information(check, run, build_host, form):
+    flags = {"optimised": ["-O2"], "compressed": ["-gz"], "separate": []}[form]
+    program = build_host(FOLDER / "commands.c", "-g", "-rdynamic", *flags)
+    if form == "separate":
+        run("objcopy", "--only-keep-debug", program, f"{program}.debug")
+        run("objcopy", "--strip-all", f"--add-gnu-debuglink={program}.debug", program)
+    (finding,) = check("--", program, "read_beside_atomics").findings
+    frame = finding["sites"][1]["stack"][0]
+    assert (frame["function"], Path(frame["file"]).name) == ("read_beside_atomics", "commands.c")
+    assert "clEnqueueReadBuffer" in Path(frame["file"]).read_text().splitlines()[frame["line"] - 1]
+
+
 def test_equal_stores_race_on_request(check, programs):
     result = check("--uniform-writes", "--", programs / "commands", "equal_stores")
     assert result.kinds == ["command-race"]

@@ -1,18 +1,18 @@
 //! Recognises a SYCL program that has no SPIR-V, and so no kernel that we can run.
 
-use std::process::{Command, Stdio};
+use std::fs::File;
 
-/// DPC++ gives each target's code a section with this before the target's name.
+use object::{Object, ObjectSection, ReadCache};
+
+/// DPC++ puts the code for each target in a section whose name is this prefix and the target's.
 const SECTION: &str = "__CLANG_OFFLOAD_BUNDLE__sycl-";
 
-/// Says how to rebuild the program, if it needs that.
+/// Says how to rebuild the program, if it has SYCL kernels and none of them is SPIR-V.
 pub fn advice(program: &str) -> Option<String> {
-    let mut readelf = Command::new("readelf");
-    readelf.args(["--section-headers", "--wide"]).arg(which::which(program).ok()?);
-    let sections = readelf.stdin(Stdio::null()).output().ok()?.stdout;
-    let sections = String::from_utf8_lossy(&sections);
+    let contents = ReadCache::new(File::open(which::which(program).ok()?).ok()?);
+    let elf = object::File::parse(&contents).ok()?;
     let targets: Vec<_> =
-        sections.split_whitespace().filter_map(|word| word.strip_prefix(SECTION)).collect();
+        elf.sections().filter_map(|section| section.name().ok()?.strip_prefix(SECTION)).collect();
     let has_spirv = targets.iter().any(|target| target.split('-').next() == Some("spir64"));
     (!targets.is_empty() && !has_spirv).then(|| {
         format!(

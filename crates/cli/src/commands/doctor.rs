@@ -16,12 +16,11 @@ type Probe = fn() -> Result<String>;
 /// The probes that must succeed for `check` to work.
 const REQUIRED: [(&str, Probe); 3] =
     [("library", library), ("compiler", compiler), ("virtual device", virtual_device)];
-const OPTIONAL: [(&str, Probe); 7] = [
+const OPTIONAL: [(&str, Probe); 6] = [
     ("cache", cache),
     ("OpenCL loaders", loaders),
     ("real platforms", platforms),
     ("real devices", devices),
-    ("host lines", || tool("addr2line", "binutils")),
     ("solver", || tool("z3", "z3")),
     ("SYCL compiler", sycl_compiler),
 ];
