@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use clscope_engine::debug::{Event, Touched, WorkItem, is_same_memory};
+use clscope_engine::debug::{Event, TracedAccess, WorkItem, is_same_memory};
 use clscope_expression::Result;
 use clscope_report::Finding;
 use clscope_report::debug::{Access, History};
@@ -24,7 +24,7 @@ struct Recorder {
     stop: Moment,
     /// The bytes whose value is recorded. With None, each access records the bytes that it touches.
     cell: Option<Range<u64>>,
-    all: Vec<(Access, Touched)>,
+    all: Vec<(Access, TracedAccess)>,
     /// The indices of stores that have yet to be carried out, whose values are not known yet.
     pending: Vec<usize>,
 }
@@ -34,22 +34,22 @@ impl Recorder {
         Recorder { stop: driver.point.moment, cell, all: Vec::new(), pending: Vec::new() }
     }
 
-    fn add(&mut self, driver: &mut Driver, touched: Touched) {
-        let (Touched { address, bytes, who, writes, is_atomic, loc, .. }, grid) =
-            (touched, driver.grid);
+    fn add(&mut self, driver: &mut Driver, traced: TracedAccess) {
+        let (TracedAccess { address, bytes, who, writes, is_atomic, loc, .. }, grid) =
+            (traced, driver.grid);
         let access = Access {
             address,
             bytes,
             is_atomic,
             global_id: (!who.is_copier()).then(|| grid.shown(who.global_id(&grid.range))),
             place: code::place(&driver.kernel, loc),
-            value: self.value(driver, touched),
+            value: self.value(driver, traced),
             is_past: driver.moment() < self.stop,
             bookmark: driver.moment().bookmark(who, writes),
         };
         self.pending.extend(writes.then_some(self.all.len()));
         driver.wants_next_probe |= writes;
-        self.all.push((access, touched));
+        self.all.push((access, traced));
     }
 
     /// Reads the values that pending stores have left. Call this first at every event.
@@ -62,10 +62,10 @@ impl Recorder {
         }
     }
 
-    fn value(&self, driver: &mut Driver, touched: Touched) -> Option<Vec<u8>> {
-        let own = touched.address..touched.address + touched.bytes.min(MAX_BYTES);
+    fn value(&self, driver: &mut Driver, traced: TracedAccess) -> Option<Vec<u8>> {
+        let own = traced.address..traced.address + traced.bytes.min(MAX_BYTES);
         let Range { start, end } = self.cell.clone().unwrap_or(own);
-        driver.replay.view(touched.who)?.inspect(start, end - start, |now, _| {
+        driver.replay.view(traced.who)?.inspect(start, end - start, |now, _| {
             now.is_defined(0..now.data.len()).then(|| now.data.to_vec())
         })?
     }
@@ -84,16 +84,16 @@ impl Driver<'_, '_> {
             (Recorder::new(self, Some(cell.clone())), History::default());
         let mut visit = |driver: &mut Self, event| {
             recorder.finish_stores(driver, event);
-            let Event::Access(touched) = event else { return None };
-            is_same_memory(address, owner, touched.who).then_some(())?;
-            let count = if touched.writes { &mut history.writes } else { &mut history.reads };
+            let Event::Access(traced) = event else { return None };
+            is_same_memory(address, owner, traced.who).then_some(())?;
+            let count = if traced.writes { &mut history.writes } else { &mut history.reads };
             *count += 1;
             if *count > MAX_LISTED {
-                touched.writes.then_some(())?;
+                traced.writes.then_some(())?;
                 let is_past = driver.moment() < recorder.stop;
                 recorder.all.pop_if(|(last, its)| its.writes && last.is_past == is_past);
             }
-            recorder.add(driver, touched);
+            recorder.add(driver, traced);
             None::<()>
         };
         let done = self.run_and_return(|driver| {
@@ -126,20 +126,20 @@ impl Driver<'_, '_> {
             .map(|(who, site)| (who, site, Recorder::new(self, None), FxHashSet::default()));
         let visit = |driver: &mut Self, event| {
             sides.iter_mut().for_each(|(_, _, recorder, _)| recorder.finish_stores(driver, event));
-            let Event::Access(touched @ Touched { address, epoch, writes, .. }) = event else {
+            let Event::Access(traced @ TracedAccess { address, epoch, writes, .. }) = event else {
                 return None::<()>;
             };
-            let (_, site, recorder, seen) = sides.iter_mut().find(|it| it.0 == touched.who)?;
-            let place = code::place(&driver.kernel, touched.loc);
+            let (_, site, recorder, seen) = sides.iter_mut().find(|it| it.0 == traced.who)?;
+            let place = code::place(&driver.kernel, traced.loc);
             let is_there = place.is_none_or(|it| (it.line, &it.file) == (site.line, &site.file));
             let is_shared = is_same_memory(
                 address,
-                touched.who,
-                WorkItem { item: !touched.who.item, ..touched.who },
+                traced.who,
+                WorkItem { item: !traced.who.item, ..traced.who },
             );
             let is_wanted = is_there && is_shared && seen.len() < MAX_CANDIDATES;
-            if is_wanted && seen.insert((address, epoch, writes, touched.loc)) {
-                recorder.add(driver, touched);
+            if is_wanted && seen.insert((address, epoch, writes, traced.loc)) {
+                recorder.add(driver, traced);
             }
             None
         };
@@ -162,11 +162,11 @@ impl Driver<'_, '_> {
 /// The first pair of overlapping accesses, one from each list, of which at least one writes. With
 /// `in_one_epoch`, no barrier may lie between the two.
 fn conflict(
-    ours: &[(Access, Touched)],
-    theirs: &[(Access, Touched)],
+    ours: &[(Access, TracedAccess)],
+    theirs: &[(Access, TracedAccess)],
     in_one_epoch: bool,
 ) -> Option<Vec<Access>> {
-    let keys = |it: &Touched| {
+    let keys = |it: &TracedAccess| {
         let epoch = in_one_epoch.then_some(it.epoch);
         (it.address / MAX_BYTES..(it.address + it.bytes).div_ceil(MAX_BYTES))
             .map(move |at| (at, epoch))

@@ -15,7 +15,7 @@ use crate::watcher::Watcher;
 const WIDENING: u32 = 16;
 
 impl Driver<'_, '_> {
-    /// The last probe at which `test` returns a value, in the stretches from `start` on and before
+    /// The last probe at which `test` returns a value, in the batches from `start` on and before
     /// `end`.
     fn search<T>(
         &mut self,
@@ -27,12 +27,12 @@ impl Driver<'_, '_> {
         self.target = Some(end);
         let mut last = None;
         let next_observed = |driver: &mut Driver, group: u32| {
-            next_observed(driver, group.max(start)).min(end.stretch)
+            next_observed(driver, group.max(start)).min(end.batch)
         };
         self.run_until(&next_observed, |driver, event| {
             let is_over = driver.moment() >= end;
             if !is_over
-                && driver.stretch >= start
+                && driver.batch >= start
                 && let Some(result) = test(driver, event)
             {
                 last = Some((driver.point, result));
@@ -42,13 +42,13 @@ impl Driver<'_, '_> {
         Ok(last)
     }
 
-    /// Searches only the stretch that contains `end`.
-    pub fn search_stretch<T>(
+    /// Searches only the batch that contains `end`.
+    pub fn search_batch<T>(
         &mut self,
         end: Moment,
         mut test: impl FnMut(&mut Self, Event) -> Option<T>,
     ) -> Interruptible<Option<(Point, T)>> {
-        self.search((end.stretch, end), &|_, start| start, &mut test)
+        self.search((end.batch, end), &|_, start| start, &mut test)
     }
 
     /// Searches ever larger runs of groups before `end`, so that a recent match is found quickly.
@@ -58,17 +58,17 @@ impl Driver<'_, '_> {
         next_observed: NextObserved,
         mut test: impl FnMut(&mut Self, Event) -> Option<T>,
     ) -> Interruptible<Option<(Point, T)>> {
-        let (mut start, mut span) = (end.stretch, 1u32);
+        let (mut start, mut span) = (end.batch, 1u32);
         loop {
             let is_empty = end.tick == 0
-                && self.replay.can_skim()
-                && next_observed(self, start) >= end.stretch;
+                && self.replay.can_fast_forward()
+                && next_observed(self, start) >= end.batch;
             let found =
                 if is_empty { None } else { self.search((start, end), next_observed, &mut test)? };
             if found.is_some() || start == 0 {
                 return Ok(found);
             }
-            end = Moment { stretch: start, tick: 0 };
+            end = Moment { batch: start, tick: 0 };
             (start, span) = (start.saturating_sub(span), span.saturating_mul(WIDENING));
         }
     }
@@ -77,7 +77,7 @@ impl Driver<'_, '_> {
         let now = self.point.moment;
         self.replay.listen(|_| false, Some(step.who.item), false);
         let ends = |driver: &mut Self, event| step.ends_at(driver, event, false).then_some(());
-        match self.run_muted(|driver| driver.search_stretch(now, ends))? {
+        match self.run_muted(|driver| driver.search_batch(now, ends))? {
             Some(Some((point, ()))) => self.seek(point.moment).map(|()| Cause::Step),
             Some(None) => self.seek(now).map(|()| Cause::Start),
             None => Ok(Cause::Pause),

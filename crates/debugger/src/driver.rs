@@ -35,7 +35,7 @@ pub struct Driver<'t, 'a> {
     pub is_selected: bool,
     /// The kernel has line information.
     pub has_source: bool,
-    pub stretch: u32,
+    pub batch: u32,
     /// The last probe that was reported as an event.
     pub point: Point,
     /// A moment whose probe must be reported as an event.
@@ -46,14 +46,14 @@ pub struct Driver<'t, 'a> {
     pub changes: Vec<(Moment, Change)>,
     pub output: Output,
     pub bound: BoundBreakpoints,
-    /// Findings from skimmed groups that the debugger has yet to stop at.
+    /// Findings from fast-forwarded groups that the debugger has yet to stop at.
     pub expected: Vec<Finding>,
     /// The keys of findings not to stop at, such as those that another finding explains.
     pub dismissed: FxHashSet<String>,
     /// Where this launch has stopped at findings, so that it stops there again in either direction.
     pub stops_at_findings: Vec<(Point, Finding)>,
-    /// The last run skimmed the whole launch in one go, so its outcome is complete.
-    pub has_skimmed_all: bool,
+    /// The last run fast-forwarded the whole launch in one go, so its outcome is complete.
+    pub has_fast_forwarded_all: bool,
     /// A requested pause takes effect no earlier than this moment.
     pub pause_from: Moment,
     /// The tick at which the front end is next polled.
@@ -74,7 +74,7 @@ impl<'t, 'a> Driver<'t, 'a> {
             grid: Grid { range, language: kernel.module().language, sub_group_size },
             is_selected: false,
             has_source: kernel.probes.iter().any(|probe| probe.kind.starts_line()),
-            stretch: 0,
+            batch: 0,
             point: Point {
                 moment: Moment::default(),
                 probe: 0,
@@ -88,7 +88,7 @@ impl<'t, 'a> Driver<'t, 'a> {
             expected: Vec::new(),
             dismissed: FxHashSet::default(),
             stops_at_findings: Vec::new(),
-            has_skimmed_all: false,
+            has_fast_forwarded_all: false,
             pause_from: Moment::default(),
             next_check: 0,
             session,
@@ -98,7 +98,7 @@ impl<'t, 'a> Driver<'t, 'a> {
     }
 
     pub fn moment(&self) -> Moment {
-        Moment { stretch: self.stretch, tick: self.replay.tick() }
+        Moment { batch: self.batch, tick: self.replay.tick() }
     }
 
     pub fn kind(&self, probe: u32) -> ProbeKind {
@@ -140,7 +140,7 @@ impl<'t, 'a> Driver<'t, 'a> {
             && !self.dismissed.contains(&key)
     }
 
-    /// Records the findings of skimmed groups. Returns whether any is new, and so needs a replay.
+    /// Records the findings of fast-forwarded groups. Returns whether any is new, and so needs a replay.
     pub fn add_expected(&mut self, mut findings: Vec<Finding>) -> bool {
         let is_expected =
             |it: &Finding| self.expected.iter().any(|known| finding_key(known) == finding_key(it));

@@ -45,7 +45,7 @@ impl Driver<'_, '_> {
                 .then_some(())
         };
         self.replay.listen(|_| false, Some(who.item), false);
-        let found = self.run_muted(|driver| driver.search_stretch(before, is_own))?.flatten();
+        let found = self.run_muted(|driver| driver.search_batch(before, is_own))?.flatten();
         self.seek(found.map_or(last_probe, |(point, ())| point.moment))?;
         Ok(Some(self.stop_for(finding)))
     }

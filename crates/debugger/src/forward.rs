@@ -77,9 +77,9 @@ impl Driver<'_, '_> {
             if let Some(cause) = self.go_to_expected_line()? {
                 return Ok(Arrival::Stop(cause));
             }
-            let must_observe = !self.changes.is_empty() || !self.replay.can_skim();
+            let must_observe = !self.changes.is_empty() || !self.replay.can_fast_forward();
             let verdict =
-                self.replay.take_verdict().filter(|_| must_observe || self.has_skimmed_all);
+                self.replay.take_verdict().filter(|_| must_observe || self.has_fast_forwarded_all);
             if let Some(outcome) = verdict {
                 return Ok(Arrival::End(outcome));
             }

@@ -41,7 +41,7 @@ impl Driver<'_, '_> {
     pub fn first_breaking_group(&mut self, start: u32, end: u32) -> u32 {
         self.bind_breakpoints();
         let mut live = self.bound.all.clone();
-        live.retain(|it| self.launch_hit(&it.parsed).is_none_or(|hit| hit.stretch >= start));
+        live.retain(|it| self.launch_hit(&it.parsed).is_none_or(|hit| hit.batch >= start));
         let (grid, kernel) = (self.grid, self.kernel.clone());
         let replay = &*self.replay;
         let may_break = |who| {

@@ -15,7 +15,7 @@ impl Driver<'_, '_> {
     /// If `group` lies ahead, runs the groups before it unmuted, so that their output is printed.
     pub fn run_up_to_group(&mut self, group: u32) -> Interruptible<()> {
         let here = self.point;
-        if group > here.who.group && self.replay.can_skim() {
+        if group > here.who.group && self.replay.can_fast_forward() {
             self.go_to_group(group)?;
         }
         self.point = here;
@@ -40,8 +40,8 @@ impl Driver<'_, '_> {
     }
 
     pub fn go_to_bookmark(&mut self, bookmark: Bookmark) -> Interruptible<Cause> {
-        let Bookmark { group, item, first_group: stretch, tick, is_store } = bookmark;
-        let (wanted, moment, mut last) = (WorkItem { group, item }, Moment { stretch, tick }, None);
+        let Bookmark { group, item, first_group: batch, tick, is_store } = bookmark;
+        let (wanted, moment, mut last) = (WorkItem { group, item }, Moment { batch, tick }, None);
         self.jump(group, Cause::Bookmark { is_store }, |driver| {
             let is_copy = wanted.is_copier();
             driver.replay.listen(|_| is_copy, Some(item), false);

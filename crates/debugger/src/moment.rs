@@ -3,10 +3,10 @@
 use clscope_engine::debug::WorkItem;
 use clscope_report::debug::Bookmark;
 
-/// A time in a launch: a stretch, named by its first group, and the number of probes passed in it.
+/// A time in a launch: a batch, named by its first group, and the number of probes passed in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment {
-    pub stretch: u32,
+    pub batch: u32,
     pub tick: u64,
 }
 
@@ -20,6 +20,6 @@ pub struct Point {
 
 impl Moment {
     pub fn bookmark(self, WorkItem { group, item }: WorkItem, is_store: bool) -> Bookmark {
-        Bookmark { group, item, first_group: self.stretch, tick: self.tick, is_store }
+        Bookmark { group, item, first_group: self.batch, tick: self.tick, is_store }
     }
 }

@@ -14,7 +14,7 @@ impl Driver<'_, '_> {
     fn count_visits(&mut self, here: Point) -> Interruptible<u64> {
         let mut visits = 1;
         self.replay.listen(|_| false, Some(here.who.item), false);
-        self.search_stretch(here.moment, |_, event| {
+        self.search_batch(here.moment, |_, event| {
             visits += u64::from(event == Event::Probe { probe: here.probe, who: here.who });
             None::<()>
         })?;
@@ -78,10 +78,10 @@ impl Driver<'_, '_> {
         let fill_rows = |driver: &mut Self| {
             let (mut left, mut missing) =
                 (vec![driver.count_visits(here)?; rows.len()], rows.len());
-            driver.rewind(here.moment.stretch);
+            driver.rewind(here.moment.batch);
             let is_wanted = |probe: u32| probe == here.probe || ends_kernel(probe);
             driver.replay.listen(|probe| is_wanted(probe as u32), None, false);
-            driver.run_until(&|_, _| here.moment.stretch, |driver, event| {
+            driver.run_until(&|_, _| here.moment.batch, |driver, event| {
                 if let Event::Probe { probe, who } = event
                     && who.group == here.who.group
                     && is_wanted(probe)

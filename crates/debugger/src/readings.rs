@@ -118,7 +118,7 @@ impl Driver<'_, '_> {
         visit_counts[here.probe as usize] = 1;
         self.replay.listen(|_| false, Some(here.who.item), false);
         self.replay.listen_for_waits();
-        self.search_stretch(here.moment, |_, event| {
+        self.search_batch(here.moment, |_, event| {
             match event {
                 Event::Probe { probe, who } if who == here.who => visit_counts[probe as usize] += 1,
                 Event::Wait { who, .. } if who == here.who => barriers += 1,
@@ -167,8 +167,7 @@ impl Driver<'_, '_> {
         let mut last_reading = Moment::default();
         let is_stuck = self.observe(groups, |driver, event| {
             let since = last_reading.max(here.moment).max(Moment { tick: 0, ..driver.moment() });
-            if since.stretch == driver.stretch && driver.replay.tick() > since.tick + MAX_IDLE_TICKS
-            {
+            if since.batch == driver.batch && driver.replay.tick() > since.tick + MAX_IDLE_TICKS {
                 return Some(true);
             }
             let who = match event {

@@ -1,12 +1,12 @@
 //! Takes a launch from any moment to any other, by running it or by rewinding and running again.
 //!
 //! A group is either observed, which means run with probes that count ticks and can stop it, or
-//! skimmed, which means run at full speed.
+//! fast-forwarded, which means run at full speed.
 
 use std::collections::BTreeSet;
 
 use clscope_engine::Error;
-use clscope_engine::debug::{Event, Skimmed, WorkItem};
+use clscope_engine::debug::{Event, FastForwarded, WorkItem};
 
 use crate::driver::{Driver, Interruptible, Interruption};
 use crate::moment::{Moment, Point};
@@ -16,13 +16,13 @@ const TICKS_BETWEEN_CHECKS: u64 = 50_000;
 /// A group that fails to end is paused after this many ticks, when it is most likely in its endless
 /// loop.
 const TICKS_INTO_STUCK_GROUP: u64 = 2_000_000;
-/// Within this many ticks of a stretch's start, a pause waits for the start of a line.
+/// Within this many ticks of a batch's start, a pause waits for the start of a line.
 const TICKS_OF_PROLOGUE: u64 = 1000;
-/// Runs of fewer work-items than this are observed, because skimming makes going back slower.
-const WORTH_SKIMMING: u64 = 4096;
+/// Runs of fewer work-items than this are observed, because fast-forwarding makes going back slower.
+const WORTH_FAST_FORWARDING: u64 = 4096;
 
 /// Given a group, returns the first group from that one on that must be observed. Earlier ones may
-/// be skimmed.
+/// be fast-forwarded.
 pub type NextObserved<'p> = &'p dyn Fn(&mut Driver, u32) -> u32;
 
 impl Driver<'_, '_> {
@@ -30,7 +30,7 @@ impl Driver<'_, '_> {
         self.print_output();
         self.replay.rewind(group);
         self.output.rewind();
-        (self.has_skimmed_all, self.wants_next_probe) = (false, false);
+        (self.has_fast_forwarded_all, self.wants_next_probe) = (false, false);
     }
 
     fn first_change_from(&self, moment: Moment) -> usize {
@@ -43,8 +43,7 @@ impl Driver<'_, '_> {
         let change = self.changes.get(self.first_change_from(next)).map(|(made, _)| *made);
         let pause = self.session.wants_pause.then_some(self.pause_from.max(next));
         let wanted = [self.target, change, pause, self.wants_next_probe.then_some(next)];
-        let due =
-            wanted.into_iter().flatten().filter(|it| it.stretch == self.stretch && *it >= next);
+        let due = wanted.into_iter().flatten().filter(|it| it.batch == self.batch && *it >= next);
         self.replay.set_alarm(due.map(|it| it.tick).fold(self.next_check, u64::min));
     }
 
@@ -59,8 +58,8 @@ impl Driver<'_, '_> {
             self.set_alarm();
             let event = self.replay.advance()?;
             match event {
-                Event::Stretch(group) => {
-                    self.stretch = group;
+                Event::BatchStart(group) => {
+                    self.batch = group;
                     self.poll_front_end();
                 }
                 Event::Probe { probe, who } => self.on_probe(probe, who)?,
@@ -77,18 +76,20 @@ impl Driver<'_, '_> {
             if std::mem::replace(&mut version, self.session.breakpoints.version) != version {
                 observe_until = 0;
             }
-            if let Event::Stretch(group) = event
+            if let Event::BatchStart(group) = event
                 && group >= observe_until
-                && self.replay.can_skim()
+                && self.replay.can_fast_forward()
                 && !self.session.wants_pause
             {
                 let change = self.changes.get(self.first_change_from(self.moment()));
-                let end = change.map_or(self.replay.groups(), |(made, _)| made.stretch);
+                let end = change.map_or(self.replay.groups(), |(made, _)| made.batch);
                 observe_until = next_observed(self, group).clamp(group, end);
                 let items = u64::from(observe_until - group)
                     * self.grid.range.local.iter().product::<u64>();
-                if items >= WORTH_SKIMMING || (group, observe_until) == (0, self.replay.groups()) {
-                    self.skim(group, std::mem::take(&mut observe_until))?;
+                if items >= WORTH_FAST_FORWARDING
+                    || (group, observe_until) == (0, self.replay.groups())
+                {
+                    self.fast_forward(group, std::mem::take(&mut observe_until))?;
                 }
             }
         }
@@ -125,60 +126,61 @@ impl Driver<'_, '_> {
 
     /// Runs the groups from `start` to `end` at full speed, and goes back if one has a new finding
     /// or is stuck.
-    fn skim(&mut self, start: u32, end: u32) -> Interruptible<()> {
+    fn fast_forward(&mut self, start: u32, end: u32) -> Interruptible<()> {
         let (version, session) = (self.session.breakpoints.version, &mut *self.session);
         let mut should_stop = || {
             session.poll_requests();
             session.wants_pause || session.breakpoints.version != version
         };
-        let skimmed = self.replay.skim(end, &mut should_stop)?;
-        let resume_at = match skimmed {
-            Skimmed::Findings(findings) => {
+        let outcome = self.replay.fast_forward(end, &mut should_stop)?;
+        let resume_at = match outcome {
+            FastForwarded::Findings(findings) => {
                 if !self.add_expected(findings) {
-                    self.has_skimmed_all = (start, end) == (0, self.replay.groups());
+                    self.has_fast_forwarded_all = (start, end) == (0, self.replay.groups());
                     return Ok(());
                 }
                 // The output is printed when these groups run again.
                 self.replay.take_output();
                 start
             }
-            Skimmed::Stuck(group) => {
-                self.pause_from = Moment { stretch: group, tick: TICKS_INTO_STUCK_GROUP };
+            FastForwarded::Stuck(group) => {
+                self.pause_from = Moment { batch: group, tick: TICKS_INTO_STUCK_GROUP };
                 group
             }
         };
         let wants_pause = std::mem::take(&mut self.session.wants_pause);
         self.go_to_group(resume_at)?;
         self.session.wants_pause |= wants_pause;
-        if resume_at == start && self.replay.can_skim() && !self.session.wants_pause {
-            // Now that the first finding's group is known, skim up to it.
+        if resume_at == start && self.replay.can_fast_forward() && !self.session.wants_pause {
+            // Now that the first finding's group is known, fast-forward up to it.
             let first = self.first_expected_group(start).min(end);
             if first > start && self.pause_from == Moment::default() {
-                self.skim(start, first)?;
+                self.fast_forward(start, first)?;
             }
         }
         Ok(())
     }
 
-    /// Goes to the start of a group's stretch. Only a group that can be skimmed is sure to start
+    /// Goes to the start of a group's batch. Only a group that can be fast-forwarded is sure to start
     /// one.
     pub fn go_to_group(&mut self, group: u32) -> Interruptible<()> {
         self.rewind(group);
-        let is_there =
-            |_: &mut Self, event| matches!(event, Event::Stretch(at) if at >= group).then_some(());
+        let is_there = |_: &mut Self, event| {
+            matches!(event, Event::BatchStart(at) if at >= group).then_some(())
+        };
         self.run_until(&|_, _| group, is_there).map(drop)
     }
 
     /// Goes to the probe at this moment.
     pub fn seek(&mut self, moment: Moment) -> Interruptible<()> {
-        self.rewind(moment.stretch);
+        self.rewind(moment.batch);
         self.replay.listen(|_| false, None, false);
         self.target = Some(moment);
         let is_there = |driver: &mut Self, event| {
             (matches!(event, Event::Probe { .. }) && driver.point.moment >= moment).then_some(())
         };
         let lost = || Error::Internal("a replay of the launch took another path".into()).into();
-        self.run_until(&|_, _| moment.stretch, is_there)?.ok_or_else(lost)
+        self.run_until(&|_, _| moment.batch, is_there)?.ok_or_else(lost)
     }
 
     /// Goes to a moment that has been reached before. Requests to pause are ignored on the way.

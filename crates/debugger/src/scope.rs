@@ -128,7 +128,7 @@ impl Target for FutureWorkItem<'_, '_> {
     }
 
     fn read(&mut self, address: u64, data: &mut [u8], defined: &mut [u8]) -> Option<()> {
-        let bits = self.replay.foresee(self.ids.1, address, data.len() as u64)?;
+        let bits = self.replay.predict(self.ids.1, address, data.len() as u64)?;
         data.copy_from_slice(&bits.to_le_bytes()[..data.len()]);
         defined.fill(u8::MAX);
         Some(())

@@ -42,7 +42,7 @@ impl Driver<'_, '_> {
     /// The first group, from `start` on, in which a stop condition may hold.
     pub fn first_stopping_group(&mut self, start: u32) -> u32 {
         let written = self.watchpoints().map(|(_, watch)| watch.first_writer(self, start));
-        let found = self.stops_at_findings.iter().map(|(point, _)| point.moment.stretch);
+        let found = self.stops_at_findings.iter().map(|(point, _)| point.moment.batch);
         let end =
             written.chain(found.filter(|&it| it >= start)).fold(self.replay.groups(), u32::min);
         self.first_breaking_group(start, end)

@@ -95,7 +95,7 @@ impl Watcher {
                 let (after, new) = watch.read(driver, who, range);
                 (self.any_write || before != after || old != new).then_some((old, new))
             }
-            (Event::Stretch(_), Some(_)) => {
+            (Event::BatchStart(_), Some(_)) => {
                 (self.pending, driver.wants_next_probe) = (None, false);
                 None
             }

@@ -60,7 +60,7 @@ impl Device {
         match (&self.debugger, index) {
             (Some(debugger), KernelIndex::Kernel(kernel)) => {
                 let probed = program.probed(kernel)?;
-                let job = Job { code: &probed.skimmed, ..job };
+                let job = Job { code: &probed.unprobed, ..job };
                 clscope_replay::debug(&**debugger, job, &probed, shadows)
             }
             _ => job.run(shadows, |run| self.workers.run(run)),

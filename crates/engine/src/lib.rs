@@ -10,8 +10,8 @@ mod program;
 pub mod debug {
     pub use clscope_base::WorkItem;
     pub use clscope_builtins::image::ImageLayout;
-    pub use clscope_replay::{Contents, LOCAL, PRIVATE, Touched, is_same_memory};
-    pub use clscope_replay::{Debugger, Event, Extent, Replay, Skimmed, View};
+    pub use clscope_replay::{Contents, LOCAL, PRIVATE, TracedAccess, is_same_memory};
+    pub use clscope_replay::{Debugger, Event, Extent, FastForwarded, Replay, View};
     pub use clscope_replay::{Home, Probe, ProbeKind, Probed};
 }
 

@@ -23,7 +23,7 @@ pub enum Machine {
     Store(i32),
     /// (address, value): a store whose old contents the work-item never reads, so a pack need not
     /// undo it.
-    BlindStore(i32),
+    UnloggedStore(i32),
     /// (context, value): a store to a word that all the work-items of a group share.
     Note(i32),
     /// (address, value): a store that keeps a value while the work-item is suspended. The offset
@@ -59,8 +59,10 @@ impl Machine {
         match self {
             Context | Fixed(_) | LocalId(_) | Strided(_) => OpKind::Pure,
             Load(_) | Restore(_) => OpKind::RawLoad,
-            Prefetch(_) | Store(_) | BlindStore(_) | Note(_) | Save(_) | CompareSwap | FetchAdd
-            | Request(_) | Suspend(_) | Alone | Uniform | Guard(_) | Commit => OpKind::Effect,
+            Prefetch(_) | Store(_) | UnloggedStore(_) | Note(_) | Save(_) | CompareSwap
+            | FetchAdd | Request(_) | Suspend(_) | Alone | Uniform | Guard(_) | Commit => {
+                OpKind::Effect
+            }
         }
     }
 }

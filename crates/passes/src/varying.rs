@@ -27,7 +27,7 @@ fn always_varies(op: Machine) -> Option<bool> {
     match op {
         Strided(_) => Some(true),
         Uniform => Some(false),
-        Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Store(_) | BlindStore(_)
+        Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Store(_) | UnloggedStore(_)
         | Note(_) | Save(_) | Restore(_) | CompareSwap | FetchAdd | Request(_) | Suspend(_)
         | Alone | Guard(_) | Commit => None,
     }

@@ -18,7 +18,7 @@ pub const LANES: usize = 4;
 pub const NOT_BEGUN: u32 = 0;
 pub const FINISHED: u32 = u32::MAX;
 /// Turns of a waiting loop before other work-items get to run.
-pub const PATIENCE: u64 = 32;
+pub const SPIN_LIMIT: u64 = 32;
 
 /// One group's state. The code runs work-items `first_item..end_item` from `resume` on.
 #[repr(C)]
@@ -63,7 +63,7 @@ pub struct Context {
     pub ordered_from: PerMemory<u64>,
     pub ordered_span: PerMemory<u64>,
     pub compact: CompactRanges,
-    pub patience: u64,
+    pub spins_left: u64,
     /// Whether any undefined byte of private or local memory has come from elsewhere.
     pub has_origins: u64,
     /// The descriptor that each place that loads pointers found last.
@@ -115,7 +115,7 @@ pub struct Triggers {
     pub traced_start: Cell<u64>,
     pub traced_bytes: Cell<u64>,
     /// If not 0, a work-item ends after that call.
-    pub leaving: Cell<u64>,
+    pub exiting: Cell<u64>,
 }
 
 /// An object, as one group sees it. A pointer is a descriptor and an offset.

@@ -10,7 +10,7 @@ mod request;
 mod scalar;
 
 pub use context::{Context, Descriptor, Overwritten, Triggers};
-pub use context::{FINISHED, INVARIANTS, LANES, LOOKUP_CACHES, NOT_BEGUN, PATIENCE, SCRATCH};
+pub use context::{FINISHED, INVARIANTS, LANES, LOOKUP_CACHES, NOT_BEGUN, SCRATCH, SPIN_LIMIT};
 pub use image::{ImageTable, describe_image};
 pub use repeat::{REPEAT_SLOTS, Repeat};
 pub use request::{Reason, Request, Step, Suspension};

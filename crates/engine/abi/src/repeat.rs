@@ -5,9 +5,9 @@ pub const REPEAT_SLOTS: usize = 32;
 /// The kinds of bug whose repeats the code can count. A key is a kind, a place and 32 bits more.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Repeat {
-    Outside = 1,
+    OutOfBounds = 1,
     /// An access that is carried out all the same: past its array, misaligned or against its flags.
-    Flawed,
+    CarriedOut,
     Race,
     UndefinedStore,
     /// Of a request that does nothing but report, or of an access at an undefined address.
@@ -16,7 +16,7 @@ pub enum Repeat {
 
 impl Repeat {
     /// The last 32 bits of a key that is never counted, since its access may not be a repeat at all.
-    pub const DOUBTFUL: u32 = u32::MAX;
+    pub const NEVER_COUNTED: u32 = u32::MAX;
 
     pub fn key(self, place: u32) -> u64 {
         (self as u64) << 56 | u64::from(place) << 32

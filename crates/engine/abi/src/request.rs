@@ -51,7 +51,7 @@ pub enum Request {
     /// (address): a descriptor and an offset. It fills this cache.
     Lookup(usize),
     /// (address, object id): a pointer that lies outside its object is put in memory.
-    Stray,
+    OutOfBoundsPointer,
     /// (origin)
     Fault(Fault),
     /// (origin)

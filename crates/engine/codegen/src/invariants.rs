@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 /// Up to this many all stay in registers. Of more, only the most used few do.
 const ALL_FIT: usize = 9;
-const MOST_KEPT: usize = 5;
+const MAX_KEPT: usize = 5;
 
 /// The function's entry must make those values, and then jump to the loop over work-items.
 pub(crate) fn keep_in_memory(mut function: Function) -> Function {
@@ -22,7 +22,7 @@ pub(crate) fn keep_in_memory(mut function: Function) -> Function {
     };
     let (mut values, varies) = (by_weight(&function, &cfg), varying(&function, &cfg));
     values.retain(|&value| value != context && !varies[value]);
-    let kept = if values.len() <= ALL_FIT { values.len() } else { MOST_KEPT };
+    let kept = if values.len() <= ALL_FIT { values.len() } else { MAX_KEPT };
     let mut offsets = FxHashMap::default();
     for (index, &value) in values[kept..].iter().take(INVARIANTS).enumerate() {
         let offset = field!(Context.invariants[index]);

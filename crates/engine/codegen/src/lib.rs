@@ -28,7 +28,7 @@ const PREFETCH: TrapCode = TrapCode::unwrap_user(1);
 struct Target {
     isa: OwnedTargetIsa,
     /// Calls the run-time and keeps every register, so that slow paths cost fast ones nothing.
-    gate: Code,
+    trampoline: Code,
 }
 
 /// This processor. `extra` settings override the usual ones.
@@ -55,7 +55,7 @@ pub fn isa(extra: &[(&str, &str)]) -> Result<OwnedTargetIsa, String> {
 
 static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
     let isa = isa(&[])?;
-    let gate = assemble(&isa, signature(CallConv::PreserveAll, 3, 0), |b| {
+    let trampoline = assemble(&isa, signature(CallConv::PreserveAll, 3, 0), |b| {
         let block = b.create_block();
         b.append_block_params_for_function_params(block);
         b.switch_to_block(block);
@@ -65,7 +65,7 @@ static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
         b.ins().call_indirect(signature, serve, &args);
         b.ins().return_(&[]);
     })?;
-    Ok(Target { isa, gate })
+    Ok(Target { isa, trampoline })
 });
 
 /// The function takes its context, and holds only machine operations and arithmetic.

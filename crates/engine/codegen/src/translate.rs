@@ -64,7 +64,7 @@ impl<'a, 'b> Translator<'a, 'b> {
                 b.ins().atomic_rmw(ty, checked, AtomicRmwOp::Add, args[0], args[1])
             }
             Machine::Store(offset)
-            | Machine::BlindStore(offset)
+            | Machine::UnloggedStore(offset)
             | Machine::Note(offset)
             | Machine::Save(offset) => {
                 b.ins().store(checked, args[1], args[0], offset);
@@ -75,7 +75,7 @@ impl<'a, 'b> Translator<'a, 'b> {
                 return call(
                     b,
                     signature(CallConv::PreserveAll, 3, 0),
-                    self.target.gate.address(),
+                    self.target.trampoline.address(),
                     &args,
                 );
             }

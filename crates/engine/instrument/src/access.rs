@@ -8,10 +8,10 @@ use clscope_passes::Root;
 
 use crate::definedness::Shadow;
 use crate::emit::Address;
-use crate::facts::Shadowed;
 use crate::place::{Exits, Intent};
-use crate::race::Watch;
+use crate::race::TrackedAccess;
 use crate::results::Merge;
+use crate::shadow_needs::Shadowed;
 use crate::{Instrumenter, Lowered};
 
 /// Cuts a range into scalars, as wide as they can be.
@@ -35,8 +35,8 @@ impl Instrumenter<'_> {
         let exits =
             Exits { slow, dropped: Some(&give_zero), is_tracked: self.may_be_tracked(inst, old) };
         self.guard_place(old, &pointer, access, Intent::READ, exits);
-        if let Some(watch) = self.watch(inst, old, &pointer, access, slow) {
-            offsets.clone().for_each(|at| self.record_lane_read(watch, at, ty, slow));
+        if let Some(tracked) = self.track_access(inst, old, &pointer, access, slow) {
+            offsets.clone().for_each(|at| self.record_lane_read(tracked, at, ty, slow));
         }
         let address = self.address(old, &pointer);
         let only = self.only_object(old);
@@ -109,7 +109,7 @@ impl Instrumenter<'_> {
     pub(crate) fn store(&mut self, inst: Value, access: Access) {
         let args = &self.kernel.function[inst].args;
         let lanes: Vec<Lowered> = args[1..].iter().map(|&lane| self.get(lane)).collect();
-        lanes.iter().for_each(|lane| self.note_if_stray(lane));
+        lanes.iter().for_each(|lane| self.note_if_out_of_bounds(lane));
         let (old, pointer) = (args[0], self.get(args[0]));
         let (slow, checked, done) = (self.cold_block(), self.b.new_block(), self.b.new_block());
         let (origin, skip) = (self.any_origin(&lanes), |this: &mut Self| this.b.jump(done, &[]));
@@ -128,9 +128,9 @@ impl Instrumenter<'_> {
         let defined = self.b.compare_with(Comparison::Eq, origin, 0);
         self.b.branch(defined, checked, undefined);
         self.b.block = checked;
-        let watch = self.watch(inst, old, &pointer, access, slow);
+        let tracked = self.track_access(inst, old, &pointer, access, slow);
         let values: Vec<Value> = lanes.iter().map(|lane| self.stored_form(lane)).collect();
-        self.write(inst, &pointer, &values, watch, slow);
+        self.write(inst, &pointer, &values, tracked, slow);
         self.b.jump(done, &[]);
 
         self.b.block = slow;
@@ -146,41 +146,42 @@ impl Instrumenter<'_> {
         inst: Value,
         pointer: &Lowered,
         values: &[Value],
-        watch: Option<Watch>,
+        tracked: Option<TrackedAccess>,
         slow: Block,
     ) {
         let old = self.kernel.function[inst].args[0];
-        let (address, is_blind, mut at) = (self.address(old, pointer), self.is_blind(inst, old), 0);
+        let (address, skips_undo, mut at) =
+            (self.address(old, pointer), self.skips_undo(inst, old), 0);
         for &value in values {
-            match watch {
-                Some(watch) => self.store_lane(watch, address, at, value, slow),
-                None => address.plus(at).store_as(&mut self.b, value, is_blind),
+            match tracked {
+                Some(tracked) => self.store_lane(tracked, address, at, value, slow),
+                None => address.plus(at).store_as(&mut self.b, value, skips_undo),
             }
             at += self.b.ty(value).bytes();
         }
         // A pack that has read these bits has found them set, unless it loads undefined values.
-        let is_blind = is_blind || !self.packs_load_undefined();
-        self.with_shadow(old, pointer, |this, shadow| this.fill(shadow, at, u64::MAX, is_blind));
+        let skips_undo = skips_undo || !self.packs_load_undefined();
+        self.with_shadow(old, pointer, |this, shadow| this.fill(shadow, at, u64::MAX, skips_undo));
     }
 
     /// Whether the work-item has no use for what a store replaces, were it to start over.
-    fn is_blind(&self, inst: Value, pointer: Value) -> bool {
+    fn skips_undo(&self, inst: Value, pointer: Value) -> bool {
         self.only_object(pointer).is_some_and(|id| {
             match self.kernel.accesses.cluster_of(inst, id) {
                 Some(cluster) => !self.plan.clusters[cluster].is_read,
-                None => self.has_passing_frame(),
+                None => self.reuses_frame(),
             }
         })
     }
 
-    fn has_passing_frame(&self) -> bool {
+    fn reuses_frame(&self) -> bool {
         !self.kernel.sync.suspends
     }
 
-    fn fill(&mut self, start: Address, bytes: u64, bits: u64, is_blind: bool) {
+    fn fill(&mut self, start: Address, bytes: u64, bits: u64, skips_undo: bool) {
         for (at, ty) in chunks(bytes) {
             let value = self.b.constant(ty, bits);
-            start.plus(at).store_as(&mut self.b, value, is_blind);
+            start.plus(at).store_as(&mut self.b, value, skips_undo);
         }
     }
 
@@ -223,7 +224,7 @@ impl Instrumenter<'_> {
             return emit(self, shadow);
         }
         let done = self.b.new_block();
-        let mut bits = match self.facts.shadowed(self.kernel, old) {
+        let mut bits = match self.needs.shadowed(self.kernel, old) {
             Shadowed::Never => return,
             Shadowed::Always => self.fixed(object, field!(Descriptor.bits)),
             Shadowed::Maybe => {
@@ -243,14 +244,14 @@ impl Instrumenter<'_> {
 
     /// A variable comes to life, undefined.
     pub(crate) fn begin(&mut self, root: Root) {
-        const MOST_INLINE: u64 = 256;
+        const MAX_INLINE: u64 = 256;
         let (objects, variable) = (&self.kernel.objects, self.kernel.objects.of(root));
         let (Some(place), Some(bytes)) = (variable.place, variable.bytes) else { return };
         self.set_death_flag(root, false);
         let mut simple = self.b.boolean(false);
-        if bytes <= MOST_INLINE {
+        if bytes <= MAX_INLINE {
             let shadow = Address(self.frame, (objects.private_bytes + place) as i32);
-            self.fill(shadow, bytes, 0, self.has_passing_frame());
+            self.fill(shadow, bytes, 0, self.reuses_frame());
             let origins =
                 Address(self.context, field!(Context.has_origins)).load(&mut self.b, Type::I64);
             simple = self.b.compare_with(Comparison::Eq, origins, 0);
@@ -260,7 +261,7 @@ impl Instrumenter<'_> {
 
     pub(crate) fn set_death_flag(&mut self, root: Root, dead: bool) {
         if let Some(flag) = self.kernel.objects.of(root).death_flag {
-            self.fill(Address(self.frame, flag as i32), 1, dead.into(), self.has_passing_frame());
+            self.fill(Address(self.frame, flag as i32), 1, dead.into(), self.reuses_frame());
         }
     }
 }

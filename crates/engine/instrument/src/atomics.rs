@@ -18,7 +18,7 @@ impl Instrumenter<'_> {
         let ty = if atomic.ty == Type::Ptr { Type::I64 } else { atomic.ty };
         let access = Access::new(ty, 1, ty.bytes() as u32);
 
-        self.run_alone();
+        self.forbid_packs();
         let unordered = self.b.boolean(!self.plan.synchronises);
         self.guard(unordered, slow);
         let merge = self.merge_for(inst, ty, 1);
@@ -29,10 +29,10 @@ impl Instrumenter<'_> {
         self.guard_place(old, &pointer, access, Intent::UPDATE, exits);
         self.guard_defined(&operands, slow);
         self.with_shadow(old, &pointer, |this, shadow| this.guard_bits(shadow, ty.bytes(), slow));
-        if let Some(watch) = self.watch(inst, old, &pointer, access, slow) {
+        if let Some(tracked) = self.track_access(inst, old, &pointer, access, slow) {
             let is_wide =
                 self.b.known(operands[0].value).is_some_and(|it| it <= scope::DEVICE.into());
-            self.pass_atomic(watch, ty, is_wide, slow);
+            self.guard_subsumed_atomic(tracked, ty, is_wide, slow);
         }
         let address = self.address(old, &pointer);
         let is_local = self

@@ -10,11 +10,11 @@ use clscope_race::{AccessKind, Pruning};
 
 use crate::Instrumenter;
 use crate::emit::{Address, element};
-use crate::race::Watch;
+use crate::race::TrackedAccess;
 
 /// Where a check goes when the granule is not promoted.
 #[derive(Clone, Copy)]
-pub(crate) struct Outcomes {
+pub(crate) struct RaceExits {
     pub done: Block,
     pub raced: Block,
     pub slow: Block,
@@ -22,7 +22,7 @@ pub(crate) struct Outcomes {
 
 /// A granule's compact record: where it is, and what it holds as an `I32` and as an `I64`.
 #[derive(Clone, Copy)]
-struct Held {
+struct LoadedRecord {
     slot: Address,
     narrow: Value,
     compact_record: Value,
@@ -35,11 +35,16 @@ macro_rules! range {
 }
 
 impl Instrumenter<'_> {
-    pub(crate) fn read_compact_record(&mut self, watch: Watch, at: u64, to: Outcomes) -> Address {
-        let held = self.held(watch, at, to.slow);
-        let touched = self.unless_touched(held);
+    pub(crate) fn read_compact_record(
+        &mut self,
+        tracked: TrackedAccess,
+        at: u64,
+        to: RaceExits,
+    ) -> Address {
+        let held = self.load_compact_record(tracked, at, to.slow);
+        let touched = self.guard_stale(held);
         let read = self.own_compact_record(AccessKind::Read);
-        self.replace_record(watch.memory, held.slot, held.narrow, read, to.slow);
+        self.replace_record(tracked.memory, held.slot, held.narrow, read, to.slow);
         self.b.jump(to.done, &[]);
 
         self.b.block = touched;
@@ -47,23 +52,23 @@ impl Instrumenter<'_> {
             let is_own = self.is_own(held, kind);
             self.skip_if(is_own, to.done);
         }
-        let has_finished = self.has_finished(watch, held, AccessKind::Read);
+        let has_finished = self.has_finished(tracked, held, AccessKind::Read);
         self.skip_if(has_finished, to.done);
-        let doubtful = self.when_compact_record_races(held, to);
-        self.promoted_cell(watch, held, doubtful)
+        let doubtful = self.count_repeated_compact_race(held, to);
+        self.promoted_cell(tracked, held, doubtful)
     }
 
     pub(crate) fn write_compact_record(
         &mut self,
-        watch: Watch,
+        tracked: TrackedAccess,
         at: u64,
         (address, value): (Address, Value),
-        to: Outcomes,
+        to: RaceExits,
     ) -> Address {
-        let held = self.held(watch, at, to.slow);
-        let touched = self.unless_touched(held);
+        let held = self.load_compact_record(tracked, at, to.slow);
+        let touched = self.guard_stale(held);
         let locked = self.b.constant(Type::I32, LOCKED.into());
-        self.replace_record(watch.memory, held.slot, held.narrow, locked, to.slow);
+        self.replace_record(tracked.memory, held.slot, held.narrow, locked, to.slow);
         address.store(&mut self.b, value);
         let write = self.own_compact_record(AccessKind::Write);
         held.slot.store(&mut self.b, write);
@@ -76,7 +81,7 @@ impl Instrumenter<'_> {
         let read = self.is_own(held, AccessKind::Read);
         self.guard(read, other);
         let rewrite = self.own_compact_record(AccessKind::Rewrite);
-        self.replace_record(watch.memory, held.slot, held.narrow, rewrite, to.slow);
+        self.replace_record(tracked.memory, held.slot, held.narrow, rewrite, to.slow);
         self.join(again);
         address.store(&mut self.b, value);
         self.b.jump(to.done, &[]);
@@ -85,32 +90,42 @@ impl Instrumenter<'_> {
         let excuses = self.fixed(self.context, range!(excuses_stores));
         let tests = [
             self.b.compare_with(Comparison::Ne, excuses, 0),
-            self.has_finished(watch, held, AccessKind::Write),
+            self.has_finished(tracked, held, AccessKind::Write),
             self.holds_already(address, value),
         ];
         let adds_nothing = self.combine(BinaryOp::And, &tests);
         self.skip_if(adds_nothing, to.done);
-        let doubtful = self.when_compact_record_races(held, to);
-        self.promoted_cell(watch, held, doubtful)
+        let doubtful = self.count_repeated_compact_race(held, to);
+        self.promoted_cell(tracked, held, doubtful)
     }
 
     /// For an access that no compact record can stand for.
-    pub(crate) fn skip_compact_record(&mut self, watch: Watch, at: u64, slow: Block) -> Address {
-        let held = self.held(watch, at, slow);
-        self.promoted_cell(watch, held, slow)
+    pub(crate) fn skip_compact_record(
+        &mut self,
+        tracked: TrackedAccess,
+        at: u64,
+        slow: Block,
+    ) -> Address {
+        let held = self.load_compact_record(tracked, at, slow);
+        self.promoted_cell(tracked, held, slow)
     }
 
-    fn held(&mut self, watch: Watch, at: u64, slow: Block) -> Held {
+    fn load_compact_record(
+        &mut self,
+        tracked: TrackedAccess,
+        at: u64,
+        slow: Block,
+    ) -> LoadedRecord {
         let epoch = self.fixed(self.context, range!(epoch));
         let is_compact = self.b.compare_with(Comparison::Ne, epoch, u64::MAX);
         self.guard(is_compact, slow);
-        let slot = Address(watch.first_cell, (at / watch.granule * 4) as i32);
+        let slot = Address(tracked.first_cell, (at / tracked.granule * 4) as i32);
         let narrow = slot.load(&mut self.b, Type::I32);
-        Held { slot, narrow, compact_record: self.b.resize(narrow, Type::I64, false) }
+        LoadedRecord { slot, narrow, compact_record: self.b.resize(narrow, Type::I64, false) }
     }
 
     /// Goes on if the compact record is left over, and gives the block for when it is not.
-    fn unless_touched(&mut self, held: Held) -> Block {
+    fn guard_stale(&mut self, held: LoadedRecord) -> Block {
         let (first, touched) = (self.start(AccessKind::Read), self.b.new_block());
         let is_stale = self.b.compare(Comparison::ULt, held.compact_record, first);
         self.guard(is_stale, touched);
@@ -138,19 +153,24 @@ impl Instrumenter<'_> {
         self.b.resize(compact_record, Type::I32, false)
     }
 
-    fn is_within(&mut self, held: Held, start: Value, length: Value) -> Value {
+    fn is_within(&mut self, held: LoadedRecord, start: Value, length: Value) -> Value {
         let distance = self.b.binary(BinaryOp::Sub, held.compact_record, start);
         self.b.compare(Comparison::ULt, distance, length)
     }
 
-    fn is_own(&mut self, held: Held, kind: AccessKind) -> Value {
+    fn is_own(&mut self, held: LoadedRecord, kind: AccessKind) -> Value {
         let (place, sites) = (self.own_place(kind), self.word(1 << self.plan.site_bits()));
         let first = self.combine(BinaryOp::Add, &place);
         self.is_within(held, first, sites)
     }
 
     /// Whether it is of this kind, from a work-item that will do nothing more in this one's epoch.
-    fn has_finished(&mut self, watch: Watch, held: Held, kind: AccessKind) -> Value {
+    fn has_finished(
+        &mut self,
+        tracked: TrackedAccess,
+        held: LoadedRecord,
+        kind: AccessKind,
+    ) -> Value {
         let mut tests = Vec::new();
         for run in [0, 16] {
             let [from, length] =
@@ -159,7 +179,7 @@ impl Instrumenter<'_> {
             let start = self.b.binary(BinaryOp::Add, start, from);
             tests.push(self.is_within(held, start, length));
         }
-        if self.plan.pruning(self.kernel, watch.memory) == Pruning::Sequential {
+        if self.plan.pruning(self.kernel, tracked.memory) == Pruning::Sequential {
             let [epoch, earlier] = self.own_place(kind);
             tests.push(self.is_within(held, epoch, earlier));
         }
@@ -168,7 +188,7 @@ impl Instrumenter<'_> {
 
     /// An access repeats a race if the record is of the same kind and from the same place, and is
     /// neither this work-item's nor from an earlier epoch of its group.
-    fn when_compact_record_races(&mut self, held: Held, to: Outcomes) -> Block {
+    fn count_repeated_compact_race(&mut self, held: LoadedRecord, to: RaceExits) -> Block {
         let detail = |this: &mut Self| {
             let site_bits = this.plan.site_bits();
             let site = this.b.binary_with(BinaryOp::And, held.narrow, (1 << site_bits) - 1);
@@ -186,18 +206,23 @@ impl Instrumenter<'_> {
                 doubts.extend([this.is_within(held, first, earlier), this.is_own(held, kind)]);
             }
             let detail = this.combine(BinaryOp::Add, &parts);
-            this.unless_doubtful(detail, &doubts)
+            this.detail_unless(detail, &doubts)
         };
         self.repeat_or(to.slow, Repeat::Race, detail, |this| this.b.jump(to.raced, &[]))
     }
 
-    fn promoted_cell(&mut self, watch: Watch, held: Held, otherwise: Block) -> Address {
+    fn promoted_cell(
+        &mut self,
+        tracked: TrackedAccess,
+        held: LoadedRecord,
+        otherwise: Block,
+    ) -> Address {
         let (first, end) =
             (self.fixed(self.context, range!(first_promoted)), self.word(LOCKED.into()));
         let most = self.b.binary(BinaryOp::Sub, end, first);
         let is_promoted = self.is_within(held, first, most);
         self.guard(is_promoted, otherwise);
-        let cells = self.fixed(watch.descriptor, field!(Descriptor.promoted));
+        let cells = self.fixed(tracked.descriptor, field!(Descriptor.promoted));
         let index = self.b.binary(BinaryOp::Sub, held.compact_record, first);
         Address(element(&mut self.b, cells, index, 8), 0)
     }

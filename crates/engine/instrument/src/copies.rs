@@ -9,7 +9,7 @@ use crate::access::chunks;
 use crate::place::{Exits, Intent};
 
 /// A longer one makes up for the request.
-const MOST_BYTES: u64 = 512;
+const MAX_BYTES: u64 = 512;
 
 impl Instrumenter<'_> {
     pub(crate) fn copy_or_fill(&mut self, inst: Value, align: u32) {
@@ -18,7 +18,7 @@ impl Instrumenter<'_> {
             (function.constant(args[2]), matches!(function[inst].op, Op::Copy { .. }));
         let (slow, done) = (self.cold_block(), self.b.new_block());
         let pointers = &args[..if is_copy { 2 } else { 1 }];
-        match bytes.filter(|&bytes| (1..=MOST_BYTES).contains(&bytes) && self.is_unshared(pointers))
+        match bytes.filter(|&bytes| (1..=MAX_BYTES).contains(&bytes) && self.is_unshared(pointers))
         {
             Some(bytes) => {
                 self.copy_inline(inst, Access::new(Type::I8, bytes as u32, align), is_copy, slow);

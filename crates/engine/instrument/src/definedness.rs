@@ -8,7 +8,7 @@ use clscope_base::ObjectId;
 use clscope_ir::{BinaryOp, Block, Comparison, Conversion, Inst, Op, Type, Value};
 use clscope_passes::Root;
 
-use crate::facts::Level;
+use crate::shadow_needs::Level;
 use crate::{Instrumenter, Lowered};
 
 #[derive(Clone, Copy)]
@@ -37,11 +37,11 @@ impl Instrumenter<'_> {
         value
             .shadow
             .bits
-            .unwrap_or_else(|| self.spread(value.shadow.origin, self.b.ty(value.value)))
+            .unwrap_or_else(|| self.mask_if_undefined(value.shadow.origin, self.b.ty(value.value)))
     }
 
     /// All ones if undefined.
-    fn spread(&mut self, origin: Value, ty: Type) -> Value {
+    fn mask_if_undefined(&mut self, origin: Value, ty: Type) -> Value {
         let undefined = self.b.compare_with(Comparison::Ne, origin, 0);
         self.b.convert(Conversion::SignExtend, undefined, ty.as_integer())
     }
@@ -76,7 +76,7 @@ impl Instrumenter<'_> {
     }
 
     pub(crate) fn shadow_of(&mut self, value: Value, inst: &Inst, args: &[Lowered]) -> Shadow {
-        match (self.facts.levels[value], &inst.op) {
+        match (self.needs.levels[value], &inst.op) {
             (Level::Defined, _) => self.no_shadow(),
             (_, &Op::Undef(variable)) => {
                 let origin =
@@ -108,7 +108,7 @@ impl Instrumenter<'_> {
         let bits = (level == Level::Exact).then(|| {
             let (yes_bits, no_bits) = (self.undefined_bits(yes), self.undefined_bits(no));
             let bits = self.b.select(condition.value, yes_bits, no_bits);
-            let all = self.spread(doubt, self.b.ty(bits));
+            let all = self.mask_if_undefined(doubt, self.b.ty(bits));
             self.b.binary(BinaryOp::Or, bits, all)
         });
         Shadow { origin: self.b.select(sure, chosen, doubt), bits }
@@ -134,7 +134,7 @@ impl Instrumenter<'_> {
             Op::Binary(Xor) => (self.b.binary(Or, bits[0], bits[1]), false),
             Op::Binary(shift) => {
                 let moved = self.b.binary(shift, bits[0], args[1].value);
-                let all = self.spread(args[1].shadow.origin, ty);
+                let all = self.mask_if_undefined(args[1].shadow.origin, ty);
                 (self.b.binary(Or, moved, all), true)
             }
             Op::Convert(Conversion::Truncate) | Op::Slice(_) => {

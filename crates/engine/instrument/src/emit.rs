@@ -25,9 +25,9 @@ impl Address {
         self.store_as(b, value, false);
     }
 
-    /// If `is_blind`, the work-item has not read those bytes since it last started or resumed.
-    pub fn store_as(self, b: &mut Builder, value: Value, is_blind: bool) {
-        let store = if is_blind { Machine::BlindStore } else { Machine::Store };
+    /// If `skips_undo`, the work-item has not read those bytes since it last started or resumed.
+    pub fn store_as(self, b: &mut Builder, value: Value, skips_undo: bool) {
+        let store = if skips_undo { Machine::UnloggedStore } else { Machine::Store };
         b.effect(Op::Machine(store(self.1)), &[self.0, value]);
     }
 
@@ -60,7 +60,7 @@ impl Instrumenter<'_> {
     }
 
     /// No pack of work-items gets past this.
-    pub(crate) fn run_alone(&mut self) {
+    pub(crate) fn forbid_packs(&mut self) {
         self.b.effect(Op::Machine(Machine::Alone), &[]);
     }
 

@@ -109,9 +109,9 @@ impl Instrumenter<'_> {
     ) -> [Value; 4] {
         let access = texel_access(format);
         self.guard_place(old, pointer, access, Intent::READ, Exits::only(slow));
-        if let Some(watch) = self.watch(inst, old, pointer, access, slow) {
+        if let Some(tracked) = self.track_access(inst, old, pointer, access, slow) {
             let offsets = (0..access.bytes()).step_by(access.ty.bytes() as usize);
-            offsets.for_each(|at| self.record_lane_read(watch, at, access.ty, slow));
+            offsets.for_each(|at| self.record_lane_read(tracked, at, access.ty, slow));
         }
         self.with_shadow(old, pointer, |this, it| this.guard_bits(it, access.bytes(), slow));
         let address = self.address(old, pointer);
@@ -136,7 +136,7 @@ impl Instrumenter<'_> {
         self.guard_place(old, pointer, access, Intent::WRITE, Exits::only(slow));
         let scalars = channels.chunks(channels.len() / access.lanes as usize);
         let scalars: Vec<_> = scalars.map(|it| self.b.emit(Op::Concat, it, access.ty)).collect();
-        let watch = self.watch(inst, old, pointer, access, slow);
-        self.write(inst, pointer, &scalars, watch, slow);
+        let tracked = self.track_access(inst, old, pointer, access, slow);
+        self.write(inst, pointer, &scalars, tracked, slow);
     }
 }

@@ -10,7 +10,6 @@ mod compact;
 mod copies;
 mod definedness;
 mod emit;
-mod facts;
 mod images;
 mod place;
 mod pointer;
@@ -22,6 +21,7 @@ mod repeats;
 mod results;
 mod resume;
 mod services;
+mod shadow_needs;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -40,12 +40,12 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use definedness::Shadow;
-use facts::Facts;
 use pointer::Window;
-use resume::Pace;
+use resume::Width;
+use shadow_needs::ShadowNeeds;
 
 /// The code reaches saved values by 32-bit displacements, and each thread has a group of its own.
-const MOST_KEPT_BYTES: u64 = 2 << 30;
+const MAX_KEPT_BYTES: u64 = 2 << 30;
 
 /// Selecting floats takes a branch anyway.
 const ARMS: Arms = Arms { max_insts: 3, selects_floats: false };
@@ -68,11 +68,11 @@ impl Tables {
     /// Refuses a group that would keep too much across barriers: the saved values, and this many
     /// bytes of private variables.
     pub fn check_kept_bytes(&self, kernel: &Kernel, private: u64) -> Result<(), Error> {
-        match self.saved_bytes + private < MOST_KEPT_BYTES {
+        match self.saved_bytes + private < MAX_KEPT_BYTES {
             true => Ok(()),
             false => Err(kernel.unsupported(format!(
                 "more than {} GiB of private memory that one group keeps across barriers",
-                MOST_KEPT_BYTES >> 30
+                MAX_KEPT_BYTES >> 30
             ))),
         }
     }
@@ -104,10 +104,10 @@ struct Lowered {
 struct Instrumenter<'a> {
     kernel: &'a Kernel,
     plan: &'a Plan,
-    pace: Pace,
+    width: Width,
     /// The places whose repeats packs are to count.
     counted: &'a BTreeSet<u64>,
-    facts: Facts,
+    needs: ShadowNeeds,
     b: Builder,
     context: Value,
     /// The local linear id.
@@ -139,7 +139,7 @@ pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Er
         let what = format!("shared memory at more than {} places", Record::SITES);
         return Err(kernel.unsupported(what));
     }
-    let (function, tables) = with_checks(kernel, plan, Pace::OneByOne, &BTreeSet::new());
+    let (function, tables) = with_checks(kernel, plan, Width::Scalar, &BTreeSet::new());
     tables.check_kept_bytes(kernel, 0)?;
     if tables.requests.iter().any(|step| step.operands.len() > SCRATCH) {
         return Err(kernel.unsupported("a `printf` with too many values"));
@@ -150,30 +150,30 @@ pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Er
 
 /// For a plan that [`instrument`] has accepted, whose tables hold for this code too.
 pub fn instrument_packs(kernel: &Kernel, plan: &Plan, counted: &BTreeSet<u64>) -> Function {
-    with_checks(kernel, plan, Pace::InPacks, counted).0
+    with_checks(kernel, plan, Width::Pack, counted).0
 }
 
 /// Packs and single work-items take over from each other at barriers, so they must save the same
-/// values in the same places. Neither `pace` nor `counted` may change the flow of control.
+/// values in the same places. Neither `width` nor `counted` may change the flow of control.
 fn with_checks(
     kernel: &Kernel,
     plan: &Plan,
-    pace: Pace,
+    width: Width,
     counted: &BTreeSet<u64>,
 ) -> (Function, Tables) {
-    let mut instrumenter = Instrumenter::new(kernel, plan, pace, counted);
+    let mut instrumenter = Instrumenter::new(kernel, plan, width, counted);
     instrumenter.tables.probes = plan.profiles.then(|| Arc::new(Probes::new(kernel)));
     kernel.cfg.order.iter().for_each(|&block| instrumenter.block(block));
     let Instrumenter { b, slots, mut tables, .. } = instrumenter;
     let function = simplify(slots.resolve(b.function));
-    (resume::run_items(function, kernel, plan, pace, &mut tables), tables)
+    (resume::run_items(function, kernel, plan, width, &mut tables), tables)
 }
 
 impl<'a> Instrumenter<'a> {
     fn new(
         kernel: &'a Kernel,
         plan: &'a Plan,
-        pace: Pace,
+        width: Width,
         counted: &'a BTreeSet<u64>,
     ) -> Instrumenter<'a> {
         let mut b = Builder::new(Function::new(&kernel.function.name));
@@ -190,14 +190,14 @@ impl<'a> Instrumenter<'a> {
             ..Tables::default()
         };
         let (values, parts) = Default::default();
-        let facts = Facts::new(kernel, plan);
+        let needs = ShadowNeeds::new(kernel, plan);
         let largest = FxHashMap::from_iter([(item, plan.most_items() - 1)]);
         Instrumenter {
             kernel,
             plan,
-            pace,
+            width,
             counted,
-            facts,
+            needs,
             b,
             context,
             item,
@@ -293,10 +293,10 @@ impl<'a> Instrumenter<'a> {
                 results = self.rendezvous(block, value, Reason::AsyncCopy { element })
             }
             Op::AsyncWait => results = self.rendezvous(block, value, Reason::AsyncWait),
-            Op::Fence if self.plan.synchronises => self.hand_over(value, Request::Fence),
-            Op::AssertionFailed => self.hand_over(value, Request::AssertionFailed),
+            Op::Fence if self.plan.synchronises => self.delegate(value, Request::Fence),
+            Op::AssertionFailed => self.delegate(value, Request::AssertionFailed),
             Op::Printf(ref arguments) => {
-                self.hand_over(value, Request::Printf(arguments.clone()));
+                self.delegate(value, Request::Printf(arguments.clone()));
                 results.push(self.result_of(value, self.scratch(), 0, Type::I32));
             }
             Op::Check(fault) => self.check(fault, inst.args[0]),
@@ -412,9 +412,9 @@ impl<'a> Instrumenter<'a> {
         let ty = self.kernel.function[old].ty;
         let value = self.b.function.add_param(block, if ty == Type::Ptr { Type::I64 } else { ty });
         let mut lowered = self.defined(value);
-        lowered.shadow = self.shadow_params(block, self.facts.levels[old], ty);
+        lowered.shadow = self.shadow_params(block, self.needs.levels[old], ty);
         let mut word = || self.b.function.add_param(block, Type::I64);
-        if self.facts.confined[old] {
+        if self.needs.confined[old] {
             lowered.windows.push(Window { start: word(), bytes: word(), element: 0 });
         }
         lowered.object = (ty == Type::Ptr).then(word);
@@ -423,8 +423,8 @@ impl<'a> Instrumenter<'a> {
 
     fn pass(&mut self, param: Value, arg: &Lowered, args: &mut Vec<Value>) {
         args.push(arg.value);
-        self.pass_shadow(self.facts.levels[param], arg, args);
-        if self.facts.confined[param] {
+        self.pass_shadow(self.needs.levels[param], arg, args);
+        if self.needs.confined[param] {
             let window = self.innermost_window(arg);
             args.extend([window.start, window.bytes]);
         }

@@ -81,7 +81,7 @@ impl<'a> Instrumenter<'a> {
                 None => self.fixed(pointer.descriptor(), limit),
             };
             let fits = self.fits(pointer.value, access.bytes(), bytes);
-            self.guard_dropping(fits, slow, (Repeat::Outside, none), dropped);
+            self.guard_dropping(fits, slow, (Repeat::OutOfBounds, none), dropped);
         }
         if let Some(flag) = declared.and_then(|object| object.death_flag) {
             let dead = Address(self.frame, flag as i32).load(&mut self.b, Type::I8);
@@ -89,19 +89,19 @@ impl<'a> Instrumenter<'a> {
             self.guard(alive, slow);
         }
         // The race shadows' fast paths take it that an access is aligned and inside its array.
-        let counts_flaws = dropped.is_some() && !exits.is_tracked;
+        let counts_carried_out = dropped.is_some() && !exits.is_tracked;
         for window in &pointer.windows {
             let offset = self.b.binary(BinaryOp::Sub, pointer.value, window.start);
             let fits = self.fits(offset, access.bytes(), window.bytes);
-            self.guard_flaw(fits, slow, counts_flaws);
+            self.guard_carrying_out(fits, slow, counts_carried_out);
         }
         let aligned = self.is_aligned(old, pointer, access, plan);
-        self.guard_flaw(aligned, slow, counts_flaws);
+        self.guard_carrying_out(aligned, slow, counts_carried_out);
         let permitted = self.b.boolean(!is_forbidden);
         if intent.writes && plan.drops_writes {
-            self.guard_dropping(permitted, slow, (Repeat::Flawed, none), dropped);
+            self.guard_dropping(permitted, slow, (Repeat::CarriedOut, none), dropped);
         } else {
-            self.guard_flaw(permitted, slow, dropped.is_some());
+            self.guard_carrying_out(permitted, slow, dropped.is_some());
         }
     }
 
@@ -122,12 +122,13 @@ impl<'a> Instrumenter<'a> {
 
     /// Goes on if the condition holds, or if `counts` and the bug is a repeat. The access is then
     /// carried out all the same, with every other check.
-    fn guard_flaw(&mut self, condition: Value, slow: Block, counts: bool) {
+    fn guard_carrying_out(&mut self, condition: Value, slow: Block, counts: bool) {
         if !counts || self.b.known(condition) == Some(1) {
             return self.guard(condition, slow);
         }
         let (next, none) = (self.b.new_block(), self.word(0));
-        let failed = self.repeat_or(slow, Repeat::Flawed, |_| none, |this| this.b.jump(next, &[]));
+        let failed =
+            self.repeat_or(slow, Repeat::CarriedOut, |_| none, |this| this.b.jump(next, &[]));
         self.b.branch(condition, next, failed);
         self.b.block = next;
     }

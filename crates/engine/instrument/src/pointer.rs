@@ -131,7 +131,7 @@ impl Instrumenter<'_> {
     }
 
     /// An address finds its object again only if it lies inside, so the others are noted.
-    pub(crate) fn note_if_stray(&mut self, pointer: &Lowered) {
+    pub(crate) fn note_if_out_of_bounds(&mut self, pointer: &Lowered) {
         let Some(object) = pointer.object.filter(|_| !self.kernel.accesses.unknown.is_empty())
         else {
             return;
@@ -140,7 +140,7 @@ impl Instrumenter<'_> {
         let inside = self.b.compare(Comparison::ULe, pointer.value, bytes);
         self.unless(inside, |this| {
             let operands = [this.stored_form(pointer), this.fixed(object, field!(Descriptor.id))];
-            this.request(Request::Stray, &operands);
+            this.request(Request::OutOfBoundsPointer, &operands);
         });
     }
 

@@ -35,8 +35,8 @@ impl Instrumenter<'_> {
         let quiet = self.b.binary(BinaryOp::And, quiet, unarmed);
         self.unless(quiet, |this| {
             this.request(Request::Probe(number), &[]);
-            let leaving = this.trigger(field!(Triggers.leaving));
-            let stays = this.is_zero(leaving, Type::I64);
+            let exiting = this.trigger(field!(Triggers.exiting));
+            let stays = this.is_zero(exiting, Type::I64);
             this.return_unless(stays);
         });
     }

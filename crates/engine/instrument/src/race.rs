@@ -8,16 +8,16 @@ use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Type, Value};
 use clscope_passes::Root;
 use clscope_race::{AccessKind, Memory, Pruning, Record};
 
-use crate::compact::Outcomes;
+use crate::compact::RaceExits;
 use crate::emit::Address;
 use crate::{Instrumenter, Lowered};
 
 /// An access with more race cells than this takes the slow path.
-const MOST_CELLS: u64 = 16;
+const MAX_CELLS: u64 = 16;
 
 /// An access whose lanes each have whole race cells.
 #[derive(Clone, Copy)]
-pub(crate) struct Watch {
+pub(crate) struct TrackedAccess {
     pub memory: Memory,
     pub granule: u64,
     pub descriptor: Value,
@@ -26,7 +26,7 @@ pub(crate) struct Watch {
     pub first_cell: Value,
     /// This access's record as a read: its epoch, that with its work-item, and the whole.
     epoch: Value,
-    stamp: Value,
+    item_record: Value,
     record: Value,
 }
 
@@ -37,9 +37,9 @@ impl Instrumenter<'_> {
         let kernel = self.kernel;
         let shadow_of = |&root: &Root| {
             let id = kernel.objects.id(root);
-            let tracked = self.plan.clusters[kernel.accesses.cluster_of(inst, id)?].is_tracked;
+            let is_tracked = self.plan.clusters[kernel.accesses.cluster_of(inst, id)?].is_tracked;
             let (plan, memory) = (self.plan.object(id), kernel.objects.all[id].memory);
-            Some((memory, u64::from(plan.granule.filter(|_| tracked)?), plan.cell_bytes()))
+            Some((memory, u64::from(plan.granule.filter(|_| is_tracked)?), plan.cell_bytes()))
         };
         let roots = kernel.pointers.targets[pointer].roots.iter();
         roots.filter(|&&root| root != Root::Null).map(shadow_of).collect()
@@ -67,22 +67,21 @@ impl Instrumenter<'_> {
     }
 
     /// None if the fast path has nothing to record. Where it can't, it goes to `slow`.
-    pub(crate) fn watch(
+    pub(crate) fn track_access(
         &mut self,
         inst: Value,
         old: Value,
         pointer: &Lowered,
         access: Access,
         slow: Block,
-    ) -> Option<Watch> {
+    ) -> Option<TrackedAccess> {
         if access.speculative || !self.may_be_tracked(inst, old) {
             return None;
         }
         let (each, targets) = (self.race_shadows(inst, old), &self.kernel.pointers.targets[old]);
         let common = each.first().copied().flatten().filter(|&first @ (_, granule, _)| {
             let alike = each.iter().all(|&other| other == Some(first));
-            let fills_cells =
-                granule <= access.ty.bytes() && access.bytes() / granule <= MOST_CELLS;
+            let fills_cells = granule <= access.ty.bytes() && access.bytes() / granule <= MAX_CELLS;
             alike && !targets.unknown && fills_cells
         });
         let cells = self.fixed(pointer.descriptor(), field!(Descriptor.cells));
@@ -98,8 +97,8 @@ impl Instrumenter<'_> {
             false => self.fixed(self.context, epoch),
         };
         let item = self.b.binary_with(BinaryOp::Shl, self.item, Record::ITEM);
-        let (stamp, site) = (self.b.binary(BinaryOp::Add, epoch, item), self.site());
-        let record = self.b.binary_with(BinaryOp::Add, stamp, site.into());
+        let (item_record, site) = (self.b.binary(BinaryOp::Add, epoch, item), self.site());
+        let record = self.b.binary_with(BinaryOp::Add, item_record, site.into());
         // The offset is a multiple of the granule, unless the object's base is misaligned.
         let offset = match self
             .only_object(old)
@@ -108,14 +107,14 @@ impl Instrumenter<'_> {
             true => pointer.value,
             false => self.b.binary_with(BinaryOp::And, pointer.value, !(granule - 1)),
         };
-        Some(Watch {
+        Some(TrackedAccess {
             memory,
             granule,
             descriptor: pointer.descriptor(),
             is_compact: cell_bytes < 8,
             first_cell: crate::emit::element(&mut self.b, cells, offset, cell_bytes / granule),
             epoch,
-            stamp,
+            item_record,
             record,
         })
     }
@@ -123,26 +122,32 @@ impl Instrumenter<'_> {
     /// Its address, what it holds, and whether that is left over.
     fn cell(
         &mut self,
-        watch: Watch,
+        tracked: TrackedAccess,
         at: u64,
-        past_compact_record: impl FnOnce(&mut Self) -> Address,
+        check_compact_record: impl FnOnce(&mut Self) -> Address,
     ) -> (Address, Value, Value) {
-        let cell = match watch.is_compact {
-            true => past_compact_record(self),
-            false => Address(watch.first_cell, (at / watch.granule * 8) as i32),
+        let cell = match tracked.is_compact {
+            true => check_compact_record(self),
+            false => Address(tracked.first_cell, (at / tracked.granule * 8) as i32),
         };
         let held = cell.load(&mut self.b, Type::I64);
-        let stale = self.fixed(self.context, field!(Context.stale[watch.memory]));
+        let stale = self.fixed(self.context, field!(Context.stale[tracked.memory]));
         (cell, held, self.b.compare(Comparison::ULt, held, stale))
     }
 
-    fn record_as(&mut self, watch: Watch, kind: AccessKind) -> Value {
-        self.b.binary_with(BinaryOp::Add, watch.record, kind.bits())
+    fn record_as(&mut self, tracked: TrackedAccess, kind: AccessKind) -> Value {
+        self.b.binary_with(BinaryOp::Add, tracked.record, kind.bits())
     }
 
     /// Whether a record is of this kind and epoch, and of this work-item unless `from_bit` is above that.
-    fn matches(&mut self, held: Value, watch: Watch, kind: AccessKind, from_bit: u64) -> Value {
-        let least = if from_bit > Record::ITEM { watch.epoch } else { watch.stamp };
+    fn matches(
+        &mut self,
+        held: Value,
+        tracked: TrackedAccess,
+        kind: AccessKind,
+        from_bit: u64,
+    ) -> Value {
+        let least = if from_bit > Record::ITEM { tracked.epoch } else { tracked.item_record };
         let excess = self.b.binary(BinaryOp::Sub, held, least);
         let excess = self.b.binary_with(BinaryOp::Sub, excess, kind.bits());
         self.b.compare_with(Comparison::ULt, excess, 1 << from_bit)
@@ -168,15 +173,21 @@ impl Instrumenter<'_> {
 
     /// An access repeats a race if its cell holds the same kind of record from the same place, and
     /// nothing can have ordered that record before it.
-    fn when_racing(&mut self, watch: Watch, held: Value, slow: Block, carry_on: Block) -> Block {
+    fn count_repeated_race(
+        &mut self,
+        tracked: TrackedAccess,
+        held: Value,
+        slow: Block,
+        carry_on: Block,
+    ) -> Block {
         let detail = |this: &mut Self| {
             let [from, span] = [
-                field!(Context.ordered_from[watch.memory]),
-                field!(Context.ordered_span[watch.memory]),
+                field!(Context.ordered_from[tracked.memory]),
+                field!(Context.ordered_span[tracked.memory]),
             ]
             .map(|field| Address(this.context, field).load(&mut this.b, Type::I64));
             let distance = this.b.binary(BinaryOp::Sub, held, from);
-            let difference = this.b.binary(BinaryOp::Xor, held, watch.stamp);
+            let difference = this.b.binary(BinaryOp::Xor, held, tracked.item_record);
             let who = this.b.binary_with(BinaryOp::And, difference, !Record::ANONYMOUS);
             let doubts = [
                 this.b.compare(Comparison::ULt, distance, span),
@@ -184,24 +195,24 @@ impl Instrumenter<'_> {
                 this.b.compare_with(Comparison::Eq, held, Record::LOCKED),
             ];
             let detail = this.b.binary_with(BinaryOp::And, held, Record::ANONYMOUS);
-            this.unless_doubtful(detail, &doubts)
+            this.detail_unless(detail, &doubts)
         };
         self.repeat_or(slow, Repeat::Race, detail, |this| this.b.jump(carry_on, &[]))
     }
 
     /// Goes on only if earlier atomics stand for this one, which must have the device's scope.
-    pub(crate) fn pass_atomic(
+    pub(crate) fn guard_subsumed_atomic(
         &mut self,
-        watch: Watch,
+        tracked: TrackedAccess,
         ty: Type,
         has_wide_scope: bool,
         slow: Block,
     ) {
-        let applies = self.b.boolean(has_wide_scope && watch.memory.spans_groups());
+        let applies = self.b.boolean(has_wide_scope && tracked.memory.spans_groups());
         self.guard(applies, slow);
-        for at in (0..ty.bytes()).step_by(watch.granule as usize) {
+        for at in (0..ty.bytes()).step_by(tracked.granule as usize) {
             let (_, held, stale) =
-                self.cell(watch, at, |this| this.skip_compact_record(watch, at, slow));
+                self.cell(tracked, at, |this| this.skip_compact_record(tracked, at, slow));
             self.skip_if(stale, slow);
             let is_wide = self.is_summary(held, AccessKind::WideAtomic.bits());
             self.guard(is_wide, slow);
@@ -214,10 +225,16 @@ impl Instrumenter<'_> {
     }
 
     /// For one lane, at an offset from the access's address. It races at most once.
-    pub(crate) fn record_lane_read(&mut self, watch: Watch, at: u64, ty: Type, slow: Block) {
+    pub(crate) fn record_lane_read(
+        &mut self,
+        tracked: TrackedAccess,
+        at: u64,
+        ty: Type,
+        slow: Block,
+    ) {
         let done = self.b.new_block();
-        for part in (0..ty.bytes()).step_by(watch.granule as usize) {
-            self.record_read(watch, at + part, done, slow);
+        for part in (0..ty.bytes()).step_by(tracked.granule as usize) {
+            self.record_read(tracked, at + part, done, slow);
         }
         self.join(done);
     }
@@ -225,7 +242,7 @@ impl Instrumenter<'_> {
     /// Likewise, and stores the lane a granule at a time.
     pub(crate) fn store_lane(
         &mut self,
-        watch: Watch,
+        tracked: TrackedAccess,
         address: Address,
         at: u64,
         lane: Value,
@@ -236,15 +253,16 @@ impl Instrumenter<'_> {
             self.block_cold_unless(self.expects(Repeat::Race)),
             self.b.new_block(),
         );
-        for part in (0..ty.bytes()).step_by(watch.granule as usize) {
-            let value = match Type::integer(watch.granule).filter(|_| watch.granule < ty.bytes()) {
-                Some(narrow) => {
-                    let bits = self.b.reinterpret(lane, ty.as_integer());
-                    self.b.emit(Op::Slice(part as u8), &[bits], narrow)
-                }
-                None => lane,
-            };
-            self.record_write(watch, at + part, (address.plus(at + part), value), raced, slow);
+        for part in (0..ty.bytes()).step_by(tracked.granule as usize) {
+            let value =
+                match Type::integer(tracked.granule).filter(|_| tracked.granule < ty.bytes()) {
+                    Some(narrow) => {
+                        let bits = self.b.reinterpret(lane, ty.as_integer());
+                        self.b.emit(Op::Slice(part as u8), &[bits], narrow)
+                    }
+                    None => lane,
+                };
+            self.record_write(tracked, at + part, (address.plus(at + part), value), raced, slow);
         }
         self.b.jump(done, &[]);
         self.b.block = raced;
@@ -252,17 +270,17 @@ impl Instrumenter<'_> {
         self.join(done);
     }
 
-    fn record_read(&mut self, watch: Watch, at: u64, raced: Block, slow: Block) {
+    fn record_read(&mut self, tracked: TrackedAccess, at: u64, raced: Block, slow: Block) {
         let (touched, done) = (self.b.new_block(), self.b.new_block());
-        let to = Outcomes { done, raced, slow };
+        let to = RaceExits { done, raced, slow };
         let (cell, held, stale) =
-            self.cell(watch, at, |this| this.read_compact_record(watch, at, to));
+            self.cell(tracked, at, |this| this.read_compact_record(tracked, at, to));
         self.guard(stale, touched);
-        self.replace_record(watch.memory, cell, held, watch.record, slow);
+        self.replace_record(tracked.memory, cell, held, tracked.record, slow);
         self.b.jump(done, &[]);
 
         self.b.block = touched;
-        let pruning = self.plan.pruning(self.kernel, watch.memory);
+        let pruning = self.plan.pruning(self.kernel, tracked.memory);
         let mut harmless = vec![
             (
                 AccessKind::Read,
@@ -274,17 +292,17 @@ impl Instrumenter<'_> {
             (pruning == Pruning::Interleaved).then_some((AccessKind::SharedRead, Record::KIND)),
         );
         for (kind, from_bit) in harmless {
-            let matches = self.matches(held, watch, kind, from_bit);
+            let matches = self.matches(held, tracked, kind, from_bit);
             self.skip_if(matches, done);
         }
         let mut wide = self.b.boolean(false);
-        if pruning != Pruning::None && watch.memory.spans_groups() {
+        if pruning != Pruning::None && tracked.memory.spans_groups() {
             wide = self.is_summary(held, AccessKind::WideRead.bits());
         }
-        let doubtful = self.when_racing(watch, held, slow, raced);
+        let doubtful = self.count_repeated_race(tracked, held, slow, raced);
         self.b.branch(wide, done, doubtful);
         self.b.block = done;
-        self.run_alone();
+        self.forbid_packs();
     }
 
     pub(crate) fn holds_already(&mut self, address: Address, value: Value) -> Value {
@@ -294,7 +312,7 @@ impl Instrumenter<'_> {
     }
 
     /// A cold block that skips a store of the value that two groups have stored already.
-    fn when_stored_alike(
+    fn when_same_value_stored(
         &mut self,
         held: Value,
         address: Address,
@@ -317,41 +335,41 @@ impl Instrumenter<'_> {
     /// until the value is in memory.
     fn record_write(
         &mut self,
-        watch: Watch,
+        tracked: TrackedAccess,
         at: u64,
         (address, value): (Address, Value),
         raced: Block,
         slow: Block,
     ) {
         let [touched, again, done] = [(); 3].map(|()| self.b.new_block());
-        let to = Outcomes { done, raced, slow };
-        let past_compact_record =
-            |this: &mut Self| this.write_compact_record(watch, at, (address, value), to);
-        let (cell, held, stale) = self.cell(watch, at, past_compact_record);
+        let to = RaceExits { done, raced, slow };
+        let check_compact_record =
+            |this: &mut Self| this.write_compact_record(tracked, at, (address, value), to);
+        let (cell, held, stale) = self.cell(tracked, at, check_compact_record);
         self.guard(stale, touched);
-        if watch.memory.spans_groups() {
+        if tracked.memory.spans_groups() {
             let locked = self.word(Record::LOCKED);
-            self.replace_record(watch.memory, cell, held, locked, slow);
+            self.replace_record(tracked.memory, cell, held, locked, slow);
         }
         address.store(&mut self.b, value);
-        let write = self.record_as(watch, AccessKind::Write);
+        let write = self.record_as(tracked, AccessKind::Write);
         cell.store(&mut self.b, write);
         self.b.jump(done, &[]);
 
         self.b.block = touched;
-        let rewritten = self.matches(held, watch, AccessKind::Rewrite, Record::ITEM);
+        let rewritten = self.matches(held, tracked, AccessKind::Rewrite, Record::ITEM);
         self.skip_if(rewritten, again);
-        let read = self.matches(held, watch, AccessKind::Read, Record::ITEM);
-        let mut doubtful = self.when_racing(watch, held, slow, raced);
-        if watch.memory.spans_groups() {
-            doubtful = self.when_stored_alike(held, address, value, done, doubtful);
+        let read = self.matches(held, tracked, AccessKind::Read, Record::ITEM);
+        let mut doubtful = self.count_repeated_race(tracked, held, slow, raced);
+        if tracked.memory.spans_groups() {
+            doubtful = self.when_same_value_stored(held, address, value, done, doubtful);
         }
         self.guard(read, doubtful);
-        let rewrite = self.record_as(watch, AccessKind::Rewrite);
-        self.replace_record(watch.memory, cell, held, rewrite, slow);
+        let rewrite = self.record_as(tracked, AccessKind::Rewrite);
+        self.replace_record(tracked.memory, cell, held, rewrite, slow);
         self.join(again);
         address.store(&mut self.b, value);
         self.join(done);
-        self.run_alone();
+        self.forbid_packs();
     }
 }

@@ -6,10 +6,10 @@ use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
 
 use crate::Instrumenter;
 use crate::emit::Address;
-use crate::resume::Pace;
+use crate::resume::Width;
 
 /// In a longer kernel the short cuts would cost more to compile than they are likely to save.
-const MOST_VALUES: usize = 3000;
+const MAX_VALUES: usize = 3000;
 
 impl Instrumenter<'_> {
     /// A block that goes to `slow`, unless the run-time has said that this place with this
@@ -21,7 +21,7 @@ impl Instrumenter<'_> {
         detail: impl FnOnce(&mut Self) -> Value,
         carry_on: impl FnOnce(&mut Self),
     ) -> Block {
-        if self.kernel.function.values.len() > MOST_VALUES || !self.plan.fast_paths {
+        if self.kernel.function.values.len() > MAX_VALUES || !self.plan.fast_paths {
             return slow;
         }
         self.repeats += 1;
@@ -40,7 +40,7 @@ impl Instrumenter<'_> {
 
         self.b.block = known;
         let count = Address(self.context, slot + 8).load(&mut self.b, Type::I64);
-        let count = self.b.binary_with(BinaryOp::Add, count, self.pace.items());
+        let count = self.b.binary_with(BinaryOp::Add, count, self.width.items());
         self.note(slot + 8, count);
         let none = self.word(0);
         self.offer(none);
@@ -54,18 +54,18 @@ impl Instrumenter<'_> {
         Repeat::slot(Repeat::Fault.key(self.repeats))
     }
 
-    /// The detail of a key, or [`Repeat::DOUBTFUL`] if any of the doubts holds.
-    pub(crate) fn unless_doubtful(&mut self, detail: Value, doubts: &[Value]) -> Value {
+    /// The detail of a key, or [`Repeat::NEVER_COUNTED`] if any of the doubts holds.
+    pub(crate) fn detail_unless(&mut self, detail: Value, doubts: &[Value]) -> Value {
         let (any, never) = (
             self.combine(BinaryOp::Or, doubts),
-            self.b.constant(self.b.ty(detail), Repeat::DOUBTFUL.into()),
+            self.b.constant(self.b.ty(detail), Repeat::NEVER_COUNTED.into()),
         );
         self.b.select(any, never, detail)
     }
 
     /// A pack makes no request.
     fn offer(&mut self, key: Value) {
-        if self.pace == Pace::OneByOne {
+        if self.width == Width::Scalar {
             self.note(field!(Context.offered_repeat), key);
         }
     }

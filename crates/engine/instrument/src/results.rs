@@ -4,7 +4,7 @@ use clscope_abi::field;
 use clscope_ir::{BinaryOp, Block, Type, Value};
 
 use crate::emit::Address;
-use crate::facts::Level;
+use crate::shadow_needs::Level;
 use crate::{Instrumenter, Lowered};
 
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub(crate) struct Merge {
 
 impl Instrumenter<'_> {
     pub(crate) fn merge_for(&mut self, inst: Value, ty: Type, count: u32) -> Merge {
-        Merge { ty, count, block: self.b.new_block(), level: self.facts.levels[inst] }
+        Merge { ty, count, block: self.b.new_block(), level: self.needs.levels[inst] }
     }
 
     pub(crate) fn leave_with(&mut self, merge: Merge, results: &[Lowered]) {
@@ -70,6 +70,6 @@ impl Instrumenter<'_> {
         ty: Type,
     ) -> Lowered {
         let result = self.scalar_result(area, index, ty);
-        if self.facts.levels[inst] == Level::Defined { self.defined(result.value) } else { result }
+        if self.needs.levels[inst] == Level::Defined { self.defined(result.value) } else { result }
     }
 }

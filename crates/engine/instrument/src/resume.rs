@@ -20,21 +20,21 @@ use crate::Tables;
 use crate::emit::{Address, element, fixed};
 
 /// Operations that it is cheaper to repeat than to save.
-const MOST_RECOMPUTED: u32 = 8;
+const MAX_RECOMPUTED: u32 = 8;
 
 /// Keeps the columns of saved values from meeting in one set of the cache.
 const CACHE_LINE: u64 = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pace {
-    OneByOne,
-    InPacks,
+pub(crate) enum Width {
+    Scalar,
+    Pack,
 }
 
-impl Pace {
+impl Width {
     /// How many work-items run at once.
     pub fn items(self) -> u64 {
-        if self == Pace::InPacks { LANES as u64 } else { 1 }
+        if self == Width::Pack { LANES as u64 } else { 1 }
     }
 }
 
@@ -57,7 +57,7 @@ impl Column {
     }
 }
 
-struct Stop {
+struct SuspensionPoint {
     number: u32,
     before: Block,
     after: Block,
@@ -69,7 +69,7 @@ pub(crate) fn run_items(
     mut function: Function,
     kernel: &Kernel,
     plan: &Plan,
-    pace: Pace,
+    width: Width,
     tables: &mut Tables,
 ) -> Function {
     let entry = function.entry();
@@ -82,7 +82,7 @@ pub(crate) fn run_items(
     let cfg = Cfg::new(&function);
     let (uniform, per_item) =
         if stops.is_empty() { Default::default() } else { hoist(&mut function, &cfg, &params) };
-    let homes = find_live(&function, &cfg, &mut stops);
+    let defined_in = find_live(&function, &cfg, &mut stops);
 
     let mut editor = Editor::new(function);
     let mut slots = Slots::default();
@@ -93,7 +93,7 @@ pub(crate) fn run_items(
     for &value in stops.iter().flat_map(|stop| &stop.live) {
         saved.entry(value).or_insert_with(|| {
             let slot = slots.add_like(&mut editor, value);
-            editor.block = homes[value].expect("a live value has a home");
+            editor.block = defined_in[value].expect("a live value has a home");
             slots.set(&editor, slot, value);
             let column = Column { slot, offset: tables.saved_bytes as i32, ty: editor.ty(value) };
             let lines = (plan.most_items() * column.ty.bytes()).div_ceil(CACHE_LINE);
@@ -115,17 +115,17 @@ pub(crate) fn run_items(
 
     editor.block = header;
     let current = editor.function.add_param(header, Type::I64);
-    let is_packed = pace == Pace::InPacks;
-    let spread = |b: &mut Builder, first: Value, step: u64| {
+    let is_packed = width == Width::Pack;
+    let strided = |b: &mut Builder, first: Value, step: u64| {
         let step = if is_packed { step as i64 } else { 0 };
         b.emit(Op::Machine(Machine::Strided(step)), &[first], Type::I64)
     };
-    let item = spread(&mut editor, current, 1);
+    let item = strided(&mut editor, current, 1);
     let frames = fixed(&mut editor, context, field!(Context.frames));
     // Work-items that never wait use the first frames in turn.
     let frame = match kernel.sync.suspends {
         true => element(&mut editor, frames, item, tables.frame_bytes),
-        false => spread(&mut editor, frames, tables.frame_bytes),
+        false => strided(&mut editor, frames, tables.frame_bytes),
     };
     params.into_iter().zip([item, frame]).for_each(|(param, value)| editor.replace(param, value));
     editor.function[header].insts.extend(per_item);
@@ -152,7 +152,7 @@ pub(crate) fn run_items(
         for value in stop
             .live
             .iter()
-            .filter(|&&it| homes[it].is_some_and(|home| since_resume.contains(&home)))
+            .filter(|&&it| defined_in[it].is_some_and(|home| since_resume.contains(&home)))
         {
             let column = saved[value];
             let held = slots.get(&mut editor, column.slot);
@@ -181,7 +181,7 @@ pub(crate) fn run_items(
     }
 
     editor.block = next;
-    let following = editor.binary_with(BinaryOp::Add, current, pace.items());
+    let following = editor.binary_with(BinaryOp::Add, current, width.items());
     if is_packed {
         editor.effect(Op::Machine(Machine::Commit), &[following]);
     }
@@ -194,12 +194,12 @@ pub(crate) fn run_items(
     slots.resolve(editor.finish())
 }
 
-fn split_at_suspensions(function: Function) -> (Function, Vec<Stop>) {
+fn split_at_suspensions(function: Function) -> (Function, Vec<SuspensionPoint>) {
     let mut stops = Vec::new();
     let function = Editor::rewrite(function, |editor, _, inst| {
         let Op::Machine(Machine::Suspend(number)) = inst.op else { return false };
         let (before, after) = (editor.block, editor.new_block());
-        stops.push(Stop { number, before, after, live: Vec::new() });
+        stops.push(SuspensionPoint { number, before, after, live: Vec::new() });
         editor.jump(after, &[]);
         editor.block = after;
         true
@@ -222,11 +222,11 @@ fn hoist(function: &mut Function, cfg: &Cfg, params: &[Value]) -> (Vec<Value>, V
             let total =
                 inst.args.iter().map(cost).sum::<Option<u32>>().filter(|_| inst.op.is_pure());
             use BinaryOp::{SDiv, SRem, UDiv, URem};
-            let stays_put =
+            let is_costly =
                 matches!(inst.op, Op::Native(_) | Op::Binary(SDiv | UDiv | SRem | URem));
             match total {
                 Some(0) => uniform.push(value),
-                Some(..MOST_RECOMPUTED) if !stays_put => per_item.push(value),
+                Some(..MAX_RECOMPUTED) if !is_costly => per_item.push(value),
                 _ => return true,
             }
             costs[value] = total.map(|total| total + total.min(1));
@@ -241,15 +241,15 @@ fn hoist(function: &mut Function, cfg: &Cfg, params: &[Value]) -> (Vec<Value>, V
 fn find_live(
     function: &Function,
     cfg: &Cfg,
-    stops: &mut [Stop],
+    stops: &mut [SuspensionPoint],
 ) -> SecondaryMap<Value, Option<Block>> {
-    let mut homes = SecondaryMap::<Value, Option<Block>>::new();
+    let mut defined_in = SecondaryMap::<Value, Option<Block>>::new();
     let mut uses = Vec::new();
     for &block in cfg.order.iter().filter(|_| !stops.is_empty()) {
         let data = &function[block];
-        data.params.iter().chain(&data.insts).for_each(|&value| homes[value] = Some(block));
+        data.params.iter().chain(&data.insts).for_each(|&value| defined_in[value] = Some(block));
         let operands = data.insts.iter().flat_map(|&value| function[value].args.iter().copied());
-        let foreign = |&value: &Value| homes[value].is_some_and(|home| home != block);
+        let foreign = |&value: &Value| defined_in[value].is_some_and(|home| home != block);
         uses.extend(
             operands.chain(data.exit.operands()).filter(foreign).map(|value| (value, block)),
         );
@@ -261,13 +261,13 @@ fn find_live(
     for (value, block) in uses {
         let mut pending = vec![block];
         while let Some(block) = pending.pop() {
-            if Some(block) != homes[value] && visited[block].replace(value) != Some(value) {
+            if Some(block) != defined_in[value] && visited[block].replace(value) != Some(value) {
                 resumes.get(&block).into_iter().for_each(|&index| stops[index].live.push(value));
                 pending.extend(&cfg.predecessors[block]);
             }
         }
     }
-    homes
+    defined_in
 }
 
 /// The blocks that may have run since the work-item last resumed. A value made elsewhere is

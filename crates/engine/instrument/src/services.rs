@@ -1,6 +1,6 @@
 //! Operations that the run-time always carries out, at once or while the work-item waits.
 
-use clscope_abi::{PATIENCE, Reason, Request, Suspension, field};
+use clscope_abi::{Reason, Request, SPIN_LIMIT, Suspension, field};
 use clscope_analysis::Role;
 use clscope_ir::sync::CollectiveOp;
 use clscope_ir::{BinaryOp, Block, Comparison, Fault, Machine, Op, Type, Value};
@@ -28,7 +28,7 @@ impl Instrumenter<'_> {
     }
 
     /// Has the run-time carry out an instruction, with all its operands.
-    pub(crate) fn hand_over(&mut self, inst: Value, request: Request) {
+    pub(crate) fn delegate(&mut self, inst: Value, request: Request) {
         let operands = self.operands(&self.kernel.function[inst].args, |_| true);
         self.request(request, &operands);
     }
@@ -109,13 +109,13 @@ impl Instrumenter<'_> {
             self.unless(quiet, |this| this.request(Request::Poll, &[]));
         }
         if kernel.sync.spin_loops.contains(&header) {
-            let patience = Address(self.context, field!(Context.patience));
-            let left = patience.load(&mut self.b, Type::I64);
+            let spins_left = Address(self.context, field!(Context.spins_left));
+            let left = spins_left.load(&mut self.b, Type::I64);
             let left = self.b.binary_with(BinaryOp::Sub, left, 1);
-            patience.store(&mut self.b, left);
-            let patient = self.b.compare_with(Comparison::Ne, left, 0);
-            self.unless(patient, |this| {
-                patience.store_constant(&mut this.b, Type::I64, PATIENCE);
+            spins_left.store(&mut self.b, left);
+            let may_continue = self.b.compare_with(Comparison::Ne, left, 0);
+            self.unless(may_continue, |this| {
+                spins_left.store_constant(&mut this.b, Type::I64, SPIN_LIMIT);
                 this.suspend(Suspension { counters: 0, reason: Reason::Spin }, &[]);
             });
         }

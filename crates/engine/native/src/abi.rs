@@ -61,10 +61,10 @@ pub(crate) enum Request {
     },
     AsyncWait,
     /// The work-item is about to read what another may be yet to write.
-    GiveWay,
+    Yield,
     /// A function that may have met others is about to return. gdb ends every watchpoint on a
     /// function's variables when any work-item returns from it, so the others first catch up.
-    Linger,
+    SyncBeforeReturn,
     /// An atomic for which the processor has no instruction.
     Update(Combine, Type),
     SpaceOf,
@@ -78,8 +78,8 @@ impl Request {
         match self {
             Request::Barrier
             | Request::AsyncWait
-            | Request::GiveWay
-            | Request::Linger
+            | Request::Yield
+            | Request::SyncBeforeReturn
             | Request::AssertionFailed => 0,
             Request::Collective(collective) => usize::from(collective.lanes).max(4),
             Request::Image(_) => 4,

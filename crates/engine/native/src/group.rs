@@ -11,11 +11,11 @@ use clscope_ir::sync::CollectiveOp;
 
 use crate::Run;
 use crate::abi::Item;
-use crate::strand::{Held, Pause, Strand};
+use crate::fiber::{Fiber, Pause, Suspended};
 use crate::x86_64::make_undefined;
 
 /// Rounds of giving way before the thread tries another group.
-const MOST_SPINS: u32 = 8;
+const MAX_SPINS: u32 = 8;
 
 pub(crate) enum Progress {
     Finished,
@@ -27,7 +27,7 @@ pub(crate) enum Progress {
 pub(crate) struct Group<'a> {
     run: &'a Run<'a>,
     /// By linear id, if work-items have stacks of their own. Those that have ended are None.
-    items: Vec<Option<Held>>,
+    items: Vec<Option<Suspended>>,
     addresses: Vec<u64>,
     locals: Vec<Range<u64>>,
     _local_memory: Vec<Block>,
@@ -78,8 +78,9 @@ impl<'a> Group<'a> {
                 imports: run.library.tables.imports.as_ptr(),
             };
             let (locals, yielder) = (ptr::from_ref(&*self.locals), ptr::null());
-            let held = Strand { item, run, locals, stack_top: 0, polls: 0, yielder }.start()?;
-            self.items.extend(run.own_stacks.map(|_| held));
+            let suspended =
+                Fiber { item, run, locals, stack_top: 0, yields: 0, yielder }.start()?;
+            self.items.extend(run.own_stacks.map(|_| suspended));
         }
         Ok(())
     }
@@ -101,25 +102,27 @@ impl<'a> Group<'a> {
         while self.items.iter().any(Option::is_some) {
             let (mut has_moved, mut has_spun) = (false, false);
             for sub_group in self.items.chunks_mut(size) {
-                let gives_way = |held: &Held| held.meeting().is_none();
-                let meetings = sub_group.iter().flatten().filter_map(Held::meeting);
-                let meetings = meetings.filter(|meeting| !meeting.is_of_group);
-                if sub_group.iter().flatten().any(gives_way) {
-                    let spins = |held: &Held| matches!(held.pause, Pause::GivingWay);
+                let is_yielding = |suspended: &Suspended| suspended.rendezvous().is_none();
+                let waiting = sub_group.iter().flatten().filter_map(Suspended::rendezvous);
+                let waiting = waiting.filter(|rendezvous| !rendezvous.is_of_group);
+                if sub_group.iter().flatten().any(is_yielding) {
+                    let spins = |suspended: &Suspended| matches!(suspended.pause, Pause::Yielding);
                     has_spun |= sub_group.iter().flatten().any(spins);
-                    resume(self.run, sub_group, gives_way);
+                    resume(self.run, sub_group, is_yielding);
                     has_moved = true;
-                } else if let Some(first) = meetings.min_by_key(|it| (it.is_uniform, &it.place)) {
+                } else if let Some(first) = waiting.min_by_key(|it| (it.is_uniform, &it.place)) {
                     let place = first.place.clone();
                     meet(sub_group, &place);
-                    resume(self.run, sub_group, |held| {
-                        held.meeting().is_some_and(|it| !it.is_of_group && it.place == place)
+                    resume(self.run, sub_group, |suspended| {
+                        suspended
+                            .rendezvous()
+                            .is_some_and(|it| !it.is_of_group && it.place == place)
                     });
                     has_moved = true;
                 }
             }
             spins += u32::from(has_spun);
-            if spins == MOST_SPINS {
+            if spins == MAX_SPINS {
                 return Progress::Stalled;
             } else if !has_moved {
                 self.release_all();
@@ -129,31 +132,33 @@ impl<'a> Group<'a> {
     }
 
     fn release_all(&mut self) {
-        let meetings = self.items.iter().flatten().filter_map(Held::meeting);
-        let mut places: Vec<_> = meetings.filter(|it| it.collective.is_some()).collect();
-        places.sort_unstable_by_key(|&meeting| &meeting.place);
-        places.dedup_by_key(|&mut meeting| &meeting.place);
-        let places: Vec<_> = places.into_iter().map(|meeting| meeting.place.clone()).collect();
+        let waiting = self.items.iter().flatten().filter_map(Suspended::rendezvous);
+        let mut places: Vec<_> = waiting.filter(|it| it.collective.is_some()).collect();
+        places.sort_unstable_by_key(|&rendezvous| &rendezvous.place);
+        places.dedup_by_key(|&mut rendezvous| &rendezvous.place);
+        let places: Vec<_> =
+            places.into_iter().map(|rendezvous| rendezvous.place.clone()).collect();
         places.iter().for_each(|place| meet(&mut self.items, place));
         resume(self.run, &mut self.items, |_| true);
     }
 }
 
-fn resume(run: &Run, items: &mut [Option<Held>], is_due: impl Fn(&Held) -> bool) {
+fn resume(run: &Run, items: &mut [Option<Suspended>], is_due: impl Fn(&Suspended) -> bool) {
     for item in items {
-        if let Some(held) = item.take_if(|held| is_due(held)) {
-            *item = held.resume(&run.device.stacks);
+        if let Some(suspended) = item.take_if(|suspended| is_due(suspended)) {
+            *item = suspended.resume(&run.device.stacks);
         }
     }
 }
 
 /// Carries out the collective that some of a scope wait at, if that place has one.
-fn meet(scope: &mut [Option<Held>], place: &[u64]) {
+fn meet(scope: &mut [Option<Suspended>], place: &[u64]) {
     let mut collective = None;
-    let present = (0..).zip(scope).filter_map(|(id, held)| {
-        let meeting = held.as_ref()?.meeting().filter(|meeting| meeting.place == place)?;
-        collective = Some(meeting.collective?.0);
-        Some((id, held.as_mut()?.words()))
+    let present = (0..).zip(scope).filter_map(|(id, suspended)| {
+        let rendezvous =
+            suspended.as_ref()?.rendezvous().filter(|rendezvous| rendezvous.place == place)?;
+        collective = Some(rendezvous.collective?.0);
+        Some((id, suspended.as_mut()?.words()))
     });
     let mut present: Vec<(u32, &mut [u64])> = present.collect();
     let Some(collective) = collective else { return };

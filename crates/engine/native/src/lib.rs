@@ -5,11 +5,11 @@
 
 mod abi;
 mod compile;
+mod fiber;
 mod group;
 mod library;
 mod linux;
 mod services;
-mod strand;
 mod x86_64;
 
 use std::collections::VecDeque;
@@ -24,17 +24,17 @@ use clscope_ir::{Module, Space};
 use clscope_report::Place;
 use parking_lot::Mutex;
 
+use fiber::Stacks;
 use group::{Group, Progress};
 pub use library::Library;
-use strand::Stacks;
 
 /// Turns the places that the compiler saw into those in the user's files.
 pub type Locate<'a> = &'a dyn Fn(Vec<Place>) -> Vec<Place>;
 
 /// A kernel that never waits runs on its thread's own stack, unless it needs more than this.
-const MOST_BORROWED_STACK: u64 = 128 << 10;
+const MAX_BORROWED_STACK: u64 = 128 << 10;
 /// Of work-items that may be waiting for other groups. Each takes two of the system's mappings.
-const MOST_RESIDENT: u64 = 12_000;
+const MAX_RESIDENT: u64 = 12_000;
 
 pub struct NativeDevice {
     threads: usize,
@@ -104,7 +104,7 @@ impl NativeDevice {
         unsafe {
             library.show_addresses(&addresses);
         }
-        let needs_own = kernel.sync.suspends || needs.stack_bytes > MOST_BORROWED_STACK;
+        let needs_own = kernel.sync.suspends || needs.stack_bytes > MAX_BORROWED_STACK;
         let run = Run {
             device: self,
             library,
@@ -155,7 +155,7 @@ impl Run<'_> {
     /// Groups start in order. One that spins stays, and the next starts beside it.
     fn run_groups(&self) -> Result<(), Error> {
         let range = &self.launch.range;
-        let most_stalled = MOST_RESIDENT / range.group_items() / self.device.threads as u64;
+        let max_stalled = MAX_RESIDENT / range.group_items() / self.device.threads as u64;
         let (mut idle, mut stalled) = (None, VecDeque::new());
         let mut has_room = true;
         while !self.has_failed.load(Relaxed) {
@@ -178,7 +178,7 @@ impl Run<'_> {
             }
             // New groups and stalled ones take turns.
             has_room =
-                stalled.is_empty() || claimed.is_none() && stalled.len() as u64 <= most_stalled;
+                stalled.is_empty() || claimed.is_none() && stalled.len() as u64 <= max_stalled;
         }
         Ok(())
     }

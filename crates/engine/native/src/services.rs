@@ -14,49 +14,44 @@ use clscope_ir::sync::{Collective, scope};
 use clscope_ir::{ImageOp, PrintfArgument, Space};
 
 use crate::abi::Request;
-use crate::strand::{Meeting, Pause, Strand};
+use crate::fiber::{Fiber, Pause, Rendezvous};
 use crate::x86_64::caller_of;
 
 /// How many atomic or volatile accesses a work-item that may be spinning makes at a stretch.
-const PATIENCE: u32 = 64;
+const SPIN_LIMIT: u32 = 64;
 
 /// # Safety
 /// Only generated code may call it: with its work-item, the number and the words of a request, and
 /// its frame pointer.
-pub(crate) unsafe extern "C" fn serve(
-    strand: &mut Strand,
-    number: u64,
-    words: *mut u64,
-    frame: u64,
-) {
-    let (request, count) = &strand.run.library.tables.calls[number as usize];
+pub(crate) unsafe extern "C" fn serve(fiber: &mut Fiber, number: u64, words: *mut u64, frame: u64) {
+    let (request, count) = &fiber.run.library.tables.calls[number as usize];
     // SAFETY: the caller's promise.
     let words = unsafe { slice::from_raw_parts_mut(words, *count) };
     match *request {
-        Request::Barrier => strand.barrier(words[0]),
-        Request::AsyncWait => strand.barrier(scope::GROUP.into()),
-        Request::AsyncCopy { element } => words[0] = strand.copy(element.into(), words),
-        Request::Collective(collective) => strand.collective(collective, words, number, frame),
-        Request::GiveWay => {
-            strand.polls = strand.polls.wrapping_add(1);
-            if strand.run.spins && strand.polls.is_multiple_of(PATIENCE) {
-                strand.wait(Pause::GivingWay);
+        Request::Barrier => fiber.barrier(words[0]),
+        Request::AsyncWait => fiber.barrier(scope::GROUP.into()),
+        Request::AsyncCopy { element } => words[0] = fiber.copy(element.into(), words),
+        Request::Collective(collective) => fiber.collective(collective, words, number, frame),
+        Request::Yield => {
+            fiber.yields = fiber.yields.wrapping_add(1);
+            if fiber.run.spins && fiber.yields.is_multiple_of(SPIN_LIMIT) {
+                fiber.wait(Pause::Yielding);
             }
         }
-        Request::Linger => strand.wait(Pause::Lingering),
+        Request::SyncBeforeReturn => fiber.wait(Pause::BeforeReturn),
         Request::Update(how, ty) => {
             let change = |old| Some(combine(how, ty, old, words[1]));
             // SAFETY: the pointer is the kernel's.
             let (Ok(old) | Err(old)) = unsafe { raw::update(words[0], ty.bytes(), change) };
             words[0] = old;
         }
-        Request::SpaceOf => words[0] = strand.space_of(words[0]) as u64,
-        Request::Printf(ref shapes) => words[0] = strand.printf(shapes, words),
+        Request::SpaceOf => words[0] = fiber.space_of(words[0]) as u64,
+        Request::Printf(ref shapes) => words[0] = fiber.printf(shapes, words),
         Request::Image(op) => {
             let results = image(op, words);
             words[..4].copy_from_slice(&results);
         }
-        Request::AssertionFailed => strand.fail_assertion(words[0]),
+        Request::AssertionFailed => fiber.fail_assertion(words[0]),
     }
 }
 
@@ -65,12 +60,12 @@ fn string<'a>(address: u64) -> &'a [u8] {
     if address == 0 { b"(null)" } else { unsafe { CStr::from_ptr(address as _) }.to_bytes() }
 }
 
-impl Strand<'_> {
+impl Fiber<'_> {
     fn barrier(&self, scope: u64) {
         let is_of_group = scope <= scope::GROUP.into();
-        let meeting =
-            Meeting { is_of_group, is_uniform: true, place: Vec::new(), collective: None };
-        self.wait(Pause::Meeting(meeting));
+        let rendezvous =
+            Rendezvous { is_of_group, is_uniform: true, place: Vec::new(), collective: None };
+        self.wait(Pause::Rendezvous(rendezvous));
     }
 
     /// Two branches may call one function, and must not meet in it.
@@ -84,7 +79,7 @@ impl Strand<'_> {
             frame = outer;
         }
         place.reverse();
-        self.wait(Pause::Meeting(Meeting {
+        self.wait(Pause::Rendezvous(Rendezvous {
             is_of_group: words[0] <= scope::GROUP.into(),
             is_uniform: collective.uniform,
             place,

@@ -5,7 +5,7 @@ use clscope_ir::Loc;
 
 /// An access that is about to be carried out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Touched {
+pub struct TracedAccess {
     pub address: u64,
     pub bytes: u64,
     pub who: WorkItem,
@@ -19,7 +19,7 @@ pub struct Touched {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
     /// The stretch of this group is about to start.
-    Stretch(u32),
+    BatchStart(u32),
     Probe {
         probe: u32,
         who: WorkItem,
@@ -30,7 +30,7 @@ pub enum Event {
         bytes: u64,
         who: WorkItem,
     },
-    Access(Touched),
+    Access(TracedAccess),
     /// It has waited at a barrier or a collective, and is about to go on.
     Wait {
         who: WorkItem,

@@ -2,16 +2,16 @@
 
 mod addresses;
 mod event;
-mod journal;
+mod fast_forward;
 mod observed;
 mod probed;
 mod replay;
-mod skim;
+mod undo_log;
 mod view;
 
 pub use addresses::{LOCAL, PRIVATE, is_same_memory};
-pub use event::{Event, Touched};
-pub use journal::Contents;
+pub use event::{Event, TracedAccess};
 pub use probed::{Home, Probe, ProbeKind, Probed, mark_statements};
-pub use replay::{Debugger, Replay, Skimmed, debug};
+pub use replay::{Debugger, FastForwarded, Replay, debug};
+pub use undo_log::Contents;
 pub use view::{Extent, View};

@@ -10,36 +10,36 @@ use std::sync::Arc;
 use clscope_abi::Triggers;
 use clscope_base::{Error, WorkItem, without_panic};
 use clscope_ir::Loc;
-use clscope_runtime::{Group, GroupMemory, MOST_RESIDENT, ObservedAccess, Outcome, Progress, Run};
+use clscope_runtime::{Group, GroupMemory, MAX_RESIDENT, ObservedAccess, Outcome, Progress, Run};
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use parking_lot::Mutex;
 
 use crate::addresses::stable_start;
-use crate::event::{Event, Touched};
-use crate::journal::Journal;
+use crate::event::{Event, TracedAccess};
+use crate::undo_log::UndoLog;
 
 /// Kernels are compiled on it too.
 const STACK_BYTES: usize = 32 << 20;
 
 /// An event, and the group in which it happened.
-type Held = (Event, *mut ());
+type Yielded = (Event, *mut ());
 
 /// What the groups and the debugger share.
 pub(crate) struct Observer {
     pub(crate) triggers: Triggers,
     pub(crate) armed: Box<[Cell<bool>]>,
-    pub(crate) journal: Arc<Mutex<Journal>>,
+    pub(crate) undo_log: Arc<Mutex<UndoLog>>,
     /// The stable addresses whose accesses are events.
     pub(crate) traced: Cell<(u64, u64)>,
-    pub(crate) hears_waits: Cell<bool>,
-    yielder: Cell<*const Yielder<(), Held>>,
+    pub(crate) reports_waits: Cell<bool>,
+    yielder: Cell<*const Yielder<(), Yielded>>,
     log_entries: Cell<usize>,
 }
 
 /// Groups that are being observed, from one of them on.
 pub(crate) struct Segment<'a> {
-    coroutine: Coroutine<(), Held, Result<Outcome, Error>>,
+    coroutine: Coroutine<(), Yielded, Result<Outcome, Error>>,
     observer: Rc<Observer>,
     memory: *mut GroupMemory<'a>,
 }
@@ -50,28 +50,28 @@ pub(crate) enum Resumed {
 }
 
 impl Observer {
-    pub(crate) fn new(probes: usize, journal: Arc<Mutex<Journal>>) -> Observer {
+    pub(crate) fn new(probes: usize, undo_log: Arc<Mutex<UndoLog>>) -> Observer {
         let armed: Box<[_]> = vec![Cell::new(false); probes].into();
         let triggers = Triggers::default();
         triggers.armed.set(armed.as_ptr() as u64);
-        let (traced, hears_waits, log_entries) = Default::default();
+        let (traced, reports_waits, log_entries) = Default::default();
         Observer {
             triggers,
             armed,
-            journal,
+            undo_log,
             traced,
-            hears_waits,
+            reports_waits,
             yielder: Cell::new(null()),
             log_entries,
         }
     }
 
-    fn is_leaving(&self) -> bool {
-        self.triggers.leaving.get() != 0
+    fn is_exiting(&self) -> bool {
+        self.triggers.exiting.get() != 0
     }
 
-    fn hold(&self, event: Event, memory: &mut GroupMemory) {
-        if !self.is_leaving() {
+    fn pause(&self, event: Event, memory: &mut GroupMemory) {
+        if !self.is_exiting() {
             // SAFETY: only groups call this, and they live on the coroutine that set the pointer.
             unsafe { &*self.yielder.get() }.suspend((event, from_mut(memory).cast()));
         }
@@ -83,14 +83,14 @@ impl Observer {
         let (mut idle, mut resident) = (Vec::new(), VecDeque::<Box<Group>>::new());
         let mut stalls = 0;
         while !run.is_stopped() && (next < groups || !resident.is_empty()) {
-            if stalls >= resident.len() && next < groups && resident.len() < MOST_RESIDENT {
+            if stalls >= resident.len() && next < groups && resident.len() < MAX_RESIDENT {
                 let mut group = idle.pop().map_or_else(|| Group::new(run), Ok)?;
                 group.observe(self, &self.triggers);
                 if resident.is_empty() {
-                    self.journal.lock().mark(next);
+                    self.undo_log.lock().checkpoint(next);
                     self.triggers.tick.set(0);
-                    self.hold(Event::Stretch(next), group.memory());
-                    if self.is_leaving() {
+                    self.pause(Event::BatchStart(next), group.memory());
+                    if self.is_exiting() {
                         break;
                     }
                 }
@@ -103,7 +103,7 @@ impl Observer {
                 resident.push_back(group);
                 stalls += 1;
             } else {
-                self.hold(Event::Finished(group.memory().group), group.memory());
+                self.pause(Event::Finished(group.memory().group), group.memory());
                 idle.push(group);
                 stalls = 0;
             }
@@ -121,7 +121,7 @@ impl<'a> Segment<'a> {
         // SAFETY: the coroutine has ended by the time that the segment is dropped, within `'a`.
         let body = unsafe { std::mem::transmute::<Body<'a>, Body<'static>>(Box::new(body)) };
         let stack = DefaultStack::new(STACK_BYTES).map_err(|_| Error::OutOfMemory)?;
-        observer.triggers.leaving.set(0);
+        observer.triggers.exiting.set(0);
         observer.log_entries.set(0);
         let shared = observer.clone();
         let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
@@ -152,7 +152,7 @@ impl<'a> Segment<'a> {
 impl Drop for Segment<'_> {
     /// Generated code can't be unwound, so each work-item returns at its next probe.
     fn drop(&mut self) {
-        self.observer.triggers.leaving.set(1);
+        self.observer.triggers.exiting.set(1);
         self.observer.triggers.alarm.set(0);
         self.memory().into_iter().for_each(|memory| memory.run.stop());
         while !self.coroutine.done() {
@@ -163,12 +163,12 @@ impl Drop for Segment<'_> {
 
 impl clscope_runtime::Observer for Observer {
     fn probe(&self, memory: &mut GroupMemory, who: WorkItem, probe: u32) {
-        self.hold(Event::Probe { probe, who }, memory);
+        self.pause(Event::Probe { probe, who }, memory);
     }
 
     fn wait(&self, memory: &mut GroupMemory, who: WorkItem, loc: Loc) {
-        if self.hears_waits.get() {
-            self.hold(Event::Wait { who, loc }, memory);
+        if self.reports_waits.get() {
+            self.pause(Event::Wait { who, loc }, memory);
         }
     }
 
@@ -178,22 +178,22 @@ impl clscope_runtime::Observer for Observer {
             (attempt.kind.writes(), attempt.kind.is_atomic(), attempt.bytes);
         let address = stable_start(memory, memory.object(object).0) + attempt.offset;
         if writes {
-            self.journal.lock().log_write(memory, object, attempt.offset, bytes);
+            self.undo_log.lock().log_write(memory, object, attempt.offset, bytes);
             if self.triggers.writes.get() != 0 {
-                self.hold(Event::Write { address, bytes, who }, memory);
+                self.pause(Event::Write { address, bytes, who }, memory);
             }
         }
         let (start, end) = self.traced.get();
         if start < end && address < end && start < address + bytes {
-            let touched = Touched { address, bytes, who, writes, is_atomic, loc, epoch };
-            self.hold(Event::Access(touched), memory);
+            let traced = TracedAccess { address, bytes, who, writes, is_atomic, loc, epoch };
+            self.pause(Event::Access(traced), memory);
         }
     }
 
     fn bug(&self, memory: &mut GroupMemory, who: WorkItem) {
         let log_entries = memory.run.log.log_entries();
         if self.log_entries.replace(log_entries) != log_entries {
-            self.hold(Event::Finding { who }, memory);
+            self.pause(Event::Finding { who }, memory);
         }
     }
 }

@@ -18,10 +18,10 @@ use parking_lot::Mutex;
 
 use crate::addresses::PRIVATE;
 use crate::event::Event;
-use crate::journal::Journal;
+use crate::fast_forward::FastForward;
 use crate::observed::{Observer, Resumed, Segment};
-use crate::probed::{Givens, Probed};
-use crate::skim::Skim;
+use crate::probed::{PredictionInputs, Probed};
+use crate::undo_log::UndoLog;
 use crate::view::View;
 
 /// Runs every launch of a device in its stead.
@@ -29,7 +29,7 @@ pub trait Debugger: Send + Sync {
     fn run(&self, replay: &mut Replay) -> Result<Outcome, Error>;
 }
 
-pub enum Skimmed {
+pub enum FastForwarded {
     Findings(Vec<Finding>),
     /// This group would not end when asked to. The launch is back at its start.
     Stuck(u32),
@@ -48,14 +48,14 @@ pub struct Replay<'a> {
 }
 
 /// Saves each allocation that a kernel finds through a pointer, before it can write there.
-struct Saving<'a> {
+struct SavingAddressSpace<'a> {
     addresses: &'a dyn AddressSpace,
-    journal: &'a Mutex<Journal>,
+    undo_log: &'a Mutex<UndoLog>,
 }
 
-impl AddressSpace for Saving<'_> {
+impl AddressSpace for SavingAddressSpace<'_> {
     fn find(&self, address: u64) -> Option<Region> {
-        self.addresses.find(address).inspect(|region| _ = self.journal.lock().save(region))
+        self.addresses.find(address).inspect(|region| _ = self.undo_log.lock().save(region))
     }
 }
 
@@ -67,16 +67,16 @@ pub fn debug(
     shadows: &mut ShadowCache,
 ) -> Result<Outcome, Error> {
     job.groups()?;
-    let (launch, journal) = (job.launch, Arc::new(Mutex::new(Journal::default())));
-    save_what_may_be_written(job, &mut journal.lock());
-    let saving = Saving { addresses: launch.addresses, journal: &journal };
+    let (launch, undo_log) = (job.launch, Arc::new(Mutex::new(UndoLog::default())));
+    save_what_may_be_written(job, &mut undo_log.lock());
+    let saving = SavingAddressSpace { addresses: launch.addresses, undo_log: &undo_log };
     let writes_anywhere = job.code.kernel.accesses.unknown.modifies();
     let addresses = if writes_anywhere { &saving } else { launch.addresses };
     let lent = Mutex::new(std::mem::take(shadows));
     let outcome = debugger.run(&mut Replay {
         job: Job { launch: &Launch { addresses, ..*launch }, ..job },
         shadows: &lent,
-        observer: Rc::new(Observer::new(probed.probes.len(), journal.clone())),
+        observer: Rc::new(Observer::new(probed.probes.len(), undo_log.clone())),
         probed: probed.clone(),
         segment: None,
         position: 0,
@@ -87,16 +87,16 @@ pub fn debug(
     outcome
 }
 
-fn save_what_may_be_written(job: Job, journal: &mut Journal) {
+fn save_what_may_be_written(job: Job, undo_log: &mut UndoLog) {
     let kernel = &*job.code.kernel;
     let bindings = clscope_plan::bindings(job.program, kernel, job.launch);
     let anywhere = kernel.accesses.unknown.modifies();
     for cluster in kernel.accesses.clusters.iter().filter(|it| anywhere || it.usage.modifies()) {
-        bindings[cluster.object.index()].region.iter().for_each(|it| _ = journal.save(it));
+        bindings[cluster.object.index()].region.iter().for_each(|it| _ = undo_log.save(it));
     }
     for (id, global) in kernel.module.globals.iter().filter(|_| anywhere) {
         let region = job.program.region(id).filter(|_| global.space == Space::Global);
-        region.iter().for_each(|region| _ = journal.save(region));
+        region.iter().for_each(|region| _ = undo_log.save(region));
     }
 }
 
@@ -123,7 +123,7 @@ impl<'a> Replay<'a> {
     }
 
     /// What a work-item's private scalar will hold, if its ids and the arguments tell.
-    pub fn foresee(&self, who: WorkItem, address: u64, bytes: u64) -> Option<u64> {
+    pub fn predict(&self, who: WorkItem, address: u64, bytes: u64) -> Option<u64> {
         let range = &self.job.launch.range;
         let query = |query| {
             let (ids, axis) = match query {
@@ -140,18 +140,22 @@ impl<'a> Replay<'a> {
             Some(ids[usize::from(axis)])
         };
         let (kernel, arguments) = (&*self.probed.observed.kernel, self.job.launch.arguments);
-        self.probed.foresight.read(&Givens { kernel, query: &query, arguments }, address, bytes)
+        self.probed.predictor.read(
+            &PredictionInputs { kernel, query: &query, arguments },
+            address,
+            bytes,
+        )
     }
 
     /// Of an address in global memory.
     pub fn may_write(&self, address: u64) -> bool {
-        self.probed.skimmed.kernel.accesses.unknown.modifies()
-            || self.observer.journal.lock().covers(address)
+        self.probed.unprobed.kernel.accesses.unknown.modifies()
+            || self.observer.undo_log.lock().covers(address)
     }
 
     /// Groups that may wait for others run in an order that only observing repeats.
-    pub fn can_skim(&self) -> bool {
-        [&self.probed.observed, &self.probed.skimmed]
+    pub fn can_fast_forward(&self) -> bool {
+        [&self.probed.observed, &self.probed.unprobed]
             .iter()
             .all(|it| it.kernel.sync.spin_loops.is_empty())
     }
@@ -171,13 +175,13 @@ impl<'a> Replay<'a> {
         self.observer.armed.iter().enumerate().for_each(|(probe, armed)| armed.set(probes(probe)));
         self.observer.triggers.item.set(item.map_or(u64::MAX, u64::from));
         self.observer.triggers.writes.set(writes.into());
-        self.observer.hears_waits.set(false);
+        self.observer.reports_waits.set(false);
         self.listen_for_accesses(0..0);
     }
 
     /// Until the next [`Self::listen`].
     pub fn listen_for_waits(&mut self) {
-        self.observer.hears_waits.set(true);
+        self.observer.reports_waits.set(true);
     }
 
     /// Likewise. Of private memory, only arrays are sure to be followed.
@@ -198,16 +202,16 @@ impl<'a> Replay<'a> {
             // The debugger may yet choose to skim, and then needs no code with probes.
             if !std::mem::replace(&mut self.has_announced, true) {
                 self.observer.triggers.tick.set(0);
-                return Ok(Event::Stretch(self.position));
+                return Ok(Event::BatchStart(self.position));
             }
             self.segment = Some((self.observe()?, self.position));
         }
         loop {
             let (segment, start) = self.segment.as_mut().expect("one is under way");
             match segment.resume() {
-                Resumed::Event(Event::Stretch(group)) if group == *start => {}
+                Resumed::Event(Event::BatchStart(group)) if group == *start => {}
                 Resumed::Event(event) => {
-                    if let Event::Stretch(group) = event {
+                    if let Event::BatchStart(group) = event {
                         self.position = group;
                     }
                     return Ok(event);
@@ -215,15 +219,15 @@ impl<'a> Replay<'a> {
                 Resumed::Ended(outcome) => {
                     let is_whole = *start == 0;
                     (self.segment, self.position) = (None, self.groups());
-                    self.verdict = Some(self.unless_unsaved(outcome)?).filter(|_| is_whole);
+                    self.verdict = Some(self.unless_saving_failed(outcome)?).filter(|_| is_whole);
                     return Ok(Event::End);
                 }
             }
         }
     }
 
-    fn unless_unsaved(&self, outcome: Result<Outcome, Error>) -> Result<Outcome, Error> {
-        self.observer.journal.lock().failure.clone().map_or(outcome, Err)
+    fn unless_saving_failed(&self, outcome: Result<Outcome, Error>) -> Result<Outcome, Error> {
+        self.observer.undo_log.lock().failure.clone().map_or(outcome, Err)
     }
 
     fn observe(&self) -> Result<Segment<'a>, Error> {
@@ -239,41 +243,41 @@ impl<'a> Replay<'a> {
     }
 
     /// From the start of a stretch, runs the groups before `end`, or fewer if it is told to stop.
-    pub fn skim(
+    pub fn fast_forward(
         &mut self,
         end: u32,
         should_stop: &mut dyn FnMut() -> bool,
-    ) -> Result<Skimmed, Error> {
+    ) -> Result<FastForwarded, Error> {
         (self.segment, self.has_announced) = (None, false);
-        self.observer.journal.lock().forget();
-        let (start, kernel) = (self.position, &self.probed.skimmed.kernel);
+        self.observer.undo_log.lock().forget();
+        let (start, kernel) = (self.position, &self.probed.unprobed.kernel);
         // On several threads, atomics would give another result each time.
         let has_atomics = kernel.function.insts().any(|(_, it)| matches!(it.op, Op::Atomic(_)));
         let threads = if has_atomics { 1 } else { self.job.settings.threads.max(1) };
         let wants_footprints =
             self.job.launch.wants_footprints && (start, end) == (0, self.groups());
-        let (launch, skim) =
-            (Launch { wants_footprints, ..*self.job.launch }, Skim::new(start..end));
+        let (launch, fast_forward) =
+            (Launch { wants_footprints, ..*self.job.launch }, FastForward::new(start..end));
         let outcome = Job { launch: &launch, ..self.job }.run(&mut self.shadows.lock(), |run| {
-            skim.supervise(run, threads, should_stop);
+            fast_forward.supervise(run, threads, should_stop);
         });
-        let outcome = self.unless_unsaved(outcome)?;
-        self.position = match skim.reached() {
+        let outcome = self.unless_saving_failed(outcome)?;
+        self.position = match fast_forward.reached() {
             Ok(reached) => reached,
             Err(stuck) => {
                 self.rewind(0);
-                return Ok(Skimmed::Stuck(stuck));
+                return Ok(FastForwarded::Stuck(stuck));
             }
         };
         let findings = outcome.findings.clone();
         self.verdict = Some(outcome).filter(|_| (start, self.position) == (0, self.groups()));
-        Ok(Skimmed::Findings(findings))
+        Ok(FastForwarded::Findings(findings))
     }
 
     /// Goes to the start of this group's stretch, or of an earlier one. Output not yet taken is lost.
     pub fn rewind(&mut self, group: u32) {
         (self.segment, self.has_announced, self.verdict) = (None, false, None);
-        self.position = self.observer.journal.lock().rewind(group);
+        self.position = self.observer.undo_log.lock().rewind(group);
         self.take_output();
     }
 
@@ -295,11 +299,11 @@ impl<'a> Replay<'a> {
 
     /// For the work-item of the last event.
     pub fn view(&mut self, who: WorkItem) -> Option<View<'_, 'a>> {
-        let (memory, journal) = (self.segment.as_mut()?.0.memory()?, &self.observer.journal);
+        let (memory, undo_log) = (self.segment.as_mut()?.0.memory()?, &self.observer.undo_log);
         let item = if who.is_copier() { 0 } else { who.item };
         (memory.group == who.group && usize::from(item) < memory.items).then_some(View {
             memory,
-            journal,
+            undo_log,
             item,
         })
     }

@@ -9,11 +9,11 @@ use clscope_runtime::GroupMemory;
 use parking_lot::Mutex;
 
 use crate::addresses::{ARGUMENTS, LOCAL, PRIVATE, stable_start};
-use crate::journal::{Contents, Journal, bytes_at, overwrite};
+use crate::undo_log::{Contents, UndoLog, bytes_at, overwrite};
 
 pub struct View<'v, 'a> {
     pub(crate) memory: &'v mut GroupMemory<'a>,
-    pub(crate) journal: &'v Mutex<Journal>,
+    pub(crate) undo_log: &'v Mutex<UndoLog>,
     pub(crate) item: u16,
 }
 
@@ -105,8 +105,8 @@ impl View<'_, '_> {
         // SAFETY: as in `read`, and no work-item runs while one is held.
         let slice = |start| unsafe { bytes_at(start, bytes) };
         let now = Contents { data: slice(start), defined: shadow.map(slice) };
-        let journal = self.journal.lock();
-        Some(look(now, journal.original(address, bytes)))
+        let undo_log = self.undo_log.lock();
+        Some(look(now, undo_log.original(address, bytes)))
     }
 
     /// None outside any live object, and in one that the kernel may not write.
@@ -115,7 +115,7 @@ impl View<'_, '_> {
         let info = &self.memory.object(id).1.info;
         let is_ours = info.binding.region.as_ref().is_some_and(|it| !it.allocation.is_borrowed());
         (info.is_writable() || is_ours).then_some(())?;
-        self.journal.lock().log_write(self.memory, id, offset, data.len() as u64);
+        self.undo_log.lock().log_write(self.memory, id, offset, data.len() as u64);
         let (start, shadow) = self.addresses(id, offset);
         // SAFETY: as in `read`, and the memory is ours or was lent for writing.
         unsafe {

@@ -7,14 +7,14 @@
 //! [`Observer`], and this crate knows nothing more of it.
 
 mod checker;
+mod contention;
 mod group;
 mod launch;
 mod operands;
 mod operations;
-mod turns;
 mod workers;
 
 pub use checker::{GroupMemory, ObservedAccess, Observer};
 pub use group::{Group, Progress};
 pub use launch::{CompiledKernel, Job, Monitor, Object, Outcome, Run, ShadowCache, Snapshot};
-pub use workers::{MOST_RESIDENT, Workers};
+pub use workers::{MAX_RESIDENT, Workers};

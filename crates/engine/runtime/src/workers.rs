@@ -8,16 +8,16 @@ use std::time::Duration;
 use clscope_base::{Error, StandardFloats, without_panic};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
+use crate::contention::ContentionControl;
 use crate::group::{Group, Progress};
 use crate::launch::Run;
-use crate::turns::Turns;
 
 /// Waking other threads costs about this much.
 const WORTH_SHARING: Duration = Duration::from_micros(60);
 /// How many groups one thread keeps waiting for each other.
-pub const MOST_RESIDENT: usize = 1024;
+pub const MAX_RESIDENT: usize = 1024;
 /// Of the work-items that a thread claims at once.
-const MOST_CLAIMED: u64 = 1 << 19;
+const MAX_CLAIMED: u64 = 1 << 19;
 
 pub struct Workers {
     threads: usize,
@@ -32,59 +32,59 @@ impl Workers {
 
     /// Runs all the groups of a launch.
     pub fn run(&self, run: &Run) {
-        let (began, range, turns) = (run.began, run.range(), Turns::default());
+        let (began, range, contention) = (run.began, run.range(), ContentionControl::default());
         let expected = run.variant.item_time.load(Relaxed).saturating_mul(range.items()) / 1000;
         let seems_short = Duration::from_nanos(expected) < WORTH_SHARING && expected != 0;
         let threads = self.threads.min(range.groups() as usize);
         if threads == 1 || seems_short {
-            work(run, &turns, threads, || threads > 1 && began.elapsed() > 2 * WORTH_SHARING);
+            work(run, &contention, threads, || threads > 1 && began.elapsed() > 2 * WORTH_SHARING);
         }
         let is_shared = run.queue.has_unclaimed();
         if is_shared {
-            self.share(run, &turns, threads);
+            self.share(run, &contention, threads);
         }
         run.variant.note_time(began.elapsed());
         let spent = began.elapsed().as_nanos() as u64 * if is_shared { threads as u64 } else { 1 };
         run.variant.item_time.store((spent.saturating_mul(1000) / range.items()).max(1), Relaxed);
     }
 
-    fn share(&self, run: &Run, turns: &Turns, threads: usize) {
+    fn share(&self, run: &Run, contention: &ContentionControl, threads: usize) {
         let builder = || {
             ThreadPoolBuilder::new().num_threads(self.threads - 1).thread_name(|_| "clscope".into())
         };
         let Some(helpers) = self.helpers.get_or_init(|| builder().stack_size(8 << 20).build().ok())
         else {
-            return work(run, turns, 1, || false);
+            return work(run, contention, 1, || false);
         };
         helpers.in_place_scope(|scope| {
             for _ in 1..threads {
                 scope.spawn(|_| {
                     let _floats = StandardFloats::enable();
-                    work(run, turns, threads, || false);
+                    work(run, contention, threads, || false);
                 });
             }
-            work(run, turns, threads, || false);
+            work(run, contention, threads, || false);
         });
     }
 }
 
 /// One thread's share of a launch. A panic stops the launch, or the other threads might wait for
 /// this one's groups for ever.
-fn work(run: &Run, turns: &Turns, threads: usize, should_stop: impl Fn() -> bool) {
-    if let Err(error) = without_panic(|| try_work(run, turns, threads, should_stop)) {
+fn work(run: &Run, contention: &ContentionControl, threads: usize, should_stop: impl Fn() -> bool) {
+    if let Err(error) = without_panic(|| try_work(run, contention, threads, should_stop)) {
         run.fail(error);
     }
 }
 
 fn try_work(
     run: &Run,
-    turns: &Turns,
+    contention: &ContentionControl,
     threads: usize,
     should_stop: impl Fn() -> bool,
 ) -> Result<(), Error> {
-    let (mut idle, mut taker) = (Vec::new(), turns.taker(threads));
+    let (mut idle, mut gate) = (Vec::new(), contention.gate(threads));
     let may_stall = !run.kernel.sync.spin_loops.is_empty();
-    let most = if may_stall { 1 } else { (MOST_CLAIMED / run.range().group_items()) as u32 };
+    let most = if may_stall { 1 } else { (MAX_CLAIMED / run.range().group_items()) as u32 };
     // Each with the number of groups that were done when it stalled.
     let mut stalled = VecDeque::<(Box<Group>, u64)>::new();
     loop {
@@ -97,7 +97,7 @@ fn try_work(
                 continue;
             }
             let done_now = run.queue.done();
-            needs_others = done == done_now && stalled.len() < MOST_RESIDENT;
+            needs_others = done == done_now && stalled.len() < MAX_RESIDENT;
             stalled.push_back((group, done_now));
         }
         let Some(claim) = needs_others.then(|| run.queue.claim(threads, most)).flatten() else {
@@ -110,7 +110,7 @@ fn try_work(
         let mut progress = Progress::Finished;
         for number in claim.groups.clone() {
             group.update_packs()?;
-            taker.before_group(group.is_racing() && threads > 1 && !may_stall);
+            gate.before_group(group.is_racing() && threads > 1 && !may_stall);
             group.start_after(number, [0..claim.first_unfinished, claim.groups.start..number]);
             progress = group.advance();
             group.poll();

@@ -5,76 +5,76 @@ use clscope_ir::{BinaryOp, Builder, Comparison, Inst, Machine, Op, Value};
 use crate::shapes::{is_short, is_signed, span};
 
 /// A value's first lane, and its step.
-pub(crate) type Stepped = (Value, i64);
+pub(crate) type Strided = (Value, i64);
 
-pub(crate) fn require(b: &mut Builder, test: Comparison, left: Value, right: Value) {
+pub(crate) fn guard(b: &mut Builder, test: Comparison, left: Value, right: Value) {
     b.effect(Op::Machine(Machine::Guard(test)), &[left, right]);
 }
 
-fn last_lane(b: &mut Builder, (first, step): Stepped) -> Value {
-    if step == 0 { first } else { b.binary_with(BinaryOp::Add, first, span(step) as u64) }
+fn last_lane(b: &mut Builder, (first, stride): Strided) -> Value {
+    if stride == 0 { first } else { b.binary_with(BinaryOp::Add, first, span(stride) as u64) }
 }
 
 /// Gives the last lane.
-fn require_no_wrap(b: &mut Builder, (first, step): Stepped, signed: bool) -> Value {
-    let last = last_lane(b, (first, step));
+fn guard_no_wrap(b: &mut Builder, (first, stride): Strided, signed: bool) -> Value {
+    let last = last_lane(b, (first, stride));
     let test = if signed { Comparison::SLe } else { Comparison::ULe };
-    match step {
+    match stride {
         0 => {}
-        1.. => require(b, test, first, last),
-        _ => require(b, test, last, first),
+        1.. => guard(b, test, first, last),
+        _ => guard(b, test, last, first),
     }
     last
 }
 
 /// The lanes between two right ends are right too.
-pub(crate) fn require_ends(
+pub(crate) fn guard_ends(
     b: &mut Builder,
     inst: &Inst,
-    operands: &[Stepped],
-    result: Stepped,
+    operands: &[Strided],
+    result: Strided,
     signed: bool,
 ) {
-    let lasts: Vec<Value> = operands.iter().map(|&it| require_no_wrap(b, it, signed)).collect();
+    let lasts: Vec<Value> = operands.iter().map(|&it| guard_no_wrap(b, it, signed)).collect();
     if !matches!(inst.op, Op::Convert(_)) {
         let (found, expected) = (b.emit(inst.op.clone(), &lasts, inst.ty), last_lane(b, result));
-        require(b, Comparison::Eq, found, expected);
+        guard(b, Comparison::Eq, found, expected);
     }
 }
 
-pub(crate) fn require_never_equal(b: &mut Builder, left: Stepped, right: Stepped) {
+pub(crate) fn guard_never_equal(b: &mut Builder, left: Strided, right: Strided) {
     let (gaining, ahead) = if left.1 > right.1 { (left, right) } else { (right, left) };
     let lead = b.binary(BinaryOp::Sub, ahead.0, gaining.0);
     let gain = b.constant(b.ty(lead), span(gaining.1 - ahead.1) as u64);
-    require(b, Comparison::ULt, gain, lead);
+    guard(b, Comparison::ULt, gain, lead);
 }
 
 /// Requires a test of every lane by those of one or two. False if it can't.
-pub(crate) fn require_in_all(
+pub(crate) fn guard_all_lanes(
     b: &mut Builder,
     test: Comparison,
-    left: Stepped,
-    right: Stepped,
+    left: Strided,
+    right: Strided,
 ) -> bool {
     let ty = b.ty(left.0);
     match (test, left.1, right.1) {
-        (_, 0, 0) => require(b, test, left.0, right.0),
+        (_, 0, 0) => guard(b, test, left.0, right.0),
         _ if !is_short(left.1, ty) || !is_short(right.1, ty) => return false,
         (Comparison::Eq | Comparison::Ne, a, other) if a == other => {
-            require(b, test, left.0, right.0);
+            guard(b, test, left.0, right.0);
         }
         (Comparison::Eq, ..) => return false,
-        (Comparison::Ne, ..) => require_never_equal(b, left, right),
+        (Comparison::Ne, ..) => guard_never_equal(b, left, right),
         // The test of bounds, whose limit can then be worked out before any loop.
-        (Comparison::ULt, step @ 1.., 0) => {
-            let limit = b.binary_with(BinaryOp::UMax, right.0, span(step) as u64);
-            let limit = b.binary_with(BinaryOp::Sub, limit, span(step) as u64);
-            require(b, test, left.0, limit);
+        (Comparison::ULt, stride @ 1.., 0) => {
+            let limit = b.binary_with(BinaryOp::UMax, right.0, span(stride) as u64);
+            let limit = b.binary_with(BinaryOp::Sub, limit, span(stride) as u64);
+            guard(b, test, left.0, limit);
         }
         _ => {
-            let lasts = [left, right].map(|it| require_no_wrap(b, it, is_signed(test)));
+            let lasts = [left, right].map(|it| guard_no_wrap(b, it, is_signed(test)));
             let [left, right] = if left.1 > right.1 { lasts } else { [left.0, right.0] };
-            require(b, test, left, right);
+            guard(b, test, left, right);
         }
     }
     true

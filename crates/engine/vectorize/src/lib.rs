@@ -7,11 +7,11 @@
 //! Once a bug has been reported, its short cut for repeats counts as a fast path too. Only that of a
 //! race can change a result, as other threads do, so it is left out where there is just one.
 
-mod cut;
 mod guards;
-mod lift;
+mod hoist;
 mod lower;
 mod shapes;
+mod slow_paths;
 
 use clscope_ir::Function;
 use clscope_passes::{Arms, branches_to_selects, code_motion, simplify};
@@ -19,13 +19,13 @@ use clscope_passes::{Arms, branches_to_selects, code_motion, simplify};
 /// Work-items that part ways end a pack, so much is worth computing both ways.
 const ARMS: Arms = Arms { max_insts: 24, selects_floats: true };
 /// Of the nested conditions that become selects.
-const MOST_NESTED: usize = 3;
+const MAX_NESTED: usize = 3;
 
 /// The function must loop over packs. None if every pack would be abandoned.
 pub fn vectorize(function: Function, may_race: bool) -> Option<Function> {
-    let mut function = simplify(cut::keep_fast_paths(simplify(function))?);
-    for _ in 0..MOST_NESTED {
+    let mut function = simplify(slow_paths::keep_fast_paths(simplify(function))?);
+    for _ in 0..MAX_NESTED {
         function = simplify(branches_to_selects(function, ARMS));
     }
-    Some(lift::lift_requirements(code_motion(simplify(lower::lower(function, may_race)))))
+    Some(hoist::hoist_guards(code_motion(simplify(lower::lower(function, may_race)))))
 }

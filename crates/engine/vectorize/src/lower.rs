@@ -5,7 +5,7 @@
 use clscope_ir::{Comparison, Exit, ExitKind, Function, Inst, Machine, Op, Value};
 use clscope_passes::{Cfg, Editor};
 
-use crate::guards::{Stepped, require, require_ends, require_in_all, require_never_equal};
+use crate::guards::{Strided, guard, guard_all_lanes, guard_ends, guard_never_equal};
 use crate::shapes::{Rule, Shapes};
 
 struct Lowering {
@@ -27,45 +27,45 @@ pub(crate) fn lower(function: Function, may_race: bool) -> Function {
 }
 
 impl Lowering {
-    fn stepped(&self, values: &[Value]) -> Option<Vec<Stepped>> {
-        values.iter().map(|&it| Some((self.editor.current(it), self.shapes.step(it)?))).collect()
+    fn strided(&self, values: &[Value]) -> Option<Vec<Strided>> {
+        values.iter().map(|&it| Some((self.editor.current(it), self.shapes.stride(it)?))).collect()
     }
 
-    fn spread(&mut self, first: Value, step: i64) -> Value {
+    fn vector_from(&mut self, first: Value, stride: i64) -> Value {
         let ty = self.editor.ty(first);
-        self.editor.emit(Op::Machine(Machine::Strided(step)), &[first], ty)
+        self.editor.emit(Op::Machine(Machine::Strided(stride)), &[first], ty)
     }
 
     fn all_lanes(&mut self, value: Value) -> Value {
-        self.spread(self.editor.current(value), self.shapes.step(value).unwrap_or(0))
+        self.vector_from(self.editor.current(value), self.shapes.stride(value).unwrap_or(0))
     }
 
     fn inst(&mut self, value: Value) {
         let inst = self.editor.function[value].clone();
-        let (step, operands) = (self.shapes.step(value), self.stepped(&inst.args));
-        match (&inst.op, step, operands.as_deref()) {
+        let (stride, operands) = (self.shapes.stride(value), self.strided(&inst.args));
+        match (&inst.op, stride, operands.as_deref()) {
             (&Op::Machine(Machine::Guard(test)), _, Some(&[left, right]))
-                if require_in_all(&mut self.editor, test, left, right) => {}
+                if guard_all_lanes(&mut self.editor, test, left, right) => {}
             (Op::Machine(Machine::Strided(_)), ..) => self.editor.replace(value, inst.args[0]),
-            (&Op::Machine(Machine::Restore(offset)), Some(step), _) => {
-                let restored = self.restore(&inst, offset, step);
+            (&Op::Machine(Machine::Restore(offset)), Some(stride), _) => {
+                let restored = self.restore(&inst, offset, stride);
                 self.editor.replace(value, restored);
             }
             // Each work-item would have to see what the one before it had stored.
-            (Op::Machine(Machine::Store(_) | Machine::BlindStore(_)), ..)
-                if self.shapes.step(inst.args[0]) == Some(0) && !self.may_race =>
+            (Op::Machine(Machine::Store(_) | Machine::UnloggedStore(_)), ..)
+                if self.shapes.stride(inst.args[0]) == Some(0) && !self.may_race =>
             {
                 let no = self.editor.boolean(false);
-                require(&mut self.editor, Comparison::Ne, no, no);
+                guard(&mut self.editor, Comparison::Ne, no, no);
             }
-            (_, Some(step), Some(operands)) => {
+            (_, Some(stride), Some(operands)) => {
                 self.editor.keep(value);
                 match self.shapes.rule(&self.editor.function, &inst) {
                     Some(Rule::Monotonic { signed, .. }) => {
-                        require_ends(&mut self.editor, &inst, operands, (value, step), signed);
+                        guard_ends(&mut self.editor, &inst, operands, (value, stride), signed);
                     }
                     Some(Rule::NeverEqual) => {
-                        require_never_equal(&mut self.editor, operands[0], operands[1]);
+                        guard_never_equal(&mut self.editor, operands[0], operands[1]);
                     }
                     _ => {}
                 }
@@ -79,20 +79,20 @@ impl Lowering {
     }
 
     /// Work-items that ran one by one may have saved anything, so the shape is tested.
-    fn restore(&mut self, inst: &Inst, offset: i32, step: i64) -> Value {
+    fn restore(&mut self, inst: &Inst, offset: i32, stride: i64) -> Value {
         let addresses = [self.editor.current(inst.args[0]), self.all_lanes(inst.args[0])];
         let load = Op::Machine(Machine::Load(offset));
         let [first, all] = addresses.map(|at| self.editor.emit(load.clone(), &[at], inst.ty));
-        let expected = self.spread(first, step);
+        let expected = self.vector_from(first, stride);
         let [all, expected] =
             [all, expected].map(|it| self.editor.reinterpret(it, inst.ty.as_integer()));
-        require(&mut self.editor, Comparison::Eq, all, expected);
+        guard(&mut self.editor, Comparison::Eq, all, expected);
         first
     }
 
     fn exit(&mut self, mut exit: Exit) {
         if matches!(exit.kind, ExitKind::Branch | ExitKind::Switch(_))
-            && self.shapes.step(exit.args[0]) != Some(0)
+            && self.shapes.stride(exit.args[0]) != Some(0)
         {
             let tested = self.all_lanes(exit.args[0]);
             let ty = self.editor.ty(tested);
@@ -101,7 +101,7 @@ impl Lowering {
         for edge in &mut exit.edges {
             let params = self.editor.function[edge.block].params.clone();
             for (param, arg) in params.into_iter().zip(&mut edge.args) {
-                if self.shapes.step(param).is_none() {
+                if self.shapes.stride(param).is_none() {
                     *arg = self.all_lanes(*arg);
                 }
             }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Shape {
     /// Each lane holds this much more than the one before, modulo the value's width.
-    Stepped(i64),
+    Strided(i64),
     Varying,
 }
 
@@ -20,7 +20,7 @@ pub(crate) enum Rule {
     Always(i64),
     /// In most packs: those in which no operand wraps around, and the last lane comes out right.
     Monotonic {
-        step: i64,
+        stride: i64,
         signed: bool,
     },
     /// In most packs: those in which no lane has its two operands equal.
@@ -30,12 +30,12 @@ pub(crate) enum Rule {
 pub(crate) struct Shapes(SecondaryMap<Value, Option<Shape>>);
 
 /// From the first lane to the last.
-pub(crate) fn span(step: i64) -> i64 {
-    step.wrapping_mul(LANES as i64 - 1)
+pub(crate) fn span(stride: i64) -> i64 {
+    stride.wrapping_mul(LANES as i64 - 1)
 }
 
-pub(crate) fn is_short(step: i64, ty: Type) -> bool {
-    step.unsigned_abs() <= ty.mask() / (4 * LANES as u64)
+pub(crate) fn is_short(stride: i64, ty: Type) -> bool {
+    stride.unsigned_abs() <= ty.mask() / (4 * LANES as u64)
 }
 
 impl Shapes {
@@ -58,15 +58,17 @@ impl Shapes {
         let mut shapes = Shapes(SecondaryMap::new());
         for (value, inst) in function.values.iter() {
             if matches!(inst.op, Op::Const(_) | Op::Undef(_)) {
-                shapes.0[value] = Some(Shape::Stepped(0));
+                shapes.0[value] = Some(Shape::Strided(0));
             }
         }
-        while shapes.spread(function, cfg, &sources) || shapes.give_up_on(&restores) {}
+        while shapes.propagate(function, cfg, &sources) || shapes.mark_unknown_as_varying(&restores)
+        {
+        }
         shapes
     }
 
     /// Returns whether anything changed.
-    fn spread(
+    fn propagate(
         &mut self,
         function: &Function,
         cfg: &Cfg,
@@ -83,8 +85,8 @@ impl Shapes {
                 }
                 _ if inst.args.iter().any(|&arg| self.0[arg].is_none()) => None,
                 _ => Some(self.rule(function, inst).map_or(Shape::Varying, |rule| match rule {
-                    Rule::Always(step) | Rule::Monotonic { step, .. } => Shape::Stepped(step),
-                    Rule::NeverEqual => Shape::Stepped(0),
+                    Rule::Always(stride) | Rule::Monotonic { stride, .. } => Shape::Strided(stride),
+                    Rule::NeverEqual => Shape::Strided(0),
                 })),
             };
             let found = found.into_iter().chain(self.0[value]).reduce(join);
@@ -94,7 +96,7 @@ impl Shapes {
     }
 
     /// What no pack saves may be anything. Returns whether there was such a value.
-    fn give_up_on(&mut self, restores: &[Value]) -> bool {
+    fn mark_unknown_as_varying(&mut self, restores: &[Value]) -> bool {
         let unknown: Vec<Value> =
             restores.iter().copied().filter(|&value| self.0[value].is_none()).collect();
         unknown.iter().for_each(|&value| self.0[value] = Some(Shape::Varying));
@@ -102,29 +104,29 @@ impl Shapes {
     }
 
     /// None if the value varies.
-    pub fn step(&self, value: Value) -> Option<i64> {
+    pub fn stride(&self, value: Value) -> Option<i64> {
         match self.0[value]? {
-            Shape::Stepped(step) => Some(step),
+            Shape::Strided(stride) => Some(stride),
             Shape::Varying => None,
         }
     }
 
     pub fn rule(&self, function: &Function, inst: &Inst) -> Option<Rule> {
-        let steps: SmallVec<[i64; 3]> =
-            inst.args.iter().map(|&arg| self.step(arg)).collect::<Option<_>>()?;
-        let always = |step: i64| Some(Rule::Always(inst.ty.signed(step as u64)));
+        let strides: SmallVec<[i64; 3]> =
+            inst.args.iter().map(|&arg| self.stride(arg)).collect::<Option<_>>()?;
+        let always = |stride: i64| Some(Rule::Always(inst.ty.signed(stride as u64)));
         match inst.op {
-            Op::Machine(Machine::Strided(step)) => return always(step),
+            Op::Machine(Machine::Strided(stride)) => return always(stride),
             // A pack lies within one row of its group.
             Op::Machine(Machine::LocalId(axis)) => return always((axis == 0).into()),
-            _ if steps.iter().all(|&step| step == 0) => return Some(Rule::Always(0)),
+            _ if strides.iter().all(|&stride| stride == 0) => return Some(Rule::Always(0)),
             _ => {}
         }
         let from = function[inst.args[0]].ty;
-        let rule = match (&inst.op, &steps[..]) {
+        let rule = match (&inst.op, &strides[..]) {
             (Op::Binary(BinaryOp::Add), &[a, b]) => return always(a.wrapping_add(b)),
             (Op::Binary(BinaryOp::Sub), &[a, b]) => return always(a.wrapping_sub(b)),
-            (Op::Convert(Conversion::Truncate) | Op::Slice(0), &[step]) => return always(step),
+            (Op::Convert(Conversion::Truncate) | Op::Slice(0), &[stride]) => return always(stride),
             (Op::Select, &[_, yes, no]) if yes == no => return always(yes),
             (Op::Compare(Comparison::Eq | Comparison::Ne), &[a, b]) => {
                 if a == b {
@@ -133,19 +135,19 @@ impl Shapes {
                     Rule::NeverEqual
                 }
             }
-            (&Op::Compare(test), _) => Rule::Monotonic { step: 0, signed: is_signed(test) },
-            (&Op::Convert(how @ (Conversion::SignExtend | Conversion::ZeroExtend)), &[step]) => {
-                Rule::Monotonic { step, signed: how == Conversion::SignExtend }
+            (&Op::Compare(test), _) => Rule::Monotonic { stride: 0, signed: is_signed(test) },
+            (&Op::Convert(how @ (Conversion::SignExtend | Conversion::ZeroExtend)), &[stride]) => {
+                Rule::Monotonic { stride, signed: how == Conversion::SignExtend }
             }
-            (&Op::Binary(op), &[step, 0]) => {
-                binary(op, step, function.constant(inst.args[1]), from)?
+            (&Op::Binary(op), &[stride, 0]) => {
+                binary(op, stride, function.constant(inst.args[1]), from)?
             }
-            (&Op::Binary(op), &[0, step]) if op.commutes() => binary(op, step, None, from)?,
+            (&Op::Binary(op), &[0, stride]) if op.commutes() => binary(op, stride, None, from)?,
             _ => return None,
         };
         match rule {
-            Rule::Always(step) => always(step),
-            _ => steps.iter().all(|&step| is_short(step, from)).then_some(rule),
+            Rule::Always(stride) => always(stride),
+            _ => strides.iter().all(|&stride| is_short(stride, from)).then_some(rule),
         }
     }
 }
@@ -155,30 +157,30 @@ pub(crate) fn is_signed(test: Comparison) -> bool {
 }
 
 /// The left operand has this step, and the right one is the same in every lane.
-fn binary(op: BinaryOp, step: i64, right: Option<u64>, ty: Type) -> Option<Rule> {
+fn binary(op: BinaryOp, stride: i64, right: Option<u64>, ty: Type) -> Option<Rule> {
     use BinaryOp::*;
     let signed = matches!(op, SMin | SMax | SDiv | SRem | AShr);
-    let mostly = |step| Some(Rule::Monotonic { step, signed });
+    let mostly = |stride| Some(Rule::Monotonic { stride, signed });
     // Most packs then lie between two multiples of the period.
-    let is_long = |period: u64| period / LANES as u64 >= step.unsigned_abs();
-    let keeps_bits = |bits: u64| step.trailing_zeros() >= u64::BITS - bits.leading_zeros();
+    let is_long = |period: u64| period / LANES as u64 >= stride.unsigned_abs();
+    let keeps_bits = |bits: u64| stride.trailing_zeros() >= u64::BITS - bits.leading_zeros();
     let count = right.map(|count| count as u32 % ty.bits());
     match (op, right) {
-        (Mul, Some(factor)) => Some(Rule::Always(step.wrapping_mul(factor as i64))),
-        (Shl, _) => Some(Rule::Always(step << count?)),
-        (Xor, Some(bits)) if bits == ty.mask() => Some(Rule::Always(step.wrapping_neg())),
-        (Or | Xor, Some(bits)) if keeps_bits(bits) => Some(Rule::Always(step)),
+        (Mul, Some(factor)) => Some(Rule::Always(stride.wrapping_mul(factor as i64))),
+        (Shl, _) => Some(Rule::Always(stride << count?)),
+        (Xor, Some(bits)) if bits == ty.mask() => Some(Rule::Always(stride.wrapping_neg())),
+        (Or | Xor, Some(bits)) if keeps_bits(bits) => Some(Rule::Always(stride)),
         (And, Some(bits)) if keeps_bits(bits) => Some(Rule::Always(0)),
         (And, Some(low)) if (low ^ ty.mask()).wrapping_add(1).is_power_of_two() => {
             mostly(0).filter(|_| is_long((low ^ ty.mask()) + 1))
         }
         (And, Some(low)) if low.wrapping_add(1).is_power_of_two() => {
-            mostly(step).filter(|_| is_long(low + 1))
+            mostly(stride).filter(|_| is_long(low + 1))
         }
         (LShr | AShr, _) => mostly(0).filter(|_| count.is_some_and(|count| is_long(1 << count))),
         (SDiv | UDiv, _) if right.is_none_or(is_long) => mostly(0),
-        (SRem | URem, _) if right.is_none_or(is_long) => mostly(step),
-        (SMin | SMax | UMin | UMax, _) => mostly(step),
+        (SRem | URem, _) if right.is_none_or(is_long) => mostly(stride),
+        (SMin | SMax | UMin | UMax, _) => mostly(stride),
         _ => None,
     }
 }

@@ -132,7 +132,7 @@ fn is_machine_well_typed(op: Machine, args: &[Type], ty: Type) -> bool {
         Fixed(_) | Load(_) | Restore(_) => args == [I64] && ty != Void,
         LocalId(axis) => args == [I64] && ty == I64 && axis < 3,
         Prefetch(_) | Commit => args == [I64] && ty == Void,
-        Store(_) | BlindStore(_) | Note(_) | Save(_) => matches!(args, [I64, _]) && ty == Void,
+        Store(_) | UnloggedStore(_) | Note(_) | Save(_) => matches!(args, [I64, _]) && ty == Void,
         CompareSwap => args == [I64, ty, ty] && ty.is_integer(),
         FetchAdd => args == [I64, ty] && ty.is_integer(),
         Request(_) => matches!(args, [] | [I64]) && ty == Void,

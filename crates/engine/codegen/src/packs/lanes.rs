@@ -5,21 +5,21 @@ use clscope_abi::LANES;
 use clscope_ir::{Type, Value};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 
-use super::Packer;
+use super::PackTranslator;
 
 #[derive(Clone, Copy)]
 pub(super) struct Lanes {
     pub each: [ir::Value; LANES],
     /// For the types that have one. A `Bool` fills its lane.
     pub vector: Option<ir::Value>,
-    pub form: Form,
+    pub form: LaneForm,
 }
 
 /// The form from which the others are made, and which therefore costs least.
 #[derive(Clone, Copy)]
-pub(super) enum Form {
+pub(super) enum LaneForm {
     /// The first lane, and this much more in each of the next.
-    Stepped(i64),
+    Strided(i64),
     Vector,
     Each,
 }
@@ -32,13 +32,17 @@ pub(super) fn vector_type(ty: Type) -> Option<ir::Type> {
     }
 }
 
-impl Packer<'_, '_> {
+impl PackTranslator<'_, '_> {
     pub(super) fn get(&mut self, value: Value) -> Lanes {
         self.lanes[value].unwrap_or_else(|| {
             let (ty, bits) = (self.function[value].ty, self.function.constant(value).unwrap_or(0));
             let bits = if ty == Type::Bool { bits.wrapping_neg() } else { bits };
             let vector = vector_type(ty).map(|vector| self.constant(vector, |_| bits as u32));
-            Lanes { each: [self.single.body.value(value); LANES], vector, form: Form::Stepped(0) }
+            Lanes {
+                each: [self.single.body.value(value); LANES],
+                vector,
+                form: LaneForm::Strided(0),
+            }
         })
     }
 
@@ -68,7 +72,7 @@ impl Packer<'_, '_> {
             let lane = self.as_lane(scalar, ty);
             self.b().ins().splat(vector, lane)
         });
-        Lanes { each: [scalar; LANES], vector, form: Form::Stepped(0) }
+        Lanes { each: [scalar; LANES], vector, form: LaneForm::Strided(0) }
     }
 
     pub(super) fn of_each(&mut self, each: [ir::Value; LANES], ty: Type) -> Lanes {
@@ -77,7 +81,7 @@ impl Packer<'_, '_> {
             let first = self.b().ins().scalar_to_vector(vector, first);
             (1..).zip(rest).fold(first, |all, (lane, it)| self.b().ins().insertlane(all, it, lane))
         });
-        Lanes { each, vector, form: Form::Each }
+        Lanes { each, vector, form: LaneForm::Each }
     }
 
     pub(super) fn of_vector(&mut self, vector: ir::Value, ty: Type) -> Lanes {
@@ -89,12 +93,12 @@ impl Packer<'_, '_> {
             let bit = self.b().ins().band_imm_u(scalar, 1);
             self.b().ins().ireduce(types::I8, bit)
         });
-        Lanes { each, vector: Some(vector), form: Form::Vector }
+        Lanes { each, vector: Some(vector), form: LaneForm::Vector }
     }
 
-    pub(super) fn spread(&mut self, value: Value, step: i64) -> Lanes {
+    pub(super) fn strided(&mut self, value: Value, stride: i64) -> Lanes {
         let (first, ty) = (self.get(value), self.function[value].ty);
-        let distance = |lane: usize| step.wrapping_mul(lane as i64) as u64 & ty.mask();
+        let distance = |lane: usize| stride.wrapping_mul(lane as i64) as u64 & ty.mask();
         let each = std::array::from_fn(|lane| match lane {
             0 => first.each[0],
             _ => self.b().ins().iadd_imm_u(first.each[0], distance(lane) as i64),
@@ -103,6 +107,6 @@ impl Packer<'_, '_> {
             let ramp = self.constant(types::I32X4, |lane| distance(lane) as u32);
             self.b().ins().iadd(same, ramp)
         });
-        Lanes { each, vector, form: Form::Stepped(step) }
+        Lanes { each, vector, form: LaneForm::Strided(stride) }
     }
 }

@@ -7,8 +7,8 @@ use clscope_ir::{Inst, Machine, Op, Type, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind, types};
 
-use super::Packer;
-use super::lanes::{Form, Lanes, vector_type};
+use super::PackTranslator;
+use super::lanes::{LaneForm, Lanes, vector_type};
 use crate::{machine_type, prefetch};
 
 const CHECKED: MemFlagsData = MemFlagsData::new().with_notrap();
@@ -19,9 +19,9 @@ type Address = (ir::Value, i32);
 fn addresses(base: Lanes, offset: i32) -> [Address; LANES] {
     std::array::from_fn(|lane| {
         let displacement =
-            |step: i64| i32::try_from(step.checked_mul(lane as i64)?).ok()?.checked_add(offset);
+            |stride: i64| i32::try_from(stride.checked_mul(lane as i64)?).ok()?.checked_add(offset);
         match base.form {
-            Form::Stepped(step) if let Some(it) = displacement(step) => (base.each[0], it),
+            LaneForm::Strided(stride) if let Some(it) = displacement(stride) => (base.each[0], it),
             _ => (base.each[lane], offset),
         }
     })
@@ -29,10 +29,10 @@ fn addresses(base: Lanes, offset: i32) -> [Address; LANES] {
 
 /// The vector that the lanes' bytes make, if they lie side by side.
 fn contiguous(base: Lanes, ty: Type) -> Option<ir::Type> {
-    vector_type(ty).filter(|_| ty != Type::Bool && matches!(base.form, Form::Stepped(4)))
+    vector_type(ty).filter(|_| ty != Type::Bool && matches!(base.form, LaneForm::Strided(4)))
 }
 
-impl Packer<'_, '_> {
+impl PackTranslator<'_, '_> {
     pub(super) fn load(&mut self, inst: &Inst, offset: i32) -> Lanes {
         let base = self.get(inst.args[0]);
         if let Some(ty) = contiguous(base, inst.ty) {
@@ -71,7 +71,7 @@ impl Packer<'_, '_> {
         let [top, limit] = [field!(Context.undo_top), field!(Context.undo_limit)]
             .map(|field| self.b().ins().load(types::I64, CHECKED, context, field));
         let has_room = self.b().ins().icmp(IntCC::UnsignedLessThan, top, limit);
-        self.go_on_if(has_room);
+        self.abandon_unless(has_room);
         let (b, mut entry) = (self.b(), 0);
         for &((base, offset), value) in stores {
             let ty = b.func.dfg.value_type(value);
@@ -87,7 +87,7 @@ impl Packer<'_, '_> {
         b.ins().store(CHECKED, top, context, field!(Context.undo_top));
     }
 
-    pub(super) fn find_notes(&mut self) {
+    pub(super) fn find_shared_words(&mut self) {
         let offsets = self.function.insts().filter_map(|(_, inst)| match inst.op {
             Op::Machine(Machine::Note(offset)) => Some(offset),
             _ => None,
@@ -95,14 +95,14 @@ impl Packer<'_, '_> {
         for offset in offsets.collect::<BTreeSet<i32>>() {
             let word = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
             let slot = self.b().create_sized_stack_slot(word);
-            self.notes.push((offset, slot));
+            self.shared_words.push((offset, slot));
         }
-        self.keep_notes();
+        self.save_shared_words();
     }
 
-    fn keep_notes(&mut self) {
+    fn save_shared_words(&mut self) {
         let (b, context) = (&mut *self.single.body.b, self.single.context);
-        for &(offset, slot) in &self.notes {
+        for &(offset, slot) in &self.shared_words {
             let (noted, kept) = (
                 b.ins().load(types::I64, CHECKED, context, offset),
                 b.ins().stack_addr(types::I64, slot, 0),
@@ -111,9 +111,9 @@ impl Packer<'_, '_> {
         }
     }
 
-    pub(super) fn take_back_notes(&mut self) {
+    pub(super) fn restore_shared_words(&mut self) {
         let (b, context) = (&mut *self.single.body.b, self.single.context);
-        for &(offset, slot) in &self.notes {
+        for &(offset, slot) in &self.shared_words {
             let kept = b.ins().stack_addr(types::I64, slot, 0);
             let noted = b.ins().load(types::I64, CHECKED, kept, 0);
             b.ins().store(CHECKED, noted, context, offset);
@@ -123,7 +123,7 @@ impl Packer<'_, '_> {
     pub(super) fn commit(&mut self, next: Value) {
         let (context, next) = (self.single.context, self.get(next).each[0]);
         self.b().ins().store(CHECKED, next, context, field!(Context.next_pack));
-        self.keep_notes();
+        self.save_shared_words();
         if !self.undoable.is_empty() {
             let start = self.b().ins().load(types::I64, CHECKED, context, field!(Context.undo_log));
             self.b().ins().store(CHECKED, start, context, field!(Context.undo_top));

@@ -16,9 +16,9 @@ use rustc_hash::FxHashSet;
 
 use super::translate::Translator;
 use super::{Target, machine_type};
-use lanes::{Form, Lanes, vector_type};
+use lanes::{LaneForm, Lanes, vector_type};
 
-struct Packer<'a, 'b> {
+struct PackTranslator<'a, 'b> {
     /// For the values that all lanes share.
     single: Translator<'a, 'b>,
     function: &'a Function,
@@ -27,19 +27,19 @@ struct Packer<'a, 'b> {
     undoable: FxHashSet<Value>,
     lanes: SecondaryMap<Value, Option<Lanes>>,
     /// Each word of the context that is noted in, and where its value at the last commit is kept.
-    notes: Vec<(i32, ir::StackSlot)>,
+    shared_words: Vec<(i32, ir::StackSlot)>,
     abandon: ir::Block,
 }
 
 pub(super) fn translate(b: &mut FunctionBuilder, target: &Target, function: &Function) {
     let cfg = Cfg::new(function);
     let single = Translator::new(b, target, function);
-    let mut packer = Packer {
+    let mut packer = PackTranslator {
         abandon: single.body.b.create_block(),
         varies: varying(function, &cfg),
         undoable: undoable::undoable_stores(function, &cfg),
         lanes: SecondaryMap::new(),
-        notes: Vec::new(),
+        shared_words: Vec::new(),
         single,
         function,
     };
@@ -48,11 +48,11 @@ pub(super) fn translate(b: &mut FunctionBuilder, target: &Target, function: &Fun
     let abandon = packer.abandon;
     packer.b().set_cold_block(abandon);
     packer.b().switch_to_block(abandon);
-    packer.take_back_notes();
+    packer.restore_shared_words();
     b.ins().return_(&[]);
 }
 
-impl<'b> Packer<'_, 'b> {
+impl<'b> PackTranslator<'_, 'b> {
     fn b(&mut self) -> &mut FunctionBuilder<'b> {
         self.single.body.b
     }
@@ -81,7 +81,7 @@ impl<'b> Packer<'_, 'b> {
         let (data, copy) = (&self.function[block], self.single.body.block(block));
         self.b().switch_to_block(copy);
         if block == self.function.entry() {
-            self.find_notes();
+            self.find_shared_words();
         }
         let mut given = self.b().block_params(copy).to_vec().into_iter();
         for &param in &data.params {
@@ -127,16 +127,18 @@ impl<'b> Packer<'_, 'b> {
         let inst = &self.function[value];
         let is_single = !inst.args.iter().any(|&arg| self.varies[arg]);
         match inst.op {
-            Op::Machine(Machine::Guard(test)) => self.require(test, inst, is_single),
+            Op::Machine(Machine::Guard(test)) => self.guard(test, inst, is_single),
             Op::Machine(Machine::Commit) => self.commit(inst.args[0]),
-            Op::Machine(Machine::Uniform) => return Some(self.agreed(inst.args[0])),
-            Op::Machine(Machine::Strided(step)) => return Some(self.spread(inst.args[0], step)),
+            Op::Machine(Machine::Uniform) => return Some(self.uniform(inst.args[0])),
+            Op::Machine(Machine::Strided(stride)) => {
+                return Some(self.strided(inst.args[0], stride));
+            }
             _ if is_single => return self.single.inst(inst).map(|it| self.of_single(it, inst.ty)),
             Op::Machine(Machine::Store(offset) | Machine::Save(offset)) => {
                 self.store(inst, offset, self.undoable.contains(&value));
             }
             Op::Machine(Machine::Prefetch(offset)) => self.prefetch(inst.args[0], offset),
-            Op::Machine(Machine::BlindStore(offset)) => self.store(inst, offset, false),
+            Op::Machine(Machine::UnloggedStore(offset)) => self.store(inst, offset, false),
             Op::Machine(
                 Machine::Load(offset) | Machine::Restore(offset) | Machine::Fixed(offset),
             ) => {
@@ -159,35 +161,35 @@ impl<'b> Packer<'_, 'b> {
         self.of_each(each, inst.ty)
     }
 
-    fn go_on_if(&mut self, condition: ir::Value) {
+    fn abandon_unless(&mut self, condition: ir::Value) {
         let (next, abandon) = (self.b().create_block(), self.abandon);
         self.b().ins().brif(condition, next, &[], abandon, &[]);
         self.b().switch_to_block(next);
     }
 
-    fn require(&mut self, test: Comparison, inst: &Inst, is_single: bool) {
+    fn guard(&mut self, test: Comparison, inst: &Inst, is_single: bool) {
         let args = [0, 1].map(|index| self.get(inst.args[index]));
         if let [Some(left), Some(right)] = args.map(|it| it.vector)
-            && args.iter().any(|it| matches!(it.form, Form::Vector))
+            && args.iter().any(|it| matches!(it.form, LaneForm::Vector))
         {
             let holds = self.single.body.arithmetic().compare(test, left, right);
             let lanes = self.b().ins().vhigh_bits(types::I32, holds);
             let all = self.b().ins().icmp_imm_u(IntCC::Equal, lanes, (1 << LANES) - 1);
-            return self.go_on_if(all);
+            return self.abandon_unless(all);
         }
         for lane in 0..if is_single { 1 } else { LANES } {
             let [left, right] = args.map(|it| it.each[lane]);
             let holds = self.single.body.arithmetic().compare(test, left, right);
-            self.go_on_if(holds);
+            self.abandon_unless(holds);
         }
     }
 
-    fn agreed(&mut self, value: Value) -> Lanes {
+    fn uniform(&mut self, value: Value) -> Lanes {
         let (lanes, ty) = (self.get(value), self.function[value].ty);
-        let (Type::Bool, Form::Vector, Some(mask)) = (ty, lanes.form, lanes.vector) else {
+        let (Type::Bool, LaneForm::Vector, Some(mask)) = (ty, lanes.form, lanes.vector) else {
             for &other in &lanes.each[1..] {
                 let is_equal = self.b().ins().icmp(IntCC::Equal, lanes.each[0], other);
-                self.go_on_if(is_equal);
+                self.abandon_unless(is_equal);
             }
             return self.of_single(lanes.each[0], ty);
         };
@@ -196,7 +198,7 @@ impl<'b> Packer<'_, 'b> {
         let carried = self.b().ins().iadd_imm_u(set, 1);
         let between = self.b().ins().band_imm_u(carried, (1 << LANES) - 2);
         let is_unanimous = self.b().ins().icmp_imm_u(IntCC::Equal, between, 0);
-        self.go_on_if(is_unanimous);
+        self.abandon_unless(is_unanimous);
         let is_set = self.b().ins().icmp_imm_u(IntCC::NotEqual, set, 0);
         self.of_single(is_set, ty)
     }

@@ -3,19 +3,19 @@
 use clscope_ir::{BinaryOp, Conversion, Inst, Op, Type, UnaryOp};
 use cranelift_codegen::ir::{self, InstBuilder, types};
 
-use super::Packer;
-use super::lanes::{Form, Lanes, vector_type};
+use super::PackTranslator;
+use super::lanes::{LaneForm, Lanes, vector_type};
 
 const SIGN: u32 = 1 << 31;
 
-impl Packer<'_, '_> {
+impl PackTranslator<'_, '_> {
     /// None for an operation that is carried out lane by lane.
     pub(super) fn on_vectors(&mut self, inst: &Inst, args: &[Lanes]) -> Option<ir::Value> {
         use UnaryOp::{CountOnes, LeadingZeros, TrailingZeros};
         let ty = vector_type(inst.ty)?;
         let vectors: Vec<ir::Value> = args.iter().map(|arg| arg.vector).collect::<Option<_>>()?;
         let from = self.function[inst.args[0]].ty;
-        let is_gathered = args.iter().all(|arg| !matches!(arg.form, Form::Vector));
+        let is_gathered = args.iter().all(|arg| !matches!(arg.form, LaneForm::Vector));
         match inst.op {
             _ if is_gathered && from == Type::Bool && inst.ty == Type::Bool => None,
             Op::Unary(CountOnes | LeadingZeros | TrailingZeros) => None,
@@ -35,7 +35,7 @@ impl Packer<'_, '_> {
 
     fn binary(&mut self, op: BinaryOp, left: ir::Value, right: Lanes) -> Option<ir::Value> {
         use BinaryOp::*;
-        let count = matches!(right.form, Form::Stepped(0)).then_some(right.each[0]);
+        let count = matches!(right.form, LaneForm::Strided(0)).then_some(right.each[0]);
         let right = match op {
             SMulHigh | UMulHigh | SDiv | UDiv | SRem | URem => return None,
             Shl | LShr | AShr => count?,

@@ -13,7 +13,7 @@ pub(super) struct Point {
     pub validity: usize,
 }
 
-pub(super) type Stretch = (Range<u64>, Point);
+pub(super) type CodeSpan = (Range<u64>, Point);
 
 /// What Cranelift's source locations stand for. They count from 1, after the prologue's.
 #[derive(Default)]
@@ -33,8 +33,8 @@ impl Points {
 
     /// All the code after the prologue. What the register allocator adds goes with the code before
     /// it, except at the start of a block, which may be reached from anywhere.
-    pub fn stretches(&self, compiled: &CompiledCode, base: u64) -> Vec<Stretch> {
-        let (mut stretches, mut done) = (Vec::<Stretch>::new(), 0);
+    pub fn spans(&self, compiled: &CompiledCode, base: u64) -> Vec<CodeSpan> {
+        let (mut spans, mut done) = (Vec::<CodeSpan>::new(), 0);
         let end = base + compiled.code_buffer().len() as u64;
         for range in compiled.buffer.get_srclocs_sorted() {
             let Some(&point) = self.0.get(range.loc.bits().wrapping_sub(1) as usize) else {
@@ -46,20 +46,20 @@ impl Points {
             let start = block.filter(|&&start| start >= done).unwrap_or(&range.start);
             let start = base + u64::from(*start);
             done = range.end;
-            match stretches.last_mut() {
+            match spans.last_mut() {
                 _ if start >= end => continue,
                 Some((_, last)) if *last == point => continue,
-                Some((last, _)) if last.start == start => _ = stretches.pop(),
+                Some((last, _)) if last.start == start => _ = spans.pop(),
                 Some((last, _)) => last.end = start,
                 None => {}
             }
-            stretches.push((start..end, point));
+            spans.push((start..end, point));
         }
-        stretches
+        spans
     }
 }
 
-pub(super) fn lines(stretches: &[Stretch]) -> Vec<(Range<u64>, Loc)> {
-    let runs = stretches.chunk_by(|a, b| a.1.loc == b.1.loc);
+pub(super) fn lines(spans: &[CodeSpan]) -> Vec<(Range<u64>, Loc)> {
+    let runs = spans.chunk_by(|a, b| a.1.loc == b.1.loc);
     runs.map(|run| (run[0].0.start..run[run.len() - 1].0.end, run[0].1.loc)).collect()
 }

@@ -13,7 +13,7 @@ impl Translator<'_, '_> {
     /// Loads that may trap are carried out even if their values are not used.
     pub(super) fn load(&mut self, access: Access, pointer: Value) -> Vec<Value> {
         if access.volatile {
-            self.request(Request::GiveWay, &[]);
+            self.request(Request::Yield, &[]);
         }
         let (ty, step) = (machine_type(access.ty), access.ty.bytes() as i32);
         let lane = |lane| self.body.b.ins().load(ty, MemFlagsData::new(), pointer, lane * step);
@@ -55,7 +55,7 @@ impl Translator<'_, '_> {
     pub(super) fn atomic(&mut self, atomic: Atomic, args: &[Value]) -> Vec<Value> {
         let (pointer, integer) = (args[0], atomic.ty.as_integer());
         let (ty, flags) = (machine_type(integer), MemFlagsData::new());
-        self.request(Request::GiveWay, &[]);
+        self.request(Request::Yield, &[]);
         let bits = |&value: &Value| {
             let word = self.body.arithmetic().word(value);
             self.body.arithmetic().narrowed(word, integer)

@@ -60,7 +60,7 @@ pub(super) fn isa() -> Result<&'static OwnedTargetIsa, String> {
 }
 
 pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
-    let (isa, names, meets) = (isa()?, Names::new(module), functions_that_meet(module));
+    let (isa, names, waits) = (isa()?, Names::new(module), functions_that_wait(module));
     let Compiled { mut code, mut routines, mut tables } = Compiled::default();
     let (mut context, mut builder_context) = (Context::new(), FunctionBuilderContext::new());
     let mut links = Vec::new();
@@ -69,7 +69,7 @@ pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
         let is_users = names.scope(id).is_some_and(|scope| module.debug.is_user_scope(scope));
         let role = match names.is_entry(id) {
             true => Role::Entry,
-            false if is_users && meets[id] => Role::Lingers,
+            false if is_users && waits[id] => Role::SyncsBeforeReturn,
             false => Role::Plain,
         };
         context.func.signature = match role {
@@ -104,16 +104,16 @@ pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
         let Ok(Some(UnwindInfo::SystemV(unwinding))) = compiled.create_unwind_info(&**isa) else {
             return Err("a function cannot be unwound".into());
         };
-        let stretches = points.stretches(compiled, start);
+        let spans = points.spans(compiled, start);
         let (symbol, name) = names.of(id);
         routines.push(Routine {
             symbol,
             name,
             scope: names.scope(id),
             code: start..code.len() as u64,
-            body: stretches.first().map_or(start, |(code, _)| code.start),
-            lines: lines::lines(&stretches),
-            variables: variables.describe(frame, &stretches),
+            body: spans.first().map_or(start, |(code, _)| code.start),
+            lines: lines::lines(&spans),
+            variables: variables.describe(frame, &spans),
             unwinding,
         });
     }
@@ -124,7 +124,7 @@ pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
 }
 
 /// Those that lead to a barrier or a collective.
-fn functions_that_meet(module: &Module) -> SecondaryMap<FunctionId, bool> {
+fn functions_that_wait(module: &Module) -> SecondaryMap<FunctionId, bool> {
     let (mut callers, mut pending) = (SecondaryMap::<FunctionId, Vec<FunctionId>>::new(), vec![]);
     for (id, function) in &module.functions {
         for (_, inst) in function.insts() {
@@ -135,12 +135,12 @@ fn functions_that_meet(module: &Module) -> SecondaryMap<FunctionId, bool> {
             }
         }
     }
-    let mut meets = SecondaryMap::new();
+    let mut waits = SecondaryMap::new();
     while let Some(id) = pending.pop() {
-        meets[id] = true;
+        waits[id] = true;
         pending.append(&mut callers[id]);
     }
-    meets
+    waits
 }
 
 fn signature(isa: &OwnedTargetIsa, function: &Function) -> ir::Signature {

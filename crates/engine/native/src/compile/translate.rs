@@ -22,8 +22,8 @@ use crate::services::serve;
 pub(super) enum Role {
     /// It takes the work-item, and pins it for the functions that it calls.
     Entry,
-    /// See [`Request::Linger`].
-    Lingers,
+    /// See [`Request::SyncBeforeReturn`].
+    SyncsBeforeReturn,
     Plain,
 }
 
@@ -116,8 +116,8 @@ impl<'a, 'b> Translator<'a, 'b> {
         }
         match exit.kind {
             ExitKind::Return => {
-                if self.role == Role::Lingers {
-                    self.request(Request::Linger, &[]);
+                if self.role == Role::SyncsBeforeReturn {
+                    self.request(Request::SyncBeforeReturn, &[]);
                 }
                 let results = self.operands(&exit.args);
                 callers_pinned.map(|callers| self.body.b.ins().set_pinned_reg(callers));

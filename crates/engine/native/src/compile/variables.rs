@@ -14,7 +14,7 @@ use cranelift_codegen::MachBufferFrameLayout;
 use cranelift_codegen::ir::StackSlot;
 use cranelift_entity::SecondaryMap;
 
-use super::lines::Stretch;
+use super::lines::CodeSpan;
 
 /// A variable, and the call that its function was inlined at.
 pub(super) type Instance = (SourceVariableId, Option<Loc>);
@@ -111,7 +111,7 @@ impl Variables {
         self.validities.len() - 1
     }
 
-    pub fn describe(&self, frame: &MachBufferFrameLayout, code: &[Stretch]) -> Vec<Variable> {
+    pub fn describe(&self, frame: &MachBufferFrameLayout, code: &[CodeSpan]) -> Vec<Variable> {
         let describe = |(&instance, &(slot, kept)): (&Instance, &(StackSlot, Kept))| {
             let offset =
                 i64::from(frame.stackslots[slot].offset) - i64::from(frame.frame_to_fp_offset);
@@ -125,8 +125,8 @@ impl Variables {
         self.homes.iter().map(describe).collect()
     }
 
-    fn valid(&self, instance: Instance, code: &[Stretch]) -> Vec<(Range<u64>, Vec<Range<u64>>)> {
-        let pieces = |(_, point): &Stretch| {
+    fn valid(&self, instance: Instance, code: &[CodeSpan]) -> Vec<(Range<u64>, Vec<Range<u64>>)> {
+        let pieces = |(_, point): &CodeSpan| {
             self.validities[point.validity].range((instance, 0, 0)..(instance, u64::MAX, 0))
         };
         let runs = code.chunk_by(|a, b| a.1.validity == b.1.validity || pieces(a).eq(pieces(b)));

@@ -15,7 +15,7 @@ type Line = (Option<FileId>, u32, Option<Loc>);
 pub fn mark_statements(module: &Module) -> Module {
     let mut marked = module.clone();
     if module.language == Language::Sycl {
-        disown_wrappers(&mut marked);
+        hide_wrappers(&mut marked);
     }
     for function in marked.functions.values_mut() {
         let original = std::mem::replace(function, Function::new(""));
@@ -25,7 +25,7 @@ pub fn mark_statements(module: &Module) -> Module {
 }
 
 /// The function that DPC++ makes around a kernel's body has the user's file, but none of their code.
-fn disown_wrappers(module: &mut Module) {
+fn hide_wrappers(module: &mut Module) {
     let named_by_type = module.kernels.iter().filter(|kernel| kernel.name.starts_with("_ZTS"));
     let names: FxHashSet<_> =
         named_by_type.filter_map(|it| it.display_name.split('@').next()).collect();
@@ -65,7 +65,7 @@ pub(super) fn kind_of(op: &Op) -> Option<ProbeKind> {
 
 /// The lines that straight-line code has passed.
 #[derive(Clone, Default)]
-struct Trail {
+struct LineHistory {
     begun: Vec<Line>,
     last: Option<Line>,
 }
@@ -74,7 +74,7 @@ struct Marker<'a> {
     debug: &'a mut DebugInfo,
     editor: Editor,
     cfg: Cfg,
-    homes: SecondaryMap<Value, Option<Block>>,
+    defined_in: SecondaryMap<Value, Option<Block>>,
     /// Where optimised variables' values are copied to.
     copies: FxHashMap<(SourceVariableId, Option<Loc>), VariableId>,
     /// The inlined copies that have had a statement.
@@ -84,34 +84,41 @@ struct Marker<'a> {
 impl Marker<'_> {
     fn run(function: Function, debug: &mut DebugInfo) -> Function {
         let cfg = Cfg::new(&function);
-        let mut homes = SecondaryMap::new();
+        let mut defined_in = SecondaryMap::new();
         for (block, data) in &function.blocks {
-            data.params.iter().chain(&data.insts).for_each(|&value| homes[value] = Some(block));
+            data.params
+                .iter()
+                .chain(&data.insts)
+                .for_each(|&value| defined_in[value] = Some(block));
         }
         let (copies, entered) = Default::default();
         let editor = Editor::new(function);
-        let mut marker = Marker { debug, editor, cfg, homes, copies, entered };
-        let mut trails = SecondaryMap::<Block, Trail>::new();
+        let mut marker = Marker { debug, editor, cfg, defined_in, copies, entered };
+        let mut histories = SecondaryMap::<Block, LineHistory>::new();
         for block in marker.cfg.order.clone() {
-            trails[block] = marker.block(block, marker.trail_into(block, &trails));
+            histories[block] = marker.block(block, marker.history_on_entry(block, &histories));
         }
         marker.editor.finish()
     }
 
-    fn trail_into(&self, block: Block, trails: &SecondaryMap<Block, Trail>) -> Trail {
+    fn history_on_entry(
+        &self,
+        block: Block,
+        histories: &SecondaryMap<Block, LineHistory>,
+    ) -> LineHistory {
         let (function, from) = (&self.editor.function, &self.cfg.predecessors[block]);
         if let [only] = from[..]
             && function[only].exit.kind == ExitKind::Jump
         {
-            return trails[only].clone();
+            return histories[only].clone();
         }
         // A loop's later blocks have no trail yet.
         let last_of = |&from: &Block| match self.cfg.goes_back(from, block) {
             true => self.code(from).filter_map(|loc| self.users(loc)).last().map(|(_, line)| line),
-            false => trails[from].last,
+            false => histories[from].last,
         };
         let last = from.iter().map(last_of).reduce(|a, b| a.filter(|_| a == b)).flatten();
-        Trail { begun: Vec::new(), last }
+        LineHistory { begun: Vec::new(), last }
     }
 
     fn code(&self, block: Block) -> impl Iterator<Item = Loc> {
@@ -128,7 +135,7 @@ impl Marker<'_> {
         Some((loc, (locations[loc].file, locations[loc].line, locations[loc].caller)))
     }
 
-    fn block(&mut self, block: Block, mut trail: Trail) -> Trail {
+    fn block(&mut self, block: Block, mut history: LineHistory) -> LineHistory {
         let (insts, exit) = self.editor.open(block);
         let declares_argument = |&value: &Value| match self.editor.function[value].op {
             Op::Declare(id) => {
@@ -147,7 +154,7 @@ impl Marker<'_> {
         for (index, value) in insts.into_iter().enumerate() {
             let inst = self.editor.function[value].clone();
             if index >= prologue && is_code(&inst) {
-                has_code |= self.enter_line(inst.loc, &mut trail);
+                has_code |= self.enter_line(inst.loc, &mut history);
             }
             match inst.op {
                 Op::Declare(id) => self.declare(id, inst.args[0], inst.loc),
@@ -161,17 +168,17 @@ impl Marker<'_> {
         // A jump is a statement only as `break` and its like, which stand alone.
         let is_alone = !has_code && !self.entered.is_empty();
         if exit.kind != ExitKind::Jump || is_alone {
-            self.enter_line(exit.loc, &mut trail);
+            self.enter_line(exit.loc, &mut history);
         }
         if exit.kind == ExitKind::Return {
             self.probe(ProbeKind::Return, exit.loc);
         }
         self.editor.close(exit);
-        trail
+        history
     }
 
     /// Returns whether the place is the user's.
-    fn enter_line(&mut self, loc: Loc, trail: &mut Trail) -> bool {
+    fn enter_line(&mut self, loc: Loc, history: &mut LineHistory) -> bool {
         let Some((loc, line)) = self.users(loc) else { return false };
         if !self.entered.contains(&line.2) {
             // Code that the compiler made up is given the function's first line, and no column.
@@ -184,12 +191,12 @@ impl Marker<'_> {
             }
             self.entered.push(line.2);
             self.probe(ProbeKind::Entry, loc);
-        } else if trail.last != Some(line) {
-            let is_resumed = trail.begun.contains(&line);
+        } else if history.last != Some(line) {
+            let is_resumed = history.begun.contains(&line);
             self.probe(if is_resumed { ProbeKind::Within } else { ProbeKind::Statement }, loc);
         }
-        if trail.last.replace(line) != Some(line) {
-            trail.begun.push(line);
+        if history.last.replace(line) != Some(line) {
+            history.begun.push(line);
         }
         true
     }
@@ -225,7 +232,7 @@ impl Marker<'_> {
         if ty == Type::Void || u64::from(offset) + ty.bytes() > bytes {
             return None;
         }
-        if self.homes[value].is_some_and(|home| !self.cfg.dominates(home, at)) {
+        if self.defined_in[value].is_some_and(|home| !self.cfg.dominates(home, at)) {
             value = self.editor.undef(ty);
         }
         let copy =

@@ -1,7 +1,7 @@
 //! A kernel as a debugger needs it: with probes to stop at, and its variables in memory.
 
-mod foresight;
 mod marks;
+mod prediction;
 
 use std::sync::Arc;
 
@@ -13,9 +13,9 @@ use clscope_passes::{Cfg, Editor, Root, SourceVariables};
 use clscope_runtime::CompiledKernel;
 
 use crate::addresses::{ARGUMENTS, PRIVATE};
-use foresight::Foresight;
-pub(crate) use foresight::Givens;
 pub use marks::mark_statements;
+pub(crate) use prediction::PredictionInputs;
+use prediction::Predictor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProbeKind {
@@ -60,9 +60,9 @@ pub struct Home {
 pub struct Probed {
     pub probes: Vec<Probe>,
     pub homes: Vec<Home>,
-    pub(crate) foresight: Foresight,
+    pub(crate) predictor: Predictor,
     pub(crate) observed: CompiledKernel,
-    pub skimmed: CompiledKernel,
+    pub unprobed: CompiledKernel,
 }
 
 impl Probed {
@@ -73,14 +73,14 @@ impl Probed {
         flat.function = number_probes(flat.function, &mut probes);
         let observed = Kernel::analyse(marked.clone(), index, flat, Role::Probed)?;
         let flat = Kernel::flatten(plain, index, SourceVariables::Drop)?;
-        let skimmed = Kernel::analyse(plain.clone(), index, flat, Role::Interruptible)?;
-        let (homes, foresight) = (homes(&observed), Foresight::new(&observed));
+        let unprobed = Kernel::analyse(plain.clone(), index, flat, Role::Interruptible)?;
+        let (homes, predictor) = (homes(&observed), Predictor::new(&observed));
         Ok(Probed {
-            foresight,
+            predictor,
             probes,
             homes,
             observed: CompiledKernel::new(Arc::new(observed)),
-            skimmed: CompiledKernel::new(Arc::new(skimmed)),
+            unprobed: CompiledKernel::new(Arc::new(unprobed)),
         })
     }
 

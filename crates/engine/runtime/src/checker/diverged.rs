@@ -16,7 +16,7 @@ pub(crate) struct Diverged {
     is_shown: bool,
     /// Work-items that a finding explains the absence of, until they next wait with the rest.
     pub absent: FxHashSet<u16>,
-    given_up: FxHashSet<u16>,
+    aborted: FxHashSet<u16>,
     /// The headers of the outermost loops whose barriers are out of step, and the places in them.
     loops: Vec<Block>,
     places: FxHashSet<Loc>,
@@ -30,14 +30,14 @@ impl Diverged {
     }
 
     /// Notes a work-item that has failed an assertion or reached unreachable code.
-    pub fn give_up(&mut self, item: u16, is_shown: bool) {
+    pub fn abort(&mut self, item: u16, is_shown: bool) {
         (self.has_happened, self.is_shown) = (true, self.is_shown || is_shown);
-        self.given_up.insert(item);
+        self.aborted.insert(item);
         self.absent.extend(is_shown.then_some(item));
     }
 
-    pub fn has_given_up(&self, item: u16) -> bool {
-        self.given_up.contains(&item)
+    pub fn has_aborted(&self, item: u16) -> bool {
+        self.aborted.contains(&item)
     }
 
     /// Notes a divergence at the barrier that ends this block.

@@ -26,7 +26,7 @@ pub struct GroupMemory<'a> {
     found: FxHashMap<ObjectId, (Box<Descriptor>, Arc<Object>)>,
     found_at: BTreeMap<u64, ObjectId>,
     /// By address, the objects of out-of-bounds pointers that have been stored in memory.
-    strays: FxHashMap<u64, ObjectId>,
+    out_of_bounds_pointers: FxHashMap<u64, ObjectId>,
     /// How many of the launch's added definedness shadows the descriptors know of.
     known_shadows: usize,
 }
@@ -49,7 +49,7 @@ impl<'a> GroupMemory<'a> {
             if object.info.space == Space::Local {
                 descriptor.base += local.address();
                 descriptor.bits += local.address();
-                let cells = local_cells.zip(object.watched);
+                let cells = local_cells.zip(object.race_cells);
                 descriptor.cells = cells.map_or(0, |(cells, (first, _))| cells.address(first));
             }
             descriptor
@@ -64,7 +64,7 @@ impl<'a> GroupMemory<'a> {
             items: 0,
             found: FxHashMap::default(),
             found_at: BTreeMap::new(),
-            strays: FxHashMap::default(),
+            out_of_bounds_pointers: FxHashMap::default(),
             known_shadows: 0,
             run,
             local,
@@ -79,8 +79,8 @@ impl<'a> GroupMemory<'a> {
         for object in self.run.objects.iter().filter(|it| it.info.space == Space::Local) {
             self.local.fill(object.descriptor.bits, object.descriptor.bytes, 0);
         }
-        self.strays.clear();
-        self.take_up_shadows();
+        self.out_of_bounds_pointers.clear();
+        self.refresh_shadows();
     }
 
     pub(crate) fn who(&self, item: u16) -> WorkItem {
@@ -142,23 +142,30 @@ impl<'a> GroupMemory<'a> {
     /// Gives the code the descriptor and offset that an address stands for.
     pub(crate) fn look_up(&mut self, context: &mut Context, item: u16, address: u64, cache: usize) {
         let address = self.in_own_frame(item, address);
-        let stray = self.strays.get(&address).copied();
-        let id = stray.or_else(|| self.known_at(item, address)).or_else(|| self.discover(address));
+        let out_of_bounds = self.out_of_bounds_pointers.get(&address).copied();
+        let id = out_of_bounds
+            .or_else(|| self.known_at(item, address))
+            .or_else(|| self.discover(address));
         let id = id.unwrap_or(ObjectId::NULL);
         let descriptor = *self.object(id).0;
         let offset = address.wrapping_sub(self.absolute(&descriptor, descriptor.base, item));
         let descriptor = std::ptr::from_mut(self.descriptor_mut(id)) as u64;
         context.scratch[..2].copy_from_slice(&[descriptor, offset]);
-        if self.strays.is_empty() {
+        if self.out_of_bounds_pointers.is_empty() {
             context.lookups[cache] = descriptor;
         }
     }
 
     /// Notes an out-of-bounds pointer that is being stored. Its address may lie in another object,
     /// so the code's lookup caches can't be trusted from now on.
-    pub(crate) fn note_stray(&mut self, context: &mut Context, address: u64, object: ObjectId) {
+    pub(crate) fn note_out_of_bounds_pointer(
+        &mut self,
+        context: &mut Context,
+        address: u64,
+        object: ObjectId,
+    ) {
         if object != ObjectId::NULL {
-            self.strays.insert(address, object);
+            self.out_of_bounds_pointers.insert(address, object);
             context.lookups = [context.objects; LOOKUP_CACHES];
         }
     }
@@ -181,14 +188,14 @@ impl<'a> GroupMemory<'a> {
         let shadow = region.allocation.definedness_to_clear(region.offset + offset);
         if let Some(shadow) = shadow.filter(|_| descriptor.bits == 0) {
             self.run.added_shadows.add(&region.allocation, shadow);
-            self.take_up_shadows();
+            self.refresh_shadows();
         }
     }
 
     /// Gives the descriptors the definedness shadows that any thread has added. Call this wherever
     /// the group may come to be ordered after another thread's stores.
     #[inline]
-    pub(crate) fn take_up_shadows(&mut self) {
+    pub(crate) fn refresh_shadows(&mut self) {
         let count = self.run.added_shadows.count();
         if std::mem::replace(&mut self.known_shadows, count) != count {
             let own = self.descriptors.iter_mut().zip(&self.run.objects);

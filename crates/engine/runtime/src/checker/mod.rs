@@ -31,10 +31,10 @@ use definedness::Definedness;
 use diverged::Diverged;
 pub use memory::GroupMemory;
 pub use observer::{ObservedAccess, Observer};
-pub(crate) use place::{Extent, Here, Place, mask};
+pub(crate) use place::{Extent, Place, Position, mask};
 use poison::Poison;
-pub(crate) use races::Checked;
 use races::RaceDetector;
+pub(crate) use races::ScalarAccess;
 use reporter::Reporter;
 
 /// The state that one group's checks need. The context comes first, so that the address which the
@@ -88,7 +88,7 @@ impl<'a> Checker<'a> {
     /// Checks where an access goes. None if it must not be carried out.
     pub fn locate(
         &mut self,
-        here: Here,
+        here: Position,
         pointer: &Pointer,
         extent: Extent,
         kind: AccessKind,
@@ -108,7 +108,7 @@ impl<'a> Checker<'a> {
             offset: pointer.offset,
             space: info.space,
             memory: self.memory.of(id),
-            watched: true,
+            is_tracked: true,
             address: self.memory.absolute(descriptor, descriptor.base, here.item) + pointer.offset,
             room: extent.bytes,
             writable: info.is_writable() || is_ours,
@@ -117,17 +117,17 @@ impl<'a> Checker<'a> {
         let is_write_only = kind != AccessKind::Write && region.is_some_and(|it| !it.readable);
         let excess = place.address.wrapping_sub(extent.skew.into()) & u64::from(extent.align - 1);
         // An access that lands beside its array, or where a made-up value sent it, races only by chance.
-        place.watched = !self.is_poisoned(here);
+        place.is_tracked = !self.is_poisoned(here);
         if let Some(&Window { start, bytes, element }) = pointer.window_left_by(extent.bytes) {
             let bug = PastArray { attempt, start, bytes, element };
-            place.watched &= !self.report_misread(here, id, bug, kind);
+            place.is_tracked &= !self.report_misread(here, id, bug, kind);
         }
         if excess != 0 {
             let bug = Misaligned { attempt, align: extent.align, excess };
-            self.report_unless_poisoned(here, id, bug, Some(Repeat::Flawed));
+            self.report_unless_poisoned(here, id, bug, Some(Repeat::CarriedOut));
         }
         if is_read_only {
-            self.report_repeatable(here, id, ReadOnlyWrite(attempt), Some(Repeat::Flawed));
+            self.report_repeatable(here, id, ReadOnlyWrite(attempt), Some(Repeat::CarriedOut));
         }
         if is_write_only {
             self.report_misread(here, id, WriteOnlyRead(attempt), kind);
@@ -144,7 +144,7 @@ impl<'a> Checker<'a> {
 
     /// Reports an address with undefined bits, and returns whether its access may go ahead. It may
     /// if the user has left that finding out, since the access could have other bugs.
-    pub fn check_address(&mut self, here: Here, origin: u32, reads: bool) -> bool {
+    pub fn check_address(&mut self, here: Position, origin: u32, reads: bool) -> bool {
         let object = origin::object(origin);
         if origin != 0 && self.run.shows(Kind::Uninitialized, object) {
             self.report_dropped(here, object, Undefined(Use::Address), Some(Repeat::Fault), reads);
@@ -158,7 +158,7 @@ impl<'a> Checker<'a> {
     /// Reports an access that must be dropped.
     fn is_inside_live_object(
         &mut self,
-        here: Here,
+        here: Position,
         pointer: &Pointer,
         attempt: AttemptedAccess,
     ) -> bool {
@@ -168,12 +168,14 @@ impl<'a> Checker<'a> {
         }
         let (descriptor, object) = self.memory.object(id);
         if object.info.binding.region.as_ref().is_some_and(|region| region.freed) {
-            self.report_dropped(here, id, Freed(attempt), Some(Repeat::Outside), reads);
+            self.report_dropped(here, id, Freed(attempt), Some(Repeat::OutOfBounds), reads);
         } else if self.memory.is_dead(here.item, id) {
             self.report_dropped(here, id, DeadVariable, None, reads);
         } else if !fits(attempt.offset, attempt.bytes, descriptor.bytes) {
-            let repeat =
-                self.memory.tests_only_bounds(id, attempt.kind.writes()).then_some(Repeat::Outside);
+            let repeat = self
+                .memory
+                .tests_only_bounds(id, attempt.kind.writes())
+                .then_some(Repeat::OutOfBounds);
             self.report_dropped(here, id, OutOfBounds(attempt), repeat, reads);
         } else {
             return true;
@@ -190,15 +192,15 @@ impl<'a> Checker<'a> {
             && pointer.window_left_by(bytes).is_none()
     }
 
-    pub fn read(&mut self, here: Here, place: Place, bytes: u64) -> Scalar {
-        self.check_race(here, place, Checked::plain(bytes, AccessKind::Read));
+    pub fn read(&mut self, here: Position, place: Place, bytes: u64) -> Scalar {
+        self.check_race(here, place, ScalarAccess::plain(bytes, AccessKind::Read));
         self.with_definedness(here, place, bytes, place.get(bytes))
     }
 
     /// `copying` says that the scalar is part of a whole aggregate that is being copied.
     pub fn write(
         &mut self,
-        here: Here,
+        here: Position,
         place: Place,
         bytes: u64,
         mut scalar: Scalar,
@@ -209,8 +211,9 @@ impl<'a> Checker<'a> {
             self.report_undefined(here, scalar.origin, Use::Store(place.object));
             scalar = Scalar::defined(scalar.value);
         }
-        let store = Checked::plain(bytes, AccessKind::Write);
-        let race = self.check_race(here, place, Checked { stored: Some(scalar.value), ..store });
+        let store = ScalarAccess::plain(bytes, AccessKind::Write);
+        let race =
+            self.check_race(here, place, ScalarAccess { stored: Some(scalar.value), ..store });
         race.filter(|_| defines)
             .into_iter()
             .for_each(|race| self.explain_early_read(here, place, race));
@@ -235,11 +238,11 @@ impl<'a> Checker<'a> {
     }
 
     /// Joins a value that was read from this place to what the shadow says of it.
-    pub fn with_definedness(&self, here: Here, place: Place, bytes: u64, value: u64) -> Scalar {
+    pub fn with_definedness(&self, here: Position, place: Place, bytes: u64, value: u64) -> Scalar {
         self.definedness.get(&self.memory, here.item, place, bytes, value)
     }
 
-    pub fn set_definedness(&mut self, here: Here, place: Place, bytes: u64, scalar: Scalar) {
+    pub fn set_definedness(&mut self, here: Position, place: Place, bytes: u64, scalar: Scalar) {
         self.definedness.set(
             &mut self.context,
             &mut self.memory,
@@ -250,7 +253,12 @@ impl<'a> Checker<'a> {
     }
 
     /// Returns the race that the access has, if the user is told of it as an error.
-    pub fn check_race(&mut self, here: Here, place: Place, access: Checked) -> Option<Race> {
+    pub fn check_race(
+        &mut self,
+        here: Position,
+        place: Place,
+        access: ScalarAccess,
+    ) -> Option<Race> {
         let conflict = self.races.check(&self.memory, here, place, access)?;
         let race = Race {
             attempt: AttemptedAccess {
@@ -278,7 +286,7 @@ impl<'a> Checker<'a> {
 
     /// A store that defines some bytes has raced with an earlier access to them. In another order
     /// that access would have found them defined, so the race explains its undefined value.
-    pub fn explain_early_read(&mut self, here: Here, place: Place, race: Race) {
+    pub fn explain_early_read(&mut self, here: Position, place: Place, race: Race) {
         let was_undefined = self.with_definedness(here, place, race.attempt.bytes, 0).origin != 0;
         if was_undefined
             && self.early_reads.insert((place.object, race.other_loc))
@@ -292,13 +300,13 @@ impl<'a> Checker<'a> {
     }
 
     /// Whether each scalar of an access to this place must be checked by itself.
-    fn needs_care(&self, place: Place) -> bool {
-        self.memory.object(place.object).1.watched.is_some() || !self.run.plan.fast_paths
+    fn needs_scalar_checks(&self, place: Place) -> bool {
+        self.memory.object(place.object).1.race_cells.is_some() || !self.run.plan.fast_paths
     }
 
     /// Fills a place at once if there is nothing to check byte by byte, and says whether it did.
-    pub fn fill_in_bulk(&mut self, here: Here, to: Place, byte: u8) -> bool {
-        if self.needs_care(to) {
+    pub fn fill_in_bulk(&mut self, here: Position, to: Place, byte: u8) -> bool {
+        if self.needs_scalar_checks(to) {
             return false;
         }
         to.fill(byte);
@@ -307,11 +315,11 @@ impl<'a> Checker<'a> {
     }
 
     /// Copies at once if there is nothing to check byte by byte, and says whether it did.
-    pub fn copy_in_bulk(&mut self, here: Here, to: Place, from: Place) -> bool {
+    pub fn copy_in_bulk(&mut self, here: Position, to: Place, from: Place) -> bool {
         let [to_cells, from_cells] =
             [to, from].map(|it| self.races.untouched_cells(&self.memory, it));
-        if self.needs_care(to) && (to_cells.is_none() || to.object == from.object)
-            || self.needs_care(from) && from_cells.is_none()
+        if self.needs_scalar_checks(to) && (to_cells.is_none() || to.object == from.object)
+            || self.needs_scalar_checks(from) && from_cells.is_none()
             || !definedness::is_all_defined(&self.memory, here.item, from)
         {
             return false;
@@ -323,14 +331,14 @@ impl<'a> Checker<'a> {
         true
     }
 
-    pub fn report(&mut self, here: Here, object: ObjectId, bug: impl Bug) {
+    pub fn report(&mut self, here: Position, object: ObjectId, bug: impl Bug) {
         self.report_repeatable(here, object, bug, None);
     }
 
     /// `repeat` is the shortcut by which the code may count further occurrences by itself.
     pub fn report_repeatable(
         &mut self,
-        here: Here,
+        here: Position,
         object: ObjectId,
         bug: impl Bug,
         repeat: Option<Repeat>,
@@ -341,7 +349,7 @@ impl<'a> Checker<'a> {
     /// For a bug that a made-up value could have caused.
     pub fn report_unless_poisoned(
         &mut self,
-        here: Here,
+        here: Position,
         object: ObjectId,
         bug: impl Bug,
         repeat: Option<Repeat>,
@@ -354,7 +362,7 @@ impl<'a> Checker<'a> {
     /// For an access that is not carried out. If it `reads`, its work-item gets a made-up value.
     pub fn report_dropped(
         &mut self,
-        here: Here,
+        here: Position,
         object: ObjectId,
         bug: impl Bug,
         repeat: Option<Repeat>,
@@ -378,7 +386,7 @@ impl<'a> Checker<'a> {
     /// Returns whether the finding explains what follows from that.
     fn report_misread(
         &mut self,
-        here: Here,
+        here: Position,
         object: ObjectId,
         bug: impl Bug,
         kind: AccessKind,
@@ -389,14 +397,14 @@ impl<'a> Checker<'a> {
         }
         match bug.kind() {
             Kind::OutOfBounds => {
-                self.report_unless_poisoned(here, object, bug, Some(Repeat::Flawed))
+                self.report_unless_poisoned(here, object, bug, Some(Repeat::CarriedOut))
             }
-            _ => self.report_repeatable(here, object, bug, Some(Repeat::Flawed)),
+            _ => self.report_repeatable(here, object, bug, Some(Repeat::CarriedOut)),
         }
         explains
     }
 
-    pub fn report_undefined(&mut self, here: Here, origin: u32, how: Use) {
+    pub fn report_undefined(&mut self, here: Position, origin: u32, how: Use) {
         let object = origin::object(origin);
         let repeat = match how {
             Use::Store(_) => Some(Repeat::UndefinedStore),
@@ -411,7 +419,7 @@ impl<'a> Checker<'a> {
     /// `poisoning` is the instruction, if each repeat gives its work-item a made-up value.
     fn log(
         &mut self,
-        here: Here,
+        here: Position,
         object: ObjectId,
         bug: impl Bug,
         repeat: Option<Repeat>,
@@ -433,7 +441,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Whether a made-up value may have decided the operation here.
-    pub fn is_poisoned(&mut self, here: Here) -> bool {
+    pub fn is_poisoned(&mut self, here: Position) -> bool {
         self.poison.decides(&self.context, here)
     }
 }

@@ -9,7 +9,7 @@ use clscope_race::Memory;
 
 /// The work-item and source location of the current operation.
 #[derive(Clone, Copy)]
-pub(crate) struct Here {
+pub(crate) struct Position {
     pub item: u16,
     pub loc: Loc,
     pub point: Point,
@@ -34,16 +34,16 @@ pub(crate) struct Place {
     pub space: Space,
     pub memory: Memory,
     /// The access is checked for races.
-    pub watched: bool,
+    pub is_tracked: bool,
     pub(super) address: u64,
     /// The bytes from `address` to the end of the access.
     pub(super) room: u64,
     pub(super) writable: bool,
 }
 
-impl Here {
-    pub fn at<T>(step: &Step<T>, item: u16) -> Here {
-        Here { item, loc: step.loc, point: step.point, site: step.site }
+impl Position {
+    pub fn at<T>(step: &Step<T>, item: u16) -> Position {
+        Position { item, loc: step.loc, point: step.point, site: step.site }
     }
 }
 
@@ -70,8 +70,8 @@ impl Place {
         Place { offset: self.offset + bytes, address: self.address + bytes, room, ..self }
     }
 
-    pub fn unwatched(self) -> Place {
-        Place { watched: false, ..self }
+    pub fn untracked(self) -> Place {
+        Place { is_tracked: false, ..self }
     }
 
     pub fn address(self) -> u64 {

@@ -9,7 +9,7 @@ use clscope_ir::Value;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::place::Here;
+use super::place::Position;
 use crate::launch::Run;
 
 pub(crate) struct Poison<'a> {
@@ -41,7 +41,7 @@ impl<'a> Poison<'a> {
     }
 
     /// The instruction here has given its work-item a made-up value.
-    pub(super) fn add(&mut self, context: &mut Context, here: Here) {
+    pub(super) fn add(&mut self, context: &mut Context, here: Position) {
         context.is_poisoned = 1;
         here.point.value.into_iter().for_each(|source| self.add_source(here.item, source));
     }
@@ -81,11 +81,11 @@ impl<'a> Poison<'a> {
 
     /// Whether a made-up value may have decided the operation here.
     #[inline]
-    pub fn decides(&mut self, context: &Context, here: Here) -> bool {
+    pub fn decides(&mut self, context: &Context, here: Position) -> bool {
         context.is_poisoned != 0 && self.has_deciding_source(here)
     }
 
-    fn has_deciding_source(&mut self, here: Here) -> bool {
+    fn has_deciding_source(&mut self, here: Position) -> bool {
         let (kernel, item) = (self.kernel, usize::from(here.item));
         let is_set =
             |slot: usize| item < self.row_bytes && self.rows[slot * self.row_bytes + item] != 0;

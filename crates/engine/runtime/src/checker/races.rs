@@ -11,7 +11,7 @@ use clscope_race::{NewAccess, Record, Scope, Timeline};
 use rustc_hash::FxHashSet;
 
 use super::memory::GroupMemory;
-use super::place::{Here, Place, mask};
+use super::place::{Place, Position, mask};
 use crate::launch::Run;
 
 pub(crate) struct RaceDetector<'a> {
@@ -28,7 +28,7 @@ pub(crate) struct RaceDetector<'a> {
 
 /// One scalar access to be checked.
 #[derive(Clone, Copy)]
-pub(crate) struct Checked {
+pub(crate) struct ScalarAccess {
     pub bytes: u64,
     pub kind: AccessKind,
     pub scope: Scope,
@@ -36,9 +36,9 @@ pub(crate) struct Checked {
     pub stored: Option<u64>,
 }
 
-impl Checked {
-    pub fn plain(bytes: u64, kind: AccessKind) -> Checked {
-        Checked { bytes, kind, scope: Scope::Device, stored: None }
+impl ScalarAccess {
+    pub fn plain(bytes: u64, kind: AccessKind) -> ScalarAccess {
+        ScalarAccess { bytes, kind, scope: Scope::Device, stored: None }
     }
 }
 
@@ -48,11 +48,11 @@ impl<'a> RaceDetector<'a> {
             0 => None,
             count => Some(Cells::new(count).ok_or(Error::OutOfMemory)?),
         };
-        let watched = PerMemory::from_fn(|memory| run.is_watched(memory));
+        let tracked = PerMemory::from_fn(|memory| run.is_tracked(memory));
         let sub_group_size = run.sub_group_size() as u16;
         Ok(RaceDetector {
             clock: Clock::new(
-                Timeline::new(&run.epochs, sub_group_size, watched),
+                Timeline::new(&run.epochs, sub_group_size, tracked),
                 run.releases.as_ref(),
             ),
             local_overflow: Overflow::new(1),
@@ -106,14 +106,15 @@ impl<'a> RaceDetector<'a> {
     pub(super) fn check(
         &mut self,
         group_memory: &GroupMemory,
-        here: Here,
+        here: Position,
         place: Place,
-        Checked { bytes, kind, scope, stored }: Checked,
+        ScalarAccess { bytes, kind, scope, stored }: ScalarAccess,
     ) -> Option<Conflict> {
         let (object, memory) = (group_memory.object(place.object).1, place.memory);
         // An access finer than the cells has been proved not to race.
-        let watched = object.watched.filter(|(_, shift)| place.watched && bytes >> shift != 0);
-        let Some((first, shift)) = watched else {
+        let race_cells =
+            object.race_cells.filter(|(_, shift)| place.is_tracked && bytes >> shift != 0);
+        let Some((first, shift)) = race_cells else {
             stored.into_iter().for_each(|value| place.set(bytes, value));
             return None;
         };
@@ -166,8 +167,8 @@ impl<'a> RaceDetector<'a> {
 
     /// The cells of a place in local memory, if none has a record since the last barrier.
     pub(super) fn untouched_cells(&self, memory: &GroupMemory, place: Place) -> Option<Range<u64>> {
-        let is_local = place.space == Space::Local && place.watched && self.run.plan.fast_paths;
-        let (first, shift) = memory.object(place.object).1.watched.filter(|_| is_local)?;
+        let is_local = place.space == Space::Local && place.is_tracked && self.run.plan.fast_paths;
+        let (first, shift) = memory.object(place.object).1.race_cells.filter(|_| is_local)?;
         ((place.offset | place.room).trailing_zeros() >= shift).then_some(())?;
         let range = first + (place.offset >> shift)..first + ((place.offset + place.room) >> shift);
         let (cells, epoch) =
@@ -178,7 +179,7 @@ impl<'a> RaceDetector<'a> {
     /// Records an access in each of the cells that [`Self::untouched_cells`] gave.
     pub(super) fn record_untouched(
         &self,
-        here: Here,
+        here: Position,
         untouched: Option<Range<u64>>,
         kind: AccessKind,
     ) {
@@ -196,8 +197,8 @@ impl<'a> RaceDetector<'a> {
         (place, bytes): (Place, u64),
         test: impl Fn(Record) -> bool,
     ) {
-        let watched = self.local_cells.as_ref().zip(memory.object(place.object).1.watched);
-        if let Some((cells, (first, shift))) = watched {
+        let race_cells = self.local_cells.as_ref().zip(memory.object(place.object).1.race_cells);
+        if let Some((cells, (first, shift))) = race_cells {
             let granules = place.offset >> shift..(place.offset + bytes) >> shift;
             granules.for_each(|granule| cells.forget(first + granule, &test));
         }

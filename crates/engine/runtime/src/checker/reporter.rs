@@ -5,7 +5,7 @@ use clscope_base::ObjectId;
 use clscope_findings::{Bug, Log, RepeatCounts};
 
 use super::memory::GroupMemory;
-use super::place::Here;
+use super::place::Position;
 
 /// From this many repeats on, the code counts them by itself.
 const FULLY_CHECKED: u64 = 1024;
@@ -28,7 +28,7 @@ impl Reporter {
         &mut self,
         context: &mut Context,
         memory: &GroupMemory,
-        here: Here,
+        here: Position,
         object: ObjectId,
         bug: impl Bug,
         repeat: Option<Repeat>,
@@ -39,7 +39,7 @@ impl Reporter {
         let fully_checked = if memory.run.job.settings.eager { 1 } else { FULLY_CHECKED };
         (repeats.count >= fully_checked
             && repeat?.is_kind_of(key)
-            && key as u32 != Repeat::DOUBTFUL)
+            && key as u32 != Repeat::NEVER_COUNTED)
             .then_some(())?;
         let slot = Repeat::slot(key);
         self.flush_slot(context, log, slot);

@@ -11,11 +11,11 @@ use clscope_report::Kind;
 use rustc_hash::FxHashMap;
 
 use super::work_items::{Waits, WorkItems};
-use crate::checker::{Checker, Here};
+use crate::checker::{Checker, Position};
 
 /// Remembers which barriers can follow which, since a divergence tends to recur in every group.
 #[derive(Default)]
-pub(super) struct Paths(FxHashMap<(Block, Block), bool>);
+pub(super) struct Reachability(FxHashMap<(Block, Block), bool>);
 
 /// Reports a scope whose work-items wait at different places, and returns the suspensions to
 /// release. Those at a barrier that others have yet to reach stay, so that all meet again there.
@@ -23,7 +23,7 @@ pub(super) struct Paths(FxHashMap<(Block, Block), bool>);
 pub(super) fn resolve(
     checker: &mut Checker,
     items: &WorkItems,
-    paths: &mut Paths,
+    reachability: &mut Reachability,
     scope: Range<usize>,
     is_stuck: impl Fn(Waits) -> bool,
 ) -> Vec<u32> {
@@ -36,7 +36,7 @@ pub(super) fn resolve(
     stuck.dedup();
     let mut leads = |from: u32, to: u32| {
         let [from, to] = [from, to].map(|state| items.step(state).point.block);
-        *paths.0.entry((from, to)).or_insert_with(|| leads_to(function, from, to))
+        *reachability.0.entry((from, to)).or_insert_with(|| leads_to(function, from, to))
     };
     let mut is_ahead = |state: u32| stuck.iter().any(|&it| leads(it, state) && !leads(state, it));
     let released: Vec<u32> = stuck.iter().copied().filter(|&state| !is_ahead(state)).collect();
@@ -92,7 +92,7 @@ pub(super) fn check_agreement(
 
 /// The work-items that have no made-up value which could decide whether they get to a suspension.
 fn unpoisoned(checker: &mut Checker, step: &Step<Suspension>, scope: Range<usize>) -> Vec<usize> {
-    scope.filter(|&item| !checker.is_poisoned(Here::at(step, item as u16))).collect()
+    scope.filter(|&item| !checker.is_poisoned(Position::at(step, item as u16))).collect()
 }
 
 /// Returns whether the user sees the divergence, so that it may explain what follows.
@@ -124,6 +124,6 @@ fn report(
         mismatch,
     };
     if !checker.diverged.explains_divergence(checker.run.kernel, step.point.block) {
-        checker.report(Here::at(step, item as u16), ObjectId::NULL, divergence);
+        checker.report(Position::at(step, item as u16), ObjectId::NULL, divergence);
     }
 }

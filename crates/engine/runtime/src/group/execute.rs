@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use clscope_abi::{Context, LANES, PATIENCE};
+use clscope_abi::{Context, LANES, SPIN_LIMIT};
 use clscope_base::{Error, coordinates, without_panic};
 use clscope_codegen::Code;
 use clscope_profile::Profiler;
@@ -36,7 +36,7 @@ impl<'a> Executor<'a> {
             global_size: range.global,
             global_offset: range.offset,
             group_count: range.group_counts(),
-            patience: PATIENCE,
+            spins_left: SPIN_LIMIT,
             ..Context::zeroed()
         };
         Ok(Executor {
@@ -94,7 +94,7 @@ impl<'a> Executor<'a> {
             self.call(code, tried.clone(), resume);
             next = self.packs.conclude(&mut self.checker.context, tried, resume);
         }
-        next..next + self.packs.take_pause(items.end - next, resume)
+        next..next + self.packs.take_back_off(items.end - next, resume)
     }
 
     fn call(&mut self, code: &Code, items: Range<usize>, resume: u32) {

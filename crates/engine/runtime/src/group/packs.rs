@@ -10,12 +10,12 @@ use clscope_codegen::Code;
 use crate::launch::Run;
 
 /// Of the stores that one pack can undo. One that makes more is abandoned.
-const MOST_UNDONE: usize = 1 << 15;
+const MAX_UNDONE: usize = 1 << 15;
 /// How many packs must get through to make up for one that is abandoned.
 const COST_OF_FAILURE: u32 = 6;
-const MOST_DEBT: u32 = 8 * COST_OF_FAILURE;
+const MAX_PENALTY: u32 = 8 * COST_OF_FAILURE;
 /// In work-items.
-const PAUSES: Range<usize> = 64..1 << 16;
+const BACK_OFF: Range<usize> = 64..1 << 16;
 
 /// One thread's state for running packs.
 #[derive(Default)]
@@ -30,31 +30,31 @@ struct Ready<'a> {
     /// The code finds this through the context.
     _undo_log: Block,
     /// One for each suspension that work-items go on from.
-    records: PaddedSlice<Record>,
+    statistics: PaddedSlice<Statistics>,
 }
 
 /// How packs have fared of late.
 #[derive(Clone, Copy, Default)]
-struct Record {
-    debt: u32,
+struct Statistics {
+    penalty: u32,
     /// Work-items to run one by one before the next try, and how many that was last time.
-    paused_for: usize,
-    last_pause: usize,
+    back_off: usize,
+    last_back_off: usize,
 }
 
-impl Record {
+impl Statistics {
     fn note_done(&mut self, packs: usize) {
-        self.debt = self.debt.saturating_sub(packs as u32);
-        self.last_pause = if self.debt == 0 { 0 } else { self.last_pause };
+        self.penalty = self.penalty.saturating_sub(packs as u32);
+        self.last_back_off = if self.penalty == 0 { 0 } else { self.last_back_off };
     }
 
     fn note_abandoned(&mut self) {
-        self.debt += COST_OF_FAILURE;
-        self.paused_for = LANES;
-        if self.debt > MOST_DEBT {
-            self.debt -= 2 * COST_OF_FAILURE;
-            self.last_pause = (2 * self.last_pause).clamp(PAUSES.start, PAUSES.end);
-            self.paused_for = self.last_pause;
+        self.penalty += COST_OF_FAILURE;
+        self.back_off = LANES;
+        if self.penalty > MAX_PENALTY {
+            self.penalty -= 2 * COST_OF_FAILURE;
+            self.last_back_off = (2 * self.last_back_off).clamp(BACK_OFF.start, BACK_OFF.end);
+            self.back_off = self.last_back_off;
         }
     }
 }
@@ -85,7 +85,8 @@ impl<'a> Packs<'a> {
     /// The code to try on the first of these work-items, and those that fill whole packs.
     #[inline]
     pub fn attempt(&self, items: Range<usize>, resume: u32) -> Option<(&'a Code, Range<usize>)> {
-        let ready = self.ready.as_ref().filter(|it| it.records[resume as usize].paused_for == 0)?;
+        let ready =
+            self.ready.as_ref().filter(|it| it.statistics[resume as usize].back_off == 0)?;
         Some((ready.code, items.start..items.end - items.len() % LANES))
     }
 
@@ -105,34 +106,35 @@ impl<'a> Packs<'a> {
                 (entry.address as *mut u8).copy_from(old.as_ptr(), old.len());
             }
         }
-        let (next, record) = (context.next_pack as usize, self.record(resume));
-        record.note_done((next - tried.start) / LANES);
+        let (next, statistics) = (context.next_pack as usize, self.statistics(resume));
+        statistics.note_done((next - tried.start) / LANES);
         if next < tried.end {
-            record.note_abandoned();
+            statistics.note_abandoned();
         }
         next
     }
 
     /// How many of the work-items that are left are to run one by one before the next attempt.
-    pub fn take_pause(&mut self, left: usize, resume: u32) -> usize {
-        let record = self.record(resume);
-        let alone = record.paused_for.min(left);
-        record.paused_for = (record.paused_for - alone).next_multiple_of(LANES);
+    pub fn take_back_off(&mut self, left: usize, resume: u32) -> usize {
+        let statistics = self.statistics(resume);
+        let alone = statistics.back_off.min(left);
+        statistics.back_off = (statistics.back_off - alone).next_multiple_of(LANES);
         alone
     }
 
-    fn record(&mut self, resume: u32) -> &mut Record {
-        &mut self.ready.as_mut().expect("packs are ready").records[resume as usize]
+    fn statistics(&mut self, resume: u32) -> &mut Statistics {
+        &mut self.ready.as_mut().expect("packs are ready").statistics[resume as usize]
     }
 }
 
 impl<'a> Ready<'a> {
     fn new(code: &'a Code, run: &Run, context: &mut Context) -> Result<Ready<'a>, Error> {
         let entry = size_of::<Overwritten>() as u64;
-        let log = Block::plain((MOST_UNDONE + LANES) as u64 * entry).ok_or(Error::OutOfMemory)?;
+        let log = Block::plain((MAX_UNDONE + LANES) as u64 * entry).ok_or(Error::OutOfMemory)?;
         (context.undo_log, context.undo_top) = (log.address(), log.address());
-        context.undo_limit = log.address() + MOST_UNDONE as u64 * entry;
-        let records = PaddedSlice::new(Record::default(), run.variant.tables.suspensions.len() + 1);
-        Ok(Ready { code, _undo_log: log, records })
+        context.undo_limit = log.address() + MAX_UNDONE as u64 * entry;
+        let statistics =
+            PaddedSlice::new(Statistics::default(), run.variant.tables.suspensions.len() + 1);
+        Ok(Ready { code, _undo_log: log, statistics })
     }
 }

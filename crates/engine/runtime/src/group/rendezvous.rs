@@ -60,7 +60,7 @@ fn barrier(checker: &mut Checker, copies: &mut AsyncCopies, scope: Range<usize>,
     checker.races.clock.barrier(barrier, scope);
     if barrier.orders(Memory::Local) == Scope::Group {
         checker.races.forget_local_histories();
-        copies.outlast_barrier(checker);
+        copies.record_after_barrier(checker);
     }
 }
 

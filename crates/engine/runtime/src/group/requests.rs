@@ -10,13 +10,13 @@ use clscope_profile::Profiler;
 use clscope_race::{AccessKind, Scope, Semantics};
 
 use super::work_items::WorkItems;
-use crate::checker::{Checker, Here};
+use crate::checker::{Checker, Position};
 use crate::launch::Snapshot;
 use crate::operands::Operands;
 use crate::operations::{atomic, copy, fill, image, printf, string};
 
 /// How many work-items' places a snapshot shows.
-const MOST_POSITIONS: usize = 4;
+const MAX_POSITIONS: usize = 4;
 
 pub(super) fn serve(
     checker: &mut Checker,
@@ -26,7 +26,7 @@ pub(super) fn serve(
     item: u16,
 ) {
     let step = &checker.run.variant.tables.requests[request];
-    let here = Here::at(step, item);
+    let here = Position::at(step, item);
     let operands = &mut Operands::new(&step.operands, |index| checker.context.scratch[index]);
     match step.what {
         Request::Load(access) => load(checker, here, access, operands),
@@ -46,16 +46,16 @@ pub(super) fn serve(
         Request::Printf(ref arguments) => printf(checker, here, arguments, operands),
         Request::AssertionFailed => {
             let text = string(checker, here, &operands.pointer());
-            give_up(checker, here, FailedAssertion(String::from_utf8_lossy(&text).into_owned()));
+            abort(checker, here, FailedAssertion(String::from_utf8_lossy(&text).into_owned()));
         }
-        Request::Unreachable => give_up(checker, here, Unreachable),
+        Request::Unreachable => abort(checker, here, Unreachable),
         Request::Begin(variable) => checker.definedness.begin(&checker.memory, item, variable),
         Request::Lookup(cache) => {
             checker.memory.look_up(&mut checker.context, item, operands.word(), cache);
         }
-        Request::Stray => {
+        Request::OutOfBoundsPointer => {
             let (address, object) = (operands.word(), ObjectId::from_u32(operands.word() as u32));
-            checker.memory.note_stray(&mut checker.context, address, object);
+            checker.memory.note_out_of_bounds_pointer(&mut checker.context, address, object);
         }
         Request::Fault(it) => fault(checker, here, it, operands.word() as u32),
         Request::UndefinedBranch => {
@@ -70,9 +70,9 @@ pub(super) fn serve(
     }
 }
 
-fn load(checker: &mut Checker, here: Here, access: Access, operands: &mut Operands) {
+fn load(checker: &mut Checker, here: Position, access: Access, operands: &mut Operands) {
     let place = checker.locate(here, &operands.pointer(), access.into(), AccessKind::Read);
-    let place = place.map(|it| if access.speculative { it.unwatched() } else { it });
+    let place = place.map(|it| if access.speculative { it.untracked() } else { it });
     let bytes = access.ty.bytes();
     for lane in 0..access.lanes as usize {
         let scalar = place.map(|place| checker.read(here, place.plus(lane as u64 * bytes), bytes));
@@ -80,7 +80,7 @@ fn load(checker: &mut Checker, here: Here, access: Access, operands: &mut Operan
     }
 }
 
-fn store(checker: &mut Checker, here: Here, access: Access, operands: &mut Operands) {
+fn store(checker: &mut Checker, here: Position, access: Access, operands: &mut Operands) {
     let place = checker.locate(here, &operands.pointer(), access.into(), AccessKind::Write);
     let (Some(place), bytes) = (place, access.ty.bytes()) else { return };
     for lane in 0..u64::from(access.lanes) {
@@ -90,15 +90,15 @@ fn store(checker: &mut Checker, here: Here, access: Access, operands: &mut Opera
 
 /// The work-item ends here or soon after, so the barriers that it now misses are no further
 /// finding, and neither is the unreachable code that follows a failed assertion.
-fn give_up(checker: &mut Checker, here: Here, bug: impl Bug) {
+fn abort(checker: &mut Checker, here: Position, bug: impl Bug) {
     let is_shown = checker.run.shows(bug.kind(), ObjectId::NULL);
-    if !checker.diverged.has_given_up(here.item) {
+    if !checker.diverged.has_aborted(here.item) {
         checker.report_unless_poisoned(here, ObjectId::NULL, bug, None);
     }
-    checker.diverged.give_up(here.item, is_shown);
+    checker.diverged.abort(here.item, is_shown);
 }
 
-fn fault(checker: &mut Checker, here: Here, fault: Fault, origin: u32) {
+fn fault(checker: &mut Checker, here: Position, fault: Fault, origin: u32) {
     match fault {
         _ if origin != 0 => checker.report_undefined(here, origin, Use::Divisor),
         Fault::DeadVariable(id) => {
@@ -110,23 +110,23 @@ fn fault(checker: &mut Checker, here: Here, fault: Fault, origin: u32) {
 
 /// Makes a snapshot of the launch, if another thread has asked for one.
 #[inline]
-pub(super) fn poll(checker: &mut Checker, items: &WorkItems, running: Option<Here>) {
+pub(super) fn poll(checker: &mut Checker, items: &WorkItems, running: Option<Position>) {
     checker.run.job.monitor.answer(|| snapshot(checker, items, running));
 }
 
 #[cold]
-fn snapshot(checker: &mut Checker, items: &WorkItems, running: Option<Here>) -> Snapshot {
+fn snapshot(checker: &mut Checker, items: &WorkItems, running: Option<Position>) -> Snapshot {
     checker.flush_counts();
     let mut positions: Vec<_> = running.map(|here| (here, "still running:")).into_iter().collect();
     for here in items.all().filter_map(|item| items.position(item)) {
         let is_new =
             positions.iter().all(|(seen, _)| seen.loc != here.loc && seen.item != here.item);
-        if is_new && positions.len() < MOST_POSITIONS {
+        if is_new && positions.len() < MAX_POSITIONS {
             positions.push((here, "last waited here:"));
         }
     }
     let run = checker.run;
-    let site = |(here, label): (Here, &str)| {
+    let site = |(here, label): (Position, &str)| {
         run.names().site(here.loc, checker.memory.who(here.item), label)
     };
     Snapshot {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
-use clscope_abi::{FINISHED, NOT_BEGUN, PATIENCE, Triggers};
+use clscope_abi::{FINISHED, NOT_BEGUN, SPIN_LIMIT, Triggers};
 use clscope_base::Error;
 
 use super::execute::Executor;
@@ -14,13 +14,13 @@ use crate::launch::Run;
 use crate::operations::AsyncCopies;
 
 /// Rounds of spinning before the thread tries another group.
-const MOST_SPINS: u32 = 8;
+const MAX_SPINS: u32 = 8;
 
 /// All that a work-group needs to run. A thread uses it for one group after another.
 pub struct Group<'a> {
     executor: Executor<'a>,
     copies: AsyncCopies,
-    paths: divergence::Paths,
+    reachability: divergence::Reachability,
 }
 
 #[derive(PartialEq, Eq)]
@@ -32,8 +32,8 @@ pub enum Progress {
 
 impl<'a> Group<'a> {
     pub fn new(run: &'a Run<'a>) -> Result<Box<Group<'a>>, Error> {
-        let (copies, paths) = Default::default();
-        Ok(Box::new(Group { executor: Executor::new(run)?, copies, paths }))
+        let (copies, reachability) = Default::default();
+        Ok(Box::new(Group { executor: Executor::new(run)?, copies, reachability }))
     }
 
     pub fn memory(&mut self) -> &mut GroupMemory<'a> {
@@ -45,7 +45,7 @@ impl<'a> Group<'a> {
         let checker = &mut self.executor.checker;
         checker.observer = Some(observer);
         checker.context.triggers = std::ptr::from_ref(triggers) as u64;
-        checker.context.patience = PATIENCE;
+        checker.context.spins_left = SPIN_LIMIT;
     }
 
     /// Has the kernel's loops test this word, and not the monitor's.
@@ -89,15 +89,16 @@ impl<'a> Group<'a> {
         while run.kernel.sync.suspends && !run.is_stopped() {
             self.poll();
             let state = self.states()[0];
-            let is_level = self.states().iter().fold(0, |differ, &it| differ | (it ^ state)) == 0;
-            if is_level && state == FINISHED {
+            let is_converged =
+                self.states().iter().fold(0, |differ, &it| differ | (it ^ state)) == 0;
+            if is_converged && state == FINISHED {
                 self.copies.report_abandoned(&mut self.executor.checker);
                 break;
-            } else if is_level && self.waits(0) == Waits::ForGroup {
+            } else if is_converged && self.waits(0) == Waits::ForGroup {
                 self.release_all(all.clone(), state);
             } else if let Some(spun) = self.advance_sub_groups() {
                 spins += u32::from(spun);
-                if spins == MOST_SPINS {
+                if spins == MAX_SPINS {
                     return Progress::Stalled;
                 }
             } else {
@@ -165,7 +166,8 @@ impl<'a> Group<'a> {
 
     fn release_diverged(&mut self, scope: Range<usize>, is_stuck: impl Fn(Waits) -> bool) {
         let Executor { checker, items, .. } = &mut self.executor;
-        let states = divergence::resolve(checker, items, &mut self.paths, scope.clone(), is_stuck);
+        let states =
+            divergence::resolve(checker, items, &mut self.reachability, scope.clone(), is_stuck);
         self.release(scope, &states);
     }
 

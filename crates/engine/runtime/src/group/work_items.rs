@@ -7,7 +7,7 @@ use clscope_base::PaddedSlice;
 use clscope_instrument::Tables;
 use clscope_race::Scope;
 
-use crate::checker::{GroupMemory, Here};
+use crate::checker::{GroupMemory, Position};
 use crate::operands::Operands;
 
 pub(super) struct WorkItems<'a> {
@@ -67,9 +67,9 @@ impl<'a> WorkItems<'a> {
     }
 
     /// Where a work-item is waiting. None if it has not begun, or has finished.
-    pub fn position(&self, item: usize) -> Option<Here> {
+    pub fn position(&self, item: usize) -> Option<Position> {
         let step = self.tables.suspensions.get((self.states[item] as usize).checked_sub(1)?)?;
-        Some(Here::at(step, item as u16))
+        Some(Position::at(step, item as u16))
     }
 
     pub fn waits(&self, memory: &GroupMemory, item: usize) -> Waits {

@@ -18,7 +18,7 @@ pub struct Object {
     /// In local memory, its addresses count from those of a group.
     pub(crate) descriptor: Descriptor,
     /// Its race cells: the first, and the log of the bytes that each stands for.
-    pub(crate) watched: Option<(u64, u32)>,
+    pub(crate) race_cells: Option<(u64, u32)>,
     /// In global memory, where those cells are.
     pub(crate) cells: Option<Arc<Shadow>>,
     /// The code finds it through the descriptor.
@@ -60,7 +60,7 @@ pub(crate) fn objects(
                 descriptor.bits = descriptor.base + local_stride(bytes);
                 layout.local_bytes = layout.local_bytes.max(descriptor.bits + local_stride(bytes));
                 (descriptor.readable, descriptor.writable) = (bytes, bytes);
-                object.watched = granule.map(|granule| (layout.local_cells, granule.ilog2()));
+                object.race_cells = granule.map(|granule| (layout.local_cells, granule.ilog2()));
                 layout.local_cells += granule.map_or(0, |granule| bytes.div_ceil(granule.into()));
             }
             (_, Some(place), Root::Argument(index)) => {
@@ -88,7 +88,7 @@ impl Object {
         let Binding { bytes, start, ref region, ref definedness, .. } = info.binding;
         let (id, space) = (id.as_u32().into(), info.space as u64);
         let mut descriptor = Descriptor { bytes, start, id, space, ..Descriptor::default() };
-        let (mut watched, mut cells) = (None, None);
+        let (mut race_cells, mut cells) = (None, None);
         if let Some(region) = region {
             descriptor.base = region.address();
             descriptor.bits = definedness.as_ref().map_or(0, |bits| bits.address() + region.offset);
@@ -99,11 +99,11 @@ impl Object {
                     shadows.cells_for(&info, region, granule.ilog2(), plan.is_compact)?;
                 descriptor.cells = all.address(region.offset >> shift);
                 descriptor.promoted = all.first_cell();
-                (watched, cells) = (Some((region.offset >> shift, shift)), Some(all));
+                (race_cells, cells) = (Some((region.offset >> shift, shift)), Some(all));
             }
         }
         let image = info.binding.image.as_ref().map(|layout| Box::new(ImageTable::new(layout)));
         descriptor.image = image.as_deref().map_or(0, |table| std::ptr::from_ref(table) as u64);
-        Ok(Object { info, descriptor, watched, cells, _image: image })
+        Ok(Object { info, descriptor, race_cells, cells, _image: image })
     }
 }

@@ -115,7 +115,7 @@ impl<'a> Run<'a> {
         }
         let advances = kernel.sync.suspends || plan.synchronises;
         let epochs = Epochs::new(cache.first_epoch(), groups, advances);
-        let shadows = cache.watch(&plan, &variant.tables, &launch.range, &epochs);
+        let shadows = cache.lend(&plan, &variant.tables, &launch.range, &epochs);
         let (objects, layout) = objects::objects(kernel, launch, &plan, bindings, &shadows)?;
         let sub_group_size = kernel.source().sub_group_size(job.settings.sub_group_size);
         Ok(Run {
@@ -210,7 +210,7 @@ impl<'a> Run<'a> {
     }
 
     /// Whether any of this memory has a race shadow.
-    pub(crate) fn is_watched(&self, memory: Memory) -> bool {
+    pub(crate) fn is_tracked(&self, memory: Memory) -> bool {
         match memory {
             Memory::Local => self.layout.local_cells != 0,
             Memory::Global | Memory::Image => {

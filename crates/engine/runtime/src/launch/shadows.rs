@@ -24,12 +24,12 @@ pub struct ShadowCache {
 pub(crate) struct GlobalShadows {
     pool: Mutex<ShadowPool>,
     /// By the allocation's identity.
-    watched: Mutex<BTreeMap<usize, Watched>>,
+    tracked: Mutex<BTreeMap<usize, TrackedAllocation>>,
     overflow: Overflow,
     pub compact_format: Option<CompactFormat>,
 }
 
-struct Watched {
+struct TrackedAllocation {
     allocation: Arc<Allocation>,
     info: ObjectInfo,
     cells: Arc<Shadow>,
@@ -48,7 +48,7 @@ impl ShadowCache {
     }
 
     /// Takes the pool, until [`GlobalShadows::finish`].
-    pub(crate) fn watch(
+    pub(crate) fn lend(
         &mut self,
         plan: &Plan,
         tables: &Tables,
@@ -71,7 +71,7 @@ impl ShadowCache {
         let pool = Mutex::new(std::mem::take(&mut self.pool));
         GlobalShadows {
             pool,
-            watched: Mutex::default(),
+            tracked: Mutex::default(),
             overflow: Overflow::new(range.groups()),
             compact_format,
         }
@@ -87,18 +87,18 @@ impl GlobalShadows {
         shift: u32,
         is_compact: bool,
     ) -> Result<(Arc<Shadow>, u32), Error> {
-        let (mut watched, allocation) = (self.watched.lock(), &region.allocation);
+        let (mut tracked, allocation) = (self.tracked.lock(), &region.allocation);
         let identity = Arc::as_ptr(allocation).addr();
         let bound = region.offset..region.offset + region.bytes;
-        if let Some(known) = watched.get_mut(&identity) {
+        if let Some(known) = tracked.get_mut(&identity) {
             known.bound = known.bound.start.min(bound.start)..known.bound.end.max(bound.end);
             return Ok((known.cells.clone(), known.shift));
         }
         let cells = self.pool.lock().take(allocation.bytes().div_ceil(1 << shift), is_compact);
         let cells = Arc::new(cells.ok_or(Error::OutOfMemory)?);
-        watched.insert(
+        tracked.insert(
             identity,
-            Watched {
+            TrackedAllocation {
                 allocation: allocation.clone(),
                 info: info.clone(),
                 cells: cells.clone(),
@@ -125,27 +125,30 @@ impl GlobalShadows {
         epochs: &Epochs,
         sites: &[Loc],
     ) -> Vec<Footprint> {
-        let trace = |Watched { allocation, info, cells, shift, bound }: &Watched| {
-            let (allocation, info) = (allocation.clone(), info.clone());
-            let mut footprint = Footprint::new(allocation, kernel.clone(), range, info, 1 << shift);
-            for index in bound.start >> shift..bound.end.div_ceil(1 << shift) {
-                if let Some(record) = cells.strongest(index, self.shadow_context(epochs)) {
-                    let who = WorkItem { group: epochs.group(record.epoch()), item: record.item() };
-                    footprint.add(index, record.kind(), sites[usize::from(record.site())], who);
+        let trace =
+            |TrackedAllocation { allocation, info, cells, shift, bound }: &TrackedAllocation| {
+                let (allocation, info) = (allocation.clone(), info.clone());
+                let mut footprint =
+                    Footprint::new(allocation, kernel.clone(), range, info, 1 << shift);
+                for index in bound.start >> shift..bound.end.div_ceil(1 << shift) {
+                    if let Some(record) = cells.strongest(index, self.shadow_context(epochs)) {
+                        let who =
+                            WorkItem { group: epochs.group(record.epoch()), item: record.item() };
+                        footprint.add(index, record.kind(), sites[usize::from(record.site())], who);
+                    }
                 }
-            }
-            footprint
-        };
-        self.watched.lock().values().map(trace).filter(|it| !it.touches.is_empty()).collect()
+                footprint
+            };
+        self.tracked.lock().values().map(trace).filter(|it| !it.touches.is_empty()).collect()
     }
 
     pub fn finish(self, shadows: &mut ShadowCache, epochs: &Epochs) {
-        let watched = self.watched.into_inner();
+        let tracked = self.tracked.into_inner();
         if let Some(compact_format) = self.compact_format {
-            let promoted = watched.values().map(|it| it.cells.promoted()).max();
+            let promoted = tracked.values().map(|it| it.cells.promoted()).max();
             shadows.next_compact_record = compact_format.first_promoted() + promoted.unwrap_or(0);
         }
         (shadows.pool, shadows.next_epoch) = (self.pool.into_inner(), epochs.end());
-        shadows.pool.put(watched.into_values().filter_map(|it| Arc::into_inner(it.cells)));
+        shadows.pool.put(tracked.into_values().filter_map(|it| Arc::into_inner(it.cells)));
     }
 }

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 /// The plain code for packs, and then each that counts the repeats of more bugs.
-const EDITIONS: usize = 5;
+const PACK_VERSIONS: usize = 5;
 
 pub struct CompiledKernel {
     pub kernel: Arc<Kernel>,
@@ -47,8 +47,8 @@ pub(crate) struct Variant {
     /// How long a work-item took in the last launch, in picoseconds, or 0.
     pub item_time: AtomicU64,
     /// How much longer it is to run without packs, in nanoseconds: at first, its time to compile.
-    patience: AtomicU64,
-    packs: [OnceLock<Option<Code>>; EDITIONS],
+    time_until_packs: AtomicU64,
+    packs: [OnceLock<Option<Code>>; PACK_VERSIONS],
     /// The places whose repeats the latest edition counts. It is held while one is made.
     counted: Mutex<BTreeSet<u64>>,
 }
@@ -61,7 +61,7 @@ impl Variant {
             code: clscope_codegen::compile(function)?,
             tables,
             item_time: AtomicU64::new(0),
-            patience: AtomicU64::new(began.elapsed().as_nanos() as u64),
+            time_until_packs: AtomicU64::new(began.elapsed().as_nanos() as u64),
             packs: Default::default(),
             counted: Mutex::default(),
         })
@@ -70,12 +70,12 @@ impl Variant {
     /// For a launch that began then.
     pub fn is_due_for_packs(&self, began: Instant) -> bool {
         self.packs[0].get().is_some()
-            || began.elapsed().as_nanos() as u64 >= self.patience.load(Relaxed)
+            || began.elapsed().as_nanos() as u64 >= self.time_until_packs.load(Relaxed)
     }
 
     pub fn note_time(&self, spent: Duration) {
-        let left = self.patience.load(Relaxed).saturating_sub(spent.as_nanos() as u64);
-        self.patience.store(left, Relaxed);
+        let left = self.time_until_packs.load(Relaxed).saturating_sub(spent.as_nanos() as u64);
+        self.time_until_packs.store(left, Relaxed);
     }
 
     /// The code for a thread that meets the repeats of these places, if packs can run at all.
@@ -92,20 +92,20 @@ impl Variant {
         }
         let Some(mut counted) = self.counted.try_lock() else { return Ok(None) };
         let made = self.packs[1..].iter().take_while(|it| it.get().is_some()).count();
-        let is_new = made + 1 < EDITIONS && !repeats.is_subset(&counted);
-        let edition = if repeats.is_empty() { 0 } else { made + usize::from(is_new) };
-        if self.packs[edition].get().is_none() {
+        let is_new = made + 1 < PACK_VERSIONS && !repeats.is_subset(&counted);
+        let version = if repeats.is_empty() { 0 } else { made + usize::from(is_new) };
+        if self.packs[version].get().is_none() {
             counted.extend(repeats);
-            let counted = if edition == 0 { repeats } else { &counted };
+            let counted = if version == 0 { repeats } else { &counted };
             let may_race = counted.iter().any(|&place| Repeat::Race.is_kind_of(place));
             let made = without_panic(|| {
                 let function = vectorize(instrument_packs(kernel, plan, counted), may_race);
                 function.map(clscope_codegen::compile_packs).transpose()
             });
             let failure = made.as_ref().err().cloned();
-            self.packs[edition].get_or_init(|| made.unwrap_or_default());
+            self.packs[version].get_or_init(|| made.unwrap_or_default());
             failure.map_or(Ok(()), Err)?;
         }
-        Ok(self.packs[edition].get().map(Option::as_ref))
+        Ok(self.packs[version].get().map(Option::as_ref))
     }
 }

@@ -8,7 +8,7 @@ use clscope_ir::Space;
 use clscope_race::{AccessKind, Memory, PerMemory, Record};
 
 use super::copies::transfer;
-use crate::checker::{Checked, Checker, Extent, Here, Place};
+use crate::checker::{Checker, Extent, Place, Position, ScalarAccess};
 use crate::operands::Operands;
 
 /// The copies that one group has started and not yet waited for.
@@ -20,7 +20,7 @@ pub(crate) struct AsyncCopies {
 
 struct PendingCopy {
     event: u64,
-    here: Here,
+    here: Position,
     unit: u64,
     /// Its accesses to local memory, whose records a barrier would make stale.
     local: Vec<(Place, u64, AccessKind)>,
@@ -64,7 +64,7 @@ impl AsyncCopies {
     pub fn start(
         &mut self,
         checker: &mut Checker,
-        here: Here,
+        here: Position,
         element: u64,
         operands: &mut Operands,
     ) -> u64 {
@@ -74,7 +74,8 @@ impl AsyncCopies {
             self.last_event += 1;
             event = self.last_event;
         }
-        let (here, unit) = (Here { item: WorkItem::COPIER, ..here }, copy_unit(8, Some(element)));
+        let (here, unit) =
+            (Position { item: WorkItem::COPIER, ..here }, copy_unit(8, Some(element)));
         let mut copy = PendingCopy { event, here, unit, local: Vec::new(), epochs: Vec::new() };
         // Element by element, a copy that goes wrong does as much of its work as it can.
         let whole = count.checked_mul(element).filter(|&bytes| {
@@ -103,7 +104,7 @@ impl AsyncCopies {
     }
 
     /// Records the copies' accesses to local memory again, since a barrier doesn't wait for them.
-    pub fn outlast_barrier(&mut self, checker: &mut Checker) {
+    pub fn record_after_barrier(&mut self, checker: &mut Checker) {
         for copy in &mut self.pending {
             copy.in_own_epoch(checker, |copy, checker| {
                 for &(place, bytes, kind) in &copy.local {
@@ -111,7 +112,7 @@ impl AsyncCopies {
                         checker.check_race(
                             copy.here,
                             place.plus(at),
-                            Checked::plain(copy.unit, kind),
+                            ScalarAccess::plain(copy.unit, kind),
                         );
                     }
                 }
@@ -119,7 +120,7 @@ impl AsyncCopies {
         }
     }
 
-    pub fn wait(&mut self, checker: &mut Checker, here: Here, event: u64) {
+    pub fn wait(&mut self, checker: &mut Checker, here: Position, event: u64) {
         let is_unknown = event > self.last_event;
         if is_unknown {
             checker.report(here, ObjectId::NULL, UnknownEvent);

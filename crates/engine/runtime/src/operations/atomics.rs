@@ -7,13 +7,13 @@ use clscope_ir::Space;
 use clscope_ir::sync::{Atomic, AtomicOp};
 use clscope_race::{AccessKind, AtomicStep, Releases, Scope, Semantics};
 
-use crate::checker::{Checked, Checker, Extent, Here, mask};
+use crate::checker::{Checker, Extent, Position, ScalarAccess, mask};
 use crate::operands::Operands;
 
 /// Returns the old value.
 pub(crate) fn atomic(
     checker: &mut Checker,
-    here: Here,
+    here: Position,
     atomic: Atomic,
     operands: &mut Operands,
 ) -> Scalar {
@@ -40,11 +40,11 @@ pub(crate) fn atomic(
         AtomicOp::Sub => Some(old.wrapping_sub(given.value) & mask(bytes)),
         AtomicOp::Update(how) => Some(combine(how, ty, old, given.value)),
     });
-    checker.memory.take_up_shadows();
+    checker.memory.refresh_shadows();
     let (reads, wrote) = (op != AtomicOp::Store, outcome.is_ok());
     let step = AtomicStep { address: place.address(), scope, semantics, legacy, reads, wrote };
     chains.iter().for_each(|chains| checker.races.clock.acquire(chains, here.item, &step));
-    let race = checker.check_race(here, place, Checked { bytes, kind, scope, stored: None });
+    let race = checker.check_race(here, place, ScalarAccess { bytes, kind, scope, stored: None });
     if let Some(chains) = &mut chains {
         checker.races.clock.release(chains, here.item, &step);
         checker.publish_clock();

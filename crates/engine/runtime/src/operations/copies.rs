@@ -3,12 +3,12 @@
 use clscope_abi::Scalar;
 use clscope_race::AccessKind;
 
-use crate::checker::{Checker, Extent, Here, Place};
+use crate::checker::{Checker, Extent, Place, Position};
 use crate::operands::{Operands, Pointer};
 
 pub(crate) fn copy(
     checker: &mut Checker,
-    here: Here,
+    here: Position,
     operands: &mut Operands,
     align: u32,
     unit: u64,
@@ -21,7 +21,7 @@ pub(crate) fn copy(
 
 pub(crate) fn fill(
     checker: &mut Checker,
-    here: Here,
+    here: Position,
     operands: &mut Operands,
     align: u32,
     unit: u64,
@@ -38,7 +38,7 @@ pub(crate) fn fill(
     }
 }
 
-fn extent(checker: &mut Checker, here: Here, bytes: Scalar, align: u32) -> Option<Extent> {
+fn extent(checker: &mut Checker, here: Position, bytes: Scalar, align: u32) -> Option<Extent> {
     let goes_ahead = checker.check_address(here, bytes.origin, false) && bytes.value != 0;
     goes_ahead.then_some(Extent::new(bytes.value, align))
 }
@@ -46,7 +46,7 @@ fn extent(checker: &mut Checker, here: Here, bytes: Scalar, align: u32) -> Optio
 /// Returns where it wrote and where it read.
 pub(super) fn transfer(
     checker: &mut Checker,
-    here: Here,
+    here: Position,
     to: &Pointer,
     from: &Pointer,
     extent: Extent,

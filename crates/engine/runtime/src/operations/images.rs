@@ -7,10 +7,10 @@ use clscope_findings::bugs::OutsideImage;
 use clscope_ir::ImageOp;
 use clscope_race::AccessKind;
 
-use crate::checker::{Checker, Extent, Here, Place};
+use crate::checker::{Checker, Extent, Place, Position};
 use crate::operands::{Operands, Pointer};
 
-pub(crate) fn image(checker: &mut Checker, here: Here, op: ImageOp, operands: &mut Operands) {
+pub(crate) fn image(checker: &mut Checker, here: Position, op: ImageOp, operands: &mut Operands) {
     let image = operands.pointer();
     let layout = checker.memory.object(image.object).1.info.binding.image;
     let texel =
@@ -20,7 +20,7 @@ pub(crate) fn image(checker: &mut Checker, here: Here, op: ImageOp, operands: &m
 
 fn image_operation(
     checker: &mut Checker,
-    here: Here,
+    here: Position,
     op: ImageOp,
     image: &Pointer,
     layout: &ImageLayout,
@@ -70,7 +70,7 @@ fn image_operation(
 
 fn texel_parts(
     checker: &mut Checker,
-    here: Here,
+    here: Position,
     at: Pointer,
     bytes: u64,
     kind: AccessKind,
@@ -85,7 +85,7 @@ fn texel_parts(
 
 fn read_texel(
     checker: &mut Checker,
-    here: Here,
+    here: Position,
     image: &Pointer,
     layout: &ImageLayout,
     offset: u64,
@@ -104,7 +104,7 @@ fn read_texel(
 
 fn write_texel(
     checker: &mut Checker,
-    here: Here,
+    here: Position,
     image: &Pointer,
     layout: &ImageLayout,
     offset: u64,

@@ -7,12 +7,12 @@ use clscope_findings::bugs::{BadFormat, Use};
 use clscope_ir::{PrintfArgument, Type};
 use clscope_race::AccessKind;
 
-use crate::checker::{Checker, Extent, Here};
+use crate::checker::{Checker, Extent, Position};
 use crate::operands::{Operands, Pointer};
 
 pub(crate) fn printf(
     checker: &mut Checker,
-    here: Here,
+    here: Position,
     shapes: &[PrintfArgument],
     operands: &mut Operands,
 ) {
@@ -51,7 +51,7 @@ pub(crate) fn printf(
 }
 
 /// Up to its terminator, or to the end of its object.
-pub(crate) fn string(checker: &mut Checker, here: Here, start: &Pointer) -> Vec<u8> {
+pub(crate) fn string(checker: &mut Checker, here: Position, start: &Pointer) -> Vec<u8> {
     let byte = |at| {
         checker
             .locate(here, &start.plus(at), Extent::new(1, 1), AccessKind::Read)

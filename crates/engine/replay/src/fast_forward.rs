@@ -11,11 +11,11 @@ use clscope_base::{Error, StandardFloats, without_panic};
 use clscope_runtime::{Group, Run};
 
 const ITEMS_PER_CLAIM: u64 = 2048;
-const BEAT: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How many beats running groups are given to end, once they have been asked to.
-const GRACE: u32 = 15;
+const GRACE_POLLS: u32 = 15;
 
-pub(crate) struct Skim {
+pub(crate) struct FastForward {
     next: AtomicU64,
     end: u64,
     /// No more groups are claimed.
@@ -25,9 +25,9 @@ pub(crate) struct Skim {
     first_aborted: AtomicU32,
 }
 
-impl Skim {
-    pub fn new(groups: Range<u32>) -> Skim {
-        Skim {
+impl FastForward {
+    pub fn new(groups: Range<u32>) -> FastForward {
+        FastForward {
             next: AtomicU64::new(groups.start.into()),
             end: groups.end.into(),
             draining: AtomicBool::new(false),
@@ -57,11 +57,11 @@ impl Skim {
                 });
                 started.map(drop).unwrap_or_else(|_| run.fail(Error::OutOfMemory));
             }
-            let mut beats = 0;
-            while ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
-                beats += u32::from(beats > 0 || should_stop());
-                self.draining.store(beats > 0, Relaxed);
-                if beats == GRACE {
+            let mut polls = 0;
+            while ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                polls += u32::from(polls > 0 || should_stop());
+                self.draining.store(polls > 0, Relaxed);
+                if polls == GRACE_POLLS {
                     self.abort.store(1, Relaxed);
                     run.stop();
                 }

@@ -11,34 +11,34 @@ use rustc_hash::FxHashSet;
 use super::fixed_address;
 
 /// Of the operations that one value is worked out from.
-const MOST_STEPS: u32 = 200;
+const MAX_STEPS: u32 = 200;
 
 /// By address, the scalars in private memory that only one store writes.
-pub struct Foresight(BTreeMap<u64, Value>);
+pub struct Predictor(BTreeMap<u64, Value>);
 
-pub struct Givens<'a> {
+pub struct PredictionInputs<'a> {
     pub kernel: &'a Kernel,
     pub query: &'a dyn Fn(Query) -> Option<u64>,
     pub arguments: &'a [Argument],
 }
 
-impl Foresight {
-    pub fn new(kernel: &Kernel) -> Foresight {
+impl Predictor {
+    pub fn new(kernel: &Kernel) -> Predictor {
         let function = &kernel.function;
         let variable = |pointer: Value| {
             let root = kernel.pointers.targets[pointer].only()?;
             Some((root, fixed_address(kernel, pointer)?))
         };
-        let (mut stores, mut spoilt) = (Vec::new(), FxHashSet::default());
-        let mut spoil = |pointers: &[Value]| {
-            spoilt.extend(pointers.iter().filter_map(|&it| variable(it)).map(|(root, _)| root));
+        let (mut stores, mut clobbered) = (Vec::new(), FxHashSet::default());
+        let mut clobber = |pointers: &[Value]| {
+            clobbered.extend(pointers.iter().filter_map(|&it| variable(it)).map(|(root, _)| root));
         };
         for (value, inst) in function.insts() {
             let is_understood = match inst.op {
                 Op::Load(_) | Op::Store(_) | Op::Declare(_) | Op::SpaceOf => true,
                 _ => inst.ty == Type::Ptr && variable(value).is_some(),
             };
-            spoil(inst.args.get(usize::from(is_understood)..).unwrap_or_default());
+            clobber(inst.args.get(usize::from(is_understood)..).unwrap_or_default());
             if let Op::Store(access) = inst.op
                 && let Some((root, start)) = variable(inst.args[0])
             {
@@ -46,46 +46,52 @@ impl Foresight {
                 stores.extend(addresses.zip(&inst.args[1..]).map(|(at, &lane)| (at, lane, root)));
             }
         }
-        function.blocks.values().for_each(|it| spoil(&it.exit.operands().collect::<Vec<_>>()));
+        function.blocks.values().for_each(|it| clobber(&it.exit.operands().collect::<Vec<_>>()));
         stores.sort_unstable();
         for pair in stores.windows(2) {
             let [(start, value, root), (next, ..)] = *pair else { continue };
-            spoilt.extend((next - start < function[value].ty.bytes()).then_some(root));
+            clobbered.extend((next - start < function[value].ty.bytes()).then_some(root));
         }
-        stores.retain(|(.., root)| !spoilt.contains(root));
-        Foresight(stores.into_iter().map(|(address, value, _)| (address, value)).collect())
+        stores.retain(|(.., root)| !clobbered.contains(root));
+        Predictor(stores.into_iter().map(|(address, value, _)| (address, value)).collect())
     }
 
     /// What a scalar holds once it has been written.
-    pub fn read(&self, givens: &Givens, address: u64, bytes: u64) -> Option<u64> {
-        self.stored(givens, address, bytes, &mut { MOST_STEPS })
+    pub fn read(&self, inputs: &PredictionInputs, address: u64, bytes: u64) -> Option<u64> {
+        self.stored(inputs, address, bytes, &mut { MAX_STEPS })
     }
 
-    fn stored(&self, givens: &Givens, address: u64, bytes: u64, steps: &mut u32) -> Option<u64> {
+    fn stored(
+        &self,
+        inputs: &PredictionInputs,
+        address: u64,
+        bytes: u64,
+        steps: &mut u32,
+    ) -> Option<u64> {
         let value = *self.0.get(&address)?;
-        (givens.kernel.function[value].ty.bytes() == bytes).then_some(())?;
-        self.value(givens, value, steps)
+        (inputs.kernel.function[value].ty.bytes() == bytes).then_some(())?;
+        self.value(inputs, value, steps)
     }
 
-    fn value(&self, givens: &Givens, value: Value, steps: &mut u32) -> Option<u64> {
+    fn value(&self, inputs: &PredictionInputs, value: Value, steps: &mut u32) -> Option<u64> {
         *steps = steps.checked_sub(1)?;
-        let function = &givens.kernel.function;
+        let function = &inputs.kernel.function;
         let inst = Some(&function[value]).filter(|inst| inst.ty != Type::Ptr)?;
-        let mut operand = |index: usize| self.value(givens, inst.args[index], steps);
+        let mut operand = |index: usize| self.value(inputs, inst.args[index], steps);
         let operand_type = || function[inst.args[0]].ty;
         Some(match inst.op {
             Op::Const(bits) => bits,
-            Op::Query(query) => (givens.query)(query)?,
+            Op::Query(query) => (inputs.query)(query)?,
             Op::ArgumentField { index, offset } => {
-                givens.arguments[index as usize].field(offset, inst.ty.bytes())
+                inputs.arguments[index as usize].field(offset, inst.ty.bytes())
             }
             Op::Binary(op) => op.apply(inst.ty, operand(0)?, operand(1)?),
             Op::Compare(test) => test.apply(operand_type(), operand(0)?, operand(1)?).into(),
             Op::Convert(how) => how.apply(operand_type(), inst.ty, operand(0)?),
             Op::Part(lane) if matches!(function[inst.args[0]].op, Op::Load(_)) => {
-                let start = fixed_address(givens.kernel, function[inst.args[0]].args[0])?;
+                let start = fixed_address(inputs.kernel, function[inst.args[0]].args[0])?;
                 let bytes = inst.ty.bytes();
-                self.stored(givens, start.wrapping_add(u64::from(lane) * bytes), bytes, steps)?
+                self.stored(inputs, start.wrapping_add(u64::from(lane) * bytes), bytes, steps)?
             }
             _ => return None,
         })

@@ -10,26 +10,26 @@ use parking_lot::{Mutex, MutexGuard};
 const TRIAL: Duration = Duration::from_micros(300);
 
 #[derive(Default)]
-pub(crate) struct Turns {
-    has_judge: AtomicBool,
-    are_taken: AtomicBool,
-    turn: Mutex<()>,
+pub(crate) struct ContentionControl {
+    has_meter: AtomicBool,
+    is_serial: AtomicBool,
+    serial_lock: Mutex<()>,
 }
 
 /// One thread's part.
-pub(crate) struct Taker<'a> {
-    turns: &'a Turns,
+pub(crate) struct ThreadGate<'a> {
+    contention: &'a ContentionControl,
     threads: usize,
     held: Option<MutexGuard<'a, ()>>,
-    judge: Option<Judge>,
+    meter: Option<ThroughputMeter>,
 }
 
-struct Judge {
+struct ThroughputMeter {
     stage: Stage,
     since: Instant,
     groups: u32,
     /// How long a verdict stands.
-    term: Duration,
+    interval: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -40,52 +40,56 @@ enum Stage {
     Decided,
 }
 
-impl Turns {
+impl ContentionControl {
     /// No group may wait for another.
-    pub fn taker(&self, threads: usize) -> Taker<'_> {
-        Taker { turns: self, threads, held: None, judge: None }
+    pub fn gate(&self, threads: usize) -> ThreadGate<'_> {
+        ThreadGate { contention: self, threads, held: None, meter: None }
     }
 }
 
-impl Judge {
+impl ThroughputMeter {
     /// Gives whether turns are to be taken, when a stage ends.
     fn count_group(&mut self, threads: usize) -> Option<bool> {
         self.groups += 1;
         let (elapsed, is_decided) = (self.since.elapsed(), matches!(self.stage, Stage::Decided));
-        (elapsed >= if is_decided { self.term } else { TRIAL }).then_some(())?;
+        (elapsed >= if is_decided { self.interval } else { TRIAL }).then_some(())?;
         let speed = f64::from(std::mem::take(&mut self.groups)) / elapsed.as_secs_f64();
-        let (stage, takes_turns) = match self.stage {
+        let (stage, is_serial) = match self.stage {
             Stage::Together => (Stage::Alone(speed * threads as f64), true),
             Stage::Alone(together) => {
-                self.term = 2 * self.term.max(elapsed);
+                self.interval = 2 * self.interval.max(elapsed);
                 (Stage::Decided, speed > together)
             }
             Stage::Decided => (Stage::Together, false),
         };
         (self.stage, self.since) = (stage, Instant::now());
-        Some(takes_turns)
+        Some(is_serial)
     }
 }
 
-impl Taker<'_> {
+impl ThreadGate<'_> {
     /// It may wait. A thread keeps its turn until it finds no more work.
     pub fn before_group(&mut self, is_racing: bool) {
-        let turns = self.turns;
-        if is_racing && !turns.has_judge.load(Relaxed) && !turns.has_judge.swap(true, Relaxed) {
+        let contention = self.contention;
+        if is_racing
+            && !contention.has_meter.load(Relaxed)
+            && !contention.has_meter.swap(true, Relaxed)
+        {
             let (stage, since) = (Stage::Together, Instant::now());
-            self.judge = Some(Judge { stage, since, groups: 0, term: 4 * TRIAL });
-        } else if let Some(verdict) =
-            self.judge.as_mut().and_then(|it| it.count_group(self.threads))
+            self.meter = Some(ThroughputMeter { stage, since, groups: 0, interval: 4 * TRIAL });
+        } else if let Some(is_serial) =
+            self.meter.as_mut().and_then(|it| it.count_group(self.threads))
         {
             // Nobody else may get the turn while the judge has work left.
-            if verdict && self.held.is_none() {
-                self.held = Some(turns.turn.lock());
+            if is_serial && self.held.is_none() {
+                self.held = Some(contention.serial_lock.lock());
             }
-            turns.are_taken.store(verdict, Relaxed);
-            self.held.take_if(|_| !verdict);
+            contention.is_serial.store(is_serial, Relaxed);
+            self.held.take_if(|_| !is_serial);
         }
-        if self.held.is_none() && turns.are_taken.load(Relaxed) {
-            self.held = Some(turns.turn.lock()).filter(|_| turns.are_taken.load(Relaxed));
+        if self.held.is_none() && contention.is_serial.load(Relaxed) {
+            self.held =
+                Some(contention.serial_lock.lock()).filter(|_| contention.is_serial.load(Relaxed));
         }
     }
 }

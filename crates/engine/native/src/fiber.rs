@@ -21,7 +21,7 @@ const SPARE_STACK: u64 = 128 << 10;
 
 /// A work-item, with what the run-time needs to serve it.
 #[repr(C)]
-pub(crate) struct Strand<'a> {
+pub(crate) struct Fiber<'a> {
     /// First, so that the code's pointer to it is one to the whole.
     pub item: Item,
     pub run: &'a Run<'a>,
@@ -30,18 +30,18 @@ pub(crate) struct Strand<'a> {
     /// Above all its private memory.
     pub stack_top: u64,
     /// How often it has been asked to give way.
-    pub polls: u32,
+    pub yields: u32,
     pub yielder: *const Yielder<(), Pause>,
 }
 
 pub(crate) enum Pause {
     /// It may be waiting for a write.
-    GivingWay,
-    Lingering,
-    Meeting(Meeting),
+    Yielding,
+    BeforeReturn,
+    Rendezvous(Rendezvous),
 }
 
-pub(crate) struct Meeting {
+pub(crate) struct Rendezvous {
     pub is_of_group: bool,
     /// Everyone in the scope is to come.
     pub is_uniform: bool,
@@ -52,7 +52,7 @@ pub(crate) struct Meeting {
 }
 
 /// A work-item that has begun and not ended.
-pub(crate) struct Held {
+pub(crate) struct Suspended {
     coroutine: Option<Coroutine<(), Pause, ()>>,
     pub pause: Pause,
 }
@@ -72,9 +72,9 @@ impl Stacks {
     }
 }
 
-impl Strand<'_> {
+impl Fiber<'_> {
     /// Runs the work-item until it first waits, if it does.
-    pub fn start(mut self) -> Result<Option<Held>, Error> {
+    pub fn start(mut self) -> Result<Option<Suspended>, Error> {
         let run = self.run;
         let Some(bytes) = run.own_stacks else {
             self.enter();
@@ -87,7 +87,7 @@ impl Strand<'_> {
         let stack = run.device.stacks.take(bytes + SPARE_STACK)?;
         // SAFETY: it borrows only from the run and from the group that holds it.
         let coroutine = Some(unsafe { Coroutine::with_stack_unchecked(stack, body) });
-        Ok(Held { coroutine, pause: Pause::GivingWay }.resume(&run.device.stacks))
+        Ok(Suspended { coroutine, pause: Pause::Yielding }.resume(&run.device.stacks))
     }
 
     #[inline(never)]
@@ -97,7 +97,7 @@ impl Strand<'_> {
         // SAFETY: the code was compiled with this signature. What it does with its pointers is the
         // program's affair, as it is in host code.
         unsafe {
-            let entry: extern "C" fn(*mut Strand) = std::mem::transmute(self.run.entry);
+            let entry: extern "C" fn(*mut Fiber) = std::mem::transmute(self.run.entry);
             entry(self);
         }
     }
@@ -111,9 +111,9 @@ impl Strand<'_> {
     }
 }
 
-impl Held {
+impl Suspended {
     /// Runs it until it waits again, if it does.
-    pub fn resume(mut self, stacks: &Stacks) -> Option<Held> {
+    pub fn resume(mut self, stacks: &Stacks) -> Option<Suspended> {
         if let CoroutineResult::Yield(pause) = self.coroutine.as_mut()?.resume(()) {
             self.pause = pause;
             return Some(self);
@@ -122,13 +122,13 @@ impl Held {
         None
     }
 
-    pub fn meeting(&self) -> Option<&Meeting> {
-        if let Pause::Meeting(meeting) = &self.pause { Some(meeting) } else { None }
+    pub fn rendezvous(&self) -> Option<&Rendezvous> {
+        if let Pause::Rendezvous(rendezvous) = &self.pause { Some(rendezvous) } else { None }
     }
 
     /// The operands of the collective that it waits at, and then its results.
     pub fn words(&mut self) -> &mut [u64] {
-        match self.meeting().and_then(|meeting| meeting.collective) {
+        match self.rendezvous().and_then(|rendezvous| rendezvous.collective) {
             // SAFETY: they are on its stack, which nothing else uses while it waits.
             Some((_, words)) => unsafe { &mut *words },
             None => &mut [],
@@ -136,7 +136,7 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for Suspended {
     fn drop(&mut self) {
         if let Some(coroutine) = &mut self.coroutine {
             // SAFETY: nothing on the stack of a waiting work-item has a destructor.

@@ -30,7 +30,7 @@ pub(crate) enum Shadowed {
     Maybe,
 }
 
-pub(crate) struct Facts {
+pub(crate) struct ShadowNeeds {
     /// For a load, the level of its parts.
     pub levels: SecondaryMap<Value, Level>,
     /// Pointers that may be confined to an array inside their object.
@@ -38,17 +38,17 @@ pub(crate) struct Facts {
     shadowed: SecondaryMap<ObjectId, Shadowed>,
 }
 
-impl Facts {
-    pub fn new(kernel: &Kernel, plan: &Plan) -> Facts {
+impl ShadowNeeds {
+    pub fn new(kernel: &Kernel, plan: &Plan) -> ShadowNeeds {
         let function = &kernel.function;
         let (levels, confined, shadowed) = Default::default();
-        let mut facts = Facts { levels, confined, shadowed };
+        let mut needs = ShadowNeeds { levels, confined, shadowed };
         for id in kernel.objects.all.keys().filter(|&id| plan.object(id).undefined) {
-            facts.shadowed[id] = Shadowed::Always;
+            needs.shadowed[id] = Shadowed::Always;
         }
         for (value, _) in function.values.iter().filter(|(_, inst)| matches!(inst.op, Op::Undef(_)))
         {
-            facts.levels[value] = Level::Exact;
+            needs.levels[value] = Level::Exact;
         }
         let incoming = incoming(function);
         let mut changed = true;
@@ -58,17 +58,17 @@ impl Facts {
                     let inst = &function[value];
                     let sources =
                         if inst.op == Op::Param { &incoming[value][..] } else { &inst.args };
-                    let level = facts.level(kernel, inst, sources);
+                    let level = needs.level(kernel, inst, sources);
                     let inherits = matches!(inst.op, Op::Param | Op::Select | Op::Offset);
                     let confined = matches!(inst.op, Op::Confine { .. })
-                        || inherits && sources.iter().any(|&source| facts.confined[source]);
-                    changed |= (level, confined) != (facts.levels[value], facts.confined[value]);
-                    (facts.levels[value], facts.confined[value]) = (level, confined);
-                    changed |= facts.follow_copies(kernel, plan, inst);
+                        || inherits && sources.iter().any(|&source| needs.confined[source]);
+                    changed |= (level, confined) != (needs.levels[value], needs.confined[value]);
+                    (needs.levels[value], needs.confined[value]) = (level, confined);
+                    changed |= needs.follow_copies(kernel, plan, inst);
                 }
             }
         }
-        facts
+        needs
     }
 
     pub fn shadowed(&self, kernel: &Kernel, pointer: Value) -> Shadowed {

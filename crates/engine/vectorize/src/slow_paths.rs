@@ -9,22 +9,22 @@ use crate::guards;
 /// A switch's edge to such code then leads to a block that ends as unreachable.
 pub(crate) fn keep_fast_paths(function: Function) -> Option<Function> {
     let cfg = Cfg::new(&function);
-    let barred = barred_blocks(&function, &cfg);
-    if barred[function.entry()] {
+    let forbidden = forbidden_blocks(&function, &cfg);
+    if forbidden[function.entry()] {
         return None;
     }
     let mut b = Builder::new(function);
     for &block in &cfg.order {
         b.block = block;
         let exit = b.function[block].exit.clone();
-        if barred[block] {
+        if forbidden[block] {
             b.function[block].insts.clear();
             b.exit(ExitKind::Unreachable, &[], Vec::new());
         } else if exit.kind == ExitKind::Branch
-            && let Some(side) = exit.edges.iter().position(|edge| barred[edge.block])
+            && let Some(side) = exit.edges.iter().position(|edge| forbidden[edge.block])
         {
             let holds = if side == 0 { b.not(exit.args[0]) } else { exit.args[0] };
-            require(&mut b, holds);
+            guard(&mut b, holds);
             b.exit(ExitKind::Jump, &[], vec![exit.edges[1 - side].clone()]);
         }
     }
@@ -32,31 +32,31 @@ pub(crate) fn keep_fast_paths(function: Function) -> Option<Function> {
 }
 
 /// Slow paths, what depends on the order of work-items, and all that can only lead to those.
-fn barred_blocks(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool> {
+fn forbidden_blocks(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool> {
     use Machine::{Alone, CompareSwap, FetchAdd, Request};
-    let is_barred = |&value: &Value| {
+    let is_forbidden = |&value: &Value| {
         matches!(function[value].op, Op::Machine(Alone | Request(_) | CompareSwap | FetchAdd))
     };
-    let mut barred = SecondaryMap::new();
+    let mut forbidden = SecondaryMap::new();
     for &block in cfg.order.iter().rev() {
         let data = &function[block];
         let leads_nowhere_else =
-            !data.exit.edges.is_empty() && function.successors(block).all(|next| barred[next]);
-        barred[block] = data.cold || leads_nowhere_else || data.insts.iter().any(is_barred);
+            !data.exit.edges.is_empty() && function.successors(block).all(|next| forbidden[next]);
+        forbidden[block] = data.cold || leads_nowhere_else || data.insts.iter().any(is_forbidden);
     }
-    barred
+    forbidden
 }
 
-fn require(b: &mut Builder, condition: Value) {
+fn guard(b: &mut Builder, condition: Value) {
     let inst = b.function[condition].clone();
     match inst.op {
-        Op::Compare(test) => guards::require(b, test, inst.args[0], inst.args[1]),
+        Op::Compare(test) => guards::guard(b, test, inst.args[0], inst.args[1]),
         Op::Binary(BinaryOp::And) if inst.args.iter().all(|&it| is_comparison(b, it)) => {
-            inst.args.iter().for_each(|&part| require(b, part));
+            inst.args.iter().for_each(|&part| guard(b, part));
         }
         _ => {
             let no = b.boolean(false);
-            guards::require(b, Comparison::Ne, condition, no);
+            guards::guard(b, Comparison::Ne, condition, no);
         }
     }
 }

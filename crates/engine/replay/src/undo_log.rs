@@ -10,7 +10,7 @@ use std::sync::Arc;
 use clscope_base::{Block, Error, ObjectId, Region};
 use clscope_runtime::GroupMemory;
 
-const MOST_ENTRIES: usize = 4 << 20;
+const MAX_ENTRIES: usize = 4 << 20;
 const PAGE: usize = 4096;
 
 #[derive(Clone, Copy)]
@@ -29,11 +29,11 @@ impl Contents<'_> {
 }
 
 #[derive(Default)]
-pub(crate) struct Journal {
+pub(crate) struct UndoLog {
     copies: Vec<Original>,
     entries: Vec<Entry>,
     /// For each group that memory can be taken back to, how many entries came before it.
-    marks: Vec<(u32, usize)>,
+    checkpoints: Vec<(u32, usize)>,
     pub failure: Option<Error>,
 }
 
@@ -109,7 +109,7 @@ impl Original {
     }
 }
 
-impl Journal {
+impl UndoLog {
     /// Call this before the first write to a region.
     pub fn save(&mut self, region: &Region) -> Option<usize> {
         let is_same = |copy: &Original| {
@@ -150,10 +150,10 @@ impl Journal {
     fn log(&mut self, region: &Region, shadow: u64, offset: u64, bytes: u64) {
         assert!(offset <= region.bytes && bytes <= region.bytes - offset);
         let Some(copy) = self.save(region) else { return };
-        if self.entries.len() > MOST_ENTRIES {
+        if self.entries.len() > MAX_ENTRIES {
             self.forget();
         }
-        for at in (offset..offset + bytes).step_by(8).filter(|_| !self.marks.is_empty()) {
+        for at in (offset..offset + bytes).step_by(8).filter(|_| !self.checkpoints.is_empty()) {
             let bytes = (offset + bytes - at).min(8);
             let read = |start: u64| {
                 let mut word = [u8::MAX; 8];
@@ -171,25 +171,25 @@ impl Journal {
     }
 
     /// Memory now stands as this group finds it, and every write from now on is logged.
-    pub fn mark(&mut self, group: u32) {
-        if self.entries.len() > MOST_ENTRIES / 2 || self.marks.len() > MOST_ENTRIES {
+    pub fn checkpoint(&mut self, group: u32) {
+        if self.entries.len() > MAX_ENTRIES / 2 || self.checkpoints.len() > MAX_ENTRIES {
             self.forget();
         }
-        if self.marks.last().is_none_or(|&(last, _)| last != group) {
-            self.marks.push((group, self.entries.len()));
+        if self.checkpoints.last().is_none_or(|&(last, _)| last != group) {
+            self.checkpoints.push((group, self.entries.len()));
         }
     }
 
     /// Memory is about to change unlogged.
     pub fn forget(&mut self) {
         self.entries.clear();
-        self.marks.clear();
+        self.checkpoints.clear();
     }
 
     /// Puts memory back as this group or an earlier one found it, and returns which.
     pub fn rewind(&mut self, group: u32) -> u32 {
-        self.marks.truncate(self.marks.partition_point(|&(marked, _)| marked <= group));
-        let Some(&(reached, kept)) = self.marks.last() else {
+        self.checkpoints.truncate(self.checkpoints.partition_point(|&(marked, _)| marked <= group));
+        let Some(&(reached, kept)) = self.checkpoints.last() else {
             self.forget();
             // Where regions overlap, the one that was saved first is right.
             self.copies.iter().rev().for_each(Original::restore);
