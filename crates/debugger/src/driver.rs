@@ -140,7 +140,8 @@ impl<'t, 'a> Driver<'t, 'a> {
             && !self.dismissed.contains(&key)
     }
 
-    /// Records the findings of fast-forwarded groups. Returns whether any is new, and so needs a replay.
+    /// Records the findings of fast-forwarded groups. Returns whether any is new, and so needs a
+    /// replay.
     pub fn add_expected(&mut self, mut findings: Vec<Finding>) -> bool {
         let is_expected =
             |it: &Finding| self.expected.iter().any(|known| finding_key(known) == finding_key(it));

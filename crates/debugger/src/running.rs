@@ -1,7 +1,7 @@
 //! Takes a launch from any moment to any other, by running it or by rewinding and running again.
 //!
 //! A group is either observed, which means run with probes that count ticks and can stop it, or
-//! fast-forwarded, which means run at full speed.
+//! fast-forwarded at full speed.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,8 @@ const TICKS_BETWEEN_CHECKS: u64 = 50_000;
 const TICKS_INTO_STUCK_GROUP: u64 = 2_000_000;
 /// Within this many ticks of a batch's start, a pause waits for the start of a line.
 const TICKS_OF_PROLOGUE: u64 = 1000;
-/// Runs of fewer work-items than this are observed, because fast-forwarding makes going back slower.
+/// Runs of fewer work-items than this are observed, because fast-forwarding makes going back
+/// slower.
 const WORTH_FAST_FORWARDING: u64 = 4096;
 
 /// Given a group, returns the first group from that one on that must be observed. Earlier ones may
@@ -161,8 +162,8 @@ impl Driver<'_, '_> {
         Ok(())
     }
 
-    /// Goes to the start of a group's batch. Only a group that can be fast-forwarded is sure to start
-    /// one.
+    /// Goes to the start of a group's batch. Only a group that can be fast-forwarded is sure to
+    /// start one.
     pub fn go_to_group(&mut self, group: u32) -> Interruptible<()> {
         self.rewind(group);
         let is_there = |_: &mut Self, event| {

@@ -27,8 +27,8 @@ pub struct Session {
     pub wants_pause: bool,
     /// The ordinal of the first launch that may stop.
     pub skip_to: Option<u64>,
-    /// Requests are left unread, because the launch is returning to a stop and must not be paused on
-    /// the way.
+    /// Requests are left unread, because the launch is returning to a stop and must not be paused
+    /// on the way.
     pub defers_requests: bool,
 }
 

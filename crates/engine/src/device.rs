@@ -1,4 +1,4 @@
-//! The virtual device: it runs one launch at a time, on all its threads.
+//! The virtual device, which runs one launch at a time on all its threads.
 
 use clscope_analysis::KernelIndex;
 use clscope_base::{Error, Launch, Settings, StandardFloats, without_panic};
@@ -28,13 +28,14 @@ impl Device {
         Device { debugger, ..self }
     }
 
-    /// Runs a launch of the kernel with this index to its end. Calls from several threads take turns.
+    /// Runs a launch of the kernel with this index to its end. Calls from several threads take
+    /// turns.
     pub fn run(&self, program: &Program, kernel: usize, launch: &Launch) -> Result<Outcome, Error> {
         let (mut shadows, _floats) = (self.shadows.lock(), StandardFloats::enable());
         let mut outcome = Outcome::default();
         for (index, launch) in program.runs_for(kernel, launch) {
             let next = without_panic(|| self.run_one(program, index, &launch, &mut shadows));
-            // A launch that was cut short has left records in the shadows that no later one expects.
+            // A failed launch has left race records that later launches would misread.
             let mut next = next.inspect_err(|_| *shadows = ShadowCache::default())?;
             next.findings.splice(..0, outcome.findings);
             outcome = next;
@@ -67,7 +68,7 @@ impl Device {
         }
     }
 
-    /// Looks at the running launch, from another thread. This may take some milliseconds.
+    /// The progress of the running launch, for another thread. This may take some milliseconds.
     pub fn snapshot(&self) -> Option<Snapshot> {
         (self.shadows.is_locked() && self.debugger.is_none()).then(|| self.monitor.ask())?
     }

@@ -1,7 +1,7 @@
 //! Compiles kernels to checked machine code and runs them. It knows nothing of the OpenCL API.
 //!
-//! This crate is the engine's front door. The work is done by the crates in the folders beside
-//! `src`, which `ARCHITECTURE.md` lists.
+//! This crate is the engine's public interface. The work is done by the crates in the folders
+//! beside `src`, which `ARCHITECTURE.md` lists.
 
 mod device;
 mod program;

@@ -14,7 +14,7 @@ use clscope_runtime::CompiledKernel;
 pub struct Program {
     pub(crate) analysed: clscope_analysis::Program,
     kernels: Vec<KernelCode>,
-    /// All the kernels as unchecked code.
+    /// All the kernels, compiled to unchecked native code.
     library: OnceLock<Result<Library, Error>>,
     /// The module with its statements marked, for a debugger.
     marked: OnceLock<Arc<Module>>,
@@ -67,8 +67,8 @@ impl Program {
             .try_for_each(|(index, launch)| device.run(&self.analysed, library, index, &launch))
     }
 
-    /// What a launch must run: the kernel, and before its program's first launch the constructors
-    /// of the program's variables, each as a single work-item.
+    /// The kernels that a launch must run. Before a program's first kernel come the constructors of
+    /// its program-scope variables, each as a single work-item.
     pub(crate) fn runs_for<'a>(
         &self,
         kernel: usize,

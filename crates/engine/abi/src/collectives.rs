@@ -1,4 +1,4 @@
-//! Reductions, scans, shuffles and ballots over the work-items that have met.
+//! Computes reductions, scans, shuffles and ballots over the work-items that take part in them.
 
 use clscope_builtins::{combine, identity};
 use clscope_ir::Type;
@@ -7,12 +7,12 @@ use clscope_ir::sync::{Collective, CollectiveOp, Combine};
 use crate::origin;
 use crate::scalar::Scalar;
 
-/// One work-item's part in one lane of a collective.
+/// One work-item's operands for one vector lane of a collective.
 #[derive(Clone, Copy, Default)]
 pub struct Member {
-    /// Linear within the scope.
+    /// The work-item's linear id within its group or sub-group.
     pub id: u32,
-    /// The cluster size, or whose value it wants.
+    /// The cluster size of a reduction, or the id of the work-item that a shuffle reads from.
     pub selector: Scalar,
     pub given: Scalar,
 }
@@ -25,7 +25,7 @@ fn scan(op: Combine, ty: Type, members: &[Member]) -> impl Iterator<Item = Scala
     })
 }
 
-/// Each member's result for one lane. Members are in order of their ids.
+/// Each member's result for one vector lane. `members` must be sorted by id.
 pub fn results(collective: Collective, members: &[Member], lane: usize) -> Vec<Scalar> {
     let scan = |op, members| scan(op, collective.ty, members);
     match collective.op {

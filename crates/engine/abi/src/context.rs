@@ -1,4 +1,4 @@
-//! The records that generated code and the run-time both read and write.
+//! The structs that generated code and the run-time both read and write.
 
 use std::cell::Cell;
 
@@ -9,18 +9,21 @@ use clscope_race::compact::CompactRanges;
 use crate::repeat::REPEAT_SLOTS;
 use crate::scalar::Scalar;
 
+/// The lengths of the arrays `scratch`, `invariants` and `lookups` in [`Context`].
 pub const SCRATCH: usize = 256;
 pub const INVARIANTS: usize = 96;
 pub const LOOKUP_CACHES: usize = 16;
-/// The work-items in a pack.
+/// The number of work-items in a pack, which runs them side by side in SIMD lanes.
 pub const LANES: usize = 4;
-/// A work-item's state is the number of the suspension it waits at, from 1, or one of these.
+/// A work-item's state is `NOT_BEGUN`, `FINISHED`, or the number of the suspension that it waits
+/// at, counted from 1.
 pub const NOT_BEGUN: u32 = 0;
 pub const FINISHED: u32 = u32::MAX;
-/// Turns of a waiting loop before other work-items get to run.
+/// How many iterations a possible spin loop runs before it yields to other work-items.
 pub const SPIN_LIMIT: u64 = 32;
 
-/// One group's state. The code runs work-items `first_item..end_item` from `resume` on.
+/// One group's state, which is the only argument of generated code. A call runs the work-items
+/// `first_item..end_item`, starting at the suspension numbered `resume`.
 #[repr(C)]
 pub struct Context {
     /// The address of the function that answers requests. It takes the context, the request's
@@ -29,9 +32,10 @@ pub struct Context {
     pub first_item: u64,
     pub end_item: u64,
     pub resume: u64,
-    /// Addresses: of the [`Descriptor`]s, the by-value arguments, local memory, the first frame,
-    /// the values kept over suspensions, each work-item's `u32` state and `[u16; 4]` local id, and
-    /// a `u32` that asks for a poll.
+    /// These eight fields are addresses. In order, they point to the [`Descriptor`]s, the by-value
+    /// arguments, local memory, the first work-item's frame, the values saved across suspensions,
+    /// each work-item's `u32` state, each one's `[u16; 4]` local id, and a `u32` that requests a
+    /// poll.
     pub objects: u64,
     pub arguments: u64,
     pub local: u64,
@@ -54,44 +58,46 @@ pub struct Context {
     pub global_offset: [u64; 3],
     pub group_count: [u64; 3],
 
-    /// The current epoch, as the top half of a record.
+    /// The current epoch, shifted to its position in a race record.
     pub epoch: PerMemory<u64>,
-    /// Records below this are left over.
+    /// Race records below this value are stale: they can no longer race with anything.
     pub stale: PerMemory<u64>,
-    /// Of the records that may be ordered before the current epoch, the lowest, and how far the
-    /// rest lie above it.
+    /// The range of race records that may be ordered before the current epoch: its start and
+    /// length.
     pub ordered_from: PerMemory<u64>,
     pub ordered_span: PerMemory<u64>,
     pub compact: CompactRanges,
     pub spins_left: u64,
-    /// Whether any undefined byte of private or local memory has come from elsewhere.
+    /// Not 0 once private or local memory holds undefined bytes that came from another object.
     pub has_origins: u64,
-    /// The descriptor that each place that loads pointers found last.
+    /// For each site that loads pointers, the descriptor that its last lookup found.
     pub lookups: [u64; LOOKUP_CACHES],
-    /// The key by which the code would know the current request again, or 0.
+    /// The repeat key of the current request, or 0. The run-time may store the key in `repeats`.
     pub offered_repeat: u64,
-    /// Keys of bugs that the code may count by itself, each with that count.
+    /// The keys of the bugs whose repeats generated code counts inline, each with its count.
     pub repeats: [[u64; 2]; REPEAT_SLOTS],
-    /// Not 0 once a work-item of the group has gone on from a bad read with a made-up value.
+    /// Not 0 once a bad read has given a made-up value to any work-item of the group.
     pub is_poisoned: u64,
-    /// The address of a row of bytes for each repeat slot, with a byte for each work-item. The code
-    /// sets one when it counts a bad read and gives that work-item a made-up value.
+    /// The address of a table with a row for each repeat slot and a byte for each work-item.
+    /// Generated code sets a byte when it counts a bad read and gives that work-item a made-up
+    /// value.
     pub poisoned: u64,
-    /// For a profile, the address that the first work-item's log would have.
+    /// When profiling, the address of the array of per-work-item logs, indexed from work-item 0.
     pub lanes: u64,
-    /// The first work-item of the pack that is running, or was abandoned.
+    /// The first work-item of the pack that is running or was just abandoned.
     pub next_pack: u64,
-    /// Addresses in a list of what that pack has [`Overwritten`]: its start, its end, and that from
-    /// which there may not be room for one more store.
+    /// Addresses in the running pack's undo log, an array of [`Overwritten`]: its start, the end of
+    /// its entries, and the point from which one more store may not fit.
     pub undo_log: u64,
     pub undo_top: u64,
     pub undo_limit: u64,
-    /// Where the code keeps values that all its work-items share.
+    /// Spill slots for values that are the same for every work-item of the group.
     pub invariants: [u64; INVARIANTS],
     /// A request's operands, and then its results.
     pub scratch: [u64; SCRATCH],
 }
 
+/// An entry of a pack's undo log: the old contents of the bytes that one store overwrote.
 #[repr(C)]
 pub struct Overwritten {
     pub old: [u8; 16],
@@ -99,22 +105,23 @@ pub struct Overwritten {
     pub bytes: u64,
 }
 
-/// When code with probes calls its debugger.
+/// The conditions under which code with probes calls the debugger.
 #[repr(C)]
 #[derive(Default)]
 pub struct Triggers {
     /// How many probes have been passed.
     pub tick: Cell<u64>,
-    /// At every probe from this tick on, of this work-item, or whose byte at `armed` is set.
+    /// Call at every probe from the tick `alarm` on, at every probe of the work-item `item`, and at
+    /// each probe whose byte is set in the array at `armed`.
     pub alarm: Cell<u64>,
     pub item: Cell<u64>,
     pub armed: Cell<u64>,
-    /// If not 0, at every write.
+    /// If not 0, call before every write.
     pub writes: Cell<u64>,
-    /// At every access that reaches these addresses.
+    /// Call before every access that overlaps this range of addresses.
     pub traced_start: Cell<u64>,
     pub traced_bytes: Cell<u64>,
-    /// If not 0, a work-item ends after that call.
+    /// If not 0, a work-item ends as soon as its call to the debugger returns.
     pub exiting: Cell<u64>,
 }
 
@@ -125,25 +132,26 @@ pub struct Descriptor {
     pub base: u64,
     /// The address of the definedness shadow, or 0.
     pub bits: u64,
-    /// All ones if `base` and `bits` count from the work-item's frame.
+    /// All ones if `base` and `bits` are offsets in the work-item's frame, and 0 if they are
+    /// addresses.
     pub in_frame: u64,
     /// The address of the first race cell or compact record, or 0.
     pub cells: u64,
-    /// The address of the cells that promoted compact records lead to.
+    /// The address of the race cells that promoted compact records refer to.
     pub promoted: u64,
     pub bytes: u64,
-    /// `bytes`, or 0 if such an access must take the slow path.
+    /// The bound that a read, or a write, is checked against: `bytes`, or 0 to force the slow path.
     pub readable: u64,
     pub writable: u64,
-    /// The offset of the pointer that the kernel was given.
+    /// The offset in the object of the pointer that was passed to the kernel.
     pub start: u64,
     pub id: u64,
     pub space: u64,
-    /// The address of its [`crate::ImageTable`], or 0.
+    /// The address of the object's [`crate::ImageTable`], or 0 if it is no image.
     pub image: u64,
 }
 
-/// The offset of a field of the [`Context`] or of another record, as code addresses it.
+/// The offset of a field of [`Context`] or of another shared struct, as an `i32` displacement.
 #[macro_export]
 macro_rules! field {
     ($record:ident.$name:ident) => {
@@ -155,10 +163,10 @@ macro_rules! field {
 }
 
 impl Context {
-    /// Every address in it is still null.
+    /// A context with every field zero, so the caller must still fill in its addresses.
     #[allow(unsafe_code)]
     pub fn zeroed() -> Context {
-        // SAFETY: the record holds nothing but integers.
+        // SAFETY: the struct holds nothing but integers.
         unsafe { std::mem::zeroed() }
     }
 
@@ -174,7 +182,7 @@ impl Descriptor {
         ObjectId::from_u32(self.id as u32)
     }
 
-    /// Whether the object has any memory.
+    /// Whether the object has memory. A variable that was promoted to SSA values has none.
     pub fn is_placed(&self) -> bool {
         self.base != 0 || self.in_frame != 0
     }

@@ -1,14 +1,14 @@
-//! What generated code knows of an image.
+//! The description of an image that generated code reads.
 
 use clscope_builtins::image::ImageLayout;
 use clscope_ir::ImageProperty;
 
 #[repr(C)]
 pub struct ImageTable {
-    /// For each coordinate.
+    /// The size and the pitch in bytes along each coordinate.
     pub sizes: [u64; 3],
     pub pitches: [u64; 3],
-    /// By [`clscope_ir::ImageProperty`].
+    /// The answers to image queries, indexed by [`clscope_ir::ImageProperty`].
     pub properties: [u64; 6],
 }
 

@@ -1,5 +1,7 @@
-//! What generated code and the run-time agree on: the records that they share, and the requests
-//! that pass between them.
+//! The interface between generated code and the run-time: the structs that they share, and the
+//! requests that the code makes.
+//!
+//! It knows nothing of how the code is generated, or of how requests are served.
 
 pub mod collectives;
 mod context;

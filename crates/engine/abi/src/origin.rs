@@ -1,13 +1,14 @@
-//! Where a value's undefined bits came from: an `I32` that is 0 if there are none.
+//! The *origin* of a value names the object that its undefined bits came from. An origin is an
+//! `I32`, which is 0 if the value is wholly defined.
 
 use clscope_base::ObjectId;
 
-/// The bits have only been moved since; nothing was computed from them.
+/// Flag: the undefined bits have only been moved, and nothing has been computed from them.
 pub const MOVED: u32 = 1 << 31;
-/// The user is sure to see findings about this object. Where origins meet the highest is kept, so
-/// a suppressed one never stands in for one that is shown.
+/// Flag: no filter hides findings about this object. An operation on two undefined values keeps the
+/// higher origin, so a suppressed object never masks one that is shown.
 const SHOWN: u32 = 1 << 30;
-/// The compiler made the value, and no variable is known.
+/// The origin of an undefined value that the compiler made and that belongs to no known variable.
 pub const NAMELESS: u32 = 1;
 
 pub fn of(object: ObjectId, is_shown: bool) -> u32 {

@@ -2,20 +2,23 @@
 
 pub const REPEAT_SLOTS: usize = 32;
 
-/// The kinds of bug whose repeats the code can count. A key is a kind, a place and 32 bits more.
+/// The kinds of bug whose repeats generated code can count inline.
+///
+/// A repeat's 64-bit *key* has the kind in its top byte, then the number of the site, and in its
+/// low 32 bits a *detail* that tells apart different bugs at that site.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Repeat {
     OutOfBounds = 1,
-    /// An access that is carried out all the same: past its array, misaligned or against its flags.
+    /// A bad access that is still carried out: past its array, misaligned, or against its flags.
     CarriedOut,
     Race,
     UndefinedStore,
-    /// Of a request that does nothing but report, or of an access at an undefined address.
+    /// A request that only reports, or an access whose address is undefined.
     Fault,
 }
 
 impl Repeat {
-    /// The last 32 bits of a key that is never counted, since its access may not be a repeat at all.
+    /// The detail for an access that may not be a repeat. A key with this detail is never counted.
     pub const NEVER_COUNTED: u32 = u32::MAX;
 
     pub fn key(self, place: u32) -> u64 {
@@ -26,7 +29,7 @@ impl Repeat {
         key >> 56 == self as u64
     }
 
-    /// A key without its last 32 bits.
+    /// The kind and site of a key, without its detail.
     pub fn place(key: u64) -> u64 {
         key >> 32 << 32
     }

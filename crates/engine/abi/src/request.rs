@@ -1,4 +1,5 @@
-//! What generated code asks of the run-time, at once or while the work-item waits.
+//! What generated code asks of the run-time. A *request* is served at once, while at a *suspension*
+//! the work-item waits for others.
 
 use std::sync::Arc;
 
@@ -11,22 +12,25 @@ use clscope_ir::{Access, Fault, ImageOp, Loc, PrintfArgument};
 pub struct Step<T> {
     pub what: T,
     pub loc: Loc,
-    /// The instruction or exit of the kernel that it stands for.
+    /// The kernel's instruction or block exit that this step was generated for.
     pub point: Point,
-    /// What race records call this place.
+    /// The number that race records use for this source location.
     pub site: u16,
-    /// Those that are constant. The code stores the others at their index.
+    /// The value of each constant operand. The code stores each other operand at its index.
     pub operands: Vec<Option<u64>>,
 }
 
-/// Below, a *pointer* is an object's id, an offset, a origin, a number of arrays that confine it,
-/// and for each its start, size and element size. A *scalar* is a value, undefined bits and a origin.
+/// An operation that the run-time carries out at once. Each comment gives (operands): results.
+///
+/// A *pointer* is an object id, an offset, an origin and a count of enclosing arrays, followed by
+/// each array's start, size and element size. A *scalar* is a value, its undefined bits and an
+/// origin.
 pub enum Request {
     /// (pointer): a scalar for each lane.
     Load(Access),
     /// (pointer, scalars...)
     Store(Access),
-    /// (to, from, scalar bytes), in scalars of `unit` bytes.
+    /// (to, from, scalar bytes): copies in pieces of `unit` bytes.
     Copy {
         align: u32,
         unit: u64,
@@ -46,11 +50,11 @@ pub enum Request {
     Printf(Arc<[PrintfArgument]>),
     /// (pointer)
     AssertionFailed,
-    /// A variable comes to life.
+    /// A private variable's lifetime begins, so its contents become undefined.
     Begin(ObjectId),
-    /// (address): a descriptor and an offset. It fills this cache.
+    /// (address): a descriptor and an offset. The descriptor also goes in this lookup cache.
     Lookup(usize),
-    /// (address, object id): a pointer that lies outside its object is put in memory.
+    /// (address, object id): a pointer that lies outside its object is being stored in memory.
     OutOfBoundsPointer,
     /// (origin)
     Fault(Fault),
@@ -58,13 +62,14 @@ pub enum Request {
     UndefinedBranch,
     Unreachable,
     Poll,
-    /// The work-item's log for the profile needs room.
+    /// The work-item's profile log is full.
     LogFull,
-    /// For a debugger.
+    /// The work-item is at the debugger's probe with this number.
     Probe(u32),
 }
 
-/// Operands lie in the work-item's frame. The first ones count iterations of enclosing loops.
+/// A point at which a work-item waits for others. Its operands are in the work-item's frame, and
+/// the first `counters` of them are the iteration counts of the enclosing loops.
 pub struct Suspension {
     pub counters: usize,
     pub reason: Reason,
@@ -80,6 +85,6 @@ pub enum Reason {
     AsyncCopy { element: u32 },
     /// (event)
     AsyncWait,
-    /// It may be waiting for another work-item.
+    /// A loop that may be waiting for another work-item yields.
     Spin,
 }

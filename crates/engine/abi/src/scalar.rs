@@ -5,7 +5,7 @@ use crate::origin;
 #[derive(Clone, Copy, Default)]
 pub struct Scalar {
     pub value: u64,
-    /// Set where the value is undefined.
+    /// A set bit marks an undefined bit of `value`.
     pub bits: u64,
     pub origin: u32,
 }
@@ -15,7 +15,7 @@ impl Scalar {
         Scalar { value, bits: 0, origin: 0 }
     }
 
-    /// A value that was computed from these, and is undefined if any of them is.
+    /// A value computed from the operands `from`. It is wholly undefined if any operand is.
     pub fn computed(value: u64, from: &[Scalar]) -> Scalar {
         let origin = from.iter().map(|it| it.origin & !origin::MOVED).max().unwrap_or(0);
         Scalar { value, bits: if origin == 0 { 0 } else { u64::MAX }, origin }

@@ -1,4 +1,4 @@
-//! Pure operations, from our IR into Cranelift's. None of the results can trap.
+//! Translates pure operations into Cranelift's IR. None of the resulting instructions can trap.
 
 use clscope_ir::{BinaryOp, Comparison, Conversion, Function, Inst, Native, Op, Type, UnaryOp};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
@@ -78,13 +78,13 @@ impl Arithmetic<'_, '_> {
         }
     }
 
-    /// A value's bits, zero-extended.
+    /// A value's bits, zero-extended to 64.
     pub fn word(&mut self, value: Value) -> Value {
         let bits = self.bitcast(value, self.type_of(value).as_int());
         self.resize(bits, types::I64)
     }
 
-    /// The value that a word's low bits stand for.
+    /// The low bits of a 64-bit word, as a value of type `ty`.
     pub fn narrowed(&mut self, word: Value, ty: Type) -> Value {
         let bits = self.resize(word, machine_type(ty).as_int());
         self.bitcast(bits, machine_type(ty))
@@ -138,7 +138,8 @@ impl Arithmetic<'_, '_> {
         }
     }
 
-    /// Multiplies by the reciprocal. In 64 bits that is exact for a number of up to 32.
+    /// Divides by multiplying with a 64-bit reciprocal, which is exact for dividends of up to 32
+    /// bits.
     fn quotient(&mut self, a: Value, divisor: u64) -> Option<Value> {
         let ty = Some(self.type_of(a)).filter(|ty| ty.bits() <= 32)?;
         let reciprocal = self.b.ins().iconst(types::I64, (u64::MAX / divisor + 1) as i64);
@@ -194,7 +195,8 @@ impl Arithmetic<'_, '_> {
         }
     }
 
-    /// Divides by 1 in place of 0 or -1, and mends the quotient.
+    /// A division that cannot trap: it divides by 1 in place of 0 or -1, then corrects the
+    /// quotient.
     fn guarded_division(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
         let ty = self.type_of(a);
         let (signed, one) =

@@ -1,4 +1,4 @@
-//! Values, blocks and exits, from our IR into Cranelift's.
+//! Translates values, blocks and exits into Cranelift's IR.
 
 use clscope_ir::{Block, Edge, Exit, ExitKind, Function, Op, Type, Value};
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
@@ -8,7 +8,7 @@ use cranelift_frontend::{FunctionBuilder, Switch};
 
 use crate::arithmetic::Arithmetic;
 
-/// A function as far as it is translated.
+/// The state of one function's translation.
 pub struct Body<'a, 'b> {
     pub b: &'a mut FunctionBuilder<'b>,
     pub isa: &'a OwnedTargetIsa,
@@ -70,7 +70,7 @@ impl<'b> Body<'_, 'b> {
         self.leave(exit, &edges);
     }
 
-    /// Likewise, with the edges translated already.
+    /// Translates an exit whose edges have been translated already.
     pub fn leave(&mut self, exit: &Exit, edges: &[(ir::Block, Vec<BlockArg>)]) {
         let tested = exit.args.first().map(|&arg| self.value(arg));
         match (&exit.kind, tested, edges) {

@@ -1,7 +1,7 @@
-//! Keeps in memory those values of the whole group that the registers have no room for.
+//! Spills the group-uniform values that don't fit in registers to the context.
 //!
-//! Left to itself, the register allocator loads and stores each of them again for every work-item.
-//! Here they are stored once, and loaded where they are used.
+//! The register allocator would reload and store each of them for every work-item. This pass stores
+//! each once, and loads it where it is used.
 
 use clscope_abi::{INVARIANTS, field};
 use clscope_ir::{Block, Function, Loc, Machine, Op, Type, Value};
@@ -9,11 +9,11 @@ use clscope_passes::{Cfg, find_loops, varying};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-/// Up to this many all stay in registers. Of more, only the most used few do.
+/// Up to `ALL_FIT` values all stay in registers. Of more, only the `MAX_KEPT` most used ones do.
 const ALL_FIT: usize = 9;
 const MAX_KEPT: usize = 5;
 
-/// The function's entry must make those values, and then jump to the loop over work-items.
+/// The function's entry block must compute the uniform values, then jump to the work-item loop.
 pub(crate) fn keep_in_memory(mut function: Function) -> Function {
     let (cfg, entry) = (Cfg::new(&function), function.entry());
     let is_context = |&value: &Value| function[value].op == Op::Machine(Machine::Context);
@@ -37,7 +37,7 @@ pub(crate) fn keep_in_memory(mut function: Function) -> Function {
     function
 }
 
-/// The entry's integers that other blocks use, the most used first.
+/// The entry block's integers that other blocks use, ordered from the most used to the least.
 fn by_weight(function: &Function, cfg: &Cfg) -> Vec<Value> {
     let mut depths = SecondaryMap::<Block, u32>::new();
     find_loops(cfg).into_iter().flat_map(|found| found.blocks).for_each(|block| depths[block] += 1);

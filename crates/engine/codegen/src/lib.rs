@@ -1,4 +1,6 @@
-//! Machine code, by Cranelift.
+//! Compiles instrumented IR to machine code with Cranelift, for single work-items and for packs.
+//!
+//! It knows nothing of checks: to it, a check is ordinary code and a request is a call.
 
 mod arithmetic;
 mod body;
@@ -27,16 +29,16 @@ const PREFETCH: TrapCode = TrapCode::unwrap_user(1);
 
 struct Target {
     isa: OwnedTargetIsa,
-    /// Calls the run-time and keeps every register, so that slow paths cost fast ones nothing.
+    /// Calls the run-time and preserves every register, so that slow paths cost fast ones nothing.
     trampoline: Code,
 }
 
-/// This processor. `extra` settings override the usual ones.
+/// The Cranelift target for the host processor. The settings in `extra` override the defaults.
 pub fn isa(extra: &[(&str, &str)]) -> Result<OwnedTargetIsa, String> {
     let mut flags = settings::builder();
     let verify = if cfg!(debug_assertions) { "true" } else { "false" };
     let wanted = [
-        // Our own passes have done the work, and placed values better for checked code.
+        // clscope's own passes have optimised the code, and place values better around checks.
         ("opt_level", "none"),
         ("enable_verifier", verify),
         ("unwind_info", "false"),
@@ -68,12 +70,12 @@ static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
     Ok(Target { isa, trampoline })
 });
 
-/// The function takes its context, and holds only machine operations and arithmetic.
+/// Compiles a function of machine operations and arithmetic. The code takes the context's address.
 pub fn compile(function: Function) -> Result<Code, Error> {
     compile_with(translate::translate, function)
 }
 
-/// Likewise for one that runs packs of work-items.
+/// As [`compile`], for a function that has been vectorized to run packs.
 pub fn compile_packs(function: Function) -> Result<Code, Error> {
     compile_with(packs::translate, function)
 }
@@ -88,7 +90,7 @@ fn compile_with(
     assemble(&target.isa, signature, |b| translate(b, target, function)).map_err(Error::Internal)
 }
 
-/// Every parameter and result is a word.
+/// A signature in which every parameter and result is a 64-bit word.
 pub fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {
     let words = |count| vec![AbiParam::new(I64); count];
     Signature { params: words(parameters), returns: words(results), call_conv: convention }
@@ -105,7 +107,8 @@ pub fn call(
     b.inst_results(call).first().copied()
 }
 
-/// A load stands in for it, which `assemble` finds by its trap code and replaces.
+/// Cranelift has no prefetch, so this emits a load that `assemble` finds by its trap code and
+/// patches.
 fn prefetch(b: &mut FunctionBuilder, base: ir::Value, offset: i32) {
     b.ins().uload8(I64, MemFlagsData::new().with_trap_code(Some(PREFETCH)), base, offset);
 }

@@ -1,4 +1,4 @@
-//! Instrumented code, from our IR into Cranelift's.
+//! Translates the instrumented code for single work-items into Cranelift's IR.
 
 use clscope_ir::{Function, Inst, Machine, Op};
 use clscope_passes::Cfg;

@@ -1,7 +1,7 @@
-//! What is particular to the processor.
+//! The part of code generation that is specific to x86-64.
 
-/// Turns the load of a byte that the code starts with into a prefetch, which Cranelift lacks. The
-/// two have one encoding but for the opcode and the register. None if it is no such load.
+/// Patches the byte load at the start of `code` into a prefetch, whose encoding differs only in the
+/// opcode and the register. Returns None if `code` starts with another instruction.
 pub fn make_prefetch(code: &mut [u8]) -> Option<()> {
     const WIDE_OR_HIGH_REGISTER: u8 = 0b1100;
     let instruction = match code {

@@ -1,4 +1,4 @@
-//! The fast paths of loads and stores, with their definedness.
+//! The fast paths of loads and stores, including their updates of the definedness shadow.
 
 use clscope_abi::{Repeat, Request, field};
 use clscope_analysis::local_stride;
@@ -14,7 +14,7 @@ use crate::results::Merge;
 use crate::shadow_needs::Shadowed;
 use crate::{Instrumenter, Lowered};
 
-/// Cuts a range into scalars, as wide as they can be.
+/// Splits `bytes` bytes into the widest integers that fit, and gives each one's offset and type.
 pub(crate) fn chunks(bytes: u64) -> impl Iterator<Item = (u64, Type)> {
     let chunk =
         move |at: u64| Some((at, Type::integer(1 << (bytes - at).checked_ilog2()?.min(3))?));
@@ -63,14 +63,14 @@ impl Instrumenter<'_> {
         self.only_object(pointer).filter(|&id| self.kernel.objects.all[id].space == Space::Global)
     }
 
-    /// Whether this is code for packs that go on with undefined values, to count the repeats of
-    /// their uses.
+    /// Whether this is pack code that keeps running after it loads an undefined value, so as to
+    /// count the repeated uses of that value.
     fn packs_load_undefined(&self) -> bool {
         self.expects(Repeat::UndefinedStore) || self.expects(Repeat::Fault)
     }
 
-    /// A cold block that loads with the shadow. Undefined bits are the object's own, unless some
-    /// have been moved into private or local memory.
+    /// Emits a block that loads a value with its undefined bits, whose origin is then the object
+    /// itself. The block goes to `slow` if private or local memory holds bytes of another origin.
     fn load_undefined(
         &mut self,
         merge: Merge,
@@ -140,7 +140,7 @@ impl Instrumenter<'_> {
         self.join(done);
     }
 
-    /// Stores defined scalars one after another, through an instruction's first operand.
+    /// Stores defined scalars at consecutive addresses, through the instruction's first operand.
     pub(crate) fn write(
         &mut self,
         inst: Value,
@@ -159,12 +159,13 @@ impl Instrumenter<'_> {
             }
             at += self.b.ty(value).bytes();
         }
-        // A pack that has read these bits has found them set, unless it loads undefined values.
+        // A pack that has read this shadow found it all defined, so there is nothing to undo. The
+        // exception is a pack that loads undefined values.
         let skips_undo = skips_undo || !self.packs_load_undefined();
         self.with_shadow(old, pointer, |this, shadow| this.fill(shadow, at, u64::MAX, skips_undo));
     }
 
-    /// Whether the work-item has no use for what a store replaces, were it to start over.
+    /// Whether a pack need not undo this store, because the work-item never reads the old contents.
     fn skips_undo(&self, inst: Value, pointer: Value) -> bool {
         self.only_object(pointer).is_some_and(|id| {
             match self.kernel.accesses.cluster_of(inst, id) {
@@ -185,7 +186,7 @@ impl Instrumenter<'_> {
         }
     }
 
-    /// Zero if all are defined.
+    /// The bitwise OR of the values' origins, which is zero if all the values are defined.
     fn any_origin(&mut self, values: &[Lowered]) -> Value {
         let none = self.b.constant(Type::I32, 0);
         values.iter().fold(none, |any, it| self.b.binary(BinaryOp::Or, any, it.shadow.origin))
@@ -205,7 +206,8 @@ impl Instrumenter<'_> {
         }
     }
 
-    /// Emits code on the shadow of what a pointer points to, for when there is one.
+    /// Calls `emit` with the address of the definedness shadow that a pointer leads to. The emitted
+    /// code is skipped for an object that has no shadow.
     pub(crate) fn with_shadow(
         &mut self,
         old: Value,
@@ -242,7 +244,7 @@ impl Instrumenter<'_> {
         self.join(done);
     }
 
-    /// A variable comes to life, undefined.
+    /// Begins a private variable's lifetime, and marks its contents as undefined.
     pub(crate) fn begin(&mut self, root: Root) {
         const MAX_INLINE: u64 = 256;
         let (objects, variable) = (&self.kernel.objects, self.kernel.objects.of(root));

@@ -1,4 +1,4 @@
-//! The fast paths of atomics that order nothing and can't race.
+//! The fast paths of atomics that synchronise nothing and cannot race.
 
 use clscope_abi::Request;
 use clscope_ir::sync::{Atomic, AtomicOp, Combine, scope};
@@ -22,7 +22,7 @@ impl Instrumenter<'_> {
         let unordered = self.b.boolean(!self.plan.synchronises);
         self.guard(unordered, slow);
         let merge = self.merge_for(inst, ty, 1);
-        // A compare-and-swap loop must still end.
+        // A dropped compare-and-swap appears to succeed, so that a loop around it ends.
         let expected = values.get(1).copied().unwrap_or_else(|| self.b.constant(ty, 0));
         let give_expected = |this: &mut Self| this.leave_poisoned(merge, expected);
         let exits = Exits { slow, dropped: Some(&give_expected), is_tracked: true };
@@ -56,7 +56,7 @@ impl Instrumenter<'_> {
         if atomic.ty == Type::Ptr { self.look_up(&result[0]) } else { result[0].clone() }
     }
 
-    /// What the operation leaves in memory. None if only the run-time can work that out.
+    /// The value that the operation leaves in memory. None if only the run-time can compute it.
     fn updated(&mut self, op: AtomicOp, old: Value, values: &[Value]) -> Option<Value> {
         let is_float = self.b.ty(old).is_float();
         Some(match op {
@@ -109,7 +109,8 @@ impl Instrumenter<'_> {
         Some(self.b.emit(Op::Machine(operation), &operands, ty))
     }
 
-    /// An operation that changes nothing, as most on a minimum or maximum do, needs no swap.
+    /// Emits a compare-and-swap loop. The loop skips the swap if the value would not change, as is
+    /// usual for a minimum or a maximum.
     fn swap_until_done(
         &mut self,
         op: AtomicOp,

@@ -1,11 +1,11 @@
-//! What is known of an offset before the kernel runs, which makes some checks needless.
+//! Static bounds on offsets, which make some bounds checks and alignment checks unnecessary.
 
 use clscope_ir::{BinaryOp, Conversion, Op, Value};
 
 use crate::Instrumenter;
 
 impl Instrumenter<'_> {
-    /// How many low bits of a value are surely zero.
+    /// How many low bits of a value are known to be zero, looking `depth` instructions back.
     pub(crate) fn zero_bits(&self, value: Value, depth: u32) -> u32 {
         let inst = &self.b.function[value];
         let of = |index: usize| {
@@ -24,7 +24,7 @@ impl Instrumenter<'_> {
         }
     }
 
-    /// The most that a value can be, read as unsigned.
+    /// An upper bound of a value, read as unsigned, looking `depth` instructions back.
     pub(crate) fn upper_bound(&self, value: Value, depth: u32) -> u64 {
         use BinaryOp::{Add, And, LShr, Mul, Shl, UDiv, UMin, URem};
         let inst = &self.b.function[value];

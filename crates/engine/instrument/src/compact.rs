@@ -1,7 +1,8 @@
-//! The fast paths of the race check on compact records. Each goes on, for a promoted granule, to its cell.
+//! The fast paths of the race check on 32-bit compact records. If a granule has been promoted to a
+//! full cell, each path gives that cell's address for the ordinary check.
 //!
-//! A work-item that has finished stands for all who later do the same, since whatever races with
-//! them races with it too. That keeps most granules that many read from being promoted.
+//! The record of a finished work-item subsumes later accesses of the same kind, since whatever
+//! races with those also races with the record. So a granule that many read is rarely promoted.
 
 use clscope_abi::{Repeat, field};
 use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
@@ -12,7 +13,7 @@ use crate::Instrumenter;
 use crate::emit::{Address, element};
 use crate::race::TrackedAccess;
 
-/// Where a check goes when the granule is not promoted.
+/// The blocks in which a race check can end: with no race, with a counted race, or undecided.
 #[derive(Clone, Copy)]
 pub(crate) struct RaceExits {
     pub done: Block,
@@ -20,7 +21,7 @@ pub(crate) struct RaceExits {
     pub slow: Block,
 }
 
-/// A granule's compact record: where it is, and what it holds as an `I32` and as an `I64`.
+/// A granule's compact record: its address, and its value as an `I32` and as an `I64`.
 #[derive(Clone, Copy)]
 struct LoadedRecord {
     slot: Address,
@@ -99,7 +100,7 @@ impl Instrumenter<'_> {
         self.promoted_cell(tracked, held, doubtful)
     }
 
-    /// For an access that no compact record can stand for.
+    /// Gives the granule's promoted cell, for an access that a compact record cannot represent.
     pub(crate) fn skip_compact_record(
         &mut self,
         tracked: TrackedAccess,
@@ -124,7 +125,7 @@ impl Instrumenter<'_> {
         LoadedRecord { slot, narrow, compact_record: self.b.resize(narrow, Type::I64, false) }
     }
 
-    /// Goes on if the compact record is left over, and gives the block for when it is not.
+    /// Continues if the compact record is stale. Returns the block that is entered otherwise.
     fn guard_stale(&mut self, held: LoadedRecord) -> Block {
         let (first, touched) = (self.start(AccessKind::Read), self.b.new_block());
         let is_stale = self.b.compare(Comparison::ULt, held.compact_record, first);
@@ -137,7 +138,8 @@ impl Instrumenter<'_> {
         self.fixed(self.context, range!(starts) + 8 * index as i32)
     }
 
-    /// The first compact record of this work-item's epoch, and from there the first of its own.
+    /// The first compact record of this kind in the current epoch, and the distance from there to
+    /// this work-item's first record.
     fn own_place(&mut self, kind: AccessKind) -> [Value; 2] {
         let (start, epoch) = (self.start(kind), self.fixed(self.context, range!(epoch)));
         let item = self.b.binary_with(BinaryOp::Shl, self.item, self.plan.site_bits().into());
@@ -164,7 +166,8 @@ impl Instrumenter<'_> {
         self.is_within(held, first, sites)
     }
 
-    /// Whether it is of this kind, from a work-item that will do nothing more in this one's epoch.
+    /// Whether the record is of this kind, and from a work-item that has finished the current
+    /// epoch.
     fn has_finished(
         &mut self,
         tracked: TrackedAccess,
@@ -186,8 +189,9 @@ impl Instrumenter<'_> {
         self.combine(BinaryOp::Or, &tests)
     }
 
-    /// An access repeats a race if the record is of the same kind and from the same place, and is
-    /// neither this work-item's nor from an earlier epoch of its group.
+    /// Emits the block that counts a repeated race. The access is a repeat if the record has the
+    /// same kind and site as before, and is neither this work-item's nor from its group's earlier
+    /// epochs.
     fn count_repeated_compact_race(&mut self, held: LoadedRecord, to: RaceExits) -> Block {
         let detail = |this: &mut Self| {
             let site_bits = this.plan.site_bits();

@@ -8,7 +8,7 @@ use crate::Instrumenter;
 use crate::access::chunks;
 use crate::place::{Exits, Intent};
 
-/// A longer one makes up for the request.
+/// A longer copy or fill is left to the run-time, where the cost of a request no longer matters.
 const MAX_BYTES: u64 = 512;
 
 impl Instrumenter<'_> {
@@ -34,7 +34,7 @@ impl Instrumenter<'_> {
         self.join(done);
     }
 
-    /// Whether the objects can neither overlap nor race.
+    /// Whether the objects that these pointers reach can neither overlap nor race.
     fn is_unshared(&self, pointers: &[Value]) -> bool {
         let ids: Option<Vec<_>> = pointers.iter().map(|&it| self.only_object(it)).collect();
         ids.is_some_and(|ids| {

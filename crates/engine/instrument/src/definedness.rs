@@ -1,7 +1,7 @@
-//! Follows undefined bits through values.
+//! Propagates undefined bits through the operations on values.
 //!
-//! The rule: moving undefined bits is harmless, and bits that are masked or selected away are
-//! gone. Anything else that is computed from an undefined bit is wholly undefined.
+//! The rule: moving undefined bits is harmless, and bits that are masked or selected away are gone.
+//! Anything else that is computed from an undefined bit is wholly undefined.
 
 use clscope_abi::origin;
 use clscope_base::ObjectId;
@@ -13,9 +13,9 @@ use crate::{Instrumenter, Lowered};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Shadow {
-    /// See [`origin`]. It is 0 exactly when no bit is undefined.
+    /// Where the undefined bits came from: see [`origin`]. It is 0 exactly when there are none.
     pub origin: Value,
-    /// Set where the value is undefined. None if that is everywhere or nowhere.
+    /// The mask of undefined bits. None if the value is either wholly defined or wholly undefined.
     pub bits: Option<Value>,
 }
 
@@ -24,7 +24,7 @@ impl Instrumenter<'_> {
         Shadow { origin: self.b.constant(Type::I32, 0), bits: None }
     }
 
-    /// The origin of the undefined bits that an object has from its start.
+    /// The origin of the undefined bits that an object starts with.
     pub(crate) fn origin_of(&self, object: ObjectId) -> u32 {
         origin::of(object, self.plan.shows_undefined(object))
     }
@@ -40,7 +40,7 @@ impl Instrumenter<'_> {
             .unwrap_or_else(|| self.mask_if_undefined(value.shadow.origin, self.b.ty(value.value)))
     }
 
-    /// All ones if undefined.
+    /// A mask of all ones if `origin` is not 0, and of zeros otherwise.
     fn mask_if_undefined(&mut self, origin: Value, ty: Type) -> Value {
         let undefined = self.b.compare_with(Comparison::Ne, origin, 0);
         self.b.convert(Conversion::SignExtend, undefined, ty.as_integer())
@@ -94,7 +94,8 @@ impl Instrumenter<'_> {
     fn select_shadow(&mut self, level: Level, args: &[Lowered]) -> Shadow {
         let [condition, yes, no] = args else { unreachable!("a select has three operands") };
         let mut doubt = self.computed_origin(&args[..1]);
-        // An optimiser writes `a && b` as a select, and may put either side first.
+        // An optimiser writes `a && b` as a select with either side as the condition. So an
+        // undefined condition counts only if it can change the result.
         if self.b.ty(yes.value) == Type::Bool {
             let differ = self.b.compare(Comparison::Ne, yes.value, no.value);
             let arms = self.either_origin(&args[1..]);
@@ -118,7 +119,7 @@ impl Instrumenter<'_> {
         use BinaryOp::{And, Or, Xor};
         let bits: Vec<Value> = args.iter().map(|arg| self.undefined_bits(arg)).collect();
         let ty = inst.ty.as_integer();
-        // The new bits, and whether the operation can drop some.
+        // The result's undefined bits, and whether the operation can discard undefined bits.
         let (bits, drops) = match inst.op {
             Op::Binary(op @ (And | Or)) => {
                 // An undefined bit counts unless the other side's bit decides the result.
@@ -145,7 +146,7 @@ impl Instrumenter<'_> {
             }
             _ => return args[0].shadow,
         };
-        // An optimiser copies structs with shifts and masks.
+        // An optimiser copies structs with shifts and masks, so there those count as moves.
         let is_flag = |value: &Lowered| self.b.ty(value.value) == Type::Bool;
         let moves =
             matches!(inst.op, Op::Concat | Op::Slice(_) | Op::Convert(Conversion::Truncate))

@@ -1,4 +1,4 @@
-//! The small pieces that checks are made of: raw memory, guards and requests.
+//! The building blocks of checks: raw loads and stores, guards, and requests to the run-time.
 
 use clscope_abi::{Request, Step, field};
 use clscope_ir::{BinaryOp, Block, Builder, Machine, Op, Type, Value};
@@ -6,7 +6,7 @@ use clscope_ir::{BinaryOp, Block, Builder, Machine, Op, Type, Value};
 use crate::definedness::Shadow;
 use crate::{Instrumenter, Lowered};
 
-/// A base and a displacement, which the processor adds for free.
+/// A base address and a constant displacement, which fit in one addressing mode.
 #[derive(Clone, Copy)]
 pub(crate) struct Address(pub Value, pub i32);
 
@@ -25,7 +25,8 @@ impl Address {
         self.store_as(b, value, false);
     }
 
-    /// If `skips_undo`, the work-item has not read those bytes since it last started or resumed.
+    /// `skips_undo` promises that the work-item has not read these bytes since it last started or
+    /// resumed, so a pack need not undo the store.
     pub fn store_as(self, b: &mut Builder, value: Value, skips_undo: bool) {
         let store = if skips_undo { Machine::UnloggedStore } else { Machine::Store };
         b.effect(Op::Machine(store(self.1)), &[self.0, value]);
@@ -41,6 +42,7 @@ impl Address {
     }
 }
 
+/// Loads a word of a struct that does not change while the code runs.
 pub(crate) fn fixed(b: &mut Builder, record: Value, offset: i32) -> Value {
     b.emit(Op::Machine(Machine::Fixed(offset)), &[record], Type::I64)
 }
@@ -59,7 +61,7 @@ impl Instrumenter<'_> {
         self.b.constant(Type::I64, bits)
     }
 
-    /// No pack of work-items gets past this.
+    /// Marks the current block as code that a pack must not run.
     pub(crate) fn forbid_packs(&mut self) {
         self.b.effect(Op::Machine(Machine::Alone), &[]);
     }
@@ -74,12 +76,12 @@ impl Instrumenter<'_> {
         block
     }
 
-    /// Stores to a field of the context.
+    /// Stores a word in a field of the context, which all the group's work-items share.
     pub(crate) fn note(&mut self, field: i32, word: Value) {
         self.b.effect(Op::Machine(Machine::Note(field)), &[self.context, word]);
     }
 
-    /// Goes on if the condition holds, and to `otherwise` if not.
+    /// Continues in a new block if the condition holds, and branches to `otherwise` if not.
     pub(crate) fn guard(&mut self, condition: Value, otherwise: Block) {
         if self.b.known(condition) != Some(1) {
             let next = self.b.new_block();
@@ -88,13 +90,13 @@ impl Instrumenter<'_> {
         }
     }
 
-    /// Goes to `done` if the condition holds, and on if not.
+    /// Branches to `done` if the condition holds, and continues in a new block if not.
     pub(crate) fn skip_if(&mut self, condition: Value, done: Block) {
         let fails = self.b.not(condition);
         self.guard(fails, done);
     }
 
-    /// Goes on in a block that other paths lead to as well.
+    /// Jumps to a block where several paths merge, and continues there.
     pub(crate) fn join(&mut self, block: Block) {
         self.b.jump(block, &[]);
         self.b.block = block;
@@ -119,12 +121,12 @@ impl Instrumenter<'_> {
         Address(self.context, field!(Context.scratch))
     }
 
-    /// The number that race records have for the current place, or 0 if it makes none.
+    /// The number that race records use for the current source location, or 0 if it has none.
     pub(crate) fn site(&self) -> u16 {
         self.tables.sites.binary_search(&self.b.loc).unwrap_or(0) as u16
     }
 
-    /// Stores the operands that aren't constant, each in a word.
+    /// Stores each operand that is not a constant in its word of `area`, and describes the step.
     pub(crate) fn step<T>(&mut self, what: T, area: Address, operands: &[Value]) -> Step<T> {
         let known: Vec<_> = operands.iter().map(|&operand| self.b.known(operand)).collect();
         for (index, &operand) in
@@ -144,12 +146,12 @@ impl Instrumenter<'_> {
         self.b.effect(Op::Machine(Machine::Request(number)), &[self.item]);
     }
 
-    /// A value as the run-time takes it; a pointer becomes its address.
+    /// The three operands that pass a value to the run-time. A pointer is passed as its address.
     pub(crate) fn scalar_operands(&mut self, scalar: &Lowered) -> [Value; 3] {
         [self.stored_form(scalar), self.undefined_bits(scalar), scalar.shadow.origin]
     }
 
-    /// One of the scalars that the run-time has left. A pointer is still an address.
+    /// Loads a scalar result that the run-time has left in `area`. A pointer comes as an address.
     pub(crate) fn scalar_result(&mut self, area: Address, index: u64, ty: Type) -> Lowered {
         let ty = if ty == Type::Ptr { Type::I64 } else { ty };
         let at = area.plus(24 * index);

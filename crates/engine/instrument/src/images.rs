@@ -1,4 +1,4 @@
-//! The fast paths of images: one texel of a plain format, inside the image, with no filter.
+//! The fast paths of images, for one unfiltered texel of a plain format inside the image.
 
 use clscope_abi::{Request, field};
 use clscope_analysis::copy_unit;
@@ -9,7 +9,7 @@ use clscope_ir::{UnaryOp, Value};
 use crate::place::{Exits, Intent};
 use crate::{Instrumenter, Lowered};
 
-/// The scalars in which the run-time checks a texel for races.
+/// A texel as an access, in the same units in which the run-time checks it for races.
 fn texel_access(format: PlainFormat) -> Access {
     let unit = copy_unit(8, Some(format.texel_bytes()));
     let ty = Type::integer(unit).expect("a unit is a scalar");

@@ -1,7 +1,9 @@
-//! Turns a kernel into unchecked machine operations, with every check spelt out.
+//! Instruments a kernel: lowers it to unchecked machine operations, with every check made explicit.
 //!
-//! A check is an inline fast path that only ever says "nothing to report". In any doubt it asks
-//! the run-time, which then carries out the whole operation.
+//! A check is an inline fast path that can only conclude "nothing to report". In any other case it
+//! makes a request to the run-time, which then carries out the whole operation.
+//!
+//! This crate knows nothing of SIMD lanes or of back ends.
 
 mod access;
 mod atomics;
@@ -44,29 +46,29 @@ use pointer::Window;
 use resume::Width;
 use shadow_needs::ShadowNeeds;
 
-/// The code reaches saved values by 32-bit displacements, and each thread has a group of its own.
+/// The limit on what a group keeps across barriers. Generated code reaches saved values by 32-bit
+/// displacements, and each thread needs this memory for its own group.
 const MAX_KEPT_BYTES: u64 = 2 << 30;
 
-/// Selecting floats takes a branch anyway.
+/// Which branches become selects. A select of floats compiles to a branch anyway.
 const ARMS: Arms = Arms { max_insts: 3, selects_floats: false };
 
-/// What the run-time needs to know about the code.
+/// What the run-time needs to know about the generated code.
 #[derive(Default)]
 pub struct Tables {
     pub requests: Vec<Step<Request>>,
     pub suspensions: Vec<Step<Suspension>>,
     pub sites: Vec<Loc>,
-    /// Where in a frame the operands of suspensions lie.
+    /// The offset in a frame of the area for the operands and results of suspensions.
     pub exchange: u64,
     pub frame_bytes: u64,
-    /// For the values that a group's work-items keep over suspensions.
+    /// The size of the values that a group's work-items save across suspensions.
     pub saved_bytes: u64,
     pub probes: Option<Arc<Probes>>,
 }
 
 impl Tables {
-    /// Refuses a group that would keep too much across barriers: the saved values, and this many
-    /// bytes of private variables.
+    /// Refuses a group whose saved values, plus `private` bytes of variables, exceed the limit.
     pub fn check_kept_bytes(&self, kernel: &Kernel, private: u64) -> Result<(), Error> {
         match self.saved_bytes + private < MAX_KEPT_BYTES {
             true => Ok(()),
@@ -78,7 +80,8 @@ impl Tables {
     }
 }
 
-/// The places that may access an object with a race shadow. A record names one by its index.
+/// The source locations that may access an object with a race shadow. A race record names a
+/// location by its index in this list.
 fn race_sites(kernel: &Kernel, plan: &Plan) -> Vec<Loc> {
     let has_shadow = |&root: &Root| plan.object(kernel.objects.id(root)).granule.is_some();
     let is_site = |inst: &Inst| {
@@ -90,12 +93,12 @@ fn race_sites(kernel: &Kernel, plan: &Plan) -> Vec<Loc> {
     BTreeSet::from_iter(insts.map(|(_, inst)| inst.loc)).into_iter().collect()
 }
 
-/// What a value of the kernel has become.
+/// The values in the instrumented function that represent one value of the kernel.
 #[derive(Clone)]
 struct Lowered {
-    /// For a pointer, its offset.
+    /// The value itself, or for a pointer its offset in its object.
     value: Value,
-    /// For a pointer, the address of its descriptor.
+    /// For a pointer, the address of its object's descriptor.
     object: Option<Value>,
     windows: SmallVec<[Window; 1]>,
     shadow: Shadow,
@@ -105,31 +108,32 @@ struct Instrumenter<'a> {
     kernel: &'a Kernel,
     plan: &'a Plan,
     width: Width,
-    /// The places whose repeats packs are to count.
+    /// The sites whose repeats this pack code counts, as keys without a detail.
     counted: &'a BTreeSet<u64>,
     needs: ShadowNeeds,
     b: Builder,
     context: Value,
-    /// The local linear id.
+    /// The work-item's local linear id.
     item: Value,
     frame: Value,
     values: SecondaryMap<Value, Option<Lowered>>,
     parts: FxHashMap<Value, Vec<Lowered>>,
     blocks: SecondaryMap<Block, Option<Block>>,
     slots: Slots,
-    /// For each of the kernel's counted loops.
+    /// The iteration counter of each loop that the kernel's analysis asks to count.
     counters: Vec<Slot>,
     tables: Tables,
     /// Upper bounds of the work-item's ids.
     largest: FxHashMap<Value, u64>,
-    /// Places that can count a bug's repeats.
+    /// How many sites that count repeats have been emitted so far.
     repeats: u32,
     /// The instruction or exit that is being instrumented.
     point: Point,
-    /// All that the kernel computes from values that it reads. It is made on first use.
+    /// Everything that the kernel computes from values that it reads. It is built on first use.
     from_reads: Option<Slice>,
 }
 
+/// Instruments a kernel for work-items that run one by one, with the checks that `plan` asks for.
 pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Error> {
     let too_wide = |inst: &Inst| matches!(inst.op, Op::Load(it) | Op::Store(it) if it.lanes as usize > MOST_LANES);
     if kernel.function.insts().any(|(_, inst)| too_wide(inst)) {
@@ -148,13 +152,14 @@ pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Er
     Ok((function, tables))
 }
 
-/// For a plan that [`instrument`] has accepted, whose tables hold for this code too.
+/// Instruments a kernel for packs. [`instrument`] must have accepted the plan, and the tables that
+/// it returned apply to this code too.
 pub fn instrument_packs(kernel: &Kernel, plan: &Plan, counted: &BTreeSet<u64>) -> Function {
     with_checks(kernel, plan, Width::Pack, counted).0
 }
 
 /// Packs and single work-items take over from each other at barriers, so they must save the same
-/// values in the same places. Neither `width` nor `counted` may change the flow of control.
+/// values at the same offsets. So neither `width` nor `counted` may change the control flow.
 fn with_checks(
     kernel: &Kernel,
     plan: &Plan,
@@ -226,7 +231,7 @@ impl<'a> Instrumenter<'a> {
         Lowered { value, object: None, windows: SmallVec::new(), shadow: self.no_shadow() }
     }
 
-    /// The copy of one of the kernel's blocks.
+    /// The instrumented block that corresponds to one of the kernel's. It is created on first use.
     fn copy_of(&mut self, old: Block) -> Block {
         if let Some(new) = self.blocks[old] {
             return new;
@@ -407,7 +412,8 @@ impl<'a> Instrumenter<'a> {
         self.b.exit(exit.kind.clone(), tested.map(|tested| tested.value).as_slice(), edges);
     }
 
-    /// Adds the parameters that stand for one of the kernel's. [`Self::pass`] matches it.
+    /// Adds the block parameters that represent one of the kernel's. [`Self::pass`] must push their
+    /// arguments in the same order.
     fn param_for(&mut self, block: Block, old: Value) -> Lowered {
         let ty = self.kernel.function[old].ty;
         let value = self.b.function.add_param(block, if ty == Type::Ptr { Type::I64 } else { ty });

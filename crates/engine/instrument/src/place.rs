@@ -1,7 +1,7 @@
-//! The checks of where an access goes: bounds, lifetime, flags and alignment.
+//! The checks of an access's address: bounds, lifetime, memory flags and alignment.
 //!
-//! They come in the order in which the run-time's `locate` looks for bugs, so that a repeat is
-//! counted for the bug that it would report.
+//! The checks run in the same order as in the run-time's `locate`, so that a repeat is counted for
+//! the bug that `locate` would report.
 
 use clscope_abi::{Repeat, field};
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Space, Type, Value};
@@ -26,15 +26,15 @@ impl Intent {
     }
 }
 
-/// Emits code that ends in a jump.
+/// A callback that emits code which ends in a jump.
 type CarryOn<'e, 'a> = &'e dyn Fn(&mut Instrumenter<'a>);
 
 /// Where an access goes when a check fails.
 #[derive(Clone, Copy)]
 pub(crate) struct Exits<'e, 'a> {
     pub slow: Block,
-    /// Ends the shortcut for a repeated bug whose access must not be carried out. With none, the
-    /// access has no shortcuts for repeats.
+    /// Emits what follows a counted repeat of a bug whose access is dropped. If this is None, no
+    /// repeats of the access's bugs are counted inline.
     pub dropped: Option<CarryOn<'e, 'a>>,
     /// The access may be checked for races.
     pub is_tracked: bool,
@@ -88,7 +88,7 @@ impl<'a> Instrumenter<'a> {
             let alive = self.b.compare_with(Comparison::Eq, dead, 0);
             self.guard(alive, slow);
         }
-        // The race shadows' fast paths take it that an access is aligned and inside its array.
+        // The fast paths of the race check assume an access that is aligned and inside its array.
         let counts_carried_out = dropped.is_some() && !exits.is_tracked;
         for window in &pointer.windows {
             let offset = self.b.binary(BinaryOp::Sub, pointer.value, window.start);
@@ -105,7 +105,8 @@ impl<'a> Instrumenter<'a> {
         }
     }
 
-    /// Goes on if the condition holds. A repeat of the bug, with this detail, ends by `dropped`.
+    /// Continues if the condition holds. Otherwise a known repeat with this detail is counted and
+    /// handled by `dropped`, and anything else goes to `slow`.
     fn guard_dropping(
         &mut self,
         condition: Value,
@@ -120,8 +121,8 @@ impl<'a> Instrumenter<'a> {
         self.guard(condition, failed);
     }
 
-    /// Goes on if the condition holds, or if `counts` and the bug is a repeat. The access is then
-    /// carried out all the same, with every other check.
+    /// Continues if the condition holds, or if `counts` is set and the bug is a known repeat. The
+    /// access is then still carried out, with every other check.
     fn guard_carrying_out(&mut self, condition: Value, slow: Block, counts: bool) {
         if !counts || self.b.known(condition) == Some(1) {
             return self.guard(condition, slow);

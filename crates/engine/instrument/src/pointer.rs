@@ -1,4 +1,5 @@
-//! A pointer is an object and an offset into it, so that it can't wander into another object.
+//! Lowers each pointer to an object and an offset, so that no arithmetic can move a pointer into
+//! another object.
 
 use clscope_abi::{Descriptor, LOOKUP_CACHES, Request, field};
 use clscope_base::ObjectId;
@@ -8,12 +9,12 @@ use clscope_passes::Root;
 use crate::emit::Address;
 use crate::{Instrumenter, Lowered};
 
-/// An array inside the object that the pointer may not leave.
+/// The bounds of an array inside an object, which a pointer into that array may not leave.
 #[derive(Clone, Copy)]
 pub(crate) struct Window {
     pub start: Value,
     pub bytes: Value,
-    /// 0 if unknown.
+    /// The size of an element, or 0 if it is unknown.
     pub element: u64,
 }
 
@@ -24,12 +25,12 @@ impl Lowered {
 }
 
 impl Instrumenter<'_> {
-    /// The one object that a pointer of the kernel can have come from.
+    /// The object that a pointer of the kernel points into, if only one is possible.
     pub(crate) fn only_object(&self, pointer: Value) -> Option<ObjectId> {
         self.kernel.pointers.targets[pointer].only().map(|root| self.kernel.objects.id(root))
     }
 
-    /// None for an operation that has nothing to do with pointers. The shadow is left to the caller.
+    /// Lowers an operation on pointers, and gives None for any other. The caller sets the shadow.
     pub(crate) fn pointer_operation(&mut self, inst: &Inst, args: &[Lowered]) -> Option<Lowered> {
         if let Some(root) = Root::of(&inst.op).filter(|_| inst.ty == Type::Ptr) {
             return Some(self.start_of(self.kernel.objects.id(root)));
@@ -94,7 +95,8 @@ impl Instrumenter<'_> {
         pointer.windows.last().copied().unwrap_or(everything)
     }
 
-    /// A field of a descriptor that is an address, made absolute.
+    /// Makes a descriptor's `base` or `bits` absolute, by adding the frame's address if it is
+    /// private.
     pub(crate) fn absolute(&mut self, object: Value, address: Value) -> Value {
         if self.kernel.objects.private_bytes == 0 {
             return address;
@@ -109,7 +111,7 @@ impl Instrumenter<'_> {
         self.absolute(object, base)
     }
 
-    /// Where a pointer of the kernel points, as cheaply as what is known of it allows.
+    /// The address that a pointer of the kernel holds. The code is cheaper if its object is known.
     pub(crate) fn address(&mut self, old: Value, pointer: &Lowered) -> Address {
         let known = self.only_object(old).map(|id| &self.kernel.objects.all[id]);
         let (base, place) = match known.map(|object| (object.space, object.place)) {
@@ -123,14 +125,15 @@ impl Instrumenter<'_> {
         Address(self.b.binary(BinaryOp::Add, base, pointer.value), place as i32)
     }
 
-    /// A value as memory holds it.
+    /// A value in the form that is stored in memory, where a pointer is a plain address.
     pub(crate) fn stored_form(&mut self, value: &Lowered) -> Value {
         let Some(object) = value.object else { return value.value };
         let base = self.base(object);
         self.b.binary(BinaryOp::Add, base, value.value)
     }
 
-    /// An address finds its object again only if it lies inside, so the others are noted.
+    /// Tells the run-time when an out-of-bounds pointer is stored, because a later lookup could not
+    /// find its object from its address.
     pub(crate) fn note_if_out_of_bounds(&mut self, pointer: &Lowered) {
         let Some(object) = pointer.object.filter(|_| !self.kernel.accesses.unknown.is_empty())
         else {
@@ -144,7 +147,7 @@ impl Instrumenter<'_> {
         });
     }
 
-    /// The pointer that an address stands for.
+    /// Converts an address into a pointer, by finding the object that contains it.
     pub(crate) fn look_up(&mut self, address: &Lowered) -> Lowered {
         let cache = self.tables.requests.len() % LOOKUP_CACHES;
         let (slow, done) = (self.cold_block(), self.b.new_block());
@@ -166,7 +169,7 @@ impl Instrumenter<'_> {
         Lowered { object: Some(object), shadow: address.shadow, ..self.defined(offset) }
     }
 
-    /// A pointer of the kernel as the run-time takes it.
+    /// The operands that pass one of the kernel's pointers to the run-time.
     pub(crate) fn pointer_operands(&mut self, old: Value) -> Vec<Value> {
         let pointer = self.get(old);
         let id = match self.only_object(old) {

@@ -1,6 +1,7 @@
-//! Starts to fetch what a later work-item or iteration will gather from a large buffer.
+//! Prefetches what a later work-item or iteration will gather from a large buffer.
 //!
-//! The processor would look that far ahead by itself, but checks fill its window of instructions.
+//! Without checks the processor would run that far ahead by itself, but the checks fill its reorder
+//! buffer.
 
 use clscope_abi::field;
 use clscope_ir::{BinaryOp, Machine, Op, Value};
@@ -8,7 +9,7 @@ use clscope_ir::{BinaryOp, Machine, Op, Value};
 use crate::Instrumenter;
 use crate::emit::{Address, element};
 
-/// In entries of the list of indices.
+/// The prefetch distance, in entries of the list of indices.
 const AHEAD: u64 = 48;
 
 impl Instrumenter<'_> {

@@ -1,4 +1,4 @@
-//! What a debugger's kernels have besides their checks.
+//! The instrumentation that only a debugger needs: probes, and traps on accesses.
 
 use clscope_abi::{Request, field};
 use clscope_analysis::Role;
@@ -41,7 +41,7 @@ impl Instrumenter<'_> {
         });
     }
 
-    /// The work-item ends here unless the condition holds.
+    /// Ends the work-item unless the condition holds.
     pub(crate) fn return_unless(&mut self, condition: Value) {
         let end = self.cold_block();
         self.guard(condition, end);
@@ -50,7 +50,8 @@ impl Instrumenter<'_> {
         self.b.block = next;
     }
 
-    /// Most accesses are of these, and no debugger asks who made them.
+    /// Whether a pointer is to a private variable that is no array. Such accesses are the
+    /// commonest, and the debugger never traces them.
     fn is_private_non_array(&self, pointer: Value) -> bool {
         let root = self.only_object(pointer).map(|id| self.kernel.objects.all[id].root);
         let Some(Root::Variable(id)) = root else { return false };
@@ -76,7 +77,8 @@ impl Instrumenter<'_> {
         }
     }
 
-    /// A debugger must be able to undo every write that may go to global memory.
+    /// Sends a write to the slow path if the debugger must see it. That includes every write that
+    /// may go to global memory, which the debugger must be able to undo.
     pub(crate) fn guard_unobserved_write(&mut self, is_groups_own: bool, slow: Block) {
         if self.kernel.role == Role::Probed {
             let traps = self.trigger(field!(Triggers.writes));

@@ -1,4 +1,4 @@
-//! The code by which a work-item logs its blocks and addresses, for a profile.
+//! Emits the code that logs the blocks and addresses that each work-item visits, for the profiler.
 
 use std::mem::offset_of;
 
@@ -10,7 +10,7 @@ use crate::Instrumenter;
 use crate::emit::{Address, element};
 
 impl Instrumenter<'_> {
-    /// Adds the block's record to the log, and returns its place.
+    /// Appends the block's record to the work-item's log, and returns the record's address.
     pub(crate) fn begin_record(&mut self, block: Block) -> Option<Address> {
         let probes = self.tables.probes.clone()?;
         let number = probes.numbers[block];
@@ -30,7 +30,7 @@ impl Instrumenter<'_> {
         Some(record)
     }
 
-    /// Fills in an instruction's words.
+    /// Writes the operands that the profiler wants from this instruction into its block's record.
     pub(crate) fn record(&mut self, record: Option<Address>, inst: Value) {
         let (Some(record), Some(probes)) = (record, self.tables.probes.clone()) else { return };
         let Some((first, words)) = probes.words.get(&inst) else { return };

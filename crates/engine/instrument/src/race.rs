@@ -1,7 +1,7 @@
-//! The fast paths of the race check: a granule that nobody has touched, or only this work-item,
-//! or only others who stand for this one already.
+//! The fast paths of the race check. They handle a granule that is untouched, that only this
+//! work-item has touched, or whose record already subsumes this access.
 //!
-//! They rest on the order of work-items, so all that a pack may do here is count a race's repeats.
+//! These paths depend on the order of work-items, so a pack may only count a race's repeats here.
 
 use clscope_abi::{Repeat, field};
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Type, Value};
@@ -15,24 +15,25 @@ use crate::{Instrumenter, Lowered};
 /// An access with more race cells than this takes the slow path.
 const MAX_CELLS: u64 = 16;
 
-/// An access whose lanes each have whole race cells.
+/// An access that is checked for races inline. Each of its lanes covers whole race cells.
 #[derive(Clone, Copy)]
 pub(crate) struct TrackedAccess {
     pub memory: Memory,
     pub granule: u64,
     pub descriptor: Value,
     is_compact: bool,
-    /// Or the first compact record.
+    /// The address of the access's first race cell, or of its first compact record.
     pub first_cell: Value,
-    /// This access's record as a read: its epoch, that with its work-item, and the whole.
+    /// The record of this access as a read, in three stages: the epoch alone, the epoch with the
+    /// work-item, and the whole record with its site.
     epoch: Value,
     item_record: Value,
     record: Value,
 }
 
 impl Instrumenter<'_> {
-    /// For each object that an instruction's pointer may reach, the race shadow that its access is
-    /// checked in: the memory, the granule and the size of a cell.
+    /// For each object that an instruction's pointer may reach, the race shadow that checks the
+    /// access, if any: its memory, its granule and the size of its cells.
     fn race_shadows(&self, inst: Value, pointer: Value) -> Vec<Option<(Memory, u64, u64)>> {
         let kernel = self.kernel;
         let shadow_of = |&root: &Root| {
@@ -50,8 +51,8 @@ impl Instrumenter<'_> {
             || self.race_shadows(inst, pointer).iter().any(Option::is_some)
     }
 
-    /// An access that a made-up value decides is not recorded, and only the run-time knows which
-    /// those are. So once the group has such a value, each that could be one goes there.
+    /// Goes to `slow` if the group has a made-up value and this access may depend on a read. An
+    /// access that depends on a made-up value must not be recorded, and only the run-time can tell.
     fn guard_unpoisoned(&mut self, slow: Block) {
         let (kernel, function) = (self.kernel, &self.kernel.function);
         let reads =
@@ -66,7 +67,8 @@ impl Instrumenter<'_> {
         }
     }
 
-    /// None if the fast path has nothing to record. Where it can't, it goes to `slow`.
+    /// Prepares the inline race check of an access. Returns None if there is nothing to record
+    /// inline, after emitting a branch to `slow` if the run-time may have to record the access.
     pub(crate) fn track_access(
         &mut self,
         inst: Value,
@@ -119,7 +121,7 @@ impl Instrumenter<'_> {
         })
     }
 
-    /// Its address, what it holds, and whether that is left over.
+    /// Loads a granule's cell. Returns the cell's address, its record, and whether that is stale.
     fn cell(
         &mut self,
         tracked: TrackedAccess,
@@ -139,7 +141,8 @@ impl Instrumenter<'_> {
         self.b.binary_with(BinaryOp::Add, tracked.record, kind.bits())
     }
 
-    /// Whether a record is of this kind and epoch, and of this work-item unless `from_bit` is above that.
+    /// Whether a record has this kind and the current epoch, ignoring its bits below `from_bit`.
+    /// The work-item must match too if `from_bit` is at most [`Record::ITEM`].
     fn matches(
         &mut self,
         held: Value,
@@ -171,8 +174,9 @@ impl Instrumenter<'_> {
         self.guard(unchanged, slow);
     }
 
-    /// An access repeats a race if its cell holds the same kind of record from the same place, and
-    /// nothing can have ordered that record before it.
+    /// Emits the block that counts a repeated race. The access is a repeat if the cell's record has
+    /// the same kind and site as before, and nothing can have ordered that record before the
+    /// access.
     fn count_repeated_race(
         &mut self,
         tracked: TrackedAccess,
@@ -200,7 +204,7 @@ impl Instrumenter<'_> {
         self.repeat_or(slow, Repeat::Race, detail, |this| this.b.jump(carry_on, &[]))
     }
 
-    /// Goes on only if earlier atomics stand for this one, which must have the device's scope.
+    /// Continues only if the atomic has device scope and the records of earlier atomics subsume it.
     pub(crate) fn guard_subsumed_atomic(
         &mut self,
         tracked: TrackedAccess,
@@ -224,7 +228,7 @@ impl Instrumenter<'_> {
         self.b.compare_with(Comparison::Eq, bits, summary)
     }
 
-    /// For one lane, at an offset from the access's address. It races at most once.
+    /// Records the read of one lane, `at` bytes into the access. A lane counts at most one race.
     pub(crate) fn record_lane_read(
         &mut self,
         tracked: TrackedAccess,
@@ -239,7 +243,7 @@ impl Instrumenter<'_> {
         self.join(done);
     }
 
-    /// Likewise, and stores the lane a granule at a time.
+    /// Records the write of one lane, `at` bytes into the access, and stores it granule by granule.
     pub(crate) fn store_lane(
         &mut self,
         tracked: TrackedAccess,
@@ -311,7 +315,7 @@ impl Instrumenter<'_> {
         self.b.compare(Comparison::Eq, old, new)
     }
 
-    /// A cold block that skips a store of the value that two groups have stored already.
+    /// Emits a block that skips a store if two groups have already stored that same value there.
     fn when_same_value_stored(
         &mut self,
         held: Value,
@@ -331,8 +335,8 @@ impl Instrumenter<'_> {
         start
     }
 
-    /// Another thread may compare its store with this one's value, so the cell stays locked
-    /// until the value is in memory.
+    /// Records the write of one granule, and stores it. Another thread may compare the value that
+    /// it stores with this one, so the cell stays locked until the value is in memory.
     fn record_write(
         &mut self,
         tracked: TrackedAccess,

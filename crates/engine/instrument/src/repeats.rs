@@ -1,5 +1,5 @@
-//! Counts the repeats of a reported bug inline, so that a kernel that hits it in every work-item
-//! runs nearly as fast as the mended one.
+//! Counts the repeats of a reported bug inline, so that a kernel that hits the bug in every
+//! work-item runs nearly as fast as a correct one.
 
 use clscope_abi::{Repeat, Request, field};
 use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
@@ -8,12 +8,13 @@ use crate::Instrumenter;
 use crate::emit::Address;
 use crate::resume::Width;
 
-/// In a longer kernel the short cuts would cost more to compile than they are likely to save.
+/// In a longer kernel, counting repeats would take more compile time than it is likely to save.
 const MAX_VALUES: usize = 3000;
 
 impl Instrumenter<'_> {
-    /// A block that goes to `slow`, unless the run-time has said that this place with this
-    /// `I32` detail repeats a known bug. Then it counts that and runs `carry_on`, which must jump.
+    /// Emits a block that counts a repeat and then runs `carry_on`, which must end in a jump. The
+    /// block goes to `slow` until the run-time has marked this site and `I32` detail as a known
+    /// bug.
     pub(crate) fn repeat_or(
         &mut self,
         slow: Block,
@@ -49,12 +50,12 @@ impl Instrumenter<'_> {
         start
     }
 
-    /// The slot of the shortcut that [`Self::repeat_or`] is making.
+    /// The repeat slot of the site that [`Self::repeat_or`] is emitting.
     pub(crate) fn latest_repeat_slot(&self) -> usize {
         Repeat::slot(Repeat::Fault.key(self.repeats))
     }
 
-    /// The detail of a key, or [`Repeat::NEVER_COUNTED`] if any of the doubts holds.
+    /// Gives `detail`, or [`Repeat::NEVER_COUNTED`] if any of the conditions in `doubts` holds.
     pub(crate) fn detail_unless(&mut self, detail: Value, doubts: &[Value]) -> Value {
         let (any, never) = (
             self.combine(BinaryOp::Or, doubts),
@@ -63,19 +64,19 @@ impl Instrumenter<'_> {
         self.b.select(any, never, detail)
     }
 
-    /// A pack makes no request.
+    /// Tells the run-time the repeat key of the coming request. Packs make no requests.
     fn offer(&mut self, key: Value) {
         if self.width == Width::Scalar {
             self.note(field!(Context.offered_repeat), key);
         }
     }
 
-    /// Whether this is code for packs that counts the repeats of some bug of this kind.
+    /// Whether this is pack code that counts the repeats of some bug of this kind.
     pub(crate) fn expects(&self, repeat: Repeat) -> bool {
         self.counted.iter().any(|&place| repeat.is_kind_of(place))
     }
 
-    /// Unless the condition holds, makes a request that only reports.
+    /// Emits a request that only reports a bug, which runs if the condition fails.
     pub(crate) fn report_unless(&mut self, condition: Value, request: Request, origin: Value) {
         if self.b.known(condition) == Some(1) {
             return;

@@ -1,4 +1,4 @@
-//! Brings together the results that an operation's fast and slow paths give.
+//! Merges the results of an operation's fast and slow paths.
 
 use clscope_abi::field;
 use clscope_ir::{BinaryOp, Block, Type, Value};
@@ -7,6 +7,7 @@ use crate::emit::Address;
 use crate::shadow_needs::Level;
 use crate::{Instrumenter, Lowered};
 
+/// The block in which an operation's paths merge, and the type and count of its results.
 #[derive(Clone, Copy)]
 pub(crate) struct Merge {
     pub ty: Type,
@@ -34,7 +35,8 @@ impl Instrumenter<'_> {
         self.leave_with(merge, &results);
     }
 
-    /// Ends the shortcut for a repeated bad read, whose every result is a value that we make up.
+    /// Ends the path that counts a repeated bad read. Each result is the made-up `value`, and the
+    /// work-item is marked as poisoned.
     pub(crate) fn leave_poisoned(&mut self, merge: Merge, value: Value) {
         let yes = self.word(1);
         self.note(field!(Context.is_poisoned), yes);
@@ -45,7 +47,7 @@ impl Instrumenter<'_> {
         self.leave_with_defined(merge, &vec![value; merge.count as usize]);
     }
 
-    /// Ends the slow path with what its request gave, and goes on where all paths meet.
+    /// Ends the slow path with the results of its request, and continues in the merge block.
     pub(crate) fn finish_with_answer(&mut self, merge: Merge) -> Vec<Lowered> {
         let answer = |index| self.scalar_result(self.scratch(), index, merge.ty);
         let results: Vec<Lowered> = (0..merge.count.into()).map(answer).collect();
@@ -61,7 +63,7 @@ impl Instrumenter<'_> {
         (0..merge.count).map(param).collect()
     }
 
-    /// A request's result, with no shadow where it can have none.
+    /// Loads one result of a request. Its shadow is dropped if the result is always defined.
     pub(crate) fn result_of(
         &mut self,
         inst: Value,

@@ -1,7 +1,7 @@
-//! Wraps one work-item's code in a loop over work-items, and makes each suspension a return.
+//! Wraps one work-item's code in a loop over work-items, and turns each suspension into a return.
 //!
-//! A work-item that stops saves its live values, and the suspension's number as its state. The next
-//! call jumps to just after that suspension.
+//! A work-item that suspends saves its live values, and stores the suspension's number as its
+//! state. The next call jumps to just after that suspension.
 
 use std::mem::take;
 
@@ -19,12 +19,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Tables;
 use crate::emit::{Address, element, fixed};
 
-/// Operations that it is cheaper to repeat than to save.
+/// A value that takes fewer operations than this is recomputed after a suspension, and not saved.
 const MAX_RECOMPUTED: u32 = 8;
 
-/// Keeps the columns of saved values from meeting in one set of the cache.
+/// Each column of saved values has an odd number of cache lines, so columns use different sets.
 const CACHE_LINE: u64 = 64;
 
+/// Whether the code runs work-items one by one, or a pack at a time.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Width {
     Scalar,
@@ -38,7 +39,7 @@ impl Width {
     }
 }
 
-/// Where the work-items of a group save one value, side by side.
+/// The array in which a group's work-items save one value, indexed by work-item.
 #[derive(Clone, Copy)]
 struct Column {
     slot: Slot,
@@ -64,7 +65,8 @@ struct SuspensionPoint {
     live: Vec<Value>,
 }
 
-/// The function's parameters are the work-item's local linear id and the address of its frame.
+/// Builds the loop over work-items. The parameters of `function` must be the work-item's local
+/// linear id and the address of its frame.
 pub(crate) fn run_items(
     mut function: Function,
     kernel: &Kernel,
@@ -122,7 +124,8 @@ pub(crate) fn run_items(
     };
     let item = strided(&mut editor, current, 1);
     let frames = fixed(&mut editor, context, field!(Context.frames));
-    // Work-items that never wait use the first frames in turn.
+    // Work-items that never suspend all reuse the first frame, or one frame for each lane of a
+    // pack.
     let frame = match kernel.sync.suspends {
         true => element(&mut editor, frames, item, tables.frame_bytes),
         false => strided(&mut editor, frames, tables.frame_bytes),
@@ -207,8 +210,9 @@ fn split_at_suspensions(function: Function) -> (Function, Vec<SuspensionPoint>) 
     (function, stops)
 }
 
-/// Takes out what need not be saved: values that the whole group shares, and those that are
-/// quickly made from the work-item's id. The code generator moves them back to their uses.
+/// Removes and returns the instructions whose values need no saving: those that are uniform across
+/// the group, and those that are cheap to recompute from the work-item's id. Code motion later
+/// sinks them back to their uses.
 fn hoist(function: &mut Function, cfg: &Cfg, params: &[Value]) -> (Vec<Value>, Vec<Value>) {
     let mut costs = SecondaryMap::<Value, Option<u32>>::new();
     params.iter().for_each(|&param| costs[param] = Some(1));
@@ -237,7 +241,7 @@ fn hoist(function: &mut Function, cfg: &Cfg, params: &[Value]) -> (Vec<Value>, V
     (uniform, per_item)
 }
 
-/// Lists the values that are live across each stop. Returns the block that defines each value.
+/// Lists the values that are live across each suspension. Returns each value's defining block.
 fn find_live(
     function: &Function,
     cfg: &Cfg,
@@ -270,8 +274,8 @@ fn find_live(
     defined_in
 }
 
-/// The blocks that may have run since the work-item last resumed. A value made elsewhere is
-/// saved already.
+/// The blocks that may have run since the work-item last resumed. A value that is defined in any
+/// other block has been saved already.
 fn blocks_since_resume(cfg: &Cfg, stop: Block, resumed: &FxHashSet<Block>) -> FxHashSet<Block> {
     let (mut seen, mut pending) = (FxHashSet::default(), vec![stop]);
     while let Some(block) = pending.pop() {

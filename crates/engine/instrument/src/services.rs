@@ -1,4 +1,4 @@
-//! Operations that the run-time always carries out, at once or while the work-item waits.
+//! The operations that have no fast path, because the run-time always carries them out.
 
 use clscope_abi::{Reason, Request, SPIN_LIMIT, Suspension, field};
 use clscope_analysis::Role;
@@ -9,7 +9,8 @@ use crate::emit::Address;
 use crate::{Instrumenter, Lowered};
 
 impl Instrumenter<'_> {
-    /// Pointers as pointers, and the rest as scalars or as bare values.
+    /// The operands that pass `args` to the run-time. A value that is no pointer is passed with its
+    /// definedness if `as_scalar` accepts its index, and as one word otherwise.
     pub(crate) fn operands(
         &mut self,
         args: &[Value],
@@ -27,7 +28,7 @@ impl Instrumenter<'_> {
         operands
     }
 
-    /// Has the run-time carry out an instruction, with all its operands.
+    /// Emits a request that carries out a whole instruction, with all its operands.
     pub(crate) fn delegate(&mut self, inst: Value, request: Request) {
         let operands = self.operands(&self.kernel.function[inst].args, |_| true);
         self.request(request, &operands);
@@ -36,7 +37,8 @@ impl Instrumenter<'_> {
     pub(crate) fn check(&mut self, fault: Fault, condition: Value) {
         let condition = self.get(condition);
         let (holds, defined) = (self.b.not(condition.value), self.is_defined(&condition));
-        // An undefined divisor is a finding of its own; an undefined overflow is none.
+        // An undefined divisor is reported as such, while an overflow of undefined values is
+        // ignored.
         let passes = if fault == Fault::DivisionByZero {
             self.b.binary(BinaryOp::And, holds, defined)
         } else {
@@ -67,7 +69,7 @@ impl Instrumenter<'_> {
         operands.extend(
             self.operands(&inst.args, |index| index > 0 && matches!(reason, Reason::Collective(_))),
         );
-        // Results take the operands' place.
+        // The results overwrite the operands, so the area must be large enough for both.
         operands.resize(operands.len().max(3 * count as usize), self.word(0));
         self.suspend(Suspension { counters, reason }, &operands);
         (0..count).map(|index| self.result_of(value, self.exchange(), index, ty)).collect()
@@ -83,7 +85,8 @@ impl Instrumenter<'_> {
         self.b.effect(Op::Machine(Machine::Suspend(self.tables.suspensions.len() as u32)), &[]);
     }
 
-    /// A loop says where it is when asked, and gives way if it may be waiting for someone.
+    /// Emits the head of a loop, which counts the iteration, answers a poll for the launch's
+    /// progress, and yields now and then if the loop may be waiting for another work-item.
     pub(crate) fn begin_iteration(&mut self, header: Block) {
         let (kernel, block) = (self.kernel, &self.kernel.function[header]);
         let places = [block.exit.loc]

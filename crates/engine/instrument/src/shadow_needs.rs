@@ -1,4 +1,4 @@
-//! Works out, before any code is made, which values need a shadow and of what kind.
+//! Decides, before any code is emitted, which values and objects need a definedness shadow.
 
 use clscope_analysis::Kernel;
 use clscope_base::ObjectId;
@@ -9,14 +9,15 @@ use clscope_passes::incoming;
 use clscope_plan::Plan;
 use cranelift_entity::SecondaryMap;
 
-/// How much is followed of a value's undefined bits.
+/// How precisely a value's undefined bits are tracked.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
-    /// It has none.
+    /// The value is always defined.
     #[default]
     Defined,
-    /// It was computed, so that all its bits are undefined or none is.
+    /// The value is computed, so either all its bits are undefined or none is.
     Whole,
+    /// Each bit is tracked separately.
     Exact,
 }
 
@@ -26,12 +27,12 @@ pub(crate) enum Shadowed {
     #[default]
     Never,
     Always,
-    /// Its descriptor tells, and the run-time may give it one at any time.
+    /// The code must test the descriptor, since the run-time may add a shadow at any time.
     Maybe,
 }
 
 pub(crate) struct ShadowNeeds {
-    /// For a load, the level of its parts.
+    /// Each value's level. A load has the level of its parts.
     pub levels: SecondaryMap<Value, Level>,
     /// Pointers that may be confined to an array inside their object.
     pub confined: SecondaryMap<Value, bool>,
@@ -111,9 +112,10 @@ impl ShadowNeeds {
         }
     }
 
-    /// A copy may bring undefined bits into a buffer that had none, under each of its names.
+    /// Notes that a copy may bring undefined bits into a buffer that had none, and into that
+    /// buffer's aliases. Returns whether anything changed.
     fn follow_copies(&mut self, kernel: &Kernel, plan: &Plan, inst: &Inst) -> bool {
-        // An atomic that would store undefined bits in a buffer is reported, and stores none.
+        // Atomics are ignored: one that would store undefined bits is reported, and stores none.
         let accesses = inst.accesses();
         let Some(write) = accesses.iter().find(|it| it.effect == Effect::Write) else {
             return false;

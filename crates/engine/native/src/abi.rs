@@ -1,4 +1,4 @@
-//! What unchecked code and its run-time agree on.
+//! The interface between unchecked code and its run-time.
 
 use std::mem::offset_of;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use clscope_ir::{ImageOp, PrintfArgument, Query, Type};
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(crate) struct Item {
-    /// The ids as debuggers show them, which for SYCL is in its own order. See [`SHOWN`].
+    /// The ids as debuggers show them, which for SYCL is in SYCL's order of axes. See [`SHOWN`].
     pub shown: [[u64; 3]; 3],
     pub global_id: [u64; 3],
     pub local_id: [u64; 3],
@@ -22,9 +22,10 @@ pub(crate) struct Item {
     pub dimensions: u64,
     pub linear_id: u64,
     pub sub_group_size: u64,
-    /// That of each of the module's variables, and then what each argument passes.
+    /// The address of each of the module's variables, followed by the word that each argument
+    /// passes.
     pub addresses: *const u64,
-    /// The functions outside the shared object that its code calls.
+    /// The addresses of the functions outside the shared object that the code calls.
     pub imports: *const u64,
 }
 
@@ -33,7 +34,7 @@ pub(crate) const SHOWN: [(&str, usize); 3] = {
     [("global_id", first), ("local_id", first + step), ("group_id", first + 2 * step)]
 };
 
-/// Where in an [`Item`] the answer is.
+/// The offset in an [`Item`] of a query's answer.
 pub(crate) fn offset_of_query(query: Query) -> usize {
     let (array, dimension) = match query {
         Query::Dimensions => (offset_of!(Item, dimensions), 0),
@@ -51,8 +52,8 @@ pub(crate) fn offset_of_query(query: Query) -> usize {
     array + 8 * usize::from(dimension)
 }
 
-/// Work for the run-time. The operands of its IR operation come as words, and the results take
-/// their place.
+/// An operation that the run-time carries out. Its operands are passed as an array of words, which
+/// its results overwrite.
 pub(crate) enum Request {
     Barrier,
     Collective(Collective),
@@ -60,10 +61,12 @@ pub(crate) enum Request {
         element: u32,
     },
     AsyncWait,
-    /// The work-item is about to read what another may be yet to write.
+    /// The work-item is about to read what another may not have written yet, so it may have to
+    /// yield.
     Yield,
-    /// A function that may have met others is about to return. gdb ends every watchpoint on a
-    /// function's variables when any work-item returns from it, so the others first catch up.
+    /// A function that may have waited for other work-items is about to return. gdb deletes the
+    /// watchpoints on a function's variables when any work-item returns, so the others catch up
+    /// first.
     SyncBeforeReturn,
     /// An atomic for which the processor has no instruction.
     Update(Combine, Type),

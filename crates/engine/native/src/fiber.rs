@@ -16,48 +16,51 @@ use parking_lot::Mutex;
 use crate::Run;
 use crate::abi::Item;
 
-/// For the run-time, signal handlers, and functions that a debugger calls.
+/// Extra stack for the run-time, for signal handlers, and for functions that a debugger calls.
 const SPARE_STACK: u64 = 128 << 10;
 
 /// A work-item, with what the run-time needs to serve it.
 #[repr(C)]
 pub(crate) struct Fiber<'a> {
-    /// First, so that the code's pointer to it is one to the whole.
+    /// This must be the first field, so that the code's pointer to the item also points to the
+    /// fiber.
     pub item: Item,
     pub run: &'a Run<'a>,
     /// The group's local memory.
     pub locals: *const [Range<u64>],
-    /// Above all its private memory.
+    /// An address above all of the work-item's private memory.
     pub stack_top: u64,
-    /// How often it has been asked to give way.
+    /// How many `Yield` requests the work-item has made.
     pub yields: u32,
     pub yielder: *const Yielder<(), Pause>,
 }
 
+/// Why a work-item is suspended.
 pub(crate) enum Pause {
-    /// It may be waiting for a write.
+    /// The work-item may be waiting for another's write.
     Yielding,
     BeforeReturn,
     Rendezvous(Rendezvous),
 }
 
+/// A barrier or a collective at which a work-item waits.
 pub(crate) struct Rendezvous {
     pub is_of_group: bool,
-    /// Everyone in the scope is to come.
+    /// Every work-item of the group or sub-group must arrive.
     pub is_uniform: bool,
-    /// The calls that led here, outermost first. Empty for a barrier.
+    /// The return addresses that identify a collective, outermost first. Empty for a barrier.
     pub place: Vec<u64>,
-    /// With the words that hold its operands, and are to hold its results.
+    /// The collective, with the words that hold its operands and will hold its results.
     pub collective: Option<(Collective, *mut [u64])>,
 }
 
-/// A work-item that has begun and not ended.
+/// A work-item that has started and not finished.
 pub(crate) struct Suspended {
     coroutine: Option<Coroutine<(), Pause, ()>>,
     pub pause: Pause,
 }
 
-/// Stacks that are not in use. Each is known to Valgrind.
+/// A pool of unused stacks. Each has been registered with Valgrind.
 #[derive(Default)]
 pub(crate) struct Stacks(Mutex<Vec<DefaultStack>>);
 
@@ -85,7 +88,7 @@ impl Fiber<'_> {
             self.enter();
         };
         let stack = run.device.stacks.take(bytes + SPARE_STACK)?;
-        // SAFETY: it borrows only from the run and from the group that holds it.
+        // SAFETY: the body borrows only from the run and from the group that owns the coroutine.
         let coroutine = Some(unsafe { Coroutine::with_stack_unchecked(stack, body) });
         Ok(Suspended { coroutine, pause: Pause::Yielding }.resume(&run.device.stacks))
     }
@@ -94,17 +97,17 @@ impl Fiber<'_> {
     fn enter(&mut self) {
         let marker = 0u8;
         self.stack_top = ptr::from_ref(&marker) as u64;
-        // SAFETY: the code was compiled with this signature. What it does with its pointers is the
-        // program's affair, as it is in host code.
+        // SAFETY: the code was compiled with this signature. The program is responsible for what it
+        // does with its pointers, as in host code.
         unsafe {
             let entry: extern "C" fn(*mut Fiber) = std::mem::transmute(self.run.entry);
             entry(self);
         }
     }
 
-    /// Lets other work-items run.
+    /// Suspends this work-item, so that others can run.
     pub fn wait(&self, pause: Pause) {
-        // SAFETY: it is null, or that of the coroutine which is running.
+        // SAFETY: the yielder is null, or belongs to the running coroutine.
         if let Some(yielder) = unsafe { self.yielder.as_ref() } {
             yielder.suspend(pause);
         }
@@ -112,7 +115,7 @@ impl Fiber<'_> {
 }
 
 impl Suspended {
-    /// Runs it until it waits again, if it does.
+    /// Runs the work-item until it next waits. Returns None if it finishes.
     pub fn resume(mut self, stacks: &Stacks) -> Option<Suspended> {
         if let CoroutineResult::Yield(pause) = self.coroutine.as_mut()?.resume(()) {
             self.pause = pause;
@@ -126,10 +129,11 @@ impl Suspended {
         if let Pause::Rendezvous(rendezvous) = &self.pause { Some(rendezvous) } else { None }
     }
 
-    /// The operands of the collective that it waits at, and then its results.
+    /// The operands of the collective that the work-item waits at, which its results overwrite.
     pub fn words(&mut self) -> &mut [u64] {
         match self.rendezvous().and_then(|rendezvous| rendezvous.collective) {
-            // SAFETY: they are on its stack, which nothing else uses while it waits.
+            // SAFETY: the words are on the work-item's stack, which nothing else uses while it
+            // waits.
             Some((_, words)) => unsafe { &mut *words },
             None => &mut [],
         }

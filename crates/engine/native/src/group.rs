@@ -1,4 +1,4 @@
-//! Takes a group's work-items from one meeting to the next, always in the same order.
+//! Runs a group's work-items from one rendezvous to the next, always in the same order.
 
 use std::ops::Range;
 use std::ptr;
@@ -14,19 +14,19 @@ use crate::abi::Item;
 use crate::fiber::{Fiber, Pause, Suspended};
 use crate::x86_64::make_undefined;
 
-/// Rounds of giving way before the thread tries another group.
+/// How many rounds a group may spin before its thread tries another group.
 const MAX_SPINS: u32 = 8;
 
 pub(crate) enum Progress {
     Finished,
-    /// It may be waiting for another group.
+    /// The group may be waiting for another group.
     Stalled,
 }
 
-/// The next group takes over its local memory, so that a watchpoint on that stays good.
+/// A running group. The next group reuses its local memory, so that watchpoints there stay valid.
 pub(crate) struct Group<'a> {
     run: &'a Run<'a>,
-    /// By linear id, if work-items have stacks of their own. Those that have ended are None.
+    /// The work-items by linear id, if they have their own stacks. A finished one is None.
     items: Vec<Option<Suspended>>,
     addresses: Vec<u64>,
     locals: Vec<Range<u64>>,
@@ -95,7 +95,8 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// As hardware does, it takes different barriers for one, and waits for none that have ended.
+    /// Runs the group until it finishes or stalls. Like hardware, this treats different barriers as
+    /// one, and does not wait for work-items that have finished.
     pub fn advance(&mut self) -> Progress {
         self.show_addresses();
         let (size, mut spins) = (self.run.sub_group_size as usize, 0);
@@ -151,7 +152,7 @@ fn resume(run: &Run, items: &mut [Option<Suspended>], is_due: impl Fn(&Suspended
     }
 }
 
-/// Carries out the collective that some of a scope wait at, if that place has one.
+/// Carries out the collective at `place`, if there is one, for the work-items that wait there.
 fn meet(scope: &mut [Option<Suspended>], place: &[u64]) {
     let mut collective = None;
     let present = (0..).zip(scope).filter_map(|(id, suspended)| {

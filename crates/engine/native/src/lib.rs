@@ -1,7 +1,7 @@
-//! The unchecked back end, for native debuggers and profilers.
+//! The unchecked back end, for native debuggers and profilers. It knows nothing of checks.
 //!
 //! A program becomes a shared object with DWARF, and its kernels run as plain code on plain
-//! addresses. Unlike a checked kernel, one of these can crash the process, as host code can.
+//! addresses. Unlike a checked kernel, such a kernel can crash the process, as host code can.
 
 mod abi;
 mod compile;
@@ -28,12 +28,12 @@ use fiber::Stacks;
 use group::{Group, Progress};
 pub use library::Library;
 
-/// Turns the places that the compiler saw into those in the user's files.
+/// Maps source locations as the compiler saw them to locations in the user's files.
 pub type Locate<'a> = &'a dyn Fn(Vec<Place>) -> Vec<Place>;
 
 /// A kernel that never waits runs on its thread's own stack, unless it needs more than this.
 const MAX_BORROWED_STACK: u64 = 128 << 10;
-/// Of work-items that may be waiting for other groups. Each takes two of the system's mappings.
+/// The most work-items in stalled groups. Each one's stack takes two of the process's mappings.
 const MAX_RESIDENT: u64 = 12_000;
 
 pub struct NativeDevice {
@@ -41,7 +41,7 @@ pub struct NativeDevice {
     sub_group_size: u32,
     /// Where shared objects are written.
     folder: PathBuf,
-    /// Takes what `printf` writes, at once.
+    /// Receives `printf` output as soon as it is written.
     print: fn(&[u8]),
     stacks: Stacks,
     turn: Mutex<()>,
@@ -56,11 +56,11 @@ struct Run<'a> {
     name: &'a str,
     entry: u64,
     sub_group_size: u32,
-    /// How large a stack each work-item gets, if they need their own.
+    /// The size of each work-item's stack, if work-items need their own.
     own_stacks: Option<u64>,
-    /// A work-item may loop until another has written.
+    /// A work-item may loop until another work-item writes something.
     spins: bool,
-    /// As [`abi::Item::addresses`], without local memory.
+    /// The table for [`abi::Item::addresses`], with the entries for local memory still unset.
     addresses: Vec<u64>,
     /// Each piece of local memory: its index among the addresses, and its size.
     locals: Vec<(usize, u64)>,
@@ -69,7 +69,7 @@ struct Run<'a> {
 }
 
 impl NativeDevice {
-    /// The launching thread is one of the `threads`.
+    /// `threads` includes the launching thread.
     pub fn new(threads: usize, sub_group_size: u32, folder: PathBuf, print: fn(&[u8])) -> Self {
         let (stacks, turn) = Default::default();
         NativeDevice { threads: threads.max(1), sub_group_size, folder, print, stacks, turn }
@@ -100,7 +100,7 @@ impl NativeDevice {
             if let Argument::Local(bytes) = it { Some((index, *bytes)) } else { None }
         });
         #[allow(unsafe_code)]
-        // SAFETY: launches take turns.
+        // SAFETY: the lock above lets only one launch run at a time.
         unsafe {
             library.show_addresses(&addresses);
         }
@@ -134,7 +134,7 @@ impl NativeDevice {
     }
 }
 
-/// What the code is given for an argument. That of an image is the argument itself.
+/// The word that the code receives for an argument. For an image, that is the argument's address.
 fn passed(argument: &Argument) -> u64 {
     match argument {
         Argument::Bytes(bytes) => bytes.as_ptr() as u64,
@@ -152,7 +152,7 @@ impl Run<'_> {
         outcome.inspect_err(|_| self.has_failed.store(true, Relaxed))
     }
 
-    /// Groups start in order. One that spins stays, and the next starts beside it.
+    /// Starts groups in order. A group that stalls stays resident while the next one starts.
     fn run_groups(&self) -> Result<(), Error> {
         let range = &self.launch.range;
         let max_stalled = MAX_RESIDENT / range.group_items() / self.device.threads as u64;
@@ -176,7 +176,7 @@ impl Run<'_> {
                 Progress::Finished => idle = Some(group),
                 Progress::Stalled => stalled.push_back(group),
             }
-            // New groups and stalled ones take turns.
+            // Alternate between starting a new group and resuming a stalled one.
             has_room =
                 stalled.is_empty() || claimed.is_none() && stalled.len() as u64 <= max_stalled;
         }

@@ -1,4 +1,4 @@
-//! A program's shared object: written to the cache, and loaded as any other.
+//! A program's shared object, which is written to the cache folder and loaded with `dlopen`.
 #![allow(unsafe_code)]
 
 use std::collections::BTreeSet;
@@ -16,25 +16,26 @@ use crate::abi::{Item, SHOWN};
 use crate::compile::{self, Compiled, Tables};
 use crate::{Locate, NativeDevice, linux};
 
-/// For a return address, a frame pointer and the results of a call.
+/// The stack that one call needs for its return address, frame pointer and results.
 const CALL_BYTES: u64 = 256;
 const LONGEST_NAME: usize = 32;
 
 pub struct Library {
     pub(crate) code: Range<u64>,
     pub(crate) tables: Tables,
-    /// The array of addresses that debuggers read, and its length.
+    /// The start and length of the array of addresses that debuggers read.
     addresses: (u64, usize),
 }
 
-/// What a kernel and all that it calls need.
+/// The stack and the variables that a kernel needs, including those of the functions that it calls.
 pub(crate) struct Needs {
     pub stack_bytes: u64,
     pub globals: BTreeSet<GlobalId>,
 }
 
 impl Library {
-    /// It is never unloaded, since tools may yet want its symbols.
+    /// Compiles and loads a module. The library is never unloaded, since tools may need its
+    /// symbols.
     pub(crate) fn new(
         module: &Module,
         device: &NativeDevice,
@@ -89,19 +90,19 @@ impl Library {
     /// Tells debuggers where the module's variables are.
     ///
     /// # Safety
-    /// No other thread may do so at the same time.
+    /// No other thread may call this at the same time.
     pub(crate) unsafe fn show_addresses(&self, addresses: &[u64]) {
         let (start, count) = self.addresses;
-        // SAFETY: the array is that long, and no code reads it.
+        // SAFETY: the array has `count` elements, and generated code never reads it.
         let shown = unsafe { slice::from_raw_parts_mut(start as *mut u64, count) };
-        // A needless write would stop a debugger that is watching.
+        // A needless write would trigger a debugger's watchpoint.
         if *shown != addresses[..count] {
             shown.copy_from_slice(&addresses[..count]);
         }
     }
 }
 
-/// Profilers show it, so it starts with the name of a kernel.
+/// The shared object's file name. Profilers show it, so it starts with the name of a kernel.
 fn file_name(module: &Module, file: &[u8]) -> PathBuf {
     let kernel = module.kernels.first().map_or("", |kernel| &kernel.display_name);
     let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '_' };

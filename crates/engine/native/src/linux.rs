@@ -1,4 +1,4 @@
-//! What is particular to the system.
+//! The part of the back end that is specific to Linux.
 
 use std::fs;
 

@@ -1,5 +1,7 @@
-//! Answers the requests of unchecked code. It trusts the kernel's pointers, and works on the
-//! work-item's stack, so that a tool which sees a bad access here also sees the kernel's line.
+//! Serves the requests of unchecked code.
+//!
+//! These functions trust the kernel's pointers. They run on the work-item's stack, so that a tool
+//! which catches a bad access here also shows the kernel's line.
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
@@ -17,12 +19,12 @@ use crate::abi::Request;
 use crate::fiber::{Fiber, Pause, Rendezvous};
 use crate::x86_64::caller_of;
 
-/// How many atomic or volatile accesses a work-item that may be spinning makes at a stretch.
+/// How many atomic or volatile accesses a work-item that may be spinning makes before it yields.
 const SPIN_LIMIT: u32 = 64;
 
 /// # Safety
-/// Only generated code may call it: with its work-item, the number and the words of a request, and
-/// its frame pointer.
+/// Only generated code may call this, with its work-item, a request's number and words, and its own
+/// frame pointer.
 pub(crate) unsafe extern "C" fn serve(fiber: &mut Fiber, number: u64, words: *mut u64, frame: u64) {
     let (request, count) = &fiber.run.library.tables.calls[number as usize];
     // SAFETY: the caller's promise.
@@ -41,7 +43,7 @@ pub(crate) unsafe extern "C" fn serve(fiber: &mut Fiber, number: u64, words: *mu
         Request::SyncBeforeReturn => fiber.wait(Pause::BeforeReturn),
         Request::Update(how, ty) => {
             let change = |old| Some(combine(how, ty, old, words[1]));
-            // SAFETY: the pointer is the kernel's.
+            // SAFETY: unchecked code trusts the kernel's pointers.
             let (Ok(old) | Err(old)) = unsafe { raw::update(words[0], ty.bytes(), change) };
             words[0] = old;
         }
@@ -56,7 +58,7 @@ pub(crate) unsafe extern "C" fn serve(fiber: &mut Fiber, number: u64, words: *mu
 }
 
 fn string<'a>(address: u64) -> &'a [u8] {
-    // SAFETY: the pointer is the kernel's.
+    // SAFETY: unchecked code trusts the kernel's pointers.
     if address == 0 { b"(null)" } else { unsafe { CStr::from_ptr(address as _) }.to_bytes() }
 }
 
@@ -68,7 +70,8 @@ impl Fiber<'_> {
         self.wait(Pause::Rendezvous(rendezvous));
     }
 
-    /// Two branches may call one function, and must not meet in it.
+    /// Waits at a collective. Its call stack identifies it, because two branches that call the same
+    /// function must not meet there.
     fn collective(&self, collective: Collective, words: &mut [u64], number: u64, mut frame: u64) {
         let mut place = vec![number];
         // SAFETY: every generated function keeps a frame pointer, and the walk ends at the entry.
@@ -87,7 +90,8 @@ impl Fiber<'_> {
         }));
     }
 
-    /// The first work-item makes it at once, when all have come. Returns its event.
+    /// Waits for the whole group, then has the first work-item make the copy. Returns the copy's
+    /// event.
     fn copy(&self, element: u64, words: &[u64]) -> u64 {
         let [to, from, count, to_stride, from_stride, event] = std::array::from_fn(|at| words[at]);
         self.barrier(scope::GROUP.into());
@@ -95,7 +99,7 @@ impl Fiber<'_> {
             let at = |base: u64, stride: u64| {
                 base.wrapping_add(index.wrapping_mul(stride).wrapping_mul(element)) as *mut u8
             };
-            // SAFETY: the pointers are the kernel's.
+            // SAFETY: unchecked code trusts the kernel's pointers.
             unsafe { ptr::copy(at(from, from_stride), at(to, to_stride), element as usize) }
         }
         event.max(1)
@@ -129,7 +133,7 @@ impl Fiber<'_> {
         if outcome.is_ok() { 0 } else { u64::MAX }
     }
 
-    /// As in host code, it aborts, which stops a debugger on the spot.
+    /// Aborts the process, as a failed assertion in host code does, which stops a debugger there.
     fn fail_assertion(&self, condition: u64) -> ! {
         let (kernel, condition) = (self.run.name, String::from_utf8_lossy(string(condition)));
         let id = &self.item.shown[0][..self.item.dimensions as usize];

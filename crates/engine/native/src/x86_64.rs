@@ -1,14 +1,14 @@
-//! What is particular to the processor.
+//! The part of the back end that is specific to x86-64.
 #![allow(unsafe_code)]
 
 use std::arch::asm;
 
 pub(crate) const FUNCTION_ALIGN: usize = 16;
 pub(crate) const FRAME_ALIGN: u32 = 16;
-/// `int3`, between functions.
+/// `int3`, which fills the gaps between functions.
 pub(crate) const PADDING: u8 = 0xcc;
 
-/// Fills in the distance of a call.
+/// Patches the relative displacement of a call, which lies at offset `at`.
 pub(crate) fn link_call(code: &mut [u8], at: u64, target: u64) {
     code[at as usize..][..4].copy_from_slice(&(target.wrapping_sub(at) as u32).to_le_bytes());
 }
@@ -16,7 +16,7 @@ pub(crate) fn link_call(code: &mut [u8], at: u64, target: u64) {
 /// The caller's frame pointer, and the return address.
 ///
 /// # Safety
-/// It must be the frame pointer of a call that has not returned.
+/// `frame` must be the frame pointer of a call that has not returned.
 pub(crate) unsafe fn caller_of(frame: u64) -> [u64; 2] {
     // SAFETY: the caller's promise.
     unsafe { (frame as *const [u64; 2]).read() }
@@ -26,7 +26,8 @@ pub(crate) unsafe fn caller_of(frame: u64) -> [u64; 2] {
 pub(crate) fn make_undefined(address: u64, bytes: u64) {
     const MAKE_MEM_UNDEFINED: u64 = 0x4d43_0001;
     let request = [MAKE_MEM_UNDEFINED, address, bytes, 0, 0, 0];
-    // SAFETY: the rotations add up to none. Valgrind takes them for a request, and answers in `rdx`.
+    // SAFETY: the rotations cancel out. Valgrind reads them as a client request, and answers in
+    // `rdx`.
     unsafe {
         asm!(
             "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",

@@ -1,5 +1,7 @@
-//! Private and local memory move from one replay to the next, so a debugger knows them by stable
-//! addresses of their own, above any that a process has.
+//! The *stable addresses* by which a debugger names memory.
+//!
+//! Private memory, local memory and arguments move from one replay to the next, so each has a fixed
+//! range above any real address. Global memory keeps its real addresses.
 
 use clscope_abi::Descriptor;
 use clscope_base::WorkItem;
@@ -10,7 +12,7 @@ pub const PRIVATE: u64 = 1 << 48;
 pub const LOCAL: u64 = 2 << 48;
 pub(crate) const ARGUMENTS: u64 = 3 << 48;
 
-/// Whether a stable address means the same bytes to two work-items.
+/// Whether a stable address refers to the same bytes for two work-items.
 pub fn is_same_memory(address: u64, one: WorkItem, other: WorkItem) -> bool {
     address < PRIVATE || one.group == other.group && (address >= LOCAL || one == other)
 }

@@ -1,4 +1,4 @@
-//! What a debugger hears of as a launch runs.
+//! The events that a running launch reports to a debugger.
 
 use clscope_base::WorkItem;
 use clscope_ir::Loc;
@@ -12,35 +12,35 @@ pub struct TracedAccess {
     pub writes: bool,
     pub is_atomic: bool,
     pub loc: Loc,
-    /// In one group, it changes at each barrier that fences this memory.
+    /// Within one group, this changes at each barrier that orders the accessed memory.
     pub epoch: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// The stretch of this group is about to start.
+    /// The batch that begins with this group is about to start.
     BatchStart(u32),
     Probe {
         probe: u32,
         who: WorkItem,
     },
-    /// It is about to happen.
+    /// A write is about to be carried out.
     Write {
         address: u64,
         bytes: u64,
         who: WorkItem,
     },
     Access(TracedAccess),
-    /// It has waited at a barrier or a collective, and is about to go on.
+    /// A work-item has waited at a barrier or a collective, and is about to resume.
     Wait {
         who: WorkItem,
         loc: Loc,
     },
-    /// The launch's findings may have a new one.
+    /// A work-item has hit a bug, so the launch may have a new finding.
     Finding {
         who: WorkItem,
     },
-    /// This group has ended.
+    /// The group with this linear id has finished.
     Finished(u32),
     End,
 }

@@ -1,4 +1,4 @@
-//! Runs groups that no debugger wants to stop in, as fast as any checked launch.
+//! Runs the groups that the debugger need not stop in, as fast as in any checked launch.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,15 +12,15 @@ use clscope_runtime::{Group, Run};
 
 const ITEMS_PER_CLAIM: u64 = 2048;
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// How many beats running groups are given to end, once they have been asked to.
+/// How many poll intervals running groups get to finish, after the debugger asks to stop.
 const GRACE_POLLS: u32 = 15;
 
 pub(crate) struct FastForward {
     next: AtomicU64,
     end: u64,
-    /// No more groups are claimed.
+    /// Set when no more groups may be claimed.
     draining: AtomicBool,
-    /// Every loop of the kernel tests it, and ends its work-item if it is set.
+    /// Every loop of the kernel polls this word, and ends its work-item if the word is set.
     abort: AtomicU32,
     first_aborted: AtomicU32,
 }
@@ -36,7 +36,7 @@ impl FastForward {
         }
     }
 
-    /// The first group that has not run. It is an error if that one had to be cut short.
+    /// The first group that has not run, or as an error the first group that was aborted.
     pub fn reached(&self) -> Result<u32, u32> {
         match self.first_aborted.load(Relaxed) {
             u32::MAX => Ok(self.next.load(Relaxed).min(self.end) as u32),

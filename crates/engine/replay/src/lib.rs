@@ -1,4 +1,7 @@
-//! Runs a launch forwards and back for a debugger. It knows nothing of the debugger's front ends.
+//! Runs a launch forwards and backwards for a debugger, by restoring memory and running groups
+//! again.
+//!
+//! It knows nothing of breakpoints, of expressions, or of the debugger's front ends.
 
 mod addresses;
 mod event;

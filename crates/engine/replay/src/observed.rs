@@ -1,4 +1,4 @@
-//! Runs groups with probes on a stack of their own, so that they can be held at any event.
+//! Runs groups with probes in a coroutine, so that they can be paused at any event.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
@@ -19,25 +19,25 @@ use crate::addresses::stable_start;
 use crate::event::{Event, TracedAccess};
 use crate::undo_log::UndoLog;
 
-/// Kernels are compiled on it too.
+/// The coroutine's stack is large because kernels are compiled on it too.
 const STACK_BYTES: usize = 32 << 20;
 
-/// An event, and the group in which it happened.
+/// What the coroutine yields: an event, and the `GroupMemory` of the group that caused it.
 type Yielded = (Event, *mut ());
 
-/// What the groups and the debugger share.
+/// The state that the observed groups and the debugger share.
 pub(crate) struct Observer {
     pub(crate) triggers: Triggers,
     pub(crate) armed: Box<[Cell<bool>]>,
     pub(crate) undo_log: Arc<Mutex<UndoLog>>,
-    /// The stable addresses whose accesses are events.
+    /// The start and end of the stable addresses whose accesses are reported as events.
     pub(crate) traced: Cell<(u64, u64)>,
     pub(crate) reports_waits: Cell<bool>,
     yielder: Cell<*const Yielder<(), Yielded>>,
     log_entries: Cell<usize>,
 }
 
-/// Groups that are being observed, from one of them on.
+/// One observed run, from some group to the end of the launch.
 pub(crate) struct Segment<'a> {
     coroutine: Coroutine<(), Yielded, Result<Outcome, Error>>,
     observer: Rc<Observer>,
@@ -72,12 +72,13 @@ impl Observer {
 
     fn pause(&self, event: Event, memory: &mut GroupMemory) {
         if !self.is_exiting() {
-            // SAFETY: only groups call this, and they live on the coroutine that set the pointer.
+            // SAFETY: only groups call this, and they run on the coroutine that set the pointer.
             unsafe { &*self.yielder.get() }.suspend((event, from_mut(memory).cast()));
         }
     }
 
-    /// Each stretch starts afresh, so that it runs alike whatever came before.
+    /// Runs the groups from `next` on. Each batch starts from a reset state, so that it runs the
+    /// same whatever ran before it.
     pub(crate) fn work(&self, run: &Run, mut next: u32) -> Result<(), Error> {
         let groups = run.range().groups() as u32;
         let (mut idle, mut resident) = (Vec::new(), VecDeque::<Box<Group>>::new());
@@ -142,15 +143,15 @@ impl<'a> Segment<'a> {
         }
     }
 
-    /// The memory of the group of the last event.
+    /// The memory of the group that caused the last event.
     pub fn memory(&mut self) -> Option<&mut GroupMemory<'a>> {
-        // SAFETY: the coroutine lent it for as long as it is suspended.
+        // SAFETY: the coroutine lends the memory for as long as it is suspended.
         unsafe { self.memory.as_mut() }
     }
 }
 
 impl Drop for Segment<'_> {
-    /// Generated code can't be unwound, so each work-item returns at its next probe.
+    /// Generated code can't be unwound, so this makes each work-item return at its next probe.
     fn drop(&mut self) {
         self.observer.triggers.exiting.set(1);
         self.observer.triggers.alarm.set(0);

@@ -1,10 +1,12 @@
-//! A launch that a debugger drives, forwards and back.
+//! A launch that a debugger drives, forwards and backwards.
 //!
-//! Groups run in order, so that the launch is repeatable. They are either *observed*, with probes
-//! that count ticks and can hold them, or *skimmed* at full speed. A *stretch* is a group, with any
-//! that had to start before it could end; it and a tick name a moment. Going back is putting memory
-//! back and running again. Only a run of the whole launch in one go sees every race, so only that
-//! gives the verdict.
+//! Groups run in order, so that the launch is repeatable. A group is either *observed*, with probes
+//! that count ticks and can pause it, or *fast-forwarded* at full speed. A *batch* is a group
+//! together with any groups that had to start before it could end. A batch and a tick name a
+//! moment.
+//!
+//! To go back is to restore memory and run again. Only an unbroken run of the whole launch sees
+//! every race, so only such a run gives the verdict.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -24,14 +26,15 @@ use crate::probed::{PredictionInputs, Probed};
 use crate::undo_log::UndoLog;
 use crate::view::View;
 
-/// Runs every launch of a device in its stead.
+/// Takes control of every launch on a device.
 pub trait Debugger: Send + Sync {
     fn run(&self, replay: &mut Replay) -> Result<Outcome, Error>;
 }
 
+/// How a call of [`Replay::fast_forward`] ended.
 pub enum FastForwarded {
     Findings(Vec<Finding>),
-    /// This group would not end when asked to. The launch is back at its start.
+    /// This group did not end when asked to, so the launch has been rewound to its start.
     Stuck(u32),
 }
 
@@ -41,13 +44,13 @@ pub struct Replay<'a> {
     probed: Arc<Probed>,
     observer: Rc<Observer>,
     segment: Option<(Segment<'a>, u32)>,
-    /// The next group to run, unless a segment is under way.
+    /// The next group to run, or the first group of the current batch while a segment is running.
     position: u32,
     has_announced: bool,
     verdict: Option<Outcome>,
 }
 
-/// Saves each allocation that a kernel finds through a pointer, before it can write there.
+/// Saves each allocation that a kernel finds through a pointer, before the kernel can write to it.
 struct SavingAddressSpace<'a> {
     addresses: &'a dyn AddressSpace,
     undo_log: &'a Mutex<UndoLog>,
@@ -59,7 +62,7 @@ impl AddressSpace for SavingAddressSpace<'_> {
     }
 }
 
-/// Has a debugger run a launch. The job's code must be the one of `probed` that has no probes.
+/// Runs a launch under a debugger. `job.code` must be `probed.unprobed`.
 pub fn debug(
     debugger: &dyn Debugger,
     job: Job,
@@ -113,7 +116,7 @@ impl<'a> Replay<'a> {
         self.job.launch.range.groups() as u32
     }
 
-    /// Among this kernel's launches, from 1.
+    /// The launch's number among the launches of this kernel, from 1.
     pub fn number(&self) -> u64 {
         self.job.number
     }
@@ -122,7 +125,7 @@ impl<'a> Replay<'a> {
         self.probed.source().sub_group_size(self.job.settings.sub_group_size)
     }
 
-    /// What a work-item's private scalar will hold, if its ids and the arguments tell.
+    /// The value that a work-item's private scalar will hold, if ids and arguments determine it.
     pub fn predict(&self, who: WorkItem, address: u64, bytes: u64) -> Option<u64> {
         let range = &self.job.launch.range;
         let query = |query| {
@@ -147,30 +150,32 @@ impl<'a> Replay<'a> {
         )
     }
 
-    /// Of an address in global memory.
+    /// Whether the launch may write to this address in global memory.
     pub fn may_write(&self, address: u64) -> bool {
         self.probed.unprobed.kernel.accesses.unknown.modifies()
             || self.observer.undo_log.lock().covers(address)
     }
 
-    /// Groups that may wait for others run in an order that only observing repeats.
+    /// Groups that may wait for each other can't be fast-forwarded, since only an observed run
+    /// gives them a repeatable order.
     pub fn can_fast_forward(&self) -> bool {
         [&self.probed.observed, &self.probed.unprobed]
             .iter()
             .all(|it| it.kernel.sync.spin_loops.is_empty())
     }
 
-    /// Probes since the stretch began.
+    /// The number of probes passed since the batch began.
     pub fn tick(&self) -> u64 {
         self.observer.triggers.tick.get()
     }
 
-    /// Every probe from this tick on is an event.
+    /// Makes every probe from this tick on an event.
     pub fn set_alarm(&mut self, tick: u64) {
         self.observer.triggers.alarm.set(tick);
     }
 
-    /// Chooses the other events: those of some probes, of one work-item in each group, and writes.
+    /// Selects the other events: the probes that `probes` accepts, every probe of the work-item
+    /// `item` in each group, and optionally all writes.
     pub fn listen(&mut self, probes: impl Fn(usize) -> bool, item: Option<u16>, writes: bool) {
         self.observer.armed.iter().enumerate().for_each(|(probe, armed)| armed.set(probes(probe)));
         self.observer.triggers.item.set(item.map_or(u64::MAX, u64::from));
@@ -179,27 +184,30 @@ impl<'a> Replay<'a> {
         self.listen_for_accesses(0..0);
     }
 
-    /// Until the next [`Self::listen`].
+    /// Also reports waits as events, until the next [`Self::listen`].
     pub fn listen_for_waits(&mut self) {
         self.observer.reports_waits.set(true);
     }
 
-    /// Likewise. Of private memory, only arrays are sure to be followed.
+    /// Also reports accesses to these stable addresses, until the next [`Self::listen`]. In private
+    /// memory, only the accesses to arrays are sure to be reported.
     pub fn listen_for_accesses(&mut self, Range { start, end }: Range<u64>) {
         self.observer.traced.set((start, end));
-        // The code knows real addresses, and only global memory's are stable.
+        // Generated code compares real addresses, which equal the stable ones only in global
+        // memory.
         let (start, end) = if end > PRIVATE { (0, PRIVATE) } else { (start, end) };
         self.observer.triggers.traced_start.set(start);
         self.observer.triggers.traced_bytes.set(end - start);
     }
 
-    /// Observes up to the next event.
+    /// Runs with probes until the next event.
     pub fn advance(&mut self) -> Result<Event, Error> {
         if self.segment.is_none() {
             if self.position == self.groups() {
                 return Ok(Event::End);
             }
-            // The debugger may yet choose to skim, and then needs no code with probes.
+            // Announce the batch before compiling probes, which a debugger that fast-forwards never
+            // needs.
             if !std::mem::replace(&mut self.has_announced, true) {
                 self.observer.triggers.tick.set(0);
                 return Ok(Event::BatchStart(self.position));
@@ -242,7 +250,8 @@ impl<'a> Replay<'a> {
         })
     }
 
-    /// From the start of a stretch, runs the groups before `end`, or fewer if it is told to stop.
+    /// Runs the groups from the current batch up to `end` at full speed, or until `should_stop`
+    /// says so. The replay must be at the start of a batch.
     pub fn fast_forward(
         &mut self,
         end: u32,
@@ -251,7 +260,7 @@ impl<'a> Replay<'a> {
         (self.segment, self.has_announced) = (None, false);
         self.observer.undo_log.lock().forget();
         let (start, kernel) = (self.position, &self.probed.unprobed.kernel);
-        // On several threads, atomics would give another result each time.
+        // On several threads, atomics would give a different result on each run.
         let has_atomics = kernel.function.insts().any(|(_, it)| matches!(it.op, Op::Atomic(_)));
         let threads = if has_atomics { 1 } else { self.job.settings.threads.max(1) };
         let wants_footprints =
@@ -274,7 +283,7 @@ impl<'a> Replay<'a> {
         Ok(FastForwarded::Findings(findings))
     }
 
-    /// Goes to the start of this group's stretch, or of an earlier one. Output not yet taken is lost.
+    /// Goes back to the start of this group's batch, or of an earlier one. Untaken output is lost.
     pub fn rewind(&mut self, group: u32) {
         (self.segment, self.has_announced, self.verdict) = (None, false, None);
         self.position = self.observer.undo_log.lock().rewind(group);
@@ -286,18 +295,18 @@ impl<'a> Replay<'a> {
         self.job.monitor.take_output_by_group()
     }
 
-    /// At the end, if the last run was of the whole launch.
+    /// The launch's outcome, if it has ended after an unbroken run of all its groups.
     pub fn take_verdict(&mut self) -> Option<Outcome> {
         self.verdict.take()
     }
 
-    /// Those of the groups that have been observed in one go, up to the last event.
+    /// The findings of the current observed run, up to the last event.
     pub fn findings(&mut self) -> Vec<Finding> {
         let memory = self.segment.as_mut().and_then(|(segment, _)| segment.memory());
         memory.map(|memory| memory.run.findings()).unwrap_or_default()
     }
 
-    /// For the work-item of the last event.
+    /// Memory as a work-item sees it. The work-item must be in the group of the last event.
     pub fn view(&mut self, who: WorkItem) -> Option<View<'_, 'a>> {
         let (memory, undo_log) = (self.segment.as_mut()?.0.memory()?, &self.observer.undo_log);
         let item = if who.is_copier() { 0 } else { who.item };

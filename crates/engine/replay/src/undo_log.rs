@@ -1,7 +1,7 @@
-//! What it takes to put global memory back as it was before any group of a launch.
+//! The undo log, which can restore global memory to its state before any group of a launch.
 //!
-//! Each region that may be written is copied once. Observed groups also log what they overwrite,
-//! so that going back a little costs only as much as they did.
+//! Each region that may be written is copied once. Observed groups also log what they overwrite, so
+//! that a short step back costs only as much as the writes that it undoes.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -16,7 +16,7 @@ const PAGE: usize = 4096;
 #[derive(Clone, Copy)]
 pub struct Contents<'a> {
     pub data: &'a [u8],
-    /// Its bits that are defined. None if all are.
+    /// A set bit marks a defined bit of `data`. None if all are defined.
     pub defined: Option<&'a [u8]>,
 }
 
@@ -32,7 +32,8 @@ impl Contents<'_> {
 pub(crate) struct UndoLog {
     copies: Vec<Original>,
     entries: Vec<Entry>,
-    /// For each group that memory can be taken back to, how many entries came before it.
+    /// The checkpoints: each group that memory can be rewound to, with the number of entries before
+    /// it.
     checkpoints: Vec<(u32, usize)>,
     pub failure: Option<Error>,
 }
@@ -41,7 +42,7 @@ struct Original {
     region: Region,
     data: Block,
     shadow: Option<Block>,
-    /// Some of it has been undefined during this launch.
+    /// Part of the region has been undefined at some time during this launch.
     needs_shadow: bool,
 }
 
@@ -60,10 +61,11 @@ pub(crate) unsafe fn bytes_at<'a>(address: u64, bytes: u64) -> &'a [u8] {
     unsafe { std::slice::from_raw_parts(address as *const u8, bytes as usize) }
 }
 
-/// Leaves equal bytes alone, since the host may have lent pages that are read-only.
+/// Writes `data` at an address. It skips pages that would not change, since the host may have lent
+/// memory that is read-only.
 ///
 /// # Safety
-/// The range must be readable, and writable where it differs.
+/// The range must be readable, and writable wherever it differs from `data`.
 pub(crate) unsafe fn overwrite(address: u64, data: &[u8]) {
     for (at, page) in (address..).step_by(PAGE).zip(data.chunks(PAGE)) {
         // SAFETY: the caller's promise.
@@ -110,7 +112,8 @@ impl Original {
 }
 
 impl UndoLog {
-    /// Call this before the first write to a region.
+    /// Copies a region unless it has a copy, and returns the copy's index. Call this before the
+    /// first write to the region.
     pub fn save(&mut self, region: &Region) -> Option<usize> {
         let is_same = |copy: &Original| {
             (copy.region.address(), copy.region.bytes) == (region.address(), region.bytes)
@@ -127,7 +130,7 @@ impl UndoLog {
         self.copies.iter().any(|it| address.wrapping_sub(it.region.address()) < it.region.bytes)
     }
 
-    /// A range as the launch found it, if it has been saved.
+    /// The contents that a range had at the start of the launch, if its region has been saved.
     pub fn original(&self, address: u64, bytes: u64) -> Option<Contents<'_>> {
         self.copies.iter().find_map(|copy| {
             let offset = address.checked_sub(copy.region.address())?;
@@ -138,7 +141,7 @@ impl UndoLog {
         })
     }
 
-    /// Notes a range of an object that is about to be written, if that is in global memory.
+    /// Logs a range of an object that is about to be written, if the object is in global memory.
     pub fn log_write(&mut self, memory: &GroupMemory, id: ObjectId, offset: u64, bytes: u64) {
         let (descriptor, object) = memory.object(id);
         if let Some(region) = &object.info.binding.region {
@@ -146,7 +149,8 @@ impl UndoLog {
         }
     }
 
-    /// Notes a range that is about to be written. `shadow` is the address of the region's, or 0.
+    /// Logs a range that is about to be written. `shadow` is the address of the region's shadow, or
+    /// 0.
     fn log(&mut self, region: &Region, shadow: u64, offset: u64, bytes: u64) {
         assert!(offset <= region.bytes && bytes <= region.bytes - offset);
         let Some(copy) = self.save(region) else { return };
@@ -170,7 +174,7 @@ impl UndoLog {
         }
     }
 
-    /// Memory now stands as this group finds it, and every write from now on is logged.
+    /// Sets a checkpoint at the start of this group. Every write from now on must be logged.
     pub fn checkpoint(&mut self, group: u32) {
         if self.entries.len() > MAX_ENTRIES / 2 || self.checkpoints.len() > MAX_ENTRIES {
             self.forget();
@@ -180,18 +184,19 @@ impl UndoLog {
         }
     }
 
-    /// Memory is about to change unlogged.
+    /// Drops all entries and checkpoints. Call this before memory changes without being logged.
     pub fn forget(&mut self) {
         self.entries.clear();
         self.checkpoints.clear();
     }
 
-    /// Puts memory back as this group or an earlier one found it, and returns which.
+    /// Restores memory to the start of this group or of an earlier one, and returns that group.
     pub fn rewind(&mut self, group: u32) -> u32 {
         self.checkpoints.truncate(self.checkpoints.partition_point(|&(marked, _)| marked <= group));
         let Some(&(reached, kept)) = self.checkpoints.last() else {
             self.forget();
-            // Where regions overlap, the one that was saved first is right.
+            // Where regions overlap, the first one saved has the original bytes, so it is restored
+            // last.
             self.copies.iter().rev().for_each(Original::restore);
             return 0;
         };

@@ -1,4 +1,4 @@
-//! Memory as a held work-item sees it.
+//! Memory as a paused work-item sees it.
 #![allow(unsafe_code)]
 
 use clscope_base::ObjectId;
@@ -27,7 +27,7 @@ pub struct Extent {
 }
 
 impl View<'_, '_> {
-    /// For each kind of memory that moves: its stable start, its real one and its size.
+    /// For each kind of memory that moves between replays: its stable start, real start and size.
     fn moving(&self) -> [(u64, u64, u64); 3] {
         let (memory, arguments) = (&*self.memory, self.memory.run.arguments());
         let frame = memory.frame_address(self.item);
@@ -38,7 +38,7 @@ impl View<'_, '_> {
         ]
     }
 
-    /// The address for a pointer that memory holds.
+    /// Converts a pointer that is stored in memory into a stable address.
     pub fn stable(&self, pointer: u64) -> u64 {
         let moved = |(stable, real, bytes): (u64, u64, u64)| {
             pointer.checked_sub(real).filter(|&offset| offset < bytes).map(|offset| stable + offset)
@@ -46,13 +46,13 @@ impl View<'_, '_> {
         self.moving().into_iter().find_map(moved).unwrap_or(pointer)
     }
 
-    /// The pointer that memory would hold for an address.
+    /// Converts a stable address into the pointer that would be stored in memory.
     pub fn real(&self, address: u64) -> u64 {
         let found = self.moving().into_iter().find(|(stable, ..)| stable >> 48 == address >> 48);
         found.map_or(address, |(stable, real, _)| real + (address - stable))
     }
 
-    /// The object that holds a range, and how far into it that starts.
+    /// The live object that contains a range of stable addresses, and the range's offset in it.
     fn find(&mut self, address: u64, bytes: u64) -> Option<(ObjectId, u64)> {
         let known = |this: &Self| {
             let real = this.real(address);
@@ -77,7 +77,7 @@ impl View<'_, '_> {
         (at(descriptor.base), (descriptor.bits != 0).then(|| at(descriptor.bits)))
     }
 
-    /// Fills `data`, and sets the bits of `defined` that are. None outside any live object.
+    /// Reads bytes into `data`, and their definedness into `defined`. None outside any live object.
     pub fn read(&mut self, address: u64, data: &mut [u8], defined: &mut [u8]) -> Option<()> {
         let bytes = data.len() as u64;
         let (id, offset) = self.find(address, bytes)?;
@@ -93,7 +93,8 @@ impl View<'_, '_> {
         Some(())
     }
 
-    /// Lends a range as it is now, and as the launch found it if it may have changed.
+    /// Calls `look` with a range's current contents, and with its contents at the start of the
+    /// launch if it may have changed.
     pub fn inspect<T>(
         &mut self,
         address: u64,
@@ -102,14 +103,15 @@ impl View<'_, '_> {
     ) -> Option<T> {
         let (id, offset) = self.find(address, bytes)?;
         let (start, shadow) = self.addresses(id, offset);
-        // SAFETY: as in `read`, and no work-item runs while one is held.
+        // SAFETY: as in `read`, and no work-item runs while one is paused.
         let slice = |start| unsafe { bytes_at(start, bytes) };
         let now = Contents { data: slice(start), defined: shadow.map(slice) };
         let undo_log = self.undo_log.lock();
         Some(look(now, undo_log.original(address, bytes)))
     }
 
-    /// None outside any live object, and in one that the kernel may not write.
+    /// Writes defined bytes. None outside any live object, and in read-only memory that the host
+    /// lent.
     pub fn write(&mut self, address: u64, data: &[u8]) -> Option<()> {
         let (id, offset) = self.find(address, data.len() as u64)?;
         let info = &self.memory.object(id).1.info;
@@ -144,7 +146,7 @@ impl View<'_, '_> {
         self.memory.placed().map(|it| self.describe(it.object())).collect()
     }
 
-    /// None for one in local memory that this kernel never uses.
+    /// A global's stable address. None for a variable in local memory that this kernel never uses.
     pub fn global(&self, id: GlobalId) -> Option<u64> {
         let run = self.memory.run;
         run.job.program.region(id).map(|region| region.address()).or_else(|| {

@@ -1,5 +1,8 @@
-//! Makes threads take turns where a race has them fight over a cache line, which is slower than
-//! one thread alone. The first thread to meet the race times both ways, and again now and then.
+//! Serialises the worker threads when a data race makes them contend for a cache line, which can be
+//! slower than one thread alone.
+//!
+//! The first thread to hit the race measures the throughput both ways, and repeats that now and
+//! then.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,6 +12,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 const TRIAL: Duration = Duration::from_micros(300);
 
+/// Whether a launch's threads run in parallel or one at a time.
 #[derive(Default)]
 pub(crate) struct ContentionControl {
     has_meter: AtomicBool,
@@ -16,7 +20,7 @@ pub(crate) struct ContentionControl {
     serial_lock: Mutex<()>,
 }
 
-/// One thread's part.
+/// One thread's handle on the launch's [`ContentionControl`].
 pub(crate) struct ThreadGate<'a> {
     contention: &'a ContentionControl,
     threads: usize,
@@ -24,31 +28,33 @@ pub(crate) struct ThreadGate<'a> {
     meter: Option<ThroughputMeter>,
 }
 
+/// Measures groups per second with all threads and with one, and chooses the faster.
 struct ThroughputMeter {
     stage: Stage,
     since: Instant,
     groups: u32,
-    /// How long a verdict stands.
+    /// How long a decision lasts before it is measured again.
     interval: Duration,
 }
 
 #[derive(Clone, Copy)]
 enum Stage {
     Together,
-    /// With the groups a second that all threads managed.
+    /// Measuring one thread alone. Holds the groups per second that all threads managed together.
     Alone(f64),
     Decided,
 }
 
 impl ContentionControl {
-    /// No group may wait for another.
+    /// A handle for one of the launch's threads. It may block, so groups must not wait for each
+    /// other.
     pub fn gate(&self, threads: usize) -> ThreadGate<'_> {
         ThreadGate { contention: self, threads, held: None, meter: None }
     }
 }
 
 impl ThroughputMeter {
-    /// Gives whether turns are to be taken, when a stage ends.
+    /// Counts a finished group. At the end of a stage, returns whether to serialise the threads.
     fn count_group(&mut self, threads: usize) -> Option<bool> {
         self.groups += 1;
         let (elapsed, is_decided) = (self.since.elapsed(), matches!(self.stage, Stage::Decided));
@@ -68,7 +74,8 @@ impl ThroughputMeter {
 }
 
 impl ThreadGate<'_> {
-    /// It may wait. A thread keeps its turn until it finds no more work.
+    /// Blocks while another thread runs alone. That thread keeps the lock until it runs out of
+    /// work.
     pub fn before_group(&mut self, is_racing: bool) {
         let contention = self.contention;
         if is_racing
@@ -80,7 +87,7 @@ impl ThreadGate<'_> {
         } else if let Some(is_serial) =
             self.meter.as_mut().and_then(|it| it.count_group(self.threads))
         {
-            // Nobody else may get the turn while the judge has work left.
+            // The measuring thread locks first, so that it is the one which runs alone.
             if is_serial && self.held.is_none() {
                 self.held = Some(contention.serial_lock.lock());
             }

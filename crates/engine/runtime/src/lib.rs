@@ -1,10 +1,11 @@
 //! Runs a launch: binds its arguments, schedules its groups on threads, and carries out every
-//! operation that the generated code hands over.
+//! operation that generated code leaves to the slow path.
 //!
-//! Each module uses only those before it: `launch` is what all groups share, `checker` makes one
-//! group's checked accesses, `operations` are built from those, `group` takes a group's work-items
-//! from one barrier to the next, and `workers` shares groups out. A debugger plugs in as an
-//! [`Observer`], and this crate knows nothing more of it.
+//! Each module uses only those before it in this list. `launch` is what all groups share, `checker`
+//! makes one group's checked accesses, `operations` are built from those accesses, `group` takes a
+//! group's work-items from one barrier to the next, and `workers` spreads groups over threads.
+//!
+//! This crate knows nothing of debugging, except that a debugger can plug in as an [`Observer`].
 
 mod checker;
 mod contention;

@@ -1,4 +1,4 @@
-//! Reads the operands that the code has left for a request or a suspension.
+//! Decodes the operands that generated code has stored for a request or a suspension.
 
 use clscope_abi::Scalar;
 use clscope_base::ObjectId;
@@ -24,13 +24,13 @@ pub(crate) struct Operands {
     next: usize,
 }
 
-/// Whether `bytes` at an offset lie inside something of this size.
+/// Whether `bytes` bytes at `offset` lie inside something that is `size` bytes long.
 pub(crate) fn fits(offset: u64, bytes: u64, size: u64) -> bool {
     offset <= size && bytes <= size - offset
 }
 
 impl Pointer {
-    /// The first array that the pointer is confined to and that an access of this size leaves.
+    /// The first of the pointer's enclosing arrays that an access of this size does not fit in.
     pub fn window_left_by(&self, bytes: u64) -> Option<&Window> {
         self.windows.iter().find(|it| !fits(self.offset.wrapping_sub(it.start), bytes, it.bytes))
     }

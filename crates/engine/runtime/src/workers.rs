@@ -1,4 +1,4 @@
-//! Shares a launch's groups out among threads.
+//! Spreads a launch's groups over threads.
 
 use std::collections::VecDeque;
 use std::sync::OnceLock;
@@ -12,16 +12,16 @@ use crate::contention::ContentionControl;
 use crate::group::{Group, Progress};
 use crate::launch::Run;
 
-/// Waking other threads costs about this much.
+/// The rough cost of waking the other threads. A shorter launch runs on one thread.
 const WORTH_SHARING: Duration = Duration::from_micros(60);
-/// How many groups one thread keeps waiting for each other.
+/// How many stalled groups, which wait for other groups, one thread can hold.
 pub const MAX_RESIDENT: usize = 1024;
-/// Of the work-items that a thread claims at once.
+/// The most work-items that a thread claims at once.
 const MAX_CLAIMED: u64 = 1 << 19;
 
 pub struct Workers {
     threads: usize,
-    /// All but the launching thread. Without it, that one does all the work.
+    /// The threads besides the launching one. None if they could not be started.
     helpers: OnceLock<Option<ThreadPool>>,
 }
 
@@ -68,8 +68,8 @@ impl Workers {
     }
 }
 
-/// One thread's share of a launch. A panic stops the launch, or the other threads might wait for
-/// this one's groups for ever.
+/// Does one thread's share of a launch. A panic fails the launch, because the other threads might
+/// otherwise wait for this thread's groups for ever.
 fn work(run: &Run, contention: &ContentionControl, threads: usize, should_stop: impl Fn() -> bool) {
     if let Err(error) = without_panic(|| try_work(run, contention, threads, should_stop)) {
         run.fail(error);
@@ -85,7 +85,7 @@ fn try_work(
     let (mut idle, mut gate) = (Vec::new(), contention.gate(threads));
     let may_stall = !run.kernel.sync.spin_loops.is_empty();
     let most = if may_stall { 1 } else { (MAX_CLAIMED / run.range().group_items()) as u32 };
-    // Each with the number of groups that were done when it stalled.
+    // Each stalled group, with the number of groups that had finished when it stalled.
     let mut stalled = VecDeque::<(Box<Group>, u64)>::new();
     loop {
         let mut needs_others = stalled.is_empty() && !should_stop();

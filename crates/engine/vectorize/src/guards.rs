@@ -1,10 +1,10 @@
-//! The requirements under which the first lane of a stepped value stands for the others.
+//! Emits the guards under which a strided value's first lane determines its other lanes.
 
 use clscope_ir::{BinaryOp, Builder, Comparison, Inst, Machine, Op, Value};
 
 use crate::shapes::{is_short, is_signed, span};
 
-/// A value's first lane, and its step.
+/// A value's first lane, and its stride.
 pub(crate) type Strided = (Value, i64);
 
 pub(crate) fn guard(b: &mut Builder, test: Comparison, left: Value, right: Value) {
@@ -15,7 +15,7 @@ fn last_lane(b: &mut Builder, (first, stride): Strided) -> Value {
     if stride == 0 { first } else { b.binary_with(BinaryOp::Add, first, span(stride) as u64) }
 }
 
-/// Gives the last lane.
+/// Guards that the lanes don't wrap around, and returns the last lane.
 fn guard_no_wrap(b: &mut Builder, (first, stride): Strided, signed: bool) -> Value {
     let last = last_lane(b, (first, stride));
     let test = if signed { Comparison::SLe } else { Comparison::ULe };
@@ -27,7 +27,8 @@ fn guard_no_wrap(b: &mut Builder, (first, stride): Strided, signed: bool) -> Val
     last
 }
 
-/// The lanes between two right ends are right too.
+/// Guards that no operand wraps around, and that the operation gives the predicted last lane. The
+/// operation is monotonic, so the lanes in between are then right too.
 pub(crate) fn guard_ends(
     b: &mut Builder,
     inst: &Inst,
@@ -49,7 +50,8 @@ pub(crate) fn guard_never_equal(b: &mut Builder, left: Strided, right: Strided) 
     guard(b, Comparison::ULt, gain, lead);
 }
 
-/// Requires a test of every lane by those of one or two. False if it can't.
+/// Guards a comparison in every lane by testing only one or two lanes. Returns false, and emits
+/// nothing, if that is impossible.
 pub(crate) fn guard_all_lanes(
     b: &mut Builder,
     test: Comparison,
@@ -65,7 +67,8 @@ pub(crate) fn guard_all_lanes(
         }
         (Comparison::Eq, ..) => return false,
         (Comparison::Ne, ..) => guard_never_equal(b, left, right),
-        // The test of bounds, whose limit can then be worked out before any loop.
+        // This is a bounds check. Adjusting its limit, and not its index, lets that work leave
+        // loops.
         (Comparison::ULt, stride @ 1.., 0) => {
             let limit = b.binary_with(BinaryOp::UMax, right.0, span(stride) as u64);
             let limit = b.binary_with(BinaryOp::Sub, limit, span(stride) as u64);

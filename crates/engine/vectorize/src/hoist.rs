@@ -1,13 +1,13 @@
-//! Lifts requirements out of the loops that don't change them, and drops those already met.
+//! Hoists loop-invariant guards out of their loops, and drops the guards that others imply.
 //!
-//! To test one too early can only abandon a pack that might have gone on.
+//! Hoisting is safe, because a guard that runs too early can only abandon a pack needlessly.
 
 use clscope_ir::{Block, Function, Machine, Op, Value};
 use clscope_passes::{Cfg, find_loops};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-/// The function's outermost loop is the one over packs.
+/// The function's outermost loop must be the loop over packs.
 pub(crate) fn hoist_guards(mut function: Function) -> Function {
     let cfg = Cfg::new(&function);
     let mut defined_in = SecondaryMap::<Value, Option<Block>>::new();

@@ -1,11 +1,14 @@
-//! Turns the code for one work-item into code for a *pack* of neighbours that run side by side.
+//! Vectorizes one work-item's code into code for a *pack*: neighbouring work-items in SIMD lanes.
 //!
-//! A pack has only the fast paths, and only for memory that its work-items can't race on. Where a
-//! check is in doubt or the work-items would part ways, it is *abandoned*: the run-time undoes its
-//! stores and runs them one by one. So a pack never changes a result or a finding.
+//! A pack has only the fast paths, and only for memory that its work-items can't race on. If a
+//! check fails or its work-items would branch differently, the pack is *abandoned*: the run-time
+//! undoes its stores and runs the work-items one by one. So a pack never changes a result or a
+//! finding.
 //!
-//! Once a bug has been reported, its short cut for repeats counts as a fast path too. Only that of a
-//! race can change a result, as other threads do, so it is left out where there is just one.
+//! Once a bug has been reported, the code that counts its repeats is a fast path too. Counting a
+//! race in a pack can change a result, just as other threads can, so a single thread never does so.
+//!
+//! This crate knows nothing of what each check is for.
 
 mod guards;
 mod hoist;
@@ -16,12 +19,12 @@ mod slow_paths;
 use clscope_ir::Function;
 use clscope_passes::{Arms, branches_to_selects, code_motion, simplify};
 
-/// Work-items that part ways end a pack, so much is worth computing both ways.
+/// Which branches become selects. A divergent branch abandons a pack, so even long arms qualify.
 const ARMS: Arms = Arms { max_insts: 24, selects_floats: true };
-/// Of the nested conditions that become selects.
+/// The deepest nest of conditions that becomes selects.
 const MAX_NESTED: usize = 3;
 
-/// The function must loop over packs. None if every pack would be abandoned.
+/// Vectorizes a function that loops over packs. Returns None if every pack would be abandoned.
 pub fn vectorize(function: Function, may_race: bool) -> Option<Function> {
     let mut function = simplify(slow_paths::keep_fast_paths(simplify(function))?);
     for _ in 0..MAX_NESTED {

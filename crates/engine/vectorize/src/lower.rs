@@ -1,6 +1,7 @@
-//! Makes each stepped value mean its first lane alone, and spreads it where all lanes are needed.
+//! Reduces each strided value to its first lane, and rebuilds the vector where all lanes are used.
 //!
-//! Afterwards a value varies exactly if it is made from a `Strided`, and no branch is on one.
+//! Afterwards a value varies between lanes exactly if it derives from a `Machine::Strided`, and no
+//! branch depends on such a value.
 
 use clscope_ir::{Comparison, Exit, ExitKind, Function, Inst, Machine, Op, Value};
 use clscope_passes::{Cfg, Editor};
@@ -51,7 +52,7 @@ impl Lowering {
                 let restored = self.restore(&inst, offset, stride);
                 self.editor.replace(value, restored);
             }
-            // Each work-item would have to see what the one before it had stored.
+            // All lanes store to one address, so each would have to see its predecessor's store.
             (Op::Machine(Machine::Store(_) | Machine::UnloggedStore(_)), ..)
                 if self.shapes.stride(inst.args[0]) == Some(0) && !self.may_race =>
             {
@@ -78,7 +79,8 @@ impl Lowering {
         }
     }
 
-    /// Work-items that ran one by one may have saved anything, so the shape is tested.
+    /// Restores a value that is expected to be strided, and guards that it is. Work-items that ran
+    /// one by one may have saved any values.
     fn restore(&mut self, inst: &Inst, offset: i32, stride: i64) -> Value {
         let addresses = [self.editor.current(inst.args[0]), self.all_lanes(inst.args[0])];
         let load = Op::Machine(Machine::Load(offset));

@@ -1,4 +1,5 @@
-//! Finds the values that go up by a constant from lane to lane, so that one lane stands for all.
+//! Finds the *strided* values, which grow by a constant from lane to lane and so need only one
+//! lane.
 
 use clscope_abi::LANES;
 use clscope_ir::{BinaryOp, Comparison, Conversion, Function, Inst, Machine, Op, Type, Value};
@@ -14,22 +15,22 @@ pub(crate) enum Shape {
     Varying,
 }
 
-/// Why an operation on stepped values gives a stepped one.
+/// The condition under which an operation on strided operands gives a strided result.
 #[derive(Clone, Copy)]
 pub(crate) enum Rule {
     Always(i64),
-    /// In most packs: those in which no operand wraps around, and the last lane comes out right.
+    /// Only in packs where no operand wraps around and the last lane is as predicted.
     Monotonic {
         stride: i64,
         signed: bool,
     },
-    /// In most packs: those in which no lane has its two operands equal.
+    /// Only in packs where the two operands differ in every lane.
     NeverEqual,
 }
 
 pub(crate) struct Shapes(SecondaryMap<Value, Option<Shape>>);
 
-/// From the first lane to the last.
+/// The difference between the last lane and the first.
 pub(crate) fn span(stride: i64) -> i64 {
     stride.wrapping_mul(LANES as i64 - 1)
 }
@@ -39,7 +40,8 @@ pub(crate) fn is_short(stride: i64, ty: Type) -> bool {
 }
 
 impl Shapes {
-    /// Optimistic: what comes round a loop or over a suspension is ignored until it is known.
+    /// An optimistic fixed point: values that come round a loop or across a suspension are ignored
+    /// until their shapes are known.
     pub fn new(function: &Function, cfg: &Cfg) -> Shapes {
         let mut sources = incoming(function);
         let mut saved = FxHashMap::<i32, SmallVec<[Value; 2]>>::default();
@@ -67,7 +69,7 @@ impl Shapes {
         shapes
     }
 
-    /// Returns whether anything changed.
+    /// Makes one pass over the function. Returns whether any shape changed.
     fn propagate(
         &mut self,
         function: &Function,
@@ -95,7 +97,7 @@ impl Shapes {
         changed
     }
 
-    /// What no pack saves may be anything. Returns whether there was such a value.
+    /// Marks as varying each restored value that no pack saves. Returns whether there was one.
     fn mark_unknown_as_varying(&mut self, restores: &[Value]) -> bool {
         let unknown: Vec<Value> =
             restores.iter().copied().filter(|&value| self.0[value].is_none()).collect();
@@ -103,7 +105,7 @@ impl Shapes {
         !unknown.is_empty()
     }
 
-    /// None if the value varies.
+    /// The value's stride, or None if it varies irregularly.
     pub fn stride(&self, value: Value) -> Option<i64> {
         match self.0[value]? {
             Shape::Strided(stride) => Some(stride),
@@ -117,7 +119,8 @@ impl Shapes {
         let always = |stride: i64| Some(Rule::Always(inst.ty.signed(stride as u64)));
         match inst.op {
             Op::Machine(Machine::Strided(stride)) => return always(stride),
-            // A pack lies within one row of its group.
+            // A pack lies within one row of its group, so only the first local id changes across
+            // it.
             Op::Machine(Machine::LocalId(axis)) => return always((axis == 0).into()),
             _ if strides.iter().all(|&stride| stride == 0) => return Some(Rule::Always(0)),
             _ => {}
@@ -156,12 +159,13 @@ pub(crate) fn is_signed(test: Comparison) -> bool {
     matches!(test, Comparison::SLt | Comparison::SLe)
 }
 
-/// The left operand has this step, and the right one is the same in every lane.
+/// The rule for a binary operation whose left operand has this stride, and whose right operand is
+/// uniform. `right` is that operand's value, if it is a constant.
 fn binary(op: BinaryOp, stride: i64, right: Option<u64>, ty: Type) -> Option<Rule> {
     use BinaryOp::*;
     let signed = matches!(op, SMin | SMax | SDiv | SRem | AShr);
     let mostly = |stride| Some(Rule::Monotonic { stride, signed });
-    // Most packs then lie between two multiples of the period.
+    // With a long period, most packs lie between two consecutive multiples of the period.
     let is_long = |period: u64| period / LANES as u64 >= stride.unsigned_abs();
     let keeps_bits = |bits: u64| stride.trailing_zeros() >= u64::BITS - bits.leading_zeros();
     let count = right.map(|count| count as u32 % ty.bits());

@@ -1,4 +1,4 @@
-//! Replaces each branch to code that no pack may run by the requirement that it is not taken.
+//! Replaces each branch to code that a pack must not run with a guard that the branch is not taken.
 
 use clscope_ir::{BinaryOp, Block, Builder, Comparison, ExitKind, Function, Machine, Op, Value};
 use clscope_passes::Cfg;
@@ -6,7 +6,8 @@ use cranelift_entity::SecondaryMap;
 
 use crate::guards;
 
-/// A switch's edge to such code then leads to a block that ends as unreachable.
+/// Returns None if the function has no fast path. A switch keeps its edges to removed code, and
+/// those lead to blocks that end as unreachable.
 pub(crate) fn keep_fast_paths(function: Function) -> Option<Function> {
     let cfg = Cfg::new(&function);
     let forbidden = forbidden_blocks(&function, &cfg);
@@ -31,7 +32,8 @@ pub(crate) fn keep_fast_paths(function: Function) -> Option<Function> {
     Some(b.function)
 }
 
-/// Slow paths, what depends on the order of work-items, and all that can only lead to those.
+/// The blocks that a pack must not run: slow paths, code that depends on the order of work-items,
+/// and blocks that lead only to such blocks.
 fn forbidden_blocks(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool> {
     use Machine::{Alone, CompareSwap, FetchAdd, Request};
     let is_forbidden = |&value: &Value| {

@@ -1,5 +1,7 @@
-//! A value in all its lanes. Every form of it is made where it is defined, which may be outside a
-//! loop, and Cranelift leaves out those that nothing uses.
+//! The representations of a value across a pack's lanes.
+//!
+//! Every representation is emitted where the value is defined, which may be outside a loop.
+//! Cranelift drops those that nothing uses.
 
 use clscope_abi::LANES;
 use clscope_ir::{Type, Value};
@@ -10,15 +12,15 @@ use super::PackTranslator;
 #[derive(Clone, Copy)]
 pub(super) struct Lanes {
     pub each: [ir::Value; LANES],
-    /// For the types that have one. A `Bool` fills its lane.
+    /// The lanes as one vector, if the type has one. A true `Bool` is a lane of all ones.
     pub vector: Option<ir::Value>,
     pub form: LaneForm,
 }
 
-/// The form from which the others are made, and which therefore costs least.
+/// The representation that the others are derived from, which is therefore the cheapest to use.
 #[derive(Clone, Copy)]
 pub(super) enum LaneForm {
-    /// The first lane, and this much more in each of the next.
+    /// The first lane, and the stride from each lane to the next.
     Strided(i64),
     Vector,
     Each,

@@ -1,4 +1,4 @@
-//! A pack's loads and stores, and the log by which its stores are undone.
+//! Translates a pack's loads and stores, and writes the log by which its stores are undone.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +27,7 @@ fn addresses(base: Lanes, offset: i32) -> [Address; LANES] {
     })
 }
 
-/// The vector that the lanes' bytes make, if they lie side by side.
+/// The vector type for an access whose lanes are adjacent in memory, if there is one.
 fn contiguous(base: Lanes, ty: Type) -> Option<ir::Type> {
     vector_type(ty).filter(|_| ty != Type::Bool && matches!(base.form, LaneForm::Strided(4)))
 }

@@ -1,4 +1,4 @@
-//! Code for packs of work-items, from our IR into Cranelift's. To abandon a pack is to return.
+//! Translates vectorized code into Cranelift's IR. The code abandons a pack by returning.
 
 mod lanes;
 mod memory;
@@ -19,14 +19,15 @@ use super::{Target, machine_type};
 use lanes::{LaneForm, Lanes, vector_type};
 
 struct PackTranslator<'a, 'b> {
-    /// For the values that all lanes share.
+    /// Translates the instructions whose operands are the same in all lanes.
     single: Translator<'a, 'b>,
     function: &'a Function,
     varies: SecondaryMap<Value, bool>,
-    /// The stores after which the pack may yet be abandoned.
+    /// The stores after which the pack may still be abandoned, and which must therefore be logged.
     undoable: FxHashSet<Value>,
     lanes: SecondaryMap<Value, Option<Lanes>>,
-    /// Each word of the context that is noted in, and where its value at the last commit is kept.
+    /// The offset of each context word that the pack writes, with the stack slot that holds the
+    /// word's value as of the last commit.
     shared_words: Vec<(i32, ir::StackSlot)>,
     abandon: ir::Block,
 }
@@ -57,7 +58,7 @@ impl<'b> PackTranslator<'_, 'b> {
         self.single.body.b
     }
 
-    /// The machine values in which a block parameter is passed.
+    /// The types of the Cranelift values that pass one block parameter.
     fn parts_of(&self, param: Value) -> Vec<ir::Type> {
         let ty = self.function[param].ty;
         match vector_type(ty) {
@@ -193,7 +194,7 @@ impl<'b> PackTranslator<'_, 'b> {
             }
             return self.of_single(lanes.each[0], ty);
         };
-        // All lanes or none leave no bit between the lowest and the carry.
+        // Adding 1 clears the middle bits of the mask exactly if all lanes or none are set.
         let set = self.b().ins().vhigh_bits(types::I32, mask);
         let carried = self.b().ins().iadd_imm_u(set, 1);
         let between = self.b().ins().band_imm_u(carried, (1 << LANES) - 2);

@@ -1,4 +1,4 @@
-//! Finds the stores after which a pack may yet be abandoned.
+//! Finds the stores after which a pack may still be abandoned.
 
 use clscope_ir::{Block, ExitKind, Function, Machine, Op, Value};
 use clscope_passes::Cfg;
@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
 pub(super) fn undoable_stores(function: &Function, cfg: &Cfg) -> FxHashSet<Value> {
-    // Whether a pack that starts the block may be abandoned before it is done.
+    // Whether a pack that enters the block may be abandoned before its next commit.
     let mut at_risk = SecondaryMap::<Block, bool>::new();
     let (mut stores, mut changed) = (FxHashSet::default(), true);
     while std::mem::take(&mut changed) {

@@ -1,4 +1,4 @@
-//! The pure operations that one instruction carries out for all lanes, with the same result.
+//! The pure operations that have a SIMD instruction whose lanes match the scalar results exactly.
 
 use clscope_ir::{BinaryOp, Conversion, Inst, Op, Type, UnaryOp};
 use cranelift_codegen::ir::{self, InstBuilder, types};
@@ -9,7 +9,7 @@ use super::lanes::{LaneForm, Lanes, vector_type};
 const SIGN: u32 = 1 << 31;
 
 impl PackTranslator<'_, '_> {
-    /// None for an operation that is carried out lane by lane.
+    /// Emits an operation on whole vectors. Returns None if it must be done lane by lane.
     pub(super) fn on_vectors(&mut self, inst: &Inst, args: &[Lanes]) -> Option<ir::Value> {
         use UnaryOp::{CountOnes, LeadingZeros, TrailingZeros};
         let ty = vector_type(inst.ty)?;

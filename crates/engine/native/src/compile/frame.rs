@@ -1,4 +1,4 @@
-//! The slots of a function's frame: its variables, and the copies that are kept for debuggers.
+//! The stack slots of a function: its variables, and the copies that are kept for debuggers.
 
 use clscope_ir::debug::SourceVariableId;
 use clscope_ir::{Inst, Op, Type, VariableId};
@@ -16,7 +16,7 @@ impl Translator<'_, '_> {
         self.body.b.create_sized_stack_slot(data)
     }
 
-    /// A variable's slot, and the alignment that is to be found within it.
+    /// A variable's slot, and the alignment that its address must be rounded up to within the slot.
     fn slot_of(&mut self, id: VariableId) -> (StackSlot, u32) {
         let variable = &self.body.function.variables[id];
         let within = if variable.align > FRAME_ALIGN { variable.align } else { 1 };

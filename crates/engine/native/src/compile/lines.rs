@@ -1,4 +1,4 @@
-//! Which place in the source each stretch of machine code stands for.
+//! Maps each span of machine code to its source location.
 
 use std::ops::Range;
 
@@ -9,13 +9,14 @@ use cranelift_codegen::ir::SourceLoc;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Point {
     pub loc: Loc,
-    /// Which copies of variables are up to date, as [`super::variables::Variables`] numbers them.
+    /// Which copies of variables are up to date here, as an index in
+    /// [`super::variables::Variables`].
     pub validity: usize,
 }
 
 pub(super) type CodeSpan = (Range<u64>, Point);
 
-/// What Cranelift's source locations stand for. They count from 1, after the prologue's.
+/// The points that Cranelift's source locations refer to. Location 0 is the prologue.
 #[derive(Default)]
 pub(super) struct Points(Vec<Point>);
 
@@ -31,8 +32,8 @@ impl Points {
         SourceLoc::new(self.0.len() as u32)
     }
 
-    /// All the code after the prologue. What the register allocator adds goes with the code before
-    /// it, except at the start of a block, which may be reached from anywhere.
+    /// The spans of all the code after the prologue. Code that the register allocator adds belongs
+    /// to the span before it, except at the start of a block, which may have any predecessor.
     pub fn spans(&self, compiled: &CompiledCode, base: u64) -> Vec<CodeSpan> {
         let (mut spans, mut done) = (Vec::<CodeSpan>::new(), 0);
         let end = base + compiled.code_buffer().len() as u64;

@@ -1,4 +1,4 @@
-//! Plain accesses, copies and atomics.
+//! Translates plain accesses, copies and atomics.
 
 use clscope_analysis::{MOST_LANES, copy_unit};
 use clscope_codegen::machine_type;
@@ -10,7 +10,8 @@ use super::translate::Translator;
 use crate::abi::Request;
 
 impl Translator<'_, '_> {
-    /// Loads that may trap are carried out even if their values are not used.
+    /// The loads are marked as trapping, so that they are carried out even if their values are
+    /// unused.
     pub(super) fn load(&mut self, access: Access, pointer: Value) -> Vec<Value> {
         if access.volatile {
             self.request(Request::Yield, &[]);
@@ -51,7 +52,7 @@ impl Translator<'_, '_> {
         (lanes <= MOST_LANES as u64).then(|| Access::new(ty, lanes as u32, 1))
     }
 
-    /// Every atomic is sequentially consistent. It gives the old value as a word.
+    /// Emits a sequentially consistent atomic, and gives the old value as a word.
     pub(super) fn atomic(&mut self, atomic: Atomic, args: &[Value]) -> Vec<Value> {
         let (pointer, integer) = (args[0], atomic.ty.as_integer());
         let (ty, flags) = (machine_type(integer), MemFlagsData::new());

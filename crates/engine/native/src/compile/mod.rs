@@ -1,5 +1,5 @@
-//! Unchecked machine code for a whole module. Each function stays a function, each variable stays
-//! in its frame and nothing is reordered, so that the code steps and profiles as it was written.
+//! Compiles a whole module to unchecked machine code. Nothing is inlined, promoted or reordered, so
+//! that the code steps and profiles as it was written.
 
 mod frame;
 mod lines;
@@ -123,7 +123,7 @@ pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
     Ok(Compiled { code, routines, tables })
 }
 
-/// Those that lead to a barrier or a collective.
+/// The functions from which a barrier or a collective can be reached.
 fn functions_that_wait(module: &Module) -> SecondaryMap<FunctionId, bool> {
     let (mut callers, mut pending) = (SecondaryMap::<FunctionId, Vec<FunctionId>>::new(), vec![]);
     for (id, function) in &module.functions {
@@ -156,8 +156,8 @@ fn signature(isa: &OwnedTargetIsa, function: &Function) -> ir::Signature {
     }
 }
 
-/// Makes each call of a fixed address go through the work-item's table, so that the code is the
-/// same in every process.
+/// Routes each call of a fixed address through the work-item's import table, so that the code is
+/// the same in every process.
 fn import_callees(function: &mut ir::Function, imports: &mut Vec<u64>) {
     let mut cursor = FuncCursor::new(function);
     while cursor.next_block().is_some() {

@@ -1,7 +1,7 @@
-//! What tools call each function.
+//! The names that debuggers and profilers show for each function.
 //!
-//! A SYCL kernel is a chain of the library's wrappers around an `operator()`. Its name goes to
-//! the function that holds the user's code, since that is where to stop and where time is spent.
+//! A SYCL kernel is a chain of library wrappers around an `operator()`. The kernel's name goes to
+//! the function with the user's code, since that is where to stop and where time is spent.
 
 use clscope_ir::debug::{Scope, ScopeId};
 use clscope_ir::{FunctionId, Kernel, Language, Module, Op};
@@ -49,7 +49,7 @@ impl<'a> Names<'a> {
         self.scopes[id]
     }
 
-    /// Its symbol, and its name if that is not the source's.
+    /// A function's symbol, and its display name if that differs from its name in the source.
     pub fn of(&self, id: FunctionId) -> (String, Option<String>) {
         if let Some(kernel) = self.entries.get(&id) {
             return (format!("__start_of_{}", kernel.display_name), None);

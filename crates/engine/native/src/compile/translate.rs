@@ -1,4 +1,4 @@
-//! One function, from our IR into Cranelift's.
+//! Translates one function into Cranelift's IR.
 
 use std::mem::offset_of;
 
@@ -20,7 +20,7 @@ use crate::services::serve;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
-    /// It takes the work-item, and pins it for the functions that it calls.
+    /// A kernel's entry point, which takes the work-item and puts it in the pinned register.
     Entry,
     /// See [`Request::SyncBeforeReturn`].
     SyncsBeforeReturn,
@@ -57,7 +57,8 @@ impl<'a, 'b> Translator<'a, 'b> {
         let b = &mut *this.body.b;
         let item = (role == Role::Entry).then(|| b.append_block_param(entry, I64));
         b.switch_to_block(entry);
-        // Cranelift counts locations from the first, and takes the one before that for none.
+        // Cranelift stores locations relative to the first one set, and reads an offset of -1 as
+        // none.
         b.func.params.ensure_base_srcloc(Points::prologue());
         b.set_srcloc(Points::prologue());
         let callers_pinned = item.map(|item| {
@@ -80,7 +81,7 @@ impl<'a, 'b> Translator<'a, 'b> {
         (this.points, this.variables)
     }
 
-    /// How many of the first block's instructions put the parameters in their places.
+    /// How many instructions at the start of a block only store the parameters in their variables.
     fn parameters_end(&self, block: Block) -> usize {
         let (function, debug) = (self.body.function, &self.module.debug);
         let insts = || function[block].insts.iter().map(|&value| &function[value]);
@@ -96,7 +97,8 @@ impl<'a, 'b> Translator<'a, 'b> {
     fn block(&mut self, block: Block, prologue: usize, callers_pinned: Option<ir::Value>) {
         let (function, locations) = (self.body.function, &self.module.debug.locations);
         let (insts, exit) = (&function[block].insts, &function[block].exit);
-        // A note for debuggers has the line of its variable, which is not the line that runs.
+        // A debug instruction has the line of its variable's declaration, not the line that is
+        // running.
         let line_of = |&value: &Value| match function[value].op {
             Op::Declare(_) | Op::Bind { .. } => None,
             _ => Some(function[value].loc).filter(|&loc| locations[loc].line != 0),
@@ -134,7 +136,8 @@ impl<'a, 'b> Translator<'a, 'b> {
         self.body.b.set_srcloc(point.unwrap_or_default());
     }
 
-    /// A variable's address is made anew for each use, so that it needs no register.
+    /// Translates operands. A variable's address is recomputed at each use, so it needs no
+    /// register.
     pub fn operands(&mut self, values: &[Value]) -> Vec<ir::Value> {
         let operand = |&value: &Value| match self.body.function[value].op {
             Op::Variable(id) => self.address_of(id),
@@ -149,7 +152,7 @@ impl<'a, 'b> Translator<'a, 'b> {
             Op::Declare(variable) => self.declare(variable, inst),
             Op::Bind { .. } => self.bind(inst),
             Op::Begin(_) | Op::End(_) | Op::Check(_) => {}
-            // A kernel that can reach this is never launched.
+            // A kernel that can reach an unsupported operation is never launched.
             Op::Unsupported(_) => {}
             _ => {
                 let args = self.operands(&inst.args);
@@ -197,7 +200,7 @@ impl<'a, 'b> Translator<'a, 'b> {
         }
     }
 
-    /// A function that never returns gives no results.
+    /// One result of a producer. A function that never returns has none, so zero stands in.
     fn part(&mut self, inst: &Inst, index: usize) -> ir::Value {
         let given = self.parts[&inst.args[0]].get(index).copied();
         let given = given.unwrap_or_else(|| self.body.b.ins().iconst(I64, 0));
@@ -234,7 +237,7 @@ impl<'a, 'b> Translator<'a, 'b> {
         b.inst_results(call).to_vec()
     }
 
-    /// Calls a function of the process that takes words.
+    /// Calls a function in the host process whose parameters are all words.
     pub fn call_out(&mut self, function: *const (), words: &[ir::Value]) {
         let signature =
             clscope_codegen::signature(self.body.isa.default_call_conv(), words.len(), 0);

@@ -1,7 +1,8 @@
-//! Where a function's source variables are.
+//! Tells debuggers where a function's source variables are.
 //!
-//! Optimised code has taken most of them out of memory. Those of the user's own functions get a
-//! copy in the frame, and debuggers are told which of its bytes are up to date where.
+//! Optimised code has taken most variables out of memory. Those of the user's own functions get a
+//! copy in the frame, and debuggers are told which bytes of the copy are up to date at each
+//! address.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -18,7 +19,7 @@ use super::lines::CodeSpan;
 
 /// A variable, and the call that its function was inlined at.
 pub(super) type Instance = (SourceVariableId, Option<Loc>);
-/// The first byte and the end of each piece that is up to date.
+/// The pieces of variables whose copies are up to date, each with its start and end offsets.
 type Validity = BTreeSet<(Instance, u64, u64)>;
 
 #[derive(Clone, Copy)]
@@ -32,7 +33,7 @@ pub(super) enum Kept {
 pub(super) struct Variables {
     pub homes: BTreeMap<Instance, (StackSlot, Kept)>,
     on_entry: SecondaryMap<Block, Option<Validity>>,
-    /// Each that the code passes through. The last is the present one.
+    /// Each validity that the translated code has passed through. The last is the current one.
     validities: Vec<Validity>,
 }
 
@@ -44,7 +45,7 @@ pub(super) fn instance(debug: &DebugInfo, id: SourceVariableId, loc: Loc) -> Opt
     Some((id, frame.caller))
 }
 
-/// The bytes that an instruction binds, if their variable gets a copy.
+/// The variable and bytes that a `Bind` instruction sets, if that variable gets a copy.
 pub(super) fn bound(
     debug: &DebugInfo,
     function: &Function,
@@ -52,7 +53,7 @@ pub(super) fn bound(
 ) -> Option<(Instance, Range<u64>)> {
     let Op::Bind { variable, offset } = inst.op else { return None };
     let source = &debug.variables[variable];
-    // A wider value stands for its low bytes.
+    // Of a value that is wider than the variable, only the low bytes count.
     let end = u64::from(offset) + function[inst.args[0]].ty.bytes();
     let bytes = u64::from(offset)..end.min(debug.size_of(source.ty?));
     let is_wanted = debug.is_user_scope(source.scope?) && !bytes.is_empty();
@@ -94,7 +95,7 @@ impl Variables {
         self.change_to(validity);
     }
 
-    /// Follows a `Bind`.
+    /// Updates the current validity after a `Bind` instruction.
     pub fn pass(&mut self, debug: &DebugInfo, function: &Function, inst: &Inst) {
         let mut validity = self.validities[self.validity()].clone();
         apply(&mut validity, debug, function, inst);

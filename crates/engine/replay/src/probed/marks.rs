@@ -1,4 +1,4 @@
-//! Marks the statements of the user's code in a module, before any pass can merge them.
+//! Puts a probe at each statement of the user's code, before any pass can merge statements.
 
 use clscope_ir::debug::{FileId, Location, Scope, ScopeId, SourceVariableId};
 use clscope_ir::{Access, Block, DebugInfo, ExitKind, Function, Inst, Language, Loc, Machine};
@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ProbeKind;
 
-/// A line in one inlined copy of a function.
+/// A line in one inlined copy of a function: its file, its number, and the inlined call.
 type Line = (Option<FileId>, u32, Option<Loc>);
 
 pub fn mark_statements(module: &Module) -> Module {
@@ -24,7 +24,8 @@ pub fn mark_statements(module: &Module) -> Module {
     marked
 }
 
-/// The function that DPC++ makes around a kernel's body has the user's file, but none of their code.
+/// Marks DPC++'s wrappers around kernel bodies as not the user's code, although they name the
+/// user's file.
 fn hide_wrappers(module: &mut Module) {
     let named_by_type = module.kernels.iter().filter(|kernel| kernel.name.starts_with("_ZTS"));
     let names: FxHashSet<_> =
@@ -45,13 +46,13 @@ fn function_of(debug: &DebugInfo, mut scope: ScopeId) -> ScopeId {
     scope
 }
 
-/// Of a place in a marked module.
+/// Whether a location in a marked module is in the user's own code.
 pub(super) fn is_user_code(debug: &DebugInfo, location: &Location) -> bool {
     let function = location.scope.map(|scope| &debug.scopes[function_of(debug, scope)]);
     debug.is_user_code(location) && matches!(function, Some(Scope::Function { file: Some(_), .. }))
 }
 
-/// Until the kernel is flat, a probe's number is only its kind.
+/// A probe of this kind. Its number encodes only the kind, until the flattened kernel is numbered.
 pub(super) fn mark(kind: ProbeKind) -> Op {
     Op::Machine(Machine::Request(kind as u32))
 }
@@ -63,7 +64,7 @@ pub(super) fn kind_of(op: &Op) -> Option<ProbeKind> {
     }
 }
 
-/// The lines that straight-line code has passed.
+/// The lines that a run of straight-line code has passed through.
 #[derive(Clone, Default)]
 struct LineHistory {
     begun: Vec<Line>,
@@ -75,9 +76,9 @@ struct Marker<'a> {
     editor: Editor,
     cfg: Cfg,
     defined_in: SecondaryMap<Value, Option<Block>>,
-    /// Where optimised variables' values are copied to.
+    /// The memory copy of each optimised-out variable, from which the debugger reads its value.
     copies: FxHashMap<(SourceVariableId, Option<Loc>), VariableId>,
-    /// The inlined copies that have had a statement.
+    /// The inlined calls whose first statement has been marked. None is the function itself.
     entered: Vec<Option<Loc>>,
 }
 
@@ -112,7 +113,8 @@ impl Marker<'_> {
         {
             return histories[only].clone();
         }
-        // A loop's later blocks have no trail yet.
+        // The source of a back edge has not been visited yet, so its last line is looked up
+        // directly.
         let last_of = |&from: &Block| match self.cfg.goes_back(from, block) {
             true => self.code(from).filter_map(|loc| self.users(loc)).last().map(|(_, line)| line),
             false => histories[from].last,
@@ -127,7 +129,7 @@ impl Marker<'_> {
         insts.filter(|inst| is_code(inst)).map(|inst| inst.loc).chain([function[block].exit.loc])
     }
 
-    /// The innermost place of the user's in a stack.
+    /// The innermost location of a call stack that is in the user's code.
     fn users(&self, loc: Loc) -> Option<(Loc, Line)> {
         let locations = &self.debug.locations;
         let mut stack = std::iter::successors(Some(loc), |&loc| locations[loc].caller);
@@ -145,7 +147,8 @@ impl Marker<'_> {
             _ => false,
         };
         let last = insts.iter().rposition(declares_argument);
-        // What follows with no place of its own, such as loading `this`, keeps the argument's.
+        // The prologue includes later code at the last argument's location, such as the load of
+        // `this`.
         let loc = |index: usize| self.editor.function[insts[index]].loc;
         let past =
             |last| (last..insts.len()).find(|&it| loc(it) != loc(last)).unwrap_or(insts.len());
@@ -165,7 +168,7 @@ impl Marker<'_> {
                 self.probe(ProbeKind::Within, inst.loc);
             }
         }
-        // A jump is a statement only as `break` and its like, which stand alone.
+        // A jump is a statement only in a block with no other code, as for `break` and `continue`.
         let is_alone = !has_code && !self.entered.is_empty();
         if exit.kind != ExitKind::Jump || is_alone {
             self.enter_line(exit.loc, &mut history);
@@ -177,11 +180,12 @@ impl Marker<'_> {
         history
     }
 
-    /// Returns whether the place is the user's.
+    /// Adds a probe if `loc` starts or resumes a line. Returns whether `loc` is in the user's code.
     fn enter_line(&mut self, loc: Loc, history: &mut LineHistory) -> bool {
         let Some((loc, line)) = self.users(loc) else { return false };
         if !self.entered.contains(&line.2) {
-            // Code that the compiler made up is given the function's first line, and no column.
+            // Compiler-generated code has the function's first line and no column, and is no
+            // statement.
             let Location { scope, column, .. } = self.debug.locations[loc];
             let function = scope.map(|scope| &self.debug.scopes[function_of(self.debug, scope)]);
             if column == 0
@@ -208,7 +212,7 @@ impl Marker<'_> {
         }
     }
 
-    /// The library's variables are forgotten, so that they can live in registers.
+    /// Keeps the declaration of a user's variable. A library's is dropped, so it can be promoted.
     fn declare(&mut self, id: SourceVariableId, pointer: Value, loc: Loc) {
         if let Some(loc) = self.declaration(id, loc) {
             self.editor.loc = loc;

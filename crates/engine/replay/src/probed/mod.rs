@@ -1,4 +1,4 @@
-//! A kernel as a debugger needs it: with probes to stop at, and its variables in memory.
+//! A kernel prepared for a debugger: with probes to stop at, and with its variables in memory.
 
 mod marks;
 mod prediction;
@@ -25,7 +25,7 @@ pub enum ProbeKind {
     Statement,
     /// Inside a line: after a call or a store, or at the head of a loop.
     Within,
-    /// A function of the user's is about to return.
+    /// One of the user's functions is about to return.
     Return,
     /// The last probe that a work-item passes.
     End,
@@ -48,11 +48,11 @@ pub struct Probe {
     pub loc: Loc,
 }
 
-/// Where a variable of one inlined copy of a function lives.
+/// The stable address of a variable in one inlined copy of its function.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Home {
     pub variable: SourceVariableId,
-    /// The call of that copy.
+    /// The call at which that copy was inlined.
     pub caller: Option<Loc>,
     pub address: u64,
 }
@@ -62,6 +62,7 @@ pub struct Probed {
     pub homes: Vec<Home>,
     pub(crate) predictor: Predictor,
     pub(crate) observed: CompiledKernel,
+    /// The kernel without probes, for fast-forwarding.
     pub unprobed: CompiledKernel,
 }
 
@@ -100,7 +101,7 @@ impl Probed {
         marks::is_user_code(&self.module().debug, location)
     }
 
-    /// Every place in the module where a line starts, whether this kernel gets there or not.
+    /// Every location in the module where a line starts, whether or not this kernel reaches it.
     pub fn module_statements(&self) -> impl Iterator<Item = &Location> {
         let insts = self.module().functions.values().flat_map(Function::insts);
         insts
@@ -109,7 +110,7 @@ impl Probed {
     }
 }
 
-/// Adds the probes that only the flat kernel shows the places of, and gives each its number.
+/// Adds probes at loop heads, after writes and at the kernel's end, and numbers all the probes.
 fn number_probes(mut function: Function, probes: &mut Vec<Probe>) -> Function {
     let cfg = Cfg::new(&function);
     for &block in &cfg.order {

@@ -1,5 +1,5 @@
-//! Variables whose values follow from a work-item's ids and the kernel's arguments. A condition on
-//! those can be tried before the work-item has run.
+//! Predicts the variables whose values depend only on a work-item's ids and the kernel's arguments.
+//! A breakpoint's condition on those can be evaluated without running the work-item.
 
 use std::collections::BTreeMap;
 
@@ -10,12 +10,13 @@ use rustc_hash::FxHashSet;
 
 use super::fixed_address;
 
-/// Of the operations that one value is worked out from.
+/// The most operations that are evaluated to predict one value.
 const MAX_STEPS: u32 = 200;
 
-/// By address, the scalars in private memory that only one store writes.
+/// The value stored in each private scalar that has exactly one store, by stable address.
 pub struct Predictor(BTreeMap<u64, Value>);
 
+/// What is known about a work-item before it runs.
 pub struct PredictionInputs<'a> {
     pub kernel: &'a Kernel,
     pub query: &'a dyn Fn(Query) -> Option<u64>,
@@ -56,7 +57,7 @@ impl Predictor {
         Predictor(stores.into_iter().map(|(address, value, _)| (address, value)).collect())
     }
 
-    /// What a scalar holds once it has been written.
+    /// The value that a scalar will hold once it has been written, if that can be predicted.
     pub fn read(&self, inputs: &PredictionInputs, address: u64, bytes: u64) -> Option<u64> {
         self.stored(inputs, address, bytes, &mut { MAX_STEPS })
     }

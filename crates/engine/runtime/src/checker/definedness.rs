@@ -11,12 +11,12 @@ use super::place::{Place, mask};
 
 #[derive(Default)]
 pub(crate) struct Definedness {
-    /// By address, the origins of the undefined private and local bytes that were moved there from
-    /// another object. Any other undefined byte has its own object as its origin.
+    /// By address, the origin of each undefined private or local byte that was moved there from
+    /// another object. The origin of any other undefined byte is the object that contains it.
     origins: FxHashMap<u64, u32>,
 }
 
-/// None if the object has no shadow, and so is wholly defined.
+/// The address of a place's shadow. None if its object has no shadow, and so is wholly defined.
 fn shadow_address(memory: &GroupMemory, item: u16, place: Place) -> Option<u64> {
     let (descriptor, _) = memory.object(place.object);
     (descriptor.bits != 0)
@@ -48,7 +48,7 @@ impl Definedness {
         context.has_origins = 0;
     }
 
-    /// Joins a value that was read from this place to what the shadow says of it.
+    /// Pairs a value that was read from this place with its definedness in the shadow.
     pub(super) fn get(
         &self,
         memory: &GroupMemory,
@@ -64,7 +64,8 @@ impl Definedness {
         let undefined = (0..bytes).filter(|byte| bits >> (8 * byte) & 0xff != 0);
         let moved = |byte| self.origins.get(&(place.address + byte)).copied();
         let origins = undefined.map(|byte| moved(byte).unwrap_or(own_origin(memory, place)));
-        // The origin of computed bits is the lower number, and matters more than that of moved ones.
+        // The lowest origin wins: computed bits lack the `MOVED` flag, and matter more than moved
+        // ones.
         Scalar { value, bits, origin: if bits == 0 { 0 } else { origins.min().unwrap_or(0) } }
     }
 
@@ -92,7 +93,7 @@ impl Definedness {
         }
     }
 
-    /// A private variable comes to life, undefined.
+    /// Marks a private variable as undefined, at the start of its lifetime.
     pub fn begin(&mut self, memory: &GroupMemory, item: u16, variable: ObjectId) {
         let descriptor = memory.object(variable).0;
         memory.frames.clear(memory.frame(item) + descriptor.bits, descriptor.bytes);

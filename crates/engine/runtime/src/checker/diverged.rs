@@ -1,7 +1,7 @@
-//! What a group's barrier divergence explains, and so leaves out of the report.
+//! Decides which later findings a group's barrier divergence explains, so that they are left out.
 //!
-//! Work-items that have parted are made to meet again, so most of what follows is checked as
-//! usual. Only in a loop can their barriers stay out of step.
+//! The scheduler makes diverged work-items meet again, so most of what follows is checked as usual.
+//! Only inside a loop can their barriers stay out of step.
 
 use clscope_analysis::Kernel;
 use clscope_base::ObjectId;
@@ -10,14 +10,16 @@ use rustc_hash::FxHashSet;
 
 #[derive(Default)]
 pub(crate) struct Diverged {
-    /// Some work-item has missed a barrier, so proofs that count on barriers no longer hold.
+    /// Some work-item has missed a barrier, so proofs that rely on barriers no longer hold.
     pub has_happened: bool,
-    /// A finding that the user sees says so.
+    /// The divergence has a finding that no filter hides.
     is_shown: bool,
-    /// Work-items that a finding explains the absence of, until they next wait with the rest.
+    /// The work-items whose absence from barriers is already reported, until they rejoin the rest.
     pub absent: FxHashSet<u16>,
+    /// The work-items that have failed an assertion or reached unreachable code.
     aborted: FxHashSet<u16>,
-    /// The headers of the outermost loops whose barriers are out of step, and the places in them.
+    /// The headers of the outermost loops whose barriers are out of step, and the source locations
+    /// inside those loops.
     loops: Vec<Block>,
     places: FxHashSet<Loc>,
 }
@@ -63,12 +65,12 @@ impl Diverged {
             .is_some_and(|header| self.loops.contains(&header))
     }
 
-    /// For a race between two work-items of this group, at these places.
+    /// Whether a divergence explains a race between two of the group's work-items at these places.
     pub(super) fn explains_race(&self, places: [Loc; 2]) -> bool {
         places.iter().any(|loc| self.places.contains(loc))
     }
 
-    /// Local memory may be undefined because the work-item that was to write it is absent.
+    /// Whether an object is local memory that a work-item which diverged might have initialised.
     pub(super) fn explains_undefined(&self, kernel: &Kernel, object: ObjectId) -> bool {
         let is_local = kernel.objects.all.get(object).is_some_and(|it| it.space == Space::Local);
         let mut clusters =
@@ -76,7 +78,7 @@ impl Diverged {
         self.is_shown && is_local && clusters.any(|cluster| cluster.usage.stores())
     }
 
-    /// The work-items that were to wait for an asynchronous copy may be absent.
+    /// Whether a divergence may have kept work-items from waiting for an asynchronous copy.
     pub fn explains_abandoned_copy(&self) -> bool {
         self.is_shown
     }

@@ -13,26 +13,27 @@ use crate::launch::{Object, Run};
 
 pub struct GroupMemory<'a> {
     pub run: &'a Run<'a>,
-    /// The linear id of the group that is using it, and the number of that group's work-items.
+    /// The linear id of the group that is running, and the number of its work-items.
     pub group: u32,
     pub items: usize,
     pub local: Block,
     /// Each work-item's private variables, followed by the values that the group's work-items keep
     /// across barriers.
     pub(crate) frames: Block,
-    /// For the kernel's own objects, by id.
+    /// The descriptors of the kernel's own objects, indexed by id.
     descriptors: Vec<Descriptor>,
-    /// For the objects that loaded pointers have led to. The code keeps the boxes' addresses.
+    /// The objects that loaded pointers have led to. Generated code keeps the addresses of their
+    /// descriptors, which are therefore boxed.
     found: FxHashMap<ObjectId, (Box<Descriptor>, Arc<Object>)>,
     found_at: BTreeMap<u64, ObjectId>,
-    /// By address, the objects of out-of-bounds pointers that have been stored in memory.
+    /// The object of each out-of-bounds pointer that has been stored in memory, by its address.
     out_of_bounds_pointers: FxHashMap<u64, ObjectId>,
-    /// How many of the launch's added definedness shadows the descriptors know of.
+    /// How many of the definedness shadows added during the launch are in the descriptors.
     known_shadows: usize,
 }
 
 impl<'a> GroupMemory<'a> {
-    /// Tells the code where the memory is.
+    /// Allocates a group's memory, and writes its addresses into the context.
     pub(super) fn new(
         run: &'a Run<'a>,
         local_cells: Option<&Cells>,
@@ -87,7 +88,7 @@ impl<'a> GroupMemory<'a> {
         WorkItem { group: self.group, item }
     }
 
-    /// The offset of a work-item's frame. Work-items that never wait use the first one in turn.
+    /// The offset of a work-item's frame. Work-items that never suspend all reuse the first frame.
     #[inline]
     pub(crate) fn frame(&self, item: u16) -> u64 {
         match self.run.kernel.sync.suspends {
@@ -120,12 +121,13 @@ impl<'a> GroupMemory<'a> {
         address + (self.frame_address(item) & descriptor.in_frame)
     }
 
-    /// Which of a barrier's flags orders accesses to an object.
+    /// The kind of memory that an object is in, which decides the barrier flag that orders it.
     pub(super) fn of(&self, id: ObjectId) -> Memory {
         self.run.kernel.objects.all.get(id).map_or(Memory::Global, |object| object.memory)
     }
 
-    /// Whether only accesses outside the object fail the code's test of bounds.
+    /// Whether the inline bounds check of this object fails only for accesses that are out of
+    /// bounds.
     pub(super) fn tests_only_bounds(&self, id: ObjectId, writes: bool) -> bool {
         let (descriptor, object) = self.object(id);
         let limit = if writes { descriptor.writable } else { descriptor.readable };
@@ -139,7 +141,7 @@ impl<'a> GroupMemory<'a> {
         flag.is_some_and(|flag| self.frames.read(self.frame(item) + flag, 1) != 0)
     }
 
-    /// Gives the code the descriptor and offset that an address stands for.
+    /// Serves a lookup: gives generated code the descriptor and offset for an address.
     pub(crate) fn look_up(&mut self, context: &mut Context, item: u16, address: u64, cache: usize) {
         let address = self.in_own_frame(item, address);
         let out_of_bounds = self.out_of_bounds_pointers.get(&address).copied();
@@ -157,7 +159,7 @@ impl<'a> GroupMemory<'a> {
     }
 
     /// Notes an out-of-bounds pointer that is being stored. Its address may lie in another object,
-    /// so the code's lookup caches can't be trusted from now on.
+    /// so the lookup caches in the context can't be used from now on.
     pub(crate) fn note_out_of_bounds_pointer(
         &mut self,
         context: &mut Context,
@@ -170,7 +172,7 @@ impl<'a> GroupMemory<'a> {
         }
     }
 
-    /// Adds the program's variable or the shared allocation at an address to the group's objects.
+    /// Adds the program-scope variable or shared allocation at an address to the group's objects.
     pub fn discover(&mut self, address: u64) -> Option<ObjectId> {
         let object = self.run.discover(address)?;
         let id = object.descriptor.object();
@@ -181,7 +183,7 @@ impl<'a> GroupMemory<'a> {
         Some(id)
     }
 
-    /// A wholly defined allocation has no definedness shadow, so this gives it one.
+    /// Prepares to store undefined bits in an allocation, by adding a shadow if it has none.
     pub(super) fn prepare_to_undefine(&mut self, id: ObjectId, offset: u64) {
         let (descriptor, object) = self.object(id);
         let Some(region) = &object.info.binding.region else { return };
@@ -192,8 +194,8 @@ impl<'a> GroupMemory<'a> {
         }
     }
 
-    /// Gives the descriptors the definedness shadows that any thread has added. Call this wherever
-    /// the group may come to be ordered after another thread's stores.
+    /// Copies into the descriptors the definedness shadows that any thread has added. Call this
+    /// wherever the group may become ordered after another thread's stores.
     #[inline]
     pub(crate) fn refresh_shadows(&mut self) {
         let count = self.run.added_shadows.count();
@@ -206,8 +208,9 @@ impl<'a> GroupMemory<'a> {
         }
     }
 
-    /// DPC++ hands the leader's private addresses to the rest of a hierarchical kernel's group. As on
-    /// a GPU, each work-item finds its own variable there.
+    /// Redirects an address in the first work-item's frame to this work-item's, for SYCL. DPC++
+    /// shares the leader's private addresses in a hierarchical kernel, and on a GPU each work-item
+    /// finds its own variable at such an address.
     fn in_own_frame(&self, item: u16, address: u64) -> u64 {
         let offset = address.wrapping_sub(self.frames.address());
         let is_leaders = offset < self.run.variant.tables.frame_bytes;
@@ -222,7 +225,8 @@ impl<'a> GroupMemory<'a> {
         }
     }
 
-    /// Where objects overlap or touch, the largest that holds the address is the safest guess.
+    /// The known object at an address. Where objects overlap or touch, the largest that contains
+    /// the address is the safest guess.
     fn known_at(&self, item: u16, address: u64) -> Option<ObjectId> {
         let nearest = self.found_at.range(..=address).next_back().map(|(_, &id)| self.object(id).0);
         let placed = self.descriptors.iter().chain(nearest).filter(|it| it.is_placed());

@@ -1,8 +1,9 @@
-//! One access with every check made. Each inline fast path is a shortcut for this.
+//! The slow path: carries out one access with every check. Each inline fast path is a shortcut for
+//! it.
 //!
-//! A read outside its object gives a defined zero and such a write is dropped, so that the run can
-//! go on and the host is safe. A finding hides another only where it explains it and the user is sure
-//! to see it: `poison` and `diverged` have those rules.
+//! An out-of-bounds read gives a defined zero and an out-of-bounds write is dropped, so the run can
+//! go on and the host is safe. One finding hides another only if it explains that one and no filter
+//! can hide it. `poison` and `diverged` hold those rules.
 
 mod definedness;
 mod diverged;
@@ -37,8 +38,8 @@ use races::RaceDetector;
 pub(crate) use races::ScalarAccess;
 use reporter::Reporter;
 
-/// The state that one group's checks need. The context comes first, so that the address which the
-/// code is given is also that of the checker.
+/// The state of one group's checks. The context must be the first field, because generated code is
+/// given one address for both.
 #[repr(C)]
 pub(crate) struct Checker<'a> {
     pub context: Context,
@@ -49,7 +50,7 @@ pub(crate) struct Checker<'a> {
     pub reporter: Reporter,
     poison: Poison<'a>,
     pub diverged: Diverged,
-    /// The objects and places that [`Self::explain_early_read`] has dealt with.
+    /// The objects and source locations that [`Self::explain_early_read`] has handled.
     early_reads: FxHashSet<(ObjectId, Loc)>,
     pub observer: Option<&'a dyn Observer>,
 }
@@ -71,7 +72,8 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// Gets ready for a group. `finished` are two runs of groups that are known to have finished.
+    /// Resets the state for a new group. `finished` holds two ranges of groups known to have
+    /// finished.
     pub fn start(&mut self, group: u32, items: usize, finished: [Range<u32>; 2]) {
         self.poison.start(&mut self.context, self.memory.items);
         self.diverged.start();
@@ -85,7 +87,8 @@ impl<'a> Checker<'a> {
         self.races.publish(&mut self.context);
     }
 
-    /// Checks where an access goes. None if it must not be carried out.
+    /// Checks an access's bounds, lifetime, alignment and flags. None if the access must be
+    /// dropped.
     pub fn locate(
         &mut self,
         here: Position,
@@ -100,7 +103,8 @@ impl<'a> Checker<'a> {
         }
         let (descriptor, object) = self.memory.object(id);
         let (info, region) = (&object.info, object.info.binding.region.as_ref());
-        // A GPU would carry out a write to a read-only buffer; the host's memory may not take one.
+        // A GPU carries out a write to a read-only buffer, but memory lent by the host may fault on
+        // one.
         let is_ours =
             info.space == Space::Global && region.is_some_and(|it| !it.allocation.is_borrowed());
         let mut place = Place {
@@ -116,7 +120,8 @@ impl<'a> Checker<'a> {
         let is_read_only = kind.writes() && !info.is_writable();
         let is_write_only = kind != AccessKind::Write && region.is_some_and(|it| !it.readable);
         let excess = place.address.wrapping_sub(extent.skew.into()) & u64::from(extent.align - 1);
-        // An access that lands beside its array, or where a made-up value sent it, races only by chance.
+        // A race is accidental if a made-up value chose the address, or if the access leaves its
+        // array.
         place.is_tracked = !self.is_poisoned(here);
         if let Some(&Window { start, bytes, element }) = pointer.window_left_by(extent.bytes) {
             let bug = PastArray { attempt, start, bytes, element };
@@ -142,8 +147,8 @@ impl<'a> Checker<'a> {
         Some(place)
     }
 
-    /// Reports an address with undefined bits, and returns whether its access may go ahead. It may
-    /// if the user has left that finding out, since the access could have other bugs.
+    /// Reports an address with undefined bits, and returns whether the access may go ahead. It goes
+    /// ahead if a filter may hide that finding, since the access could have other bugs.
     pub fn check_address(&mut self, here: Position, origin: u32, reads: bool) -> bool {
         let object = origin::object(origin);
         if origin != 0 && self.run.shows(Kind::Uninitialized, object) {
@@ -155,7 +160,7 @@ impl<'a> Checker<'a> {
         true
     }
 
-    /// Reports an access that must be dropped.
+    /// Whether an access lies inside a live object. If it does not, this reports the bug.
     fn is_inside_live_object(
         &mut self,
         here: Position,
@@ -183,7 +188,8 @@ impl<'a> Checker<'a> {
         false
     }
 
-    /// Whether `locate` would find nothing wrong with an unaligned access to shared memory.
+    /// Whether `locate` would report nothing for an access to shared memory that needs no
+    /// alignment.
     pub fn may_access(&self, pointer: &Pointer, bytes: u64, kind: AccessKind) -> bool {
         let descriptor = self.memory.object(pointer.object).0;
         let limit = if kind.writes() { descriptor.writable } else { descriptor.readable };
@@ -197,7 +203,7 @@ impl<'a> Checker<'a> {
         self.with_definedness(here, place, bytes, place.get(bytes))
     }
 
-    /// `copying` says that the scalar is part of a whole aggregate that is being copied.
+    /// Checks and stores one scalar. `copying` says that it is part of a copy of a whole aggregate.
     pub fn write(
         &mut self,
         here: Position,
@@ -220,7 +226,8 @@ impl<'a> Checker<'a> {
         self.set_definedness(here, place, bytes, scalar);
     }
 
-    /// Global memory may be given undefined bits only by a plain copy.
+    /// Whether storing this scalar in global memory is a bug. Only a plain copy may store undefined
+    /// bits.
     fn must_not_be_stored(&self, scalar: Scalar, bytes: u64, copying: bool) -> bool {
         if scalar.origin == 0 || scalar.origin & origin::MOVED == 0 {
             return scalar.origin != 0;
@@ -237,7 +244,7 @@ impl<'a> Checker<'a> {
         self.run.kernel.objects.all.get(id).map_or(Space::Global, |object| object.space)
     }
 
-    /// Joins a value that was read from this place to what the shadow says of it.
+    /// Pairs a value that was read from this place with its definedness in the shadow.
     pub fn with_definedness(&self, here: Position, place: Place, bytes: u64, value: u64) -> Scalar {
         self.definedness.get(&self.memory, here.item, place, bytes, value)
     }
@@ -252,7 +259,7 @@ impl<'a> Checker<'a> {
         );
     }
 
-    /// Returns the race that the access has, if the user is told of it as an error.
+    /// Checks an access for a race and reports it. Returns the race if it was reported as an error.
     pub fn check_race(
         &mut self,
         here: Position,
@@ -284,8 +291,9 @@ impl<'a> Checker<'a> {
         Some(race).filter(|race| !race.is_benign)
     }
 
-    /// A store that defines some bytes has raced with an earlier access to them. In another order
-    /// that access would have found them defined, so the race explains its undefined value.
+    /// Handles a store that initialises bytes and races with an earlier access to them. In another
+    /// order that access would have found the bytes defined, so the race explains its undefined
+    /// value.
     pub fn explain_early_read(&mut self, here: Position, place: Place, race: Race) {
         let was_undefined = self.with_definedness(here, place, race.attempt.bytes, 0).origin != 0;
         if was_undefined
@@ -299,12 +307,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Whether each scalar of an access to this place must be checked by itself.
+    /// Whether each scalar of an access to this place must be checked separately.
     fn needs_scalar_checks(&self, place: Place) -> bool {
         self.memory.object(place.object).1.race_cells.is_some() || !self.run.plan.fast_paths
     }
 
-    /// Fills a place at once if there is nothing to check byte by byte, and says whether it did.
+    /// Fills a place in one step if no scalar needs a check. Returns whether it did.
     pub fn fill_in_bulk(&mut self, here: Position, to: Place, byte: u8) -> bool {
         if self.needs_scalar_checks(to) {
             return false;
@@ -314,7 +322,7 @@ impl<'a> Checker<'a> {
         true
     }
 
-    /// Copies at once if there is nothing to check byte by byte, and says whether it did.
+    /// Copies between places in one step if no scalar needs a check. Returns whether it did.
     pub fn copy_in_bulk(&mut self, here: Position, to: Place, from: Place) -> bool {
         let [to_cells, from_cells] =
             [to, from].map(|it| self.races.untouched_cells(&self.memory, it));
@@ -335,7 +343,7 @@ impl<'a> Checker<'a> {
         self.report_repeatable(here, object, bug, None);
     }
 
-    /// `repeat` is the shortcut by which the code may count further occurrences by itself.
+    /// Reports a bug. `repeat` is the kind under which generated code may count its repeats inline.
     pub fn report_repeatable(
         &mut self,
         here: Position,
@@ -346,7 +354,7 @@ impl<'a> Checker<'a> {
         self.log(here, object, bug, repeat, None);
     }
 
-    /// For a bug that a made-up value could have caused.
+    /// Reports a bug, unless a made-up value may have caused it.
     pub fn report_unless_poisoned(
         &mut self,
         here: Position,
@@ -359,7 +367,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// For an access that is not carried out. If it `reads`, its work-item gets a made-up value.
+    /// Reports a bug whose access is dropped. If the access `reads`, its result is a made-up value.
     pub fn report_dropped(
         &mut self,
         here: Position,
@@ -382,8 +390,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// For an access that is carried out, but on bytes that the source did not mean it to read.
-    /// Returns whether the finding explains what follows from that.
+    /// Reports a bug whose access is carried out on bytes that the source did not mean to access.
+    /// Returns whether the finding is shown, and so explains the consequences.
     fn report_misread(
         &mut self,
         here: Position,
@@ -416,7 +424,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// `poisoning` is the instruction, if each repeat gives its work-item a made-up value.
+    /// Logs a bug. `poisoning` is its instruction, if each repeat gives a work-item a made-up
+    /// value.
     fn log(
         &mut self,
         here: Position,

@@ -1,4 +1,4 @@
-//! How a debugger follows a group.
+//! The hooks by which a debugger follows a group.
 
 use clscope_base::{ObjectId, WorkItem};
 use clscope_findings::AttemptedAccess;
@@ -6,13 +6,13 @@ use clscope_ir::Loc;
 
 use super::memory::GroupMemory;
 
-/// Each call may hold the group for as long as it likes, and may change its memory meanwhile.
+/// Each call may block the group for any length of time, and may change the group's memory.
 pub trait Observer {
-    /// A work-item is at a probe that the triggers ask for.
+    /// A work-item is at a probe that the debugger's triggers select.
     fn probe(&self, memory: &mut GroupMemory, who: WorkItem, probe: u32);
     /// A work-item has waited at a barrier or a collective, and is about to go on.
     fn wait(&self, memory: &mut GroupMemory, who: WorkItem, loc: Loc);
-    /// An access has passed its checks of bounds, and is about to be carried out.
+    /// An access has passed its bounds checks, and is about to be carried out.
     fn access(&self, memory: &mut GroupMemory, access: ObservedAccess);
     /// A bug has been logged, which may be a repeat.
     fn bug(&self, memory: &mut GroupMemory, who: WorkItem);

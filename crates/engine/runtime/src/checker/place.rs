@@ -1,4 +1,4 @@
-//! Memory that has passed the checks of bounds and lifetime, and can be accessed safely.
+//! Memory that has passed the bounds and lifetime checks, and so can be accessed safely.
 #![allow(unsafe_code)]
 
 use clscope_abi::Step;
@@ -13,7 +13,7 @@ pub(crate) struct Position {
     pub item: u16,
     pub loc: Loc,
     pub point: Point,
-    /// The number that race records have for this location.
+    /// The number that race records use for this source location.
     pub site: u16,
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Place {
     /// The access is checked for races.
     pub is_tracked: bool,
     pub(super) address: u64,
-    /// The bytes from `address` to the end of the access.
+    /// The number of bytes from `address` to the end of the access.
     pub(super) room: u64,
     pub(super) writable: bool,
 }
@@ -59,7 +59,7 @@ impl Extent {
     }
 }
 
-/// The bits of a scalar of this size.
+/// The mask of the bits of a scalar that is `bytes` long.
 pub(crate) fn mask(bytes: u64) -> u64 {
     u64::MAX >> (64 - 8 * bytes)
 }
@@ -86,7 +86,7 @@ impl Place {
 
     pub fn set(self, bytes: u64, value: u64) {
         assert!(bytes <= self.room && self.writable);
-        // SAFETY: as in `get`, and it has found the memory writable.
+        // SAFETY: as in `get`, and `locate` has found the memory writable.
         unsafe { raw::write(self.address, bytes, value) }
     }
 

@@ -1,7 +1,7 @@
-//! Which work-items have gone on from a bad read with a value that we made up.
+//! Tracks the *poisoned* work-items: those that were given a made-up value by a bad read.
 //!
-//! The rule: a finding is left out if a made-up value of its own work-item may have decided that
-//! its operation runs, or the address or condition that it has. Nothing else is hidden.
+//! The rule: a finding is left out if a made-up value of the same work-item may have decided
+//! whether its operation runs, or that operation's address or condition. Nothing else is hidden.
 
 use clscope_abi::{Context, REPEAT_SLOTS};
 use clscope_analysis::{Kernel, Slice};
@@ -14,11 +14,12 @@ use crate::launch::Run;
 
 pub(crate) struct Poison<'a> {
     kernel: &'a Kernel,
-    /// For each work-item, the bad reads that the run-time has seen it make.
+    /// For each work-item, the instructions of the bad reads that the run-time has served for it.
     sources: FxHashMap<u16, SmallVec<[Value; 2]>>,
-    /// The repeat slots that count bad reads, each with that read.
+    /// The repeat slots that count bad reads, each with the instruction that reads.
     counted: SmallVec<[(usize, Value); 2]>,
-    /// The rows of [`Context::poisoned`], in which the code notes the bad reads that it counts.
+    /// The table behind [`Context::poisoned`], where generated code marks the bad reads that it
+    /// counts.
     rows: Vec<u8>,
     row_bytes: usize,
     slices: FxHashMap<Value, Slice>,
@@ -40,7 +41,7 @@ impl<'a> Poison<'a> {
         }
     }
 
-    /// The instruction here has given its work-item a made-up value.
+    /// Notes that the current instruction has given its work-item a made-up value.
     pub(super) fn add(&mut self, context: &mut Context, here: Position) {
         context.is_poisoned = 1;
         here.point.value.into_iter().for_each(|source| self.add_source(here.item, source));
@@ -53,8 +54,8 @@ impl<'a> Poison<'a> {
         }
     }
 
-    /// From now on the code counts another bug in this slot. `source` is the instruction, if that
-    /// is a bad read that hides what follows from it.
+    /// Notes that a repeat slot now counts another bug. `source` is that bug's instruction, if it
+    /// is a bad read that poisons its work-item.
     pub(super) fn reuse_slot(
         &mut self,
         context: &mut Context,
@@ -92,7 +93,8 @@ impl<'a> Poison<'a> {
         let counted =
             self.counted.iter().filter(|&&(slot, _)| is_set(slot)).map(|(_, source)| source);
         let sources = self.sources.get(&here.item).into_iter().flatten().chain(counted);
-        // A read that leads to itself in a loop is the same bug again.
+        // A bad read that depends on itself through a loop is a repeat, which must still be
+        // counted.
         sources.filter(|&&source| Some(source) != here.point.value).any(|&source| {
             let slice = self.slices.entry(source).or_insert_with(|| kernel.slice([source]));
             slice.decides(&kernel.function, here.point)

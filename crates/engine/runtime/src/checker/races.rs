@@ -1,4 +1,4 @@
-//! Puts one group's accesses through the race shadows.
+//! Checks one group's accesses against the race shadows, and records them there.
 
 use std::ops::Range;
 
@@ -21,18 +21,18 @@ pub(crate) struct RaceDetector<'a> {
     local_overflow: Overflow,
     /// The cells of global memory whose histories this group has found in the overflow table.
     overflowed: FxHashSet<(ObjectId, u64)>,
-    /// Groups that are known to have finished: the first ones of the launch, and the first ones of
-    /// this thread's claim.
+    /// Two ranges of groups that are known to have finished: one at the start of the launch, and
+    /// one at the start of the groups that this thread has claimed.
     finished: [Range<u32>; 2],
 }
 
-/// One scalar access to be checked.
+/// One scalar access to be checked for races.
 #[derive(Clone, Copy)]
 pub(crate) struct ScalarAccess {
     pub bytes: u64,
     pub kind: AccessKind,
     pub scope: Scope,
-    /// The value of a plain store. The detector writes it, so as to see whether it changes memory.
+    /// The value of a plain store. The detector stores it, to see whether it changes memory.
     pub stored: Option<u64>,
 }
 
@@ -76,12 +76,12 @@ impl<'a> RaceDetector<'a> {
         self.finished[1].len() as u64
     }
 
-    /// Call this when every record of local memory has gone stale.
+    /// Frees local memory's overflow histories. Call this when all its records have become stale.
     pub fn forget_local_histories(&mut self) {
         self.local_overflow.clear();
     }
 
-    /// Tells the code the current epochs.
+    /// Writes the current epochs into the context, for the inline checks.
     pub fn publish(&self, context: &mut Context) {
         let (run, clock) = (self.run, &self.clock.timeline);
         for memory in Memory::ALL {
@@ -111,7 +111,7 @@ impl<'a> RaceDetector<'a> {
         ScalarAccess { bytes, kind, scope, stored }: ScalarAccess,
     ) -> Option<Conflict> {
         let (object, memory) = (group_memory.object(place.object).1, place.memory);
-        // An access finer than the cells has been proved not to race.
+        // An access narrower than a granule has been proved not to race.
         let race_cells =
             object.race_cells.filter(|(_, shift)| place.is_tracked && bytes >> shift != 0);
         let Some((first, shift)) = race_cells else {
@@ -150,7 +150,7 @@ impl<'a> RaceDetector<'a> {
         worst
     }
 
-    /// Shortens the histories that a finished group has made long, so that the overflow table
+    /// Shortens the histories that the finished group has added to, so that the overflow table
     /// holds little more than the running groups need.
     pub fn retire_records(&mut self, group_memory: &GroupMemory) {
         if self.overflowed.is_empty() {
@@ -165,7 +165,7 @@ impl<'a> RaceDetector<'a> {
         }
     }
 
-    /// The cells of a place in local memory, if none has a record since the last barrier.
+    /// The cells of a place in local memory, if none of them has a record since the last barrier.
     pub(super) fn untouched_cells(&self, memory: &GroupMemory, place: Place) -> Option<Range<u64>> {
         let is_local = place.space == Space::Local && place.is_tracked && self.run.plan.fast_paths;
         let (first, shift) = memory.object(place.object).1.race_cells.filter(|_| is_local)?;
@@ -190,7 +190,7 @@ impl<'a> RaceDetector<'a> {
         }
     }
 
-    /// Clears those cells of local memory whose only record passes the test.
+    /// Clears each cell of a place in local memory whose only record passes the test.
     pub fn forget_local(
         &self,
         memory: &GroupMemory,

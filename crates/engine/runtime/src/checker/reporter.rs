@@ -1,4 +1,4 @@
-//! Passes one thread's bugs on to the launch's log, and lets the code count their repeats.
+//! Passes one thread's bugs to the launch's log, and tells generated code which repeats to count.
 
 use clscope_abi::{Context, REPEAT_SLOTS, Repeat};
 use clscope_base::ObjectId;
@@ -7,23 +7,23 @@ use clscope_findings::{Bug, Log, RepeatCounts};
 use super::memory::GroupMemory;
 use super::place::Position;
 
-/// From this many repeats on, the code counts them by itself.
+/// After this many repeats of a bug, generated code counts further ones inline.
 const FULLY_CHECKED: u64 = 1024;
 
 #[derive(Default)]
 pub(crate) struct Reporter {
     repeat_counts: RepeatCounts,
-    /// For each of the context's repeat slots, the sighting that it counts for.
+    /// For each of the context's repeat slots, the entry of the log that it counts repeats of.
     repeated: [usize; REPEAT_SLOTS],
-    /// The code has begun to count the repeats of another place, which packs should count too.
+    /// Generated code has begun to count the repeats at a new site, so the pack code is outdated.
     pub has_new_repeats: bool,
-    /// The code counts the repeats of a race on global memory.
+    /// Generated code is counting the repeats of a race on global memory.
     pub is_racing: bool,
 }
 
 impl Reporter {
-    /// `repeat` is the shortcut by which the code may count further occurrences by itself. Returns
-    /// the slot in which it now begins to do so.
+    /// Logs a bug. `repeat` is the kind under which generated code may count its repeats inline.
+    /// Returns the repeat slot, if the code is to begin counting now.
     pub(super) fn report(
         &mut self,
         context: &mut Context,

@@ -1,4 +1,5 @@
-//! Finds the work-items that fail to meet at a barrier or a collective, and gets them going again.
+//! Reports work-items that fail to meet at a barrier or a collective, and chooses how to resume
+//! them.
 
 use std::ops::Range;
 
@@ -13,13 +14,15 @@ use rustc_hash::FxHashMap;
 use super::work_items::{Waits, WorkItems};
 use crate::checker::{Checker, Position};
 
-/// Remembers which barriers can follow which, since a divergence tends to recur in every group.
+/// Caches which barriers can reach which, since a divergence tends to recur in every group.
 #[derive(Default)]
 pub(super) struct Reachability(FxHashMap<(Block, Block), bool>);
 
-/// Reports a scope whose work-items wait at different places, and returns the suspensions to
-/// release. Those at a barrier that others have yet to reach stay, so that all meet again there.
-/// Barriers on different paths are taken for one, as hardware does.
+/// Reports a group or sub-group whose work-items wait at different places, and returns the
+/// suspensions to release.
+///
+/// Work-items stay at a barrier that others can still reach, so that all meet again there. Barriers
+/// on separate paths are released together, as hardware does.
 pub(super) fn resolve(
     checker: &mut Checker,
     items: &WorkItems,
@@ -59,8 +62,8 @@ pub(super) fn resolve(
     released
 }
 
-/// Work-items that are all at one suspension must also be in one loop iteration, and must pass the
-/// same arguments.
+/// Checks that work-items which all wait at one suspension are in the same loop iteration, and pass
+/// the same arguments.
 pub(super) fn check_agreement(
     checker: &mut Checker,
     items: &WorkItems,
@@ -90,12 +93,12 @@ pub(super) fn check_agreement(
     }
 }
 
-/// The work-items that have no made-up value which could decide whether they get to a suspension.
+/// The work-items of a scope whose arrival at a suspension does not depend on a made-up value.
 fn unpoisoned(checker: &mut Checker, step: &Step<Suspension>, scope: Range<usize>) -> Vec<usize> {
     scope.filter(|&item| !checker.is_poisoned(Position::at(step, item as u16))).collect()
 }
 
-/// Returns whether the user sees the divergence, so that it may explain what follows.
+/// Records a divergence. Returns whether its finding is shown, and so may explain later ones.
 fn note(checker: &mut Checker, step: &Step<Suspension>) -> bool {
     let is_shown = checker.run.shows(Kind::BarrierDivergence, ObjectId::NULL);
     checker.diverged.add(checker.run.kernel, step.point.block, is_shown);

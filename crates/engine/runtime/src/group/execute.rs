@@ -1,4 +1,4 @@
-//! The way into generated code, and back out of it for each request.
+//! Calls generated code, and receives the requests that it makes.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -14,8 +14,8 @@ use super::work_items::WorkItems;
 use crate::checker::Checker;
 use crate::launch::Run;
 
-/// Runs work-items of one group. The code is called with the address of the checker's context,
-/// which is also this record's. It shares no cache line with what other threads read.
+/// Runs the work-items of one group. Generated code gets the address of the checker's context,
+/// which is also this struct's. The alignment keeps it off cache lines that other threads read.
 #[repr(C, align(128))]
 pub(super) struct Executor<'a> {
     pub checker: Checker<'a>,
@@ -61,7 +61,7 @@ impl<'a> Executor<'a> {
         self.packs.update(self.checker.run, &mut self.checker.context)
     }
 
-    /// Runs each of these work-items from the suspension numbered `resume` to its next.
+    /// Runs each of these work-items from the suspension numbered `resume` until it next suspends.
     pub fn enter(&mut self, mut items: Range<usize>, resume: u32) {
         while !items.is_empty() {
             let mut alone = self.run_packs(items.clone(), resume);
@@ -75,8 +75,8 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Runs as many of the first work-items as packs get through. Returns those that are to run
-    /// one by one after them, which may be none.
+    /// Runs leading work-items in packs for as long as packs succeed. Returns the work-items that
+    /// must run one by one next, which may be none.
     fn run_packs(&mut self, items: Range<usize>, resume: u32) -> Range<usize> {
         let fits_rows = self.checker.run.plan.has_flat_groups
             || (self.checker.context.local_size[0] as usize | items.start).is_multiple_of(LANES);
@@ -111,12 +111,12 @@ impl<'a> Executor<'a> {
     }
 }
 
-/// Answers a request of generated code.
+/// Serves a request from generated code.
 ///
 /// # Safety
-/// `executor` must be what [`Executor::call`] passed to the code that is calling.
+/// `executor` must be the pointer that [`Executor::call`] passed to the calling code.
 unsafe extern "C" fn serve(executor: *mut (), request: u64, item: u64) {
-    // SAFETY: `call` is suspended in the code, and doesn't use its reference meanwhile.
+    // SAFETY: `call` is blocked in generated code, and doesn't use its reference meanwhile.
     let Executor { checker, items, profiler, .. } = unsafe { &mut *executor.cast::<Executor>() };
     let served = without_panic(|| {
         requests::serve(checker, items, profiler.as_mut(), request as usize, item as u16);
@@ -125,7 +125,8 @@ unsafe extern "C" fn serve(executor: *mut (), request: u64, item: u64) {
     let context = &mut checker.context;
     context.offered_repeat = 0;
     if let Err(error) = served {
-        // A lookup's result is used as a descriptor, so it must be a real one.
+        // The request may be a lookup, whose result must be a valid descriptor even after a
+        // failure.
         context.scratch[..2].copy_from_slice(&[context.objects, 0]);
         checker.run.fail(error);
     }

@@ -1,4 +1,4 @@
-//! Takes one group's work-items from each suspension to the next.
+//! Runs one group's work-items from each suspension to the next.
 
 mod divergence;
 mod execute;

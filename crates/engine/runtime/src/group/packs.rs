@@ -9,35 +9,36 @@ use clscope_codegen::Code;
 
 use crate::launch::Run;
 
-/// Of the stores that one pack can undo. One that makes more is abandoned.
+/// The capacity of a pack's undo log, in stores. A pack that makes more is abandoned.
 const MAX_UNDONE: usize = 1 << 15;
-/// How many packs must get through to make up for one that is abandoned.
+/// How many successful packs it takes to pay for one that is abandoned.
 const COST_OF_FAILURE: u32 = 6;
 const MAX_PENALTY: u32 = 8 * COST_OF_FAILURE;
-/// In work-items.
+/// The shortest and longest back-off after repeated failures, in work-items.
 const BACK_OFF: Range<usize> = 64..1 << 16;
 
 /// One thread's state for running packs.
 #[derive(Default)]
 pub(super) struct Packs<'a> {
     ready: Option<Ready<'a>>,
-    /// The code for packs has been looked for, and no new finding has outdated it since.
+    /// The pack code has been fetched, and no new finding has outdated it since.
     pub is_up_to_date: bool,
 }
 
 struct Ready<'a> {
     code: &'a Code,
-    /// The code finds this through the context.
+    /// Generated code reaches the undo log through the context.
     _undo_log: Block,
-    /// One for each suspension that work-items go on from.
+    /// The statistics for each suspension that work-items resume from.
     statistics: PaddedSlice<Statistics>,
 }
 
-/// How packs have fared of late.
+/// How often recent packs were abandoned, which decides how long to back off.
 #[derive(Clone, Copy, Default)]
 struct Statistics {
     penalty: u32,
-    /// Work-items to run one by one before the next try, and how many that was last time.
+    /// How many work-items must run one by one before the next pack, and the last back-off's
+    /// length.
     back_off: usize,
     last_back_off: usize,
 }
@@ -60,7 +61,8 @@ impl Statistics {
 }
 
 impl<'a> Packs<'a> {
-    /// Between groups, takes up the code for packs that suits the bugs met so far, once it is due.
+    /// Fetches the pack code that suits the bugs seen so far, once it is worth compiling. Call this
+    /// between groups.
     #[inline]
     pub fn update(&mut self, run: &'a Run, context: &mut Context) -> Result<(), Error> {
         let (settings, variant) = (run.job.settings, &*run.variant);
@@ -74,7 +76,8 @@ impl<'a> Packs<'a> {
         let counted =
             keys.filter(|&key| key != 0 && !(is_repeatable && Repeat::Race.is_kind_of(key)));
         let made = variant.packs(run.kernel, &run.plan, &counted.map(Repeat::place).collect());
-        // The launch can do without packs, so only a test needs to hear of an error.
+        // A launch can run without packs, so a failure to compile them is an error only under
+        // `--eager`.
         if let Some(code) = if settings.eager { made? } else { made.ok().flatten() } {
             self.ready = code.map(|code| Ready::new(code, run, context)).transpose()?;
             self.is_up_to_date = true;
@@ -82,7 +85,7 @@ impl<'a> Packs<'a> {
         Ok(())
     }
 
-    /// The code to try on the first of these work-items, and those that fill whole packs.
+    /// The pack code, and the leading work-items that fill whole packs. None during a back-off.
     #[inline]
     pub fn attempt(&self, items: Range<usize>, resume: u32) -> Option<(&'a Code, Range<usize>)> {
         let ready =
@@ -94,12 +97,12 @@ impl<'a> Packs<'a> {
         self.ready.is_some()
     }
 
-    /// Undoes the stores of the pack that the code abandoned, if any, and notes how the attempt
-    /// went. Returns the first work-item that has not run.
+    /// Undoes the stores of the abandoned pack, if there is one, and updates the statistics.
+    /// Returns the first work-item that has not run.
     pub fn conclude(&mut self, context: &mut Context, tried: Range<usize>, resume: u32) -> usize {
         while context.undo_top != context.undo_log {
             context.undo_top -= size_of::<Overwritten>() as u64;
-            // SAFETY: the code has made this entry, for bytes that it then wrote itself.
+            // SAFETY: generated code wrote this entry, for bytes that it then overwrote.
             unsafe {
                 let entry = &*(context.undo_top as *const Overwritten);
                 let old = &entry.old[..entry.bytes as usize];
@@ -114,7 +117,7 @@ impl<'a> Packs<'a> {
         next
     }
 
-    /// How many of the work-items that are left are to run one by one before the next attempt.
+    /// How many of the `left` remaining work-items must run one by one before the next pack.
     pub fn take_back_off(&mut self, left: usize, resume: u32) -> usize {
         let statistics = self.statistics(resume);
         let alone = statistics.back_off.min(left);

@@ -1,4 +1,5 @@
-//! Carries out a barrier, collective, copy or wait for the work-items that have met at it.
+//! Carries out a barrier, a collective, or an asynchronous copy or wait, once work-items meet at
+//! it.
 
 use std::ops::Range;
 
@@ -12,7 +13,7 @@ use super::work_items::WorkItems;
 use crate::checker::{Checker, GroupMemory};
 use crate::operations::AsyncCopies;
 
-/// `scope` is a group or a sub-group. Those of its work-items that are in `state` take part.
+/// `scope` is a group or a sub-group. Its work-items that wait at suspension `state` take part.
 pub(super) fn meet(
     checker: &mut Checker,
     items: &WorkItems,
@@ -90,7 +91,7 @@ fn collective(
     read(&mut members, 0, |it| &mut it.selector);
     let is_ballot = collective.op == CollectiveOp::Ballot;
     for lane in 0..if is_ballot { 4 } else { collective.lanes.into() } {
-        // A result takes the place of operands that have been read.
+        // Each result overwrites operands that have already been read.
         if lane == 0 || !is_ballot {
             read(&mut members, 1 + lane, |it| &mut it.given);
         }

@@ -1,4 +1,4 @@
-//! Sends each request of the code to what carries it out.
+//! Dispatches each request from generated code to the function that serves it.
 
 use clscope_abi::{Repeat, Request};
 use clscope_base::ObjectId;
@@ -15,7 +15,7 @@ use crate::launch::Snapshot;
 use crate::operands::Operands;
 use crate::operations::{atomic, copy, fill, image, printf, string};
 
-/// How many work-items' places a snapshot shows.
+/// How many work-items' positions a snapshot shows.
 const MAX_POSITIONS: usize = 4;
 
 pub(super) fn serve(
@@ -88,8 +88,8 @@ fn store(checker: &mut Checker, here: Position, access: Access, operands: &mut O
     }
 }
 
-/// The work-item ends here or soon after, so the barriers that it now misses are no further
-/// finding, and neither is the unreachable code that follows a failed assertion.
+/// Reports a bug that ends the work-item. The barriers that it then misses are no further finding,
+/// and neither is the unreachable code that follows a failed assertion.
 fn abort(checker: &mut Checker, here: Position, bug: impl Bug) {
     let is_shown = checker.run.shows(bug.kind(), ObjectId::NULL);
     if !checker.diverged.has_aborted(here.item) {

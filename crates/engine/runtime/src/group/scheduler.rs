@@ -1,4 +1,4 @@
-//! Chooses which of a group's waiting work-items go on next.
+//! Chooses which of a group's waiting work-items resume next.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
@@ -13,10 +13,10 @@ use crate::checker::{GroupMemory, Observer};
 use crate::launch::Run;
 use crate::operations::AsyncCopies;
 
-/// Rounds of spinning before the thread tries another group.
+/// How many rounds a group may spin before its thread tries another group.
 const MAX_SPINS: u32 = 8;
 
-/// All that a work-group needs to run. A thread uses it for one group after another.
+/// The state that a work-group needs to run. A thread reuses it for one group after another.
 pub struct Group<'a> {
     executor: Executor<'a>,
     copies: AsyncCopies,
@@ -40,7 +40,8 @@ impl<'a> Group<'a> {
         &mut self.executor.checker.memory
     }
 
-    /// Has an observer follow the next group, which then runs alike whatever came before it.
+    /// Attaches an observer to the next group, and makes that group's schedule independent of the
+    /// groups that ran before it.
     pub fn observe(&mut self, observer: &'a dyn Observer, triggers: &'a Triggers) {
         let checker = &mut self.executor.checker;
         checker.observer = Some(observer);
@@ -48,7 +49,7 @@ impl<'a> Group<'a> {
         checker.context.spins_left = SPIN_LIMIT;
     }
 
-    /// Has the kernel's loops test this word, and not the monitor's.
+    /// Makes the kernel's loops poll this word instead of the monitor's.
     pub fn interrupt_by(&mut self, word: &'a AtomicU32) {
         self.executor.checker.context.interrupt = word.as_ptr() as u64;
     }
@@ -58,8 +59,8 @@ impl<'a> Group<'a> {
         self.start_after(group, Default::default());
     }
 
-    /// As [`Self::start`]. `finished` are the first groups of the launch, and the first ones of
-    /// this thread's claim, as far as they are known to have finished.
+    /// As [`Self::start`]. `finished` holds two ranges of groups that are known to have finished:
+    /// one at the start of the launch, and one at the start of this thread's claim.
     pub(crate) fn start_after(&mut self, group: u32, finished: [Range<u32>; 2]) {
         self.copies.clear();
         self.executor.start(group, finished);
@@ -69,7 +70,7 @@ impl<'a> Group<'a> {
         self.executor.update_packs()
     }
 
-    /// Whether this thread keeps meeting a race on global memory.
+    /// Whether this thread keeps hitting a race on global memory.
     pub(crate) fn is_racing(&self) -> bool {
         self.executor.checker.reporter.is_racing
     }
@@ -118,7 +119,8 @@ impl<'a> Group<'a> {
         self.executor.items.waits(&self.executor.checker.memory, item)
     }
 
-    /// None if all wait for the whole group; otherwise, whether any work-item was spinning.
+    /// Resumes what it can in each sub-group. Returns None if every work-item waits for the whole
+    /// group, and otherwise whether any work-item was spinning.
     fn advance_sub_groups(&mut self) -> Option<bool> {
         let size = self.executor.checker.context.sub_group_size as usize;
         let (count, mut moved) = (self.states().len(), None);
@@ -156,7 +158,7 @@ impl<'a> Group<'a> {
         moved
     }
 
-    /// Runs on a scope whose work-items all wait at one suspension, as they must.
+    /// Resumes a group or sub-group whose work-items all wait at one suspension.
     fn release_all(&mut self, scope: Range<usize>, state: u32) {
         let Executor { checker, items, .. } = &mut self.executor;
         divergence::check_agreement(checker, items, scope.clone(), state);
@@ -171,7 +173,7 @@ impl<'a> Group<'a> {
         self.release(scope, &states);
     }
 
-    /// Runs on those work-items of a scope that wait at any of these suspensions.
+    /// Resumes those work-items of a scope that wait at any of these suspensions.
     fn release(&mut self, scope: Range<usize>, states: &[u32]) {
         let Executor { checker, items, .. } = &mut self.executor;
         for &state in states {

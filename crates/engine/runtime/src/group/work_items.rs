@@ -1,4 +1,4 @@
-//! Where each work-item of a group is waiting, and what it has passed to that suspension.
+//! Where each work-item of a group is waiting, and the operands that it passed there.
 
 use std::ops::Range;
 
@@ -22,7 +22,7 @@ pub(super) enum Waits {
     /// The work-item has finished.
     Never,
     Spinning,
-    /// If `uniform`, all of the sub-group must arrive.
+    /// `uniform` means that every work-item of the sub-group must arrive.
     ForSubGroup {
         uniform: bool,
     },
@@ -34,7 +34,7 @@ impl<'a> WorkItems<'a> {
         WorkItems { tables, states: PaddedSlice::new(NOT_BEGUN, 0), local_ids: Vec::new() }
     }
 
-    /// Gets ready for a group of this size, and tells the code.
+    /// Resets the states for a group of this size, and writes their address into the context.
     pub fn start(&mut self, context: &mut Context, size: [u64; 3]) {
         if size != context.local_size {
             context.local_size = size;
@@ -47,7 +47,7 @@ impl<'a> WorkItems<'a> {
             (context.local_ids, context.states) =
                 (self.local_ids.as_ptr() as u64, self.states.as_mut_ptr() as u64);
         }
-        // Only code that suspends ever sets a state.
+        // Only a kernel that suspends ever changes a state, so most launches skip the fill.
         if self.states[0] != NOT_BEGUN {
             self.states.fill(NOT_BEGUN);
         }
@@ -88,7 +88,7 @@ impl<'a> WorkItems<'a> {
         }
     }
 
-    /// Where in the frames a word of a suspension's operands or results lies.
+    /// The offset in `GroupMemory::frames` of one word of a suspension's operands or results.
     #[inline]
     pub fn exchanged(&self, memory: &GroupMemory, item: usize, index: usize) -> u64 {
         memory.frame(item as u16) + self.tables.exchange + 8 * index as u64

@@ -27,7 +27,7 @@ impl AddedShadows {
         self.count.load(Acquire)
     }
 
-    /// The address of a region's shadow, or 0 if none has been added.
+    /// The address of a region's added shadow, or 0 if it has none.
     pub fn address(&self, region: &Region) -> u64 {
         let all = self.all.lock();
         let found = all.iter().find(|(allocation, _)| Arc::ptr_eq(allocation, &region.allocation));

@@ -1,4 +1,4 @@
-//! What all the groups of one launch share.
+//! The state that all the groups of one launch share.
 
 mod added_shadows;
 mod monitor;

@@ -1,4 +1,4 @@
-//! What another thread can learn of a launch while it runs.
+//! Lets another thread ask for the progress and the output of a running launch.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,7 +9,7 @@ use parking_lot::{Condvar, Mutex};
 
 const LONGEST_WAIT: Duration = Duration::from_millis(50);
 
-/// How a launch that is still running stands.
+/// The state of a launch that is still running.
 pub struct Snapshot {
     pub kernel: String,
     pub groups_done: u64,
@@ -24,11 +24,11 @@ pub struct Snapshot {
 
 #[derive(Default)]
 pub struct Monitor {
-    /// Set while a snapshot is wanted. Every loop of a kernel tests it.
+    /// Set while a snapshot is wanted. Every loop of a kernel polls this word.
     interrupt: AtomicU32,
     reply: Mutex<Option<Snapshot>>,
     replied: Condvar,
-    /// Kept with its group, so that it comes out in the same order on any number of threads.
+    /// `printf` output with its group, so that it can be sorted the same on any number of threads.
     output: Mutex<Vec<(u32, Vec<u8>)>>,
 }
 
@@ -42,12 +42,12 @@ impl Monitor {
         reply.take().map(|snapshot| Snapshot { output: self.take_output(), ..snapshot })
     }
 
-    /// The address of the word that every loop of a kernel tests.
+    /// The address of the word that every loop of a kernel polls.
     pub(crate) fn interrupt_address(&self) -> u64 {
         self.interrupt.as_ptr() as u64
     }
 
-    /// The first thread to see that a snapshot is wanted makes it.
+    /// Replies if a snapshot is wanted. Only the first thread to notice makes one.
     #[inline]
     pub(crate) fn answer(&self, snapshot: impl FnOnce() -> Snapshot) {
         if self.interrupt.load(Relaxed) != 0 && self.interrupt.swap(0, Relaxed) != 0 {

@@ -15,19 +15,19 @@ use super::shadows::GlobalShadows;
 
 pub struct Object {
     pub info: ObjectInfo,
-    /// In local memory, its addresses count from those of a group.
+    /// For local memory, the descriptor's addresses are offsets in a group's block.
     pub(crate) descriptor: Descriptor,
-    /// Its race cells: the first, and the log of the bytes that each stands for.
+    /// If races are tracked, the index of the object's first cell, and log2 of the bytes per cell.
     pub(crate) race_cells: Option<(u64, u32)>,
-    /// In global memory, where those cells are.
+    /// For global memory, the shadow that holds the object's race cells.
     pub(crate) cells: Option<Arc<Shadow>>,
-    /// The code finds it through the descriptor.
+    /// Generated code reaches the table through the descriptor.
     _image: Option<Box<ImageTable>>,
 }
 
 pub(crate) struct Layout {
     pub arguments: Block,
-    /// What each group needs.
+    /// The bytes of local memory, and the race cells for them, that each group needs.
     pub local_bytes: u64,
     pub local_cells: u64,
 }
@@ -78,7 +78,8 @@ pub(crate) fn objects(
 }
 
 impl Object {
-    /// Complete only for global and constant memory.
+    /// Describes an object in global or constant memory. For any other, the caller adds the
+    /// addresses.
     pub(crate) fn new(
         id: ObjectId,
         info: ObjectInfo,

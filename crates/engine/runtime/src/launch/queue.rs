@@ -1,4 +1,4 @@
-//! Hands out a launch's groups. They start in order, so that one may wait for an earlier one.
+//! Hands out a launch's groups in order, so that a group may safely wait for an earlier one.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -33,8 +33,8 @@ impl Queue {
         Queue { groups, ..Queue::default() }
     }
 
-    /// Claims at most `most` groups. Claims shrink as the work runs out, so that the threads
-    /// finish together.
+    /// Claims up to `most` groups. Claims shrink as the work runs out, so that the threads finish
+    /// together.
     pub fn claim(&self, threads: usize, most: u32) -> Option<Claim> {
         let claims = &mut *self.claims.lock();
         let (start, left) = (claims.next, self.groups - claims.next);

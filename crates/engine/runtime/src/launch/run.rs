@@ -22,7 +22,7 @@ use super::queue::Queue;
 use super::shadows::{GlobalShadows, ShadowCache};
 use super::variant::{CompiledKernel, Variant};
 
-/// A launch of a kernel, with the device that is to run it.
+/// A launch of a kernel, with the parts of the device that will run it.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub settings: &'a Settings,
@@ -30,14 +30,14 @@ pub struct Job<'a> {
     pub program: &'a Program,
     pub code: &'a CompiledKernel,
     pub launch: &'a Launch<'a>,
-    /// Its number among the launches of this kernel, from 1.
+    /// The launch's number among the launches of this kernel, from 1.
     pub number: u64,
 }
 
 #[derive(Default)]
 pub struct Outcome {
     pub findings: Vec<Finding>,
-    /// What `printf` wrote, less what snapshots took.
+    /// What `printf` wrote, except for what snapshots have already taken.
     pub output: Vec<u8>,
     pub footprints: Vec<Footprint>,
     pub profile: Option<Profile>,
@@ -67,13 +67,13 @@ pub struct Run<'a> {
 /// The objects that loaded pointers have led to.
 #[derive(Default)]
 struct Found {
-    /// Their ids follow those of the kernel's own objects.
+    /// These objects' ids follow those of the kernel's own objects.
     objects: Vec<Arc<Object>>,
     by_address: FxHashMap<u64, usize>,
 }
 
 impl Job<'_> {
-    /// The number of groups, unless there are too many.
+    /// The number of groups, or an error if there are too many.
     pub fn groups(&self) -> Result<u32, Error> {
         let (groups, most) = (self.launch.range.groups(), NdRange::MAX_GROUPS);
         let refusal = || self.code.kernel.unsupported(format!("more than {most} work-groups"));
@@ -173,13 +173,13 @@ impl<'a> Run<'a> {
         self.log.findings(self.names(), self.job.number, |id| self.info(id))
     }
 
-    /// Ends the launch as soon as it can, with this error.
+    /// Ends the launch with this error, as soon as possible.
     pub fn fail(&self, error: Error) {
         self.failure.lock().get_or_insert(error);
         self.stop();
     }
 
-    /// No more groups start, and those that have started end at their next barrier.
+    /// Stops the launch: no more groups start, and running groups end at their next barrier.
     pub fn stop(&self) {
         self.queue.close();
     }
@@ -195,8 +195,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Whether the user is sure to see a finding of this kind about this object. Only then may it
-    /// hide what follows from it.
+    /// Whether no filter can hide a finding of this kind about this object. Only such a finding may
+    /// hide its consequences.
     pub(crate) fn shows(&self, kind: Kind, object: ObjectId) -> bool {
         self.job.shows(kind, || self.info(object))
     }
@@ -209,7 +209,7 @@ impl<'a> Run<'a> {
         self.shadows.shadow_context(&self.epochs)
     }
 
-    /// Whether any of this memory has a race shadow.
+    /// Whether any object in this kind of memory has a race shadow.
     pub(crate) fn is_tracked(&self, memory: Memory) -> bool {
         match memory {
             Memory::Local => self.layout.local_cells != 0,
@@ -220,7 +220,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The program's variable or the shared allocation at an address.
+    /// Finds the program-scope variable or shared allocation at an address, and makes it an object.
     pub(crate) fn discover(&self, address: u64) -> Option<Arc<Object>> {
         let program = self.job.program;
         let (region, root, space) = match program.global_at(address) {

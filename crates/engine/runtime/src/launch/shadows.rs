@@ -1,4 +1,4 @@
-//! The race cells of global memory: which allocation has which, and what they show afterwards.
+//! The race shadows of global memory: assigns them to allocations, and reads footprints from them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,7 +13,7 @@ use clscope_plan::Plan;
 use clscope_race::{CompactFormat, Epochs, Overflow, Shadow, ShadowContext, ShadowPool};
 use parking_lot::Mutex;
 
-/// What a device keeps from launch to launch.
+/// The race shadows and counters that a device keeps from launch to launch.
 #[derive(Default)]
 pub struct ShadowCache {
     pool: ShadowPool,
@@ -23,7 +23,7 @@ pub struct ShadowCache {
 
 pub(crate) struct GlobalShadows {
     pool: Mutex<ShadowPool>,
-    /// By the allocation's identity.
+    /// The allocations that have a shadow, by the address of their `Allocation`.
     tracked: Mutex<BTreeMap<usize, TrackedAllocation>>,
     overflow: Overflow,
     pub compact_format: Option<CompactFormat>,
@@ -34,12 +34,12 @@ struct TrackedAllocation {
     info: ObjectInfo,
     cells: Arc<Shadow>,
     shift: u32,
-    /// From the first byte of its regions to the last.
+    /// The smallest range of the allocation that contains all its bound regions.
     bound: Range<u64>,
 }
 
 impl ShadowCache {
-    /// Fresh cells hold epoch 0, so that is never used.
+    /// The next launch's first epoch. That is never 0, which fresh cells hold.
     pub(crate) fn first_epoch(&mut self) -> u32 {
         if self.next_epoch > Epochs::LATEST_FIRST {
             *self = ShadowCache::default();
@@ -47,7 +47,7 @@ impl ShadowCache {
         self.next_epoch.max(1)
     }
 
-    /// Takes the pool, until [`GlobalShadows::finish`].
+    /// Lends the pool of shadows to a launch, until [`GlobalShadows::finish`] returns it.
     pub(crate) fn lend(
         &mut self,
         plan: &Plan,
@@ -79,7 +79,8 @@ impl ShadowCache {
 }
 
 impl GlobalShadows {
-    /// Regions of one allocation share their cells, and so the shift of whichever came first.
+    /// A region's shadow, and log2 of its granule. Regions of one allocation share a shadow, and so
+    /// use the granule of the first that asked.
     pub fn cells_for(
         &self,
         info: &ObjectInfo,
@@ -117,7 +118,7 @@ impl GlobalShadows {
         }
     }
 
-    /// The bytes that the launch has touched, once it is over. `sites` are the records' places.
+    /// The bytes that a finished launch has touched. `sites` maps the records' sites to locations.
     pub fn footprints(
         &self,
         kernel: &Arc<Kernel>,

@@ -1,5 +1,5 @@
-//! A kernel's machine code, with a variant for each plan. Code for packs is compiled only once the
-//! kernel has run for long enough to pay for it.
+//! A kernel's machine code, with a variant for each plan. Pack code is compiled only once the
+//! kernel has run for long enough to pay for that.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
@@ -17,7 +17,8 @@ use clscope_vectorize::vectorize;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-/// The plain code for packs, and then each that counts the repeats of more bugs.
+/// How many versions of pack code a variant may have. The first counts no repeats, and each later
+/// one counts those of more bugs.
 const PACK_VERSIONS: usize = 5;
 
 pub struct CompiledKernel {
@@ -44,12 +45,13 @@ impl CompiledKernel {
 pub(crate) struct Variant {
     pub code: Code,
     pub tables: Tables,
-    /// How long a work-item took in the last launch, in picoseconds, or 0.
+    /// The time per work-item in the last launch, in picoseconds, or 0 before the first launch.
     pub item_time: AtomicU64,
-    /// How much longer it is to run without packs, in nanoseconds: at first, its time to compile.
+    /// How many more nanoseconds the variant must run before its pack code is compiled. This starts
+    /// as the time that the scalar code took to compile.
     time_until_packs: AtomicU64,
     packs: [OnceLock<Option<Code>>; PACK_VERSIONS],
-    /// The places whose repeats the latest edition counts. It is held while one is made.
+    /// The sites whose repeats the latest pack code counts. The lock is held during compilation.
     counted: Mutex<BTreeSet<u64>>,
 }
 
@@ -67,7 +69,7 @@ impl Variant {
         })
     }
 
-    /// For a launch that began then.
+    /// Whether pack code exists or is worth compiling, in a launch that started at `began`.
     pub fn is_due_for_packs(&self, began: Instant) -> bool {
         self.packs[0].get().is_some()
             || began.elapsed().as_nanos() as u64 >= self.time_until_packs.load(Relaxed)
@@ -78,9 +80,10 @@ impl Variant {
         self.time_until_packs.store(left, Relaxed);
     }
 
-    /// The code for a thread that meets the repeats of these places, if packs can run at all.
-    /// None while another thread is making some, so that this one can go on meanwhile. After
-    /// an error there is no such code.
+    /// The pack code that counts the repeats at these sites, compiled if necessary.
+    ///
+    /// The outer None means that another thread is compiling, so the caller should ask again later.
+    /// The inner None means that packs cannot run, which is also the case after an error.
     pub fn packs(
         &self,
         kernel: &Kernel,

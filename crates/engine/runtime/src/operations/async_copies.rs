@@ -1,4 +1,5 @@
-//! Asynchronous copies. Each is made at once, but counts as going on until its event is waited for.
+//! Asynchronous copies. Each is carried out at once, but for the race check it stays in progress
+//! until the group waits for its event.
 
 use clscope_analysis::copy_unit;
 use clscope_base::{ObjectId, WorkItem};
@@ -22,9 +23,9 @@ struct PendingCopy {
     event: u64,
     here: Position,
     unit: u64,
-    /// Its accesses to local memory, whose records a barrier would make stale.
+    /// The copy's accesses to local memory, whose records a barrier would make stale.
     local: Vec<(Place, u64, AccessKind)>,
-    /// The epochs that its accesses have to themselves.
+    /// The epochs that are reserved for the copy's accesses.
     epochs: Vec<PerMemory<u32>>,
 }
 
@@ -42,7 +43,8 @@ impl PendingCopy {
         checker.races.clock.timeline.tick();
     }
 
-    /// All that the group does from now on follows the copy, and so can take the fast paths.
+    /// Clears the copy's records in local memory after the wait. Every later access is ordered
+    /// after the copy, and clean cells let those accesses take the fast paths.
     fn forget(&self, checker: &Checker) {
         let is_its_own = |record: Record| {
             record.item() == WorkItem::COPIER
@@ -60,7 +62,7 @@ impl AsyncCopies {
         self.last_event = 0;
     }
 
-    /// Returns the copy's event.
+    /// Carries out a copy, and returns its event.
     pub fn start(
         &mut self,
         checker: &mut Checker,
@@ -77,7 +79,7 @@ impl AsyncCopies {
         let (here, unit) =
             (Position { item: WorkItem::COPIER, ..here }, copy_unit(8, Some(element)));
         let mut copy = PendingCopy { event, here, unit, local: Vec::new(), epochs: Vec::new() };
-        // Element by element, a copy that goes wrong does as much of its work as it can.
+        // A bad copy goes element by element, so that its valid elements are still copied.
         let whole = count.checked_mul(element).filter(|&bytes| {
             (to_stride, from_stride) == (1, 1)
                 && checker.may_access(&to, bytes, AccessKind::Write)
@@ -93,7 +95,8 @@ impl AsyncCopies {
                     let local = place.filter(|place| place.space == Space::Local);
                     copy.local.extend(local.map(|place| (place, piece, kind)));
                 }
-                // A wild count must not take for ever.
+                // Stop once the copy is out of bounds, since a huge count would otherwise take for
+                // ever.
                 if places[0].is_none() || places[1].is_none() && to_stride == 0 {
                     break;
                 }
@@ -125,7 +128,8 @@ impl AsyncCopies {
         if is_unknown {
             checker.report(here, ObjectId::NULL, UnknownEvent);
         }
-        // The wait was meant for some copy, so ending them all keeps this one bug one finding.
+        // An unknown event was meant to end some copy. Ending them all keeps this bug to one
+        // finding.
         let ends_all = is_unknown && checker.run.shows(UnknownEvent.kind(), ObjectId::NULL);
         let ended = self.pending.extract_if(.., |copy| ends_all || copy.event == event);
         ended.for_each(|copy| copy.forget(checker));

@@ -1,4 +1,4 @@
-//! Atomic operations, with what they release and acquire.
+//! Carries out atomic operations, with their release and acquire semantics.
 
 use clscope_abi::Scalar;
 use clscope_builtins::combine;
@@ -10,7 +10,7 @@ use clscope_race::{AccessKind, AtomicStep, Releases, Scope, Semantics};
 use crate::checker::{Checker, Extent, Position, ScalarAccess, mask};
 use crate::operands::Operands;
 
-/// Returns the old value.
+/// Carries out an atomic operation, and returns the old value.
 pub(crate) fn atomic(
     checker: &mut Checker,
     here: Position,
@@ -28,7 +28,7 @@ pub(crate) fn atomic(
     let checked_as = if op == AtomicOp::Store { AccessKind::Write } else { kind };
     let Some(place) = checker.locate(here, &pointer, Extent::new(bytes, bytes as u32), checked_as)
     else {
-        // A compare-and-swap loop must still end.
+        // A dropped compare-and-swap appears to succeed, so that a loop around it ends.
         return Scalar::defined(expected.value);
     };
 

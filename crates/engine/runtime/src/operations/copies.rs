@@ -43,7 +43,7 @@ fn extent(checker: &mut Checker, here: Position, bytes: Scalar, align: u32) -> O
     goes_ahead.then_some(Extent::new(bytes.value, align))
 }
 
-/// Returns where it wrote and where it read.
+/// Copies with every check. Returns the place written and the place read, each None if dropped.
 pub(super) fn transfer(
     checker: &mut Checker,
     here: Position,

@@ -63,7 +63,7 @@ fn image_operation(
     let outside = |Outside(at)| {
         checker.report_dropped(here, image.object, OutsideImage { at, writes }, None, !writes);
     };
-    // A texel that is only passed on is a plain copy.
+    // An undefined texel keeps its origin, so that writing it out unchanged counts as a plain copy.
     let bits = if origin == 0 { 0 } else { u64::MAX };
     Some(outcome.map_err(outside).ok()?.map(|lane| Scalar { value: lane.into(), bits, origin }))
 }

@@ -1,4 +1,4 @@
-//! `printf`.
+//! Carries out `printf`, with checked reads of its strings.
 
 use clscope_abi::Scalar;
 use clscope_base::ObjectId;
@@ -50,7 +50,7 @@ pub(crate) fn printf(
     }
 }
 
-/// Up to its terminator, or to the end of its object.
+/// Reads a string up to its terminator, or up to the end of its object.
 pub(crate) fn string(checker: &mut Checker, here: Position, start: &Pointer) -> Vec<u8> {
     let byte = |at| {
         checker
