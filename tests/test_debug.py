@@ -161,7 +161,8 @@ def test_changed_values_last_and_are_replayed(batch):
 def test_a_script_as_an_editor_saves_it(binary):
     def run_script(script):
         command = [binary, "debug", "tiled.sim"]
-        return subprocess.run(command, input=script, cwd=SAMPLES, capture_output=True).stderr
+        result = subprocess.run(command, input=script, cwd=SAMPLES, capture_output=True)
+        return re.sub(rb"0x\w+", b"ADDRESS", result.stderr)
 
     plain = b"break 17\ncondition 1 gid == 11\nrun\nset var scale = 2\nprint gid * scale\n"
     saved = plain.replace(b" ", b"\t").replace(b"\n", b"\r\n\r\n# caf\xe9\r\n")
