@@ -12,14 +12,7 @@ import pytest
 
 SAMPLES = Path(__file__).parent / "debugging"
 AT_ELEVEN = "break tiled.cl:17 if get_global_id(0) == 11"
-ENDLESS = """
-    kernel void k(global int *out) {
-        uint turns = 1;
-        while (get_global_id(0) == 9000 && turns != 0)
-            turns += 2;
-        out[get_global_id(0)] = turns;
-    }
-    """
+ENDLESS = (SAMPLES / "endless.cl").read_text()
 
 
 class Terminal:
@@ -211,7 +204,7 @@ def test_an_early_read_stops_as_the_race(batch):
 
 
 def test_pause_and_quit_leave_nothing_behind(debug, launch_file, tmp_path):
-    launch_file(ENDLESS, "<size=65536 fill=0>", size=16384, group=64)
+    launch_file(ENDLESS, "<size=65536 fill=0> <size=4 uint> 9000", size=16384, group=64)
     gdb = debug("k.sim", cwd=tmp_path)
     gdb("start")
     gdb.child.send("continue\r")

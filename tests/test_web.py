@@ -344,15 +344,8 @@ def test_a_million_work_items_and_256_mb_cost_only_what_is_in_view(visit, write,
 
 
 def test_a_kernel_that_never_ends_freezes_nothing(visit, launch_file, tmp_path):
-    source = """
-        kernel void k(global int *out) {
-            uint turns = 1;
-            while (get_global_id(0) == 5 && turns != 0)
-                turns += 2;
-            out[get_global_id(0)] = turns;
-        }
-        """
-    page = visit(launch_file(source, "<size=32 fill=0>", size=8), cwd=tmp_path)
+    source = (SAMPLES / "endless.cl").read_text()
+    page = visit(launch_file(source, "<size=32 fill=0> <size=4 uint> 5", size=8), cwd=tmp_path)
     assert "takes too long 2" in page.legend("grid")
     page.pick("buffer", 7, 0)
     expect(page.find(".accesses")).to_contain_text("is being followed")
