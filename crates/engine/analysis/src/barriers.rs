@@ -73,3 +73,44 @@ pub fn misleading_barrier(function: &Function, memory: Memory) -> Option<Barrier
         misleads.then_some(barrier)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Scope::{Group, Item, SubGroup};
+    use super::*;
+    use crate::testing::kernel;
+
+    /// The scopes within which a kernel's barriers may order this memory, from the widest.
+    fn possible_scopes(body: &str, language: Language, memory: Memory) -> Vec<Scope> {
+        let function = kernel(body).function;
+        let all = function.insts().flat_map(|(_, it)| possible_barriers(&function, language, it));
+        let mut scopes: Vec<_> = all.map(|barrier| barrier.orders(memory)).collect();
+        scopes.sort();
+        scopes.dedup();
+        scopes
+    }
+
+    #[test]
+    fn constant_operands_leave_one_possibility() {
+        let scopes =
+            |memory| possible_scopes("barrier(CLK_LOCAL_MEM_FENCE);", Language::OpenCl, memory);
+        assert_eq!(Memory::ALL.map(scopes), [[Item], [Group], [Item]]);
+    }
+
+    #[test]
+    fn unknown_operands_may_order_anything_or_nothing() {
+        let scopes = |body| possible_scopes(body, Language::OpenCl, Memory::Global);
+        assert_eq!(scopes("barrier(n);"), [Group, Item]);
+        let unknown_scope = "work_group_barrier(CLK_GLOBAL_MEM_FENCE, (memory_scope)n);";
+        assert_eq!(scopes(unknown_scope), [Group, SubGroup, Item]);
+    }
+
+    #[test]
+    fn a_collective_is_a_barrier_only_in_sycl() {
+        let scopes = |language| {
+            possible_scopes("a[0] = work_group_reduce_add(n);", language, Memory::Global)
+        };
+        assert_eq!(scopes(Language::OpenCl), []);
+        assert_eq!(scopes(Language::Sycl), [Group]);
+    }
+}

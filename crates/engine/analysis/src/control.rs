@@ -95,3 +95,61 @@ fn post_dominators(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, Option
     }
     parent
 }
+
+#[cfg(test)]
+mod tests {
+    use clscope_ir::access::Effect;
+
+    use super::*;
+    use crate::kernel::Kernel;
+    use crate::testing::{access, kernel};
+
+    fn block(kernel: &Kernel, store: char) -> Block {
+        access(kernel, Effect::Write, store).block
+    }
+
+    /// Those of the stores in `among` that strictly post-dominate `store`.
+    fn post_dominating(kernel: &Kernel, store: char, among: &str) -> String {
+        let parent = |&block: &Block| kernel.control_flow().post_dominator[block];
+        let all: Vec<_> = std::iter::successors(parent(&block(kernel, store)), parent).collect();
+        among.chars().filter(|&it| all.contains(&block(kernel, it))).collect()
+    }
+
+    #[test]
+    fn the_join_post_dominates_a_branch_and_its_arms_depend_on_it() {
+        let kernel = kernel("a[0] = 0; if (n) b[0] = 0; else c[1] = 1; d[0] = 0;");
+        assert_eq!(post_dominating(&kernel, 'a', "bcd"), "d");
+        assert_eq!(post_dominating(&kernel, 'b', "acd"), "d");
+        let decided: Vec<_> =
+            kernel.control_flow().decided_by(&kernel.function, block(&kernel, 'a')).collect();
+        let is_decided = ['b', 'c', 'd'].map(|it| decided.contains(&block(&kernel, it)));
+        assert_eq!(is_decided, [true, true, false]);
+    }
+
+    #[test]
+    fn code_that_a_return_can_skip_post_dominates_nothing_before_it() {
+        let kernel = kernel("a[0] = 0; if (n) { b[0] = 0; if (f[0]) return; } c[0] = 0;");
+        assert_eq!(post_dominating(&kernel, 'a', "bc"), "");
+        assert_eq!(post_dominating(&kernel, 'b', "ac"), "");
+    }
+
+    #[test]
+    fn a_path_that_never_returns_is_ignored() {
+        let kernel = kernel("a[0] = 0; if (n) { b[0] = 0; __builtin_unreachable(); } c[0] = 0;");
+        assert_eq!(post_dominating(&kernel, 'a', "bc"), "c");
+    }
+
+    #[test]
+    fn nested_loops_share_the_outer_header_and_lead_to_their_exit() {
+        let kernel = kernel(
+            "for (int i = 0; i < n; i++) { a[i] = 0; for (int j = 0; j < i; j++) b[j] = 0; }
+             c[0] = 0;",
+        );
+        let [a, b, c] = ['a', 'b', 'c'].map(|it| block(&kernel, it));
+        let outermost = |block| kernel.control_flow().outermost_loop(block);
+        assert!(outermost(a).is_some());
+        assert_eq!([outermost(b), outermost(c)], [outermost(a), None]);
+        assert_eq!(post_dominating(&kernel, 'b', "ac"), "c");
+        assert!(leads_to(&kernel.function, b, a) && !leads_to(&kernel.function, c, a));
+    }
+}

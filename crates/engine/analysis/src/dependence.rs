@@ -187,3 +187,58 @@ impl Slice {
             || values.chain(tested).any(|&it| self.values.contains(it))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clscope_ir::access::Effect;
+
+    use crate::testing::{access, kernel};
+
+    /// Slices from the read of `a`. Of the stores through the parameters in `stores`, returns
+    /// those that the slice reaches and those that it decides.
+    fn slice(body: &str, stores: &str) -> [String; 2] {
+        let kernel = kernel(body);
+        let slice = kernel.slice(access(&kernel, Effect::Read, 'a').value);
+        let store = |name| access(&kernel, Effect::Write, name);
+        [
+            stores.chars().filter(|&it| slice.reaches(&kernel.function, store(it))).collect(),
+            stores.chars().filter(|&it| slice.decides(&kernel.function, store(it))).collect(),
+        ]
+    }
+
+    #[test]
+    fn an_address_decides_a_store_and_a_stored_value_only_reaches_it() {
+        let body = "int x = a[0]; b[0] = x + 1; c[x] = 0; d[n] = n;";
+        assert_eq!(slice(body, "bcd"), ["bc", "c"]);
+    }
+
+    #[test]
+    fn a_branch_decides_its_arms_and_the_values_that_they_choose() {
+        let body = "int y = 1; if (a[0]) { b[0] = 0; y = 2; } else { c[0] = 0; }
+                    d[0] = 0; e[y] = 0;";
+        assert_eq!(slice(body, "bcde"), ["bce", "bce"]);
+    }
+
+    #[test]
+    fn an_early_return_decides_the_rest_of_the_kernel() {
+        assert_eq!(slice("b[0] = 0; if (a[0]) return; c[0] = 0;", "bc"), ["c", "c"]);
+    }
+
+    #[test]
+    fn a_loop_bound_decides_the_body_and_the_final_count() {
+        let body = "int i = 0; for (int end = a[0]; i < end; i++) b[0] = 0; c[i] = 0; d[0] = 0;";
+        assert_eq!(slice(body, "bcd"), ["bc", "bc"]);
+    }
+
+    #[test]
+    fn a_value_flows_through_memory_only_to_later_reads() {
+        let body = "c[b[n]] = 0; b[0] = a[0]; d[b[n]] = 0; e[f[n]] = 0;";
+        assert_eq!(slice(body, "cde"), ["d", "d"]);
+    }
+
+    #[test]
+    fn a_value_flows_through_memory_to_the_next_iteration() {
+        let body = "for (int i = 0; i < n; i++) { c[b[i]] = 0; b[i + 1] = a[i]; d[i] = 0; }";
+        assert_eq!(slice(body, "cd"), ["c", "c"]);
+    }
+}

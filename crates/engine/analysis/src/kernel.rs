@@ -90,9 +90,11 @@ impl Kernel {
         if let Some(size @ (0 | 129..)) = source.required_sub_group_size {
             return Err(unsupported(format!("sub-groups of {size} work-items")));
         }
-        let mut function = normalise::normalise(flat.function, &module, &flat.locations);
+        let mut function =
+            normalise::normalise(flat.function, &module, &flat.locations).validated("normalise");
         if module.optimised {
-            function = speculation::defer_race_checks(function, &module);
+            function =
+                speculation::defer_race_checks(function, &module).validated("defer_race_checks");
         }
         let cfg = Cfg::new(&function);
         let pointers = Pointers::new(&function, &cfg);

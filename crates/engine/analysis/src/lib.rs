@@ -11,9 +11,12 @@ mod gathers;
 mod kernel;
 mod normalise;
 mod objects;
+mod ordering;
 mod program;
 mod speculation;
 mod synchronisation;
+#[cfg(test)]
+mod testing;
 
 pub use barriers::{ends_interval, is_barrier_too, misleading_barrier};
 pub use clusters::{Cluster, SharedAccesses, StaticAccess, Usage};

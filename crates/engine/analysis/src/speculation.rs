@@ -7,6 +7,8 @@ use clscope_ir::{Access, BinaryOp, Block, Function, Inst, Module, Op, Space, Typ
 use clscope_passes::{Cfg, Editor, incoming};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::ordering::Ordering;
+
 /// The most loads whose checks are deferred, since each costs a walk over the function. Further
 /// loads are checked where they stand.
 const MOST_DEFERRED: usize = 32;
@@ -65,7 +67,7 @@ fn derived_from(function: &Function, load: Value) -> FxHashSet<Value> {
 /// Whether a rendezvous, atomic or fence may run between the load and a use. Deferring the check
 /// would then change which accesses the load is ordered with.
 fn crosses_ordering(function: &Function, load: Value, derived: &FxHashSet<Value>) -> bool {
-    let orders = |op: &Op| op.is_rendezvous() || matches!(op, Op::Atomic(_) | Op::Fence);
+    let orders = |op: &Op| op.is_rendezvous() || Ordering::of(op).is_some();
     let Some((home, data)) = function.blocks.iter().find(|(_, it)| it.insts.contains(&load)) else {
         return true;
     };

@@ -3,7 +3,8 @@
 //! A *rendezvous* is an operation at which work-items wait for each other, such as a barrier or a
 //! collective.
 
-use clscope_ir::sync::{AtomicOp, scope};
+use clscope_ir::access::{Effect, Extent, MemoryAccess};
+use clscope_ir::sync::scope;
 use clscope_ir::{Block, Function, Inst, Language, Op, Value};
 use clscope_passes::{Cfg, Loop, find_loops, incoming};
 use clscope_race::{Barrier, Memory, PerMemory, Scope, Semantics};
@@ -11,6 +12,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
 use crate::barriers::{orders_group, possible_barriers};
+use crate::ordering::Ordering;
 
 pub struct Synchronisation {
     /// Work-items can be suspended in the middle of the kernel, so each needs its own frame.
@@ -73,13 +75,9 @@ impl Synchronisation {
         let orders_sub_groups = |barrier: &Barrier| {
             Memory::ALL.into_iter().any(|memory| barrier.orders(memory) == Scope::SubGroup)
         };
-        // The operands that hold the scope and the semantics of an atomic or a fence.
-        let ordering = |inst: &Inst| match inst.op {
-            Op::Atomic(atomic) => {
-                Some((known(inst, 1), known(inst, 2), atomic.op != AtomicOp::Load))
-            }
-            Op::Fence => Some((known(inst, 0), known(inst, 1), true)),
-            _ => None,
+        let ordering = |inst: &Inst| {
+            let Ordering { scope, semantics, can_release } = Ordering::of(&inst.op)?;
+            Some((known(inst, scope), known(inst, semantics), can_release))
         };
         let orderings = || insts().filter_map(ordering);
         let may_release = orderings().any(|(_, semantics, publishes)| {
@@ -91,7 +89,7 @@ impl Synchronisation {
         Synchronisation {
             suspends: !spin_loops.is_empty() || insts().any(|inst| inst.op.is_rendezvous()),
             sequential: PerMemory::from_fn(sequential),
-            releases: insts().any(|inst| matches!(inst.op, Op::Atomic(_)))
+            releases: insts().any(is_atomic)
                 && (may_release || fence_scopes.clone().next().is_some()),
             narrow_scopes: orderings().any(|(scope, ..)| is_narrow(scope))
                 || fence_scopes.any(|scope| scope != Scope::Device),
@@ -101,6 +99,10 @@ impl Synchronisation {
             barrier_loops,
         }
     }
+}
+
+fn is_atomic(inst: &Inst) -> bool {
+    inst.accesses().iter().any(|access| matches!(access.effect, Effect::Atomic(_)))
 }
 
 /// Finds the headers of the loops that may busy-wait: those with an atomic or volatile read whose
@@ -117,12 +119,14 @@ fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<
             pending.extend(function[value].args.iter().chain(&incoming[value]));
         }
     }
-    let polls = |&value: &Value| match function[value].op {
-        Op::Atomic(_) => matters[value],
-        Op::Load(access) => access.volatile && matters[value],
-        _ => false,
+    let polls = |&value: &Value| {
+        let is_volatile_read = |access: &MemoryAccess| {
+            access.effect.reads() && matches!(access.extent, Extent::Scalars(it) if it.volatile)
+        };
+        let inst = &function[value];
+        matters[value] && (is_atomic(inst) || inst.accesses().iter().any(is_volatile_read))
     };
-    let spin_loops =
+    let spins =
         |found: &&Loop| found.blocks.iter().any(|&block| function[block].insts.iter().any(polls));
-    loops.iter().filter(spin_loops).map(|found| found.header).collect()
+    loops.iter().filter(spins).map(|found| found.header).collect()
 }

@@ -144,3 +144,116 @@ impl RacePlanner<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clscope_analysis::{KernelIndex, Program};
+    use clscope_base::{AddressSpace, Allocation, Argument, NdRange};
+
+    use super::*;
+    use crate::bindings::bindings;
+
+    struct NoSharedMemory;
+
+    impl AddressSpace for NoSharedMemory {
+        fn find(&self, _: u64) -> Option<Region> {
+            None
+        }
+    }
+
+    /// Plans a launch of 64 groups of 64 work-items, and returns the names of the parameters that
+    /// are checked for races. `a` and `b` are buffers, and `t` is local memory.
+    fn tracked(body: &str, are_aliased: bool) -> String {
+        let source = format!(
+            "kernel void k(global int *a, global int *b, local int *t) {{
+                 size_t i = get_global_id(0), l = get_local_id(0);
+                 {body}
+             }}"
+        );
+        let program = Program::new(clscope_testing::compile(&source, "-cl-std=CL3.0")).unwrap();
+        let kernel = program.kernel(KernelIndex::Kernel(0)).unwrap();
+        let buffer = || {
+            let (allocation, bytes) = (Allocation::host_visible(1 << 16).unwrap(), 1 << 16);
+            let region = Region {
+                allocation,
+                offset: 0,
+                bytes,
+                readable: true,
+                writable: true,
+                freed: false,
+                noun: "buffer",
+                host_sites: None,
+            };
+            Argument::Pointer(region, 0)
+        };
+        let a = buffer();
+        let b = if are_aliased { a.clone() } else { buffer() };
+        let launch = Launch {
+            range: NdRange {
+                dimensions: 1,
+                offset: [0; 3],
+                global: [4096, 1, 1],
+                local: [64, 1, 1],
+            },
+            arguments: &[a, b, Argument::Local(256)],
+            addresses: &NoSharedMemory,
+            wants_footprints: false,
+        };
+        let settings = Settings {
+            threads: 1,
+            sub_group_size: 8,
+            uniform_writes: false,
+            unoptimised: false,
+            eager: false,
+            profile: false,
+            filters: Vec::new(),
+        };
+        let bindings = bindings(&program, &kernel, &launch);
+        let plan = Plan::new(&kernel, &launch, &bindings, &settings, Vec::new());
+        let is_tracked = |&(index, _): &(u32, char)| {
+            let id = kernel.objects.id(Root::Argument(index));
+            let mut clusters = kernel.accesses.clusters.iter().zip(&plan.clusters);
+            clusters.any(|(cluster, planned)| cluster.object == id && planned.is_tracked)
+        };
+        (0..).zip("abt".chars()).filter(is_tracked).map(|(_, name)| name).collect()
+    }
+
+    #[test]
+    fn objects_that_are_proved_free_of_races_are_not_tracked() {
+        assert_eq!(tracked("a[i] = b[i] + b[i + 1];", false), "");
+        assert_eq!(tracked("for (int j = 0; j < 4; j++) a[4 * i + j] = j;", false), "");
+        assert_eq!(tracked("atomic_add(a, b[i]);", false), "");
+    }
+
+    #[test]
+    fn overlapping_and_indirect_writes_are_tracked() {
+        assert_eq!(tracked("a[i] = a[i + 1] + b[i];", false), "a");
+        assert_eq!(tracked("a[l] = i;", false), "a");
+        assert_eq!(tracked("a[b[i]] = i;", false), "a");
+    }
+
+    #[test]
+    fn aliased_arguments_are_judged_together() {
+        assert_eq!(tracked("a[i] = b[i + 1];", true), "ab");
+        assert_eq!(tracked("a[i] = b[i];", true), "");
+    }
+
+    #[test]
+    fn a_barrier_separates_accesses_only_to_the_memory_that_it_names() {
+        let exchange = |flags| format!("t[l] = a[i]; barrier({flags}); b[i] = t[63 - l];");
+        assert_eq!(tracked(&exchange("CLK_LOCAL_MEM_FENCE"), false), "");
+        assert_eq!(tracked(&exchange("CLK_GLOBAL_MEM_FENCE"), false), "t");
+    }
+
+    #[test]
+    fn a_barrier_with_a_narrow_scope_separates_no_global_accesses() {
+        let exchange = |scope| {
+            format!(
+                "a[i] = i; work_group_barrier(CLK_GLOBAL_MEM_FENCE, memory_scope_{scope});
+                 b[i] = a[i - l + 63 - l];"
+            )
+        };
+        assert_eq!(tracked(&exchange("work_group"), false), "");
+        assert_eq!(tracked(&exchange("sub_group"), false), "a");
+    }
+}

@@ -178,7 +178,20 @@ impl ProbeBuilder<'_> {
                 let execution = self.kernel.function.constant(inst.args[0]);
                 work.barriers += u64::from(execution.is_none_or(|it| it <= scope::GROUP.into()));
             }
-            _ => return false,
+            // `log_accesses` counts these.
+            Op::Load(_) | Op::Store(_) | Op::Atomic(_) => return false,
+            Op::Copy { .. } | Op::Fill { .. } | Op::AsyncCopy { .. } => return false,
+            // These only name values or form addresses.
+            Op::Const(_) | Op::Undef(_) | Op::Param | Op::Part(_) | Op::Concat => return false,
+            Op::Slice(_) | Op::Query(_) | Op::Argument(_) | Op::Variable(_) => return false,
+            Op::Global(_) | Op::Offset | Op::SpaceOf => return false,
+            Op::ArgumentField { .. } | Op::Confine { .. } => return false,
+            // The cost of these is not modelled.
+            Op::Fence | Op::AsyncWait | Op::Printf(_) | Op::Call(_) => return false,
+            Op::External(_) | Op::AssertionFailed | Op::Unsupported(_) => return false,
+            // These exist only for checking and debugging.
+            Op::Begin(_) | Op::End(_) | Op::Check(_) | Op::Declare(_) => return false,
+            Op::Bind { .. } | Op::Machine(_) => return false,
         }
         true
     }

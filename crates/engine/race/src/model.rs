@@ -181,3 +181,43 @@ impl<T> IndexMut<Memory> for PerMemory<T> {
         &mut self.0[memory as usize]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Scope::{Device, Group, Item, SubGroup};
+    use super::*;
+
+    #[test]
+    fn a_barrier_orders_the_memories_that_it_names_within_both_of_its_scopes() {
+        let [global, local, image] = Memory::ALL.map(Memory::flag);
+        let all = global | local | image;
+        // Execution scope, memory scope, flags, and what is ordered in each of `Memory::ALL`.
+        let table = [
+            (Group, Group, 0, [Item, Item, Item]),
+            (Group, Group, global, [Group, Item, Item]),
+            (Group, Group, local, [Item, Group, Item]),
+            (Group, Group, image, [Item, Item, Group]),
+            (Group, Device, all, [Group, Group, Group]),
+            (Group, SubGroup, all, [SubGroup, Group, SubGroup]),
+            (Group, Item, all, [Item, Group, Item]),
+            (SubGroup, Device, all, [SubGroup, SubGroup, SubGroup]),
+            (SubGroup, Group, global, [SubGroup, Item, Item]),
+            (SubGroup, Item, all, [Item, SubGroup, Item]),
+        ];
+        for (execution, visibility, flags, expected) in table {
+            let barrier = Barrier { execution, visibility, semantics: Semantics(flags) };
+            assert_eq!(Memory::ALL.map(|memory| barrier.orders(memory)), expected, "{barrier:?}");
+        }
+    }
+
+    #[test]
+    fn a_barrier_is_a_fence_only_if_it_is_visible_beyond_its_work_items() {
+        let fence = |execution, visibility| {
+            Barrier { execution, visibility, semantics: Semantics::ALL }.fence_scope()
+        };
+        assert_eq!(fence(Group, Device), Some(Device));
+        assert_eq!(fence(SubGroup, Group), Some(Group));
+        assert_eq!(fence(Group, Group), None);
+        assert_eq!(fence(Group, SubGroup), None);
+    }
+}

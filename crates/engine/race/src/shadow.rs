@@ -166,3 +166,66 @@ impl ShadowPool {
         self.spare.retain(|it| it.compact.is_none());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    use super::*;
+    use crate::clock::Clock;
+    use crate::history::Pruning;
+    use crate::model::{Memory, PerMemory, Scope};
+    use crate::record::AccessKind;
+    use crate::timeline::Timeline;
+
+    /// Makes `earlier` accesses to a granule, then one that panics, then two racing writes.
+    /// Returns the number of promotions before the panic.
+    fn survives_a_panic(is_compact: bool, earlier: &[AccessKind]) -> u64 {
+        let (epochs, overflow) = (Epochs::new(1, 1, false), Overflow::new(1));
+        let format = CompactFormat::new(0, [vec![Some(0)], vec![Some(0)]], [1, 8], &epochs);
+        let context =
+            ShadowContext { epochs: &epochs, overflow: &overflow, compact_format: Some(&format) };
+        let mut clock = Clock::new(Timeline::new(&epochs, 8, PerMemory::from_fn(|_| true)), None);
+        clock.start(0, 8);
+        let shadow = Shadow::new(1, is_compact).unwrap();
+        let check = |kind, item, act: fn() -> bool| {
+            let access = NewAccess {
+                clock: &clock,
+                memory: Memory::Global,
+                pruning: Pruning::Interleaved,
+                record: Record::new(epochs.first, kind, Scope::Device, item, 0),
+                keeps_value: false,
+                strict: false,
+            };
+            shadow.check(0, context, access, act).unwrap()
+        };
+        for &kind in earlier {
+            assert!(check(kind, 0, || false).is_none());
+        }
+        let promoted = shadow.promoted();
+        let fails = AssertUnwindSafe(|| check(AccessKind::Write, 1, || panic!("in an access")));
+        assert!(catch_unwind(fails).is_err());
+
+        // A lock that was left held would make the next check hang, so the locks are read first.
+        assert!(shadow.compact.iter().all(|it| it.half_word(0).load(Relaxed) != LOCKED));
+        assert!(shadow.cells.are_older(0..1, Record(Record::LOCKED).epoch()));
+        check(AccessKind::Write, 2, || false);
+        assert!(check(AccessKind::Write, 3, || false).is_some());
+        promoted
+    }
+
+    #[test]
+    fn a_panic_leaves_no_full_cell_locked() {
+        assert_eq!(survives_a_panic(false, &[AccessKind::Read]), 0);
+    }
+
+    #[test]
+    fn a_panic_leaves_no_compact_record_locked() {
+        assert_eq!(survives_a_panic(true, &[AccessKind::Read]), 0);
+    }
+
+    #[test]
+    fn a_panic_leaves_no_promoted_cell_locked() {
+        assert_eq!(survives_a_panic(true, &[AccessKind::AtomicWrite]), 1);
+    }
+}
