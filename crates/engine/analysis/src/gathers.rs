@@ -69,10 +69,10 @@ impl Finder<'_> {
         let inst = &self.function[value];
         if inst.op == Op::Part(0) {
             let load = &self.function[inst.args[0]];
-            let is_from_list = matches!(load.op, Op::Load(access) if access.ty == access.ty.as_integer())
+            let is_index = matches!(load.op, Op::Load(it) if it.ty == it.ty.as_integer())
                 && self.buffer(load.args[0]).is_some()
                 && self.advances(load.args[0], MOST_DEPTH);
-            return is_from_list.then(|| vec![value]);
+            return is_index.then(|| vec![value]);
         }
         let depth = depth.checked_sub(1).filter(|_| moves_an_index(&inst.op))?;
         let mut chain = inst.args.iter().find_map(|&arg| self.chain(arg, depth))?;

@@ -112,7 +112,7 @@ impl Block {
     }
 
     pub fn fill(&self, offset: u64, bytes: u64, value: u8) {
-        // SAFETY: `pointer` checks the range, and no plain reference into a block outlives a method.
+        // SAFETY: `pointer` checks the range, and no plain reference to a block outlives a call.
         unsafe { self.pointer(offset, bytes).write_bytes(value, bytes as usize) }
     }
 
