@@ -53,6 +53,59 @@ def test_a_counterexample_tests_the_fix(verify, check, write):
     check(example).assert_clean()
 
 
+def files_of(folder):
+    return {it: it.read_bytes() for it in folder.rglob("*") if it.is_file()}
+
+
+def test_only_an_earlier_counterexample_is_replaced(verify, write, tmp_path):
+    def saved(*arguments):
+        result = verify(*arguments, "--counterexamples", "out")
+        assert result.status == 1, result.stderr
+        return [Path(it["counterexamples"][0]).name for it in result.report["kernels"]]
+
+    source = """
+        kernel void plain(global int *a) { a[0] = get_global_id(0); }
+        kernel void image(write_only image1d_t it) { write_imagei(it, 0, (int)get_global_id(0)); }
+    """
+    file = (write("k.cl", source), "--local-size=2", "--num-groups=1", "--build-options=-w")
+    assert saved(*file) == saved(*file) == ["plain.sim", "image"]
+    assert saved("out/plain.sim") == ["plain-2.sim"] and saved("out/image") == ["image-2"]
+
+    launch = tmp_path / "out/plain.sim"
+    launch.write_text(launch.read_text() + "# kept for a test\n")
+    write("out/image/notes.txt", "mine")
+    write("out/plain-2.sim", "k.cl plain 2 1 1 2 1 1 <size=4 fill=0>")
+    write("out/plain-3.spv", "mine")
+    before = files_of(tmp_path / "out")
+    assert saved(*file) == ["plain-4.sim", "image-2"]
+    after = files_of(tmp_path / "out")
+    assert all(after[it] == before[it] for it in before if it.parent.name != "image-2")
+    assert not list(tmp_path.glob("out/.*"))
+
+
+@pytest.mark.parametrize("name", ["k.cl", "k.sim"])
+def test_the_json_file_may_not_be_an_input(name, binary, run, launch_file, tmp_path):
+    launch = launch_file("kernel void k(global int *a) { a[0] = 1; }", "<size=4 fill=0>")
+    before = (tmp_path / name).read_bytes()
+    result = run(binary, "verify", "--json", name, launch)
+    assert result.status == 2 and "is an input" in result.stderr
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_no_kernel_is_a_failure(verify, write, launch_file):
+    launch = launch_file("kernel void k(global int *a) { a[0] = 1; }", "<size=4 fill=0>")
+    for arguments, cause in [
+        (("--", "true"), "nothing to verify"),
+        (("--assume", "n > 0", "--", "false"), "nothing to verify"),
+        ((write("none.cl", "int f(void) { return 1; }"), *SIZES), "has no kernel"),
+        (("k.cl", *SIZES, "--kernel", "k", "--kernel", "q"), "called `q`; it has `k`"),
+        ((launch, "--kernel", "q"), "`k`"),
+        ((launch, "--kernel", "k", "--kernel", "q"), "`q`"),
+    ]:
+        result = verify(*arguments)
+        assert result.status == 2 and cause in result.stderr, result.stderr
+
+
 def test_a_run_gives_scalars_unless_they_are_freed(verify, launch_file):
     source = (
         "kernel void k(global int *a, int n) { for (int i = 0; i < n; i++) atomic_inc(a + i); }"

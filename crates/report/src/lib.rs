@@ -17,7 +17,7 @@ pub use event::{Event, Process, Snapshot, Unchecked};
 pub use finding::{Finding, Frame, Identity, Severity, Site};
 pub use host::{HostSettings, Place, PlaceQuestion};
 pub use kind::Kind;
-pub use patterns::{selects_kernel, unmatched_kernel_error, wildcard_match};
+pub use patterns::{matches_kernel, selects_kernel, unmatched_kernel_error, wildcard_match};
 pub use profile::{Counts, Profile, SourceLine};
 pub use settings::{Filter, Limits, Settings};
 pub use shape::{ArgumentShape, BufferShape, ImageFormat, LaunchShape, ProgramCode};

@@ -32,7 +32,7 @@ pub fn unmatched_kernel_error(
 
 /// A C++ kernel also matches without its template arguments and namespaces, and an unnamed SYCL
 /// kernel without the `@` and the line that end its name.
-fn matches_kernel(pattern: &str, kernel: &str) -> bool {
+pub fn matches_kernel(pattern: &str, kernel: &str) -> bool {
     let without_line = kernel.split('@').next().unwrap_or(kernel);
     [kernel, without_line].into_iter().any(|name| {
         let untemplated = name.split('<').next().unwrap_or(name);

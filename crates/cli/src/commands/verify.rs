@@ -8,6 +8,7 @@ use clscope_files::{Format, Outputs};
 use clscope_report::Settings;
 use clscope_results::files;
 use clscope_results::render::Console;
+use clscope_targets::Target;
 use clscope_verifier::{Expression, Solver, annotation_options};
 
 use crate::options::{RunOptions, TargetArguments, seconds};
@@ -52,27 +53,32 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<u8> {
     const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
-    let outputs = &mut Outputs::new(arguments.target.target.iter().map(PathBuf::from));
+    let first = Path::new(&arguments.target.target[0]);
+    let target = if verify::is_kernel_file(first) {
+        ensure!(arguments.target.target.len() == 1, "one kernel file is verified at a time");
+        None
+    } else {
+        ensure!(arguments.sizes.is_empty(), "sizes are for a kernel file; a run gives its own");
+        Some(arguments.target.resolve()?)
+    };
+    let inputs = target.as_ref().map_or_else(|| vec![first.to_owned()], Target::inputs);
+    let outputs = &mut Outputs::new(inputs.clone());
     let json = files::claim(outputs, arguments.json.as_deref(), &VERDICTS)?;
     let z3 = which::which("z3").ok().context("`verify` needs Z3: `sudo apt install z3`")?;
     let given = Settings { uniform_writes: arguments.uniform_writes, ..arguments.run.settings() };
     let build_options = format!("{} {}", annotation_options(), given.build_options);
     let settings = Settings { build_options, send_shapes: true, ..given.clone() };
 
-    let first = Path::new(&arguments.target.target[0]);
-    let mut study = if verify::is_kernel_file(first) {
-        ensure!(arguments.target.target.len() == 1, "one kernel file is verified at a time");
-        verify::study_file(first, &arguments.sizes, &settings)?
-    } else {
-        ensure!(arguments.sizes.is_empty(), "sizes are for a kernel file; a run gives its own");
-        verify::study_run(&arguments.target.resolve()?, &settings, arguments.run.timeout)?
+    let mut study = match target {
+        Some(target) => verify::study_run(&target, &settings, arguments.run.timeout)?,
+        None => verify::study_file(first, &arguments.sizes, &settings)?,
     };
     study.free(&arguments.free)?;
     study.assume(&arguments.assume)?;
 
     let plan = Plan {
         solver: Solver::new(z3, settings.thread_count()),
-        replayer: Replayer::new(&given, arguments.counterexamples),
+        replayer: Replayer::new(&given, arguments.counterexamples, &inputs),
         time_limit: arguments.time_limit.min(LONGEST),
         settings: &settings,
     };

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clscope_compiler::{BuildOptions, source_name};
-use clscope_report::{Process, ProgramCode, Settings};
+use clscope_report::{Process, ProgramCode, Settings, matches_kernel};
 use clscope_results::Report;
 use clscope_sources::Sources;
 
@@ -62,6 +62,15 @@ pub fn study_file(path: &Path, sizes: &Sizes, settings: &Settings) -> Result<Stu
     let program = Program::read(code, process, Some(path.to_owned()))
         .with_context(|| format!("cannot load {name}"))?;
 
+    let names: Vec<&str> = program.module.kernels.iter().map(|it| &*it.display_name).collect();
+    ensure!(!names.is_empty(), "{name} has no kernel, so there is nothing to verify");
+    for pattern in &settings.kernels {
+        ensure!(
+            names.iter().any(|kernel| matches_kernel(pattern, kernel)),
+            "--kernel: {name} has no kernel called `{pattern}`; it has `{}`",
+            names.join("`, `")
+        );
+    }
     let mut subjects = Vec::new();
     for (index, kernel) in program.module.kernels.iter().enumerate() {
         if settings.selects(&kernel.display_name) {
@@ -74,12 +83,6 @@ pub fn study_file(path: &Path, sizes: &Sizes, settings: &Settings) -> Result<Stu
             });
         }
     }
-    ensure!(!program.module.kernels.is_empty(), "{name} has no kernel");
-    ensure!(
-        !subjects.is_empty(),
-        "{name} has no kernel called `{}`",
-        settings.kernels.join("` or `")
-    );
     sizes.check_names(&subjects)?;
     Ok(Study { subjects, sources, run: Report::default() })
 }

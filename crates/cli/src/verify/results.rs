@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clscope_launcher::Ending;
 use clscope_report::{Finding, Site};
 use clscope_results::render::{Console, counted};
 use clscope_results::{Entry, Report, locate, locate_sites};
@@ -174,7 +175,10 @@ impl Results {
         let [proved, refuted, unknown] =
             [Answer::Proved, Answer::Refuted, Answer::Unknown].map(|it| self.count(it));
         console.note(&match self.kernels.len() as u64 {
-            0 => "no kernel reached the virtual device, so nothing is proved".to_owned(),
+            0 if !run.failures.is_empty() => "nothing is proved".to_owned(),
+            0 => {
+                "error: no kernel reached the virtual device, so there is nothing to verify".into()
+            }
             all => format!(
                 "{proved} proved, {refuted} refuted and {unknown} unknown, of {}",
                 counted(all, "kernel", "kernels")
@@ -186,6 +190,9 @@ impl Results {
         match () {
             () if self.count(Answer::Refuted) > 0 => clscope_results::FOUND_ERROR,
             () if !run.failures.is_empty() => clscope_results::FAILED,
+            () if self.kernels.is_empty() && !matches!(run.ending, Ending::Interrupted(_)) => {
+                clscope_results::FAILED
+            }
             () if self.count(Answer::Unknown) > 0 => UNKNOWN,
             () => run.ending.status(),
         }

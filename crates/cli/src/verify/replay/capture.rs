@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use clscope_capture::{
-    Argument, File, Image, Launch, Manifest, Memory, MemoryKind, Unit, Value, Writer,
+    Argument, Capture, File, Image, Launch, Manifest, Memory, MemoryKind, Unit, Value, Writer,
 };
 use clscope_ir::{ImageShape, Parameter, ParameterKind};
 use clscope_report::{ArgumentShape, BufferShape, ImageFormat, LaunchShape};
@@ -17,6 +17,9 @@ use opencl_sys::*;
 use crate::verify::Subject;
 use crate::verify::premises::little_endian;
 
+/// What a counterexample has in place of the device that a real capture was recorded on.
+const NO_DEVICE: &str = "none";
+
 struct Builder<'a> {
     writer: Writer,
     launch: &'a LaunchShape,
@@ -26,6 +29,26 @@ struct Builder<'a> {
 
 pub fn object_name(index: usize) -> String {
     format!("program-{index}.spv")
+}
+
+/// Whether a folder holds a capture that [`write`] made, and nothing else.
+pub fn is_generated(folder: &Path) -> bool {
+    let is_numbered = |name: &str, (prefix, suffix)| {
+        let number = name.strip_prefix(prefix).and_then(|rest: &str| rest.strip_suffix(suffix));
+        number.is_some_and(|number| number.parse::<usize>().is_ok())
+    };
+    let is_own = |entry: fs::DirEntry| {
+        let forms = [("program-", ".spv"), ("program-", ".spv.cl"), ("memory-", ".npy")];
+        let name = entry.file_name().to_string_lossy().into_owned();
+        entry.path().is_file()
+            && (name == Manifest::NAME || forms.into_iter().any(|form| is_numbered(&name, form)))
+    };
+    let is_unrecorded = |Capture { manifest, .. }| {
+        manifest.command.is_empty()
+            && matches!(&manifest.launches[..], [it] if it.device == NO_DEVICE)
+    };
+    fs::read_dir(folder).is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(is_own)))
+        && Capture::open(folder).is_ok_and(is_unrecorded)
 }
 
 pub fn write(
@@ -61,7 +84,7 @@ pub fn write(
         name: kernel.display_name.clone(),
         kernel: kernel.name.clone(),
         number: 1,
-        device: "none".into(),
+        device: NO_DEVICE.into(),
         finished: false,
         global_size: sizes(launch.global),
         global_offset: Some(sizes(launch.offset)),

@@ -1,12 +1,19 @@
 //! An input as a launch file, which is the easiest to read and to change.
 
 use std::fmt::Write;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
 use clscope_ir::{Kernel, ParameterKind};
 use clscope_report::{BufferShape, LaunchShape};
 use clscope_verifier::{Background, Contents, Input, Witness};
 
 use crate::verify::premises::little_endian;
+
+const TYPES: [&str; 4] = ["uchar", "ushort", "uint", "ulong"];
+/// A counterexample is far smaller than this, so no more of a file is read.
+const MOST_BYTES: u64 = 16 << 20;
 
 /// All of the file but the program's name. None if the format can't express the input.
 pub fn text(kernel: &Kernel, launch: &LaunchShape, witness: &Witness) -> Option<String> {
@@ -35,8 +42,42 @@ pub fn text(kernel: &Kernel, launch: &LaunchShape, witness: &Witness) -> Option<
     Some(text)
 }
 
+/// The program that a launch file names, if the file has exactly the layout of a counterexample.
+/// A file that a person wrote does not, nor one that has been given a comment line or a `dump`.
+pub fn generated_program(path: &Path) -> Option<String> {
+    let mut text = String::new();
+    File::open(path.is_file().then_some(path)?)
+        .ok()?
+        .take(MOST_BYTES)
+        .read_to_string(&mut text)
+        .ok()?;
+    let unquote = |line: &str| Some(line.strip_prefix('"')?.strip_suffix('"')?.to_owned());
+    let is_sizes = |line: &str| line.split(' ').all(|size| size.parse::<u64>().is_ok());
+    let is_attribute = |word: &str| match word.split_once('=') {
+        Some((name, _)) => ["size", "same", "fill", "range"].contains(&name),
+        None => word == "null" || TYPES.contains(&word),
+    };
+    let is_argument = |line: &&str| {
+        let parts = line.strip_prefix('<').and_then(|line| line.split_once('>'));
+        parts.is_some_and(|(header, rest)| {
+            let name = rest.split_once("  # ").map(|(_, name)| name);
+            header.split(' ').all(is_attribute) && name.is_some_and(|name| !name.contains(' '))
+        })
+    };
+    let lines: Vec<&str> = text.strip_suffix('\n')?.split('\n').collect();
+    let [program, kernel, global, local, dimensions, "", ref arguments @ ..] = lines[..] else {
+        return None;
+    };
+    let is_generated = unquote(kernel).is_some()
+        && is_sizes(global)
+        && is_sizes(local)
+        && ["dimensions=1", "dimensions=2", "dimensions=3"].contains(&dimensions)
+        && arguments.iter().all(is_argument);
+    unquote(program).filter(|_| is_generated)
+}
+
 fn type_of(unit: u64) -> &'static str {
-    ["uchar", "ushort", "uint", "ulong"][unit.trailing_zeros() as usize]
+    TYPES[unit.trailing_zeros() as usize]
 }
 
 fn value(bytes: &[u8]) -> String {

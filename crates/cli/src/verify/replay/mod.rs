@@ -1,9 +1,9 @@
 //! Writes the solver's input as a target, runs `check` on it, and saves it.
 
 mod capture;
+mod folder;
 mod launch_file;
 
-use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -15,16 +15,15 @@ use clscope_results::Report;
 use clscope_verifier::{Witness, is_annotated};
 
 use super::Subject;
+use folder::Folder;
 
 const SECONDS_FOR_ONE: &str = "10";
-const LONGEST_NAME: usize = 64;
 
 pub struct Replayer {
-    folder: PathBuf,
+    folder: Mutex<Folder>,
     limits: Limits,
     has_build_options: bool,
     uniform_writes: bool,
-    names: Mutex<HashSet<String>>,
 }
 
 pub enum Replay {
@@ -48,13 +47,13 @@ impl Counterexample {
 }
 
 impl Replayer {
-    pub fn new(settings: &Settings, folder: PathBuf) -> Replayer {
+    /// No counterexample will replace one of `inputs`.
+    pub fn new(settings: &Settings, folder: PathBuf, inputs: &[PathBuf]) -> Replayer {
         Replayer {
-            folder,
+            folder: Mutex::new(Folder::new(folder, inputs)),
             limits: settings.limits.clone(),
             uniform_writes: settings.uniform_writes,
             has_build_options: !settings.build_options.is_empty(),
-            names: Mutex::default(),
         }
     }
 
@@ -88,10 +87,8 @@ impl Replayer {
         witness: &Witness,
         findings: Vec<Finding>,
     ) -> Result<Counterexample> {
-        let path = self.folder.join(self.claim_name(&subject.kernel().display_name));
-        let write = || {
-            fs::create_dir_all(&self.folder)?;
-            let target = self.write(&path, subject, launch, witness)?;
+        let write = |path: &Path| {
+            let target = self.write(path, subject, launch, witness)?;
             if target.is_dir() {
                 for object in 0..subject.program.runnable.len() {
                     subject.program.save_text(object, &path.join(capture::object_name(object)))?;
@@ -101,18 +98,10 @@ impl Replayer {
             }
             anyhow::Ok(target)
         };
-        let failure = || format!("cannot save a counterexample in {}", self.folder.display());
-        let target = write().with_context(failure)?;
+        let mut folder = self.folder.lock().expect("saving does not panic");
+        let failure = format!("cannot save a counterexample in {}", folder.path.display());
+        let target = folder.save(&subject.kernel().display_name, write).context(failure)?;
         Ok(Counterexample { findings, flags: self.flags(launch), target })
-    }
-
-    fn claim_name(&self, kernel: &str) -> String {
-        let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
-        let stem: String = kernel.chars().map(plain).take(LONGEST_NAME).collect();
-        let mut taken = self.names.lock().expect("nothing panics with it");
-        let numbered = (2..).map(|number| format!("{stem}-{number}"));
-        let mut names = std::iter::once(stem.clone()).chain(numbered);
-        names.find(|name| taken.insert(name.clone())).expect("they never end")
     }
 
     /// The user's file, if it builds as it is. The input then serves to test a fix too.
