@@ -12,7 +12,7 @@ use clscope_targets::Target;
 use clscope_verifier::{Expression, Solver, annotation_options};
 
 use crate::options::{RunOptions, TargetArguments, seconds};
-use crate::verify::{self, Plan, Replayer, Sizes};
+use crate::verify::{self, Options, Replayer, Sizes};
 
 const VERDICTS: Format = Format {
     noun: "a result of `verify`",
@@ -69,21 +69,21 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let build_options = format!("{} {}", annotation_options(), given.build_options);
     let settings = Settings { build_options, send_shapes: true, ..given.clone() };
 
-    let mut study = match target {
-        Some(target) => verify::study_run(&target, &settings, arguments.run.timeout)?,
-        None => verify::study_file(first, &arguments.sizes, &settings)?,
+    let mut workload = match target {
+        Some(target) => verify::record_run(&target, &settings, arguments.run.timeout)?,
+        None => verify::load_file(first, &arguments.sizes, &settings)?,
     };
-    study.free(&arguments.free)?;
-    study.assume(&arguments.assume)?;
+    workload.free(&arguments.free)?;
+    workload.assume(&arguments.assume)?;
 
-    let plan = Plan {
+    let options = Options {
         solver: Solver::new(z3, settings.thread_count()),
         replayer: Replayer::new(&given, arguments.counterexamples, &inputs),
         time_limit: arguments.time_limit.min(LONGEST),
         settings: &settings,
     };
     let mut console = Console::standard_error();
-    let results = verify::prove(&mut study, &plan, &mut console)?;
+    let results = verify::prove(&mut workload, &options, &mut console)?;
     json.map(|output| output.write_json(&results)).transpose()?;
-    Ok(results.exit_status(&study.run))
+    Ok(results.exit_status(&workload.run))
 }

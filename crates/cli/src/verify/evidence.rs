@@ -9,7 +9,7 @@ use clscope_report::{
 use clscope_verifier::{Problem, Witness, assertion_text, is_about_assumption};
 
 use super::replay::{Counterexample, Replay, Replayer};
-use super::{Subject, external_calls, premises};
+use super::{KernelLaunches, external_calls, premises};
 
 /// What a proof rules out.
 const COVERED: [Kind; 4] =
@@ -24,7 +24,7 @@ pub fn is_covered(finding: &Finding) -> bool {
 /// Of one launch.
 pub struct Evidence<'a> {
     replayer: &'a Replayer,
-    subject: &'a Subject,
+    launched: &'a KernelLaunches,
     /// As it is run: with smaller groups, if the device can't run the real ones.
     launch: LaunchShape,
     is_shrunk: bool,
@@ -33,15 +33,28 @@ pub struct Evidence<'a> {
     bugs: Vec<(Witness, Vec<Finding>)>,
     hiding: Option<(Witness, Vec<Finding>)>,
     /// Why `check` could not run an input.
-    pub obstacle: Option<String>,
+    pub run_failure: Option<String>,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(replayer: &'a Replayer, subject: &'a Subject, problem: &Problem) -> Evidence<'a> {
+    pub fn new(
+        replayer: &'a Replayer,
+        launched: &'a KernelLaunches,
+        problem: &Problem,
+    ) -> Evidence<'a> {
         let launch = with_runnable_groups(problem.launch.clone());
         let (is_shrunk, bugs) = (launch != *problem.launch, Vec::new());
         let stubs = external_calls(&problem.flat.function).collect();
-        Evidence { replayer, subject, launch, is_shrunk, stubs, bugs, hiding: None, obstacle: None }
+        Evidence {
+            replayer,
+            launched,
+            launch,
+            is_shrunk,
+            stubs,
+            bugs,
+            hiding: None,
+            run_failure: None,
+        }
     }
 
     /// Runs an input, and returns whether it shows a bug that a proof would rule out.
@@ -51,10 +64,10 @@ impl<'a> Evidence<'a> {
         suspected: &[Site],
         suspects_start: bool,
     ) -> Result<bool> {
-        let mut findings = match self.replayer.run(self.subject, &self.launch, witness)? {
+        let mut findings = match self.replayer.run(self.launched, &self.launch, witness)? {
             Replay::Ran(findings) => findings,
             Replay::Failed(cause) => {
-                self.obstacle = Some(cause);
+                self.run_failure = Some(cause);
                 return Ok(false);
             }
         };
@@ -62,7 +75,7 @@ impl<'a> Evidence<'a> {
             return Ok(false);
         }
         findings.retain(|it| {
-            it.severity == Severity::Error && !self.is_our_doing(it, suspected, suspects_start)
+            it.severity == Severity::Error && !self.is_artefact(it, suspected, suspects_start)
         });
         let (mut bugs, mut others): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_covered);
         if bugs.is_empty() {
@@ -80,8 +93,8 @@ impl<'a> Evidence<'a> {
     }
 
     /// A size that we made up is no bound, and smaller groups show only what the real ones may do.
-    fn is_our_doing(&self, finding: &Finding, suspected: &[Site], suspects_start: bool) -> bool {
-        let mut arguments = self.subject.kernel().parameters.iter().zip(&self.launch.arguments);
+    fn is_artefact(&self, finding: &Finding, suspected: &[Site], suspects_start: bool) -> bool {
+        let mut arguments = self.launched.kernel().parameters.iter().zip(&self.launch.arguments);
         let is_made_up = arguments.any(|(parameter, argument)| {
             let is_free = matches!(
                 argument,
@@ -117,7 +130,7 @@ impl<'a> Evidence<'a> {
         if self.is_shrunk {
             let (most, size) = (
                 Limits::LARGEST_WORK_GROUP,
-                premises::tuple(self.subject, &self.launch, self.launch.local),
+                premises::tuple(self.launched, &self.launch, self.launch.local),
             );
             notes.push(format!(
                 "`check` runs at most {most} work-items in a group, so this is shown with local size {size}"
@@ -130,7 +143,7 @@ impl<'a> Evidence<'a> {
         );
         let save = |(witness, mut findings): (Witness, Vec<Finding>)| {
             findings.iter_mut().for_each(|finding| finding.notes.extend_from_slice(&notes));
-            self.replayer.save(self.subject, &self.launch, &witness, findings)
+            self.replayer.save(self.launched, &self.launch, &witness, findings)
         };
         self.bugs.into_iter().map(save).collect()
     }

@@ -8,7 +8,7 @@ use clscope_report::{Process, ProgramCode, Settings, matches_kernel};
 use clscope_results::Report;
 use clscope_sources::Sources;
 
-use super::{Program, Sizes, Study, Subject};
+use super::{KernelLaunches, Program, Sizes, Workload};
 
 fn has_extension(path: &Path, wanted: &str) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
@@ -18,7 +18,7 @@ pub fn is_kernel_file(path: &Path) -> bool {
     ["cl", "clcpp", "spv"].iter().any(|extension| has_extension(path, extension))
 }
 
-pub fn study_file(path: &Path, sizes: &Sizes, settings: &Settings) -> Result<Study> {
+pub fn load_file(path: &Path, sizes: &Sizes, settings: &Settings) -> Result<Workload> {
     let name = path.display();
     let contents = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
     let folder = std::env::current_dir().context("cannot find the working folder")?;
@@ -71,11 +71,11 @@ pub fn study_file(path: &Path, sizes: &Sizes, settings: &Settings) -> Result<Stu
             names.join("`, `")
         );
     }
-    let mut subjects = Vec::new();
+    let mut kernels = Vec::new();
     for (index, kernel) in program.module.kernels.iter().enumerate() {
         if settings.selects(&kernel.display_name) {
             let launches = vec![sizes.launch(kernel, needs_uniform_groups)?];
-            subjects.push(Subject {
+            kernels.push(KernelLaunches {
                 program: program.clone(),
                 index,
                 launches,
@@ -83,6 +83,6 @@ pub fn study_file(path: &Path, sizes: &Sizes, settings: &Settings) -> Result<Stu
             });
         }
     }
-    sizes.check_names(&subjects)?;
-    Ok(Study { subjects, sources, run: Report::default() })
+    sizes.check_names(&kernels)?;
+    Ok(Workload { kernels, sources, run: Report::default() })
 }

@@ -20,15 +20,15 @@ use clscope_report::{ArgumentShape, LaunchShape, Process, ProgramCode};
 use clscope_results::Report;
 use clscope_sources::Sources;
 use clscope_verifier::{Expression, Precondition};
-pub use file::{is_kernel_file, study_file};
-pub use prove::{Plan, prove};
+pub use file::{is_kernel_file, load_file};
+pub use prove::{Options, prove};
 pub use replay::Replayer;
-pub use run::study_run;
+pub use run::record_run;
 pub use sizes::Sizes;
 
 /// All that is to be verified.
-pub struct Study {
-    subjects: Vec<Subject>,
+pub struct Workload {
+    kernels: Vec<KernelLaunches>,
     sources: Sources,
     /// Of the run that gave the launches. It is empty for a kernel file.
     pub run: Report,
@@ -46,7 +46,7 @@ struct Program {
 }
 
 /// A kernel, and each distinct launch of it.
-struct Subject {
+struct KernelLaunches {
     program: Arc<Program>,
     index: usize,
     launches: Vec<LaunchShape>,
@@ -85,17 +85,17 @@ fn external_calls(function: &Function) -> impl Iterator<Item = String> {
     })
 }
 
-impl Subject {
+impl KernelLaunches {
     fn kernel(&self) -> &Kernel {
         &self.program.module.kernels[self.index]
     }
 }
 
-impl Study {
+impl Workload {
     pub fn free(&mut self, names: &[String]) -> Result<()> {
         for name in names {
-            let mut is_found = self.subjects.is_empty();
-            for Subject { program, index, launches, .. } in &mut self.subjects {
+            let mut is_found = self.kernels.is_empty();
+            for KernelLaunches { program, index, launches, .. } in &mut self.kernels {
                 for (at, parameter) in program.module.kernels[*index].parameters.iter().enumerate()
                 {
                     if parameter.name != *name
@@ -121,12 +121,12 @@ impl Study {
     /// An expression holds for each kernel that has all the arguments that it names.
     pub fn assume(&mut self, expressions: &[Expression]) -> Result<()> {
         for expression in expressions {
-            let (text, mut is_found) = (&expression.text, self.subjects.is_empty());
-            for subject in &mut self.subjects {
-                let about = expression.about(&subject.program.module, subject.kernel());
+            let (text, mut is_found) = (&expression.text, self.kernels.is_empty());
+            for launched in &mut self.kernels {
+                let about = expression.about(&launched.program.module, launched.kernel());
                 let about = about.map_err(|cause| anyhow!("--assume '{text}': {cause}"))?;
                 is_found |= about.is_some();
-                subject.preconditions.extend(about);
+                launched.preconditions.extend(about);
             }
             ensure!(is_found, "--assume '{text}': no kernel has all the arguments that it names");
         }

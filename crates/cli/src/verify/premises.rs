@@ -4,31 +4,31 @@ use clscope_ir::debug::{Encoding, SourceType};
 use clscope_ir::{Language, Module, Parameter, Type};
 use clscope_report::{ArgumentShape, LaunchShape};
 
-use super::Subject;
+use super::KernelLaunches;
 
 pub fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
 /// Sizes, in the order in which the kernel's language gives them.
-pub(super) fn tuple(subject: &Subject, launch: &LaunchShape, sizes: [u64; 3]) -> String {
+pub(super) fn tuple(launched: &KernelLaunches, launch: &LaunchShape, sizes: [u64; 3]) -> String {
     let mut sizes: Vec<_> =
         sizes[..launch.dimensions as usize].iter().map(u64::to_string).collect();
-    if subject.program.module.language == Language::Sycl {
+    if launched.program.module.language == Language::Sycl {
         sizes.reverse();
     }
     format!("({})", sizes.join(", "))
 }
 
-pub(super) fn launch(subject: &Subject, launch: &LaunchShape) -> String {
-    let (module, tuple) = (&subject.program.module, |sizes| tuple(subject, launch, sizes));
+pub(super) fn launch(launched: &KernelLaunches, launch: &LaunchShape) -> String {
+    let (module, tuple) = (&launched.program.module, |sizes| tuple(launched, launch, sizes));
     let mut parts =
         vec![format!("global size {}, local size {}", tuple(launch.global), tuple(launch.local))];
     parts.extend((launch.offset != [0; 3]).then(|| format!("offset {}", tuple(launch.offset))));
     let (mut unchecked, mut free, mut memories, mut fixed) =
         (Vec::new(), Vec::new(), Vec::new(), 0);
     for (index, (parameter, argument)) in
-        subject.kernel().parameters.iter().zip(&launch.arguments).enumerate()
+        launched.kernel().parameters.iter().zip(&launch.arguments).enumerate()
     {
         let name = if parameter.name.is_empty() {
             format!("argument {index}")

@@ -15,11 +15,11 @@ use clscope_verifier::{Problem, STACK_BYTES, Solver, Verdict};
 use super::evidence::Evidence;
 use super::replay::Replayer;
 use super::results::{Outcome, Results};
-use super::{Study, Subject};
+use super::{KernelLaunches, Workload};
 
 const TICK: Duration = Duration::from_millis(200);
 
-pub struct Plan<'a> {
+pub struct Options<'a> {
     pub solver: Solver,
     pub replayer: Replayer,
     pub time_limit: Duration,
@@ -32,26 +32,26 @@ struct Shared {
     is_refuted: AtomicBool,
 }
 
-pub fn prove(study: &mut Study, plan: &Plan, console: &mut Console) -> Result<Results> {
-    let Study { subjects, sources, run } = study;
-    let subjects = &*subjects;
-    let shared: Vec<Shared> = subjects.iter().map(|_| Shared::default()).collect();
-    let jobs = subjects
+pub fn prove(workload: &mut Workload, options: &Options, console: &mut Console) -> Result<Results> {
+    let Workload { kernels, sources, run } = workload;
+    let kernels = &*kernels;
+    let shared: Vec<Shared> = kernels.iter().map(|_| Shared::default()).collect();
+    let jobs = kernels
         .iter()
         .enumerate()
         .flat_map(|(at, it)| (0..it.launches.len()).map(move |launch| (at, launch)));
     let (jobs, next, started): (Vec<_>, _, _) =
         (jobs.collect(), AtomicUsize::new(0), Instant::now());
-    let mut outcomes: Vec<Vec<(usize, Outcome)>> = subjects.iter().map(|_| Vec::new()).collect();
+    let mut outcomes: Vec<Vec<(usize, Outcome)>> = kernels.iter().map(|_| Vec::new()).collect();
     let mut results = Results::default();
     std::thread::scope(|scope| {
         let (sender, receiver) = mpsc::channel();
-        for _ in 0..plan.settings.thread_count().min(jobs.len()) {
+        for _ in 0..options.settings.thread_count().min(jobs.len()) {
             let (sender, jobs, next, shared) = (sender.clone(), &jobs, &next, &shared);
             std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
                 while let Some(&(at, launch)) = jobs.get(next.fetch_add(1, Relaxed)) {
                     let outcome =
-                        verify(&subjects[at], &shared[at], &subjects[at].launches[launch], plan);
+                        verify(&kernels[at], &shared[at], &kernels[at].launches[launch], options);
                     if sender.send((at, launch, outcome)).is_err() {
                         break;
                     }
@@ -60,12 +60,12 @@ pub fn prove(study: &mut Study, plan: &Plan, console: &mut Console) -> Result<Re
         }
         drop(sender);
         let (mut done, mut reported) = (0, 0);
-        while let Some(subject) = subjects.get(reported) {
-            if outcomes[reported].len() == subject.launches.len() {
+        while let Some(launched) = kernels.get(reported) {
+            if outcomes[reported].len() == launched.launches.len() {
                 let mut own = std::mem::take(&mut outcomes[reported]);
                 own.sort_by_key(|&(launch, _)| launch);
                 results.add(
-                    subject,
+                    launched,
                     own.into_iter().map(|it| it.1).collect(),
                     run,
                     sources,
@@ -83,8 +83,8 @@ pub fn prove(study: &mut Study, plan: &Plan, console: &mut Console) -> Result<Re
                 Err(RecvTimeoutError::Disconnected) => anyhow::bail!("the verifier failed"),
             }
             let (kernel, queries, seconds) = (
-                &subject.kernel().display_name,
-                plan.solver.queries(),
+                &launched.kernel().display_name,
+                options.solver.queries(),
                 started.elapsed().as_secs(),
             );
             console.status(format!(
@@ -99,15 +99,15 @@ pub fn prove(study: &mut Study, plan: &Plan, console: &mut Console) -> Result<Re
 }
 
 fn verify(
-    subject: &Subject,
+    launched: &KernelLaunches,
     shared: &Shared,
     launch: &LaunchShape,
-    plan: &Plan,
+    options: &Options,
 ) -> Result<Outcome> {
     if shared.is_refuted.load(Relaxed) {
         return Ok(Outcome::Skipped);
     }
-    let (module, kernel) = (&subject.program.module, subject.kernel());
+    let (module, kernel) = (&launched.program.module, launched.kernel());
     let flat = match shared.flat.get_or_init(|| flatten(module, kernel, SourceVariables::Drop)) {
         Ok(flat) => flat,
         Err(error) => {
@@ -125,25 +125,31 @@ fn verify(
         launch,
         sub_group_size: kernel
             .required_sub_group_size
-            .unwrap_or(plan.settings.limits.sub_group_size),
-        uniform_writes: plan.settings.uniform_writes,
-        preconditions: &subject.preconditions,
-        time_limit: plan.time_limit,
+            .unwrap_or(options.settings.limits.sub_group_size),
+        uniform_writes: options.settings.uniform_writes,
+        preconditions: &launched.preconditions,
+        time_limit: options.time_limit,
     };
     let sites = |places: &[Loc]| places.iter().map(|&loc| site(&problem, loc)).collect::<Vec<_>>();
-    let (mut evidence, mut failure) = (Evidence::new(&plan.replayer, subject, &problem), Ok(()));
-    let verdict = clscope_verifier::verify(&problem, &plan.solver, &mut |witness, suspicion| {
-        let is_bug =
-            evidence.try_input(witness, &sites(&suspicion.places), suspicion.is_before_start);
-        is_bug.map_err(|error| failure = Err(error)).unwrap_or(false)
-    })?;
+    let (mut evidence, mut failure) =
+        (Evidence::new(&options.replayer, launched, &problem), Ok(()));
+    let verdict =
+        clscope_verifier::verify(&problem, &options.solver, &mut |witness, suspicion| {
+            let is_bug =
+                evidence.try_input(witness, &sites(&suspicion.places), suspicion.is_before_start);
+            is_bug.map_err(|error| failure = Err(error)).unwrap_or(false)
+        })?;
     failure?;
     Ok(match verdict {
         Verdict::Proved { assumptions } => Outcome::Proved { assumptions },
-        Verdict::Unknown(doubt) if !evidence.accept_hiding_error() => {
+        Verdict::Unknown(inconclusive) if !evidence.accept_hiding_error() => {
             let cannot_run = |cause| format!("`check` could not run the solver's input: {cause}");
-            let help = evidence.obstacle.map(cannot_run).or(doubt.help);
-            Outcome::Unknown { reason: doubt.reason, sites: sites(&doubt.places), help }
+            let help = evidence.run_failure.map(cannot_run).or(inconclusive.help);
+            Outcome::Unknown {
+                reason: inconclusive.reason,
+                sites: sites(&inconclusive.places),
+                help,
+            }
         }
         _ if shared.is_refuted.swap(true, Relaxed) => Outcome::Skipped,
         _ => Outcome::Refuted(evidence.save()?),

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::evidence::is_covered;
 use super::replay::Counterexample;
-use super::{Subject, premises};
+use super::{KernelLaunches, premises};
 
 const VERSION: u32 = 1;
 const LAUNCHES_SHOWN: usize = 3;
@@ -62,12 +62,12 @@ enum Answer {
 }
 
 impl Verdict {
-    fn proved(subject: &Subject) -> Verdict {
-        let assumed = subject.preconditions.iter().map(|it| it.expression.text.clone());
+    fn proved(launched: &KernelLaunches) -> Verdict {
+        let assumed = launched.preconditions.iter().map(|it| it.expression.text.clone());
         Verdict {
-            kernel: subject.kernel().display_name.clone(),
+            kernel: launched.kernel().display_name.clone(),
             verdict: Answer::Proved,
-            launches: subject.launches.iter().map(|it| premises::launch(subject, it)).collect(),
+            launches: launched.launches.iter().map(|it| premises::launch(launched, it)).collect(),
             assumptions: assumed.collect(),
             counterexamples: Vec::new(),
             reason: None,
@@ -94,15 +94,15 @@ impl Default for Results {
 impl Results {
     pub(super) fn add(
         &mut self,
-        subject: &Subject,
+        launched: &KernelLaunches,
         outcomes: Vec<Outcome>,
         run: &Report,
         sources: &mut Sources,
         console: &mut Console,
     ) {
-        let (name, process) = (&subject.kernel().display_name, &subject.program.process);
-        let mut verdict = Verdict::proved(subject);
-        let (mut bugs, mut doubt) = (Vec::new(), None);
+        let (name, process) = (&launched.kernel().display_name, &launched.program.process);
+        let mut verdict = Verdict::proved(launched);
+        let (mut bugs, mut inconclusive) = (Vec::new(), None);
         for (launch, outcome) in outcomes.into_iter().enumerate() {
             match outcome {
                 Outcome::Proved { mut assumptions } => {
@@ -120,12 +120,12 @@ impl Results {
                     }
                 }
                 Outcome::Unknown { reason, sites, help } => {
-                    _ = doubt.get_or_insert((launch, reason, sites, help))
+                    _ = inconclusive.get_or_insert((launch, reason, sites, help))
                 }
                 Outcome::Skipped => {}
             }
         }
-        if bugs.is_empty() && doubt.is_some() && subject.preconditions.is_empty() {
+        if bugs.is_empty() && inconclusive.is_some() && launched.preconditions.is_empty() {
             bugs = bugs_of_run(run, name);
         }
         if !bugs.is_empty() {
@@ -133,7 +133,7 @@ impl Results {
             console.verdict("refuted", name, &[]);
             bugs.iter().for_each(|entry| console.finding(entry));
             self.findings.extend(bugs);
-        } else if let Some((launch, reason, mut sites, help)) = doubt {
+        } else if let Some((launch, reason, mut sites, help)) = inconclusive {
             let excerpts = locate_sites(sources, process, &mut sites);
             console.verdict("unknown", name, &[]);
             console.doubt(

@@ -10,7 +10,7 @@ use clscope_results::render::Console;
 use clscope_sources::Sources;
 use clscope_targets::{Target, add_kernel_file};
 
-use super::{Program, Study, Subject};
+use super::{KernelLaunches, Program, Workload};
 use crate::collector::Collector;
 use crate::library;
 use crate::options::ReportOptions;
@@ -25,7 +25,11 @@ struct Recorder<'a> {
     launches: Vec<(String, usize, LaunchShape)>,
 }
 
-pub fn study_run(target: &Target, settings: &Settings, timeout: Option<Duration>) -> Result<Study> {
+pub fn record_run(
+    target: &Target,
+    settings: &Settings,
+    timeout: Option<Duration>,
+) -> Result<Workload> {
     let file = if let Target::LaunchFile { kernel_file, .. } = target {
         Some(kernel_file.clone())
     } else {
@@ -59,25 +63,25 @@ pub fn study_run(target: &Target, settings: &Settings, timeout: Option<Duration>
 
     let read = |(id, (code, process))| Ok((id, Program::read(code, process, file.clone())?));
     let programs: HashMap<String, _> = programs.into_iter().map(read).collect::<Result<_>>()?;
-    let (mut subjects, mut places, mut seen) =
-        (Vec::<Subject>::new(), HashMap::new(), HashSet::new());
+    let (mut kernels, mut places, mut seen) =
+        (Vec::<KernelLaunches>::new(), HashMap::new(), HashSet::new());
     for (id, index, launch) in launches.iter().filter(|launch| seen.insert(*launch)) {
         let program = programs.get(id).context("a kernel ran whose program was not reported")?;
         if settings.selects(&program.module.kernels[*index].display_name) {
-            let place = *places.entry((id, index)).or_insert(subjects.len());
-            if place == subjects.len() {
+            let place = *places.entry((id, index)).or_insert(kernels.len());
+            if place == kernels.len() {
                 let (launches, preconditions) = Default::default();
-                subjects.push(Subject {
+                kernels.push(KernelLaunches {
                     program: program.clone(),
                     index: *index,
                     launches,
                     preconditions,
                 });
             }
-            subjects[place].launches.push(launch.clone());
+            kernels[place].launches.push(launch.clone());
         }
     }
-    Ok(Study { subjects, sources, run: reporter.report })
+    Ok(Workload { kernels, sources, run: reporter.report })
 }
 
 impl Observer for Recorder<'_> {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clscope_ir::{Kernel, ParameterKind, Space};
 use clscope_report::{ArgumentShape, BufferShape, LaunchShape};
 
-use super::Subject;
+use super::KernelLaunches;
 use crate::options::bytes;
 
 /// No id, nor the product of an id and a size, can wrap around below this.
@@ -56,9 +56,9 @@ impl Sizes {
             && self.buffer_size.is_empty()
     }
 
-    pub(super) fn check_names(&self, subjects: &[Subject]) -> Result<()> {
+    pub(super) fn check_names(&self, kernels: &[KernelLaunches]) -> Result<()> {
         for (wanted, _) in &self.buffer_size {
-            let mut parameters = subjects.iter().flat_map(|subject| &subject.kernel().parameters);
+            let mut parameters = kernels.iter().flat_map(|launched| &launched.kernel().parameters);
             let is_found = parameters
                 .any(|it| it.name == *wanted && matches!(it.kind, ParameterKind::Pointer { .. }));
             ensure!(is_found, "--buffer-size: no kernel has a pointer argument called `{wanted}`");

@@ -14,7 +14,7 @@ use clscope_results::files;
 use clscope_verifier::{Contents, Input, Witness};
 use opencl_sys::*;
 
-use crate::verify::Subject;
+use crate::verify::KernelLaunches;
 use crate::verify::premises::little_endian;
 
 /// What a counterexample has in place of the device that a real capture was recorded on.
@@ -53,12 +53,12 @@ pub fn is_generated(folder: &Path) -> bool {
 
 pub fn write(
     folder: &Path,
-    subject: &Subject,
+    launched: &KernelLaunches,
     launch: &LaunchShape,
     witness: &Witness,
 ) -> Result<()> {
     fs::create_dir_all(folder)?;
-    let (program, kernel) = (&subject.program, subject.kernel());
+    let (program, kernel) = (&launched.program, launched.kernel());
     let mut units = Vec::new();
     for (index, object) in program.runnable.iter().enumerate() {
         let path = object_name(index);
@@ -74,7 +74,7 @@ pub fn write(
     witness
         .memories
         .iter()
-        .try_for_each(|(&number, it)| builder.add_buffer(subject, number, it))?;
+        .try_for_each(|(&number, it)| builder.add_buffer(launched, number, it))?;
     let arguments = kernel.parameters.iter().enumerate().map(|(index, parameter)| {
         Ok(Argument { name: parameter.name.clone(), value: builder.value(index, parameter)? })
     });
@@ -109,10 +109,15 @@ impl Builder<'_> {
     }
 
     /// Only shared memory can be pointed into, or be pointed to from a struct.
-    fn add_buffer(&mut self, subject: &Subject, number: u32, contents: &Contents) -> Result<()> {
+    fn add_buffer(
+        &mut self,
+        launched: &KernelLaunches,
+        number: u32,
+        contents: &Contents,
+    ) -> Result<()> {
         let uses =
             |argument: &ArgumentShape| argument.buffers().iter().any(|it| it.memory == number);
-        let arguments = subject.kernel().parameters.iter().zip(&self.launch.arguments);
+        let arguments = launched.kernel().parameters.iter().zip(&self.launch.arguments);
         let users: Vec<_> = arguments.filter(|(_, argument)| uses(argument)).collect();
         let is_plain =
             |it: &ArgumentShape| matches!(it, ArgumentShape::Buffer(it) if it.offset == 0);

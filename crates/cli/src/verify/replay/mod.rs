@@ -14,7 +14,7 @@ use clscope_report::{Finding, LaunchShape, Limits, Settings};
 use clscope_results::Report;
 use clscope_verifier::{Witness, is_annotated};
 
-use super::Subject;
+use super::KernelLaunches;
 use folder::Folder;
 
 const SECONDS_FOR_ONE: &str = "10";
@@ -59,12 +59,12 @@ impl Replayer {
 
     pub(super) fn run(
         &self,
-        subject: &Subject,
+        launched: &KernelLaunches,
         launch: &LaunchShape,
         witness: &Witness,
     ) -> Result<Replay> {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
-        let target = self.write(&scratch.path().join("input"), subject, launch, witness)?;
+        let target = self.write(&scratch.path().join("input"), launched, launch, witness)?;
         let json = scratch.path().join("json");
         let mut check = Command::new(std::env::current_exe()?);
         check.args(["check", "--timeout", SECONDS_FOR_ONE, "--json"]);
@@ -82,31 +82,31 @@ impl Replayer {
 
     pub(super) fn save(
         &self,
-        subject: &Subject,
+        launched: &KernelLaunches,
         launch: &LaunchShape,
         witness: &Witness,
         findings: Vec<Finding>,
     ) -> Result<Counterexample> {
         let write = |path: &Path| {
-            let target = self.write(path, subject, launch, witness)?;
+            let target = self.write(path, launched, launch, witness)?;
             if target.is_dir() {
-                for object in 0..subject.program.runnable.len() {
-                    subject.program.save_text(object, &path.join(capture::object_name(object)))?;
+                for object in 0..launched.program.runnable.len() {
+                    launched.program.save_text(object, &path.join(capture::object_name(object)))?;
                 }
-            } else if self.own_file(subject).is_none() {
-                subject.program.save_text(0, &path.with_extension("spv"))?;
+            } else if self.own_file(launched).is_none() {
+                launched.program.save_text(0, &path.with_extension("spv"))?;
             }
             anyhow::Ok(target)
         };
         let mut folder = self.folder.lock().expect("saving does not panic");
         let failure = format!("cannot save a counterexample in {}", folder.path.display());
-        let target = folder.save(&subject.kernel().display_name, write).context(failure)?;
+        let target = folder.save(&launched.kernel().display_name, write).context(failure)?;
         Ok(Counterexample { findings, flags: self.flags(launch), target })
     }
 
     /// The user's file, if it builds as it is. The input then serves to test a fix too.
-    fn own_file(&self, subject: &Subject) -> Option<String> {
-        let program = &subject.program;
+    fn own_file(&self, launched: &KernelLaunches) -> Option<String> {
+        let program = &launched.program;
         let is_plain = !self.has_build_options
             && program.runnable == program.code.objects
             && !program.code.sources.iter().any(|text| is_annotated(text));
@@ -133,22 +133,23 @@ impl Replayer {
     fn write(
         &self,
         stem: &Path,
-        subject: &Subject,
+        launched: &KernelLaunches,
         launch: &LaunchShape,
         witness: &Witness,
     ) -> Result<PathBuf> {
-        let code = &subject.program.code;
+        let code = &launched.program.code;
         let is_simple = code.objects.len() == 1 && code.specializations.is_empty();
-        let Some(text) = launch_file::text(subject.kernel(), launch, witness).filter(|_| is_simple)
+        let Some(text) =
+            launch_file::text(launched.kernel(), launch, witness).filter(|_| is_simple)
         else {
-            capture::write(stem, subject, launch, witness)?;
+            capture::write(stem, launched, launch, witness)?;
             return Ok(stem.to_owned());
         };
-        let program = match self.own_file(subject) {
+        let program = match self.own_file(launched) {
             Some(path) => path,
             None => {
                 let path = stem.with_extension("spv");
-                fs::write(&path, &subject.program.runnable[0])?;
+                fs::write(&path, &launched.program.runnable[0])?;
                 path.file_name().unwrap_or_default().to_string_lossy().into_owned()
             }
         };
