@@ -14,18 +14,18 @@ use super::{KernelLaunches, external_calls, premises};
 /// What a proof rules out.
 const COVERED: [Kind; 4] =
     [Kind::OutOfBounds, Kind::DataRace, Kind::BarrierDivergence, Kind::Assertion];
-/// After one of these, `check` keeps quiet about what may only be its consequence.
+/// After an error of these kinds, `check` does not report what may only be its consequence.
 const HIDING: [Kind; 3] = [Kind::Uninitialized, Kind::Misaligned, Kind::ApiMisuse];
 
 pub fn is_covered(finding: &Finding) -> bool {
     finding.severity == Severity::Error && COVERED.contains(&finding.kind)
 }
 
-/// Of one launch.
+/// The results of running the solver's inputs for one launch.
 pub struct Evidence<'a> {
     replayer: &'a Replayer,
     launched: &'a KernelLaunches,
-    /// As it is run: with smaller groups, if the device can't run the real ones.
+    /// The launch that `check` runs. It has smaller groups if the device can't run the real ones.
     launch: LaunchShape,
     is_shrunk: bool,
     /// The functions that the kernel calls and that have no body.
@@ -58,6 +58,8 @@ impl<'a> Evidence<'a> {
     }
 
     /// Runs an input, and returns whether it shows a bug that a proof would rule out.
+    /// `suspects_start` says that the suspected bug is an access before the start of an object of
+    /// unknown size.
     pub fn try_input(
         &mut self,
         witness: &Witness,
@@ -92,7 +94,8 @@ impl<'a> Evidence<'a> {
         Ok(true)
     }
 
-    /// A size that we made up is no bound, and smaller groups show only what the real ones may do.
+    /// Whether a finding may come from how the input was run, and not from the kernel: from a
+    /// buffer size that the verifier chose, from a stub, or from smaller groups.
     fn is_artefact(&self, finding: &Finding, suspected: &[Site], suspects_start: bool) -> bool {
         let mut arguments = self.launched.kernel().parameters.iter().zip(&self.launch.arguments);
         let is_made_up = arguments.any(|(parameter, argument)| {
@@ -105,7 +108,7 @@ impl<'a> Evidence<'a> {
             is_free && finding.object.as_ref() == Some(&parameter.name)
         });
         let is_suspected = |site: &Site| suspected.iter().any(|it| it.line == site.line);
-        // Other accesses before the start are assumed away, as the caller's to prevent.
+        // The verifier leaves other accesses before the start for the caller to prevent.
         let is_outside_any_size =
             suspects_start && finding.sites.iter().any(is_suspected) && is_before_start(finding);
         // A stub returns even if the real function never would.
@@ -116,7 +119,8 @@ impl<'a> Evidence<'a> {
             || self.is_shrunk && !finding.sites.iter().all(is_suspected)
     }
 
-    /// Falls back on an error that may be hiding the bug in doubt. Returns whether there is one.
+    /// Counts an error that may be hiding the suspected bug as the refutation. Returns whether
+    /// there is such an error.
     pub fn accept_hiding_error(&mut self) -> bool {
         let Some((witness, mut findings)) = self.hiding.take() else { return false };
         let note = "mend this first: it may hide another bug, which could not be ruled out";
@@ -155,7 +159,8 @@ fn is_before_start(finding: &Finding) -> bool {
     finding.message.contains("before the start") || texel.is_some_and(|(at, _)| at.contains('-'))
 }
 
-/// Splits groups evenly, the slowest dimension first, so that every global id stays.
+/// Splits groups evenly until the device can run them, the slowest dimension first. Global ids
+/// don't change.
 fn with_runnable_groups(mut launch: LaunchShape) -> LaunchShape {
     for axis in (0..3).rev() {
         let size = std::mem::replace(&mut launch.local[axis], 1);

@@ -1,4 +1,4 @@
-//! The kernels of a file.
+//! Loads a kernel file, with the launch that the command line gives.
 
 use std::path::Path;
 

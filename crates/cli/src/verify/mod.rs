@@ -26,22 +26,22 @@ pub use replay::Replayer;
 pub use run::record_run;
 pub use sizes::Sizes;
 
-/// All that is to be verified.
+/// The kernels and launches that are to be verified.
 pub struct Workload {
     kernels: Vec<KernelLaunches>,
     sources: Sources,
-    /// Of the run that gave the launches. It is empty for a kernel file.
+    /// The report of the run that gave the launches. It is empty for a kernel file.
     pub run: Report,
 }
 
 struct Program {
     code: ProgramCode,
     module: Module,
-    /// Its objects, with a stub for each function that has no body.
+    /// The program's SPIR-V objects, with a stub for each function that has no body.
     runnable: Vec<Vec<u8>>,
-    /// The process that built it.
+    /// The process that built the program.
     process: Process,
-    /// A file that holds just this program.
+    /// The user's file that holds exactly this program, if there is one.
     file: Option<PathBuf>,
 }
 
@@ -70,14 +70,14 @@ impl Program {
         Ok(Arc::new(Program { code, module, runnable, process, file }))
     }
 
-    /// Puts the text of an object beside its file, for reports to quote.
+    /// Saves an object's source text beside its SPIR-V file, for reports to quote.
     fn save_text(&self, object: usize, file: &Path) -> std::io::Result<()> {
         let text = self.code.sources.get(object);
         text.map_or(Ok(()), |text| fs::write(file.with_added_extension("cl"), text))
     }
 }
 
-/// The functions with no body that it calls.
+/// The names of the functions with no body that a function calls.
 fn external_calls(function: &Function) -> impl Iterator<Item = String> {
     function.insts().filter_map(|(_, inst)| match &inst.op {
         Op::External(name) => Some(name.to_string()),
@@ -118,7 +118,8 @@ impl Workload {
         Ok(())
     }
 
-    /// An expression holds for each kernel that has all the arguments that it names.
+    /// Adds each expression as a precondition to every kernel that has all the arguments that it
+    /// names.
     pub fn assume(&mut self, expressions: &[Expression]) -> Result<()> {
         for expression in expressions {
             let (text, mut is_found) = (&expression.text, self.kernels.is_empty());

@@ -1,4 +1,4 @@
-//! What a proof takes for granted, in words.
+//! Describes in words the launch that a proof is about.
 
 use clscope_ir::debug::{Encoding, SourceType};
 use clscope_ir::{Language, Module, Parameter, Type};

@@ -156,7 +156,7 @@ fn verify(
     })
 }
 
-/// The innermost line of the user's code, or else the kernel's own.
+/// The innermost line of the user's code at a location, or else the line that declares the kernel.
 fn site(problem: &Problem, loc: Loc) -> Site {
     let (debug, locations) = (&problem.module.debug, &problem.flat.locations);
     let mut stack = locations.stack(loc).chain(locations.stack(problem.kernel.declared));

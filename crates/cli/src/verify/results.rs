@@ -18,7 +18,7 @@ const VERSION: u32 = 1;
 const LAUNCHES_SHOWN: usize = 3;
 const UNKNOWN: u8 = 3;
 
-/// Of one launch.
+/// The verdict on one launch.
 pub enum Outcome {
     Proved {
         assumptions: Vec<String>,
@@ -29,7 +29,7 @@ pub enum Outcome {
         sites: Vec<Site>,
         help: Option<String>,
     },
-    /// Another launch of the kernel had been refuted.
+    /// The launch was not verified, since another launch of the kernel had been refuted.
     Skipped,
 }
 
@@ -199,7 +199,8 @@ impl Results {
     }
 }
 
-/// The target is a counterexample itself if it has the bug, and keeps to the preconditions.
+/// The bugs that `check` found in a kernel during the run itself. They count only if the run kept
+/// to the kernel's `__requires`.
 fn bugs_of_run(run: &Report, kernel: &String) -> Vec<Entry> {
     let own = run
         .findings

@@ -1,4 +1,4 @@
-//! The launches of a real run.
+//! Runs a target on the virtual device, and records its programs and launches.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::library;
 use crate::options::ReportOptions;
 use crate::reporter::Reporter;
 
-/// Keeps what `verify` needs, and passes the rest on as for `check`.
+/// Keeps the programs and launches, and passes other events on as for `check`.
 struct Recorder<'a> {
     collector: Collector<'a>,
     sources: Sources,

@@ -7,7 +7,7 @@ use clscope_report::{ArgumentShape, BufferShape, LaunchShape};
 use super::KernelLaunches;
 use crate::options::bytes;
 
-/// No id, nor the product of an id and a size, can wrap around below this.
+/// With no more work-items than this, neither an id nor its product with a size can wrap around.
 const MOST_ITEMS: u64 = 1 << 48;
 
 #[derive(clap::Args)]

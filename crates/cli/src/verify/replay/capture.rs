@@ -1,5 +1,5 @@
-//! An input as a capture, which can hold what a launch file can't: images, samplers, offsets,
-//! sub-buffers, pointers inside structs, linked programs and specialization constants.
+//! Writes an input as a capture, which can hold what a launch file can't: images, samplers,
+//! offsets, sub-buffers, pointers inside structs, linked programs and specialization constants.
 
 use std::fs;
 use std::path::Path;
@@ -108,7 +108,8 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Only shared memory can be pointed into, or be pointed to from a struct.
+    /// Adds a buffer. It becomes shared memory if an argument points into its middle, or a struct
+    /// points to it.
     fn add_buffer(
         &mut self,
         launched: &KernelLaunches,
@@ -175,7 +176,8 @@ impl Builder<'_> {
     }
 }
 
-/// Where a memory is said to have been: at an address that data is unlikely to look like.
+/// The address recorded for a memory, chosen so that data is unlikely to be mistaken for a pointer
+/// to it.
 fn base(memory: u32) -> u64 {
     0x5a5a << 48 | u64::from(memory) << 36
 }
@@ -184,7 +186,7 @@ fn address(buffer: BufferShape) -> u64 {
     base(buffer.memory) + buffer.start + buffer.offset
 }
 
-/// From OpenCL C's `CLK_*` bits. A free sampler may have any, so make them valid.
+/// A sampler from OpenCL C's `CLK_*` bits. The solver may choose any bits, so they are made valid.
 fn sampler(bits: u32) -> Value {
     let addressing = (CL_ADDRESS_NONE + (bits >> 1 & 7)).min(CL_ADDRESS_MIRRORED_REPEAT);
     Value::Sampler { normalized: bits & 1, addressing, filter: CL_FILTER_NEAREST + (bits >> 5 & 1) }

@@ -1,4 +1,4 @@
-//! An input as a launch file, which is the easiest to read and to change.
+//! Writes an input as a launch file, which is the easiest form to read and to change.
 
 use std::fmt::Write;
 use std::fs::File;
@@ -15,7 +15,8 @@ const TYPES: [&str; 4] = ["uchar", "ushort", "uint", "ulong"];
 /// A counterexample is far smaller than this, so no more of a file is read.
 const MOST_BYTES: u64 = 16 << 20;
 
-/// All of the file but the program's name. None if the format can't express the input.
+/// The launch file after its first line, which names the program. None if the format can't express
+/// the input.
 pub fn text(kernel: &Kernel, launch: &LaunchShape, witness: &Witness) -> Option<String> {
     (launch.offset == [0; 3]).then_some(())?;
     let [global, local] = [launch.global, launch.local].map(|[x, y, z]| format!("{x} {y} {z}"));

@@ -28,13 +28,13 @@ pub struct Replayer {
 
 pub enum Replay {
     Ran(Vec<Finding>),
-    /// With the cause.
+    /// `check` could not run the input, for this reason.
     Failed(String),
 }
 
 pub struct Counterexample {
     pub findings: Vec<Finding>,
-    /// The options of `check` that show them.
+    /// The options that `check` needs to show the findings.
     flags: Vec<String>,
     pub target: PathBuf,
 }
@@ -104,7 +104,8 @@ impl Replayer {
         Ok(Counterexample { findings, flags: self.flags(launch), target })
     }
 
-    /// The user's file, if it builds as it is. The input then serves to test a fix too.
+    /// The path of the user's kernel file, if it builds with no options. A counterexample that
+    /// refers to it can also test a fix.
     fn own_file(&self, launched: &KernelLaunches) -> Option<String> {
         let program = &launched.program;
         let is_plain = !self.has_build_options
