@@ -43,7 +43,8 @@ RIGHT = {
     "counted_down": "for (int i = n; i != 0; i--) a[g] += b[i - 1];",
     "moved_back_and_forth": "global int *p = a - 1; p[g + 1] = g;",
     "halo_from_argument": "for (int i = 0; i < 999; i++) a[g] += b[n + 2 * l - i];",
-    "nothing_copied": "event_t e = async_work_group_copy(t, b - 1, 0, 0); wait_group_events(1, &e);",
+    "nothing_copied": """event_t e = async_work_group_copy(t, b - 1, 0, 0);
+        wait_group_events(1, &e);""",
     "no_body": "int i = elsewhere(n); set(&i); if (i == l) t[i] = g;",
 }
 WRONG = {
@@ -130,7 +131,8 @@ WRONG = {
     "read_before_start": "if (n == 7) a[g] = b[g - 1];",
     "atomic_before_start": "atomic_inc(a - 1);",
     "vector_before_start": "a[g] = vload4(0, b + g - 3).w;",
-    "struct_before_start": "typedef struct { int x[9]; } S; ((global S *)a)[g] = ((global S *)b)[-1];",
+    "struct_before_start": """typedef struct { int x[9]; } S;
+        ((global S *)a)[g] = ((global S *)b)[-1];""",
     "copy_before_start": "COPY(t, b + 64 * group - 1);",
     "chosen_before_start": "a[n == 5 ? -1 - g : g] = g;",
     "before_start_for_any_width": "__requires(n > 0 && n < 99); a[g] = b[(group - 1) * n + l];",
