@@ -58,8 +58,7 @@ def test_a_launch_that_no_device_would_run_is_named(check, programs, scenario, c
 def test_launches_are_counted_to_the_last(binary, check, run, programs):
     command = ["--", programs / "exits", "a_child_waits_and_exits_at_once"]
     assert check(*command).report["launches"] == {"put": 100}
-    profiled = run(binary, "profile", *command).stderr
-    assert "`put`: 100 launches" in profiled or "of the 100 launches of `put`" in profiled
+    assert "`put`: 100 launches" in run(binary, "profile", *command).stderr
 
 
 def test_other_commands_give_no_verdict_on_a_lost_launch(binary, run, programs, tmp_path):

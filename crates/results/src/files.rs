@@ -22,7 +22,7 @@ pub fn read_json<T: DeserializeOwned>(
     let malformed = || format!("{name} is not {noun}");
     let outline: serde_json::Value = serde_json::from_str(text).with_context(malformed)?;
     match outline["version"].as_u64() {
-        None => bail!("{}: it has no `version` number", malformed()),
+        None => bail!("{}: its `version` is missing, or is not an integer", malformed()),
         Some(found) => ensure!(
             found == u64::from(version),
             "{name} is of version {found}; this clscope reads version {version}"

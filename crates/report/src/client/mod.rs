@@ -24,7 +24,11 @@ pub use pending::PendingLaunch;
 
 /// How often to call [`watch`].
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(200);
+/// How many repeats a process sends at once, before it starts to add them up.
 const UNBATCHED_REPEATS: u32 = 32;
+/// The same in a profiled run. Counts that are still unsent at an `_exit` are lost, and a profile
+/// is about its counts.
+const UNBATCHED_PROFILE_REPEATS: u32 = 8192;
 
 /// The run's settings.
 pub fn settings() -> &'static Settings {
@@ -226,7 +230,9 @@ impl Client {
     fn flush_if_due(&mut self, is_new: bool) {
         self.repeats = self.repeats.saturating_add(u32::from(!is_new));
         let is_stale = || self.flushed.is_none_or(|time| time.elapsed() > WATCH_INTERVAL);
-        if is_new || self.repeats <= UNBATCHED_REPEATS || is_stale() {
+        let unbatched =
+            if settings().profile { UNBATCHED_PROFILE_REPEATS } else { UNBATCHED_REPEATS };
+        if is_new || self.repeats <= unbatched || is_stale() {
             self.flush();
         }
     }
