@@ -5,7 +5,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::cache_folder::{cache_folder, write_whole};
+use crate::cache_folder::cache_folder;
 use crate::inputs::Inputs;
 use crate::job::{Compiled, Job};
 
@@ -40,7 +40,10 @@ impl Entry {
     /// A cache that can't be written only costs time, so failure is silent.
     pub fn store(&self, Compiled { spirv, log }: &Compiled) {
         let contents = [&log.len().to_le_bytes(), log.as_bytes(), spirv].concat();
-        let _ = write_whole(&self.path(), &[&self.checksum(&contents), &contents[..]].concat());
+        let _ = clscope_files::write_atomically(
+            &self.path(),
+            &[&self.checksum(&contents), &contents[..]].concat(),
+        );
     }
 
     fn path(&self) -> PathBuf {

@@ -1,7 +1,9 @@
 //! The cache folder, and writing files in it that other processes may be reading.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
+
+use clscope_files::write_atomically;
 
 /// `CLSCOPE_CACHE`, or `clscope` in the user's cache folder. The folder may not exist yet.
 pub fn cache_folder() -> PathBuf {
@@ -13,20 +15,10 @@ pub fn cache_folder() -> PathBuf {
     std::path::absolute(&folder).unwrap_or(folder)
 }
 
-/// Writes a file atomically, and creates its folder if need be.
-pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
-}
-
-/// As [`write_whole`], but a file that holds just these bytes is left alone, since another process
+/// Like [`write_atomically`], but a file that holds just these bytes is left alone, since another process
 /// may have loaded it.
 pub fn write_unless_held(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    if file_holds(path, bytes) { Ok(()) } else { write_whole(path, bytes) }
+    if file_holds(path, bytes) { Ok(()) } else { write_atomically(path, bytes) }
 }
 
 /// Whether a file has exactly these bytes.

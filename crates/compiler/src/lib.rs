@@ -20,7 +20,7 @@ mod unfold;
 
 use std::path::Path;
 
-pub use cache_folder::{cache_folder, file_holds, write_unless_held, write_whole};
+pub use cache_folder::{cache_folder, file_holds, write_unless_held};
 pub use device::{EXTENSIONS, FEATURES};
 pub use error::{Error, SOURCE_LIMIT};
 use inputs::Inputs;
