@@ -130,7 +130,7 @@ impl<'t, 'a> Driver<'t, 'a> {
 
     pub fn print_output(&mut self) {
         let text = self.output.unprinted(self.replay.take_output());
-        (self.session.print)(&text);
+        self.session.link.print(&text);
     }
 
     pub fn is_new(&self, finding: &Finding) -> bool {

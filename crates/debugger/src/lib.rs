@@ -28,6 +28,8 @@ mod scope;
 mod serve;
 mod session;
 mod stops;
+#[cfg(test)]
+mod tests;
 mod watch;
 mod watcher;
 
@@ -36,6 +38,7 @@ use clscope_engine::{Error, Outcome};
 use parking_lot::Mutex;
 
 use driver::Driver;
+use link::{Link, SocketLink};
 use session::Session;
 
 /// The debugger, as the engine sees it.
@@ -44,8 +47,13 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// `print` writes to the program's standard output.
     pub fn new(print: fn(&[u8])) -> Agent {
-        Agent { session: Mutex::new(Session::new(print)) }
+        Agent::with_link(SocketLink::new(print))
+    }
+
+    fn with_link(link: impl Link + 'static) -> Agent {
+        Agent { session: Mutex::new(Session::new(Box::new(link))) }
     }
 }
 

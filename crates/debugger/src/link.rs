@@ -7,24 +7,49 @@ use std::thread;
 use clscope_report::client;
 use clscope_report::debug::{Message, Request};
 
-#[derive(Default)]
-pub struct Link {
-    requests: Option<Receiver<Request>>,
+/// Everything that the debugger says and hears.
+pub trait Link: Send {
+    fn send(&mut self, message: Message);
+
+    /// Waits for the next request. None if there is no front end.
+    fn wait(&self) -> Option<Request>;
+
+    /// The next request, if one has arrived.
+    fn poll(&self) -> Option<Request>;
+
+    /// Writes a kernel's output to the program's standard output.
+    fn print(&mut self, text: &[u8]);
 }
 
-impl Link {
-    pub fn send(&mut self, message: Message) {
+/// The link to a front end in the launcher, over the process's socket.
+pub struct SocketLink {
+    /// None until the first message has opened the connection.
+    requests: Option<Receiver<Request>>,
+    print: fn(&[u8]),
+}
+
+impl SocketLink {
+    pub fn new(print: fn(&[u8])) -> SocketLink {
+        SocketLink { requests: None, print }
+    }
+}
+
+impl Link for SocketLink {
+    fn send(&mut self, message: Message) {
         client::send_debug(message);
         self.requests.get_or_insert_with(listen);
     }
 
-    /// Waits for the next request. None if there is no front end.
-    pub fn wait(&self) -> Option<Request> {
+    fn wait(&self) -> Option<Request> {
         self.requests.as_ref()?.recv().ok()
     }
 
-    pub fn poll(&self) -> Option<Request> {
+    fn poll(&self) -> Option<Request> {
         self.requests.as_ref()?.try_recv().ok()
+    }
+
+    fn print(&mut self, text: &[u8]) {
+        (self.print)(text);
     }
 }
 

@@ -12,9 +12,7 @@ use crate::link::Link;
 use crate::watch::Watch;
 
 pub struct Session {
-    pub link: Link,
-    /// Writes to the program's standard output.
-    pub print: fn(&[u8]),
+    pub link: Box<dyn Link>,
     pub breakpoints: Breakpoints,
     pub watches: Vec<Watch>,
     /// The keys of the findings that the debugger has stopped at.
@@ -33,11 +31,10 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(print: fn(&[u8])) -> Session {
-        let (link, breakpoints, watches, findings_shown, kernels) = Default::default();
+    pub fn new(link: Box<dyn Link>) -> Session {
+        let (breakpoints, watches, findings_shown, kernels) = Default::default();
         Session {
             link,
-            print,
             breakpoints,
             watches,
             findings_shown,
