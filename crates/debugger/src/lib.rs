@@ -9,7 +9,6 @@
 mod accesses;
 mod backward;
 mod breakpoints;
-mod buffer_window;
 mod buffers;
 mod code;
 mod driver;
@@ -18,11 +17,11 @@ mod forward;
 mod hits;
 mod jumps;
 mod link;
+mod memory_grid;
 mod moment;
 mod neighbours;
 mod output;
 mod questions;
-mod readings;
 mod running;
 mod scope;
 mod serve;
@@ -32,6 +31,7 @@ mod stops;
 mod tests;
 mod watch;
 mod watcher;
+mod work_item_grid;
 
 use clscope_engine::debug::{Debugger, Replay};
 use clscope_engine::{Error, Outcome};

@@ -4,8 +4,8 @@ use clscope_expression::{Evaluator, Result, Value, parse};
 use clscope_ir::DebugInfo;
 use clscope_report::debug::{Answer, Object, Question, Role, Variable};
 
-use crate::buffer_window;
 use crate::driver::{Driver, Interruptible};
+use crate::memory_grid;
 use crate::watch::Watch;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -27,7 +27,7 @@ impl Driver<'_, '_> {
                 }
             }
             Question::WorkItemGrid(property, window) => {
-                self.readings(frame, &property, window)?.map(Answer::WorkItemGrid)
+                self.work_item_grid(frame, &property, window)?.map(Answer::WorkItemGrid)
             }
             Question::History { address, bytes } => {
                 self.history(address, bytes)?.map(Answer::History)
@@ -93,7 +93,7 @@ impl Driver<'_, '_> {
             }
             Question::Buffers => Answer::Buffers(self.buffers()),
             Question::MemoryGrid(parts, window) => {
-                Answer::MemoryGrid(buffer_window::read(&mut self.scope(0).view, parts, window)?)
+                Answer::MemoryGrid(memory_grid::read(&mut self.scope(0).view, parts, window)?)
             }
             _ => return Err("that question needs a replay".into()),
         })

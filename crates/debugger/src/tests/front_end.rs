@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use clscope_engine::{AddressSpace, Allocation, Argument, Device, Launch, NdRange, Program};
 use clscope_engine::{Region, Settings};
-use clscope_report::debug::{Answer, Breakpoint, Message, Motion, Question, Request, Stop, Trigger};
 use clscope_report::Kind;
+use clscope_report::debug::{
+    Answer, Breakpoint, Message, Motion, Question, Request, Stop, Trigger,
+};
 
 use crate::Agent;
 use crate::link::Link;
@@ -89,7 +91,12 @@ fn run(source: &str, [global, local]: [u64; 2], link: Channels) -> Finished {
         host_sites: None,
     };
     let launch = Launch {
-        range: NdRange { dimensions: 1, offset: [0; 3], global: [global, 1, 1], local: [local, 1, 1] },
+        range: NdRange {
+            dimensions: 1,
+            offset: [0; 3],
+            global: [global, 1, 1],
+            local: [local, 1, 1],
+        },
         arguments: &[Argument::Pointer(region, 0)],
         addresses: &NoSharedMemory,
         wants_footprints: false,

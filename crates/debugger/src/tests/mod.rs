@@ -114,7 +114,8 @@ fn a_watchpoint_and_who_wrote_find_the_same_store() {
 #[test]
 fn other_work_items_are_seen_in_the_same_iteration() {
     let mut debugger = stopped_at(7, "id == 2 && i == 2");
-    let answer = debugger.ask(Question::WorkItemGrid(Property::Value("id + sum".into()), row_of(4)));
+    let answer =
+        debugger.ask(Question::WorkItemGrid(Property::Value("id + sum".into()), row_of(4)));
     let Answer::WorkItemGrid(grid) = answer else { panic!("{answer:?}") };
     let (absent, number) = (GridValue::Absent, GridValue::Number);
     assert_eq!(grid.cells, [absent, absent, number(3.0), number(4.0)]);
@@ -194,7 +195,8 @@ fn both_sides_of_a_race_between_groups_are_found() {
     let Cause::Finding(race) = debugger.start(Vec::new()).unwrap().cause else { panic!() };
     let answer = debugger.ask(Question::RaceAccesses(race.clone()));
     let Answer::RaceAccesses(sides) = answer else { panic!("{answer:?}") };
-    let sides: Vec<_> = sides.iter().map(|it| (it.global_id.clone(), it.bookmark.is_store)).collect();
+    let sides: Vec<_> =
+        sides.iter().map(|it| (it.global_id.clone(), it.bookmark.is_store)).collect();
     assert_eq!(sides, [(Some(vec![3]), false), (Some(vec![0]), true)]);
     assert_eq!(place(&debugger.go(Motion::ToSite(race, 1))), (0, 2));
 }

@@ -45,7 +45,7 @@ enum Sample {
 }
 
 impl Driver<'_, '_> {
-    pub fn readings(
+    pub fn work_item_grid(
         &mut self,
         frame: usize,
         property: &Property,
