@@ -15,8 +15,44 @@ const SCALARS_IN_LIST: u64 = 64;
 const SCALARS_IN_BACKTRACE: u64 = 4;
 
 impl Driver<'_, '_> {
+    /// The inner error is a refusal, which the front end shows to the user.
     pub fn answer(&mut self, frame: usize, question: Question) -> Interruptible<Result<Answer>> {
+        let kernel = self.kernel.clone();
+        let debug = &kernel.module().debug;
         Ok(match question {
+            Question::Evaluate { expression, format } => {
+                let value = self.evaluate_and_change(frame, &expression, format);
+                value.map(|value| Answer::Variables(vec![value]))
+            }
+            Question::Inspect(expressions) => self.evaluate(frame, |evaluator| {
+                let inspect = |text: String| {
+                    let value = parse(&text).and_then(|it| evaluator.evaluate(&it));
+                    describe(evaluator, debug, &text, text.clone(), value)
+                };
+                Ok(Answer::Variables(expressions.into_iter().map(inspect).collect()))
+            }),
+            Question::Variables => Ok(Answer::Variables(self.variables(frame))),
+            Question::Children { expression, start, count } => {
+                let range = start..start.saturating_add(count.min(MAX_CHILDREN));
+                let found = self.evaluate(frame, |it| children(it, debug, &expression, range));
+                found.map(Answer::Variables)
+            }
+            Question::Address { expression } => self.evaluate(frame, |evaluator| {
+                let value = evaluator.evaluate(&parse(&expression)?)?;
+                evaluator.pointee_address(&value, true).map(Answer::Address)
+            }),
+            Question::Memory { address, bytes } => Ok(Answer::Memory(self.memory(address, bytes))),
+            Question::Objects => Ok(Answer::Objects(self.objects())),
+            Question::Watch { expression } => Watch::new(self, frame, &expression).map(|watch| {
+                let (id, is_global) = (self.session.watches.len() as u32, watch.is_global());
+                self.session.watches.push(watch);
+                Answer::Watch { id, is_global }
+            }),
+            Question::Buffers => Ok(Answer::Buffers(self.buffers())),
+            Question::MemoryGrid(parts, window) => {
+                memory_grid::read(&mut self.scope(0).view, parts, window).map(Answer::MemoryGrid)
+            }
+            // The remaining questions replay part of the launch, so the user may interrupt them.
             Question::Table { expression, format } => {
                 let checked = parse(&expression).and_then(|expression| {
                     self.evaluate(frame, |it| it.evaluate(&expression)).map(|_| expression)
@@ -33,70 +69,29 @@ impl Driver<'_, '_> {
                 self.history(address, bytes)?.map(Answer::History)
             }
             Question::RaceAccesses(race) => self.race_accesses(&race)?.map(Answer::RaceAccesses),
-            _ => self.answer_here(frame, question),
         })
     }
 
-    /// These need no replay.
-    fn answer_here(&mut self, frame: usize, question: Question) -> Result<Answer> {
-        let kernel = self.kernel.clone();
-        let debug = &kernel.module().debug;
-        Ok(match question {
-            Question::Evaluate { expression, format } => {
-                Answer::Variables(vec![self.evaluate_and_change(frame, &expression, format)?])
-            }
-            Question::Inspect(expressions) => {
-                Answer::Variables(self.evaluate(frame, |evaluator| {
-                    let inspect = |text: String| {
-                        let value = parse(&text).and_then(|it| evaluator.evaluate(&it));
-                        describe(evaluator, debug, &text, text.clone(), value)
-                    };
-                    expressions.into_iter().map(inspect).collect()
-                }))
-            }
-            Question::Variables => Answer::Variables(self.variables(frame)),
-            Question::Children { expression, start, count } => {
-                let range = start..start.saturating_add(count.min(MAX_CHILDREN));
-                Answer::Variables(
-                    self.evaluate(frame, |it| children(it, debug, &expression, range))?,
-                )
-            }
-            Question::Address { expression } => {
-                Answer::Address(self.evaluate(frame, |evaluator| {
-                    let value = evaluator.evaluate(&parse(&expression)?)?;
-                    evaluator.pointee_address(&value, true)
-                })?)
-            }
-            Question::Memory { address, bytes } => {
-                let mut view = self.scope(frame).view;
-                let left = view.object_at(address).map_or(0, |it| it.address + it.bytes - address);
-                let mut data = vec![0; bytes.min(left).min(MAX_BYTES) as usize];
-                let mut defined = data.clone();
-                view.read(address, &mut data, &mut defined);
-                let known = |(byte, defined)| (defined == u8::MAX).then_some(byte);
-                Answer::Memory(data.into_iter().zip(defined).map(known).collect())
-            }
-            Question::Objects => {
-                let named = self.scope(frame).view.objects().into_iter().filter_map(|object| {
-                    let space = format!("{:?}", object.space).to_lowercase();
-                    let (address, bytes) = (object.address, object.bytes);
-                    let name = object.name.or((space != "private").then(String::new))?;
-                    Some(Object { name, space, address, bytes })
-                });
-                Answer::Objects(named.collect())
-            }
-            Question::Watch { expression } => {
-                let watch = Watch::new(self, frame, &expression)?;
-                let (id, is_global) = (self.session.watches.len() as u32, watch.is_global());
-                self.session.watches.push(watch);
-                Answer::Watch { id, is_global }
-            }
-            Question::Buffers => Answer::Buffers(self.buffers()),
-            Question::MemoryGrid(parts, window) => {
-                Answer::MemoryGrid(memory_grid::read(&mut self.scope(0).view, parts, window)?)
-            }
-            _ => return Err("that question needs a replay".into()),
-        })
+    /// Reads up to the end of the object at `address`. An undefined byte is None.
+    fn memory(&mut self, address: u64, bytes: u64) -> Vec<Option<u8>> {
+        let mut view = self.scope(0).view;
+        let left = view.object_at(address).map_or(0, |it| it.address + it.bytes - address);
+        let mut data = vec![0; bytes.min(left).min(MAX_BYTES) as usize];
+        let mut defined = data.clone();
+        view.read(address, &mut data, &mut defined);
+        let known = |(byte, defined)| (defined == u8::MAX).then_some(byte);
+        data.into_iter().zip(defined).map(known).collect()
+    }
+
+    /// Every object that the work-item can reach, except private ones without a name.
+    fn objects(&mut self) -> Vec<Object> {
+        let named = self.scope(0).view.objects().into_iter().filter_map(|object| {
+            let space = format!("{:?}", object.space).to_lowercase();
+            let (address, bytes) = (object.address, object.bytes);
+            let name = object.name.or((space != "private").then(String::new))?;
+            Some(Object { name, space, address, bytes })
+        });
+        named.collect()
     }
 
     /// Evaluates an expression that may assign. An assignment becomes part of the launch's history,
