@@ -10,7 +10,7 @@ use crate::{Error, Shape, require};
 
 pub type Lanes<'a> = Result<Vec<Term<'a>>, Error>;
 
-const MOST_LANES: usize = 16;
+const MAX_LANES: usize = 16;
 
 pub struct Call<'a> {
     operands: Vec<Vec<Term<'a>>>,
@@ -35,11 +35,11 @@ pub fn expand(
     body: impl for<'a> FnOnce(&Call<'a>) -> Lanes<'a>,
 ) -> Result<Vec<Value>, Error> {
     let is_vector = |operand: &Vec<Value>| {
-        (1..=MOST_LANES).contains(&operand.len())
+        (1..=MAX_LANES).contains(&operand.len())
             && operand.iter().all(|&lane| builder.ty(lane) == builder.ty(operand[0]))
     };
     require(operands.iter().all(is_vector))?;
-    require(ty == Type::Void || (1..=MOST_LANES).contains(&lanes))?;
+    require(ty == Type::Void || (1..=MAX_LANES).contains(&lanes))?;
     let shared = RefCell::new(builder);
     let terms = |operand: &Vec<Value>| operand.iter().map(|&v| Term::new(&shared, v)).collect();
     let lanes = if ty == Type::Void { 0 } else { lanes };
@@ -120,24 +120,6 @@ impl<'a> Call<'a> {
     pub fn with_integer(&self, function: Function) -> Lanes<'a> {
         let accepted = |types| is_real(self.ty) && types == [self.ty, Type::I32];
         self.map(accepted, |[x, n]| function.call(&[x.widen(), n]).narrow(self.ty))
-    }
-
-    /// A function of floats whose second result goes where its last operand points.
-    pub fn with_output<const N: usize>(
-        &self,
-        function: impl Fn([Term<'a>; N]) -> (Term<'a>, Term<'a>),
-    ) -> Lanes<'a> {
-        let (call, pointer) = self.split_last(Type::Ptr)?;
-        let pairs = call.map(
-            |types| is_real(self.ty) && types == [self.ty; N],
-            |operands| {
-                let (result, output) = function(operands.map(Term::widen));
-                (result.narrow(self.ty), output.narrow(self.ty))
-            },
-        )?;
-        let (results, outputs): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
-        crate::vector::store_whole(pointer, &outputs);
-        Ok(results)
     }
 }
 

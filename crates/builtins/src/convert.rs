@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::cmp::Ordering;
 
 use clscope_ir::{Builder, Conversion, Type, UnaryOp, Value};
-pub use spirv::FPRoundingMode as Rounding;
 
 use crate::call::{is_integer, is_real};
 use crate::native::native;
+pub use crate::rounding::Rounding;
+use crate::rounding::rounding_from;
 use crate::term::{Sign, Term, call_native};
 use crate::{Error, integer, require};
 
@@ -121,9 +122,4 @@ fn float_to_float(x: Term, ty: Type, rounding: Rounding) -> Term {
         }
         _ => x.widen().round_to(ty),
     }
-}
-
-#[inline(always)]
-pub(crate) fn rounding_from(mode: u32) -> Rounding {
-    [Rounding::RTE, Rounding::RTZ, Rounding::RTP, Rounding::RTN][mode as usize % 4]
 }

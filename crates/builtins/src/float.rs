@@ -88,33 +88,33 @@ pub fn nextafter([x, y]: [Term; 2]) -> Term {
     let (from, to, bits) = (x.widen(), y.widen(), x.bits());
     let inward = from.below(to).equals(x.top_bit());
     let smallest = (y.bits() ^ magnitude_bits(y)) | 1;
-    let next = inward.select(bits - 1, bits + 1).unless(from.equals(0.0), smallest);
-    next.bitcast(x.ty).unless(from.equals(to) | is_nan(y), y).unless(is_nan(x), x)
+    let next = inward.select(bits - 1, bits + 1).replace_if(from.equals(0.0), smallest);
+    next.bitcast(x.ty).replace_if(from.equals(to) | is_nan(y), y).replace_if(is_nan(x), x)
 }
 
 pub fn fmax([x, y]: [Term; 2]) -> Term {
-    x.unless(x.below(y) | is_nan(x), y)
+    x.replace_if(x.below(y) | is_nan(x), y)
 }
 
 pub fn fmin([x, y]: [Term; 2]) -> Term {
-    x.unless(y.below(x) | is_nan(x), y)
+    x.replace_if(y.below(x) | is_nan(x), y)
 }
 
 /// Unlike `fmax`, it keeps a NaN and puts -0 below +0.
 pub fn maximum([x, y]: [Term; 2]) -> Term {
-    x.unless(x.below(y) | is_nan(y) | (x.equals(y) & x.top_bit()), y)
+    x.replace_if(x.below(y) | is_nan(y) | (x.equals(y) & x.top_bit()), y)
 }
 
 pub fn minimum([x, y]: [Term; 2]) -> Term {
-    x.unless(y.below(x) | is_nan(y) | (x.equals(y) & y.top_bit()), y)
+    x.replace_if(y.below(x) | is_nan(y) | (x.equals(y) & y.top_bit()), y)
 }
 
 pub fn maxmag([x, y]: [Term; 2]) -> Term {
-    fmax([x, y]).unless(x.abs().above(y.abs()), x).unless(y.abs().above(x.abs()), y)
+    fmax([x, y]).replace_if(x.abs().above(y.abs()), x).replace_if(y.abs().above(x.abs()), y)
 }
 
 pub fn minmag([x, y]: [Term; 2]) -> Term {
-    fmin([x, y]).unless(x.abs().below(y.abs()), x).unless(y.abs().below(x.abs()), y)
+    fmin([x, y]).replace_if(x.abs().below(y.abs()), x).replace_if(y.abs().below(x.abs()), y)
 }
 
 pub fn clamp([x, low, high]: [Term; 3]) -> Term {
@@ -122,7 +122,7 @@ pub fn clamp([x, low, high]: [Term; 3]) -> Term {
 }
 
 pub fn fdim([x, y]: [Term; 2]) -> Term {
-    (x - y).unless(x.below(y) | x.equals(y), 0.0)
+    (x - y).replace_if(x.below(y) | x.equals(y), 0.0)
 }
 
 /// Ties go away from zero.
@@ -136,17 +136,17 @@ pub fn fract(x: Term, ty: Type) -> (Term, Term) {
     let whole = x.unary(UnaryOp::Floor);
     let (fraction, limit) = (x - whole, 1.0 - gap_below_one(ty));
     let zero = x.like(0.0).with_sign_of(x);
-    let fraction = fraction.unless(fraction.above(limit), limit);
-    (fraction.unless(is_infinite(x) | x.equals(0.0), zero), whole)
+    let fraction = fraction.replace_if(fraction.above(limit), limit);
+    (fraction.replace_if(is_infinite(x) | x.equals(0.0), zero), whole)
 }
 
 pub fn modf([x]: [Term; 1]) -> (Term, Term) {
     let whole = x.unary(UnaryOp::Trunc);
-    ((x - whole).unless(is_infinite(x), 0.0).with_sign_of(x), whole)
+    ((x - whole).replace_if(is_infinite(x), 0.0).with_sign_of(x), whole)
 }
 
 pub fn sign([x]: [Term; 1]) -> Term {
-    x.like(1.0).with_sign_of(x).unless(x.equals(0.0), x).unless(is_nan(x), 0.0)
+    x.like(1.0).with_sign_of(x).replace_if(x.equals(0.0), x).replace_if(is_nan(x), 0.0)
 }
 
 pub fn smoothstep([low, high, x]: [Term; 3]) -> Term {

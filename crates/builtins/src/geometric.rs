@@ -36,7 +36,7 @@ fn in_range<'a>(vector: &[Term<'a>], range: Range) -> (Vec<Term<'a>>, Option<Ter
     }
     let largest = vector[1..].iter().fold(vector[0].abs(), |most, x| fmax([most, x.abs()]));
     let scale = largest.above(2f64.powi(400)).select(largest.like(2f64.powi(-600)), 1.0);
-    let scale = scale.unless(largest.below(2f64.powi(-400)), 2f64.powi(600));
+    let scale = scale.replace_if(largest.below(2f64.powi(-400)), 2f64.powi(600));
     (vector.iter().map(|&lane| lane * scale).collect(), Some(scale))
 }
 
@@ -77,16 +77,17 @@ pub fn normalize<'a>(call: &Call<'a>, range: Range) -> Lanes<'a> {
         let any_infinite = vector.iter().fold(no, |any, &lane| any | is_infinite(lane));
         for lane in &mut vector {
             let unit = is_infinite(*lane).select(lane.like(1.0).with_sign_of(*lane), *lane * 0.0);
-            *lane = lane.unless(any_infinite, unit);
+            *lane = lane.replace_if(any_infinite, unit);
         }
     }
     let (scaled, scale) = in_range(&vector, range);
     let square = sum_of_products(&scaled, &scaled);
-    let norm = square.sqrt().unless(square.equals(0.0), 1.0);
+    let norm = square.sqrt().replace_if(square.equals(0.0), 1.0);
     let Some(scale) = scale else {
         return Ok(scaled.iter().map(|&lane| (lane / norm).round_to(call.ty)).collect());
     };
     // Scaling down comes last, or a small lane beside a huge one would be lost.
-    let (up, down) = (scale.unless(scale.below(1.0), 1.0), scale.unless(scale.above(1.0), 1.0));
+    let (up, down) =
+        (scale.replace_if(scale.below(1.0), 1.0), scale.replace_if(scale.above(1.0), 1.0));
     Ok(vector.iter().map(|&lane| lane * up / norm * down).collect())
 }

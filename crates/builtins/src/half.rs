@@ -4,8 +4,8 @@ use std::cell::RefCell;
 
 use clscope_ir::{Builder, Conversion, Type, Value};
 
-use crate::convert::{Rounding, rounding_from};
 use crate::native::native;
+use crate::rounding::{Rounding, rounding_from};
 use crate::term::{Sign, Term, call_native};
 
 const INFINITY: u16 = 0x7C00;
@@ -67,11 +67,11 @@ fn round(x: f64, rounding: Rounding) -> u16 {
     }
     let significand = bits & ((1 << 52) - 1) | u64::from(bits != 0) << 52;
     let dropped = 42 + (-14 - exponent).clamp(0, 20);
-    let nudge = match rounding {
+    let bias = match rounding {
         Rounding::RTE => (1 << (dropped - 1)) - 1 + (significand >> dropped & 1),
         _ if outward => (1 << dropped) - 1,
         _ => 0,
     };
     // The leading one, and any carry out of the fraction, add to the exponent field.
-    sign | ((((exponent + 14).max(0) as u16) << 10) + ((significand + nudge) >> dropped) as u16)
+    sign | ((((exponent + 14).max(0) as u16) << 10) + ((significand + bias) >> dropped) as u16)
 }

@@ -53,7 +53,7 @@ fn apply<'a>(call: &Call<'a>, op: Op) -> Lanes<'a> {
             require(call.ty == Type::F32)?;
             call.floats(|[x]| {
                 let half = x.narrow(Type::I16);
-                half.unless((half & 0x7C00).equals(0), half & 0x8000).widen()
+                half.replace_if((half & 0x7C00).equals(0), half & 0x8000).widen()
             })
         }
         _ => Err(Error::Unsupported),
@@ -63,5 +63,6 @@ fn apply<'a>(call: &Call<'a>, op: Op) -> Lanes<'a> {
 /// The remainder that has the divisor's sign.
 fn floored_remainder([x, y]: [Term; 2]) -> Term {
     let rest = math::FMOD.call(&[x, y]);
-    rest.unless(rest.differs(0.0) & rest.top_bit().differs(y.top_bit()), rest + y).with_sign_of(y)
+    rest.replace_if(rest.differs(0.0) & rest.top_bit().differs(y.top_bit()), rest + y)
+        .with_sign_of(y)
 }

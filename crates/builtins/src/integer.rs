@@ -80,12 +80,16 @@ fn signed_limit(x: Term) -> Term {
 
 pub fn add_sat<'a>(sign: Sign, x: Term<'a>, y: Term<'a>) -> Term<'a> {
     let (sum, overflowed) = checked_add(sign, x, y);
-    sum.unless(overflowed, if sign == Sign::Signed { signed_limit(x) } else { x.like(u64::MAX) })
+    sum.replace_if(
+        overflowed,
+        if sign == Sign::Signed { signed_limit(x) } else { x.like(u64::MAX) },
+    )
 }
 
 pub fn sub_sat<'a>(sign: Sign, x: Term<'a>, y: Term<'a>) -> Term<'a> {
     let (difference, overflowed) = checked_sub(sign, x, y);
-    difference.unless(overflowed, if sign == Sign::Signed { signed_limit(x) } else { x.like(0) })
+    difference
+        .replace_if(overflowed, if sign == Sign::Signed { signed_limit(x) } else { x.like(0) })
 }
 
 pub fn mad_sat(sign: Sign, operands: [Term; 3]) -> Term {
@@ -150,13 +154,13 @@ pub fn reverse(mut x: Term, unit: u64) -> Term {
 pub fn extract_field(sign: Sign, [base, offset, count]: [Term; 3]) -> Term {
     let [offset, count] = [offset, count].map(|bits| bits.resize(base.ty, Sign::Unsigned));
     let unused = base.like(base.width()) - count;
-    shift_right(sign, base << (unused - offset), unused).unless(count.equals(0), 0)
+    shift_right(sign, base << (unused - offset), unused).replace_if(count.equals(0), 0)
 }
 
 pub fn insert_field([base, field, offset, count]: [Term; 4]) -> Term {
     let [offset, count] = [offset, count].map(|bits| bits.resize(base.ty, Sign::Unsigned));
     let ones = base.like(u64::MAX) >> (base.like(base.width()) - count);
-    bitselect([base, field << offset, (ones << offset).unless(count.equals(0), 0)])
+    bitselect([base, field << offset, (ones << offset).replace_if(count.equals(0), 0)])
 }
 
 /// Takes floats too.

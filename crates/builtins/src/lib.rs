@@ -18,6 +18,7 @@ mod math;
 mod native;
 pub mod opencl_std;
 pub mod printf;
+mod rounding;
 mod term;
 mod vector;
 

@@ -6,11 +6,11 @@ use std::ops;
 use clscope_ir::{BinaryOp, Builder, Comparison, Conversion, Native, Op, Type, UnaryOp, Value};
 
 /// A builder that several terms share. The trait hides the lifetime of the borrow inside.
-pub trait Shared {
+pub trait SharedBuilder {
     fn builder(&self) -> RefMut<'_, Builder>;
 }
 
-impl Shared for RefCell<&mut Builder> {
+impl SharedBuilder for RefCell<&mut Builder> {
     fn builder(&self) -> RefMut<'_, Builder> {
         RefMut::map(self.borrow_mut(), |builder| &mut **builder)
     }
@@ -18,30 +18,30 @@ impl Shared for RefCell<&mut Builder> {
 
 #[derive(Clone, Copy)]
 pub struct Term<'a> {
-    shared: &'a dyn Shared,
+    shared: &'a dyn SharedBuilder,
     pub value: Value,
     pub ty: Type,
 }
 
 /// A term, or a number that takes the type of the term beside it.
 pub trait Operand<'a> {
-    fn beside(self, other: Term<'a>) -> Term<'a>;
+    fn typed_as(self, other: Term<'a>) -> Term<'a>;
 }
 
 impl<'a> Operand<'a> for Term<'a> {
-    fn beside(self, _: Term<'a>) -> Term<'a> {
+    fn typed_as(self, _: Term<'a>) -> Term<'a> {
         self
     }
 }
 
 impl<'a> Operand<'a> for u64 {
-    fn beside(self, other: Term<'a>) -> Term<'a> {
+    fn typed_as(self, other: Term<'a>) -> Term<'a> {
         other.constant(other.ty, self)
     }
 }
 
 impl<'a> Operand<'a> for f64 {
-    fn beside(self, other: Term<'a>) -> Term<'a> {
+    fn typed_as(self, other: Term<'a>) -> Term<'a> {
         other.build(|builder| builder.float(other.ty, self))
     }
 }
@@ -65,7 +65,7 @@ impl Sign {
 }
 
 impl<'a> Term<'a> {
-    pub fn new(shared: &'a dyn Shared, value: Value) -> Self {
+    pub fn new(shared: &'a dyn SharedBuilder, value: Value) -> Self {
         Term { shared, value, ty: shared.builder().ty(value) }
     }
 
@@ -89,7 +89,7 @@ impl<'a> Term<'a> {
 
     /// A number of this term's type.
     pub fn like(self, number: impl Operand<'a>) -> Self {
-        number.beside(self)
+        number.typed_as(self)
     }
 
     pub fn width(self) -> u64 {
@@ -101,12 +101,12 @@ impl<'a> Term<'a> {
     }
 
     pub fn binary(self, op: BinaryOp, other: impl Operand<'a>) -> Self {
-        let other = other.beside(self);
+        let other = other.typed_as(self);
         self.build(|builder| builder.binary(op, self.value, other.value))
     }
 
     pub fn compare(self, test: Comparison, other: impl Operand<'a>) -> Self {
-        let other = other.beside(self);
+        let other = other.typed_as(self);
         self.build(|builder| builder.compare(test, self.value, other.value))
     }
 
@@ -124,7 +124,7 @@ impl<'a> Term<'a> {
     }
 
     pub fn above(self, other: impl Operand<'a>) -> Self {
-        other.beside(self).below(self)
+        other.typed_as(self).below(self)
     }
 
     /// Looks at that one bit alone, so the others may be undefined.
@@ -133,13 +133,13 @@ impl<'a> Term<'a> {
     }
 
     pub fn select(self, yes: Self, no: impl Operand<'a>) -> Self {
-        let no = no.beside(yes);
+        let no = no.typed_as(yes);
         self.build(|builder| builder.select(self.value, yes.value, no.value))
     }
 
     /// This term, or the replacement where the condition holds.
-    pub fn unless(self, condition: Self, replacement: impl Operand<'a>) -> Self {
-        condition.select(replacement.beside(self), self)
+    pub fn replace_if(self, condition: Self, replacement: impl Operand<'a>) -> Self {
+        condition.select(replacement.typed_as(self), self)
     }
 
     pub fn abs(self) -> Self {

@@ -2,8 +2,8 @@
 
 use clscope_ir::{Access, Op, Type};
 
-use crate::call::{Call, Lanes, is_integer, scalar};
-use crate::convert::Rounding;
+use crate::call::{Call, Lanes, is_integer, is_real, scalar};
+use crate::rounding::Rounding;
 use crate::term::{Sign, Term, values};
 use crate::{Error, require};
 
@@ -72,7 +72,7 @@ pub fn store_half<'a>(call: &Call<'a>, layout: Layout, rounding: Rounding) -> La
 }
 
 /// Stores through a pointer to the vector's own type.
-pub fn store_whole(pointer: Term, lanes: &[Term]) {
+fn store_whole(pointer: Term, lanes: &[Term]) {
     let (access, _) = Layout::Aligned.access(lanes[0].ty, lanes.len());
     pointer.builder().store(pointer.value, access, &values(lanes));
 }
@@ -98,7 +98,27 @@ pub fn select<'a>(call: &Call<'a>) -> Lanes<'a> {
     call.map(
         |[no, yes, test]| [no, yes] == [call.ty; 2] && (is_integer(test) || test == Type::Bool),
         |[no, yes, test]| {
-            no.unless(if call.lanes > 1 { test.top_bit() } else { test.differs(0) }, yes)
+            no.replace_if(if call.lanes > 1 { test.top_bit() } else { test.differs(0) }, yes)
         },
     )
+}
+
+impl<'a> Call<'a> {
+    /// A function of floats whose second result goes where its last operand points.
+    pub fn with_output<const N: usize>(
+        &self,
+        function: impl Fn([Term<'a>; N]) -> (Term<'a>, Term<'a>),
+    ) -> Lanes<'a> {
+        let (call, pointer) = self.split_last(Type::Ptr)?;
+        let pairs = call.map(
+            |types| is_real(self.ty) && types == [self.ty; N],
+            |operands| {
+                let (result, output) = function(operands.map(Term::widen));
+                (result.narrow(self.ty), output.narrow(self.ty))
+            },
+        )?;
+        let (results, outputs): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+        store_whole(pointer, &outputs);
+        Ok(results)
+    }
 }

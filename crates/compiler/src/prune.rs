@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use crate::cache_folder::cache_folder;
 
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 const INTERVAL: Duration = Duration::from_secs(600);
 /// The cache's subfolders. Their entries are files or folders whose names end in a hash.
 const PARTS: [&str; 4] = ["headers", "host", "library", "spirv"];
@@ -35,7 +35,7 @@ pub fn prune_cache() {
     entries.sort_by_key(|entry| entry.used);
     let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
     for entry in entries {
-        if total > MOST_BYTES && entry.remove() {
+        if total > MAX_BYTES && entry.remove() {
             total -= entry.bytes;
         }
     }

@@ -39,7 +39,7 @@ const KEPT_BUILTINS: &[&str] = &[
 ];
 
 /// llvm-spirv would give these OpenCL 1.x atomics the scope of one work-group.
-const OLD_ATOMICS: &[&str] =
+const LEGACY_ATOMICS: &[&str] =
     &["add", "sub", "xchg", "inc", "dec", "cmpxchg", "min", "max", "and", "or", "xor"];
 
 pub fn for_translator(module: &str) -> String {
@@ -83,7 +83,7 @@ fn function_to_hide(line: &str) -> Option<&str> {
     let name = || mangled[digits..].get(..mangled[..digits].parse().ok()?);
     let is_kept = |name: &str| {
         let atomic = name.strip_prefix("atomic_").or(name.strip_prefix("atom_"));
-        KEPT_BUILTINS.contains(&name) || atomic.is_some_and(|op| OLD_ATOMICS.contains(&op))
+        KEPT_BUILTINS.contains(&name) || atomic.is_some_and(|op| LEGACY_ATOMICS.contains(&op))
     };
     (keyword == "define" || name().is_some_and(is_kept)).then_some(symbol)
 }

@@ -4,8 +4,7 @@ use clscope_ir::{Global, GlobalId, Space};
 use spirv::{Decoration, Op, StorageClass};
 
 use crate::binary::Id;
-use crate::linker::{Item, Linker};
-use crate::lower::{self, Folded};
+use crate::linker::{Linker, QualifiedId};
 use crate::object::Object;
 use crate::types::{Kind, Ty};
 use crate::{Error, Result, names, require, unsupported};
@@ -13,7 +12,7 @@ use crate::{Error, Result, names, require, unsupported};
 /// `HostAccessINTEL`, and the number that it had as a draft.
 const HOST_ACCESS: [u32; 2] = [6188, 6147];
 
-impl<'a> Linker<'a> {
+impl Linker<'_> {
     /// Adds the variables that the host can ask about, whether or not a kernel uses them.
     pub fn add_host_variables(&mut self) -> Result<()> {
         for (unit, object) in self.objects.iter().enumerate() {
@@ -23,7 +22,7 @@ impl<'a> Linker<'a> {
                 let is_writable = !object.has(id, Decoration::Constant);
                 let is_global = storage == Some(StorageClass::CrossWorkgroup);
                 if host_name(object, id).is_some() || (is_global && is_exported && is_writable) {
-                    match self.global(Item { unit, id }) {
+                    match self.global(QualifiedId { unit, id }) {
                         Ok(_) | Err(Error::Unsupported(_)) => {}
                         Err(error) => return Err(error),
                     }
@@ -33,7 +32,7 @@ impl<'a> Linker<'a> {
         Ok(())
     }
 
-    pub fn global(&mut self, used: Item) -> Result<GlobalId> {
+    pub fn global(&mut self, used: QualifiedId) -> Result<GlobalId> {
         let item = self.resolve(used).ok_or_else(|| self.undefined(used))?;
         if let Some(&known) = self.globals.get(&item) {
             return Ok(known);
@@ -70,58 +69,11 @@ impl<'a> Linker<'a> {
         });
         self.globals.insert(item, id);
         if let Some(initializer) = inst.get(3).filter(|_| space != Space::Local) {
-            self.pending_globals.push((Item { id: initializer, ..item }, id));
+            self.pending_globals.push((QualifiedId { id: initializer, ..item }, id));
             let byte = repeated_byte(object, initializer, ty).filter(|_| space == Space::Constant);
             self.repeated_bytes.extend(byte.map(|byte| (id, byte)));
         }
         Ok(id)
-    }
-
-    pub fn initialise(&mut self, initializer: Item, global: GlobalId) -> Result<()> {
-        let object = &self.objects[initializer.unit];
-        let ty = object.ty(object.definition(initializer.id)?.word(0)?)?;
-        require(ty.bytes <= self.module.globals[global].bytes, "an initializer is too large")?;
-        self.write_constant(initializer, ty, global, 0)
-    }
-
-    fn write_constant(&mut self, item: Item, ty: &'a Ty, global: GlobalId, at: u64) -> Result<()> {
-        self.spend(1)?;
-        let object = &self.objects[item.unit];
-        if let Some(bits) = object.integer(item.id) {
-            return self.write_bits(global, at, bits, ty.bytes);
-        }
-        let inst = object.definition(item.id)?;
-        match inst.op {
-            Op::ConstantNull | Op::Undef => Ok(()),
-            Op::ConstantComposite | Op::SpecConstantComposite => {
-                (0..).zip(object.parts(inst)).try_for_each(|(index, &id)| {
-                    let (offset, part) = ty.part(index)?;
-                    self.write_constant(Item { id, ..item }, part, global, at + offset)
-                })
-            }
-            _ => match lower::fold(self, item)? {
-                Folded::Bits(bits) => self.write_bits(global, at, bits, ty.bytes),
-                Folded::Address(target, offset) => {
-                    require(ty.bytes == 8, "an address does not fit its place")?;
-                    let pointer = clscope_ir::PointerTarget { at, global: target, offset };
-                    self.module.globals[global].pointers.push(pointer);
-                    Ok(())
-                }
-            },
-        }
-    }
-
-    fn write_bits(&mut self, global: GlobalId, at: u64, bits: u64, bytes: u64) -> Result<()> {
-        require(bytes <= 8, "a constant does not fit its type")?;
-        if bits == 0 {
-            return Ok(());
-        }
-        let (end, length) = (at + bytes, self.module.globals[global].contents.len() as u64);
-        self.spend(end.saturating_sub(length) / 64)?;
-        let contents = &mut self.module.globals[global].contents;
-        contents.resize(end.max(length) as usize, 0);
-        contents[at as usize..end as usize].copy_from_slice(&bits.to_le_bytes()[..bytes as usize]);
-        Ok(())
     }
 }
 

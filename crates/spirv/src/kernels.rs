@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{ExecutionMode, Op, SourceLanguage, StorageClass};
 
 use crate::binary::{Id, Inst};
-use crate::linker::{Item, Linker};
+use crate::linker::{Linker, QualifiedId};
 use crate::object::Object;
 use crate::types::Kind;
 use crate::{Error, Result, lower, names};
@@ -68,7 +68,7 @@ impl Linker<'_> {
                 let (id, name) = (entry.word(1)?, entry.string(2));
                 let modes = object.modes.get(&id).map_or(&[][..], Vec::as_slice);
                 let has = |mode| modes.iter().any(|inst| inst.get(0) == Some(mode as u32));
-                let body = Item { unit, id: object.kernel_body(id) };
+                let body = QualifiedId { unit, id: object.kernel_body(id) };
                 self.spend((modes.len() + object.function(body.id)?.body.len()) as u64)?;
                 if has(ExecutionMode::Finalizer) {
                     continue;
@@ -89,7 +89,7 @@ impl Linker<'_> {
         Ok(())
     }
 
-    fn kernel(&mut self, entry: Id, body: Item, name: &str) -> Result<Kernel> {
+    fn kernel(&mut self, entry: Id, body: QualifiedId, name: &str) -> Result<Kernel> {
         let object = &self.objects[body.unit];
         let (debug, info) = (&mut self.debug[body.unit], &mut self.module.debug);
         let function = object.function(body.id)?;

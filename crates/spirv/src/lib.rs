@@ -4,12 +4,14 @@
 //! what goes out is well formed, and time and memory are bounded by the size of the input.
 
 mod binary;
+mod cfg;
 mod debug;
-mod flow;
 mod globals;
+mod initializers;
 mod kernels;
 mod linker;
 mod lower;
+mod module;
 mod names;
 mod object;
 mod stubs;
@@ -58,7 +60,7 @@ pub struct Specialization {
 pub fn read(objects: &[&[u8]], options: &Options) -> Result<Module> {
     let words = objects.iter().map(|bytes| binary::words(bytes)).collect::<Result<Vec<_>>>()?;
     let objects = words.iter().map(|words| Object::parse(words, options));
-    linker::link(&objects.collect::<Result<Vec<_>>>()?, options)
+    module::build(&objects.collect::<Result<Vec<_>>>()?, options)
 }
 
 /// Lists an object's specialization constants. It fails on bytes that aren't SPIR-V.

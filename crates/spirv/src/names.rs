@@ -8,15 +8,15 @@ pub const HIDDEN: &str = "clscope.";
 /// The end of the name of a SYCL kernel that the user gave none.
 pub const UNNAMED: &str = "::lambda";
 
-const PLAIN_WORDS: [&str; 12] = [
+const BUILTIN_TYPE_WORDS: [&str; 12] = [
     "bool", "char", "double", "false", "float", "int", "long", "short", "signed", "true",
     "unsigned", "void",
 ];
 
 /// A short mangled name can stand for a text of any length.
-struct Bounded(String);
+struct BoundedText(String);
 
-impl Write for Bounded {
+impl Write for BoundedText {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.0.push_str(text);
         if self.0.len() < 1 << 15 { Ok(()) } else { Err(std::fmt::Error) }
@@ -27,16 +27,16 @@ pub fn demangle(symbol: &str) -> String {
     let symbol = symbol.strip_prefix(HIDDEN).unwrap_or(symbol);
     let demangled = || {
         let parsed = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?;
-        let mut text = Bounded(String::new());
+        let mut text = BoundedText(String::new());
         let options = cpp_demangle::DemangleOptions::new().no_return_type();
         parsed.structured_demangle(&mut text, &options).ok()?;
-        Some(tidy(&text.0))
+        Some(without_sycl_version(&text.0))
     };
     demangled().unwrap_or_else(|| symbol.to_owned())
 }
 
 /// Drops the namespace that versions SYCL's names.
-pub fn tidy(name: &str) -> String {
+pub fn without_sycl_version(name: &str) -> String {
     name.replace("sycl::_V1::", "sycl::")
 }
 
@@ -65,26 +65,26 @@ pub fn parameter(name: &str) -> &str {
 pub fn kernel(symbol: &str) -> String {
     let name = demangle(symbol);
     match name.strip_prefix("typeinfo name for ") {
-        Some(ty) => short_type(users_type(ty, 0).unwrap_or(ty)),
+        Some(ty) => short_type(user_type(ty, 0).unwrap_or(ty)),
         None => name.trim_start_matches("__sycl_kernel_").to_owned(),
     }
 }
 
 /// SYCL's own kernels have the user's among their template arguments. So have the types that it
 /// works on, hence a lambda is preferred.
-fn users_type(ty: &str, depth: u32) -> Option<&str> {
+fn user_type(ty: &str, depth: u32) -> Option<&str> {
     // The user's `fill` or `copy` is a kernel of the handler's.
     if !ty.starts_with("sycl::") || ty.starts_with("sycl::handler::") {
         let is_other = ty.starts_with("std::") || ty.starts_with(['(', '-']);
         let is_other = is_other && !ty.starts_with("(anonymous");
         let word = ty.split([' ', '*']).next().unwrap_or(ty);
-        let is_plain = PLAIN_WORDS.contains(&word) || word.starts_with(char::is_numeric);
+        let is_plain = BUILTIN_TYPE_WORDS.contains(&word) || word.starts_with(char::is_numeric);
         return (!is_other && !is_plain && !ty.is_empty()).then_some(ty);
     }
     let templates = split_outside_brackets(ty, "::").into_iter().filter(|_| depth < 8);
     let lists = templates.filter_map(|part| Some(part.split_once('<')?.1));
     let arguments = lists.flat_map(|list| split_outside_brackets(list, ","));
-    let found = arguments.filter_map(|argument| users_type(argument.trim(), depth + 1));
+    let found = arguments.filter_map(|argument| user_type(argument.trim(), depth + 1));
     found.min_by_key(|ty| !ty.contains("{lambda"))
 }
 

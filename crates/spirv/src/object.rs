@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op};
 
 use crate::binary::{self, Id, Inst};
-use crate::types::{Kind, Ty};
+use crate::types::{Declarations, Kind, Ty};
 use crate::{Options, Result, Specialization, malformed, require, unsupported};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ pub struct Object<'a> {
     pub sets: FxHashMap<Id, InstructionSet>,
     pub source_language: u32,
     /// The compiler crate made it.
-    pub is_ours: bool,
+    pub is_from_own_compiler: bool,
     pub specializations: Vec<Specialization>,
     /// Whatever has a linkage name, in the order of the module.
     pub linked: Vec<Id>,
@@ -58,7 +58,7 @@ pub struct Object<'a> {
     decorations: FxHashMap<(Id, u32), Inst<'a>>,
 }
 
-const OUR_SOURCES: &str = "/clscope-source/";
+const OWN_SOURCE_PREFIX: &str = "/clscope-source/";
 const PHYSICAL_64: u32 = 2;
 const KERNEL_MODEL: u32 = 6;
 const IMPORT: u32 = 1;
@@ -90,7 +90,8 @@ impl<'a> Object<'a> {
                 _ => object.add(inst, options)?,
             }
         }
-        object.is_ours = object.strings.values().any(|text| text.starts_with(OUR_SOURCES));
+        object.is_from_own_compiler =
+            object.strings.values().any(|text| text.starts_with(OWN_SOURCE_PREFIX));
         require(has_model, "it has no memory model")?;
         Ok(object)
     }
@@ -211,10 +212,6 @@ impl<'a> Object<'a> {
         self.types.get(&id).map(Rc::as_ref).ok_or_else(|| not_a("type", id))
     }
 
-    pub fn shared_type(&self, id: Id) -> Result<Rc<Ty>> {
-        self.types.get(&id).cloned().ok_or_else(|| not_a("type", id))
-    }
-
     pub fn pointee(&self, pointer: &Ty) -> Result<&Ty> {
         match pointer.supported()?.kind {
             Kind::Pointer { to, .. } => self.ty(to),
@@ -277,6 +274,20 @@ impl<'a> Object<'a> {
     /// A function's or a variable's linkage name, or else its debug name.
     pub fn symbol(&self, id: Id) -> String {
         self.linkage(id).map(|linkage| linkage.name).or_else(|| self.name(id)).unwrap_or_default()
+    }
+}
+
+impl Declarations for Object<'_> {
+    fn shared_type(&self, id: Id) -> Result<Rc<Ty>> {
+        self.types.get(&id).cloned().ok_or_else(|| not_a("type", id))
+    }
+
+    fn array_length(&self, constant: Id) -> Option<u64> {
+        self.integer(constant)
+    }
+
+    fn is_packed(&self, ty: Id) -> bool {
+        self.has(ty, Decoration::CPacked)
     }
 }
 

@@ -3,10 +3,9 @@
 use std::rc::Rc;
 
 use clscope_ir::{ImageAccess, ImageShape, Type};
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Op, StorageClass};
 
 use crate::binary::{Id, Inst};
-use crate::object::Object;
 use crate::{Result, malformed, require, unsupported};
 
 /// The length that the compiler crate gives to an array that has none.
@@ -15,6 +14,13 @@ const MAX_BYTES: u64 = 1 << 40;
 const MAX_DEPTH: u32 = 200;
 /// The most scalars in a value that is not in memory.
 const MAX_SCALARS: u64 = 1 << 14;
+
+/// The earlier declarations of a module, which a type's declaration refers to by id.
+pub trait Declarations {
+    fn shared_type(&self, id: Id) -> Result<Rc<Ty>>;
+    fn array_length(&self, constant: Id) -> Option<u64>;
+    fn is_packed(&self, ty: Id) -> bool;
+}
 
 pub struct Ty {
     pub kind: Kind,
@@ -58,7 +64,7 @@ impl Ty {
         Ty::simple(Kind::Unsupported(what.into()), 0, 0)
     }
 
-    pub fn parse(object: &Object, inst: Inst) -> Result<Ty> {
+    pub fn parse(object: &impl Declarations, inst: Inst) -> Result<Ty> {
         let part = |index| object.shared_type(inst.word(index)?);
         let ty = match inst.op {
             Op::TypeVoid => Ty::simple(Kind::Void, 0, 0),
@@ -80,7 +86,7 @@ impl Ty {
                 Ty::simple(Kind::Pointer { storage, to: inst.get(2).unwrap_or(0) }, 8, 1)
             }
             Op::TypeVector => Ty::vector(part(1)?, inst.word(2)?.into())?,
-            Op::TypeArray => match object.integer(inst.word(2)?) {
+            Op::TypeArray => match object.array_length(inst.word(2)?) {
                 Some(EMPTY_ARRAY) => Ty::array(part(1)?, 0),
                 Some(count) => Ty::array(part(1)?, count),
                 None => Ty::unsupported("an array whose length is an expression"),
@@ -88,7 +94,7 @@ impl Ty {
             Op::TypeRuntimeArray => Ty::array(part(1)?, 0),
             Op::TypeStruct => {
                 let members = (1..inst.words.len()).map(part).collect::<Result<_>>()?;
-                Ty::record(members, object.has(inst.word(0)?, Decoration::CPacked))
+                Ty::record(members, object.is_packed(inst.word(0)?))
             }
             Op::TypeImage => Ty::image(inst)?,
             Op::TypeSampler => Ty::simple(Kind::Sampler, 8, 1),

@@ -59,20 +59,20 @@ pub fn expm1(x: f64) -> f64 {
 
 #[inline(always)]
 pub fn sinh(x: f64) -> f64 {
-    let grown = expm1(x.abs());
-    (0.5 * (grown + grown / (grown + 1.0))).copysign(x)
+    let exponential = expm1(x.abs());
+    (0.5 * (exponential + exponential / (exponential + 1.0))).copysign(x)
 }
 
 #[inline(always)]
 pub fn cosh(x: f64) -> f64 {
-    let grown = exp(x);
-    0.5 * grown + 0.5 / grown
+    let exponential = exp(x);
+    0.5 * exponential + 0.5 / exponential
 }
 
 #[inline(always)]
 pub fn tanh(x: f64) -> f64 {
-    let grown = expm1(2.0 * x);
-    grown / (grown + 2.0)
+    let exponential = expm1(2.0 * x);
+    exponential / (exponential + 2.0)
 }
 
 #[inline(always)]
@@ -94,7 +94,7 @@ fn log2_of_positive(x: f64) -> f64 {
 
 #[inline(always)]
 pub fn log2(x: f64) -> f64 {
-    if is_positive_and_finite(x) { log2_of_positive(x) } else { rarely(libm::log2, x) }
+    if is_positive_and_finite(x) { log2_of_positive(x) } else { slow_path(libm::log2, x) }
 }
 
 #[inline(always)]
@@ -122,7 +122,7 @@ pub fn pow(x: f64, y: f64) -> f64 {
     if is_positive_and_finite(-x) && f64::from(whole) == y {
         return negated_if_odd(exp2(y * log2_of_positive(-x)), whole as u64);
     }
-    rarely(|(x, y)| x.powf(y), (x, y))
+    slow_path(|(x, y)| x.powf(y), (x, y))
 }
 
 #[inline(always)]
@@ -135,7 +135,7 @@ pub fn powr(x: f64, y: f64) -> f64 {
     if is_positive_and_finite(x) && y.is_finite() {
         return exp2(y * log2_of_positive(x));
     }
-    rarely(|(x, y)| double::powr(x, y), (x, y))
+    slow_path(|(x, y)| double::powr(x, y), (x, y))
 }
 
 /// Below this, a count of half turns times `PI_HEAD` is exact.
@@ -164,7 +164,7 @@ fn negated_if_odd(x: f64, count: u64) -> f64 {
 #[inline(always)]
 pub fn sin(x: f64) -> f64 {
     if x.abs() >= REDUCIBLE {
-        return rarely(f64::sin, x);
+        return slow_path(f64::sin, x);
     }
     let (half_turns, count) = nearest(x * FRAC_1_PI);
     negated_if_odd(reduced_sin(x, half_turns), count)
@@ -173,7 +173,7 @@ pub fn sin(x: f64) -> f64 {
 #[inline(always)]
 pub fn cos(x: f64) -> f64 {
     if x.abs() >= REDUCIBLE {
-        return rarely(f64::cos, x);
+        return slow_path(f64::cos, x);
     }
     let (half_turns, count) = nearest(x * FRAC_1_PI + 0.5);
     negated_if_odd(reduced_sin(x, half_turns - 0.5), count)
@@ -181,7 +181,7 @@ pub fn cos(x: f64) -> f64 {
 
 #[inline(always)]
 pub fn tan(x: f64) -> f64 {
-    if x.abs() >= REDUCIBLE { rarely(f64::tan, x) } else { sin(x) / cos(x) }
+    if x.abs() >= REDUCIBLE { slow_path(f64::tan, x) } else { sin(x) / cos(x) }
 }
 
 #[inline(always)]
@@ -197,6 +197,6 @@ pub fn erf(x: f64) -> f64 {
 
 #[cold]
 #[inline(never)]
-fn rarely<T>(function: fn(T) -> f64, operands: T) -> f64 {
+fn slow_path<T>(function: fn(T) -> f64, operands: T) -> f64 {
     function(operands)
 }

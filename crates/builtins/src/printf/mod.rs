@@ -12,7 +12,7 @@ use crate::call::{is_integer, is_real};
 use specifier::Specifier;
 
 /// The largest width or precision.
-const WIDEST: usize = 4096;
+const MAX_WIDTH: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Argument {
@@ -26,7 +26,7 @@ pub struct Argument {
 pub enum Mismatch {
     #[error("`{0}` is not a conversion of OpenCL's printf")]
     Malformed(String),
-    #[error("`{0}` has a width or precision above {WIDEST}")]
+    #[error("`{0}` has a width or precision above {MAX_WIDTH}")]
     TooWide(String),
     #[error("`{0}` has no argument")]
     MissingArgument(String),
@@ -52,7 +52,7 @@ pub fn format(
         }
         let missing = || Mismatch::MissingArgument(specifier.written());
         let (index, argument) = arguments.next().ok_or_else(missing)?;
-        if !argument.suits(&specifier) {
+        if !argument.matches(&specifier) {
             return Err(Mismatch::WrongArgument(specifier.written(), argument.describe()));
         }
         for (lane, &bits) in argument.lanes.iter().enumerate() {
@@ -77,7 +77,7 @@ pub fn format(
 }
 
 impl Argument {
-    fn suits(&self, specifier: &Specifier) -> bool {
+    fn matches(&self, specifier: &Specifier) -> bool {
         self.lanes.len() == specifier.lanes
             && match specifier.conversion {
                 b's' => self.ty == Type::Ptr,

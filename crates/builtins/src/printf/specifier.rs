@@ -2,7 +2,7 @@
 
 use clscope_ir::Type;
 
-use super::{Mismatch, WIDEST};
+use super::{MAX_WIDTH, Mismatch};
 
 /// Longer names come before those that they start with. `ll`, `z`, `j` and `t` are for C++.
 const LENGTHS: [(&str, Type); 8] = [
@@ -41,7 +41,7 @@ impl<'a> Cursor<'a> {
 
     fn number(&mut self) -> usize {
         let digits = self.take_while(u8::is_ascii_digit).iter();
-        digits.fold(0, |high, digit| (high * 10 + usize::from(digit - b'0')).min(WIDEST + 1))
+        digits.fold(0, |high, digit| (high * 10 + usize::from(digit - b'0')).min(MAX_WIDTH + 1))
     }
 }
 
@@ -65,7 +65,7 @@ impl<'a> Specifier<'a> {
         };
         if !is_valid {
             Err(Mismatch::Malformed(specifier.written()))
-        } else if width.max(precision.unwrap_or(0)) > WIDEST {
+        } else if width.max(precision.unwrap_or(0)) > MAX_WIDTH {
             Err(Mismatch::TooWide(specifier.written()))
         } else {
             Ok(specifier)

@@ -28,7 +28,7 @@ impl Libraries {
         Libraries { sycl_roots }
     }
 
-    pub fn hold(&self, path: &str) -> bool {
+    pub fn contains(&self, path: &str) -> bool {
         let path = normalise(path);
         let mut inside_sycl = self.sycl_roots.iter().filter_map(|root| path.strip_prefix(root));
         inside_sycl.any(|rest| SYCL_FOLDERS.iter().any(|folder| rest.starts_with(folder)))

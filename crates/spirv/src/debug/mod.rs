@@ -93,7 +93,7 @@ impl<'a> Record<'a> {
 
 /// DPC++ names a kernel's function object after its class, if that has a name.
 fn is_function_object(variable: Record) -> bool {
-    let class = || variable.record(1).and_then(scopes::behind_template)?.text(0).split('<').next();
+    let class = || variable.record(1).and_then(scopes::template_target)?.text(0).split('<').next();
     variable.text(0) == "__SYCLKernel" || Some(variable.text(0)) == class()
 }
 
@@ -175,7 +175,7 @@ impl<'a> DebugReader<'a> {
             None => Record::find(self.object, id).filter(|it| it.code == code::SOURCE)?.text(0),
         };
         let add = || {
-            let is_library = self.libraries.hold(path);
+            let is_library = self.libraries.contains(path);
             info.files.push(File { path: path.replace("/./", "/"), is_library })
         };
         (!path.is_empty()).then(|| *self.files.entry(path).or_insert_with(add))

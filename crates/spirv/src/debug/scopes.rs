@@ -26,7 +26,7 @@ impl Position {
 }
 
 /// A template stands for the function or the type that it describes.
-pub(super) fn behind_template(record: Record) -> Option<Record> {
+pub(super) fn template_target(record: Record) -> Option<Record> {
     if record.code == code::TEMPLATE { record.record(0) } else { Some(record) }
 }
 
@@ -72,7 +72,7 @@ impl<'a> DebugReader<'a> {
             if let Some(&known) = self.scopes.get(&id) {
                 break known;
             }
-            let record = behind_template(Record::find(self.object, id)?)?;
+            let record = template_target(Record::find(self.object, id)?)?;
             let parent = match record.code {
                 code::FUNCTION => break self.function_scope(info, id, record),
                 code::BLOCK => record.id(3)?,
@@ -97,7 +97,7 @@ impl<'a> DebugReader<'a> {
         let scope = self.scopes.get(&target).copied().unwrap_or_else(|| {
             let name = match function.text(0) {
                 kernel if kernel.starts_with("_ZTS") => names::kernel(kernel),
-                name => names::tidy(name),
+                name => names::without_sycl_version(name),
             };
             let file = function.id(2).and_then(|source| self.file(info, source));
             let linkage_name = function.text(6).to_owned();
@@ -122,7 +122,7 @@ impl<'a> DebugReader<'a> {
         }
         for (id, record, column, scope_at) in chain.into_iter().rev() {
             let scope = record.id(scope_at).and_then(|scope| self.scope(info, scope));
-            let owner = record.record(scope_at).and_then(behind_template);
+            let owner = record.record(scope_at).and_then(template_target);
             let source = owner.and_then(|it| it.id(if it.code == code::FUNCTION { 2 } else { 0 }));
             let file = source.and_then(|source| self.file(info, source));
             let line = record.number(0);

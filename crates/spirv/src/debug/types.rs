@@ -4,7 +4,7 @@ use clscope_ir::debug::{Encoding, Member, SourceType, SourceTypeId};
 use clscope_ir::{DebugInfo, Space};
 use spirv::StorageClass;
 
-use super::scopes::behind_template;
+use super::scopes::template_target;
 use super::{DebugReader, Record, code};
 use crate::binary::Id;
 use crate::names;
@@ -46,7 +46,7 @@ pub(super) fn last_member(composite: Record) -> Option<(u64, u64)> {
 /// A type's name with the namespaces and classes around it.
 fn qualified(name: &str, mut parent: Option<Record>) -> String {
     let mut parts = vec![name];
-    while let Some(outer) = parent.and_then(behind_template).filter(|_| parts.len() < 16) {
+    while let Some(outer) = parent.and_then(template_target).filter(|_| parts.len() < 16) {
         let (name, next) = match outer.code {
             code::BLOCK => (outer.text(4), outer.record(3)),
             code::COMPOSITE => (outer.text(0), outer.record(5)),
@@ -57,7 +57,7 @@ fn qualified(name: &str, mut parent: Option<Record>) -> String {
     }
     parts.retain(|part| !part.is_empty() && !name.is_empty());
     parts.reverse();
-    names::tidy(&parts.join("::"))
+    names::without_sycl_version(&parts.join("::"))
 }
 
 impl DebugReader<'_> {

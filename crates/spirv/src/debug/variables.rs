@@ -163,7 +163,7 @@ impl<'a> DebugReader<'a> {
 
     /// Which byte of its variable a declared or bound value starts at. It is `None` if the
     /// variable would have to be computed from the value.
-    pub fn plain_offset(&self, binding: Record) -> Option<u32> {
+    pub fn fragment_offset(&self, binding: Record) -> Option<u32> {
         let (mut offset, mut constants) = (0, 0);
         let Some(expression) = binding.record(2) else { return Some(0) };
         for index in 0..expression.operands.len().min(16) {

@@ -90,7 +90,7 @@ impl<'a> Lower<'_, 'a> {
             lanes.push(if e.op == Code::SMod { self.with_sign_of(result, y) } else { result });
         }
         self.check_type(&lanes, e.ty)?;
-        Ok(self.wrapped(lanes, e.ty))
+        Ok(self.truncated(lanes, e.ty))
     }
 
     /// Turns a remainder into a modulus.
@@ -124,7 +124,7 @@ impl<'a> Lower<'_, 'a> {
             _ => self.map(&lanes, |b, lane| b.not(lane)),
         };
         self.check_type(&lanes, e.ty)?;
-        Ok(self.wrapped(lanes, e.ty))
+        Ok(self.truncated(lanes, e.ty))
     }
 
     /// The operations that give a low and a high half.
@@ -165,7 +165,7 @@ impl<'a> Lower<'_, 'a> {
             let (ty, wide) = (self.b.ty(x), [x, y].map(|it| half::widen(&mut self.b, it)));
             let result = self.b.binary(op, wide[0], wide[1]);
             let result = half::narrow(&mut self.b, result, ty);
-            if self.in_users_code() {
+            if self.in_user_code() {
                 self.check_finite(&[x, y], &[result]);
             }
             lanes.push(result);
@@ -222,7 +222,7 @@ impl<'a> Lower<'_, 'a> {
     }
 
     fn builtin_instruction(&mut self, e: Expr<'a>, op: Code) -> Result<Lanes> {
-        let operands = self.each(e.args.words)?;
+        let operands = self.values_of(e.args.words)?;
         let lanes = instruction::expand(&mut self.b, op, &operands, e.ty.shape()?);
         let lanes = lanes.map_err(builtin_error(|| e.args.name()))?;
         self.check_builtin(e, e.args.words, &lanes)?;

@@ -33,7 +33,7 @@ fn operation(code: Code) -> Option<AtomicOp> {
 }
 
 /// Whether an operation makes sense for a type.
-pub fn combines(combine: Combine, ty: &Ty) -> bool {
+pub fn applies_to(combine: Combine, ty: &Ty) -> bool {
     use Combine::*;
     if matches!(combine, FAdd | FMul | FMin | FMax) { ty.is_float() } else { ty.bits().is_ok() }
 }
@@ -42,7 +42,8 @@ impl<'a> Lower<'_, 'a> {
     pub(super) fn atomic_expression(&mut self, e: Expr<'a>) -> Result<Option<Lanes>> {
         let Some(op) = operation(e.op) else { return Ok(None) };
         require(op != AtomicOp::Store, "an atomic store has a result")?;
-        let fits = if let AtomicOp::Update(combine) = op { combines(combine, e.ty) } else { true };
+        let fits =
+            if let AtomicOp::Update(combine) = op { applies_to(combine, e.ty) } else { true };
         require(fits && (op != AtomicOp::Sub || e.ty.bits().is_ok()), "a wrong type")?;
         let ty = e.ty.shape()?.0;
         if e.op == Code::AtomicFlagTestAndSet {
@@ -74,15 +75,15 @@ impl<'a> Lower<'_, 'a> {
             _ => vec![self.scalar_of(args.word(3)?, ty)?],
         };
         let order = [self.setting(args.word(1)?)?, self.setting(args.word(2)?)?];
-        let is_old = self.may_be_old_atomic(op, order);
-        self.emit_atomic(op, ty, args.word(0)?, Some(order).filter(|_| !is_old), &values)
+        let is_legacy = self.may_be_legacy_atomic(op, order);
+        self.emit_atomic(op, ty, args.word(0)?, Some(order).filter(|_| !is_legacy), &values)
     }
 
     /// llvm-spirv writes an OpenCL 1.x atomic as a relaxed one of a work-group's scope. Our own
     /// compiler keeps the two apart, so only SPIR-V from elsewhere is given the benefit.
-    fn may_be_old_atomic(&self, op: AtomicOp, [scope, semantics]: [Value; 2]) -> bool {
+    fn may_be_legacy_atomic(&self, op: AtomicOp, [scope, semantics]: [Value; 2]) -> bool {
         self.object.source_language == SourceLanguage::OpenCL_C as u32
-            && !self.object.is_ours
+            && !self.object.is_from_own_compiler
             && !matches!(op, AtomicOp::Load | AtomicOp::Store)
             && self.b.known(scope) == Some(scope::GROUP.into())
             && self.b.known(semantics) == Some(0)
@@ -98,7 +99,7 @@ impl<'a> Lower<'_, 'a> {
         values: &[Value],
     ) -> Result<Value> {
         let ty = if ty == Type::Ptr { Type::I64 } else { ty };
-        let mut args = vec![self.accessed(pointer, ty.bytes())?];
+        let mut args = vec![self.checked_pointer(pointer, ty.bytes())?];
         args.extend(order.unwrap_or([self.int(scope::DEVICE), self.int(0)]));
         args.extend(self.map(values, |b, value| b.reinterpret(value, ty)));
         let result = if op == AtomicOp::Store { Type::Void } else { ty };
@@ -106,7 +107,7 @@ impl<'a> Lower<'_, 'a> {
     }
 
     /// `name` is what follows `atomic_` or `atom_`, and `types` the mangled parameters.
-    pub(super) fn old_atomic(&mut self, e: Expr<'a>, name: &str, types: &str) -> Result<Value> {
+    pub(super) fn legacy_atomic(&mut self, e: Expr<'a>, name: &str, types: &str) -> Result<Value> {
         let (ty, args) = (e.ty.shape()?.0, e.args.skip(1));
         let is_float = ty == Type::F32 && name == "xchg";
         require(matches!(ty, Type::I32 | Type::I64) || is_float, "a wrong type")?;
@@ -138,7 +139,7 @@ impl<'a> Lower<'_, 'a> {
         let ty = self.value(args.word(2)?)?.ty.shape()?.0;
         require(is_test && matches!(ty.bits(), 16 | 32 | 64), "a wrong type")?;
         let (bits, desired) = (ty.as_integer(), self.scalar_of(args.word(2)?, ty)?);
-        let place = self.accessed(args.word(1)?, ty.bytes())?;
+        let place = self.checked_pointer(args.word(1)?, ty.bytes())?;
         let access = Access::new(ty, 1, ty.bytes() as u32);
         let expected = self.b.load(place, access)[0];
         let (op, expected) = (AtomicOp::CompareExchange, self.b.reinterpret(expected, bits));

@@ -13,10 +13,11 @@ impl<'a> Lower<'_, 'a> {
         let word = |index| e.args.word(index);
         let number = match e.op {
             Code::GroupNonUniformBallot => {
-                let (party, vote) = (self.party(e, false)?, self.scalar_of(word(1)?, Type::Bool)?);
+                let (participants, vote) =
+                    (self.participants(e, false)?, self.scalar_of(word(1)?, Type::Bool)?);
                 let op = CollectiveOp::Ballot;
                 let ballot = Collective { op, ty: Type::Bool, lanes: 1, uniform: false };
-                let args = [party.scope, self.int(0), vote];
+                let args = [participants.scope, self.int(0), vote];
                 return Ok(Some(self.b.parts(Op::Collective(ballot), &args, &[Type::I32; 4])));
             }
             Code::GroupNonUniformInverseBallot | Code::GroupNonUniformBallotBitExtract => {

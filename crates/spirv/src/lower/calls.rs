@@ -6,13 +6,13 @@ use spirv::{Op as Code, StorageClass};
 
 use super::{Expr, Lanes, Lower, builtin_error};
 use crate::binary::{Id, Inst};
-use crate::linker::{Item, Linker};
+use crate::linker::{Linker, QualifiedId};
 use crate::object::InstructionSet;
 use crate::types::Kind;
 use crate::{Error, Result, names, require, unsupported};
 
 /// A function without parameters that reads the kernel's arguments and calls it.
-pub fn wrapper(linker: &mut Linker, kernel: Item, name: &str) -> Result<Function> {
+pub fn wrapper(linker: &mut Linker, kernel: QualifiedId, name: &str) -> Result<Function> {
     let mut lower = Lower::new(linker, kernel.unit, name);
     match lower.call_kernel(kernel) {
         Err(Error::Unsupported(what)) => lower.b.effect(Op::Unsupported(what.into()), &[]),
@@ -23,7 +23,7 @@ pub fn wrapper(linker: &mut Linker, kernel: Item, name: &str) -> Result<Function
 }
 
 impl<'a> Lower<'_, 'a> {
-    fn call_kernel(&mut self, kernel: Item) -> Result<()> {
+    fn call_kernel(&mut self, kernel: QualifiedId) -> Result<()> {
         let mut args = Vec::new();
         for (index, param) in (0..).zip(&self.object.function(kernel.id)?.params) {
             let ty = self.object.ty(param.word(0)?)?;
@@ -58,7 +58,7 @@ impl<'a> Lower<'_, 'a> {
     }
 
     fn call(&mut self, e: Expr<'a>) -> Result<Lanes> {
-        let named = self.item(e.args.word(0)?);
+        let named = self.qualified(e.args.word(0)?);
         let symbol = self.object.symbol(named.id);
         self.linker.spend(symbol.len() as u64 / 64)?;
         if self.intercepted(e, &symbol)? {
@@ -71,13 +71,15 @@ impl<'a> Lower<'_, 'a> {
                     Err(unsupported(format!("`{}`", names::demangle(&symbol))))
                 }
                 None if self.linker.allows_external && !symbol.starts_with(names::HIDDEN) => {
-                    let (name, args) = (names::demangle(&symbol), self.joined(e.args.rest(1))?);
+                    let (name, args) =
+                        (names::demangle(&symbol), self.concatenated(e.args.rest(1))?);
                     Ok(self.b.parts(Op::External(name.into()), &args, &e.ty.flatten()?))
                 }
                 None => Err(self.linker.undefined(named)),
             };
         };
-        let (args, signature) = (self.joined(e.args.rest(1))?, self.linker.signature(callee)?);
+        let (args, signature) =
+            (self.concatenated(e.args.rest(1))?, self.linker.signature(callee)?);
         let passed = args.iter().map(|&arg| self.b.ty(arg));
         if !passed.eq(signature.params) || signature.results != e.ty.flatten()? {
             let name = names::demangle(&symbol);
@@ -96,7 +98,7 @@ impl<'a> Lower<'_, 'a> {
         }
         let (ids, literals) =
             words.split_at(words.len().saturating_sub(opencl_std::literal_count(op)));
-        let (operands, before) = (self.each(ids)?, self.b.function.values.len());
+        let (operands, before) = (self.values_of(ids)?, self.b.function.values.len());
         let lanes = opencl_std::expand(&mut self.b, op, &operands, literals, e.ty.shape()?);
         let lanes = lanes.map_err(builtin_error(|| format!("`{op:?}`")))?;
         self.linker.spend((self.b.function.values.len() - before) as u64 / 8)?;

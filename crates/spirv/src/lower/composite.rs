@@ -19,7 +19,7 @@ impl<'a> Lower<'_, 'a> {
             Code::CopyObject | Code::CopyLogical | Code::ExpectKHR | Code::ArithmeticFenceEXT => {
                 self.value(word(0)?)?.lanes
             }
-            Code::CompositeConstruct => self.joined(e.args.words)?,
+            Code::CompositeConstruct => self.concatenated(e.args.words)?,
             Code::CompositeExtract => {
                 let whole = self.value(word(0)?)?;
                 whole.lanes[scalars_of(whole.ty, e.args.rest(1))?].to_vec()
@@ -30,7 +30,7 @@ impl<'a> Lower<'_, 'a> {
                 whole.lanes
             }
             Code::VectorShuffle => {
-                let (both, lane) = (self.joined(&[word(0)?, word(1)?])?, e.ty.shape()?.0);
+                let (both, lane) = (self.concatenated(&[word(0)?, word(1)?])?, e.ty.shape()?.0);
                 let pick = |&index: &u32| match both.get(index as usize) {
                     None if index == UNDEFINED_LANE => Ok(self.b.undef(lane)),
                     found => found.copied().ok_or_else(|| malformed("a lane is out of range")),

@@ -6,8 +6,8 @@ use spirv::Op as Code;
 
 use super::Lower;
 use crate::binary::{self, Id, Inst};
+use crate::cfg::{self, Cfg};
 use crate::debug::{Position, Record};
-use crate::flow::{self, Flow};
 use crate::object;
 use crate::types::Ty;
 use crate::{Error, Result, malformed, require, unsupported};
@@ -20,7 +20,7 @@ impl<'a> Lower<'_, 'a> {
         let start = self.linker.debug[self.unit].function_start(info, function).unwrap_or_default();
         self.b.loc = start;
         self.parameters(function)?;
-        self.flow = self.find_flow(function)?;
+        self.cfg = self.build_cfg(function)?;
         if !self.linker.module.optimised {
             self.lane_accesses.find(&function.body);
         }
@@ -38,7 +38,7 @@ impl<'a> Lower<'_, 'a> {
         Ok(self.b.function)
     }
 
-    fn find_flow(&self, function: &'a object::Function<'a>) -> Result<Flow<'a>> {
+    fn build_cfg(&self, function: &'a object::Function<'a>) -> Result<Cfg<'a>> {
         let switches = function.body.iter().filter(|inst| inst.op == Code::Switch);
         let selectors: FxHashSet<Id> = switches.filter_map(|inst| inst.get(0)).collect();
         let constants = selectors.iter().filter_map(|id| self.object.definitions.get(id));
@@ -51,16 +51,16 @@ impl<'a> Lower<'_, 'a> {
                 wide.insert(id);
             }
         }
-        Flow::new(&function.body, |selector| 1 + usize::from(wide.contains(&selector)))
+        Cfg::new(&function.body, |selector| 1 + usize::from(wide.contains(&selector)))
     }
 
     fn add_blocks(&mut self) -> Result<()> {
         let mut incoming = FxHashMap::<_, Vec<Id>>::default();
-        for index in 0..self.flow.blocks.len() {
+        for index in 0..self.cfg.blocks.len() {
             let block = self.b.new_block();
             self.blocks.push(block);
             (self.current, self.b.block) = (index, block);
-            let (label, insts) = (self.flow.blocks[index].label, self.flow.blocks[index].insts);
+            let (label, insts) = (self.cfg.blocks[index].label, self.cfg.blocks[index].insts);
             let phis = insts.iter().filter(|inst| inst.op == Code::Phi);
             for (position, phi) in phis.enumerate() {
                 let ty = self.object.ty(phi.word(0)?)?;
@@ -88,7 +88,7 @@ impl<'a> Lower<'_, 'a> {
         self.b.loc = if optimised { function_start } else { Loc::default() };
         self.has_own_line = false;
         let (mut position, mut has_moved) = (Position::default(), false);
-        for &inst in self.flow.blocks[index].insts {
+        for &inst in self.cfg.blocks[index].insts {
             let info = &mut self.linker.module.debug;
             if self.linker.debug[self.unit].advance(info, &mut position, inst) {
                 has_moved = true;
@@ -105,12 +105,12 @@ impl<'a> Lower<'_, 'a> {
                     Ok(())
                 }
                 None if inst.op == Code::Phi => Ok(()),
-                None if flow::is_terminator(inst.op) => self.terminator(inst, result),
+                None if cfg::is_terminator(inst.op) => self.terminator(inst, result),
                 None => self.instruction(inst),
             };
             match lowered {
-                Err(Error::Unsupported(what)) if !flow::is_terminator(inst.op) => {
-                    self.stand_in_for(inst, what)?;
+                Err(Error::Unsupported(what)) if !cfg::is_terminator(inst.op) => {
+                    self.mark_unsupported(inst, what)?;
                 }
                 Err(Error::Malformed(why)) => {
                     return Err(malformed(format!("{why}, in {}", inst.name())));
@@ -122,7 +122,7 @@ impl<'a> Lower<'_, 'a> {
     }
 
     /// Marks an unsupported instruction, and gives it an undefined result.
-    fn stand_in_for(&mut self, inst: Inst<'a>, what: String) -> Result<()> {
+    fn mark_unsupported(&mut self, inst: Inst<'a>, what: String) -> Result<()> {
         self.b.effect(Op::Unsupported(what.as_str().into()), &[]);
         if let [ty, id, ..] = *inst.words
             && let Ok(ty) = self.object.ty(ty)
@@ -160,17 +160,17 @@ impl<'a> Lower<'_, 'a> {
             Code::ReturnValue => (ExitKind::Return, self.typed(inst.word(0)?, result)?, vec![]),
             _ => (ExitKind::Unreachable, vec![], vec![]),
         };
-        require(self.flow.leads_to(self.current, &labels), "a switch has cases of two widths")?;
+        require(self.cfg.leads_to(self.current, &labels), "a switch has cases of two widths")?;
         let edges = labels.into_iter().map(|label| self.edge(label)).collect::<Result<_>>()?;
         self.b.exit(kind, &args, edges);
         Ok(())
     }
 
     fn edge(&mut self, label: Id) -> Result<Edge> {
-        let block = self.blocks[self.flow.index[&label]];
-        let from = self.flow.blocks[self.current].label;
+        let block = self.blocks[self.cfg.index[&label]];
+        let from = self.cfg.blocks[self.current].label;
         let ids = self.incoming.get(&(from, label)).cloned().unwrap_or_default();
-        let args = self.joined(&ids)?;
+        let args = self.concatenated(&ids)?;
         let types = |values: &[_]| values.iter().map(|&it| self.b.ty(it)).collect::<Vec<_>>();
         require(types(&args) == types(&self.b.function[block].params), "a phi lacks a value")?;
         Ok(Edge { block, args })

@@ -76,7 +76,7 @@ impl<'a> Lower<'_, 'a> {
         require(matches!(ty.supported()?.lane().kind, Kind::Int(_)), "an integer is needed")?;
         let to = ty.shape()?.0;
         let lanes = self.map(lanes, |b, lane| b.resize(lane, to, false));
-        Ok(self.wrapped(lanes, ty))
+        Ok(self.truncated(lanes, ty))
     }
 
     fn convert_numbers(&mut self, e: Expr<'a>, from: Number, to: Number) -> Result<Lanes> {
@@ -93,18 +93,18 @@ impl<'a> Lower<'_, 'a> {
             let result = convert(&mut self.b, operand, from, (to, ty), rounding, saturates);
             let result = result.map_err(builtin_error(|| e.args.name()))?;
             match (from, to) {
-                (Number::Float, Number::Float) if self.in_users_code() => {
+                (Number::Float, Number::Float) if self.in_user_code() => {
                     self.check_finite(&[operand], &[result]);
                 }
                 (_, Number::Float) => {}
                 (Number::Float, _) if !saturates => {
-                    self.check_fits(operand, e.ty.bits()?, to == Number::Signed);
+                    self.check_conversion_range(operand, e.ty.bits()?, to == Number::Signed);
                 }
                 _ => {}
             }
             lanes.push(result);
         }
-        Ok(self.wrapped(lanes, e.ty))
+        Ok(self.truncated(lanes, e.ty))
     }
 
     fn bitcast(&mut self, e: Expr<'a>) -> Result<Lanes> {

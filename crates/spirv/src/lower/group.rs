@@ -5,13 +5,13 @@ use clscope_ir::sync::{Collective, CollectiveOp, Combine, scope};
 use clscope_ir::{BinaryOp, Comparison, Op, Query, Type, Value};
 use spirv::{BuiltIn, Op as Code};
 
-use super::atomics::combines;
+use super::atomics::applies_to;
 use super::{Expr, Lanes, Lower};
 use crate::{Result, require, unsupported};
 
 /// Who takes part.
 #[derive(Clone, Copy)]
-pub struct Party {
+pub struct Participants {
     pub scope: Value,
     pub uniform: bool,
 }
@@ -51,28 +51,34 @@ impl<'a> Lower<'_, 'a> {
         }
         Ok(Some(match e.op {
             GroupAll | GroupAny | GroupNonUniformAll | GroupNonUniformAny => {
-                let party = self.party(e, matches!(e.op, GroupAll | GroupAny))?;
+                let participants = self.participants(e, matches!(e.op, GroupAll | GroupAny))?;
                 let vote = self.scalar_of(word(1)?, Type::Bool)?;
                 let needs_all = matches!(e.op, GroupAll | GroupNonUniformAll);
-                vec![self.vote(party, if needs_all { Combine::And } else { Combine::Or }, vote)]
+                vec![self.vote(
+                    participants,
+                    if needs_all { Combine::And } else { Combine::Or },
+                    vote,
+                )]
             }
             GroupNonUniformAllEqual => vec![self.all_equal(e)?],
             GroupNonUniformElect => {
-                let (party, id) = (self.party(e, false)?, self.sub_group_local_id()?);
-                let first = self.first(party, &[id])[0];
+                let (participants, id) = (self.participants(e, false)?, self.sub_group_local_id()?);
+                let first = self.first(participants, &[id])[0];
                 vec![self.b.compare(Comparison::Eq, first, id)]
             }
             GroupNonUniformBroadcastFirst => {
-                let (party, lanes) = (self.party(e, false)?, self.typed(word(1)?, e.ty)?);
-                self.first(party, &lanes)
+                let (participants, lanes) =
+                    (self.participants(e, false)?, self.typed(word(1)?, e.ty)?);
+                self.first(participants, &lanes)
             }
             GroupBroadcast => {
-                let (party, lanes) = (self.party(e, true)?, self.typed(word(1)?, e.ty)?);
+                let (participants, lanes) =
+                    (self.participants(e, true)?, self.typed(word(1)?, e.ty)?);
                 let ids = self.integers(word(2)?, false)?;
                 let ids = self.map(&ids, |b, id| b.resize(id, Type::I64, false));
                 let id = self.linear(&ids, Query::LocalSize);
                 let id = self.b.resize(id, Type::I32, false);
-                self.exchange(party, CollectiveOp::Shuffle, id, &lanes)
+                self.exchange(participants, CollectiveOp::Shuffle, id, &lanes)
             }
             GroupNonUniformBroadcast
             | GroupNonUniformShuffle
@@ -80,14 +86,15 @@ impl<'a> Lower<'_, 'a> {
             | GroupNonUniformShuffleUp
             | GroupNonUniformShuffleDown
             | GroupNonUniformRotateKHR => {
-                let (party, lanes) = (self.party(e, false)?, self.typed(word(1)?, e.ty)?);
+                let (participants, lanes) =
+                    (self.participants(e, false)?, self.typed(word(1)?, e.ty)?);
                 let source = self.shuffle_source(e, 2)?;
-                self.exchange(party, CollectiveOp::Shuffle, source, &lanes)
+                self.exchange(participants, CollectiveOp::Shuffle, source, &lanes)
             }
             SubgroupShuffleINTEL | SubgroupShuffleXorINTEL => {
-                let (party, lanes) = (self.sub_group(), self.typed(word(0)?, e.ty)?);
+                let (participants, lanes) = (self.sub_group(), self.typed(word(0)?, e.ty)?);
                 let source = self.shuffle_source(e, 1)?;
-                self.exchange(party, CollectiveOp::Shuffle, source, &lanes)
+                self.exchange(participants, CollectiveOp::Shuffle, source, &lanes)
             }
             SubgroupShuffleDownINTEL | SubgroupShuffleUpINTEL => self.shuffle_across(e)?,
             GroupAsyncCopy => vec![self.async_copy(e)?],
@@ -96,12 +103,12 @@ impl<'a> Lower<'_, 'a> {
         }))
     }
 
-    pub(super) fn party(&mut self, e: Expr<'a>, uniform: bool) -> Result<Party> {
-        Ok(Party { scope: self.setting(e.args.word(0)?)?, uniform })
+    pub(super) fn participants(&mut self, e: Expr<'a>, uniform: bool) -> Result<Participants> {
+        Ok(Participants { scope: self.setting(e.args.word(0)?)?, uniform })
     }
 
-    fn sub_group(&mut self) -> Party {
-        Party { scope: self.int(scope::SUB_GROUP), uniform: false }
+    fn sub_group(&mut self) -> Participants {
+        Participants { scope: self.int(scope::SUB_GROUP), uniform: false }
     }
 
     pub(super) fn sub_group_local_id(&mut self) -> Result<Value> {
@@ -115,7 +122,13 @@ impl<'a> Lower<'_, 'a> {
     }
 
     /// One collective for each run of scalars of one type.
-    fn exchange(&mut self, party: Party, op: CollectiveOp, first: Value, lanes: &[Value]) -> Lanes {
+    fn exchange(
+        &mut self,
+        participants: Participants,
+        op: CollectiveOp,
+        first: Value,
+        lanes: &[Value],
+    ) -> Lanes {
         let mut results = Vec::new();
         let runs: Vec<_> = lanes.chunk_by(|&x, &y| self.b.ty(x) == self.b.ty(y)).collect();
         for run in runs.into_iter().flat_map(|run| run.chunks(16)) {
@@ -125,28 +138,30 @@ impl<'a> Lower<'_, 'a> {
                 Type::Ptr => Type::I64,
                 other => other,
             };
-            let mut args = vec![party.scope, first];
+            let mut args = vec![participants.scope, first];
             args.extend(self.map(run, |b, lane| b.reinterpret(lane, ty)));
-            let collective = Collective { op, ty, lanes: run.len() as u8, uniform: party.uniform };
+            let collective =
+                Collective { op, ty, lanes: run.len() as u8, uniform: participants.uniform };
             let parts = self.b.parts(Op::Collective(collective), &args, &vec![ty; run.len()]);
             results.extend(self.map(&parts, |b, part| b.reinterpret(part, own)));
         }
         results
     }
 
-    fn first(&mut self, party: Party, lanes: &[Value]) -> Lanes {
+    fn first(&mut self, participants: Participants, lanes: &[Value]) -> Lanes {
         let zero = self.int(0);
-        self.exchange(party, CollectiveOp::First, zero, lanes)
+        self.exchange(participants, CollectiveOp::First, zero, lanes)
     }
 
-    fn vote(&mut self, party: Party, combine: Combine, vote: Value) -> Value {
+    fn vote(&mut self, participants: Participants, combine: Combine, vote: Value) -> Value {
         let whole = self.int(0);
-        self.exchange(party, CollectiveOp::Reduce(combine), whole, &[vote])[0]
+        self.exchange(participants, CollectiveOp::Reduce(combine), whole, &[vote])[0]
     }
 
     fn reduction(&mut self, e: Expr<'a>, combine: Combine, uniform: bool) -> Result<Lanes> {
-        require(combines(combine, e.ty), "a wrong type")?;
-        let (party, lanes) = (self.party(e, uniform)?, self.typed(e.args.word(2)?, e.ty)?);
+        require(applies_to(combine, e.ty), "a wrong type")?;
+        let (participants, lanes) =
+            (self.participants(e, uniform)?, self.typed(e.args.word(2)?, e.ty)?);
         let (op, cluster) = match e.args.word(1)? {
             0 => (CollectiveOp::Reduce(combine), self.int(0)),
             1 => (CollectiveOp::InclusiveScan(combine), self.int(0)),
@@ -154,13 +169,13 @@ impl<'a> Lower<'_, 'a> {
             3 => (CollectiveOp::Reduce(combine), self.setting(e.args.word(3)?)?),
             _ => return Err(unsupported("a partitioned group operation")),
         };
-        Ok(self.exchange(party, op, cluster, &lanes))
+        Ok(self.exchange(participants, op, cluster, &lanes))
     }
 
     fn all_equal(&mut self, e: Expr<'a>) -> Result<Value> {
-        let (party, value) = (self.party(e, false)?, self.value(e.args.word(1)?)?);
+        let (participants, value) = (self.participants(e, false)?, self.value(e.args.word(1)?)?);
         let mut same = self.b.boolean(true);
-        for (first, own) in self.first(party, &value.lanes).into_iter().zip(value.lanes) {
+        for (first, own) in self.first(participants, &value.lanes).into_iter().zip(value.lanes) {
             let (b, is_float) = (&mut self.b, value.ty.is_float());
             let [first, own] = [first, own].map(|lane| match is_float {
                 true => half::widen(b, lane),
@@ -170,7 +185,7 @@ impl<'a> Lower<'_, 'a> {
                 b.compare(if is_float { Comparison::FEq } else { Comparison::Eq }, first, own);
             same = b.binary(BinaryOp::And, same, equal);
         }
-        Ok(self.vote(party, Combine::And, same))
+        Ok(self.vote(participants, Combine::And, same))
     }
 
     /// The id of the work-item that a shuffle reads from.
@@ -198,7 +213,7 @@ impl<'a> Lower<'_, 'a> {
     fn shuffle_across(&mut self, e: Expr<'a>) -> Result<Lanes> {
         let (low, high) = (self.typed(e.args.word(0)?, e.ty)?, self.typed(e.args.word(1)?, e.ty)?);
         let (delta, id) = (self.setting(e.args.word(2)?)?, self.sub_group_local_id()?);
-        let (party, width) = (self.sub_group(), self.sub_group_width());
+        let (participants, width) = (self.sub_group(), self.sub_group_width());
         let index = if e.op == Code::SubgroupShuffleDownINTEL {
             self.b.binary(BinaryOp::Add, id, delta)
         } else {
@@ -207,10 +222,11 @@ impl<'a> Lower<'_, 'a> {
         };
         let source = self.b.binary(BinaryOp::URem, index, width);
         if low == high {
-            return Ok(self.exchange(party, CollectiveOp::Shuffle, source, &low));
+            return Ok(self.exchange(participants, CollectiveOp::Shuffle, source, &low));
         }
         let is_low = self.b.compare(Comparison::ULt, index, width);
-        let both = self.exchange(party, CollectiveOp::Shuffle, source, &[low, high].concat());
+        let both =
+            self.exchange(participants, CollectiveOp::Shuffle, source, &[low, high].concat());
         let (low, high) = both.split_at(both.len() / 2);
         Ok(low.iter().zip(high).map(|(&low, &high)| self.b.select(is_low, low, high)).collect())
     }

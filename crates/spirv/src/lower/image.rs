@@ -25,7 +25,7 @@ impl<'a> Lower<'_, 'a> {
     pub(super) fn image_expression(&mut self, e: Expr<'a>) -> Result<Option<Lanes>> {
         let image = || e.args.word(0);
         Ok(Some(match e.op {
-            Code::SampledImage => self.joined(&[image()?, e.args.word(1)?])?,
+            Code::SampledImage => self.concatenated(&[image()?, e.args.word(1)?])?,
             Code::Image => self.value(image()?)?.lanes.into_iter().take(1).collect(),
             Code::ImageRead | Code::ImageSampleExplicitLod => self.read_image(e)?,
             Code::ImageQueryOrder | Code::ImageQueryFormat => {

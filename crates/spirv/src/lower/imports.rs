@@ -101,7 +101,7 @@ impl<'a> Lower<'_, 'a> {
             }
             _ => {
                 if let Some(op) = name.strip_prefix("atomic_").or(name.strip_prefix("atom_")) {
-                    return Ok(Some(vec![self.old_atomic(e, op, types)?]));
+                    return Ok(Some(vec![self.legacy_atomic(e, op, types)?]));
                 }
                 let dimension = self.setting(first()?)?;
                 return Ok(self.work_item_function(name, dimension).map(|value| vec![value]));
@@ -134,7 +134,7 @@ impl<'a> Lower<'_, 'a> {
     }
 
     fn intrinsic(&mut self, e: Expr<'a>, name: &str) -> Result<Lanes> {
-        let operands = self.each(e.args.rest(1))?;
+        let operands = self.values_of(e.args.rest(1))?;
         if name.contains(".annotation") || name.contains(".invariant.group") {
             let is_void = e.ty.shape()?.0 == Type::Void;
             return Ok(operands.into_iter().next().filter(|_| !is_void).unwrap_or_default());

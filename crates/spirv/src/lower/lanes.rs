@@ -5,7 +5,7 @@ use clscope_ir::{Access, Op, Type, Value};
 use rustc_hash::FxHashMap;
 use spirv::Op as Code;
 
-use super::memory::Manner;
+use super::memory::MemoryOperands;
 use super::{Lanes, Lower};
 use crate::binary::{Id, Inst};
 use crate::types::{Kind, Ty};
@@ -95,7 +95,7 @@ impl<'a> Lower<'_, 'a> {
             Some(&load) => self.lane_of(load, index)?,
             // A vector that is not in memory is put there, so that the index is checked.
             None if self.checks_sub_objects() => {
-                let (value, flags) = (self.value(vector)?, Manner::default());
+                let (value, flags) = (self.value(vector)?, MemoryOperands::default());
                 let home = self.new_variable(0, value.ty);
                 self.store_value(home, value.ty, &value.lanes, flags)?;
                 self.lane_at(home, value.ty, index, flags)?
@@ -119,8 +119,8 @@ impl<'a> Lower<'_, 'a> {
 
     fn lane_of(&mut self, load: Inst<'a>, index: Id) -> Result<(Value, Access)> {
         let ty = self.object.ty(load.word(0)?)?;
-        let pointer = self.accessed(load.word(2)?, ty.bytes)?;
-        self.lane_at(pointer, ty, index, Manner::of(load.rest(3)))
+        let pointer = self.checked_pointer(load.word(2)?, ty.bytes)?;
+        self.lane_at(pointer, ty, index, MemoryOperands::of(load.rest(3)))
     }
 
     fn lane_at(
@@ -128,7 +128,7 @@ impl<'a> Lower<'_, 'a> {
         mut pointer: Value,
         ty: &Ty,
         index: Id,
-        flags: Manner,
+        flags: MemoryOperands,
     ) -> Result<(Value, Access)> {
         require(matches!(ty.kind, Kind::Vector(..)), "a vector is needed")?;
         let element = ty.lane().bytes;

@@ -13,16 +13,16 @@ const ALIGNED: u32 = 2;
 
 /// The optional operands of an access.
 #[derive(Clone, Copy, Default)]
-pub struct Manner {
+pub struct MemoryOperands {
     align: Option<u32>,
     volatile: bool,
 }
 
-impl Manner {
-    pub fn of(words: &[u32]) -> Manner {
+impl MemoryOperands {
+    pub fn of(words: &[u32]) -> MemoryOperands {
         let mask = words.first().copied().unwrap_or(0);
         let align = words.get(1).copied().filter(|it| mask & ALIGNED != 0 && it.is_power_of_two());
-        Manner { align, volatile: mask & VOLATILE != 0 }
+        MemoryOperands { align, volatile: mask & VOLATILE != 0 }
     }
 
     /// A compiler may know of more alignment than the type needs, but only the type's is a rule.
@@ -46,10 +46,10 @@ impl<'a> Lower<'_, 'a> {
         Ok(Some(match e.op {
             Code::Load if self.lane_accesses.defers(e.id) => self.undefined(e.ty)?,
             Code::Load => {
-                let pointer = self.accessed(e.args.word(0)?, e.ty.bytes)?;
+                let pointer = self.checked_pointer(e.args.word(0)?, e.ty.bytes)?;
                 match self.read_built_in(pointer, e.ty)? {
                     Some(lanes) => lanes,
-                    None => self.load_value(pointer, e.ty, Manner::of(e.args.rest(1)))?,
+                    None => self.load_value(pointer, e.ty, MemoryOperands::of(e.args.rest(1)))?,
                 }
             }
             Code::Variable => vec![self.private_variable(e)?],
@@ -65,10 +65,15 @@ impl<'a> Lower<'_, 'a> {
         }))
     }
 
-    pub(super) fn load_value(&mut self, pointer: Value, ty: &Ty, how: Manner) -> Result<Lanes> {
+    pub(super) fn load_value(
+        &mut self,
+        pointer: Value,
+        ty: &Ty,
+        flags: MemoryOperands,
+    ) -> Result<Lanes> {
         let mut lanes = Vec::new();
         for (offset, leaf) in ty.leaves()? {
-            let (at, access) = (self.b.offset_by(pointer, offset), how.access(ty, offset, leaf)?);
+            let (at, access) = (self.b.offset_by(pointer, offset), flags.access(ty, offset, leaf)?);
             let loaded = match short_integer(leaf) {
                 Some(lanes) => {
                     let mut bytes =
@@ -78,7 +83,7 @@ impl<'a> Lower<'_, 'a> {
                 }
                 None => self.b.load(at, access),
             };
-            lanes.extend(self.wrapped(loaded, leaf));
+            lanes.extend(self.truncated(loaded, leaf));
         }
         Ok(lanes)
     }
@@ -88,8 +93,8 @@ impl<'a> Lower<'_, 'a> {
             return Ok(());
         }
         let value = self.value(inst.word(1)?)?;
-        let pointer = self.accessed(inst.word(0)?, value.ty.bytes)?;
-        self.store_value(pointer, value.ty, &value.lanes, Manner::of(inst.rest(2)))
+        let pointer = self.checked_pointer(inst.word(0)?, value.ty.bytes)?;
+        self.store_value(pointer, value.ty, &value.lanes, MemoryOperands::of(inst.rest(2)))
     }
 
     pub(super) fn store_value(
@@ -97,11 +102,11 @@ impl<'a> Lower<'_, 'a> {
         pointer: Value,
         ty: &Ty,
         mut lanes: &[Value],
-        how: Manner,
+        flags: MemoryOperands,
     ) -> Result<()> {
         self.linker.spend(ty.nodes)?;
         for (offset, leaf) in ty.leaves()? {
-            let (at, access) = (self.b.offset_by(pointer, offset), how.access(ty, offset, leaf)?);
+            let (at, access) = (self.b.offset_by(pointer, offset), flags.access(ty, offset, leaf)?);
             let (stored, rest) = lanes.split_at(access.lanes as usize);
             lanes = rest;
             match short_integer(leaf) {
@@ -124,10 +129,13 @@ impl<'a> Lower<'_, 'a> {
             (self.long(ty.bytes), inst.rest(2))
         };
         let known = self.b.known(bytes).unwrap_or(u64::MAX);
-        let (to, from) =
-            (self.accessed(inst.word(0)?, known)?, self.accessed(inst.word(1)?, known)?);
+        let (to, from) = (
+            self.checked_pointer(inst.word(0)?, known)?,
+            self.checked_pointer(inst.word(1)?, known)?,
+        );
         // One alignment may stand for the target alone, so it is a rule only in code as written.
-        let both = [operands, operands.get(2..).unwrap_or_default()].map(|it| Manner::of(it).align);
+        let both = [operands, operands.get(2..).unwrap_or_default()]
+            .map(|it| MemoryOperands::of(it).align);
         let stated = both.into_iter().flatten().min().filter(|_| !self.linker.module.optimised);
         let align = stated.unwrap_or(1).min(1 << (known | 128).trailing_zeros());
         if let Op::Global(source) = self.b.function[from].op

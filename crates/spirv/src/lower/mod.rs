@@ -25,13 +25,13 @@ use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Op as Code};
 
 use crate::binary::{Id, Inst};
-use crate::flow::Flow;
-use crate::linker::{Item, Linker};
+use crate::cfg::Cfg;
+use crate::linker::{Linker, QualifiedId};
 use crate::object::Object;
 use crate::types::Ty;
 use crate::{Error, Result, names, unsupported};
 pub use calls::wrapper;
-pub use values::{Folded, fold};
+pub use values::{Constant, evaluate_constant};
 
 type Lanes = Vec<Value>;
 
@@ -40,7 +40,7 @@ struct Lower<'l, 'a> {
     unit: usize,
     object: &'a Object<'a>,
     b: Builder,
-    flow: Flow<'a>,
+    cfg: Cfg<'a>,
     /// The IR block at which each of the flow's blocks starts.
     blocks: Vec<Block>,
     /// The block of the flow that is being lowered.
@@ -49,14 +49,22 @@ struct Lower<'l, 'a> {
     has_own_line: bool,
     /// The values that an edge brings to a block's phis, by the labels of its ends.
     incoming: FxHashMap<(Id, Id), Vec<Id>>,
-    values: FxHashMap<Id, values::Val<'a>>,
+    values: FxHashMap<Id, TypedValue<'a>>,
     /// How many constants are being made for one another.
     constant_depth: u32,
-    paths: FxHashMap<Id, pointers::Path>,
+    paths: FxHashMap<Id, pointers::AccessPath>,
     lane_accesses: lanes::LaneAccesses<'a>,
     built_ins: Vec<(VariableId, BuiltIn, &'a Ty)>,
     /// The marks of [`pointers::FoldedIndex`] for the next access.
     folded_indices: Vec<pointers::FoldedIndex>,
+}
+
+#[derive(Clone)]
+struct TypedValue<'a> {
+    ty: &'a Ty,
+    lanes: Lanes,
+    /// The block of the flow that defines it, unless the prologue does.
+    block: Option<usize>,
 }
 
 /// An instruction that gives a value.
@@ -69,7 +77,7 @@ struct Expr<'a> {
     args: Inst<'a>,
 }
 
-pub fn function(linker: &mut Linker, item: Item) -> Result<Function> {
+pub fn function(linker: &mut Linker, item: QualifiedId) -> Result<Function> {
     let name = names::kernel(&linker.objects[item.unit].symbol(item.id));
     match Lower::new(linker, item.unit, &name).body(item.id) {
         Err(Error::Unsupported(what)) => {
@@ -91,7 +99,7 @@ impl<'l, 'a> Lower<'l, 'a> {
             linker,
             unit,
             b: Builder::new(Function::new(name)),
-            flow: Flow::default(),
+            cfg: Cfg::default(),
             blocks: Vec::new(),
             current: 0,
             has_own_line: false,
@@ -158,7 +166,7 @@ impl<'l, 'a> Lower<'l, 'a> {
     }
 
     /// Whether the user wrote the code at hand. Without lines, SYCL's headers could be anywhere.
-    fn in_users_code(&self) -> bool {
+    fn in_user_code(&self) -> bool {
         let module = &self.linker.module;
         match module.debug.locations[self.b.loc].file {
             Some(file) => !module.debug.files[file].is_library,
@@ -166,8 +174,8 @@ impl<'l, 'a> Lower<'l, 'a> {
         }
     }
 
-    fn item(&self, id: Id) -> Item {
-        Item { unit: self.unit, id }
+    fn qualified(&self, id: Id) -> QualifiedId {
+        QualifiedId { unit: self.unit, id }
     }
 
     fn map(&mut self, lanes: &[Value], mut f: impl FnMut(&mut Builder, Value) -> Value) -> Lanes {

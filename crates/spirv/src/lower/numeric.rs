@@ -12,7 +12,7 @@ impl<'a> Lower<'_, 'a> {
     pub(super) fn check_overflow(&mut self, e: Expr, op: BinaryOp, [x, y, result]: [Value; 3]) {
         use BinaryOp::*;
         let is_signed = op == SDiv || self.object.has(e.id, Decoration::NoSignedWrap);
-        if !self.linker.numeric || !is_signed || !self.in_users_code() {
+        if !self.linker.numeric || !is_signed || !self.in_user_code() {
             return;
         }
         let (ty, b) = (self.b.ty(x), &mut self.b);
@@ -91,8 +91,8 @@ impl<'a> Lower<'_, 'a> {
         })
     }
 
-    pub(super) fn check_fits(&mut self, float: Value, bits: u32, signed: bool) {
-        if !self.linker.numeric || !self.in_users_code() {
+    pub(super) fn check_conversion_range(&mut self, float: Value, bits: u32, signed: bool) {
+        if !self.linker.numeric || !self.in_user_code() {
             return;
         }
         let b = &mut self.b;

@@ -14,13 +14,13 @@ use crate::{Result, malformed};
 const MAX_STEPS: usize = 32;
 
 #[derive(Clone)]
-pub struct Path {
+pub struct AccessPath {
     base: Value,
     steps: Vec<Step>,
     /// The size of what it leads to. A cast to something larger makes it a plain pointer.
     bytes: u64,
     /// Which member of a struct it leads to.
-    member: Option<Place>,
+    member: Option<MemberPosition>,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ enum Step {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum MemberPosition {
     First,
     Middle,
     Last,
@@ -62,7 +62,7 @@ impl<'a> Lower<'_, 'a> {
             indices = e.args.rest(2);
         }
         let checks = self.checks_sub_objects();
-        let mut path = (path.filter(|path| path.steps.len() < MAX_STEPS)).unwrap_or(Path {
+        let mut path = (path.filter(|path| path.steps.len() < MAX_STEPS)).unwrap_or(AccessPath {
             base: pointer,
             steps: Vec::new(),
             bytes: 0,
@@ -74,15 +74,15 @@ impl<'a> Lower<'_, 'a> {
                     let index = self.object.integer(index);
                     let index = index.ok_or_else(|| malformed("a member's index varies"))?;
                     let (offset, part) = ty.part(index)?;
-                    (self.long(offset), part, Some(self.place_of(ty, index as usize)))
+                    (self.long(offset), part, Some(self.member_position(ty, index as usize)))
                 }
                 Kind::Array(element, _) | Kind::Vector(element, _) => {
                     let is_array = matches!(ty.kind, Kind::Array(..)) && ty.bytes > 0;
-                    let is_open = path.member == Some(Place::Last);
+                    let is_open = path.member == Some(MemberPosition::Last);
                     if is_array && !is_open && !self.is_whole_variable(pointer, ty.bytes) {
                         let confine = Step::Confine { bytes: ty.bytes, element: element.bytes };
                         path.steps.push(confine);
-                        if checks && path.member == Some(Place::Middle) {
+                        if checks && path.member == Some(MemberPosition::Middle) {
                             pointer = self.step(pointer, confine);
                         }
                     }
@@ -95,7 +95,7 @@ impl<'a> Lower<'_, 'a> {
             (ty, path.member) = (part, member);
         }
         if !self.linker.module.optimised {
-            self.paths.insert(e.id, Path { bytes: ty.bytes, ..path });
+            self.paths.insert(e.id, AccessPath { bytes: ty.bytes, ..path });
         }
         Ok(pointer)
     }
@@ -108,7 +108,7 @@ impl<'a> Lower<'_, 'a> {
     }
 
     /// The pointer through which to access this many bytes.
-    pub(super) fn accessed(&mut self, id: Id, bytes: u64) -> Result<Value> {
+    pub(super) fn checked_pointer(&mut self, id: Id, bytes: u64) -> Result<Value> {
         let plain = self.pointer(id)?;
         let folded = std::mem::take(&mut self.folded_indices);
         let path = self.paths.get(&id).filter(|path| bytes <= path.bytes);
@@ -116,7 +116,7 @@ impl<'a> Lower<'_, 'a> {
         if !path.steps.iter().any(|step| matches!(step, Step::Confine { .. })) {
             return Ok(plain);
         }
-        let Path { base, mut steps, .. } = path.clone();
+        let AccessPath { base, mut steps, .. } = path.clone();
         folded.into_iter().for_each(|folded| self.unfold(&mut steps, folded));
         Ok(steps.into_iter().fold(base, |pointer, step| self.step(pointer, step)))
     }
@@ -146,7 +146,7 @@ impl<'a> Lower<'_, 'a> {
     }
 
     pub(super) fn checks_sub_objects(&self) -> bool {
-        !self.linker.module.optimised && self.in_users_code()
+        !self.linker.module.optimised && self.in_user_code()
     }
 
     pub(super) fn scaled(&mut self, index: Id, element: u64) -> Result<Value> {
@@ -163,8 +163,8 @@ impl<'a> Lower<'_, 'a> {
     }
 
     /// clang pads an over-aligned struct with an array of bytes, which is no member.
-    fn place_of(&self, record: &Ty, index: usize) -> Place {
-        let Kind::Struct(members) = &record.kind else { return Place::Last };
+    fn member_position(&self, record: &Ty, index: usize) -> MemberPosition {
+        let Kind::Struct(members) = &record.kind else { return MemberPosition::Last };
         let debug = &self.linker.debug[self.unit];
         let is_last = match &members[index + 1..] {
             [] => true,
@@ -174,9 +174,9 @@ impl<'a> Lower<'_, 'a> {
             _ => false,
         };
         match index {
-            _ if is_last => Place::Last,
-            0 => Place::First,
-            _ => Place::Middle,
+            _ if is_last => MemberPosition::Last,
+            0 => MemberPosition::First,
+            _ => MemberPosition::Middle,
         }
     }
 }

@@ -59,13 +59,13 @@ impl<'a> Lower<'_, 'a> {
     }
 
     pub(super) fn block_read(&mut self, e: Expr<'a>) -> Result<Lanes> {
-        let (places, access) = self.block_places(e.args.word(0)?, e.ty)?;
+        let (places, access) = self.block_addresses(e.args.word(0)?, e.ty)?;
         Ok(places.into_iter().flat_map(|at| self.b.load(at, access)).collect())
     }
 
     pub(super) fn block_write(&mut self, inst: Inst<'a>) -> Result<()> {
         let value = self.value(inst.word(1)?)?;
-        let (places, access) = self.block_places(inst.word(0)?, value.ty)?;
+        let (places, access) = self.block_addresses(inst.word(0)?, value.ty)?;
         places
             .into_iter()
             .zip(value.lanes)
@@ -74,7 +74,7 @@ impl<'a> Lower<'_, 'a> {
     }
 
     /// A block holds the first lane of every work-item, then the second, and so on.
-    fn block_places(&mut self, pointer: Id, ty: &Ty) -> Result<(Lanes, Access)> {
+    fn block_addresses(&mut self, pointer: Id, ty: &Ty) -> Result<(Lanes, Access)> {
         let (start, (lane, count)) = (self.pointer(pointer)?, ty.shape()?);
         let mut index = self.built_in(BuiltIn::SubgroupLocalInvocationId, 0)?;
         let width = self.query(Query::MaxSubGroupSize);

@@ -3,38 +3,30 @@
 use clscope_ir::{BinaryOp, Conversion, GlobalId, Op, Type, Value};
 use spirv::Op as Code;
 
-use super::{Expr, Lanes, Lower};
+use super::{Expr, Lanes, Lower, TypedValue};
 use crate::binary::{Id, Inst};
-use crate::linker::{Item, Linker};
+use crate::linker::{Linker, QualifiedId};
 use crate::types::{Kind, Ty};
 use crate::{Result, malformed, require, unsupported};
 
 const MAX_CONSTANT_DEPTH: u32 = 100;
 
-#[derive(Clone)]
-pub struct Val<'a> {
-    pub ty: &'a Ty,
-    pub lanes: Lanes,
-    /// The block of the flow that defines it, unless the prologue does.
-    block: Option<usize>,
-}
-
 /// What a scalar constant comes to.
-pub enum Folded {
+pub enum Constant {
     Bits(u64),
     Address(GlobalId, i64),
 }
 
-pub fn fold(linker: &mut Linker, constant: Item) -> Result<Folded> {
+pub fn evaluate_constant(linker: &mut Linker, constant: QualifiedId) -> Result<Constant> {
     let mut lower = Lower::new(linker, constant.unit, "");
     let mut value = lower.scalar(constant.id)?;
     let mut offset = 0u64;
     loop {
         let inst = &lower.b.function[value];
         match inst.op {
-            Op::Const(bits) => return Ok(Folded::Bits(bits.wrapping_add(offset))),
-            Op::Undef(_) => return Ok(Folded::Bits(0)),
-            Op::Global(id) => return Ok(Folded::Address(id, offset as i64)),
+            Op::Const(bits) => return Ok(Constant::Bits(bits.wrapping_add(offset))),
+            Op::Undef(_) => return Ok(Constant::Bits(0)),
+            Op::Global(id) => return Ok(Constant::Address(id, offset as i64)),
             Op::Convert(Conversion::PtrToInt | Conversion::IntToPtr) | Op::Confine { .. } => {}
             Op::Offset | Op::Binary(BinaryOp::Add) if lower.b.known(inst.args[1]).is_some() => {
                 offset = offset.wrapping_add(lower.b.known(inst.args[1]).unwrap_or(0));
@@ -50,7 +42,7 @@ impl<'a> Lower<'_, 'a> {
         self.check_type(&lanes, ty)?;
         let in_prologue = self.b.block == self.b.function.entry();
         let block = (!in_prologue).then_some(self.current);
-        self.values.insert(id, Val { ty, lanes, block });
+        self.values.insert(id, TypedValue { ty, lanes, block });
         Ok(())
     }
 
@@ -61,7 +53,7 @@ impl<'a> Lower<'_, 'a> {
         require(found.eq(expected), "a value does not have the type that it should")
     }
 
-    pub(super) fn value(&mut self, id: Id) -> Result<Val<'a>> {
+    pub(super) fn value(&mut self, id: Id) -> Result<TypedValue<'a>> {
         if !self.values.contains_key(&id) {
             let inst = self.object.definition(id)?;
             require(self.constant_depth < MAX_CONSTANT_DEPTH, "constants are nested too deeply")?;
@@ -73,7 +65,7 @@ impl<'a> Lower<'_, 'a> {
         let value = self.values[&id].clone();
         self.linker.spend(value.lanes.len() as u64)?;
         let is_available =
-            |block| self.constant_depth == 0 && self.flow.dominates(block, self.current);
+            |block| self.constant_depth == 0 && self.cfg.dominates(block, self.current);
         require(value.block.is_none_or(is_available), "a value is used where it may not be set")?;
         Ok(value)
     }
@@ -93,7 +85,7 @@ impl<'a> Lower<'_, 'a> {
                 ty.flatten()?.into_iter().map(|ty| self.b.constant(ty, 0)).collect()
             }
             Code::ConstantComposite | Code::SpecConstantComposite => {
-                self.joined(self.object.parts(inst))?
+                self.concatenated(self.object.parts(inst))?
             }
             Code::ConstantSampler => {
                 let [addressing, normalized, filter] = [2, 3, 4].map(|index| inst.word(index));
@@ -115,11 +107,11 @@ impl<'a> Lower<'_, 'a> {
     }
 
     /// The scalars of several values, one after the other.
-    pub(super) fn joined(&mut self, ids: &[Id]) -> Result<Lanes> {
-        Ok(self.each(ids)?.concat())
+    pub(super) fn concatenated(&mut self, ids: &[Id]) -> Result<Lanes> {
+        Ok(self.values_of(ids)?.concat())
     }
 
-    pub(super) fn each(&mut self, ids: &[Id]) -> Result<Vec<Lanes>> {
+    pub(super) fn values_of(&mut self, ids: &[Id]) -> Result<Vec<Lanes>> {
         ids.iter().map(|&id| Ok(self.value(id)?.lanes)).collect()
     }
 
@@ -161,7 +153,7 @@ impl<'a> Lower<'_, 'a> {
     }
 
     /// Clears the bits above an integer type of odd width.
-    pub(super) fn wrapped(&mut self, lanes: Lanes, ty: &Ty) -> Lanes {
+    pub(super) fn truncated(&mut self, lanes: Lanes, ty: &Ty) -> Lanes {
         match ty.lane().kind {
             Kind::Int(bits) if u64::from(bits) != ty.lane().bytes * 8 => {
                 self.map(&lanes, |b, lane| b.binary_with(BinaryOp::And, lane, (1 << bits) - 1))

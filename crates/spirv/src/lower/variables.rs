@@ -57,7 +57,7 @@ impl<'a> Lower<'_, 'a> {
         if let Some(built_in) = self.object.decoration(id, Decoration::BuiltIn) {
             return self.built_in_variable(built_in.word(0)?, self.object.pointee(pointer)?);
         }
-        let global = self.linker.global(self.item(id))?;
+        let global = self.linker.global(self.qualified(id))?;
         Ok(self.b.emit(Op::Global(global), &[], Type::Ptr))
     }
 
@@ -79,7 +79,7 @@ impl<'a> Lower<'_, 'a> {
         let is_cheap = self.values.contains_key(&id) || self.object.integer(id).is_some();
         let value = is_cheap.then(|| self.value(id).ok())??;
         let (debug, info) = (&mut self.linker.debug[self.unit], &mut self.linker.module.debug);
-        let (variable, start) = (debug.local(info, record.id(0)?)?, debug.plain_offset(record));
+        let (variable, start) = (debug.local(info, record.id(0)?)?, debug.fragment_offset(record));
         if record.code == code::VALUE {
             for (index, &lane) in (0..).zip(&value.lanes) {
                 let ty = self.b.ty(lane);

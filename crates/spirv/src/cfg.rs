@@ -17,7 +17,7 @@ pub struct Block<'a> {
 
 /// The reachable blocks, in reverse postorder.
 #[derive(Default)]
-pub struct Flow<'a> {
+pub struct Cfg<'a> {
     pub blocks: Vec<Block<'a>>,
     pub index: FxHashMap<Id, usize>,
 }
@@ -27,9 +27,9 @@ pub fn is_terminator(op: Op) -> bool {
     matches!(op, Branch | BranchConditional | Switch | Return | ReturnValue | Unreachable | Kill)
 }
 
-impl<'a> Flow<'a> {
+impl<'a> Cfg<'a> {
     /// `case_words` tells how many words a case has in a switch on this value.
-    pub fn new(body: &'a [Inst<'a>], case_words: impl Fn(Id) -> usize) -> Result<Flow<'a>> {
+    pub fn new(body: &'a [Inst<'a>], case_words: impl Fn(Id) -> usize) -> Result<Cfg<'a>> {
         let mut found = FxHashMap::default();
         for block in body.chunk_by(|_, next| next.op != Op::Label) {
             let end = block.iter().position(|inst| is_terminator(inst.op));
@@ -37,33 +37,33 @@ impl<'a> Flow<'a> {
             let targets = targets(block[end], &case_words)?;
             found.insert(block[0].word(0)?, (&block[1..=end], targets));
         }
-        let mut flow = Flow::default();
+        let mut cfg = Cfg::default();
         let mut stack = vec![(body[0].word(0)?, 0)];
-        flow.index.insert(stack[0].0, 0);
+        cfg.index.insert(stack[0].0, 0);
         while let Some((label, visited)) = stack.pop() {
             let (insts, targets) =
                 found.get(&label).ok_or_else(|| malformed("a branch leads to no block"))?;
             match targets.iter().rev().nth(visited) {
                 Some(&next) => {
                     stack.push((label, visited + 1));
-                    stack.extend(flow.index.insert(next, 0).is_none().then_some((next, 0)));
+                    stack.extend(cfg.index.insert(next, 0).is_none().then_some((next, 0)));
                 }
                 None => {
                     let targets = targets.iter().copied().collect();
-                    flow.blocks.push(Block { label, insts, targets, dominated: 0..0 });
+                    cfg.blocks.push(Block { label, insts, targets, dominated: 0..0 });
                 }
             }
         }
-        flow.blocks.reverse();
-        flow.index.extend(flow.blocks.iter().enumerate().map(|(at, block)| (block.label, at)));
+        cfg.blocks.reverse();
+        cfg.index.extend(cfg.blocks.iter().enumerate().map(|(at, block)| (block.label, at)));
 
-        let mut predecessors = vec![Vec::new(); flow.blocks.len()];
-        for (from, block) in flow.blocks.iter().enumerate() {
-            found[&block.label].1.iter().for_each(|to| predecessors[flow.index[to]].push(from));
+        let mut predecessors = vec![Vec::new(); cfg.blocks.len()];
+        for (from, block) in cfg.blocks.iter().enumerate() {
+            found[&block.label].1.iter().for_each(|to| predecessors[cfg.index[to]].push(from));
         }
         require(predecessors[0].is_empty(), "a branch leads to a function's first block")?;
-        flow.number(&immediate_dominators(&predecessors));
-        Ok(flow)
+        cfg.number(&immediate_dominators(&predecessors));
+        Ok(cfg)
     }
 
     /// Numbers the dominator tree in preorder.
