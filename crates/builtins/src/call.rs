@@ -1,4 +1,5 @@
-//! One use of a builtin: checks its operands against a signature, and applies it to each lane.
+//! One call of a builtin. Checks the operands against a signature, and applies a function to each
+//! lane.
 
 use std::cell::RefCell;
 
@@ -23,7 +24,7 @@ pub fn is_integer(ty: Type) -> bool {
     matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64)
 }
 
-/// Whether it is `half`, `float` or `double`.
+/// Whether a type can be `half` (held in an `I16`), `float` or `double`.
 pub fn is_real(ty: Type) -> bool {
     ty == Type::I16 || ty.is_float()
 }
@@ -62,8 +63,8 @@ impl<'a> Call<'a> {
         Ok((Call { operands: others.to_vec(), ..*self }, scalar(last, ty)?))
     }
 
-    /// Applies `function` to each lane, if the operands' types are `accepted`. A scalar operand
-    /// serves every lane.
+    /// Applies `function` to each lane, if the operands' types are `accepted`. A scalar operand is
+    /// broadcast to every lane.
     pub fn map<const N: usize, T>(
         &self,
         accepted: impl FnOnce([Type; N]) -> bool,
@@ -76,7 +77,7 @@ impl<'a> Call<'a> {
         Ok((0..self.lanes).map(lane).collect())
     }
 
-    /// Every operand has the result's type, an integer.
+    /// Maps a function whose operands and result are integers of one type.
     pub fn integers<const N: usize>(
         &self,
         function: impl Fn([Term<'a>; N]) -> Term<'a>,
@@ -84,7 +85,8 @@ impl<'a> Call<'a> {
         self.map(|types| is_integer(self.ty) && types == [self.ty; N], function)
     }
 
-    /// Every operand has the result's type, a float. `function` sees a `half` as its bits.
+    /// Maps a function whose operands and result are floats of one type. A `half` is passed as its
+    /// bits.
     pub fn float_bits<const N: usize>(
         &self,
         function: impl Fn([Term<'a>; N]) -> Term<'a>,
@@ -92,7 +94,8 @@ impl<'a> Call<'a> {
         self.map(|types| is_real(self.ty) && types == [self.ty; N], function)
     }
 
-    /// Every operand has the result's type, a float. `function` sees a `half` as an `F32`.
+    /// Maps a function whose operands and result are floats of one type. A `half` is passed as an
+    /// `F32`.
     pub fn floats<const N: usize>(
         &self,
         function: impl Fn([Term<'a>; N]) -> Term<'a>,
@@ -100,7 +103,7 @@ impl<'a> Call<'a> {
         self.float_bits(|operands| function(operands.map(Term::widen)).narrow(self.ty))
     }
 
-    /// The operands are floats of one type, which the result needn't have.
+    /// Maps a function whose operands are floats of one type, and whose result may have any type.
     pub fn of_floats<const N: usize>(
         &self,
         function: impl Fn([Term<'a>; N]) -> Term<'a>,
@@ -116,7 +119,7 @@ impl<'a> Call<'a> {
         self.floats(|[x, y]| function.call(&[x, y]))
     }
 
-    /// A function of a float and an `int`.
+    /// Maps a function of a float and an `int`.
     pub fn with_integer(&self, function: Function) -> Lanes<'a> {
         let accepted = |types| is_real(self.ty) && types == [self.ty, Type::I32];
         self.map(accepted, |[x, n]| function.call(&[x.widen(), n]).narrow(self.ty))

@@ -5,7 +5,7 @@ use clscope_ir::sync::Combine;
 use half::f16;
 
 pub fn combine(op: Combine, ty: Type, a: u64, b: u64) -> u64 {
-    // An `f64` is wide enough that rounding its result again gives the correctly rounded one.
+    // `f64` is wide enough that rounding twice still gives the correctly rounded result.
     let float = |function: fn(f64, f64) -> f64| bits(ty, function(number(ty, a), number(ty, b)));
     match (op.on_integers(), op) {
         (Some(integer), _) => integer.apply(ty, a, b),
@@ -16,7 +16,7 @@ pub fn combine(op: Combine, ty: Type, a: u64, b: u64) -> u64 {
     }
 }
 
-/// What an exclusive scan gives its first work-item.
+/// The identity element of an operation, which an exclusive scan gives its first work-item.
 pub fn identity(op: Combine, ty: Type) -> u64 {
     match op {
         Combine::Add | Combine::UMax | Combine::Or | Combine::Xor | Combine::FAdd => 0,

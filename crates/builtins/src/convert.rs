@@ -12,7 +12,7 @@ use crate::rounding::rounding_from;
 use crate::term::{Sign, Term, call_native};
 use crate::{Error, integer, require};
 
-/// What the bits of a value stand for. A `Float` in an `I16` is a `half`.
+/// How a value's bits are interpreted. A `Float` in an `I16` is a `half`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Number {
     Signed,
@@ -82,7 +82,8 @@ pub(crate) fn float_to_integer(
     if saturate { integer::saturate(int, Sign::Signed, sign, ty) } else { int.resize(ty, sign) }
 }
 
-/// A native that converts to `$to`, and compares the result with its operand as `$exact`.
+/// A native function that converts with a directed rounding mode. It rounds to nearest, compares
+/// that with the operand as `$exact`, and corrects by one step.
 macro_rules! directed {
     ($from:ty => $to:ty, $exact:ty) => {
         native!("convert", |x: $from, mode: u32| -> $to {
@@ -104,7 +105,7 @@ fn integer_to_float(x: Term, sign: Sign, ty: Type, rounding: Rounding) -> Term {
     let nearest =
         |ty| x.resize(if x.width() < 32 { Type::I32 } else { x.ty }, sign).convert(how, ty);
     let code = match ty {
-        // Whatever a double can't hold exactly is far past the largest half.
+        // Going through `double` is safe: an integer that it rounds overflows a `half` anyway.
         Type::I16 => return nearest(Type::F64).round_to_half(rounding),
         _ if rounding == Rounding::RTE || x.ty.bits() < ty.bits() => return nearest(ty),
         Type::F32 => sign.pick(directed!(i64 => f32, i128), directed!(u64 => f32, i128)),

@@ -66,7 +66,7 @@ pub fn nan(code: Term, ty: Type) -> Term {
     ((code & (ty.mask() >> 1)) | quiet_nan_bits(ty)).bitcast(ty)
 }
 
-/// Takes a `half` as its bits, as do `copysign`, `fma` and `nextafter`.
+/// `fabs`, `copysign`, `fma` and `nextafter` take a `half` as its bits, not widened.
 pub fn fabs(x: Term) -> Term {
     if x.ty.is_float() { x.abs() } else { magnitude_bits(x) }
 }
@@ -79,7 +79,7 @@ pub fn fma(operands @ [x, y, z]: [Term; 3]) -> Term {
     if x.ty.is_float() {
         return x.fused(y, z);
     }
-    // A double keeps every bit that can affect how the half rounds, and a float doesn't.
+    // `double` keeps every bit that can affect the rounding to `half`, and `float` does not.
     let [x, y, z] = operands.map(Term::to_double);
     (x * y + z).narrow(Type::I16)
 }
@@ -100,7 +100,7 @@ pub fn fmin([x, y]: [Term; 2]) -> Term {
     x.replace_if(y.below(x) | is_nan(x), y)
 }
 
-/// Unlike `fmax`, it keeps a NaN and puts -0 below +0.
+/// IEEE's `maximum`, which unlike `fmax` propagates a NaN and orders -0 below +0.
 pub fn maximum([x, y]: [Term; 2]) -> Term {
     x.replace_if(x.below(y) | is_nan(y) | (x.equals(y) & x.top_bit()), y)
 }
@@ -125,13 +125,13 @@ pub fn fdim([x, y]: [Term; 2]) -> Term {
     (x - y).replace_if(x.below(y) | x.equals(y), 0.0)
 }
 
-/// Ties go away from zero.
+/// Rounds to the nearest whole number, with ties away from zero.
 pub fn round([x]: [Term; 1]) -> Term {
     let almost_half = x.like(0.5 - gap_below_one(x.ty) / 2.0);
     (x + almost_half.with_sign_of(x)).unary(UnaryOp::Trunc)
 }
 
-/// The fraction stays below 1 when it is rounded to `ty`.
+/// The fraction and the floor of `x`. The fraction stays below 1 even when rounded to `ty`.
 pub fn fract(x: Term, ty: Type) -> (Term, Term) {
     let whole = x.unary(UnaryOp::Floor);
     let (fraction, limit) = (x - whole, 1.0 - gap_below_one(ty));

@@ -1,4 +1,4 @@
-//! Functions of whole vectors of floats.
+//! The geometric functions: dot and cross products, lengths and normalisation.
 
 use clscope_ir::Type;
 
@@ -14,7 +14,7 @@ pub enum Range {
     Full,
 }
 
-/// The operands, which must be alike and have the result's lane type.
+/// The widened operands, which must have equally many lanes of the result's lane type.
 fn operands<'a, const N: usize>(call: &Call<'a>) -> Result<[Vec<Term<'a>>; N], Error> {
     let vectors = call.vectors::<N>()?;
     let alike = |vector: &&[Term]| vector[0].ty == call.ty && vector.len() == vectors[0].len();
@@ -26,7 +26,8 @@ fn sum_of_products<'a>(x: &[Term<'a>], y: &[Term<'a>]) -> Term<'a> {
     x.iter().zip(y).skip(1).fold(x[0] * y[0], |sum, (&x, &y)| sum + x * y)
 }
 
-/// The vector in a form whose squares stay in range, and the power of two it was multiplied by.
+/// Widens or scales a vector so that its squares neither overflow nor underflow. Also returns the
+/// scale factor, a power of two, if there is one.
 fn in_range<'a>(vector: &[Term<'a>], range: Range) -> (Vec<Term<'a>>, Option<Term<'a>>) {
     if range == Range::Reduced {
         return (vector.to_vec(), None);
@@ -72,7 +73,7 @@ pub fn normalize<'a>(call: &Call<'a>, range: Range) -> Lanes<'a> {
     let [mut vector] = operands(call)?;
     require(vector.len() == call.lanes)?;
     if range == Range::Full {
-        // Infinite lanes count as ones, and beside them the finite ones count as zeros.
+        // If any lane is infinite, infinite lanes count as 1 and finite lanes as 0.
         let no = vector[0].constant(Type::Bool, 0);
         let any_infinite = vector.iter().fold(no, |any, &lane| any | is_infinite(lane));
         for lane in &mut vector {
@@ -86,7 +87,7 @@ pub fn normalize<'a>(call: &Call<'a>, range: Range) -> Lanes<'a> {
     let Some(scale) = scale else {
         return Ok(scaled.iter().map(|&lane| (lane / norm).round_to(call.ty)).collect());
     };
-    // Scaling down comes last, or a small lane beside a huge one would be lost.
+    // Scale down last, or a small lane in a vector with a huge one would underflow.
     let (up, down) =
         (scale.replace_if(scale.below(1.0), 1.0), scale.replace_if(scale.above(1.0), 1.0));
     Ok(vector.iter().map(|&lane| lane * up / norm * down).collect())

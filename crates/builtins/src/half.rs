@@ -1,4 +1,5 @@
-//! Arithmetic on a `half` is `widen`, the operation on `F32`, then `narrow`.
+//! Conversions to and from `half`. Arithmetic on a `half` is `widen`, the `F32` operation, then
+//! `narrow`.
 
 use std::cell::RefCell;
 
@@ -10,12 +11,12 @@ use crate::term::{Sign, Term, call_native};
 
 const INFINITY: u16 = 0x7C00;
 
-/// A `half` as an `F32`. Any other value stays as it is.
+/// Converts a `half` to an `F32`. Any other value is returned unchanged.
 pub fn widen(builder: &mut Builder, value: Value) -> Value {
     Term::new(&RefCell::new(builder), value).widen().value
 }
 
-/// Rounds a float to the nearest `half` if `to` is `I16`, and else leaves it as it is.
+/// Rounds a float to the nearest `half` if `to` is `I16`. Otherwise returns the value unchanged.
 pub fn narrow(builder: &mut Builder, value: Value, to: Type) -> Value {
     Term::new(&RefCell::new(builder), value).narrow(to).value
 }
@@ -27,7 +28,7 @@ impl Term<'_> {
         }
         let bits = self.resize(Type::I32, Sign::Unsigned);
         let moved = (bits & 0x7FFF) << 13;
-        // Multiplying mends the exponent's bias, and normalises a subnormal as it does so.
+        // The multiplication corrects the exponent's bias, and also normalises a subnormal.
         let finite = (moved.bitcast(Type::F32) * 2f64.powi(112)).bits();
         let magnitude = moved.below(u64::from(INFINITY) << 13).select(finite, moved | 0x7F80_0000);
         (magnitude | ((bits & 0x8000) << 16)).bitcast(Type::F32)
@@ -46,13 +47,14 @@ impl Term<'_> {
         self.widen().convert(Conversion::FloatResize, Type::F64)
     }
 
-    /// Rounds a float to the nearest of any float type.
+    /// Converts a float to any float type, rounding to nearest.
     pub(crate) fn round_to(self, to: Type) -> Self {
         if to == Type::I16 { self.narrow(to) } else { self.convert(Conversion::FloatResize, to) }
     }
 }
 
-/// The `half` crate has no directed rounding, and rounds an `f64` twice.
+/// Rounds to a `half`. The `half` crate cannot be used: it has no directed rounding, and rounds an
+/// `f64` twice.
 #[inline(always)]
 fn round(x: f64, rounding: Rounding) -> u16 {
     let sign = (x.to_bits() >> 48) as u16 & 0x8000;

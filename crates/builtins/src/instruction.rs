@@ -1,4 +1,4 @@
-//! SPIR-V's own instructions that are more than one IR operation.
+//! Core SPIR-V instructions that expand to more than one IR operation.
 
 use clscope_ir::{Builder, Type, Value};
 use spirv::Op;
@@ -8,7 +8,7 @@ use crate::float::{self, is_nan};
 use crate::term::{Sign, Term};
 use crate::{Error, Shape, geometric, integer, math, require};
 
-/// Takes `FRem`, `FMod`, `Dot`, `IsNan`, `IsInf`, `IsFinite`, `IsNormal`, `SignBitSet`,
+/// Expands `FRem`, `FMod`, `Dot`, `IsNan`, `IsInf`, `IsFinite`, `IsNormal`, `SignBitSet`,
 /// `LessOrGreater`, `Ordered`, `Unordered`, `BitReverse`, `BitFieldInsert`, `BitFieldSExtract`,
 /// `BitFieldUExtract` and `QuantizeToF16`.
 pub fn expand(

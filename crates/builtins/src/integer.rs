@@ -73,7 +73,7 @@ pub fn checked_mul<'a>(sign: Sign, x: Term<'a>, y: Term<'a>) -> Checked<'a> {
     (product, mul_hi(sign, x, y).differs(extension))
 }
 
-/// The end of the signed range on the side of `x`.
+/// The least signed value if `x` is negative, and the greatest otherwise.
 fn signed_limit(x: Term) -> Term {
     shift_right(Sign::Signed, x, x.width() - 1) ^ Sign::Signed.largest(x.ty)
 }
@@ -108,7 +108,7 @@ pub fn mad_sat(sign: Sign, operands: [Term; 3]) -> Term {
     call_native(sign.pick(signed, unsigned), &operands)
 }
 
-/// The nearest value of another integer type.
+/// Converts to another integer type, clamping to that type's range.
 pub fn saturate(mut x: Term, from: Sign, to: Sign, ty: Type) -> Term {
     match (from, to) {
         (Sign::Signed, Sign::Unsigned) => x = max(from, x, 0),
@@ -127,7 +127,7 @@ pub fn upsample<'a>(high: Term<'a>, low: Term<'a>, ty: Type) -> Term<'a> {
     (high.resize(ty, Sign::Unsigned) << high.width()) | low.resize(ty, Sign::Unsigned)
 }
 
-/// The upper half of `high` and `low` side by side, shifted left.
+/// Shifts the concatenation of `high` and `low` left, and returns the upper half.
 pub fn funnel_left([high, low, count]: [Term; 3]) -> Term {
     if high.value == low.value {
         return high.binary(BinaryOp::RotateLeft, count);
@@ -135,12 +135,12 @@ pub fn funnel_left([high, low, count]: [Term; 3]) -> Term {
     (high << count) | (low >> 1 >> !count)
 }
 
-/// The lower half of `high` and `low` side by side, shifted right.
+/// Shifts the concatenation of `high` and `low` right, and returns the lower half.
 pub fn funnel_right([high, low, count]: [Term; 3]) -> Term {
     (high << 1 << !count) | (low >> count)
 }
 
-/// Reverses the order of the runs of `unit` bits.
+/// Reverses the order of the `unit`-bit pieces of `x`: 1 for bits, 8 for bytes.
 pub fn reverse(mut x: Term, unit: u64) -> Term {
     for step in [32, 16, 8, 4, 2, 1] {
         if (unit..x.width()).contains(&step) {
@@ -163,7 +163,8 @@ pub fn insert_field([base, field, offset, count]: [Term; 4]) -> Term {
     bitselect([base, field << offset, (ones << offset).replace_if(count.equals(0), 0)])
 }
 
-/// Takes floats too.
+/// Takes each bit from the second operand where the mask is set, else from the first. Accepts
+/// floats.
 pub fn bitselect(operands: [Term; 3]) -> Term {
     let [clear, set, mask] = operands.map(Term::bits);
     ((clear & !mask) | (set & mask)).bitcast(operands[0].ty)

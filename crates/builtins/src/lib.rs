@@ -1,8 +1,8 @@
 //! What the OpenCL builtin functions compute.
 //!
-//! Most of them expand into IR. An expansion has no branch, and a lane of its result depends only
-//! on the lanes that the function itself uses, because the engine follows undefined bits through it.
-//! The rest ([`printf`], [`image`], [`combine`]) are pure functions that the engine calls as it runs.
+//! Most builtins expand into IR. The engine tracks undefined bits through that IR, so an expansion
+//! has no branch, and each result lane depends only on the lanes that the builtin itself uses. The
+//! rest ([`printf`], [`image`], [`combine`]) are pure functions that the engine calls at run time.
 
 mod call;
 mod combine;
@@ -24,10 +24,10 @@ mod vector;
 
 pub use combine::{combine, identity};
 
-/// The type of a result's lanes, and their number. No result is `(Type::Void, 0)`.
+/// The type and number of a result's lanes. A builtin without a result has `(Type::Void, 0)`.
 pub type Shape = (clscope_ir::Type, usize);
 
-/// Why a builtin has no expansion. The caller knows its name.
+/// Why a builtin has no expansion. The caller adds the builtin's name to the message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("it is not supported")]

@@ -10,8 +10,8 @@ use crate::term::Sign::{self, Signed, Unsigned};
 use crate::term::Term;
 use crate::{Error, Shape, float, require};
 
-/// Takes a whole name, such as `llvm.usub.sat.i32`. `result` describes the first member of a
-/// `with.overflow` function's struct; the `Bool` lanes of the second follow it in what is returned.
+/// `name` is the full name, such as `llvm.usub.sat.i32`. For a `with.overflow` function, `result`
+/// describes the numeric result, and the returned lanes end with the `Bool` overflow flags.
 pub fn expand(
     builder: &mut Builder,
     name: &str,
@@ -26,7 +26,7 @@ pub fn expand(
 
 fn apply<'a>(call: &Call<'a>, name: &str) -> Lanes<'a> {
     let same_as = |op| opencl_std::apply(call, op, None);
-    // The flag only says which operands give poison.
+    // These intrinsics' last operand only says which inputs give poison, so it is ignored.
     let without_flag = |op| opencl_std::apply(&call.split_last(Type::Bool)?.0, op, None);
     match name {
         "abs" => without_flag(Instruction::s_abs),

@@ -31,7 +31,7 @@ pub fn expand(
     call::expand(builder, operands, result, |call| apply(call, op, literals.first().copied()))
 }
 
-/// The `half_` and `native_` functions are the precise ones.
+/// Expands one instruction. The `half_` and `native_` functions are computed at full precision.
 pub(crate) fn apply<'a>(call: &Call<'a>, op: Instruction, literal: Option<u32>) -> Lanes<'a> {
     use Instruction::*;
     let rounding = || Rounding::from_u32(literal.unwrap_or(0)).ok_or(Error::WrongOperands);

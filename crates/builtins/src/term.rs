@@ -5,7 +5,7 @@ use std::ops;
 
 use clscope_ir::{BinaryOp, Builder, Comparison, Conversion, Native, Op, Type, UnaryOp, Value};
 
-/// A builder that several terms share. The trait hides the lifetime of the borrow inside.
+/// A builder that several terms share. As a trait object it spares `Term` a second lifetime.
 pub trait SharedBuilder {
     fn builder(&self) -> RefMut<'_, Builder>;
 }
@@ -23,7 +23,7 @@ pub struct Term<'a> {
     pub ty: Type,
 }
 
-/// A term, or a number that takes the type of the term beside it.
+/// A term, or a Rust number that becomes a constant of the other operand's type.
 pub trait Operand<'a> {
     fn typed_as(self, other: Term<'a>) -> Term<'a>;
 }
@@ -46,7 +46,7 @@ impl<'a> Operand<'a> for f64 {
     }
 }
 
-/// Which of an operation's two forms an integer calls for.
+/// Whether an integer is treated as signed or as unsigned.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sign {
     Signed,
@@ -73,7 +73,7 @@ impl<'a> Term<'a> {
         self.shared.builder()
     }
 
-    /// Another value of the same function.
+    /// Wraps another value of the same function as a term.
     pub fn sibling(self, value: Value) -> Self {
         Term::new(self.shared, value)
     }
@@ -87,7 +87,7 @@ impl<'a> Term<'a> {
         self.build(|builder| builder.constant(ty, bits))
     }
 
-    /// A number of this term's type.
+    /// A constant of this term's type.
     pub fn like(self, number: impl Operand<'a>) -> Self {
         number.typed_as(self)
     }
@@ -118,7 +118,7 @@ impl<'a> Term<'a> {
         self.compare(if self.ty.is_float() { Comparison::FNe } else { Comparison::Ne }, other)
     }
 
-    /// Takes integers as unsigned.
+    /// `self < other`. Integers are compared as unsigned.
     pub fn below(self, other: impl Operand<'a>) -> Self {
         self.compare(if self.ty.is_float() { Comparison::FLt } else { Comparison::ULt }, other)
     }
@@ -127,7 +127,7 @@ impl<'a> Term<'a> {
         other.typed_as(self).below(self)
     }
 
-    /// Looks at that one bit alone, so the others may be undefined.
+    /// Whether the most significant bit is set. The other bits may be undefined.
     pub fn top_bit(self) -> Self {
         (self.bits() >> (self.width() - 1)).differs(0)
     }

@@ -1,4 +1,4 @@
-//! Moving lanes: to and from memory, and between vectors.
+//! Vector loads, stores, shuffles and selects.
 
 use clscope_ir::{Access, Op, Type};
 
@@ -10,14 +10,14 @@ use crate::{Error, require};
 /// How the vectors that a `vload` or `vstore` indexes lie in memory.
 #[derive(Clone, Copy)]
 pub enum Layout {
-    /// Side by side, aligned as one lane is.
+    /// Contiguous, with the alignment of one lane.
     Packed,
-    /// Aligned to their size, in which three lanes count as four.
+    /// Aligned to the vector's size. Three lanes take the room of four.
     Aligned,
 }
 
 impl Layout {
-    /// The access, and the distance from one vector to the next.
+    /// The access to one vector, and the stride between vectors in bytes.
     fn access(self, ty: Type, lanes: usize) -> (Access, u64) {
         let (lanes, bytes) = (lanes as u32, ty.bytes() as u32);
         let padded = bytes * lanes.next_power_of_two();
@@ -77,7 +77,8 @@ fn store_whole(pointer: Term, lanes: &[Term]) {
     pointer.builder().store(pointer.value, access, &values(lanes));
 }
 
-/// Picks lanes from `sources` side by side, by as many low bits of each index as it takes.
+/// Picks lanes from the concatenated `sources`. Only the low bits of each index that are needed
+/// count.
 pub fn shuffle<'a>(call: &Call<'a>, sources: &[&[Term<'a>]], indices: &[Term<'a>]) -> Lanes<'a> {
     let lanes = sources.concat();
     require(lanes.len().is_power_of_two() && lanes.iter().all(|lane| lane.ty == call.ty))?;
@@ -104,7 +105,8 @@ pub fn select<'a>(call: &Call<'a>) -> Lanes<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// A function of floats whose second result goes where its last operand points.
+    /// Maps a function of floats that stores a second result through its last operand, as `sincos`
+    /// does.
     pub fn with_output<const N: usize>(
         &self,
         function: impl Fn([Term<'a>; N]) -> (Term<'a>, Term<'a>),

@@ -1,4 +1,4 @@
-//! Words and instructions.
+//! Splits SPIR-V's binary form into words and instructions.
 
 use spirv::Op;
 
@@ -35,7 +35,7 @@ pub fn instructions(words: &[u32]) -> Result<Vec<Inst<'_>>> {
 
 #[derive(Clone, Copy)]
 pub struct Inst<'a> {
-    /// `Nop` also stands for an opcode that has no name.
+    /// `Nop` also stands for any opcode that the `spirv` crate does not know.
     pub op: Op,
     pub opcode: u32,
     pub words: &'a [u32],

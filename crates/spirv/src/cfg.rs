@@ -1,4 +1,4 @@
-//! The blocks of a function, in an order that puts definitions before their uses.
+//! A SPIR-V function's control-flow graph and dominator tree.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
@@ -11,7 +11,7 @@ pub struct Block<'a> {
     /// Everything after the label, up to and with the terminator.
     pub insts: &'a [Inst<'a>],
     targets: FxHashSet<Id>,
-    /// The numbers of the blocks that it dominates; the first is its own.
+    /// The dominator tree's preorder numbers of this block and of the blocks that it dominates.
     dominated: std::ops::Range<usize>,
 }
 
@@ -28,7 +28,7 @@ pub fn is_terminator(op: Op) -> bool {
 }
 
 impl<'a> Cfg<'a> {
-    /// `case_words` tells how many words a case has in a switch on this value.
+    /// `case_words` gives the size in words of each case's literal, for a switch on the given id.
     pub fn new(body: &'a [Inst<'a>], case_words: impl Fn(Id) -> usize) -> Result<Cfg<'a>> {
         let mut found = FxHashMap::default();
         for block in body.chunk_by(|_, next| next.op != Op::Label) {
@@ -102,7 +102,7 @@ fn targets(terminator: Inst, case_words: impl Fn(Id) -> usize) -> Result<Vec<Id>
     })
 }
 
-/// The method of Cooper, Harvey and Kennedy.
+/// Each block's immediate dominator, by the algorithm of Cooper, Harvey and Kennedy.
 fn immediate_dominators(predecessors: &[Vec<usize>]) -> Vec<usize> {
     const UNKNOWN: usize = usize::MAX;
     let mut parents = vec![UNKNOWN; predecessors.len()];
@@ -110,7 +110,7 @@ fn immediate_dominators(predecessors: &[Vec<usize>]) -> Vec<usize> {
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for block in 1..parents.len() {
-            // Latest first, so that a long chain of early exits is walked once.
+            // The last predecessor goes first, so that a long chain of early exits is walked once.
             let known = predecessors[block].iter().rev().filter(|&&from| parents[from] != UNKNOWN);
             let common = known.copied().reduce(|mut a, mut b| {
                 while a != b {

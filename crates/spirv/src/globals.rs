@@ -1,4 +1,4 @@
-//! Variables outside functions, and their first contents.
+//! Adds program-scope and local-memory variables to the module.
 
 use clscope_ir::{Global, GlobalId, Space};
 use spirv::{Decoration, Op, StorageClass};
@@ -9,11 +9,11 @@ use crate::object::Object;
 use crate::types::{Kind, Ty};
 use crate::{Error, Result, names, require, unsupported};
 
-/// `HostAccessINTEL`, and the number that it had as a draft.
+/// The `HostAccessINTEL` decoration's final number, and its number in the extension's draft.
 const HOST_ACCESS: [u32; 2] = [6188, 6147];
 
 impl Linker<'_> {
-    /// Adds the variables that the host can ask about, whether or not a kernel uses them.
+    /// Adds the variables that the host can query, even those that no kernel uses.
     pub fn add_host_variables(&mut self) -> Result<()> {
         for (unit, object) in self.objects.iter().enumerate() {
             for &id in &object.variables {
@@ -48,7 +48,7 @@ impl Linker<'_> {
             Some(StorageClass::UniformConstant) => Space::Constant,
             _ if is_constant => Space::Constant,
             Some(StorageClass::CrossWorkgroup) => Space::Global,
-            // clang copies the constant part of a long initializer from one.
+            // clang keeps the constant part of a long initializer in such a variable.
             Some(StorageClass::Function) if inst.get(3).is_some() => Space::Constant,
             _ => return Err(unsupported("a private variable outside every function")),
         };

@@ -15,7 +15,7 @@ const DONT_INLINE: u32 = 0x2;
 const DONT_OPTIMISE: u32 = 0x10000;
 
 impl Object<'_> {
-    /// The function that does an entry point's work. llvm-spirv wraps each kernel in another.
+    /// The kernel function behind an entry point. llvm-spirv makes each entry point a wrapper.
     fn kernel_body(&self, entry: Id) -> Id {
         let wrapped = || {
             let function = self.functions.get(&entry)?;
@@ -31,7 +31,7 @@ impl Object<'_> {
         wrapped().unwrap_or(entry)
     }
 
-    /// Without optimisation, clang marks every kernel as not to be touched.
+    /// Whether the object was compiled at `-O0`, where clang marks kernels `noinline` or `optnone`.
     pub fn is_unoptimised(&self) -> bool {
         self.entry_points.iter().all(|entry| {
             let body = entry.get(1).and_then(|id| self.functions.get(&self.kernel_body(id)));
@@ -103,7 +103,7 @@ impl Linker<'_> {
             let name = name.or_else(|| object.name(id)).or_else(|| object.name(outer));
             let source_type = variable.and_then(|variable| variable.ty);
             let mut kind = parameter_kind(object, *param)?;
-            // llvm-spirv guesses what a pointer points to, and the source knows.
+            // llvm-spirv only guesses a pointer's element type, so prefer the debug information's.
             if let ParameterKind::Pointer { element, .. } = &mut kind
                 && let Some(&SourceType::Pointer { to: Some(to), .. }) =
                     source_type.map(|ty| info.resolve(ty))
@@ -192,7 +192,7 @@ fn apply_mode(object: &Object, kernel: &mut Kernel, mode: Inst) -> Result<()> {
         Some(ExecutionMode::VecTypeHint) => {
             const NAMES: [&str; 7] = ["char", "short", "int", "long", "half", "float", "double"];
             let name = NAMES.get((mode.word(1)? & 0xFFFF) as usize).unwrap_or(&"int");
-            // Our compiler adds 256 lanes to an unsigned type.
+            // `clscope-compiler` marks an unsigned type by adding 256 to its lanes.
             let sign = if mode.word(1)? >> 24 == 1 { "u" } else { "" };
             match mode.word(1)? >> 16 & 0xFF {
                 0 | 1 => format!("vec_type_hint({sign}{name})"),

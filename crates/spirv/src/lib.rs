@@ -1,7 +1,7 @@
 //! Reads SPIR-V and its debug information into the IR.
 //!
-//! Any bytes may come in. Operands are checked for type and dominance as they are fetched, so
-//! what goes out is well formed, and time and memory are bounded by the size of the input.
+//! The input may be any bytes. Operands are checked for type and dominance as they are fetched, so
+//! the resulting IR is well formed. Time and memory are bounded by the size of the input.
 
 mod binary;
 mod cfg;
@@ -28,11 +28,11 @@ pub use stubs::with_stubs;
 pub struct Options {
     /// The id and the bytes of each specialization constant that the host has set.
     pub specializations: Vec<(u32, Vec<u8>)>,
-    /// An optimiser may have been over the code.
+    /// The code may have been optimised, so it need not access memory as its source does.
     pub optimised: bool,
     /// Also check for overflow, new NaNs and new infinities.
     pub numeric: bool,
-    /// A call of a function that nobody defines is no error.
+    /// A call of an undefined function becomes `Op::External`, not an error.
     pub allows_external: bool,
 }
 
@@ -63,7 +63,7 @@ pub fn read(objects: &[&[u8]], options: &Options) -> Result<Module> {
     module::build(&objects.collect::<Result<Vec<_>>>()?, options)
 }
 
-/// Lists an object's specialization constants. It fails on bytes that aren't SPIR-V.
+/// Lists an object's specialization constants. Fails if the bytes are not SPIR-V.
 pub fn specializations(object: &[u8]) -> Result<Vec<Specialization>> {
     Ok(Object::parse(&binary::words(object)?, &Options::default())?.specializations)
 }

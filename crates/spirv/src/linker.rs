@@ -1,4 +1,4 @@
-//! Joins objects by their symbols, and lowers what the kernels can reach.
+//! Resolves symbols across objects, and holds the module as it is built.
 
 use std::collections::hash_map::Entry;
 
@@ -10,7 +10,7 @@ use crate::debug::DebugReader;
 use crate::object::Object;
 use crate::{Error, Options, Result, malformed, names};
 
-/// An id in one of the objects.
+/// A SPIR-V id, with the index of the object that it belongs to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct QualifiedId {
     pub unit: usize,
@@ -31,12 +31,14 @@ pub struct Linker<'a> {
     pub allows_external: bool,
     pub globals: FxHashMap<QualifiedId, GlobalId>,
     pub pending_globals: Vec<(QualifiedId, GlobalId)>,
-    /// Constant arrays that repeat one byte, by which llvm-spirv spells `memset`.
+    /// Constant arrays that repeat one byte. llvm-spirv writes `memset` as a copy from such an
+    /// array.
     pub repeated_bytes: FxHashMap<GlobalId, u8>,
     symbols: FxHashMap<String, (QualifiedId, bool)>,
     functions: FxHashMap<QualifiedId, FunctionId>,
     pub pending_functions: Vec<(QualifiedId, FunctionId)>,
-    /// The work that is left to us. A few words can ask for any number of scalars.
+    /// The remaining work allowed. Without a bound, a few words of input could expand to any number
+    /// of scalars.
     budget: u64,
 }
 
@@ -83,7 +85,7 @@ impl<'a> Linker<'a> {
         Ok(())
     }
 
-    /// The definition that an id stands for, if there is one.
+    /// Follows an imported or weak symbol to its definition. `None` if nothing defines the symbol.
     pub fn resolve(&self, item: QualifiedId) -> Option<QualifiedId> {
         match self.objects[item.unit].linkage(item.id) {
             Some(linkage) if linkage.is_import || linkage.is_weak => {
@@ -98,7 +100,7 @@ impl<'a> Linker<'a> {
         Error::Link(format!("`{name}` is used but not defined"))
     }
 
-    /// The handle of a defined function, which will be lowered.
+    /// The IR id of a defined function. The first request queues the function for lowering.
     pub fn function(&mut self, item: QualifiedId) -> FunctionId {
         *self.functions.entry(item).or_insert_with(|| {
             let id = self.module.functions.push(Function::new(""));

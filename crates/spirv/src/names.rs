@@ -1,11 +1,11 @@
-//! The names that a person knows, from those of the linker.
+//! Turns symbols into the names that the user wrote.
 
 use std::fmt::Write;
 
-/// The compiler crate puts this before the names that it hides from llvm-spirv.
+/// The prefix that `clscope-compiler` adds to functions so that llvm-spirv does not recognise them.
 pub const HIDDEN: &str = "clscope.";
 
-/// The end of the name of a SYCL kernel that the user gave none.
+/// The suffix of an unnamed SYCL kernel's display name.
 pub const UNNAMED: &str = "::lambda";
 
 const BUILTIN_TYPE_WORDS: [&str; 12] = [
@@ -13,7 +13,7 @@ const BUILTIN_TYPE_WORDS: [&str; 12] = [
     "unsigned", "void",
 ];
 
-/// A short mangled name can stand for a text of any length.
+/// Output that fails past a fixed size, because a short mangled name can expand without bound.
 struct BoundedText(String);
 
 impl Write for BoundedText {
@@ -35,19 +35,19 @@ pub fn demangle(symbol: &str) -> String {
     demangled().unwrap_or_else(|| symbol.to_owned())
 }
 
-/// Drops the namespace that versions SYCL's names.
+/// Drops SYCL's inline version namespace from a name.
 pub fn without_sycl_version(name: &str) -> String {
     name.replace("sycl::_V1::", "sycl::")
 }
 
-/// The bare name in a mangled one that has no namespace, and the types that follow it.
+/// Splits a mangled symbol with no namespace into its plain name and its mangled parameter types.
 pub fn split_mangled(symbol: &str) -> Option<(&str, &str)> {
     let rest = symbol.strip_prefix("_Z")?;
     let (digits, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
     rest.split_at_checked(digits.parse().ok()?)
 }
 
-/// A variable's name where there is no debug information. Literals have none.
+/// A variable's name from its symbol, for modules without debug information. Empty for a literal.
 pub fn variable(symbol: &str) -> String {
     if symbol.starts_with('.') || symbol.starts_with("__") {
         return String::new();
@@ -56,12 +56,14 @@ pub fn variable(symbol: &str) -> String {
     name.rsplit(['.', ':']).next().unwrap_or_default().to_owned()
 }
 
-/// Where SYCL rounds a range up, the user's whole lambda is one parameter. Its captures have names.
+/// A kernel parameter's source name. Empty for `KernelFunc`, the user's whole lambda, which SYCL
+/// passes when it rounds a range up: reports name the lambda's captures instead.
 pub fn parameter(name: &str) -> &str {
     Some(name.trim_start_matches("_arg_")).filter(|&name| name != "KernelFunc").unwrap_or_default()
 }
 
-/// A SYCL kernel is named after a type: `Scale`, or `main::lambda` for an unnamed one.
+/// A kernel's display name. A SYCL kernel is named after a type, such as `Scale`, or `main::lambda`
+/// if the user gave no name.
 pub fn kernel(symbol: &str) -> String {
     let name = demangle(symbol);
     match name.strip_prefix("typeinfo name for ") {
@@ -70,10 +72,10 @@ pub fn kernel(symbol: &str) -> String {
     }
 }
 
-/// SYCL's own kernels have the user's among their template arguments. So have the types that it
-/// works on, hence a lambda is preferred.
+/// Finds the user's kernel type among the template arguments of one of SYCL's wrapper kernels.
+/// Element types are among the arguments too, so a lambda is preferred.
 fn user_type(ty: &str, depth: u32) -> Option<&str> {
-    // The user's `fill` or `copy` is a kernel of the handler's.
+    // A kernel in `sycl::handler` is the user's own `fill` or `copy`, so it keeps its name.
     if !ty.starts_with("sycl::") || ty.starts_with("sycl::handler::") {
         let is_other = ty.starts_with("std::") || ty.starts_with(['(', '-']);
         let is_other = is_other && !ty.starts_with("(anonymous");
@@ -106,7 +108,7 @@ fn short_type(ty: &str) -> String {
     .replace(" >", ">")
 }
 
-/// Splits at each separator that no bracket encloses, up to a closing bracket that has no mate.
+/// Splits at each separator outside brackets, and stops at an unmatched closing bracket.
 pub fn split_outside_brackets<'t>(text: &'t str, separator: &str) -> Vec<&'t str> {
     let (mut parts, mut start, mut depth, mut end) = (Vec::new(), 0, 0u32, text.len());
     for (at, character) in text.char_indices() {

@@ -1,4 +1,4 @@
-//! An index of one SPIR-V module.
+//! One parsed SPIR-V module, with its declarations indexed by id.
 
 use std::rc::Rc;
 
@@ -42,10 +42,10 @@ pub struct Object<'a> {
     pub strings: FxHashMap<Id, String>,
     pub sets: FxHashMap<Id, InstructionSet>,
     pub source_language: u32,
-    /// The compiler crate made it.
+    /// The module was compiled from source by `clscope-compiler`.
     pub is_from_own_compiler: bool,
     pub specializations: Vec<Specialization>,
-    /// Whatever has a linkage name, in the order of the module.
+    /// The functions and variables that have linkage names, in the module's order.
     pub linked: Vec<Id>,
     /// The bits of scalar constants, once specialized.
     numbers: FxHashMap<Id, u64>,
@@ -54,7 +54,7 @@ pub struct Object<'a> {
     last_constant: Id,
     types: FxHashMap<Id, Rc<Ty>>,
     names: FxHashMap<Id, Inst<'a>>,
-    /// Each instruction starts at the decoration's operands.
+    /// The operands of each decoration, by its target and its kind.
     decorations: FxHashMap<(Id, u32), Inst<'a>>,
 }
 
@@ -63,7 +63,8 @@ const PHYSICAL_64: u32 = 2;
 const KERNEL_MODEL: u32 = 6;
 const IMPORT: u32 = 1;
 const BY_VALUE: u32 = 2;
-/// Parameter attributes repeat, so "by value" gets a decoration number of its own.
+/// A parameter may have several `FuncParamAttr` decorations, so `ByVal` is stored under its own
+/// key.
 const BY_VALUE_KEY: u32 = u32::MAX;
 const MAX_GROUP_DECORATIONS: usize = 64;
 
@@ -153,7 +154,7 @@ impl<'a> Object<'a> {
             Op::ConstantFunctionPointerINTEL | Op::AsmINTEL => {
                 self.definitions.insert(inst.word(1)?, inst);
             }
-            // Vendors' types have opcodes without names. A type's id comes first.
+            // An unknown opcode here may declare a vendor's type, whose id is the first operand.
             Op::Nop if inst.opcode != 0 => {
                 if let Some(id) = inst.get(0).filter(|id| !self.types.contains_key(id)) {
                     self.types.insert(id, Rc::new(Ty::parse(self, inst)?));
@@ -227,7 +228,7 @@ impl<'a> Object<'a> {
         self.definitions.get(&id).copied().ok_or_else(|| not_a("value", id))
     }
 
-    /// What a composite constant is made of.
+    /// The ids of a composite constant's members.
     pub fn parts(&self, composite: Inst<'a>) -> &[Id] {
         let whole = composite.get(1).and_then(|id| self.continued.get(&id));
         whole.map_or(composite.rest(2), Vec::as_slice)
@@ -258,7 +259,7 @@ impl<'a> Object<'a> {
         self.numbered_decoration(parameter, BY_VALUE_KEY).is_some()
     }
 
-    /// The alignment of a variable: that of its type, or more if it asks for more.
+    /// A variable's alignment: the larger of its type's and its `Alignment` decoration.
     pub fn alignment(&self, id: Id, ty: &Ty) -> u32 {
         let asked = self.decoration(id, Decoration::Alignment).and_then(|d| d.get(0));
         let asked = asked.filter(|align| align.is_power_of_two() && *align <= 1 << 16);
@@ -294,7 +295,7 @@ impl Declarations for Object<'_> {
 pub struct Linkage {
     pub name: String,
     pub is_import: bool,
-    /// Other objects may define it too.
+    /// Other objects may define the same symbol.
     pub is_weak: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Gives bodies to functions that have none, so that a module can run.
+//! Gives empty bodies to undefined functions, so that a module that calls them can run.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use crate::{Result, names};
 
 const BOUND: usize = 3;
 
-/// The object, in which each of these imported functions does nothing and returns zero.
+/// A copy of the object in which each `wanted` imported function does nothing and returns zero.
 pub fn with_stubs(object: &[u8], wanted: &BTreeSet<String>) -> Result<Vec<u8>> {
     let words = binary::words(object)?;
     let insts = binary::instructions(&words)?;

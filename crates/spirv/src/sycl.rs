@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use crate::names;
 
-/// A kernel is declared where its function object is, and an unnamed one is called by that line.
+/// Sets each kernel's source location to that of its function object, and adds the line number to
+/// the name of an unnamed kernel.
 pub fn place_kernels(module: &mut Module) {
     let mut searched = FxHashMap::default();
     for index in 0..module.kernels.len() {
@@ -20,7 +21,7 @@ pub fn place_kernels(module: &mut Module) {
     }
 }
 
-/// The start of the user's first `operator()` that a function leads to.
+/// The start of the first `operator()` in user code that a function calls or has inlined.
 fn function_object(
     module: &Module,
     function: FunctionId,

@@ -8,7 +8,7 @@ use spirv::{Op, StorageClass};
 use crate::binary::{Id, Inst};
 use crate::{Result, malformed, require, unsupported};
 
-/// The length that the compiler crate gives to an array that has none.
+/// The length that `clscope-compiler` writes for a zero-length array, which SPIR-V forbids.
 const EMPTY_ARRAY: u64 = 2_147_483_633;
 const MAX_BYTES: u64 = 1 << 40;
 const MAX_DEPTH: u32 = 200;
@@ -28,7 +28,7 @@ pub struct Ty {
     pub align: u64,
     /// How many scalars a value is split into.
     pub scalars: u64,
-    /// How many types a walk over a value visits.
+    /// How many nodes a traversal of a value visits, which is what the linker's budget is charged.
     pub nodes: u64,
     depth: u32,
 }
@@ -36,7 +36,8 @@ pub struct Ty {
 pub enum Kind {
     Void,
     Bool,
-    /// An optimiser may make any width. The bits above it are kept zero.
+    /// An integer of this many bits, which may be any number in optimised code. Higher bits stay
+    /// zero.
     Int(u32),
     Float(Type),
     Pointer {
@@ -51,7 +52,7 @@ pub enum Kind {
     Sampler,
     SampledImage,
     Event,
-    /// No value of it can be made. This is what to call it.
+    /// A type whose values cannot be lowered, with its description for the error message.
     Unsupported(String),
 }
 

@@ -49,7 +49,8 @@ pub(super) enum Encoding {
     Float,
 }
 
-/// A texel is one little-endian number, cut into fields from its lowest bit up.
+/// A texel's layout: one little-endian number, with a field for each channel from the lowest bit
+/// up.
 #[derive(Clone, Copy)]
 pub(super) struct Format {
     pub lanes: &'static [usize],
@@ -137,7 +138,7 @@ impl Encoding {
     }
 }
 
-/// Every channel order and channel type that go together.
+/// Every supported pair of a channel order and a channel type.
 pub fn supported_formats() -> impl Iterator<Item = (u32, u32)> {
     let with_each_type = |order| (CL_SNORM_INT8..=CL_FLOAT).map(move |ty| (order, ty));
     (CL_R..=CL_ABGR)
@@ -145,20 +146,20 @@ pub fn supported_formats() -> impl Iterator<Item = (u32, u32)> {
         .filter(|&(order, ty)| Format::new(order, ty).is_some())
 }
 
-/// `None` for a format that is not supported.
+/// The size of a texel, or `None` if the format is not supported.
 pub fn texel_bytes(channel_order: u32, channel_type: u32) -> Option<u64> {
     let Format { lanes, widths, .. } = Format::new(channel_order, channel_type)?;
-    // Rounding up makes good the one wider field of a 565 texel.
+    // Rounding up accounts for the 6-bit field of a 565 texel.
     Some((lanes.len() as u32 * widths[0]).div_ceil(8).into())
 }
 
 impl ImageLayout {
-    /// Whether kernels see integers in it, not floats.
+    /// Whether kernels read the image's texels as integers, not floats.
     pub fn holds_integers(&self) -> bool {
         (CL_SIGNED_INT8..=CL_UNSIGNED_INT32).contains(&self.channel_type)
     }
 
-    /// From a texel's bytes, as a little-endian number.
+    /// Decodes a texel's bytes, given as a little-endian number, into four lanes.
     pub fn decode(&self, stored: u128) -> [u32; 4] {
         let Some(format) = self.format() else { return [0; 4] };
         let mut texel = [0, 0, 0, if self.holds_integers() { 1 } else { 1f32.to_bits() }];
@@ -195,12 +196,12 @@ impl ImageLayout {
         bytes.copy_from_slice(&self.encode(texel).to_le_bytes()[..bytes.len()]);
     }
 
-    /// What a clamping sampler sees outside: black, opaque unless the format has alpha.
+    /// The border colour of `CLK_ADDRESS_CLAMP`: black, and opaque unless the format has alpha.
     pub(super) fn border(&self) -> [u32; 4] {
         self.decode(0)
     }
 
-    /// Whether a lane is anything but what one channel holds.
+    /// Whether decoding does more than copy each channel to one lane, as for luminance and sRGB.
     pub(super) fn mixes_channels(&self) -> bool {
         matches!(self.channel_order, CL_INTENSITY | CL_LUMINANCE | CL_SRGBA | CL_SBGRA)
     }

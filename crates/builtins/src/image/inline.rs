@@ -1,4 +1,5 @@
-//! Decodes and encodes the common formats in IR, with the results of [`super::format`].
+//! Emits IR that decodes and encodes the common formats, with the same results as
+//! [`super::format`].
 
 use std::cell::RefCell;
 
@@ -8,14 +9,14 @@ use super::ImageLayout;
 use super::format::{Encoding, Format};
 use crate::term::{Sign, Term};
 
-/// A format whose channels are stored one by one, each in whole bytes, and an image's shape.
+/// A format in which each channel takes whole bytes and maps to one lane, with the image's shape.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct PlainFormat {
     /// For each channel in memory, the lane that it holds.
     pub lanes: &'static [usize],
     width: u32,
     encoding: Encoding,
-    /// How many coordinates there are, and how many of those are not a layer.
+    /// `axes` counts the image's coordinates, and `dimensions` counts them without the array layer.
     pub axes: usize,
     pub dimensions: usize,
 }

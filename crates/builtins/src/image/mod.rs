@@ -1,7 +1,7 @@
 //! Image formats, addressing and filtering.
 //!
-//! A texel is four lanes (red, green, blue, alpha), each the bits of a float or of an integer, as
-//! the channel type has it.
+//! A texel is four lanes (red, green, blue, alpha). Each holds the bits of a float or of an
+//! integer, depending on the channel type.
 
 mod format;
 mod inline;
@@ -13,11 +13,11 @@ pub use format::{supported_formats, texel_bytes};
 pub use inline::PlainFormat;
 pub use sampler::{Coordinates, FILTERS_OR_SCALES, Outside};
 
-/// Unused sizes are 1. An array's layers lie `slice_pitch` apart.
+/// An image's format and sizes. Unused sizes are 1, and an array's layers lie `slice_pitch` apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ImageLayout {
     pub shape: ImageShape,
-    /// The `CL_*` number of the host API, as is `channel_type`.
+    /// The channel order and type are the host API's `CL_*` numbers.
     pub channel_order: u32,
     pub channel_type: u32,
     pub width: u64,
@@ -33,7 +33,7 @@ impl ImageLayout {
         texel_bytes(self.channel_order, self.channel_type).unwrap_or(0)
     }
 
-    /// `None` outside the image. An array's layer is the coordinate after the last.
+    /// A texel's byte offset, or `None` outside the image. An array's layer is the last coordinate.
     pub fn texel_offset(&self, coordinates: [i32; 3]) -> Option<u64> {
         let (axes, count) = self.axes();
         axes[..count].iter().zip(&coordinates).try_fold(
@@ -59,7 +59,7 @@ impl ImageLayout {
         }
     }
 
-    /// How many coordinates are not a layer.
+    /// The number of spatial dimensions, which excludes an array's layer.
     fn dimensions(&self) -> usize {
         match self.shape {
             ImageShape::Line | ImageShape::LineBuffer | ImageShape::LineArray => 1,

@@ -9,7 +9,7 @@ const CLK_ADDRESS_CLAMP: u32 = 0x4;
 const CLK_ADDRESS_REPEAT: u32 = 0x6;
 const CLK_ADDRESS_MIRRORED_REPEAT: u32 = 0x8;
 const CLK_FILTER_LINEAR: u32 = 0x20;
-/// A sampler without these bits gives the texel at any coordinates inside the image.
+/// A sampler with none of these bits is a plain read, for coordinates inside the image.
 pub const FILTERS_OR_SCALES: u32 = CLK_FILTER_LINEAR | CLK_NORMALIZED_COORDS_TRUE;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +18,7 @@ pub enum Coordinates {
     Integer([i32; 3]),
 }
 
-/// A sampler with `CLK_ADDRESS_NONE` was pointed at this texel, which the image lacks.
+/// The coordinates outside the image that were read with `CLK_ADDRESS_NONE`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Outside(pub [i32; 3]);
 
@@ -54,7 +54,8 @@ impl Span {
     }
 }
 
-/// Only `CLK_ADDRESS_CLAMP` leaves an index outside, where it stands for the border.
+/// Applies the addressing mode. Only `CLK_ADDRESS_CLAMP` leaves an index outside the image, which
+/// then selects the border colour.
 fn address(index: i32, size: i32, sampler: u32) -> i32 {
     match sampler & ADDRESS_MODE {
         CLK_ADDRESS_CLAMP => index,
@@ -106,7 +107,7 @@ impl ImageLayout {
                 at[axis] = span.pair[side];
                 weight *= [1.0 - f64::from(span.weight), span.weight.into()][side];
             }
-            // A texel without weight is not read, so that it can neither race nor be undefined.
+            // A texel of zero weight is not read, so it causes no race or undefined value.
             if weight != 0.0 {
                 for (sum, lane) in sum.iter_mut().zip(texel_at(at)) {
                     *sum += weight * f64::from(f32::from_bits(lane));

@@ -1,4 +1,4 @@
-//! The `double` functions that C lacks, or defines otherwise than OpenCL does.
+//! The `double` functions that C lacks, or defines differently from OpenCL.
 
 use std::f64::consts::PI;
 
@@ -76,7 +76,7 @@ pub fn pown(x: f64, n: i32) -> f64 {
     x.powf(n.into())
 }
 
-/// `exp(y * log(x))`, which has a NaN wherever that formula has.
+/// `x` to the power of `y`, but a NaN wherever `exp(y * log(x))` would be one.
 pub fn powr(x: f64, y: f64) -> f64 {
     let zero_times_infinity = match y {
         0.0 => x == 0.0 || x.is_infinite(),
@@ -96,7 +96,7 @@ pub fn rootn(x: f64, n: i32) -> f64 {
     let (base, n) = (x.abs(), f64::from(n));
     let mut root = base.powf(1.0 / n);
     if root.is_normal() {
-        // A large logarithm magnifies what rounding took from the exponent.
+        // Correct for the rounding error in `1 / n`, which a large logarithm magnifies.
         let lost = libm::fma(-1.0 / n, n, 1.0) / n;
         root += root * (lost * base.ln());
     }

@@ -1,7 +1,7 @@
 //! Math functions that generated code calls.
 //!
-//! Each has a `double` form. Its `float` form rounds that one's result, unless [`single`] has a
-//! faster one.
+//! Each function has a `double` form. The `float` form rounds the `double` result, unless
+//! [`single`] has a faster implementation.
 
 pub mod double;
 pub mod single;

@@ -109,7 +109,7 @@ pub fn log10(x: f64) -> f64 {
 
 #[inline(always)]
 pub fn log1p(x: f64) -> f64 {
-    // Above this bound the sum is exact, and below it the result rounds to `x`.
+    // From 1e-8 up, `1 + x` is exact in a `double`. Below that the result rounds to `x`.
     if x.abs() < 1e-8 { x } else { log(1.0 + x) }
 }
 
@@ -138,7 +138,7 @@ pub fn powr(x: f64, y: f64) -> f64 {
     slow_path(|(x, y)| double::powr(x, y), (x, y))
 }
 
-/// Below this, a count of half turns times `PI_HEAD` is exact.
+/// For arguments below this size, the number of half turns times `PI_HEAD` is exact.
 const REDUCIBLE: f64 = (1 << 22) as f64;
 
 /// The sine of `x - half_turns * PI`, which must be within a quarter turn of zero.

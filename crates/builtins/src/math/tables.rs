@@ -32,7 +32,7 @@ pub static LOG: [(f64, f64); LOG_STEPS] = table!(LOG_STEPS, (0.0, 0.0), |index| 
     (1.0 / centre, ln(centre) / LN_2)
 });
 
-/// From here on `erf` rounds to 1.
+/// The argument from which `erf` rounds to 1 as a `float`.
 pub const ERF_END: f64 = 127.0 / ERF_DENSITY;
 pub const ERF_DENSITY: f64 = 32.0;
 

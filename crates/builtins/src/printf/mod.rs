@@ -17,11 +17,11 @@ const MAX_WIDTH: usize = 4096;
 #[derive(Clone, Debug)]
 pub struct Argument {
     pub ty: Type,
-    /// Zero-extended bits.
+    /// The bits of each lane, zero-extended.
     pub lanes: Vec<u64>,
 }
 
-/// A format that is malformed or doesn't fit its arguments. Each names the conversion as written.
+/// Why a format is malformed or doesn't fit its arguments. Each variant quotes the conversion.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Mismatch {
     #[error("`{0}` is not a conversion of OpenCL's printf")]

@@ -4,7 +4,7 @@ use clscope_ir::Type;
 
 use super::{MAX_WIDTH, Mismatch};
 
-/// Longer names come before those that they start with. `ll`, `z`, `j` and `t` are for C++.
+/// The length modifiers, each before any that is its prefix. `ll`, `z`, `j` and `t` are for C++.
 const LENGTHS: [(&str, Type); 8] = [
     ("hh", Type::I8),
     ("hl", Type::I32),
@@ -99,7 +99,7 @@ impl<'a> Specifier<'a> {
         out.extend(parts.concat());
     }
 
-    /// Zeros, where they are asked for and allowed, go between the prefix and the digits.
+    /// Pads a number to the width. With the `0` flag, zeros go between the prefix and the digits.
     pub fn pad_number(&self, prefix: &str, digits: &str, allow_zeros: bool, out: &mut Vec<u8>) {
         let zeros = allow_zeros && self.has(b'0') && !self.has(b'-');
         let width = if zeros { self.width.saturating_sub(prefix.len()) } else { 0 };

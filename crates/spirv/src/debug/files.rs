@@ -2,11 +2,11 @@
 
 use crate::object::Object;
 
-/// A module that uses SYCL names some of these. They show where SYCL's headers are.
+/// Headers that every SYCL module names at least one of. Their paths show where SYCL is installed.
 const SYCL_HEADERS: [&str; 4] =
     ["sycl/access/access.hpp", "sycl/handler.hpp", "sycl/detail/array.hpp", "sycl/nd_item.hpp"];
 
-/// What a SYCL installation keeps beside its own headers.
+/// The library folders in a SYCL installation's include folder.
 const SYCL_FOLDERS: [&str; 6] = ["sycl/", "CL/", "std/", "oneapi/", "syclcompat/", "dpct/"];
 
 const SYSTEM_FOLDERS: [&str; 6] =
@@ -36,7 +36,7 @@ impl Libraries {
     }
 }
 
-/// Takes out `.` and `..`, without asking the file system.
+/// Resolves `.` and `..` in a path lexically.
 fn normalise(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split('/') {

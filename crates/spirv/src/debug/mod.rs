@@ -1,4 +1,4 @@
-//! Debug information, read on demand. Whatever is wrong with it only makes it unknown.
+//! Reads debug information on demand. A malformed record counts as missing, and is never an error.
 
 mod files;
 mod scopes;
@@ -13,7 +13,7 @@ use crate::binary::{Id, Inst};
 use crate::object::{Dialect, InstructionSet, Object};
 pub use scopes::Position;
 
-/// The opcodes that all dialects share, and those from 101 on that only the newer ones have.
+/// Opcodes of debug records. Those above 100 exist only in the `NonSemantic` dialects.
 pub mod code {
     pub const BASIC: u32 = 2;
     pub const POINTER: u32 = 3;
@@ -81,7 +81,8 @@ impl<'a> Record<'a> {
         self.object.integer(self.id(index)?)
     }
 
-    /// An operand that is a literal in the oldest dialect, and else names a constant.
+    /// An operand that is a literal in `OpenCL.DebugInfo.100`, and a constant's id in other
+    /// dialects.
     fn number(self, index: usize) -> u32 {
         let number = match self.dialect {
             Dialect::OpenCl100 => self.id(index),
@@ -91,7 +92,8 @@ impl<'a> Record<'a> {
     }
 }
 
-/// DPC++ names a kernel's function object after its class, if that has a name.
+/// Whether a variable is a SYCL kernel's function object. DPC++ gives that variable the name of its
+/// class, or `__SYCLKernel` if the class has no name.
 fn is_function_object(variable: Record) -> bool {
     let class = || variable.record(1).and_then(scopes::template_target)?.text(0).split('<').next();
     variable.text(0) == "__SYCLKernel" || Some(variable.text(0)) == class()
@@ -108,14 +110,15 @@ pub struct DebugReader<'a> {
     function_objects: FxHashMap<Id, Id>,
     /// The size of each struct, and the offset of its last member.
     last_members: Vec<(u64, u64)>,
-    /// Some writers leave a parameter's number as a literal where it should name a constant.
+    /// The module writes parameters' numbers as literals, though its dialect calls for constants'
+    /// ids.
     literal_arguments: bool,
     pub is_present: bool,
     files: FxHashMap<&'a str, FileId>,
     scopes: FxHashMap<Id, ScopeId>,
     callers: FxHashMap<Id, Loc>,
     variables: FxHashMap<Id, SourceVariableId>,
-    /// Each with how deeply it is nested; `None` while it is being read.
+    /// Each source type with its depth of nesting, or `None` while the type is being read.
     types: FxHashMap<Id, Option<(SourceTypeId, u32)>>,
     pending_pointers: Vec<(SourceTypeId, Id)>,
 }

@@ -10,11 +10,11 @@ use crate::binary::{Id, Inst};
 use crate::names;
 use crate::object::{Dialect, Function};
 
-/// What the debug instructions of a block have said so far.
+/// The source location that the debug instructions in a block have set so far.
 #[derive(Clone, Copy, Default)]
 pub struct Position {
     location: Location,
-    /// The compiler made this code up, whatever line stands before it.
+    /// The code is compiler-generated, so the last line that was set does not apply.
     has_no_scope: bool,
 }
 
@@ -25,13 +25,13 @@ impl Position {
     }
 }
 
-/// A template stands for the function or the type that it describes.
+/// The function or type that a template record describes. Any other record is returned as it is.
 pub(super) fn template_target(record: Record) -> Option<Record> {
     if record.code == code::TEMPLATE { record.record(0) } else { Some(record) }
 }
 
 impl<'a> DebugReader<'a> {
-    /// Follows an instruction that sets the line or the scope, and tells whether it was one.
+    /// Updates `at` from an instruction that sets the line or the scope. Returns false for others.
     pub fn advance(&mut self, info: &mut DebugInfo, at: &mut Position, inst: Inst<'a>) -> bool {
         let place = &mut at.location;
         let (file, line, column) = match (inst.op, Record::of(self.object, inst)) {
@@ -53,7 +53,7 @@ impl<'a> DebugReader<'a> {
         true
     }
 
-    /// The first scope in a function that isn't inlined into it.
+    /// A function's own scope: the first one in its body that is not from inlined code.
     pub(super) fn own_scope(&self, function: &Function<'a>) -> Option<Id> {
         let records = function.body.iter().filter_map(|&inst| Record::of(self.object, inst));
         records.filter(|it| it.code == code::SCOPE).find(|it| it.operands.len() == 1)?.id(0)
@@ -107,7 +107,7 @@ impl<'a> DebugReader<'a> {
         scope
     }
 
-    /// The place of the call that code was inlined at.
+    /// The location of the call at which code was inlined.
     fn caller(&mut self, info: &mut DebugInfo, innermost: Id) -> Option<Loc> {
         let (mut chain, mut seen) = (Vec::new(), FxHashSet::default());
         let (mut next, mut caller) = (Some(innermost), None);

@@ -27,7 +27,7 @@ struct Field<'a> {
 fn fields(composite: Record<'_>) -> impl DoubleEndedIterator<Item = Field<'_>> {
     (9..composite.operands.len()).filter_map(move |index| {
         let field = composite.record(index)?;
-        // The oldest dialect also names the struct that a field belongs to.
+        // `OpenCL.DebugInfo.100` has an extra operand: the struct that the field belongs to.
         let extra = usize::from(field.dialect == Dialect::OpenCl100);
         let (name, ty, at) = match field.code {
             code::MEMBER => (field.text(0), field.id(1)?, 5 + extra),
@@ -72,7 +72,8 @@ impl DebugReader<'_> {
         ty.map(|(ty, _)| ty)
     }
 
-    /// A type and its height. Parts are added before the whole, so only pointers form cycles.
+    /// Reads a type, and returns its id and depth of nesting. Members and elements are added before
+    /// the type itself, so only pointers form cycles.
     fn nested_type(
         &mut self,
         info: &mut DebugInfo,

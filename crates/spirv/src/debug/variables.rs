@@ -1,4 +1,4 @@
-//! Source variables, and the expressions that place them.
+//! Source variables, and the debug expressions that give their locations.
 
 use clscope_ir::debug::{Location, SourceType, SourceTypeId, SourceVariable, SourceVariableId};
 use clscope_ir::{DebugInfo, Loc};
@@ -28,7 +28,7 @@ impl<'a> DebugReader<'a> {
         Some(variable)
     }
 
-    /// The name, type and place of a variable outside functions.
+    /// The name, type and source location of a variable outside functions.
     pub fn global(
         &mut self,
         info: &mut DebugInfo,
@@ -58,8 +58,8 @@ impl<'a> DebugReader<'a> {
         info.variables.push(variable)
     }
 
-    /// The source variable of each parameter. Their numbers are no guide, since an optimiser
-    /// drops the unused ones.
+    /// The source variable of each parameter. Positions cannot be used to match the two, because an
+    /// optimiser drops unused parameters.
     pub fn parameters(
         &mut self,
         info: &mut DebugInfo,
@@ -92,7 +92,8 @@ impl<'a> DebugReader<'a> {
         found
     }
 
-    /// DPC++ doesn't say where a struct parameter is. Its order and its size may still tell.
+    /// Matches struct parameters to source variables by order and size, since DPC++ does not link
+    /// them.
     fn match_structs(
         &mut self,
         info: &mut DebugInfo,
@@ -131,8 +132,8 @@ impl<'a> DebugReader<'a> {
         }
     }
 
-    /// A captured struct that holds pointers is passed as a type that DPC++ makes up and doesn't
-    /// describe. The function object has the real one.
+    /// Takes missing parameter types from the kernel's function object. DPC++ passes a captured
+    /// struct that holds pointers as a generated type, which has no debug information.
     fn complete_captures(
         &mut self,
         info: &mut DebugInfo,
@@ -153,7 +154,8 @@ impl<'a> DebugReader<'a> {
         Some(())
     }
 
-    /// Whether what is declared holds only the variable's address, as for a class passed by value.
+    /// Whether the declared memory holds only the variable's address, as for a class passed by
+    /// value.
     pub fn is_indirect(&self, binding: Record) -> bool {
         let Some(expression) = binding.record(2) else { return false };
         let operations = (0..expression.operands.len()).filter_map(|it| expression.record(it));
@@ -161,8 +163,8 @@ impl<'a> DebugReader<'a> {
         codes.filter(|code| !matches!(*code, CONSTANT | SWAP | ADDRESS_SPACE_DEREF)).eq([DEREF])
     }
 
-    /// Which byte of its variable a declared or bound value starts at. It is `None` if the
-    /// variable would have to be computed from the value.
+    /// The byte offset in its source variable at which a declared or bound value starts. `None` if
+    /// the variable would have to be computed from the value.
     pub fn fragment_offset(&self, binding: Record) -> Option<u32> {
         let (mut offset, mut constants) = (0, 0);
         let Some(expression) = binding.record(2) else { return Some(0) };

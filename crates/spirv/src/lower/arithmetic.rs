@@ -93,7 +93,7 @@ impl<'a> Lower<'_, 'a> {
         Ok(self.truncated(lanes, e.ty))
     }
 
-    /// Turns a remainder into a modulus.
+    /// Adjusts a remainder to have the divisor's sign, as `OpSMod` requires.
     fn with_sign_of(&mut self, remainder: Value, divisor: Value) -> Value {
         let signs = self.b.binary(BinaryOp::Xor, remainder, divisor);
         let differ = self.b.compare_with(Comparison::SLt, signs, 0);
@@ -127,7 +127,7 @@ impl<'a> Lower<'_, 'a> {
         Ok(self.truncated(lanes, e.ty))
     }
 
-    /// The operations that give a low and a high half.
+    /// Addition and subtraction with carry, and multiplication with a double-width result.
     fn extended(&mut self, e: Expr<'a>) -> Result<Lanes> {
         let left = self.integers(e.args.word(0)?, false)?;
         let right = self.integers(e.args.word(1)?, false)?;

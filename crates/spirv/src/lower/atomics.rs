@@ -32,7 +32,7 @@ fn operation(code: Code) -> Option<AtomicOp> {
     })
 }
 
-/// Whether an operation makes sense for a type.
+/// Whether a combining operation is defined for a type.
 pub fn applies_to(combine: Combine, ty: &Ty) -> bool {
     use Combine::*;
     if matches!(combine, FAdd | FMul | FMin | FMax) { ty.is_float() } else { ty.bits().is_ok() }
@@ -54,7 +54,7 @@ impl<'a> Lower<'_, 'a> {
         Ok(Some(vec![self.b.reinterpret(old, ty)]))
     }
 
-    /// `args` starts at the pointer.
+    /// Lowers an atomic instruction. `args` starts at the pointer operand.
     pub(super) fn atomic(&mut self, args: Inst<'a>, result: Option<Type>) -> Result<Value> {
         let op = operation(args.op).unwrap_or(AtomicOp::Load);
         let ty = match (result, args.op) {
@@ -79,8 +79,9 @@ impl<'a> Lower<'_, 'a> {
         self.emit_atomic(op, ty, args.word(0)?, Some(order).filter(|_| !is_legacy), &values)
     }
 
-    /// llvm-spirv writes an OpenCL 1.x atomic as a relaxed one of a work-group's scope. Our own
-    /// compiler keeps the two apart, so only SPIR-V from elsewhere is given the benefit.
+    /// llvm-spirv writes an OpenCL 1.x atomic as a relaxed atomic of work-group scope, so that form
+    /// may be either. `clscope-compiler` keeps the two apart, so only other compilers' code is in
+    /// doubt.
     fn may_be_legacy_atomic(&self, op: AtomicOp, [scope, semantics]: [Value; 2]) -> bool {
         self.object.source_language == SourceLanguage::OpenCL_C as u32
             && !self.object.is_from_own_compiler
@@ -89,7 +90,7 @@ impl<'a> Lower<'_, 'a> {
             && self.b.known(semantics) == Some(0)
     }
 
-    /// Without a scope and semantics it is an OpenCL 1.x atomic.
+    /// `order` is the scope and the semantics, or `None` for an OpenCL 1.x atomic.
     fn emit_atomic(
         &mut self,
         op: AtomicOp,
@@ -106,7 +107,8 @@ impl<'a> Lower<'_, 'a> {
         Ok(self.b.emit(Op::Atomic(Atomic { op, ty, legacy: order.is_none() }), &args, result))
     }
 
-    /// `name` is what follows `atomic_` or `atom_`, and `types` the mangled parameters.
+    /// Lowers an OpenCL 1.x atomic. `name` follows `atomic_` or `atom_`, and `types` is the mangled
+    /// parameter list.
     pub(super) fn legacy_atomic(&mut self, e: Expr<'a>, name: &str, types: &str) -> Result<Value> {
         let (ty, args) = (e.ty.shape()?.0, e.args.skip(1));
         let is_float = ty == Type::F32 && name == "xchg";
@@ -133,7 +135,7 @@ impl<'a> Lower<'_, 'a> {
         self.emit_atomic(op, ty, args.word(0)?, None, &values)
     }
 
-    /// A call of C11's form, which writes to the expected value only if it fails.
+    /// Lowers C11's compare-and-exchange, which overwrites the expected value only on failure.
     pub(super) fn compare_exchange(&mut self, e: Expr<'a>, order: [Value; 2]) -> Result<Value> {
         let (args, is_test) = (e.args.skip(1), e.ty.shape()? == (Type::Bool, 1));
         let ty = self.value(args.word(2)?)?.ty.shape()?.0;
@@ -164,7 +166,7 @@ impl<'a> Lower<'_, 'a> {
         Ok(())
     }
 
-    /// A scope, or memory semantics.
+    /// An integer operand as an `I32`, such as a scope, memory semantics or a dimension.
     pub(super) fn setting(&mut self, id: Id) -> Result<Value> {
         self.integer(id, Type::I32, false)
     }

@@ -11,7 +11,7 @@ use crate::object::InstructionSet;
 use crate::types::Kind;
 use crate::{Error, Result, names, require, unsupported};
 
-/// A function without parameters that reads the kernel's arguments and calls it.
+/// Builds a function without parameters that reads the launch's arguments and calls the kernel.
 pub fn wrapper(linker: &mut Linker, kernel: QualifiedId, name: &str) -> Result<Function> {
     let mut lower = Lower::new(linker, kernel.unit, name);
     match lower.call_kernel(kernel) {

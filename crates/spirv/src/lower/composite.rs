@@ -1,4 +1,4 @@
-//! Building and taking apart vectors and aggregates, which only moves scalars about.
+//! Construction, extraction and shuffles of vectors and aggregates, as moves of scalars.
 
 use std::ops::Range;
 
@@ -73,7 +73,7 @@ impl<'a> Lower<'_, 'a> {
     }
 }
 
-/// Which of a value's scalars belong to the part that some indices lead to.
+/// The range of a value's scalars that `indices` select.
 fn scalars_of(mut ty: &Ty, indices: &[u32]) -> Result<Range<usize>> {
     let mut start = 0;
     for &index in indices {

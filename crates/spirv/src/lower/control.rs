@@ -70,7 +70,8 @@ impl<'a> Lower<'_, 'a> {
                 self.define(phi.word(1)?, ty, lanes)?;
                 for &[value, from] in phi.rest(2).as_chunks().0 {
                     let values = incoming.entry((from, label)).or_default();
-                    // Several cases of a switch may lead here, and each is listed.
+                    // A phi lists a predecessor once for each case of a switch that leads to the
+                    // block.
                     if values.len() == position {
                         values.push(value);
                     }
@@ -83,7 +84,8 @@ impl<'a> Lower<'_, 'a> {
 
     fn block(&mut self, index: usize, function_start: Loc, result: &'a Ty) -> Result<()> {
         (self.current, self.b.block) = (index, self.blocks[index]);
-        // An optimiser drops the lines of code that it moves. A line nearby is better than none.
+        // An optimiser drops the source lines of code that it moves, so such code borrows a nearby
+        // line.
         let optimised = self.linker.module.optimised;
         self.b.loc = if optimised { function_start } else { Loc::default() };
         self.has_own_line = false;
@@ -176,7 +178,8 @@ impl<'a> Lower<'_, 'a> {
         Ok(Edge { block, args })
     }
 
-    /// Ends the work-item as unreachable code does, and keeps the code after it well formed.
+    /// Lowers a trap as a branch to unreachable code. The branch is conditional, so that the
+    /// instructions after the trap still have a reachable block.
     pub(super) fn trap(&mut self) {
         let (stop, rest, always) = (self.b.new_block(), self.b.new_block(), self.b.boolean(true));
         self.b.exit(ExitKind::Branch, &[always], vec![stop.into(), rest.into()]);

@@ -71,7 +71,7 @@ impl<'a> Lower<'_, 'a> {
         self.b.binary(BinaryOp::Or, global, constant)
     }
 
-    /// Fits unsigned integers to the integer type of a result.
+    /// Resizes unsigned integers to an instruction's integer result type.
     pub(super) fn as_result(&mut self, lanes: &[Value], ty: &Ty) -> Result<Lanes> {
         require(matches!(ty.supported()?.lane().kind, Kind::Int(_)), "an integer is needed")?;
         let to = ty.shape()?.0;
@@ -135,7 +135,7 @@ impl<'a> Lower<'_, 'a> {
         Ok(results)
     }
 
-    /// Between a vector of truth values and an integer with a bit for each.
+    /// A bitcast between a vector of booleans and an integer with one bit for each lane.
     fn cast_bits(&mut self, lanes: &[Value], e: Expr<'a>) -> Result<Lanes> {
         let (to, count) = e.ty.shape()?;
         if to == Type::Bool {

@@ -1,4 +1,4 @@
-//! What the work-items of a group or a sub-group do together.
+//! Collectives of a work-group or sub-group: votes, broadcasts, shuffles, reductions and scans.
 
 use clscope_builtins::half;
 use clscope_ir::sync::{Collective, CollectiveOp, Combine, scope};
@@ -9,7 +9,7 @@ use super::atomics::applies_to;
 use super::{Expr, Lanes, Lower};
 use crate::{Result, require, unsupported};
 
-/// Who takes part.
+/// The scope of a collective, and whether every work-item in that scope must take part.
 #[derive(Clone, Copy)]
 pub struct Participants {
     pub scope: Value,
@@ -121,7 +121,7 @@ impl<'a> Lower<'_, 'a> {
         self.b.resize(width, Type::I32, false)
     }
 
-    /// One collective for each run of scalars of one type.
+    /// Emits one collective for each run of scalars of the same type.
     fn exchange(
         &mut self,
         participants: Participants,
@@ -209,7 +209,8 @@ impl<'a> Lower<'_, 'a> {
         Ok(self.b.binary(BinaryOp::Add, start, new))
     }
 
-    /// A shuffle over two values, the second of which continues the first.
+    /// Intel's shuffle up or down, which indexes two values as one array of twice the sub-group
+    /// size.
     fn shuffle_across(&mut self, e: Expr<'a>) -> Result<Lanes> {
         let (low, high) = (self.typed(e.args.word(0)?, e.ty)?, self.typed(e.args.word(1)?, e.ty)?);
         let (delta, id) = (self.setting(e.args.word(2)?)?, self.sub_group_local_id()?);

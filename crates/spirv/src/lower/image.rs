@@ -9,7 +9,7 @@ use crate::binary::{Id, Inst};
 use crate::types::{Kind, Ty};
 use crate::{Result, malformed, require};
 
-/// SPIR-V numbers channel orders and types from zero, and the API from these.
+/// The API's first channel order and first channel type. SPIR-V numbers both from zero.
 const CL_R: u64 = 0x10B0;
 const CL_SNORM_INT8: u64 = 0x10D0;
 

@@ -1,4 +1,4 @@
-//! Functions that are known by name, and need no body.
+//! Calls that are lowered by the callee's name: builtins, LLVM intrinsics and markers.
 
 use clscope_builtins::llvm;
 use clscope_ir::sync::{scope, semantics};
@@ -9,11 +9,11 @@ use super::{Expr, Lanes, Lower, builtin_error};
 use crate::types::Kind;
 use crate::{Result, names};
 
-/// SPIR-V's numbers, in the order of OpenCL C's `memory_scope`.
+/// SPIR-V's scopes, indexed by OpenCL C's `memory_scope`.
 const SCOPES: [u32; 5] =
     [scope::ITEM, scope::GROUP, scope::DEVICE, scope::ALL_DEVICES, scope::SUB_GROUP];
 
-/// The same for `memory_order`, whose second is "consume".
+/// SPIR-V's semantics, indexed by OpenCL C's `memory_order`. Index 1 is "consume".
 const ORDERS: [u32; 6] = [
     0,
     semantics::ACQUIRE,
@@ -23,7 +23,7 @@ const ORDERS: [u32; 6] = [
     semantics::SEQUENTIAL,
 ];
 
-/// Hints to an optimiser or a profiler.
+/// Prefixes of functions that are only hints to an optimiser or a profiler.
 const WITHOUT_EFFECT: [&str; 8] = [
     "llvm.assume",
     "llvm.dbg.",
@@ -36,7 +36,8 @@ const WITHOUT_EFFECT: [&str; 8] = [
 ];
 
 impl<'a> Lower<'_, 'a> {
-    /// Calls that we lower ourselves even where the module has a body for them.
+    /// Lowers a call that is replaced even if the module defines the callee. Returns whether it
+    /// did.
     pub(super) fn intercepted(&mut self, e: Expr<'a>, symbol: &str) -> Result<bool> {
         let args = e.args.skip(1);
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| symbol.starts_with(prefix));
@@ -123,7 +124,7 @@ impl<'a> Lower<'_, 'a> {
         self.b.binary(BinaryOp::Or, buffers, images)
     }
 
-    /// Looks a number up in a table.
+    /// Emits `table[id]` as a chain of selects, since the operand need not be a constant.
     fn translated(&mut self, id: u32, table: &[u32]) -> Result<Value> {
         let (key, mut found) = (self.setting(id)?, self.int(table[0]));
         for (index, &entry) in (0..).zip(table).skip(1) {

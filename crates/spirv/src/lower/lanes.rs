@@ -1,5 +1,5 @@
-//! `v[i]` on a vector in memory. clang loads every lane, and to change one it stores every lane.
-//! The source touches only one, so that is what we access.
+//! Narrows `v[i]` to an access of one lane. clang loads the whole vector, and stores the whole
+//! vector to change a lane, which would give false races and uninitialised reads.
 
 use clscope_ir::{Access, Op, Type, Value};
 use rustc_hash::FxHashMap;
@@ -13,13 +13,13 @@ use crate::{Result, require};
 
 #[derive(Default)]
 pub struct LaneAccesses<'a> {
-    /// The loads that are left out, by their results.
+    /// The whole-vector loads that are not lowered, by result id.
     loads: FxHashMap<Id, Inst<'a>>,
-    /// The insertions into what they would have loaded, by their results.
+    /// The insertions of one lane into the results of those loads, by result id.
     insertions: FxHashMap<Id, Inst<'a>>,
 }
 
-/// An instruction's words, without the literals that could pass for ids.
+/// An instruction's operands, without the literals that could be mistaken for ids.
 fn ids(inst: Inst<'_>) -> &[Id] {
     use Code::*;
     let count = match inst.op {
@@ -93,7 +93,8 @@ impl<'a> Lower<'_, 'a> {
     pub(super) fn load_lane(&mut self, vector: Id, index: Id) -> Result<Option<Lanes>> {
         let (pointer, access) = match self.lane_accesses.loads.get(&vector) {
             Some(&load) => self.lane_of(load, index)?,
-            // A vector that is not in memory is put there, so that the index is checked.
+            // Only accesses are checked, so a vector that is not in memory is copied to a
+            // temporary.
             None if self.checks_sub_objects() => {
                 let (value, flags) = (self.value(vector)?, MemoryOperands::default());
                 let home = self.new_variable(0, value.ty);
@@ -105,7 +106,7 @@ impl<'a> Lower<'_, 'a> {
         Ok(Some(self.b.load(pointer, access)))
     }
 
-    /// Tells whether this store changes one lane only, and is done.
+    /// Lowers a store that changes only one lane. Returns false for any other store.
     pub(super) fn store_lane(&mut self, store: Inst<'a>) -> Result<bool> {
         let Some(&insertion) = self.lane_accesses.insertions.get(&store.word(1)?) else {
             return Ok(false);

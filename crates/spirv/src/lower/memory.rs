@@ -11,7 +11,7 @@ use crate::{Result, require};
 const VOLATILE: u32 = 1;
 const ALIGNED: u32 = 2;
 
-/// The optional operands of an access.
+/// The optional alignment and volatility of a load, a store or a copy.
 #[derive(Clone, Copy, Default)]
 pub struct MemoryOperands {
     align: Option<u32>,
@@ -25,7 +25,8 @@ impl MemoryOperands {
         MemoryOperands { align, volatile: mask & VOLATILE != 0 }
     }
 
-    /// A compiler may know of more alignment than the type needs, but only the type's is a rule.
+    /// The access to one scalar or vector in a value. A compiler may state more alignment than the
+    /// type needs, but only the type's own is checked.
     pub fn access(self, whole: &Ty, offset: u64, leaf: &Ty) -> Result<Access> {
         let (ty, lanes) = leaf.shape()?;
         let promised = self.align.map_or(whole.align, u64::from) | offset;
@@ -35,7 +36,7 @@ impl MemoryOperands {
     }
 }
 
-/// The bytes that an integer of odd width takes, if they are fewer than the IR's type has.
+/// The size in memory of an integer such as `i24`, if that is less than the size of its IR type.
 fn short_integer(ty: &Ty) -> Option<u32> {
     let Kind::Int(bits) = ty.kind else { return None };
     Some(bits.div_ceil(8)).filter(|&bytes| u64::from(bytes) < ty.bytes)
@@ -133,7 +134,8 @@ impl<'a> Lower<'_, 'a> {
             self.checked_pointer(inst.word(0)?, known)?,
             self.checked_pointer(inst.word(1)?, known)?,
         );
-        // One alignment may stand for the target alone, so it is a rule only in code as written.
+        // In optimised code a single alignment may hold for the target alone, so it is not checked
+        // there.
         let both = [operands, operands.get(2..).unwrap_or_default()]
             .map(|it| MemoryOperands::of(it).align);
         let stated = both.into_iter().flatten().min().filter(|_| !self.linker.module.optimised);

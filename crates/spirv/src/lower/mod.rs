@@ -41,21 +41,21 @@ struct Lower<'l, 'a> {
     object: &'a Object<'a>,
     b: Builder,
     cfg: Cfg<'a>,
-    /// The IR block at which each of the flow's blocks starts.
+    /// The first IR block of each SPIR-V block, in the order of `cfg.blocks`.
     blocks: Vec<Block>,
-    /// The block of the flow that is being lowered.
+    /// The index of the SPIR-V block that is being lowered.
     current: usize,
-    /// The line at hand is the instruction's own, not one nearby.
+    /// The current location is the instruction's own, not one borrowed from a nearby instruction.
     has_own_line: bool,
-    /// The values that an edge brings to a block's phis, by the labels of its ends.
+    /// The phi operands of each edge, keyed by the labels of its source and target.
     incoming: FxHashMap<(Id, Id), Vec<Id>>,
     values: FxHashMap<Id, TypedValue<'a>>,
-    /// How many constants are being made for one another.
+    /// How deeply nested the constant that is being lowered is.
     constant_depth: u32,
     paths: FxHashMap<Id, pointers::AccessPath>,
     lane_accesses: lanes::LaneAccesses<'a>,
     built_ins: Vec<(VariableId, BuiltIn, &'a Ty)>,
-    /// The marks of [`pointers::FoldedIndex`] for the next access.
+    /// The [`pointers::FoldedIndex`] markers that apply to the next access.
     folded_indices: Vec<pointers::FoldedIndex>,
 }
 
@@ -63,11 +63,11 @@ struct Lower<'l, 'a> {
 struct TypedValue<'a> {
     ty: &'a Ty,
     lanes: Lanes,
-    /// The block of the flow that defines it, unless the prologue does.
+    /// The SPIR-V block that defines the value, or `None` for the function's prologue.
     block: Option<usize>,
 }
 
-/// An instruction that gives a value.
+/// An instruction that has a result.
 #[derive(Clone, Copy)]
 struct Expr<'a> {
     op: Code,
@@ -156,7 +156,7 @@ impl<'l, 'a> Lower<'l, 'a> {
         Err(unsupported(e.args.name()))
     }
 
-    /// Runs `lower` with its instructions going to the entry block, before all the code.
+    /// Runs `lower` with the builder at the entry block, which precedes all of the function's code.
     fn in_prologue<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
         let saved = (self.b.block, self.b.loc);
         (self.b.block, self.b.loc) = (self.b.function.entry(), Loc::default());
@@ -165,7 +165,8 @@ impl<'l, 'a> Lower<'l, 'a> {
         result
     }
 
-    /// Whether the user wrote the code at hand. Without lines, SYCL's headers could be anywhere.
+    /// Whether the current location is in user code. SYCL code without a line may be a header's, so
+    /// it does not count.
     fn in_user_code(&self) -> bool {
         let module = &self.linker.module;
         match module.debug.locations[self.b.loc].file {
@@ -183,7 +184,7 @@ impl<'l, 'a> Lower<'l, 'a> {
     }
 }
 
-/// Names the builtin that an error of the builtins crate is about.
+/// Converts an error of `clscope-builtins` to one that names the builtin.
 fn builtin_error(name: impl FnOnce() -> String) -> impl FnOnce(clscope_builtins::Error) -> Error {
     |error| match error {
         clscope_builtins::Error::Unsupported => unsupported(name()),

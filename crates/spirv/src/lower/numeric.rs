@@ -1,4 +1,4 @@
-//! The optional checks on numbers: overflow, and the first NaN or infinity.
+//! The checks of `--numeric`: overflow, and operations that first produce a NaN or an infinity.
 
 use clscope_builtins::half;
 use clscope_ir::{BinaryOp, Comparison, Conversion, Fault, Op, Type, UnaryOp, Value};
@@ -38,8 +38,8 @@ impl<'a> Lower<'_, 'a> {
         b.effect(Op::Check(Fault::SignedOverflow), &[overflows]);
     }
 
-    /// Checks the floats that a builtin gives against the floats that it took. SYCL's headers
-    /// only pass the user's operands on, so these are checked there too.
+    /// Checks a builtin's float results against its float operands. Calls in SYCL's headers are
+    /// checked too, because they only forward the user's operands.
     pub(super) fn check_builtin(&mut self, e: Expr, ids: &[Id], results: &[Value]) -> Result<()> {
         if !self.linker.numeric || !e.ty.is_float() {
             return Ok(());
@@ -77,7 +77,7 @@ impl<'a> Lower<'_, 'a> {
         }
     }
 
-    /// Whether any of some floats is a NaN, and whether any is infinite.
+    /// Two flags: whether any of the floats is a NaN, and whether any is infinite.
     fn classify(&mut self, floats: &[Value]) -> (Value, Value) {
         let b = &mut self.b;
         let none = b.boolean(false);

@@ -1,7 +1,8 @@
-//! Access chains, and the arrays that they stay within.
+//! Access chains, and the check that an index stays inside its own array.
 //!
-//! Forming any address is allowed, so a chain gives a plain pointer. Its steps are kept, and an
-//! access that uses the chain directly walks them again, confined to each dimension in turn.
+//! Forming any address is allowed, so a chain yields an unrestricted pointer. The chain's steps are
+//! recorded. An access that uses the chain directly repeats the steps, with the pointer confined to
+//! each array in turn.
 
 use clscope_ir::{BinaryOp, Op, Type, Value};
 use spirv::Op as Code;
@@ -17,9 +18,9 @@ const MAX_STEPS: usize = 32;
 pub struct AccessPath {
     base: Value,
     steps: Vec<Step>,
-    /// The size of what it leads to. A cast to something larger makes it a plain pointer.
+    /// The size of the target. The path no longer applies after a cast to a larger type.
     bytes: u64,
-    /// Which member of a struct it leads to.
+    /// The target's position in its struct, if the target is a member.
     member: Option<MemberPosition>,
 }
 
@@ -36,7 +37,8 @@ enum MemberPosition {
     Last,
 }
 
-/// clang carried a constant index over into the dimension before it.
+/// A constant index that clang carried over into the previous dimension. Only program binaries of
+/// format version 1 mark these, because `clscope-compiler` restores such indices itself.
 #[derive(Clone, Copy)]
 pub struct FoldedIndex {
     pub index: u64,
@@ -51,7 +53,8 @@ impl<'a> Lower<'_, 'a> {
         let mut path = self.paths.get(&base).filter(|path| path.bytes == ty.bytes).cloned();
         let mut indices = e.args.rest(1);
         if matches!(e.op, Code::PtrAccessChain | Code::InBoundsPtrAccessChain) {
-            // The two types should be one, but llvm-spirv 19 leaves the cast out of a constant.
+            // The base and the result should have one type, but llvm-spirv 19 omits the cast in a
+            // constant.
             if indices.len() == 1 {
                 ty = self.object.pointee(e.ty)?.supported()?;
             }
@@ -100,14 +103,14 @@ impl<'a> Lower<'_, 'a> {
         Ok(pointer)
     }
 
-    /// A cast leads where its operand does.
+    /// Gives a cast's result the access path of its operand.
     pub(super) fn keep_path(&mut self, from: Id, to: Id) {
         if let Some(path) = self.paths.get(&from) {
             self.paths.insert(to, path.clone());
         }
     }
 
-    /// The pointer through which to access this many bytes.
+    /// The pointer for an access of `bytes`, confined to each array that its access chain indexed.
     pub(super) fn checked_pointer(&mut self, id: Id, bytes: u64) -> Result<Value> {
         let plain = self.pointer(id)?;
         let folded = std::mem::take(&mut self.folded_indices);
@@ -162,7 +165,8 @@ impl<'a> Lower<'_, 'a> {
         }
     }
 
-    /// clang pads an over-aligned struct with an array of bytes, which is no member.
+    /// Where a member lies in its struct. clang pads an over-aligned struct with a final array of
+    /// bytes, which does not count as a member.
     fn member_position(&self, record: &Ty, index: usize) -> MemberPosition {
         let Kind::Struct(members) = &record.kind else { return MemberPosition::Last };
         let debug = &self.linker.debug[self.unit];

@@ -1,4 +1,5 @@
-//! `sycl::stream` drops what doesn't fit, without a word. We watch the tests by which it decides.
+//! `sycl::stream` silently drops text that does not fit. This module recognises the comparisons in
+//! its header that decide so, and adds a check to each.
 
 use clscope_ir::debug::Scope;
 use clscope_ir::{Comparison, Fault, Op, Value};
@@ -6,11 +7,11 @@ use clscope_ir::{Comparison, Fault, Op, Value};
 use super::Lower;
 
 impl Lower<'_, '_> {
-    /// Each test is "room < need". An optimiser may turn it into its opposite, "need <= room".
+    /// The header compares `room < needed`, which an optimiser may invert to `needed <= room`.
     pub(super) fn check_stream(&mut self, comparison: Value) -> Option<()> {
         let inst = &self.b.function[comparison];
         let Op::Compare(test @ (Comparison::ULt | Comparison::ULe)) = inst.op else { return None };
-        // Beside a constant, the two forms can't be told apart.
+        // With a constant operand, the two forms can't be told apart.
         if !self.has_own_line || inst.args.iter().any(|&arg| self.b.known(arg).is_some()) {
             return None;
         }

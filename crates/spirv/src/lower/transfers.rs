@@ -1,4 +1,4 @@
-//! Memory that a group or a sub-group moves together.
+//! Asynchronous copies by a work-group, and block reads and writes by a sub-group.
 
 use clscope_ir::{Access, BinaryOp, Comparison, Edge, Op, Query, Type, Value};
 use spirv::{BuiltIn, StorageClass};
@@ -16,7 +16,7 @@ impl<'a> Lower<'_, 'a> {
         require((1..=128).contains(&element), "a copy's elements have a wrong type")?;
         let (to, from) = (self.pointer(word(1)?)?, self.pointer(word(2)?)?);
         let count = self.integer(word(3)?, Type::I64, false)?;
-        // The stride is that of the side in global memory.
+        // The stride applies to whichever of the source and the target is in global memory.
         let mut strides = [self.integer(word(4)?, Type::I64, false)?, self.long(1)];
         if matches!(target.kind, Kind::Pointer { storage: Some(StorageClass::Workgroup), .. }) {
             strides.reverse();
@@ -73,7 +73,8 @@ impl<'a> Lower<'_, 'a> {
         Ok(())
     }
 
-    /// A block holds the first lane of every work-item, then the second, and so on.
+    /// The address of each of this work-item's lanes. A block holds every work-item's first lane,
+    /// then every second lane, and so on.
     fn block_addresses(&mut self, pointer: Id, ty: &Ty) -> Result<(Lanes, Access)> {
         let (start, (lane, count)) = (self.pointer(pointer)?, ty.shape()?);
         let mut index = self.built_in(BuiltIn::SubgroupLocalInvocationId, 0)?;

@@ -1,4 +1,4 @@
-//! Operands, checked as they are fetched, and constants, made when they are first used.
+//! Fetches operands and checks their types. Constants are lowered at their first use.
 
 use clscope_ir::{BinaryOp, Conversion, GlobalId, Op, Type, Value};
 use spirv::Op as Code;
@@ -11,7 +11,7 @@ use crate::{Result, malformed, require, unsupported};
 
 const MAX_CONSTANT_DEPTH: u32 = 100;
 
-/// What a scalar constant comes to.
+/// The value of a scalar constant expression.
 pub enum Constant {
     Bits(u64),
     Address(GlobalId, i64),
@@ -106,7 +106,7 @@ impl<'a> Lower<'_, 'a> {
         Ok(ty.flatten()?.into_iter().map(|ty| self.b.undef(ty)).collect())
     }
 
-    /// The scalars of several values, one after the other.
+    /// The scalars of several values, in one list.
     pub(super) fn concatenated(&mut self, ids: &[Id]) -> Result<Lanes> {
         Ok(self.values_of(ids)?.concat())
     }
@@ -162,7 +162,7 @@ impl<'a> Lower<'_, 'a> {
         }
     }
 
-    /// One integer of any width, as a `to`.
+    /// A scalar integer operand of any width, resized to `to`.
     pub(super) fn integer(&mut self, id: Id, to: Type, signed: bool) -> Result<Value> {
         match self.integers(id, signed)?[..] {
             [only] => Ok(self.b.resize(only, to, signed && self.b.ty(only) != Type::Bool)),

@@ -1,4 +1,4 @@
-//! Parameters and private variables, and their ties to the source's variables.
+//! Parameters and private variables, and their links to source variables in the debug information.
 
 use clscope_ir::{Op, Type, Value, Variable};
 use spirv::Decoration;
@@ -69,12 +69,12 @@ impl<'a> Lower<'_, 'a> {
         Ok(())
     }
 
-    /// Follows a record that says where a source variable is, or what it holds.
+    /// Lowers a `DebugDeclare` or `DebugValue`, which gives a source variable's address or value.
     pub(super) fn describe_variable(&mut self, record: Record<'a>) -> Option<()> {
         if !matches!(record.code, code::DECLARE | code::VALUE) {
             return None;
         }
-        // Asking for a module's variable would link it, for the debugger's sake alone.
+        // Fetching a program-scope variable would add it to the module only for the debugger.
         let id = record.id(1)?;
         let is_cheap = self.values.contains_key(&id) || self.object.integer(id).is_some();
         let value = is_cheap.then(|| self.value(id).ok())??;

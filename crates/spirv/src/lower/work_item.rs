@@ -24,7 +24,8 @@ fn per_dimension(built_in: BuiltIn) -> Option<PerDimension> {
 }
 
 impl<'a> Lower<'_, 'a> {
-    /// A private variable stands for it. Plain loads bypass that, and then it is never filled.
+    /// A private variable that represents a built-in variable. A direct load becomes a query, so
+    /// the private variable is filled only if its address escapes.
     pub(super) fn built_in_variable(&mut self, number: u32, ty: &'a Ty) -> Result<Value> {
         let built_in = BuiltIn::from_u32(number);
         let built_in =
@@ -155,7 +156,8 @@ impl<'a> Lower<'_, 'a> {
         })
     }
 
-    /// One 32-bit word of the mask that has the first `count` bits set. Both are `I64`s.
+    /// One 32-bit word of the mask with the first `count` bits set. `count` and the result are
+    /// `I64`s.
     pub(super) fn bits_below(&mut self, count: Value, word: u8) -> Value {
         let here = self.b.binary_with(BinaryOp::Sub, count, 32 * u64::from(word));
         let here = self.b.binary_with(BinaryOp::SMax, here, 0);
@@ -170,7 +172,7 @@ impl<'a> Lower<'_, 'a> {
         self.b.binary(BinaryOp::Mul, area, z)
     }
 
-    /// The linear number of up to three `I64` ids.
+    /// The linear id for up to three `I64` ids.
     pub(super) fn linear(&mut self, ids: &[Value], size: PerDimension) -> Value {
         let mut number = self.long(0);
         for (dimension, &id) in ids.iter().enumerate().take(3).rev() {
@@ -181,7 +183,7 @@ impl<'a> Lower<'_, 'a> {
         number
     }
 
-    /// `get_global_id` and its kin. Past the third dimension a size is 1 and an id 0.
+    /// `get_global_id` and similar functions. Past the third dimension a size is 1 and an id is 0.
     pub(super) fn work_item_function(&mut self, name: &str, dimension: Value) -> Option<Value> {
         let (query, beyond): (PerDimension, u64) = match name {
             "get_global_id" => (Query::GlobalId, 0),

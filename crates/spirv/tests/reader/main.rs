@@ -1,4 +1,4 @@
-//! The reader, on what the real compiler gives it.
+//! Tests the reader on SPIR-V from the real compiler.
 
 mod fuzz;
 
