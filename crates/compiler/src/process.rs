@@ -13,8 +13,8 @@ pub struct Finished {
     pub log: String,
 }
 
-/// The only environment variables that a tool gets: those that it may need in order to start. Others,
-/// such as `CPATH`, would change its output without the cache's knowledge.
+/// The only environment variables that a tool gets: those that it may need in order to start.
+/// Others, such as `CPATH`, would change its output without the cache's knowledge.
 const INHERITED: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "HOME", "TMPDIR"];
 
 pub fn run(command: &mut Command, input: &[u8]) -> Result<Finished> {

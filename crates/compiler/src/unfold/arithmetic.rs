@@ -18,7 +18,7 @@ const POISON: &str = "poison";
 enum Source {
     Unknown,
     Restored,
-    /// The last instruction used the restored operation's result. The next may too: `a = b = 1 / 0`.
+    /// The last instruction used the result. The next may too, as in `a = b = 1 / 0`.
     InUse,
 }
 
