@@ -149,6 +149,7 @@ BEYOND = {
     "copy_source_reused": "COPY(t, a + 64 * group); a[g] = t[l];",
     "undefined_stores": "local int u[1]; u[0] = t[0];",
     "set_elsewhere": "int i = g; set(&i); a[i] = g;",
+    "kept_elsewhere": "int i; set(&i); i = g; elsewhere(n); a[i] = g;",
     "never_returns": "if (n) { elsewhere(n); __builtin_unreachable(); }",
     "changed_elsewhere": "change(a);",
     "unsigned_below_zero": "a[(uint)g - 1] = g;",
