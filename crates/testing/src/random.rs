@@ -31,9 +31,16 @@ pub fn random_function(seed: u64) -> Function {
         let variable = Variable { name, bytes, align: 8, source_type: None, declared };
         let id = generator.b.function.variables.push(variable);
         generator.emit(Op::Begin(id), &[], Void);
+        if generator.random.u8(..4) != 0 {
+            generator.move_whole(Op::Argument(0), Op::Variable(id));
+        }
     }
     let trips = generator.b.binary_with(BinaryOp::And, generator.available[0], 3);
     generator.counted_loop(trips, 3);
+    // The trace then shows what every variable ends with.
+    for id in generator.b.function.variables.keys() {
+        generator.move_whole(Op::Variable(id), Op::Argument(0));
+    }
     let results = [I32, I64].map(|ty| generator.value(ty, 1));
     generator.b.exit(ExitKind::Return, &results, Vec::new());
     generator.b.function
@@ -208,13 +215,22 @@ impl Generator {
     }
 
     fn copy_or_fill(&mut self) {
-        let count = self.random.u64(1..=12);
-        let (to, bytes) = (self.pointer(false, count, 1), self.b.constant(I64, count));
-        let (op, source) = match self.random.bool() {
-            true => (Op::Copy { align: 1 }, self.pointer(false, count, 1)),
-            false => (Op::Fill { align: 1 }, self.b.constant(I8, self.random.u64(..))),
+        let align = self.any(&[1, 8]);
+        let count = self.random.u64(1..=12).next_multiple_of(align);
+        let (to, bytes) = (self.pointer(false, count, align), self.b.constant(I64, count));
+        let (op, source) = match self.random.u8(..3) {
+            0 => (Op::Fill { align: align as u32 }, self.b.constant(I8, self.random.u64(..))),
+            _ => (Op::Copy { align: align as u32 }, self.pointer(false, count, align)),
         };
         self.emit(op, &[to, source, bytes], Void);
+    }
+
+    /// Copies a whole variable to or from the buffer, as one vector.
+    fn move_whole(&mut self, from: Op, to: Op) {
+        let (from, to) = (self.emit(from, &[], Ptr), self.emit(to, &[], Ptr));
+        let access = Access::new(I64, BUFFER_BYTES as u32 / 8, 8);
+        let lanes = self.b.load(from, access);
+        self.b.store(to, access, &lanes);
     }
 
     /// Starts a block whose parameters have these types.
