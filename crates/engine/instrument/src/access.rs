@@ -6,13 +6,13 @@ use clscope_base::ObjectId;
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Space, Type, Value};
 use clscope_passes::Root;
 
-use crate::definedness::Shadow;
-use crate::emit::Address;
+use crate::address::Address;
+use crate::instrumenter::Instrumenter;
+use crate::lowered::{Lowered, Shadow};
 use crate::place::{Exits, Intent};
-use crate::race::TrackedAccess;
 use crate::results::Merge;
 use crate::shadow_needs::Shadowed;
-use crate::{Instrumenter, Lowered};
+use crate::tracked::TrackedAccess;
 
 /// Splits `bytes` bytes into the widest integers that fit, and gives each one's offset and type.
 pub(crate) fn chunks(bytes: u64) -> impl Iterator<Item = (u64, Type)> {

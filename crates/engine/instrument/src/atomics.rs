@@ -4,9 +4,10 @@ use clscope_abi::Request;
 use clscope_ir::sync::{Atomic, AtomicOp, Combine, scope};
 use clscope_ir::{Access, BinaryOp, Comparison, Machine, Op, Space, Type, Value};
 
-use crate::emit::Address;
+use crate::address::Address;
+use crate::instrumenter::Instrumenter;
+use crate::lowered::Lowered;
 use crate::place::{Exits, Intent};
-use crate::{Instrumenter, Lowered};
 
 impl Instrumenter<'_> {
     pub(crate) fn atomic(&mut self, inst: Value, atomic: Atomic) -> Lowered {

@@ -2,7 +2,7 @@
 
 use clscope_ir::{BinaryOp, Conversion, Op, Value};
 
-use crate::Instrumenter;
+use crate::instrumenter::Instrumenter;
 
 impl Instrumenter<'_> {
     /// How many low bits of a value are known to be zero, looking `depth` instructions back.

@@ -9,17 +9,9 @@ use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
 use clscope_race::compact::{CompactRanges, KINDS, LOCKED};
 use clscope_race::{AccessKind, Pruning};
 
-use crate::Instrumenter;
-use crate::emit::{Address, element};
-use crate::race::TrackedAccess;
-
-/// The blocks in which a race check can end: with no race, with a counted race, or undecided.
-#[derive(Clone, Copy)]
-pub(crate) struct RaceExits {
-    pub done: Block,
-    pub raced: Block,
-    pub slow: Block,
-}
+use crate::address::{Address, element};
+use crate::instrumenter::Instrumenter;
+use crate::tracked::{RaceExits, TrackedAccess};
 
 /// A granule's compact record: its address, and its value as an `I32` and as an `I64`.
 #[derive(Clone, Copy)]

@@ -4,8 +4,8 @@ use clscope_abi::Request;
 use clscope_analysis::copy_unit;
 use clscope_ir::{Access, BinaryOp, Block, Op, Space, Type, Value};
 
-use crate::Instrumenter;
 use crate::access::chunks;
+use crate::instrumenter::Instrumenter;
 use crate::place::{Exits, Intent};
 
 /// A longer copy or fill is left to the run-time, where the cost of a request no longer matters.

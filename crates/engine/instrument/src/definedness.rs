@@ -8,16 +8,9 @@ use clscope_base::ObjectId;
 use clscope_ir::{BinaryOp, Block, Comparison, Conversion, Inst, Op, Type, Value};
 use clscope_passes::Root;
 
+use crate::instrumenter::Instrumenter;
+use crate::lowered::{Lowered, Shadow};
 use crate::shadow_needs::Level;
-use crate::{Instrumenter, Lowered};
-
-#[derive(Clone, Copy)]
-pub(crate) struct Shadow {
-    /// Where the undefined bits came from: see [`origin`]. It is 0 exactly when there are none.
-    pub origin: Value,
-    /// The mask of undefined bits. None if the value is either wholly defined or wholly undefined.
-    pub bits: Option<Value>,
-}
 
 impl Instrumenter<'_> {
     pub(crate) fn no_shadow(&mut self) -> Shadow {

@@ -3,11 +3,13 @@
 use clscope_abi::{Request, field};
 use clscope_analysis::copy_unit;
 use clscope_builtins::image::{FILTERS_OR_SCALES, PlainFormat};
-use clscope_ir::{Access, BinaryOp, Block, Comparison, Conversion, ImageOp, Op, TexelKind, Type};
-use clscope_ir::{UnaryOp, Value};
+use clscope_ir::{
+    Access, BinaryOp, Block, Comparison, Conversion, ImageOp, Op, TexelKind, Type, UnaryOp, Value,
+};
 
+use crate::instrumenter::Instrumenter;
+use crate::lowered::Lowered;
 use crate::place::{Exits, Intent};
-use crate::{Instrumenter, Lowered};
 
 /// A texel as an access, in the same units in which the run-time checks it for races.
 fn texel_access(format: PlainFormat) -> Access {

@@ -7,8 +7,9 @@ use clscope_abi::{Repeat, field};
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Space, Type, Value};
 use clscope_plan::ObjectPlan;
 
-use crate::emit::Address;
-use crate::{Instrumenter, Lowered};
+use crate::address::Address;
+use crate::instrumenter::Instrumenter;
+use crate::lowered::Lowered;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Intent {

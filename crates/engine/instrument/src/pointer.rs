@@ -6,23 +6,9 @@ use clscope_base::ObjectId;
 use clscope_ir::{BinaryOp, Comparison, Conversion, Inst, Op, Space, Type, Value};
 use clscope_passes::Root;
 
-use crate::emit::Address;
-use crate::{Instrumenter, Lowered};
-
-/// The bounds of an array inside an object, which a pointer into that array may not leave.
-#[derive(Clone, Copy)]
-pub(crate) struct Window {
-    pub start: Value,
-    pub bytes: Value,
-    /// The size of an element, or 0 if it is unknown.
-    pub element: u64,
-}
-
-impl Lowered {
-    pub(crate) fn descriptor(&self) -> Value {
-        self.object.expect("the reader gives a pointer where one belongs")
-    }
-}
+use crate::address::Address;
+use crate::instrumenter::Instrumenter;
+use crate::lowered::{Lowered, Window};
 
 impl Instrumenter<'_> {
     /// The object that a pointer of the kernel points into, if only one is possible.

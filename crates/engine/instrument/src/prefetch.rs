@@ -6,8 +6,8 @@
 use clscope_abi::field;
 use clscope_ir::{BinaryOp, Machine, Op, Value};
 
-use crate::Instrumenter;
-use crate::emit::{Address, element};
+use crate::address::{Address, element};
+use crate::instrumenter::Instrumenter;
 
 /// The prefetch distance, in entries of the list of indices.
 const AHEAD: u64 = 48;

@@ -6,8 +6,9 @@ use clscope_ir::debug::SourceType;
 use clscope_ir::{BinaryOp, Block, Comparison, ExitKind, Type, Value};
 use clscope_passes::Root;
 
-use crate::emit::Address;
-use crate::{Instrumenter, Lowered};
+use crate::address::Address;
+use crate::instrumenter::Instrumenter;
+use crate::lowered::Lowered;
 
 impl Instrumenter<'_> {
     fn trigger(&mut self, field: i32) -> Address {

@@ -6,8 +6,8 @@ use clscope_abi::{Request, field};
 use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
 use clscope_profile::{Lane, Position, Word};
 
-use crate::Instrumenter;
-use crate::emit::{Address, element};
+use crate::address::{Address, element};
+use crate::instrumenter::Instrumenter;
 
 impl Instrumenter<'_> {
     /// Appends the block's record to the work-item's log, and returns the record's address.

@@ -4,123 +4,14 @@
 //! These paths depend on the order of work-items, so a pack may only count a race's repeats here.
 
 use clscope_abi::{Repeat, field};
-use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Type, Value};
-use clscope_passes::Root;
-use clscope_race::{AccessKind, Memory, Pruning, Record};
+use clscope_ir::{BinaryOp, Block, Comparison, Op, Type, Value};
+use clscope_race::{AccessKind, Pruning, Record};
 
-use crate::compact::RaceExits;
-use crate::emit::Address;
-use crate::{Instrumenter, Lowered};
-
-/// An access with more race cells than this takes the slow path.
-const MAX_CELLS: u64 = 16;
-
-/// An access that is checked for races inline. Each of its lanes covers whole race cells.
-#[derive(Clone, Copy)]
-pub(crate) struct TrackedAccess {
-    pub memory: Memory,
-    pub granule: u64,
-    pub descriptor: Value,
-    is_compact: bool,
-    /// The address of the access's first race cell, or of its first compact record.
-    pub first_cell: Value,
-    /// The record of this access as a read, in three stages: the epoch alone, the epoch with the
-    /// work-item, and the whole record with its site.
-    epoch: Value,
-    item_record: Value,
-    record: Value,
-}
+use crate::address::Address;
+use crate::instrumenter::Instrumenter;
+use crate::tracked::{RaceExits, TrackedAccess};
 
 impl Instrumenter<'_> {
-    /// For each object that an instruction's pointer may reach, the race shadow that checks the
-    /// access, if any: its memory, its granule and the size of its cells.
-    fn race_shadows(&self, inst: Value, pointer: Value) -> Vec<Option<(Memory, u64, u64)>> {
-        let kernel = self.kernel;
-        let shadow_of = |&root: &Root| {
-            let id = kernel.objects.id(root);
-            let is_tracked = self.plan.clusters[kernel.accesses.cluster_of(inst, id)?].is_tracked;
-            let (plan, memory) = (self.plan.object(id), kernel.objects.all[id].memory);
-            Some((memory, u64::from(plan.granule.filter(|_| is_tracked)?), plan.cell_bytes()))
-        };
-        let roots = kernel.pointers.targets[pointer].roots.iter();
-        roots.filter(|&&root| root != Root::Null).map(shadow_of).collect()
-    }
-
-    pub(crate) fn may_be_tracked(&self, inst: Value, pointer: Value) -> bool {
-        self.kernel.pointers.targets[pointer].unknown
-            || self.race_shadows(inst, pointer).iter().any(Option::is_some)
-    }
-
-    /// Goes to `slow` if the group has a made-up value and this access may depend on a read. An
-    /// access that depends on a made-up value must not be recorded, and only the run-time can tell.
-    fn guard_unpoisoned(&mut self, slow: Block) {
-        let (kernel, function) = (self.kernel, &self.kernel.function);
-        let reads =
-            function.insts().filter(|(_, it)| it.accesses().iter().any(|it| it.effect.reads()));
-        let from_reads =
-            self.from_reads.get_or_insert_with(|| kernel.slice(reads.map(|(it, _)| it)));
-        if from_reads.decides(function, self.point) {
-            let flag =
-                Address(self.context, field!(Context.is_poisoned)).load(&mut self.b, Type::I64);
-            let is_clear = self.b.compare_with(Comparison::Eq, flag, 0);
-            self.guard(is_clear, slow);
-        }
-    }
-
-    /// Prepares the inline race check of an access. Returns None if there is nothing to record
-    /// inline, after emitting a branch to `slow` if the run-time may have to record the access.
-    pub(crate) fn track_access(
-        &mut self,
-        inst: Value,
-        old: Value,
-        pointer: &Lowered,
-        access: Access,
-        slow: Block,
-    ) -> Option<TrackedAccess> {
-        if access.speculative || !self.may_be_tracked(inst, old) {
-            return None;
-        }
-        let (each, targets) = (self.race_shadows(inst, old), &self.kernel.pointers.targets[old]);
-        let common = each.first().copied().flatten().filter(|&first @ (_, granule, _)| {
-            let alike = each.iter().all(|&other| other == Some(first));
-            let fills_cells = granule <= access.ty.bytes() && access.bytes() / granule <= MAX_CELLS;
-            alike && !targets.unknown && fills_cells
-        });
-        let cells = self.fixed(pointer.descriptor(), field!(Descriptor.cells));
-        let Some((memory, granule, cell_bytes)) = common else {
-            let untracked = self.b.compare_with(Comparison::Eq, cells, 0);
-            self.guard(untracked, slow);
-            return None;
-        };
-        self.guard_unpoisoned(slow);
-        let epoch = field!(Context.epoch[memory]);
-        let epoch = match self.plan.synchronises {
-            true => Address(self.context, epoch).load(&mut self.b, Type::I64),
-            false => self.fixed(self.context, epoch),
-        };
-        let item = self.b.binary_with(BinaryOp::Shl, self.item, Record::ITEM);
-        let (item_record, site) = (self.b.binary(BinaryOp::Add, epoch, item), self.site());
-        let record = self.b.binary_with(BinaryOp::Add, item_record, site.into());
-        // The offset is a multiple of the granule, unless the object's base is misaligned.
-        let offset = match self
-            .only_object(old)
-            .is_some_and(|id| u64::from(self.plan.object(id).align) >= granule)
-        {
-            true => pointer.value,
-            false => self.b.binary_with(BinaryOp::And, pointer.value, !(granule - 1)),
-        };
-        Some(TrackedAccess {
-            memory,
-            granule,
-            descriptor: pointer.descriptor(),
-            is_compact: cell_bytes < 8,
-            first_cell: crate::emit::element(&mut self.b, cells, offset, cell_bytes / granule),
-            epoch,
-            item_record,
-            record,
-        })
-    }
-
     /// Loads a granule's cell. Returns the cell's address, its record, and whether that is stale.
     fn cell(
         &mut self,
@@ -154,24 +45,6 @@ impl Instrumenter<'_> {
         let excess = self.b.binary(BinaryOp::Sub, held, least);
         let excess = self.b.binary_with(BinaryOp::Sub, excess, kind.bits());
         self.b.compare_with(Comparison::ULt, excess, 1 << from_bit)
-    }
-
-    pub(crate) fn replace_record(
-        &mut self,
-        memory: Memory,
-        cell: Address,
-        held: Value,
-        new: Value,
-        slow: Block,
-    ) {
-        if !memory.spans_groups() {
-            return cell.store(&mut self.b, new);
-        }
-        let address = cell.value(&mut self.b);
-        let found =
-            self.b.emit(Op::Machine(Machine::CompareSwap), &[address, held, new], self.b.ty(held));
-        let unchanged = self.b.compare(Comparison::Eq, found, held);
-        self.guard(unchanged, slow);
     }
 
     /// Emits the block that counts a repeated race. The access is a repeat if the cell's record has
@@ -307,12 +180,6 @@ impl Instrumenter<'_> {
         self.b.branch(wide, done, doubtful);
         self.b.block = done;
         self.forbid_packs();
-    }
-
-    pub(crate) fn holds_already(&mut self, address: Address, value: Value) -> Value {
-        let ty = self.b.ty(value).as_integer();
-        let (old, new) = (address.load(&mut self.b, ty), self.b.reinterpret(value, ty));
-        self.b.compare(Comparison::Eq, old, new)
     }
 
     /// Emits a block that skips a store if two groups have already stored that same value there.

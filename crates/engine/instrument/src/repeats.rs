@@ -4,8 +4,8 @@
 use clscope_abi::{Repeat, Request, field};
 use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
 
-use crate::Instrumenter;
-use crate::emit::Address;
+use crate::address::Address;
+use crate::instrumenter::Instrumenter;
 use crate::resume::Width;
 
 /// In a longer kernel, counting repeats would take more compile time than it is likely to save.

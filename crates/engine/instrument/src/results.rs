@@ -3,9 +3,10 @@
 use clscope_abi::field;
 use clscope_ir::{BinaryOp, Block, Type, Value};
 
-use crate::emit::Address;
+use crate::address::Address;
+use crate::instrumenter::Instrumenter;
+use crate::lowered::Lowered;
 use crate::shadow_needs::Level;
-use crate::{Instrumenter, Lowered};
 
 /// The block in which an operation's paths merge, and the type and count of its results.
 #[derive(Clone, Copy)]

@@ -8,16 +8,15 @@ use std::mem::take;
 use clscope_abi::{FINISHED, LANES, field};
 use clscope_analysis::Kernel;
 use clscope_ir::{
-    BinaryOp, Block, Builder, Comparison, Edge, Exit, ExitKind, Function, Machine, Op,
+    BinaryOp, Block, Builder, Comparison, Edge, Exit, ExitKind, Function, Machine, Op, Type, Value,
 };
-use clscope_ir::{Type, Value};
 use clscope_passes::{Cfg, Editor, Slot, Slots};
 use clscope_plan::Plan;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Tables;
-use crate::emit::{Address, element, fixed};
+use crate::address::{Address, element, fixed};
+use crate::tables::Tables;
 
 /// A value that takes fewer operations than this is recomputed after a suspension, and not saved.
 const MAX_RECOMPUTED: u32 = 8;

@@ -5,8 +5,9 @@ use clscope_analysis::Role;
 use clscope_ir::sync::CollectiveOp;
 use clscope_ir::{BinaryOp, Block, Comparison, Fault, Machine, Op, Type, Value};
 
-use crate::emit::Address;
-use crate::{Instrumenter, Lowered};
+use crate::address::Address;
+use crate::instrumenter::Instrumenter;
+use crate::lowered::Lowered;
 
 impl Instrumenter<'_> {
     /// The operands that pass `args` to the run-time. A value that is no pointer is passed with its

@@ -1,0 +1,124 @@
+//! Reads and writes one scalar at a located place, with the checks of races and definedness.
+
+use clscope_abi::{Repeat, Scalar, origin};
+use clscope_base::ObjectId;
+use clscope_findings::AttemptedAccess;
+use clscope_findings::bugs::{Race, Use};
+use clscope_ir::Space;
+use clscope_race::AccessKind;
+use clscope_report::Kind;
+
+use super::Checker;
+use super::place::{Place, Position, mask};
+use super::races::ScalarAccess;
+
+impl Checker<'_> {
+    pub fn read(&mut self, here: Position, place: Place, bytes: u64) -> Scalar {
+        self.check_race(here, place, ScalarAccess::plain(bytes, AccessKind::Read));
+        self.with_definedness(here, place, bytes, place.get(bytes))
+    }
+
+    /// Checks and stores one scalar. `copying` says that it is part of a copy of a whole aggregate.
+    pub fn write(
+        &mut self,
+        here: Position,
+        place: Place,
+        bytes: u64,
+        mut scalar: Scalar,
+        copying: bool,
+    ) {
+        let defines = scalar.origin == 0;
+        if place.space == Space::Global && self.must_not_be_stored(scalar, bytes, copying) {
+            self.report_undefined(here, scalar.origin, Use::Store(place.object));
+            scalar = Scalar::defined(scalar.value);
+        }
+        let store = ScalarAccess::plain(bytes, AccessKind::Write);
+        let race =
+            self.check_race(here, place, ScalarAccess { stored: Some(scalar.value), ..store });
+        race.filter(|_| defines)
+            .into_iter()
+            .for_each(|race| self.explain_early_read(here, place, race));
+        self.set_definedness(here, place, bytes, scalar);
+    }
+
+    /// Whether storing this scalar in global memory is a bug. Only a plain copy may store undefined
+    /// bits.
+    fn must_not_be_stored(&self, scalar: Scalar, bytes: u64, copying: bool) -> bool {
+        if scalar.origin == 0 || scalar.origin & origin::MOVED == 0 {
+            return scalar.origin != 0;
+        }
+        // An optimiser copies a small struct, with its padding, as one integer.
+        let may_be_struct =
+            self.run.kernel.module.optimised && scalar.bits & mask(bytes) != mask(bytes);
+        let never_set =
+            matches!(self.space_of(origin::object(scalar.origin)), Space::Private | Space::Local);
+        never_set && !copying && !may_be_struct
+    }
+
+    fn space_of(&self, id: ObjectId) -> Space {
+        self.run.kernel.objects.all.get(id).map_or(Space::Global, |object| object.space)
+    }
+
+    /// Pairs a value that was read from this place with its definedness in the shadow.
+    pub fn with_definedness(&self, here: Position, place: Place, bytes: u64, value: u64) -> Scalar {
+        self.definedness.get(&self.memory, here.item, place, bytes, value)
+    }
+
+    pub fn set_definedness(&mut self, here: Position, place: Place, bytes: u64, scalar: Scalar) {
+        self.definedness.set(
+            &mut self.context,
+            &mut self.memory,
+            here.item,
+            (place, bytes),
+            scalar,
+        );
+    }
+
+    /// Checks an access for a race and reports it. Returns the race if it was reported as an error.
+    pub fn check_race(
+        &mut self,
+        here: Position,
+        place: Place,
+        access: ScalarAccess,
+    ) -> Option<Race> {
+        let conflict = self.races.check(&self.memory, here, place, access)?;
+        let race = Race {
+            attempt: AttemptedAccess {
+                kind: access.kind,
+                offset: place.offset,
+                bytes: access.bytes,
+            },
+            other: conflict.by,
+            other_kind: conflict.earlier.kind(),
+            other_loc: self.run.variant.tables.sites[usize::from(conflict.earlier.site())],
+            memory: place.memory,
+            order: conflict.order,
+            is_benign: conflict.is_benign(access.kind),
+            is_equal_store: conflict.is_equal_store,
+        };
+        if race.other.group == self.memory.group
+            && self.diverged.explains_race([here.loc, race.other_loc])
+        {
+            return None;
+        }
+        let repeat = (!race.is_benign).then_some(Repeat::Race);
+        self.report_repeatable(here, place.object, race, repeat);
+        Some(race).filter(|race| !race.is_benign)
+    }
+
+    /// Handles a store that initialises bytes and races with an earlier access to them. In another
+    /// order that access would have found the bytes defined, so the race explains its undefined
+    /// value.
+    pub fn explain_early_read(&mut self, here: Position, place: Place, race: Race) {
+        let was_undefined = self.with_definedness(here, place, race.attempt.bytes, 0).origin != 0;
+        if was_undefined
+            && self.early_reads.insert((place.object, race.other_loc))
+            && self.run.shows(Kind::DataRace, place.object)
+        {
+            let there = self.run.kernel.function.insts().filter(|(_, it)| it.loc == race.other_loc);
+            for (inst, _) in there.filter(|(_, inst)| !inst.accesses().is_empty()) {
+                self.run.log.explain_undefined(place.object, inst);
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Decides whether a bug is reported or is explained by an earlier one, and what it hides in turn.
+
+use clscope_abi::{Repeat, origin};
+use clscope_base::ObjectId;
+use clscope_findings::Bug;
+use clscope_findings::bugs::{Undefined, Use};
+use clscope_ir::Value;
+use clscope_race::AccessKind;
+use clscope_report::Kind;
+
+use super::Checker;
+use super::place::Position;
+
+impl Checker<'_> {
+    pub fn report(&mut self, here: Position, object: ObjectId, bug: impl Bug) {
+        self.report_repeatable(here, object, bug, None);
+    }
+
+    /// Reports a bug. `repeat` is the kind under which generated code may count its repeats inline.
+    pub fn report_repeatable(
+        &mut self,
+        here: Position,
+        object: ObjectId,
+        bug: impl Bug,
+        repeat: Option<Repeat>,
+    ) {
+        self.log(here, object, bug, repeat, None);
+    }
+
+    /// Reports a bug, unless a made-up value may have caused it.
+    pub fn report_unless_poisoned(
+        &mut self,
+        here: Position,
+        object: ObjectId,
+        bug: impl Bug,
+        repeat: Option<Repeat>,
+    ) {
+        if !self.is_poisoned(here) {
+            self.report_repeatable(here, object, bug, repeat);
+        }
+    }
+
+    /// Reports a bug whose access is dropped. If the access `reads`, its result is a made-up value.
+    pub fn report_dropped(
+        &mut self,
+        here: Position,
+        object: ObjectId,
+        bug: impl Bug,
+        repeat: Option<Repeat>,
+        reads: bool,
+    ) {
+        let is_undefined = bug.kind() == Kind::Uninitialized;
+        let is_explained = match is_undefined {
+            true => self.diverged.explains_undefined(self.run.kernel, object),
+            false => self.is_poisoned(here),
+        };
+        let poisons = reads && self.run.shows(bug.kind(), object);
+        if !is_explained {
+            self.log(here, object, bug, repeat, here.point.value.filter(|_| poisons));
+        }
+        if poisons {
+            self.poison.add(&mut self.context, here);
+        }
+    }
+
+    /// Reports a bug whose access is carried out on bytes that the source did not mean to access.
+    /// Returns whether the finding is shown, and so explains the consequences.
+    pub(super) fn report_misread(
+        &mut self,
+        here: Position,
+        object: ObjectId,
+        bug: impl Bug,
+        kind: AccessKind,
+    ) -> bool {
+        let explains = self.run.shows(bug.kind(), object);
+        if let Some(inst) = here.point.value.filter(|_| explains && kind != AccessKind::Write) {
+            self.run.log.explain_undefined(object, inst);
+        }
+        match bug.kind() {
+            Kind::OutOfBounds => {
+                self.report_unless_poisoned(here, object, bug, Some(Repeat::CarriedOut))
+            }
+            _ => self.report_repeatable(here, object, bug, Some(Repeat::CarriedOut)),
+        }
+        explains
+    }
+
+    pub fn report_undefined(&mut self, here: Position, origin: u32, how: Use) {
+        let object = origin::object(origin);
+        let repeat = match how {
+            Use::Store(_) => Some(Repeat::UndefinedStore),
+            Use::Branch | Use::Divisor => Some(Repeat::Fault),
+            Use::Address | Use::Printed => None,
+        };
+        if !self.diverged.explains_undefined(self.run.kernel, object) {
+            self.report_repeatable(here, object, Undefined(how), repeat);
+        }
+    }
+
+    /// Logs a bug. `poisoning` is its instruction, if each repeat gives a work-item a made-up
+    /// value.
+    fn log(
+        &mut self,
+        here: Position,
+        object: ObjectId,
+        bug: impl Bug,
+        repeat: Option<Repeat>,
+        poisoning: Option<Value>,
+    ) {
+        if let Some(slot) =
+            self.reporter.report(&mut self.context, &self.memory, here, object, bug, repeat)
+        {
+            self.poison.reuse_slot(&mut self.context, (slot, self.memory.items), poisoning);
+        }
+        if let Some(observer) = self.observer {
+            let who = self.memory.who(here.item);
+            observer.bug(&mut self.memory, who);
+        }
+    }
+
+    pub fn flush_counts(&mut self) {
+        self.reporter.flush(&mut self.context, &self.run.log);
+    }
+
+    /// Whether a made-up value may have decided the operation here.
+    pub fn is_poisoned(&mut self, here: Position) -> bool {
+        self.poison.decides(&self.context, here)
+    }
+}
