@@ -3,7 +3,8 @@
 use clscope_analysis::KernelIndex;
 use clscope_base::{Error, Launch, Settings, StandardFloats, without_panic};
 use clscope_replay::Debugger;
-use clscope_runtime::{Job, Monitor, Outcome, ShadowCache, Snapshot, Workers};
+use clscope_report::Snapshot;
+use clscope_runtime::{Job, Monitor, Outcome, ShadowCache, Workers};
 use parking_lot::Mutex;
 
 use crate::program::Program;
@@ -68,8 +69,11 @@ impl Device {
         }
     }
 
-    /// The progress of the running launch, for another thread. This may take some milliseconds.
-    pub fn snapshot(&self) -> Option<Snapshot> {
-        (self.shadows.is_locked() && self.debugger.is_none()).then(|| self.monitor.ask())?
+    /// The progress of the running launch, and what `printf` has written since the last snapshot.
+    /// Call this from another thread. It may take some milliseconds.
+    pub fn snapshot(&self) -> Option<(Snapshot, Vec<u8>)> {
+        let is_running = self.shadows.is_locked() && self.debugger.is_none();
+        let snapshot = is_running.then(|| self.monitor.ask())??;
+        Some((snapshot, self.monitor.take_output()))
     }
 }

@@ -19,6 +19,6 @@ pub use clscope_base::{AddressSpace, Allocation, Argument, HostSites, Launch, Nd
 pub use clscope_base::{Error, Settings};
 pub use clscope_findings::{AccessedRange, Footprint};
 pub use clscope_native::{Locate, NativeDevice};
-pub use clscope_runtime::{Outcome, Snapshot};
+pub use clscope_runtime::Outcome;
 pub use device::Device;
 pub use program::Program;

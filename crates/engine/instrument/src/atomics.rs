@@ -9,6 +9,14 @@ use crate::instrumenter::Instrumenter;
 use crate::lowered::Lowered;
 use crate::place::{Exits, Intent};
 
+/// An atomic operation on a scalar of type `ty`, with its value and comparand as stored in memory.
+#[derive(Clone, Copy)]
+struct Update<'v> {
+    op: AtomicOp,
+    ty: Type,
+    values: &'v [Value],
+}
+
 impl Instrumenter<'_> {
     pub(crate) fn atomic(&mut self, inst: Value, atomic: Atomic) -> Lowered {
         let args = &self.kernel.function[inst].args;
@@ -39,10 +47,11 @@ impl Instrumenter<'_> {
         let is_local = self
             .only_object(old)
             .is_some_and(|id| self.kernel.objects.all[id].space == Space::Local);
+        let update = Update { op: atomic.op, ty, values: &values };
         let result = match is_local {
             _ if atomic.op == AtomicOp::Load => Some(address.load(&mut self.b, ty)),
-            true => self.unshared_atomic(atomic.op, address, ty, &values),
-            false => self.shared_atomic(atomic.op, address, ty, &values),
+            true => self.unshared_atomic(update, address),
+            false => self.shared_atomic(update, address),
         };
         match result {
             Some(result) => self.leave_with_defined(merge, &[result]),
@@ -58,7 +67,7 @@ impl Instrumenter<'_> {
     }
 
     /// The value that the operation leaves in memory. None if only the run-time can compute it.
-    fn updated(&mut self, op: AtomicOp, old: Value, values: &[Value]) -> Option<Value> {
+    fn updated(&mut self, Update { op, values, .. }: Update, old: Value) -> Option<Value> {
         let is_float = self.b.ty(old).is_float();
         Some(match op {
             AtomicOp::Store | AtomicOp::Exchange => values[0],
@@ -77,27 +86,15 @@ impl Instrumenter<'_> {
     }
 
     /// One thread runs a whole group, so its local memory needs no locked instruction.
-    fn unshared_atomic(
-        &mut self,
-        op: AtomicOp,
-        address: Address,
-        ty: Type,
-        values: &[Value],
-    ) -> Option<Value> {
-        let old = address.load(&mut self.b, ty);
-        let new = self.updated(op, old, values)?;
+    fn unshared_atomic(&mut self, update: Update, address: Address) -> Option<Value> {
+        let old = address.load(&mut self.b, update.ty);
+        let new = self.updated(update, old)?;
         address.store(&mut self.b, new);
         Some(old)
     }
 
-    fn shared_atomic(
-        &mut self,
-        op: AtomicOp,
-        address: Address,
-        ty: Type,
-        values: &[Value],
-    ) -> Option<Value> {
-        let at = address.value(&mut self.b);
+    fn shared_atomic(&mut self, update: Update, address: Address) -> Option<Value> {
+        let (Update { op, ty, values }, at) = (update, address.value(&mut self.b));
         let (operation, operands) = match op {
             AtomicOp::Update(Combine::Add) if !ty.is_float() => {
                 (Machine::FetchAdd, vec![at, values[0]])
@@ -105,25 +102,19 @@ impl Instrumenter<'_> {
             AtomicOp::CompareExchange if !ty.is_float() => {
                 (Machine::CompareSwap, vec![at, values[1], values[0]])
             }
-            _ => return self.swap_until_done(op, at, ty, values),
+            _ => return self.swap_until_done(update, at),
         };
         Some(self.b.emit(Op::Machine(operation), &operands, ty))
     }
 
     /// Emits a compare-and-swap loop. The loop skips the swap if the value would not change, as is
     /// usual for a minimum or a maximum.
-    fn swap_until_done(
-        &mut self,
-        op: AtomicOp,
-        at: Value,
-        ty: Type,
-        values: &[Value],
-    ) -> Option<Value> {
-        let (again, done) = (self.b.new_block(), self.b.new_block());
+    fn swap_until_done(&mut self, update: Update, at: Value) -> Option<Value> {
+        let (ty, again, done) = (update.ty, self.b.new_block(), self.b.new_block());
         self.join(again);
         let held = Address(at, 0).load(&mut self.b, ty.as_integer());
         let old = self.b.reinterpret(held, ty);
-        let new = self.updated(op, old, values)?;
+        let new = self.updated(update, old)?;
         let new = self.b.reinterpret(new, ty.as_integer());
         let is_unchanged = self.b.compare(Comparison::Eq, new, held);
         self.skip_if(is_unchanged, done);

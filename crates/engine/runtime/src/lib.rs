@@ -17,5 +17,5 @@ mod workers;
 
 pub use checker::{GroupMemory, ObservedAccess, Observer};
 pub use group::{Group, Progress};
-pub use launch::{CompiledKernel, Job, Monitor, Object, Outcome, Run, ShadowCache, Snapshot};
+pub use launch::{CompiledKernel, Job, Monitor, Object, Outcome, Run, ShadowCache};
 pub use workers::{MAX_RESIDENT, Workers};

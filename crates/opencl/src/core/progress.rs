@@ -70,8 +70,7 @@ fn report_periodically() {
 
 fn snapshot() -> Option<Snapshot> {
     let _turn = reporter().output.lock();
-    let clscope_engine::Snapshot { kernel, groups_done, groups, positions, findings, output } =
-        engine().snapshot()?;
+    let (snapshot, output) = engine().snapshot()?;
     host::write_stdout(&output);
-    Some(Snapshot { kernel, groups_done, groups, positions, findings })
+    Some(snapshot)
 }

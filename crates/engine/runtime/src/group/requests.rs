@@ -8,10 +8,10 @@ use clscope_ir::{Access, Fault};
 use clscope_passes::Root;
 use clscope_profile::Profiler;
 use clscope_race::{AccessKind, Scope, Semantics};
+use clscope_report::Snapshot;
 
 use super::work_items::WorkItems;
 use crate::checker::{Checker, Position};
-use crate::launch::Snapshot;
 use crate::operands::Operands;
 use crate::operations::{atomic, copy, fill, image, printf, string};
 
@@ -135,6 +135,5 @@ fn snapshot(checker: &mut Checker, items: &WorkItems, running: Option<Position>)
         groups: run.range().groups(),
         positions: positions.into_iter().map(site).collect(),
         findings: run.findings(),
-        output: Vec::new(),
     }
 }

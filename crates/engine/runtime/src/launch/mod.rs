@@ -8,7 +8,7 @@ mod run;
 mod shadows;
 mod variant;
 
-pub use monitor::{Monitor, Snapshot};
+pub use monitor::Monitor;
 pub use objects::Object;
 pub use run::{Job, Outcome, Run};
 pub use shadows::ShadowCache;

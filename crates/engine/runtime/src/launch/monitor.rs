@@ -4,23 +4,10 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use clscope_report::{Finding, Site};
+use clscope_report::Snapshot;
 use parking_lot::{Condvar, Mutex};
 
 const LONGEST_WAIT: Duration = Duration::from_millis(50);
-
-/// The state of a launch that is still running.
-pub struct Snapshot {
-    pub kernel: String,
-    pub groups_done: u64,
-    pub groups: u64,
-    /// Where some running or waiting work-items are.
-    pub positions: Vec<Site>,
-    /// All so far. The next snapshot, or the outcome, replaces them.
-    pub findings: Vec<Finding>,
-    /// What `printf` wrote since the last snapshot.
-    pub output: Vec<u8>,
-}
 
 #[derive(Default)]
 pub struct Monitor {
@@ -39,7 +26,7 @@ impl Monitor {
         self.interrupt.store(1, Relaxed);
         self.replied.wait_for(&mut reply, LONGEST_WAIT);
         self.interrupt.store(0, Relaxed);
-        reply.take().map(|snapshot| Snapshot { output: self.take_output(), ..snapshot })
+        reply.take()
     }
 
     /// The address of the word that every loop of a kernel polls.
