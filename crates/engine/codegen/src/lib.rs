@@ -84,7 +84,7 @@ fn compile_with(
     translate: fn(&mut FunctionBuilder, &Target, &Function),
     function: Function,
 ) -> Result<Code, Error> {
-    let function = &invariants::keep_in_memory(function);
+    let function = &invariants::keep_in_memory(function).validated("keep_in_memory");
     let target = TARGET.as_ref().map_err(|error| Error::Internal(error.clone()))?;
     let signature = signature(target.isa.default_call_conv(), 1, 0);
     assemble(&target.isa, signature, |b| translate(b, target, function)).map_err(Error::Internal)

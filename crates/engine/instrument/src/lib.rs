@@ -92,6 +92,7 @@ fn with_checks(
     instrumenter.tables.probes = plan.profiles.then(|| Arc::new(Probes::new(kernel)));
     kernel.cfg.order.iter().for_each(|&block| instrumenter.block(block));
     let Instrumenter { b, slots, mut tables, .. } = instrumenter;
-    let function = simplify(slots.resolve(b.function));
-    (resume::run_items(function, kernel, plan, width, &mut tables), tables)
+    let function = simplify(slots.resolve(b.function).validated("instrument"));
+    let function = resume::run_items(function, kernel, plan, width, &mut tables);
+    (function.validated("run_items"), tables)
 }

@@ -4,7 +4,7 @@ use clscope_analysis::Kernel;
 use clscope_base::ObjectId;
 use clscope_ir::access::Effect;
 use clscope_ir::sync::CollectiveOp;
-use clscope_ir::{BinaryOp, Conversion, Inst, Op, Space, Type, Value};
+use clscope_ir::{BinaryOp, Conversion, Inst, Op, Space, Value};
 use clscope_passes::incoming;
 use clscope_plan::Plan;
 use cranelift_entity::SecondaryMap;
@@ -107,8 +107,42 @@ impl ShadowNeeds {
                 Conversion::PtrToInt | Conversion::IntToPtr => highest,
                 _ => highest.min(Level::Whole),
             },
-            op if op.is_pure() && inst.ty != Type::Void => highest.min(Level::Whole),
-            _ => Level::Defined,
+            Op::Const(_)
+            | Op::Undef(_)
+            | Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Compare(_)
+            | Op::Fma
+            | Op::Native(_)
+            | Op::Query(_)
+            | Op::Argument(_)
+            | Op::ArgumentField { .. }
+            | Op::Variable(_)
+            | Op::Global(_)
+            | Op::Offset
+            | Op::SpaceOf => highest.min(Level::Whole),
+            // Reads of memory were handled above. The rest give defined results, or none.
+            Op::Load(_)
+            | Op::Store(_)
+            | Op::Copy { .. }
+            | Op::Fill { .. }
+            | Op::Begin(_)
+            | Op::End(_)
+            | Op::Atomic(_)
+            | Op::Fence
+            | Op::Barrier
+            | Op::AsyncCopy { .. }
+            | Op::AsyncWait
+            | Op::Call(_)
+            | Op::External(_)
+            | Op::Printf(_)
+            | Op::Image(_)
+            | Op::Check(_)
+            | Op::AssertionFailed
+            | Op::Unsupported(_)
+            | Op::Declare(_)
+            | Op::Bind { .. }
+            | Op::Machine(_) => Level::Defined,
         }
     }
 

@@ -26,9 +26,11 @@ const MAX_NESTED: usize = 3;
 
 /// Vectorizes a function that loops over packs. Returns None if every pack would be abandoned.
 pub fn vectorize(function: Function, may_race: bool) -> Option<Function> {
-    let mut function = simplify(slow_paths::keep_fast_paths(simplify(function))?);
+    let function = slow_paths::keep_fast_paths(simplify(function))?.validated("keep_fast_paths");
+    let mut function = simplify(function);
     for _ in 0..MAX_NESTED {
         function = simplify(branches_to_selects(function, ARMS));
     }
-    Some(hoist::hoist_guards(code_motion(simplify(lower::lower(function, may_race)))))
+    let function = lower::lower(function, may_race).validated("lower");
+    Some(hoist::hoist_guards(code_motion(simplify(function))).validated("hoist_guards"))
 }

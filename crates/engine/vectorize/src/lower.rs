@@ -53,8 +53,10 @@ impl Lowering {
                 self.editor.replace(value, restored);
             }
             // All lanes store to one address, so each would have to see its predecessor's store.
-            (Op::Machine(Machine::Store(_) | Machine::UnloggedStore(_)), ..)
-                if self.shapes.stride(inst.args[0]) == Some(0) && !self.may_race =>
+            (&Op::Machine(op), ..)
+                if is_ordinary_store(op)
+                    && self.shapes.stride(inst.args[0]) == Some(0)
+                    && !self.may_race =>
             {
                 let no = self.editor.boolean(false);
                 guard(&mut self.editor, Comparison::Ne, no, no);
@@ -109,5 +111,17 @@ impl Lowering {
             }
         }
         self.editor.close(exit);
+    }
+}
+
+/// Whether an operation is a store that each work-item makes for itself, to an address that it may
+/// share with others. A `Note` is made once for the pack, and a `Save` has a slot for each lane.
+fn is_ordinary_store(op: Machine) -> bool {
+    use Machine::*;
+    match op {
+        Store(_) | UnloggedStore(_) => true,
+        Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Note(_) | Save(_)
+        | Restore(_) | CompareSwap | FetchAdd | Request(_) | Suspend(_) | Alone | Strided(_)
+        | Uniform | Guard(_) | Commit => false,
     }
 }

@@ -117,13 +117,20 @@ impl Shapes {
         let strides: SmallVec<[i64; 3]> =
             inst.args.iter().map(|&arg| self.stride(arg)).collect::<Option<_>>()?;
         let always = |stride: i64| Some(Rule::Always(inst.ty.signed(stride as u64)));
-        match inst.op {
-            Op::Machine(Machine::Strided(stride)) => return always(stride),
-            // A pack lies within one row of its group, so only the first local id changes across
-            // it.
-            Op::Machine(Machine::LocalId(axis)) => return always((axis == 0).into()),
-            _ if strides.iter().all(|&stride| stride == 0) => return Some(Rule::Always(0)),
-            _ => {}
+        if let Op::Machine(op) = inst.op {
+            use Machine::*;
+            match op {
+                Strided(stride) => return always(stride),
+                // A pack lies within one row of its group, so only the first local id changes.
+                LocalId(axis) => return always((axis == 0).into()),
+                // Each work-item gets a result of its own, even from the same operands.
+                CompareSwap | FetchAdd | Request(_) | Suspend(_) => return None,
+                Context | Fixed(_) | Load(_) | Prefetch(_) | Store(_) | UnloggedStore(_)
+                | Note(_) | Save(_) | Restore(_) | Alone | Uniform | Guard(_) | Commit => {}
+            }
+        }
+        if strides.iter().all(|&stride| stride == 0) {
+            return Some(Rule::Always(0));
         }
         let from = function[inst.args[0]].ty;
         let rule = match (&inst.op, &strides[..]) {

@@ -35,10 +35,8 @@ pub(crate) fn keep_fast_paths(function: Function) -> Option<Function> {
 /// The blocks that a pack must not run: slow paths, code that depends on the order of work-items,
 /// and blocks that lead only to such blocks.
 fn forbidden_blocks(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool> {
-    use Machine::{Alone, CompareSwap, FetchAdd, Request};
-    let is_forbidden = |&value: &Value| {
-        matches!(function[value].op, Op::Machine(Alone | Request(_) | CompareSwap | FetchAdd))
-    };
+    let is_forbidden =
+        |&value: &Value| matches!(function[value].op, Op::Machine(op) if !may_run_in_pack(op));
     let mut forbidden = SecondaryMap::new();
     for &block in cfg.order.iter().rev() {
         let data = &function[block];
@@ -47,6 +45,15 @@ fn forbidden_blocks(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool>
         forbidden[block] = data.cold || leads_nowhere_else || data.insts.iter().any(is_forbidden);
     }
     forbidden
+}
+
+fn may_run_in_pack(op: Machine) -> bool {
+    use Machine::*;
+    match op {
+        Alone | Request(_) | Suspend(_) | CompareSwap | FetchAdd => false,
+        Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Store(_) | UnloggedStore(_)
+        | Note(_) | Save(_) | Restore(_) | Strided(_) | Uniform | Guard(_) | Commit => true,
+    }
 }
 
 fn guard(b: &mut Builder, condition: Value) {

@@ -14,13 +14,19 @@ pub(super) fn undoable_stores(function: &Function, cfg: &Cfg) -> FxHashSet<Value
             let mut risk = function[block].exit.kind == ExitKind::Unreachable
                 || function.successors(block).any(|next| at_risk[next]);
             for &value in function[block].insts.iter().rev() {
-                match function[value].op {
-                    Op::Machine(Machine::Commit) => risk = false,
-                    Op::Machine(Machine::Guard(_) | Machine::Uniform) => risk = true,
-                    Op::Machine(Machine::Store(_) | Machine::Save(_)) if risk => {
-                        stores.insert(value);
+                use Machine::*;
+                let Op::Machine(op) = function[value].op else { continue };
+                match op {
+                    Commit => risk = false,
+                    Guard(_) | Uniform => risk = true,
+                    Store(_) | Save(_) => stores.extend(risk.then_some(value)),
+                    // A `Note` is undone from its stack slot, and not from the log.
+                    UnloggedStore(_) | Note(_) => {}
+                    Context | Fixed(_) | LocalId(_) | Load(_) | Restore(_) | Prefetch(_)
+                    | Strided(_) => {}
+                    CompareSwap | FetchAdd | Request(_) | Suspend(_) | Alone => {
+                        unreachable!("a pack never runs {op:?}")
                     }
-                    _ => {}
                 }
             }
             changed |= std::mem::replace(&mut at_risk[block], risk) != risk;

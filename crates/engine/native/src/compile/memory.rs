@@ -3,7 +3,7 @@
 use clscope_analysis::{MOST_LANES, copy_unit};
 use clscope_codegen::machine_type;
 use clscope_ir::sync::{Atomic, AtomicOp, Combine};
-use clscope_ir::{Access, Inst, Op, Type};
+use clscope_ir::{Access, Inst, Type};
 use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, MemFlagsData, Value};
 
 use super::translate::Translator;
@@ -21,28 +21,25 @@ impl Translator<'_, '_> {
         (0..access.lanes as i32).map(lane).collect()
     }
 
-    fn store(&mut self, ty: Type, pointer: Value, lanes: &[Value]) {
+    pub(super) fn store(&mut self, ty: Type, pointer: Value, lanes: &[Value]) {
         for (lane, &value) in (0..).zip(lanes) {
             self.body.b.ins().store(MemFlagsData::new(), value, pointer, lane * ty.bytes() as i32);
         }
     }
 
-    pub(super) fn write(&mut self, inst: &Inst, args: &[Value]) {
-        match inst.op {
-            Op::Store(access) => self.store(access.ty, args[0], &args[1..]),
-            Op::Copy { .. } => match self.short_copy(inst) {
-                Some(access) => {
-                    let lanes = self.load(access, args[1]);
-                    self.store(access.ty, args[0], &lanes);
-                }
-                None => self.call_out(libc::memmove as *const (), args),
-            },
-            Op::Fill { .. } => {
-                let byte = self.body.arithmetic().word(args[1]);
-                self.call_out(libc::memset as *const (), &[args[0], byte, args[2]]);
+    pub(super) fn copy(&mut self, inst: &Inst, args: &[Value]) {
+        match self.short_copy(inst) {
+            Some(access) => {
+                let lanes = self.load(access, args[1]);
+                self.store(access.ty, args[0], &lanes);
             }
-            _ => _ = self.body.b.ins().fence(),
+            None => self.call_out(libc::memmove as *const (), args),
         }
+    }
+
+    pub(super) fn fill(&mut self, args: &[Value]) {
+        let byte = self.body.arithmetic().word(args[1]);
+        self.call_out(libc::memset as *const (), &[args[0], byte, args[2]]);
     }
 
     fn short_copy(&self, inst: &Inst) -> Option<Access> {

@@ -166,38 +166,46 @@ impl<'a, 'b> Translator<'a, 'b> {
         None
     }
 
+    /// Emits the code for an operation, and gives its results.
     fn operation(&mut self, inst: &Inst, args: &[ir::Value]) -> Vec<ir::Value> {
-        let request = match inst.op {
-            Op::Call(callee) => return self.call(callee, args),
-            Op::Load(access) => return self.load(access, args[0]),
-            Op::Store(_) | Op::Copy { .. } | Op::Fill { .. } | Op::Fence => {
-                self.write(inst, args);
-                return Vec::new();
-            }
-            Op::Atomic(atomic) => return self.atomic(atomic, args),
-            Op::Barrier => Request::Barrier,
-            Op::Collective(collective) => Request::Collective(collective),
-            Op::AsyncCopy { element } => Request::AsyncCopy { element },
-            Op::AsyncWait => Request::AsyncWait,
-            Op::SpaceOf => Request::SpaceOf,
-            Op::Printf(ref arguments) => Request::Printf(arguments.clone()),
-            Op::Image(op) => Request::Image(op),
-            Op::AssertionFailed => Request::AssertionFailed,
-            _ => return vec![self.pure(inst, args)],
-        };
-        self.request(request, args)
-    }
-
-    fn pure(&mut self, inst: &Inst, args: &[ir::Value]) -> ir::Value {
+        use Op::*;
+        let mut results = Vec::new();
         match inst.op {
-            Op::Query(query) => self.field(offset_of_query(query)),
-            Op::Global(id) => self.address(id.as_u32() as usize),
-            Op::Argument(index) => self.address(self.module.globals.len() + index as usize),
-            Op::Variable(id) => self.address_of(id),
-            Op::Offset => self.body.b.ins().iadd(args[0], args[1]),
-            Op::Confine { .. } => args[0],
-            _ => self.body.arithmetic().translate(inst, args),
+            Const(_) | Undef(_) | Unary(_) | Binary(_) | Compare(_) | Convert(_) | Select | Fma
+            | Native(_) | Concat | Slice(_) => {
+                results.push(self.body.arithmetic().translate(inst, args));
+            }
+            Query(query) => results.push(self.field(offset_of_query(query))),
+            Global(id) => results.push(self.address(id.as_u32() as usize)),
+            Argument(index) => {
+                results.push(self.address(self.module.globals.len() + index as usize))
+            }
+            Variable(id) => results.push(self.address_of(id)),
+            Offset => results.push(self.body.b.ins().iadd(args[0], args[1])),
+            Confine { .. } => results.push(args[0]),
+            Call(callee) => results = self.call(callee, args),
+            Load(access) => results = self.load(access, args[0]),
+            Store(access) => self.store(access.ty, args[0], &args[1..]),
+            Copy { .. } => self.copy(inst, args),
+            Fill { .. } => self.fill(args),
+            Fence => _ = self.body.b.ins().fence(),
+            Atomic(atomic) => results = self.atomic(atomic, args),
+            Barrier => results = self.request(Request::Barrier, args),
+            Collective(it) => results = self.request(Request::Collective(it), args),
+            AsyncCopy { element } => results = self.request(Request::AsyncCopy { element }, args),
+            AsyncWait => results = self.request(Request::AsyncWait, args),
+            SpaceOf => results = self.request(Request::SpaceOf, args),
+            Printf(ref shapes) => results = self.request(Request::Printf(shapes.clone()), args),
+            Image(op) => results = self.request(Request::Image(op), args),
+            AssertionFailed => results = self.request(Request::AssertionFailed, args),
+            Part(_) | Declare(_) | Bind { .. } | Begin(_) | End(_) | Check(_) | Unsupported(_) => {
+                unreachable!("`inst` handles {:?}", inst.op)
+            }
+            Param | ArgumentField { .. } | External(_) | Machine(_) => {
+                unreachable!("a module that can run has no {:?} among its instructions", inst.op)
+            }
         }
+        results
     }
 
     /// One result of a producer. A function that never returns has none, so zero stands in.

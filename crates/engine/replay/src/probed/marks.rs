@@ -21,7 +21,7 @@ pub fn mark_statements(module: &Module) -> Module {
         let original = std::mem::replace(function, Function::new(""));
         *function = Marker::run(original, &mut marked.debug);
     }
-    marked
+    marked.validated("mark_statements")
 }
 
 /// Marks DPC++'s wrappers around kernel bodies as not the user's code, although they name the

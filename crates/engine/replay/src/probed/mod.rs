@@ -71,7 +71,7 @@ impl Probed {
         let index = KernelIndex::Kernel(index);
         let mut flat = Kernel::flatten(marked, index, SourceVariables::Keep)?;
         let mut probes = Vec::new();
-        flat.function = number_probes(flat.function, &mut probes);
+        flat.function = number_probes(flat.function, &mut probes).validated("number_probes");
         let observed = Kernel::analyse(marked.clone(), index, flat, Role::Probed)?;
         let flat = Kernel::flatten(plain, index, SourceVariables::Drop)?;
         let unprobed = Kernel::analyse(plain.clone(), index, flat, Role::Interruptible)?;
