@@ -41,6 +41,7 @@ RIGHT = {
     "index_from_buffer": "a[g] = b[b[g] - 1];",
     "reversed_by_argument": "a[g] = b[n - 1 - g];",
     "counted_down": "for (int i = n; i != 0; i--) a[g] += b[i - 1];",
+    "overflows_far_away": "for (int i = g; i < n; i += 1000) a[g] += b[i / 2] + b[i % 7];",
     "moved_back_and_forth": "global int *p = a - 1; p[g + 1] = g;",
     "halo_from_argument": "for (int i = 0; i < 999; i++) a[g] += b[n + 2 * l - i];",
     "nothing_copied": """event_t e = async_work_group_copy(t, b - 1, 0, 0);

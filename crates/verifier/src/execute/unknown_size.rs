@@ -9,8 +9,11 @@ use crate::objects::ObjectId;
 use crate::term::{Arithmetic, Kind, Node, Term, Terms};
 use crate::trace::{BugKind, ErrorPoint, InputIndex};
 
-/// A 32-bit loop variable repeats after this many iterations.
-const MOST_ITERATIONS: u64 = 1 << 32;
+/// Later iterations are not checked, since an index could overflow even 64 bits there.
+const MOST_ITERATIONS: u64 = 1 << 30;
+/// The largest offset and iteration that count as showing an input to be safe. A larger input could
+/// put the bad access beyond `MOST_ITERATIONS`.
+const MODEST: u64 = 1 << 28;
 /// An index that a loop walks below zero starts close to zero. One that lands further away has
 /// overflowed at the far end of a huge buffer, which is a question of the buffer's size.
 const NEAR_START: u64 = 1 << 30;
@@ -57,11 +60,10 @@ impl Executor<'_> {
         if terms.is_false(goes_outside) {
             return;
         }
-        // Huge inputs would escape the limits above, so they don't count as keeping it inside.
         let mut parts = vec![when, terms.not(is_outside), terms.eq(exact, index)];
         if !counters.is_empty() {
-            parts.push(terms.at_most(index, NEAR_START));
-            parts.extend(counters.iter().map(|&it| terms.at_most(it, NEAR_START)));
+            parts.push(terms.at_most(index, MODEST));
+            parts.extend(counters.iter().map(|&it| terms.at_most(it, MODEST)));
         }
         let is_inside = terms.all(&parts);
         let inside = self.point(is_inside).guard;
@@ -101,7 +103,7 @@ fn shares_symbol(terms: &Terms, a: Term, b: Term) -> bool {
         .any(|it| terms.symbol_of(it).is_some() && terms.mentions(a, it))
 }
 
-/// A 32-bit or 64-bit index as it would be if its sums and products were made in 64 bits. This
+/// A 32-bit or 64-bit index as it would be if its arithmetic were done in 64 bits. This
 /// shows `i - 1` to be -1 when `i` is a `uint` that holds 0.
 fn without_wrapping(
     terms: &mut Terms,
@@ -110,7 +112,7 @@ fn without_wrapping(
     is_signed: bool,
     done: &mut FxHashMap<(Term, bool), Term>,
 ) -> Term {
-    use Arithmetic::{Add, Mul, Shl, Sub};
+    use Arithmetic::{Add, Mul, SDiv, SRem, Shl, Sub};
     if let Some(&known) = done.get(&(term, is_signed)) {
         return known;
     }
@@ -122,6 +124,11 @@ fn without_wrapping(
         && (op != Shl || terms.known(args[1]).is_some())
     {
         let [a, b] = [0, 1].map(|at| without_wrapping(terms, counters, args[at], is_signed, done));
+        terms.op(op, a, b)
+    } else if let Kind::Arithmetic(op @ (SDiv | SRem)) = kind
+        && terms.known(args[1]).is_some()
+    {
+        let [a, b] = [0, 1].map(|at| without_wrapping(terms, counters, args[at], true, done));
         terms.op(op, a, b)
     } else if kind == Kind::Ite {
         let [yes, no] =
