@@ -112,7 +112,7 @@ impl Allocation {
     pub fn definedness(&self) -> Option<Arc<Block>> {
         let mut shadow = self.shadow.lock();
         let known = shadow.as_mut()?;
-        known.defined_up_to = known.bits.skip(known.defined_up_to, u8::MAX);
+        known.defined_up_to = known.bits.skip(known.defined_up_to..self.bytes, u8::MAX);
         if known.defined_up_to == self.bytes {
             *shadow = None;
         }

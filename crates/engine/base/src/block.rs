@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{Layout, alloc, alloc_zeroed, dealloc};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
@@ -136,16 +137,22 @@ impl Block {
         unsafe { to.copy_from(from, bytes as usize) }
     }
 
-    /// The offset of the first byte from `start` on that is not `value`. The block's size if there
-    /// is no such byte.
-    pub fn skip(&self, start: u64, value: u8) -> u64 {
+    /// The offset of the first byte in a range that is not `value`, or else the range's end.
+    pub fn skip(&self, Range { start, end }: Range<u64>, value: u8) -> u64 {
         const STEP: usize = 256;
-        let bytes = self.bytes - start;
+        let bytes = end - start;
         // SAFETY: as in `fill`.
         let rest =
             unsafe { std::slice::from_raw_parts(self.pointer(start, bytes), bytes as usize) };
         let whole = rest.chunks(STEP).take_while(|chunk| **chunk == [value; STEP]).count() * STEP;
         start + (whole + rest[whole..].iter().take_while(|&&byte| byte == value).count()) as u64
+    }
+
+    /// The offsets in a range whose bytes are not `value`.
+    pub fn others_than(&self, value: u8, range: Range<u64>) -> impl Iterator<Item = u64> {
+        let next =
+            move |start| Some(self.skip(start..range.end, value)).filter(|&it| it < range.end);
+        std::iter::successors(next(range.start), move |&at| next(at + 1))
     }
 }
 

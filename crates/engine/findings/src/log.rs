@@ -32,6 +32,8 @@ pub struct Log {
     /// The reads that already have a finding, such as a race, with their objects. That finding
     /// explains any undefined value that the read returned.
     explained: Mutex<FxHashSet<(ObjectId, Value)>>,
+    /// Objects that have undefined bytes which no such finding accounts for.
+    unexplained: Mutex<FxHashSet<ObjectId>>,
 }
 
 /// One thread's counts of repeated bugs, kept apart from the log so that a repeat takes no lock.
@@ -91,6 +93,11 @@ impl Log {
         self.explained.lock().insert((object, inst));
     }
 
+    /// Keeps all uses of an object's undefined bits in the findings, whatever has been explained.
+    pub fn leave_unexplained(&self, object: ObjectId) {
+        self.unexplained.lock().insert(object);
+    }
+
     /// Merges the entries into findings, as each bug's [`Grouping`] says. The entry of the
     /// lowest-numbered group supplies a finding's wording.
     pub fn findings(
@@ -100,15 +107,18 @@ impl Log {
         info: impl Fn(ObjectId) -> ObjectInfo,
     ) -> Vec<Finding> {
         let (log_entries, explained) = (self.log_entries.lock(), self.explained.lock());
-        let mut slices = FxHashMap::default();
+        let (unexplained, mut slices) = (self.unexplained.lock(), FxHashMap::default());
         let mut is_explained = |it: &LogEntry| {
             let sources =
                 || explained.iter().filter(|(object, _)| *object == it.object).map(|it| it.1);
-            it.bug.kind() == Kind::Uninitialized && sources().next().is_some() && {
-                let slice =
-                    slices.entry(it.object).or_insert_with(|| names.kernel.slice(sources()));
-                slice.reaches(&names.kernel.function, it.point)
-            }
+            it.bug.kind() == Kind::Uninitialized
+                && !unexplained.contains(&it.object)
+                && sources().next().is_some()
+                && {
+                    let slice =
+                        slices.entry(it.object).or_insert_with(|| names.kernel.slice(sources()));
+                    slice.reaches(&names.kernel.function, it.point)
+                }
         };
         let mut ordered: Vec<&LogEntry> =
             log_entries.iter().filter(|it| !is_explained(it)).collect();

@@ -35,6 +35,11 @@ impl Cells {
         self.first.address() + index * 8
     }
 
+    /// The record that generated code tests. No other thread may be using the cell.
+    pub fn first(&self, index: u64) -> Record {
+        Record(self.first.word(index).load(Ordering::Relaxed))
+    }
+
     /// Checks an access against a granule's history and adds it to the history. `act` performs the
     /// access while the cell is locked, and returns whether it was a store that left the value
     /// unchanged.

@@ -105,20 +105,4 @@ impl Checker<'_> {
         self.report_repeatable(here, place.object, race, repeat);
         Some(race).filter(|race| !race.is_benign)
     }
-
-    /// Handles a store that initialises bytes and races with an earlier access to them. In another
-    /// order that access would have found the bytes defined, so the race explains its undefined
-    /// value.
-    pub fn explain_early_read(&mut self, here: Position, place: Place, race: Race) {
-        let was_undefined = self.with_definedness(here, place, race.attempt.bytes, 0).origin != 0;
-        if was_undefined
-            && self.early_reads.insert((place.object, race.other_loc))
-            && self.run.shows(Kind::DataRace, place.object)
-        {
-            let there = self.run.kernel.function.insts().filter(|(_, it)| it.loc == race.other_loc);
-            for (inst, _) in there.filter(|(_, inst)| !inst.accesses().is_empty()) {
-                self.run.log.explain_undefined(place.object, inst);
-            }
-        }
-    }
 }

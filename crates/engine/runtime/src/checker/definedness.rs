@@ -43,6 +43,11 @@ pub(super) fn define_all(memory: &GroupMemory, item: u16, place: Place) {
 }
 
 impl Definedness {
+    /// Whether an undefined byte of local memory was stored there, and did not just start so.
+    pub(super) fn was_stored(&self, address: u64) -> bool {
+        self.origins.contains_key(&address)
+    }
+
     pub(super) fn start(&mut self, context: &mut Context) {
         self.origins.clear();
         context.has_origins = 0;

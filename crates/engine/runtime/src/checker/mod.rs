@@ -8,6 +8,7 @@ mod access;
 mod bulk;
 mod definedness;
 mod diverged;
+mod early_reads;
 mod locate;
 mod memory;
 mod observer;

@@ -19,6 +19,7 @@ pub(crate) struct RaceDetector<'a> {
     pub clock: Clock<'a>,
     pub(super) local_cells: Option<Cells>,
     local_overflow: Overflow,
+    first_local_epoch: u32,
     /// The cells of global memory whose histories this group has found in the overflow table.
     overflowed: FxHashSet<(ObjectId, u64)>,
     /// Two ranges of groups that are known to have finished: one at the start of the launch, and
@@ -58,6 +59,7 @@ impl<'a> RaceDetector<'a> {
             local_overflow: Overflow::new(1),
             overflowed: FxHashSet::default(),
             finished: Default::default(),
+            first_local_epoch: 0,
             run,
             local_cells,
         })
@@ -69,7 +71,14 @@ impl<'a> RaceDetector<'a> {
         }
         self.forget_local_histories();
         self.clock.start(group, items);
-        self.finished = finished;
+        (self.finished, self.first_local_epoch) =
+            (finished, self.clock.timeline.epoch[Memory::Local]);
+    }
+
+    /// Whether the latest accesses that a cell of local memory has from this group are reads.
+    pub(super) fn has_only_been_read(&self, cell: u64) -> bool {
+        let record = self.local_cells.as_ref().map(|cells| cells.first(cell));
+        record.is_some_and(|it| it.epoch() >= self.first_local_epoch && !it.kind().writes())
     }
 
     pub fn finished_in_claim(&self) -> u64 {

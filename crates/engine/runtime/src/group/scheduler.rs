@@ -107,6 +107,7 @@ impl<'a> Group<'a> {
             }
         }
         let checker = &mut self.executor.checker;
+        checker.check_early_reads();
         checker.races.retire_records(&checker.memory);
         Progress::Finished
     }

@@ -9,7 +9,7 @@ use clscope_findings::ObjectInfo;
 use clscope_ir::Space;
 use clscope_passes::Root;
 use clscope_plan::{ObjectPlan, Plan};
-use clscope_race::Shadow;
+use clscope_race::{Shadow, ShadowContext};
 
 use super::shadows::GlobalShadows;
 
@@ -78,6 +78,23 @@ pub(crate) fn objects(
 }
 
 impl Object {
+    /// For global memory once the launch is over: whether undefined bytes have only been read.
+    pub(super) fn has_unwritten_read(&self, context: ShadowContext) -> bool {
+        let region = self.info.binding.region.as_ref();
+        let Some(((region, cells), (_, shift))) =
+            region.zip(self.cells.as_ref()).zip(self.race_cells)
+        else {
+            return false;
+        };
+        region.allocation.definedness().is_some_and(|bits| {
+            let mut undefined =
+                bits.others_than(u8::MAX, region.offset..region.offset + region.bytes);
+            undefined.any(|at| {
+                cells.strongest(at >> shift, context).is_some_and(|it| !it.kind().writes())
+            })
+        })
+    }
+
     /// Describes an object in global or constant memory. For any other, the caller adds the
     /// addresses.
     pub(crate) fn new(

@@ -13,7 +13,7 @@ use clscope_profile::Totals;
 use clscope_race::{Epochs, Memory, Releases, ShadowContext};
 use clscope_report::{Finding, Kind, Profile};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::added_shadows::AddedShadows;
 use super::monitor::Monitor;
@@ -61,6 +61,8 @@ pub struct Run<'a> {
     pub(crate) queue: Queue,
     pub log: Log,
     pub(crate) profile: Option<Totals>,
+    /// The objects in which a race has explained an undefined value.
+    early_reads: Mutex<FxHashSet<ObjectId>>,
     failure: Mutex<Option<Error>>,
 }
 
@@ -126,6 +128,7 @@ impl<'a> Run<'a> {
             added_shadows: AddedShadows::default(),
             queue: Queue::new(groups),
             log: Log::default(),
+            early_reads: Mutex::default(),
             failure: Mutex::default(),
             job,
             kernel,
@@ -142,6 +145,7 @@ impl<'a> Run<'a> {
         if let Some(error) = self.failure.lock().take() {
             return Err(error);
         }
+        self.check_early_reads();
         let mut outcome = Outcome { findings: self.findings(), ..Outcome::default() };
         let Run { job, kernel, variant, objects, found, shadows, epochs, profile, .. } = self;
         let (range, sites) = (job.launch.range, &variant.tables.sites);
@@ -153,6 +157,23 @@ impl<'a> Run<'a> {
         drop((objects, found));
         shadows.finish(cache, &epochs);
         Ok(outcome)
+    }
+
+    pub(crate) fn note_early_read(&self, object: ObjectId) {
+        self.early_reads.lock().insert(object);
+    }
+
+    /// A race explains no undefined value in an object that also has bytes which the launch has
+    /// read and never written. Each group looks for those in its own local memory.
+    fn check_early_reads(&self) {
+        let found = self.found.lock();
+        for &id in self.early_reads.lock().iter() {
+            let object = self.objects.get(id.index());
+            let object = object.unwrap_or_else(|| &found.objects[id.index() - self.objects.len()]);
+            if object.has_unwritten_read(self.shadow_context()) {
+                self.log.leave_unexplained(id);
+            }
+        }
     }
 
     pub fn range(&self) -> &'a NdRange {
