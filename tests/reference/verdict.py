@@ -112,7 +112,8 @@ class Verdict:
                 yield race, race.second if race.first == read else race.first
 
     def is_due_to_race(self, read, address, shows):
-        return shows("data-race", read.storage.name) and any(
+        """A suppressed race still explains its read, so this asks about no object by name."""
+        return shows("data-race", "") and any(
             race.severity == "error" for race, _ in self.racing_writes(read, address)
         )
 

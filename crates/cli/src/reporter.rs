@@ -88,7 +88,8 @@ impl Reporter {
     pub fn filters(&self) -> Vec<Filter> {
         let is_left_out =
             |&kind: &Kind| !self.wants(kind) || self.options.gen_suppressions.is_some();
-        let kinds = Kind::ALL.into_iter().filter(is_left_out).map(Filter::whole);
+        let kinds =
+            Kind::ALL.into_iter().filter(is_left_out).map(|it| Filter::whole(it, self.wants(it)));
         kinds.chain(self.suppressions.filters()).collect()
     }
 

@@ -47,11 +47,13 @@ pub struct Filter {
     /// Patterns for the names of the kernel and the object. None matches any.
     pub kernel: Option<String>,
     pub object: Option<String>,
+    /// The user has accepted these findings as known bugs, and has not just turned their check off.
+    pub is_suppression: bool,
 }
 
 impl Filter {
-    pub fn whole(kind: Kind) -> Filter {
-        Filter { kind, kernel: None, object: None }
+    pub fn whole(kind: Kind, is_suppression: bool) -> Filter {
+        Filter { kind, kernel: None, object: None, is_suppression }
     }
 
     pub fn matches(&self, kind: Kind, kernel: Option<&str>, object: Option<&str>) -> bool {

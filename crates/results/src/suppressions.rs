@@ -117,7 +117,8 @@ impl Suppression {
     }
 
     fn filter(&self) -> Filter {
-        Filter { kind: self.kind, kernel: self.kernel.clone(), object: self.object.clone() }
+        let (kernel, object) = (self.kernel.clone(), self.object.clone());
+        Filter { kind: self.kind, kernel, object, is_suppression: true }
     }
 
     fn matches(&self, entry: &Entry, kernel: Option<&str>) -> bool {

@@ -6,7 +6,6 @@ use clscope_findings::AttemptedAccess;
 use clscope_findings::bugs::{Race, Use};
 use clscope_ir::Space;
 use clscope_race::AccessKind;
-use clscope_report::Kind;
 
 use super::Checker;
 use super::place::{Place, Position, mask};

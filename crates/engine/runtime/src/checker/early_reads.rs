@@ -18,7 +18,7 @@ impl Checker<'_> {
         let was_undefined = self.with_definedness(here, place, race.attempt.bytes, 0).origin != 0;
         if was_undefined
             && self.early_reads.insert((place.object, race.other_loc))
-            && self.run.shows(Kind::DataRace, place.object)
+            && self.run.checks(Kind::DataRace)
         {
             let there = self.run.kernel.function.insts().filter(|(_, it)| it.loc == race.other_loc);
             for (inst, _) in there.filter(|(_, inst)| !inst.accesses().is_empty()) {

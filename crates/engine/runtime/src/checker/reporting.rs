@@ -73,7 +73,8 @@ impl Checker<'_> {
         kind: AccessKind,
     ) -> bool {
         let explains = self.run.shows(bug.kind(), object);
-        if let Some(inst) = here.point.value.filter(|_| explains && kind != AccessKind::Write) {
+        let is_checked_read = kind != AccessKind::Write && self.run.checks(bug.kind());
+        if let Some(inst) = here.point.value.filter(|_| is_checked_read) {
             self.run.log.explain_undefined(object, inst);
         }
         match bug.kind() {

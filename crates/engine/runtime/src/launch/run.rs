@@ -222,6 +222,11 @@ impl<'a> Run<'a> {
         self.job.shows(kind, || self.info(object))
     }
 
+    /// Whether the user has left this kind's check on. A suppression leaves it on.
+    pub(crate) fn checks(&self, kind: Kind) -> bool {
+        self.job.settings.filters.iter().all(|it| it.kind != kind || it.is_suppression)
+    }
+
     pub(crate) fn sub_group_size(&self) -> u32 {
         self.kernel.source().sub_group_size(self.job.settings.sub_group_size)
     }
