@@ -109,16 +109,16 @@ impl Log {
         let (log_entries, explained) = (self.log_entries.lock(), self.explained.lock());
         let (unexplained, mut slices) = (self.unexplained.lock(), FxHashMap::default());
         let mut is_explained = |it: &LogEntry| {
-            let sources =
-                || explained.iter().filter(|(object, _)| *object == it.object).map(|it| it.1);
-            it.bug.kind() == Kind::Uninitialized
-                && !unexplained.contains(&it.object)
-                && sources().next().is_some()
-                && {
-                    let slice =
-                        slices.entry(it.object).or_insert_with(|| names.kernel.slice(sources()));
-                    slice.reaches(&names.kernel.function, it.point)
-                }
+            let slice = || {
+                let own = info(it.object);
+                let is_own = |&object: &ObjectId| object == it.object || info(object).aliases(&own);
+                let sources = explained.iter().filter(|it| is_own(&it.0)).map(|it| it.1);
+                (!unexplained.iter().any(is_own)).then(|| names.kernel.slice(sources))
+            };
+            it.bug.kind() == Kind::Uninitialized && !explained.is_empty() && {
+                let slice = slices.entry(it.object).or_insert_with(slice).as_ref();
+                slice.is_some_and(|slice| slice.reaches(&names.kernel.function, it.point))
+            }
         };
         let mut ordered: Vec<&LogEntry> =
             log_entries.iter().filter(|it| !is_explained(it)).collect();

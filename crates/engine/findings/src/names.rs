@@ -1,9 +1,11 @@
 //! The user's names for objects, places and work-items.
 
+use std::sync::Arc;
+
 use clscope_analysis::Kernel;
 use clscope_base::{Binding, NdRange, ObjectId, WorkItem, coordinates};
-use clscope_ir::debug::{FileId, Location, SourceType, SourceTypeId};
 use clscope_ir::{DebugInfo, Language, Loc, ParameterKind, Space};
+use clscope_ir::debug::{FileId, Location, SourceType, SourceTypeId};
 use clscope_passes::Root;
 use clscope_report::{Frame, Site};
 
@@ -15,6 +17,14 @@ pub struct ObjectInfo {
     pub root: Option<Root>,
     pub space: Space,
     pub binding: Binding,
+}
+
+impl ObjectInfo {
+    /// Whether two objects lie in one allocation, as when a buffer is passed as two arguments.
+    pub(crate) fn aliases(&self, other: &ObjectInfo) -> bool {
+        let regions = self.binding.region.as_ref().zip(other.binding.region.as_ref());
+        regions.is_some_and(|(own, other)| Arc::ptr_eq(&own.allocation, &other.allocation))
+    }
 }
 
 #[derive(Clone, Copy)]
