@@ -79,7 +79,8 @@ struct ItemState {
     /// For each scope, the clocks that relaxed reads have observed, which a later acquire fence
     /// joins.
     seen: [Clocks; 3],
-    last_fence: Option<PerMemory<u32>>,
+    /// For each memory, the epoch of the latest release fence that named it.
+    last_fence: PerMemory<u32>,
 }
 
 /// What the work-items of one group have acquired.
@@ -192,7 +193,9 @@ impl<'a> Acquired<'a> {
             &mut self.items[usize::from(item)],
         );
         self.has_fenced = true;
-        own.last_fence = Some(point.epoch);
+        for memory in Memory::ALL.into_iter().filter(|&it| memories[it]) {
+            own.last_fence[memory] = point.epoch[memory];
+        }
         own.fences.retain(|(earlier, was, _)| (*earlier, was.orders) != (scope, point.orders));
         own.fences.push((scope, point, own.clocks.clone()));
     }
@@ -267,7 +270,7 @@ impl<'a> Acquired<'a> {
     ) -> Vec<(Scope, ReleasePoint, Clocks)> {
         let own = &self.items[usize::from(item)];
         if step.legacy {
-            let (epoch, barriers) = (own.last_fence.unwrap_or_default(), timeline.barriers(item));
+            let (epoch, barriers) = (own.last_fence, timeline.barriers(item));
             let point = ReleasePoint { item, epoch, barriers, orders: ONLY_LEGACY };
             return Vec::from_iter(
                 self.has_fenced.then(|| (Scope::Device, point, own.clocks.clone())),
