@@ -46,7 +46,9 @@ def assert_as_expected(source, result):
             assert result.stdout == output.read_text()
         return
     counts = Counter(result.kinds)
-    assert sorted(counts) == sorted(expected.split("+")) and max(counts.values()) <= 2, result.stderr
+    assert sorted(counts) == sorted(expected.split("+")) and max(counts.values()) <= 2, (
+        result.stderr
+    )
     assert result.status == (0 if warning else 1), result.stderr
     assert all(len(it["sites"]) >= 2 for it in result.findings if it["kind"] == "data-race")
     marked = {(source.name, n) for n, line in enumerate(lines, 1) if line.endswith("// BUG")}

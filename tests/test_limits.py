@@ -31,6 +31,12 @@ CASES = {
     "private": (using("int x[(1 << 24) + 1]"), ONE, ARGUMENT, "64 MiB of private"),
     "initialised": (using("int x[1 << 29] = {1, 2}"), ONE, ARGUMENT, "64 MiB of private"),
     "local": (using("local int x[1L << 36]"), ONE, ARGUMENT, "64 MiB of local"),
+    "across a barrier": (
+        using("int x[600000] = {1}; barrier(CLK_LOCAL_MEM_FENCE)"),
+        "1024 1 1 1024 1 1",
+        ARGUMENT,
+        "2 GiB",
+    ),
     "operations": (lambda: call_tree(19), ONE, ARGUMENT, "2000000 operations"),
     "far more operations": (lambda: call_tree(70), ONE, ARGUMENT, "2000000 operations"),
     "value": (lambda: "kernel void k(int a) {}", ONE, f"<size={2**29} fill=0>", "allows 67108864"),
