@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use clscope_analysis::Kernel;
 use clscope_base::{Binding, NdRange, ObjectId, WorkItem, coordinates};
-use clscope_ir::{DebugInfo, Language, Loc, ParameterKind, Space};
 use clscope_ir::debug::{FileId, Location, SourceType, SourceTypeId};
+use clscope_ir::{DebugInfo, Language, Loc, ParameterKind, Space};
 use clscope_passes::Root;
 use clscope_report::{Frame, Site};
 
