@@ -73,7 +73,7 @@ def has_pocl() -> bool:
 
 
 def threads(check: list[str]) -> None:
-    """A virtual machine's cores differ in speed, and at times two are halves of one. So one thread
+    """A virtual machine's cores differ in speed, and two may be hyperthreads of one. So one thread
     is timed on each in turn, and two processes that share nothing show what two threads could do.
     """
     cores = sorted(os.sched_getaffinity(0))
