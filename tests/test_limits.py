@@ -14,9 +14,10 @@ def kernel(body=""):
 
 
 def call_tree(levels):
-    """A kernel whose one statement is called 2 ** levels times."""
+    """A kernel that calls a barrier 2 ** levels times. Such calls must be inlined."""
     calls = (f"void f{n + 1}(global int *a) {{ f{n}(a); f{n}(a); }}" for n in range(levels))
-    return "void f0(global int *a) { a[*a]++; }" + "".join(calls) + kernel(f"f{levels}(a);")
+    leaf = "void f0(global int *a) { a[*a]++; barrier(CLK_GLOBAL_MEM_FENCE); }"
+    return leaf + "".join(calls) + kernel(f"f{levels}(a);")
 
 
 def using(declaration):

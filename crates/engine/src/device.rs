@@ -55,7 +55,7 @@ impl Device {
             settings: &self.settings,
             monitor: &self.monitor,
             program: &program.analysed,
-            code: &*program.checked(index)?,
+            code: &*program.checked(index, self.settings.profile)?,
             launch,
             number: program.count_launch(index),
         };

@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
-use clscope_analysis::KernelIndex;
+use clscope_analysis::{Kernel, KernelIndex};
 use clscope_base::{Allocation, Error, Launch, NdRange};
 use clscope_ir::Module;
 use clscope_native::{Library, Locate, NativeDevice};
+use clscope_passes::Inlining;
 use clscope_replay::{Probed, mark_statements};
 use clscope_runtime::CompiledKernel;
 
@@ -90,8 +91,20 @@ impl Program {
         }
     }
 
-    pub(crate) fn checked(&self, index: KernelIndex) -> Result<Arc<CompiledKernel>, Error> {
-        let prepare = || self.analysed.kernel(index).map(CompiledKernel::new).map(Arc::new);
+    /// The profiler follows no real call, so `profiles` asks for code that has none.
+    pub(crate) fn checked(
+        &self,
+        index: KernelIndex,
+        profiles: bool,
+    ) -> Result<Arc<CompiledKernel>, Error> {
+        let prepare = || {
+            let kernel = match profiles {
+                true => Kernel::new(self.analysed.module().clone(), index, Inlining::Everything)
+                    .map(Arc::new),
+                false => self.analysed.kernel(index),
+            };
+            kernel.map(CompiledKernel::new).map(Arc::new)
+        };
         match index {
             KernelIndex::Kernel(kernel) => {
                 self.kernels[kernel].checked.get_or_init(prepare).clone()

@@ -7,7 +7,8 @@ use crate::{Block, Edge, Function};
 const UNREACHABLE: u32 = u32::MAX;
 
 pub struct Cfg {
-    /// Reverse postorder, with a branch's first edge before its second.
+    /// Reverse postorder, with a branch's first edge before its second. The blocks of each
+    /// routine follow, and count as dominated by the function's entry.
     pub order: Vec<Block>,
     /// A predecessor is listed once for each of its edges to the block.
     pub predecessors: SecondaryMap<Block, Vec<Block>>,
@@ -22,12 +23,18 @@ pub struct Cfg {
 impl Cfg {
     pub fn new(function: &Function) -> Cfg {
         let mut cfg = Cfg {
-            order: reverse_postorder(function),
+            order: Vec::new(),
             predecessors: SecondaryMap::new(),
             dominator: SecondaryMap::new(),
             rank: SecondaryMap::with_default(UNREACHABLE),
             subtree: SecondaryMap::with_default((0, 1)),
         };
+        let mut seen = SecondaryMap::new();
+        reverse_postorder(function, function.entry(), &mut seen, &mut cfg.order);
+        for &first in function.routines.values() {
+            reverse_postorder(function, first, &mut seen, &mut cfg.order);
+            cfg.dominator[first] = Some(function.entry());
+        }
         for (rank, &block) in (0..).zip(&cfg.order) {
             cfg.rank[block] = rank;
             function.successors(block).for_each(|next| cfg.predecessors[next].push(block));
@@ -85,7 +92,7 @@ impl Cfg {
         let entry = self.order[0];
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            for &block in &self.order[1..] {
+            for &block in self.order.iter().filter(|&&it| !self.predecessors[it].is_empty()) {
                 let sources = self.predecessors[block].iter().copied();
                 let seen = sources.filter(|&from| from == entry || self.dominator[from].is_some());
                 let found = seen.reduce(|a, b| self.common_dominator(a, b));
@@ -125,10 +132,14 @@ impl Cfg {
     }
 }
 
-fn reverse_postorder(function: &Function) -> Vec<Block> {
-    let mut seen = SecondaryMap::<Block, bool>::new();
-    let mut order = Vec::new();
-    let mut stack = vec![(function.entry(), function.successors(function.entry()))];
+/// Adds to `order` the blocks that can be reached from `first`.
+fn reverse_postorder(
+    function: &Function,
+    first: Block,
+    seen: &mut SecondaryMap<Block, bool>,
+    order: &mut Vec<Block>,
+) {
+    let (start, mut stack) = (order.len(), vec![(first, function.successors(first))]);
     while let Some((block, rest)) = stack.last_mut() {
         match rest.next_back() {
             Some(next) if !std::mem::replace(&mut seen[next], true) => {
@@ -141,6 +152,5 @@ fn reverse_postorder(function: &Function) -> Vec<Block> {
             }
         }
     }
-    order.reverse();
-    order
+    order[start..].reverse();
 }

@@ -22,6 +22,9 @@ pub struct Function {
     pub values: PrimaryMap<Value, Inst>,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub variables: PrimaryMap<VariableId, Variable>,
+    /// In a linked kernel, the first block of each function that it really calls. Their blocks
+    /// follow the kernel's own, in this order, and a `Call` names one of them.
+    pub routines: PrimaryMap<FunctionId, Block>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,14 +73,15 @@ pub struct Edge {
     pub args: Vec<Value>,
 }
 
-/// A variable in private memory. No function recurses, so a work-item has one instance of each
-/// variable.
+/// A variable in private memory.
 #[derive(Clone, Debug)]
 pub struct Variable {
     /// The name in the source, or an empty string for a temporary.
     pub name: String,
     pub bytes: u64,
     pub align: u32,
+    /// In a recursive routine, `bytes` hold this many copies, one for each depth of call. Else 1.
+    pub copies: u64,
     pub source_type: Option<SourceTypeId>,
     pub declared: Loc,
 }
@@ -119,8 +123,8 @@ impl Exit {
 impl Function {
     /// A function with an empty entry block, to which no edge may lead.
     pub fn new(name: impl Into<String>) -> Function {
-        let (values, blocks, variables) = Default::default();
-        let mut function = Function { name: name.into(), values, blocks, variables };
+        let (values, blocks, variables, routines) = Default::default();
+        let mut function = Function { name: name.into(), values, blocks, variables, routines };
         function.blocks.push(BlockData::default());
         function
     }
@@ -130,6 +134,12 @@ impl Function {
     }
 
     /// The bits of a value, if it is a constant.
+    /// The routine that a block belongs to. None for a block of the function itself.
+    pub fn routine_of(&self, block: Block) -> Option<FunctionId> {
+        let later = self.routines.values().as_slice().partition_point(|&first| first <= block);
+        later.checked_sub(1).map(|index| FunctionId::from_u32(index as u32))
+    }
+
     pub fn constant(&self, value: Value) -> Option<u64> {
         if let Op::Const(bits) = self[value].op { Some(bits) } else { None }
     }

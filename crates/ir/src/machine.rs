@@ -38,6 +38,12 @@ pub enum Machine {
     /// (work-item): calls the run-time with this request. Operands and results go through the
     /// context. Before instrumentation a request has no operand, and marks a debugger's probe.
     Request(u32),
+    /// (address of code): calls it with the context, through which arguments and results go.
+    Call,
+    /// In a routine that is not yet instrumented, the number of calls that were active at its call.
+    CallDepth,
+    /// The processor's stack pointer.
+    StackPointer,
     /// Suspends the work-item until the code is called again with this number.
     Suspend(u32),
 
@@ -57,10 +63,10 @@ impl Machine {
     pub fn kind(self) -> OpKind {
         use Machine::*;
         match self {
-            Context | Fixed(_) | LocalId(_) | Strided(_) => OpKind::Pure,
-            Load(_) | Restore(_) => OpKind::RawLoad,
+            Context | Fixed(_) | LocalId(_) | CallDepth | Strided(_) => OpKind::Pure,
+            Load(_) | Restore(_) | StackPointer => OpKind::RawLoad,
             Prefetch(_) | Store(_) | UnloggedStore(_) | Note(_) | Save(_) | CompareSwap
-            | FetchAdd | Request(_) | Suspend(_) | Alone | Uniform | Guard(_) | Commit => {
+            | FetchAdd | Request(_) | Call | Suspend(_) | Alone | Uniform | Guard(_) | Commit => {
                 OpKind::Effect
             }
         }

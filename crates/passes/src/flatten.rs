@@ -1,23 +1,35 @@
-//! Inlines everything that a kernel calls into one function, and optimises that function.
+//! Inlines what a kernel calls, where that pays, and optimises the result.
 
 use std::sync::Arc;
 
 use clscope_ir::debug::Locations;
-use clscope_ir::{ExitKind, Function, FunctionId, Kernel, Module, Op, OpKind, Value};
-use rustc_hash::FxHashMap;
+use clscope_ir::{Access, ExitKind, Function, FunctionId, Kernel, Module, Op, OpKind, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::arguments::read_arguments;
+use crate::call_graph::CallGraph;
 use crate::inline::inline;
 use crate::promote::promote;
+use crate::routines::{Routines, propagate_constants, reachable, with_variables_per_call};
 use crate::unroll::unroll;
 use crate::{Cfg, Editor, Pointers, Root, lanes, simplify};
 
 /// The size limit of a flattened kernel. Inlining can multiply the size at each level of calls.
 const MAX_VALUES: usize = 2_000_000;
 
+/// Inlining a function pays until its copies would add up to this many values.
+const MAX_COPIED_VALUES: usize = 30_000;
+/// A call of a function with fewer values than this costs more than a copy of it.
+const MIN_ROUTINE_VALUES: usize = 64;
+/// The most parameters, and the most results, that a real call can pass.
+pub const MAX_CALL_VALUES: usize = 256;
+
 pub struct Flat {
-    /// The kernel's function, which contains no `Call`.
+    /// The kernel's function. It calls nothing but the routines.
     pub function: Function,
+    pub routines: Routines,
+    /// Some routine can call itself, directly or not.
+    pub recurses: bool,
     /// The module's locations, and a new one for each inlined copy of a location.
     pub locations: Locations,
 }
@@ -31,10 +43,25 @@ pub enum SourceVariables {
     Keep,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inlining {
+    /// Leave no call. A kernel that recurses, or would grow too large, is refused.
+    Everything,
+    /// Keep recursive functions, and large ones with many callers, as routines. A function in which
+    /// work-items may wait for each other is always inlined.
+    WhereItPays,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum FlattenError {
     #[error("recursion, in `{0}`")]
     Recursion(String),
+    #[error("a barrier or group function in `{0}`, which is recursive")]
+    RecursiveBarrier(String),
+    #[error(
+        "more than {MAX_CALL_VALUES} scalar parameters or results in `{0}`, which is recursive"
+    )]
+    RecursiveSignature(String),
     #[error("more than {MAX_VALUES} operations once its calls are inlined")]
     TooLarge,
     #[error("{0}")]
@@ -45,82 +72,174 @@ pub fn flatten(
     module: &Module,
     kernel: &Kernel,
     variables: SourceVariables,
+    inlining: Inlining,
 ) -> Result<Flat, FlattenError> {
-    let mut locations = module.debug.locations.extension();
-    let mut done = FxHashMap::<FunctionId, Function>::default();
-    let order = callees_first(module, kernel.function)?;
-    let as_written: usize = order.iter().map(|&id| module.functions[id].values.len()).sum();
-    for &id in &order {
-        let own = begin_variables(&module.functions[id], variables);
-        if own.callees().map(|callee| done[&callee].values.len()).sum::<usize>() > MAX_VALUES {
-            return Err(FlattenError::TooLarge);
-        }
-        let inlined = Editor::rewrite(own, |editor, value, inst| {
-            let Op::Call(callee) = inst.op else { return false };
-            inline(editor, &mut locations, value, &done[&callee]);
-            true
-        });
-        let function = optimise(inlined.validated("inline"), variables);
-        // Calls that have multiplied this far without folding away are taken to go on doing so.
-        // Inlining all the way to the bound would take seconds and much memory.
-        let has_multiplied = function.values.len() > (4 * as_written).max(MAX_VALUES / 100);
-        done.insert(id, if id == kernel.function { function } else { end_variables(function) });
-        if has_multiplied && projected_size(module, &order, &done) > MAX_VALUES {
-            return Err(FlattenError::TooLarge);
-        }
+    let graph = CallGraph::new(module, kernel.function);
+    let head = graph.order.iter().find(|id| graph.cycle_heads.contains(id));
+    if let Some(&id) = head.filter(|_| {
+        inlining == Inlining::Everything || graph.cycle_heads.contains(&kernel.function)
+    }) {
+        return Err(FlattenError::Recursion(module.functions[id].name.clone()));
     }
-    let function = done.remove(&kernel.function).expect("the kernel comes last");
-    let parameters: Vec<_> = kernel.parameters.iter().map(|parameter| parameter.kind).collect();
-    let function = optimise(read_arguments(function, &parameters), variables);
-    for (_, inst) in function.insts() {
+    let (done, routine_ids, keeps_pointers) = Default::default();
+    let locations = module.debug.locations.extension();
+    let mut flattener = Flattener {
+        module,
+        graph: &graph,
+        variables,
+        inlining,
+        locations,
+        done,
+        routine_ids,
+        keeps_pointers,
+    };
+    graph.order.iter().try_for_each(|&id| flattener.add(id))?;
+    let flat = flattener.finish(kernel);
+    for (_, inst) in flat.routines.values().chain([&flat.function]).flat_map(Function::insts) {
         if let Op::Unsupported(name) = &inst.op {
             return Err(FlattenError::Unsupported(name.clone()));
         }
     }
-    Ok(Flat { function, locations })
+    Ok(flat)
 }
 
-/// The values that copies of the finished functions would add up to in the last function of `order`.
-fn projected_size(
-    module: &Module,
-    order: &[FunctionId],
-    done: &FxHashMap<FunctionId, Function>,
-) -> usize {
-    let (mut sizes, mut size) = (FxHashMap::default(), 0);
-    for &id in order {
-        size = match done.get(&id) {
-            Some(function) => function.values.len(),
-            None => {
-                module.functions[id].callees().map(|it| sizes[&it]).fold(0, usize::saturating_add)
-            }
-        };
-        sizes.insert(id, size);
+struct Flattener<'a> {
+    module: &'a Module,
+    graph: &'a CallGraph,
+    variables: SourceVariables,
+    inlining: Inlining,
+    locations: Locations,
+    /// The functions that have had their own calls inlined, and have been optimised.
+    done: FxHashMap<FunctionId, Function>,
+    /// Those of them that are to be routines, callees first.
+    routine_ids: Vec<FunctionId>,
+    /// For each routine, whether a pointer that it is given may outlive the call.
+    keeps_pointers: FxHashMap<FunctionId, bool>,
+}
+
+impl Flattener<'_> {
+    fn is_routine(&self, id: FunctionId) -> bool {
+        self.graph.cycle_heads.contains(&id) || self.keeps_pointers.contains_key(&id)
     }
-    size
-}
 
-fn callees_first(module: &Module, root: FunctionId) -> Result<Vec<FunctionId>, FlattenError> {
-    let callees = |id: FunctionId| module.functions[id].callees();
-    let mut finished = FxHashMap::from_iter([(root, false)]);
-    let (mut order, mut stack) = (Vec::new(), vec![(root, callees(root))]);
-    while let Some((id, rest)) = stack.last_mut() {
-        match rest.next().map(|callee| (callee, finished.get(&callee))) {
-            Some((_, Some(true))) => {}
-            Some((callee, Some(false))) => {
-                return Err(FlattenError::Recursion(module.functions[callee].name.clone()));
+    /// The function's callees must have been added, except those that close a cycle.
+    fn add(&mut self, id: FunctionId) -> Result<(), FlattenError> {
+        let (module, order) = (self.module, &self.graph.order);
+        let own = begin_variables(&module.functions[id], self.variables);
+        let inlined: FxHashSet<FunctionId> =
+            own.callees().filter(|&it| !self.is_routine(it)).collect();
+        let copied = own.callees().filter(|callee| inlined.contains(callee));
+        if copied.map(|callee| self.done[&callee].values.len()).sum::<usize>() > MAX_VALUES {
+            return Err(FlattenError::TooLarge);
+        }
+        let function = Editor::rewrite(own, |editor, value, inst| {
+            let Op::Call(callee) = inst.op else { return false };
+            inlined.contains(&callee) && {
+                inline(editor, &mut self.locations, value, &self.done[&callee]);
+                true
             }
-            Some((callee, None)) => {
-                finished.insert(callee, false);
-                stack.push((callee, callees(callee)));
-            }
-            None => {
-                finished.insert(*id, true);
-                order.push(*id);
-                stack.pop();
-            }
+        });
+        let mut function = optimise(function.validated("inline"), self.variables);
+        let size = function.values.len();
+        if order.last() != Some(&id) {
+            function = end_variables(function, |callee| self.may_keep_pointers(callee));
+        }
+        if self.should_be_called(id, &function)? {
+            self.keeps_pointers.insert(id, self.keeps_pointers(&function));
+            self.routine_ids.push(id);
+        }
+        self.done.insert(id, function);
+        // Calls that have multiplied this far without folding away are taken to go on doing so.
+        // Inlining all the way to the bound would take seconds and much memory.
+        let as_written =
+            || order.iter().map(|&id| module.functions[id].values.len()).sum::<usize>();
+        let has_multiplied = size > MAX_VALUES / 100 && size > 4 * as_written();
+        match has_multiplied && self.projected_size() > MAX_VALUES {
+            true => Err(FlattenError::TooLarge),
+            false => Ok(()),
         }
     }
-    Ok(order)
+
+    fn should_be_called(&self, id: FunctionId, function: &Function) -> Result<bool, FlattenError> {
+        let results = function.blocks.values().filter(|it| it.exit.kind == ExitKind::Return);
+        let passed =
+            results.map(|it| it.exit.args.len()).chain([function[function.entry()].params.len()]);
+        let fits = passed.max() <= Some(MAX_CALL_VALUES);
+        let has = |test: fn(&Op) -> bool| function.insts().any(|(_, inst)| test(&inst.op));
+        if self.graph.cycle_heads.contains(&id) {
+            return match (has(Op::is_rendezvous), fits) {
+                (true, _) => Err(FlattenError::RecursiveBarrier(function.name.clone())),
+                (_, false) => Err(FlattenError::RecursiveSignature(function.name.clone())),
+                _ => Ok(true),
+            };
+        }
+        let size = function.values.len();
+        Ok(self.inlining == Inlining::WhereItPays
+            && self.graph.call_sites.get(&id) > Some(&1)
+            && size >= MIN_ROUTINE_VALUES
+            && size.saturating_mul(self.graph.copies[&id]) > MAX_COPIED_VALUES
+            && fits
+            && !has(may_wait))
+    }
+
+    /// A routine that has not been looked at yet is taken to keep them.
+    fn may_keep_pointers(&self, routine: FunctionId) -> bool {
+        self.keeps_pointers.get(&routine) != Some(&false)
+    }
+
+    fn keeps_pointers(&self, function: &Function) -> bool {
+        Pointers::new(function, &Cfg::new(function)).leaks_unknown
+            || function.callees().any(|callee| self.may_keep_pointers(callee))
+    }
+
+    /// The values that copies of the finished functions would add up to in the kernel.
+    fn projected_size(&self) -> usize {
+        let (mut sizes, mut size) = (FxHashMap::default(), 0);
+        for &id in &self.graph.order {
+            let inlined = self.module.functions[id].callees().filter(|&it| !self.is_routine(it));
+            let of_callees = || inlined.map(|it| sizes[&it]).fold(0, usize::saturating_add);
+            size = self.done.get(&id).map_or_else(of_callees, |function| function.values.len());
+            sizes.insert(id, size);
+        }
+        size
+    }
+
+    fn finish(mut self, kernel: &Kernel) -> Flat {
+        let optimise = |function| optimise(function, self.variables);
+        let function = self.done.remove(&kernel.function).expect("the kernel comes last");
+        let parameters: Vec<_> = kernel.parameters.iter().map(|parameter| parameter.kind).collect();
+        let mut function = optimise(read_arguments(function, &parameters));
+        // Constant arguments have folded some calls away, so only the rest are numbered.
+        let (mut routines, mut keys) = (Routines::new(), FxHashMap::default());
+        let mut pending: Vec<FunctionId> = function.callees().collect();
+        while let Some(id) = pending.pop() {
+            if let Some(routine) = self.done.remove(&id) {
+                pending.extend(routine.callees());
+                keys.insert(id, routines.push(routine));
+            }
+        }
+        for caller in routines.values_mut().chain([&mut function]) {
+            for inst in caller.values.values_mut() {
+                if let Op::Call(callee) = &mut inst.op {
+                    *callee = keys.get(callee).copied().unwrap_or(*callee);
+                }
+            }
+        }
+        let callers_first = self.routine_ids.iter().rev().filter_map(|id| keys.get(id).copied());
+        propagate_constants(&mut function, &mut routines, callers_first, optimise);
+        let mut recurses = false;
+        for id in routines.keys().filter(|_| !self.graph.cycle_heads.is_empty()) {
+            if reachable(&routines, &routines[id]).contains(id) {
+                (routines[id], recurses) = (with_variables_per_call(routines[id].clone()), true);
+            }
+        }
+        Flat { function, routines, recurses, locations: self.locations }
+    }
+}
+
+/// Whether a work-item may have to stop at this operation, or at a loop around it, for another.
+fn may_wait(op: &Op) -> bool {
+    op.is_rendezvous() || matches!(op, Op::Atomic(_) | Op::Load(Access { volatile: true, .. }))
 }
 
 /// Prepares a function for inlining, and starts each variable's lifetime at its entry. Vector
@@ -142,11 +261,16 @@ fn begin_variables(original: &Function, variables: SourceVariables) -> Function 
 }
 
 /// Marks the end of each variable whose address may outlive the function.
-fn end_variables(function: Function) -> Function {
+fn end_variables(function: Function, keeps_pointers: impl Fn(FunctionId) -> bool) -> Function {
     if function.variables.is_empty() {
         return function;
     }
-    let escaped = Pointers::new(&function, &Cfg::new(&function)).escaped;
+    let Pointers { mut escaped, targets, .. } = Pointers::new(&function, &Cfg::new(&function));
+    for (_, inst) in function.insts() {
+        if matches!(inst.op, Op::Call(callee) if keeps_pointers(callee)) {
+            escaped.extend(inst.args.iter().flat_map(|&arg| &targets[arg].roots));
+        }
+    }
     let variables = function.variables.keys().filter(|&id| escaped.contains(&Root::Variable(id)));
     let ends: Vec<Op> = variables.map(Op::End).collect();
     let mut editor = Editor::new(function);

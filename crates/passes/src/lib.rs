@@ -5,6 +5,7 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 mod arguments;
+mod call_graph;
 mod code_motion;
 mod dead;
 mod editor;
@@ -15,6 +16,7 @@ mod loops;
 mod params;
 mod pointers;
 mod promote;
+mod routines;
 mod selects;
 mod simplify;
 mod slots;
@@ -27,10 +29,11 @@ mod varying;
 pub use clscope_ir::Cfg;
 pub use code_motion::code_motion;
 pub use editor::Editor;
-pub use flatten::{Flat, FlattenError, SourceVariables, flatten};
+pub use flatten::{Flat, FlattenError, Inlining, MAX_CALL_VALUES, SourceVariables, flatten};
 pub use loops::{Loop, find_loops};
 pub use params::incoming;
 pub use pointers::{Pointers, Root, Targets};
+pub use routines::{MAX_CALL_DEPTH, Routines, link};
 pub use selects::{Arms, branches_to_selects};
 pub use simplify::simplify;
 pub use slots::{Slot, Slots};

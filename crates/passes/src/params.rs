@@ -1,7 +1,7 @@
 //! Finds block parameters that can be removed: those that always hold the same value, and those
 //! that are only branched on.
 
-use clscope_ir::{Edge, ExitKind, Function, Op, Value};
+use clscope_ir::{Edge, ExitKind, Function, FunctionId, Op, Value};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -10,7 +10,8 @@ use crate::Cfg;
 /// A bound on the fixed-point iteration, enough for any hand-written nest of loops.
 const MAX_ROUNDS: usize = 64;
 
-/// For each block parameter, the values that the incoming edges pass.
+/// For each block parameter, the values that the incoming edges pass. In a linked kernel, also the
+/// arguments for each routine's parameters, and the returned values for each result of a call.
 pub fn incoming(function: &Function) -> SecondaryMap<Value, SmallVec<[Value; 2]>> {
     let mut incoming = SecondaryMap::<Value, SmallVec<[Value; 2]>>::new();
     for edge in function.blocks.values().flat_map(|block| &block.exit.edges) {
@@ -18,7 +19,27 @@ pub fn incoming(function: &Function) -> SecondaryMap<Value, SmallVec<[Value; 2]>
             incoming[param].push(arg);
         }
     }
+    if !function.routines.is_empty() {
+        add_calls(function, &mut incoming);
+    }
     incoming
+}
+
+fn add_calls(function: &Function, incoming: &mut SecondaryMap<Value, SmallVec<[Value; 2]>>) {
+    let mut returns = SecondaryMap::<FunctionId, Vec<&[Value]>>::new();
+    for (block, data) in function.blocks.iter().filter(|(_, it)| it.exit.kind == ExitKind::Return) {
+        function.routine_of(block).into_iter().for_each(|id| returns[id].push(&data.exit.args));
+    }
+    for (value, inst) in function.insts() {
+        if let Op::Call(callee) = inst.op {
+            let params = &function[function.routines[callee]].params;
+            params.iter().zip(&inst.args).for_each(|(&param, &arg)| incoming[param].push(arg));
+        } else if let Op::Part(index) = inst.op
+            && let Op::Call(callee) = function[inst.args[0]].op
+        {
+            incoming[value].extend(returns[callee].iter().map(|results| results[index as usize]));
+        }
+    }
 }
 
 /// The parameters that always hold one other value, each with that value.

@@ -34,6 +34,8 @@ pub struct Pointers {
     /// The roots whose address is stored, returned or made an integer. An unknown pointer may point
     /// into any of these, as well as into shared memory.
     pub escaped: FxHashSet<Root>,
+    /// An unknown pointer, such as a parameter, may be stored, returned or made an integer.
+    pub leaks_unknown: bool,
 }
 
 /// What an operation does with pointers.
@@ -45,7 +47,7 @@ enum Flow {
     Moves,
     /// The result is the second or the third operand.
     Selects,
-    /// The result is what one of the block's edges passes.
+    /// The result is what one of the block's edges passes, or what a routine returns.
     Merges,
     /// The operands from this index on may later come back as unknown pointers.
     LeaksFrom(usize),
@@ -64,10 +66,10 @@ impl Flow {
             Global(id) => Flow::Starts(Root::Global(id)),
             Offset | Confine { .. } => Flow::Moves,
             Select => Flow::Selects,
-            Param => Flow::Merges,
+            Param | Part(_) => Flow::Merges,
             Store(_) | Atomic(_) => Flow::LeaksFrom(1),
-            Convert(_) | Call(_) | External(_) => Flow::LeaksFrom(0),
-            Part(_) | Unary(_) | Binary(_) | Compare(_) | Fma | Native(_) | Concat | Slice(_)
+            Convert(_) | External(_) => Flow::LeaksFrom(0),
+            Call(_) | Unary(_) | Binary(_) | Compare(_) | Fma | Native(_) | Concat | Slice(_)
             | Query(_) | SpaceOf | Load(_) | Begin(_) | End(_) | Fence | Barrier
             | Collective(_) | AsyncWait | Printf(_) | Image(_) | Check(_) | AssertionFailed
             | Unsupported(_) | Declare(_) | Machine(_) => Flow::Opaque,
@@ -137,7 +139,8 @@ impl Pointers {
             Flow::Starts(_) | Flow::Moves | Flow::Selects | Flow::Merges | Flow::Opaque => &[],
         });
         let returned = function.blocks.values().flat_map(|block| &block.exit.args);
-        let escaped = leaked.chain(returned).flat_map(|&value| &targets[value].roots);
-        Pointers { escaped: escaped.copied().collect(), targets }
+        let leaked: Vec<&Targets> = leaked.chain(returned).map(|&value| &targets[value]).collect();
+        let escaped = leaked.iter().flat_map(|it| &it.roots).copied().collect();
+        Pointers { leaks_unknown: leaked.iter().any(|it| it.unknown), escaped, targets }
     }
 }

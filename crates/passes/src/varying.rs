@@ -27,8 +27,8 @@ fn always_varies(op: Machine) -> Option<bool> {
     match op {
         Strided(_) => Some(true),
         Uniform => Some(false),
-        Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Store(_) | UnloggedStore(_)
-        | Note(_) | Save(_) | Restore(_) | CompareSwap | FetchAdd | Request(_) | Suspend(_)
-        | Alone | Guard(_) | Commit => None,
+        Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Call | CallDepth
+        | StackPointer | Store(_) | UnloggedStore(_) | Note(_) | Save(_) | Restore(_)
+        | CompareSwap | FetchAdd | Request(_) | Suspend(_) | Alone | Guard(_) | Commit => None,
     }
 }

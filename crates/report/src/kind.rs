@@ -43,6 +43,7 @@ kinds! {
     BarrierDivergence "barrier-divergence" "A barrier or collective that not all work-items reach alike",
     DivisionByZero "division-by-zero" "An integer division or remainder by zero",
     Assertion "assertion" "A failed assertion, or unreachable code that was reached",
+    StackOverflow "stack-overflow" "Calls that nest too deeply, as in a recursion that never ends",
     ApiMisuse "api-misuse" "Host code whose behaviour OpenCL leaves undefined",
     Numeric "numeric" "A first NaN or infinity, or an overflow",
 }

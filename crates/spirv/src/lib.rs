@@ -45,8 +45,6 @@ pub enum Error {
     /// A symbol that is missing or defined twice.
     #[error("{0}")]
     Link(String),
-    #[error("`{0}` calls itself, and a kernel may not recurse")]
-    Recursion(String),
 }
 
 /// A specialization constant that the host may set.

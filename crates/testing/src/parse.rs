@@ -35,7 +35,7 @@ impl<'a> Parser<'a> {
             let (line, name) = line.split_once(", named ").unwrap_or((line, ""));
             let [_, bytes, align] = numbers(line)[..] else { panic!("bad variable `{line}`") };
             let (name, align, declared) = (name.to_owned(), align as u32, Loc::default());
-            let variable = Variable { name, bytes, align, source_type: None, declared };
+            let variable = Variable { name, bytes, align, copies: 1, source_type: None, declared };
             self.function.variables.push(variable);
         } else {
             let (result, line) = line.split_once(" = ").unwrap_or(("", line));

@@ -28,7 +28,7 @@ pub fn random_function(seed: u64) -> Function {
     let mut generator = Generator::new(seed);
     for _ in 0..VARIABLES {
         let (name, bytes, declared) = (String::new(), BUFFER_BYTES as u64, Loc::default());
-        let variable = Variable { name, bytes, align: 8, source_type: None, declared };
+        let variable = Variable { name, bytes, align: 8, copies: 1, source_type: None, declared };
         let id = generator.b.function.variables.push(variable);
         generator.emit(Op::Begin(id), &[], Void);
         if generator.random.u8(..4) != 0 {

@@ -1,13 +1,14 @@
 //! Verifies every launch, several at once, and reports each kernel as its launches end.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clscope_ir::Loc;
-use clscope_passes::{Flat, FlattenError, SourceVariables, flatten};
+use clscope_passes::{Flat, FlattenError, Inlining, SourceVariables, flatten};
 use clscope_report::{Frame, LaunchShape, Settings, Site};
 use clscope_results::render::Console;
 use clscope_verifier::{Problem, STACK_BYTES, Solver, Verdict};
@@ -108,7 +109,8 @@ fn verify(
         return Ok(Outcome::Skipped);
     }
     let (module, kernel) = (&launched.program.module, launched.kernel());
-    let flat = match shared.flat.get_or_init(|| flatten(module, kernel, SourceVariables::Drop)) {
+    let inlined = || flatten(module, kernel, SourceVariables::Drop, Inlining::Everything);
+    let flat = match shared.flat.get_or_init(inlined) {
         Ok(flat) => flat,
         Err(error) => {
             return Ok(Outcome::Unknown {

@@ -46,6 +46,8 @@ pub struct Context {
     pub interrupt: u64,
     /// The address of the [`Triggers`], if a debugger observes the group.
     pub triggers: u64,
+    /// The address of the [`crate::CallStack`], if the kernel has routines.
+    pub call_stack: u64,
 
     pub dimensions: u64,
     pub sub_group_size: u64,

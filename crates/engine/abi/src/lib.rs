@@ -3,6 +3,7 @@
 //!
 //! It knows nothing of how the code is generated, or of how requests are served.
 
+mod calls;
 pub mod collectives;
 mod context;
 mod image;
@@ -11,6 +12,7 @@ mod repeat;
 mod request;
 mod scalar;
 
+pub use calls::CallStack;
 pub use context::{Context, Descriptor, Overwritten, Triggers};
 pub use context::{FINISHED, INVARIANTS, LANES, LOOKUP_CACHES, NOT_BEGUN, SCRATCH, SPIN_LIMIT};
 pub use image::{ImageTable, describe_image};

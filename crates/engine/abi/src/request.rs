@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clscope_analysis::Point;
 use clscope_base::ObjectId;
 use clscope_ir::sync::{Atomic, Collective};
-use clscope_ir::{Access, Fault, ImageOp, Loc, PrintfArgument};
+use clscope_ir::{Access, Fault, FunctionId, ImageOp, Loc, PrintfArgument};
 
 /// A request or suspension at one place in the code.
 pub struct Step<T> {
@@ -61,6 +61,10 @@ pub enum Request {
     /// (origin)
     UndefinedBranch,
     Unreachable,
+    /// This routine is about to be called, and has no code yet.
+    Compile(FunctionId),
+    /// There is no room for another call.
+    StackOverflow,
     Poll,
     /// The work-item's profile log is full.
     LogFull,

@@ -147,14 +147,16 @@ impl SharedAccesses {
         let fixed = memory_independent_values(function, cfg, loop_variables.keys());
         let mut unknown = Usage::default();
         let mut by_object = SecondaryMap::<ObjectId, Vec<(Block, Value, Usage)>>::new();
-        let mut asynchronous = FxHashSet::default();
+        let mut spans_intervals = FxHashSet::default();
         for &block in &cfg.order {
             for &value in &function[block].insts {
                 for access in function[value].accesses() {
                     let mut usage = usage_of(function, block, &function[value], &access);
                     let pointer = function[value].args[access.pointer];
                     let targets = &pointers.targets[pointer];
-                    if targets.only().is_none() || !fixed[pointer] {
+                    // A routine may be called in any barrier interval and under any condition.
+                    let is_in_routine = function.routine_of(block).is_some();
+                    if targets.only().is_none() || !fixed[pointer] || is_in_routine {
                         usage.provable = None;
                     }
                     if targets.unknown {
@@ -162,8 +164,8 @@ impl SharedAccesses {
                     }
                     for object in targets.roots.iter().map(|&root| objects.id(root)) {
                         by_object[object].push((block, value, usage.clone()));
-                        if function[value].op.is_rendezvous() {
-                            asynchronous.insert(object);
+                        if function[value].op.is_rendezvous() || is_in_routine {
+                            spans_intervals.insert(object);
                         }
                     }
                 }
@@ -179,7 +181,7 @@ impl SharedAccesses {
         for (object, declared) in objects.all.iter().filter(|(_, it)| it.space != Space::Private) {
             let escapes = pointers.escaped.contains(&declared.root) && !sharing.unknown.is_empty();
             let divides =
-                declared.space == Space::Local && !escapes && !asynchronous.contains(&object);
+                declared.space == Space::Local && !escapes && !spans_intervals.contains(&object);
             let first = sharing.clusters.len();
             sharing.add_clusters(object, &by_object[object], divides.then_some(&intervals));
             if escapes {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use clscope_base::Error;
 use clscope_ir::debug::Locations;
 use clscope_ir::{Function, Module, Value};
-use clscope_passes::{Cfg, Flat, Pointers, SourceVariables, flatten};
+use clscope_passes::{Cfg, Flat, FlattenError, Inlining, Pointers, SourceVariables, flatten, link};
 use rustc_hash::FxHashMap;
 
 use crate::clusters::SharedAccesses;
@@ -20,8 +20,11 @@ pub struct Kernel {
     pub module: Arc<Module>,
     pub index: KernelIndex,
     pub role: Role,
-    /// The kernel with every call inlined. Each rendezvous is the last instruction of its block.
+    /// The kernel, linked with the routines that it calls. Each rendezvous is the last instruction
+    /// of its block, and none is in a routine.
     pub function: Function,
+    /// Some routine can call itself, directly or not.
+    pub recurses: bool,
     pub locations: Locations,
     pub cfg: Cfg,
     pub pointers: Pointers,
@@ -62,8 +65,12 @@ impl KernelIndex {
 }
 
 impl Kernel {
-    pub fn new(module: Arc<Module>, index: KernelIndex) -> Result<Kernel, Error> {
-        let flat = Kernel::flatten(&module, index, SourceVariables::Drop)?;
+    pub fn new(
+        module: Arc<Module>,
+        index: KernelIndex,
+        inlining: Inlining,
+    ) -> Result<Kernel, Error> {
+        let flat = Kernel::flatten(&module, index, SourceVariables::Drop, inlining)?;
         Kernel::analyse(module, index, flat, Role::Checked)
     }
 
@@ -71,11 +78,18 @@ impl Kernel {
         module: &Module,
         index: KernelIndex,
         kept: SourceVariables,
+        inlining: Inlining,
     ) -> Result<Flat, Error> {
         let source = index.of(module);
-        flatten(module, source, kept).map_err(|error| Error::Unsupported {
-            kernel: source.display_name.clone(),
-            what: error.to_string(),
+        flatten(module, source, kept, inlining).map_err(|error| {
+            let needs_calls = matches!(error, FlattenError::Recursion(_) | FlattenError::TooLarge);
+            let what = match inlining {
+                Inlining::Everything if needs_calls => {
+                    format!("{error}, under `debug` or `profile`")
+                }
+                Inlining::Everything | Inlining::WhereItPays => error.to_string(),
+            };
+            Error::Unsupported { kernel: source.display_name.clone(), what }
         })
     }
 
@@ -90,19 +104,32 @@ impl Kernel {
         if let Some(size @ (0 | 129..)) = source.required_sub_group_size {
             return Err(unsupported(format!("sub-groups of {size} work-items")));
         }
-        let mut function =
-            normalise::normalise(flat.function, &module, &flat.locations).validated("normalise");
-        if module.optimised {
-            function =
-                speculation::defer_race_checks(function, &module).validated("defer_race_checks");
-        }
+        let prepare = |function| {
+            let function =
+                normalise::normalise(function, &module, &flat.locations).validated("normalise");
+            match module.optimised {
+                true => {
+                    speculation::defer_race_checks(function, &module).validated("defer_race_checks")
+                }
+                false => function,
+            }
+        };
+        let function =
+            link(prepare(flat.function), flat.routines.into_iter().map(|(_, it)| prepare(it)));
         let cfg = Cfg::new(&function);
         let pointers = Pointers::new(&function, &cfg);
         let objects = Objects::new(&module, source, &function).map_err(unsupported)?;
+        let sync = Synchronisation::new(&function, &cfg, module.language);
+        if sync.spin_loops.iter().any(|&header| function.routine_of(header).is_some()) {
+            return Err(unsupported(
+                "a loop that may wait for another work-item, in a recursive function".into(),
+            ));
+        }
         Ok(Kernel {
             accesses: SharedAccesses::new(&function, &cfg, &pointers, &objects),
             gathers: gathers::find(&function, &pointers, &objects),
-            sync: Synchronisation::new(&function, &cfg, module.language),
+            recurses: flat.recurses,
+            sync,
             locations: flat.locations,
             dependences: OnceLock::new(),
             module,

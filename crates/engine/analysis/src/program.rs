@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use clscope_base::{Allocation, Error, Region, without_panic};
 use clscope_ir::{GlobalId, Module, Space};
+use clscope_passes::Inlining;
 use cranelift_entity::SecondaryMap;
 
 use crate::kernel::{Kernel, KernelIndex};
@@ -52,7 +53,11 @@ impl Program {
     }
 
     pub fn kernel(&self, index: KernelIndex) -> Result<Arc<Kernel>, Error> {
-        let prepare = || without_panic(|| Kernel::new(self.module.clone(), index).map(Arc::new));
+        let prepare = || {
+            without_panic(|| {
+                Kernel::new(self.module.clone(), index, Inlining::WhereItPays).map(Arc::new)
+            })
+        };
         match index {
             KernelIndex::Kernel(index) => self.kernels[index].get_or_init(prepare).clone(),
             KernelIndex::Initializer(_) => prepare(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clscope_ir::access::Effect;
-use clscope_passes::Root;
+use clscope_passes::{Inlining, Root};
 
 use crate::dependence::Point;
 use crate::kernel::{Kernel, KernelIndex};
@@ -14,7 +14,7 @@ pub fn kernel(body: &str) -> Kernel {
     let pointers: String = ('a'..='f').map(|name| format!("global int *{name}, ")).collect();
     let source = format!("kernel void k({pointers}int n) {{ {body} }}");
     let module = clscope_testing::compile(&source, "-cl-std=CL3.0");
-    Kernel::new(Arc::new(module), KernelIndex::Kernel(0)).unwrap()
+    Kernel::new(Arc::new(module), KernelIndex::Kernel(0), Inlining::WhereItPays).unwrap()
 }
 
 /// The kernel's only access with this effect through the parameter `name`.

@@ -72,19 +72,27 @@ static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
 
 /// Compiles a function of machine operations and arithmetic. The code takes the context's address.
 pub fn compile(function: Function) -> Result<Code, Error> {
+    compile_with(translate::translate, &with_invariants_in_memory(function))
+}
+
+/// As [`compile`], for a routine. It has no loop over work-items, and so no invariants of one.
+pub fn compile_routine(function: &Function) -> Result<Code, Error> {
     compile_with(translate::translate, function)
 }
 
 /// As [`compile`], for a function that has been vectorized to run packs.
 pub fn compile_packs(function: Function) -> Result<Code, Error> {
-    compile_with(packs::translate, function)
+    compile_with(packs::translate, &with_invariants_in_memory(function))
+}
+
+fn with_invariants_in_memory(function: Function) -> Function {
+    invariants::keep_in_memory(function).validated("keep_in_memory")
 }
 
 fn compile_with(
     translate: fn(&mut FunctionBuilder, &Target, &Function),
-    function: Function,
+    function: &Function,
 ) -> Result<Code, Error> {
-    let function = &invariants::keep_in_memory(function).validated("keep_in_memory");
     let target = TARGET.as_ref().map_err(|error| Error::Internal(error.clone()))?;
     let signature = signature(target.isa.default_call_conv(), 1, 0);
     assemble(&target.isa, signature, |b| translate(b, target, function)).map_err(Error::Internal)

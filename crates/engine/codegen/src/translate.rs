@@ -79,6 +79,16 @@ impl<'a, 'b> Translator<'a, 'b> {
                     &args,
                 );
             }
+            Machine::Call => {
+                let signature =
+                    b.import_signature(signature(self.target.isa.default_call_conv(), 1, 0));
+                b.ins().call_indirect(signature, args[0], &[self.context]);
+                return None;
+            }
+            Machine::StackPointer => b.ins().get_stack_pointer(types::I64),
+            Machine::CallDepth => {
+                unreachable!("instrumented code reads the depth from the context")
+            }
             Machine::Alone => return None,
             Machine::Suspend(_) => unreachable!("suspensions have become returns"),
             Machine::Strided(_) | Machine::Uniform | Machine::Guard(_) | Machine::Commit => {

@@ -54,6 +54,8 @@ pub struct Occurrence<'a> {
     pub object: &'a ObjectInfo,
     pub others: &'a dyn Fn(ObjectId) -> ObjectInfo,
     pub loc: Loc,
+    /// The real calls that led to `loc`, from the innermost.
+    pub callers: &'a [Loc],
     pub who: WorkItem,
 }
 
@@ -105,7 +107,8 @@ impl Occurrence<'_> {
         );
         let host_sites =
             self.object.binding.region.as_ref().and_then(|region| region.host_sites.as_ref());
-        let mut sites = vec![names.site(self.loc, self.who, lead)];
+        let mut sites =
+            vec![Names { callers: self.callers, ..names }.site(self.loc, self.who, lead)];
         sites.extend(
             other_sites.into_iter().chain(host_sites.into_iter().flat_map(|it| it.sites())),
         );

@@ -118,7 +118,7 @@ impl Footprint {
     }
 
     fn names(&self) -> Names<'_> {
-        Names { kernel: &self.kernel, range: &self.range }
+        Names { kernel: &self.kernel, range: &self.range, callers: &[] }
     }
 }
 

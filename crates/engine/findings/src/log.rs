@@ -21,6 +21,7 @@ struct LogEntry {
     bug: Box<dyn Bug>,
     object: ObjectId,
     loc: Loc,
+    callers: Vec<Loc>,
     point: Point,
     who: WorkItem,
     count: u64,
@@ -60,11 +61,20 @@ impl RepeatCounts {
         object: ObjectId,
         (loc, point): (Loc, Point),
         who: WorkItem,
+        callers: impl FnOnce() -> Vec<Loc>,
     ) -> Repeats {
         let key = (bug.kind(), bug.severity(), object, point, bug.grouping());
         *self.repeats.entry(key).and_modify(|repeats| repeats.count += 1).or_insert_with(|| {
             let mut log_entries = log.log_entries.lock();
-            log_entries.push(LogEntry { bug: Box::new(bug), object, loc, point, who, count: 1 });
+            log_entries.push(LogEntry {
+                bug: Box::new(bug),
+                object,
+                loc,
+                callers: callers(),
+                point,
+                who,
+                count: 1,
+            });
             Repeats { log_entry: log_entries.len() - 1, count: 1, logged: 1 }
         })
     }
@@ -126,7 +136,7 @@ impl Log {
         ordered.sort_by_key(|log_entry| (is_equal_store(&*log_entry.bug), log_entry.who.group));
         let mut racing = FxHashSet::default();
         let (mut findings, mut known) = (Vec::<Finding>::new(), BTreeMap::new());
-        for &LogEntry { ref bug, object, loc, who, count, .. } in ordered {
+        for &LogEntry { ref bug, object, loc, ref callers, who, count, .. } in ordered {
             let (own, grouping) = (info(object), bug.grouping());
             let shows_uses = grouping == Grouping::Object && names.name(&own).is_some();
             let locs = match grouping {
@@ -146,14 +156,17 @@ impl Log {
             } else if matches!(grouping, Grouping::Pair(_)) && bug.severity() == Severity::Error {
                 racing.extend(places);
             }
-            let occurrence = Occurrence { names, object: &own, others: &info, loc, who };
+            let occurrence = Occurrence { names, object: &own, others: &info, loc, callers, who };
             let index = *known.entry(key).or_insert_with(|| {
                 findings.push(occurrence.finding(&**bug, launch));
                 findings.len() - 1
             });
             findings[index].count += count;
             if shows_uses {
-                add_use(&mut findings[index], names.site(loc, who, "also used by"));
+                add_use(
+                    &mut findings[index],
+                    Names { callers, ..names }.site(loc, who, "also used by"),
+                );
             }
         }
         findings

@@ -31,6 +31,8 @@ impl ObjectInfo {
 pub struct Names<'a> {
     pub kernel: &'a Kernel,
     pub range: &'a NdRange,
+    /// The real calls that led to the locations being named, from the innermost.
+    pub callers: &'a [Loc],
 }
 
 /// The source-level type of an object.
@@ -76,8 +78,14 @@ impl Names<'_> {
     fn users_location(&self, loc: Loc) -> &Location {
         let start = (loc != Loc::default()).then(|| self.kernel.source().declared);
         let start = start.map(|start| &self.kernel.locations[start]);
-        let mut stack = self.kernel.locations.stack(loc).chain(start);
+        let mut stack = self.stack(loc).chain(start);
         stack.find(|it| self.debug().is_user_code(it)).unwrap_or(&self.kernel.locations[loc])
+    }
+
+    /// A location and the calls that led to it, both inlined and real, from the innermost.
+    fn stack(&self, loc: Loc) -> impl Iterator<Item = &Location> {
+        let calls = [loc].into_iter().chain(self.callers.iter().copied());
+        calls.flat_map(|loc| self.kernel.locations.stack(loc))
     }
 
     pub(crate) fn line(&self, loc: Loc) -> (Option<FileId>, u32) {
@@ -98,7 +106,7 @@ impl Names<'_> {
 
     pub fn place(&self, loc: Loc) -> Site {
         let Frame { file, line, column, .. } = self.frame(self.users_location(loc));
-        let stack = self.kernel.locations.stack(loc).filter(|it| it.file.is_some());
+        let stack = self.stack(loc).filter(|it| it.file.is_some());
         Site {
             file,
             line,
@@ -215,6 +223,18 @@ impl Names<'_> {
         let name = self.name(object)?;
         let path = |ty: Option<SourceTypeId>, offset| {
             ty.map(|ty| self.debug().path(ty, offset, bytes)).unwrap_or_default()
+        };
+        // A recursive routine's variable has a copy for each depth of call.
+        let offset = match object.root {
+            Some(Root::Variable(id)) if self.kernel.function.variables[id].copies > 1 => {
+                let variable = &self.kernel.function.variables[id];
+                let own_bytes = (variable.bytes / variable.copies).max(1);
+                if bytes == own_bytes {
+                    return Some(name);
+                }
+                offset % own_bytes
+            }
+            _ => offset,
         };
         match self.shape(object, bytes) {
             _ if object.binding.image.is_some() => Some(name),

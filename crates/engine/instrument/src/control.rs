@@ -42,8 +42,9 @@ impl Instrumenter<'_> {
         if exit.edges.is_empty() {
             if exit.kind == ExitKind::Unreachable {
                 self.request(Request::Unreachable, &[]);
+                return self.end_work_item();
             }
-            return self.b.exit(ExitKind::Return, &[], Vec::new());
+            return self.return_results(if self.routine.is_some() { &exit.args } else { &[] });
         }
         let tested = exit.args.first().map(|&arg| self.get(arg));
         if let Some(tested) = &tested {

@@ -23,6 +23,8 @@ impl Instrumenter<'_> {
         self.prefetch(value);
         let mut results = Vec::new();
         match inst.op {
+            // The call has received all its results, before another call could overwrite them.
+            Op::Part(_) if self.values[value].is_some() => return,
             Op::Part(index) => results.push(self.parts[&inst.args[0]][index as usize].clone()),
             Op::Const(_)
             | Op::Undef(_)
@@ -62,10 +64,15 @@ impl Instrumenter<'_> {
                 self.delegate(value, Request::Printf(arguments.clone()));
                 results.push(self.result_of(value, self.scratch(), 0, Type::I32));
             }
+            Op::Call(callee) => self.call(value, callee),
+            Op::Machine(Machine::CallDepth) => {
+                let depth = self.call_depth();
+                results.push(self.defined(depth));
+            }
             Op::Check(fault) => self.check(fault, inst.args[0]),
             Op::Machine(Machine::Request(probe)) => self.probe(probe),
             Op::Fence | Op::Declare(_) | Op::Bind { .. } => {}
-            Op::Param | Op::Call(_) | Op::External(_) | Op::Unsupported(_) | Op::Machine(_) => {
+            Op::Param | Op::External(_) | Op::Unsupported(_) | Op::Machine(_) => {
                 unreachable!("a flattened kernel has no {:?} among its instructions", inst.op)
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use clscope_analysis::{Kernel, Point, Slice};
-use clscope_ir::{Block, Builder, Function, Machine, Op, Type, Value};
+use clscope_ir::{Block, Builder, Function, FunctionId, Machine, Op, Type, Value};
 use clscope_passes::{Slot, Slots};
 use clscope_plan::Plan;
 use cranelift_entity::SecondaryMap;
@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use crate::lowered::Lowered;
 use crate::resume::Width;
 use crate::shadow_needs::ShadowNeeds;
-use crate::tables::{Tables, race_sites};
+use crate::tables::Tables;
 
 pub(crate) struct Instrumenter<'a> {
     pub kernel: &'a Kernel,
@@ -21,7 +21,9 @@ pub(crate) struct Instrumenter<'a> {
     pub width: Width,
     /// The sites whose repeats this pack code counts, as keys without a detail.
     pub counted: &'a BTreeSet<u64>,
-    pub needs: ShadowNeeds,
+    pub needs: &'a ShadowNeeds,
+    /// The routine that is being instrumented, or None for the kernel's own code.
+    pub routine: Option<FunctionId>,
     pub b: Builder,
     pub context: Value,
     /// The work-item's local linear id.
@@ -50,29 +52,38 @@ impl<'a> Instrumenter<'a> {
         plan: &'a Plan,
         width: Width,
         counted: &'a BTreeSet<u64>,
+        needs: &'a ShadowNeeds,
+        routine: Option<FunctionId>,
     ) -> Instrumenter<'a> {
-        let mut b = Builder::new(Function::new(&kernel.function.name));
-        let [item, frame] = [(); 2].map(|()| b.function.add_param(b.block, Type::I64));
+        let function = &kernel.function;
+        let mut b = Builder::new(Function::new(&function.name));
+        // A routine finds these two in the call stack instead.
+        let mut parameter = || {
+            if routine.is_none() {
+                b.function.add_param(b.block, Type::I64)
+            } else {
+                b.constant(Type::I64, 0)
+            }
+        };
+        let (item, frame) = (parameter(), parameter());
         let context = b.emit(Op::Machine(Machine::Context), &[], Type::I64);
         let mut slots = Slots::default();
-        let counters =
-            kernel.sync.counted_loops.iter().map(|_| slots.add(b.constant(Type::I32, 0))).collect();
+        let counted_loops = kernel.sync.counted_loops.iter().filter(|_| routine.is_none());
+        let counters = counted_loops.map(|_| slots.add(b.constant(Type::I32, 0))).collect();
+        let first = routine.map_or(function.entry(), |id| function.routines[id]);
         let mut blocks = SecondaryMap::new();
-        blocks[kernel.function.entry()] = Some(b.block);
-        let tables = Tables {
-            exchange: 2 * kernel.objects.private_bytes,
-            sites: race_sites(kernel, plan),
-            ..Tables::default()
-        };
+        blocks[first] = Some(b.block);
+        let tables = Tables { exchange: 2 * kernel.objects.private_bytes, ..Tables::default() };
         let (values, parts) = Default::default();
-        let needs = ShadowNeeds::new(kernel, plan);
-        let largest = FxHashMap::from_iter([(item, plan.most_items() - 1)]);
+        let largest =
+            FxHashMap::from_iter(routine.is_none().then(|| (item, plan.most_items() - 1)));
         Instrumenter {
             kernel,
             plan,
             width,
             counted,
             needs,
+            routine,
             b,
             context,
             item,
@@ -85,7 +96,7 @@ impl<'a> Instrumenter<'a> {
             tables,
             largest,
             repeats: 0,
-            point: Point { block: kernel.function.entry(), value: None },
+            point: Point { block: first, value: None },
             from_reads: None,
         }
     }

@@ -9,6 +9,7 @@ mod access;
 mod address;
 mod atomics;
 mod bounds;
+mod calls;
 mod compact;
 mod control;
 mod copies;
@@ -35,10 +36,10 @@ mod tracked;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clscope_abi::SCRATCH;
+use clscope_abi::{Request, SCRATCH, Step};
 use clscope_analysis::{Kernel, MOST_LANES};
 use clscope_base::Error;
-use clscope_ir::{Function, Inst, Op};
+use clscope_ir::{Function, FunctionId, Inst, Loc, Op};
 use clscope_passes::{Arms, branches_to_selects, code_motion, simplify};
 use clscope_plan::Plan;
 use clscope_profile::Probes;
@@ -46,6 +47,7 @@ use clscope_race::Record;
 
 use instrumenter::Instrumenter;
 use resume::Width;
+use shadow_needs::ShadowNeeds;
 pub use tables::Tables;
 use tables::race_sites;
 
@@ -61,23 +63,54 @@ pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Er
     if kernel.function.insts().any(|(_, inst)| too_wide(inst)) {
         return Err(kernel.unsupported(format!("a vector of more than {MOST_LANES} lanes")));
     }
-    if race_sites(kernel, plan).len() > Record::SITES {
+    let sites = race_sites(kernel, plan);
+    if sites.len() > Record::SITES {
         let what = format!("shared memory at more than {} places", Record::SITES);
         return Err(kernel.unsupported(what));
     }
-    let (function, tables) = with_checks(kernel, plan, Width::Scalar, &BTreeSet::new());
+    let needs = ShadowNeeds::new(kernel, plan);
+    let (function, mut tables) =
+        with_checks(kernel, plan, &needs, sites, (Width::Scalar, &BTreeSet::new()));
     tables.check_kept_bytes(kernel, 0)?;
-    if tables.requests.iter().any(|step| step.operands.len() > SCRATCH) {
-        return Err(kernel.unsupported("a `printf` with too many values"));
+    check_operands(kernel, &tables.requests)?;
+    tables.needs = (!kernel.function.routines.is_empty()).then_some(needs);
+    Ok((optimise(function), tables))
+}
+
+/// The code of one of the kernel's routines, and its requests. `tables` are the kernel's own.
+pub fn instrument_routine(
+    kernel: &Kernel,
+    plan: &Plan,
+    tables: &Tables,
+    routine: FunctionId,
+) -> Result<(Function, Vec<Step<Request>>), Error> {
+    let (needs, counted) =
+        (tables.needs.as_ref().expect("the kernel has routines"), BTreeSet::new());
+    let mut instrumenter =
+        Instrumenter::new(kernel, plan, Width::Scalar, &counted, needs, Some(routine));
+    instrumenter.tables.sites.clone_from(&tables.sites);
+    instrumenter.enter_routine(kernel.function.routines[routine]);
+    let (function, tables) = instrument_blocks(instrumenter);
+    check_operands(kernel, &tables.requests)?;
+    Ok((optimise(function), tables.requests))
+}
+
+fn check_operands(kernel: &Kernel, requests: &[Step<Request>]) -> Result<(), Error> {
+    match requests.iter().all(|step| step.operands.len() <= SCRATCH) {
+        true => Ok(()),
+        false => Err(kernel.unsupported("a `printf` with too many values")),
     }
-    let function = code_motion(simplify(branches_to_selects(simplify(function), ARMS)));
-    Ok((function, tables))
+}
+
+fn optimise(function: Function) -> Function {
+    code_motion(simplify(branches_to_selects(simplify(function), ARMS)))
 }
 
 /// Instruments a kernel for packs. [`instrument`] must have accepted the plan, and the tables that
 /// it returned apply to this code too.
 pub fn instrument_packs(kernel: &Kernel, plan: &Plan, counted: &BTreeSet<u64>) -> Function {
-    with_checks(kernel, plan, Width::Pack, counted).0
+    let (needs, sites) = (ShadowNeeds::new(kernel, plan), race_sites(kernel, plan));
+    with_checks(kernel, plan, &needs, sites, (Width::Pack, counted)).0
 }
 
 /// Packs and single work-items take over from each other at barriers, so they must save the same
@@ -85,14 +118,24 @@ pub fn instrument_packs(kernel: &Kernel, plan: &Plan, counted: &BTreeSet<u64>) -
 fn with_checks(
     kernel: &Kernel,
     plan: &Plan,
-    width: Width,
-    counted: &BTreeSet<u64>,
+    needs: &ShadowNeeds,
+    sites: Vec<Loc>,
+    (width, counted): (Width, &BTreeSet<u64>),
 ) -> (Function, Tables) {
-    let mut instrumenter = Instrumenter::new(kernel, plan, width, counted);
+    let mut instrumenter = Instrumenter::new(kernel, plan, width, counted, needs, None);
+    instrumenter.tables.sites = sites;
     instrumenter.tables.probes = plan.profiles.then(|| Arc::new(Probes::new(kernel)));
-    kernel.cfg.order.iter().for_each(|&block| instrumenter.block(block));
-    let Instrumenter { b, slots, mut tables, .. } = instrumenter;
-    let function = simplify(slots.resolve(b.function).validated("instrument"));
-    let function = resume::run_items(function, kernel, plan, width, &mut tables);
+    let (function, mut tables) = instrument_blocks(instrumenter);
+    let function = resume::run_items(simplify(function), kernel, plan, width, &mut tables);
     (function.validated("run_items"), tables)
+}
+
+/// Instruments the blocks of the kernel's own code, or of one routine.
+fn instrument_blocks(mut instrumenter: Instrumenter) -> (Function, Tables) {
+    let (kernel, routine) = (instrumenter.kernel, instrumenter.routine);
+    let own =
+        kernel.cfg.order.iter().filter(|&&block| kernel.function.routine_of(block) == routine);
+    own.for_each(|&block| instrumenter.block(block));
+    let Instrumenter { b, slots, tables, .. } = instrumenter;
+    (slots.resolve(b.function).validated("instrument"), tables)
 }

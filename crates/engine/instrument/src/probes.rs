@@ -3,7 +3,7 @@
 use clscope_abi::{Request, field};
 use clscope_analysis::Role;
 use clscope_ir::debug::SourceType;
-use clscope_ir::{BinaryOp, Block, Comparison, ExitKind, Type, Value};
+use clscope_ir::{BinaryOp, Block, Comparison, Type, Value};
 use clscope_passes::Root;
 
 use crate::address::Address;
@@ -40,15 +40,6 @@ impl Instrumenter<'_> {
             let stays = this.is_zero(exiting, Type::I64);
             this.return_unless(stays);
         });
-    }
-
-    /// Ends the work-item unless the condition holds.
-    pub(crate) fn return_unless(&mut self, condition: Value) {
-        let end = self.cold_block();
-        self.guard(condition, end);
-        let next = std::mem::replace(&mut self.b.block, end);
-        self.b.exit(ExitKind::Return, &[], Vec::new());
-        self.b.block = next;
     }
 
     /// Whether a pointer is to a private variable that is no array. Such accesses are the

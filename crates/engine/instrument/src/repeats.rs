@@ -22,7 +22,10 @@ impl Instrumenter<'_> {
         detail: impl FnOnce(&mut Self) -> Value,
         carry_on: impl FnOnce(&mut Self),
     ) -> Block {
-        if self.kernel.function.values.len() > MAX_VALUES || !self.plan.fast_paths {
+        if self.kernel.function.values.len() > MAX_VALUES
+            || !self.plan.fast_paths
+            || self.routine.is_some()
+        {
             return slow;
         }
         self.repeats += 1;

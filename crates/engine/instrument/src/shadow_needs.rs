@@ -8,6 +8,7 @@ use clscope_ir::{BinaryOp, Conversion, Inst, Op, Space, Value};
 use clscope_passes::incoming;
 use clscope_plan::Plan;
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 /// How precisely a value's undefined bits are tracked.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,13 +38,23 @@ pub(crate) struct ShadowNeeds {
     /// Pointers that may be confined to an array inside their object.
     pub confined: SecondaryMap<Value, bool>,
     shadowed: SecondaryMap<ObjectId, Shadowed>,
+    /// For each real call, the values that take its results, each with its index.
+    pub results: FxHashMap<Value, Vec<(usize, Value)>>,
 }
 
 impl ShadowNeeds {
     pub fn new(kernel: &Kernel, plan: &Plan) -> ShadowNeeds {
         let function = &kernel.function;
-        let (levels, confined, shadowed) = Default::default();
-        let mut needs = ShadowNeeds { levels, confined, shadowed };
+        let (levels, confined, shadowed, results) = Default::default();
+        let mut needs = ShadowNeeds { levels, confined, shadowed, results };
+        let is_result = |inst: &Inst| {
+            matches!(inst.op, Op::Part(_)) && matches!(function[inst.args[0]].op, Op::Call(_))
+        };
+        for (value, inst) in function.insts() {
+            if let (Op::Part(index), true) = (&inst.op, is_result(inst)) {
+                needs.results.entry(inst.args[0]).or_default().push((*index as usize, value));
+            }
+        }
         for id in kernel.objects.all.keys().filter(|&id| plan.object(id).undefined) {
             needs.shadowed[id] = Shadowed::Always;
         }
@@ -57,10 +68,10 @@ impl ShadowNeeds {
             for block in kernel.cfg.order.iter().map(|&block| &function[block]) {
                 for &value in block.params.iter().chain(&block.insts) {
                     let inst = &function[value];
-                    let sources =
-                        if inst.op == Op::Param { &incoming[value][..] } else { &inst.args };
+                    let merges = inst.op == Op::Param || is_result(inst);
+                    let sources = if merges { &incoming[value][..] } else { &inst.args };
                     let level = needs.level(kernel, inst, sources);
-                    let inherits = matches!(inst.op, Op::Param | Op::Select | Op::Offset);
+                    let inherits = merges || matches!(inst.op, Op::Select | Op::Offset);
                     let confined = matches!(inst.op, Op::Confine { .. })
                         || inherits && sources.iter().any(|&source| needs.confined[source]);
                     changed |= (level, confined) != (needs.levels[value], needs.confined[value]);

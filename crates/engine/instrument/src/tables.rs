@@ -11,6 +11,8 @@ use clscope_passes::Root;
 use clscope_plan::Plan;
 use clscope_profile::Probes;
 
+use crate::shadow_needs::ShadowNeeds;
+
 /// The limit on what a group keeps across barriers. Generated code reaches saved values by 32-bit
 /// displacements, and each thread needs this memory for its own group.
 const MAX_KEPT_BYTES: u64 = 2 << 30;
@@ -27,6 +29,8 @@ pub struct Tables {
     /// The size of the values that a group's work-items save across suspensions.
     pub saved_bytes: u64,
     pub probes: Option<Arc<Probes>>,
+    /// Kept if the kernel has routines, which are instrumented when they are first called.
+    pub(crate) needs: Option<ShadowNeeds>,
 }
 
 impl Tables {

@@ -63,9 +63,11 @@ impl Instrumenter<'_> {
         let (kernel, function) = (self.kernel, &self.kernel.function);
         let reads =
             function.insts().filter(|(_, it)| it.accesses().iter().any(|it| it.effect.reads()));
-        let from_reads =
-            self.from_reads.get_or_insert_with(|| kernel.slice(reads.map(|(it, _)| it)));
-        if from_reads.decides(function, self.point) {
+        let slice = || kernel.slice(reads.map(|(it, _)| it));
+        // A slice of the whole kernel for each routine would cost more than the test saves.
+        if self.routine.is_some()
+            || self.from_reads.get_or_insert_with(slice).decides(function, self.point)
+        {
             let flag =
                 Address(self.context, field!(Context.is_poisoned)).load(&mut self.b, Type::I64);
             let is_clear = self.b.compare_with(Comparison::Eq, flag, 0);

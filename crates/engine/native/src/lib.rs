@@ -21,6 +21,7 @@ use std::thread;
 use clscope_analysis::{KernelIndex, Program};
 use clscope_base::{Argument, Error, Launch, StandardFloats, without_panic};
 use clscope_ir::{Module, Space};
+use clscope_passes::MAX_CALL_DEPTH;
 use clscope_report::Place;
 use parking_lot::Mutex;
 
@@ -104,7 +105,8 @@ impl NativeDevice {
         unsafe {
             library.show_addresses(&addresses);
         }
-        let needs_own = kernel.sync.suspends || needs.stack_bytes > MAX_BORROWED_STACK;
+        let stack_bytes = needs.stack_bytes * if kernel.recurses { MAX_CALL_DEPTH } else { 1 };
+        let needs_own = kernel.sync.suspends || stack_bytes > MAX_BORROWED_STACK;
         let run = Run {
             device: self,
             library,
@@ -113,7 +115,7 @@ impl NativeDevice {
             name: &source.display_name,
             entry: library.code.start + library.tables.starts[source.function],
             sub_group_size: source.sub_group_size(self.sub_group_size),
-            own_stacks: needs_own.then_some(needs.stack_bytes),
+            own_stacks: needs_own.then_some(stack_bytes),
             spins: !kernel.sync.spin_loops.is_empty(),
             locals: declared.chain(given).collect(),
             addresses,

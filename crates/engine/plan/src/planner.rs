@@ -35,6 +35,7 @@ impl Plan {
             profiles: settings.profile,
             may_pack: kernel.role == Role::Checked
                 && kernel.sync.spin_loops.is_empty()
+                && kernel.function.routines.is_empty()
                 && kernel.function.values.len() <= MOST_PACKED_VALUES
                 && kernel.objects.private_bytes <= MOST_PACKED_PRIVATE_BYTES
                 && !settings.profile

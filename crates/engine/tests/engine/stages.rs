@@ -20,7 +20,7 @@ fn check_stages(name: &str, source: &str) {
     let launch = launch(16, 8, &arguments);
     let bindings = clscope_plan::bindings(&program, &kernel, &launch);
     let plan = Plan::new(&kernel, &launch, &bindings, &settings(), Vec::new());
-    let names = Names { kernel: &kernel, range: &launch.range };
+    let names = Names { kernel: &kernel, range: &launch.range, callers: &[] };
     let objects = kernel.objects.all.keys().zip(bindings);
     let names = objects.map(|(id, it)| names.name(&ObjectInfo::declared(&kernel, id, it)));
     assert_snapshot!(format!("{name}_2_plan"), describe(&kernel, &plan, names.collect()));

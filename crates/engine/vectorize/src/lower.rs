@@ -121,7 +121,7 @@ fn is_ordinary_store(op: Machine) -> bool {
     match op {
         Store(_) | UnloggedStore(_) => true,
         Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Note(_) | Save(_)
-        | Restore(_) | CompareSwap | FetchAdd | Request(_) | Suspend(_) | Alone | Strided(_)
-        | Uniform | Guard(_) | Commit => false,
+        | Restore(_) | CompareSwap | FetchAdd | Request(_) | Call | CallDepth | StackPointer
+        | Suspend(_) | Alone | Strided(_) | Uniform | Guard(_) | Commit => false,
     }
 }

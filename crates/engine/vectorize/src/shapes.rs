@@ -126,7 +126,8 @@ impl Shapes {
                 // Each work-item gets a result of its own, even from the same operands.
                 CompareSwap | FetchAdd | Request(_) | Suspend(_) => return None,
                 Context | Fixed(_) | Load(_) | Prefetch(_) | Store(_) | UnloggedStore(_)
-                | Note(_) | Save(_) | Restore(_) | Alone | Uniform | Guard(_) | Commit => {}
+                | Note(_) | Save(_) | Restore(_) | Call | CallDepth | StackPointer | Alone
+                | Uniform | Guard(_) | Commit => {}
             }
         }
         if strides.iter().all(|&stride| stride == 0) {

@@ -50,7 +50,8 @@ fn forbidden_blocks(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool>
 fn may_run_in_pack(op: Machine) -> bool {
     use Machine::*;
     match op {
-        Alone | Request(_) | Suspend(_) | CompareSwap | FetchAdd => false,
+        Alone | Request(_) | Call | CallDepth | StackPointer | Suspend(_) | CompareSwap
+        | FetchAdd => false,
         Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Store(_) | UnloggedStore(_)
         | Note(_) | Save(_) | Restore(_) | Strided(_) | Uniform | Guard(_) | Commit => true,
     }

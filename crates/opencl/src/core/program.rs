@@ -194,7 +194,7 @@ impl Executable {
             allows_external: false,
         };
         let module = clscope_spirv::read(&objects, &options).map_err(|error| match error {
-            clscope_spirv::Error::Link(_) | clscope_spirv::Error::Recursion(_) => rejected(error),
+            clscope_spirv::Error::Link(_) => rejected(error),
             _ => unsupported(error),
         })?;
         let has_variables = module.globals.values().any(|global| global.space == Space::Global);

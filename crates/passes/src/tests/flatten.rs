@@ -4,16 +4,18 @@ use clscope_ir::{Builder, ExitKind, Function, FunctionId, Module, Op, OpKind};
 use clscope_testing::compile;
 
 use super::assert_snapshot;
-use crate::{Flat, FlattenError, SourceVariables, flatten};
+use crate::{Flat, FlattenError, Inlining, SourceVariables, flatten};
 
 fn flatten_first(module: &Module, variables: SourceVariables) -> Result<Flat, FlattenError> {
-    flatten(module, &module.kernels[0], variables)
+    flatten(module, &module.kernels[0], variables, Inlining::Everything)
 }
 
 #[test]
 fn kernels() {
     let module = compile(include_str!("flatten.cl"), "");
-    let flat = |kernel| flatten(&module, kernel, SourceVariables::Drop).unwrap().function;
+    let flat = |kernel| {
+        flatten(&module, kernel, SourceVariables::Drop, Inlining::WhereItPays).unwrap().function
+    };
     let outputs: Vec<_> = module.kernels.iter().map(|kernel| flat(kernel).to_string()).collect();
     assert_snapshot("flatten", &outputs.join("\n"));
 }

@@ -44,6 +44,7 @@ impl<'a> Lower<'_, 'a> {
         let is_described = self.linker.debug[self.unit].is_present;
         let name = self.object.name(id).filter(|_| !is_described);
         let variable = self.b.function.variables.push(Variable {
+            copies: 1,
             name: name.map(|name| names::variable(&name)).unwrap_or_default(),
             bytes: ty.bytes,
             align: self.object.alignment(id, ty),

@@ -88,12 +88,6 @@ fn a_constant_may_be_longer_than_an_instruction() {
 }
 
 #[test]
-fn recursion_is_refused_by_name() {
-    let source = "int f(int n) { return n ? f(n - 1) : 0; } kernel void k(int n) { f(n); }";
-    assert_eq!(link(&[source], "").unwrap_err(), Error::Recursion("f".into()));
-}
-
-#[test]
 fn an_unknown_instruction_is_named_and_spares_the_rest() {
     let mut bytes = spirv("kernel void k(global int *p) { p[0] *= p[1]; }", "");
     let multiply = (5 << 16 | 132u32).to_le_bytes();

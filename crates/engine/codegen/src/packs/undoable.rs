@@ -24,7 +24,8 @@ pub(super) fn undoable_stores(function: &Function, cfg: &Cfg) -> FxHashSet<Value
                     UnloggedStore(_) | Note(_) => {}
                     Context | Fixed(_) | LocalId(_) | Load(_) | Restore(_) | Prefetch(_)
                     | Strided(_) => {}
-                    CompareSwap | FetchAdd | Request(_) | Suspend(_) | Alone => {
+                    CompareSwap | FetchAdd | Request(_) | Call | CallDepth | StackPointer
+                    | Suspend(_) | Alone => {
                         unreachable!("a pack never runs {op:?}")
                     }
                 }

@@ -1,4 +1,4 @@
-//! Builtins that a kernel calls wrongly.
+//! Calls that go wrong: builtins that are misused, and recursion that runs away.
 
 use clscope_report::{Kind, Severity};
 
@@ -54,5 +54,25 @@ impl Bug for BadFormat {
             lead: "called by",
             ..Wording::default()
         }
+    }
+}
+
+/// A call for which the work-item's stack has no room.
+pub struct StackOverflow {
+    /// The number of calls that are active.
+    pub depth: u64,
+}
+
+impl Bug for StackOverflow {
+    fn kind(&self) -> Kind {
+        Kind::StackOverflow
+    }
+
+    fn describe(&self, _: &Occurrence) -> Wording {
+        wording(
+            format!("a recursion is {} calls deep, and there is no room for another", self.depth),
+            "called by",
+            "make sure that the recursion ends, or write it as a loop: a GPU's stack is far smaller",
+        )
     }
 }

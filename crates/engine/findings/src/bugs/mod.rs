@@ -10,7 +10,7 @@ mod undefined;
 
 pub use access::{DeadVariable, Freed, Misaligned, ReadOnlyWrite, WriteOnlyRead};
 pub use bounds::{OutOfBounds, OutsideImage, PastArray};
-pub use calls::{AbandonedCopy, BadFormat, UnknownEvent};
+pub use calls::{AbandonedCopy, BadFormat, StackOverflow, UnknownEvent};
 pub use divergence::{Divergence, Mismatch, Rendezvous};
 pub use faults::{FailedAssertion, Unreachable};
 pub use race::Race;

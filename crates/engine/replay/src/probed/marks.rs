@@ -239,8 +239,14 @@ impl Marker<'_> {
         if self.defined_in[value].is_some_and(|home| !self.cfg.dominates(home, at)) {
             value = self.editor.undef(ty);
         }
-        let copy =
-            Variable { name: String::new(), bytes, align: 8, source_type: None, declared: loc };
+        let copy = Variable {
+            name: String::new(),
+            bytes,
+            align: 8,
+            copies: 1,
+            source_type: None,
+            declared: loc,
+        };
         let variables = &mut self.editor.function.variables;
         let key = (id, self.debug.locations[loc].caller);
         let copy = *self.copies.entry(key).or_insert_with(|| variables.push(copy));

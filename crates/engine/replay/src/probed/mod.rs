@@ -9,7 +9,7 @@ use clscope_analysis::{Kernel, KernelIndex, Role};
 use clscope_base::Error;
 use clscope_ir::debug::{Location, Locations, SourceVariableId};
 use clscope_ir::{ExitKind, Function, Loc, Machine, Module, Op, Value};
-use clscope_passes::{Cfg, Editor, Root, SourceVariables};
+use clscope_passes::{Cfg, Editor, Inlining, Root, SourceVariables};
 use clscope_runtime::CompiledKernel;
 
 use crate::addresses::{ARGUMENTS, PRIVATE};
@@ -69,11 +69,11 @@ pub struct Probed {
 impl Probed {
     pub fn new(plain: &Arc<Module>, marked: &Arc<Module>, index: usize) -> Result<Probed, Error> {
         let index = KernelIndex::Kernel(index);
-        let mut flat = Kernel::flatten(marked, index, SourceVariables::Keep)?;
+        let mut flat = Kernel::flatten(marked, index, SourceVariables::Keep, Inlining::Everything)?;
         let mut probes = Vec::new();
         flat.function = number_probes(flat.function, &mut probes).validated("number_probes");
         let observed = Kernel::analyse(marked.clone(), index, flat, Role::Probed)?;
-        let flat = Kernel::flatten(plain, index, SourceVariables::Drop)?;
+        let flat = Kernel::flatten(plain, index, SourceVariables::Drop, Inlining::Everything)?;
         let unprobed = Kernel::analyse(plain.clone(), index, flat, Role::Interruptible)?;
         let (homes, predictor) = (homes(&observed), Predictor::new(&observed));
         Ok(Probed {

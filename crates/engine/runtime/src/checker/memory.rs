@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use clscope_abi::{Context, Descriptor, LANES, LOOKUP_CACHES};
+use clscope_abi::{CallStack, Context, Descriptor, LANES, LOOKUP_CACHES};
 use clscope_base::{Block, Error, ObjectId, Region, WorkItem};
-use clscope_ir::{Language, Space};
+use clscope_ir::{FunctionId, Language, Loc, Space, Value};
 use clscope_race::{Cells, Memory};
 use rustc_hash::FxHashMap;
 
 use crate::launch::{Object, Run};
+
+const CALLERS_AT_EACH_END: usize = 8;
 
 pub struct GroupMemory<'a> {
     pub run: &'a Run<'a>,
@@ -17,6 +19,8 @@ pub struct GroupMemory<'a> {
     pub group: u32,
     pub items: usize,
     pub local: Block,
+    /// None if the kernel makes no real call.
+    pub(crate) call_stack: Option<Box<CallStack>>,
     /// Each work-item's private variables, followed by the values that the group's work-items keep
     /// across barriers.
     pub(crate) frames: Block,
@@ -60,7 +64,11 @@ impl<'a> GroupMemory<'a> {
         context.lookups = [context.objects; LOOKUP_CACHES];
         (context.arguments, context.local) = (run.arguments().address(), local.address());
         (context.frames, context.saved) = (frames.address(), frames.address() + saved);
+        let mut call_stack = run.variant.routines.table().map(CallStack::new);
+        context.call_stack =
+            call_stack.as_deref_mut().map_or(0, |it| std::ptr::from_mut(it) as u64);
         Ok(GroupMemory {
+            call_stack,
             group: 0,
             items: 0,
             found: FxHashMap::default(),
@@ -82,6 +90,26 @@ impl<'a> GroupMemory<'a> {
         }
         self.out_of_bounds_pointers.clear();
         self.refresh_shadows();
+    }
+
+    /// The routines that the running work-item is in and their calls, from the innermost.
+    pub(crate) fn calls(&self) -> impl Iterator<Item = (FunctionId, Value)> {
+        self.call_stack.iter().flat_map(|stack| stack.active())
+    }
+
+    /// The instructions whose results may carry a value read here: this one, and the active calls.
+    pub(crate) fn carriers(&self, read: Option<Value>) -> impl Iterator<Item = Value> {
+        read.into_iter().chain(self.calls().map(|(_, call)| call))
+    }
+
+    /// The locations of the active calls. Of a deep recursion, only the two ends are kept.
+    pub(crate) fn callers(&self) -> Vec<Loc> {
+        let function = &self.run.kernel.function;
+        let mut callers: Vec<Loc> = self.calls().map(|(_, call)| function[call].loc).collect();
+        if callers.len() > 2 * CALLERS_AT_EACH_END {
+            callers.drain(CALLERS_AT_EACH_END..callers.len() - CALLERS_AT_EACH_END);
+        }
+        callers
     }
 
     pub(crate) fn who(&self, item: u16) -> WorkItem {

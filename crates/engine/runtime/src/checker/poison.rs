@@ -41,10 +41,15 @@ impl<'a> Poison<'a> {
         }
     }
 
-    /// Notes that the current instruction has given its work-item a made-up value.
-    pub(super) fn add(&mut self, context: &mut Context, here: Position) {
+    /// Notes that these instructions have given a work-item a made-up value.
+    pub(super) fn add(
+        &mut self,
+        context: &mut Context,
+        item: u16,
+        sources: impl Iterator<Item = Value>,
+    ) {
         context.is_poisoned = 1;
-        here.point.value.into_iter().for_each(|source| self.add_source(here.item, source));
+        sources.for_each(|source| self.add_source(item, source));
     }
 
     fn add_source(&mut self, item: u16, source: Value) {

@@ -34,8 +34,14 @@ impl Reporter {
         repeat: Option<Repeat>,
     ) -> Option<usize> {
         let (log, key) = (&memory.run.log, context.offered_repeat);
-        let repeats =
-            self.repeat_counts.add(log, bug, object, (here.loc, here.point), memory.who(here.item));
+        let repeats = self.repeat_counts.add(
+            log,
+            bug,
+            object,
+            (here.loc, here.point),
+            memory.who(here.item),
+            || memory.callers(),
+        );
         let fully_checked = if memory.run.job.settings.eager { 1 } else { FULLY_CHECKED };
         (repeats.count >= fully_checked
             && repeat?.is_kind_of(key)

@@ -59,7 +59,7 @@ impl Checker<'_> {
             self.log(here, object, bug, repeat, here.point.value.filter(|_| poisons));
         }
         if poisons {
-            self.poison.add(&mut self.context, here);
+            self.poison.add(&mut self.context, here.item, self.memory.carriers(here.point.value));
         }
     }
 
@@ -73,9 +73,10 @@ impl Checker<'_> {
         kind: AccessKind,
     ) -> bool {
         let explains = self.run.shows(bug.kind(), object);
-        let is_checked_read = kind != AccessKind::Write && self.run.checks(bug.kind());
-        if let Some(inst) = here.point.value.filter(|_| is_checked_read) {
-            self.run.log.explain_undefined(object, inst);
+        if kind != AccessKind::Write && self.run.checks(bug.kind()) {
+            for inst in self.memory.carriers(here.point.value) {
+                self.run.log.explain_undefined(object, inst);
+            }
         }
         match bug.kind() {
             Kind::OutOfBounds => {

@@ -10,6 +10,7 @@ use clscope_profile::Profiler;
 
 use super::packs::Packs;
 use super::requests;
+use super::stack::on_large_stack;
 use super::work_items::WorkItems;
 use crate::checker::Checker;
 use crate::launch::Run;
@@ -102,6 +103,17 @@ impl<'a> Executor<'a> {
         let context = &mut self.checker.context;
         (context.first_item, context.end_item) = (items.start as u64, items.end as u64);
         context.resume = resume.into();
+        if self.checker.memory.call_stack.is_none() {
+            return self.jump_to(code);
+        }
+        let ran = on_large_stack(|limit| {
+            self.checker.memory.call_stack.iter_mut().for_each(|calls| calls.stack_limit = limit);
+            self.jump_to(code);
+        });
+        ran.unwrap_or_else(|error| self.checker.run.fail(error));
+    }
+
+    fn jump_to(&mut self, code: &Code) {
         // SAFETY: the code was compiled with this signature, for this launch's plan. It reaches
         // memory only through the context, and within the bounds that the descriptors give.
         unsafe {
@@ -114,9 +126,9 @@ impl<'a> Executor<'a> {
 /// Serves a request from generated code.
 ///
 /// # Safety
-/// `executor` must be the pointer that [`Executor::call`] passed to the calling code.
+/// `executor` must be the pointer that [`Executor::jump_to`] passed to the calling code.
 unsafe extern "C" fn serve(executor: *mut (), request: u64, item: u64) {
-    // SAFETY: `call` is blocked in generated code, and doesn't use its reference meanwhile.
+    // SAFETY: `jump_to` is blocked in generated code, and doesn't use its reference meanwhile.
     let Executor { checker, items, profiler, .. } = unsafe { &mut *executor.cast::<Executor>() };
     let served = without_panic(|| {
         requests::serve(checker, items, profiler.as_mut(), request as usize, item as u16);

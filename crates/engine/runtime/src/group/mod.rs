@@ -6,6 +6,7 @@ mod packs;
 mod rendezvous;
 mod requests;
 mod scheduler;
+mod stack;
 mod work_items;
 
 pub use scheduler::{Group, Progress};

@@ -3,7 +3,7 @@
 use clscope_abi::{Repeat, Request};
 use clscope_base::ObjectId;
 use clscope_findings::Bug;
-use clscope_findings::bugs::{DeadVariable, FailedAssertion, Unreachable, Use};
+use clscope_findings::bugs::{DeadVariable, FailedAssertion, StackOverflow, Unreachable, Use};
 use clscope_ir::{Access, Fault};
 use clscope_passes::Root;
 use clscope_profile::Profiler;
@@ -12,6 +12,7 @@ use clscope_report::Snapshot;
 
 use super::work_items::WorkItems;
 use crate::checker::{Checker, Position};
+use crate::launch::Variant;
 use crate::operands::Operands;
 use crate::operations::{atomic, copy, fill, image, printf, string};
 
@@ -25,7 +26,9 @@ pub(super) fn serve(
     request: usize,
     item: u16,
 ) {
-    let step = &checker.run.variant.tables.requests[request];
+    let (run, routine) = (checker.run, checker.memory.calls().next());
+    let Variant { tables, routines, .. } = &*run.variant;
+    let step = &routine.map_or(&tables.requests[..], |(id, _)| routines.requests(id))[request];
     let here = Position::at(step, item);
     let operands = &mut Operands::new(&step.operands, |index| checker.context.scratch[index]);
     match step.what {
@@ -49,6 +52,15 @@ pub(super) fn serve(
             abort(checker, here, FailedAssertion(String::from_utf8_lossy(&text).into_owned()));
         }
         Request::Unreachable => abort(checker, here, Unreachable),
+        Request::Compile(id) => {
+            routines
+                .compile(run.kernel, &run.plan, tables, id)
+                .unwrap_or_else(|error| run.fail(error));
+        }
+        Request::StackOverflow => {
+            let depth = checker.memory.calls().count() as u64;
+            abort(checker, here, StackOverflow { depth });
+        }
         Request::Begin(variable) => checker.definedness.begin(&checker.memory, item, variable),
         Request::Lookup(cache) => {
             checker.memory.look_up(&mut checker.context, item, operands.word(), cache);

@@ -85,7 +85,8 @@ impl Job<'_> {
     fn shows(&self, kind: Kind, info: impl FnOnce() -> ObjectInfo) -> bool {
         let mut filters = self.settings.filters.iter().filter(|it| it.kind == kind).peekable();
         filters.peek().is_none() || {
-            let names = Names { kernel: &self.code.kernel, range: &self.launch.range };
+            let names =
+                Names { kernel: &self.code.kernel, range: &self.launch.range, callers: &[] };
             let (kernel, name) = (&names.kernel.source().display_name, names.name(&info()));
             !filters.any(|filter| filter.matches(kind, Some(kernel), name.as_deref()))
         }
@@ -181,7 +182,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn names(&self) -> Names<'a> {
-        Names { kernel: self.kernel, range: self.range() }
+        Names { kernel: self.kernel, range: self.range(), callers: &[] }
     }
 
     /// The bytes of the by-value arguments.

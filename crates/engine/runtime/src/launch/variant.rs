@@ -17,6 +17,8 @@ use clscope_vectorize::vectorize;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::routines::Routines;
+
 /// How many versions of pack code a variant may have. The first counts no repeats, and each later
 /// one counts those of more bugs.
 const PACK_VERSIONS: usize = 5;
@@ -45,6 +47,7 @@ impl CompiledKernel {
 pub(crate) struct Variant {
     pub code: Code,
     pub tables: Tables,
+    pub routines: Routines,
     /// The time per work-item in the last launch, in picoseconds, or 0 before the first launch.
     pub item_time: AtomicU64,
     /// How many more nanoseconds the variant must run before its pack code is compiled. This starts
@@ -62,6 +65,7 @@ impl Variant {
         Ok(Variant {
             code: clscope_codegen::compile(function)?,
             tables,
+            routines: Routines::new(kernel),
             item_time: AtomicU64::new(0),
             time_until_packs: AtomicU64::new(began.elapsed().as_nanos() as u64),
             packs: Default::default(),

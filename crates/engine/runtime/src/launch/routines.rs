@@ -1,0 +1,63 @@
+//! The code of a kernel's routines, each compiled at its first call.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Release;
+
+use clscope_abi::{Request, Step};
+use clscope_analysis::Kernel;
+use clscope_base::Error;
+use clscope_codegen::Code;
+use clscope_instrument::{Tables, instrument_routine};
+use clscope_ir::FunctionId;
+use clscope_plan::Plan;
+
+pub(crate) struct Routines {
+    compiled: Box<[OnceLock<Result<Routine, Error>>]>,
+    /// The table that generated code calls through.
+    addresses: Box<[AtomicU64]>,
+}
+
+struct Routine {
+    code: Code,
+    requests: Vec<Step<Request>>,
+}
+
+impl Routines {
+    pub fn new(kernel: &Kernel) -> Routines {
+        let each = || kernel.function.routines.keys();
+        Routines {
+            compiled: each().map(|_| OnceLock::new()).collect(),
+            addresses: each().map(|_| AtomicU64::new(0)).collect(),
+        }
+    }
+
+    /// The address of the table of code addresses. None if the kernel has no routines.
+    pub fn table(&self) -> Option<u64> {
+        (!self.addresses.is_empty()).then_some(self.addresses.as_ptr() as u64)
+    }
+
+    /// Waits if another thread is compiling the same routine.
+    pub fn compile(
+        &self,
+        kernel: &Kernel,
+        plan: &Plan,
+        tables: &Tables,
+        id: FunctionId,
+    ) -> Result<(), Error> {
+        let index = id.as_u32() as usize;
+        let compiled = self.compiled[index].get_or_init(|| {
+            let (function, requests) = instrument_routine(kernel, plan, tables, id)?;
+            Ok(Routine { code: clscope_codegen::compile_routine(&function)?, requests })
+        });
+        self.addresses[index]
+            .store(compiled.as_ref().map_err(Error::clone)?.code.address(), Release);
+        Ok(())
+    }
+
+    /// The requests of a routine that is running.
+    pub fn requests(&self, id: FunctionId) -> &[Step<Request>] {
+        let compiled = self.compiled[id.as_u32() as usize].get().and_then(|it| it.as_ref().ok());
+        &compiled.expect("a routine that runs has been compiled").requests
+    }
+}
