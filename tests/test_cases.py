@@ -18,6 +18,7 @@ CASES = Path(__file__).with_name("cases")
 USUAL_SYCL = {
     ("ok_classes", "-O0"),
     ("ok_reduction", "-O2"),
+    ("ok_virtual", "-O2"),
     ("oob_accessor", "-O2"),
     ("race_local_tile", "-O0"),
     ("usm_after_free", "-O0"),

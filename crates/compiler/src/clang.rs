@@ -92,7 +92,7 @@ fn command(job: &Job) -> Result<Command, Error> {
     };
     let all = || EXTENSIONS.iter().chain(FEATURES);
     let enabled: String = all().map(|name| format!(",+{name}")).collect();
-    clang.arg("-Xclang").arg(format!("-cl-ext=-all{enabled}"));
+    clang.arg("-Xclang").arg(format!("-cl-ext=-all,+__cl_clang_function_pointers{enabled}"));
     clang.args(all().filter(is_offered).map(|name| format!("-D{name}=1")));
     clang.args(&job.options.passed_on);
     for name in &job.options.forced_includes {

@@ -181,6 +181,8 @@ pub enum Fault {
     StreamFull,
     /// A `sycl::stream` drops text because a work-item wrote too much between two flushes.
     StatementTooLong,
+    /// A call goes through a pointer that leads to no function of its type.
+    NoSuchFunction,
     /// A variable is used after its function has returned.
     DeadVariable(VariableId),
 }
@@ -315,7 +317,7 @@ impl Fault {
         match self {
             DeadVariable(id) => Some(id),
             DivisionByZero | SignedOverflow | MakesNan | MakesInfinity | FloatTooLarge
-            | StreamFull | StatementTooLong => None,
+            | StreamFull | StatementTooLong | NoSuchFunction => None,
         }
     }
 }

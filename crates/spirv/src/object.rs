@@ -47,6 +47,8 @@ pub struct Object<'a> {
     pub specializations: Vec<Specialization>,
     /// The functions and variables that have linkage names, in the module's order.
     pub linked: Vec<Id>,
+    /// The functions that a pointer may lead to.
+    pub address_taken: Vec<Id>,
     /// The bits of scalar constants, once specialized.
     numbers: FxHashMap<Id, u64>,
     /// The parts of composite constants that are too long for one instruction.
@@ -151,9 +153,11 @@ impl<'a> Object<'a> {
                     self.variables.push(inst.word(1)?);
                 }
             }
-            Op::ConstantFunctionPointerINTEL | Op::AsmINTEL => {
+            Op::ConstantFunctionPointerINTEL => {
                 self.definitions.insert(inst.word(1)?, inst);
+                self.address_taken.push(inst.word(2)?);
             }
+            Op::AsmINTEL => drop(self.definitions.insert(inst.word(1)?, inst)),
             // An unknown opcode here may declare a vendor's type, whose id is the first operand.
             Op::Nop if inst.opcode != 0 => {
                 if let Some(id) = inst.get(0).filter(|id| !self.types.contains_key(id)) {

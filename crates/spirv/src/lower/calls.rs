@@ -48,6 +48,7 @@ impl<'a> Lower<'_, 'a> {
     pub(super) fn call_expression(&mut self, e: Expr<'a>) -> Result<Option<Lanes>> {
         match e.op {
             Code::FunctionCall => self.call(e).map(Some),
+            Code::FunctionPointerCallINTEL => self.indirect_call(e).map(Some),
             Code::ExtInst => match self.object.sets.get(&e.args.word(0)?) {
                 Some(InstructionSet::OpenCl) => self.extended_instruction(e).map(Some),
                 Some(_) => Ok(Some(Vec::new())),

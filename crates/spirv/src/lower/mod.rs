@@ -7,6 +7,7 @@ mod calls;
 mod composite;
 mod control;
 mod convert;
+mod function_pointers;
 mod group;
 mod image;
 mod imports;

@@ -80,6 +80,7 @@ impl<'a> Lower<'_, 'a> {
                 return self.expression(Expr { op: args.op, ty, id, args });
             }
             Code::Variable => vec![self.module_variable(id, ty)?],
+            Code::ConstantFunctionPointerINTEL => vec![self.function_pointer(inst.word(2)?)],
             Code::Undef => self.undefined(ty)?,
             Code::ConstantNull => {
                 ty.flatten()?.into_iter().map(|ty| self.b.constant(ty, 0)).collect()

@@ -16,6 +16,7 @@ impl Bug for Fault {
             | Fault::MakesInfinity
             | Fault::FloatTooLarge => Kind::Numeric,
             Fault::StreamFull | Fault::StatementTooLong => Kind::ApiMisuse,
+            Fault::NoSuchFunction => Kind::OutOfBounds,
             Fault::DeadVariable(_) => DeadVariable.kind(),
         }
     }
@@ -65,6 +66,11 @@ impl Bug for Fault {
             Fault::StatementTooLong => lost(
                 "a work-item writes too much at once",
                 "raise `workItemBufferSize`, the stream's second argument, or flush sooner",
+            ),
+            Fault::NoSuchFunction => wording(
+                "call through a pointer that leads to no function of this type",
+                "called by",
+                "take the function's address, or construct the object, in a kernel and not on the host",
             ),
             Fault::DeadVariable(_) => DeadVariable.describe(occurrence),
         }
