@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Show how `clscope check` grows with threads, work, memory and bugs, and what a launch costs.
+"""Show how `clscope check` grows with threads, work, code, memory and bugs, and a launch's cost.
 
-usage: scaling.py [--clscope PATH] [threads|work|memory|bugs|overhead]...
+usage: scaling.py [--clscope PATH] [threads|work|code|memory|bugs|overhead]...
 
 `memory` needs about 14 GB. `overhead` needs PoCL and Oclgrind. Where PoCL is installed, `work`
 measures it too, which shows what the machine's caches allow. The sides of a ratio take turns, for
@@ -109,6 +109,25 @@ def work(check: list[str]) -> None:
             print(f"  {name:15}", *(f"{growth:5.1f}" for growth in growths), flush=True)
 
 
+def code(check: list[str]) -> None:
+    def seconds(statement: str, lines: int) -> float:
+        body = "\n".join(statement.format(i=i, at=f"a[g + {64 * i}]") for i in range(lines))
+        source = f"kernel void k(global int *a) {{\nint g = get_global_id(0);\n{body}\n}}\n"
+        Path(folder, "k.cl").write_text(source)
+        Path(folder, "k.sim").write_text(f"k.cl k 64 1 1 16 1 1 <size={256 * lines} fill=0>")
+        # The first run fills the cache, so that the second leaves out clang's time.
+        for _ in range(2):
+            began = time.perf_counter()
+            subprocess.run([*check, "k.sim"], cwd=folder, check=True, capture_output=True)
+        return time.perf_counter() - began
+
+    print("seconds for a kernel of 300, 1,000 and 3,000 lines")
+    with tempfile.TemporaryDirectory() as folder:
+        for statement in ["{at} += {i};", "if (a[g] == {i}) {at} = g;"]:
+            times = (f"{seconds(statement, lines):6.2f}" for lines in (300, 1000, 3000))
+            print(f"  {statement:28}", *times, flush=True)
+
+
 def memory(check: list[str]) -> None:
     for label, kernel, items, elements in [
         ("two 2 GiB buffers", "plain", 2**29, 2**29),
@@ -152,7 +171,7 @@ def overhead(check: list[str]) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in [threads, work, memory, bugs, overhead]}
+    parts = {part.__name__: part for part in [threads, work, code, memory, bugs, overhead]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clscope", type=Path, default="target/release/clscope")
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -101,12 +101,6 @@ impl Cfg {
         }
     }
 
-    /// The child of `above` in the dominator tree that dominates `block`. None unless `above`
-    /// strictly dominates `block`.
-    pub fn child_towards(&self, above: Block, block: Block) -> Option<Block> {
-        self.dominators(block).find(|&at| self.dominator[at] == Some(above))
-    }
-
     /// The nearest block that dominates both.
     pub fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
         while a != b {

@@ -10,6 +10,10 @@ use cranelift_entity::SecondaryMap;
 use crate::dead::remove_dead;
 use crate::{Cfg, find_loops};
 
+/// The most values that are moved out of the loop over work-items. Each is then live in every block,
+/// so without a bound the register allocator's time would grow with the square of the code.
+const MAX_HOISTED: usize = 256;
+
 #[derive(Clone, Copy)]
 struct Use {
     block: Block,
@@ -24,6 +28,10 @@ struct Scheduler {
     /// kernel.
     dispatch: Block,
     loop_depth: SecondaryMap<Block, u32>,
+    /// For each block, the nearest dominator that is in fewer loops and is not cold.
+    cheaper: SecondaryMap<Block, Option<Block>>,
+    /// For each block, the child of `dispatch` that dominates it.
+    region: SecondaryMap<Block, Option<Block>>,
     /// For each value, the first block in which all its operands are available.
     earliest: SecondaryMap<Value, Option<Block>>,
     uses: SecondaryMap<Value, Vec<Use>>,
@@ -36,12 +44,23 @@ struct Scheduler {
 pub fn code_motion(function: Function) -> Function {
     let cfg = Cfg::new(&function);
     let dispatch = cfg.order.get(1).copied().unwrap_or(function.entry());
-    let (loop_depth, earliest, uses, moved_in) = Default::default();
-    let mut scheduler = Scheduler { function, cfg, dispatch, loop_depth, earliest, uses, moved_in };
+    let (loop_depth, cheaper, region, earliest, uses, moved_in) = Default::default();
+    let mut scheduler = Scheduler {
+        function,
+        cfg,
+        dispatch,
+        loop_depth,
+        cheaper,
+        region,
+        earliest,
+        uses,
+        moved_in,
+    };
     for block in find_loops(&scheduler.cfg).into_iter().flat_map(|found| found.blocks) {
         scheduler.loop_depth[block] += 1;
     }
     scheduler.function = fall_into_loops(scheduler.function, &scheduler.loop_depth);
+    scheduler.index_dominators();
     scheduler.find_earliest();
     for block in scheduler.cfg.order.clone().into_iter().rev() {
         for operand in scheduler.function[block].exit.operands() {
@@ -77,6 +96,23 @@ fn fall_into_loops(function: Function, depth: &SecondaryMap<Block, u32>) -> Func
 }
 
 impl Scheduler {
+    /// Fills `cheaper` and `region`, so that no value has to walk up the whole dominator tree.
+    fn index_dominators(&mut self) {
+        for &block in &self.cfg.order {
+            let Some(parent) = self.cfg.dominator[block] else { continue };
+            let is_cheaper =
+                |&it: &Block| self.cost(it) > 0 && self.loop_depth[it] < self.loop_depth[block];
+            let above = |&it: &Block| match self.cost(it) {
+                0 => self.cfg.dominator[it],
+                _ => self.cheaper[it],
+            };
+            let cheaper = std::iter::successors(Some(parent), above).find(is_cheaper);
+            self.cheaper[block] = cheaper;
+            self.region[block] =
+                if parent == self.dispatch { Some(block) } else { self.region[parent] };
+        }
+    }
+
     fn find_earliest(&mut self) {
         let (function, cfg) = (&self.function, &self.cfg);
         for &block in &cfg.order {
@@ -128,16 +164,8 @@ impl Scheduler {
         let mut stays = false;
         for (index, uses) in groups.into_iter().enumerate() {
             let blocks = uses.iter().map(|it| it.block);
-            let latest = blocks.reduce(|a, b| self.cfg.common_dominator(a, b)).unwrap_or(home);
-            let upwards = |&block: &Block| {
-                self.cfg.dominator[block].filter(|_| Some(block) != self.earliest[value])
-            };
-            let candidates =
-                std::iter::successors(Some(latest), upwards).take_while(|_| self.cost(latest) > 1);
-            let best = candidates
-                .filter(|&block| self.cost(block) > 0)
-                .min_by_key(|&block| self.cost(block));
-            let best = best.unwrap_or(latest);
+            let latest = blocks.reduce(|a, b| self.common_dominator(a, b)).unwrap_or(home);
+            let best = self.cheapest(value, latest);
             let copy = if index == 0 { value } else { self.copy_for(value, &uses) };
             self.record_uses(copy, best);
             if index == 0 && best == home {
@@ -147,6 +175,23 @@ impl Scheduler {
             }
         }
         stays
+    }
+
+    fn common_dominator(&self, a: Block, b: Block) -> Block {
+        // Uses arrive from the last to the first, so the walk from `b` is the short one.
+        self.cfg.dominators(b).find(|&it| self.cfg.dominates(it, a)).unwrap_or(b)
+    }
+
+    /// The cheapest block for a value, from `latest` up to the first block that has its operands.
+    fn cheapest(&self, value: Value, latest: Block) -> Block {
+        let entry = self.function.entry();
+        let is_allowed = |&block: &Block| {
+            self.earliest[value].is_none_or(|earliest| self.cfg.dominates(earliest, block))
+                && (block != entry || self.moved_in[entry].len() < MAX_HOISTED)
+        };
+        let above = |&block: &Block| self.cheaper[block].filter(is_allowed);
+        let candidates = std::iter::successors(Some(latest), above);
+        candidates.take_while(|_| self.cost(latest) > 1).last().unwrap_or(latest)
     }
 
     fn leave_in_place(&mut self, value: Value, home: Block) -> bool {
@@ -166,7 +211,7 @@ impl Scheduler {
         let is_per_iteration = self.earliest[value] == Some(self.dispatch);
         let region = |it: &Use| match is_cold(it) {
             true => Some(it.block),
-            false => self.cfg.child_towards(self.dispatch, it.block).filter(|_| is_per_iteration),
+            false => self.region[it.block].filter(|_| is_per_iteration),
         };
         uses.sort_by_cached_key(region);
         uses.chunk_by(|a, b| region(a) == region(b)).map(<[Use]>::to_vec).collect()
