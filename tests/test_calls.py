@@ -65,6 +65,22 @@ def test_results(check, launch, functions, body, expected, mode):
     assert dumped(result) == [expected(i) for i in range(16)]
 
 
+def test_a_kernel_of_many_large_functions_calls_some_of_them(check, launch):
+    steps = "x = (x ^ x >> 7) * 31 + n;" * 300
+    functions = "".join(
+        f"uint g{n}(uint x) {{ uint n = {n}; {steps} return x; }}\n" for n in range(64)
+    )
+    cases = "".join(f"case {n}: a[i] = g{n}(i); break;" for n in range(64))
+    result = check(launch(functions, f"switch (a[i] * 4) {{ {cases} }}"))
+    result.assert_clean()
+    for i, value in enumerate(dumped(result)):
+        x = i
+        for _ in range(300):
+            x = ((x ^ x >> 7) * 31 + 4 * i) % 2**32
+        assert value == x
+    assert len(dumped(result)) == 16
+
+
 def test_a_finding_has_the_stack_of_real_and_inlined_calls(check, launch):
     functions = """uint inner(global uint *a, uint i) { return a[i]; }
         uint down(global uint *a, uint i, uint n) { return n ? down(a, i, n - 1) : inner(a, i); }

@@ -19,6 +19,12 @@ const MAX_VALUES: usize = 2_000_000;
 
 /// Inlining a function pays until its copies would add up to this many values.
 const MAX_COPIED_VALUES: usize = 30_000;
+/// A function takes in callees up to this many values, and really calls the largest of any more.
+const MAX_INLINED_VALUES: usize = 50_000;
+/// The same for a kernel that would have over `HUGE_VALUES` with every call inlined as written.
+/// Compiling such a kernel takes far longer than its calls do.
+const MAX_INLINED_IN_HUGE: usize = 4_000;
+const HUGE_VALUES: usize = 500_000;
 /// A call of a function with fewer values than this costs more than a copy of it.
 const MIN_ROUTINE_VALUES: usize = 64;
 /// The most parameters, and the most results, that a real call can pass.
@@ -81,16 +87,19 @@ pub fn flatten(
     }) {
         return Err(FlattenError::Recursion(module.functions[id].name.clone()));
     }
-    let (done, routine_ids, keeps_pointers) = Default::default();
+    let copied =
+        |id: &FunctionId| module.functions[*id].values.len().saturating_mul(graph.copies[id]);
+    let is_huge = graph.order.iter().map(copied).fold(0, usize::saturating_add) > HUGE_VALUES;
+    let (done, keeps_pointers) = Default::default();
     let locations = module.debug.locations.extension();
     let mut flattener = Flattener {
         module,
         graph: &graph,
         variables,
         inlining,
+        max_inlined: if is_huge { MAX_INLINED_IN_HUGE } else { MAX_INLINED_VALUES },
         locations,
         done,
-        routine_ids,
         keeps_pointers,
     };
     graph.order.iter().try_for_each(|&id| flattener.add(id))?;
@@ -108,11 +117,10 @@ struct Flattener<'a> {
     graph: &'a CallGraph,
     variables: SourceVariables,
     inlining: Inlining,
+    max_inlined: usize,
     locations: Locations,
     /// The functions that have had their own calls inlined, and have been optimised.
     done: FxHashMap<FunctionId, Function>,
-    /// Those of them that are to be routines, callees first.
-    routine_ids: Vec<FunctionId>,
     /// For each routine, whether a pointer that it is given may outlive the call.
     keeps_pointers: FxHashMap<FunctionId, bool>,
 }
@@ -126,6 +134,7 @@ impl Flattener<'_> {
     fn add(&mut self, id: FunctionId) -> Result<(), FlattenError> {
         let (module, order) = (self.module, &self.graph.order);
         let own = begin_variables(&module.functions[id], self.variables);
+        self.call_largest_callees(&own);
         let inlined: FxHashSet<FunctionId> =
             own.callees().filter(|&it| !self.is_routine(it)).collect();
         let copied = own.callees().filter(|callee| inlined.contains(callee));
@@ -144,11 +153,11 @@ impl Flattener<'_> {
         if order.last() != Some(&id) {
             function = end_variables(function, |callee| self.may_keep_pointers(callee));
         }
-        if self.should_be_called(id, &function)? {
-            self.keeps_pointers.insert(id, self.keeps_pointers(&function));
-            self.routine_ids.push(id);
-        }
+        let is_called = self.should_be_called(id, &function)?;
         self.done.insert(id, function);
+        if is_called {
+            self.make_routine(id);
+        }
         // Calls that have multiplied this far without folding away are taken to go on doing so.
         // Inlining all the way to the bound would take seconds and much memory.
         let as_written =
@@ -160,26 +169,52 @@ impl Flattener<'_> {
         }
     }
 
+    fn make_routine(&mut self, id: FunctionId) {
+        self.keeps_pointers.insert(id, self.keeps_pointers(&self.done[&id]));
+    }
+
     fn should_be_called(&self, id: FunctionId, function: &Function) -> Result<bool, FlattenError> {
-        let results = function.blocks.values().filter(|it| it.exit.kind == ExitKind::Return);
-        let passed =
-            results.map(|it| it.exit.args.len()).chain([function[function.entry()].params.len()]);
-        let fits = passed.max() <= Some(MAX_CALL_VALUES);
-        let has = |test: fn(&Op) -> bool| function.insts().any(|(_, inst)| test(&inst.op));
         if self.graph.cycle_heads.contains(&id) {
-            return match (has(Op::is_rendezvous), fits) {
-                (true, _) => Err(FlattenError::RecursiveBarrier(function.name.clone())),
-                (_, false) => Err(FlattenError::RecursiveSignature(function.name.clone())),
-                _ => Ok(true),
+            let name = function.name.clone();
+            return match function.insts().any(|(_, inst)| inst.op.is_rendezvous()) {
+                true => Err(FlattenError::RecursiveBarrier(name)),
+                false if !fits_a_call(function) => Err(FlattenError::RecursiveSignature(name)),
+                false => Ok(true),
             };
         }
-        let size = function.values.len();
-        Ok(self.inlining == Inlining::WhereItPays
-            && self.graph.call_sites.get(&id) > Some(&1)
-            && size >= MIN_ROUTINE_VALUES
-            && size.saturating_mul(self.graph.copies[&id]) > MAX_COPIED_VALUES
-            && fits
-            && !has(may_wait))
+        Ok(self.graph.call_sites.get(&id) > Some(&1)
+            && function.values.len().saturating_mul(self.graph.copies[&id]) > MAX_COPIED_VALUES
+            && self.may_be_called(function))
+    }
+
+    fn may_be_called(&self, function: &Function) -> bool {
+        self.inlining == Inlining::WhereItPays
+            && function.values.len() >= MIN_ROUTINE_VALUES
+            && fits_a_call(function)
+            && !function.insts().any(|(_, inst)| may_wait(&inst.op))
+    }
+
+    /// Makes routines of a function's largest callees, until the rest are small enough to inline.
+    /// A long function is slow to compile, and much of a large program never runs.
+    fn call_largest_callees(&mut self, caller: &Function) {
+        let mut sites = FxHashMap::<FunctionId, usize>::default();
+        for callee in caller.callees().filter(|&it| !self.is_routine(it)) {
+            *sites.entry(callee).or_default() += 1;
+        }
+        let size = |id| self.done[&id].values.len();
+        let mut callees: Vec<_> = sites.into_iter().map(|(id, n)| (n * size(id), n, id)).collect();
+        callees.sort_unstable();
+        let mut total: usize = callees.iter().map(|&(values, ..)| values).sum();
+        while total > self.max_inlined
+            && let Some((values, sites, callee)) = callees.pop()
+        {
+            // A function that only wraps another gains nothing by calling it.
+            let is_wrapped = sites == 1 && total - values < self.max_inlined / 10;
+            if !is_wrapped && self.may_be_called(&self.done[&callee]) {
+                self.make_routine(callee);
+            }
+            total -= values;
+        }
     }
 
     /// A routine that has not been looked at yet is taken to keep them.
@@ -225,7 +260,7 @@ impl Flattener<'_> {
                 }
             }
         }
-        let callers_first = self.routine_ids.iter().rev().filter_map(|id| keys.get(id).copied());
+        let callers_first = self.graph.order.iter().rev().filter_map(|id| keys.get(id).copied());
         propagate_constants(&mut function, &mut routines, callers_first, optimise);
         let mut recurses = false;
         for id in routines.keys().filter(|_| !self.graph.cycle_heads.is_empty()) {
@@ -235,6 +270,13 @@ impl Flattener<'_> {
         }
         Flat { function, routines, recurses, locations: self.locations }
     }
+}
+
+fn fits_a_call(function: &Function) -> bool {
+    let returns = function.blocks.values().filter(|it| it.exit.kind == ExitKind::Return);
+    let mut passed =
+        returns.map(|it| &it.exit.args[..]).chain([&function[function.entry()].params[..]]);
+    passed.all(|values| values.len() <= MAX_CALL_VALUES)
 }
 
 /// Whether a work-item may have to stop at this operation, or at a loop around it, for another.
