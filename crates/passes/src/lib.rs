@@ -16,6 +16,7 @@ mod loops;
 mod params;
 mod pointers;
 mod promote;
+mod reconvergence;
 mod routines;
 mod selects;
 mod simplify;
@@ -33,6 +34,7 @@ pub use flatten::{Flat, FlattenError, Inlining, MAX_CALL_VALUES, SourceVariables
 pub use loops::{Loop, find_loops};
 pub use params::incoming;
 pub use pointers::{Pointers, Root, Targets};
+pub use reconvergence::{LoopNest, Reconvergence};
 pub use routines::{MAX_CALL_DEPTH, Routines, link};
 pub use selects::{Arms, branches_to_selects};
 pub use simplify::simplify;

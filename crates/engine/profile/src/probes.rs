@@ -7,7 +7,7 @@ use clscope_ir::access::{self, Effect};
 use clscope_ir::debug::FileId;
 use clscope_ir::sync::scope;
 use clscope_ir::{BinaryOp, Block, Conversion, ImageOp, Inst, Loc, Op, Space, UnaryOp, Value};
-use clscope_passes::find_loops;
+use clscope_passes::{LoopNest, Reconvergence};
 use clscope_report::SourceLine;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -102,19 +102,11 @@ impl Probes {
 /// work-items then reconverge at the first block that they share, and begin each iteration
 /// together.
 fn lockstep_order(kernel: &Kernel) -> Vec<Block> {
-    let mut order = kernel.cfg.order.clone();
-    let mut ranks = SecondaryMap::<Block, usize>::new();
-    order.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
-    let mut paths = SecondaryMap::<Block, Vec<usize>>::new();
-    for found in find_loops(&kernel.cfg) {
-        found.blocks.iter().for_each(|&block| paths[block].push(ranks[found.header]));
-    }
-    for &block in &order {
-        let is_header = paths[block].last() == Some(&ranks[block]);
-        paths[block].push(if is_header { usize::MAX } else { ranks[block] });
-    }
-    order.sort_by(|&a, &b| paths[a].cmp(&paths[b]));
-    order
+    let cfg = &kernel.cfg;
+    let ranks = Reconvergence::new(cfg, &LoopNest::new(cfg), &cfg.order, |_| true).ranks;
+    let mut order = Vec::from_iter(ranks.into_iter().zip(&cfg.order));
+    order.sort();
+    order.into_iter().map(|(_, &block)| block).collect()
 }
 
 impl ProbeBuilder<'_> {

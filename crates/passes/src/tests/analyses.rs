@@ -3,7 +3,7 @@
 use clscope_ir::{Block, Function, GlobalId, Value, VariableId};
 use clscope_testing::parse;
 
-use crate::{Cfg, Pointers, Root, find_loops, varying};
+use crate::{Cfg, LoopNest, Pointers, Reconvergence, Root, find_loops, varying};
 
 /// The values that the function's last block returns.
 fn results(function: &Function) -> &[Value] {
@@ -104,4 +104,39 @@ fn variation_spreads_round_loops_and_stops_at_uniform() {
     let varies = varying(&function, &Cfg::new(&function));
     let found: Vec<_> = results(&function).iter().map(|&value| varies[value]).collect();
     assert_eq!(found, [true, false, false]);
+}
+
+/// Orders points in these blocks of a loop that has two arms, a join and an inner loop.
+fn reconvergence_order(points: &[u32]) -> Vec<u32> {
+    let function = parse(
+        "function f
+         block0(c: bool):
+             jump block1
+         block1:
+             branch c, block2, block7
+         block2:
+             branch c, block3, block4
+         block3:
+             jump block5
+         block4:
+             jump block5
+         block5:
+             jump block6
+         block6:
+             branch c, block6, block1
+         block7:
+             return",
+    );
+    let (cfg, blocks) = (Cfg::new(&function), points.iter().copied().map(Block::from_u32));
+    let ranks =
+        Reconvergence::new(&cfg, &LoopNest::new(&cfg), &Vec::from_iter(blocks), |_| true).ranks;
+    let mut ranked = Vec::from_iter(ranks.into_iter().zip(points));
+    ranked.sort();
+    ranked.into_iter().map(|(_, &block)| block).collect()
+}
+
+#[test]
+fn lanes_meet_at_joins_and_at_the_first_point_that_each_iteration_passes() {
+    assert_eq!(reconvergence_order(&[7, 6, 5, 4, 3, 2, 1, 0]), [0, 2, 3, 4, 5, 6, 1, 7]);
+    assert_eq!(reconvergence_order(&[3, 4, 5, 6, 7]), [6, 3, 4, 5, 7]);
 }
