@@ -351,6 +351,49 @@ def test_work_items_may_wait_for_later_ones_and_for_other_groups(host, launch_fi
     assert re.findall(r"= (\d+)", host(case).stdout) == [str(n) for n in range(11, -1, -1)]
 
 
+def dumped(result):
+    assert result.status == 0, result.stderr
+    return [int(number) for number in re.findall(r"\] = (\d+)", result.stdout)]
+
+
+def test_gdb_follows_one_lane_in_lock_step(gdb, app):
+    gdb(
+        [app, "warp_sum"],
+        (f"tbreak {at(KERNELS, 'add')} if global_id[0] == 5",),
+        ("run", at(KERNELS, "add")),
+        ("next", "// @gap"),
+        ("print global_id[0]", "= 5"),
+        ("print part", "= {10, 12, 6, 7}"),
+        ("watch gap",),
+        ("continue", "Old value = 2", "New value = 1"),
+        ("continue", "Old value = 1", "New value = 0"),
+        ("delete",),
+        ("continue", "6 6 6 6 22 22 22 22"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        # A struct's copy is a load and then a store.
+        (
+            "typedef struct { int x, y; } Pair; global Pair *p = (global Pair *)a;"
+            "if (me < 4) p[(me + 1) % 4] = p[me];",
+            [6, 7, 0, 1, 2, 3, 4, 5],
+        ),
+        # A lane that holds a lock is let out of the loop in which the others wait.
+        (
+            "while (atomic_cmpxchg(a, 0, 1)); a[1] = a[1] * 2 + me; atomic_xchg(a, 0);",
+            [0, 503, 2, 3, 4, 5, 6, 7],
+        ),
+    ],
+    ids=["copy", "lock"],
+)
+def test_lock_step(host, launch_file, body, expected):
+    source = f"kernel void k(global int *a) {{ int me = get_local_id(0); {body} }}"
+    assert dumped(host(launch_file(source, "<size=32 range=0:1:7 dump>", size=8))) == expected
+
+
 def test_status_and_messages(host, app, write):
     result = host("sh", "-c", "exit 7")
     assert (result.status, result.stderr) == (7, "clscope: no kernel ran\n")

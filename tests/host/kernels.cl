@@ -64,3 +64,13 @@ kernel void busy(global uint *data) {
     barrier(CLK_LOCAL_MEM_FENCE);
     data[get_global_id(0)] = scramble(seed);
 }
+
+kernel void warp_sum(global int *data) {
+    volatile local int part[4];
+    int place = get_local_id(0);
+    part[place] = data[get_global_id(0)];
+    for (int gap = 2; gap; gap /= 2) // @gap
+        if (place < gap)
+            part[place] += part[place + gap]; // @add
+    data[get_global_id(0)] = part[0];
+}

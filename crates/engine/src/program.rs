@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use clscope_analysis::{Kernel, KernelIndex};
 use clscope_base::{Allocation, Error, Launch, NdRange};
 use clscope_ir::Module;
-use clscope_native::{Library, Locate, NativeDevice};
+use clscope_native::{Libraries, Locate, NativeDevice};
 use clscope_passes::Inlining;
 use clscope_replay::{Probed, mark_statements};
 use clscope_runtime::CompiledKernel;
@@ -16,7 +16,7 @@ pub struct Program {
     pub(crate) analysed: clscope_analysis::Program,
     kernels: Vec<KernelCode>,
     /// All the kernels, compiled to unchecked native code.
-    library: OnceLock<Result<Library, Error>>,
+    libraries: Libraries,
     /// The module with its statements marked, for a debugger.
     marked: OnceLock<Arc<Module>>,
     is_initialised: AtomicBool,
@@ -34,7 +34,7 @@ impl Program {
         Ok(Program {
             kernels: module.kernels.iter().map(|_| KernelCode::default()).collect(),
             analysed: clscope_analysis::Program::new(module)?,
-            library: OnceLock::new(),
+            libraries: Libraries::default(),
             marked: OnceLock::new(),
             is_initialised: AtomicBool::new(false),
         })
@@ -62,10 +62,9 @@ impl Program {
         launch: &Launch,
         locate: Locate,
     ) -> Result<(), Error> {
-        let library = self.library.get_or_init(|| device.load(self.module(), locate));
-        let library = library.as_ref().map_err(Error::clone)?;
-        self.runs_for(kernel, launch)
-            .try_for_each(|(index, launch)| device.run(&self.analysed, library, index, &launch))
+        self.runs_for(kernel, launch).try_for_each(|(index, launch)| {
+            device.run(&self.analysed, &self.libraries, index, &launch, locate)
+        })
     }
 
     /// The kernels that a launch must run. Before a program's first kernel come the constructors of

@@ -2,7 +2,7 @@
 
 use clscope_report::Filter;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// The number of threads that run groups, including the thread that starts the launch.
     pub threads: usize,

@@ -7,6 +7,8 @@ use clscope_base::NdRange;
 use clscope_ir::sync::{Collective, Combine};
 use clscope_ir::{ImageOp, PrintfArgument, Query, Type};
 
+use crate::position::Level;
+
 /// A work-item. While its code runs, the pinned register holds its address.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -27,6 +29,10 @@ pub(crate) struct Item {
     pub addresses: *const u64,
     /// The addresses of the functions outside the shared object that the code calls.
     pub imports: *const u64,
+    /// In lock step, the innermost level of the work-item's position.
+    pub position: *const Level,
+    /// How many times the work-item has been suspended.
+    pub pauses: u64,
 }
 
 pub(crate) const SHOWN: [(&str, usize); 3] = {
@@ -64,9 +70,14 @@ pub(crate) enum Request {
     /// The work-item is about to read what another may not have written yet, so it may have to
     /// yield.
     Yield,
+    /// In lock step, the work-item is about to access an address, and may have to wait for the lanes
+    /// behind it. If it `polls`, this is a `Yield` as well.
+    Step {
+        polls: bool,
+    },
     /// A function that may have waited for other work-items is about to return. gdb deletes the
     /// watchpoints on a function's variables when any work-item returns, so the others catch up
-    /// first.
+    /// first. An operand, if there is one, is what [`Item::pauses`] was when the function began.
     SyncBeforeReturn,
     /// An atomic for which the processor has no instruction.
     Update(Combine, Type),
@@ -82,6 +93,7 @@ impl Request {
             Request::Barrier
             | Request::AsyncWait
             | Request::Yield
+            | Request::Step { .. }
             | Request::SyncBeforeReturn
             | Request::AssertionFailed => 0,
             Request::Collective(collective) => usize::from(collective.lanes).max(4),

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 
 use crate::Run;
 use crate::abi::Item;
+use crate::position::{Level, Position};
 
 /// Extra stack for the run-time, for signal handlers, and for functions that a debugger calls.
 const SPARE_STACK: u64 = 128 << 10;
@@ -28,17 +29,23 @@ pub(crate) struct Fiber<'a> {
     pub run: &'a Run<'a>,
     /// The group's local memory.
     pub locals: *const [Range<u64>],
+    /// The memory that the lanes of a sub-group access in lock step.
+    pub contended: *const [Range<u64>],
     /// An address above all of the work-item's private memory.
     pub stack_top: u64,
-    /// How many `Yield` requests the work-item has made.
-    pub yields: u32,
-    pub yielder: *const Yielder<(), Pause>,
+    /// How many times the work-item has polled.
+    pub polls: u32,
+    pub yielder: *const Yielder<(), Stop>,
 }
+
+type Stop = (Pause, *const Level);
 
 /// Why a work-item is suspended.
 pub(crate) enum Pause {
     /// The work-item may be waiting for another's write.
     Yielding,
+    /// The work-item is about to access shared memory, and may go on when its turn comes.
+    Step,
     BeforeReturn,
     Rendezvous(Rendezvous),
 }
@@ -48,16 +55,19 @@ pub(crate) struct Rendezvous {
     pub is_of_group: bool,
     /// Every work-item of the group or sub-group must arrive.
     pub is_uniform: bool,
-    /// The return addresses that identify a collective, outermost first. Empty for a barrier.
-    pub place: Vec<u64>,
+    /// The number of a collective's request. None for a barrier, since all barriers count as one.
+    pub site: Option<u64>,
     /// The collective, with the words that hold its operands and will hold its results.
     pub collective: Option<(Collective, *mut [u64])>,
 }
 
 /// A work-item that has started and not finished.
 pub(crate) struct Suspended {
-    coroutine: Option<Coroutine<(), Pause, ()>>,
+    coroutine: Option<Coroutine<(), Stop, ()>>,
     pub pause: Pause,
+    pub position: Position,
+    /// The lanes at later positions run first, since this one may be waiting for them.
+    pub is_passed_over: bool,
 }
 
 /// A pool of unused stacks. Each has been registered with Valgrind.
@@ -83,14 +93,16 @@ impl Fiber<'_> {
             self.enter();
             return Ok(None);
         };
-        let body = move |yielder: &Yielder<(), Pause>, ()| {
+        let body = move |yielder: &Yielder<(), Stop>, ()| {
             self.yielder = yielder;
             self.enter();
         };
         let stack = run.device.stacks.take(bytes + SPARE_STACK)?;
         // SAFETY: the body borrows only from the run and from the group that owns the coroutine.
         let coroutine = Some(unsafe { Coroutine::with_stack_unchecked(stack, body) });
-        Ok(Suspended { coroutine, pause: Pause::Yielding }.resume(&run.device.stacks))
+        let (pause, position) = (Pause::Yielding, Position::default());
+        let mut item = Suspended { coroutine, pause, position, is_passed_over: false };
+        Ok(item.resume(&run.device.stacks).then_some(item))
     }
 
     #[inline(never)]
@@ -106,23 +118,32 @@ impl Fiber<'_> {
     }
 
     /// Suspends this work-item, so that others can run.
-    pub fn wait(&self, pause: Pause) {
+    pub fn wait(&mut self, pause: Pause) {
+        self.item.pauses += 1;
         // SAFETY: the yielder is null, or belongs to the running coroutine.
         if let Some(yielder) = unsafe { self.yielder.as_ref() } {
-            yielder.suspend(pause);
+            yielder.suspend((pause, self.item.position));
         }
     }
 }
 
 impl Suspended {
-    /// Runs the work-item until it next waits. Returns None if it finishes.
-    pub fn resume(mut self, stacks: &Stacks) -> Option<Suspended> {
-        if let CoroutineResult::Yield(pause) = self.coroutine.as_mut()?.resume(()) {
-            self.pause = pause;
-            return Some(self);
-        }
-        stacks.0.lock().push(self.coroutine.take()?.into_stack());
-        None
+    /// Runs the work-item until it next waits. Returns false if it finishes instead.
+    pub fn resume(&mut self, stacks: &Stacks) -> bool {
+        let outcome = self.coroutine.as_mut().map(|coroutine| coroutine.resume(()));
+        let Some(CoroutineResult::Yield((pause, level))) = outcome else {
+            stacks.0.lock().extend(self.coroutine.take().map(Coroutine::into_stack));
+            return false;
+        };
+        self.pause = pause;
+        // SAFETY: the work-item has just been suspended, and set its position before that.
+        unsafe { self.position.read(level) };
+        true
+    }
+
+    /// Whether the work-item waits until the rest of its group or sub-group can go no further.
+    pub fn waits_for_all(&self) -> bool {
+        self.rendezvous().is_some_and(|it| it.is_uniform || it.is_of_group)
     }
 
     pub fn rendezvous(&self) -> Option<&Rendezvous> {

@@ -11,7 +11,9 @@ use clscope_ir::sync::CollectiveOp;
 
 use crate::Run;
 use crate::abi::Item;
-use crate::fiber::{Fiber, Pause, Suspended};
+use crate::fiber::{Fiber, Stacks, Suspended};
+use crate::position::Position;
+use crate::sub_group::{Turn, take_turn};
 use crate::x86_64::make_undefined;
 
 /// How many rounds a group may spin before its thread tries another group.
@@ -30,19 +32,23 @@ pub(crate) struct Group<'a> {
     items: Vec<Option<Suspended>>,
     addresses: Vec<u64>,
     locals: Vec<Range<u64>>,
+    contended: Vec<Range<u64>>,
     _local_memory: Vec<Block>,
 }
 
 impl<'a> Group<'a> {
     pub fn new(run: &'a Run<'a>) -> Result<Group<'a>, Error> {
         let (mut addresses, mut locals, mut blocks) = (run.addresses.clone(), vec![], vec![]);
+        let mut contended = run.contended.ranges.clone();
         for &(index, bytes) in &run.locals {
             let block = Block::plain(bytes).ok_or(Error::OutOfMemory)?;
             addresses[index] = block.address();
-            locals.push(block.address()..block.address() + bytes);
+            let range = block.address()..block.address() + bytes;
+            contended.extend(run.contended.locals.contains(&index).then(|| range.clone()));
+            locals.push(range);
             blocks.push(block);
         }
-        Ok(Group { run, items: Vec::new(), addresses, locals, _local_memory: blocks })
+        Ok(Group { run, items: Vec::new(), addresses, locals, contended, _local_memory: blocks })
     }
 
     /// Runs each work-item of this group until it first waits.
@@ -76,10 +82,13 @@ impl<'a> Group<'a> {
                 sub_group_size: run.sub_group_size.into(),
                 addresses: self.addresses.as_ptr(),
                 imports: run.library.tables.imports.as_ptr(),
+                position: ptr::null(),
+                pauses: 0,
             };
             let (locals, yielder) = (ptr::from_ref(&*self.locals), ptr::null());
+            let contended = ptr::from_ref(&*self.contended);
             let suspended =
-                Fiber { item, run, locals, stack_top: 0, yields: 0, yielder }.start()?;
+                Fiber { item, run, locals, contended, stack_top: 0, polls: 0, yielder }.start()?;
             self.items.extend(run.own_stacks.map(|_| suspended));
         }
         Ok(())
@@ -99,33 +108,19 @@ impl<'a> Group<'a> {
     /// one, and does not wait for work-items that have finished.
     pub fn advance(&mut self) -> Progress {
         self.show_addresses();
-        let (size, mut spins) = (self.run.sub_group_size as usize, 0);
+        let (size, stacks) = (self.run.sub_group_size as usize, &self.run.device.stacks);
+        let (mut spins, mut may_return, mut scratch) = (0, false, Position::default());
         while self.items.iter().any(Option::is_some) {
-            let (mut has_moved, mut has_spun) = (false, false);
-            for sub_group in self.items.chunks_mut(size) {
-                let is_yielding = |suspended: &Suspended| suspended.rendezvous().is_none();
-                let waiting = sub_group.iter().flatten().filter_map(Suspended::rendezvous);
-                let waiting = waiting.filter(|rendezvous| !rendezvous.is_of_group);
-                if sub_group.iter().flatten().any(is_yielding) {
-                    let spins = |suspended: &Suspended| matches!(suspended.pause, Pause::Yielding);
-                    has_spun |= sub_group.iter().flatten().any(spins);
-                    resume(self.run, sub_group, is_yielding);
-                    has_moved = true;
-                } else if let Some(first) = waiting.min_by_key(|it| (it.is_uniform, &it.place)) {
-                    let place = first.place.clone();
-                    meet(sub_group, &place);
-                    resume(self.run, sub_group, |suspended| {
-                        suspended
-                            .rendezvous()
-                            .is_some_and(|it| !it.is_of_group && it.place == place)
-                    });
-                    has_moved = true;
-                }
+            let (mut has_spun, mut has_returns) = (false, false);
+            for lanes in self.items.chunks_mut(size) {
+                let turn = take_turn(lanes, stacks, may_return, &mut scratch);
+                has_spun |= turn == Turn::Spun;
+                has_returns |= turn == Turn::BeforeReturn;
             }
-            spins += u32::from(has_spun);
+            (spins, may_return) = (spins + u32::from(has_spun), has_returns);
             if spins == MAX_SPINS {
                 return Progress::Stalled;
-            } else if !has_moved {
+            } else if !has_spun && !has_returns {
                 self.release_all();
             }
         }
@@ -133,33 +128,32 @@ impl<'a> Group<'a> {
     }
 
     fn release_all(&mut self) {
-        let waiting = self.items.iter().flatten().filter_map(Suspended::rendezvous);
-        let mut places: Vec<_> = waiting.filter(|it| it.collective.is_some()).collect();
-        places.sort_unstable_by_key(|&rendezvous| &rendezvous.place);
-        places.dedup_by_key(|&mut rendezvous| &rendezvous.place);
-        let places: Vec<_> =
-            places.into_iter().map(|rendezvous| rendezvous.place.clone()).collect();
-        places.iter().for_each(|place| meet(&mut self.items, place));
-        resume(self.run, &mut self.items, |_| true);
+        let site = |item: &Suspended| item.rendezvous().and_then(|it| it.site);
+        let mut sites: Vec<u64> = self.items.iter().flatten().filter_map(site).collect();
+        sites.sort_unstable();
+        sites.dedup();
+        sites.into_iter().for_each(|it| meet(&mut self.items, |item| site(item) == Some(it)));
+        resume(&self.run.device.stacks, &mut self.items, |_| true);
     }
 }
 
-fn resume(run: &Run, items: &mut [Option<Suspended>], is_due: impl Fn(&Suspended) -> bool) {
+pub(crate) fn resume(
+    stacks: &Stacks,
+    items: &mut [Option<Suspended>],
+    is_due: impl Fn(&Suspended) -> bool,
+) {
     for item in items {
-        if let Some(suspended) = item.take_if(|suspended| is_due(suspended)) {
-            *item = suspended.resume(&run.device.stacks);
-        }
+        item.take_if(|suspended| is_due(suspended) && !suspended.resume(stacks));
     }
 }
 
-/// Carries out the collective at `place`, if there is one, for the work-items that wait there.
-fn meet(scope: &mut [Option<Suspended>], place: &[u64]) {
+/// Carries out the collective, if there is one, at which these work-items wait.
+pub(crate) fn meet(scope: &mut [Option<Suspended>], is_present: impl Fn(&Suspended) -> bool) {
     let mut collective = None;
     let present = (0..).zip(scope).filter_map(|(id, suspended)| {
-        let rendezvous =
-            suspended.as_ref()?.rendezvous().filter(|rendezvous| rendezvous.place == place)?;
-        collective = Some(rendezvous.collective?.0);
-        Some((id, suspended.as_mut()?.words()))
+        let suspended = suspended.as_mut().filter(|it| is_present(it))?;
+        collective = Some(suspended.rendezvous()?.collective?.0);
+        Some((id, suspended.words()))
     });
     let mut present: Vec<(u32, &mut [u64])> = present.collect();
     let Some(collective) = collective else { return };

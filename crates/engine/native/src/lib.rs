@@ -9,7 +9,10 @@ mod fiber;
 mod group;
 mod library;
 mod linux;
+mod lockstep;
+mod position;
 mod services;
+mod sub_group;
 mod x86_64;
 
 use std::collections::VecDeque;
@@ -27,7 +30,9 @@ use parking_lot::Mutex;
 
 use fiber::Stacks;
 use group::{Group, Progress};
-pub use library::Library;
+pub use library::Libraries;
+use library::Library;
+use lockstep::Contended;
 
 /// Maps source locations as the compiler saw them to locations in the user's files.
 pub type Locate<'a> = &'a dyn Fn(Vec<Place>) -> Vec<Place>;
@@ -61,6 +66,7 @@ struct Run<'a> {
     own_stacks: Option<u64>,
     /// A work-item may loop until another work-item writes something.
     spins: bool,
+    contended: Contended,
     /// The table for [`abi::Item::addresses`], with the entries for local memory still unset.
     addresses: Vec<u64>,
     /// Each piece of local memory: its index among the addresses, and its size.
@@ -76,21 +82,22 @@ impl NativeDevice {
         NativeDevice { threads: threads.max(1), sub_group_size, folder, print, stacks, turn }
     }
 
-    /// Compiles a whole module, and loads it into the process.
-    pub fn load(&self, module: &Module, locate: Locate) -> Result<Library, Error> {
-        without_panic(|| Library::new(module, self, locate))
-    }
-
     /// Runs a launch to its end. Calls from several threads take turns.
     pub fn run(
         &self,
         program: &Program,
-        library: &Library,
+        libraries: &Libraries,
         index: KernelIndex,
         launch: &Launch,
+        locate: Locate,
     ) -> Result<(), Error> {
         let (_turn, module, kernel) = (self.turn.lock(), program.module(), program.kernel(index)?);
         let source = kernel.source();
+        let sub_group_size = source.sub_group_size(self.sub_group_size);
+        let contended =
+            without_panic(|| Ok(Contended::of(program, &kernel, launch, sub_group_size)))?;
+        let in_lockstep = contended.is_some();
+        let library = libraries.load(module, self, in_lockstep, locate)?;
         let needs = library.needs(module, source.function);
         let globals = module.globals.keys().map(|id| program.region(id));
         let globals = globals.map(|region| region.map_or(0, |region| region.address()));
@@ -106,7 +113,7 @@ impl NativeDevice {
             library.show_addresses(&addresses);
         }
         let stack_bytes = needs.stack_bytes * if kernel.recurses { MAX_CALL_DEPTH } else { 1 };
-        let needs_own = kernel.sync.suspends || stack_bytes > MAX_BORROWED_STACK;
+        let needs_own = in_lockstep || kernel.sync.suspends || stack_bytes > MAX_BORROWED_STACK;
         let run = Run {
             device: self,
             library,
@@ -114,9 +121,10 @@ impl NativeDevice {
             launch,
             name: &source.display_name,
             entry: library.code.start + library.tables.starts[source.function],
-            sub_group_size: source.sub_group_size(self.sub_group_size),
+            sub_group_size,
             own_stacks: needs_own.then_some(stack_bytes),
             spins: !kernel.sync.spin_loops.is_empty(),
+            contended: contended.unwrap_or_default(),
             locals: declared.chain(given).collect(),
             addresses,
             next_group: AtomicU64::new(0),

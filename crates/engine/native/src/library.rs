@@ -6,8 +6,9 @@ use std::mem::{ManuallyDrop, offset_of};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::slice;
+use std::sync::OnceLock;
 
-use clscope_base::Error;
+use clscope_base::{Error, without_panic};
 use clscope_compiler::write_unless_held;
 use clscope_elf::{ADDRESSES_SYMBOL, CODE_SYMBOL, Contents, WorkItemLayout};
 use clscope_ir::{FunctionId, GlobalId, Module, Op};
@@ -20,7 +21,12 @@ use crate::{Locate, NativeDevice, linux};
 const CALL_BYTES: u64 = 256;
 const LONGEST_NAME: usize = 32;
 
-pub struct Library {
+/// A program's shared objects, each made when a launch first needs it. The second is for lock step,
+/// which then costs other launches nothing.
+#[derive(Default)]
+pub struct Libraries([OnceLock<Result<Library, Error>>; 2]);
+
+pub(crate) struct Library {
     pub(crate) code: Range<u64>,
     pub(crate) tables: Tables,
     /// The start and length of the array of addresses that debuggers read.
@@ -33,16 +39,30 @@ pub(crate) struct Needs {
     pub globals: BTreeSet<GlobalId>,
 }
 
+impl Libraries {
+    pub(crate) fn load(
+        &self,
+        module: &Module,
+        device: &NativeDevice,
+        in_lockstep: bool,
+        locate: Locate,
+    ) -> Result<&Library, Error> {
+        let load = || without_panic(|| Library::new(module, device, in_lockstep, locate));
+        self.0[usize::from(in_lockstep)].get_or_init(load).as_ref().map_err(Error::clone)
+    }
+}
+
 impl Library {
     /// Compiles and loads a module. The library is never unloaded, since tools may need its
     /// symbols.
-    pub(crate) fn new(
+    fn new(
         module: &Module,
         device: &NativeDevice,
+        in_lockstep: bool,
         locate: Locate,
     ) -> Result<Self, Error> {
         let Compiled { code, routines, tables } =
-            compile::compile(module).map_err(Error::Internal)?;
+            compile::compile(module, in_lockstep).map_err(Error::Internal)?;
         let isa = compile::isa().map_err(Error::Internal)?;
         let addresses = (device.threads > 1).then_some(offset_of!(Item, addresses));
         let contents = Contents {

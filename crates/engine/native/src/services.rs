@@ -17,15 +17,13 @@ use clscope_ir::{ImageOp, PrintfArgument, Space};
 
 use crate::abi::Request;
 use crate::fiber::{Fiber, Pause, Rendezvous};
-use crate::x86_64::caller_of;
 
 /// How many atomic or volatile accesses a work-item that may be spinning makes before it yields.
 const SPIN_LIMIT: u32 = 64;
 
 /// # Safety
-/// Only generated code may call this, with its work-item, a request's number and words, and its own
-/// frame pointer.
-pub(crate) unsafe extern "C" fn serve(fiber: &mut Fiber, number: u64, words: *mut u64, frame: u64) {
+/// Only generated code may call this, with its work-item and a request's number and words.
+pub(crate) unsafe extern "C" fn serve(fiber: &mut Fiber, number: u64, words: *mut u64) {
     let (request, count) = &fiber.run.library.tables.calls[number as usize];
     // SAFETY: the caller's promise.
     let words = unsafe { slice::from_raw_parts_mut(words, *count) };
@@ -33,13 +31,13 @@ pub(crate) unsafe extern "C" fn serve(fiber: &mut Fiber, number: u64, words: *mu
         Request::Barrier => fiber.barrier(words[0]),
         Request::AsyncWait => fiber.barrier(scope::GROUP.into()),
         Request::AsyncCopy { element } => words[0] = fiber.copy(element.into(), words),
-        Request::Collective(collective) => fiber.collective(collective, words, number, frame),
-        Request::Yield => {
-            fiber.yields = fiber.yields.wrapping_add(1);
-            if fiber.run.spins && fiber.yields.is_multiple_of(SPIN_LIMIT) {
-                fiber.wait(Pause::Yielding);
-            }
+        Request::Collective(collective) => fiber.collective(collective, words, number),
+        Request::Yield | Request::Step { polls: true } if fiber.poll() => {
+            fiber.wait(Pause::Yielding)
         }
+        Request::Step { .. } if fiber.is_contended(words[0]) => fiber.wait(Pause::Step),
+        Request::Yield | Request::Step { .. } => {}
+        Request::SyncBeforeReturn if words.first() == Some(&fiber.item.pauses) => {}
         Request::SyncBeforeReturn => fiber.wait(Pause::BeforeReturn),
         Request::Update(how, ty) => {
             let change = |old| Some(combine(how, ty, old, words[1]));
@@ -63,36 +61,36 @@ fn string<'a>(address: u64) -> &'a [u8] {
 }
 
 impl Fiber<'_> {
-    fn barrier(&self, scope: u64) {
+    /// Counts a read that may be polling. Returns whether it is time to yield.
+    fn poll(&mut self) -> bool {
+        self.polls = self.polls.wrapping_add(1);
+        self.run.spins && self.polls.is_multiple_of(SPIN_LIMIT)
+    }
+
+    fn is_contended(&self, address: u64) -> bool {
+        // SAFETY: the group outlives its work-items.
+        let contended = unsafe { &*self.contended };
+        contended.iter().any(|range| range.contains(&address)) && !self.is_private(address)
+    }
+
+    fn barrier(&mut self, scope: u64) {
         let is_of_group = scope <= scope::GROUP.into();
-        let rendezvous =
-            Rendezvous { is_of_group, is_uniform: true, place: Vec::new(), collective: None };
+        let rendezvous = Rendezvous { is_of_group, is_uniform: true, site: None, collective: None };
         self.wait(Pause::Rendezvous(rendezvous));
     }
 
-    /// Waits at a collective. Its call stack identifies it, because two branches that call the same
-    /// function must not meet there.
-    fn collective(&self, collective: Collective, words: &mut [u64], number: u64, mut frame: u64) {
-        let mut place = vec![number];
-        // SAFETY: every generated function keeps a frame pointer, and the walk ends at the entry.
-        while let [outer, address] = unsafe { caller_of(frame) }
-            && self.run.library.code.contains(&address)
-        {
-            place.push(address);
-            frame = outer;
-        }
-        place.reverse();
+    fn collective(&mut self, collective: Collective, words: &mut [u64], number: u64) {
         self.wait(Pause::Rendezvous(Rendezvous {
             is_of_group: words[0] <= scope::GROUP.into(),
             is_uniform: collective.uniform,
-            place,
+            site: Some(number),
             collective: Some((collective, words)),
         }));
     }
 
     /// Waits for the whole group, then has the first work-item make the copy. Returns the copy's
     /// event.
-    fn copy(&self, element: u64, words: &[u64]) -> u64 {
+    fn copy(&mut self, element: u64, words: &[u64]) -> u64 {
         let [to, from, count, to_stride, from_stride, event] = std::array::from_fn(|at| words[at]);
         self.barrier(scope::GROUP.into());
         for index in (0..count).take_while(|_| self.item.linear_id == 0) {
@@ -106,11 +104,15 @@ impl Fiber<'_> {
     }
 
     #[inline(never)]
-    fn space_of(&self, address: u64) -> Space {
+    fn is_private(&self, address: u64) -> bool {
         let marker = 0u8;
+        (ptr::from_ref(&marker) as u64..self.stack_top).contains(&address)
+    }
+
+    fn space_of(&self, address: u64) -> Space {
         // SAFETY: the group outlives its work-items.
         let locals = unsafe { &*self.locals };
-        if (ptr::from_ref(&marker) as u64..self.stack_top).contains(&address) {
+        if self.is_private(address) {
             Space::Private
         } else if locals.iter().any(|local| (local.start..=local.end).contains(&address)) {
             Space::Local

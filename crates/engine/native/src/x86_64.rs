@@ -13,15 +13,6 @@ pub(crate) fn link_call(code: &mut [u8], at: u64, target: u64) {
     code[at as usize..][..4].copy_from_slice(&(target.wrapping_sub(at) as u32).to_le_bytes());
 }
 
-/// The caller's frame pointer, and the return address.
-///
-/// # Safety
-/// `frame` must be the frame pointer of a call that has not returned.
-pub(crate) unsafe fn caller_of(frame: u64) -> [u64; 2] {
-    // SAFETY: the caller's promise.
-    unsafe { (frame as *const [u64; 2]).read() }
-}
-
 /// Tells Memcheck that these bytes are undefined. Without Valgrind it does nothing.
 pub(crate) fn make_undefined(address: u64, bytes: u64) {
     const MAKE_MEM_UNDEFINED: u64 = 0x4d43_0001;

@@ -4,25 +4,26 @@ use clscope_ir::debug::SourceVariableId;
 use clscope_ir::{Inst, Op, Type, VariableId};
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, InstBuilder, StackSlot, StackSlotKind};
+use cranelift_frontend::FunctionBuilder;
 
 use super::translate::Translator;
 use super::variables::{self, Kept};
 use crate::x86_64::FRAME_ALIGN;
 
-impl Translator<'_, '_> {
-    pub(super) fn new_slot(&mut self, bytes: u64, align: u32) -> StackSlot {
-        let bytes = u32::try_from(bytes.max(1)).unwrap_or(u32::MAX);
-        let data = ir::StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, align.ilog2() as u8);
-        self.body.b.create_sized_stack_slot(data)
-    }
+pub(super) fn new_slot(b: &mut FunctionBuilder, bytes: u64, align: u32) -> StackSlot {
+    let bytes = u32::try_from(bytes.max(1)).unwrap_or(u32::MAX);
+    let data = ir::StackSlotData::new(StackSlotKind::ExplicitSlot, bytes, align.ilog2() as u8);
+    b.create_sized_stack_slot(data)
+}
 
+impl Translator<'_, '_> {
     /// A variable's slot, and the alignment that its address must be rounded up to within the slot.
     fn slot_of(&mut self, id: VariableId) -> (StackSlot, u32) {
         let variable = &self.body.function.variables[id];
         let within = if variable.align > FRAME_ALIGN { variable.align } else { 1 };
         let (bytes, align) = (variable.bytes + u64::from(within - 1), variable.align);
-        let slot =
-            self.slots[id].unwrap_or_else(|| self.new_slot(bytes, align.clamp(1, FRAME_ALIGN)));
+        let slot = self.slots[id]
+            .unwrap_or_else(|| new_slot(self.body.b, bytes, align.clamp(1, FRAME_ALIGN)));
         self.slots[id] = Some(slot);
         (slot, within)
     }
@@ -42,7 +43,7 @@ impl Translator<'_, '_> {
             let (slot, align) = self.slot_of(id);
             (slot, Kept::InSlot { align })
         } else {
-            let (slot, pointer) = (self.new_slot(8, 8), self.body.value(inst.args[0]));
+            let (slot, pointer) = (new_slot(self.body.b, 8, 8), self.body.value(inst.args[0]));
             self.body.b.ins().stack_store(I64, pointer, slot, 0);
             (slot, Kept::BehindSlot)
         };
@@ -54,7 +55,7 @@ impl Translator<'_, '_> {
         let Some((instance, bytes)) = variables::bound(debug, function, inst) else { return };
         let home = self.variables.homes.get(&instance).copied().unwrap_or_else(|| {
             let size = debug.variables[instance.0].ty.map_or(0, |ty| debug.size_of(ty));
-            (self.new_slot(size.saturating_add(Type::I64.bytes()), 8), Kept::AsCopy)
+            (new_slot(self.body.b, size.saturating_add(Type::I64.bytes()), 8), Kept::AsCopy)
         });
         self.variables.homes.insert(instance, home);
         if let (slot, Kept::AsCopy) = home {

@@ -2,20 +2,37 @@
 
 use clscope_analysis::{MOST_LANES, copy_unit};
 use clscope_codegen::machine_type;
+use clscope_ir::access::{Effect, Extent, MemoryAccess};
 use clscope_ir::sync::{Atomic, AtomicOp, Combine};
-use clscope_ir::{Access, Inst, Type};
+use clscope_ir::{Access, Function, Inst, Op, Type};
 use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, MemFlagsData, Value};
 
 use super::translate::Translator;
 use crate::abi::Request;
 
 impl Translator<'_, '_> {
+    /// Lets other work-items run before an instruction's accesses, where they may have to.
+    pub(super) fn prepare_accesses(&mut self, inst: &Inst, args: &[Value]) {
+        // A short copy is a load and then a store, and prepares each by itself.
+        if matches!(inst.op, Op::Copy { .. }) && self.short_copy(inst).is_some() {
+            return;
+        }
+        for access in &inst.accesses() {
+            self.prepare(inst.args[access.pointer], args[access.pointer], polls(access));
+        }
+    }
+
+    fn prepare(&mut self, pointer: clscope_ir::Value, address: Value, polls: bool) {
+        if self.positions.is_some() && !is_private(self.body.function, pointer) {
+            self.request(Request::Step { polls }, &[address]);
+        } else if polls {
+            self.request(Request::Yield, &[]);
+        }
+    }
+
     /// The loads are marked as trapping, so that they are carried out even if their values are
     /// unused.
     pub(super) fn load(&mut self, access: Access, pointer: Value) -> Vec<Value> {
-        if access.volatile {
-            self.request(Request::Yield, &[]);
-        }
         let (ty, step) = (machine_type(access.ty), access.ty.bytes() as i32);
         let lane = |lane| self.body.b.ins().load(ty, MemFlagsData::new(), pointer, lane * step);
         (0..access.lanes as i32).map(lane).collect()
@@ -30,7 +47,9 @@ impl Translator<'_, '_> {
     pub(super) fn copy(&mut self, inst: &Inst, args: &[Value]) {
         match self.short_copy(inst) {
             Some(access) => {
+                self.prepare(inst.args[1], args[1], false);
                 let lanes = self.load(access, args[1]);
+                self.prepare(inst.args[0], args[0], false);
                 self.store(access.ty, args[0], &lanes);
             }
             None => self.call_out(libc::memmove as *const (), args),
@@ -53,7 +72,6 @@ impl Translator<'_, '_> {
     pub(super) fn atomic(&mut self, atomic: Atomic, args: &[Value]) -> Vec<Value> {
         let (pointer, integer) = (args[0], atomic.ty.as_integer());
         let (ty, flags) = (machine_type(integer), MemFlagsData::new());
-        self.request(Request::Yield, &[]);
         let bits = |&value: &Value| {
             let word = self.body.arithmetic().word(value);
             self.body.arithmetic().narrowed(word, integer)
@@ -74,6 +92,19 @@ impl Translator<'_, '_> {
         };
         vec![self.body.arithmetic().word(old)]
     }
+}
+
+/// Whether an access may be waiting for another work-item's write.
+fn polls(access: &MemoryAccess) -> bool {
+    let is_volatile = matches!(access.extent, Extent::Scalars(it) if it.volatile);
+    matches!(access.effect, Effect::Atomic(_)) || access.effect.reads() && is_volatile
+}
+
+fn is_private(function: &Function, mut pointer: clscope_ir::Value) -> bool {
+    while let Op::Offset | Op::Confine { .. } = function[pointer].op {
+        pointer = function[pointer].args[0];
+    }
+    matches!(function[pointer].op, Op::Variable(_))
 }
 
 fn instruction(how: Combine) -> Option<AtomicRmwOp> {

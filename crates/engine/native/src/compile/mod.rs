@@ -5,6 +5,7 @@ mod frame;
 mod lines;
 mod memory;
 mod names;
+mod positions;
 mod translate;
 mod variables;
 
@@ -59,7 +60,7 @@ pub(super) fn isa() -> Result<&'static OwnedTargetIsa, String> {
     ISA.as_ref().map_err(String::clone)
 }
 
-pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
+pub(super) fn compile(module: &Module, in_lockstep: bool) -> Result<Compiled, String> {
     let (isa, names, waits) = (isa()?, Names::new(module), functions_that_wait(module));
     let Compiled { mut code, mut routines, mut tables } = Compiled::default();
     let (mut context, mut builder_context) = (Context::new(), FunctionBuilderContext::new());
@@ -69,7 +70,7 @@ pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
         let is_users = names.scope(id).is_some_and(|scope| module.debug.is_user_scope(scope));
         let role = match names.is_entry(id) {
             true => Role::Entry,
-            false if is_users && waits[id] => Role::SyncsBeforeReturn,
+            false if is_users && (in_lockstep || waits[id]) => Role::SyncsBeforeReturn,
             false => Role::Plain,
         };
         context.func.signature = match role {
@@ -77,8 +78,9 @@ pub(super) fn compile(module: &Module) -> Result<Compiled, String> {
             _ => signature(isa, function),
         };
         let mut builder = FunctionBuilder::new(&mut context.func, &mut builder_context);
+        let (b, calls) = (&mut builder, &mut tables.calls);
         let (points, variables) =
-            Translator::run(&mut builder, isa, module, function, role, &mut tables.calls);
+            Translator::run(b, isa, module, function, role, in_lockstep, calls);
         builder.seal_all_blocks();
         builder.finalize(isa.frontend_config());
         import_callees(&mut context.func, &mut tables.imports);

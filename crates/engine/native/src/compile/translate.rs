@@ -13,7 +13,9 @@ use cranelift_entity::SecondaryMap;
 use cranelift_frontend::FunctionBuilder;
 use rustc_hash::FxHashMap;
 
+use super::frame::new_slot;
 use super::lines::{Point, Points};
+use super::positions::Positions;
 use super::variables::Variables;
 use crate::abi::{Call, Item, Request, offset_of_query};
 use crate::services::serve;
@@ -37,6 +39,10 @@ pub(super) struct Translator<'a, 'b> {
     parts: FxHashMap<Value, Vec<ir::Value>>,
     points: Points,
     pub variables: Variables,
+    /// None unless the function is compiled for lock step.
+    pub positions: Option<Positions>,
+    /// What [`Item::pauses`] was when the function began, if its return depends on that.
+    pauses: Option<ir::Value>,
 }
 
 impl<'a, 'b> Translator<'a, 'b> {
@@ -46,13 +52,25 @@ impl<'a, 'b> Translator<'a, 'b> {
         module: &'a Module,
         function: &'a Function,
         role: Role,
+        in_lockstep: bool,
         calls: &'a mut Vec<Call>,
     ) -> (Points, Variables) {
         let cfg = Cfg::new(function);
         let variables = Variables::new(&module.debug, function, &cfg);
-        let (values, blocks, slots, parts, points) = Default::default();
+        let (values, blocks, slots, parts, points, positions, pauses) = Default::default();
         let body = Body { b, isa, function, values, blocks };
-        let mut this = Translator { body, module, role, calls, slots, parts, points, variables };
+        let mut this = Translator {
+            body,
+            module,
+            role,
+            calls,
+            slots,
+            parts,
+            points,
+            variables,
+            positions,
+            pauses,
+        };
         let entry = this.body.block(function.entry());
         let b = &mut *this.body.b;
         let item = (role == Role::Entry).then(|| b.append_block_param(entry, I64));
@@ -66,6 +84,11 @@ impl<'a, 'b> Translator<'a, 'b> {
             b.ins().set_pinned_reg(item);
             callers
         });
+        if in_lockstep {
+            let caller = this.field(offset_of!(Item, position));
+            this.positions = Some(Positions::new(this.body.b, &cfg, caller));
+            this.pauses = Some(this.field(offset_of!(Item, pauses)));
+        }
         for (rank, &block) in cfg.order.iter().enumerate() {
             if rank > 0 {
                 let copy = this.body.block(block);
@@ -106,6 +129,7 @@ impl<'a, 'b> Translator<'a, 'b> {
         let exit_line = Some(exit.loc).filter(|&loc| locations[loc].line != 0);
         let mut line = insts.iter().skip(prologue).find_map(line_of).or(exit_line);
         self.variables.enter(block);
+        self.positions.iter_mut().for_each(|positions| positions.begin_block(block));
         for (index, &value) in insts.iter().enumerate() {
             if index >= prologue {
                 line = line_of(&value).or(line);
@@ -116,10 +140,12 @@ impl<'a, 'b> Translator<'a, 'b> {
         if insts.len() >= prologue {
             self.go_to(exit_line.or(line));
         }
+        self.positions.iter().for_each(|positions| positions.end_block(self.body.b));
         match exit.kind {
             ExitKind::Return => {
                 if self.role == Role::SyncsBeforeReturn {
-                    self.request(Request::SyncBeforeReturn, &[]);
+                    let pauses = self.pauses;
+                    self.request(Request::SyncBeforeReturn, pauses.as_slice());
                 }
                 let results = self.operands(&exit.args);
                 callers_pinned.map(|callers| self.body.b.ins().set_pinned_reg(callers));
@@ -156,6 +182,7 @@ impl<'a, 'b> Translator<'a, 'b> {
             Op::Unsupported(_) => {}
             _ => {
                 let args = self.operands(&inst.args);
+                self.prepare_accesses(inst, &args);
                 let results = self.operation(inst, &args);
                 if inst.ty != Type::Void {
                     return Some(self.converted(results[0], inst.ty));
@@ -234,6 +261,7 @@ impl<'a, 'b> Translator<'a, 'b> {
 
     fn call(&mut self, callee: FunctionId, args: &[ir::Value]) -> Vec<ir::Value> {
         let b = &mut *self.body.b;
+        self.positions.iter_mut().for_each(|positions| positions.mark(b));
         let name =
             b.func.declare_imported_user_function(ir::UserExternalName::new(0, callee.as_u32()));
         let signature = super::signature(self.body.isa, &self.module.functions[callee]);
@@ -255,17 +283,17 @@ impl<'a, 'b> Translator<'a, 'b> {
     pub fn request(&mut self, request: Request, args: &[ir::Value]) -> Vec<ir::Value> {
         let results = request.results();
         let words = results.max(args.len());
-        let slot = self.new_slot(8 * words as u64, 8);
+        let slot = new_slot(self.body.b, 8 * words as u64, 8);
         for (index, &arg) in (0..).zip(args) {
             let word = self.body.arithmetic().word(arg);
             self.body.b.ins().stack_store(I64, word, slot, 8 * index);
         }
         let b = &mut *self.body.b;
+        self.positions.iter_mut().for_each(|positions| positions.mark(b));
         let args = [
             b.ins().get_pinned_reg(I64),
             b.ins().iconst(I64, self.calls.len() as i64),
             b.ins().stack_addr(I64, slot, 0),
-            b.ins().get_frame_pointer(I64),
         ];
         self.calls.push((request, words));
         self.call_out(serve as *const (), &args);
