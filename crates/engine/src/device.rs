@@ -58,7 +58,6 @@ impl Device {
             code: &*program.checked(index, self.settings.profile)?,
             launch,
             number: program.count_launch(index),
-            is_order_free: false,
         };
         match (&self.debugger, index) {
             (Some(debugger), KernelIndex::Kernel(kernel)) => {

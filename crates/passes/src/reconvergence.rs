@@ -19,7 +19,6 @@ pub struct Reconvergence {
 }
 
 /// A function's loops, and the ones that hold each block.
-#[derive(Default)]
 pub struct LoopNest {
     pub loops: Vec<Loop>,
     /// Indices into `loops`, from the outermost.

@@ -167,21 +167,15 @@ impl ImageLayout {
             let field = (stored >> start) as u32 & u32::MAX >> (32 - width);
             texel[lane] = format.encoding.decode(field, width);
         }
-        match self.channel_order {
-            CL_INTENSITY => [texel[RED]; 4],
-            CL_LUMINANCE => [texel[RED], texel[RED], texel[RED], texel[ALPHA]],
-            CL_SRGBA | CL_SBGRA => map_colour(texel, linear_from_srgb),
-            _ => texel,
-        }
+        let red = texel[RED];
+        texel[..self.red_lanes()].fill(red);
+        if self.is_srgb() { map_colour(texel, linear_from_srgb) } else { texel }
     }
 
     /// The inverse of [`Self::decode`].
     pub fn encode(&self, texel: [u32; 4]) -> u128 {
         let Some(format) = self.format() else { return 0 };
-        let texel = match self.channel_order {
-            CL_SRGBA | CL_SBGRA => map_colour(texel, srgb_from_linear),
-            _ => texel,
-        };
+        let texel = if self.is_srgb() { map_colour(texel, srgb_from_linear) } else { texel };
         format.fields().fold(0, |stored, (lane, start, width)| {
             stored | u128::from(format.encoding.encode(texel[lane], width)) << start
         })
@@ -201,9 +195,17 @@ impl ImageLayout {
         self.decode(0)
     }
 
-    /// Whether decoding does more than copy each channel to one lane, as for luminance and sRGB.
-    pub(super) fn mixes_channels(&self) -> bool {
-        matches!(self.channel_order, CL_INTENSITY | CL_LUMINANCE | CL_SRGBA | CL_SBGRA)
+    /// How many of a texel's lanes, from the first, take the red lane's value.
+    pub(super) fn red_lanes(&self) -> usize {
+        match self.channel_order {
+            CL_INTENSITY => 4,
+            CL_LUMINANCE => 3,
+            _ => 1,
+        }
+    }
+
+    pub(super) fn is_srgb(&self) -> bool {
+        matches!(self.channel_order, CL_SRGBA | CL_SBGRA)
     }
 
     pub(super) fn format(&self) -> Option<Format> {

@@ -9,11 +9,15 @@ use super::ImageLayout;
 use super::format::{Encoding, Format};
 use crate::term::{Sign, Term};
 
-/// A format in which each channel takes whole bytes and maps to one lane, with the image's shape.
+/// The bit that makes an `F32` NaN a quiet one.
+const QUIET: u64 = 1 << 22;
+
+/// A format in which each channel takes whole bytes and is not sRGB, with the image's shape.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct PlainFormat {
     /// For each channel in memory, the lane that it holds.
     pub lanes: &'static [usize],
+    red_lanes: usize,
     width: u32,
     encoding: Encoding,
     /// `axes` counts the image's coordinates, and `dimensions` counts them without the array layer.
@@ -24,10 +28,10 @@ pub struct PlainFormat {
 impl ImageLayout {
     pub fn plain_format(&self) -> Option<PlainFormat> {
         let Format { lanes, widths: [width, ..], encoding } = self.format()?;
-        let is_half = (encoding, width) == (Encoding::Float, 16);
         let (axes, dimensions) = (self.axes().1, self.dimensions());
-        (width % 8 == 0 && !is_half && !self.mixes_channels()).then_some(PlainFormat {
+        (width % 8 == 0 && !self.is_srgb()).then_some(PlainFormat {
             lanes,
+            red_lanes: self.red_lanes(),
             width,
             encoding,
             axes,
@@ -45,14 +49,17 @@ impl PlainFormat {
         self.lanes.len() as u64 * u64::from(self.width / 8)
     }
 
+    pub(super) fn holds_integers(self) -> bool {
+        matches!(self.encoding, Encoding::Signed | Encoding::Unsigned)
+    }
+
     fn all(self) -> u64 {
         u64::MAX >> (64 - self.width)
     }
 
     /// From the `I32` words of a texel to its four `I32` lanes.
     pub fn decode(self, builder: &mut Builder, words: &[Value]) -> [Value; 4] {
-        let is_integer = matches!(self.encoding, Encoding::Signed | Encoding::Unsigned);
-        let opaque = if is_integer { 1 } else { 1f32.to_bits() };
+        let opaque = if self.holds_integers() { 1 } else { 1f32.to_bits() };
         let mut texel = [0, 0, 0, opaque].map(|bits| builder.constant(Type::I32, bits.into()));
         let shared = RefCell::new(builder);
         for (&lane, start) in self.lanes.iter().zip((0..).step_by(self.width as usize)) {
@@ -66,11 +73,17 @@ impl PlainFormat {
                 }
                 Encoding::UnsignedFraction => fraction(unsigned, self.all()),
                 Encoding::Signed => signed,
+                Encoding::Float if self.width == 16 => {
+                    let wide = unsigned.resize(Type::I16, Sign::Unsigned).widen();
+                    wide.bits().replace_if(wide.differs(wide), wide.bits() | QUIET)
+                }
                 Encoding::Unsigned | Encoding::Float => unsigned,
             }
             .bits()
             .value;
         }
+        let red = texel[0];
+        texel[..self.red_lanes].fill(red);
         texel
     }
 
@@ -87,6 +100,9 @@ impl PlainFormat {
                 Encoding::SignedFraction => (scaled(largest), !largest, largest),
                 Encoding::UnsignedFraction => (scaled(self.all()), 0, self.all()),
                 Encoding::Signed => (lane, !largest, largest),
+                Encoding::Float if self.width == 16 => {
+                    return lane.bitcast(Type::F32).narrow(Type::I16).value;
+                }
                 Encoding::Unsigned | Encoding::Float => {
                     return self.narrowed(lane.binary(BinaryOp::UMin, self.all()));
                 }

@@ -6,12 +6,14 @@
 mod format;
 mod inline;
 mod sampler;
+mod taps;
 
 use clscope_ir::ImageShape;
 
 pub use format::{supported_formats, texel_bytes};
 pub use inline::PlainFormat;
-pub use sampler::{Coordinates, FILTERS_OR_SCALES, Outside};
+pub use sampler::{Coordinates, Outside};
+pub use taps::{Tap, Taps};
 
 /// An image's format and sizes. Unused sizes are 1, and an array's layers lie `slice_pitch` apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,15 +2,13 @@
 
 use super::ImageLayout;
 
-const CLK_NORMALIZED_COORDS_TRUE: u32 = 0x1;
-const ADDRESS_MODE: u32 = 0xE;
-const CLK_ADDRESS_CLAMP_TO_EDGE: u32 = 0x2;
-const CLK_ADDRESS_CLAMP: u32 = 0x4;
-const CLK_ADDRESS_REPEAT: u32 = 0x6;
-const CLK_ADDRESS_MIRRORED_REPEAT: u32 = 0x8;
-const CLK_FILTER_LINEAR: u32 = 0x20;
-/// A sampler with none of these bits is a plain read, for coordinates inside the image.
-pub const FILTERS_OR_SCALES: u32 = CLK_FILTER_LINEAR | CLK_NORMALIZED_COORDS_TRUE;
+pub(super) const CLK_NORMALIZED_COORDS_TRUE: u32 = 0x1;
+pub(super) const ADDRESS_MODE: u32 = 0xE;
+pub(super) const CLK_ADDRESS_CLAMP_TO_EDGE: u32 = 0x2;
+pub(super) const CLK_ADDRESS_CLAMP: u32 = 0x4;
+pub(super) const CLK_ADDRESS_REPEAT: u32 = 0x6;
+pub(super) const CLK_ADDRESS_MIRRORED_REPEAT: u32 = 0x8;
+pub(super) const CLK_FILTER_LINEAR: u32 = 0x20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Coordinates {

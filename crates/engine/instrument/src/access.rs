@@ -176,7 +176,7 @@ impl Instrumenter<'_> {
     }
 
     fn reuses_frame(&self) -> bool {
-        !self.plan.suspends
+        !self.kernel.sync.suspends
     }
 
     fn fill(&mut self, start: Address, bytes: u64, bits: u64, skips_undo: bool) {

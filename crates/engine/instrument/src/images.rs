@@ -1,11 +1,9 @@
-//! The fast paths of images, for one unfiltered texel of a plain format inside the image.
+//! The fast paths of images, for the plain formats.
 
 use clscope_abi::{Request, field};
 use clscope_analysis::copy_unit;
-use clscope_builtins::image::{FILTERS_OR_SCALES, PlainFormat};
-use clscope_ir::{
-    Access, BinaryOp, Block, Comparison, Conversion, ImageOp, Op, TexelKind, Type, UnaryOp, Value,
-};
+use clscope_builtins::image::{PlainFormat, Tap};
+use clscope_ir::{Access, BinaryOp, Block, Comparison, ImageOp, Op, TexelKind, Type, Value};
 
 use crate::instrumenter::Instrumenter;
 use crate::lowered::Lowered;
@@ -29,14 +27,23 @@ impl Instrumenter<'_> {
             ImageOp::Write(_) => (Type::Void, 0),
         };
         let (merge, slow) = (self.merge_for(inst, ty, count), self.cold_block());
-        match self.only_object(args[0]).and_then(|id| self.plan.object(id).image) {
-            Some(format) => {
-                let results = self.image_inline(inst, op, format, slow);
-                let results: Vec<_> =
-                    results.iter().map(|&it| self.b.reinterpret(it, ty)).collect();
-                self.leave_with_defined(merge, &results);
+        let mut leave = |this: &mut Self, results: &[Value]| {
+            let results: Vec<_> = results.iter().map(|&it| this.b.reinterpret(it, ty)).collect();
+            this.leave_with_defined(merge, &results);
+        };
+        match (self.only_object(args[0]).and_then(|id| self.plan.object(id).image), op) {
+            (None, _) => self.b.jump(slow, &[]),
+            (Some(_), ImageOp::Query(property)) => {
+                let answer = self.image_field(inst, field!(ImageTable.properties[property]));
+                leave(self, &[answer]);
             }
-            None => self.b.jump(slow, &[]),
+            (Some(format), ImageOp::Sample { float_coordinates, .. }) => {
+                self.sample(inst, format, float_coordinates, slow, &mut leave);
+            }
+            (Some(format), ImageOp::Read(_) | ImageOp::Write(_)) => {
+                let results = self.access_texel(inst, format, slow);
+                leave(self, &results);
+            }
         }
         self.b.block = slow;
         let operands = self.operands(args, |_| true);
@@ -44,46 +51,94 @@ impl Instrumenter<'_> {
         self.finish_with_answer(merge)
     }
 
-    fn image_inline(
-        &mut self,
-        inst: Value,
-        op: ImageOp,
-        format: PlainFormat,
-        slow: Block,
-    ) -> Vec<Value> {
-        let args = &self.kernel.function[inst].args;
-        let (old, mut pointer) = (args[0], self.get(args[0]));
+    fn image_field(&mut self, inst: Value, field: i32) -> Value {
+        let pointer = self.get(self.kernel.function[inst].args[0]);
         let table = self.fixed(pointer.descriptor(), field!(Descriptor.image));
-        let mut operands: Vec<Lowered> = args[1..].iter().map(|&arg| self.get(arg)).collect();
-        match op {
-            ImageOp::Query(property) => {
-                return vec![self.fixed(table, field!(ImageTable.properties[property]))];
-            }
-            ImageOp::Sample { .. } => {
-                let sampler = operands.remove(0).value;
-                let special = self.b.binary_with(BinaryOp::And, sampler, FILTERS_OR_SCALES.into());
-                let is_plain = self.b.compare_with(Comparison::Eq, special, 0);
-                self.guard(is_plain, slow);
-            }
-            ImageOp::Read(_) | ImageOp::Write(_) => {}
-        }
-        let (coordinates, texel) = operands.split_at(3);
-        self.guard_defined(coordinates, slow);
-        for (axis, coordinate) in coordinates[..format.axes].iter().enumerate() {
-            let index = self.texel_index(coordinate.value, axis < format.dimensions);
-            let size = self.fixed(table, field!(ImageTable.sizes[axis]));
-            let is_inside = self.b.compare(Comparison::ULt, index, size);
-            self.guard(is_inside, slow);
+        self.fixed(table, field)
+    }
+
+    /// The place of the texel at these `I32` coordinates, which must be inside the image.
+    fn texel_pointer(&mut self, inst: Value, format: PlainFormat, at: &[Value]) -> Lowered {
+        let mut pointer = self.get(self.kernel.function[inst].args[0]);
+        for (axis, &index) in at.iter().enumerate() {
             let pitch = match axis {
                 0 => self.word(format.texel_bytes()),
-                _ => self.fixed(table, field!(ImageTable.pitches[axis])),
+                _ => self.image_field(inst, field!(ImageTable.pitches[axis])),
             };
+            let index = self.b.resize(index, Type::I64, true);
             let offset = self.b.binary(BinaryOp::Mul, index, pitch);
             pointer.value = self.b.binary(BinaryOp::Add, pointer.value, offset);
         }
-        if texel.is_empty() {
-            return self.read_texel(inst, old, &pointer, format, slow).into();
+        pointer
+    }
+
+    /// The three coordinates among an instruction's operands, which must be defined. Each that the
+    /// image uses is returned with the image's `I32` size along it.
+    fn axes(
+        &mut self,
+        inst: Value,
+        first: usize,
+        count: usize,
+        slow: Block,
+    ) -> Vec<(Value, Value)> {
+        let args = &self.kernel.function[inst].args[first..first + 3];
+        let coordinates: Vec<Lowered> = args.iter().map(|&arg| self.get(arg)).collect();
+        self.guard_defined(&coordinates, slow);
+        let axis = |axis: usize| {
+            let size = self.image_field(inst, field!(ImageTable.sizes[axis]));
+            (coordinates[axis].value, self.b.resize(size, Type::I32, false))
+        };
+        (0..count).map(axis).collect()
+    }
+
+    /// Emits a read through a sampler. Each path hands its result to `leave`.
+    fn sample(
+        &mut self,
+        inst: Value,
+        format: PlainFormat,
+        can_filter: bool,
+        slow: Block,
+        leave: &mut dyn FnMut(&mut Self, &[Value]),
+    ) {
+        let sampler = self.get(self.kernel.function[inst].args[1]).value;
+        let axes = self.axes(inst, 2, format.axes, slow);
+        let mut path = |this: &mut Self, filters: bool| {
+            if filters && !can_filter {
+                return this.b.jump(slow, &[]);
+            }
+            let taps = format.taps(&mut this.b, sampler, &axes, filters);
+            this.guard(taps.are_valid, slow);
+            let texels: Vec<_> =
+                taps.taps.iter().map(|tap| this.read_texel(inst, format, tap, slow)).collect();
+            let result = taps.blend(&mut this.b, &texels);
+            leave(this, &result);
+        };
+        let filters = format.is_filtered(&mut self.b, sampler);
+        if let Some(known) = self.b.known(filters) {
+            return path(self, known != 0);
         }
+        let filtered = self.block_cold_unless(can_filter);
+        self.skip_if(filters, filtered);
+        path(self, false);
+        self.b.block = filtered;
+        path(self, true);
+    }
+
+    /// Emits a read or a write that has no sampler.
+    fn access_texel(&mut self, inst: Value, format: PlainFormat, slow: Block) -> Vec<Value> {
+        let mut at = Vec::new();
+        for (index, size) in self.axes(inst, 1, format.axes, slow) {
+            let is_inside = self.b.compare(Comparison::ULt, index, size);
+            self.guard(is_inside, slow);
+            at.push(index);
+        }
+        let texel = &self.kernel.function[inst].args[4..];
+        if texel.is_empty() {
+            let tap = Tap { at, is_read: self.b.boolean(true), weight: None };
+            return self.read_texel(inst, format, &tap, slow).into();
+        }
+        let texel: Vec<Lowered> = texel.iter().map(|&arg| self.get(arg)).collect();
+        let pointer = self.texel_pointer(inst, format, &at);
         let stored: Vec<Lowered> = format.lanes.iter().map(|&lane| texel[lane].clone()).collect();
         self.guard_defined(&stored, slow);
         let texel = std::array::from_fn(|lane| self.b.reinterpret(texel[lane].value, Type::I32));
@@ -92,26 +147,18 @@ impl Instrumenter<'_> {
         Vec::new()
     }
 
-    fn texel_index(&mut self, mut coordinate: Value, is_dimension: bool) -> Value {
-        if self.b.ty(coordinate).is_float() {
-            let rounding = if is_dimension { UnaryOp::Floor } else { UnaryOp::Nearest };
-            let whole = self.b.unary(rounding, coordinate);
-            coordinate = self.b.convert(Conversion::FloatToSigned, whole, Type::I32);
-        }
-        self.b.resize(coordinate, Type::I64, true)
-    }
-
     fn read_texel(
         &mut self,
         inst: Value,
-        old: Value,
-        pointer: &Lowered,
         format: PlainFormat,
+        tap: &Tap,
         slow: Block,
     ) -> [Value; 4] {
-        let access = texel_access(format);
+        let (old, access) = (self.kernel.function[inst].args[0], texel_access(format));
+        let pointer = &self.texel_pointer(inst, format, &tap.at);
         self.guard_place(old, pointer, access, Intent::READ, Exits::only(slow));
         if let Some(tracked) = self.track_access(inst, old, pointer, access, slow) {
+            self.guard(tap.is_read, slow);
             let offsets = (0..access.bytes()).step_by(access.ty.bytes() as usize);
             offsets.for_each(|at| self.record_lane_read(tracked, at, access.ty, slow));
         }
@@ -120,7 +167,9 @@ impl Instrumenter<'_> {
         let ty = if access.ty == Type::I64 { Type::I32 } else { access.ty };
         let word = |at| {
             let word = address.plus(at).load(&mut self.b, ty);
-            self.b.resize(word, Type::I32, false)
+            let (word, zero) =
+                (self.b.resize(word, Type::I32, false), self.b.constant(Type::I32, 0));
+            self.b.select(tap.is_read, word, zero)
         };
         let words: Vec<Value> = (0..access.bytes()).step_by(4).map(word).collect();
         format.decode(&mut self.b, &words)

@@ -15,7 +15,7 @@ pub enum Memory {
     Image,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct PerMemory<T>([T; 3]);
 

@@ -13,7 +13,6 @@ pub fn finding(kind: Kind, message: String, sites: Vec<Site>, help: &str) -> Fin
         sites,
         notes: Vec::new(),
         help: Some(help.to_owned()),
-        lockstep: None,
     }
 }
 
