@@ -3,7 +3,7 @@
 A case is a launch file with its kernel, a PyOpenCL program or a SYCL program. The first line of
 its source says `expect: clean`, `expect: KIND`, `expect: KIND+KIND` or `expect: KIND warning`.
 There must be one or two findings of each kind and no others, and they must name every line marked
-`// BUG`. A clean case must print its .out file, if it has one. A launch file may start with
+`// BUG`. A case must print its .out file, if it has one. A launch file may start with
 `# ARGS:` and flags.
 """
 
@@ -41,10 +41,10 @@ def pytest_generate_tests(metafunc):
 def assert_as_expected(source, result):
     lines = source.read_text().splitlines()
     expected, *warning = lines[0].split("expect:")[1].split()
+    if (output := source.with_suffix(".out")).exists():
+        assert result.stdout == output.read_text(), result.stderr
     if expected == "clean":
         result.assert_clean()
-        if (output := source.with_suffix(".out")).exists():
-            assert result.stdout == output.read_text()
         return
     counts = Counter(result.kinds)
     assert sorted(counts) == sorted(expected.split("+")) and max(counts.values()) <= 2, (

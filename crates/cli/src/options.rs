@@ -69,6 +69,9 @@ struct DeviceOptions {
     /// Work-items in a sub-group, unless the kernel requires a size
     #[arg(long, value_name = "N", value_parser = sub_group_size, default_value_t = Limits::default().sub_group_size)]
     sub_group_size: u32,
+    /// Excuse the races that are ordered because a sub-group runs in lock step
+    #[arg(long)]
+    lockstep: bool,
     /// The number of compute units to report [default: one for each thread]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     compute_units: Option<u32>,
@@ -120,6 +123,7 @@ impl RunOptions {
             kernels: self.kernel.clone(),
             unoptimised: self.unoptimised,
             eager: self.eager,
+            lockstep: device.lockstep,
             limits: Limits {
                 compute_units: device.compute_units,
                 global_mem_size: device.global_mem_size,

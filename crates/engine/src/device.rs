@@ -58,6 +58,7 @@ impl Device {
             code: &*program.checked(index, self.settings.profile)?,
             launch,
             number: program.count_launch(index),
+            is_order_free: false,
         };
         match (&self.debugger, index) {
             (Some(debugger), KernelIndex::Kernel(kernel)) => {

@@ -19,6 +19,7 @@ pub struct Reconvergence {
 }
 
 /// A function's loops, and the ones that hold each block.
+#[derive(Default)]
 pub struct LoopNest {
     pub loops: Vec<Loop>,
     /// Indices into `loops`, from the outermost.

@@ -30,6 +30,10 @@ pub struct Finding {
     pub sites: Vec<Site>,
     pub notes: Vec<String>,
     pub help: Option<String>,
+    /// The size of the sub-groups, if the finding stands for all the races on its object that lock
+    /// step orders.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lockstep: Option<u32>,
 }
 
 /// The innermost line of the user's code.
@@ -83,7 +87,11 @@ impl Finding {
         if self.kind == Kind::Uninitialized && self.object.is_some() {
             places.truncate(1);
         }
-        let has_lines = self.sites.iter().any(|site| site.line != 0);
+        // A kernel has one such finding for an object, whichever lines a launch reaches.
+        if self.lockstep.is_some() && self.object.is_some() {
+            places.clear();
+        }
+        let has_lines = !places.is_empty() && self.sites.iter().any(|site| site.line != 0);
         let fallback = (!has_lines).then(|| self.kernel.as_ref().unwrap_or(&self.message).clone());
         let (kind, severity) = (self.kind, self.severity);
         Identity { kind, severity, object: self.object.clone(), places, fallback }

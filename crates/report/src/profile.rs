@@ -12,9 +12,6 @@ pub struct Profile {
     pub launches: u64,
     pub work_items: u64,
     pub sub_group_size: u32,
-    /// A sub-group ran too long between two barriers for its work-items to be compared, so it was
-    /// counted as several.
-    pub is_approximate: bool,
     /// The lines that have counts. Launches of the same code share one list.
     pub lines: Arc<[SourceLine]>,
     /// The counts of each entry of `lines`.
@@ -97,7 +94,6 @@ impl Profile {
     pub fn absorb(&mut self, other: &Profile) {
         self.launches += other.launches;
         self.work_items += other.work_items;
-        self.is_approximate |= other.is_approximate;
         self.counts.iter_mut().zip(&other.counts).for_each(|(sum, more)| *sum += more);
     }
 }

@@ -17,6 +17,8 @@ pub struct Settings {
     pub build_options: String,
     /// Count stores of one and the same value as racing.
     pub uniform_writes: bool,
+    /// Excuse the races that lock step orders.
+    pub lockstep: bool,
     pub numeric: bool,
     /// Explain each call that returns an error code.
     pub check_api: bool,

@@ -91,7 +91,7 @@ fn kernel(report: &Report, index: usize, kernel: &Kernel) -> String {
     }
     let headings: String = columns.iter().map(|column| format!("<th>{}</th>", column.0)).collect();
     format!(
-        "<h2>Kernel <code>{}</code></h2><p class=\"note\">{}, {} in sub-groups of {}, cost {}{}</p>\n\
+        "<h2>Kernel <code>{}</code></h2><p class=\"note\">{}, {} in sub-groups of {}, cost {}</p>\n\
          <div class=\"scroll\"><table><tr><th></th><th></th><th>cost</th>{headings}</tr>\n{rows}\
          <tr class=\"all\"><td></td><td class=\"code\">all</td>{}</tr></table></div>\n",
         escape(&kernel.name),
@@ -99,7 +99,6 @@ fn kernel(report: &Report, index: usize, kernel: &Kernel) -> String {
         counted(kernel.work_items, "work-item", "work-items"),
         kernel.sub_group_size,
         grouped(kernel.cost),
-        if kernel.approximate { "; sectors, conflicts and divergence are rough" } else { "" },
         cells(&kernel.counts, kernel.cost)
     )
 }

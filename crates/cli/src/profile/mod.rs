@@ -36,6 +36,7 @@ struct Kernel {
     launches: u64,
     work_items: u64,
     sub_group_size: u32,
+    /// Part of the JSON format, and always false.
     approximate: bool,
     #[serde(flatten)]
     counts: Counts,
@@ -73,7 +74,6 @@ impl RawProfiles {
             kernel.launches += profile.launches;
             kernel.work_items += profile.work_items;
             kernel.sub_group_size = profile.sub_group_size;
-            kernel.approximate |= profile.is_approximate;
             let counted =
                 profile.lines.iter().zip(&profile.counts).filter(|it| *it.1 != Counts::default());
             for (SourceLine { file, line, column }, counts) in counted {

@@ -62,16 +62,13 @@ fn kernel(kernel: &Kernel) -> String {
     rows.extend(lines.iter().map(|it| row(place(&it.file, it.line), &it.counts, it.cost)));
     rows.extend((hidden > 0).then(|| vec![format!("({} more)", grouped(hidden))]));
     rows.push(row("all".into(), &kernel.counts, kernel.cost));
-    let caveat = "its work-items run too long to be followed side by side, so sectors, conflicts \
-                  and divergence are rough\n";
     format!(
-        "\nkernel `{}`: {}, {} in sub-groups of {}, cost {}\n{}{}",
+        "\nkernel `{}`: {}, {} in sub-groups of {}, cost {}\n{}",
         printable(&kernel.name),
         counted(kernel.launches, "launch", "launches"),
         counted(kernel.work_items, "work-item", "work-items"),
         kernel.sub_group_size,
         grouped(kernel.cost),
         table(&rows, &[0]),
-        if kernel.approximate { caveat } else { "" }
     )
 }

@@ -73,6 +73,7 @@ fn run(source: &str, [global, local]: [u64; 2], link: Channels) -> Finished {
         threads: 1,
         sub_group_size: 32,
         uniform_writes: false,
+        lockstep: false,
         unoptimised: false,
         eager: false,
         profile: false,

@@ -22,8 +22,9 @@ pub const FINISHED: u32 = u32::MAX;
 /// How many iterations a possible spin loop runs before it yields to other work-items.
 pub const SPIN_LIMIT: u64 = 32;
 
-/// One group's state, which is the only argument of generated code. A call runs the work-items
-/// `first_item..end_item`, starting at the suspension numbered `resume`.
+/// One group's state, which is the only argument of generated code. A call runs those of the
+/// work-items `first_item..end_item` that wait at the suspension numbered `resume`. In a call of pack
+/// code, all of them must.
 #[repr(C)]
 pub struct Context {
     /// The address of the function that answers requests. It takes the context, the request's
@@ -84,8 +85,10 @@ pub struct Context {
     /// Generated code sets a byte when it counts a bad read and gives that work-item a made-up
     /// value.
     pub poisoned: u64,
-    /// When profiling, the address of the array of per-work-item logs, indexed from work-item 0.
-    pub lanes: u64,
+    /// When profiling, the address of the work-items' records.
+    pub records: u64,
+    /// The number of the current turn, if the launch runs in lock step. It only ever grows.
+    pub turn: u64,
     /// The first work-item of the pack that is running or was just abandoned.
     pub next_pack: u64,
     /// Addresses in the running pack's undo log, an array of [`Overwritten`]: its start, the end of
@@ -141,6 +144,8 @@ pub struct Descriptor {
     pub cells: u64,
     /// The address of the race cells that promoted compact records refer to.
     pub promoted: u64,
+    /// The distance from a race cell's first record to its second.
+    pub to_second: u64,
     pub bytes: u64,
     /// The bound that a read, or a write, is checked against: `bytes`, or 0 to force the slow path.
     pub readable: u64,

@@ -66,8 +66,6 @@ pub enum Request {
     /// There is no room for another call.
     StackOverflow,
     Poll,
-    /// The work-item's profile log is full.
-    LogFull,
     /// The work-item is at the debugger's probe with this number.
     Probe(u32),
 }
@@ -91,4 +89,6 @@ pub enum Reason {
     AsyncWait,
     /// A loop that may be waiting for another work-item yields.
     Spin,
+    /// The work-item waits for the lanes of its sub-group that lock step would run first.
+    Turn { starts_block: bool },
 }

@@ -8,9 +8,9 @@
 use clscope_base::ObjectId;
 use clscope_ir::access::{Effect, Extent, MemoryAccess};
 use clscope_ir::{Block, Function, Inst, Space, Value};
-use clscope_passes::{Cfg, Pointers};
+use clscope_passes::{Cfg, Pointers, find_loops};
 use clscope_race::{Memory, PerMemory, Scope};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::barriers::ends_interval;
@@ -28,6 +28,10 @@ pub struct Usage {
     reads: bool,
     writes: bool,
     updates: bool,
+    /// The value that some atomic returns is used.
+    uses_atomic_result: bool,
+    /// How many of the accesses one work-item may make, up to 2.
+    count: u8,
     /// An atomic's scope may leave out some work-item that can reach this memory.
     is_narrow: PerMemory<bool>,
     /// The size and the alignment of every access are multiples of this many bytes.
@@ -66,15 +70,36 @@ pub struct SharedAccesses {
 
 impl Default for Usage {
     fn default() -> Usage {
-        let (reads, writes, updates, is_narrow) = Default::default();
+        let (reads, writes, updates, uses_atomic_result, count, is_narrow) = Default::default();
         let provable = Some(Vec::new());
-        Usage { reads, writes, updates, is_narrow, granule: 8, align: 1, provable }
+        Usage {
+            reads,
+            writes,
+            updates,
+            uses_atomic_result,
+            count,
+            is_narrow,
+            granule: 8,
+            align: 1,
+            provable,
+        }
     }
 }
 
 impl Usage {
     pub fn may_race(&self, memory: Memory) -> bool {
         self.writes || self.updates && (self.reads || self.is_narrow[memory])
+    }
+
+    /// Whether one work-item may make several of the accesses. If not, running the work-items one
+    /// after another is the same as running them in lock step.
+    pub fn is_repeated(&self) -> bool {
+        self.count > 1
+    }
+
+    /// Whether atomics show the order in which work-items run, even if nothing races.
+    pub fn shows_order(&self) -> bool {
+        self.updates && self.uses_atomic_result
     }
 
     pub fn observes(&self) -> bool {
@@ -98,6 +123,8 @@ impl Usage {
         self.reads |= other.reads;
         self.writes |= other.writes;
         self.updates |= other.updates;
+        self.uses_atomic_result |= other.uses_atomic_result;
+        self.count = (self.count + other.count).min(2);
         self.is_narrow = PerMemory::from_fn(|it| self.is_narrow[it] || other.is_narrow[it]);
         self.granule = self.granule.min(other.granule);
         self.align = self.align.max(other.align);
@@ -145,6 +172,7 @@ impl SharedAccesses {
         };
         let loop_variables: FxHashMap<_, _> = headers.flat_map(variables_of).collect();
         let fixed = memory_independent_values(function, cfg, loop_variables.keys());
+        let (looping, used) = (blocks_in_loops(cfg), used_values(function, cfg));
         let mut unknown = Usage::default();
         let mut by_object = SecondaryMap::<ObjectId, Vec<(Block, Value, Usage)>>::new();
         let mut spans_intervals = FxHashSet::default();
@@ -159,6 +187,9 @@ impl SharedAccesses {
                     if targets.only().is_none() || !fixed[pointer] || is_in_routine {
                         usage.provable = None;
                     }
+                    usage.count = 1 + u8::from(is_in_routine || looping.contains(&block));
+                    usage.uses_atomic_result =
+                        matches!(access.effect, Effect::Atomic(_)) && used.contains(value);
                     if targets.unknown {
                         unknown.absorb(&usage);
                     }
@@ -227,6 +258,18 @@ impl SharedAccesses {
             self.clusters.push(Cluster { object, usage, plain });
         }
     }
+}
+
+fn blocks_in_loops(cfg: &Cfg) -> FxHashSet<Block> {
+    find_loops(cfg).into_iter().flat_map(|found| found.blocks).collect()
+}
+
+fn used_values(function: &Function, cfg: &Cfg) -> EntitySet<Value> {
+    let blocks = || cfg.order.iter().map(|&block| &function[block]);
+    let args = blocks().flat_map(|data| &data.insts).flat_map(|&inst| &function[inst].args);
+    let mut used = EntitySet::new();
+    used.extend(args.copied().chain(blocks().flat_map(|data| data.exit.operands())));
+    used
 }
 
 /// Marks the values that depend only on the launch, the work-item's ids and `variables`.

@@ -101,7 +101,9 @@ impl Kernel {
     ) -> Result<Kernel, Error> {
         let source = index.of(&module);
         let unsupported = |what| Error::Unsupported { kernel: source.display_name.clone(), what };
-        if let Some(size @ (0 | 129..)) = source.required_sub_group_size {
+        if let Some(size) = source.required_sub_group_size
+            && (size > 128 || !size.is_power_of_two())
+        {
             return Err(unsupported(format!("sub-groups of {size} work-items")));
         }
         let prepare = |function| {

@@ -3,7 +3,7 @@
 //! A *rendezvous* is an operation at which work-items wait for each other, such as a barrier or a
 //! collective.
 
-use clscope_ir::access::{Effect, Extent, MemoryAccess};
+use clscope_ir::access::Effect;
 use clscope_ir::sync::scope;
 use clscope_ir::{Block, Function, Inst, Language, Op, Value};
 use clscope_passes::{Cfg, Loop, find_loops, incoming};
@@ -13,6 +13,7 @@ use rustc_hash::FxHashSet;
 
 use crate::barriers::{orders_group, possible_barriers};
 use crate::ordering::Ordering;
+use crate::polling::polls;
 
 pub struct Synchronisation {
     /// Work-items can be suspended in the middle of the kernel, so each needs its own frame.
@@ -119,13 +120,7 @@ fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<
             pending.extend(function[value].args.iter().chain(&incoming[value]));
         }
     }
-    let polls = |&value: &Value| {
-        let is_volatile_read = |access: &MemoryAccess| {
-            access.effect.reads() && matches!(access.extent, Extent::Scalars(it) if it.volatile)
-        };
-        let inst = &function[value];
-        matters[value] && (is_atomic(inst) || inst.accesses().iter().any(is_volatile_read))
-    };
+    let polls = |&value: &Value| matters[value] && function[value].accesses().iter().any(polls);
     let spins =
         |found: &&Loop| found.blocks.iter().any(|&block| function[block].insts.iter().any(polls));
     loops.iter().filter(spins).map(|found| found.header).collect()

@@ -6,10 +6,12 @@ use clscope_report::Filter;
 pub struct Settings {
     /// The number of threads that run groups, including the thread that starts the launch.
     pub threads: usize,
-    /// The sub-group size of kernels that require no particular size. At most 128.
+    /// The sub-group size of kernels that require no particular size. A power of two, up to 128.
     pub sub_group_size: u32,
     /// Whether unordered stores of the same value count as a race.
     pub uniform_writes: bool,
+    /// Whether to excuse the races that lock step orders.
+    pub lockstep: bool,
     /// Disables every fast path and static proof, so that tests can compare verdicts with and
     /// without them.
     pub unoptimised: bool,

@@ -28,11 +28,16 @@ pub trait Bug: Send + 'static {
 pub enum Grouping {
     /// The occurrences on one line.
     Line,
-    /// The occurrences on one line whose other access is on the line of this location.
-    Pair(Loc),
-    /// As `Pair`, for stores of equal values. Such stores race only because of some other access,
-    /// so they are left out if either line already has a race error.
-    EqualStores(Loc),
+    /// The occurrences on one line whose other access is on the line of the location `other`.
+    Pair {
+        other: Loc,
+        /// Stores of equal values race only because of some other access, so they are left out if
+        /// either line already has a race error that lock step does not order.
+        is_equal_store: bool,
+        /// The races that lock step orders are all one finding, except for those whose two lines
+        /// also have a race that it does not order.
+        in_lockstep: bool,
+    },
     /// Every occurrence, if the object has a name, and otherwise as `Line`. The finding shows the
     /// first few lines.
     Object,
@@ -65,8 +70,10 @@ pub struct Wording {
     /// The words before the work-item's name in the label of the main site, such as "written by".
     pub lead: &'static str,
     pub other_sites: Vec<Site>,
-    pub note: Option<String>,
+    pub notes: Vec<String>,
     pub help: Option<String>,
+    /// See [`Finding::lockstep`].
+    pub lockstep: Option<u32>,
 }
 
 pub(crate) fn wording(
@@ -97,7 +104,7 @@ pub(crate) fn plural(count: u64, noun: &str) -> String {
 impl Occurrence<'_> {
     #[cold]
     pub fn finding(&self, bug: &dyn Bug, launch: u64) -> Finding {
-        let (names, Wording { message, lead, other_sites, note, help }) =
+        let (names, Wording { message, lead, other_sites, notes, help, lockstep }) =
             (self.names, bug.describe(self));
         let kernel = names.kernel.source().display_name.clone();
         let [global, local] = [names.range.global, names.range.local].map(|size| names.tuple(size));
@@ -118,10 +125,11 @@ impl Occurrence<'_> {
             kernel: Some(kernel),
             count: 0,
             object: names.name(self.object),
-            notes: note.into_iter().chain([launch]).collect(),
+            notes: notes.into_iter().chain([launch]).collect(),
             message,
             sites,
             help,
+            lockstep,
         }
     }
 

@@ -14,6 +14,8 @@ use crate::names::{Names, ObjectInfo};
 
 /// The most sites that a finding shows when it stands for every use of an object.
 const MOST_USES_SHOWN: usize = 4;
+/// The most sites that a finding shows when it stands for every race that lock step orders.
+const MOST_LOCKSTEP_SITES: usize = 12;
 
 /// The first occurrence of a bug at one program point on one thread, with the number of
 /// occurrences.
@@ -132,29 +134,40 @@ impl Log {
         };
         let mut ordered: Vec<&LogEntry> =
             log_entries.iter().filter(|it| !is_explained(it)).collect();
-        let is_equal_store = |bug: &dyn Bug| matches!(bug.grouping(), Grouping::EqualStores(_));
-        ordered.sort_by_key(|log_entry| (is_equal_store(&*log_entry.bug), log_entry.who.group));
+        let weaknesses = |grouping| match grouping {
+            Grouping::Pair { is_equal_store, in_lockstep, .. } => (in_lockstep, is_equal_store),
+            Grouping::Line | Grouping::Object | Grouping::Launch => (false, false),
+        };
+        ordered.sort_by_key(|it| (weaknesses(it.bug.grouping()), it.who.group));
         let mut racing = FxHashSet::default();
         let (mut findings, mut known) = (Vec::<Finding>::new(), BTreeMap::new());
         for &LogEntry { ref bug, object, loc, ref callers, who, count, .. } in ordered {
             let (own, grouping) = (info(object), bug.grouping());
             let shows_uses = grouping == Grouping::Object && names.name(&own).is_some();
             let locs = match grouping {
-                Grouping::Pair(other) | Grouping::EqualStores(other) => vec![loc, other],
+                Grouping::Pair { other, .. } => vec![loc, other],
                 Grouping::Object if shows_uses => Vec::new(),
                 Grouping::Line | Grouping::Object => vec![loc],
                 Grouping::Launch => Vec::new(),
             };
             let mut lines: Vec<_> = locs.into_iter().map(|loc| names.line(loc)).collect();
             lines.sort();
-            let key = (bug.kind(), bug.severity(), names.identity(&own), lines.clone());
+            let mut key = (bug.kind(), bug.severity(), names.identity(&own), lines.clone());
+            let ((in_lockstep, is_equal_store), is_new) =
+                (weaknesses(grouping), !known.contains_key(&key));
             let mut places = lines.into_iter().map(|line| (object, line));
-            if is_equal_store(&**bug) {
-                if !known.contains_key(&key) && places.any(|place| racing.contains(&place)) {
-                    continue;
-                }
-            } else if matches!(grouping, Grouping::Pair(_)) && bug.severity() == Severity::Error {
+            if is_equal_store && is_new && places.any(|place| racing.contains(&place)) {
+                continue;
+            } else if matches!(
+                grouping,
+                Grouping::Pair { is_equal_store: false, in_lockstep: false, .. }
+            ) && bug.severity() == Severity::Error
+            {
                 racing.extend(places);
+            }
+            let shows_pairs = in_lockstep && is_new;
+            if shows_pairs {
+                key.3.clear();
             }
             let occurrence = Occurrence { names, object: &own, others: &info, loc, callers, who };
             let index = *known.entry(key).or_insert_with(|| {
@@ -163,10 +176,12 @@ impl Log {
             });
             findings[index].count += count;
             if shows_uses {
-                add_use(
-                    &mut findings[index],
-                    Names { callers, ..names }.site(loc, who, "also used by"),
-                );
+                let site = Names { callers, ..names }.site(loc, who, "also used by");
+                add_site(&mut findings[index], site, MOST_USES_SHOWN);
+            } else if shows_pairs {
+                for site in occurrence.finding(&**bug, launch).sites.into_iter().take(2) {
+                    add_site(&mut findings[index], site, MOST_LOCKSTEP_SITES);
+                }
             }
         }
         findings
@@ -174,11 +189,11 @@ impl Log {
 }
 
 /// Shows one more line that uses the finding's object.
-fn add_use(finding: &mut Finding, site: Site) {
+fn add_site(finding: &mut Finding, site: Site, most: usize) {
     let is_shown = |shown: &Site| {
         shown.work_item.is_some() && (&shown.file, shown.line) == (&site.file, site.line)
     };
-    if finding.sites.len() < MOST_USES_SHOWN && !finding.sites.iter().any(is_shown) {
+    if finding.sites.len() < most && !finding.sites.iter().any(is_shown) {
         finding.sites.push(site);
     }
 }

@@ -176,7 +176,7 @@ impl Instrumenter<'_> {
     }
 
     fn reuses_frame(&self) -> bool {
-        !self.kernel.sync.suspends
+        !self.plan.suspends
     }
 
     fn fill(&mut self, start: Address, bytes: u64, bits: u64, skips_undo: bool) {

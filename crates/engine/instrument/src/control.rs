@@ -27,13 +27,16 @@ impl Instrumenter<'_> {
         if self.kernel.cfg.starts_cycle(old) {
             self.begin_iteration(old);
         }
-        let record = self.begin_record(old);
+        self.wait_at_start(old);
         for &value in &data.insts {
             (self.b.loc, self.point.value) = (self.kernel.function[value].loc, Some(value));
-            self.record(record, value);
+            self.wait_before();
+            self.note_visits(value);
+            self.record(value);
             self.inst(old, value);
         }
         (self.b.loc, self.point.value) = (data.exit.loc, None);
+        self.wait_before();
         self.exit(old);
     }
 

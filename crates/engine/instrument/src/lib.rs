@@ -18,6 +18,7 @@ mod dispatch;
 mod emit;
 mod images;
 mod instrumenter;
+mod lockstep;
 mod lowered;
 mod place;
 mod pointer;
@@ -28,6 +29,7 @@ mod race;
 mod repeats;
 mod results;
 mod resume;
+mod saves;
 mod services;
 mod shadow_needs;
 mod tables;
@@ -36,12 +38,12 @@ mod tracked;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clscope_abi::{Request, SCRATCH, Step};
+use clscope_abi::{Request, SCRATCH, Step, Visit};
 use clscope_analysis::{Kernel, MOST_LANES};
 use clscope_base::Error;
 use clscope_ir::{Function, FunctionId, Inst, Loc, Op};
 use clscope_passes::{Arms, branches_to_selects, code_motion, simplify};
-use clscope_plan::Plan;
+use clscope_plan::{Lockstep, Plan};
 use clscope_profile::Probes;
 use clscope_race::Record;
 
@@ -72,6 +74,7 @@ pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Er
     let (function, mut tables) =
         with_checks(kernel, plan, &needs, sites, (Width::Scalar, &BTreeSet::new()));
     tables.check_kept_bytes(kernel, 0)?;
+    tables.turns = lockstep::turns(kernel, &tables);
     check_operands(kernel, &tables.requests)?;
     tables.needs = (!kernel.function.routines.is_empty()).then_some(needs);
     Ok((optimise(function), tables))
@@ -89,6 +92,7 @@ pub fn instrument_routine(
     let mut instrumenter =
         Instrumenter::new(kernel, plan, Width::Scalar, &counted, needs, Some(routine));
     instrumenter.tables.sites.clone_from(&tables.sites);
+    instrumenter.tables.lockstep.clone_from(&tables.lockstep);
     instrumenter.enter_routine(kernel.function.routines[routine]);
     let (function, tables) = instrument_blocks(instrumenter);
     check_operands(kernel, &tables.requests)?;
@@ -123,7 +127,9 @@ fn with_checks(
     (width, counted): (Width, &BTreeSet<u64>),
 ) -> (Function, Tables) {
     let mut instrumenter = Instrumenter::new(kernel, plan, width, counted, needs, None);
-    instrumenter.tables.sites = sites;
+    let lockstep = Lockstep::new(kernel, plan);
+    instrumenter.tables.saved_bytes = Visit::row(lockstep.accesses.len(), plan.most_items());
+    (instrumenter.tables.sites, instrumenter.tables.lockstep) = (sites, Arc::new(lockstep));
     instrumenter.tables.probes = plan.profiles.then(|| Arc::new(Probes::new(kernel)));
     let (function, mut tables) = instrument_blocks(instrumenter);
     let function = resume::run_items(simplify(function), kernel, plan, width, &mut tables);

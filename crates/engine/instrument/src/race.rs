@@ -166,11 +166,14 @@ impl Instrumenter<'_> {
             (AccessKind::Rewrite, Record::ITEM),
         ];
         harmless.extend(
-            (pruning == Pruning::Interleaved).then_some((AccessKind::SharedRead, Record::KIND)),
+            (pruning == Pruning::Interleaved).then_some((AccessKind::SharedRead, Record::SCOPE)),
         );
         for (kind, from_bit) in harmless {
             let matches = self.matches(held, tracked, kind, from_bit);
             self.skip_if(matches, done);
+        }
+        if pruning == Pruning::Interleaved {
+            self.record_second_reader(tracked, cell, held, done, slow);
         }
         let mut wide = self.b.boolean(false);
         if pruning != Pruning::None && tracked.memory.spans_groups() {
@@ -180,6 +183,44 @@ impl Instrumenter<'_> {
         self.b.branch(wide, done, doubtful);
         self.b.block = done;
         self.forbid_packs();
+    }
+
+    /// Handles a granule that one other work-item or sub-group has only read in this epoch. Each of
+    /// its two records is then a read, and the first has a summary.
+    fn record_second_reader(
+        &mut self,
+        tracked: TrackedAccess,
+        cell: Address,
+        held: Value,
+        done: Block,
+        slow: Block,
+    ) {
+        let (other, shared) = (self.b.new_block(), Record::SUB_GROUP_READ | Record::MORE);
+        let difference = self.b.binary(BinaryOp::Xor, held, tracked.item_record);
+        let lane_bits = Record::ITEM + u64::from(self.plan.sub_group_size.ilog2());
+        let unless_shared = self.b.binary_with(BinaryOp::Xor, difference, shared);
+        let is_subsumed = self.b.compare_with(Comparison::ULt, unless_shared, 1 << lane_bits);
+        self.skip_if(is_subsumed, done);
+        let least = self.b.binary(BinaryOp::UMin, difference, unless_shared);
+        let is_only_read = self.b.compare_with(Comparison::ULt, least, Record::MORE);
+        self.guard(is_only_read, other);
+
+        if tracked.memory.spans_groups() {
+            let locked = self.word(Record::LOCKED);
+            self.replace_record(tracked.memory, cell, held, locked, slow);
+        }
+        let to_second = self.fixed(tracked.descriptor, field!(Descriptor.to_second));
+        let second = self.b.binary(BinaryOp::Add, cell.0, to_second);
+        Address(second, cell.1).store(&mut self.b, tracked.record);
+        let is_neighbour = self.b.compare_with(Comparison::ULt, difference, 1 << lane_bits);
+        let summaries =
+            [shared, AccessKind::SharedRead.bits() | Record::MORE].map(|it| self.word(it));
+        let summary = self.b.select(is_neighbour, summaries[0], summaries[1]);
+        let first = self.b.binary_with(BinaryOp::And, held, !Record::KIND_AND_SCOPE);
+        let first = self.b.binary(BinaryOp::Or, first, summary);
+        cell.store(&mut self.b, first);
+        self.b.jump(done, &[]);
+        self.b.block = other;
     }
 
     /// Emits a block that skips a store if two groups have already stored that same value there.

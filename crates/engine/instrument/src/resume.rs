@@ -10,19 +10,16 @@ use clscope_analysis::Kernel;
 use clscope_ir::{
     BinaryOp, Block, Builder, Comparison, Edge, Exit, ExitKind, Function, Machine, Op, Type, Value,
 };
-use clscope_passes::{Cfg, Editor, Slot, Slots};
+use clscope_passes::{Cfg, Editor};
 use clscope_plan::Plan;
 use cranelift_entity::SecondaryMap;
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::address::{Address, element, fixed};
+use crate::saves::{Saves, SuspensionPoint};
 use crate::tables::Tables;
 
 /// A value that takes fewer operations than this is recomputed after a suspension, and not saved.
 const MAX_RECOMPUTED: u32 = 8;
-
-/// Each column of saved values has an odd number of cache lines, so columns use different sets.
-const CACHE_LINE: u64 = 64;
 
 /// Whether the code runs work-items one by one, or a pack at a time.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,32 +33,6 @@ impl Width {
     pub fn items(self) -> u64 {
         if self == Width::Pack { LANES as u64 } else { 1 }
     }
-}
-
-/// The array in which a group's work-items save one value, indexed by work-item.
-#[derive(Clone, Copy)]
-struct Column {
-    slot: Slot,
-    offset: i32,
-    ty: Type,
-}
-
-impl Column {
-    fn address(self, b: &mut Builder, context: Value, item: Value) -> Value {
-        let saved = fixed(b, context, field!(Context.saved));
-        element(b, saved, item, self.ty.bytes())
-    }
-
-    fn stored_type(self) -> Type {
-        if self.ty == Type::Bool { Type::I8 } else { self.ty }
-    }
-}
-
-struct SuspensionPoint {
-    number: u32,
-    before: Block,
-    after: Block,
-    live: Vec<Value>,
 }
 
 /// Builds the loop over work-items. The parameters of `function` must be the work-item's local
@@ -79,35 +50,16 @@ pub(crate) fn run_items(
     let start = function.blocks.push(body);
     function[entry].exit =
         Exit { kind: ExitKind::Jump, edges: vec![start.into()], ..Exit::default() };
-    let (mut function, mut stops) = split_at_suspensions(function);
+    let (mut function, stops) = split_at_suspensions(function);
     let cfg = Cfg::new(&function);
     let (uniform, per_item) =
         if stops.is_empty() { Default::default() } else { hoist(&mut function, &cfg, &params) };
-    let defined_in = find_live(&function, &cfg, &mut stops);
-
-    let mut editor = Editor::new(function);
-    let mut slots = Slots::default();
     let exchanged = tables.suspensions.iter().map(|step| step.operands.len() as u64).max();
     tables.frame_bytes = (tables.exchange + 8 * exchanged.unwrap_or(0))
         .next_multiple_of(kernel.objects.private_align);
-    let mut saved = FxHashMap::<Value, Column>::default();
-    for &value in stops.iter().flat_map(|stop| &stop.live) {
-        saved.entry(value).or_insert_with(|| {
-            let slot = slots.add_like(&mut editor, value);
-            editor.block = defined_in[value].expect("a live value has a home");
-            slots.set(&editor, slot, value);
-            let column = Column { slot, offset: tables.saved_bytes as i32, ty: editor.ty(value) };
-            let lines = (plan.most_items() * column.ty.bytes()).div_ceil(CACHE_LINE);
-            tables.saved_bytes += (lines | 1) * CACHE_LINE;
-            column
-        });
-    }
-    for &block in cfg.order.iter().filter(|_| !saved.is_empty()) {
-        editor.block = block;
-        slots.redirect_uses(&mut editor, |_, _, value| Some(saved.get(&value)?.slot));
-    }
 
-    let [header, next, end] = [(); 3].map(|()| editor.new_block());
+    let mut editor = Editor::new(function);
+    let [header, dispatch, next, end] = [(); 4].map(|()| editor.new_block());
     editor.block = entry;
     editor.function[entry].insts = uniform;
     let context = editor.emit(Op::Machine(Machine::Context), &[], Type::I64);
@@ -125,7 +77,7 @@ pub(crate) fn run_items(
     let frames = fixed(&mut editor, context, field!(Context.frames));
     // Work-items that never suspend all reuse the first frame, or one frame for each lane of a
     // pack.
-    let frame = match kernel.sync.suspends {
+    let frame = match plan.suspends {
         true => element(&mut editor, frames, item, tables.frame_bytes),
         false => strided(&mut editor, frames, tables.frame_bytes),
     };
@@ -134,66 +86,48 @@ pub(crate) fn run_items(
     let states = fixed(&mut editor, context, field!(Context.states));
     let state = Address(element(&mut editor, states, item, 4), 0);
     let resume = fixed(&mut editor, context, field!(Context.resume));
-    let stop_at = |editor: &mut Editor, number: u32| {
-        if kernel.sync.suspends {
-            state.store_constant(editor, Type::I32, number.into());
-        }
-        editor.jump(next, &[]);
-    };
-    for &block in &cfg.order {
-        if editor.function[block].exit.kind == ExitKind::Return {
-            editor.block = block;
-            stop_at(&mut editor, FINISHED);
-        }
-    }
-    let resumed: FxHashSet<Block> = stops.iter().map(|stop| stop.after).collect();
-    let mut edges: Vec<Edge> = Vec::new();
-    for stop in &stops {
-        editor.block = stop.before;
-        let since_resume = blocks_since_resume(&cfg, stop.before, &resumed);
-        for value in stop
-            .live
-            .iter()
-            .filter(|&&it| defined_in[it].is_some_and(|home| since_resume.contains(&home)))
-        {
-            let column = saved[value];
-            let held = slots.get(&mut editor, column.slot);
-            let held = editor.reinterpret(held, column.stored_type());
-            let address = column.address(&mut editor, context, item);
-            editor.effect(Op::Machine(Machine::Save(column.offset)), &[address, held]);
-        }
-        stop_at(&mut editor, stop.number);
+    editor.jump(dispatch, &[]);
 
-        editor.block = editor.new_block();
-        edges.push(editor.block.into());
-        for column in stop.live.iter().map(|value| saved[value]) {
-            let address = column.address(&mut editor, context, item);
-            let restore = Op::Machine(Machine::Restore(column.offset));
-            let restored = editor.emit(restore, &[address], column.stored_type());
-            let restored = editor.reinterpret(restored, column.ty);
-            slots.set(&editor, column.slot, restored);
-        }
-        editor.jump(stop.after, &[]);
-    }
-    editor.block = header;
-    edges.push(start.into());
+    let (slots, resumes) = Saves { context, item, plan, tables }.emit(&mut editor, &cfg, &stops);
+    editor.block = dispatch;
+    let edges = resumes.into_iter().chain([start]).map(Edge::from).collect();
     match stops.iter().map(|stop| stop.number.into()).collect::<Vec<u64>>() {
         cases if cases.is_empty() => editor.jump(start, &[]),
         cases => editor.exit(ExitKind::Switch(cases), &[resume], edges),
     }
-
-    editor.block = next;
-    let following = editor.binary_with(BinaryOp::Add, current, width.items());
-    if is_packed {
-        editor.effect(Op::Machine(Machine::Commit), &[following]);
+    let is_last = |&block: &Block| editor.function[block].exit.kind == ExitKind::Return;
+    let ends: Vec<_> = cfg.order.iter().copied().filter(is_last).map(|it| (it, FINISHED)).collect();
+    // No saved value lives round the loop, so the loop is closed only once they are in SSA form.
+    for stop in &stops {
+        editor.block = stop.before;
+        editor.exit(ExitKind::Return, &[], Vec::new());
     }
-    let last = fixed(&mut editor, context, field!(Context.end_item));
-    let more = editor.compare(Comparison::ULt, following, last);
-    editor.branch(more, Edge { block: header, args: vec![following] }, end);
-    editor.block = end;
-    editor.exit(ExitKind::Return, &[], Vec::new());
+    let mut b = Builder::new(slots.resolve(editor.finish()));
+    for (block, number) in ends.into_iter().chain(stops.iter().map(|it| (it.before, it.number))) {
+        b.block = block;
+        if plan.suspends {
+            state.store_constant(&mut b, Type::I32, number.into());
+        }
+        b.jump(next, &[]);
+    }
+    if !is_packed && !stops.is_empty() {
+        b.block = header;
+        let (own, wanted) = (state.load(&mut b, Type::I32), b.resize(resume, Type::I32, false));
+        let is_active = b.compare(Comparison::Eq, own, wanted);
+        b.branch(is_active, dispatch, next);
+    }
 
-    slots.resolve(editor.finish())
+    b.block = next;
+    let following = b.binary_with(BinaryOp::Add, current, width.items());
+    if is_packed {
+        b.effect(Op::Machine(Machine::Commit), &[following]);
+    }
+    let last = fixed(&mut b, context, field!(Context.end_item));
+    let more = b.compare(Comparison::ULt, following, last);
+    b.branch(more, Edge { block: header, args: vec![following] }, end);
+    b.block = end;
+    b.exit(ExitKind::Return, &[], Vec::new());
+    b.function
 }
 
 fn split_at_suspensions(function: Function) -> (Function, Vec<SuspensionPoint>) {
@@ -201,7 +135,7 @@ fn split_at_suspensions(function: Function) -> (Function, Vec<SuspensionPoint>) 
     let function = Editor::rewrite(function, |editor, _, inst| {
         let Op::Machine(Machine::Suspend(number)) = inst.op else { return false };
         let (before, after) = (editor.block, editor.new_block());
-        stops.push(SuspensionPoint { number, before, after, live: Vec::new() });
+        stops.push(SuspensionPoint { number, before, after });
         editor.jump(after, &[]);
         editor.block = after;
         true
@@ -238,49 +172,4 @@ fn hoist(function: &mut Function, cfg: &Cfg, params: &[Value]) -> (Vec<Value>, V
         function[block].insts = insts;
     }
     (uniform, per_item)
-}
-
-/// Lists the values that are live across each suspension. Returns each value's defining block.
-fn find_live(
-    function: &Function,
-    cfg: &Cfg,
-    stops: &mut [SuspensionPoint],
-) -> SecondaryMap<Value, Option<Block>> {
-    let mut defined_in = SecondaryMap::<Value, Option<Block>>::new();
-    let mut uses = Vec::new();
-    for &block in cfg.order.iter().filter(|_| !stops.is_empty()) {
-        let data = &function[block];
-        data.params.iter().chain(&data.insts).for_each(|&value| defined_in[value] = Some(block));
-        let operands = data.insts.iter().flat_map(|&value| function[value].args.iter().copied());
-        let foreign = |&value: &Value| defined_in[value].is_some_and(|home| home != block);
-        uses.extend(
-            operands.chain(data.exit.operands()).filter(foreign).map(|value| (value, block)),
-        );
-    }
-    uses.sort_unstable();
-    let resumes: FxHashMap<Block, usize> =
-        stops.iter().enumerate().map(|(index, it)| (it.after, index)).collect();
-    let mut visited = SecondaryMap::<Block, Option<Value>>::new();
-    for (value, block) in uses {
-        let mut pending = vec![block];
-        while let Some(block) = pending.pop() {
-            if Some(block) != defined_in[value] && visited[block].replace(value) != Some(value) {
-                resumes.get(&block).into_iter().for_each(|&index| stops[index].live.push(value));
-                pending.extend(&cfg.predecessors[block]);
-            }
-        }
-    }
-    defined_in
-}
-
-/// The blocks that may have run since the work-item last resumed. A value that is defined in any
-/// other block has been saved already.
-fn blocks_since_resume(cfg: &Cfg, stop: Block, resumed: &FxHashSet<Block>) -> FxHashSet<Block> {
-    let (mut seen, mut pending) = (FxHashSet::default(), vec![stop]);
-    while let Some(block) = pending.pop() {
-        if seen.insert(block) && !resumed.contains(&block) {
-            pending.extend(&cfg.predecessors[block]);
-        }
-    }
-    seen
 }

@@ -60,7 +60,9 @@ impl Instrumenter<'_> {
             Reason::Collective(it) if it.op == CollectiveOp::Ballot => (Type::I32, 4),
             Reason::Collective(it) => (it.ty, it.lanes.into()),
             Reason::AsyncCopy { .. } => (Type::I64, 1),
-            Reason::Barrier | Reason::AsyncWait | Reason::Spin => (Type::Void, 0),
+            Reason::Barrier | Reason::AsyncWait | Reason::Spin | Reason::Turn { .. } => {
+                (Type::Void, 0)
+            }
         };
         let loops = self.kernel.sync.counted_loops.iter().zip(&self.counters);
         let enclosing = loops.filter(|(found, _)| found.blocks.contains(&block));
@@ -80,7 +82,7 @@ impl Instrumenter<'_> {
         Address(self.frame, self.tables.exchange as i32)
     }
 
-    fn suspend(&mut self, suspension: Suspension, operands: &[Value]) {
+    pub(crate) fn suspend(&mut self, suspension: Suspension, operands: &[Value]) {
         let step = self.step(suspension, self.exchange(), operands);
         self.tables.suspensions.push(step);
         self.b.effect(Op::Machine(Machine::Suspend(self.tables.suspensions.len() as u32)), &[]);

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clscope_abi::{Request, Step, Suspension};
+use clscope_abi::{Request, Step, Suspension, Turn};
 use clscope_analysis::Kernel;
 use clscope_base::Error;
 use clscope_ir::{Inst, Loc};
 use clscope_passes::Root;
-use clscope_plan::Plan;
+use clscope_plan::{Lockstep, Plan};
 use clscope_profile::Probes;
 
 use crate::shadow_needs::ShadowNeeds;
@@ -22,6 +22,9 @@ const MAX_KEPT_BYTES: u64 = 2 << 30;
 pub struct Tables {
     pub requests: Vec<Step<Request>>,
     pub suspensions: Vec<Step<Suspension>>,
+    /// How each suspension is scheduled.
+    pub turns: Vec<Turn>,
+    pub lockstep: Arc<Lockstep>,
     pub sites: Vec<Loc>,
     /// The offset in a frame of the area for the operands and results of suspensions.
     pub exchange: u64,

@@ -4,11 +4,13 @@
 
 mod affine;
 mod bindings;
+mod lockstep;
 mod objects;
 mod plan;
 mod planner;
 mod races;
 
 pub use bindings::bindings;
+pub use lockstep::{Lockstep, OrderedAccess};
 pub use objects::ObjectPlan;
 pub use plan::Plan;

@@ -3,7 +3,7 @@
 use clscope_analysis::Kernel;
 use clscope_base::{NdRange, ObjectId};
 use clscope_ir::Loc;
-use clscope_race::{Memory, Pruning, compact};
+use clscope_race::{Memory, PerMemory, Pruning, compact};
 
 use crate::objects::ObjectPlan;
 
@@ -20,6 +20,11 @@ pub struct Plan {
     pub synchronises: bool,
     /// The objects whose `uninitialized` findings the user may have suppressed, sorted by id.
     pub(crate) suppressed: Vec<ObjectId>,
+    /// For each memory, whether the order in which a sub-group's lanes access it may matter.
+    pub(crate) in_lockstep: PerMemory<bool>,
+    pub sub_group_size: u32,
+    /// Work-items can be suspended in the middle of the kernel, so each needs its own frame.
+    pub suspends: bool,
     pub fast_paths: bool,
     /// The size of every group, which bounds the local ids. None unless the groups are uniform and
     /// the kernel suspends, so that other kernels share code across group sizes.
@@ -38,12 +43,26 @@ pub struct ClusterPlan {
     pub is_tracked: bool,
     /// The kernel may read the cluster's memory, through this object or an alias.
     pub is_read: bool,
+    /// The order in which a sub-group's lanes make these accesses may matter.
+    pub(crate) in_lockstep: bool,
 }
 
 impl Plan {
     /// Whether the user is sure to see the uses of this object's undefined values.
     pub fn shows_undefined(&self, id: ObjectId) -> bool {
         self.suppressed.binary_search(&id).is_err()
+    }
+
+    /// Whether sub-groups must run in lock step. Otherwise any order gives the same results.
+    pub fn runs_in_lockstep(&self) -> bool {
+        self.in_lockstep != PerMemory::default()
+    }
+
+    /// Drops lock step, for a launch that is known not to need it.
+    pub fn leave_lockstep(&mut self, kernel: &Kernel) {
+        self.clusters.iter_mut().for_each(|cluster| cluster.in_lockstep = false);
+        self.in_lockstep = PerMemory::default();
+        self.suspends = kernel.sync.suspends || self.profiles;
     }
 
     pub fn site_bits(&self) -> u32 {
@@ -62,7 +81,7 @@ impl Plan {
     pub fn pruning(&self, kernel: &Kernel, memory: Memory) -> Pruning {
         if self.synchronises || kernel.sync.sub_group_barriers || !self.fast_paths {
             Pruning::None
-        } else if kernel.sync.sequential[memory] {
+        } else if kernel.sync.sequential[memory] && !self.in_lockstep[memory] {
             Pruning::Sequential
         } else {
             Pruning::Interleaved

@@ -28,6 +28,9 @@ impl Plan {
             compact_sites: Default::default(),
             synchronises: false,
             suppressed,
+            in_lockstep: Default::default(),
+            sub_group_size: kernel.source().sub_group_size(settings.sub_group_size),
+            suspends: kernel.sync.suspends || settings.profile,
             fast_paths: !settings.unoptimised,
             group_size: (kernel.sync.suspends && launch.range.is_uniform())
                 .then_some(launch.range.local),
@@ -42,6 +45,7 @@ impl Plan {
                 && !settings.unoptimised,
         };
         RacePlanner { kernel, launch, bindings, settings }.plan_races(&mut plan);
+        plan.suspends |= plan.runs_in_lockstep();
         plan
     }
 }

@@ -30,11 +30,18 @@ impl RacePlanner<'_> {
     pub fn plan_races(&self, plan: &mut Plan) {
         let RacePlanner { kernel, launch, bindings, .. } = *self;
         let mut prover = Prover::new(kernel, &launch.range, launch.arguments, bindings);
+        let has_lanes = plan.sub_group_size > 1 && launch.range.group_items() > 1;
         for cluster in &kernel.accesses.clusters {
             let object = &mut plan.objects[cluster.object.as_u32() as usize];
-            plan.clusters.push(self.cluster(cluster, object, &mut prover));
+            let mut planned = self.cluster(cluster, object, &mut prover);
+            planned.in_lockstep &= has_lanes;
+            plan.in_lockstep[kernel.objects.all[cluster.object].memory] |= planned.in_lockstep;
+            plan.clusters.push(planned);
         }
         let unknown = &kernel.accesses.unknown;
+        plan.in_lockstep[Memory::Global] |= has_lanes
+            && unknown.is_repeated()
+            && (unknown.may_race(Memory::Global) || unknown.shows_order());
         let tracks_found = !unknown.is_empty()
             && (self.tracks_all(Space::Global) || unknown.may_race(Memory::Global));
         plan.found_granule = tracks_found.then_some(unknown.granule as u8);
@@ -65,7 +72,7 @@ impl RacePlanner<'_> {
         if let Root::Global(id) = declared.root
             && self.kernel.module.globals[id].name == SYCL_FUNCTION_OBJECT
         {
-            return ClusterPlan { is_tracked: false, is_read: true };
+            return ClusterPlan { is_read: true, ..ClusterPlan::default() };
         }
         let mut usage = cluster.usage.clone();
         if space != Space::Local {
@@ -82,13 +89,14 @@ impl RacePlanner<'_> {
                     || is_large && prover.is_race_free_by_pairs(accesses, space)
             })
         };
-        let is_tracked = !usage.is_empty()
-            && (self.tracks_all(space)
-                || usage.may_race(declared.memory) && items > 1 && !is_proved());
+        let is_shared = usage.may_race(declared.memory) && items > 1;
+        let may_race = is_shared && (self.settings.unoptimised || !is_proved());
+        let is_tracked = !usage.is_empty() && (self.tracks_all(space) || may_race);
+        let in_lockstep = usage.is_repeated() && (may_race || !is_shared && usage.shows_order());
         if is_tracked {
             plan.granule = Some(plan.granule.unwrap_or(8).min(usage.granule as u8));
         }
-        ClusterPlan { is_tracked, is_read: usage.observes() }
+        ClusterPlan { is_tracked, is_read: usage.observes(), in_lockstep }
     }
 
     /// Summarises every access to the allocation behind a binding, including accesses through
@@ -203,6 +211,7 @@ mod tests {
             threads: 1,
             sub_group_size: 8,
             uniform_writes: false,
+            lockstep: false,
             unoptimised: false,
             eager: false,
             profile: false,

@@ -1,4 +1,4 @@
-//! What each block of a kernel logs at run time, and the costs that are known without running it.
+//! What each block of a kernel records at run time, and the costs that are known without running it.
 
 use std::sync::Arc;
 
@@ -7,18 +7,16 @@ use clscope_ir::access::{self, Effect};
 use clscope_ir::debug::FileId;
 use clscope_ir::sync::scope;
 use clscope_ir::{BinaryOp, Block, Conversion, ImageOp, Inst, Loc, Op, Space, UnaryOp, Value};
-use clscope_passes::{LoopNest, Reconvergence};
 use clscope_report::SourceLine;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-/// The layout of a kernel's log. Each executed block logs one record: the block's number, followed
-/// by the words that its instructions log.
+/// What each block of a kernel costs, and the layout of the record in which a work-item notes the
+/// addresses that it uses in one block.
 pub struct Probes {
-    pub numbers: SecondaryMap<Block, u32>,
-    /// The blocks, indexed by number. When work-items are in different blocks, those in the
-    /// lowest-numbered block run first.
-    pub blocks: Vec<BlockProbe>,
+    pub(crate) blocks: SecondaryMap<Block, BlockProbe>,
+    /// The length of the longest record.
+    pub record_words: usize,
     /// For each logging instruction, the index of its first word in the record, and its words.
     pub words: FxHashMap<Value, (usize, Vec<Word>)>,
     pub(crate) lines: Arc<[SourceLine]>,
@@ -31,18 +29,18 @@ pub enum Word {
     Integer(Value),
 }
 
-#[derive(Default)]
-pub struct BlockProbe {
-    pub words: usize,
-    pub(crate) instructions: u64,
-    pub(crate) work: Vec<LineWork>,
-    pub(crate) accesses: Vec<LoggedAccess>,
+#[derive(Clone, Default)]
+pub(crate) struct BlockProbe {
+    words: usize,
+    pub instructions: u64,
+    pub work: Vec<LineWork>,
+    pub accesses: Vec<LoggedAccess>,
     /// The line of the conditional branch that ends the block, if any.
-    pub(crate) branch: Option<usize>,
+    pub branch: Option<usize>,
 }
 
 /// What one line does each time a block runs.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct LineWork {
     pub line: usize,
     pub instructions: u64,
@@ -89,24 +87,11 @@ impl Probes {
     pub fn new(kernel: &Kernel) -> Probes {
         let (lines, indices, words) = Default::default();
         let mut builder = ProbeBuilder { kernel, lines, indices, words };
-        let (mut numbers, mut blocks) = (SecondaryMap::new(), Vec::new());
-        for block in lockstep_order(kernel) {
-            numbers[block] = blocks.len() as u32;
-            blocks.push(builder.block(block));
-        }
-        Probes { numbers, blocks, words: builder.words, lines: builder.lines.into() }
+        let mut blocks = SecondaryMap::<Block, BlockProbe>::new();
+        kernel.cfg.order.iter().for_each(|&block| blocks[block] = builder.block(block));
+        let record_words = blocks.values().map(|it| it.words).max().unwrap_or(0);
+        Probes { blocks, record_words, words: builder.words, lines: builder.lines.into() }
     }
-}
-
-/// Orders the blocks so that each loop's blocks are contiguous, with the header last. Diverged
-/// work-items then reconverge at the first block that they share, and begin each iteration
-/// together.
-fn lockstep_order(kernel: &Kernel) -> Vec<Block> {
-    let cfg = &kernel.cfg;
-    let ranks = Reconvergence::new(cfg, &LoopNest::new(cfg), &cfg.order, |_| true).ranks;
-    let mut order = Vec::from_iter(ranks.into_iter().zip(&cfg.order));
-    order.sort();
-    order.into_iter().map(|(_, &block)| block).collect()
 }
 
 impl ProbeBuilder<'_> {
@@ -119,7 +104,7 @@ impl ProbeBuilder<'_> {
             loc = if this.kernel.locations[own].line == 0 { loc } else { own };
             this.line(loc)
         };
-        let mut probe = BlockProbe { words: 1, ..BlockProbe::default() };
+        let mut probe = BlockProbe::default();
         let mut work = FxHashMap::<usize, LineWork>::default();
         let line = line_of(self, exit.loc);
         if exit.edges.len() > 1 {

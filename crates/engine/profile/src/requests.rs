@@ -12,7 +12,7 @@ const BANK_BYTES: u64 = 4;
 /// The limit on the modelled length of a copy. Any longer copy is assumed to be out of bounds.
 const MOST_COPIED: u64 = 1 << 26;
 
-/// The encoding of an address in the logs, as address space, object and offset. Every object thus
+/// The encoding of an address in a record, as address space, object and offset. Every object thus
 /// starts at a sector boundary and in the first bank, whatever its real address.
 pub struct Position;
 
@@ -26,6 +26,7 @@ impl Position {
 }
 
 /// All the requests of one access in the code.
+#[derive(Clone)]
 pub(crate) struct Requests {
     access: LoggedAccess,
     /// The previous request's positions, relative to its first position.

@@ -35,6 +35,11 @@ impl Cells {
         self.first.address() + index * 8
     }
 
+    /// The distance from the address of a cell's first record to that of its second.
+    pub fn to_second(&self) -> u64 {
+        self.second.address().wrapping_sub(self.first.address())
+    }
+
     /// The record that generated code tests. No other thread may be using the cell.
     pub fn first(&self, index: u64) -> Record {
         Record(self.first.word(index).load(Ordering::Relaxed))

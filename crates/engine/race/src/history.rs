@@ -17,8 +17,8 @@ pub enum Pruning {
     /// One for each of two groups. Between barriers, each work-item finishes before the next
     /// starts.
     Sequential,
-    /// Two, from different work-items or groups. Any later access by a work-item is then unordered
-    /// with at least one of the two.
+    /// Two, from work-items that are as far apart as possible: in different groups, or else
+    /// sub-groups. Any later access by a work-item is then unordered with at least one of the two.
     Interleaved,
     /// Every record, since releases can order a later access after any subset of the earlier ones.
     None,
@@ -33,6 +33,10 @@ pub struct Conflict {
     /// Both accesses store the same value. They race only because one of the work-items also read
     /// the granule or stored another value.
     pub is_equal_store: bool,
+    /// The new access stores the value that the granule held, which races with no equal store.
+    pub keeps_value: bool,
+    /// One sub-group made both accesses, so lock step may order them.
+    pub is_within_sub_group: bool,
 }
 
 /// The most records that are kept only to judge later stores of an equal value. Every store scans
@@ -75,9 +79,19 @@ impl Conflict {
         self.order == Order::Fenced
             || kinds.contains(&AccessKind::Read) && kinds.contains(&AccessKind::AtomicWrite)
     }
+
+    /// Of several conflicts, the one to report has the least key.
+    pub fn mildness(&self, kind: AccessKind) -> impl Ord + use<> {
+        (self.is_benign(kind), self.is_within_sub_group, self.keeps_value)
+    }
 }
 
 impl NewAccess<'_> {
+    /// The narrowest scope that holds the work-items of both records.
+    fn scope_of(&self, a: Record, b: Record) -> Scope {
+        self.clock.timeline.scope_of(self.who(a), self.who(b))
+    }
+
     fn who(&self, record: Record) -> WorkItem {
         self.clock.timeline.who(record, self.memory)
     }
@@ -116,7 +130,8 @@ impl History {
         }
     }
 
-    /// An earlier access that races with the new one. An error is preferred to a benign race.
+    /// An earlier access that races with the new one. An error is preferred to a benign race, and
+    /// then a race with another sub-group.
     pub fn conflict(&self, access: &NewAccess) -> Option<Conflict> {
         let kind = access.record.kind();
         let skips_atomics = kind.is_atomic() && access.record.scope() == Scope::Device;
@@ -125,26 +140,31 @@ impl History {
         let racing = |earlier: Record| {
             access.conflicts_with(earlier).then_some(())?;
             let order = access.order(earlier);
-            let is_equal_store =
-                earlier.kind() == AccessKind::Rewrite && access.keeps_value && !access.strict;
-            let conflict = Conflict { earlier, by: access.who(earlier), order, is_equal_store };
-            matches!(order, Order::Unordered | Order::Fenced).then_some(conflict)
+            let keeps_value = access.keeps_value && !access.strict;
+            matches!(order, Order::Unordered | Order::Fenced).then(|| Conflict {
+                by: access.who(earlier),
+                is_equal_store: earlier.kind() == AccessKind::Rewrite && keeps_value,
+                is_within_sub_group: access.scope_of(earlier, access.record) == Scope::SubGroup,
+                earlier,
+                order,
+                keeps_value,
+            })
         };
-        let mut warning = None;
+        let mut worst: Option<Conflict> = None;
         for (list, is_mixed) in [(&self.exclusive[..], true), (atomics, false), (reads, false)] {
             for conflict in list.iter().filter_map(|&earlier| racing(earlier)) {
-                if !conflict.is_benign(kind) {
-                    return Some(conflict);
-                }
-                warning = warning.or(Some(conflict));
-                // The remaining records of this list have the same kind, so their races are benign
-                // too.
-                if !is_mixed && conflict.order != Order::Fenced {
-                    break;
+                worst = worst.into_iter().chain([conflict]).min_by_key(|it| it.mildness(kind));
+                match conflict.is_benign(kind) {
+                    _ if conflict.is_within_sub_group => {}
+                    false => return worst,
+                    // The remaining records of this list have the same kind, so their races are
+                    // benign too.
+                    true if !is_mixed && conflict.order != Order::Fenced => break,
+                    true => {}
                 }
             }
         }
-        warning
+        worst
     }
 
     pub fn add(&mut self, access: &NewAccess) {
@@ -259,13 +279,13 @@ impl History {
         if access.pruning == Pruning::None || !is_same_class(a, b) || a.scope() != Scope::Device {
             return None;
         }
-        match (a.kind(), access.who(a).group != access.who(b).group) {
-            (AccessKind::Read, true) => Some(AccessKind::WideRead.bits()),
-            (AccessKind::Read, false) if a.epoch() == b.epoch() => {
-                Some(AccessKind::SharedRead.bits())
-            }
-            (AccessKind::AtomicWrite, true) => Some(AccessKind::WideAtomic.bits()),
-            (AccessKind::Write, true) if !access.strict => Some(Record::WIDE_STORE),
+        match (a.kind(), access.scope_of(a, b)) {
+            (AccessKind::Read, Scope::Device) => Some(AccessKind::WideRead.bits()),
+            (AccessKind::Read, _) if a.epoch() != b.epoch() => None,
+            (AccessKind::Read, Scope::Group) => Some(AccessKind::SharedRead.bits()),
+            (AccessKind::Read, _) => Some(Record::SUB_GROUP_READ),
+            (AccessKind::AtomicWrite, Scope::Device) => Some(AccessKind::WideAtomic.bits()),
+            (AccessKind::Write, Scope::Device) if !access.strict => Some(Record::WIDE_STORE),
             _ => None,
         }
     }
@@ -289,7 +309,9 @@ fn prune_into(list: &mut Records, record: Record, access: &NewAccess) {
             if access.pruning == Pruning::Sequential
                 && group(only) == access.clock.timeline.group => {}
         (_, None) => list.push(record),
-        (Some(a), Some(b)) if group(a) == group(b) && group(a) != access.clock.timeline.group => {
+        (Some(a), Some(b))
+            if access.scope_of(list[a], record) < access.scope_of(list[a], list[b]) =>
+        {
             list[b] = record
         }
         _ => {}

@@ -15,7 +15,7 @@ pub enum Memory {
     Image,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct PerMemory<T>([T; 3]);
 

@@ -16,7 +16,7 @@ pub enum AccessKind {
     Rewrite,
     AtomicRead,
     AtomicWrite,
-    /// A summary in a cell's first record: two work-items have read in this epoch.
+    /// A summary in a cell's first record: two sub-groups have read in this epoch.
     SharedRead,
     /// A summary in a cell's first record: two groups have read, so further reads need no record.
     WideRead,
@@ -45,10 +45,13 @@ impl AccessKind {
 impl Record {
     pub const EPOCH: u64 = 32;
     pub const KIND: u64 = 29;
-    const SCOPE: u64 = 27;
+    pub const SCOPE: u64 = 27;
     pub const KIND_AND_SCOPE: u64 = 0x1f << Self::SCOPE;
     /// A summary in a cell's first record: two groups have stored the value that memory holds.
     pub const WIDE_STORE: u64 = AccessKind::Write.bits() | 3 << Self::SCOPE;
+    /// A summary in a cell's first record: two lanes of one sub-group have read in this epoch.
+    pub const SUB_GROUP_READ: u64 =
+        AccessKind::SharedRead.bits() | (Scope::SubGroup as u64) << Self::SCOPE;
     /// In a cell's first record, this flag means that the cell has a second record. In the second,
     /// it means that the record is an index into the overflow tables.
     pub const MORE: u64 = 1 << 26;

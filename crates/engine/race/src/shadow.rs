@@ -65,6 +65,10 @@ impl Shadow {
         self.cells.address(0)
     }
 
+    pub fn to_second(&self) -> u64 {
+        self.cells.to_second()
+    }
+
     pub fn promoted(&self) -> u64 {
         self.promoted.load(Relaxed)
     }

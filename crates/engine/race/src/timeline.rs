@@ -182,14 +182,18 @@ impl<'a> Timeline<'a> {
     }
 
     pub(crate) fn same_sub_group(&self, a: u16, b: u16) -> bool {
-        a / self.sub_group_size == b / self.sub_group_size
+        a ^ b < self.sub_group_size
     }
 
     /// The narrowest scope that holds both a work-item of this group and another work-item.
     pub(crate) fn common_scope(&self, item: u16, other: WorkItem) -> Scope {
-        match other.group == self.group {
+        self.scope_of(WorkItem { group: self.group, item }, other)
+    }
+
+    pub(crate) fn scope_of(&self, one: WorkItem, other: WorkItem) -> Scope {
+        match one.group == other.group {
             false => Scope::Device,
-            true if self.same_sub_group(item, other.item) => Scope::SubGroup,
+            true if self.same_sub_group(one.item, other.item) => Scope::SubGroup,
             true => Scope::Group,
         }
     }

@@ -244,9 +244,14 @@ impl<'a> Replay<'a> {
         Segment::new(self.observer.clone(), move |observer| {
             let wants_footprints = job.launch.wants_footprints && position == 0;
             let launch = &Launch { wants_footprints, ..*job.launch };
-            Job { code: &probed.observed, launch, ..job }.run(&mut shadows.lock(), |run| {
-                observer.work(run, position).unwrap_or_else(|error| run.fail(error));
-            })
+            // Little can be proved of code that keeps its variables in memory.
+            let is_order_free = !job.needs_lockstep();
+            Job { code: &probed.observed, launch, is_order_free, ..job }.run(
+                &mut shadows.lock(),
+                |run| {
+                    observer.work(run, position).unwrap_or_else(|error| run.fail(error));
+                },
+            )
         })
     }
 

@@ -30,6 +30,7 @@ pub fn settings() -> Settings {
         threads: 1,
         sub_group_size: 8,
         uniform_writes: false,
+        lockstep: false,
         unoptimised: false,
         eager: false,
         profile: false,

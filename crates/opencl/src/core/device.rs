@@ -57,6 +57,7 @@ pub fn engine() -> &'static clscope_engine::Device {
             threads: settings.thread_count(),
             sub_group_size: LIMITS.sub_group_size,
             uniform_writes: settings.uniform_writes,
+            lockstep: settings.lockstep,
             unoptimised: settings.unoptimised,
             eager: settings.eager,
             profile: settings.profile,

@@ -66,7 +66,7 @@ impl Bug for Misaligned {
         let note = format!("the address is {} past a multiple of {align}", plural(excess, "byte"));
         let help = "cast only aligned pointers; `vloadn` and `vstoren` need no more than an \
                     element's alignment";
-        Wording { note: Some(note), ..wording(message, done_by(attempt.kind), help) }
+        Wording { notes: vec![note], ..wording(message, done_by(attempt.kind), help) }
     }
 }
 

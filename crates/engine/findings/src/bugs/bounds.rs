@@ -68,7 +68,7 @@ impl Bug for OutOfBounds {
             note += &format!("; the kernel's pointer starts at byte {}", object.binding.start);
         }
         Wording {
-            note: Some(note),
+            notes: vec![note],
             ..wording(
                 format!(
                     "{access_phrase} {}, {side} of {owner}, which has {extent}",
@@ -108,7 +108,7 @@ impl Bug for PastArray {
             .element(occurrence.object, start, bytes)
             .map_or("an array".into(), |it| format!("`{it}`"));
         Wording {
-            note: Some(format!("the access lands on {}", occurrence.element_name(attempt))),
+            notes: vec![format!("the access lands on {}", occurrence.element_name(attempt))],
             ..wording(
                 format!(
                     "{} element {index} of {array}, which has {}",

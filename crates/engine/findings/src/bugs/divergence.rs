@@ -75,6 +75,6 @@ impl Bug for Divergence {
             "the whole {group} must make the same call together: move it out of any \
              condition that differs between work-items"
         );
-        Wording { other_sites, note, ..wording(message, "reached by", help) }
+        Wording { other_sites, notes: Vec::from_iter(note), ..wording(message, "reached by", help) }
     }
 }

@@ -19,6 +19,8 @@ pub struct Race {
     pub is_benign: bool,
     /// See [`clscope_race::Conflict::is_equal_store`].
     pub is_equal_store: bool,
+    /// The size of the sub-group, if running it in lock step orders the two accesses.
+    pub lockstep: Option<u32>,
 }
 
 impl Bug for Race {
@@ -31,10 +33,8 @@ impl Bug for Race {
     }
 
     fn grouping(&self) -> Grouping {
-        match self.is_equal_store {
-            true => Grouping::EqualStores(self.other_loc),
-            false => Grouping::Pair(self.other_loc),
-        }
+        let Race { other_loc: other, is_equal_store, lockstep, .. } = *self;
+        Grouping::Pair { other, is_equal_store, in_lockstep: lockstep.is_some() }
     }
 
     fn describe(&self, occurrence: &Occurrence) -> Wording {
@@ -45,7 +45,15 @@ impl Bug for Race {
             Memory::Global => "`barrier(CLK_GLOBAL_MEM_FENCE)`",
             Memory::Image => "`work_group_barrier(CLK_IMAGE_MEM_FENCE)`",
         };
-        let (message, help) = if self.order == Order::Fenced {
+        let (message, help) = if self.lockstep.is_some() {
+            (
+                format!(
+                    "two work-items use {part} with no barrier between them, which works only in \
+                     lock step"
+                ),
+                self.lockstep_help(occurrence, barrier),
+            )
+        } else if self.order == Order::Fenced {
             (
                 format!("only `mem_fence` and an OpenCL 1.x atomic order two uses of {part}"),
                 "today's GPUs allow this; to be sure, use atomics with release and acquire order"
@@ -93,15 +101,44 @@ impl Bug for Race {
         };
         let other_sites =
             vec![occurrence.names.site(self.other_loc, self.other, done_by(self.other_kind))];
-        let note = self.is_equal_store.then(|| {
-            "the values are equal, but one of the work-items also reads it or stores another".into()
+        let lockstep_note = self.lockstep.map(|size| {
+            format!(
+                "the two are ordered only on a device that runs sub-groups of {size} in lock step, \
+                 as this run did; `--lockstep` excuses such races"
+            )
         });
-        let note = note.or_else(|| self.barrier_note(occurrence));
-        Wording { other_sites, note, ..wording(message, done_by(kind), help) }
+        let note = lockstep_note.or_else(|| {
+            let why =
+                "the values are equal, but one of the work-items also reads it or stores another";
+            self.is_equal_store.then(|| why.into())
+        });
+        let notes = note.into_iter().chain(self.barrier_note(occurrence)).collect();
+        Wording {
+            other_sites,
+            notes,
+            lockstep: self.lockstep,
+            ..wording(message, done_by(kind), help)
+        }
     }
 }
 
 impl Race {
+    /// Says where a sub-group barrier goes. `group_barrier` is the barrier for the whole group.
+    fn lockstep_help(&self, occurrence: &Occurrence, group_barrier: &str) -> String {
+        let barrier = match self.memory {
+            _ if occurrence.names.is_sycl() => "`sycl::group_barrier(item.get_sub_group())`",
+            Memory::Local => "`sub_group_barrier(CLK_LOCAL_MEM_FENCE)`",
+            Memory::Global => "`sub_group_barrier(CLK_GLOBAL_MEM_FENCE)`",
+            Memory::Image => "`sub_group_barrier(CLK_IMAGE_MEM_FENCE)`",
+        };
+        let [first, second] = [self.other_kind, self.attempt.kind]
+            .map(|it| if it.writes() { "write" } else { "read" });
+        format!(
+            "put {barrier} after the {first} and before the {second}, where the whole sub-group \
+             passes it; for any size of sub-group, put {group_barrier} there"
+        )
+    }
+
     /// Says why a barrier that the user may be counting on does not order the two accesses.
     fn barrier_note(&self, occurrence: &Occurrence) -> Option<String> {
         (occurrence.who.group == self.other.group).then_some(())?;

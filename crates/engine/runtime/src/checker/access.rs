@@ -81,7 +81,7 @@ impl Checker<'_> {
         access: ScalarAccess,
     ) -> Option<Race> {
         let conflict = self.races.check(&self.memory, here, place, access)?;
-        let race = Race {
+        let mut race = Race {
             attempt: AttemptedAccess {
                 kind: access.kind,
                 offset: place.offset,
@@ -94,13 +94,22 @@ impl Checker<'_> {
             order: conflict.order,
             is_benign: conflict.is_benign(access.kind),
             is_equal_store: conflict.is_equal_store,
+            lockstep: None,
         };
+        if self.is_ordered_by_lockstep(here, place, &mut race, conflict.keeps_value) {
+            if self.run.job.settings.lockstep {
+                return None;
+            }
+            race.lockstep = (!race.is_benign).then(|| self.run.sub_group_size());
+        }
         if race.other.group == self.memory.group
             && self.diverged.explains_race([here.loc, race.other_loc])
         {
             return None;
         }
-        let repeat = (!race.is_benign).then_some(Repeat::Race);
+        // Generated code can't tell whether lock step orders a race, so it never counts such a one.
+        let is_plain = !self.run.job.settings.lockstep && race.lockstep.is_none();
+        let repeat = (!race.is_benign && is_plain).then_some(Repeat::Race);
         self.report_repeatable(here, place.object, race, repeat);
         Some(race).filter(|race| !race.is_benign)
     }

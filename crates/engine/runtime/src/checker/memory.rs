@@ -45,7 +45,7 @@ impl<'a> GroupMemory<'a> {
     ) -> Result<GroupMemory<'a>, Error> {
         let tables = &run.variant.tables;
         let at_once = if run.plan.may_pack { LANES as u64 } else { 1 };
-        let frames = if run.kernel.sync.suspends { run.range().group_items() } else { at_once };
+        let frames = if run.plan.suspends { run.range().group_items() } else { at_once };
         let saved = (frames * tables.frame_bytes).next_multiple_of(Block::ALIGN);
         let frames = Block::sparse(saved + tables.saved_bytes).ok_or(Error::OutOfMemory)?;
         let local = Block::new(run.layout.local_bytes).ok_or(Error::OutOfMemory)?;
@@ -56,6 +56,7 @@ impl<'a> GroupMemory<'a> {
                 descriptor.bits += local.address();
                 let cells = local_cells.zip(object.race_cells);
                 descriptor.cells = cells.map_or(0, |(cells, (first, _))| cells.address(first));
+                descriptor.to_second = local_cells.map_or(0, Cells::to_second);
             }
             descriptor
         };
@@ -119,7 +120,7 @@ impl<'a> GroupMemory<'a> {
     /// The offset of a work-item's frame. Work-items that never suspend all reuse the first frame.
     #[inline]
     pub(crate) fn frame(&self, item: u16) -> u64 {
-        match self.run.kernel.sync.suspends {
+        match self.run.plan.suspends {
             true => u64::from(item) * self.run.variant.tables.frame_bytes,
             false => 0,
         }

@@ -10,6 +10,7 @@ mod definedness;
 mod diverged;
 mod early_reads;
 mod locate;
+mod lockstep;
 mod memory;
 mod observer;
 mod place;
@@ -28,6 +29,7 @@ use rustc_hash::FxHashSet;
 use crate::launch::Run;
 use definedness::Definedness;
 use diverged::Diverged;
+use lockstep::LockstepOrder;
 pub use memory::GroupMemory;
 pub use observer::{ObservedAccess, Observer};
 pub(crate) use place::{Extent, Place, Position, mask};
@@ -45,6 +47,7 @@ pub(crate) struct Checker<'a> {
     pub memory: GroupMemory<'a>,
     pub definedness: Definedness,
     pub races: RaceDetector<'a>,
+    pub lockstep: LockstepOrder,
     pub reporter: Reporter,
     poison: Poison<'a>,
     pub diverged: Diverged,
@@ -59,6 +62,7 @@ impl<'a> Checker<'a> {
         Ok(Checker {
             memory: GroupMemory::new(run, races.local_cells.as_ref(), &mut context)?,
             definedness: Definedness::default(),
+            lockstep: LockstepOrder::new(run),
             reporter: Reporter::default(),
             poison: Poison::new(run),
             diverged: Diverged::default(),

@@ -154,7 +154,7 @@ impl<'a> RaceDetector<'a> {
                     cells.check(index, &self.local_overflow, new_access, act)
                 }
             };
-            worst = worst.into_iter().chain(conflict).min_by_key(|it| it.is_benign(kind));
+            worst = worst.into_iter().chain(conflict).min_by_key(|it| it.mildness(kind));
         }
         worst
     }

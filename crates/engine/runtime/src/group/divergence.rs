@@ -115,7 +115,7 @@ fn report(
     let (state, step) = (items.states[item], items.step(items.states[item]));
     let divergence = Divergence {
         rendezvous: match step.what.reason {
-            Reason::Barrier | Reason::Spin => Rendezvous::Barrier,
+            Reason::Barrier | Reason::Spin | Reason::Turn { .. } => Rendezvous::Barrier,
             Reason::Collective(_) => Rendezvous::Collective,
             Reason::AsyncCopy { .. } => Rendezvous::AsyncCopy,
             Reason::AsyncWait => Rendezvous::AsyncWait,

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use clscope_abi::{Context, LANES, SPIN_LIMIT};
-use clscope_base::{Error, coordinates, without_panic};
+use clscope_base::{Error, Lanes, coordinates, without_panic};
 use clscope_codegen::Code;
 use clscope_profile::Profiler;
 
@@ -28,7 +28,9 @@ pub(super) struct Executor<'a> {
 impl<'a> Executor<'a> {
     pub fn new(run: &'a Run<'a>) -> Result<Executor<'a>, Error> {
         let range = run.range();
+        let mut profiler = run.profile.as_ref().map(|it| Profiler::new(it, range.group_items()));
         let context = Context {
+            records: profiler.as_mut().map_or(0, Profiler::records),
             serve: serve as *const () as u64,
             interrupt: run.job.monitor.interrupt_address(),
             dimensions: range.dimensions.into(),
@@ -44,7 +46,7 @@ impl<'a> Executor<'a> {
             checker: Checker::new(run, context)?,
             items: WorkItems::new(&run.variant.tables),
             packs: Packs::default(),
-            profiler: run.profile.as_ref().map(Profiler::new),
+            profiler,
         })
     }
 
@@ -65,15 +67,30 @@ impl<'a> Executor<'a> {
     /// Runs each of these work-items from the suspension numbered `resume` until it next suspends.
     pub fn enter(&mut self, mut items: Range<usize>, resume: u32) {
         while !items.is_empty() {
-            let mut alone = self.run_packs(items.clone(), resume);
-            if let Some(profiler) = &mut self.profiler {
-                (alone.end, self.checker.context.lanes) = profiler.prepare(items.start, items.end);
-            }
+            let alone = self.run_packs(items.clone(), resume);
             items.start = alone.end;
             if !alone.is_empty() {
                 self.call(&self.checker.run.variant.code, alone, resume);
             }
         }
+    }
+
+    /// As [`Self::enter`]. Between the first lane and the last, no others may wait at `resume`.
+    pub fn enter_lanes(&mut self, lanes: Lanes, resume: u32) {
+        if let Some(profiler) = &mut self.profiler
+            && let Some(block) = self.items.started_block(resume)
+        {
+            profiler.enter(block, lanes, |lanes| self.items.have_parted(lanes));
+        }
+        match lanes.span() {
+            span if span.len() == lanes.count() => self.enter(span, resume),
+            span => self.call(&self.checker.run.variant.code, span, resume),
+        }
+    }
+
+    /// Tells the profiler that the sub-group takes no more turns for now.
+    pub fn end_profiled_turns(&mut self) {
+        self.profiler.iter_mut().for_each(|it| it.leave(|lanes| self.items.have_parted(lanes)));
     }
 
     /// Runs leading work-items in packs for as long as packs succeed. Returns the work-items that
@@ -129,9 +146,9 @@ impl<'a> Executor<'a> {
 /// `executor` must be the pointer that [`Executor::jump_to`] passed to the calling code.
 unsafe extern "C" fn serve(executor: *mut (), request: u64, item: u64) {
     // SAFETY: `jump_to` is blocked in generated code, and doesn't use its reference meanwhile.
-    let Executor { checker, items, profiler, .. } = unsafe { &mut *executor.cast::<Executor>() };
+    let Executor { checker, items, .. } = unsafe { &mut *executor.cast::<Executor>() };
     let served = without_panic(|| {
-        requests::serve(checker, items, profiler.as_mut(), request as usize, item as u16);
+        requests::serve(checker, items, request as usize, item as u16);
         Ok(())
     });
     let context = &mut checker.context;

@@ -7,6 +7,7 @@ mod rendezvous;
 mod requests;
 mod scheduler;
 mod stack;
+mod sub_group;
 mod work_items;
 
 pub use scheduler::{Group, Progress};

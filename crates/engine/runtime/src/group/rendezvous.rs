@@ -52,7 +52,7 @@ pub(super) fn meet(
             let event = items.operands(memory, first).word();
             copies.wait(checker, here, event);
         }
-        Reason::Spin => {}
+        Reason::Spin | Reason::Turn { .. } => {}
     }
     checker.publish_clock();
 }

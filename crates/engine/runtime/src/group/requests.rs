@@ -6,7 +6,6 @@ use clscope_findings::Bug;
 use clscope_findings::bugs::{DeadVariable, FailedAssertion, StackOverflow, Unreachable, Use};
 use clscope_ir::{Access, Fault};
 use clscope_passes::Root;
-use clscope_profile::Profiler;
 use clscope_race::{AccessKind, Scope, Semantics};
 use clscope_report::Snapshot;
 
@@ -19,13 +18,7 @@ use crate::operations::{atomic, copy, fill, image, printf, string};
 /// How many work-items' positions a snapshot shows.
 const MAX_POSITIONS: usize = 4;
 
-pub(super) fn serve(
-    checker: &mut Checker,
-    items: &WorkItems,
-    profiler: Option<&mut Profiler>,
-    request: usize,
-    item: u16,
-) {
+pub(super) fn serve(checker: &mut Checker, items: &WorkItems, request: usize, item: u16) {
     let (run, routine) = (checker.run, checker.memory.calls().next());
     let Variant { tables, routines, .. } = &*run.variant;
     let step = &routine.map_or(&tables.requests[..], |(id, _)| routines.requests(id))[request];
@@ -78,7 +71,6 @@ pub(super) fn serve(
             checker.observer.into_iter().for_each(|it| it.probe(&mut checker.memory, who, probe));
         }
         Request::Poll => poll(checker, items, Some(here)),
-        Request::LogFull => profiler.into_iter().for_each(Profiler::make_room),
     }
 }
 

@@ -1,12 +1,13 @@
-//! Chooses which of a group's waiting work-items resume next.
+//! Runs a group's sub-groups in turn, and releases the group's barriers.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
 use clscope_abi::{FINISHED, NOT_BEGUN, SPIN_LIMIT, Triggers};
-use clscope_base::Error;
+use clscope_base::{Error, Lanes};
 
 use super::execute::Executor;
+use super::sub_group::{Advanced, Starvation};
 use super::work_items::Waits;
 use super::{divergence, rendezvous, requests};
 use crate::checker::{GroupMemory, Observer};
@@ -18,8 +19,9 @@ const MAX_SPINS: u32 = 8;
 
 /// The state that a work-group needs to run. A thread reuses it for one group after another.
 pub struct Group<'a> {
-    executor: Executor<'a>,
-    copies: AsyncCopies,
+    pub(super) executor: Executor<'a>,
+    pub(super) copies: AsyncCopies,
+    pub(super) starvation: Starvation,
     reachability: divergence::Reachability,
 }
 
@@ -32,8 +34,8 @@ pub enum Progress {
 
 impl<'a> Group<'a> {
     pub fn new(run: &'a Run<'a>) -> Result<Box<Group<'a>>, Error> {
-        let (copies, reachability) = Default::default();
-        Ok(Box::new(Group { executor: Executor::new(run)?, copies, reachability }))
+        let (copies, starvation, reachability) = Default::default();
+        Ok(Box::new(Group { executor: Executor::new(run)?, copies, starvation, reachability }))
     }
 
     pub fn memory(&mut self) -> &mut GroupMemory<'a> {
@@ -47,6 +49,7 @@ impl<'a> Group<'a> {
         checker.observer = Some(observer);
         checker.context.triggers = std::ptr::from_ref(triggers) as u64;
         checker.context.spins_left = SPIN_LIMIT;
+        self.starvation.forget();
     }
 
     /// Makes the kernel's loops poll this word instead of the monitor's.
@@ -64,6 +67,9 @@ impl<'a> Group<'a> {
     pub(crate) fn start_after(&mut self, group: u32, finished: [Range<u32>; 2]) {
         self.copies.clear();
         self.executor.start(group, finished);
+        if !self.executor.checker.run.kernel.sync.spin_loops.is_empty() {
+            self.starvation.start(self.states().len());
+        }
     }
 
     pub(crate) fn update_packs(&mut self) -> Result<(), Error> {
@@ -84,26 +90,31 @@ impl<'a> Group<'a> {
     pub fn advance(&mut self) -> Progress {
         let (run, all) = (self.executor.checker.run, self.executor.items.all());
         if self.states()[0] == NOT_BEGUN {
-            self.executor.enter(all.clone(), NOT_BEGUN);
+            self.resume_all(NOT_BEGUN);
         }
         let mut spins = 0;
-        while run.kernel.sync.suspends && !run.is_stopped() {
+        while run.plan.suspends && !run.is_stopped() {
             self.poll();
-            let state = self.states()[0];
-            let is_converged =
-                self.states().iter().fold(0, |differ, &it| differ | (it ^ state)) == 0;
+            let (state, is_converged) =
+                (self.states()[0], self.executor.items.are_together(all.clone()));
             if is_converged && state == FINISHED {
                 self.copies.report_abandoned(&mut self.executor.checker);
                 break;
             } else if is_converged && self.waits(0) == Waits::ForGroup {
-                self.release_all(all.clone(), state);
-            } else if let Some(spun) = self.advance_sub_groups() {
-                spins += u32::from(spun);
-                if spins == MAX_SPINS {
+                self.meet_whole(all.clone(), state);
+                self.resume_all(state);
+                continue;
+            }
+            match self.sub_groups(all.clone()).map(|it| self.advance_sub_group(it)).max() {
+                Some(Advanced::UntilSpinning) if spins + 1 == MAX_SPINS => {
                     return Progress::Stalled;
                 }
-            } else {
-                self.release_diverged(all.clone(), |waits| waits == Waits::ForGroup);
+                Some(Advanced::UntilSpinning) => spins += 1,
+                Some(Advanced::UntilBlocked) => {}
+                Some(Advanced::Not) | None if run.is_stopped() => {}
+                Some(Advanced::Not) | None => {
+                    self.release_diverged(all.clone(), |waits| waits == Waits::ForGroup);
+                }
             }
         }
         let checker = &mut self.executor.checker;
@@ -112,83 +123,62 @@ impl<'a> Group<'a> {
         Progress::Finished
     }
 
-    fn states(&self) -> &[u32] {
+    pub(super) fn states(&self) -> &[u32] {
         &self.executor.items.states
     }
 
-    fn waits(&self, item: usize) -> Waits {
+    #[inline]
+    pub(super) fn waits(&self, item: usize) -> Waits {
         self.executor.items.waits(&self.executor.checker.memory, item)
     }
 
-    /// Resumes what it can in each sub-group. Returns None if every work-item waits for the whole
-    /// group, and otherwise whether any work-item was spinning.
-    fn advance_sub_groups(&mut self) -> Option<bool> {
-        let size = self.executor.checker.context.sub_group_size as usize;
-        let (count, mut moved) = (self.states().len(), None);
-        for start in (0..count).step_by(size) {
-            let items = start..count.min(start + size);
-            let earliest = |waits| {
-                let waiting = items.clone().filter(|&item| self.waits(item) == waits);
-                waiting.map(|item| self.states()[item]).min()
-            };
-            let (state, waits) = (self.states()[start], self.waits(start));
-            if self.states()[items.clone()].iter().all(|&other| other == state)
-                && waits != Waits::Spinning
-            {
-                match waits {
-                    Waits::ForSubGroup { uniform: true } => self.release_all(items, state),
-                    Waits::ForSubGroup { uniform: false } => self.release(items, &[state]),
-                    Waits::Never | Waits::Spinning | Waits::ForGroup => continue,
-                }
-            } else if earliest(Waits::Spinning).is_some() {
-                let spinning = items.filter(|&item| self.waits(item) == Waits::Spinning);
-                for item in spinning.collect::<Vec<_>>() {
-                    self.executor.enter(item..item + 1, self.states()[item]);
-                }
-                moved = Some(true);
-                continue;
-            } else if let Some(state) = earliest(Waits::ForSubGroup { uniform: false }) {
-                self.release(items, &[state]);
-            } else if earliest(Waits::ForSubGroup { uniform: true }).is_some() {
-                self.release_diverged(items, |waits| matches!(waits, Waits::ForSubGroup { .. }));
-            } else {
-                continue;
-            }
-            moved.get_or_insert(false);
-        }
-        moved
+    fn sub_groups(&self, scope: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (size, end) = (self.executor.checker.context.sub_group_size as usize, scope.end);
+        scope.step_by(size).map(move |start| start..end.min(start + size))
     }
 
-    /// Resumes a group or sub-group whose work-items all wait at one suspension.
-    fn release_all(&mut self, scope: Range<usize>, state: u32) {
+    /// Resumes the whole group from one suspension. Where their order may show, each sub-group runs
+    /// as far as it can before the next begins.
+    fn resume_all(&mut self, state: u32) {
+        let (plan, all) = (&self.executor.checker.run.plan, self.executor.items.all());
+        if !plan.runs_in_lockstep() && !plan.profiles {
+            return self.executor.enter(all, state);
+        }
+        for sub_group in self.sub_groups(all) {
+            self.take_turn(Lanes::within(sub_group.clone(), sub_group.clone()), state);
+            self.advance_sub_group(sub_group);
+        }
+    }
+
+    /// Carries out the rendezvous at which a whole group or sub-group waits.
+    pub(super) fn meet_whole(&mut self, scope: Range<usize>, state: u32) {
         let Executor { checker, items, .. } = &mut self.executor;
         divergence::check_agreement(checker, items, scope.clone(), state);
-        rendezvous::meet(checker, items, &mut self.copies, scope.clone(), state);
-        self.executor.enter(scope, state);
+        rendezvous::meet(checker, items, &mut self.copies, scope, state);
     }
 
-    fn release_diverged(&mut self, scope: Range<usize>, is_stuck: impl Fn(Waits) -> bool) {
+    /// Reports a group or sub-group that can't meet, and resumes some of its work-items.
+    pub(super) fn release_diverged(
+        &mut self,
+        scope: Range<usize>,
+        is_stuck: impl Fn(Waits) -> bool,
+    ) {
         let Executor { checker, items, .. } = &mut self.executor;
         let states =
             divergence::resolve(checker, items, &mut self.reachability, scope.clone(), is_stuck);
-        self.release(scope, &states);
-    }
-
-    /// Resumes those work-items of a scope that wait at any of these suspensions.
-    fn release(&mut self, scope: Range<usize>, states: &[u32]) {
-        let Executor { checker, items, .. } = &mut self.executor;
-        for &state in states {
+        for &state in &states {
             rendezvous::meet(checker, items, &mut self.copies, scope.clone(), state);
         }
-        let mut start = scope.start;
-        while start < scope.end {
-            let state = self.states()[start];
-            let alike =
-                self.states()[start..scope.end].iter().take_while(|&&it| it == state).count();
-            if states.contains(&state) {
-                self.executor.enter(start..start + alike, state);
+        for sub_group in self.sub_groups(scope) {
+            let mut start = sub_group.start;
+            while start < sub_group.end {
+                let (state, rest) = (self.states()[start], &self.states()[start..sub_group.end]);
+                let end = start + rest.iter().take_while(|&&it| it == state).count();
+                if states.contains(&state) {
+                    self.take_turn(Lanes::within(sub_group.clone(), start..end), state);
+                }
+                start = end;
             }
-            start += alike;
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use clscope_abi::{Context, FINISHED, NOT_BEGUN, Reason, Scalar, Step, Suspension};
-use clscope_base::PaddedSlice;
+use clscope_abi::{Context, FINISHED, NOT_BEGUN, Reason, Scalar, Step, Suspension, Turn};
+use clscope_base::{Lanes, PaddedSlice};
 use clscope_instrument::Tables;
+use clscope_ir::Block;
 use clscope_race::Scope;
 
 use crate::checker::{GroupMemory, Position};
@@ -22,6 +23,8 @@ pub(super) enum Waits {
     /// The work-item has finished.
     Never,
     Spinning,
+    /// The work-item waits only for the lanes that lock step runs first.
+    ForTurn,
     /// `uniform` means that every work-item of the sub-group must arrive.
     ForSubGroup {
         uniform: bool,
@@ -62,6 +65,45 @@ impl<'a> WorkItems<'a> {
         scope.filter(move |&item| self.states[item] == state)
     }
 
+    /// The lanes of a sub-group that wait at this suspension. There must be one.
+    #[inline]
+    pub fn lanes_at(&self, sub_group: Range<usize>, state: u32) -> Lanes {
+        let word = |states: &[u32]| {
+            let bits = states.iter().enumerate().map(|(lane, &it)| u32::from(it == state) << lane);
+            u128::from(bits.fold(0, |all, bit| all | bit))
+        };
+        let words = self.states[sub_group.clone()].chunks(32).rev().map(word);
+        let mask = words.fold(0, |all, word| all << 32 | word);
+        Lanes { first: sub_group.start, size: sub_group.len(), mask }
+    }
+
+    /// Whether all the work-items of a scope are in one state.
+    #[inline]
+    pub fn are_together(&self, scope: Range<usize>) -> bool {
+        let states = &self.states[scope];
+        states.iter().fold(0, |differ, &it| differ | (it ^ states[0])) == 0
+    }
+
+    /// Whether these lanes wait in different blocks.
+    pub fn have_parted(&self, lanes: Lanes) -> bool {
+        let block = |item| self.position(item).map(|it| it.point.block);
+        let first = lanes.span().start;
+        let alike = self.lanes_at(lanes.sub_group(), self.states[first]);
+        lanes.mask & !alike.mask != 0 && lanes.items().any(|item| block(item) != block(first))
+    }
+
+    /// The block at whose start a suspension is, if any.
+    pub fn started_block(&self, state: u32) -> Option<Block> {
+        let step = self.tables.suspensions.get((state as usize).checked_sub(1)?)?;
+        matches!(step.what.reason, Reason::Turn { starts_block: true }).then_some(step.point.block)
+    }
+
+    #[inline]
+    pub fn turn(&self, state: u32) -> Turn {
+        self.tables.turns[state as usize - 1]
+    }
+
+    #[inline]
     pub fn step(&self, state: u32) -> &'a Step<Suspension> {
         &self.tables.suspensions[state as usize - 1]
     }
@@ -72,6 +114,7 @@ impl<'a> WorkItems<'a> {
         Some(Position::at(step, item as u16))
     }
 
+    #[inline]
     pub fn waits(&self, memory: &GroupMemory, item: usize) -> Waits {
         if self.states[item] == FINISHED {
             return Waits::Never;
@@ -79,6 +122,7 @@ impl<'a> WorkItems<'a> {
         let Suspension { counters, reason } = self.step(self.states[item]).what;
         match reason {
             Reason::Spin => Waits::Spinning,
+            Reason::Turn { .. } => Waits::ForTurn,
             Reason::AsyncCopy { .. } | Reason::AsyncWait => Waits::ForGroup,
             _ if Scope::of_execution(self.operand(memory, item, counters)) == Scope::Group => {
                 Waits::ForGroup

@@ -116,7 +116,7 @@ impl Object {
                 let (all, shift) =
                     shadows.cells_for(&info, region, granule.ilog2(), plan.is_compact)?;
                 descriptor.cells = all.address(region.offset >> shift);
-                descriptor.promoted = all.first_cell();
+                (descriptor.promoted, descriptor.to_second) = (all.first_cell(), all.to_second());
                 (race_cells, cells) = (Some((region.offset >> shift, shift)), Some(all));
             }
         }

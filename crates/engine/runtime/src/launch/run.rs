@@ -32,6 +32,8 @@ pub struct Job<'a> {
     pub launch: &'a Launch<'a>,
     /// The launch's number among the launches of this kernel, from 1.
     pub number: u64,
+    /// Other code for this kernel has been proved to give the same results in any order of lanes.
+    pub is_order_free: bool,
 }
 
 #[derive(Default)]
@@ -82,6 +84,13 @@ impl Job<'_> {
         (groups <= most).then_some(groups as u32).ok_or_else(refusal)
     }
 
+    /// Whether this launch's sub-groups must run in lock step.
+    pub fn needs_lockstep(&self) -> bool {
+        let (kernel, launch) = (&self.code.kernel, self.launch);
+        let bindings = clscope_plan::bindings(self.program, kernel, launch);
+        Plan::new(kernel, launch, &bindings, self.settings, Vec::new()).runs_in_lockstep()
+    }
+
     fn shows(&self, kind: Kind, info: impl FnOnce() -> ObjectInfo) -> bool {
         let mut filters = self.settings.filters.iter().filter(|it| it.kind == kind).peekable();
         filters.peek().is_none() || {
@@ -110,9 +119,12 @@ impl<'a> Run<'a> {
             })
         };
         let suppressed = kernel.objects.all.keys().filter(is_suppressed).collect();
-        let plan = Plan::new(kernel, launch, &bindings, job.settings, suppressed);
+        let mut plan = Plan::new(kernel, launch, &bindings, job.settings, suppressed);
+        if job.is_order_free {
+            plan.leave_lockstep(kernel);
+        }
         let variant = job.code.variant(&plan)?;
-        if kernel.sync.suspends {
+        if plan.suspends {
             let private = kernel.objects.private_bytes * launch.range.group_items();
             variant.tables.check_kept_bytes(kernel, private)?;
         }
@@ -120,10 +132,9 @@ impl<'a> Run<'a> {
         let epochs = Epochs::new(cache.first_epoch(), groups, advances);
         let shadows = cache.lend(&plan, &variant.tables, &launch.range, &epochs);
         let (objects, layout) = objects::objects(kernel, launch, &plan, bindings, &shadows)?;
-        let sub_group_size = kernel.source().sub_group_size(job.settings.sub_group_size);
         Ok(Run {
             releases: plan.synchronises.then(|| Releases::new(kernel.sync.narrow_scopes)),
-            profile: variant.tables.probes.as_ref().map(|it| Totals::new(it, sub_group_size)),
+            profile: variant.tables.probes.as_ref().map(|it| Totals::new(it, plan.sub_group_size)),
             began: Instant::now(),
             found: Mutex::default(),
             added_shadows: AddedShadows::default(),
@@ -229,7 +240,7 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn sub_group_size(&self) -> u32 {
-        self.kernel.source().sub_group_size(self.job.settings.sub_group_size)
+        self.plan.sub_group_size
     }
 
     pub(crate) fn shadow_context(&self) -> ShadowContext<'_> {

@@ -13,6 +13,7 @@ pub fn finding(kind: Kind, message: String, sites: Vec<Site>, help: &str) -> Fin
         sites,
         notes: Vec::new(),
         help: Some(help.to_owned()),
+        lockstep: None,
     }
 }
 
