@@ -1,6 +1,7 @@
 // Launches one kernel many times on the first GPU, or else the first device.
 // It prints its times as JSON.
-// usage: launches COUNT TURNS [events] [waits] [crashes]
+// usage: launches COUNT TURNS [events] [waits] [crashes] [unordered]
+// With `unordered` the queue is out of order, and each launch has its own slice of the buffer.
 #include <CL/cl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,19 +38,21 @@ int main(int argc, char **argv) {
   if (argc < 3) return 2;
   int count = atoi(argv[1]), turns = atoi(argv[2]);
   int has_events = has(argv, "events"), waits = has(argv, "waits");
+  int is_unordered = has(argv, "unordered");
   cl_device_id device = find(CL_DEVICE_TYPE_GPU);
   if (!device && !(device = find(CL_DEVICE_TYPE_ALL))) return 3;
   cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
-  cl_queue_properties profiled[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0};
+  cl_queue_properties flags = (has_events ? CL_QUEUE_PROFILING_ENABLE : 0) |
+                              (is_unordered ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
+  cl_queue_properties wanted[] = {CL_QUEUE_PROPERTIES, flags, 0};
   cl_command_queue queue =
-      clCreateCommandQueueWithProperties(context, device, has_events ? profiled : NULL, NULL);
+      clCreateCommandQueueWithProperties(context, device, flags ? wanted : NULL, NULL);
   cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
   if (clBuildProgram(program, 0, NULL, "", NULL, NULL)) return 3;
   cl_kernel kernel = clCreateKernel(program, "spin", NULL);
-  static float zeroes[256];
-  size_t items = 256;
-  cl_mem buffer = clCreateBuffer(context, 0, sizeof zeroes, NULL, NULL);
-  clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof zeroes, zeroes, 0, NULL, NULL);
+  size_t items = 256, bytes = sizeof(float) * items * (is_unordered ? count : 1);
+  cl_mem buffer = clCreateBuffer(context, 0, bytes, NULL, NULL);
+  clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, bytes, calloc(bytes, 1), 0, NULL, NULL);
   clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
   clSetKernelArg(kernel, 1, sizeof turns, &turns);
 
@@ -57,7 +60,8 @@ int main(int argc, char **argv) {
   double began = now();
   for (int i = 0; i < count; i++) {
     cl_event *event = has_events ? &events[i] : NULL;
-    if (clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, event)) return 3;
+    size_t first = is_unordered ? i * items : 0;
+    if (clEnqueueNDRangeKernel(queue, kernel, 1, &first, &items, NULL, 0, NULL, event)) return 3;
     if (waits) clFinish(queue);
   }
   clFinish(queue);

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Show how `clscope check` grows with threads, work, code, memory and bugs, and a launch's cost.
+"""Show how `clscope check` grows with threads, work, code, launches, memory and bugs.
 
-usage: scaling.py [--clscope PATH] [threads|work|code|memory|bugs|overhead]...
+usage: scaling.py [--clscope PATH] [threads|work|code|launches|memory|bugs|overhead]...
 
 `memory` needs about 14 GB. `overhead` needs PoCL and Oclgrind. Where PoCL is installed, `work`
 measures it too, which shows what the machine's caches allow. The sides of a ratio take turns, for
@@ -128,6 +128,21 @@ def code(check: list[str]) -> None:
             print(f"  {statement:28}", *times, flush=True)
 
 
+def launches(check: list[str]) -> None:
+    def seconds(count: int, *words: str) -> float:
+        command = [*check, "--", program, str(count), "1", *words]
+        runs = (subprocess.run(command, check=True, capture_output=True) for _ in range(3))
+        return min(float(json.loads(run.stdout)["seconds"]) for run in runs)
+
+    print("seconds for 1,000, 10,000 and 100,000 launches")
+    with tempfile.TemporaryDirectory() as folder:
+        program = f"{folder}/launches"
+        subprocess.run(["cc", "-w", HERE / "launches.c", "-o", program, "-lOpenCL"], check=True)
+        for label, words in [("in order", []), ("unordered, on slices", ["unordered"])]:
+            times = (f"{seconds(10**power, *words):6.3f}" for power in (3, 4, 5))
+            print(f"  {label:28}", *times, flush=True)
+
+
 def memory(check: list[str]) -> None:
     for label, kernel, items, elements in [
         ("two 2 GiB buffers", "plain", 2**29, 2**29),
@@ -171,7 +186,7 @@ def overhead(check: list[str]) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in [threads, work, code, memory, bugs, overhead]}
+    parts = {part.__name__: part for part in [threads, work, code, launches, memory, bugs, overhead]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clscope", type=Path, default="target/release/clscope")
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -146,6 +146,8 @@ pub struct Descriptor {
     pub promoted: u64,
     /// The distance from a race cell's first record to its second.
     pub to_second: u64,
+    /// The base of the race shadow's [`clscope_race::TouchedPages`].
+    pub touched: u64,
     pub bytes: u64,
     /// The bound that a read, or a write, is checked against: `bytes`, or 0 to force the slow path.
     pub readable: u64,

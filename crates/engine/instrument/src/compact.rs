@@ -37,7 +37,7 @@ impl Instrumenter<'_> {
         let held = self.load_compact_record(tracked, at, to.slow);
         let touched = self.guard_stale(held);
         let read = self.own_compact_record(AccessKind::Read);
-        self.replace_record(tracked.memory, held.slot, held.narrow, read, to.slow);
+        self.replace_record(tracked, held.slot, held.narrow, read, to.slow);
         self.b.jump(to.done, &[]);
 
         self.b.block = touched;
@@ -61,7 +61,7 @@ impl Instrumenter<'_> {
         let held = self.load_compact_record(tracked, at, to.slow);
         let touched = self.guard_stale(held);
         let locked = self.b.constant(Type::I32, LOCKED.into());
-        self.replace_record(tracked.memory, held.slot, held.narrow, locked, to.slow);
+        self.replace_record(tracked, held.slot, held.narrow, locked, to.slow);
         address.store(&mut self.b, value);
         let write = self.own_compact_record(AccessKind::Write);
         held.slot.store(&mut self.b, write);
@@ -74,7 +74,7 @@ impl Instrumenter<'_> {
         let read = self.is_own(held, AccessKind::Read);
         self.guard(read, other);
         let rewrite = self.own_compact_record(AccessKind::Rewrite);
-        self.replace_record(tracked.memory, held.slot, held.narrow, rewrite, to.slow);
+        self.replace_record(tracked, held.slot, held.narrow, rewrite, to.slow);
         self.join(again);
         address.store(&mut self.b, value);
         self.b.jump(to.done, &[]);

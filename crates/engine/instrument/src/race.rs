@@ -153,7 +153,7 @@ impl Instrumenter<'_> {
         let (cell, held, stale) =
             self.cell(tracked, at, |this| this.read_compact_record(tracked, at, to));
         self.guard(stale, touched);
-        self.replace_record(tracked.memory, cell, held, tracked.record, slow);
+        self.replace_record(tracked, cell, held, tracked.record, slow);
         self.b.jump(done, &[]);
 
         self.b.block = touched;
@@ -261,7 +261,7 @@ impl Instrumenter<'_> {
         self.guard(stale, touched);
         if tracked.memory.spans_groups() {
             let locked = self.word(Record::LOCKED);
-            self.replace_record(tracked.memory, cell, held, locked, slow);
+            self.replace_record(tracked, cell, held, locked, slow);
         }
         address.store(&mut self.b, value);
         let write = self.record_as(tracked, AccessKind::Write);
@@ -278,7 +278,7 @@ impl Instrumenter<'_> {
         }
         self.guard(read, doubtful);
         let rewrite = self.record_as(tracked, AccessKind::Rewrite);
-        self.replace_record(tracked.memory, cell, held, rewrite, slow);
+        self.replace_record(tracked, cell, held, rewrite, slow);
         self.join(again);
         address.store(&mut self.b, value);
         self.join(done);

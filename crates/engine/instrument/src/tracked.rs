@@ -4,14 +4,14 @@
 use clscope_abi::field;
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Type, Value};
 use clscope_passes::Root;
-use clscope_race::{Memory, Record};
+use clscope_race::{Memory, Record, TouchedPages};
 
 use crate::address::{Address, element};
 use crate::instrumenter::Instrumenter;
 use crate::lowered::Lowered;
 
 /// An access with more race cells than this takes the slow path.
-const MAX_CELLS: u64 = 16;
+const MAX_CELLS: u64 = TouchedPages::MAX_GRANULES;
 
 /// An access that is checked for races inline. Each of its lanes covers whole race cells.
 #[derive(Clone, Copy)]
@@ -131,20 +131,32 @@ impl Instrumenter<'_> {
 
     pub(crate) fn replace_record(
         &mut self,
-        memory: Memory,
+        tracked: TrackedAccess,
         cell: Address,
         held: Value,
         new: Value,
         slow: Block,
     ) {
-        if !memory.spans_groups() {
+        if !tracked.memory.spans_groups() {
             return cell.store(&mut self.b, new);
+        }
+        if self.plan.marks_pages {
+            self.mark_page(tracked);
         }
         let address = cell.value(&mut self.b);
         let found =
             self.b.emit(Op::Machine(Machine::CompareSwap), &[address, held, new], self.b.ty(held));
         let unchanged = self.b.compare(Comparison::Eq, found, held);
         self.guard(unchanged, slow);
+    }
+
+    fn mark_page(&mut self, tracked: TrackedAccess) {
+        let base = self.fixed(tracked.descriptor, field!(Descriptor.touched));
+        let page = self.b.binary_with(BinaryOp::LShr, tracked.first_cell, TouchedPages::PAGE_BITS);
+        let mark = Address(self.b.binary(BinaryOp::Add, base, page), 0);
+        let held = mark.load(&mut self.b, Type::I8);
+        let is_marked = self.b.compare_with(Comparison::Ne, held, 0);
+        self.unless(is_marked, |this| mark.store_constant(&mut this.b, Type::I8, 1));
     }
 
     pub(crate) fn holds_already(&mut self, address: Address, value: Value) -> Value {

@@ -16,6 +16,8 @@ pub struct Plan {
     pub found_granule: Option<u8>,
     /// The source locations that read, and those that write, objects with compact records.
     pub compact_sites: [Vec<Loc>; 2],
+    /// The launch must mark the pages of the race shadows that it touches, for its footprints.
+    pub marks_pages: bool,
     /// The race detector must track releases and acquires.
     pub synchronises: bool,
     /// The objects whose `uninitialized` findings the user may have suppressed, sorted by id.

@@ -26,6 +26,7 @@ impl Plan {
             clusters: Vec::new(),
             found_granule: None,
             compact_sites: Default::default(),
+            marks_pages: launch.wants_footprints,
             synchronises: false,
             suppressed,
             in_lockstep: Default::default(),

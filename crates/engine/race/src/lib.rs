@@ -22,6 +22,7 @@ mod record;
 mod release;
 mod shadow;
 mod timeline;
+mod touched;
 mod vector_clock;
 
 pub use cells::Cells;
@@ -34,4 +35,5 @@ pub use overflow::Overflow;
 pub use record::{AccessKind, Record};
 pub use release::{AtomicStep, Releases};
 pub use shadow::{Shadow, ShadowContext, ShadowPool};
+pub use touched::TouchedPages;
 pub use timeline::{Order, Timeline};

@@ -12,6 +12,7 @@ use crate::epochs::Epochs;
 use crate::history::{Conflict, NewAccess};
 use crate::overflow::Overflow;
 use crate::record::Record;
+use crate::touched::TouchedPages;
 
 /// The most shadows that are kept for later launches, which then avoid the page faults of fresh
 /// memory.
@@ -23,6 +24,7 @@ pub struct Shadow {
     /// are promoted.
     compact: Option<Block>,
     promoted: AtomicU64,
+    pub touched: TouchedPages,
 }
 
 /// The state that all the shadows of one launch share.
@@ -53,7 +55,12 @@ impl Drop for LockedSlot<'_> {
 impl Shadow {
     fn new(count: u64, is_compact: bool) -> Option<Shadow> {
         let compact = if is_compact { Some(Block::new(count.checked_mul(4)?)?) } else { None };
-        Some(Shadow { cells: Cells::new(count)?, compact, promoted: AtomicU64::new(0) })
+        let cells = Cells::new(count)?;
+        let touched = match &compact {
+            Some(records) => TouchedPages::new(records.address(), 4, count)?,
+            None => TouchedPages::new(cells.address(0), 8, count)?,
+        };
+        Some(Shadow { cells, compact, promoted: AtomicU64::new(0), touched })
     }
 
     /// The address of a granule's compact record, or of its cell if the shadow is not compact.
@@ -82,6 +89,7 @@ impl Shadow {
         access: NewAccess,
         act: impl FnOnce() -> bool,
     ) -> Result<Option<Conflict>, Error> {
+        self.touched.mark(index);
         let Some((block, format)) = self.compact.as_ref().zip(shadow_context.compact_format) else {
             return Ok(self.cells.check(index, shadow_context.overflow, access, act));
         };

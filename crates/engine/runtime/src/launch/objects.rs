@@ -117,6 +117,7 @@ impl Object {
                     shadows.cells_for(&info, region, granule.ilog2(), plan.is_compact)?;
                 descriptor.cells = all.address(region.offset >> shift);
                 (descriptor.promoted, descriptor.to_second) = (all.first_cell(), all.to_second());
+                descriptor.touched = all.touched.base();
                 (race_cells, cells) = (Some((region.offset >> shift, shift)), Some(all));
             }
         }
