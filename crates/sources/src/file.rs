@@ -10,6 +10,8 @@ use crate::pieces::{self, Piece};
 use crate::search::binary::{self, EmbeddedPaths};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
+/// A shorter literal, such as `");"`, is in any program.
+const MIN_STATEMENT_BYTES: usize = 5;
 
 pub struct Text {
     /// The whole text, with every line ending normalised to a line feed.
@@ -19,7 +21,11 @@ pub struct Text {
 
 impl Text {
     pub fn new(text: &str) -> Text {
-        let all = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let text = text.trim_start_matches('\u{feff}');
+        let all = match text.contains('\r') {
+            true => text.replace("\r\n", "\n").replace('\r', "\n"),
+            false => text.into(),
+        };
         Text { all, line_starts: OnceCell::new() }
     }
 
@@ -47,8 +53,9 @@ pub struct File {
     pub path: PathBuf,
     pub text: Text,
     pub whole: Piece,
-    pub may_hold_kernels: bool,
     literals: OnceCell<Vec<Piece>>,
+    /// Indices into `literals`.
+    statements: OnceCell<Vec<usize>>,
 }
 
 impl File {
@@ -71,6 +78,23 @@ impl File {
             .map(|range| &text[range])
     }
 
+    /// The literals that may hold a statement of a kernel.
+    pub fn statements(&self) -> impl Iterator<Item = &Piece> {
+        let text = &self.text.all;
+        let is_statement = |&index: &usize| {
+            let mut parts = self.literals()[index].parts.iter().map(|it| &text[it.range.clone()]);
+            parts.clone().map(str::len).sum::<usize>() >= MIN_STATEMENT_BYTES
+                && parts.any(|part| part.contains(';'))
+        };
+        let indices = self.statements.get_or_init(|| {
+            match ["kernel", "global", "KERNEL"].iter().any(|word| text.contains(word)) {
+                true => (0..self.literals().len()).filter(is_statement).collect(),
+                false => Vec::new(),
+            }
+        });
+        indices.iter().map(|&index| &self.literals()[index])
+    }
+
     pub fn literals(&self) -> &[Piece] {
         self.literals.get_or_init(|| match self.is_python() {
             true => pieces::of_python(&self.text.all),
@@ -81,6 +105,7 @@ impl File {
 
 #[derive(Default)]
 pub struct Files {
+    /// Each file by its real path, and by the paths that it was asked for under.
     texts: HashMap<PathBuf, Option<Rc<File>>>,
     binaries: HashMap<PathBuf, EmbeddedPaths>,
 }
@@ -102,16 +127,15 @@ impl Files {
                 fs::read(path).ok().filter(|bytes| !bytes[..bytes.len().min(64)].contains(&0))?;
             let text = Text::new(&String::from_utf8_lossy(&bytes));
             let whole = Piece::whole(&text.all);
-            let may_hold_kernels =
-                ["kernel", "global", "KERNEL"].iter().any(|word| text.all.contains(word));
-            Some(Rc::new(File {
-                path: path.clone(),
-                text,
-                whole,
-                may_hold_kernels,
-                literals: OnceCell::new(),
-            }))
+            let (literals, statements) = Default::default();
+            Some(Rc::new(File { path: path.clone(), text, whole, literals, statements }))
         };
-        self.texts.entry(path.canonicalize().ok()?).or_insert_with_key(read).clone()
+        if let Some(known) = self.texts.get(path) {
+            return known.clone();
+        }
+        let real = path.canonicalize().ok();
+        let file = real.and_then(|real| self.texts.entry(real).or_insert_with_key(read).clone());
+        self.texts.insert(path.to_owned(), file.clone());
+        file
     }
 }

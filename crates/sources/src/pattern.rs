@@ -12,6 +12,8 @@ const MAX_OCCURRENCES: usize = 64;
 const MIN_TEMPLATE_ANCHOR: usize = 5;
 const MAX_HOLE_BYTES: usize = 200;
 const SAMPLE_BYTES: usize = 32;
+/// A sample comes from the first fragment of this length, so that a long piece is not read whole.
+const SAMPLED_BYTES: usize = 128;
 
 /// Text without white space, quotes and escapes, which differ between a literal and its value.
 #[derive(Default)]
@@ -40,6 +42,7 @@ impl Normalised {
 }
 
 /// The text of a program, ready for matching.
+#[derive(Default)]
 pub struct ProgramText {
     pub normalised: Normalised,
     /// The outermost pairs of braces, in order.
@@ -126,11 +129,18 @@ enum Style {
 /// Finds a piece in the program, in the style that matches the most text.
 pub fn occurrences(file: &str, piece: &Piece, program_text: &ProgramText) -> Vec<Occurrence> {
     let text = &program_text.normalised.text;
-    let samples = piece.samples.get_or_init(|| samples(file, piece));
-    if program_text.placeholders.is_empty() && !samples.iter().any(|sample| text.contains(sample)) {
+    let has_any = |samples: &[String]| samples.iter().any(|sample| text.contains(sample));
+    let may_occur = match program_text.placeholders.is_empty() {
+        // Against an empty program every name in capitals is a hole, so its samples suit any other.
+        true => {
+            has_any(piece.samples.get_or_init(|| samples(file, piece, &ProgramText::default())))
+        }
+        false => has_any(&samples(file, piece, program_text)),
+    };
+    if !may_occur {
         return Vec::new();
     }
-    let verbatim = fragments(file, piece, Style::Verbatim, program_text);
+    let verbatim = fragments(file, piece, Style::Verbatim, program_text, usize::MAX);
     let found = find(&verbatim, text, false);
     if !found.is_empty() {
         return found;
@@ -139,7 +149,7 @@ pub fn occurrences(file: &str, piece: &Piece, program_text: &ProgramText) -> Vec
         |fragments: &[Rc<Normalised>]| fragments.iter().map(|s| s.text.len()).collect::<Vec<_>>();
     [Style::Template, Style::Format]
         .into_iter()
-        .map(|style| fragments(file, piece, style, program_text))
+        .map(|style| fragments(file, piece, style, program_text, usize::MAX))
         .filter(|fragments| shape(fragments) != shape(&verbatim))
         .map(|fragments| find(&fragments, text, true))
         .max_by_key(|found| found.first().map(Occurrence::fixed_bytes))
@@ -148,11 +158,9 @@ pub fn occurrences(file: &str, piece: &Piece, program_text: &ProgramText) -> Vec
 
 /// A short sample of the piece's fixed text in each style. Most pieces are not in a given program,
 /// and the samples show that cheaply.
-fn samples(file: &str, piece: &Piece) -> Vec<String> {
-    // Against an empty program, every name in capitals counts as a hole.
-    let empty = ProgramText::new("");
+fn samples(file: &str, piece: &Piece, program_text: &ProgramText) -> Vec<String> {
     let sample = |style| {
-        let fragments = fragments(file, piece, style, &empty);
+        let fragments = fragments(file, piece, style, program_text, SAMPLED_BYTES);
         let longest =
             fragments.iter().map(|fragment| &*fragment.text).max_by_key(|text| text.len());
         let longest = longest.unwrap_or_default();
@@ -188,12 +196,13 @@ fn find(fragments: &[Rc<Normalised>], text: &str, is_template: bool) -> Vec<Occu
     text.match_indices(&anchor.text).take(MAX_OCCURRENCES).filter_map(extend).collect()
 }
 
-/// The fragments of fixed text that lie between a piece's holes.
+/// The fragments of fixed text that lie between a piece's holes, up to the first with `enough` bytes.
 fn fragments(
     file: &str,
     piece: &Piece,
     style: Style,
     program_text: &ProgramText,
+    enough: usize,
 ) -> Vec<Rc<Normalised>> {
     let mut fragments = Vec::new();
     let mut current = Normalised::default();
@@ -201,7 +210,7 @@ fn fragments(
         let text = &file.as_bytes()[..part.range.end];
         let has_fields = part.is_interpolated || style == Style::Format;
         let mut at = part.range.start;
-        while at < text.len() {
+        while at < text.len() && current.text.len() < enough {
             let rest = &text[at..text.len().min(at + MAX_HOLE_BYTES)];
             let is_doubled = match rest {
                 [b'{', b'{', ..] | [b'}', b'}', ..] => has_fields,

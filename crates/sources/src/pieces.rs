@@ -4,6 +4,8 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
+use memchr::memchr2;
+
 /// Literals that the language joins into one string, or the argument of a stringifying macro.
 pub struct Piece {
     pub parts: Vec<Part>,
@@ -45,9 +47,10 @@ pub fn of_python(text: &str) -> Vec<Piece> {
     let mut lexer = Lexer { text: text.as_bytes(), ..Lexer::default() };
     let mut depth = 0u32;
     while let Some(&byte) = lexer.text.get(lexer.at) {
-        let word = lexer.word().to_ascii_lowercase();
+        let word = lexer.word();
         if let Some(quote) = lexer.quote(&[b"\"\"\"", b"'''", b"\"", b"'"]) {
-            lexer.literal(quote, true, matches!(&word[..], b"f" | b"fr" | b"rf"));
+            let is_interpolated = matches!(&word.to_ascii_lowercase()[..], b"f" | b"fr" | b"rf");
+            lexer.literal(quote, true, is_interpolated);
         } else if !word.is_empty() {
             lexer.joins = false;
         } else if byte == b'#' {
@@ -146,10 +149,15 @@ impl<'a> Lexer<'a> {
 
     fn find(&self, closing: &[u8], has_escapes: bool) -> usize {
         let mut at = self.at;
-        while at < self.text.len() && !self.text[at..].starts_with(closing) {
+        let escape = if has_escapes { b'\\' } else { closing[0] };
+        while let Some(next) = self.text.get(at..).and_then(|it| memchr2(closing[0], escape, it)) {
+            at += next;
+            if self.text[at..].starts_with(closing) {
+                return at;
+            }
             at += if has_escapes && self.text[at] == b'\\' { 2 } else { 1 };
         }
-        at.min(self.text.len())
+        self.text.len()
     }
 
     fn literal(&mut self, closing: &[u8], has_escapes: bool, is_interpolated: bool) {

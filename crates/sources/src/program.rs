@@ -130,8 +130,10 @@ fn match_file(
     program_text: &ProgramText,
 ) -> Option<Rc<Matches>> {
     let text = &file.text.all;
-    let literals =
-        if evidence != Evidence::Nearby || file.may_hold_kernels { file.literals() } else { &[] };
+    // A file that is merely nearby must supply a whole function, and so at least one statement.
+    let occurs = |piece| !pattern::occurrences(text, piece, program_text).is_empty();
+    let is_worth_matching = evidence != Evidence::Nearby || file.statements().any(occurs);
+    let literals = if is_worth_matching { file.literals() } else { &[] };
     let pieces = [&file.whole].into_iter().chain(literals);
     let pieces: Vec<_> =
         pieces.map(|piece| pattern::occurrences(text, piece, program_text)).collect();

@@ -64,6 +64,7 @@ pub struct Search {
     mentioned: HashSet<OsString>,
     roots: Vec<PathBuf>,
     installed: Vec<PathBuf>,
+    modules: python::Modules,
     /// The literals that the program's own files give to `replace`.
     pub replaced: Vec<String>,
 }
@@ -82,7 +83,10 @@ impl Search {
     pub fn candidates(&mut self, stage: Stage, files: &mut Files) -> Rc<[Candidate]> {
         if !self.stages.contains_key(&stage) {
             let candidates = match stage {
-                Stage::Arguments => self.follow(self.arguments(), false, files),
+                Stage::Arguments => {
+                    let paths = self.arguments();
+                    self.follow(paths, false, files)
+                }
                 Stage::Binaries => {
                     let paths = self.named_by_binaries(files);
                     self.follow(paths, false, files)
@@ -101,7 +105,7 @@ impl Search {
 
     /// The files that the command lines name. clscope's own folder is tried last, for a program
     /// that has changed its working folder.
-    fn arguments(&self) -> Vec<PathBuf> {
+    fn arguments(&mut self) -> Vec<PathBuf> {
         if !self.known_files.is_empty() {
             return self.known_files.clone();
         }
@@ -117,7 +121,7 @@ impl Search {
             for pair in arguments.windows(2).filter(|pair| pair[0] == "-m") {
                 let main = format!("{}.__main__", pair[1]);
                 let roots = [folder].into_iter().chain(&packages);
-                paths.extend(roots.flat_map(|root| python::module_files(root, &main)));
+                paths.extend(roots.flat_map(|root| self.modules.files(root, &main)));
             }
         }
         paths
@@ -158,11 +162,12 @@ impl Search {
         let scripts = start.iter().filter_map(|path| Some(path.parent()?.to_owned()));
         let packages = python::package_folders(&self.processes);
         let import_roots = distinct(scripts.chain(working.clone()).chain(packages));
-        let (mut queue, mut seen) = (VecDeque::from(start), HashSet::new());
+        let (mut queue, mut seen, mut read) =
+            (VecDeque::from(start), HashSet::new(), HashSet::new());
         let (mut candidates, mut bytes) = (Vec::new(), 0);
         while candidates.len() < MAX_FILES && bytes < MAX_BYTES {
             let Some(path) = queue.pop_front() else { break };
-            if !seen.insert(path.canonicalize().unwrap_or_default()) {
+            if !seen.insert(path.clone()) {
                 continue;
             }
             if path.is_dir() {
@@ -173,7 +178,9 @@ impl Search {
                 self.installed.push(path);
                 continue;
             }
-            let Some(file) = files.get(&path) else { continue };
+            let Some(file) = files.get(&path).filter(|file| read.insert(file.path.clone())) else {
+                continue;
+            };
             let (text, folder) = (&file.text.all, file.path.parent().unwrap_or(&file.path));
             bytes += text.len();
             let evidence = if enters_packages { Evidence::Nearby } else { Evidence::Named };
@@ -191,7 +198,7 @@ impl Search {
                 queue.extend(places.filter(|path| path.is_file()));
             }
             if file.is_python() {
-                queue.extend(python::imports(&file, &import_roots));
+                queue.extend(self.modules.imports(&file, &import_roots));
             }
         }
         candidates

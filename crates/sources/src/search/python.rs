@@ -1,6 +1,8 @@
 //! Follows Python's imports, without running any Python.
 
+use std::collections::{HashMap, HashSet};
 use std::env;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use clscope_report::Process;
@@ -34,46 +36,65 @@ pub fn package_folders(processes: &[Process]) -> Vec<PathBuf> {
     folders
 }
 
-/// The files that importing `a.b.c` from this folder would run.
-pub fn module_files(root: &Path, module: &str) -> Vec<PathBuf> {
-    let (mut path, mut files) = (root.to_owned(), Vec::new());
-    for name in module.split('.').filter(|name| !name.is_empty()) {
-        path.push(name);
-        files.extend(
-            [path.with_extension("py"), path.join("__init__.py")].into_iter().find(|p| p.is_file()),
-        );
-        if !path.is_dir() {
-            break;
-        }
-    }
-    files
+/// Finds modules. It lists each folder once, since a large package has many thousands of imports.
+#[derive(Default)]
+pub struct Modules {
+    listings: HashMap<OsString, HashSet<OsString>>,
 }
 
-pub fn imports(file: &File, roots: &[PathBuf]) -> Vec<PathBuf> {
-    let folder = file.path.parent().unwrap_or(&file.path);
-    let mut files = Vec::new();
-    let mut lines = file.text.all.lines().map(|line| line.split('#').next().unwrap_or(line).trim());
-    while let Some(line) = lines.next() {
-        let from = line.strip_prefix("from ").and_then(|rest| rest.split_once(" import"));
-        let Some((package, names)) = from.or_else(|| Some(("", line.strip_prefix("import ")?)))
-        else {
-            continue;
-        };
-        let mut names = names.to_owned();
-        if names.contains('(') && !names.contains(')') {
-            names.extend(lines.by_ref().take_while(|line| !line.contains(')')));
-        }
-        let levels = package.len() - package.trim_start_matches('.').len();
-        let roots: Vec<&Path> = match levels {
-            0 => roots.iter().map(PathBuf::as_path).chain([folder]).collect(),
-            _ => Vec::from_iter(file.path.ancestors().nth(levels)),
-        };
-        for name in
-            names.split([',', '(', ')', ';']).filter_map(|name| name.split_whitespace().next())
-        {
-            let found = roots.iter().map(|root| module_files(root, &format!("{package}.{name}")));
-            files.extend(found.into_iter().find(|files| !files.is_empty()).unwrap_or_default());
-        }
+impl Modules {
+    fn holds(&mut self, folder: &Path, name: &str) -> bool {
+        let list =
+            || folder.read_dir().into_iter().flatten().flatten().map(|it| it.file_name()).collect();
+        self.listings.entry(folder.into()).or_insert_with(list).contains(OsStr::new(name))
     }
-    files
+
+    /// The files that importing `a.b.c` from this folder would run.
+    pub fn files(&mut self, root: &Path, module: &str) -> Vec<PathBuf> {
+        let (mut folder, mut files) = (root.to_owned(), Vec::new());
+        for name in module.split('.').filter(|name| !name.is_empty()) {
+            let script = format!("{name}.py");
+            let script = self.holds(&folder, &script).then(|| folder.join(script));
+            let is_package = self.holds(&folder, name);
+            folder.push(name);
+            let has_start = is_package && self.holds(&folder, "__init__.py");
+            files.extend(script.or_else(|| has_start.then(|| folder.join("__init__.py"))));
+            if !is_package {
+                break;
+            }
+        }
+        files
+    }
+
+    pub fn imports(&mut self, file: &File, roots: &[PathBuf]) -> Vec<PathBuf> {
+        let folder = file.path.parent().unwrap_or(&file.path);
+        let mut files = Vec::new();
+        let mut lines = file.text.all.lines().map(str::trim_start);
+        let without_comment = |line: &str| line.split('#').next().unwrap_or(line).to_owned();
+        while let Some(line) = lines.next() {
+            let from = line.strip_prefix("from ").and_then(|rest| rest.split_once(" import"));
+            let Some((package, names)) = from.or_else(|| Some(("", line.strip_prefix("import ")?)))
+            else {
+                continue;
+            };
+            let mut names = without_comment(names);
+            if names.contains('(') && !names.contains(')') {
+                names.extend(
+                    lines.by_ref().map(without_comment).take_while(|line| !line.contains(')')),
+                );
+            }
+            let levels = package.len() - package.trim_start_matches('.').len();
+            let roots: Vec<&Path> = match levels {
+                0 => roots.iter().map(PathBuf::as_path).chain([folder]).collect(),
+                _ => Vec::from_iter(file.path.ancestors().nth(levels)),
+            };
+            for name in
+                names.split([',', '(', ')', ';']).filter_map(|name| name.split_whitespace().next())
+            {
+                let found = roots.iter().map(|root| self.files(root, &format!("{package}.{name}")));
+                files.extend(found.into_iter().find(|files| !files.is_empty()).unwrap_or_default());
+            }
+        }
+        files
+    }
 }
