@@ -186,7 +186,9 @@ def overhead(check: list[str]) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in [threads, work, code, launches, memory, bugs, overhead]}
+    parts = {
+        part.__name__: part for part in [threads, work, code, launches, memory, bugs, overhead]
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clscope", type=Path, default="target/release/clscope")
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -138,3 +138,24 @@ def test_a_damaged_entry_is_replaced(value, tmp_path):
     for damaged in (b"", whole[:-40], whole[:-1] + b"\x7f", other.read_bytes()):
         entry.write_bytes(damaged)
         assert (value(ONE), entry.read_bytes()) == (1, whole)
+
+
+def test_machine_code_is_kept_and_never_stale_or_damaged(check, launch_file, tmp_path):
+    def output(factor):
+        # `cbrt` and the failed check are calls to addresses that differ from run to run.
+        lines = "".join(f"a[{i}] += {factor} * (int)cbrt((float)a[8]);\n" for i in range(8))
+        source = f"kernel void k(global int *a) {{\n{lines} a[9] = 0;\n}}"
+        target = launch_file(source, "<size=36 int fill=27 dump>", size=1)
+        result = check(target, env={"CLSCOPE_CACHE": tmp_path / "cache"})
+        assert result.kinds == ["out-of-bounds"]
+        return int(re.search(r"\[7\] = (\d+)", result.stdout)[1])
+
+    assert output(5) == 42
+    [entry] = (tmp_path / "cache/code").iterdir()
+    inode, whole = entry.stat().st_ino, entry.read_bytes()
+    assert (output(5), entry.stat().st_ino) == (42, inode)
+    assert output(7) == 48
+    [other] = set((tmp_path / "cache/code").iterdir()) - {entry}
+    for damaged in (b"", whole[:-40], whole[:99] + bytes(64) + whole[163:], other.read_bytes()):
+        entry.write_bytes(damaged)
+        assert (output(5), entry.read_bytes()) == (42, whole)

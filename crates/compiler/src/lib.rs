@@ -3,6 +3,7 @@
 //! The tools are subprocesses, and results are cached on disk by content.
 
 mod cache;
+mod cache_entry;
 mod cache_folder;
 mod clang;
 mod device;
@@ -20,6 +21,7 @@ mod unfold;
 
 use std::path::Path;
 
+pub use cache_entry::CacheEntry;
 pub use cache_folder::{cache_folder, file_holds, write_unless_held};
 pub use device::{EXTENSIONS, FEATURES};
 pub use error::{Error, SOURCE_LIMIT};
@@ -54,7 +56,6 @@ pub fn compile(
         && Inputs::of(&job)? == inputs
     {
         entry.store(&compiled);
-        prune_cache();
     }
     Ok(compiled)
 }

@@ -93,7 +93,8 @@ impl Cfg {
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &block in self.order.iter().filter(|&&it| !self.predecessors[it].is_empty()) {
-                let sources = self.predecessors[block].iter().copied();
+                // From the last to the first, the edges out of a long chain each take a short walk.
+                let sources = self.predecessors[block].iter().rev().copied();
                 let seen = sources.filter(|&from| from == entry || self.dominator[from].is_some());
                 let found = seen.reduce(|a, b| self.common_dominator(a, b));
                 changed |= std::mem::replace(&mut self.dominator[block], found) != found;

@@ -4,9 +4,13 @@
 
 mod arithmetic;
 mod body;
+mod cache;
 mod executable;
 mod invariants;
+mod long_lives;
 mod packs;
+mod relocatable;
+mod tiers;
 mod translate;
 mod x86_64;
 
@@ -16,19 +20,20 @@ pub use body::{Body, machine_type};
 use clscope_abi::field;
 use clscope_base::Error;
 use clscope_ir::Function;
-use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature, TrapCode};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 pub use executable::Code;
-use x86_64::make_prefetch;
+use relocatable::Relocatable;
+pub use tiers::Tier;
 
 const PREFETCH: TrapCode = TrapCode::unwrap_user(1);
 
 struct Target {
     isa: OwnedTargetIsa,
+    quick_isa: OwnedTargetIsa,
     /// Calls the run-time and preserves every register, so that slow paths cost fast ones nothing.
     trampoline: Code,
 }
@@ -55,9 +60,10 @@ pub fn isa(extra: &[(&str, &str)]) -> Result<OwnedTargetIsa, String> {
         .map_err(|error| error.to_string())
 }
 
-static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
-    let isa = isa(&[])?;
-    let trampoline = assemble(&isa, signature(CallConv::PreserveAll, 3, 0), |b| {
+static TARGET: LazyLock<Result<Target, Error>> = LazyLock::new(|| {
+    let quick_isa = isa(&[("regalloc_algorithm", "single_pass")]).map_err(Error::Internal)?;
+    let isa = isa(&[]).map_err(Error::Internal)?;
+    let trampoline = build(&isa, signature(CallConv::PreserveAll, 3, 0), |b| {
         let block = b.create_block();
         b.append_block_params_for_function_params(block);
         b.switch_to_block(block);
@@ -66,23 +72,28 @@ static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(|| {
         let signature = b.import_signature(signature(isa.default_call_conv(), 3, 0));
         b.ins().call_indirect(signature, serve, &args);
         b.ins().return_(&[]);
-    })?;
-    Ok(Target { isa, trampoline })
+    });
+    let trampoline = Relocatable::compile(&*isa, trampoline)?.load(&[])?;
+    Ok(Target { isa, quick_isa, trampoline })
 });
 
+fn target() -> Result<&'static Target, Error> {
+    TARGET.as_ref().map_err(Error::clone)
+}
+
 /// Compiles a function of machine operations and arithmetic. The code takes the context's address.
-pub fn compile(function: Function) -> Result<Code, Error> {
-    compile_with(translate::translate, &with_invariants_in_memory(function))
+pub fn compile(function: Function, tier: Tier) -> Result<Code, Error> {
+    compile_with(translate::translate, &with_invariants_in_memory(function), tier)
 }
 
 /// As [`compile`], for a routine. It has no loop over work-items, and so no invariants of one.
-pub fn compile_routine(function: &Function) -> Result<Code, Error> {
-    compile_with(translate::translate, function)
+pub fn compile_routine(function: &Function, tier: Tier) -> Result<Code, Error> {
+    compile_with(translate::translate, function, tier)
 }
 
 /// As [`compile`], for a function that has been vectorized to run packs.
 pub fn compile_packs(function: Function) -> Result<Code, Error> {
-    compile_with(packs::translate, &with_invariants_in_memory(function))
+    compile_with(packs::translate, &with_invariants_in_memory(function), Tier::Optimised)
 }
 
 fn with_invariants_in_memory(function: Function) -> Function {
@@ -92,10 +103,11 @@ fn with_invariants_in_memory(function: Function) -> Function {
 fn compile_with(
     translate: fn(&mut FunctionBuilder, &Target, &Function),
     function: &Function,
+    tier: Tier,
 ) -> Result<Code, Error> {
-    let target = TARGET.as_ref().map_err(|error| Error::Internal(error.clone()))?;
+    let target = target()?;
     let signature = signature(target.isa.default_call_conv(), 1, 0);
-    assemble(&target.isa, signature, |b| translate(b, target, function)).map_err(Error::Internal)
+    tiers::compile(build(&target.isa, signature, |b| translate(b, target, function)), tier)
 }
 
 /// A signature in which every parameter and result is a 64-bit word.
@@ -115,33 +127,22 @@ pub fn call(
     b.inst_results(call).first().copied()
 }
 
-/// Cranelift has no prefetch, so this emits a load that `assemble` finds by its trap code and
-/// patches.
+/// Cranelift has no prefetch, so this emits a load that is later found by its trap code and
+/// patched.
 fn prefetch(b: &mut FunctionBuilder, base: ir::Value, offset: i32) {
     b.ins().uload8(I64, MemFlagsData::new().with_trap_code(Some(PREFETCH)), base, offset);
 }
 
-fn assemble(
+fn build(
     isa: &OwnedTargetIsa,
     signature: Signature,
     body: impl FnOnce(&mut FunctionBuilder),
-) -> Result<Code, String> {
+) -> ir::Function {
     let mut function = ir::Function::with_name_signature(Default::default(), signature);
     let mut builder_context = FunctionBuilderContext::new();
     let mut builder = FunctionBuilder::new(&mut function, &mut builder_context);
     body(&mut builder);
     builder.seal_all_blocks();
     builder.finalize(isa.frontend_config());
-    let mut context = cranelift_codegen::Context::for_function(function);
-    let compiled = context
-        .compile(&**isa, &mut ControlPlane::default())
-        .map_err(|error| format!("{:?}", error.inner))?;
-    if !compiled.buffer.relocs().is_empty() {
-        return Err("this processor lacks instructions that kernels need".into());
-    }
-    let mut bytes = compiled.code_buffer().to_vec();
-    for marked in compiled.buffer.traps().iter().filter(|it| it.code == PREFETCH) {
-        make_prefetch(&mut bytes[marked.offset as usize..]).ok_or("a prefetch is not a load")?;
-    }
-    Code::new(&bytes).map_err(|error| format!("no memory for machine code: {error}"))
+    function
 }

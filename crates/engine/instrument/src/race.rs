@@ -207,7 +207,7 @@ impl Instrumenter<'_> {
 
         if tracked.memory.spans_groups() {
             let locked = self.word(Record::LOCKED);
-            self.replace_record(tracked.memory, cell, held, locked, slow);
+            self.replace_record(tracked, cell, held, locked, slow);
         }
         let to_second = self.fixed(tracked.descriptor, field!(Descriptor.to_second));
         let second = self.b.binary(BinaryOp::Add, cell.0, to_second);

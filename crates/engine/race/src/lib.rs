@@ -35,5 +35,5 @@ pub use overflow::Overflow;
 pub use record::{AccessKind, Record};
 pub use release::{AtomicStep, Releases};
 pub use shadow::{Shadow, ShadowContext, ShadowPool};
-pub use touched::TouchedPages;
 pub use timeline::{Order, Timeline};
+pub use touched::TouchedPages;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::contention::ContentionControl;
 use crate::group::{Group, Progress};
-use crate::launch::Run;
+use crate::launch::{Run, Stopwatch};
 
 /// The rough cost of waking the other threads. A shorter launch runs on one thread.
 const WORTH_SHARING: Duration = Duration::from_micros(60);
@@ -36,19 +37,21 @@ impl Workers {
         let expected = run.variant.item_time.load(Relaxed).saturating_mul(range.items()) / 1000;
         let seems_short = Duration::from_nanos(expected) < WORTH_SHARING && expected != 0;
         let threads = self.threads.min(range.groups() as usize);
+        let mut alone = Duration::ZERO;
         if threads == 1 || seems_short {
-            work(run, &contention, threads, || threads > 1 && began.elapsed() > 2 * WORTH_SHARING);
+            let should_stop = || threads > 1 && began.elapsed() > 2 * WORTH_SHARING;
+            alone = work(run, &contention, threads, should_stop);
         }
-        let is_shared = run.queue.has_unclaimed();
-        if is_shared {
-            self.share(run, &contention, threads);
-        }
-        run.variant.note_time(began.elapsed());
-        let spent = began.elapsed().as_nanos() as u64 * if is_shared { threads as u64 } else { 1 };
+        let shared = run.queue.has_unclaimed().then(|| self.share(run, &contention, threads));
+        let shared = shared.unwrap_or_default();
+        run.kernel_time.get_or_init(|| alone + shared);
+        run.variant.note_time(alone + shared);
+        let spent = (alone + shared * threads as u32).as_nanos() as u64;
         run.variant.item_time.store((spent.saturating_mul(1000) / range.items()).max(1), Relaxed);
     }
 
-    fn share(&self, run: &Run, contention: &ContentionControl, threads: usize) {
+    /// Returns the longest time that a thread has worked.
+    fn share(&self, run: &Run, contention: &ContentionControl, threads: usize) -> Duration {
         let builder = || {
             ThreadPoolBuilder::new().num_threads(self.threads - 1).thread_name(|_| "clscope".into())
         };
@@ -56,24 +59,36 @@ impl Workers {
         else {
             return work(run, contention, 1, || false);
         };
+        let longest = AtomicU64::new(0);
+        let take_part = || {
+            longest.fetch_max(work(run, contention, threads, || false).as_nanos() as u64, Relaxed);
+        };
         helpers.in_place_scope(|scope| {
             for _ in 1..threads {
                 scope.spawn(|_| {
                     let _floats = StandardFloats::enable();
-                    work(run, contention, threads, || false);
+                    take_part();
                 });
             }
-            work(run, contention, threads, || false);
+            take_part();
         });
+        Duration::from_nanos(longest.into_inner())
     }
 }
 
-/// Does one thread's share of a launch. A panic fails the launch, because the other threads might
-/// otherwise wait for this thread's groups for ever.
-fn work(run: &Run, contention: &ContentionControl, threads: usize, should_stop: impl Fn() -> bool) {
+/// Does one thread's share of a launch, and returns its time. A panic fails the launch, because the
+/// other threads might otherwise wait for this thread's groups for ever.
+fn work(
+    run: &Run,
+    contention: &ContentionControl,
+    threads: usize,
+    should_stop: impl Fn() -> bool,
+) -> Duration {
+    let stopwatch = Stopwatch::start();
     if let Err(error) = without_panic(|| try_work(run, contention, threads, should_stop)) {
         run.fail(error);
     }
+    stopwatch.elapsed()
 }
 
 fn try_work(
@@ -83,6 +98,7 @@ fn try_work(
     should_stop: impl Fn() -> bool,
 ) -> Result<(), Error> {
     let (mut idle, mut gate) = (Vec::new(), contention.gate(threads));
+    let stopwatch = Stopwatch::start();
     let may_stall = !run.kernel.sync.spin_loops.is_empty();
     let most = if may_stall { 1 } else { (MAX_CLAIMED / run.range().group_items()) as u32 };
     // Each stalled group, with the number of groups that had finished when it stalled.
@@ -109,6 +125,7 @@ fn try_work(
         let mut group = idle.pop().map_or_else(|| Group::new(run), Ok)?;
         let mut progress = Progress::Finished;
         for number in claim.groups.clone() {
+            run.variant.optimise_if_hot(&stopwatch, run.job.settings.eager);
             group.update_packs()?;
             gate.before_group(group.is_racing() && threads > 1 && !may_stall);
             group.start_after(number, [0..claim.first_unfinished, claim.groups.start..number]);

@@ -10,7 +10,7 @@ use super::kernel::Value;
 use super::memory::Memory;
 use super::program::Executable;
 use super::progress::{self, RunningLaunch};
-use super::schedule::{Failure, Operation, Resource, Work};
+use super::schedule::{Done, Failure, Operation, Resource, Work};
 use super::storage::{Storage, StorageKind};
 use super::trace::Trace;
 use super::{native, report_unsupported, shared};
@@ -67,7 +67,7 @@ impl Operation for Launch {
         })
     }
 
-    fn run(&self, traced: bool) -> Result<Vec<Trace>, Failure> {
+    fn run(&self, traced: bool) -> Result<Done, Failure> {
         let mapped: Vec<_> = self.storages().filter(|used| !used.mappings.is_empty()).collect();
         let arguments: Vec<_> = self.arguments.iter().map(resolve).collect();
         let kernel = self.display_name();
@@ -100,7 +100,8 @@ impl Operation for Launch {
         let traces = traces.map(|footprint| Trace::Kernel { kernel: kernel.into(), footprint });
         let touches_mapped =
             |trace: &Trace| mapped.iter().any(|storage| storage.report_if_mapped(trace));
-        Ok(traces.filter(|trace| !touches_mapped(trace) && traced).collect())
+        let traces = traces.filter(|trace| !touches_mapped(trace) && traced).collect();
+        Ok(Done { traces, time: outcome.kernel_time })
     }
 }
 

@@ -9,7 +9,7 @@ use super::host::Stack;
 use super::mapping::Mapping;
 use super::memory::Memory;
 use super::misuse::allocations;
-use super::schedule::{Failure, Operation, Resource};
+use super::schedule::{Done, Failure, Operation, Resource};
 use super::shared;
 use super::storage::{Storage, StorageKind};
 use super::trace::{Origin, Trace};
@@ -183,8 +183,8 @@ impl Operation for Transfer {
         })
     }
 
-    fn run(&self, traced: bool) -> Result<Vec<Trace>, Failure> {
-        Ok(self.execute(traced))
+    fn run(&self, traced: bool) -> Result<Done, Failure> {
+        Ok(Done { traces: self.execute(traced), time: None })
     }
 }
 

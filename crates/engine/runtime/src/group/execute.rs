@@ -120,7 +120,7 @@ impl<'a> Executor<'a> {
         let context = &mut self.checker.context;
         (context.first_item, context.end_item) = (items.start as u64, items.end as u64);
         context.resume = resume.into();
-        if self.checker.memory.call_stack.is_none() {
+        if self.checker.memory.call_stack.is_none() && !code.is_quick() {
             return self.jump_to(code);
         }
         let ran = on_large_stack(|limit| {

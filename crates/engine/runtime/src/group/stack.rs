@@ -1,5 +1,5 @@
-//! A stack for kernels that make real calls. The host's thread may have too small a one, and a
-//! runaway recursion must end as a finding and never as a crash.
+//! A stack for kernels that make real calls or have large frames. The host's thread may have too
+//! small a one, and a runaway recursion must end as a finding and never as a crash.
 
 use std::cell::Cell;
 

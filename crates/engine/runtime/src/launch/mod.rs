@@ -7,11 +7,13 @@ mod queue;
 mod routines;
 mod run;
 mod shadows;
+mod stopwatch;
 mod variant;
 
 pub use monitor::Monitor;
 pub use objects::Object;
 pub use run::{Job, Outcome, Run};
 pub use shadows::ShadowCache;
+pub(crate) use stopwatch::Stopwatch;
 pub use variant::CompiledKernel;
 pub(crate) use variant::Variant;

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use clscope_abi::{Request, Step};
 use clscope_analysis::Kernel;
@@ -12,10 +12,15 @@ use clscope_instrument::{Tables, instrument_routine};
 use clscope_ir::FunctionId;
 use clscope_plan::Plan;
 
+use super::stopwatch::Stopwatch;
+use super::variant::first_tier;
+
 pub(crate) struct Routines {
     compiled: Box<[OnceLock<Result<Routine, Error>>]>,
     /// The table that generated code calls through.
     addresses: Box<[AtomicU64]>,
+    /// The nanoseconds that it takes to optimise those which began as quick code.
+    deferred_time: AtomicU64,
 }
 
 struct Routine {
@@ -29,6 +34,7 @@ impl Routines {
         Routines {
             compiled: each().map(|_| OnceLock::new()).collect(),
             addresses: each().map(|_| AtomicU64::new(0)).collect(),
+            deferred_time: AtomicU64::new(0),
         }
     }
 
@@ -46,13 +52,30 @@ impl Routines {
         id: FunctionId,
     ) -> Result<(), Error> {
         let index = id.as_u32() as usize;
-        let compiled = self.compiled[index].get_or_init(|| {
+        let compile = || {
             let (function, requests) = instrument_routine(kernel, plan, tables, id)?;
-            Ok(Routine { code: clscope_codegen::compile_routine(&function)?, requests })
-        });
+            let code = clscope_codegen::compile_routine(&function, first_tier(plan))?;
+            self.deferred_time.fetch_add(code.deferred_time().as_nanos() as u64, Relaxed);
+            Ok(Routine { code, requests })
+        };
+        let compiled = Stopwatch::paused(|| self.compiled[index].get_or_init(compile));
         self.addresses[index]
             .store(compiled.as_ref().map_err(Error::clone)?.code.address(), Release);
         Ok(())
+    }
+
+    pub fn deferred_time(&self) -> u64 {
+        self.deferred_time.load(Relaxed)
+    }
+
+    /// Optimises the routines that have been called so far.
+    pub fn optimise(&self) {
+        for (compiled, address) in self.compiled.iter().zip(&self.addresses) {
+            if let Some(Ok(Routine { code, .. })) = compiled.get() {
+                code.optimise();
+                address.store(code.address(), Release);
+            }
+        }
     }
 
     /// The requests of a routine that is running.

@@ -1,7 +1,7 @@
 //! One launch from its start to its outcome.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use clscope_analysis::{Kernel, Program};
 use clscope_base::{Binding, Block, Error, Launch, NdRange, ObjectId, Settings};
@@ -43,6 +43,8 @@ pub struct Outcome {
     pub output: Vec<u8>,
     pub footprints: Vec<Footprint>,
     pub profile: Option<Profile>,
+    /// How long the groups ran, without any compilation. None under a debugger.
+    pub kernel_time: Option<Duration>,
 }
 
 /// The state that the groups of a running launch share.
@@ -50,6 +52,7 @@ pub struct Run<'a> {
     pub job: Job<'a>,
     pub kernel: &'a Kernel,
     pub(crate) began: Instant,
+    pub(crate) kernel_time: OnceLock<Duration>,
     pub(crate) plan: Plan,
     pub(crate) variant: Arc<Variant>,
     pub(crate) layout: Layout,
@@ -137,6 +140,7 @@ impl<'a> Run<'a> {
             profile: variant.tables.probes.as_ref().map(|it| Totals::new(it, plan.sub_group_size)),
             began: Instant::now(),
             found: Mutex::default(),
+            kernel_time: OnceLock::new(),
             added_shadows: AddedShadows::default(),
             queue: Queue::new(groups),
             log: Log::default(),
@@ -158,7 +162,8 @@ impl<'a> Run<'a> {
             return Err(error);
         }
         self.check_early_reads();
-        let mut outcome = Outcome { findings: self.findings(), ..Outcome::default() };
+        let (findings, kernel_time) = (self.findings(), self.kernel_time.get().copied());
+        let mut outcome = Outcome { findings, kernel_time, ..Outcome::default() };
         let Run { job, kernel, variant, objects, found, shadows, epochs, profile, .. } = self;
         let (range, sites) = (job.launch.range, &variant.tables.sites);
         if job.launch.wants_footprints {

@@ -131,7 +131,9 @@ impl GlobalShadows {
                 let (allocation, info) = (allocation.clone(), info.clone());
                 let mut footprint =
                     Footprint::new(allocation, kernel.clone(), range, info, 1 << shift);
-                for index in cells.touched.take(bound.start >> shift..bound.end.div_ceil(1 << shift)) {
+                for index in
+                    cells.touched.take(bound.start >> shift..bound.end.div_ceil(1 << shift))
+                {
                     if let Some(record) = cells.strongest(index, self.shadow_context(epochs)) {
                         let who =
                             WorkItem { group: epochs.group(record.epoch()), item: record.item() };

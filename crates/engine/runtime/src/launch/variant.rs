@@ -1,5 +1,5 @@
-//! A kernel's machine code, with a variant for each plan. Pack code is compiled only once the
-//! kernel has run for long enough to pay for that.
+//! A kernel's machine code, with a variant for each plan. Pack code, and the optimised code of a
+//! long kernel, are compiled only once the kernel has run for long enough to pay for that.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU64;
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use clscope_abi::Repeat;
 use clscope_analysis::Kernel;
 use clscope_base::{Error, without_panic};
-use clscope_codegen::Code;
+use clscope_codegen::{Code, Tier};
 use clscope_instrument::{Tables, instrument, instrument_packs};
 use clscope_plan::Plan;
 use clscope_vectorize::vectorize;
@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::routines::Routines;
+use super::stopwatch::Stopwatch;
 
 /// How many versions of pack code a variant may have. The first counts no repeats, and each later
 /// one counts those of more bugs.
@@ -50,24 +51,35 @@ pub(crate) struct Variant {
     pub routines: Routines,
     /// The time per work-item in the last launch, in picoseconds, or 0 before the first launch.
     pub item_time: AtomicU64,
-    /// How many more nanoseconds the variant must run before its pack code is compiled. This starts
-    /// as the time that the scalar code took to compile.
-    time_until_packs: AtomicU64,
+    /// The nanoseconds that the finished launches have run for.
+    run_time: AtomicU64,
+    /// The nanoseconds that the scalar code took to compile, or would have if it were not quick.
+    compile_time: u64,
+    /// The deferred time of all the quick code that has been optimised since.
+    optimised_time: AtomicU64,
     packs: [OnceLock<Option<Code>>; PACK_VERSIONS],
     /// The sites whose repeats the latest pack code counts. The lock is held during compilation.
     counted: Mutex<BTreeSet<u64>>,
+}
+
+/// `--unoptimised` keeps to quick code, so that the comparisons of modes test it on every kernel.
+pub(super) fn first_tier(plan: &Plan) -> Tier {
+    if plan.fast_paths { Tier::ByCost } else { Tier::Quick }
 }
 
 impl Variant {
     fn new(kernel: &Kernel, plan: &Plan) -> Result<Variant, Error> {
         let began = Instant::now();
         let (function, tables) = instrument(kernel, plan)?;
+        let code = clscope_codegen::compile(function, first_tier(plan))?;
         Ok(Variant {
-            code: clscope_codegen::compile(function)?,
+            compile_time: (began.elapsed() + code.deferred_time()).as_nanos() as u64,
+            code,
             tables,
             routines: Routines::new(kernel),
             item_time: AtomicU64::new(0),
-            time_until_packs: AtomicU64::new(began.elapsed().as_nanos() as u64),
+            run_time: AtomicU64::new(0),
+            optimised_time: AtomicU64::new(0),
             packs: Default::default(),
             counted: Mutex::default(),
         })
@@ -75,13 +87,31 @@ impl Variant {
 
     /// Whether pack code exists or is worth compiling, in a launch that started at `began`.
     pub fn is_due_for_packs(&self, began: Instant) -> bool {
-        self.packs[0].get().is_some()
-            || began.elapsed().as_nanos() as u64 >= self.time_until_packs.load(Relaxed)
+        self.packs[0].get().is_some() || self.has_run_for(self.compile_time, began.elapsed())
     }
 
     pub fn note_time(&self, spent: Duration) {
-        let left = self.time_until_packs.load(Relaxed).saturating_sub(spent.as_nanos() as u64);
-        self.time_until_packs.store(left, Relaxed);
+        self.run_time.fetch_add(spent.as_nanos() as u64, Relaxed);
+    }
+
+    fn has_run_for(&self, nanoseconds: u64, in_this_launch: Duration) -> bool {
+        self.run_time.load(Relaxed) + in_this_launch.as_nanos() as u64 >= nanoseconds
+    }
+
+    /// Optimises the quick code once it has run for twice as long as that takes, since it then
+    /// takes about half the time. Call this between groups.
+    #[inline]
+    pub fn optimise_if_hot(&self, launch: &Stopwatch, is_eager: bool) {
+        let time = self.code.deferred_time().as_nanos() as u64 + self.routines.deferred_time();
+        if time > self.optimised_time.load(Relaxed)
+            && (is_eager || self.has_run_for(2 * time, launch.elapsed()))
+            && self.optimised_time.fetch_max(time, Relaxed) < time
+        {
+            Stopwatch::paused(|| {
+                self.code.optimise();
+                self.routines.optimise();
+            });
+        }
     }
 
     /// The pack code that counts the repeats at these sites, compiled if necessary.
@@ -105,10 +135,11 @@ impl Variant {
             counted.extend(repeats);
             let counted = if version == 0 { repeats } else { &counted };
             let may_race = counted.iter().any(|&place| Repeat::Race.is_kind_of(place));
-            let made = without_panic(|| {
+            let compile = || {
                 let function = vectorize(instrument_packs(kernel, plan, counted), may_race);
                 function.map(clscope_codegen::compile_packs).transpose()
-            });
+            };
+            let made = Stopwatch::paused(|| without_panic(compile));
             let failure = made.as_ref().err().cloned();
             self.packs[version].get_or_init(|| made.unwrap_or_default());
             failure.map_or(Ok(()), Err)?;

@@ -1,6 +1,7 @@
 //! What a command does, and what is known of it afterwards.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use clscope_engine::Allocation;
 use parking_lot::Mutex;
@@ -17,8 +18,15 @@ pub trait Operation: Send {
     fn resources(&self) -> Vec<Resource>;
     fn uses(&self, allocation: &Allocation) -> bool;
     fn uses_host_memory(&self) -> bool;
-    /// Returns the bytes that the operation touched, if `traced` asks for them.
-    fn run(&self, traced: bool) -> Result<Vec<Trace>, Failure>;
+    fn run(&self, traced: bool) -> Result<Done, Failure>;
+}
+
+#[derive(Default)]
+pub struct Done {
+    /// The bytes that the operation touched, if it was `traced`.
+    pub traces: Vec<Trace>,
+    /// The time that event profiling gives, if it is not all that the operation took.
+    pub time: Option<Duration>,
 }
 
 pub enum Work {
@@ -93,6 +101,13 @@ impl Command {
         }
     }
 
+    /// Moves the command's start to this long ago, so that it leaves out compilation.
+    pub(super) fn took(&self, time: Duration) {
+        let mut progress = self.progress.lock();
+        let started = host::nanoseconds().saturating_sub(time.as_nanos() as u64);
+        progress.started = progress.started.max(started);
+    }
+
     pub(super) fn follow_host_time_of(&self, earlier: &Command) {
         self.host_time.fetch_max(earlier.host_time.load(Relaxed), Relaxed);
     }
@@ -123,12 +138,12 @@ impl Work {
         matches!(self, Work::Call(_)) || self.operation().is_some_and(Operation::uses_host_memory)
     }
 
-    pub(super) fn run(&mut self, traced: bool) -> Result<Vec<Trace>, Failure> {
+    pub(super) fn run(&mut self, traced: bool) -> Result<Done, Failure> {
         match self {
             Work::Launch(operation) | Work::Transfer(operation) => return operation.run(traced),
             Work::Call(call) => std::mem::replace(call, Box::new(|| {}))(),
             Work::Nothing => {}
         }
-        Ok(Vec::new())
+        Ok(Done::default())
     }
 }

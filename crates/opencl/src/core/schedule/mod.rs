@@ -21,7 +21,7 @@ use std::time::Instant;
 use clscope_engine::Allocation;
 use clscope_report::client;
 
-pub use command::{Command, Failure, Fence, Operation, Status, Work};
+pub use command::{Command, Done, Failure, Fence, Operation, Status, Work};
 pub use contention::Resource;
 pub use graph::{Listener, QueueId, QueueOrdering};
 
@@ -255,7 +255,8 @@ fn run(state: &mut Lock, job: Job) {
     };
     let records = state.unlocked(|| {
         let run = AssertUnwindSafe(|| {
-            let traces = failure.map_or_else(|| work.run(traced), Err)?;
+            let Done { traces, time } = failure.map_or_else(|| work.run(traced), Err)?;
+            time.into_iter().for_each(|time| command.took(time));
             Ok(traces.into_iter().map(|t| Record::new(command.point, t, keeps_values)).collect())
         });
         catch_unwind(run).unwrap_or_else(|_| {
