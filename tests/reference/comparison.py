@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from .language import SUB_GROUP_SIZE
@@ -67,8 +67,12 @@ def wrong_findings(bugs, reported, lines_before):
         if kind == "uninitialized":
             found |= {Finding(kind, severity, name, (line,)) for line in lines}
             cut_short |= {(kind, name)} if len(sites) >= MOST_SITES else set()
+        elif "lockstep" in finding:
+            found |= {Finding(kind, severity, name, (line,), in_lockstep=True) for line in lines}
         else:
             found.add(Finding(kind, severity, name, tuple(lines)))
+    for name, count in Counter(it["object"] for it in reported if "lockstep" in it).items():
+        yield from [f"{count} findings for lock step on {name}"] * (count > 1)
     for finding in found.difference(*(bug.findings for bug in bugs)):
         yield f"false alarm: {show(finding)}"
     for bug in bugs:
@@ -87,6 +91,7 @@ def wrong_bytes(expected, results):
 
 def show(finding):
     name = f" of {finding.object}" if finding.object else ""
+    name += " in lock step" * finding.in_lockstep
     return f"{finding.severity}[{finding.kind}]{name} at {' and '.join(map(str, finding.lines))}"
 
 

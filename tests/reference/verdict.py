@@ -15,6 +15,8 @@ class Finding(NamedTuple):
     severity: str
     object: str | None
     lines: tuple
+    # The finding is the one for all the races on its object that lock step orders.
+    in_lockstep: bool = False
 
 
 class Bug(NamedTuple):
@@ -32,6 +34,13 @@ class Verdict:
         for race in self.races:
             self.races_of[race.first].append(race)
             self.races_of[race.second].append(race)
+        # Even a later read of these bytes depends on the order of the writes.
+        self.contested = {
+            (race.storage, address)
+            for race in self.races
+            if race.first.writes and race.second.writes and not race.stores_equal_values
+            for address in race.bytes
+        }
         self.results, self.known_bugs = self.determined_bytes(), {}
 
     def bugs(self, shows):
@@ -45,7 +54,9 @@ class Verdict:
 
     def is_determined(self, value):
         """Whether a value is the same in whatever order the work-items run."""
+        addresses = ((read.storage, address) for read in value.reads for address in read.bytes)
         is_racy = any(read in self.races_of for read in value.reads)
+        is_racy |= not self.contested.isdisjoint(addresses)
         return not (is_racy or value.undefined or value.is_arbitrary)
 
     def determined_bytes(self):
@@ -77,19 +88,27 @@ class Verdict:
     def data_races(self, shows):
         """One race may stand for others on its bytes, but never a warning for an error."""
         races = [it for it in self.races if not follows_bad_read(it, shows)]
-        on_byte = defaultdict(set)
+        on_byte, in_lockstep = defaultdict(set), defaultdict(set)
         for race in races:
             for address in race.bytes:
                 on_byte[race.storage, address].add(race_finding(race))
+            if race.severity == "error" and self.is_in_sub_group(race):
+                in_lockstep[race.storage] |= lockstep_findings(race)
         # Equal stores are no bug, but they may be the pair that is named for another race.
         for race in (race for race in races if not self.is_excused(race)):
             addresses = {*race.first.bytes, *race.second.bytes}
             nearby = set().union(*(on_byte[race.storage, address] for address in addresses))
+            # Which races of a sub-group lock step orders is left to the model in `lockstep`.
+            if race.severity == "warning" or self.is_in_sub_group(race):
+                nearby |= in_lockstep[race.storage]
             findings = frozenset(it for it in nearby if it.severity in ("error", race.severity))
             may_be_equal = race.is_between_stores and not self.has_known_values(race)
             has_diverged = race.first.after_divergence or race.second.after_divergence
             may_be_hidden = has_diverged and shows("barrier-divergence", None)
             yield Bug(findings, is_certain=not (may_be_equal or may_be_hidden))
+
+    def is_in_sub_group(self, race):
+        return self.kernel.share(["sub_group"], race.first.item, race.second.item)
 
     def undefined_uses(self, shows):
         for line, value in self.trace.uses:
@@ -136,6 +155,11 @@ def follows_bad_read(race, shows):
 def race_finding(race):
     lines = tuple(sorted({race.first.line, race.second.line}))
     return Finding("data-race", race.severity, race.storage.name, lines)
+
+
+def lockstep_findings(race):
+    """One for each line, since the finding lists several races' lines."""
+    return {Finding("data-race", "error", race.storage.name, (it.line,), True) for it in race[:2]}
 
 
 def undefined_findings(origins, line):

@@ -94,8 +94,8 @@ def wrong_plain_races(array, races, reported):
 
 
 def wrong_lockstep_races(array, races, reported, is_excused):
-    possible = set() if is_excused else {race.lines for race in races if race.order != UNORDERED}
-    if len(reported) > 1 or not possible.issuperset(reported):
+    possible = {line for race in races if race.order != UNORDERED for line in race.lines}
+    if len(reported) > (0 if is_excused else 1) or not all(map(possible.issuperset, reported)):
         yield f"false alarm: races on {array} that lock step orders, at {reported}"
     is_due = any(race.is_certain for race in races) and all(it.order == ORDERED for it in races)
     if is_due and not is_excused and not reported:

@@ -34,8 +34,8 @@ class Fork(NamedTuple):
 
     arm: range
     alternative: range
-    # The alternative starts in the iteration of the branch, and ends before the next one.
-    is_same_iteration: bool
+    # The arm leaves a loop. A compiler may move it behind the loop, which lock step then orders.
+    leaves_loop: bool
 
 
 @dataclass(eq=False)
@@ -111,7 +111,7 @@ class SubGroup:
     def close_scope(self):
         """Returns the lanes that jumped to the end of the innermost scope."""
         scope, now = self.scopes.pop(), len(self.masks)
-        self.forks += [Fork(arm, range(start, now), same) for arm, start, same in scope.arms]
+        self.forks += [Fork(arm, range(start, now), leaves) for arm, start, leaves in scope.arms]
         return scope.left
 
     def block(self, body, mask):
@@ -160,7 +160,7 @@ class SubGroup:
         return next(scope for scope in reversed(self.scopes) if scope.keyword == keyword)
 
     def branch(self, statement, mask):
-        taken, spans, jumps, rest = self.passing(statement.condition, mask), [], [], set()
+        taken, arms, rest = self.passing(statement.condition, mask), [], set()
         for body, lanes in (statement.then, taken), (statement.otherwise, mask - taken):
             jump = body[-1].keyword if body and isinstance(body[-1], ast.Jump) else None
             leaves_loop = jump in ("break", "return") and len(self.scopes) > 1
@@ -168,14 +168,13 @@ class SubGroup:
             self.leaving += leaves_loop
             rest |= yield from self.block(body, lanes)
             self.leaving -= leaves_loop
-            spans.append(range(start, len(self.masks)))
-            jumps.append(jump)
-        self.forks.append(Fork(*spans, True))
-        for span, jump in zip(spans, jumps, strict=True):
+            arms.append((range(start, len(self.masks)), jump, leaves_loop))
+        (then, _, then_leaves), (otherwise, _, otherwise_leaves) = arms
+        self.forks.append(Fork(then, otherwise, then_leaves or otherwise_leaves))
+        for steps, jump, leaves_loop in arms:
             if jump:
-                # Its alternative is the rest of this iteration, and then all that the jump skips.
-                for scope in {self.scopes[-1], self.target_of(jump)}:
-                    scope.arms.append((span, len(self.masks), scope is self.scopes[-1]))
+                # All that the jump skips is an alternative to its arm.
+                self.target_of(jump).arms.append((steps, len(self.masks), leaves_loop))
         return rest
 
     def loop(self, loop, mask):

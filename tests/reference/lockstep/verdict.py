@@ -57,4 +57,4 @@ def order(first, second):
     between = sub_group.masks[first.step : second.step + 1]
     if not forks or any({first.lane, second.lane} <= mask for mask in between):
         return ORDERED
-    return UNORDERED if any(fork.is_same_iteration for fork in forks) else EITHER
+    return EITHER if any(fork.leaves_loop for fork in forks) else UNORDERED
