@@ -67,7 +67,7 @@ def main() -> None:
     sizes = f"-DITEMS={ITEMS} -DGROUP={GROUP} -DREPEATS={REPEATS} -DSIDE={SIDE}"
     program = cl.Program(context, SOURCE).build(f"-cl-std=CL3.0 -w {sizes}")
     floats = np.ones(ITEMS * (REPEATS + 1), np.float32)
-    arguments = [
+    arguments: list[cl.Buffer | cl.Image] = [
         *(cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=floats) for _ in range(2)),
         image(context, cl.channel_type.UNORM_INT8, np.ones(4 * SIDE**2, np.uint8)),
         image(context, cl.channel_type.HALF_FLOAT, np.ones(4 * SIDE**2, np.float16)),

@@ -386,8 +386,14 @@ def test_gdb_follows_one_lane_in_lock_step(gdb, app):
             "while (atomic_cmpxchg(a, 0, 1)); a[1] = a[1] * 2 + me; atomic_xchg(a, 0);",
             [0, 503, 2, 3, 4, 5, 6, 7],
         ),
+        # A long loop is no such wait.
+        (
+            "volatile global int *v = a; if (me) for (int i = 0; i < 3000; i++) v[me] += 1;"
+            "if (!me) v[0] = v[1];",
+            [3001, 3001, 3002, 3003, 3004, 3005, 3006, 3007],
+        ),
     ],
-    ids=["copy", "lock"],
+    ids=["copy", "lock", "long"],
 )
 def test_lock_step(host, launch_file, body, expected):
     source = f"kernel void k(global int *a) {{ int me = get_local_id(0); {body} }}"

@@ -168,9 +168,10 @@ def test_lanes_that_synchronise_run_to_their_end(check, launch, name):
 
 
 @pytest.mark.parametrize("name", [*ORDERED, *CORRECT])
-def test_the_profiler_and_the_debugger_compute_the_same(binary, run, launch, name):
+def test_the_other_commands_compute_the_same(binary, run, launch, name):
     body, expected = (ORDERED | CORRECT)[name]
     assert stored(run(binary, "profile", *OPTIONS, launch(body))) == expected
+    assert stored(run(binary, "host", *OPTIONS, launch(body))) == expected
     commands = "break k.cl:5\nrun\ndelete\ncontinue\n"
     debugged = run(binary, "debug", "--lockstep", *OPTIONS, launch(body), input=commands)
     assert stored(debugged) == expected, debugged.stdout + debugged.stderr

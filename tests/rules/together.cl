@@ -168,6 +168,35 @@ KERNEL(ok_tile_changed_after_its_copy) {
     wait_group_events(1, &done);
     out[G] = ++tile[7 - L];
 }
+KERNEL(ok_strided_copies_of_two_groups_interleave) {
+    local int2 tile[8];
+    event_t done = async_work_group_strided_copy(tile, (global int2 *)in + G / 8, 8, 2, 0);
+    wait_group_events(1, &done);
+    done = async_work_group_strided_copy((global int2 *)out + G / 8, tile, 8, 3, 0);
+    wait_group_events(1, &done);
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    fresh[G] = 1 / (out[6 * L + G / 8 * 2 + 1] == 4 * L + G / 8 * 2 + 1);
+}
+KERNEL(strided_copies_of_two_groups_meet) {
+    local int tile[8];
+    tile[L] = G;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    event_t done = async_work_group_strided_copy(out + G / 8 * 21, tile, 8, 3, 0); // data-race
+    wait_group_events(1, &done);
+}
+KERNEL(ok_two_groups_copy_the_same) {
+    local int tile[8];
+    tile[L] = L + 1;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    event_t done = async_work_group_copy(out, tile, 8, 0);
+    wait_group_events(1, &done);
+}
+KERNEL(copy_reads_what_another_group_writes) {
+    local int tile[8];
+    event_t done = async_work_group_strided_copy(tile, out, 8, 2, 0); // data-race
+    wait_group_events(1, &done);
+    if (G == 15) out[14] = 1;
+}
 KERNEL(wait_for_only_one_copy) {
     local int tile[16];
     event_t first = async_work_group_copy(tile, in, 8, 0);

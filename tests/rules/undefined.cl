@@ -39,7 +39,21 @@ KERNEL(local_counter) {
 }
 KERNEL(across_a_barrier) { int x; if (L) x = 1; barrier(CLK_LOCAL_MEM_FENCE); out[G] = x; } // uninitialized
 KERNEL(through_a_reduction) { int x; if (L) x = 1; out[G] = work_group_reduce_add(x); } // uninitialized
+KERNEL(through_a_scan) { int x; if (L != 6) x = 1; out[G] = sub_group_scan_exclusive_add(x); } // uninitialized
+KERNEL(through_a_shuffle) { int x; if (L) x = 1; out[G] = sub_group_shuffle_xor(x, 1) + 1; } // uninitialized
+KERNEL(through_a_selector) { int x; if (L) x = 1; out[G] = sub_group_shuffle(G, x); } // uninitialized
+KERNEL(from_an_absent_lane) { if (L) out[G] = sub_group_shuffle(G, 0) + 1; } // uninitialized
+KERNEL(through_a_ballot) { int x; if (L != 2) x = 1; out[G] = sub_group_ballot(x).x & 4; } // uninitialized
 
+KERNEL(ok_last_of_a_scan) { int x; if (L != 7) x = 1; out[G] = sub_group_scan_exclusive_add(x); }
+KERNEL(ok_other_cluster) {
+    int x;
+    if (L < 4) x = 1;
+    x = sub_group_clustered_reduce_add(x, 4);
+    if (L < 4) out[G] = x;
+}
+KERNEL(ok_lane_not_shuffled) { int x; if (L) x = 1; out[G] = sub_group_shuffle(x, L | 1) + 1; }
+KERNEL(ok_other_votes) { int x; if (L != 2) x = 1; out[G] = sub_group_ballot(x).x & 3; }
 KERNEL(ok_plain_copy) { out[G] = fresh[G]; }
 KERNEL(ok_copy_through_variables) {
     local int tile[8];

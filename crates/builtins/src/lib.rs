@@ -22,7 +22,7 @@ mod rounding;
 mod term;
 mod vector;
 
-pub use combine::{combine, identity};
+pub use combine::{accumulate, combine, identity};
 
 /// The type and number of a result's lanes. A builtin without a result has `(Type::Void, 0)`.
 pub type Shape = (clscope_ir::Type, usize);

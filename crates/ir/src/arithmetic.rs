@@ -162,6 +162,7 @@ impl BinaryOp {
         }
     }
 
+    #[inline(always)]
     pub fn apply(self, ty: Type, a: u64, b: u64) -> u64 {
         let (sa, sb) = (ty.signed(a), ty.signed(b));
         let (width, count) = (ty.bits(), b as u32 % ty.bits());

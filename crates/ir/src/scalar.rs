@@ -27,6 +27,7 @@ impl Type {
         u64::from(self.bits()).div_ceil(8)
     }
 
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Type::Void => 0,
@@ -57,11 +58,13 @@ impl Type {
     }
 
     /// The bits of a value of this type that has every bit set.
+    #[inline]
     pub fn mask(self) -> u64 {
         u64::MAX.checked_shr(64 - self.bits()).unwrap_or(0)
     }
 
     /// Reads the bits of a value of this type as a signed number.
+    #[inline]
     pub fn signed(self, bits: u64) -> i64 {
         let unused = 64 - self.bits();
         ((bits << unused) as i64) >> unused

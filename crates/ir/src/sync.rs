@@ -89,6 +89,7 @@ pub enum CollectiveOp {
 
 impl Combine {
     /// None for those on floats.
+    #[inline]
     pub fn on_integers(self) -> Option<BinaryOp> {
         Some(match self {
             Combine::Add => BinaryOp::Add,

@@ -14,6 +14,12 @@ pub struct Turn {
     pub may_end_polling: bool,
 }
 
+/// For about how many iterations a full sub-group's lanes may stay in a spin loop while another
+/// lane waits for them to leave it. `is_awaited` says that they seem to wait for that very lane.
+pub fn patience(is_awaited: bool) -> u32 {
+    if is_awaited { 1 << 10 } else { 1 << 20 }
+}
+
 /// One work-item's latest execution of one access. The visits are a table at the start of the saved
 /// values, with a row for each access that needs lock step.
 #[repr(C)]

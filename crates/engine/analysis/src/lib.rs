@@ -27,6 +27,6 @@ pub use gathers::Gather;
 pub use kernel::{Kernel, KernelIndex, Role};
 pub use normalise::{MOST_LANES, copy_unit};
 pub use objects::{DeclaredObject, Objects, local_stride};
-pub use polling::Polling;
+pub use polling::{Polling, polls};
 pub use program::Program;
 pub use synchronisation::Synchronisation;

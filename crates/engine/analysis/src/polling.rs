@@ -17,7 +17,7 @@ pub struct Polling {
 }
 
 /// Whether an access may see another work-item's write with no barrier between them.
-pub(crate) fn polls(access: &MemoryAccess) -> bool {
+pub fn polls(access: &MemoryAccess) -> bool {
     matches!(access.effect, Effect::Atomic(_))
         || access.effect.reads() && matches!(access.extent, Extent::Scalars(it) if it.volatile)
 }

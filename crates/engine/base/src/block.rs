@@ -107,6 +107,7 @@ impl Block {
         unsafe { raw::write(self.pointer(offset, bytes) as u64, bytes, bits) }
     }
 
+    #[inline]
     pub fn write_all(&self, offset: u64, data: &[u8]) {
         // SAFETY: as in `fill`.
         unsafe { self.pointer(offset, data.len() as u64).copy_from(data.as_ptr(), data.len()) }

@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 use std::sync::Arc;
 
+use clscope_abi::collectives::result_count;
 use clscope_base::NdRange;
 use clscope_ir::sync::{Collective, Combine};
 use clscope_ir::{ImageOp, PrintfArgument, Query, Type};
@@ -96,7 +97,7 @@ impl Request {
             | Request::Step { .. }
             | Request::SyncBeforeReturn
             | Request::AssertionFailed => 0,
-            Request::Collective(collective) => usize::from(collective.lanes).max(4),
+            Request::Collective(collective) => result_count(*collective),
             Request::Image(_) => 4,
             _ => 1,
         }

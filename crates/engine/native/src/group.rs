@@ -3,11 +3,9 @@
 use std::ops::Range;
 use std::ptr;
 
-use clscope_abi::Scalar;
-use clscope_abi::collectives::{self, Member};
+use clscope_abi::collectives::{Members, result_count, takes_operands};
 use clscope_base::{Block, Error, coordinates};
 use clscope_ir::Language;
-use clscope_ir::sync::CollectiveOp;
 
 use crate::Run;
 use crate::abi::Item;
@@ -39,12 +37,12 @@ pub(crate) struct Group<'a> {
 impl<'a> Group<'a> {
     pub fn new(run: &'a Run<'a>) -> Result<Group<'a>, Error> {
         let (mut addresses, mut locals, mut blocks) = (run.addresses.clone(), vec![], vec![]);
-        let mut contended = run.contended.ranges.clone();
+        let mut contended = run.lockstep.ranges.clone();
         for &(index, bytes) in &run.locals {
             let block = Block::plain(bytes).ok_or(Error::OutOfMemory)?;
             addresses[index] = block.address();
             let range = block.address()..block.address() + bytes;
-            contended.extend(run.contended.locals.contains(&index).then(|| range.clone()));
+            contended.extend(run.lockstep.locals.contains(&index).then(|| range.clone()));
             locals.push(range);
             blocks.push(block);
         }
@@ -108,12 +106,12 @@ impl<'a> Group<'a> {
     /// one, and does not wait for work-items that have finished.
     pub fn advance(&mut self) -> Progress {
         self.show_addresses();
-        let (size, stacks) = (self.run.sub_group_size as usize, &self.run.device.stacks);
+        let size = self.run.sub_group_size as usize;
         let (mut spins, mut may_return, mut scratch) = (0, false, Position::default());
         while self.items.iter().any(Option::is_some) {
             let (mut has_spun, mut has_returns) = (false, false);
             for lanes in self.items.chunks_mut(size) {
-                let turn = take_turn(lanes, stacks, may_return, &mut scratch);
+                let turn = take_turn(lanes, self.run, may_return, &mut scratch);
                 has_spun |= turn == Turn::Spun;
                 has_returns |= turn == Turn::BeforeReturn;
             }
@@ -155,20 +153,17 @@ pub(crate) fn meet(scope: &mut [Option<Suspended>], is_present: impl Fn(&Suspend
         collective = Some(suspended.rendezvous()?.collective?.0);
         Some((id, suspended.words()))
     });
-    let mut present: Vec<(u32, &mut [u64])> = present.collect();
+    let (ids, mut words): (Vec<u32>, Vec<&mut [u64]>) = present.unzip();
     let Some(collective) = collective else { return };
-    let is_ballot = collective.op == CollectiveOp::Ballot;
-    let lane = |lane: usize| {
-        let member = |(id, words): &(u32, &mut [u64])| Member {
-            id: *id,
-            selector: Scalar::defined(words[1]),
-            given: Scalar::defined(words[2 + if is_ballot { 0 } else { lane }]),
-        };
-        collectives::results(collective, &present.iter().map(member).collect::<Vec<_>>(), lane)
-    };
-    let lanes: Vec<_> =
-        (0..if is_ballot { 4 } else { collective.lanes.into() }).map(lane).collect();
-    for (lane, results) in lanes.into_iter().enumerate() {
-        present.iter_mut().zip(results).for_each(|((_, words), it)| words[lane] = it.value);
+    let mut members = Members::default();
+    members.ids = ids;
+    members.selectors.values.extend(words.iter().map(|words| words[1]));
+    for result in 0..result_count(collective) {
+        if takes_operands(collective, result) {
+            members.given.clear();
+            members.given.values.extend(words.iter().map(|words| words[2 + result]));
+        }
+        members.compute(collective, result);
+        words.iter_mut().zip(&members.given.values).for_each(|(words, &it)| words[result] = it);
     }
 }

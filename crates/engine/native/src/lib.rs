@@ -32,7 +32,7 @@ use fiber::Stacks;
 use group::{Group, Progress};
 pub use library::Libraries;
 use library::Library;
-use lockstep::Contended;
+use lockstep::Lockstep;
 
 /// Maps source locations as the compiler saw them to locations in the user's files.
 pub type Locate<'a> = &'a dyn Fn(Vec<Place>) -> Vec<Place>;
@@ -66,7 +66,7 @@ struct Run<'a> {
     own_stacks: Option<u64>,
     /// A work-item may loop until another work-item writes something.
     spins: bool,
-    contended: Contended,
+    lockstep: Lockstep,
     /// The table for [`abi::Item::addresses`], with the entries for local memory still unset.
     addresses: Vec<u64>,
     /// Each piece of local memory: its index among the addresses, and its size.
@@ -94,9 +94,9 @@ impl NativeDevice {
         let (_turn, module, kernel) = (self.turn.lock(), program.module(), program.kernel(index)?);
         let source = kernel.source();
         let sub_group_size = source.sub_group_size(self.sub_group_size);
-        let contended =
-            without_panic(|| Ok(Contended::of(program, &kernel, launch, sub_group_size)))?;
-        let in_lockstep = contended.is_some();
+        let lockstep =
+            without_panic(|| Ok(Lockstep::of(program, &kernel, launch, sub_group_size)))?;
+        let in_lockstep = lockstep.is_some();
         let library = libraries.load(module, self, in_lockstep, locate)?;
         let needs = library.needs(module, source.function);
         let globals = module.globals.keys().map(|id| program.region(id));
@@ -124,7 +124,7 @@ impl NativeDevice {
             sub_group_size,
             own_stacks: needs_own.then_some(stack_bytes),
             spins: !kernel.sync.spin_loops.is_empty(),
-            contended: contended.unwrap_or_default(),
+            lockstep: lockstep.unwrap_or_default(),
             locals: declared.chain(given).collect(),
             addresses,
             next_group: AtomicU64::new(0),

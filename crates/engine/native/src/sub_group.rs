@@ -1,11 +1,9 @@
 //! Chooses which lanes of a sub-group run next.
 
+use crate::Run;
 use crate::fiber::{Pause, Stacks, Suspended};
 use crate::group::{meet, resume};
 use crate::position::Position;
-
-/// How many iterations of a polling loop the lanes at later positions wait for.
-const PATIENCE: u64 = 1 << 10;
 
 /// Why a sub-group's turn ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,10 +20,11 @@ pub(crate) enum Turn {
 /// steps be a return. `next` is scratch space.
 pub(crate) fn take_turn(
     lanes: &mut [Option<Suspended>],
-    stacks: &Stacks,
+    run: &Run,
     mut may_return: bool,
     next: &mut Position,
 ) -> Turn {
+    let stacks = &run.device.stacks;
     loop {
         let is_ready = |lane: &Suspended| !lane.waits_for_all() && !lane.is_passed_over;
         let Some(first) = earliest(lanes, is_ready) else {
@@ -49,7 +48,7 @@ pub(crate) fn take_turn(
         }
         // The turn ends before the read, since `p[i].x = v` must store what it has just loaded.
         if has_spun {
-            pass_over_long_loop(lanes, next);
+            pass_over_long_loop(lanes, next, run.lockstep.patience);
             return Turn::Spun;
         } else if is_meeting {
             meet(lanes, is_due);
@@ -63,8 +62,8 @@ fn earliest(lanes: &[Option<Suspended>], among: impl Fn(&Suspended) -> bool) -> 
 }
 
 /// Lanes that have polled for long may be waiting for lanes at later positions, so those go first.
-fn pass_over_long_loop(lanes: &mut [Option<Suspended>], polling: &Position) {
-    if let Some(depth) = polling.loop_past(PATIENCE) {
+fn pass_over_long_loop(lanes: &mut [Option<Suspended>], polling: &Position, patience: u32) {
+    if let Some(depth) = polling.loop_past(patience.into()) {
         for lane in lanes.iter_mut().flatten().filter(|lane| !lane.waits_for_all()) {
             lane.is_passed_over |= lane.position.shares_loop(polling, depth);
         }

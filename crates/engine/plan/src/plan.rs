@@ -46,7 +46,7 @@ pub struct ClusterPlan {
     /// The kernel may read the cluster's memory, through this object or an alias.
     pub is_read: bool,
     /// The order in which a sub-group's lanes make these accesses may matter.
-    pub(crate) in_lockstep: bool,
+    pub in_lockstep: bool,
 }
 
 impl Plan {

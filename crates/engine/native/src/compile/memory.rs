@@ -1,8 +1,7 @@
 //! Translates plain accesses, copies and atomics.
 
-use clscope_analysis::{MOST_LANES, copy_unit};
+use clscope_analysis::{MOST_LANES, copy_unit, polls};
 use clscope_codegen::machine_type;
-use clscope_ir::access::{Effect, Extent, MemoryAccess};
 use clscope_ir::sync::{Atomic, AtomicOp, Combine};
 use clscope_ir::{Access, Function, Inst, Op, Type};
 use cranelift_codegen::ir::{AtomicRmwOp, InstBuilder, MemFlagsData, Value};
@@ -92,12 +91,6 @@ impl Translator<'_, '_> {
         };
         vec![self.body.arithmetic().word(old)]
     }
-}
-
-/// Whether an access may be waiting for another work-item's write.
-fn polls(access: &MemoryAccess) -> bool {
-    let is_volatile = matches!(access.extent, Extent::Scalars(it) if it.volatile);
-    matches!(access.effect, Effect::Atomic(_)) || access.effect.reads() && is_volatile
 }
 
 fn is_private(function: &Function, mut pointer: clscope_ir::Value) -> bool {

@@ -5,7 +5,7 @@ use clscope_base::ObjectId;
 use clscope_findings::AttemptedAccess;
 use clscope_findings::bugs::{Race, Use};
 use clscope_ir::Space;
-use clscope_race::AccessKind;
+use clscope_race::{AccessKind, Conflict};
 
 use super::Checker;
 use super::place::{Place, Position, mask};
@@ -81,6 +81,16 @@ impl Checker<'_> {
         access: ScalarAccess,
     ) -> Option<Race> {
         let conflict = self.races.check(&self.memory, here, place, access)?;
+        self.report_conflict(here, place, access, conflict)
+    }
+
+    pub(super) fn report_conflict(
+        &mut self,
+        here: Position,
+        place: Place,
+        access: ScalarAccess,
+        conflict: Conflict,
+    ) -> Option<Race> {
         let mut race = Race {
             attempt: AttemptedAccess {
                 kind: access.kind,

@@ -27,6 +27,7 @@ use clscope_ir::Loc;
 use rustc_hash::FxHashSet;
 
 use crate::launch::Run;
+pub(crate) use bulk::Strided;
 use definedness::Definedness;
 use diverged::Diverged;
 use lockstep::LockstepOrder;

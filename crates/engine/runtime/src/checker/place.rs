@@ -70,6 +70,12 @@ impl Place {
         Place { offset: self.offset + bytes, address: self.address + bytes, room, ..self }
     }
 
+    /// The place's first bytes.
+    pub fn first(self, bytes: u64) -> Place {
+        assert!(bytes <= self.room);
+        Place { room: bytes, ..self }
+    }
+
     pub fn untracked(self) -> Place {
         Place { is_tracked: false, ..self }
     }
@@ -88,6 +94,13 @@ impl Place {
         assert!(bytes <= self.room && self.writable);
         // SAFETY: as in `get`, and `locate` has found the memory writable.
         unsafe { raw::write(self.address, bytes, value) }
+    }
+
+    /// Stores a value's low bytes. Returns whether the place held them already.
+    pub(super) fn replace(self, bytes: u64, value: u64) -> bool {
+        let is_unchanged = self.get(bytes) == value & mask(bytes);
+        self.set(bytes, value & mask(bytes));
+        is_unchanged
     }
 
     pub fn update(self, bytes: u64, change: impl Fn(u64) -> Option<u64>) -> Result<u64, u64> {

@@ -11,7 +11,7 @@ use clscope_race::{NewAccess, Record, Scope, Timeline};
 use rustc_hash::FxHashSet;
 
 use super::memory::GroupMemory;
-use super::place::{Place, Position, mask};
+use super::place::{Place, Position};
 use crate::launch::Run;
 
 pub(crate) struct RaceDetector<'a> {
@@ -114,39 +114,57 @@ impl<'a> RaceDetector<'a> {
     /// Records an access, and returns the worst earlier one that it races with.
     pub(super) fn check(
         &mut self,
+        memory: &GroupMemory,
+        here: Position,
+        place: Place,
+        access @ ScalarAccess { bytes, kind, stored, .. }: ScalarAccess,
+    ) -> Option<Conflict> {
+        let mut worst = None;
+        let store = |at: u64, granule| {
+            stored.is_some_and(|value| place.plus(at).replace(granule, value >> (8 * at)))
+        };
+        let found = |_, conflict: Conflict| {
+            worst = worst.into_iter().chain([conflict]).min_by_key(|it| it.mildness(kind));
+        };
+        if !self.check_granules(memory, here, place.first(bytes), access, store, found) {
+            stored.into_iter().for_each(|value| place.set(bytes, value));
+        }
+        worst
+    }
+
+    /// Records accesses of one kind to all of a place. Returns false if those need no check. For each
+    /// granule's offset and size, `store` is as in [`Cells::check`]. `found` gets each conflict.
+    #[inline]
+    pub(super) fn check_granules(
+        &mut self,
         group_memory: &GroupMemory,
         here: Position,
         place: Place,
-        ScalarAccess { bytes, kind, scope, stored }: ScalarAccess,
-    ) -> Option<Conflict> {
+        ScalarAccess { bytes, kind, scope, .. }: ScalarAccess,
+        store: impl Fn(u64, u64) -> bool,
+        mut found: impl FnMut(u64, Conflict),
+    ) -> bool {
         let (object, memory) = (group_memory.object(place.object).1, place.memory);
         // An access narrower than a granule has been proved not to race.
         let race_cells =
             object.race_cells.filter(|(_, shift)| place.is_tracked && bytes >> shift != 0);
-        let Some((first, shift)) = race_cells else {
-            stored.into_iter().for_each(|value| place.set(bytes, value));
-            return None;
-        };
+        let Some((first, shift)) = race_cells else { return false };
         let scope = scope.within(memory);
         let record =
             Record::new(self.clock.timeline.epoch[memory], kind, scope, here.item, here.site);
-        let (granule, shadow_context, mut worst) = (1 << shift, self.run.shadow_context(), None);
-        for at in (0..bytes).step_by(granule as usize) {
-            let part = place.plus(at);
-            let store = |value: u64| {
-                let (old, new) = (part.get(granule), value >> (8 * at) & mask(granule));
-                part.set(granule, new);
-                old == new
-            };
-            let new_access = new_access(self.run, &self.clock, memory, record);
-            let (index, act) = (first + (part.offset >> shift), || stored.is_some_and(store));
+        let new_access = new_access(self.run, &self.clock, memory, record);
+        let shadow_context = self.run.shadow_context();
+        for at in (0..place.room >> shift).map(|granule| granule << shift) {
+            let (index, act) = (first + ((place.offset + at) >> shift), || store(at, 1 << shift));
             let conflict = match &object.cells {
                 Some(shadow) => {
                     let is_pruned = new_access.pruning != Pruning::None;
                     let checked = shadow.check(index, shadow_context, new_access, act);
                     let cell =
                         is_pruned.then(|| shadow.overflowed_cell(index, shadow_context)).flatten();
-                    self.overflowed.extend(cell.map(|cell| (place.object, cell)));
+                    if let Some(cell) = cell {
+                        self.overflowed.insert((place.object, cell));
+                    }
                     checked.map_err(|error| self.run.fail(error)).unwrap_or_default()
                 }
                 None => {
@@ -154,9 +172,9 @@ impl<'a> RaceDetector<'a> {
                     cells.check(index, &self.local_overflow, new_access, act)
                 }
             };
-            worst = worst.into_iter().chain(conflict).min_by_key(|it| it.mildness(kind));
+            conflict.into_iter().for_each(|conflict| found(at, conflict));
         }
-        worst
+        true
     }
 
     /// Shortens the histories that the finished group has added to, so that the overflow table
@@ -186,13 +204,8 @@ impl<'a> RaceDetector<'a> {
     }
 
     /// Records an access in each of the cells that [`Self::untouched_cells`] gave.
-    pub(super) fn record_untouched(
-        &self,
-        here: Position,
-        untouched: Option<Range<u64>>,
-        kind: AccessKind,
-    ) {
-        if let Some((cells, range)) = self.local_cells.as_ref().zip(untouched) {
+    pub(super) fn record_untouched(&self, here: Position, range: Range<u64>, kind: AccessKind) {
+        if let Some(cells) = &self.local_cells {
             let epoch = self.clock.timeline.epoch[Memory::Local];
             let record = Record::new(epoch, kind, Scope::Device, here.item, here.site);
             range.for_each(|index| cells.set(index, [record.0, 0]));

@@ -11,6 +11,7 @@ use clscope_ir::Block;
 use clscope_report::Kind;
 use rustc_hash::FxHashMap;
 
+use super::exchange::Exchange;
 use super::work_items::{Waits, WorkItems};
 use crate::checker::{Checker, Position};
 
@@ -77,8 +78,7 @@ pub(super) fn check_agreement(
     let shared = if matches!(reason, Reason::Collective(_)) { *counters } else { operands.len() };
     for index in (0..shared).filter(|&index| operands[index].is_none()) {
         let given = |checker: &Checker, item| items.operand(&checker.memory, item, index);
-        let first = given(checker, scope.start);
-        if scope.clone().all(|item| given(checker, item) == first) {
+        if Exchange::new(&checker.memory, step, scope.start).is_uniform(index, scope.len()) {
             continue;
         }
         let sound = unpoisoned(checker, step, scope.clone());

@@ -1,6 +1,7 @@
 //! Runs one group's work-items from each suspension to the next.
 
 mod divergence;
+mod exchange;
 mod execute;
 mod packs;
 mod rendezvous;

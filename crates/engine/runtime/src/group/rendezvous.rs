@@ -3,21 +3,30 @@
 
 use std::ops::Range;
 
-use clscope_abi::collectives::{self, Member};
+use clscope_abi::collectives::{Members, Scalars, result_count, takes_operands};
 use clscope_abi::{Reason, Scalar};
 use clscope_analysis::is_barrier_too;
-use clscope_ir::sync::{Collective, CollectiveOp};
+use clscope_ir::sync::Collective;
 use clscope_race::{Barrier, Memory, Scope};
 
+use super::exchange::Exchange;
 use super::work_items::WorkItems;
-use crate::checker::{Checker, GroupMemory};
+use crate::checker::Checker;
 use crate::operations::AsyncCopies;
+
+/// What a group keeps from one rendezvous to the next.
+#[derive(Default)]
+pub(super) struct Meetings {
+    pub copies: AsyncCopies,
+    /// Only its memory is kept.
+    members: Members,
+}
 
 /// `scope` is a group or a sub-group. Its work-items that wait at suspension `state` take part.
 pub(super) fn meet(
     checker: &mut Checker,
     items: &WorkItems,
-    copies: &mut AsyncCopies,
+    Meetings { copies, members }: &mut Meetings,
     scope: Range<usize>,
     state: u32,
 ) {
@@ -41,12 +50,20 @@ pub(super) fn meet(
                 let passed = Barrier::full(Scope::of_execution(operand(0)));
                 barrier(checker, copies, scope.clone(), passed);
             }
-            collective(&checker.memory, items, scope, state, it);
+            members.ids.clear();
+            members.ids.extend(0..scope.len() as u32);
+            if !items.are_together(scope.clone()) {
+                members.ids.retain(|&id| items.states[scope.start + id as usize] == state);
+            }
+            // The scalars follow the loop counters and the execution scope.
+            let exchange = Exchange::new(&checker.memory, step, scope.start);
+            collective(exchange, step.what.counters + 1, members, it);
         }
         Reason::AsyncCopy { element } => {
             let mut operands = items.operands(memory, first);
             let event = Scalar::defined(copies.start(checker, here, element.into(), &mut operands));
-            items.at(scope, state).for_each(|item| items.give(&checker.memory, item, 0, event));
+            let exchange = Exchange::new(&checker.memory, step, 0);
+            items.at(scope, state).for_each(|item| exchange.give(item as u32, 0, event.words()));
         }
         Reason::AsyncWait => {
             let event = items.operands(memory, first).word();
@@ -65,39 +82,34 @@ fn barrier(checker: &mut Checker, copies: &mut AsyncCopies, scope: Range<usize>,
     }
 }
 
-fn collective(
-    memory: &GroupMemory,
-    items: &WorkItems,
-    scope: Range<usize>,
-    state: u32,
-    collective: Collective,
-) {
-    let step = items.step(state);
-    let read = |members: &mut [Member], number: usize, field: fn(&mut Member) -> &mut Scalar| {
-        // The first scalar follows the loop counters and the execution scope.
-        let first = step.what.counters + 1 + 3 * number;
-        let known: [Option<u64>; 3] = std::array::from_fn(|word| step.operands[first + word]);
-        for member in members {
-            let at = items.exchanged(memory, scope.start + member.id as usize, first);
-            let word = |word: usize| {
-                known[word].unwrap_or_else(|| memory.frames.read(at + 8 * word as u64, 8))
-            };
-            *field(member) = Scalar { value: word(0), bits: word(1), origin: word(2) as u32 };
-        }
-    };
-    let mut members = Vec::with_capacity(scope.len());
-    let ids = items.at(scope.clone(), state).map(|item| (item - scope.start) as u32);
-    members.extend(ids.map(|id| Member { id, ..Member::default() }));
-    read(&mut members, 0, |it| &mut it.selector);
-    let is_ballot = collective.op == CollectiveOp::Ballot;
-    for lane in 0..if is_ballot { 4 } else { collective.lanes.into() } {
+/// Reads one operand, which is three words from `first` on, of each member.
+fn read(exchange: Exchange, first: usize, ids: &[u32], scalars: &mut Scalars) {
+    let Scalars { values, bits, origins } = scalars;
+    exchange.read(first, ids, values);
+    [&mut *bits, origins].into_iter().for_each(Vec::clear);
+    if exchange.is_known_zero(first + 2) {
+        return;
+    }
+    exchange.read(first + 2, ids, origins);
+    match origins.iter().fold(0, |any, origin| any | origin) {
+        0 => origins.clear(),
+        _ => exchange.read(first + 1, ids, bits),
+    }
+}
+
+/// `first` is the word at which the collective's scalar operands start.
+fn collective(exchange: Exchange, first: usize, members: &mut Members, collective: Collective) {
+    read(exchange, first, &members.ids, &mut members.selectors);
+    for result in 0..result_count(collective) {
         // Each result overwrites operands that have already been read.
-        if lane == 0 || !is_ballot {
-            read(&mut members, 1 + lane, |it| &mut it.given);
+        if takes_operands(collective, result) {
+            read(exchange, first + 3 * (1 + result), &members.ids, &mut members.given);
         }
-        let results = collectives::results(collective, &members, lane);
-        for (result, member) in results.into_iter().zip(&members) {
-            items.give(memory, scope.start + member.id as usize, lane, result);
+        members.compute(collective, result);
+        let Scalars { values, bits, origins } = &members.given;
+        for (index, &id) in members.ids.iter().enumerate() {
+            let optional = |field: &[u64]| field.get(index).copied().unwrap_or(0);
+            exchange.give(id, result, [values[index], optional(bits), optional(origins)]);
         }
     }
 }

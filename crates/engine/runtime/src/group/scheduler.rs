@@ -12,7 +12,6 @@ use super::work_items::Waits;
 use super::{divergence, rendezvous, requests};
 use crate::checker::{GroupMemory, Observer};
 use crate::launch::Run;
-use crate::operations::AsyncCopies;
 
 /// How many rounds a group may spin before its thread tries another group.
 const MAX_SPINS: u32 = 8;
@@ -20,7 +19,7 @@ const MAX_SPINS: u32 = 8;
 /// The state that a work-group needs to run. A thread reuses it for one group after another.
 pub struct Group<'a> {
     pub(super) executor: Executor<'a>,
-    pub(super) copies: AsyncCopies,
+    pub(super) meetings: rendezvous::Meetings,
     pub(super) starvation: Starvation,
     reachability: divergence::Reachability,
 }
@@ -34,8 +33,8 @@ pub enum Progress {
 
 impl<'a> Group<'a> {
     pub fn new(run: &'a Run<'a>) -> Result<Box<Group<'a>>, Error> {
-        let (copies, starvation, reachability) = Default::default();
-        Ok(Box::new(Group { executor: Executor::new(run)?, copies, starvation, reachability }))
+        let (meetings, starvation, reachability) = Default::default();
+        Ok(Box::new(Group { executor: Executor::new(run)?, meetings, starvation, reachability }))
     }
 
     pub fn memory(&mut self) -> &mut GroupMemory<'a> {
@@ -65,7 +64,7 @@ impl<'a> Group<'a> {
     /// As [`Self::start`]. `finished` holds two ranges of groups that are known to have finished:
     /// one at the start of the launch, and one at the start of this thread's claim.
     pub(crate) fn start_after(&mut self, group: u32, finished: [Range<u32>; 2]) {
-        self.copies.clear();
+        self.meetings.copies.clear();
         self.executor.start(group, finished);
         if !self.executor.checker.run.kernel.sync.spin_loops.is_empty() {
             self.starvation.start(self.states().len());
@@ -98,7 +97,7 @@ impl<'a> Group<'a> {
             let (state, is_converged) =
                 (self.states()[0], self.executor.items.are_together(all.clone()));
             if is_converged && state == FINISHED {
-                self.copies.report_abandoned(&mut self.executor.checker);
+                self.meetings.copies.report_abandoned(&mut self.executor.checker);
                 break;
             } else if is_converged && self.waits(0) == Waits::ForGroup {
                 self.meet_whole(all.clone(), state);
@@ -154,7 +153,7 @@ impl<'a> Group<'a> {
     pub(super) fn meet_whole(&mut self, scope: Range<usize>, state: u32) {
         let Executor { checker, items, .. } = &mut self.executor;
         divergence::check_agreement(checker, items, scope.clone(), state);
-        rendezvous::meet(checker, items, &mut self.copies, scope, state);
+        rendezvous::meet(checker, items, &mut self.meetings, scope, state);
     }
 
     /// Reports a group or sub-group that can't meet, and resumes some of its work-items.
@@ -167,7 +166,7 @@ impl<'a> Group<'a> {
         let states =
             divergence::resolve(checker, items, &mut self.reachability, scope.clone(), is_stuck);
         for &state in &states {
-            rendezvous::meet(checker, items, &mut self.copies, scope.clone(), state);
+            rendezvous::meet(checker, items, &mut self.meetings, scope.clone(), state);
         }
         for sub_group in self.sub_groups(scope) {
             let mut start = sub_group.start;

@@ -3,17 +3,13 @@
 
 use std::ops::Range;
 
-use clscope_abi::{FINISHED, NOT_BEGUN, Reason};
+use clscope_abi::{FINISHED, NOT_BEGUN, Reason, patience};
 use clscope_base::Lanes;
 
 use super::execute::Executor;
 use super::rendezvous;
 use super::scheduler::Group;
 use super::work_items::Waits;
-
-/// How often lanes may yield in a spin loop while another lane of their sub-group waits for them
-/// to leave it. The first limit applies if they seem to be waiting for that very lane.
-const PATIENCE: [u32; 2] = [1 << 10, 1 << 20];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Advanced {
@@ -83,7 +79,7 @@ impl Group<'_> {
                 (_, Reason::Turn { .. }) => self.take_turn(lanes, state),
                 (Readiness::Ready, _) => {
                     let Executor { checker, items, .. } = &mut self.executor;
-                    rendezvous::meet(checker, items, &mut self.copies, scope.clone(), state);
+                    rendezvous::meet(checker, items, &mut self.meetings, scope.clone(), state);
                     self.take_turn(lanes, state);
                 }
                 (Readiness::Meeting, _) if lanes.is_whole() => {
@@ -151,7 +147,7 @@ impl Group<'_> {
             let is_awaited =
                 items.turn(state).polls && items.turn(items.states[item]).may_end_polling;
             self.starvation.waited[item] = waited;
-            if waited > PATIENCE[usize::from(!is_awaited)]
+            if waited > patience(is_awaited)
                 && self.readiness(item).is_some_and(|it| it != Readiness::Meeting)
                 && !self.starvation.parked.contains(&state)
             {

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use clscope_abi::{Context, FINISHED, NOT_BEGUN, Reason, Scalar, Step, Suspension, Turn};
+use clscope_abi::{Context, FINISHED, NOT_BEGUN, Reason, Step, Suspension, Turn};
 use clscope_base::{Lanes, PaddedSlice};
 use clscope_instrument::Tables;
 use clscope_ir::Block;
 use clscope_race::Scope;
 
+use super::exchange::Exchange;
 use crate::checker::{GroupMemory, Position};
 use crate::operands::Operands;
 
@@ -132,16 +133,9 @@ impl<'a> WorkItems<'a> {
         }
     }
 
-    /// The offset in `GroupMemory::frames` of one word of a suspension's operands or results.
-    #[inline]
-    pub fn exchanged(&self, memory: &GroupMemory, item: usize, index: usize) -> u64 {
-        memory.frame(item as u16) + self.tables.exchange + 8 * index as u64
-    }
-
     #[inline]
     pub fn operand(&self, memory: &GroupMemory, item: usize, index: usize) -> u64 {
-        let known = self.step(self.states[item]).operands[index];
-        known.unwrap_or_else(|| memory.frames.read(self.exchanged(memory, item, index), 8))
+        Exchange::new(memory, self.step(self.states[item]), item).operand(0, index)
     }
 
     /// The operands of a work-item's suspension, without the loop counters before them.
@@ -149,13 +143,5 @@ impl<'a> WorkItems<'a> {
         let step = self.step(self.states[item]);
         let skipped = step.what.counters;
         Operands::new(&step.operands[skipped..], |at| self.operand(memory, item, skipped + at))
-    }
-
-    /// Sets one of the results of a work-item's suspension.
-    #[inline]
-    pub fn give(&self, memory: &GroupMemory, item: usize, index: usize, scalar: Scalar) {
-        for (word, bits) in scalar.words().into_iter().enumerate() {
-            memory.frames.write(self.exchanged(memory, item, 3 * index + word), 8, bits);
-        }
     }
 }

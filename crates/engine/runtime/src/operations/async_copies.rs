@@ -9,8 +9,8 @@ use clscope_ir::Space;
 use clscope_race::{AccessKind, Memory, PerMemory, Record};
 
 use super::copies::transfer;
-use crate::checker::{Checker, Extent, Place, Position, ScalarAccess};
-use crate::operands::Operands;
+use crate::checker::{Checker, Extent, Place, Position, ScalarAccess, Strided};
+use crate::operands::{Operands, Pointer};
 
 /// The copies that one group has started and not yet waited for.
 #[derive(Default)]
@@ -18,6 +18,9 @@ pub(crate) struct AsyncCopies {
     pending: Vec<PendingCopy>,
     last_event: u64,
 }
+
+/// The destination or the source of a copy, with its stride in elements.
+type Side = (Pointer, u64, AccessKind);
 
 struct PendingCopy {
     event: u64,
@@ -41,6 +44,66 @@ impl PendingCopy {
         clock.copies.push(clock.epoch);
         accesses(self, checker);
         checker.races.clock.timeline.tick();
+    }
+
+    fn note(&mut self, place: Option<Place>, bytes: u64, kind: AccessKind) {
+        let local = place.filter(|place| place.space == Space::Local);
+        self.local.extend(local.map(|place| (place, bytes, kind)));
+    }
+
+    /// None if the copy must go element by element.
+    fn copy_at_once(
+        &mut self,
+        checker: &mut Checker,
+        sides @ [(to, to_stride, _), (from, from_stride, _)]: &[Side; 2],
+        count: u64,
+        element: u64,
+    ) -> Option<()> {
+        let span = |(pointer, stride, kind): &Side| {
+            let step = stride.checked_mul(element).filter(|&step| step != 0)?;
+            let bytes = count.checked_sub(1)?.checked_mul(step)?.checked_add(element)?;
+            checker.may_access(pointer, bytes, *kind).then_some(bytes)
+        };
+        let (spans, here) = ([span(&sides[0])?, span(&sides[1])?], self.here);
+        let places = if (*to_stride, *from_stride) == (1, 1) {
+            transfer(checker, here, to, from, Extent::new(spans[0], 1), self.unit)
+        } else {
+            // A debugger would take the gaps as accessed.
+            checker.observer.is_none().then_some(())?;
+            let [to, from] = [0, 1].map(|side| {
+                let (pointer, stride, kind) = &sides[side];
+                let span = checker.locate(here, pointer, Extent::new(spans[side], 1), *kind)?;
+                let is_exact = *stride == 1 || span.space != Space::Local;
+                is_exact.then_some(Strided { span, element, step: stride * element })
+            });
+            checker.copy_in_bulk(here, to?, from?, self.unit).then_some(())?;
+            [to, from].map(|side| side.map(|it| it.span))
+        };
+        (0..2).for_each(|side| self.note(places[side], spans[side], sides[side].2));
+        Some(())
+    }
+
+    /// Even a bad copy has its valid elements copied.
+    fn copy_each_element(
+        &mut self,
+        checker: &mut Checker,
+        sides: &[Side; 2],
+        count: u64,
+        element: u64,
+    ) {
+        for index in 0..count {
+            let [to, from] = sides.each_ref().map(|(pointer, stride, _)| {
+                pointer.plus(index.wrapping_mul(*stride).wrapping_mul(element))
+            });
+            let [to, from] =
+                transfer(checker, self.here, &to, &from, Extent::new(element, 1), self.unit);
+            self.note(to, element, AccessKind::Write);
+            self.note(from, element, AccessKind::Read);
+            // Stop once the copy is out of bounds, since a huge count would otherwise take for ever.
+            if to.is_none() || from.is_none() && sides[0].1 == 0 {
+                break;
+            }
+        }
     }
 
     /// Clears the copy's records in local memory after the wait. Every later access is ordered
@@ -79,27 +142,10 @@ impl AsyncCopies {
         let (here, unit) =
             (Position { item: WorkItem::COPIER, ..here }, copy_unit(8, Some(element)));
         let mut copy = PendingCopy { event, here, unit, local: Vec::new(), epochs: Vec::new() };
-        // A bad copy goes element by element, so that its valid elements are still copied.
-        let whole = count.checked_mul(element).filter(|&bytes| {
-            (to_stride, from_stride) == (1, 1)
-                && checker.may_access(&to, bytes, AccessKind::Write)
-                && checker.may_access(&from, bytes, AccessKind::Read)
-        });
-        let (count, piece) = whole.map_or((count, element), |bytes| (count.min(1), bytes));
+        let sides = [(to, to_stride, AccessKind::Write), (from, from_stride, AccessKind::Read)];
         copy.in_own_epoch(checker, |copy, checker| {
-            for index in 0..count {
-                let at = |stride: u64| index.wrapping_mul(stride).wrapping_mul(element);
-                let (to, from) = (to.plus(at(to_stride)), from.plus(at(from_stride)));
-                let places = transfer(checker, here, &to, &from, Extent::new(piece, 1), unit);
-                for (place, kind) in places.into_iter().zip([AccessKind::Write, AccessKind::Read]) {
-                    let local = place.filter(|place| place.space == Space::Local);
-                    copy.local.extend(local.map(|place| (place, piece, kind)));
-                }
-                // Stop once the copy is out of bounds, since a huge count would otherwise take for
-                // ever.
-                if places[0].is_none() || places[1].is_none() && to_stride == 0 {
-                    break;
-                }
+            if copy.copy_at_once(checker, &sides, count, element).is_none() {
+                copy.copy_each_element(checker, &sides, count, element);
             }
         });
         self.pending.push(copy);

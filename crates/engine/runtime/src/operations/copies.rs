@@ -3,7 +3,7 @@
 use clscope_abi::Scalar;
 use clscope_race::AccessKind;
 
-use crate::checker::{Checker, Extent, Place, Position};
+use crate::checker::{Checker, Extent, Place, Position, Strided};
 use crate::operands::{Operands, Pointer};
 
 pub(crate) fn copy(
@@ -56,7 +56,8 @@ pub(super) fn transfer(
     let Some(to) = checker.locate(here, to, extent, AccessKind::Write) else {
         return [None, from];
     };
-    if from.is_some_and(|from| checker.copy_in_bulk(here, to, from)) {
+    let in_bulk = |from| checker.copy_in_bulk(here, Strided::whole(to), Strided::whole(from), unit);
+    if from.is_some_and(in_bulk) {
         return [Some(to), from];
     }
     let backwards = from.is_some_and(|from| from.address() < to.address());
