@@ -9,6 +9,8 @@ import os
 import random
 import sys
 
+import pytest
+
 CASES = 20
 KERNELS = int(os.environ.get("CLSCOPE_TEST_PATTERNS", "300")) // CASES
 INTEGERS = [
@@ -150,15 +152,18 @@ def summary(finding):
     return finding["kind"], sites, finding["count"]
 
 
-def test_packs_change_no_result_and_no_finding(check, write):
-    write("packs.cl", PRELUDE + "".join(map(kernel, range(KERNELS))))
+# Wide packs get fewer kernels, since each must wait for clang.
+@pytest.mark.parametrize(("lanes", "count"), [(4, KERNELS), (8, KERNELS // 7), (16, KERNELS // 7)])
+def test_packs_change_no_result_and_no_finding(check, write, lanes, count):
+    first = 0 if lanes == 4 else lanes * count
+    write("packs.cl", PRELUDE + "".join(map(kernel, range(first, first + count))))
     host = write("host.py", HOST)
     packed, reference = (
-        check("--threads", 1, "--max-errors", 0, flag, "--", sys.executable, host)
+        check("--threads", 1, "--max-errors", 0, "--lanes", lanes, flag, "--", sys.executable, host)
         for flag in ["--eager", "--unoptimised"]
     )
     expected, results = json.loads(reference.stdout), json.loads(packed.stdout)
-    assert len(expected) == KERNELS * CASES
+    assert len(expected) == count * CASES
     wrong = [
         name.removeprefix("seed_").split() for name in expected if results[name] != expected[name]
     ]
@@ -198,11 +203,12 @@ def hot_kernels(bodies):
     return "".join(f"kernel void k{n}{head}\n{body} }}\n" for n, body in enumerate(bodies))
 
 
-def test_packs_count_every_repeat_of_a_bug(check, write):
+@pytest.mark.parametrize("lanes", [4, 16])
+def test_packs_count_every_repeat_of_a_bug(check, write, lanes):
     write("hot.cl", hot_kernels(HOT_BUGS))
     host = write("host.py", HOT_HOST)
     packed, reference = (
-        check("--threads", 1, flag, "--", sys.executable, host)
+        check("--threads", 1, "--lanes", lanes, flag, "--", sys.executable, host)
         for flag in ["--eager", "--unoptimised"]
     )
     assert len({finding["kernel"] for finding in reference.findings}) == len(HOT_BUGS)

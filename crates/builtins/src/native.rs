@@ -1,6 +1,6 @@
 //! Wraps a Rust function as one that generated code can call.
 
-use clscope_ir::Type;
+use clscope_ir::{NativeLanes, Type};
 
 /// A Rust type that stands for an IR type.
 pub trait Raw {
@@ -37,10 +37,49 @@ raw! {
     f64: F64 u64,
 }
 
-/// `native!("name", |x: f32, n: i32| -> f32 { ... })` is a `&'static Native`.
+/// Computes a `float` function in several lanes. `usual` gives NaN for the operands that it can't
+/// handle, and has no branches, so that the compiler vectorizes it.
+#[inline(always)]
+pub fn for_lanes(
+    [a, b, _]: &mut NativeLanes,
+    lanes: usize,
+    usual: impl Fn(u64, u64) -> f32,
+    complete: extern "C" fn(u64, u64, u64) -> u64,
+) {
+    let (lanes, given, mut has_rare) = (lanes.min(a.len()), *a, false);
+    for lane in 0..lanes {
+        let result = usual(given[lane], b[lane]);
+        has_rare |= result.is_nan();
+        a[lane] = result.into_raw();
+    }
+    for lane in 0..if has_rare { lanes } else { 0 } {
+        if f32::from_raw(a[lane]).is_nan() {
+            a[lane] = complete(given[lane], b[lane], 0);
+        }
+    }
+}
+
+/// `native!("name", |x: f32, n: i32| -> f32 { ... })` is a `&'static Native`. With a second body,
+/// which [`for_lanes`] takes as `usual`, it has vector code too.
 macro_rules! native {
-    ($name:expr, |$($operand:ident: $ty:ty),+| -> $result:ty $body:block) => {{
-        extern "C" fn code(a: u64, b: u64, c: u64) -> u64 {
+    ($name:expr, |$($operand:ident: $ty:ty),+| -> $result:ty $body:block) => {
+        $crate::native::native!($name, |$($operand: $ty),+| -> $result $body, code, None)
+    };
+    ($name:expr, |$($operand:ident: $ty:ty),+| -> $result:ty $body:block, $usual:block) => {
+        $crate::native::native!($name, |$($operand: $ty),+| -> $result $body, code, {
+            #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2"))]
+            extern "C" fn vector_code(words: &mut clscope_ir::NativeLanes, lanes: usize) {
+                $crate::native::for_lanes(words, lanes, #[inline(always)] |a, b| {
+                    let [$($operand,)+ ..] = [a, b];
+                    $(let $operand = <$ty as $crate::native::Raw>::from_raw($operand);)+
+                    $usual
+                }, code);
+            }
+            Some(vector_code)
+        })
+    };
+    ($name:expr, |$($operand:ident: $ty:ty),+| -> $result:ty $body:block, $code:ident, $vector:expr) => {{
+        extern "C" fn $code(a: u64, b: u64, c: u64) -> u64 {
             let [$($operand,)+ ..] = [a, b, c];
             $(let $operand = <$ty as $crate::native::Raw>::from_raw($operand);)+
             <$result as $crate::native::Raw>::into_raw($body)
@@ -48,7 +87,8 @@ macro_rules! native {
         static NATIVE: clscope_ir::Native = clscope_ir::Native {
             name: $name,
             result: <$result as $crate::native::Raw>::TYPE,
-            code,
+            code: $code,
+            vector_code: $vector,
         };
         &NATIVE
     }};

@@ -46,6 +46,9 @@ pub struct RunOptions {
     /// Optimise even the shortest launch as a long one
     #[arg(long, hide = true)]
     eager: bool,
+    /// Run at most this many work-items side by side: 4, 8 or 16. With --eager the default is 4
+    #[arg(long, hide = true)]
+    lanes: Option<usize>,
     #[command(flatten)]
     device: DeviceOptions,
 }
@@ -124,6 +127,7 @@ impl RunOptions {
             unoptimised: self.unoptimised,
             eager: self.eager,
             lockstep: device.lockstep,
+            lanes: self.lanes,
             limits: Limits {
                 compute_units: device.compute_units,
                 global_mem_size: device.global_mem_size,

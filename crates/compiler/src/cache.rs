@@ -38,7 +38,7 @@ impl Entry {
 }
 
 /// Changes whenever a tool is replaced. Unlike the modification time, the change time can't be set.
-fn version_stamp(tool: &Path) -> Option<(PathBuf, u64, i64, i64)> {
+pub fn version_stamp(tool: &Path) -> Option<(PathBuf, u64, i64, i64)> {
     let file = tool.metadata().ok()?;
     Some((tool.canonicalize().ok()?, file.len(), file.ctime(), file.ctime_nsec()))
 }

@@ -94,7 +94,13 @@ pub struct Native {
     pub result: Type,
     /// Takes the operands' zero-extended bits, and must not panic.
     pub code: extern "C" fn(u64, u64, u64) -> u64,
+    /// A quicker way to the same results in this many lanes, which replace the first operands. It
+    /// needs a processor that can run wide packs.
+    pub vector_code: Option<unsafe extern "C" fn(&mut NativeLanes, usize)>,
 }
+
+/// The three operands of a [`Native`] in each of up to 16 lanes.
+pub type NativeLanes = [[u64; 16]; 3];
 
 impl PartialEq for Native {
     fn eq(&self, other: &Self) -> bool {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::access::MemoryAccess;
 use crate::debug::SourceTypeId;
-use crate::{FunctionId, Loc, Op, Type, handle};
+use crate::{BinaryOp, Conversion, FunctionId, Loc, Op, Type, handle};
 
 handle!(
     /// An instruction, and the value that it defines.
@@ -87,6 +87,13 @@ pub struct Variable {
 }
 
 impl Inst {
+    /// The operands without the mask, and the mask if there is one. See [`crate::Machine`].
+    pub fn split_mask(&self) -> (&[Value], Option<Value>) {
+        let position = if let Op::Machine(op) = self.op { op.mask_position() } else { None };
+        let (operands, mask) = self.args.split_at(position.unwrap_or(self.args.len()));
+        (operands, mask.first().copied())
+    }
+
     pub fn accesses(&self) -> SmallVec<[MemoryAccess; 2]> {
         self.op.accesses(self.args.len())
     }
@@ -142,6 +149,28 @@ impl Function {
 
     pub fn constant(&self, value: Value) -> Option<u64> {
         if let Op::Const(bits) = self[value].op { Some(bits) } else { None }
+    }
+
+    /// How many low bits of a value are known to be zero, looking `depth` instructions back.
+    pub fn zero_bits(&self, value: Value, depth: u32) -> u32 {
+        let inst = &self[value];
+        let of = |index: usize| {
+            depth.checked_sub(1).map_or(0, |depth| self.zero_bits(inst.args[index], depth))
+        };
+        #[expect(clippy::wildcard_enum_match_arm, reason = "none is right for any operation")]
+        match inst.op {
+            Op::Const(bits) => bits.trailing_zeros(),
+            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Or) => of(0).min(of(1)),
+            Op::Binary(BinaryOp::And) => of(0).max(of(1)),
+            Op::Binary(BinaryOp::Mul) => of(0) + of(1),
+            Op::Binary(BinaryOp::Shl) => {
+                of(0) + self.constant(inst.args[1]).map_or(0, |count| count as u32 % inst.ty.bits())
+            }
+            Op::Convert(Conversion::ZeroExtend | Conversion::SignExtend | Conversion::Truncate) => {
+                of(0)
+            }
+            _ => 0,
+        }
     }
 
     pub fn types(&self, values: &[Value]) -> Vec<Type> {

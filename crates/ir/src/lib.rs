@@ -23,7 +23,7 @@ mod scalar;
 pub mod sync;
 mod validate;
 
-pub use arithmetic::{BinaryOp, Comparison, Conversion, Native, UnaryOp};
+pub use arithmetic::{BinaryOp, Comparison, Conversion, Native, NativeLanes, UnaryOp};
 pub use builder::Builder;
 pub use cfg::Cfg;
 pub use debug::{DebugInfo, Loc};

@@ -3,7 +3,8 @@
 //!
 //! A *pack* is a few neighbouring work-items that run together in SIMD lanes. In code for a pack, a
 //! value has a lane for each work-item. An *abandoned* pack is undone and run one work-item at a
-//! time.
+//! time. A load, store or guard may have a *mask*, a `Bool` after its other operands, and then acts
+//! only in the lanes where that is true. There is always at least one such lane.
 
 use crate::{Comparison, OpKind};
 
@@ -53,6 +54,8 @@ pub enum Machine {
     Strided(i64),
     /// (integer): the value that every lane holds. The pack is abandoned if the lanes differ.
     Uniform,
+    /// (`Bool`): an `I32` with a bit for each lane, from the lowest, that is set if the lane is true.
+    Ballot,
     /// (a, b): the pack is abandoned unless the comparison holds in every lane.
     Guard(Comparison),
     /// (work-item): makes the pack's stores final. The next pack starts at that work-item.
@@ -60,10 +63,22 @@ pub enum Machine {
 }
 
 impl Machine {
+    /// The index of the operation's mask among its operands, if it can have one.
+    pub fn mask_position(self) -> Option<usize> {
+        use Machine::*;
+        match self {
+            Load(_) => Some(1),
+            Store(_) | UnloggedStore(_) | Save(_) | Guard(_) => Some(2),
+            Context | Fixed(_) | LocalId(_) | Prefetch(_) | Note(_) | Restore(_) | CompareSwap
+            | FetchAdd | Request(_) | Call | CallDepth | StackPointer | Suspend(_) | Alone
+            | Strided(_) | Uniform | Ballot | Commit => None,
+        }
+    }
+
     pub fn kind(self) -> OpKind {
         use Machine::*;
         match self {
-            Context | Fixed(_) | LocalId(_) | CallDepth | Strided(_) => OpKind::Pure,
+            Context | Fixed(_) | LocalId(_) | CallDepth | Strided(_) | Ballot => OpKind::Pure,
             Load(_) | Restore(_) | StackPointer => OpKind::RawLoad,
             Prefetch(_) | Store(_) | UnloggedStore(_) | Note(_) | Save(_) | CompareSwap
             | FetchAdd | Request(_) | Call | Suspend(_) | Alone | Uniform | Guard(_) | Commit => {

@@ -142,7 +142,7 @@ impl ProcessTree {
         self.ending
     }
 
-    /// The program's descendants that have not been reaped.
+    /// The program's descendants that have not been reaped. The library's own tools are killed.
     pub fn survivors(&self) -> Vec<Survivor> {
         let mut others = if has_children() { processes() } else { Vec::new() };
         others.retain(|(id, ..)| !self.inherited.contains(id));
@@ -150,7 +150,10 @@ impl ProcessTree {
         while let Some(parent) = parents.pop() {
             for (id, _, name) in others.extract_if(.., |process| process.1 == parent) {
                 parents.push(id);
-                survivors.push(Survivor { id, name });
+                match is_background_tool(id) {
+                    true => _ = kill(id, libc::SIGKILL),
+                    false => survivors.push(Survivor { id, name }),
+                }
             }
         }
         survivors
@@ -196,6 +199,12 @@ impl Survivor {
         let name = library.file_name().unwrap_or_default().to_string_lossy();
         String::from_utf8_lossy(&maps).contains(&*name)
     }
+}
+
+fn is_background_tool(process: pid_t) -> bool {
+    let environment = fs::read(format!("/proc/{process}/environ")).unwrap_or_default();
+    let marker = clscope_report::BACKGROUND_TOOL.as_bytes();
+    environment.split(|&byte| byte == 0).any(|variable| variable.starts_with(marker))
 }
 
 fn has_children() -> bool {

@@ -26,7 +26,7 @@ fn always_varies(op: Machine) -> Option<bool> {
     use Machine::*;
     match op {
         Strided(_) => Some(true),
-        Uniform => Some(false),
+        Uniform | Ballot => Some(false),
         Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Call | CallDepth
         | StackPointer | Store(_) | UnloggedStore(_) | Note(_) | Save(_) | Restore(_)
         | CompareSwap | FetchAdd | Request(_) | Suspend(_) | Alone | Guard(_) | Commit => None,

@@ -6,6 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{HostSettings, Kind, selects_kernel, wildcard_match};
 
+/// The environment variable that marks a tool which the library runs in the background. Such a tool
+/// is of no use once the program has ended.
+pub const BACKGROUND_TOOL: &str = "CLSCOPE_BACKGROUND_TOOL";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -30,6 +34,8 @@ pub struct Settings {
     pub unoptimised: bool,
     /// Optimise even the shortest launch as a long one, which tests compare too.
     pub eager: bool,
+    /// The most work-items that may run side by side, if tests or benchmarks set a limit.
+    pub lanes: Option<usize>,
     /// Count what the kernels' lines would cost on a GPU.
     pub profile: bool,
     /// Run kernels as plain machine code, with no checks.

@@ -25,11 +25,27 @@ impl Function {
 }
 
 macro_rules! function {
-    ($double:path, $single:path, $($operand:ident: $narrow:ty | $wide:ty),+) => {
-        $crate::math::Function {
-            single: $crate::native::native!(stringify!($single), |$($operand: $narrow),+| -> f32 {
+    ($double:path; $($operand:ident: $narrow:ty | $wide:ty),+) => {
+        $crate::math::function!($double; $($operand: $wide),+;
+            $crate::native::native!(stringify!($double), |$($operand: $narrow),+| -> f32 {
+                $double($(<$wide>::from($operand)),+) as f32
+            })
+        )
+    };
+    ($double:path, $single:path; $($operand:ident: $narrow:ty | $wide:ty),+) => {
+        $crate::math::function!($double; $($operand: $wide),+;
+            $crate::native::native!(stringify!($single), |$($operand: $narrow),+| -> f32 {
+                $(let $operand = <$wide>::from($operand);)+
+                let usual = $single($($operand),+);
+                (if usual.is_nan() { $double($($operand),+) } else { usual }) as f32
+            }, {
                 $single($(<$wide>::from($operand)),+) as f32
-            }),
+            })
+        )
+    };
+    ($double:path; $($operand:ident: $wide:ty),+; $single:expr) => {
+        $crate::math::Function {
+            single: $single,
             double: $crate::native::native!(stringify!($double), |$($operand: $wide),+| -> f64 {
                 $double($($operand),+)
             }),
@@ -38,22 +54,15 @@ macro_rules! function {
 }
 
 macro_rules! unary {
-    ($double:path) => { $crate::math::unary!($double, $double) };
-    ($double:path, $single:path) => { $crate::math::function!($double, $single, x: f32 | f64) };
+    ($($form:path),+) => { $crate::math::function!($($form),+; x: f32 | f64) };
 }
 
 macro_rules! binary {
-    ($double:path) => { $crate::math::binary!($double, $double) };
-    ($double:path, $single:path) => {
-        $crate::math::function!($double, $single, x: f32 | f64, y: f32 | f64)
-    };
+    ($($form:path),+) => { $crate::math::function!($($form),+; x: f32 | f64, y: f32 | f64) };
 }
 
 macro_rules! with_integer {
-    ($double:path) => { $crate::math::with_integer!($double, $double) };
-    ($double:path, $single:path) => {
-        $crate::math::function!($double, $single, x: f32 | f64, n: i32 | i32)
-    };
+    ($($form:path),+) => { $crate::math::function!($($form),+; x: f32 | f64, n: i32 | i32) };
 }
 
 pub(crate) use {binary, function, unary, with_integer};

@@ -2,10 +2,12 @@
 //!
 //! Each takes a `float` as a `double`, and is accurate enough that rounding its result to a `float`
 //! errs by less than 1 ULP. None uses FMA, so their results are the same on every processor.
+//!
+//! For rare operands they give NaN, and the `double` form is used. So they need no branches, and
+//! the same code serves vectors.
 
 use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_10, LOG2_E, LOG10_2, PI};
 
-use super::double;
 use super::tables::{ERF, ERF_DENSITY, ERF_END, EXP, EXP_BITS, EXP_STEPS};
 use super::tables::{LOG, LOG_SHIFT, LOG_START, LOG_STEPS};
 
@@ -94,7 +96,7 @@ fn log2_of_positive(x: f64) -> f64 {
 
 #[inline(always)]
 pub fn log2(x: f64) -> f64 {
-    if is_positive_and_finite(x) { log2_of_positive(x) } else { slow_path(libm::log2, x) }
+    if is_positive_and_finite(x) { log2_of_positive(x) } else { f64::NAN }
 }
 
 #[inline(always)]
@@ -115,14 +117,10 @@ pub fn log1p(x: f64) -> f64 {
 
 #[inline(always)]
 pub fn pow(x: f64, y: f64) -> f64 {
-    if is_positive_and_finite(x) && y.is_finite() {
-        return exp2(y * log2_of_positive(x));
-    }
-    let whole = y as i32;
-    if is_positive_and_finite(-x) && f64::from(whole) == y {
-        return negated_if_odd(exp2(y * log2_of_positive(-x)), whole as u64);
-    }
-    slow_path(|(x, y)| x.powf(y), (x, y))
+    let (size, (whole, count)) = (powr(x.abs(), y), nearest(y));
+    let is_whole = whole == y && y.abs() < f64::from(i32::MAX);
+    let signed = if is_whole { negated_if_odd(size, count) } else { f64::NAN };
+    if x > 0.0 { size } else { signed }
 }
 
 #[inline(always)]
@@ -132,10 +130,8 @@ pub fn pown(x: f64, n: i32) -> f64 {
 
 #[inline(always)]
 pub fn powr(x: f64, y: f64) -> f64 {
-    if is_positive_and_finite(x) && y.is_finite() {
-        return exp2(y * log2_of_positive(x));
-    }
-    slow_path(|(x, y)| double::powr(x, y), (x, y))
+    let power = exp2(y * log2_of_positive(x));
+    if is_positive_and_finite(x) && y.is_finite() { power } else { f64::NAN }
 }
 
 /// For arguments below this size, the number of half turns times `PI_HEAD` is exact.
@@ -153,7 +149,8 @@ fn reduced_sin(x: f64, half_turns: f64) -> f64 {
     let low = 1.0 + square * (-1.0 / 6.0);
     let middle = 1.0 / 120.0 + square * (-1.0 / 5040.0);
     let high = 1.0 / 362_880.0 + square * (-1.0 / 39_916_800.0) + fourth * (1.0 / 6_227_020_800.0);
-    r * (low + fourth * (middle + fourth * high))
+    let sine = r * (low + fourth * (middle + fourth * high));
+    if x.abs() < REDUCIBLE { sine } else { f64::NAN }
 }
 
 #[inline(always)]
@@ -163,25 +160,19 @@ fn negated_if_odd(x: f64, count: u64) -> f64 {
 
 #[inline(always)]
 pub fn sin(x: f64) -> f64 {
-    if x.abs() >= REDUCIBLE {
-        return slow_path(f64::sin, x);
-    }
     let (half_turns, count) = nearest(x * FRAC_1_PI);
     negated_if_odd(reduced_sin(x, half_turns), count)
 }
 
 #[inline(always)]
 pub fn cos(x: f64) -> f64 {
-    if x.abs() >= REDUCIBLE {
-        return slow_path(f64::cos, x);
-    }
     let (half_turns, count) = nearest(x * FRAC_1_PI + 0.5);
     negated_if_odd(reduced_sin(x, half_turns - 0.5), count)
 }
 
 #[inline(always)]
 pub fn tan(x: f64) -> f64 {
-    if x.abs() >= REDUCIBLE { slow_path(f64::tan, x) } else { sin(x) / cos(x) }
+    sin(x) / cos(x)
 }
 
 #[inline(always)]
@@ -193,10 +184,4 @@ pub fn erf(x: f64) -> f64 {
     let (d, bend) = (size - node, node * node);
     let tail = (bend * (2.0 / 3.0) - 1.0 / 3.0) + d * node * (0.5 - bend * (1.0 / 3.0));
     (value + slope * d * (1.0 - node * d + d * d * tail)).copysign(x)
-}
-
-#[cold]
-#[inline(never)]
-fn slow_path<T>(function: fn(T) -> f64, operands: T) -> f64 {
-    function(operands)
 }

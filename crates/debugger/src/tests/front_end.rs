@@ -76,6 +76,7 @@ fn run(source: &str, [global, local]: [u64; 2], link: Channels) -> Finished {
         lockstep: false,
         unoptimised: false,
         eager: false,
+        lanes: None,
         profile: false,
         filters: Vec::new(),
     };

@@ -13,8 +13,10 @@ use crate::scalar::Scalar;
 pub const SCRATCH: usize = 256;
 pub const INVARIANTS: usize = 96;
 pub const LOOKUP_CACHES: usize = 16;
-/// The number of work-items in a pack, which runs them side by side in SIMD lanes.
+/// The number of work-items in a narrow pack, and the most in a wide one. A pack runs them side by
+/// side in SIMD lanes.
 pub const LANES: usize = 4;
+pub const MAX_LANES: usize = 16;
 /// A work-item's state is `NOT_BEGUN`, `FINISHED`, or the number of the suspension that it waits
 /// at, counted from 1.
 pub const NOT_BEGUN: u32 = 0;
@@ -91,8 +93,8 @@ pub struct Context {
     pub turn: u64,
     /// The first work-item of the pack that is running or was just abandoned.
     pub next_pack: u64,
-    /// Addresses in the running pack's undo log, an array of [`Overwritten`]: its start, the end of
-    /// its entries, and the point from which one more store may not fit.
+    /// Addresses in the running pack's undo log, a list of [`crate::Overwritten`]: its start, the
+    /// end of its entries, and the point from which one more store may not fit.
     pub undo_log: u64,
     pub undo_top: u64,
     pub undo_limit: u64,
@@ -100,14 +102,6 @@ pub struct Context {
     pub invariants: [u64; INVARIANTS],
     /// A request's operands, and then its results.
     pub scratch: [u64; SCRATCH],
-}
-
-/// An entry of a pack's undo log: the old contents of the bytes that one store overwrote.
-#[repr(C)]
-pub struct Overwritten {
-    pub old: [u8; 16],
-    pub address: u64,
-    pub bytes: u64,
 }
 
 /// The conditions under which code with probes calls the debugger.

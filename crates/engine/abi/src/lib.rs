@@ -12,12 +12,14 @@ pub mod origin;
 mod repeat;
 mod request;
 mod scalar;
+mod undo;
 
 pub use calls::CallStack;
-pub use context::{Context, Descriptor, Overwritten, Triggers};
+pub use context::{Context, Descriptor, MAX_LANES, Triggers};
 pub use context::{FINISHED, INVARIANTS, LANES, LOOKUP_CACHES, NOT_BEGUN, SCRATCH, SPIN_LIMIT};
 pub use image::{ImageTable, describe_image};
 pub use lockstep::{Turn, Visit, patience};
 pub use repeat::{REPEAT_SLOTS, Repeat};
 pub use request::{Reason, Request, Step, Suspension};
 pub use scalar::Scalar;
+pub use undo::Overwritten;

@@ -17,6 +17,9 @@ pub struct Settings {
     pub unoptimised: bool,
     /// Takes every shortcut at the first chance, so that short launches in tests exercise them.
     pub eager: bool,
+    /// The most lanes that a wide pack may have. Under `eager` there are wide packs only if this is
+    /// set, since each kernel must then wait for clang.
+    pub lanes: Option<usize>,
     /// Whether to count what each line would cost on a GPU.
     pub profile: bool,
     /// Patterns of the findings that the user may have suppressed or skipped.

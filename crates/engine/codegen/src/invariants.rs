@@ -26,7 +26,7 @@ pub(crate) fn keep_in_memory(mut function: Function) -> Function {
     let mut offsets = FxHashMap::default();
     for (index, &value) in values[kept..].iter().take(INVARIANTS).enumerate() {
         let offset = field!(Context.invariants[index]);
-        let store = Op::Machine(Machine::Store(offset));
+        let store = Op::Machine(Machine::UnloggedStore(offset));
         let store = function.create(store, &[context, value], Type::Void, Loc::default());
         function[entry].insts.push(store);
         offsets.insert(value, offset);

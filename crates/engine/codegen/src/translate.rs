@@ -91,7 +91,11 @@ impl<'a, 'b> Translator<'a, 'b> {
             }
             Machine::Alone => return None,
             Machine::Suspend(_) => unreachable!("suspensions have become returns"),
-            Machine::Strided(_) | Machine::Uniform | Machine::Guard(_) | Machine::Commit => {
+            Machine::Strided(_)
+            | Machine::Uniform
+            | Machine::Ballot
+            | Machine::Guard(_)
+            | Machine::Commit => {
                 unreachable!("only packs have {op:?}")
             }
         })

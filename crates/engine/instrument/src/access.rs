@@ -3,10 +3,10 @@
 use clscope_abi::{Repeat, Request, field};
 use clscope_analysis::local_stride;
 use clscope_base::ObjectId;
-use clscope_ir::{Access, BinaryOp, Block, Comparison, Space, Type, Value};
+use clscope_ir::{Access, BinaryOp, Block, Comparison, Edge, Space, Type, Value};
 use clscope_passes::Root;
 
-use crate::address::Address;
+use crate::address::{Address, element};
 use crate::instrumenter::Instrumenter;
 use crate::lowered::{Lowered, Shadow};
 use crate::place::{Exits, Intent};
@@ -186,6 +186,26 @@ impl Instrumenter<'_> {
         }
     }
 
+    /// Fills bytes with zeros, in a loop if they are many.
+    fn clear(&mut self, start: Address, bytes: u64, skips_undo: bool) {
+        const MAX_UNROLLED: u64 = 256;
+        const STEP: u64 = 64;
+        let looped = if bytes > MAX_UNROLLED { bytes / STEP * STEP } else { 0 };
+        if looped > 0 {
+            let (again, done, zero) = (self.b.new_block(), self.b.new_block(), self.word(0));
+            self.b.jump(again, &[zero]);
+            self.b.block = again;
+            let step = self.b.function.add_param(again, Type::I64);
+            let piece = Address(element(&mut self.b, start.0, step, STEP), start.1);
+            self.fill(piece, STEP, 0, skips_undo);
+            let next = self.b.binary_with(BinaryOp::Add, step, 1);
+            let more = self.b.compare_with(Comparison::ULt, next, looped / STEP);
+            self.b.branch(more, Edge { block: again, args: vec![next] }, done);
+            self.b.block = done;
+        }
+        self.fill(start.plus(looped), bytes - looped, 0, skips_undo);
+    }
+
     /// The bitwise OR of the values' origins, which is zero if all the values are defined.
     fn any_origin(&mut self, values: &[Lowered]) -> Value {
         let none = self.b.constant(Type::I32, 0);
@@ -246,14 +266,14 @@ impl Instrumenter<'_> {
 
     /// Begins a private variable's lifetime, and marks its contents as undefined.
     pub(crate) fn begin(&mut self, root: Root) {
-        const MAX_INLINE: u64 = 256;
+        const MAX_INLINE: u64 = 4096;
         let (objects, variable) = (&self.kernel.objects, self.kernel.objects.of(root));
         let (Some(place), Some(bytes)) = (variable.place, variable.bytes) else { return };
         self.set_death_flag(root, false);
         let mut simple = self.b.boolean(false);
         if bytes <= MAX_INLINE {
             let shadow = Address(self.frame, (objects.private_bytes + place) as i32);
-            self.fill(shadow, bytes, 0, self.reuses_frame());
+            self.clear(shadow, bytes, self.reuses_frame());
             let origins =
                 Address(self.context, field!(Context.has_origins)).load(&mut self.b, Type::I64);
             simple = self.b.compare_with(Comparison::Eq, origins, 0);

@@ -1,29 +1,10 @@
-//! Static bounds on offsets, which make some bounds checks and alignment checks unnecessary.
+//! Static bounds on offsets, which make some bounds checks unnecessary.
 
 use clscope_ir::{BinaryOp, Conversion, Op, Value};
 
 use crate::instrumenter::Instrumenter;
 
 impl Instrumenter<'_> {
-    /// How many low bits of a value are known to be zero, looking `depth` instructions back.
-    pub(crate) fn zero_bits(&self, value: Value, depth: u32) -> u32 {
-        let inst = &self.b.function[value];
-        let of = |index: usize| {
-            depth.checked_sub(1).map_or(0, |depth| self.zero_bits(inst.args[index], depth))
-        };
-        match inst.op {
-            Op::Const(bits) => bits.trailing_zeros(),
-            Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Or) => of(0).min(of(1)),
-            Op::Binary(BinaryOp::And) => of(0).max(of(1)),
-            Op::Binary(BinaryOp::Mul) => of(0) + of(1),
-            Op::Binary(BinaryOp::Shl) => {
-                of(0) + self.b.known(inst.args[1]).map_or(0, |count| count as u32 % inst.ty.bits())
-            }
-            Op::Convert(Conversion::ZeroExtend | Conversion::SignExtend) => of(0),
-            _ => 0,
-        }
-    }
-
     /// An upper bound of a value, read as unsigned, looking `depth` instructions back.
     pub(crate) fn upper_bound(&self, value: Value, depth: u32) -> u64 {
         use BinaryOp::{Add, And, LShr, Mul, Shl, UDiv, UMin, URem};

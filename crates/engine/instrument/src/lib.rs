@@ -112,9 +112,14 @@ fn optimise(function: Function) -> Function {
 
 /// Instruments a kernel for packs. [`instrument`] must have accepted the plan, and the tables that
 /// it returned apply to this code too.
-pub fn instrument_packs(kernel: &Kernel, plan: &Plan, counted: &BTreeSet<u64>) -> Function {
+pub fn instrument_packs(
+    kernel: &Kernel,
+    plan: &Plan,
+    lanes: usize,
+    counted: &BTreeSet<u64>,
+) -> Function {
     let (needs, sites) = (ShadowNeeds::new(kernel, plan), race_sites(kernel, plan));
-    with_checks(kernel, plan, &needs, sites, (Width::Pack, counted)).0
+    with_checks(kernel, plan, &needs, sites, (Width::Pack(lanes), counted)).0
 }
 
 /// Packs and single work-items take over from each other at barriers, so they must save the same

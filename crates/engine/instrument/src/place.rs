@@ -156,7 +156,7 @@ impl<'a> Instrumenter<'a> {
             false => self.address(old, pointer).value(&mut self.b),
         };
         let position = self.b.binary_with(BinaryOp::Sub, position, access.skew.into());
-        if self.zero_bits(position, 8) >= access.align.trailing_zeros() {
+        if self.b.function.zero_bits(position, 8) >= access.align.trailing_zeros() {
             return self.b.boolean(true);
         }
         let excess = self.b.binary_with(BinaryOp::And, position, (access.align - 1).into());

@@ -5,7 +5,7 @@
 
 use std::mem::take;
 
-use clscope_abi::{FINISHED, LANES, field};
+use clscope_abi::{FINISHED, field};
 use clscope_analysis::Kernel;
 use clscope_ir::{
     BinaryOp, Block, Builder, Comparison, Edge, Exit, ExitKind, Function, Machine, Op, Type, Value,
@@ -25,13 +25,13 @@ const MAX_RECOMPUTED: u32 = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Width {
     Scalar,
-    Pack,
+    Pack(usize),
 }
 
 impl Width {
     /// How many work-items run at once.
     pub fn items(self) -> u64 {
-        if self == Width::Pack { LANES as u64 } else { 1 }
+        if let Width::Pack(lanes) = self { lanes as u64 } else { 1 }
     }
 }
 
@@ -68,7 +68,7 @@ pub(crate) fn run_items(
 
     editor.block = header;
     let current = editor.function.add_param(header, Type::I64);
-    let is_packed = width == Width::Pack;
+    let is_packed = width != Width::Scalar;
     let strided = |b: &mut Builder, first: Value, step: u64| {
         let step = if is_packed { step as i64 } else { 0 };
         b.emit(Op::Machine(Machine::Strided(step)), &[first], Type::I64)
@@ -105,10 +105,11 @@ pub(crate) fn run_items(
     let mut b = Builder::new(slots.resolve(editor.finish()));
     for (block, number) in ends.into_iter().chain(stops.iter().map(|it| (it.before, it.number))) {
         b.block = block;
-        if plan.suspends {
-            state.store_constant(&mut b, Type::I32, number.into());
+        let number = b.constant(Type::I32, number.into());
+        if plan.suspends && !is_packed {
+            state.store(&mut b, number);
         }
-        b.jump(next, &[]);
+        b.jump(next, &[number][..is_packed.into()]);
     }
     if !is_packed && !stops.is_empty() {
         b.block = header;
@@ -120,6 +121,12 @@ pub(crate) fn run_items(
     b.block = next;
     let following = b.binary_with(BinaryOp::Add, current, width.items());
     if is_packed {
+        let stopped_at = b.function.add_param(next, Type::I32);
+        if plan.suspends {
+            // Lanes that stop at different places may have diverged, and then no proof holds.
+            let stopped_at = b.emit(Op::Machine(Machine::Uniform), &[stopped_at], Type::I32);
+            state.store(&mut b, stopped_at);
+        }
         b.effect(Op::Machine(Machine::Commit), &[following]);
     }
     let last = fixed(&mut b, context, field!(Context.end_item));

@@ -214,6 +214,7 @@ mod tests {
             lockstep: false,
             unoptimised: false,
             eager: false,
+            lanes: None,
             profile: false,
             filters: Vec::new(),
         };

@@ -6,7 +6,7 @@ use clscope_analysis::{Kernel, KernelIndex, Program};
 use clscope_findings::{Names, ObjectInfo};
 use clscope_instrument::{instrument, instrument_packs};
 use clscope_plan::Plan;
-use clscope_vectorize::vectorize;
+use clscope_vectorize::{Packing, vectorize};
 use insta::assert_snapshot;
 
 use crate::support::{PERMUTE, SCALE, buffer, launch, settings};
@@ -28,8 +28,28 @@ fn check_stages(name: &str, source: &str) {
     let (instrumented, _) = instrument(&kernel, &plan).unwrap();
     assert_snapshot!(format!("{name}_3_instrumented"), instrumented);
 
-    let packs = instrument_packs(&kernel, &plan, &BTreeSet::new());
-    assert_snapshot!(format!("{name}_4_vectorized"), vectorize(packs, false).unwrap());
+    let packs = instrument_packs(&kernel, &plan, 4, &BTreeSet::new());
+    let packing = Packing { lanes: 4, has_masks: false, speculates: true, may_race: false };
+    assert_snapshot!(format!("{name}_4_vectorized"), vectorize(packs, packing).unwrap());
+}
+
+#[test]
+fn a_loop_that_lanes_leave_at_different_times() {
+    let source = "kernel void halve(global int *out, global const int *in) {
+        int steps = 0;
+        for (int value = in[get_global_id(0)]; value > 1; value >>= 1)
+            out[get_global_id(0)] = ++steps;
+        out[get_global_id(0)] += steps;
+    }";
+    let program = Program::new(clscope_testing::compile(source, "")).unwrap();
+    let kernel = program.kernel(KernelIndex::Kernel(0)).unwrap();
+    let arguments = [buffer(0..16), buffer(0..16)];
+    let launch = launch(16, 8, &arguments);
+    let bindings = clscope_plan::bindings(&program, &kernel, &launch);
+    let plan = Plan::new(&kernel, &launch, &bindings, &settings(), Vec::new());
+    let packs = instrument_packs(&kernel, &plan, 8, &BTreeSet::new());
+    let packing = Packing { lanes: 8, has_masks: true, speculates: true, may_race: false };
+    assert_snapshot!("halve_masked", vectorize(packs, packing).unwrap());
 }
 
 /// The plan, with a line for each object that has a name. `names` is indexed by object id.

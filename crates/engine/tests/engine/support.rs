@@ -33,6 +33,7 @@ pub fn settings() -> Settings {
         lockstep: false,
         unoptimised: false,
         eager: false,
+        lanes: None,
         profile: false,
         filters: Vec::new(),
     }

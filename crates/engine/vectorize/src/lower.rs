@@ -3,22 +3,23 @@
 //! Afterwards a value varies between lanes exactly if it derives from a `Machine::Strided`, and no
 //! branch depends on such a value.
 
-use clscope_ir::{Comparison, Exit, ExitKind, Function, Inst, Machine, Op, Value};
+use clscope_ir::{BinaryOp, Comparison, Exit, ExitKind, Function, Inst, Machine, Op, Type, Value};
 use clscope_passes::{Cfg, Editor};
 
-use crate::guards::{Strided, guard, guard_all_lanes, guard_ends, guard_never_equal};
+use crate::Packing;
+use crate::guards::{Strided, guard};
 use crate::shapes::{Rule, Shapes};
 
 struct Lowering {
     editor: Editor,
     shapes: Shapes,
-    may_race: bool,
+    packing: Packing,
 }
 
-pub(crate) fn lower(function: Function, may_race: bool) -> Function {
+pub(crate) fn lower(function: Function, packing: Packing) -> Function {
     let cfg = Cfg::new(&function);
-    let shapes = Shapes::new(&function, &cfg);
-    let mut lowering = Lowering { editor: Editor::new(function), shapes, may_race };
+    let shapes = Shapes::new(&function, &cfg, packing, &Default::default());
+    let mut lowering = Lowering { editor: Editor::new(function), shapes, packing };
     for &block in &cfg.order {
         let (insts, exit) = lowering.editor.open(block);
         insts.into_iter().for_each(|value| lowering.inst(value));
@@ -42,12 +43,32 @@ impl Lowering {
     }
 
     fn inst(&mut self, value: Value) {
-        let inst = self.editor.function[value].clone();
-        let (stride, operands) = (self.shapes.stride(value), self.strided(&inst.args));
+        let (inst, packing) = (self.without_needless_mask(value), self.packing);
+        let (args, mask) = inst.split_mask();
+        let (stride, operands) = (self.shapes.stride(value), self.strided(args));
         match (&inst.op, stride, operands.as_deref()) {
             (&Op::Machine(Machine::Guard(test)), _, Some(&[left, right]))
-                if guard_all_lanes(&mut self.editor, test, left, right) => {}
-            (Op::Machine(Machine::Strided(_)), ..) => self.editor.replace(value, inst.args[0]),
+                if mask.is_none()
+                    && packing.guard_all_lanes(&mut self.editor, test, left, right) => {}
+            (
+                Op::Machine(Machine::Guard(Comparison::ULt)),
+                _,
+                Some(&[(first, stride @ 1..), (limit, 0)]),
+            ) if packing.is_short(stride, self.editor.ty(first)) => {
+                // Most often the lanes that are masked off pass a bounds check too.
+                let limit = packing.limit_of_first_lane(&mut self.editor, stride, limit);
+                let all_pass = self.editor.compare(Comparison::ULt, first, limit);
+                let [precise, done] = [(); 2].map(|()| self.editor.new_block());
+                self.editor.branch(all_pass, done, precise);
+                (self.editor.block, self.editor.function[precise].cold) = (precise, true);
+                self.keep_for_all_lanes(value);
+                self.editor.jump(done, &[]);
+                self.editor.block = done;
+            }
+            (Op::Machine(Machine::Strided(_)), ..)
+            | (Op::Machine(Machine::Uniform), _, Some(&[(_, 0)])) => {
+                self.editor.replace(value, inst.args[0])
+            }
             (&Op::Machine(Machine::Restore(offset)), Some(stride), _) => {
                 let restored = self.restore(&inst, offset, stride);
                 self.editor.replace(value, restored);
@@ -56,29 +77,63 @@ impl Lowering {
             (&Op::Machine(op), ..)
                 if is_ordinary_store(op)
                     && self.shapes.stride(inst.args[0]) == Some(0)
-                    && !self.may_race =>
+                    && !packing.may_race =>
             {
-                let no = self.editor.boolean(false);
-                guard(&mut self.editor, Comparison::Ne, no, no);
+                self.store_from_one_lane(value, mask);
             }
-            (_, Some(stride), Some(operands)) => {
+            (_, Some(stride), Some(operands)) if mask.is_none() => {
                 self.editor.keep(value);
                 match self.shapes.rule(&self.editor.function, &inst) {
                     Some(Rule::Monotonic { signed, .. }) => {
-                        guard_ends(&mut self.editor, &inst, operands, (value, stride), signed);
+                        packing.guard_ends(
+                            &mut self.editor,
+                            &inst,
+                            operands,
+                            (value, stride),
+                            signed,
+                        );
                     }
                     Some(Rule::NeverEqual) => {
-                        guard_never_equal(&mut self.editor, operands[0], operands[1]);
+                        packing.guard_never_equal(&mut self.editor, operands[0], operands[1]);
                     }
                     _ => {}
                 }
             }
-            _ => {
-                let args = inst.args.iter().map(|&arg| self.all_lanes(arg)).collect();
-                self.editor.function[value].args = args;
-                self.editor.keep(value);
+            _ => self.keep_for_all_lanes(value),
+        }
+    }
+
+    /// A mask is never empty, so a uniform one is full, and none can matter to a uniform load or
+    /// guard.
+    fn without_needless_mask(&mut self, value: Value) -> Inst {
+        let is_uniform = |&arg: &Value| self.shapes.stride(arg) == Some(0);
+        let inst = &mut self.editor.function[value];
+        if let (args, Some(mask)) = inst.split_mask() {
+            let reads = matches!(inst.op, Op::Machine(Machine::Load(_) | Machine::Guard(_)));
+            if is_uniform(&mask) || reads && args.iter().all(is_uniform) {
+                inst.args.pop();
             }
         }
+        inst.clone()
+    }
+
+    fn keep_for_all_lanes(&mut self, value: Value) {
+        let args = self.editor.function[value].args.clone();
+        self.editor.function[value].args = args.iter().map(|&arg| self.all_lanes(arg)).collect();
+        self.editor.keep(value);
+    }
+
+    fn store_from_one_lane(&mut self, store: Value, mask: Option<Value>) {
+        let Some(mask) = mask else {
+            let no = self.editor.boolean(false);
+            return guard(&mut self.editor, Comparison::Ne, no, no);
+        };
+        let b = &mut *self.editor;
+        let lanes = b.emit(Op::Machine(Machine::Ballot), &[mask], Type::I32);
+        let below = b.binary_with(BinaryOp::Sub, lanes, 1);
+        let (others, none) = (b.binary(BinaryOp::And, lanes, below), b.constant(Type::I32, 0));
+        guard(b, Comparison::Eq, others, none);
+        self.keep_for_all_lanes(store);
     }
 
     /// Restores a value that is expected to be strided, and guards that it is. Work-items that ran
@@ -122,6 +177,6 @@ fn is_ordinary_store(op: Machine) -> bool {
         Store(_) | UnloggedStore(_) => true,
         Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Note(_) | Save(_)
         | Restore(_) | CompareSwap | FetchAdd | Request(_) | Call | CallDepth | StackPointer
-        | Suspend(_) | Alone | Strided(_) | Uniform | Guard(_) | Commit => false,
+        | Suspend(_) | Alone | Strided(_) | Uniform | Ballot | Guard(_) | Commit => false,
     }
 }

@@ -1,16 +1,16 @@
 //! Replaces each branch to code that a pack must not run with a guard that the branch is not taken.
 
 use clscope_ir::{BinaryOp, Block, Builder, Comparison, ExitKind, Function, Machine, Op, Value};
-use clscope_passes::Cfg;
+use clscope_passes::{Cfg, Editor};
 use cranelift_entity::SecondaryMap;
 
-use crate::guards;
+use crate::{Packing, guards};
 
 /// Returns None if the function has no fast path. A switch keeps its edges to removed code, and
 /// those lead to blocks that end as unreachable.
-pub(crate) fn keep_fast_paths(function: Function) -> Option<Function> {
+pub(crate) fn keep_fast_paths(function: Function, packing: Packing) -> Option<Function> {
     let cfg = Cfg::new(&function);
-    let forbidden = forbidden_blocks(&function, &cfg);
+    let forbidden = forbidden_blocks(&function, &cfg, packing);
     if forbidden[function.entry()] {
         return None;
     }
@@ -33,27 +33,35 @@ pub(crate) fn keep_fast_paths(function: Function) -> Option<Function> {
 }
 
 /// The blocks that a pack must not run: slow paths, code that depends on the order of work-items,
-/// and blocks that lead only to such blocks.
-fn forbidden_blocks(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool> {
-    let is_forbidden =
-        |&value: &Value| matches!(function[value].op, Op::Machine(op) if !may_run_in_pack(op));
-    let mut forbidden = SecondaryMap::new();
-    for &block in cfg.order.iter().rev() {
+/// and blocks from which every way to the end leads through such a block.
+fn forbidden_blocks(function: &Function, cfg: &Cfg, packing: Packing) -> SecondaryMap<Block, bool> {
+    let is_forbidden = |&value: &Value| matches!(function[value].op, Op::Machine(op) if !may_run_in_pack(op, packing));
+    let mut forbidden = SecondaryMap::with_default(true);
+    let mut pending = cfg.order.clone();
+    pending.retain(|&block| function[block].exit.kind == ExitKind::Return);
+    while let Some(block) = pending.pop() {
         let data = &function[block];
-        let leads_nowhere_else =
-            !data.exit.edges.is_empty() && function.successors(block).all(|next| forbidden[next]);
-        forbidden[block] = data.cold || leads_nowhere_else || data.insts.iter().any(is_forbidden);
+        if forbidden[block] && !data.cold && !data.insts.iter().any(is_forbidden) {
+            forbidden[block] = false;
+            pending.extend(&cfg.predecessors[block]);
+        }
     }
     forbidden
 }
 
-fn may_run_in_pack(op: Machine) -> bool {
+/// Removes the prefetches, which a processor that gathers many lanes at once has no need of.
+pub(crate) fn drop_prefetches(function: Function) -> Function {
+    Editor::rewrite(function, |_, _, inst| matches!(inst.op, Op::Machine(Machine::Prefetch(_))))
+}
+
+fn may_run_in_pack(op: Machine, packing: Packing) -> bool {
     use Machine::*;
     match op {
         Alone | Request(_) | Call | CallDepth | StackPointer | Suspend(_) | CompareSwap
         | FetchAdd => false,
+        Note(_) => !packing.has_masks,
         Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Store(_) | UnloggedStore(_)
-        | Note(_) | Save(_) | Restore(_) | Strided(_) | Uniform | Guard(_) | Commit => true,
+        | Save(_) | Restore(_) | Strided(_) | Uniform | Ballot | Guard(_) | Commit => true,
     }
 }
 

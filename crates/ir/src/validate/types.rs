@@ -127,7 +127,12 @@ fn is_well_typed(op: &Op, args: &[Type], ty: Type) -> bool {
 
 fn is_machine_well_typed(op: Machine, args: &[Type], ty: Type) -> bool {
     use Machine::*;
+    let args = match args {
+        [operands @ .., Bool] if op.mask_position() == Some(operands.len()) => operands,
+        _ => args,
+    };
     match op {
+        Ballot => args == [Bool] && ty == I32,
         Context => args.is_empty() && ty == I64,
         Fixed(_) | Load(_) | Restore(_) => args == [I64] && ty != Void,
         LocalId(axis) => args == [I64] && ty == I64 && axis < 3,

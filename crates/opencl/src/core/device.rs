@@ -60,6 +60,7 @@ pub fn engine() -> &'static clscope_engine::Device {
             lockstep: settings.lockstep,
             unoptimised: settings.unoptimised,
             eager: settings.eager,
+            lanes: settings.lanes,
             profile: settings.profile,
             filters: settings.filters.clone(),
         })

@@ -77,11 +77,12 @@ impl PackTranslator<'_, '_> {
             let ty = b.func.dfg.value_type(value);
             let old = b.ins().load(ty, CHECKED, base, offset);
             let address = b.ins().iadd_imm_s(base, i64::from(offset));
-            let bytes = b.ins().iconst(types::I64, i64::from(ty.bytes()));
-            b.ins().store(CHECKED, old, top, entry + field!(Overwritten.old));
-            b.ins().store(CHECKED, address, top, entry + field!(Overwritten.address));
-            b.ins().store(CHECKED, bytes, top, entry + field!(Overwritten.bytes));
-            entry += size_of::<Overwritten>() as i32;
+            let shape = Overwritten { places: 1, bytes: ty.bytes() as u16 };
+            let trailer = b.ins().iconst(types::I64, shape.trailer(1) as i64);
+            b.ins().store(CHECKED, old, top, entry);
+            b.ins().store(CHECKED, address, top, entry + shape.addresses_at() as i32);
+            b.ins().store(CHECKED, trailer, top, entry + shape.trailer_at() as i32);
+            entry += shape.size() as i32;
         }
         let top = b.ins().iadd_imm_u(top, i64::from(entry));
         b.ins().store(CHECKED, top, context, field!(Context.undo_top));
@@ -124,7 +125,7 @@ impl PackTranslator<'_, '_> {
         let (context, next) = (self.single.context, self.get(next).each[0]);
         self.b().ins().store(CHECKED, next, context, field!(Context.next_pack));
         self.save_shared_words();
-        if !self.undoable.is_empty() {
+        if self.logs_stores {
             let start = self.b().ins().load(types::I64, CHECKED, context, field!(Context.undo_log));
             self.b().ins().store(CHECKED, start, context, field!(Context.undo_top));
         }

@@ -2,7 +2,6 @@
 
 mod lanes;
 mod memory;
-mod undoable;
 mod vectors;
 
 use clscope_abi::LANES;
@@ -12,7 +11,6 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
 use cranelift_entity::SecondaryMap;
 use cranelift_frontend::FunctionBuilder;
-use rustc_hash::FxHashSet;
 
 use super::translate::Translator;
 use super::{Target, machine_type};
@@ -23,8 +21,7 @@ struct PackTranslator<'a, 'b> {
     single: Translator<'a, 'b>,
     function: &'a Function,
     varies: SecondaryMap<Value, bool>,
-    /// The stores after which the pack may still be abandoned, and which must therefore be logged.
-    undoable: FxHashSet<Value>,
+    logs_stores: bool,
     lanes: SecondaryMap<Value, Option<Lanes>>,
     /// The offset of each context word that the pack writes, with the stack slot that holds the
     /// word's value as of the last commit.
@@ -38,7 +35,9 @@ pub(super) fn translate(b: &mut FunctionBuilder, target: &Target, function: &Fun
     let mut packer = PackTranslator {
         abandon: single.body.b.create_block(),
         varies: varying(function, &cfg),
-        undoable: undoable::undoable_stores(function, &cfg),
+        logs_stores: function
+            .insts()
+            .any(|(_, it)| matches!(it.op, Op::Machine(Machine::Store(_)))),
         lanes: SecondaryMap::new(),
         shared_words: Vec::new(),
         single,
@@ -135,9 +134,7 @@ impl<'b> PackTranslator<'_, 'b> {
                 return Some(self.strided(inst.args[0], stride));
             }
             _ if is_single => return self.single.inst(inst).map(|it| self.of_single(it, inst.ty)),
-            Op::Machine(Machine::Store(offset) | Machine::Save(offset)) => {
-                self.store(inst, offset, self.undoable.contains(&value));
-            }
+            Op::Machine(Machine::Store(offset)) => self.store(inst, offset, true),
             Op::Machine(Machine::Prefetch(offset)) => self.prefetch(inst.args[0], offset),
             Op::Machine(Machine::UnloggedStore(offset)) => self.store(inst, offset, false),
             Op::Machine(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use clscope_abi::{CallStack, Context, Descriptor, LANES, LOOKUP_CACHES};
+use clscope_abi::{CallStack, Context, Descriptor, LOOKUP_CACHES, MAX_LANES};
 use clscope_base::{Block, Error, ObjectId, Region, WorkItem};
 use clscope_ir::{FunctionId, Language, Loc, Space, Value};
 use clscope_race::{Cells, Memory};
@@ -44,7 +44,7 @@ impl<'a> GroupMemory<'a> {
         context: &mut Context,
     ) -> Result<GroupMemory<'a>, Error> {
         let tables = &run.variant.tables;
-        let at_once = if run.plan.may_pack { LANES as u64 } else { 1 };
+        let at_once = if run.plan.may_pack { MAX_LANES as u64 } else { 1 };
         let frames = if run.plan.suspends { run.range().group_items() } else { at_once };
         let saved = (frames * tables.frame_bytes).next_multiple_of(Block::ALIGN);
         let frames = Block::sparse(saved + tables.saved_bytes).ok_or(Error::OutOfMemory)?;

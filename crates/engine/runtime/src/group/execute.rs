@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use clscope_abi::{Context, LANES, SPIN_LIMIT};
+use clscope_abi::{Context, SPIN_LIMIT};
 use clscope_base::{Error, Lanes, coordinates, without_panic};
 use clscope_codegen::Code;
 use clscope_profile::Profiler;
@@ -45,7 +45,7 @@ impl<'a> Executor<'a> {
         Ok(Executor {
             checker: Checker::new(run, context)?,
             items: WorkItems::new(&run.variant.tables),
-            packs: Packs::default(),
+            packs: Packs::new(run),
             profiler,
         })
     }
@@ -61,17 +61,28 @@ impl<'a> Executor<'a> {
 
     pub fn update_packs(&mut self) -> Result<(), Error> {
         self.packs.is_up_to_date &= !std::mem::take(&mut self.checker.reporter.has_new_repeats);
-        self.packs.update(self.checker.run, &mut self.checker.context)
+        self.packs.update(&mut self.checker.context)
     }
 
     /// Runs each of these work-items from the suspension numbered `resume` until it next suspends.
-    pub fn enter(&mut self, mut items: Range<usize>, resume: u32) {
-        while !items.is_empty() {
-            let alone = self.run_packs(items.clone(), resume);
-            items.start = alone.end;
-            if !alone.is_empty() {
-                self.call(&self.checker.run.variant.code, alone, resume);
+    pub fn enter(&mut self, items: Range<usize>, resume: u32) {
+        self.enter_from_tier(self.packs.first, items, resume);
+    }
+
+    fn enter_from_tier(&mut self, first: usize, mut items: Range<usize>, resume: u32) {
+        let row = self.checker.context.local_size[0] as usize;
+        // After a divergence, even memory that was proved free of races may have some.
+        while !self.checker.diverged.has_happened
+            && let Some(tier) = self.packs.choose(first, &items, row)
+        {
+            let others = self.run_packs(tier, items.clone(), resume);
+            items.start = others.end;
+            if !others.is_empty() {
+                self.enter_from_tier(tier + 1, others, resume);
             }
+        }
+        if !items.is_empty() {
+            self.call(&self.checker.run.variant.code, items, resume);
         }
     }
 
@@ -93,26 +104,16 @@ impl<'a> Executor<'a> {
         self.profiler.iter_mut().for_each(|it| it.leave(|lanes| self.items.have_parted(lanes)));
     }
 
-    /// Runs leading work-items in packs for as long as packs succeed. Returns the work-items that
-    /// must run one by one next, which may be none.
-    fn run_packs(&mut self, items: Range<usize>, resume: u32) -> Range<usize> {
-        let fits_rows = self.checker.run.plan.has_flat_groups
-            || (self.checker.context.local_size[0] as usize | items.start).is_multiple_of(LANES);
-        // After a divergence, even memory that was proved free of races may have some.
-        if !self.packs.is_ready()
-            || items.len() < LANES
-            || !fits_rows
-            || self.checker.diverged.has_happened
-        {
-            return items;
-        }
+    /// Runs leading work-items in a tier's packs for as long as those succeed. Returns the
+    /// work-items that must run in another way next, which may be none.
+    fn run_packs(&mut self, tier: usize, items: Range<usize>, resume: u32) -> Range<usize> {
         let mut next = items.start;
-        if let Some((code, tried)) = self.packs.attempt(items.clone(), resume) {
+        if let Some((code, tried)) = self.packs.tier(tier).attempt(items.clone(), resume) {
             self.checker.context.next_pack = tried.start as u64;
             self.call(code, tried.clone(), resume);
-            next = self.packs.conclude(&mut self.checker.context, tried, resume);
+            next = self.packs.conclude(tier, &mut self.checker.context, tried, resume);
         }
-        next..next + self.packs.take_back_off(items.end - next, resume)
+        next..next + self.packs.tier(tier).take_back_off(items.end - next, resume)
     }
 
     fn call(&mut self, code: &Code, items: Range<usize>, resume: u32) {

@@ -9,6 +9,9 @@ mod requests;
 mod scheduler;
 mod stack;
 mod sub_group;
+mod tier;
+mod trial;
 mod work_items;
 
+pub(crate) use packs::Experience;
 pub use scheduler::{Group, Progress};

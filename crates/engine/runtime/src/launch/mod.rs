@@ -9,6 +9,7 @@ mod run;
 mod shadows;
 mod stopwatch;
 mod variant;
+mod wide;
 
 pub use monitor::Monitor;
 pub use objects::Object;

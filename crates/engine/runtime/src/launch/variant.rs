@@ -7,18 +7,19 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use clscope_abi::Repeat;
+use clscope_abi::{LANES, Repeat};
 use clscope_analysis::Kernel;
 use clscope_base::{Error, without_panic};
 use clscope_codegen::{Code, Tier};
 use clscope_instrument::{Tables, instrument, instrument_packs};
 use clscope_plan::Plan;
-use clscope_vectorize::vectorize;
+use clscope_vectorize::{Packing, vectorize};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::routines::Routines;
 use super::stopwatch::Stopwatch;
+use super::wide::WideCode;
 
 /// How many versions of pack code a variant may have. The first counts no repeats, and each later
 /// one counts those of more bugs.
@@ -49,6 +50,7 @@ pub(crate) struct Variant {
     pub code: Code,
     pub tables: Tables,
     pub routines: Routines,
+    pub wide: WideCode,
     /// The time per work-item in the last launch, in picoseconds, or 0 before the first launch.
     pub item_time: AtomicU64,
     /// The nanoseconds that the finished launches have run for.
@@ -77,6 +79,7 @@ impl Variant {
             code,
             tables,
             routines: Routines::new(kernel),
+            wide: WideCode::default(),
             item_time: AtomicU64::new(0),
             run_time: AtomicU64::new(0),
             optimised_time: AtomicU64::new(0),
@@ -94,7 +97,7 @@ impl Variant {
         self.run_time.fetch_add(spent.as_nanos() as u64, Relaxed);
     }
 
-    fn has_run_for(&self, nanoseconds: u64, in_this_launch: Duration) -> bool {
+    pub(super) fn has_run_for(&self, nanoseconds: u64, in_this_launch: Duration) -> bool {
         self.run_time.load(Relaxed) + in_this_launch.as_nanos() as u64 >= nanoseconds
     }
 
@@ -136,7 +139,9 @@ impl Variant {
             let counted = if version == 0 { repeats } else { &counted };
             let may_race = counted.iter().any(|&place| Repeat::Race.is_kind_of(place));
             let compile = || {
-                let function = vectorize(instrument_packs(kernel, plan, counted), may_race);
+                let packing =
+                    Packing { lanes: LANES, has_masks: false, speculates: true, may_race };
+                let function = vectorize(instrument_packs(kernel, plan, LANES, counted), packing);
                 function.map(clscope_codegen::compile_packs).transpose()
             };
             let made = Stopwatch::paused(|| without_panic(compile));

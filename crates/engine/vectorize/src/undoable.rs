@@ -1,11 +1,26 @@
-//! Finds the stores after which a pack may still be abandoned.
+//! Leaves out of the undo log the stores after which a pack can no longer be abandoned.
 
 use clscope_ir::{Block, ExitKind, Function, Machine, Op, Value};
 use clscope_passes::Cfg;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
-pub(super) fn undoable_stores(function: &Function, cfg: &Cfg) -> FxHashSet<Value> {
+/// Afterwards every `Store` must be logged, and there is no `Save`.
+pub(crate) fn choose_logged_stores(mut function: Function) -> Function {
+    let logged = undoable_stores(&function, &Cfg::new(&function));
+    for (value, inst) in &mut function.values {
+        if let Op::Machine(op) = &mut inst.op
+            && let Machine::Store(offset) | Machine::Save(offset) = *op
+        {
+            let store =
+                if logged.contains(&value) { Machine::Store } else { Machine::UnloggedStore };
+            *op = store(offset);
+        }
+    }
+    function
+}
+
+fn undoable_stores(function: &Function, cfg: &Cfg) -> FxHashSet<Value> {
     // Whether a pack that enters the block may be abandoned before its next commit.
     let mut at_risk = SecondaryMap::<Block, bool>::new();
     let (mut stores, mut changed) = (FxHashSet::default(), true);
@@ -23,7 +38,7 @@ pub(super) fn undoable_stores(function: &Function, cfg: &Cfg) -> FxHashSet<Value
                     // A `Note` is undone from its stack slot, and not from the log.
                     UnloggedStore(_) | Note(_) => {}
                     Context | Fixed(_) | LocalId(_) | Load(_) | Restore(_) | Prefetch(_)
-                    | Strided(_) => {}
+                    | Strided(_) | Ballot => {}
                     CompareSwap | FetchAdd | Request(_) | Call | CallDepth | StackPointer
                     | Suspend(_) | Alone => {
                         unreachable!("a pack never runs {op:?}")
