@@ -12,6 +12,7 @@ import argparse
 import ctypes.util
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,7 +24,7 @@ from functools import partial
 from itertools import cycle
 from pathlib import Path
 from statistics import harmonic_mean, median
-from subprocess import PIPE
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
@@ -34,6 +35,13 @@ LINEAR = ["saxpy", "reduce", "stencil", "histogram", "spmv", "nbody", "private_s
 BUGS = ["out_of_bounds", "uninitialized", "division", "misaligned", "past_array"]
 BUGS += ["against_flag", "bad_atomic", "bad_address", "race_on_one", "race_in_pairs"]
 BUGS += ["race_in_pairs_with_work", "local_race", "divergence"]
+LONG_KERNELS = {
+    "straight line": ["{at} += {i};"],
+    "if statements": ["if (a[g] == {i}) {at} = g;"],
+    "else-if chain": ["x = a[g];", "if (x == {i}) x = {at}; else", "x = 1;", "a[g] = x;"],
+    "switch": ["switch (a[g]) {", "case {i}: x = {at} * {i}; break;", "}", "a[g] = x;"],
+    "variables": ["int v{i} = {at};", "{at} = v{i} + 1;"],
+}
 ROUNDS = 15
 
 # Gives the seconds that a workload takes at a scale, launched from this core or any.
@@ -110,22 +118,29 @@ def work(check: list[str]) -> None:
 
 
 def code(check: list[str]) -> None:
-    def seconds(statement: str, lines: int) -> float:
-        body = "\n".join(statement.format(i=i, at=f"a[g + {64 * i}]") for i in range(lines))
-        source = f"kernel void k(global int *a) {{\nint g = get_global_id(0);\n{body}\n}}\n"
+    def cost(parts: list[str], lines: int) -> str:
+        """A part with `{i}` is repeated for each line. The others appear once."""
+        body = "\n".join(
+            part.replace("{at}", "a[g + 64 * {i}]").replace("{i}", str(i))
+            for part in parts
+            for i in range(lines if "{i}" in part else 1)
+        )
+        source = f"kernel void k(global int *a) {{\nint g = get_global_id(0), x = 0;\n{body}\n}}\n"
         Path(folder, "k.cl").write_text(source)
         Path(folder, "k.sim").write_text(f"k.cl k 64 1 1 16 1 1 <size={256 * lines} fill=0>")
-        # The first run fills the cache, so that the second leaves out clang's time.
+        # The first run leaves the SPIR-V in the cache, so that the second has none of clang's time.
         for _ in range(2):
-            began = time.perf_counter()
-            subprocess.run([*check, "k.sim"], cwd=folder, check=True, capture_output=True)
-        return time.perf_counter() - began
+            shutil.rmtree(f"{folder}/code", ignore_errors=True)
+            environment = os.environ | {"CLSCOPE_CACHE": folder}
+            run = subprocess.Popen([*check, "k.sim"], cwd=folder, env=environment, stderr=DEVNULL)
+            _, status, used = os.wait4(run.pid, 0)
+            assert status == 0
+        return f"{used.ru_utime + used.ru_stime:6.2f} s {used.ru_maxrss >> 10:4} MiB"
 
-    print("seconds for a kernel of 300, 1,000 and 3,000 lines")
+    print("CPU time and peak memory for kernels of 300, 1,000 and 3,000 lines")
     with tempfile.TemporaryDirectory() as folder:
-        for statement in ["{at} += {i};", "if (a[g] == {i}) {at} = g;"]:
-            times = (f"{seconds(statement, lines):6.2f}" for lines in (300, 1000, 3000))
-            print(f"  {statement:28}", *times, flush=True)
+        for name, parts in LONG_KERNELS.items():
+            print(f"  {name:15}", *(cost(parts, lines) for lines in (300, 1000, 3000)), flush=True)
 
 
 def launches(check: list[str]) -> None:
