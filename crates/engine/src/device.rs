@@ -1,10 +1,10 @@
 //! The virtual device, which runs one launch at a time on all its threads.
 
 use clscope_analysis::KernelIndex;
-use clscope_base::{Error, Launch, Settings, StandardFloats, without_panic};
+use clscope_base::{Allocation, Binding, Error, Launch, Settings, StandardFloats, without_panic};
 use clscope_replay::Debugger;
 use clscope_report::Snapshot;
-use clscope_runtime::{Job, Monitor, Outcome, ShadowCache, Workers};
+use clscope_runtime::{CompiledKernel, Job, Monitor, Outcome, ShadowCache, Workers};
 use parking_lot::Mutex;
 
 use crate::program::Program;
@@ -44,6 +44,46 @@ impl Device {
         Ok(Outcome { output: self.monitor.take_output(), ..outcome })
     }
 
+    /// The compilation that a kernel's first launch will need, for any thread to do beforehand.
+    ///
+    /// The code depends on which buffers hold undefined bytes. So there is none to compile yet if
+    /// such a buffer `may_change` before the launch runs.
+    pub fn compilation(
+        &self,
+        program: &Program,
+        kernel: usize,
+        launch: &Launch,
+        may_change: &dyn Fn(&Allocation) -> bool,
+    ) -> Option<impl FnOnce() + Send + use<>> {
+        let _floats = StandardFloats::enable();
+        let plan = || {
+            let code = program.checked(KernelIndex::Kernel(kernel), self.settings.profile)?;
+            let bindings = clscope_plan::bindings(&program.analysed, &code.kernel, launch);
+            let is_in_doubt = |it: &Binding| {
+                it.definedness.is_some() && it.region.iter().any(|it| may_change(&it.allocation))
+            };
+            let is_known = !bindings.iter().any(is_in_doubt);
+            Ok(is_known.then(|| (self.job(program, &code, launch, 1).plan(&bindings), code)))
+        };
+        let (plan, code) = without_panic(plan).ok()??;
+        Some(move || {
+            let _floats = StandardFloats::enable();
+            // The launch meets any error again, and reports it.
+            let _ = without_panic(|| code.compile(&plan));
+        })
+    }
+
+    fn job<'a>(
+        &'a self,
+        program: &'a Program,
+        code: &'a CompiledKernel,
+        launch: &'a Launch,
+        number: u64,
+    ) -> Job<'a> {
+        let (settings, monitor, program) = (&self.settings, &self.monitor, &program.analysed);
+        Job { settings, monitor, program, code, launch, number, is_order_free: false }
+    }
+
     fn run_one(
         &self,
         program: &Program,
@@ -51,15 +91,8 @@ impl Device {
         launch: &Launch,
         shadows: &mut ShadowCache,
     ) -> Result<Outcome, Error> {
-        let job = Job {
-            settings: &self.settings,
-            monitor: &self.monitor,
-            program: &program.analysed,
-            code: &*program.checked(index, self.settings.profile)?,
-            launch,
-            number: program.count_launch(index),
-            is_order_free: false,
-        };
+        let code = program.checked(index, self.settings.profile)?;
+        let job = self.job(program, &code, launch, program.count_launch(index));
         match (&self.debugger, index) {
             (Some(debugger), KernelIndex::Kernel(kernel)) => {
                 let probed = program.probed(kernel)?;

@@ -25,6 +25,7 @@ pub struct Program {
 #[derive(Default)]
 struct KernelCode {
     launches: AtomicU64,
+    is_foreseen: AtomicBool,
     checked: OnceLock<Result<Arc<CompiledKernel>, Error>>,
     probed: OnceLock<Result<Arc<Probed>, Error>>,
 }
@@ -88,6 +89,11 @@ impl Program {
             KernelIndex::Kernel(kernel) => self.kernels[kernel].launches.fetch_add(1, Relaxed) + 1,
             KernelIndex::Initializer(_) => 1,
         }
+    }
+
+    /// Notes that a launch of a kernel is coming, and returns whether it is the first.
+    pub fn foresee_launch(&self, kernel: usize) -> bool {
+        !self.kernels[kernel].is_foreseen.swap(true, Relaxed)
     }
 
     /// The profiler follows no real call, so `profiles` asks for code that has none.

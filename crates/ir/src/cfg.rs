@@ -1,6 +1,7 @@
 //! The control-flow graph of a function's reachable blocks, and its dominator tree.
 
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 use crate::{Block, Edge, Function};
 
@@ -11,7 +12,7 @@ pub struct Cfg {
     /// routine follow, and count as dominated by the function's entry.
     pub order: Vec<Block>,
     /// A predecessor is listed once for each of its edges to the block.
-    pub predecessors: SecondaryMap<Block, Vec<Block>>,
+    pub predecessors: SecondaryMap<Block, SmallVec<[Block; 4]>>,
     /// Each block's immediate dominator.
     pub dominator: SecondaryMap<Block, Option<Block>>,
     /// Each block's position in `order`.

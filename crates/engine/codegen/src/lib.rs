@@ -61,7 +61,9 @@ pub fn isa(extra: &[(&str, &str)]) -> Result<OwnedTargetIsa, String> {
 }
 
 static TARGET: LazyLock<Result<Target, Error>> = LazyLock::new(|| {
-    let quick_isa = isa(&[("regalloc_algorithm", "single_pass")]).map_err(Error::Internal)?;
+    // Quick code runs on a stack with room for any frame, so no call need probe its large one.
+    let quick = [("regalloc_algorithm", "single_pass"), ("enable_probestack", "false")];
+    let quick_isa = isa(&quick).map_err(Error::Internal)?;
     let isa = isa(&[]).map_err(Error::Internal)?;
     let trampoline = build(&isa, signature(CallConv::PreserveAll, 3, 0), |b| {
         let block = b.create_block();

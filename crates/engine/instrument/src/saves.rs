@@ -163,22 +163,33 @@ fn find_live(function: &Function, cfg: &Cfg, stops: &[SuspensionPoint]) -> Vec<L
         uses.extend(operands.chain(data.exit.operands()).filter_map(foreign));
     }
     uses.sort_unstable();
-    let resumes: FxHashMap<Block, usize> =
-        stops.iter().enumerate().map(|(index, it)| (it.after, index)).collect();
+    let mut resumes = SecondaryMap::<Block, Option<usize>>::new();
+    stops.iter().enumerate().for_each(|(index, it)| resumes[it.after] = Some(index));
+    let may_have_resumed = reachable(function, stops.iter().map(|it| it.after).collect());
     let mut visited = SecondaryMap::<Block, Option<Value>>::new();
     let live = |uses: &[(Value, Block, Block)]| {
         let ((value, home, _), mut crossed) = (uses[0], Vec::new());
         let mut pending: Vec<Block> = uses.iter().map(|&(.., block)| block).collect();
         while let Some(block) = pending.pop().filter(|_| crossed.len() <= MAX_CROSSED) {
             if block != home && visited[block].replace(value) != Some(value) {
-                crossed.extend(resumes.get(&block));
-                pending.extend(&cfg.predecessors[block]);
+                crossed.extend(resumes[block]);
+                pending.extend(cfg.predecessors[block].iter().filter(|&&it| may_have_resumed[it]));
             }
         }
         let is_few = crossed.len() <= MAX_CROSSED;
         (!crossed.is_empty()).then(|| LiveValue { value, home, crossed: is_few.then_some(crossed) })
     };
     uses.chunk_by(|a, b| a.0 == b.0).filter_map(live).collect()
+}
+
+fn reachable(function: &Function, mut pending: Vec<Block>) -> SecondaryMap<Block, bool> {
+    let mut reached = SecondaryMap::new();
+    while let Some(block) = pending.pop() {
+        if !std::mem::replace(&mut reached[block], true) {
+            pending.extend(function.successors(block));
+        }
+    }
+    reached
 }
 
 /// Whether a work-item may have run the block `home` since it last resumed, when it reaches `stop`.

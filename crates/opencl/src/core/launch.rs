@@ -10,10 +10,10 @@ use super::kernel::Value;
 use super::memory::Memory;
 use super::program::Executable;
 use super::progress::{self, RunningLaunch};
-use super::schedule::{Done, Failure, Operation, Resource, Work};
+use super::schedule::{Done, Failure, Operation, Resource, Work, is_in_use};
 use super::storage::{Storage, StorageKind};
 use super::trace::Trace;
-use super::{native, report_unsupported, shared};
+use super::{compilers, native, report_unsupported, shared};
 
 pub struct Launch {
     pub executable: Arc<Executable>,
@@ -26,7 +26,26 @@ pub struct Launch {
 
 impl Launch {
     pub fn into_work(self) -> Work {
+        if self.executable.code.foresee_launch(self.kernel) && compilers::are_useful() {
+            let (program, arguments) = (&self.executable.code, self.resolve_arguments());
+            let launch = self.for_engine(&arguments, false);
+            let compilation = engine().compilation(program, self.kernel, &launch, &is_in_use);
+            compilation.into_iter().for_each(compilers::spawn);
+        }
         Work::Launch(Box::new(self))
+    }
+
+    fn resolve_arguments(&self) -> Vec<Argument> {
+        self.arguments.iter().map(resolve).collect()
+    }
+
+    fn for_engine<'a>(
+        &self,
+        arguments: &'a [Argument],
+        wants_footprints: bool,
+    ) -> clscope_engine::Launch<'a> {
+        let (range, addresses) = (self.range, &shared::Addresses);
+        clscope_engine::Launch { range, arguments, addresses, wants_footprints }
     }
 
     fn display_name(&self) -> &str {
@@ -69,7 +88,7 @@ impl Operation for Launch {
 
     fn run(&self, traced: bool) -> Result<Done, Failure> {
         let mapped: Vec<_> = self.storages().filter(|used| !used.mappings.is_empty()).collect();
-        let arguments: Vec<_> = self.arguments.iter().map(resolve).collect();
+        let arguments = self.resolve_arguments();
         let kernel = self.display_name();
         self.executable
             .shapes
@@ -77,12 +96,7 @@ impl Operation for Launch {
             .for_each(|shapes| shapes.send(self.kernel, self.range, &arguments));
         let _running = native::DEVICE.is_none().then(RunningLaunch::begin);
         client::launch_began(kernel);
-        let launch = clscope_engine::Launch {
-            range: self.range,
-            arguments: &arguments,
-            addresses: &shared::Addresses,
-            wants_footprints: traced || !mapped.is_empty(),
-        };
+        let launch = self.for_engine(&arguments, traced || !mapped.is_empty());
         let (program, sources) = (&self.executable.code, &self.executable.sources);
         let outcome = match &*native::DEVICE {
             Some(device) => native::run(device, program, self.kernel, &launch, sources),

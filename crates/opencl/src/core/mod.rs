@@ -1,6 +1,7 @@
 //! The objects behind OpenCL's handles, and the running of commands. It knows nothing of C.
 
 pub mod binary;
+mod compilers;
 pub mod context;
 pub mod device;
 pub mod host;

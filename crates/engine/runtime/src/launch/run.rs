@@ -94,6 +94,21 @@ impl Job<'_> {
         Plan::new(kernel, launch, &bindings, self.settings, Vec::new()).runs_in_lockstep()
     }
 
+    pub fn plan(&self, bindings: &[Binding]) -> Plan {
+        let kernel = &*self.code.kernel;
+        let is_suppressed = |&id: &ObjectId| {
+            !self.shows(Kind::Uninitialized, || {
+                ObjectInfo::declared(kernel, id, bindings[id.index()].clone())
+            })
+        };
+        let suppressed = kernel.objects.all.keys().filter(is_suppressed).collect();
+        let mut plan = Plan::new(kernel, self.launch, bindings, self.settings, suppressed);
+        if self.is_order_free {
+            plan.leave_lockstep(kernel);
+        }
+        plan
+    }
+
     fn shows(&self, kind: Kind, info: impl FnOnce() -> ObjectInfo) -> bool {
         let mut filters = self.settings.filters.iter().filter(|it| it.kind == kind).peekable();
         filters.peek().is_none() || {
@@ -116,16 +131,7 @@ impl<'a> Run<'a> {
     fn new(job: Job<'a>, cache: &mut ShadowCache) -> Result<Run<'a>, Error> {
         let (kernel, launch, groups) = (&*job.code.kernel, job.launch, job.groups()?);
         let bindings = clscope_plan::bindings(job.program, kernel, launch);
-        let is_suppressed = |&id: &ObjectId| {
-            !job.shows(Kind::Uninitialized, || {
-                ObjectInfo::declared(kernel, id, bindings[id.index()].clone())
-            })
-        };
-        let suppressed = kernel.objects.all.keys().filter(is_suppressed).collect();
-        let mut plan = Plan::new(kernel, launch, &bindings, job.settings, suppressed);
-        if job.is_order_free {
-            plan.leave_lockstep(kernel);
-        }
+        let plan = job.plan(&bindings);
         let variant = job.code.variant(&plan)?;
         if plan.suspends {
             let private = kernel.objects.private_bytes * launch.range.group_items();

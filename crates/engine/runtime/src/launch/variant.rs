@@ -27,22 +27,31 @@ const PACK_VERSIONS: usize = 5;
 
 pub struct CompiledKernel {
     pub kernel: Arc<Kernel>,
-    variants: Mutex<FxHashMap<Plan, Arc<Variant>>>,
+    variants: Mutex<FxHashMap<Plan, Arc<VariantSlot>>>,
 }
+
+type VariantSlot = OnceLock<Result<Arc<Variant>, Error>>;
 
 impl CompiledKernel {
     pub fn new(kernel: Arc<Kernel>) -> CompiledKernel {
         CompiledKernel { kernel, variants: Mutex::default() }
     }
 
+    /// Waits if another thread is compiling the same variant.
     pub(crate) fn variant(&self, plan: &Plan) -> Result<Arc<Variant>, Error> {
-        let mut variants = self.variants.lock();
-        if let Some(variant) = variants.get(plan) {
-            return Ok(variant.clone());
-        }
-        let variant = Arc::new(Variant::new(&self.kernel, plan)?);
-        variants.insert(plan.clone(), variant.clone());
-        Ok(variant)
+        let slot = {
+            let mut variants = self.variants.lock();
+            variants
+                .get(plan)
+                .cloned()
+                .unwrap_or_else(|| variants.entry(plan.clone()).or_default().clone())
+        };
+        slot.get_or_init(|| Variant::new(&self.kernel, plan).map(Arc::new)).clone()
+    }
+
+    /// Compiles the code for a plan, before a launch needs it.
+    pub fn compile(&self, plan: &Plan) -> Result<(), Error> {
+        self.variant(plan).map(drop)
     }
 }
 
@@ -101,13 +110,12 @@ impl Variant {
         self.run_time.load(Relaxed) + in_this_launch.as_nanos() as u64 >= nanoseconds
     }
 
-    /// Optimises the quick code once it has run for twice as long as that takes, since it then
-    /// takes about half the time. Call this between groups.
+    /// Optimises the quick code once it has run for as long as that takes. Call this between groups.
     #[inline]
     pub fn optimise_if_hot(&self, launch: &Stopwatch, is_eager: bool) {
         let time = self.code.deferred_time().as_nanos() as u64 + self.routines.deferred_time();
         if time > self.optimised_time.load(Relaxed)
-            && (is_eager || self.has_run_for(2 * time, launch.elapsed()))
+            && (is_eager || self.has_run_for(time, launch.elapsed()))
             && self.optimised_time.fetch_max(time, Relaxed) < time
         {
             Stopwatch::paused(|| {

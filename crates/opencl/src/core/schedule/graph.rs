@@ -5,6 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use clscope_engine::Allocation;
 use clscope_report::client::PendingLaunch;
 use rustc_hash::FxHashMap;
 
@@ -184,6 +185,12 @@ impl Graph {
     /// The oldest command that can run.
     pub fn next_ready(&self, only_awaited: bool) -> Option<Time> {
         self.ready[1].first().or(self.ready[0].first().filter(|_| !only_awaited)).copied()
+    }
+
+    /// The commands that name an allocation, and have not begun.
+    pub fn users(&self, allocation: &Allocation) -> impl Iterator<Item = &Arc<Command>> {
+        let uses = |it: &&Pending| it.work.as_ref().is_some_and(|work| work.uses(allocation));
+        self.pending.values().filter(uses).map(|it| &it.command)
     }
 
     /// Whether any command is running now.

@@ -5,12 +5,12 @@
 
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError, RwLockWriteGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::State;
-use crate::core::host;
+use crate::core::{compilers, host};
 
 static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
     hold_across_forks();
@@ -73,18 +73,18 @@ impl DerefMut for Lock {
 
 thread_local! {
     /// The lock is held across a fork, so that the child's copy of the state is consistent.
-    static HELD: Cell<Option<Lock>> = const { Cell::new(None) };
+    static HELD: Cell<Option<(RwLockWriteGuard<'static, ()>, Lock)>> = const { Cell::new(None) };
 }
 
 fn hold_across_forks() {
     extern "C" fn before() {
-        let _ = HELD.try_with(|held| held.set(Some(Lock::take())));
+        let _ = HELD.try_with(|held| held.set(Some((compilers::pause(), Lock::take()))));
     }
     extern "C" fn in_parent() {
         let _ = HELD.try_with(Cell::take);
     }
     extern "C" fn in_child() {
-        if let Ok(Some(mut state)) = HELD.try_with(Cell::take) {
+        if let Ok(Some((_paused, mut state))) = HELD.try_with(Cell::take) {
             state.reset_after_fork();
         }
     }

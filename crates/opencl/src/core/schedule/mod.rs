@@ -130,12 +130,16 @@ pub fn run_all() {
     run_until(&mut Lock::take(), || false);
 }
 
+/// Whether a command that has not ended may use this memory.
+pub fn is_in_use(allocation: &Allocation) -> bool {
+    let state = Lock::take();
+    state.graph.is_busy() || state.graph.users(allocation).next().is_some()
+}
+
 /// Blocks until no command can use this shared memory any more.
 pub fn wait_for_users(allocation: &Allocation) {
     let mut state = Lock::take();
-    let pending = state.graph.pending.values();
-    let users = pending.filter(|user| user.work.as_ref().is_some_and(|work| work.uses(allocation)));
-    let users: Vec<_> = users.map(|user| user.command.clone()).collect();
+    let users: Vec<_> = state.graph.users(allocation).cloned().collect();
     wait_locked(&mut state, &users);
     // Any other launch may reach the memory through a pointer that it loads.
     run_until(&mut state, || false);
