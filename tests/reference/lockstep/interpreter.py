@@ -258,6 +258,7 @@ NON_UNIFORM = (
 
 def collective(name, values, sources=None):
     """`values` and `sources` map each active lane, in order, to its arguments."""
+    require(not sources or set(sources.values()) <= set(values))
     if None in values.values():
         return dict.fromkeys(values)
 
@@ -274,7 +275,6 @@ def collective(name, values, sources=None):
             case "ballot":
                 return sum(1 << other for other, value in values.items() if value)
             case "broadcast" | "shuffle":
-                require(sources[lane] in values)
                 return values[sources[lane]]
         raise ValueError(name)
 
