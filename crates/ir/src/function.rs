@@ -53,7 +53,7 @@ pub struct Exit {
     pub loc: Loc,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum ExitKind {
     Jump,
     /// (`Bool`): takes the first edge if the operand is true, and otherwise the second.

@@ -12,8 +12,8 @@ const MAX_OCCURRENCES: usize = 64;
 const MIN_TEMPLATE_ANCHOR: usize = 5;
 const MAX_HOLE_BYTES: usize = 200;
 const SAMPLE_BYTES: usize = 32;
-/// A sample comes from the first fragment of this length, so that a long piece is not read whole.
-const SAMPLED_BYTES: usize = 128;
+/// A sample comes from this much of a piece's start, which is more than a licence takes.
+const SAMPLED_BYTES: usize = 1536;
 
 /// Text without white space, quotes and escapes, which differ between a literal and its value.
 #[derive(Default)]
@@ -196,13 +196,13 @@ fn find(fragments: &[Rc<Normalised>], text: &str, is_template: bool) -> Vec<Occu
     text.match_indices(&anchor.text).take(MAX_OCCURRENCES).filter_map(extend).collect()
 }
 
-/// The fragments of fixed text that lie between a piece's holes, up to the first with `enough` bytes.
+/// The fragments of fixed text that lie between a piece's holes, in its first `limit` bytes.
 fn fragments(
     file: &str,
     piece: &Piece,
     style: Style,
     program_text: &ProgramText,
-    enough: usize,
+    limit: usize,
 ) -> Vec<Rc<Normalised>> {
     let mut fragments = Vec::new();
     let mut current = Normalised::default();
@@ -210,7 +210,7 @@ fn fragments(
         let text = &file.as_bytes()[..part.range.end];
         let has_fields = part.is_interpolated || style == Style::Format;
         let mut at = part.range.start;
-        while at < text.len() && current.text.len() < enough {
+        while at < text.len() && at - piece.parts[0].range.start < limit {
             let rest = &text[at..text.len().min(at + MAX_HOLE_BYTES)];
             let is_doubled = match rest {
                 [b'{', b'{', ..] | [b'}', b'}', ..] => has_fields,

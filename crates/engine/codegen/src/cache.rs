@@ -1,18 +1,18 @@
-//! Machine code on disk. An entry's key is a hash of all that Cranelift is given, so no change to
-//! a kernel, to its checks or to the processor can leave one stale.
+//! Machine code on disk. An entry's key is a hash of the instrumented function, of this build of
+//! clscope and of the processor's features. The code depends on nothing else, so none is stale.
 
 use std::hash::{Hash, Hasher};
 
 use clscope_compiler::CacheEntry;
-use cranelift_codegen::ir;
+use clscope_ir::{BlockData, Edge, Exit, Function, Inst, Op};
 use cranelift_codegen::isa::TargetIsa;
 
+use crate::Form;
+use crate::linux::{build_id, image_address};
 use crate::relocatable::Relocatable;
 
-/// This changes whenever [`Relocatable`] does.
-const FORMAT: u32 = 1;
-/// A function with fewer instructions is compiled about as fast as a file is written.
-const WORTH_KEEPING: usize = 200;
+/// A function with fewer values is compiled about as fast as a file is written.
+const WORTH_KEEPING: usize = 150;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Key(blake3::Hash);
@@ -20,14 +20,31 @@ pub(crate) struct Key(blake3::Hash);
 pub(crate) struct Entry(CacheEntry);
 
 impl Key {
-    /// None if the function is too short to keep. Its callees must have been imported.
-    pub fn of(function: &ir::Function) -> Option<Key> {
-        (function.dfg.num_insts() >= WORTH_KEEPING).then(|| Key(hash(&function.stencil)))
+    /// None if the function's code is not to be kept.
+    pub fn of(function: &Function, form: Form) -> Option<Key> {
+        let build = build_id().filter(|_| function.values.len() >= WORTH_KEEPING)?;
+        let mut key = KeyHasher::default();
+        (build, form, function.values.len(), function.blocks.len()).hash(&mut key);
+        for Inst { op, args, ty, loc: _ } in function.values.values() {
+            // The library is loaded at another address in each run.
+            let native = match op {
+                Op::Native(it) => Ok((&raw const **it).addr() as u64 - image_address()),
+                _ => Err(op),
+            };
+            (native, args, ty).hash(&mut key);
+        }
+        for BlockData { params, insts, exit, cold } in function.blocks.values() {
+            let Exit { kind, args, edges, loc: _ } = exit;
+            (params, insts, cold, kind, args, edges.len()).hash(&mut key);
+            edges.iter().for_each(|Edge { block, args }| (block, args).hash(&mut key));
+        }
+        Some(Key(key.finalize()))
     }
 
     pub fn entry(self, isa: &dyn TargetIsa) -> Entry {
-        let target = (isa.triple(), isa.flags(), isa.isa_flags_hash_key());
-        Entry(CacheEntry::new("code", hash((FORMAT, cranelift_codegen::VERSION, target, self.0))))
+        let mut key = KeyHasher::default();
+        (self.0, isa.flags(), isa.isa_flags_hash_key()).hash(&mut key);
+        Entry(CacheEntry::new("code", key.finalize()))
     }
 }
 
@@ -41,17 +58,17 @@ impl Entry {
     }
 }
 
-fn hash(value: impl Hash) -> blake3::Hash {
-    let mut key = KeyHasher::default();
-    value.hash(&mut key);
-    key.hasher.update(&key.pending).finalize()
-}
-
 /// Gathers the many short writes of `Hash`, since BLAKE3 is fast only on long ones.
 #[derive(Default)]
 struct KeyHasher {
     hasher: blake3::Hasher,
     pending: Vec<u8>,
+}
+
+impl KeyHasher {
+    fn finalize(mut self) -> blake3::Hash {
+        self.hasher.update(&self.pending).finalize()
+    }
 }
 
 impl Hasher for KeyHasher {

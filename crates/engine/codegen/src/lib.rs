@@ -7,6 +7,7 @@ mod body;
 mod cache;
 mod executable;
 mod invariants;
+mod linux;
 mod long_lives;
 mod packs;
 mod relocatable;
@@ -20,6 +21,7 @@ pub use body::{Body, machine_type};
 use clscope_abi::field;
 use clscope_base::Error;
 use clscope_ir::Function;
+use clscope_passes::{Arms, branches_to_selects, code_motion, simplify};
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, AbiParam, InstBuilder, MemFlagsData, Signature, TrapCode};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
@@ -27,7 +29,7 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 pub use executable::Code;
 use relocatable::Relocatable;
-pub use tiers::Tier;
+pub use tiers::{Tier, compile};
 
 const PREFETCH: TrapCode = TrapCode::unwrap_user(1);
 
@@ -75,7 +77,7 @@ static TARGET: LazyLock<Result<Target, Error>> = LazyLock::new(|| {
         b.ins().call_indirect(signature, serve, &args);
         b.ins().return_(&[]);
     });
-    let trampoline = Relocatable::compile(&*isa, trampoline)?.load(&[])?;
+    let trampoline = Relocatable::compile(&*isa, trampoline)?.load()?;
     Ok(Target { isa, quick_isa, trampoline })
 });
 
@@ -83,33 +85,36 @@ fn target() -> Result<&'static Target, Error> {
     TARGET.as_ref().map_err(Error::clone)
 }
 
-/// Compiles a function of machine operations and arithmetic. The code takes the context's address.
-pub fn compile(function: Function, tier: Tier) -> Result<Code, Error> {
-    compile_with(translate::translate, &with_invariants_in_memory(function), tier)
+/// What an instrumented function is, which decides how it is optimised and translated.
+#[derive(Clone, Copy, Hash)]
+pub enum Form {
+    /// A kernel's loop over single work-items.
+    Scalar,
+    /// A routine, which has no loop over work-items, and so no invariants of one.
+    Routine,
+    /// A kernel that has been vectorized to run packs, and optimised on the way.
+    Packs,
 }
 
-/// As [`compile`], for a routine. It has no loop over work-items, and so no invariants of one.
-pub fn compile_routine(function: &Function, tier: Tier) -> Result<Code, Error> {
-    compile_with(translate::translate, function, tier)
+/// Optimises scalar code.
+pub fn optimise(function: Function) -> Function {
+    // A select of floats compiles to a branch anyway.
+    let arms = Arms { max_insts: 3, selects_floats: false };
+    code_motion(simplify(branches_to_selects(simplify(function), arms)))
 }
 
-/// As [`compile`], for a function that has been vectorized to run packs.
-pub fn compile_packs(function: Function) -> Result<Code, Error> {
-    compile_with(packs::translate, &with_invariants_in_memory(function), Tier::Optimised)
-}
-
-fn with_invariants_in_memory(function: Function) -> Function {
-    invariants::keep_in_memory(function).validated("keep_in_memory")
-}
-
-fn compile_with(
-    translate: fn(&mut FunctionBuilder, &Target, &Function),
-    function: &Function,
-    tier: Tier,
-) -> Result<Code, Error> {
+fn lower(function: Function, form: Form) -> Result<ir::Function, Error> {
+    let with_invariants = |it| invariants::keep_in_memory(it).validated("keep_in_memory");
+    let (function, translate): (_, fn(&mut FunctionBuilder, &Target, &Function)) = match form {
+        Form::Scalar => (with_invariants(optimise(function)), translate::translate),
+        Form::Routine => (optimise(function), translate::translate),
+        Form::Packs => (with_invariants(function), packs::translate),
+    };
     let target = target()?;
     let signature = signature(target.isa.default_call_conv(), 1, 0);
-    tiers::compile(build(&target.isa, signature, |b| translate(b, target, function)), tier)
+    let mut lowered = build(&target.isa, signature, |b| translate(b, target, &function));
+    long_lives::spill(&mut lowered);
+    Ok(lowered)
 }
 
 /// A signature in which every parameter and result is a 64-bit word.

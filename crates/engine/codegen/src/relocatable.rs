@@ -10,21 +10,47 @@ use cranelift_codegen::{Context, FinalizedMachReloc, FinalizedRelocTarget};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::PREFETCH;
 use crate::executable::Code;
+use crate::linux::image_address;
 use crate::x86_64::make_prefetch;
+use crate::{PREFETCH, target};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Relocatable {
     bytes: Vec<u8>,
-    /// The offset of each address in the code, with the index of the import that goes there.
-    relocations: Vec<(u32, u32)>,
+    /// The offset of each address in the code, with the function whose address goes there.
+    relocations: Vec<(u32, Callee)>,
     /// The offsets of the loads that stand for prefetches.
     prefetches: Vec<u32>,
+    /// The number of Cranelift's instructions that the code was made from.
+    pub insts: u32,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Callee {
+    Trampoline,
+    /// A function at this offset in clscope's own library.
+    Own(u64),
+}
+
+impl Callee {
+    fn at(address: u64) -> Result<Callee, Error> {
+        Ok(match address == target()?.trampoline.address() {
+            true => Callee::Trampoline,
+            false => Callee::Own(address - image_address()),
+        })
+    }
+
+    fn address(self) -> Result<u64, Error> {
+        Ok(match self {
+            Callee::Trampoline => target()?.trampoline.address(),
+            Callee::Own(offset) => image_address() + offset,
+        })
+    }
 }
 
 /// Replaces each address that a function calls with the index of an import. Returns the imports.
-pub(crate) fn import_callees(function: &mut ir::Function) -> Vec<u64> {
+fn import_callees(function: &mut ir::Function) -> Vec<u64> {
     let insts = function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
     let calls: Vec<_> =
         insts.filter(|&inst| function.dfg.insts[inst].opcode() == Opcode::CallIndirect).collect();
@@ -47,15 +73,15 @@ pub(crate) fn import_callees(function: &mut ir::Function) -> Vec<u64> {
 }
 
 impl Relocatable {
-    /// The function's callees must have been imported.
-    pub fn compile(isa: &dyn TargetIsa, function: ir::Function) -> Result<Relocatable, Error> {
+    pub fn compile(isa: &dyn TargetIsa, mut function: ir::Function) -> Result<Relocatable, Error> {
+        let (imports, insts) = (import_callees(&mut function), function.dfg.num_insts() as u32);
         let mut context = Context::for_function(function);
         let compiled = context
             .compile(isa, &mut ControlPlane::default())
             .map_err(|error| Error::Internal(format!("{:?}", error.inner)))?;
         let relocation = |it: &FinalizedMachReloc| match (it.kind, &it.target, it.addend) {
             (Reloc::Abs8, FinalizedRelocTarget::ExternalName(ExternalName::User(name)), 0) => {
-                Ok((it.offset, name.as_u32()))
+                Ok((it.offset, Callee::at(imports[name.as_u32() as usize])?))
             }
             _ => Err(Error::Internal("this processor lacks instructions that kernels need".into())),
         };
@@ -69,12 +95,13 @@ impl Relocatable {
                 .map(relocation)
                 .collect::<Result<_, _>>()?,
             prefetches: prefetches.map(|it| it.offset).collect(),
+            insts,
         })
     }
 
-    pub fn load(mut self, imports: &[u64]) -> Result<Code, Error> {
-        for (offset, import) in self.relocations {
-            let address = imports[import as usize].to_ne_bytes();
+    pub fn load(mut self) -> Result<Code, Error> {
+        for (offset, callee) in self.relocations {
+            let address = callee.address()?.to_ne_bytes();
             self.bytes[offset as usize..][..address.len()].copy_from_slice(&address);
         }
         for offset in self.prefetches {

@@ -6,13 +6,14 @@
 use std::time::Duration;
 
 use clscope_base::{Error, without_panic};
+use clscope_ir::Function;
 use cranelift_codegen::ir;
 use parking_lot::Mutex;
 
 use crate::cache::{Entry, Key};
 use crate::executable::Code;
-use crate::relocatable::{Relocatable, import_callees};
-use crate::{Target, long_lives, target};
+use crate::relocatable::Relocatable;
+use crate::{Form, Target, lower, target};
 
 /// A function that takes longer than this to optimise begins as quick code.
 const MAX_WAIT: Duration = Duration::from_millis(100);
@@ -27,35 +28,40 @@ pub enum Tier {
     ByCost,
 }
 
+/// Makes Cranelift's input, which is needed only if the cache lacks the code.
+type Lowering = Box<dyn FnOnce() -> Result<ir::Function, Error> + Send>;
+
 /// The optimisation that a function has not had yet.
 pub(crate) struct Deferred {
     /// None once it has been compiled, or if it never will be.
-    function: Mutex<Option<(ir::Function, Option<Entry>)>>,
-    imports: Vec<u64>,
+    function: Mutex<Option<(Lowering, Option<Entry>)>>,
     pub time: Duration,
 }
 
-pub(crate) fn compile(mut function: ir::Function, tier: Tier) -> Result<Code, Error> {
+/// Compiles a function of machine operations and arithmetic. The code takes the context's address.
+pub fn compile(function: Function, form: Form, tier: Tier) -> Result<Code, Error> {
     let Target { isa, quick_isa, .. } = target()?;
-    let imports = import_callees(&mut function);
-    long_lives::spill(&mut function);
-    let key = Key::of(&function);
+    let key = Key::of(&function, form);
     let [entry, quick_entry] = [isa, quick_isa].map(|isa| key.map(|key| key.entry(&**isa)));
     if let Some(kept) = entry.as_ref().filter(|_| tier != Tier::Quick).and_then(Entry::load) {
-        return kept.load(&imports);
+        return kept.load();
     }
-    let time = TIME_PER_INST * function.dfg.num_insts() as u32;
-    if tier == Tier::Optimised || tier == Tier::ByCost && time <= MAX_WAIT {
-        return stored(Relocatable::compile(&**isa, function)?, entry).load(&imports);
-    }
-    let quick = match quick_entry.as_ref().and_then(Entry::load) {
-        Some(kept) => kept,
-        None => stored(Relocatable::compile(&**quick_isa, function.clone())?, quick_entry),
+    let kept = quick_entry.as_ref().filter(|_| tier != Tier::Optimised).and_then(Entry::load);
+    let (quick, lowering): (_, Lowering) = match kept {
+        Some(kept) => (kept, Box::new(move || lower(function, form))),
+        None => {
+            let lowered = lower(function, form)?;
+            let is_cheap = TIME_PER_INST * lowered.dfg.num_insts() as u32 <= MAX_WAIT;
+            if tier == Tier::Optimised || tier == Tier::ByCost && is_cheap {
+                return stored(Relocatable::compile(&**isa, lowered)?, entry).load();
+            }
+            let quick = Relocatable::compile(&**quick_isa, lowered.clone())?;
+            (stored(quick, quick_entry), Box::new(move || Ok(lowered)))
+        }
     };
-    let code = quick.load(&imports)?;
-    let function = (tier == Tier::ByCost).then_some((function, entry));
-    let time = if function.is_some() { time } else { Duration::ZERO };
-    Ok(code.until(Deferred { function: Mutex::new(function), imports, time }))
+    let function = (tier == Tier::ByCost).then_some((lowering, entry));
+    let time = if function.is_some() { TIME_PER_INST * quick.insts } else { Duration::ZERO };
+    Ok(quick.load()?.until(Deferred { function: Mutex::new(function), time }))
 }
 
 fn stored(code: Relocatable, entry: Option<Entry>) -> Relocatable {
@@ -65,8 +71,8 @@ fn stored(code: Relocatable, entry: Option<Entry>) -> Relocatable {
 
 impl Deferred {
     pub fn compile(&self) -> Option<Code> {
-        let (function, entry) = self.function.lock().take()?;
-        let compile = || Relocatable::compile(&*target()?.isa, function);
-        stored(without_panic(compile).ok()?, entry).load(&self.imports).ok()
+        let (lowering, entry) = self.function.lock().take()?;
+        let compile = || Relocatable::compile(&*target()?.isa, lowering()?);
+        stored(without_panic(compile).ok()?, entry).load().ok()
     }
 }

@@ -42,7 +42,7 @@ use clscope_abi::{Request, SCRATCH, Step, Visit};
 use clscope_analysis::{Kernel, MOST_LANES};
 use clscope_base::Error;
 use clscope_ir::{Function, FunctionId, Inst, Loc, Op};
-use clscope_passes::{Arms, branches_to_selects, code_motion, simplify};
+use clscope_passes::simplify;
 use clscope_plan::{Lockstep, Plan};
 use clscope_profile::Probes;
 use clscope_race::Record;
@@ -52,9 +52,6 @@ use resume::Width;
 use shadow_needs::ShadowNeeds;
 pub use tables::Tables;
 use tables::race_sites;
-
-/// Which branches become selects. A select of floats compiles to a branch anyway.
-const ARMS: Arms = Arms { max_insts: 3, selects_floats: false };
 
 /// Instruments a kernel for work-items that run one by one, with the checks that `plan` asks for.
 pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Error> {
@@ -77,7 +74,7 @@ pub fn instrument(kernel: &Kernel, plan: &Plan) -> Result<(Function, Tables), Er
     tables.turns = lockstep::turns(kernel, &tables);
     check_operands(kernel, &tables.requests)?;
     tables.needs = (!kernel.function.routines.is_empty()).then_some(needs);
-    Ok((optimise(function), tables))
+    Ok((function, tables))
 }
 
 /// The code of one of the kernel's routines, and its requests. `tables` are the kernel's own.
@@ -96,7 +93,7 @@ pub fn instrument_routine(
     instrumenter.enter_routine(kernel.function.routines[routine]);
     let (function, tables) = instrument_blocks(instrumenter);
     check_operands(kernel, &tables.requests)?;
-    Ok((optimise(function), tables.requests))
+    Ok((function, tables.requests))
 }
 
 fn check_operands(kernel: &Kernel, requests: &[Step<Request>]) -> Result<(), Error> {
@@ -104,10 +101,6 @@ fn check_operands(kernel: &Kernel, requests: &[Step<Request>]) -> Result<(), Err
         true => Ok(()),
         false => Err(kernel.unsupported("a `printf` with too many values")),
     }
-}
-
-fn optimise(function: Function) -> Function {
-    code_motion(simplify(branches_to_selects(simplify(function), ARMS)))
 }
 
 /// Instruments a kernel for packs. [`instrument`] must have accepted the plan, and the tables that

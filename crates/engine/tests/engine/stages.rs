@@ -26,7 +26,7 @@ fn check_stages(name: &str, source: &str) {
     assert_snapshot!(format!("{name}_2_plan"), describe(&kernel, &plan, names.collect()));
 
     let (instrumented, _) = instrument(&kernel, &plan).unwrap();
-    assert_snapshot!(format!("{name}_3_instrumented"), instrumented);
+    assert_snapshot!(format!("{name}_3_instrumented"), clscope_codegen::optimise(instrumented));
 
     let packs = instrument_packs(&kernel, &plan, 4, &BTreeSet::new());
     let packing = Packing { lanes: 4, has_masks: false, speculates: true, may_race: false };

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use clscope_abi::{Request, Step};
 use clscope_analysis::Kernel;
 use clscope_base::Error;
-use clscope_codegen::Code;
+use clscope_codegen::{Code, Form};
 use clscope_instrument::{Tables, instrument_routine};
 use clscope_ir::FunctionId;
 use clscope_plan::Plan;
@@ -54,7 +54,7 @@ impl Routines {
         let index = id.as_u32() as usize;
         let compile = || {
             let (function, requests) = instrument_routine(kernel, plan, tables, id)?;
-            let code = clscope_codegen::compile_routine(&function, first_tier(plan))?;
+            let code = clscope_codegen::compile(function, Form::Routine, first_tier(plan))?;
             self.deferred_time.fetch_add(code.deferred_time().as_nanos() as u64, Relaxed);
             Ok(Routine { code, requests })
         };

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use clscope_abi::{LANES, Repeat};
 use clscope_analysis::Kernel;
 use clscope_base::{Error, without_panic};
-use clscope_codegen::{Code, Tier};
+use clscope_codegen::{Code, Form, Tier};
 use clscope_instrument::{Tables, instrument, instrument_packs};
 use clscope_plan::Plan;
 use clscope_vectorize::{Packing, vectorize};
@@ -82,7 +82,7 @@ impl Variant {
     fn new(kernel: &Kernel, plan: &Plan) -> Result<Variant, Error> {
         let began = Instant::now();
         let (function, tables) = instrument(kernel, plan)?;
-        let code = clscope_codegen::compile(function, first_tier(plan))?;
+        let code = clscope_codegen::compile(function, Form::Scalar, first_tier(plan))?;
         Ok(Variant {
             compile_time: (began.elapsed() + code.deferred_time()).as_nanos() as u64,
             code,
@@ -150,7 +150,8 @@ impl Variant {
                 let packing =
                     Packing { lanes: LANES, has_masks: false, speculates: true, may_race };
                 let function = vectorize(instrument_packs(kernel, plan, LANES, counted), packing);
-                function.map(clscope_codegen::compile_packs).transpose()
+                let compile = |it| clscope_codegen::compile(it, Form::Packs, Tier::Optimised);
+                function.map(compile).transpose()
             };
             let made = Stopwatch::paused(|| without_panic(compile));
             let failure = made.as_ref().err().cloned();
