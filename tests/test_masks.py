@@ -99,7 +99,8 @@ class Statements:
         if choice == 5:
             return f"if ({self.condition()}) {{ {v}++; {self.rng.choice(exits)} }}"
         if choice == 6:
-            return f"if ({v} % 199 == 3) {v} += {self.rng.choice(['in[i + 2048]', '1 / (i < 0)'])};"
+            bug = self.rng.choice([f"in[i + 2048] = {v};", f"{v} += 1 / (i < 0);"])
+            return f"if ({v} % 199 == 3) {bug}"
         if choice < 10:
             otherwise = f" else {self.block(depth - 1, exits)}" if choice == 9 else ""
             return f"if ({self.condition()}) {self.block(depth - 1, exits)}{otherwise}"

@@ -82,21 +82,27 @@ fn is_positive_and_finite(x: f64) -> bool {
     x.to_bits().wrapping_sub(1) < f64::MAX.to_bits()
 }
 
+/// A product, since the compiler would turn a choice of `x` into a branch around its computation.
+#[inline(always)]
+fn nan_unless(condition: bool, x: f64) -> f64 {
+    x * if condition { 1.0 } else { f64::NAN }
+}
+
 #[inline(always)]
 fn log2_of_positive(x: f64) -> f64 {
     let from_start = x.to_bits().wrapping_sub(LOG_START);
-    let exponent = from_start as i64 >> 52;
+    let exponent = (from_start >> 32) as i32 >> 20;
     let significand = f64::from_bits(x.to_bits().wrapping_sub((exponent as u64) << 52));
     let (reciprocal, logarithm) = LOG[(from_start >> LOG_SHIFT) as usize % LOG_STEPS];
     let r = significand * reciprocal - 1.0;
     let square = r * r;
     let tail = (LOG2_E / -2.0 + r * (LOG2_E / 3.0)) + square * (LOG2_E / -4.0);
-    (exponent as f64 + logarithm + r * LOG2_E) + square * tail
+    (f64::from(exponent) + logarithm + r * LOG2_E) + square * tail
 }
 
 #[inline(always)]
 pub fn log2(x: f64) -> f64 {
-    if is_positive_and_finite(x) { log2_of_positive(x) } else { f64::NAN }
+    nan_unless(is_positive_and_finite(x), log2_of_positive(x))
 }
 
 #[inline(always)]
@@ -118,9 +124,8 @@ pub fn log1p(x: f64) -> f64 {
 #[inline(always)]
 pub fn pow(x: f64, y: f64) -> f64 {
     let (size, (whole, count)) = (powr(x.abs(), y), nearest(y));
-    let is_whole = whole == y && y.abs() < f64::from(i32::MAX);
-    let signed = if is_whole { negated_if_odd(size, count) } else { f64::NAN };
-    if x > 0.0 { size } else { signed }
+    let is_whole = (whole == y) & (y.abs() < f64::from(i32::MAX));
+    negated_if_odd(nan_unless((x > 0.0) | is_whole, size), count & x.to_bits() >> 63)
 }
 
 #[inline(always)]
@@ -130,8 +135,7 @@ pub fn pown(x: f64, n: i32) -> f64 {
 
 #[inline(always)]
 pub fn powr(x: f64, y: f64) -> f64 {
-    let power = exp2(y * log2_of_positive(x));
-    if is_positive_and_finite(x) && y.is_finite() { power } else { f64::NAN }
+    nan_unless(is_positive_and_finite(x) & y.is_finite(), exp2(y * log2_of_positive(x)))
 }
 
 /// For arguments below this size, the number of half turns times `PI_HEAD` is exact.

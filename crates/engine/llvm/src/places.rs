@@ -93,43 +93,32 @@ impl Printer<'_> {
         }
     }
 
-    /// Emits an access of `bytes` in each lane. Where its lanes may well be adjacent and all active, the code tests for that
-    /// and has a form for each case.
+    /// Emits an access of `bytes` in each lane. Offsets that can't be proved to be adjacent often
+    /// are, so the code tests for that, and has a form for each case.
     pub(crate) fn access(
         &mut self,
         places: &Places,
         bytes: i64,
-        mask: Option<Value>,
-        emit: impl Fn(&mut Self, &Places, Option<&Operand>) -> Option<Operand>,
+        emit: impl Fn(&mut Self, &Places) -> Option<Operand>,
     ) -> Option<Operand> {
-        let lanes = self.lanes;
-        let general = |this: &mut Self| {
-            let mask = mask.map(|mask| this.get(mask, lanes));
-            emit(this, places, mask.as_ref())
+        let Places::Indexed(base, offsets) = places else { return emit(self, places) };
+        let first = self.text.lane(offsets, 0);
+        // Offsets that wrap around are not adjacent.
+        let start = self.text.generic(
+            "smin",
+            &[&first, &first.ty.splat(i32::MAX as u64 - self.lanes as u64 * bytes as u64)],
+        );
+        let (start, ramp) = (
+            self.text.broadcast(&start, self.lanes),
+            offsets.ty.constant(|lane| lane as u64 * bytes as u64),
+        );
+        let expected = self.text.binary("add", &start, &ramp);
+        let adjacent = self.text.compare("icmp eq", offsets, &expected);
+        let are_adjacent = self.text.all(&adjacent);
+        let plain = |this: &mut Self| {
+            let first = this.text.emit(base.ty, format_args!("getelementptr i8, {base}, {first}"));
+            emit(this, &Places::Strided(first, bytes))
         };
-        match (places, mask.map(|mask| self.get(mask, lanes))) {
-            (Places::Strided(_, stride), Some(mask)) if *stride != 0 => {
-                let is_full = self.text.all(&mask);
-                self.either(&is_full, |this| emit(this, places, None), general)
-            }
-            (Places::Indexed(base, offsets), mask) => {
-                let first = self.text.lane(offsets, 0);
-                let start = self.text.broadcast(&first, lanes);
-                let ramp = offsets.ty.constant(|lane| lane as u64 * bytes as u64);
-                let expected = self.text.binary("add", &start, &ramp);
-                let mut adjacent = self.text.compare("icmp eq", offsets, &expected);
-                if let Some(mask) = mask {
-                    adjacent = self.text.binary("and", &adjacent, &mask);
-                }
-                let is_plain = self.text.all(&adjacent);
-                let plain = |this: &mut Self| {
-                    let first =
-                        this.text.emit(base.ty, format_args!("getelementptr i8, {base}, {first}"));
-                    emit(this, &Places::Strided(first, bytes), None)
-                };
-                self.either(&is_plain, plain, general)
-            }
-            _ => general(self),
-        }
+        self.either(&are_adjacent, plain, |this| emit(this, places))
     }
 }

@@ -5,7 +5,7 @@ use clscope_ir::{Function, Machine, Op, Type, Value};
 
 use crate::places::Places;
 use crate::printer::Printer;
-use crate::text::{Operand, Ty};
+use crate::text::{Operand, Ty, unaligned};
 
 /// The most stores that are done as one, which is a limit on the size of their log entry.
 const MAX_JOINED: usize = 4;
@@ -54,25 +54,34 @@ impl Printer<'_> {
         };
         let (values, bytes): (Vec<Operand>, _) =
             (stores.iter().map(stored).collect(), ty.bytes() as i64);
-        let one = |this: &mut Self, value: &Operand, places: &Places, mask: Option<&Operand>| {
+        let (places, all_bytes) = (self.places(address, offset), bytes * values.len() as i64);
+        let one = |this: &mut Self, value: &Operand, places: &Places, mask: Option<Value>| {
             if is_logged {
                 this.log_old_contents(value.ty, places, mask);
             }
             this.write(value, places, mask);
         };
-        let (places, all_bytes) = (self.places(address, offset), bytes * values.len() as i64);
-        self.access(&places, all_bytes, mask, |this, places, mask| {
-            match (places, mask) {
-                (Places::Strided(first, stride), None) if *stride == all_bytes => {
-                    let joined = this.interleave(&values);
-                    one(this, &joined, &Places::Strided(first.clone(), bytes), None);
-                }
-                _ => (0..).zip(&values).for_each(|(index, value)| {
-                    let places = this.moved(places, index * bytes);
-                    one(this, value, &places, mask);
-                }),
+        let each = |this: &mut Self, places: &Places| {
+            for (index, value) in (0..).zip(&values) {
+                let places = this.moved(places, index * bytes);
+                one(this, value, &places, mask);
             }
             None
+        };
+        let whole = |this: &mut Self, first: &Operand| {
+            let joined = this.interleave(&values);
+            one(this, &joined, &Places::Strided(first.clone(), bytes), None);
+            None
+        };
+        self.access(&places, all_bytes, |this, places| match (places, mask) {
+            (Places::Strided(first, stride), None) if *stride == all_bytes => whole(this, first),
+            // A store under a mask is slow, even if the mask is full.
+            (Places::Strided(first, stride), Some(mask)) if *stride == all_bytes => {
+                let mask = this.get(mask, this.lanes);
+                let is_full = this.text.all(&mask);
+                this.either(&is_full, |this| whole(this, first), |this| each(this, places))
+            }
+            _ => each(this, places),
         });
     }
 
@@ -89,9 +98,11 @@ impl Printer<'_> {
         self.text.shuffle(&low, &high, count * lanes, |at| at % count * lanes + at / count)
     }
 
-    fn write(&mut self, value: &Operand, places: &Places, mask: Option<&Operand>) {
+    fn write(&mut self, value: &Operand, places: &Places, mask: Option<Value>) {
+        let mask = mask.map(|mask| self.get(mask, self.lanes));
+        let mask = mask.as_ref();
         let (ty, bytes) = (value.ty, value.ty.element.bytes());
-        let (void, align) = (Ty::scalar(Type::Void), Ty::scalar(Type::I32).splat(1));
+        let (void, align) = (Ty::scalar(Type::Void), unaligned());
         match (places, mask) {
             (Places::Strided(first, stride), None) if *stride == bytes as i64 => {
                 self.text.store(value, first)
@@ -116,7 +127,7 @@ impl Printer<'_> {
         }
     }
 
-    fn log_old_contents(&mut self, ty: Ty, places: &Places, mask: Option<&Operand>) {
+    fn log_old_contents(&mut self, ty: Ty, places: &Places, mask: Option<Value>) {
         let [top_field, limit] =
             [field!(Context.undo_top), field!(Context.undo_limit)].map(|it| self.context(it));
         let [top, limit] = [&top_field, &limit].map(|field| self.text.load(field.ty, field));
@@ -131,7 +142,8 @@ impl Printer<'_> {
         };
         let trailer = match mask {
             Some(mask) => {
-                let written = self.text.ballot(mask);
+                let mask = self.get(mask, self.lanes);
+                let written = self.text.ballot(&mask);
                 let written = self.text.resize(&written, Type::I64);
                 self.text.binary_with("or", &written, shape.trailer(0))
             }

@@ -81,6 +81,11 @@ impl Display for Operand {
     }
 }
 
+/// The alignment operand of a masked access.
+pub(crate) fn unaligned() -> Operand {
+    Ty::scalar(Type::I32).splat(1)
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Label(usize);
 

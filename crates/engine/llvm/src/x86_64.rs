@@ -9,6 +9,8 @@ pub enum Processor {
     Avx512,
 }
 
+/// The size of the smallest page.
+pub(crate) const PAGE: u64 = 4096;
 pub(crate) const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
 impl Processor {

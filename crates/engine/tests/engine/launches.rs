@@ -60,7 +60,8 @@ fn reads_past_a_buffer_are_one_finding_and_give_zero() {
 
 #[test]
 fn a_race_does_not_hide_the_element_that_nobody_wrote() {
-    let indices = [0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 6];
+    // The first group leaves 0 in that element, so it reads the same on any thread.
+    let indices = [7, 1, 2, 3, 4, 5, 6, 0, 0, 1, 2, 3, 4, 5, 6, 6];
     let (_, findings) = run_every_way(PERMUTE, || [buffer([0; 16]), buffer(indices)]);
     let expected =
         [(Kind::DataRace, Some("tile"), 4, 1), (Kind::Uninitialized, Some("tile"), 6, 1)];

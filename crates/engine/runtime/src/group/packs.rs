@@ -197,7 +197,7 @@ impl<'a> Packs<'a> {
 impl Drop for Packs<'_> {
     fn drop(&mut self) {
         if let Some(mut experience) = self.experience {
-            experience.trial.end_group();
+            experience.trial.end_batch();
             *self.run.variant.wide.experience.lock() = experience;
         }
     }

@@ -2,6 +2,7 @@
 //! for long enough to pay for that. Until then, and without clang, other code does the work.
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -15,7 +16,7 @@ use clscope_llvm::{Module, Processor};
 use clscope_report::BACKGROUND_TOOL;
 use clscope_vectorize::{Packing, vectorize};
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::run::Run;
 use super::stopwatch::Stopwatch;
@@ -28,6 +29,10 @@ const BEFORE_LOOKUP: [Duration; 2] = [Duration::from_millis(1), Duration::from_m
 /// That is about a quarter of what clang will take.
 const BEFORE_CLANG: [Duration; 2] = [Duration::from_millis(10), Duration::from_micros(15)];
 
+/// Limits on a kernel's values and on its text. Beyond them clang would take many seconds.
+const MAX_VALUES: usize = 15_000;
+const MAX_LINES: usize = 60_000;
+
 /// How many copies of clang are running for this process.
 static COMPILING: AtomicU32 = AtomicU32::new(0);
 
@@ -37,8 +42,8 @@ pub(crate) struct WideCode {
     versions: [[Version; 2]; 2],
     /// What the last thread to finish had learnt about this code.
     pub experience: Mutex<Experience>,
-    /// The texts printed so far, since two versions may come out the same.
-    texts: Mutex<FxHashSet<String>>,
+    /// Hashes of the texts printed so far, since two versions may come out the same.
+    texts: Mutex<FxHashSet<u64>>,
 }
 
 #[derive(Default)]
@@ -140,11 +145,13 @@ impl WideCode {
 
     /// None if this machine can't have the code, or it would be of no use.
     fn print(&self, run: &Run, packing: Packing) -> Option<Module> {
+        (run.kernel.function.values.len() <= MAX_VALUES).then_some(())?;
         let processor = Processor::detect().filter(|_| Toolchain::find().is_ok())?;
         let function = instrument_packs(run.kernel, &run.plan, packing.lanes, &BTreeSet::new());
         let module = Module::new(&vectorize(function, packing)?, packing.lanes, processor);
-        let is_new = self.texts.lock().insert(module.text.clone());
-        is_new.then_some(module)
+        let is_wanted = module.text.lines().count() <= MAX_LINES
+            && self.texts.lock().insert(FxBuildHasher.hash_one(&module.text));
+        is_wanted.then_some(module)
     }
 }
 

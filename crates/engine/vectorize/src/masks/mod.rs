@@ -15,6 +15,9 @@ use crate::offsets::narrow_offsets;
 use crate::shapes::Shapes;
 use schedule::Schedule;
 
+/// A bound on the analysis. A branch that is wrongly left uniform can only abandon a pack.
+const MAX_ROUNDS: usize = 16;
+
 /// Gives a function whose branches are all uniform. Returns None if its control flow is too tangled.
 pub(crate) fn with_masks(function: &Function, packing: Packing) -> Option<Function> {
     let function = loops::canonicalise(function.clone())?;
@@ -34,8 +37,12 @@ pub(crate) fn with_masks(function: &Function, packing: Packing) -> Option<Functi
 /// of those can cause more of the other.
 fn analyse_divergence(function: &Function, cfg: &Cfg, packing: Packing) -> (Schedule, Shapes) {
     let (mut schedule, mut blended) = (Schedule::new(cfg), FxHashSet::default());
+    let mut rounds = 0..MAX_ROUNDS;
     loop {
         let (shapes, mut changed) = (Shapes::new(function, cfg, packing, &blended), false);
+        if rounds.next().is_none() {
+            return (schedule, shapes);
+        }
         for &block in &cfg.order {
             if function[block].exit.args.iter().any(|&tested| shapes.stride(tested) != Some(0)) {
                 changed |= !std::mem::replace(&mut schedule.diverges[block], true);
