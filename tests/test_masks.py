@@ -124,7 +124,8 @@ def kernel(seed):
 
 
 def summary(finding):
-    sites = [(site["line"], site["column"], site["work_item"]) for site in finding["sites"]]
+    # Under `--unoptimised` loops run in lock step, so another work-item may meet a bug first.
+    sites = [(site["line"], site["column"]) for site in finding["sites"]]
     return finding["kind"], sites, finding["count"]
 
 
@@ -197,7 +198,8 @@ def collatz(check, launch_file, tmp_path):
         result.assert_clean()
         assert re.findall(r"\] = (\d+)", result.stdout) == ["111"]
         assert len(result.stderr.splitlines()) == 1
-        return {it: it.read_bytes() for it in tmp_path.glob("cache/objects/*")}
+        entries = {it: it.read_bytes() for it in tmp_path.glob("cache/objects/*")}
+        return {name: contents for name, contents in entries.items() if b"ELF" in contents}
 
     return collatz
 
@@ -215,10 +217,22 @@ def test_only_a_long_run_starts_clang(collatz):
     assert collatz(size=1 << 23)
 
 
-@pytest.mark.parametrize("fault", ["exit 1", "echo nonsense; exit", "exec sleep 100"])
-def test_a_run_ends_well_though_clang_does_not(collatz, write, tmp_path, fault):
-    clang = os.environ.get("CLSCOPE_CLANG") or shutil.which("clang-15")
-    script = f'#!/bin/sh\ncase "$*" in *-emit-obj*) touch {tmp_path}/asked; {fault};; esac\n'
-    write("clang", f'{script}exec {clang} "$@"\n').chmod(0o755)
-    assert not collatz(size=1 << 20, env={"CLSCOPE_CLANG": tmp_path / "clang"})
-    assert (tmp_path / "asked").exists()
+@pytest.fixture
+def faulty_clang(write, tmp_path):
+    """faulty_clang(command) is an environment whose clang runs that before it makes an object."""
+
+    def faulty_clang(command):
+        clang = os.environ.get("CLSCOPE_CLANG") or shutil.which("clang-15")
+        script = f'case "$*" in *-emit-obj*) touch {tmp_path}/asked; {command};; esac\n'
+        write("clang", f'#!/bin/sh\n{script}exec {clang} "$@"\n').chmod(0o755)
+        return {"CLSCOPE_CLANG": tmp_path / "clang"}
+
+    return faulty_clang
+
+
+@pytest.mark.parametrize("fault", ["exit 1", "echo nonsense; exit", "exec sleep 1000"])
+def test_a_run_ends_well_though_clang_does_not(collatz, faulty_clang, tmp_path, fault):
+    env = faulty_clang(fault)
+    for _ in range(2):
+        assert not collatz(size=1 << 20, env=env)
+        (tmp_path / "asked").unlink()

@@ -10,7 +10,7 @@ use crate::process::{self, Detached};
 use crate::toolchain::Toolchain;
 
 const OPTIONS: &str = "-cc1 -triple x86_64-unknown-linux-gnu -emit-obj -O2 -disable-llvm-passes \
-                       -mrelocation-model pic -pic-level 2 -w -x ir -o -";
+                       -ffp-contract=off -mrelocation-model pic -pic-level 2 -w -x ir -o -";
 
 /// The compilation of one text, which may never need to run.
 pub struct ObjectJob {
@@ -27,6 +27,7 @@ impl ObjectJob {
         Ok(ObjectJob { clang, text, entry })
     }
 
+    /// The object is empty if an earlier run started clang, and ended before clang did.
     pub fn cached(&self) -> Option<Vec<u8>> {
         self.entry.load()
     }
@@ -35,6 +36,7 @@ impl ObjectJob {
     pub fn start(&self, marker: &str) -> Result<Detached, Error> {
         let mut clang = Command::new(self.clang);
         clang.args(OPTIONS.split_whitespace());
+        self.entry.store(&[]);
         Ok(process::detach(&clang, self.text.as_bytes(), marker)?)
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::channel;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -28,6 +29,8 @@ const BEFORE_LOOKUP: [Duration; 2] = [Duration::from_millis(1), Duration::from_m
 /// How long it must run before clang is started: a fixed time, and one for each line of the text.
 /// That is about a quarter of what clang will take.
 const BEFORE_CLANG: [Duration; 2] = [Duration::from_millis(10), Duration::from_micros(15)];
+/// The longest wait for clang, as a multiple of that time.
+const PATIENCE: u32 = 16;
 
 /// Limits on a kernel's values and on its text. Beyond them clang would take many seconds.
 const MAX_VALUES: usize = 15_000;
@@ -57,9 +60,18 @@ struct Version {
 enum Stage {
     #[default]
     Unprinted,
-    /// The cache lacks the code, and clang is due once the variant has run for this long.
-    Waiting(Box<(Module, ObjectJob)>, Duration),
+    Uncached(Box<Uncached>),
     Done,
+}
+
+struct Uncached {
+    module: Module,
+    job: ObjectJob,
+    /// How long the variant must run before clang is started.
+    due: Duration,
+    /// How long the launch then waits for clang. Without a wait, a program that always ends before
+    /// clang does would start it in every run, and never gain.
+    patience: Duration,
 }
 
 impl WideCode {
@@ -108,37 +120,25 @@ impl WideCode {
                 return Ok(());
             };
             let job = ObjectJob::new(module.text.clone()).map_err(internal)?;
-            match job.cached().and_then(|object| load(&module, &object).ok()) {
-                Some(code) => _ = version.code.set(Ok(Some(code))),
-                None => {
-                    let after =
-                        BEFORE_CLANG[0] + BEFORE_CLANG[1] * module.text.lines().count() as u32;
-                    *stage = Stage::Waiting(Box::new((module, job)), after);
-                }
+            let cached = job.cached();
+            if let Some(code) = cached.as_ref().and_then(|object| load(&module, object).ok()) {
+                _ = version.code.set(Ok(Some(code)));
+                return Ok(());
             }
+            let due = BEFORE_CLANG[0] + BEFORE_CLANG[1] * module.text.lines().count() as u32;
+            let patience = match cached {
+                _ if settings.eager => Duration::MAX,
+                Some(_) => PATIENCE * due,
+                None => Duration::ZERO,
+            };
+            *stage = Stage::Uncached(Box::new(Uncached { module, job, due, patience }));
         }
         let has_room =
             || settings.eager || COMPILING.load(Relaxed) as usize <= settings.threads / 4;
-        if matches!(*stage, Stage::Waiting(_, after) if is_due(after) && has_room())
-            && let Stage::Waiting(waiting, _) = std::mem::replace(stage, Stage::Done)
+        if matches!(stage, Stage::Uncached(it) if is_due(it.due) && has_room())
+            && let Stage::Uncached(uncached) = std::mem::replace(stage, Stage::Done)
         {
-            let ((module, job), code) = (*waiting, version.code.clone());
-            let clang = job.start(BACKGROUND_TOOL).map_err(internal)?;
-            COMPILING.fetch_add(1, Relaxed);
-            let finish = move || {
-                let made = job.finish(clang, |object| load(&module, object));
-                _ = code.set(made.map(Some).map_err(internal));
-                COMPILING.fetch_sub(1, Relaxed);
-            };
-            match settings.eager {
-                true => finish(),
-                false => {
-                    _ = std::thread::Builder::new()
-                        .name("clscope".into())
-                        .spawn(finish)
-                        .map_err(internal)?
-                }
-            }
+            uncached.compile(version)?;
         }
         Ok(())
     }
@@ -152,6 +152,23 @@ impl WideCode {
         let is_wanted = module.text.lines().count() <= MAX_LINES
             && self.texts.lock().insert(FxBuildHasher.hash_one(&module.text));
         is_wanted.then_some(module)
+    }
+}
+
+impl Uncached {
+    fn compile(self, version: &Version) -> Result<(), Error> {
+        let (Uncached { module, job, patience, .. }, code) = (self, version.code.clone());
+        let (clang, (done, is_done)) = (job.start(BACKGROUND_TOOL).map_err(internal)?, channel());
+        COMPILING.fetch_add(1, Relaxed);
+        let finish = move || {
+            let made = job.finish(clang, |object| load(&module, object));
+            _ = code.set(made.map(Some).map_err(internal));
+            COMPILING.fetch_sub(1, Relaxed);
+            _ = done.send(());
+        };
+        std::thread::Builder::new().name("clscope".into()).spawn(finish).map_err(internal)?;
+        _ = is_done.recv_timeout(patience);
+        Ok(())
     }
 }
 
