@@ -67,8 +67,9 @@ def wrong_findings(bugs, reported, lines_before):
         if kind == "uninitialized":
             found |= {Finding(kind, severity, name, (line,)) for line in lines}
             cut_short |= {(kind, name)} if len(sites) >= MOST_SITES else set()
-        elif "lockstep" in finding:
-            found |= {Finding(kind, severity, name, (line,), in_lockstep=True) for line in lines}
+        elif "lockstep" in finding or "barrier that does not order" in finding["message"]:
+            cause = "lock step" if "lockstep" in finding else "a barrier"
+            found |= {Finding(kind, severity, name, (line,), cause) for line in lines}
         else:
             found.add(Finding(kind, severity, name, tuple(lines)))
     for name, count in Counter(it["object"] for it in reported if "lockstep" in it).items():
@@ -91,7 +92,7 @@ def wrong_bytes(expected, results):
 
 def show(finding):
     name = f" of {finding.object}" if finding.object else ""
-    name += " in lock step" * finding.in_lockstep
+    name += finding.cause and f" due to {finding.cause}"
     return f"{finding.severity}[{finding.kind}]{name} at {' and '.join(map(str, finding.lines))}"
 
 

@@ -15,8 +15,8 @@ class Finding(NamedTuple):
     severity: str
     object: str | None
     lines: tuple
-    # The finding is the one for all the races on its object that lock step orders.
-    in_lockstep: bool = False
+    # Set if the finding lists the lines of all the races on its object that have this cause.
+    cause: str = ""
 
 
 class Bug(NamedTuple):
@@ -88,12 +88,16 @@ class Verdict:
     def data_races(self, shows):
         """One race may stand for others on its bytes, but never a warning for an error."""
         races = [it for it in self.races if not follows_bad_read(it, shows)]
-        on_byte, in_lockstep = defaultdict(set), defaultdict(set)
+        on_byte, in_lockstep, across = defaultdict(set), defaultdict(set), defaultdict(set)
         for race in races:
             for address in race.bytes:
                 on_byte[race.storage, address].add(race_finding(race))
             if race.severity == "error" and self.is_in_sub_group(race):
-                in_lockstep[race.storage] |= lockstep_findings(race)
+                in_lockstep[race.storage] |= listed_findings(race, "error", "lock step")
+            if race.severity == "error" and self.crosses_barrier(race):
+                across[race.storage] |= listed_findings(race, "error", "a barrier")
+            if self.may_be_forgiven(race):
+                across[race.storage] |= listed_findings(race, "warning", "a barrier")
         # Equal stores are no bug, but they may be the pair that is named for another race.
         for race in (race for race in races if not self.is_excused(race)):
             addresses = {*race.first.bytes, *race.second.bytes}
@@ -101,7 +105,10 @@ class Verdict:
             # Which races of a sub-group lock step orders is left to the model in `lockstep`.
             if race.severity == "warning" or self.is_in_sub_group(race):
                 nearby |= in_lockstep[race.storage]
-            findings = frozenset(it for it in nearby if it.severity in ("error", race.severity))
+            if race.severity == "warning" or self.is_in_group(race):
+                nearby |= across[race.storage]
+            mildest = "warning" if self.may_be_forgiven(race) else race.severity
+            findings = frozenset(it for it in nearby if it.severity in ("error", mildest))
             may_be_equal = race.is_between_stores and not self.has_known_values(race)
             has_diverged = race.first.after_divergence or race.second.after_divergence
             may_be_hidden = has_diverged and shows("barrier-divergence", None)
@@ -109,6 +116,24 @@ class Verdict:
 
     def is_in_sub_group(self, race):
         return self.kernel.share(["sub_group"], race.first.item, race.second.item)
+
+    def is_in_group(self, race):
+        return self.kernel.share(["work_group"], race.first.item, race.second.item)
+
+    def crosses_barrier(self, race):
+        orders = (race[:2], race[1::-1])
+        is_before = self.trace.clocks.is_before
+        return self.is_in_group(race) and any(is_before(EXECUTION, *it) for it in orders)
+
+    def may_be_forgiven(self, race):
+        """A load before a barrier and a store after it, which is a warning if the value is used."""
+        load, store = sorted(race[:2], key=lambda access: access.writes)
+        return (
+            race.storage.memory == "global"
+            and not (load.writes or load.scope or store.scope)
+            and self.is_in_group(race)
+            and self.trace.clocks.is_before(EXECUTION, load, store)
+        )
 
     def undefined_uses(self, shows):
         for line, value in self.trace.uses:
@@ -119,6 +144,10 @@ class Verdict:
                 origins = {read.storage for read, _ in undefined} | copies
                 is_certain = not all(self.may_be_written_first(*it) for it in undefined)
                 yield Bug(undefined_findings(origins, line), is_certain)
+            for read, _ in value.undefined:
+                # A warning explains no undefined value.
+                if any(map(self.may_be_forgiven, self.races_of.get(read, []))):
+                    yield Bug(undefined_findings({read.storage} | copies, line), is_certain=False)
             for read in value.reads & self.races_of.keys():
                 # In another order, this read would have come before the write that it races with.
                 unset = [address for address in read.bytes if address >= len(read.storage.initial)]
@@ -157,9 +186,9 @@ def race_finding(race):
     return Finding("data-race", race.severity, race.storage.name, lines)
 
 
-def lockstep_findings(race):
+def listed_findings(race, severity, cause):
     """One for each line, since the finding lists several races' lines."""
-    return {Finding("data-race", "error", race.storage.name, (it.line,), True) for it in race[:2]}
+    return {Finding("data-race", severity, race.storage.name, (it.line,), cause) for it in race[:2]}
 
 
 def undefined_findings(origins, line):

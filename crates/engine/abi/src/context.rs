@@ -71,6 +71,9 @@ pub struct Context {
     /// length.
     pub ordered_from: PerMemory<u64>,
     pub ordered_span: PerMemory<u64>,
+    /// The range of race records that this group surely made before its latest barrier.
+    pub past_from: PerMemory<u64>,
+    pub past_span: PerMemory<u64>,
     pub compact: CompactRanges,
     pub spins_left: u64,
     /// Not 0 once private or local memory holds undefined bytes that came from another object.

@@ -1,5 +1,7 @@
 //! The keys by which generated code counts the repeats of a bug that has been reported.
 
+use clscope_race::Record;
+
 pub const REPEAT_SLOTS: usize = 32;
 
 /// The kinds of bug whose repeats generated code can count inline.
@@ -20,6 +22,13 @@ pub enum Repeat {
 impl Repeat {
     /// The detail for an access that may not be a repeat. A key with this detail is never counted.
     pub const NEVER_COUNTED: u32 = u32::MAX;
+
+    /// The detail for a race that lock step orders, and for one between a plain read and atomics.
+    pub const IN_LOCKSTEP: u32 = u32::MAX - 1;
+    pub const MIXED: u32 = u32::MAX - 2;
+
+    /// A flag in the detail of any other race: only races within one group are repeats.
+    pub const WITHIN_GROUP: u32 = 1 << Record::ITEM;
 
     pub fn key(self, place: u32) -> u64 {
         (self as u64) << 56 | u64::from(place) << 32

@@ -2,7 +2,9 @@
 
 use clscope_ir::sync::Collective;
 use clscope_ir::{Block, Function, Inst, Language, Op};
+use clscope_passes::Cfg;
 use clscope_race::{Barrier, Memory, Scope, Semantics};
+use cranelift_entity::SecondaryMap;
 
 /// Whether a collective also acts as a barrier. SYCL's group functions do, and OpenCL's do not.
 pub fn is_barrier_too(collective: Collective, language: Language) -> bool {
@@ -58,20 +60,26 @@ pub fn ends_interval(function: &Function, block: Block, memory: Memory) -> bool 
         .is_some_and(|&last| orders_group(function, &function[last], memory))
 }
 
-/// The first barrier that looks as if it would order this memory for the group, but does not: its
-/// memory scope is narrower, or it names only the other of buffers and images.
-pub fn misleading_barrier(function: &Function, memory: Memory) -> Option<Barrier> {
-    function.insts().find_map(|(_, inst)| {
-        let possible = possible_barriers(function, Language::OpenCl, inst);
-        let barrier = *possible.first().filter(|&first| possible.iter().all(|it| it == first))?;
-        let names_alike = |it: &Memory| {
-            it.spans_groups() == memory.spans_groups() && barrier.semantics.names(*it)
-        };
-        let misleads = barrier.execution == Scope::Group
-            && Memory::ALL.iter().any(names_alike)
-            && barrier.orders(memory) != Scope::Group;
-        misleads.then_some(barrier)
-    })
+/// For each block, the intervals that it may run in. An interval starts at the entry, and after each
+/// block that `ends_interval` accepts.
+pub(crate) fn intervals(
+    function: &Function,
+    cfg: &Cfg,
+    ends_interval: impl Fn(Block) -> bool,
+) -> SecondaryMap<Block, Vec<usize>> {
+    let barriers = cfg.order.iter().filter(|&&block| ends_interval(block));
+    let starts = barriers.flat_map(|&block| function.successors(block)).chain([function.entry()]);
+    let mut intervals = SecondaryMap::<Block, Vec<usize>>::new();
+    for (interval, start) in starts.enumerate() {
+        let mut pending = vec![start];
+        while let Some(block) = pending.pop() {
+            if intervals[block].last() != Some(&interval) {
+                intervals[block].push(interval);
+                pending.extend(function.successors(block).filter(|_| !ends_interval(block)));
+            }
+        }
+    }
+    intervals
 }
 
 #[cfg(test)]

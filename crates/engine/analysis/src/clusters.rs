@@ -13,7 +13,7 @@ use clscope_race::{Memory, PerMemory, Scope};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::barriers::ends_interval;
+use crate::barriers::{ends_interval, intervals};
 use crate::normalise::copy_unit;
 use crate::objects::Objects;
 
@@ -28,6 +28,7 @@ pub struct Usage {
     reads: bool,
     writes: bool,
     updates: bool,
+    pub has_atomics: bool,
     /// The value that some atomic returns is used.
     uses_atomic_result: bool,
     /// How many of the accesses one work-item may make, up to 2.
@@ -70,12 +71,14 @@ pub struct SharedAccesses {
 
 impl Default for Usage {
     fn default() -> Usage {
-        let (reads, writes, updates, uses_atomic_result, count, is_narrow) = Default::default();
+        let (reads, writes, updates, has_atomics) = Default::default();
+        let (uses_atomic_result, count, is_narrow) = Default::default();
         let provable = Some(Vec::new());
         Usage {
             reads,
             writes,
             updates,
+            has_atomics,
             uses_atomic_result,
             count,
             is_narrow,
@@ -102,6 +105,11 @@ impl Usage {
         self.updates && self.uses_atomic_result
     }
 
+    /// Whether there are both plain reads and atomic writes.
+    pub fn is_mixed(&self) -> bool {
+        self.reads && self.updates
+    }
+
     pub fn observes(&self) -> bool {
         self.reads || self.updates
     }
@@ -123,6 +131,7 @@ impl Usage {
         self.reads |= other.reads;
         self.writes |= other.writes;
         self.updates |= other.updates;
+        self.has_atomics |= other.has_atomics;
         self.uses_atomic_result |= other.uses_atomic_result;
         self.count = (self.count + other.count).min(2);
         self.is_narrow = PerMemory::from_fn(|it| self.is_narrow[it] || other.is_narrow[it]);
@@ -153,7 +162,7 @@ fn usage_of(function: &Function, block: Block, inst: &Inst, access: &MemoryAcces
         Effect::Atomic(_) => {
             let scope = known(1).map_or(Scope::Item, Scope::from_spirv);
             let is_narrow = PerMemory::from_fn(|memory| scope.within(memory) != Scope::Device);
-            Usage { updates: writes, is_narrow, ..usage }
+            Usage { updates: writes, has_atomics: true, is_narrow, ..usage }
         }
     }
 }
@@ -208,7 +217,8 @@ impl SharedAccesses {
             loop_variables,
             cluster_of: FxHashMap::default(),
         };
-        let intervals = intervals(function, cfg);
+        let intervals =
+            intervals(function, cfg, |block| ends_interval(function, block, Memory::Local));
         for (object, declared) in objects.all.iter().filter(|(_, it)| it.space != Space::Private) {
             let escapes = pointers.escaped.contains(&declared.root) && !sharing.unknown.is_empty();
             let divides =
@@ -286,23 +296,4 @@ fn memory_independent_values<'a>(
         fixed[value] = inst.op.is_pure() && inst.args.iter().all(is_fixed);
     }
     fixed
-}
-
-/// For each block, the barrier intervals of local memory that it may run in. An interval starts at
-/// the entry and after each barrier that orders local memory.
-fn intervals(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, Vec<usize>> {
-    let ends_interval = |block: Block| ends_interval(function, block, Memory::Local);
-    let barriers = cfg.order.iter().filter(|&&block| ends_interval(block));
-    let starts = barriers.flat_map(|&block| function.successors(block)).chain([function.entry()]);
-    let mut intervals = SecondaryMap::<Block, Vec<usize>>::new();
-    for (interval, start) in starts.enumerate() {
-        let mut pending = vec![start];
-        while let Some(block) = pending.pop() {
-            if intervals[block].last() != Some(&interval) {
-                intervals[block].push(interval);
-                pending.extend(function.successors(block).filter(|_| !ends_interval(block)));
-            }
-        }
-    }
-    intervals
 }

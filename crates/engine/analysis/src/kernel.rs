@@ -6,7 +6,7 @@ use clscope_base::Error;
 use clscope_ir::debug::Locations;
 use clscope_ir::{Function, Module, Value};
 use clscope_passes::{Cfg, Flat, FlattenError, Inlining, Pointers, SourceVariables, flatten, link};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::clusters::SharedAccesses;
 use crate::control::ControlFlow;
@@ -14,7 +14,7 @@ use crate::dependence::{Dependences, Slice};
 use crate::gathers::{self, Gather};
 use crate::objects::Objects;
 use crate::synchronisation::Synchronisation;
-use crate::{normalise, speculation};
+use crate::{normalise, speculation, uniform_stores};
 
 pub struct Kernel {
     pub module: Arc<Module>,
@@ -35,6 +35,7 @@ pub struct Kernel {
     /// The def-use chains. They are built on first use, since only a kernel with findings needs
     /// them.
     dependences: OnceLock<Dependences>,
+    uniform_stores: OnceLock<FxHashSet<Value>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -134,6 +135,7 @@ impl Kernel {
             sync,
             locations: flat.locations,
             dependences: OnceLock::new(),
+            uniform_stores: OnceLock::new(),
             module,
             index,
             role,
@@ -152,6 +154,11 @@ impl Kernel {
     /// from what they read or write.
     pub fn slice(&self, sources: impl IntoIterator<Item = Value>) -> Slice {
         self.dependences().slice(&self.function, &self.pointers, sources.into_iter())
+    }
+
+    /// Whether all the work-items of a group make this store alike, if no two arguments share memory.
+    pub fn is_uniform_store(&self, inst: Value) -> bool {
+        self.uniform_stores.get_or_init(|| uniform_stores::find(self)).contains(&inst)
     }
 
     pub fn control_flow(&self) -> &ControlFlow {

@@ -18,8 +18,10 @@ mod speculation;
 mod synchronisation;
 #[cfg(test)]
 mod testing;
+mod uniform_stores;
+mod used_loads;
 
-pub use barriers::{ends_interval, is_barrier_too, misleading_barrier};
+pub use barriers::{ends_interval, is_barrier_too};
 pub use clusters::{Cluster, SharedAccesses, StaticAccess, Usage};
 pub use control::{ControlFlow, leads_to};
 pub use dependence::{Point, Slice};
@@ -30,3 +32,4 @@ pub use objects::{DeclaredObject, Objects, local_stride};
 pub use polling::{Polling, polls};
 pub use program::Program;
 pub use synchronisation::Synchronisation;
+pub use used_loads::loads_are_used_before;

@@ -28,8 +28,9 @@ pub struct Synchronisation {
     /// For each memory, whether every work-item runs without suspension from one barrier that
     /// orders the memory to the next.
     pub sequential: PerMemory<bool>,
-    /// An atomic may take part in a release, which publishes earlier accesses.
-    pub releases: bool,
+    /// For each memory, whether an atomic may take part in a release that publishes earlier accesses
+    /// to it.
+    pub releases: PerMemory<bool>,
     /// An atomic or a fence may have a scope that is narrower than the device.
     pub narrow_scopes: bool,
     /// A barrier may order some memory within sub-groups only.
@@ -87,11 +88,22 @@ impl Synchronisation {
         let is_narrow = |scope: Option<u32>| {
             scope.is_none_or(|it| Scope::from_spirv(it.into()) != Scope::Device)
         };
+        let releases =
+            insts().any(is_atomic) && (may_release || fence_scopes.clone().next().is_some());
+        // Local memory that every barrier orders has no use for a fence that leaves it out.
+        let fences_local = insts().any(|inst| {
+            ordering(inst).is_some_and(|(_, semantics, _)| match semantics.map(Semantics) {
+                Some(it) if inst.op == Op::Fence => it.names(Memory::Local),
+                Some(it) => it.releases(),
+                None => true,
+            })
+        }) || fence_scopes.clone().next().is_some();
         Synchronisation {
             suspends: !spin_loops.is_empty() || insts().any(|inst| inst.op.is_rendezvous()),
             sequential: PerMemory::from_fn(sequential),
-            releases: insts().any(is_atomic)
-                && (may_release || fence_scopes.clone().next().is_some()),
+            releases: PerMemory::from_fn(|memory| {
+                releases && (memory.spans_groups() || !sequential(memory) || fences_local)
+            }),
             narrow_scopes: orderings().any(|(scope, ..)| is_narrow(scope))
                 || fence_scopes.any(|scope| scope != Scope::Device),
             sub_group_barriers: barriers.iter().any(orders_sub_groups),

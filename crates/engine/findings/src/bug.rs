@@ -32,17 +32,28 @@ pub enum Grouping {
     Pair {
         other: Loc,
         /// Stores of equal values race only because of some other access, so they are left out if
-        /// either line already has a race error that lock step does not order.
+        /// either line already has a race error, other than one that lock step orders.
         is_equal_store: bool,
-        /// The races that lock step orders are all one finding, except for those whose two lines
-        /// also have a race that it does not order.
-        in_lockstep: bool,
+        cause: Cause,
     },
     /// Every occurrence, if the object has a name, and otherwise as `Line`. The finding shows the
     /// first few lines.
     Object,
     /// Every occurrence in the launch.
     Launch,
+}
+
+/// Why two accesses race. Where a pair of lines races for several causes, the finding tells the first
+/// of these, since mending a later one would not be enough.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Cause {
+    TwoGroups,
+    NoBarrier,
+    /// The barrier at this location does not order their memory. All such races on an object are one
+    /// finding, whatever their lines.
+    Barrier(Loc),
+    /// Only lock step orders them. Again, all such races on an object are one finding.
+    Lockstep,
 }
 
 /// The access that went wrong.

@@ -9,13 +9,13 @@ use clscope_report::{Finding, Kind, Severity, Site};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::bug::{Bug, Grouping, Occurrence};
+use crate::bug::{Bug, Cause, Grouping, Occurrence};
 use crate::names::{Names, ObjectInfo};
 
 /// The most sites that a finding shows when it stands for every use of an object.
 const MOST_USES_SHOWN: usize = 4;
-/// The most sites that a finding shows when it stands for every race that lock step orders.
-const MOST_LOCKSTEP_SITES: usize = 12;
+/// The most sites that a finding shows when it stands for all the races of one cause.
+const MOST_RACING_SITES: usize = 12;
 
 /// The first occurrence of a bug at one program point on one thread, with the number of
 /// occurrences.
@@ -134,11 +134,21 @@ impl Log {
         };
         let mut ordered: Vec<&LogEntry> =
             log_entries.iter().filter(|it| !is_explained(it)).collect();
-        let weaknesses = |grouping| match grouping {
-            Grouping::Pair { is_equal_store, in_lockstep, .. } => (in_lockstep, is_equal_store),
-            Grouping::Line | Grouping::Object | Grouping::Launch => (false, false),
-        };
-        ordered.sort_by_key(|it| (weaknesses(it.bug.grouping()), it.who.group));
+        ordered.sort_by_key(|it| match it.bug.grouping() {
+            Grouping::Pair { is_equal_store, cause, .. } => {
+                let is_shared = matches!(cause, Cause::Barrier(_) | Cause::Lockstep);
+                (
+                    is_shared,
+                    is_equal_store,
+                    is_shared && it.bug.severity() == Severity::Warning,
+                    Some(cause),
+                    it.who.group,
+                )
+            }
+            Grouping::Line | Grouping::Object | Grouping::Launch => {
+                (false, false, false, None, it.who.group)
+            }
+        });
         let mut racing = FxHashSet::default();
         let (mut findings, mut known) = (Vec::<Finding>::new(), BTreeMap::new());
         for &LogEntry { ref bug, object, loc, ref callers, who, count, .. } in ordered {
@@ -153,21 +163,31 @@ impl Log {
             let mut lines: Vec<_> = locs.into_iter().map(|loc| names.line(loc)).collect();
             lines.sort();
             let mut key = (bug.kind(), bug.severity(), names.identity(&own), lines.clone());
-            let ((in_lockstep, is_equal_store), is_new) =
-                (weaknesses(grouping), !known.contains_key(&key));
-            let mut places = lines.into_iter().map(|line| (object, line));
-            if is_equal_store && is_new && places.any(|place| racing.contains(&place)) {
-                continue;
-            } else if matches!(
-                grouping,
-                Grouping::Pair { is_equal_store: false, in_lockstep: false, .. }
-            ) && bug.severity() == Severity::Error
+            let mut shows_pairs = false;
+            if let Grouping::Pair { is_equal_store, cause, .. } = grouping
+                && !known.contains_key(&key)
             {
-                racing.extend(places);
-            }
-            let shows_pairs = in_lockstep && is_new;
-            if shows_pairs {
-                key.3.clear();
+                let mut places = lines.into_iter().map(|line| (object, line));
+                if is_equal_store && places.any(|place| racing.contains(&place)) {
+                    continue;
+                } else if !is_equal_store
+                    && cause != Cause::Lockstep
+                    && bug.severity() == Severity::Error
+                {
+                    racing.extend(places);
+                }
+                match cause {
+                    Cause::TwoGroups | Cause::NoBarrier => {}
+                    Cause::Barrier(barrier) => {
+                        (key.3, shows_pairs) = (vec![names.line(barrier)], true)
+                    }
+                    Cause::Lockstep => (key.3, shows_pairs) = (Vec::new(), true),
+                }
+                // One change mends both the errors and the warnings of one barrier.
+                let error = (key.0, Severity::Error, key.2.clone(), key.3.clone());
+                if shows_pairs && known.contains_key(&error) {
+                    key = error;
+                }
             }
             let occurrence = Occurrence { names, object: &own, others: &info, loc, callers, who };
             let index = *known.entry(key).or_insert_with(|| {
@@ -180,7 +200,7 @@ impl Log {
                 add_site(&mut findings[index], site, MOST_USES_SHOWN);
             } else if shows_pairs {
                 for site in occurrence.finding(&**bug, launch).sites.into_iter().take(2) {
-                    add_site(&mut findings[index], site, MOST_LOCKSTEP_SITES);
+                    add_site(&mut findings[index], site, MOST_RACING_SITES);
                 }
             }
         }

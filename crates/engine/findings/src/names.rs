@@ -21,7 +21,7 @@ pub struct ObjectInfo {
 
 impl ObjectInfo {
     /// Whether two objects lie in one allocation, as when a buffer is passed as two arguments.
-    pub(crate) fn aliases(&self, other: &ObjectInfo) -> bool {
+    pub fn aliases(&self, other: &ObjectInfo) -> bool {
         let regions = self.binding.region.as_ref().zip(other.binding.region.as_ref());
         regions.is_some_and(|(own, other)| Arc::ptr_eq(&own.allocation, &other.allocation))
     }
@@ -71,6 +71,20 @@ impl Names<'_> {
 
     pub(crate) fn is_sycl(&self) -> bool {
         self.kernel.module.language == Language::Sycl
+    }
+
+    /// Whether a location is in a SYCL kernel over a plain range, which has no groups to wait for.
+    /// The functions of any other kernel have an item or group in their mangled names.
+    pub(crate) fn is_range_kernel(&self, loc: Loc) -> bool {
+        let scopes = self.stack(loc).filter_map(|it| it.scope);
+        let names: Vec<&str> = scopes.map(|scope| self.debug().linkage_name(scope)).collect();
+        let has_groups =
+            |name: &&str| ["7nd_item", "6h_item", "5group"].iter().any(|it| name.contains(it));
+        let takes_id = |name: &&str| ["2idI", "4itemI"].iter().any(|it| name.contains(it));
+        self.is_sycl()
+            && !self.kernel.sync.suspends
+            && names.iter().any(takes_id)
+            && !names.iter().any(has_groups)
     }
 
     /// The innermost location in the user's own code. Failing that, the kernel's declaration if the

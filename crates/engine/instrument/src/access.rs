@@ -128,6 +128,13 @@ impl Instrumenter<'_> {
         let defined = self.b.compare_with(Comparison::Eq, origin, 0);
         self.b.branch(defined, checked, undefined);
         self.b.block = checked;
+        if self.cluster(inst, old).is_replicated {
+            // The first lanes of the first two sub-groups stand for all.
+            let others = !u64::from(self.plan.sub_group_size);
+            let others = self.b.binary_with(BinaryOp::And, self.item, others);
+            let stands_for_all = self.b.compare_with(Comparison::Eq, others, 0);
+            self.guard(stands_for_all, done);
+        }
         let tracked = self.track_access(inst, old, &pointer, access, slow);
         let values: Vec<Value> = lanes.iter().map(|lane| self.stored_form(lane)).collect();
         self.write(inst, &pointer, &values, tracked, slow);

@@ -1,8 +1,9 @@
 //! The fast paths of atomics that synchronise nothing and cannot race.
 
 use clscope_abi::Request;
-use clscope_ir::sync::{Atomic, AtomicOp, Combine, scope};
+use clscope_ir::sync::{Atomic, AtomicOp, Combine};
 use clscope_ir::{Access, BinaryOp, Comparison, Machine, Op, Space, Type, Value};
+use clscope_race::Scope;
 
 use crate::address::Address;
 use crate::instrumenter::Instrumenter;
@@ -39,8 +40,8 @@ impl Instrumenter<'_> {
         self.guard_defined(&operands, slow);
         self.with_shadow(old, &pointer, |this, shadow| this.guard_bits(shadow, ty.bytes(), slow));
         if let Some(tracked) = self.track_access(inst, old, &pointer, access, slow) {
-            let is_wide =
-                self.b.known(operands[0].value).is_some_and(|it| it <= scope::DEVICE.into());
+            let scope = self.b.known(operands[0].value).map(Scope::from_spirv);
+            let is_wide = scope.is_some_and(|it| it.within(tracked.memory) == Scope::Device);
             self.guard_subsumed_atomic(tracked, ty, is_wide, slow);
         }
         let address = self.address(old, &pointer);

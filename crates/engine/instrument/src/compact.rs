@@ -174,8 +174,15 @@ impl Instrumenter<'_> {
             let start = self.b.binary(BinaryOp::Add, start, from);
             tests.push(self.is_within(held, start, length));
         }
-        if self.plan.pruning(self.kernel, tracked.memory) == Pruning::Sequential {
-            let [epoch, earlier] = self.own_place(kind);
+        let together = match self.plan.pruning(self.kernel, tracked.memory) {
+            Pruning::Sequential => Some(1),
+            Pruning::Lockstep => Some(u64::from(self.plan.sub_group_size)),
+            Pruning::Interleaved | Pruning::None => None,
+        };
+        if let Some(together) = together {
+            let [epoch, own] = self.own_place(kind);
+            let earlier =
+                self.b.binary_with(BinaryOp::And, own, !((together << self.plan.site_bits()) - 1));
             tests.push(self.is_within(held, epoch, earlier));
         }
         self.combine(BinaryOp::Or, &tests)

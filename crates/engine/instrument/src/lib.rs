@@ -26,12 +26,14 @@ mod prefetch;
 mod probes;
 mod profile;
 mod race;
+mod race_repeats;
 mod repeats;
 mod results;
 mod resume;
 mod saves;
 mod services;
 mod shadow_needs;
+mod shared_cells;
 mod tables;
 mod tracked;
 

@@ -11,70 +11,61 @@ use crate::address::Address;
 use crate::instrumenter::Instrumenter;
 use crate::tracked::{RaceExits, TrackedAccess};
 
+/// The address of a granule's cell, and the first record that it held.
+#[derive(Clone, Copy)]
+pub(crate) struct LoadedCell {
+    pub cell: Address,
+    pub held: Value,
+}
+
 impl Instrumenter<'_> {
-    /// Loads a granule's cell. Returns the cell's address, its record, and whether that is stale.
+    /// Loads a granule's cell. Returns it, and whether its record is stale.
     fn cell(
         &mut self,
         tracked: TrackedAccess,
         at: u64,
         check_compact_record: impl FnOnce(&mut Self) -> Address,
-    ) -> (Address, Value, Value) {
+    ) -> (LoadedCell, Value) {
         let cell = match tracked.is_compact {
             true => check_compact_record(self),
             false => Address(tracked.first_cell, (at / tracked.granule * 8) as i32),
         };
         let held = cell.load(&mut self.b, Type::I64);
         let stale = self.fixed(self.context, field!(Context.stale[tracked.memory]));
-        (cell, held, self.b.compare(Comparison::ULt, held, stale))
+        (LoadedCell { cell, held }, self.b.compare(Comparison::ULt, held, stale))
     }
 
     fn record_as(&mut self, tracked: TrackedAccess, kind: AccessKind) -> Value {
         self.b.binary_with(BinaryOp::Add, tracked.record, kind.bits())
     }
 
-    /// Whether a record has this kind and the current epoch, ignoring its bits below `from_bit`.
+    /// Whether a record has the current epoch and these bits, ignoring its bits below `from_bit`.
     /// The work-item must match too if `from_bit` is at most [`Record::ITEM`].
-    fn matches(
+    pub(crate) fn matches(
         &mut self,
         held: Value,
         tracked: TrackedAccess,
-        kind: AccessKind,
+        bits: u64,
         from_bit: u64,
     ) -> Value {
         let least = if from_bit > Record::ITEM { tracked.epoch } else { tracked.item_record };
         let excess = self.b.binary(BinaryOp::Sub, held, least);
-        let excess = self.b.binary_with(BinaryOp::Sub, excess, kind.bits());
+        let excess = self.b.binary_with(BinaryOp::Sub, excess, bits);
         self.b.compare_with(Comparison::ULt, excess, 1 << from_bit)
     }
 
-    /// Emits the block that counts a repeated race. The access is a repeat if the cell's record has
-    /// the same kind and site as before, and nothing can have ordered that record before the
-    /// access.
-    fn count_repeated_race(
-        &mut self,
-        tracked: TrackedAccess,
-        held: Value,
-        slow: Block,
-        carry_on: Block,
-    ) -> Block {
-        let detail = |this: &mut Self| {
-            let [from, span] = [
-                field!(Context.ordered_from[tracked.memory]),
-                field!(Context.ordered_span[tracked.memory]),
-            ]
-            .map(|field| Address(this.context, field).load(&mut this.b, Type::I64));
-            let distance = this.b.binary(BinaryOp::Sub, held, from);
-            let difference = this.b.binary(BinaryOp::Xor, held, tracked.item_record);
-            let who = this.b.binary_with(BinaryOp::And, difference, !Record::ANONYMOUS);
-            let doubts = [
-                this.b.compare(Comparison::ULt, distance, span),
-                this.b.compare_with(Comparison::Eq, who, 0),
-                this.b.compare_with(Comparison::Eq, held, Record::LOCKED),
-            ];
-            let detail = this.b.binary_with(BinaryOp::And, held, Record::ANONYMOUS);
-            this.detail_unless(detail, &doubts)
-        };
-        self.repeat_or(slow, Repeat::Race, detail, |this| this.b.jump(carry_on, &[]))
+    pub(crate) fn is_summary(&mut self, held: Value, summary: u64) -> Value {
+        let bits = self.b.binary_with(BinaryOp::And, held, Record::KIND_AND_SCOPE);
+        self.b.compare_with(Comparison::Eq, bits, summary)
+    }
+
+    /// Whether to handle the granules that this group has used before a barrier.
+    fn follows_barriers(&self, tracked: TrackedAccess) -> bool {
+        self.has_rare_paths()
+            && self.kernel.sync.suspends
+            && tracked.memory.spans_groups()
+            && !tracked.cluster.has_atomics
+            && self.plan.pruning(self.kernel, tracked.memory) != Pruning::None
     }
 
     /// Continues only if the atomic has device scope and the records of earlier atomics subsume it.
@@ -85,20 +76,22 @@ impl Instrumenter<'_> {
         has_wide_scope: bool,
         slow: Block,
     ) {
-        let applies = self.b.boolean(has_wide_scope && tracked.memory.spans_groups());
+        let (applies, done) = (self.b.boolean(has_wide_scope), self.b.new_block());
         self.guard(applies, slow);
         for at in (0..ty.bytes()).step_by(tracked.granule as usize) {
-            let (_, held, stale) =
+            let (LoadedCell { held, .. }, stale) =
                 self.cell(tracked, at, |this| this.skip_compact_record(tracked, at, slow));
             self.skip_if(stale, slow);
             let is_wide = self.is_summary(held, AccessKind::WideAtomic.bits());
-            self.guard(is_wide, slow);
+            let to = RaceExits { done, raced: done, slow };
+            let doubtful = if tracked.has_whole_lanes {
+                self.count_mixed_atomic(tracked, held, to)
+            } else {
+                slow
+            };
+            self.guard(is_wide, doubtful);
         }
-    }
-
-    fn is_summary(&mut self, held: Value, summary: u64) -> Value {
-        let bits = self.b.binary_with(BinaryOp::And, held, Record::KIND_AND_SCOPE);
-        self.b.compare_with(Comparison::Eq, bits, summary)
+        self.join(done);
     }
 
     /// Records the read of one lane, `at` bytes into the access. A lane counts at most one race.
@@ -150,97 +143,76 @@ impl Instrumenter<'_> {
     fn record_read(&mut self, tracked: TrackedAccess, at: u64, raced: Block, slow: Block) {
         let (touched, done) = (self.b.new_block(), self.b.new_block());
         let to = RaceExits { done, raced, slow };
-        let (cell, held, stale) =
+        let (it @ LoadedCell { cell, held }, stale) =
             self.cell(tracked, at, |this| this.read_compact_record(tracked, at, to));
         self.guard(stale, touched);
         self.replace_record(tracked, cell, held, tracked.record, slow);
         self.b.jump(done, &[]);
 
         self.b.block = touched;
-        let pruning = self.plan.pruning(self.kernel, tracked.memory);
+        let (pruning, read) =
+            (self.plan.pruning(self.kernel, tracked.memory), AccessKind::Read.bits());
+        let is_shared = matches!(pruning, Pruning::Lockstep | Pruning::Interleaved);
         let mut harmless = vec![
-            (
-                AccessKind::Read,
-                if pruning == Pruning::Sequential { Record::KIND } else { Record::ITEM },
-            ),
-            (AccessKind::Rewrite, Record::ITEM),
+            (read, if pruning == Pruning::Sequential { Record::KIND } else { Record::ITEM }),
+            (AccessKind::Rewrite.bits(), Record::ITEM),
         ];
-        harmless.extend(
-            (pruning == Pruning::Interleaved).then_some((AccessKind::SharedRead, Record::SCOPE)),
-        );
-        for (kind, from_bit) in harmless {
-            let matches = self.matches(held, tracked, kind, from_bit);
+        harmless.extend(is_shared.then_some((AccessKind::SharedRead.bits(), Record::SCOPE)));
+        harmless
+            .extend(self.follows_barriers(tracked).then_some((read | Record::MORE, Record::ITEM)));
+        for (bits, from_bit) in harmless {
+            let matches = self.matches(held, tracked, bits, from_bit);
             self.skip_if(matches, done);
         }
-        if pruning == Pruning::Interleaved {
-            self.record_second_reader(tracked, cell, held, done, slow);
-        }
-        let mut wide = self.b.boolean(false);
         if pruning != Pruning::None && tracked.memory.spans_groups() {
-            wide = self.is_summary(held, AccessKind::WideRead.bits());
+            let is_wide = self.is_summary(held, AccessKind::WideRead.bits());
+            self.skip_if(is_wide, done);
         }
-        let doubtful = self.count_repeated_race(tracked, held, slow, raced);
-        self.b.branch(wide, done, doubtful);
-        self.b.block = done;
+        if is_shared {
+            self.record_second_reader(tracked, it, to);
+        }
+        if self.follows_barriers(tracked) {
+            self.read_after_barrier(tracked, it, to);
+        }
+        let doubtful = self.count_repeated_race(tracked, it, false, to);
+        let is_own_store = self.is_own_store(tracked, held);
+        self.guard(is_own_store, doubtful);
+        let rewrite = self.b.binary_with(
+            BinaryOp::Add,
+            held,
+            AccessKind::Rewrite.bits() - AccessKind::Write.bits(),
+        );
+        self.replace_record(tracked, cell, held, rewrite, slow);
+        self.join(done);
         self.forbid_packs();
     }
 
-    /// Handles a granule that one other work-item or sub-group has only read in this epoch. Each of
-    /// its two records is then a read, and the first has a summary.
-    fn record_second_reader(
-        &mut self,
-        tracked: TrackedAccess,
-        cell: Address,
-        held: Value,
-        done: Block,
-        slow: Block,
-    ) {
-        let (other, shared) = (self.b.new_block(), Record::SUB_GROUP_READ | Record::MORE);
-        let difference = self.b.binary(BinaryOp::Xor, held, tracked.item_record);
-        let lane_bits = Record::ITEM + u64::from(self.plan.sub_group_size.ilog2());
-        let unless_shared = self.b.binary_with(BinaryOp::Xor, difference, shared);
-        let is_subsumed = self.b.compare_with(Comparison::ULt, unless_shared, 1 << lane_bits);
-        self.skip_if(is_subsumed, done);
-        let least = self.b.binary(BinaryOp::UMin, difference, unless_shared);
-        let is_only_read = self.b.compare_with(Comparison::ULt, least, Record::MORE);
-        self.guard(is_only_read, other);
-
-        if tracked.memory.spans_groups() {
-            let locked = self.word(Record::LOCKED);
-            self.replace_record(tracked, cell, held, locked, slow);
+    /// Whether the granule's only access is one store by this work-item.
+    fn is_own_store(&mut self, tracked: TrackedAccess, held: Value) -> Value {
+        match self.has_rare_paths() {
+            true => self.matches(held, tracked, AccessKind::Write.bits(), Record::ITEM),
+            false => self.b.boolean(false),
         }
-        let to_second = self.fixed(tracked.descriptor, field!(Descriptor.to_second));
-        let second = self.b.binary(BinaryOp::Add, cell.0, to_second);
-        Address(second, cell.1).store(&mut self.b, tracked.record);
-        let is_neighbour = self.b.compare_with(Comparison::ULt, difference, 1 << lane_bits);
-        let summaries =
-            [shared, AccessKind::SharedRead.bits() | Record::MORE].map(|it| self.word(it));
-        let summary = self.b.select(is_neighbour, summaries[0], summaries[1]);
-        let first = self.b.binary_with(BinaryOp::And, held, !Record::KIND_AND_SCOPE);
-        let first = self.b.binary(BinaryOp::Or, first, summary);
-        cell.store(&mut self.b, first);
-        self.b.jump(done, &[]);
-        self.b.block = other;
     }
 
-    /// Emits a block that skips a store if two groups have already stored that same value there.
-    fn when_same_value_stored(
+    /// Continues unless two work-items have already stored this same value in the granule, and so
+    /// subsume the store.
+    fn skip_equal_store(
         &mut self,
+        tracked: TrackedAccess,
         held: Value,
-        address: Address,
-        value: Value,
+        (address, value): (Address, Value),
         done: Block,
-        otherwise: Block,
-    ) -> Block {
-        let (resume, start) = (self.b.block, self.block_cold_unless(self.expects(Repeat::Race)));
-        self.b.block = start;
-        let (is_wide, next) = (self.is_summary(held, Record::WIDE_STORE), self.cold_block());
-        self.b.branch(is_wide, next, otherwise);
-        self.b.block = next;
+    ) {
+        let mut tests = vec![self.matches(held, tracked, Record::SHARED_STORE, Record::SCOPE)];
+        if tracked.memory.spans_groups() {
+            tests.push(self.is_summary(held, Record::WIDE_STORE));
+        }
+        let (is_shared, other) = (self.combine(BinaryOp::Or, &tests), self.b.new_block());
+        self.guard(is_shared, other);
         let is_equal = self.holds_already(address, value);
-        self.b.branch(is_equal, done, otherwise);
-        self.b.block = resume;
-        start
+        self.b.branch(is_equal, done, other);
+        self.b.block = other;
     }
 
     /// Records the write of one granule, and stores it. Another thread may compare the value that
@@ -253,35 +225,44 @@ impl Instrumenter<'_> {
         raced: Block,
         slow: Block,
     ) {
-        let [touched, again, done] = [(); 3].map(|()| self.b.new_block());
+        let [touched, foreign, again, done] = [(); 4].map(|()| self.b.new_block());
         let to = RaceExits { done, raced, slow };
         let check_compact_record =
             |this: &mut Self| this.write_compact_record(tracked, at, (address, value), to);
-        let (cell, held, stale) = self.cell(tracked, at, check_compact_record);
+        let (it @ LoadedCell { cell, held }, stale) = self.cell(tracked, at, check_compact_record);
         self.guard(stale, touched);
-        if tracked.memory.spans_groups() {
-            let locked = self.word(Record::LOCKED);
-            self.replace_record(tracked, cell, held, locked, slow);
-        }
+        self.lock_cell(tracked, it, slow);
         address.store(&mut self.b, value);
         let write = self.record_as(tracked, AccessKind::Write);
         cell.store(&mut self.b, write);
         self.b.jump(done, &[]);
 
         self.b.block = touched;
-        let rewritten = self.matches(held, tracked, AccessKind::Rewrite, Record::ITEM);
+        let rewritten = self.matches(held, tracked, AccessKind::Rewrite.bits(), Record::ITEM);
         self.skip_if(rewritten, again);
-        let read = self.matches(held, tracked, AccessKind::Read, Record::ITEM);
-        let mut doubtful = self.count_repeated_race(tracked, held, slow, raced);
-        if tracked.memory.spans_groups() {
-            doubtful = self.when_same_value_stored(held, address, value, done, doubtful);
-        }
-        self.guard(read, doubtful);
+        let (read, stored) = (
+            self.matches(held, tracked, AccessKind::Read.bits(), Record::ITEM),
+            self.is_own_store(tracked, held),
+        );
+        let is_own = self.b.binary(BinaryOp::Or, read, stored);
+        self.guard(is_own, foreign);
+        let is_equal = self.holds_already(address, value);
+        let changes_nothing = self.b.binary(BinaryOp::And, stored, is_equal);
+        self.skip_if(changes_nothing, done);
         let rewrite = self.record_as(tracked, AccessKind::Rewrite);
         self.replace_record(tracked, cell, held, rewrite, slow);
         self.join(again);
         address.store(&mut self.b, value);
-        self.join(done);
+        self.b.jump(done, &[]);
+
+        self.b.block = foreign;
+        self.skip_equal_store(tracked, held, (address, value), done);
+        if self.follows_barriers(tracked) {
+            self.write_after_barrier(tracked, it, (address, value), to);
+        }
+        let doubtful = self.count_repeated_race(tracked, it, true, to);
+        self.b.jump(doubtful, &[]);
+        self.b.block = done;
         self.forbid_packs();
     }
 }

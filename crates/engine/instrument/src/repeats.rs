@@ -8,10 +8,16 @@ use crate::address::Address;
 use crate::instrumenter::Instrumenter;
 use crate::resume::Width;
 
-/// In a longer kernel, counting repeats would take more compile time than it is likely to save.
+/// In a longer kernel, the rarer fast paths would take more compile time than they are likely to save.
 const MAX_VALUES: usize = 3000;
 
 impl Instrumenter<'_> {
+    pub(crate) fn has_rare_paths(&self) -> bool {
+        self.kernel.function.values.len() <= MAX_VALUES
+            && self.plan.fast_paths
+            && self.routine.is_none()
+    }
+
     /// Emits a block that counts a repeat and then runs `carry_on`, which must end in a jump. The
     /// block goes to `slow` until the run-time has marked this site and `I32` detail as a known
     /// bug.
@@ -22,10 +28,7 @@ impl Instrumenter<'_> {
         detail: impl FnOnce(&mut Self) -> Value,
         carry_on: impl FnOnce(&mut Self),
     ) -> Block {
-        if self.kernel.function.values.len() > MAX_VALUES
-            || !self.plan.fast_paths
-            || self.routine.is_some()
-        {
+        if !self.has_rare_paths() {
             return slow;
         }
         self.repeats += 1;

@@ -4,11 +4,13 @@
 use clscope_abi::field;
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Machine, Op, Type, Value};
 use clscope_passes::Root;
+use clscope_plan::ClusterPlan;
 use clscope_race::{Memory, Record, TouchedPages};
 
 use crate::address::{Address, element};
 use crate::instrumenter::Instrumenter;
 use crate::lowered::Lowered;
+use crate::race::LoadedCell;
 
 /// An access with more race cells than this takes the slow path.
 const MAX_CELLS: u64 = TouchedPages::MAX_GRANULES;
@@ -20,6 +22,10 @@ pub(crate) struct TrackedAccess {
     pub granule: u64,
     pub descriptor: Value,
     pub is_compact: bool,
+    /// Each lane of the access is one granule.
+    pub has_whole_lanes: bool,
+    /// What the plan says of the clusters that the access may be in.
+    pub cluster: ClusterPlan,
     /// The address of the access's first race cell, or of its first compact record.
     pub first_cell: Value,
     /// The record of this access as a read, in three stages: the epoch alone, the epoch with the
@@ -50,6 +56,23 @@ impl Instrumenter<'_> {
         };
         let roots = kernel.pointers.targets[pointer].roots.iter();
         roots.filter(|&&root| root != Root::Null).map(shadow_of).collect()
+    }
+
+    /// The plan of an access's cluster. Of several, each flag is set if any has it.
+    pub(crate) fn cluster(&self, inst: Value, pointer: Value) -> ClusterPlan {
+        let kernel = self.kernel;
+        let roots = kernel.pointers.targets[pointer].roots.iter();
+        let indices =
+            roots.filter_map(|&root| kernel.accesses.cluster_of(inst, kernel.objects.id(root)));
+        let either = |a: ClusterPlan, b: ClusterPlan| ClusterPlan {
+            is_tracked: a.is_tracked || b.is_tracked,
+            is_read: a.is_read || b.is_read,
+            in_lockstep: a.in_lockstep || b.in_lockstep,
+            has_atomics: a.has_atomics || b.has_atomics,
+            is_mixed: a.is_mixed || b.is_mixed,
+            is_replicated: a.is_replicated || b.is_replicated,
+        };
+        indices.map(|index| self.plan.clusters[index]).fold(ClusterPlan::default(), either)
     }
 
     pub(crate) fn may_be_tracked(&self, inst: Value, pointer: Value) -> bool {
@@ -122,6 +145,8 @@ impl Instrumenter<'_> {
             granule,
             descriptor: pointer.descriptor(),
             is_compact: cell_bytes < 8,
+            has_whole_lanes: granule == access.ty.bytes(),
+            cluster: self.cluster(inst, old),
             first_cell: element(&mut self.b, cells, offset, cell_bytes / granule),
             epoch,
             item_record,
@@ -157,6 +182,14 @@ impl Instrumenter<'_> {
         let held = mark.load(&mut self.b, Type::I8);
         let is_marked = self.b.compare_with(Comparison::Ne, held, 0);
         self.unless(is_marked, |this| mark.store_constant(&mut this.b, Type::I8, 1));
+    }
+
+    /// Keeps other threads out of a cell until its first record is next stored.
+    pub(crate) fn lock_cell(&mut self, tracked: TrackedAccess, it: LoadedCell, slow: Block) {
+        if tracked.memory.spans_groups() {
+            let locked = self.word(Record::LOCKED);
+            self.replace_record(tracked, it.cell, it.held, locked, slow);
+        }
     }
 
     pub(crate) fn holds_already(&mut self, address: Address, value: Value) -> Value {

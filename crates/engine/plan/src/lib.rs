@@ -13,4 +13,4 @@ mod races;
 pub use bindings::bindings;
 pub use lockstep::{Lockstep, OrderedAccess};
 pub use objects::ObjectPlan;
-pub use plan::Plan;
+pub use plan::{ClusterPlan, Plan};

@@ -47,6 +47,11 @@ pub struct ClusterPlan {
     pub is_read: bool,
     /// The order in which a sub-group's lanes make these accesses may matter.
     pub in_lockstep: bool,
+    pub has_atomics: bool,
+    /// The memory has both plain reads and atomic writes.
+    pub is_mixed: bool,
+    /// Every work-item makes the same stores, and nothing else. So it is enough that two make them.
+    pub is_replicated: bool,
 }
 
 impl Plan {
@@ -81,12 +86,12 @@ impl Plan {
     }
 
     pub fn pruning(&self, kernel: &Kernel, memory: Memory) -> Pruning {
-        if self.synchronises || kernel.sync.sub_group_barriers || !self.fast_paths {
-            Pruning::None
-        } else if kernel.sync.sequential[memory] && !self.in_lockstep[memory] {
-            Pruning::Sequential
-        } else {
-            Pruning::Interleaved
+        let is_released = self.synchronises && kernel.sync.releases[memory];
+        match (kernel.sync.sequential[memory], self.in_lockstep[memory]) {
+            _ if is_released || kernel.sync.sub_group_barriers || !self.fast_paths => Pruning::None,
+            (true, false) => Pruning::Sequential,
+            (true, true) => Pruning::Lockstep,
+            (false, _) => Pruning::Interleaved,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Decides which accesses are checked for races, and in what kind of shadow.
 
-use clscope_analysis::{Cluster, Kernel, Usage};
+use clscope_analysis::{Cluster, Kernel, Role, Usage};
 use clscope_base::{Binding, Launch, ObjectId, Region, Settings};
 use clscope_ir::{Loc, Space};
 use clscope_passes::Root;
@@ -34,7 +34,8 @@ impl RacePlanner<'_> {
         for cluster in &kernel.accesses.clusters {
             let object = &mut plan.objects[cluster.object.as_u32() as usize];
             let mut planned = self.cluster(cluster, object, &mut prover);
-            planned.in_lockstep &= has_lanes;
+            planned.is_replicated = planned.is_tracked && self.is_replicated(cluster, plan);
+            planned.in_lockstep &= has_lanes && !planned.is_replicated;
             plan.in_lockstep[kernel.objects.all[cluster.object].memory] |= planned.in_lockstep;
             plan.clusters.push(planned);
         }
@@ -45,11 +46,32 @@ impl RacePlanner<'_> {
         let tracks_found = !unknown.is_empty()
             && (self.tracks_all(Space::Global) || unknown.may_race(Memory::Global));
         plan.found_granule = tracks_found.then_some(unknown.granule as u8);
-        plan.synchronises =
-            kernel.sync.releases && (tracks_found || plan.clusters.iter().any(|it| it.is_tracked));
+        let tracked =
+            kernel.accesses.clusters.iter().zip(&plan.clusters).filter(|it| it.1.is_tracked);
+        let tracked = tracked.map(|(cluster, _)| kernel.objects.all[cluster.object].memory);
+        let mut tracked = tracked.chain(tracks_found.then_some(Memory::Global));
+        plan.synchronises = tracked.any(|memory| kernel.sync.releases[memory]);
         if plan.pruning(kernel, Memory::Global) != Pruning::None {
             self.choose_compact_shadows(plan);
         }
+    }
+
+    fn is_replicated(&self, cluster: &Cluster, plan: &Plan) -> bool {
+        let (kernel, usage) = (self.kernel, &cluster.usage);
+        kernel.objects.all[cluster.object].space == Space::Local
+            && usage.is_repeated()
+            && !usage.observes()
+            && !usage.has_atomics
+            && self.launch.range.is_uniform()
+            && self.launch.range.group_items() > plan.sub_group_size.into()
+            && kernel.role == Role::Checked
+            && !self.settings.unoptimised
+            && !self.settings.uniform_writes
+            && plan.objects.iter().all(|object| object.first_alias.is_none())
+            && cluster.plain.iter().all(|&(inst, _)| {
+                kernel.is_uniform_store(inst)
+                    && kernel.pointers.targets[kernel.function[inst].args[0]].only().is_some()
+            })
     }
 
     fn tracks_all(&self, space: Space) -> bool {
@@ -96,7 +118,14 @@ impl RacePlanner<'_> {
         if is_tracked {
             plan.granule = Some(plan.granule.unwrap_or(8).min(usage.granule as u8));
         }
-        ClusterPlan { is_tracked, is_read: usage.observes(), in_lockstep }
+        ClusterPlan {
+            is_tracked,
+            is_read: usage.observes(),
+            in_lockstep,
+            has_atomics: usage.has_atomics,
+            is_mixed: usage.is_mixed(),
+            is_replicated: false,
+        }
     }
 
     /// Summarises every access to the allocation behind a binding, including accesses through

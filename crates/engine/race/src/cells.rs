@@ -202,14 +202,17 @@ fn pack(history: History, access: &NewAccess, second: &AtomicU64, overflow: &Ove
     drop(records);
     let Some(mut other) = other else { return first.0 };
     let hides_reads = first.kind() == AccessKind::Read && !history.allows_any_read(access);
+    let summary = history.summary(access);
     if history.len() > 2 {
         first = if hides_reads { first.with_kind(AccessKind::Rewrite) } else { first };
         other = overflow.put(history, access.clock.timeline.group);
-    } else if let Some(summary) = history.summary(access) {
-        first = first.with_summary(summary);
     } else if hides_reads {
         std::mem::swap(&mut first, &mut other);
     }
+    if summary == Some(Record::SHARED_MIX) {
+        first = access.record;
+    }
+    first = summary.map_or(first, |summary| first.with_summary(summary));
     second.store(other.0, Ordering::Relaxed);
     first.0 | Record::MORE
 }

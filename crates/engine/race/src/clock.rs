@@ -85,7 +85,7 @@ impl<'a> Clock<'a> {
     ) -> Order {
         let by_releases = || {
             let acquired = self.acquired.as_ref()?;
-            acquired.order(&self.timeline, (by, earlier.epoch()), now.item(), memory)
+            acquired.order(&self.timeline, (by, earlier), now.item(), memory)
         };
         self.timeline
             .order(earlier, by, now, memory)

@@ -17,6 +17,9 @@ pub enum Pruning {
     /// One for each of two groups. Between barriers, each work-item finishes before the next
     /// starts.
     Sequential,
+    /// As `Interleaved`, but between barriers each sub-group finishes before the next starts. So two
+    /// lanes of one sub-group stand for all that follow.
+    Lockstep,
     /// Two, from work-items that are as far apart as possible: in different groups, or else
     /// sub-groups. Any later access by a work-item is then unordered with at least one of the two.
     Interleaved,
@@ -69,14 +72,18 @@ pub struct NewAccess<'a> {
     pub keeps_value: bool,
     /// Unordered stores of the same value count as a race.
     pub strict: bool,
+    /// The access is a store, and each of its group's loads that it can race with is a
+    /// [`Order::UsedLoad`].
+    pub follows_used_loads: bool,
 }
 
 impl Conflict {
-    /// Whether the race is one of two idioms that today's GPUs tolerate: ordering by `mem_fence`
-    /// with an OpenCL 1.x atomic, or a plain read of a location that atomics change.
+    /// Whether the race is one of the idioms that today's GPUs tolerate: ordering by `mem_fence`
+    /// with an OpenCL 1.x atomic, overwriting a value that was used before a barrier, or a plain read
+    /// of a location that atomics change.
     pub fn is_benign(&self, kind: AccessKind) -> bool {
         let kinds = [self.earlier.kind(), kind];
-        self.order == Order::Fenced
+        matches!(self.order, Order::Fenced | Order::UsedLoad)
             || kinds.contains(&AccessKind::Read) && kinds.contains(&AccessKind::AtomicWrite)
     }
 
@@ -139,9 +146,16 @@ impl History {
         let reads = if kind.writes() { &self.reads[..] } else { &[] };
         let racing = |earlier: Record| {
             access.conflicts_with(earlier).then_some(())?;
-            let order = access.order(earlier);
+            let is_used = || {
+                earlier.kind() == AccessKind::Read
+                    && access.scope_of(earlier, access.record) != Scope::Device
+            };
+            let order = match access.order(earlier) {
+                Order::Unordered if access.follows_used_loads && is_used() => Order::UsedLoad,
+                order => order,
+            };
             let keeps_value = access.keeps_value && !access.strict;
-            matches!(order, Order::Unordered | Order::Fenced).then(|| Conflict {
+            matches!(order, Order::Unordered | Order::Fenced | Order::UsedLoad).then(|| Conflict {
                 by: access.who(earlier),
                 is_equal_store: earlier.kind() == AccessKind::Rewrite && keeps_value,
                 is_within_sub_group: access.scope_of(earlier, access.record) == Scope::SubGroup,
@@ -159,7 +173,7 @@ impl History {
                     false => return worst,
                     // The remaining records of this list have the same kind, so their races are
                     // benign too.
-                    true if !is_mixed && conflict.order != Order::Fenced => break,
+                    true if !is_mixed && conflict.order == Order::Unordered => break,
                     true => {}
                 }
             }
@@ -269,25 +283,52 @@ impl History {
         access.pruning != Pruning::None && others.all(|&old| access.order(old) == Order::Barrier)
     }
 
-    /// The kind and scope bits that summarise a history of two similar records. Generated code sees
-    /// them in the cell's first record, and skips further accesses of that kind.
+    /// The kind and scope bits that summarise a history. Generated code sees them in the cell's first
+    /// record, and skips the further accesses that they subsume.
     pub fn summary(&self, access: &NewAccess) -> Option<u64> {
-        let mut records = self.records();
-        let (Some(a), Some(b), None) = (records.next(), records.next(), records.next()) else {
-            return None;
-        };
-        if access.pruning == Pruning::None || !is_same_class(a, b) || a.scope() != Scope::Device {
-            return None;
-        }
-        match (a.kind(), access.scope_of(a, b)) {
-            (AccessKind::Read, Scope::Device) => Some(AccessKind::WideRead.bits()),
-            (AccessKind::Read, _) if a.epoch() != b.epoch() => None,
-            (AccessKind::Read, Scope::Group) => Some(AccessKind::SharedRead.bits()),
-            (AccessKind::Read, _) => Some(Record::SUB_GROUP_READ),
-            (AccessKind::AtomicWrite, Scope::Device) => Some(AccessKind::WideAtomic.bits()),
-            (AccessKind::Write, Scope::Device) if !access.strict => Some(Record::WIDE_STORE),
-            _ => None,
-        }
+        (access.pruning != Pruning::None).then_some(())?;
+        let [stores, atomics, reads] =
+            [&self.exclusive, &self.atomics, &self.reads].map(|list| subsumed_scope(list, access));
+        let is_only = |list: &Records| list.len() == self.len();
+        let is_write = || self.exclusive[0].kind() == AccessKind::Write && !access.strict;
+        let widest = if access.memory.spans_groups() { Scope::Device } else { Scope::Group };
+        Some(match (stores, atomics, reads) {
+            (_, _, Some(Scope::Device)) if is_only(&self.reads) => AccessKind::WideRead.bits(),
+            (_, _, Some(Scope::Group)) if self.allows_any_read(access) => {
+                AccessKind::SharedRead.bits()
+            }
+            (_, _, Some(Scope::SubGroup)) if self.allows_any_read(access) => Record::SUB_GROUP_READ,
+            (_, Some(scope), _) if scope == widest && is_only(&self.atomics) => {
+                AccessKind::WideAtomic.bits()
+            }
+            (_, Some(atomics), Some(reads)) if self.exclusive.is_empty() => {
+                match atomics.max(reads) {
+                    Scope::Device => Record::WIDE_MIX,
+                    Scope::Group => Record::SHARED_MIX,
+                    Scope::SubGroup | Scope::Item => return None,
+                }
+            }
+            (Some(Scope::Device), ..) if is_only(&self.exclusive) && is_write() => {
+                Record::WIDE_STORE
+            }
+            (Some(Scope::Group), ..) if is_only(&self.exclusive) && is_write() => {
+                Record::SHARED_STORE
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// If a list has two records of one class, the work-items whose further accesses of that class they
+/// subsume. Any scope but the device holds only for the current epoch.
+fn subsumed_scope(list: &Records, access: &NewAccess) -> Option<Scope> {
+    let &[a, b] = &list[..] else { return None };
+    (is_same_class(a, b) && a.scope() == Scope::Device).then_some(())?;
+    match access.scope_of(a, b) {
+        Scope::Device => Some(Scope::Device),
+        _ if [a.epoch(), b.epoch()] != [access.record.epoch(); 2] => None,
+        Scope::SubGroup if access.pruning == Pruning::Interleaved => Some(Scope::SubGroup),
+        _ => Some(Scope::Group),
     }
 }
 
@@ -307,6 +348,7 @@ fn prune_into(list: &mut Records, record: Record, access: &NewAccess) {
     match (alike.next(), alike.next()) {
         (Some(only), None)
             if access.pruning == Pruning::Sequential
+                && record.kind() != AccessKind::Write
                 && group(only) == access.clock.timeline.group => {}
         (_, None) => list.push(record),
         (Some(a), Some(b))

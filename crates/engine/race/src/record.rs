@@ -16,12 +16,13 @@ pub enum AccessKind {
     Rewrite,
     AtomicRead,
     AtomicWrite,
-    /// A summary in a cell's first record: two sub-groups have read in this epoch.
+    /// A summary in a cell's first record: two work-items have read in this epoch, so further reads
+    /// in it need no record.
     SharedRead,
     /// A summary in a cell's first record: two groups have read, so further reads need no record.
     WideRead,
-    /// A summary in a cell's first record: two groups have made atomic writes with device scope, so
-    /// further such writes need no record.
+    /// A summary in a cell's first record: two groups, or in local memory two work-items, have made
+    /// atomic writes with device scope, so further such writes need no record.
     WideAtomic,
 }
 
@@ -49,7 +50,15 @@ impl Record {
     pub const KIND_AND_SCOPE: u64 = 0x1f << Self::SCOPE;
     /// A summary in a cell's first record: two groups have stored the value that memory holds.
     pub const WIDE_STORE: u64 = AccessKind::Write.bits() | 3 << Self::SCOPE;
-    /// A summary in a cell's first record: two lanes of one sub-group have read in this epoch.
+    /// A summary in a cell's first record: two work-items have stored the value that memory holds, in
+    /// this epoch.
+    pub const SHARED_STORE: u64 = AccessKind::Write.bits() | 1 << Self::SCOPE;
+    /// Summaries of a history that has only plain reads and atomic writes, each from two groups, or
+    /// else from two work-items in this epoch.
+    pub const WIDE_MIX: u64 = AccessKind::WideAtomic.bits() | 2 << Self::SCOPE;
+    pub const SHARED_MIX: u64 = AccessKind::WideAtomic.bits() | 1 << Self::SCOPE;
+    /// A summary in a cell's first record: two lanes of one sub-group have read in this epoch, so
+    /// further reads by that sub-group need no record.
     pub const SUB_GROUP_READ: u64 =
         AccessKind::SharedRead.bits() | (Scope::SubGroup as u64) << Self::SCOPE;
     /// In a cell's first record, this flag means that the cell has a second record. In the second,

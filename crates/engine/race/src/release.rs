@@ -12,6 +12,7 @@ use parking_lot::{Mutex, MutexGuard, RwLock};
 use rustc_hash::FxHashMap;
 
 use crate::model::{Barrier, Memory, PerMemory, Scope, Semantics};
+use crate::record::{AccessKind, Record};
 use crate::timeline::{BarrierEpochs, Order, Timeline};
 use crate::vector_clock::VectorClock;
 
@@ -285,12 +286,12 @@ impl<'a> Acquired<'a> {
         published
     }
 
-    /// How an access that `by` made in `epoch` is ordered with the current access of `item`. None
+    /// How the access `earlier`, which `by` made, is ordered with the current access of `item`. None
     /// if no release orders the two.
     pub fn order(
         &self,
         timeline: &Timeline,
-        (by, epoch): (WorkItem, u32),
+        (by, earlier): (WorkItem, Record),
         item: u16,
         memory: Memory,
     ) -> Option<Order> {
@@ -299,23 +300,26 @@ impl<'a> Acquired<'a> {
         let own = self.items.get(usize::from(item)).unwrap_or(&self.items[0]);
         let by_group = self.releases.by_group.read();
         let all = by_group.get(&by.group)?;
-        all[all.partition_point(|release| release.made[memory] <= epoch)..].iter().find_map(
-            |release| {
-                let ReleasePoint { item: releaser, barriers, orders, .. } = release.point;
-                let covered = releaser == by.item && epoch < release.point.epoch[memory]
-                    || epoch < barriers.group[memory]
-                    || epoch < barriers.sub_group[memory]
-                        && timeline.same_sub_group(releaser, by.item);
-                let knows = |order: usize| {
-                    orders[order] && own.clocks[order].count(release.chain) > release.index
-                };
-                if covered && knows(memory as usize) {
-                    Some(Order::Synchronised)
-                } else {
-                    ((covered || epoch < barriers.any[memory]) && knows(LEGACY))
-                        .then_some(Order::Fenced)
-                }
-            },
-        )
+        // A fence's release does not cover the very atomic that publishes it, which devices do finish
+        // first. That matters where the last group resets the counter.
+        let (epoch, is_atomic) = (earlier.epoch(), earlier.kind() == AccessKind::AtomicWrite);
+        let is_too_early = |it: &Release| it.made[memory] < epoch + u32::from(!is_atomic);
+        all[all.partition_point(is_too_early)..].iter().find_map(|release| {
+            let ReleasePoint { item: releaser, barriers, orders, .. } = release.point;
+            let covered = releaser == by.item && epoch < release.point.epoch[memory]
+                || epoch < barriers.group[memory]
+                || epoch < barriers.sub_group[memory] && timeline.same_sub_group(releaser, by.item);
+            let knows = |order: usize| {
+                orders[order] && own.clocks[order].count(release.chain) > release.index
+            };
+            if covered && knows(memory as usize) {
+                Some(Order::Synchronised)
+            } else {
+                let publishes = is_atomic && releaser == by.item && release.made[memory] == epoch;
+                let is_fenced =
+                    (covered || publishes || epoch < barriers.any[memory]) && knows(LEGACY);
+                (is_fenced || publishes && knows(memory as usize)).then_some(Order::Fenced)
+            }
+        })
     }
 }

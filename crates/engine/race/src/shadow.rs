@@ -208,6 +208,7 @@ mod tests {
                 record: Record::new(epochs.first, kind, Scope::Device, item, 0),
                 keeps_value: false,
                 strict: false,
+                follows_used_loads: false,
             };
             shadow.check(0, context, access, act).unwrap()
         };

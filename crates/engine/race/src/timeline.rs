@@ -21,6 +21,9 @@ pub enum Order {
     /// Only `mem_fence` with an OpenCL 1.x atomic orders the accesses, which the specification does
     /// not guarantee.
     Fenced,
+    /// The earlier access is a load whose value was used before a barrier that does not order its
+    /// memory, and the current one is a store after that barrier.
+    UsedLoad,
     Unordered,
 }
 
@@ -106,6 +109,14 @@ impl<'a> Timeline<'a> {
         } else {
             self.last_barrier[memory]
         }
+    }
+
+    /// Epochs of this group that its latest barrier has ordered before the current one.
+    #[inline]
+    pub fn past(&self, memory: Memory) -> Range<u32> {
+        let start = self.own_epochs.start;
+        let is_known = memory.spans_groups() && self.copies.is_empty();
+        start..if is_known { self.last_barrier[memory].max(start) } else { start }
     }
 
     /// Starts a new epoch without ordering anything, so that a release can tell earlier accesses

@@ -140,6 +140,14 @@ impl DebugInfo {
         }
     }
 
+    /// The mangled name of the function that contains a scope.
+    pub fn linkage_name(&self, scope: ScopeId) -> &str {
+        match &self.scopes[self.function_of(scope)] {
+            Scope::Function { linkage_name, .. } => linkage_name,
+            Scope::Block { .. } => "",
+        }
+    }
+
     /// The first line of the function that contains a scope.
     pub fn function_start(&self, scope: ScopeId) -> Location {
         let function = self.function_of(scope);

@@ -13,5 +13,5 @@ pub use bounds::{OutOfBounds, OutsideImage, PastArray};
 pub use calls::{AbandonedCopy, BadFormat, StackOverflow, UnknownEvent};
 pub use divergence::{Divergence, Mismatch, Rendezvous};
 pub use faults::{FailedAssertion, Unreachable};
-pub use race::Race;
+pub use race::{CrossedBarrier, Race};
 pub use undefined::{Undefined, Use};

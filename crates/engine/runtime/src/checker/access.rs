@@ -1,11 +1,10 @@
 //! Reads and writes one scalar at a located place, with the checks of races and definedness.
 
-use clscope_abi::{Repeat, Scalar, origin};
+use clscope_abi::{Scalar, origin};
 use clscope_base::ObjectId;
-use clscope_findings::AttemptedAccess;
-use clscope_findings::bugs::{Race, Use};
+use clscope_findings::bugs::Use;
 use clscope_ir::Space;
-use clscope_race::{AccessKind, Conflict};
+use clscope_race::AccessKind;
 
 use super::Checker;
 use super::place::{Place, Position, mask};
@@ -71,56 +70,5 @@ impl Checker<'_> {
             (place, bytes),
             scalar,
         );
-    }
-
-    /// Checks an access for a race and reports it. Returns the race if it was reported as an error.
-    pub fn check_race(
-        &mut self,
-        here: Position,
-        place: Place,
-        access: ScalarAccess,
-    ) -> Option<Race> {
-        let conflict = self.races.check(&self.memory, here, place, access)?;
-        self.report_conflict(here, place, access, conflict)
-    }
-
-    pub(super) fn report_conflict(
-        &mut self,
-        here: Position,
-        place: Place,
-        access: ScalarAccess,
-        conflict: Conflict,
-    ) -> Option<Race> {
-        let mut race = Race {
-            attempt: AttemptedAccess {
-                kind: access.kind,
-                offset: place.offset,
-                bytes: access.bytes,
-            },
-            other: conflict.by,
-            other_kind: conflict.earlier.kind(),
-            other_loc: self.run.variant.tables.sites[usize::from(conflict.earlier.site())],
-            memory: place.memory,
-            order: conflict.order,
-            is_benign: conflict.is_benign(access.kind),
-            is_equal_store: conflict.is_equal_store,
-            lockstep: None,
-        };
-        if self.is_ordered_by_lockstep(here, place, &mut race, conflict.keeps_value) {
-            if self.run.job.settings.lockstep {
-                return None;
-            }
-            race.lockstep = (!race.is_benign).then(|| self.run.sub_group_size());
-        }
-        if race.other.group == self.memory.group
-            && self.diverged.explains_race([here.loc, race.other_loc])
-        {
-            return None;
-        }
-        // Generated code can't tell whether lock step orders a race, so it never counts such a one.
-        let is_plain = !self.run.job.settings.lockstep && race.lockstep.is_none();
-        let repeat = (!race.is_benign && is_plain).then_some(Repeat::Race);
-        self.report_repeatable(here, place.object, race, repeat);
-        Some(race).filter(|race| !race.is_benign)
     }
 }

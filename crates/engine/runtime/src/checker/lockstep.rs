@@ -5,9 +5,9 @@
 //! race shadows can't tell those from the rest, so each work-item notes its latest [`Visit`] to
 //! each access, and those are searched.
 
-use clscope_abi::{Context, Visit, field};
+use clscope_abi::{Context, Repeat, Visit, field};
 use clscope_analysis::Kernel;
-use clscope_base::{ObjectId, WorkItem};
+use clscope_base::WorkItem;
 use clscope_findings::bugs::Race;
 use clscope_ir::access::Effect;
 use clscope_ir::{Block, Loc, Value};
@@ -18,6 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checker;
 use super::place::{Place, Position};
+use super::race_reports::{RaceKey, key_of};
 use crate::launch::Run;
 
 #[derive(Default)]
@@ -28,10 +29,12 @@ pub(crate) struct LockstepOrder {
     turns: Vec<u64>,
     row: usize,
     rivals: FxHashMap<Value, Vec<Rival>>,
-    /// The source locations of the accesses that are made in lock step.
-    places: FxHashSet<Loc>,
+    /// Whether each block that has been asked about has an access in another arm of any branch.
+    has_rivals: FxHashMap<Block, bool>,
+    /// The indices of the accesses that are made in lock step, by source location.
+    places: FxHashMap<Loc, Vec<usize>>,
     /// The pairs of locations that have a race which lock step does not order.
-    unordered: FxHashSet<(ObjectId, [Loc; 2])>,
+    unordered: FxHashSet<RaceKey>,
 }
 
 /// An access in another arm of a branch, which may run earlier without being ordered.
@@ -85,33 +88,77 @@ impl Checker<'_> {
         race: &mut Race,
         is_equal: bool,
     ) -> bool {
-        let key = |race: &Race| {
-            (place.object, [here.loc.min(race.other_loc), here.loc.max(race.other_loc)])
-        };
         // A report counts every race of two such places as unordered, so there is no need to search.
-        let is_known = self.lockstep.unordered.contains(&key(race));
-        if self.lockstep.turns.is_empty() || is_known && !self.run.job.settings.lockstep {
+        let is_known = self.lockstep.unordered.contains(&key_of(here, place, race));
+        if self.lockstep.turns.is_empty() || is_known {
             return false;
+        }
+        if self.lockstep.places.is_empty() {
+            for (index, access) in self.run.variant.tables.lockstep.accesses.iter().enumerate() {
+                self.lockstep
+                    .places
+                    .entry(self.run.kernel.function[access.inst].loc)
+                    .or_default()
+                    .push(index);
+            }
         }
         let is_ordered =
             self.is_in_sub_group(here, race) && !self.finds_rival(here, place, race, is_equal);
         if !is_ordered && !race.is_benign && !race.is_equal_store {
-            self.lockstep.unordered.insert(key(race));
+            self.lockstep.unordered.insert(key_of(here, place, race));
         }
         is_ordered
     }
 
+    /// Lets generated code count the repeats of a race that lock step orders, unless a repeat could
+    /// be in one arm of a branch and race with another. Returns whether it may.
+    pub(super) fn offer_ordered_repeat(&mut self, here: Position) -> bool {
+        let (kernel, lockstep) = (self.run.kernel, &*self.run.variant.tables.lockstep);
+        let (key, block) = (self.context.offered_repeat, here.point.block);
+        let has_rivals = || {
+            let blocks: FxHashSet<Block> = lockstep.accesses.iter().map(|it| it.block).collect();
+            let is_own = |rival: &Rival| lockstep.accesses[rival.access].block == block;
+            !rivals_of(kernel, lockstep, block).is_empty()
+                || blocks.into_iter().any(|it| rivals_of(kernel, lockstep, it).iter().any(is_own))
+        };
+        self.context.offered_repeat = Repeat::place(key) | u64::from(Repeat::IN_LOCKSTEP);
+        Repeat::Race.is_kind_of(key)
+            && !*self.lockstep.has_rivals.entry(block).or_insert_with(has_rivals)
+    }
+
     /// Whether two lanes of one sub-group made the accesses, both in lock step.
-    fn is_in_sub_group(&mut self, here: Position, race: &Race) -> bool {
-        let (order, function) = (&mut self.lockstep, &self.run.kernel.function);
-        if order.places.is_empty() {
-            let accesses = &self.run.variant.tables.lockstep.accesses;
-            order.places.extend(accesses.iter().map(|it| function[it.inst].loc));
-        }
-        race.other.group == self.memory.group
-            && usize::from(here.item ^ race.other.item) < order.sub_group_size
+    fn is_in_sub_group(&self, here: Position, race: &Race) -> bool {
+        !race.spans_groups
+            && usize::from(here.item ^ race.other.item) < self.lockstep.sub_group_size
             && ![here.item, race.other.item].contains(&WorkItem::COPIER)
-            && [here.loc, race.other_loc].iter().all(|loc| order.places.contains(loc))
+            && [here.loc, race.other_loc].iter().all(|loc| self.lockstep.places.contains_key(loc))
+    }
+
+    /// Whether a race's other access, which this group made, surely came no later than this turn.
+    pub(super) fn was_no_later_than(&self, turn: u64, place: Place, race: &Race) -> bool {
+        let (kernel, lockstep) = (self.run.kernel, &self.run.variant.tables.lockstep);
+        let is_earlier = |&index: &usize| {
+            let (access, visit) =
+                (lockstep.accesses[index], self.visit(index, race.other.item.into()));
+            let innermost = lockstep.nest.around(access.block).next_back();
+            let runs_once =
+                innermost.is_none_or(|it| kernel.sync.barrier_loops.contains(&it.header));
+            visit.turn <= turn
+                || access.effect.writes() != race.other_kind.writes()
+                || runs_once && overlaps(access, &visit, place, race.attempt.bytes) == Some(false)
+        };
+        let accesses =
+            self.lockstep.places.get(&race.other_loc).filter(|_| !race.other.is_copier());
+        accesses.is_some_and(|accesses| accesses.iter().all(is_earlier))
+    }
+
+    fn visit(&self, access: usize, item: usize) -> Visit {
+        let row = self.context.saved - self.context.frames
+            + Visit::row(access, self.run.plan.most_items());
+        let field = |at: i32| {
+            self.memory.frames.read(row + (item * size_of::<Visit>()) as u64 + at as u64, 8)
+        };
+        Visit { turn: field(field!(Visit.turn)), address: field(field!(Visit.address)) }
     }
 
     fn finds_rival(
@@ -123,21 +170,23 @@ impl Checker<'_> {
     ) -> bool {
         let (run, Some(inst)) = (self.run, here.point.value) else { return true };
         let (kernel, lockstep) = (run.kernel, &*run.variant.tables.lockstep);
-        let LockstepOrder { sub_group_size, turns, row, rivals, .. } = &mut self.lockstep;
-        let rivals =
-            rivals.entry(inst).or_insert_with(|| rivals_of(kernel, lockstep, here.point.block));
+        self.lockstep
+            .rivals
+            .entry(inst)
+            .or_insert_with(|| rivals_of(kernel, lockstep, here.point.block));
+        let LockstepOrder { sub_group_size, turns, row, rivals, .. } = &self.lockstep;
         let (item, attempt) = (usize::from(here.item), race.attempt);
         let (first, turns) =
             (item - item % *sub_group_size, &turns[item / *sub_group_size * *row..]);
 
         // Each candidate, with the first turn in which it is unordered with this access.
         let own = lockstep.accesses_of(inst).map(|(index, _)| (index, self.context.turn, false));
-        let others = rivals.iter().map(|rival| {
+        let others = rivals[&inst].iter().map(|rival| {
             let iterations = rival.loops.iter().map(|&index| turns[1 + index]);
             (rival.access, iterations.fold(turns[0], u64::max), rival.repeats)
         });
         for (index, since, repeats) in own.chain(others) {
-            let OrderedAccess { inst, pointer, effect, bytes, .. } = lockstep.accesses[index];
+            let access @ OrderedAccess { inst, effect, .. } = lockstep.accesses[index];
             let (kind, loc) = (kind_of(effect), kernel.function[inst].loc);
             let is_atomic = kind.is_atomic() && attempt.kind.is_atomic();
             if !kind.writes() && !attempt.kind.writes()
@@ -146,21 +195,13 @@ impl Checker<'_> {
             {
                 continue;
             }
-            let row =
-                self.context.saved - self.context.frames + Visit::row(index, run.plan.most_items());
             let is_rival = |&lane: &usize| {
-                let visit = row + (lane * size_of::<Visit>()) as u64;
-                let [turn, address] = [field!(Visit.turn), field!(Visit.address)]
-                    .map(|field| self.memory.frames.read(visit + field as u64, 8));
-                let is_witness = || (lane as u16, loc) == (race.other.item, race.other_loc);
-                let overlaps = || match pointer.and(bytes) {
-                    Some(bytes) if !(repeats && is_witness()) => {
-                        address < place.address + attempt.bytes
-                            && place.address < address.saturating_add(bytes)
-                    }
-                    _ => is_witness(),
-                };
-                turn >= since && lane != item && overlaps()
+                let visit = self.visit(index, lane);
+                let is_witness = (lane as u16, loc) == (race.other.item, race.other_loc);
+                visit.turn >= since
+                    && lane != item
+                    && (repeats && is_witness
+                        || overlaps(access, &visit, place, attempt.bytes).unwrap_or(is_witness))
             };
             let mut lanes = first..self.memory.items.min(first + *sub_group_size);
             if let Some(lane) = lanes.find(is_rival) {
@@ -173,6 +214,12 @@ impl Checker<'_> {
         }
         false
     }
+}
+
+/// Whether a visit touched any of `bytes` bytes at a place. None if its extent is not known.
+fn overlaps(access: OrderedAccess, visit: &Visit, place: Place, bytes: u64) -> Option<bool> {
+    let end = visit.address.saturating_add(access.pointer.and(access.bytes)?);
+    Some(visit.address < place.address + bytes && place.address < end)
 }
 
 fn kind_of(effect: Effect) -> AccessKind {

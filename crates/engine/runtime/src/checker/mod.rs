@@ -6,6 +6,7 @@
 
 mod access;
 mod bulk;
+mod crossings;
 mod definedness;
 mod diverged;
 mod early_reads;
@@ -15,6 +16,7 @@ mod memory;
 mod observer;
 mod place;
 mod poison;
+mod race_reports;
 mod races;
 mod reporter;
 mod reporting;
@@ -28,6 +30,7 @@ use rustc_hash::FxHashSet;
 
 use crate::launch::Run;
 pub(crate) use bulk::Strided;
+use crossings::Crossings;
 use definedness::Definedness;
 use diverged::Diverged;
 use lockstep::LockstepOrder;
@@ -49,6 +52,9 @@ pub(crate) struct Checker<'a> {
     pub definedness: Definedness,
     pub races: RaceDetector<'a>,
     pub lockstep: LockstepOrder,
+    pub crossings: Crossings,
+    /// The races that have been seen between two groups.
+    spanning_races: FxHashSet<race_reports::RaceKey>,
     pub reporter: Reporter,
     poison: Poison<'a>,
     pub diverged: Diverged,
@@ -64,6 +70,8 @@ impl<'a> Checker<'a> {
             memory: GroupMemory::new(run, races.local_cells.as_ref(), &mut context)?,
             definedness: Definedness::default(),
             lockstep: LockstepOrder::new(run),
+            crossings: Crossings::default(),
+            spanning_races: FxHashSet::default(),
             reporter: Reporter::default(),
             poison: Poison::new(run),
             diverged: Diverged::default(),
@@ -80,6 +88,7 @@ impl<'a> Checker<'a> {
     pub fn start(&mut self, group: u32, items: usize, finished: [Range<u32>; 2]) {
         self.poison.start(&mut self.context, self.memory.items);
         self.diverged.start();
+        self.crossings.latest = None;
         self.memory.start(group, items);
         self.definedness.start(&mut self.context);
         self.races.start(group, items, finished);

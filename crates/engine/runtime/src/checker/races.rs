@@ -35,11 +35,13 @@ pub(crate) struct ScalarAccess {
     pub scope: Scope,
     /// The value of a plain store. The detector stores it, to see whether it changes memory.
     pub stored: Option<u64>,
+    /// See [`NewAccess::follows_used_loads`].
+    pub follows_used_loads: bool,
 }
 
 impl ScalarAccess {
     pub fn plain(bytes: u64, kind: AccessKind) -> ScalarAccess {
-        ScalarAccess { bytes, kind, scope: Scope::Device, stored: None }
+        ScalarAccess { bytes, kind, scope: Scope::Device, stored: None, follows_used_loads: false }
     }
 }
 
@@ -96,6 +98,9 @@ impl<'a> RaceDetector<'a> {
         for memory in Memory::ALL {
             context.epoch[memory] = u64::from(clock.epoch[memory]) << Record::EPOCH;
             context.stale[memory] = u64::from(clock.stale_before(memory)) << Record::EPOCH;
+            let past = clock.past(memory);
+            context.past_from[memory] = u64::from(past.start) << Record::EPOCH;
+            context.past_span[memory] = (past.len() as u64) << Record::EPOCH;
             let (first, count) = self.clock.possibly_ordered(memory);
             context.ordered_from[memory] = u64::from(first) << Record::EPOCH;
             context.ordered_span[memory] = u64::from(count) << Record::EPOCH;
@@ -140,7 +145,7 @@ impl<'a> RaceDetector<'a> {
         group_memory: &GroupMemory,
         here: Position,
         place: Place,
-        ScalarAccess { bytes, kind, scope, .. }: ScalarAccess,
+        ScalarAccess { bytes, kind, scope, follows_used_loads, .. }: ScalarAccess,
         store: impl Fn(u64, u64) -> bool,
         mut found: impl FnMut(u64, Conflict),
     ) -> bool {
@@ -152,7 +157,8 @@ impl<'a> RaceDetector<'a> {
         let scope = scope.within(memory);
         let record =
             Record::new(self.clock.timeline.epoch[memory], kind, scope, here.item, here.site);
-        let new_access = new_access(self.run, &self.clock, memory, record);
+        let new_access =
+            NewAccess { follows_used_loads, ..new_access(self.run, &self.clock, memory, record) };
         let shadow_context = self.run.shadow_context();
         for at in (0..place.room >> shift).map(|granule| granule << shift) {
             let (index, act) = (first + ((place.offset + at) >> shift), || store(at, 1 << shift));
@@ -234,5 +240,13 @@ fn new_access<'a>(
     record: Record,
 ) -> NewAccess<'a> {
     let (pruning, strict) = (run.plan.pruning(run.kernel, memory), run.job.settings.uniform_writes);
-    NewAccess { clock, memory, pruning, record, keeps_value: false, strict }
+    NewAccess {
+        clock,
+        memory,
+        pruning,
+        record,
+        keeps_value: false,
+        strict,
+        follows_used_loads: false,
+    }
 }

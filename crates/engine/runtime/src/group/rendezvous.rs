@@ -6,6 +6,7 @@ use std::ops::Range;
 use clscope_abi::collectives::{Members, Scalars, result_count, takes_operands};
 use clscope_abi::{Reason, Scalar};
 use clscope_analysis::is_barrier_too;
+use clscope_findings::bugs::CrossedBarrier;
 use clscope_ir::sync::Collective;
 use clscope_race::{Barrier, Memory, Scope};
 
@@ -43,6 +44,10 @@ pub(super) fn meet(
     match step.what.reason {
         Reason::Barrier => {
             let passed = Barrier::from_spirv(std::array::from_fn(operand));
+            if passed.execution == Scope::Group {
+                let crossed = CrossedBarrier { barrier: passed, loc: step.loc };
+                checker.crossings.latest = Some((crossed, checker.context.turn));
+            }
             barrier(checker, copies, scope, passed);
         }
         Reason::Collective(it) => {

@@ -214,7 +214,9 @@ impl<'a> Run<'a> {
 
     /// The findings of the groups that have run so far.
     pub fn findings(&self) -> Vec<Finding> {
-        self.log.findings(self.names(), self.job.number, |id| self.info(id))
+        let mut findings = self.log.findings(self.names(), self.job.number, |id| self.info(id));
+        findings.retain(|finding| finding.lockstep.is_none() || !self.job.settings.lockstep);
+        findings
     }
 
     /// Ends the launch with this error, as soon as possible.

@@ -44,7 +44,8 @@ pub(crate) fn atomic(
     let (reads, wrote) = (op != AtomicOp::Store, outcome.is_ok());
     let step = AtomicStep { address: place.address(), scope, semantics, legacy, reads, wrote };
     chains.iter().for_each(|chains| checker.races.clock.acquire(chains, here.item, &step));
-    let race = checker.check_race(here, place, ScalarAccess { bytes, kind, scope, stored: None });
+    let race =
+        checker.check_race(here, place, ScalarAccess { scope, ..ScalarAccess::plain(bytes, kind) });
     if let Some(chains) = &mut chains {
         checker.races.clock.release(chains, here.item, &step);
         checker.publish_clock();
