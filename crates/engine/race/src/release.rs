@@ -68,6 +68,8 @@ struct Release {
     /// The epochs in which the atomic ran. They never decrease along a group's releases, unlike
     /// `point`, which may be that of a much earlier fence.
     made: PerMemory<u32>,
+    /// The atomic's site.
+    site: u16,
     chain: u32,
     index: u32,
 }
@@ -96,6 +98,7 @@ pub(crate) struct Acquired<'a> {
 /// One executed atomic operation.
 pub struct AtomicStep {
     pub address: u64,
+    pub site: u16,
     pub scope: Scope,
     pub semantics: Semantics,
     /// The operation is an OpenCL 1.x atomic, which has no memory order.
@@ -250,8 +253,13 @@ impl<'a> Acquired<'a> {
                         chains.made += 1;
                         Chain { id: chains.made, length: 0, clocks: Clocks::default() }
                     });
-                let release =
-                    Release { point, made: timeline.epoch, chain: chain.id, index: chain.length };
+                let release = Release {
+                    point,
+                    made: timeline.epoch,
+                    site: step.site,
+                    chain: chain.id,
+                    index: chain.length,
+                };
                 by_group.entry(timeline.group).or_default().push(release);
                 chain.length += 1;
                 join_clocks(&mut chain.clocks, &clocks, point.orders);
@@ -300,7 +308,7 @@ impl<'a> Acquired<'a> {
         let own = self.items.get(usize::from(item)).unwrap_or(&self.items[0]);
         let by_group = self.releases.by_group.read();
         let all = by_group.get(&by.group)?;
-        // A fence's release does not cover the very atomic that publishes it, which devices do finish
+        // The release of a `mem_fence` does not cover the very atomic that publishes it, which devices do finish
         // first. That matters where the last group resets the counter.
         let (epoch, is_atomic) = (earlier.epoch(), earlier.kind() == AccessKind::AtomicWrite);
         let is_too_early = |it: &Release| it.made[memory] < epoch + u32::from(!is_atomic);
@@ -315,10 +323,11 @@ impl<'a> Acquired<'a> {
             if covered && knows(memory as usize) {
                 Some(Order::Synchronised)
             } else {
-                let publishes = is_atomic && releaser == by.item && release.made[memory] == epoch;
-                let is_fenced =
-                    (covered || publishes || epoch < barriers.any[memory]) && knows(LEGACY);
-                (is_fenced || publishes && knows(memory as usize)).then_some(Order::Fenced)
+                let publishes = is_atomic
+                    && (releaser, release.site, release.made[memory])
+                        == (by.item, earlier.site(), epoch);
+                ((covered || publishes || epoch < barriers.any[memory]) && knows(LEGACY))
+                    .then_some(Order::Fenced)
             }
         })
     }

@@ -42,7 +42,15 @@ pub(crate) fn atomic(
     });
     checker.memory.refresh_shadows();
     let (reads, wrote) = (op != AtomicOp::Store, outcome.is_ok());
-    let step = AtomicStep { address: place.address(), scope, semantics, legacy, reads, wrote };
+    let step = AtomicStep {
+        address: place.address(),
+        site: here.site,
+        scope,
+        semantics,
+        legacy,
+        reads,
+        wrote,
+    };
     chains.iter().for_each(|chains| checker.races.clock.acquire(chains, here.item, &step));
     let race =
         checker.check_race(here, place, ScalarAccess { scope, ..ScalarAccess::plain(bytes, kind) });
