@@ -32,6 +32,7 @@ impl Checker<'_> {
         let judge = || loads_are_used_before(kernel, here.point.block, is_of_memory);
         place.memory == Memory::Global
             && self.crossings.latest.is_some()
+            && !self.diverged.has_happened
             && !kernel.sync.sequential[Memory::Global]
             && *self
                 .crossings
@@ -42,7 +43,7 @@ impl Checker<'_> {
 
     /// The barrier that the group has passed between a race's two accesses, if it surely has.
     pub(super) fn crossed_barrier(&mut self, place: Place, race: &Race) -> Option<CrossedBarrier> {
-        let (barrier, turn) = self.crossings.latest?;
+        let (barrier, turn) = self.crossings.latest.filter(|_| !self.diverged.has_happened)?;
         let is_crossed = match race.order {
             Order::UsedLoad => true,
             _ if race.is_benign || race.other.group != self.memory.group => false,

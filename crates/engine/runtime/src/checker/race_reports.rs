@@ -53,6 +53,7 @@ impl Checker<'_> {
             lockstep: None,
             crossed: None,
         };
+        let recorded_loc = race.other_loc;
         let is_ordered = self.is_ordered_by_lockstep(here, place, &mut race, conflict.keeps_value);
         let is_excused = is_ordered && self.run.job.settings.lockstep;
         if is_excused && race.is_benign
@@ -65,7 +66,8 @@ impl Checker<'_> {
             race.lockstep = Some(self.run.sub_group_size());
         }
         // An excused race is logged too, so that its repeats can be counted. No report shows it.
-        let repeat = self.offer_repeat(here, place, &race).then_some(Repeat::Race);
+        let is_countable = race.other_loc == recorded_loc && self.offer_repeat(here, place, &race);
+        let repeat = is_countable.then_some(Repeat::Race);
         self.report_repeatable(here, place.object, race, repeat);
         Some(race).filter(|race| !race.is_benign && !is_excused)
     }
