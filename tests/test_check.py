@@ -223,3 +223,14 @@ def test_a_terminal_gets_progress_colour_and_a_report_on_ctrl_c(binary, script, 
     assert b"\x1b[1m" in output and b"out-of-bounds" in output
     assert f"app.py:{SPIN_LINE}".encode() in output
     assert not processes_in(tmp_path)
+
+
+def test_a_long_report_ends_with_a_table(check, launch_file):
+    lines = [f"a[{n}] = 1 / a[0];" for n in (1, 2)] + [f"a[{n}] = 0;" for n in range(7, 10)]
+    source = "kernel void k(global int *a) {\n" + "\n".join(lines) + "\n}"
+    result = check(launch_file(source, "<size=16 fill=0>", size=1))
+    assert [line.split() for line in result.stderr.splitlines()[-5:-2]] == [
+        ["severity", "kind", "findings", "times", "kernel"],
+        ["error", "division-by-zero", "2", "2", "k"],
+        ["error", "out-of-bounds", "3", "3", "k"],
+    ]

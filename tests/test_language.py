@@ -107,3 +107,36 @@ def test_a_ballot_has_the_bits_of_a_full_sub_group_in_a_short_one(check, launch_
     result = check("--build-options=-cl-std=CL3.0", launch_file(source, size=40))
     result.assert_clean()
     assert result.stdout == "31 32"
+
+
+def test_long_long_has_64_bits_wherever_it_is_written(check, launch_file, write):
+    write("hash.h", "#define WIDE(n) n##ULL\ntypedef unsigned long long u64;\n")
+    source = """
+        #include "hash.h"
+        kernel void k(global ulong *a) {
+            u64 x = a[0];
+            a[0] = x * PRIME >> 60;
+            a[1] = (x + WIDE(3)) % 18446744073709551557 + sizeof(u64);
+            a[x & 8] += 1LL;
+        }
+    """
+    options = "--build-options=-I. -DPRIME=0x100000001b3ULL"
+    x = 0x123456789ABCDEF8
+    result = check(options, launch_file(source, f"<size=16 fill={x} dump>", size=1))
+    assert [int(line.split()[-1]) for line in result.stdout.splitlines() if "=" in line] == [
+        x * 0x100000001B3 % 2**64 >> 60,
+        x + 3 + 8,
+    ]
+    assert (result.kinds, result.places) == (["out-of-bounds"], {("k.cl", 6)})
+
+
+def test_the_old_atomics_take_64_bit_integers(check, launch_file):
+    source = """
+        kernel void k(global ulong *a) {
+            atomic_add(a, 1UL << 32);
+            atomic_cmpxchg(a + 1, 0UL, 1UL << 40);
+        }
+    """
+    result = check(launch_file(source, "<size=16 fill=0 dump>"))
+    result.assert_clean()
+    assert result.stdout.split()[-4::3] == [str(4 << 32), str(1 << 40)]

@@ -67,6 +67,20 @@ def test_generated_text_is_shown_itself(python):
     result = python(f"run(bytes.fromhex('{KERNEL.encode().hex()}').decode())")
     assert result.places == {("<source 1>", 3)}
     assert "data[i + 1] = 7;" in result.stderr
+    assert saved_line(result).strip() == "data[i + 1] = 7;"
+
+
+def saved_line(result):
+    path, line = result.findings[0]["notes"][-1].split(" at ")[1].split(":")
+    return Path(path).read_text().splitlines()[int(line) - 1]
+
+
+def test_a_line_directive_that_names_a_missing_file(python):
+    source = f'#line 1 "other.h"\nint f(void);\n#line 40 "gone/filter.cl"\n{KERNEL}'
+    result = python(f"run({source!r})")
+    [(file, line)] = result.places
+    assert file.endswith("gone/filter.cl") and line == 42
+    assert "data[i + 1] = 7;" in result.stderr and "data[i + 1] = 7;" in saved_line(result)
 
 
 def test_pyopencl_elementwise_operation(python):

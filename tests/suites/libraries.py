@@ -65,7 +65,15 @@ def surprises(clscope: Path, name: str, command: list[str]) -> tuple[list[str], 
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         finished = subprocess.run(
-            [clscope.resolve(), "check", "--json", report, "--", *command],
+            [
+                clscope.resolve(),
+                "check",
+                "--no-default-suppressions",
+                "--json",
+                report,
+                "--",
+                *command,
+            ],
             cwd=folder,
             env={**os.environ, "PYOPENCL_TEST": "0:0", **VARIABLES.get(name, {})},
             stdout=subprocess.PIPE,

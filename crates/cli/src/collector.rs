@@ -53,7 +53,8 @@ impl<'a> Collector<'a> {
         reporter: &'a mut Reporter,
     ) -> Result<Self> {
         let folder = std::env::current_dir().context("cannot find the working folder")?;
-        let mut sources = Sources::new(folder, target.words());
+        let mut sources =
+            Sources::new(folder, target.words()).saving_with(clscope_compiler::save_source);
         target.source_files().iter().for_each(|file| add_kernel_file(&mut sources, file));
         Ok(Collector {
             reporter,

@@ -105,6 +105,9 @@ pub struct ReportOptions {
     /// Leave out the findings that this file lists; may be repeated
     #[arg(long, value_name = "FILE")]
     pub suppressions: Vec<PathBuf>,
+    /// Also show the known, harmless findings of popular libraries
+    #[arg(long)]
+    pub no_default_suppressions: bool,
     /// Add this run's findings to a suppressions file
     #[arg(long, value_name = "FILE")]
     pub gen_suppressions: Option<PathBuf>,

@@ -17,6 +17,8 @@ use crate::options::ReportOptions;
 /// final counts, and a long one does not keep the user waiting.
 const PRINT_DELAY: Duration = Duration::from_secs(2);
 const MAX_NOTICES: usize = 200;
+/// A report with more findings than this ends with a table of them.
+const MAX_WITHOUT_OVERVIEW: usize = 4;
 
 pub struct Reporter {
     pub report: Report,
@@ -25,6 +27,7 @@ pub struct Reporter {
     options: ReportOptions,
     files: Files,
     suppressions: Suppressions,
+    default_suppressions: Suppressions,
     suppressed: HashSet<Identity>,
     /// Indices into the report's findings.
     indices: HashMap<Identity, usize>,
@@ -64,7 +67,13 @@ impl Reporter {
     /// A reporter that only prints.
     pub fn new(options: ReportOptions, console: Console) -> Result<Reporter> {
         let suppressions = Suppressions::read(&options.suppressions)?;
+        let default_suppressions = if options.no_default_suppressions {
+            Suppressions::default()
+        } else {
+            Suppressions::known()
+        };
         Ok(Reporter {
+            default_suppressions,
             report: Report::default(),
             console,
             profile: Default::default(),
@@ -90,7 +99,10 @@ impl Reporter {
             |&kind: &Kind| !self.wants(kind) || self.options.gen_suppressions.is_some();
         let kinds =
             Kind::ALL.into_iter().filter(is_left_out).map(|it| Filter::whole(it, self.wants(it)));
-        kinds.chain(self.suppressions.filters()).collect()
+        kinds
+            .chain(self.suppressions.filters())
+            .chain(self.default_suppressions.filters())
+            .collect()
     }
 
     pub fn add(&mut self, entry: Entry) {
@@ -100,6 +112,8 @@ impl Reporter {
         let identity = entry.finding.identity();
         if self.suppressions.cover(&entry) {
             self.report.suppressed += usize::from(self.suppressed.insert(identity));
+        } else if self.default_suppressions.cover(&entry) {
+            self.report.suppressed_by_default += usize::from(self.suppressed.insert(identity));
         } else if let Some(&index) = self.indices.get(&identity) {
             let known = &mut self.report.findings[index];
             known.finding.count = known.finding.count.saturating_add(entry.finding.count);
@@ -141,6 +155,8 @@ impl Reporter {
         // Ranks mostly suppress the same bugs, and a report does not say which, so the counts are
         // not added.
         report.suppressed = report.suppressed.max(other.suppressed);
+        report.suppressed_by_default =
+            report.suppressed_by_default.max(other.suppressed_by_default);
         report.unfinished.extend(other.unfinished);
         report.unchecked.extend(other.unchecked);
         if report.ending.status() == 0 {
@@ -169,8 +185,12 @@ impl Reporter {
     pub fn show_findings(&mut self) {
         self.show_first(usize::MAX);
         self.report.unfinished.iter().for_each(|launch| self.console.unfinished(launch));
-        for (entry, shown) in self.report.findings.iter().zip(&self.shown) {
-            if (entry.finding.count, entry.ranks.len()) != *shown {
+        let is_long = self.report.findings.len() > MAX_WITHOUT_OVERVIEW;
+        if is_long {
+            self.console.overview(&self.report);
+        }
+        for (entry, &(count, ranks)) in self.report.findings.iter().zip(&self.shown) {
+            if entry.ranks.len() != ranks || !is_long && entry.finding.count != count {
                 self.console.recount(entry);
             }
         }

@@ -7,9 +7,10 @@ use std::process::Command;
 use crate::device::{EXTENSIONS, FEATURES};
 use crate::error::Error;
 use crate::job::{Job, source_name};
+use crate::llvm_text::leading_name;
 use crate::options::Standard;
 use crate::process::{self, Finished};
-use crate::unfold;
+use crate::{dialect, unfold};
 
 const FLAGS: &[&str] = &[
     "-target",
@@ -36,9 +37,44 @@ const FLAGS: &[&str] = &[
 
 /// Compiles to LLVM's textual IR. The debug information's relative paths start at `debug_folder`.
 pub fn emit_llvm(job: &Job, debug_folder: &Path) -> Result<Finished, Error> {
+    let mut flags = Vec::new();
+    let mut finished = try_emit_llvm(job, debug_folder, &flags, None);
+    if let Err(Error::Rejected(log)) = &finished {
+        flags = dialect::wide_atomics(log);
+        if !flags.is_empty() {
+            finished = try_emit_llvm(job, debug_folder, &flags, None).or(finished);
+        }
+    }
+    let finished = finished?;
+    if !dialect::has_long_long(&String::from_utf8_lossy(&finished.output)) {
+        return Ok(finished);
+    }
+    // The type may also come from a header, or from a macro among the options.
+    let whole = inline_headers(job)?;
+    let defines = job.options.passed_on.iter().filter_map(|flag| flag.strip_prefix("-D"));
+    for define in defines.filter(|&it| dialect::without_long_long(it) != it) {
+        let name = leading_name(define);
+        flags.extend([format!("-U{name}"), format!("-D{}", dialect::without_long_long(define))]);
+    }
+    let text = String::from_utf8_lossy(&whole);
+    try_emit_llvm(job, debug_folder, &flags, Some(&dialect::without_long_long(&text)))
+}
+
+/// `whole` is a text to compile instead of the job's source, which has all its headers in it.
+fn try_emit_llvm(
+    job: &Job,
+    debug_folder: &Path,
+    flags: &[String],
+    whole: Option<&str>,
+) -> Result<Finished, Error> {
     let mut folder_flag = OsString::from("-fdebug-compilation-dir=");
     folder_flag.push(debug_folder);
-    let finished = run(command(job)?.args(["-S", "-emit-llvm"]).arg(folder_flag), job)?;
+    let mut clang = command(job)?;
+    clang.args(["-S", "-emit-llvm"]).arg(folder_flag).args(flags);
+    let finished = match whole {
+        Some(text) => process::run(clang.args(["-o", "-", "-"]), text.as_bytes())?,
+        None => run(&mut clang, job)?,
+    };
     let Finished { output, log } = &finished;
     if !output.is_empty() {
         Ok(finished)
@@ -56,6 +92,9 @@ pub fn inline_headers(job: &Job) -> Result<Vec<u8>, Error> {
 }
 
 fn run(clang: &mut Command, job: &Job) -> std::io::Result<Finished> {
+    for name in &job.options.forced_includes {
+        clang.args(["-include", name]);
+    }
     let text = job.source.trim_start_matches('\u{feff}').trim_end_matches('\0');
     let input = format!("#line 1 \"{}\"\n{text}\n", source_name(job.source));
     process::run(clang.args(["-o", "-", "-"]), input.as_bytes())
@@ -95,9 +134,6 @@ fn command(job: &Job) -> Result<Command, Error> {
     clang.arg("-Xclang").arg(format!("-cl-ext=-all,+__cl_clang_function_pointers{enabled}"));
     clang.args(all().filter(is_offered).map(|name| format!("-D{name}=1")));
     clang.args(&job.options.passed_on);
-    for name in &job.options.forced_includes {
-        clang.args(["-include", name]);
-    }
     for folder in &job.include_folders {
         clang.arg("-I").arg(folder);
     }

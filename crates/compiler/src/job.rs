@@ -31,6 +31,12 @@ pub fn source_name(source: &str) -> String {
     format!("{SOURCE_PREFIX}{}.cl", &blake3::hash(source.as_bytes()).to_hex()[..12])
 }
 
+/// Saves a source that is in no file, so that an editor can open it.
+pub fn save_source(source: &str) -> std::io::Result<PathBuf> {
+    let path = cache_folder().join("sources").join(&source_name(source)[SOURCE_PREFIX.len()..]);
+    write_unless_held(&path, source.as_bytes()).map(|()| path)
+}
+
 pub struct Job<'a> {
     pub tools: &'static Toolchain,
     pub source: &'a str,

@@ -11,7 +11,7 @@ use crate::cache_folder::cache_folder;
 const MAX_BYTES: u64 = 1 << 30;
 const INTERVAL: Duration = Duration::from_secs(600);
 /// The cache's subfolders. Their entries are files or folders whose names end in a hash.
-const PARTS: [&str; 6] = ["code", "headers", "host", "library", "objects", "spirv"];
+const PARTS: [&str; 7] = ["code", "headers", "host", "library", "objects", "sources", "spirv"];
 const SHORTEST_HASH: usize = 12;
 
 struct Entry {

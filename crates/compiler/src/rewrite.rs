@@ -39,7 +39,7 @@ const KEPT_BUILTINS: &[&str] = &[
 ];
 
 /// llvm-spirv would give these OpenCL 1.x atomics the scope of one work-group.
-const LEGACY_ATOMICS: &[&str] =
+pub const LEGACY_ATOMICS: &[&str] =
     &["add", "sub", "xchg", "inc", "dec", "cmpxchg", "min", "max", "and", "or", "xor"];
 
 pub fn for_translator(module: &str) -> String {

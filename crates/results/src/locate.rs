@@ -19,6 +19,14 @@ pub fn locate(sources: &mut Sources, process: &Process, mut finding: Finding) ->
         };
         finding.notes.push(format!("{file} is the text that the program built; {whereabouts}"));
     }
+    if let Some(main) = finding.sites.first()
+        && let Some(copy) = sources.saved_copy(&main.file, main.line)
+    {
+        finding.notes.push(format!(
+            "a copy of the program's text has this line at {}:{}",
+            copy.file, copy.line
+        ));
+    }
     Entry::new(finding, excerpts)
 }
 

@@ -22,6 +22,8 @@ pub struct Report {
     pub findings: Vec<Entry>,
     /// How many bugs suppressions left out.
     pub suppressed: usize,
+    /// How many of the libraries' known, harmless findings were left out.
+    pub suppressed_by_default: usize,
     /// How often each kernel ran.
     pub launches: BTreeMap<String, u64>,
     pub unfinished: Vec<Unfinished>,
@@ -71,6 +73,7 @@ impl Default for Report {
             version: VERSION,
             findings: Vec::new(),
             suppressed: 0,
+            suppressed_by_default: 0,
             launches: BTreeMap::new(),
             unfinished: Vec::new(),
             unchecked: BTreeMap::new(),

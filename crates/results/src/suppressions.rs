@@ -48,6 +48,7 @@ pub struct Suppression {
     reason: String,
 }
 
+#[derive(Default)]
 pub struct Suppressions(Vec<Loaded>);
 
 struct Loaded {
@@ -66,6 +67,14 @@ impl Suppressions {
             }));
         }
         Ok(Suppressions(all))
+    }
+
+    /// The harmless findings of popular libraries.
+    pub fn known() -> Suppressions {
+        let file: File = serde_json::from_str(include_str!("default-suppressions.json"))
+            .expect("a test reads it");
+        let load = |suppression| Loaded { suppression, origin: String::new(), is_used: false };
+        Suppressions(file.suppressions.into_iter().map(load).collect())
     }
 
     /// Whether a finding is suppressed in all its kernels. This marks the matching suppressions as

@@ -6,6 +6,7 @@
 //! called *holes*. So a near copy of a file does not match. If two places match equally well,
 //! neither is named.
 
+mod directives;
 mod file;
 mod host_code;
 mod pattern;
@@ -42,7 +43,11 @@ pub struct Sources {
     /// Each process is searched separately, since two executables may hold the same kernel text.
     searches: HashMap<Process, Search>,
     symbols: host_code::Symbols,
+    save: Option<Save>,
 }
+
+/// Writes a program's text to a file, and returns its path.
+pub type Save = fn(&str) -> std::io::Result<PathBuf>;
 
 /// Whether this is a name such as `<source 1>`, given to a program whose file was not found.
 pub fn is_stand_in(file: &str) -> bool {
@@ -58,6 +63,11 @@ impl Sources {
     /// processes, and of programs that change their working folder.
     pub fn new(folder: PathBuf, command_line: Vec<String>) -> Sources {
         Sources { folder, command_line, ..Sources::default() }
+    }
+
+    /// Lets [`Sources::saved_copy`] save programs with this function.
+    pub fn saving_with(self, save: Save) -> Sources {
+        Sources { save: Some(save), ..self }
     }
 
     /// Adds a file from which a program is known to be built.
@@ -139,10 +149,34 @@ impl Sources {
 
     /// The text of a line, by the name that [`Sources::locate`] gave its file.
     pub fn line(&mut self, file: &str, line: u32) -> Option<String> {
-        match (0..self.shown.len()).find(|&index| stand_in(index) == file) {
-            Some(index) => self.programs[&self.shown[index]].text.line(line).map(String::from),
-            None => self.files.get(&self.folder.join(file))?.text.line(line).map(String::from),
+        if let Some(found) = self.files.get(&self.folder.join(file)).filter(|_| !is_stand_in(file))
+        {
+            return found.text.line(line).map(String::from);
         }
+        let (program, line) = self.in_program(file, line)?;
+        program.text.line(line).map(String::from)
+    }
+
+    /// For a line that is in no file, saves its program's text and returns the line's place there.
+    pub fn saved_copy(&self, file: &str, line: u32) -> Option<Place> {
+        let (program, line) =
+            self.in_program(file, line).filter(|_| !self.folder.join(file).is_file())?;
+        let path = self.save?(&program.text.all).ok()?;
+        Some(Place { file: path.to_string_lossy().into_owned(), line, column: 0 })
+    }
+
+    /// The program and line that a stand-in name, or a name from a `#line` directive, leads to.
+    fn in_program(&self, file: &str, line: u32) -> Option<(&Program, u32)> {
+        if let Some(index) = (0..self.shown.len()).find(|&index| stand_in(index) == file) {
+            return Some((&self.programs[&self.shown[index]], line));
+        }
+        let mut found =
+            self.programs.values().filter_map(|it| Some((it, it.line_named(file, line)?)));
+        let (program, line) = found.next()?;
+        // Two versions of one file would leave it open which line is meant.
+        found
+            .all(|(other, at)| other.text.line(at) == program.text.line(line))
+            .then_some((program, line))
     }
 
     /// The places that matched equally well, for a program that was given this stand-in name.

@@ -1,10 +1,12 @@
 //! Chooses the file that a place in a program's text came from.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use crate::directives::{Directive, directives};
 use crate::file::{File, Files, Text};
 use crate::pattern::{self, Normalised, Occurrence, Origin, ProgramText};
 use crate::search::{Candidate, Evidence, Search, Stage};
@@ -23,6 +25,7 @@ const MAX_FILLING: usize = 40;
 pub struct Program {
     pub text: Text,
     program_text: Option<ProgramText>,
+    directives: OnceCell<Vec<Directive>>,
     /// The matches in each file, or None if the file holds nothing of this program.
     by_file: HashMap<Candidate, Option<Rc<Matches>>>,
     /// The matching files, by the number of a search and its stage.
@@ -61,10 +64,19 @@ impl Program {
         Program {
             text: Text::new(text),
             program_text: None,
+            directives: OnceCell::new(),
             by_file,
             by_stage,
             spent: Duration::ZERO,
         }
+    }
+
+    /// The line of the text that `#line` directives give this file name and number.
+    pub fn line_named(&self, file: &str, number: u32) -> Option<u32> {
+        let all = self.directives.get_or_init(|| directives(&self.text.all));
+        all.iter()
+            .find_map(|it| it.line_named(file, number))
+            .filter(|&line| self.text.line(line).is_some())
     }
 
     /// The places in files that best match a place in the program. More than one is a tie.

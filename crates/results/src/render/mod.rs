@@ -104,6 +104,10 @@ impl Console {
         self.note(&summary::recount(entry));
     }
 
+    pub fn overview(&mut self, report: &Report) {
+        self.text(&summary::overview(report));
+    }
+
     pub fn summary(&mut self, report: &Report) {
         let style = match report.count(Severity::Error) {
             0 if report.findings.is_empty() => Style::new(),

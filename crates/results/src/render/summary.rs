@@ -1,16 +1,18 @@
 //! The one-line messages.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use clscope_launcher::{Ending, signal_name};
 use clscope_report::{Severity, Snapshot};
 
-use super::counted;
+use super::table::{counted, grouped, heading, printable, table};
 use crate::report::{Entry, Report};
 use crate::status::FAILED;
 
 const MAX_NAMED_KERNELS: usize = 3;
+const MAX_OVERVIEW_ROWS: usize = 24;
 
 /// Describes a set of ranks, such as "on MPI ranks 0-3, 7".
 pub fn ranks(ranks: &BTreeSet<u32>) -> String {
@@ -46,6 +48,10 @@ pub fn summary(report: &Report) -> String {
     if report.suppressed > 0 {
         text += &format!(" ({} suppressed)", report.suppressed);
     }
+    if report.suppressed_by_default > 0 {
+        let known = counted(report.suppressed_by_default as u64, "finding", "findings");
+        text += &format!("; `--no-default-suppressions` shows {known} known in libraries");
+    }
     if !is_complete && launches > 0 {
         text += "; part of the run could not be checked";
     } else if !report.unchecked.is_empty() {
@@ -66,6 +72,28 @@ pub fn summary(report: &Report) -> String {
         }
         Ending::TimedOut => format!("{text}; the run timed out"),
     }
+}
+
+/// A table of the findings by kernel and kind, errors first.
+pub fn overview(report: &Report) -> String {
+    let mut totals = BTreeMap::<_, (u64, u64)>::new();
+    for Entry { finding, .. } in &report.findings {
+        let kernel = printable(finding.kernel.as_deref().unwrap_or("(host code)"));
+        let total = totals
+            .entry((Reverse(finding.severity), kernel, finding.kind.to_string()))
+            .or_default();
+        *total = (total.0 + 1, total.1.saturating_add(finding.count));
+    }
+    let left_out = totals.len().saturating_sub(MAX_OVERVIEW_ROWS);
+    let mut rows = vec![heading(&["severity", "kind", "findings", "times", "kernel"])];
+    for ((Reverse(severity), kernel, kind), (findings, times)) in
+        totals.into_iter().take(MAX_OVERVIEW_ROWS)
+    {
+        let severity = if severity == Severity::Error { "error" } else { "warning" };
+        rows.push(vec![severity.into(), kind, grouped(findings), grouped(times), kernel]);
+    }
+    let rest = (left_out > 0).then(|| format!("and {left_out} more rows\n"));
+    table(&rows, &[0, 1, 4]) + &rest.unwrap_or_default() + "\n"
 }
 
 pub fn recount(Entry { finding, ranks: on, .. }: &Entry) -> String {
