@@ -67,9 +67,9 @@ impl Synchronisation {
             !barrier_loops.contains(&found.header)
                 && found.blocks.iter().any(|&block| rendezvous(block).is_some())
         };
-        let sequential = |memory: Memory| {
+        let is_always_ordered = |memory: Memory| {
             let mut all = insts().filter(|inst| inst.op.is_rendezvous());
-            spin_loops.is_empty() && all.all(|inst| orders_group(function, inst, memory))
+            all.all(|inst| orders_group(function, inst, memory))
         };
         let barriers: Vec<_> =
             insts().flat_map(|it| possible_barriers(function, language, it)).collect();
@@ -100,9 +100,9 @@ impl Synchronisation {
         }) || fence_scopes.clone().next().is_some();
         Synchronisation {
             suspends: !spin_loops.is_empty() || insts().any(|inst| inst.op.is_rendezvous()),
-            sequential: PerMemory::from_fn(sequential),
+            sequential: PerMemory::from_fn(|it| spin_loops.is_empty() && is_always_ordered(it)),
             releases: PerMemory::from_fn(|memory| {
-                releases && (memory.spans_groups() || !sequential(memory) || fences_local)
+                releases && (memory.spans_groups() || !is_always_ordered(memory) || fences_local)
             }),
             narrow_scopes: orderings().any(|(scope, ..)| is_narrow(scope))
                 || fence_scopes.any(|scope| scope != Scope::Device),

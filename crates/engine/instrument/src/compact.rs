@@ -80,9 +80,8 @@ impl Instrumenter<'_> {
         self.b.jump(to.done, &[]);
 
         self.b.block = other;
-        let excuses = self.fixed(self.context, range!(excuses_stores));
         let tests = [
-            self.b.compare_with(Comparison::Ne, excuses, 0),
+            self.b.boolean(self.plan.excuses_equal_stores),
             self.has_finished(tracked, held, AccessKind::Write),
             self.holds_already(address, value),
         ];

@@ -257,6 +257,9 @@ impl Instrumenter<'_> {
 
         self.b.block = foreign;
         self.skip_equal_store(tracked, held, (address, value), done);
+        if self.has_rare_paths() && self.plan.excuses_equal_stores {
+            self.record_second_store(tracked, it, (address, value), to);
+        }
         if self.follows_barriers(tracked) {
             self.write_after_barrier(tracked, it, (address, value), to);
         }

@@ -41,6 +41,35 @@ impl Instrumenter<'_> {
         self.b.block = other;
     }
 
+    /// As [`Self::record_second_reader`], for a store of the value that another work-item has stored.
+    pub(crate) fn record_second_store(
+        &mut self,
+        tracked: TrackedAccess,
+        it: LoadedCell,
+        (address, value): (Address, Value),
+        to: RaceExits,
+    ) {
+        if !matches!(
+            self.plan.pruning(self.kernel, tracked.memory),
+            Pruning::Sequential | Pruning::Lockstep
+        ) {
+            return;
+        }
+        let (other, write) = (self.b.new_block(), AccessKind::Write.bits());
+        let tests = [
+            self.matches(it.held, tracked, write, Record::MORE.ilog2().into()),
+            self.holds_already(address, value),
+        ];
+        let applies = self.combine(BinaryOp::And, &tests);
+        self.guard(applies, other);
+        self.lock_cell(tracked, it, to.slow);
+        let first = self.b.binary_with(BinaryOp::Or, it.held, Record::SHARED_STORE | Record::MORE);
+        let second = self.b.binary_with(BinaryOp::Add, tracked.record, write);
+        self.set_both_records(tracked, it, [first, second]);
+        self.b.jump(to.done, &[]);
+        self.b.block = other;
+    }
+
     /// Whether a record is from this sub-group and epoch, and has these bits above its work-item.
     pub(crate) fn is_by_sub_group(
         &mut self,

@@ -28,6 +28,8 @@ pub struct Plan {
     /// Work-items can be suspended in the middle of the kernel, so each needs its own frame.
     pub suspends: bool,
     pub fast_paths: bool,
+    /// Unordered stores of one value are no race.
+    pub excuses_equal_stores: bool,
     /// The size of every group, which bounds the local ids. None unless the groups are uniform and
     /// the kernel suspends, so that other kernels share code across group sizes.
     pub group_size: Option<[u64; 3]>,

@@ -32,6 +32,7 @@ impl Plan {
             in_lockstep: Default::default(),
             sub_group_size: kernel.source().sub_group_size(settings.sub_group_size),
             suspends: kernel.sync.suspends || settings.profile,
+            excuses_equal_stores: !settings.uniform_writes,
             fast_paths: !settings.unoptimised,
             group_size: (kernel.sync.suspends && launch.range.is_uniform())
                 .then_some(launch.range.local),

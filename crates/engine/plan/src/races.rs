@@ -66,7 +66,7 @@ impl RacePlanner<'_> {
             && self.launch.range.group_items() > plan.sub_group_size.into()
             && kernel.role == Role::Checked
             && !self.settings.unoptimised
-            && !self.settings.uniform_writes
+            && plan.excuses_equal_stores
             && plan.objects.iter().all(|object| object.first_alias.is_none())
             && cluster.plain.iter().all(|&(inst, _)| {
                 kernel.is_uniform_store(inst)

@@ -47,8 +47,6 @@ pub struct CompactRanges {
     pub group: u64,
     /// The start and length of each of two runs of groups that have finished.
     pub finished: [[u64; 2]; 2],
-    /// Not 0 if a store needs no record when a finished work-item has stored the same value.
-    pub excuses_stores: u64,
 }
 
 pub fn site_bits<T>(sites: &[Vec<T>; 2]) -> u32 {
@@ -117,7 +115,6 @@ impl CompactFormat {
             epoch: self.start_of(epoch, epochs).unwrap_or(u64::MAX),
             group: self.epoch_start(epochs.group(epoch), 0),
             finished: finished.each_ref().map(run),
-            excuses_stores: 0,
         }
     }
 

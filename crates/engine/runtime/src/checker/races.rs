@@ -5,7 +5,6 @@ use std::ops::Range;
 use clscope_abi::Context;
 use clscope_base::{Error, ObjectId};
 use clscope_ir::Space;
-use clscope_race::compact::CompactRanges;
 use clscope_race::{AccessKind, Cells, Clock, Conflict, Memory, Overflow, PerMemory, Pruning};
 use clscope_race::{NewAccess, Record, Scope, Timeline};
 use rustc_hash::FxHashSet;
@@ -106,9 +105,8 @@ impl<'a> RaceDetector<'a> {
             context.ordered_span[memory] = u64::from(count) << Record::EPOCH;
         }
         if let Some(format) = &run.shadows.compact_format {
-            let ranges = format.ranges(clock.epoch[Memory::Global], &run.epochs, &self.finished);
-            let excuses_stores = (!run.job.settings.uniform_writes).into();
-            context.compact = CompactRanges { excuses_stores, ..ranges };
+            context.compact =
+                format.ranges(clock.epoch[Memory::Global], &run.epochs, &self.finished);
         }
         if clock.exhausted {
             let what = "more than 2 billion barriers or releases in one launch";
