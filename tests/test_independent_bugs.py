@@ -165,4 +165,4 @@ def test_a_race_says_why_the_barrier_does_not_order_it(check, write):
     }"""
     write("k.cl", source)
     result = check(*OPENCL_3.split(), write("k.sim", "k.cl k 8 1 1 8 1 1 <size=64 fill=0>"))
-    assert result.kinds == ["data-race"] and "fences images, but not buffers" in result.stderr
+    assert result.kinds == ["data-race"] and "lacks `CLK_GLOBAL_MEM_FENCE`" in result.stderr

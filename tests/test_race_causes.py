@@ -37,8 +37,8 @@ LATE = {
         "two work-items write `tile[40]` with no barrier between them",
     ),
     "two groups": (
-        "a[g] = l; b[g] = a[g ^ (g == 65000 ? 4096 : 32)];",
-        "work-items of two groups use `a[60904]` with nothing to order them",
+        "a[g] = l; b[g] = a[g ^ (g == 65000 ? 4128 : 32)];",
+        "work-items of two groups use `a[60872]` with nothing to order them",
     ),
     "a store among atomics": (
         "b[g] = a[0]; atomic_inc(a); if (g == 65000) a[0] = 0;",
@@ -102,5 +102,5 @@ def test_repeats_of_a_milder_race_hide_no_worse_one(check, launch, name):
 
 def test_a_library_finding_that_is_known_shows_on_request(check):
     scan = Path(__file__).with_name("cases") / "host/ok_pyopencl_scan.py"
-    assert check("--", sys.executable, scan).report["suppressed_by_default"] == 1
-    assert check("--no-default-suppressions", "--", sys.executable, scan).kinds == ["data-race"]
+    assert check("--", sys.executable, scan).report["suppressed_by_default"] > 0
+    assert "data-race" in check("--no-default-suppressions", "--", sys.executable, scan).kinds

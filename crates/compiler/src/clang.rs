@@ -56,8 +56,22 @@ pub fn emit_llvm(job: &Job, debug_folder: &Path) -> Result<Finished, Error> {
         let name = leading_name(define);
         flags.extend([format!("-U{name}"), format!("-D{}", dialect::without_long_long(define))]);
     }
-    let text = String::from_utf8_lossy(&whole);
+    let text = with_source_name(&String::from_utf8_lossy(&whole), job);
     try_emit_llvm(job, debug_folder, &flags, Some(&dialect::without_long_long(&text)))
+}
+
+/// After each header, clang's line markers name its standard input, and count the line that [`run`]
+/// adds. This makes them name the source again.
+fn with_source_name(whole: &str, job: &Job) -> String {
+    let (name, mut text) = (source_name(job.source), String::new());
+    for line in whole.lines() {
+        let marker = line.strip_prefix("# ").and_then(|rest| rest.split_once(" \"<stdin>\""));
+        match marker.and_then(|(number, flags)| Some((number.parse::<u32>().ok()?, flags))) {
+            Some((number @ 2.., flags)) => text += &format!("# {} \"{name}\"{flags}\n", number - 1),
+            _ => text.extend([line, "\n"]),
+        }
+    }
+    text
 }
 
 /// `whole` is a text to compile instead of the job's source, which has all its headers in it.

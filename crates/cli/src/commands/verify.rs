@@ -66,6 +66,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let json = files::claim(outputs, arguments.json.as_deref(), &VERDICTS)?;
     let z3 = which::which("z3").ok().context("`verify` needs Z3: `sudo apt install z3`")?;
     let given = Settings { uniform_writes: arguments.uniform_writes, ..arguments.run.settings() };
+    ensure!(!given.lockstep, "`verify` does not model lock step, so it takes no `--lockstep`");
     let build_options = format!("{} {}", annotation_options(), given.build_options);
     let settings = Settings { build_options, send_shapes: true, ..given.clone() };
 

@@ -25,4 +25,4 @@ pub use object::ObjectId;
 pub use padded::PaddedSlice;
 pub use range::{NdRange, WorkItem, coordinates};
 pub use settings::Settings;
-pub use x86_64::StandardFloats;
+pub use x86_64::{StandardFloats, equal_words};

@@ -56,11 +56,10 @@ impl Group<'_> {
     /// Gives a sub-group turns for as long as it can take any.
     pub(super) fn advance_sub_group(&mut self, scope: Range<usize>) -> Advanced {
         let (mut advanced, mut spins) = (Advanced::Not, 0);
-        while let Some((readiness, state)) = self.next_turn(scope.clone())
+        while let Some((readiness, state, lanes)) = self.next_turn(scope.clone())
             && !self.executor.checker.run.is_stopped()
         {
             advanced = Advanced::UntilBlocked;
-            let lanes = self.executor.items.lanes_at(scope.clone(), state);
             match (readiness, self.executor.items.step(state).what.reason) {
                 (_, Reason::Spin) if spins >= scope.len() => {
                     advanced = Advanced::UntilSpinning;
@@ -99,19 +98,21 @@ impl Group<'_> {
     }
 
     #[inline]
-    fn next_turn(&self, scope: Range<usize>) -> Option<(Readiness, u32)> {
-        let (items, mut start) = (&self.executor.items, scope.start);
-        let candidate = |alike: &[u32]| {
-            let first = start;
-            start += alike.len();
-            Some((self.readiness(first)?, items.turn(alike[0]).rank, alike[0]))
-        };
-        let states = &self.states()[scope.clone()];
-        let next = match items.are_together(scope) {
-            true => [states].into_iter().filter_map(candidate).next(),
-            false => states.chunk_by(u32::eq).filter_map(candidate).min(),
-        };
-        next.map(|(readiness, _, state)| (readiness, state))
+    fn next_turn(&self, scope: Range<usize>) -> Option<(Readiness, u32, Lanes)> {
+        let items = &self.executor.items;
+        let (mut unseen, mut next) = (Lanes::within(scope.clone(), scope.clone()), None);
+        while unseen.mask != 0 {
+            let first = unseen.span().start;
+            let (state, lanes) =
+                (items.states[first], items.lanes_at(scope.clone(), items.states[first]));
+            unseen.mask &= !lanes.mask;
+            if let Some(priority) = self.readiness(first).map(|it| (it, items.turn(state).rank))
+                && next.is_none_or(|(best, _, _)| priority < best)
+            {
+                next = Some((priority, state, lanes));
+            }
+        }
+        next.map(|((readiness, _), state, lanes)| (readiness, state, lanes))
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use clscope_abi::{Context, FINISHED, NOT_BEGUN, Reason, Step, Suspension, Turn};
-use clscope_base::{Lanes, PaddedSlice};
+use clscope_base::{Lanes, PaddedSlice, equal_words};
 use clscope_instrument::Tables;
 use clscope_ir::Block;
 use clscope_race::Scope;
@@ -69,12 +69,7 @@ impl<'a> WorkItems<'a> {
     /// The lanes of a sub-group that wait at this suspension. There must be one.
     #[inline]
     pub fn lanes_at(&self, sub_group: Range<usize>, state: u32) -> Lanes {
-        let word = |states: &[u32]| {
-            let bits = states.iter().enumerate().map(|(lane, &it)| u32::from(it == state) << lane);
-            u128::from(bits.fold(0, |all, bit| all | bit))
-        };
-        let words = self.states[sub_group.clone()].chunks(32).rev().map(word);
-        let mask = words.fold(0, |all, word| all << 32 | word);
+        let mask = equal_words(&self.states[sub_group.clone()], state);
         Lanes { first: sub_group.start, size: sub_group.len(), mask }
     }
 
