@@ -54,6 +54,15 @@ ORDERED = {
         out[g] = s[l];""",
         each_lane(lambda row, lane: row[lane] + 2200),
     ),
+    "after a loop that a break ends": (
+        """int i = 0, j = 0;
+        while (++i < 3 + lane % 2) {
+            while (true) { if (++j % 3 == 0) break; s[l] = j; }
+            s[l ^ 1] = 10 * i + lane;
+        }
+        out[g] = s[l];""",
+        each_lane(lambda _, lane: 8 if lane % 2 else 31 + lane),
+    ),
     "equal stores after a read": (
         "s[first] = s[first] + 1; out[g] = s[first];",
         each_lane(lambda row, _: row[0] + 1),

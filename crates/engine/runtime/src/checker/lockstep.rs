@@ -246,7 +246,10 @@ fn rivals_of(kernel: &Kernel, lockstep: &Lockstep, block: Block) -> Vec<Rival> {
         }
     }
     let is_rival = |it: &(usize, &OrderedAccess)| {
-        !leading.contains(it.1.block) && cfg.goes_back(block, it.1.block)
+        // A loop runs as a whole at its header's place, so what follows it comes no earlier.
+        let apart = lockstep.nest.around(block).find(|found| !found.blocks.contains(&it.1.block));
+        let start = apart.map_or(block, |found| found.header);
+        !leading.contains(it.1.block) && cfg.goes_back(start, it.1.block)
     };
     let rival = |(access, it): (usize, &OrderedAccess)| {
         let mut common = around.clone();
