@@ -82,6 +82,15 @@ def test_each_mode_agrees_with_the_model(check, tmp_path, programs, flags, shows
     assert_agreement(check, tmp_path, programs, flags, shows, lambda verdict: True)
 
 
+@pytest.mark.parametrize("lanes", [8, 16])
+def test_wide_packs_agree_with_the_model(check, tmp_path, programs, verdicts, lanes):
+    """Each kernel must wait for clang, so only a tenth of them run."""
+    fitting = [it for it in verdicts if it.kernel.group_size >= lanes]
+    chosen, flags = fitting[: len(verdicts) // 10], f"--threads 2 --eager --lanes {lanes}"
+    assert chosen
+    assert_agreement(check, tmp_path, programs, flags, no_numeric, lambda it: it in chosen)
+
+
 @pytest.mark.parametrize(("flags", "shows"), FILTERS, ids=[flags for flags, _ in FILTERS])
 def test_what_is_left_out_hides_nothing(check, write, tmp_path, programs, flags, shows):
     def is_affected(verdict):
