@@ -13,6 +13,11 @@ use crate::{Cfg, find_loops};
 /// The most values that are moved out of the loop over work-items. Each is then live in every block,
 /// so without a bound the register allocator's time would grow with the square of the code.
 const MAX_HOISTED: usize = 256;
+/// The longest chain of operations that is copied into each slow path that uses it.
+const MAX_COPIED_HEIGHT: u32 = 6;
+/// The longest that is copied into each resumed part of the kernel. One that is left in the loop's
+/// header is computed whenever any part resumes.
+const MAX_RESUMED_HEIGHT: u32 = 10;
 
 #[derive(Clone, Copy)]
 struct Use {
@@ -24,13 +29,13 @@ struct Use {
 struct Scheduler {
     function: Function,
     cfg: Cfg,
-    /// The header of the loop over work-items. Each of its edges resumes a different part of the
-    /// kernel.
+    /// The header of the loop over work-items. Each edge of its switch resumes a different part of
+    /// the kernel.
     dispatch: Block,
     loop_depth: SecondaryMap<Block, u32>,
     /// For each block, the nearest dominator that is in fewer loops and is not cold.
     cheaper: SecondaryMap<Block, Option<Block>>,
-    /// For each block, the child of `dispatch` that dominates it.
+    /// For each block, the first block of the part that it is resumed in.
     region: SecondaryMap<Block, Option<Block>>,
     /// For each value, the first block in which all its operands are available.
     earliest: SecondaryMap<Value, Option<Block>>,
@@ -108,8 +113,11 @@ impl Scheduler {
             };
             let cheaper = std::iter::successors(Some(parent), above).find(is_cheaper);
             self.cheaper[block] = cheaper;
-            self.region[block] =
-                if parent == self.dispatch { Some(block) } else { self.region[parent] };
+            // The header may first skip a work-item that is not to run, and only then switch.
+            let resumes = parent == self.dispatch
+                || self.cfg.dominator[parent] == Some(self.dispatch)
+                    && matches!(self.function[parent].exit.kind, ExitKind::Switch(_));
+            self.region[block] = if resumes { Some(block) } else { self.region[parent] };
         }
     }
 
@@ -203,13 +211,16 @@ impl Scheduler {
     fn split_uses(&mut self, value: Value) -> Vec<Vec<Use>> {
         let mut uses = std::mem::take(&mut self.uses[value]);
         let is_cold = |it: &Use| self.function[it.block].cold;
-        // Copying a long chain for each of its uses would multiply the code.
-        let is_short = self.height(value, 6).is_some();
-        if !is_short || !self.is_rematerializable(value) && !uses.iter().all(is_cold) {
+        let is_per_iteration = self.earliest[value] == Some(self.dispatch);
+        let is_short = self.height(value, MAX_COPIED_HEIGHT).is_some();
+        let may_copy = match is_short {
+            true => self.is_rematerializable(value) || uses.iter().all(is_cold),
+            false => is_per_iteration && self.height(value, MAX_RESUMED_HEIGHT).is_some(),
+        };
+        if !may_copy {
             return vec![uses];
         }
-        let is_per_iteration = self.earliest[value] == Some(self.dispatch);
-        let region = |it: &Use| match is_cold(it) {
+        let region = |it: &Use| match is_short && is_cold(it) {
             true => Some(it.block),
             false => self.region[it.block].filter(|_| is_per_iteration),
         };
