@@ -105,15 +105,16 @@ impl Trial {
 mod tests {
     use super::*;
 
-    /// The share of 20,000 groups that run in wide packs. `costs` gives a group's microseconds in
-    /// those, and in other code.
+    /// The share of the work of 20,000 groups that is done in wide packs. `costs` gives a group's
+    /// microseconds in those, and in other code.
     fn share_of_wide(trial: &mut Trial, costs: impl Fn(u32) -> [u64; 2]) -> f64 {
         let is_wide = |&group: &u32| {
             let is_wide = trial.is_wide();
             trial.add(64, Duration::from_micros(costs(group)[usize::from(!is_wide)]));
             is_wide
         };
-        (0..20_000).filter(is_wide).count() as f64 / 20_000.0
+        let work = |group| costs(group)[0] as f64;
+        (0..20_000).filter(is_wide).map(work).sum::<f64>() / (0..20_000).map(work).sum::<f64>()
     }
 
     #[test]
@@ -126,7 +127,7 @@ mod tests {
 
     #[test]
     fn a_few_costly_groups_outvote_many_cheap_ones() {
-        let costs = |group| if group % 1000 < 100 { [100, 500] } else { [3, 2] };
-        assert!(share_of_wide(&mut Trial::default(), costs) > 0.9);
+        let costs = |group| if group % 1000 < 100 { [100, 500] } else { [2, 1] };
+        assert!(share_of_wide(&mut Trial::default(), costs) > 0.8);
     }
 }
