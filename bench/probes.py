@@ -36,6 +36,18 @@ KERNEL(exchange) {
 }
 KERNEL(bytes) { for (size_t i = I; i < 4 * n; i += get_global_size(0)) BYTES(b)[i] += BYTES(a)[i]; }
 KERNEL(plain) { b[I] = 3 * a[I] + b[I]; }
+KERNEL(rows) { size_t row = I + a[0] - 1; for (int j = 0; j < 64; j++) b[64 * row + j] = j; }
+KERNEL(row_sums) { size_t row = I + a[0] - 1; for (int j = 0; j < 64; j++) b[row] += a[j]; }
+KERNEL(red_black) {
+    local int tile[258];
+    int l = get_local_id(0) + a[0];
+    tile[l] = tile[l == 1 ? 0 : l == 256 ? 257 : l] = l;
+    for (int j = 0; j < 64; j++) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (l % 2 == j % 2) tile[l] += tile[l - 1] + tile[l + 1];
+    }
+    b[I] = tile[l];
+}
 KERNEL(out_of_bounds) { b[I + BUG(n, 0)] = 3 * a[I] + b[I]; }
 KERNEL(uninitialized) { int x BUG(, = 1); b[I] = 3 * a[I] + b[I] + x; }
 KERNEL(division) { b[I] = 3 * a[I] + b[I] / (a[I] - BUG(1, 0)); }

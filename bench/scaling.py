@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Show how `clscope check` grows with threads, work, code, launches, memory and bugs.
 
-usage: scaling.py [--clscope PATH] [threads|work|code|launches|memory|bugs|overhead]...
+usage: scaling.py [--clscope PATH] [threads|work|code|launches|memory|bugs|lockstep|overhead]...
 
 `memory` needs about 14 GB. `overhead` needs PoCL and Oclgrind. Where PoCL is installed, `work`
 measures it too, which shows what the machine's caches allow. The sides of a ratio take turns, for
@@ -183,6 +183,18 @@ def bugs(check: list[str]) -> None:
         print(f"  {kernel:24} {slow_down:5.1f}")
 
 
+def lockstep(check: list[str]) -> None:
+    """A sub-group of one lane needs no lock step."""
+
+    def seconds(kernel: str, *flags: str) -> float:
+        return float(measure([*check, *flags], "probes.py", kernel, 2**17, 2**23)["seconds"])
+
+    print("slow-down from lock step, in right kernels whose indices come from memory")
+    for kernel in ["rows", "row_sums", "red_black"]:
+        ratios = (seconds(kernel) / seconds(kernel, "--sub-group-size=1") for _ in range(3))
+        print(f"  {kernel:24} {median(ratios):5.1f}")
+
+
 def overhead(check: list[str]) -> None:
     def from_start_to_end(command: list[str]) -> float:
         began = time.perf_counter()
@@ -202,7 +214,8 @@ def overhead(check: list[str]) -> None:
 
 def main() -> None:
     parts = {
-        part.__name__: part for part in [threads, work, code, launches, memory, bugs, overhead]
+        part.__name__: part
+        for part in [threads, work, code, launches, memory, bugs, lockstep, overhead]
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clscope", type=Path, default="target/release/clscope")

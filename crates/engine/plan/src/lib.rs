@@ -9,6 +9,8 @@ mod objects;
 mod plan;
 mod planner;
 mod races;
+#[cfg(test)]
+mod testing;
 
 pub use bindings::bindings;
 pub use lockstep::{Lockstep, OrderedAccess};

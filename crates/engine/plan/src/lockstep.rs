@@ -229,3 +229,36 @@ fn touched_earlier(
     }
     earlier
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::planned;
+
+    /// How many waits there are before accesses, and how many at the headers of loops.
+    fn waits(body: &str) -> (usize, usize) {
+        let (kernel, plan) = planned(body, false);
+        let lockstep = Lockstep::new(&kernel, &plan);
+        (lockstep.waits_before.len(), lockstep.waits_at_start.iter().count())
+    }
+
+    #[test]
+    fn lanes_wait_only_between_accesses_that_may_conflict() {
+        assert_eq!(waits("a[i] += b[i];"), (0, 0));
+        assert_eq!(waits("a[b[i]] = 1;"), (0, 0));
+        assert_eq!(waits("a[b[i]] += a[0] + a[1];"), (1, 0));
+        assert_eq!(waits("t[b[i]] = 1; barrier(CLK_LOCAL_MEM_FENCE); a[i] = t[0];"), (0, 0));
+    }
+
+    #[test]
+    fn a_loop_whose_waits_can_be_skipped_gets_one_at_its_header() {
+        assert_eq!(waits("for (int j = 0; j < b[i]; j++) a[b[j]] = j;"), (1, 0));
+        assert_eq!(waits("for (int j = 0; j < b[i]; j++) if (b[j]) a[b[j]] = j;"), (1, 1));
+    }
+
+    #[test]
+    fn no_lane_waits_inside_a_loop_that_retries_a_swap() {
+        let body = "int old; do old = a[0]; while (atomic_cmpxchg(a, old, 2 * old) != old);";
+        assert_eq!(waits(body), (0, 0));
+    }
+}

@@ -21,6 +21,7 @@ mod overflow;
 mod record;
 mod release;
 mod shadow;
+mod summary;
 mod timeline;
 mod touched;
 mod vector_clock;
