@@ -9,6 +9,7 @@ mod bug;
 pub mod bugs;
 mod footprint;
 mod log;
+mod merge;
 mod names;
 
 pub use bug::{AttemptedAccess, Bug};

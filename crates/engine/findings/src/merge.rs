@@ -1,0 +1,157 @@
+//! Merges a log's entries into findings, as each bug's [`Grouping`] says.
+
+use std::collections::BTreeMap;
+
+use clscope_base::ObjectId;
+use clscope_ir::Loc;
+use clscope_ir::debug::FileId;
+use clscope_report::{Finding, Kind, Severity, Site};
+use rustc_hash::FxHashSet;
+
+use crate::bug::{Cause, Grouping, Occurrence};
+use crate::log::LogEntry;
+use crate::names::{Names, ObjectInfo};
+
+/// The most sites that a finding shows when it stands for every use of an object.
+const MOST_USES_SHOWN: usize = 4;
+/// The most sites that a finding shows when it stands for all the races of one cause.
+const MOST_RACING_SITES: usize = 12;
+
+type Line = (Option<FileId>, u32);
+
+/// Entries with equal keys are one finding.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    kind: Kind,
+    severity: Severity,
+    object: (Option<String>, Loc),
+    lines: Vec<Line>,
+}
+
+/// The sites that a finding takes from its further entries.
+#[derive(Clone, Copy)]
+enum Listed {
+    Nothing,
+    Uses,
+    Pairs,
+}
+
+struct Merger<'a> {
+    names: Names<'a>,
+    /// Each finding, after the group and the log index of the entry that worded it.
+    findings: BTreeMap<Key, ((u32, usize), Finding)>,
+    /// The lines at which an object has a race error that lock step does not order.
+    racing: FxHashSet<(ObjectId, Line)>,
+}
+
+/// The findings come in the order of their groups, and within a group as they happened.
+pub(crate) fn merge(
+    entries: Vec<&LogEntry>,
+    names: Names,
+    launch: u64,
+    info: &dyn Fn(ObjectId) -> ObjectInfo,
+) -> Vec<Finding> {
+    let mut merger = Merger { names, findings: BTreeMap::new(), racing: FxHashSet::default() };
+    let mut entries: Vec<_> = entries.into_iter().enumerate().collect();
+    entries.sort_by_key(|(_, entry)| precedence(entry));
+    for (index, entry @ &LogEntry { ref bug, loc, ref callers, who, .. }) in entries {
+        let own = info(entry.object);
+        let Some((key, listed)) = merger.key_of(entry, &own) else { continue };
+        let occurrence = Occurrence { names, object: &own, others: info, loc, callers, who };
+        let worded = || occurrence.finding(&**bug, launch);
+        let (_, finding) =
+            merger.findings.entry(key).or_insert_with(|| ((who.group, index), worded()));
+        finding.count += entry.count;
+        match listed {
+            Listed::Nothing => {}
+            Listed::Uses => {
+                let site = Names { callers, ..names }.site(loc, who, "also used by");
+                add_site(finding, site, MOST_USES_SHOWN);
+            }
+            Listed::Pairs => {
+                for site in worded().sites.into_iter().take(2) {
+                    add_site(finding, site, MOST_RACING_SITES);
+                }
+            }
+        }
+    }
+    let mut findings: Vec<_> = merger.findings.into_values().collect();
+    findings.sort_by_key(|(first, _)| *first);
+    findings.into_iter().map(|(_, finding)| finding).collect()
+}
+
+/// Of the entries that make one finding, the least supplies the wording.
+fn precedence(entry: &LogEntry) -> impl Ord + use<> {
+    let race = match entry.bug.grouping() {
+        Grouping::Pair { is_equal_store, cause, .. } => {
+            let is_shared = matches!(cause, Cause::Barrier(_) | Cause::Lockstep);
+            Some((is_shared, is_equal_store, entry.bug.severity() == Severity::Warning, cause))
+        }
+        Grouping::Line | Grouping::Object | Grouping::Launch => None,
+    };
+    (race, entry.who.group)
+}
+
+impl Merger<'_> {
+    /// None if the entry is left out.
+    fn key_of(&mut self, entry: &LogEntry, object: &ObjectInfo) -> Option<(Key, Listed)> {
+        let (names, bug) = (self.names, &entry.bug);
+        let key = |lines| Key {
+            kind: bug.kind(),
+            severity: bug.severity(),
+            object: names.identity(object),
+            lines,
+        };
+        let own = names.line(entry.loc);
+        Some(match bug.grouping() {
+            Grouping::Object if names.name(object).is_some() => (key(Vec::new()), Listed::Uses),
+            Grouping::Line | Grouping::Object => (key(vec![own]), Listed::Nothing),
+            Grouping::Launch => (key(Vec::new()), Listed::Nothing),
+            Grouping::Pair { other, is_equal_store, cause } => {
+                let other = names.line(other);
+                return self.key_of_race(
+                    entry.object,
+                    key(vec![own.min(other), own.max(other)]),
+                    is_equal_store,
+                    cause,
+                );
+            }
+        })
+    }
+
+    fn key_of_race(
+        &mut self,
+        object: ObjectId,
+        pair: Key,
+        is_equal_store: bool,
+        cause: Cause,
+    ) -> Option<(Key, Listed)> {
+        let mut places = pair.lines.iter().map(|&line| (object, line));
+        if self.findings.contains_key(&pair) {
+            return Some((pair, Listed::Nothing));
+        } else if is_equal_store && places.any(|place| self.racing.contains(&place)) {
+            return None;
+        } else if !is_equal_store && cause != Cause::Lockstep && pair.severity == Severity::Error {
+            self.racing.extend(places);
+        }
+        let lines = match cause {
+            Cause::TwoGroups | Cause::NoBarrier => return Some((pair, Listed::Nothing)),
+            Cause::Barrier(barrier) => vec![self.names.line(barrier)],
+            Cause::Lockstep => Vec::new(),
+        };
+        // One change mends both the errors and the warnings of one barrier.
+        let shared = Key { lines, ..pair };
+        let error = Key { severity: Severity::Error, ..shared.clone() };
+        Some((if self.findings.contains_key(&error) { error } else { shared }, Listed::Pairs))
+    }
+}
+
+/// Shows one more line that uses the finding's object.
+fn add_site(finding: &mut Finding, site: Site, most: usize) {
+    let is_shown = |shown: &Site| {
+        shown.work_item.is_some() && (&shown.file, shown.line) == (&site.file, site.line)
+    };
+    if finding.sites.len() < most && !finding.sites.iter().any(is_shown) {
+        finding.sites.push(site);
+    }
+}
