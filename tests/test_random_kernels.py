@@ -35,10 +35,11 @@ def test_right_kernels_are_clean_and_agree_with_pocl(seeds, write, run, check):
 
 
 def summary(finding):
-    sites = [(site["line"], site["column"], site["work_item"]) for site in finding["sites"]]
+    # Lock step and other orders may name different work-items.
+    sites = [(site["line"], site["column"]) for site in finding["sites"]]
     if finding["kind"] == "data-race":
-        # Any two work-items that race may be named, and a read is counted under any one write.
-        return finding["kernel"], finding["kind"], sorted(site[:2] for site in sites), 0
+        # A read is counted under any one write.
+        return finding["kernel"], finding["kind"], sorted(sites), 0
     return finding["kernel"], finding["kind"], sites, finding["count"]
 
 
