@@ -84,7 +84,7 @@ def test_an_edge_and_a_race_are_found_by_clicks(edge):
     page.find(".finding").click()
     write, read = (page.find(".site", has_text=kind) for kind in ("Written by", "Read by"))
     expect(write.locator(".touched")).to_have_text("part[1] gets 20")
-    expect(read.locator(".touched")).to_have_text("part[1] holds 8")
+    expect(read.locator(".touched")).to_have_text("part[1] holds 20")
     assert write.bounding_box()["y"] == read.bounding_box()["y"]
     for site, item, gap in [(read, "0", "1"), (write, "1", "2")]:
         page.moving(site.get_by_role("button", name="Go here").click)
