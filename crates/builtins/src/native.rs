@@ -37,23 +37,23 @@ raw! {
     f64: F64 u64,
 }
 
-/// Computes a `float` function in several lanes. `usual` gives NaN for the operands that it can't
+/// Computes a function in several lanes. `usual` gives NaN for the operands that it can't
 /// handle, and has no branches, so that the compiler vectorizes it.
 #[inline(always)]
-pub fn for_lanes(
+pub fn for_lanes<Float: Raw + Copy + Into<f64>>(
     [a, b, _]: &mut NativeLanes,
     lanes: usize,
-    usual: impl Fn(u64, u64) -> f32,
+    usual: impl Fn(u64, u64) -> Float,
     complete: extern "C" fn(u64, u64, u64) -> u64,
 ) {
     let (lanes, given, mut has_rare) = (lanes.min(a.len()), *a, false);
     for lane in 0..lanes {
         let result = usual(given[lane], b[lane]);
-        has_rare |= result.is_nan();
+        has_rare |= result.into().is_nan();
         a[lane] = result.into_raw();
     }
     for lane in 0..if has_rare { lanes } else { 0 } {
-        if f32::from_raw(a[lane]).is_nan() {
+        if Float::from_raw(a[lane]).into().is_nan() {
             a[lane] = complete(given[lane], b[lane], 0);
         }
     }

@@ -8,7 +8,7 @@ pub use spirv::OpenclStd100Op as Instruction;
 use crate::call::{self, Call, Lanes, is_integer, is_real};
 use crate::convert::Rounding;
 use crate::geometric::{self, Range};
-use crate::math::{self, binary, double, single, unary, with_integer};
+use crate::math::{self, binary, double, fast_double, single, unary, with_integer};
 use crate::term::Sign::{Signed, Unsigned};
 use crate::vector::{self, Layout};
 use crate::{Error, Shape, float, integer, require};
@@ -54,16 +54,20 @@ pub(crate) fn apply<'a>(call: &Call<'a>, op: Instruction, literal: Option<u32>) 
         cospi => call.unary(unary!(double::cospi)),
         erf => call.unary(unary!(libm::erf, single::erf)),
         erfc => call.unary(unary!(libm::erfc)),
-        exp | half_exp | native_exp => call.unary(unary!(f64::exp, single::exp)),
-        exp2 | half_exp2 | native_exp2 => call.unary(unary!(f64::exp2, single::exp2)),
+        exp | half_exp | native_exp => call.unary(unary!(f64::exp, single::exp, fast_double::exp)),
+        exp2 | half_exp2 | native_exp2 => {
+            call.unary(unary!(f64::exp2, single::exp2, fast_double::exp2))
+        }
         exp10 | half_exp10 | native_exp10 => call.unary(unary!(double::exp10, single::exp10)),
         expm1 => call.unary(unary!(libm::expm1, single::expm1)),
         fmod => call.binary(math::FMOD),
         hypot => call.binary(binary!(libm::hypot)),
         ldexp => call.with_integer(with_integer!(libm::ldexp)),
         lgamma => call.unary(math::LGAMMA),
-        log | half_log | native_log => call.unary(unary!(f64::ln, single::log)),
-        log2 | half_log2 | native_log2 => call.unary(unary!(f64::log2, single::log2)),
+        log | half_log | native_log => call.unary(unary!(f64::ln, single::log, fast_double::log)),
+        log2 | half_log2 | native_log2 => {
+            call.unary(unary!(f64::log2, single::log2, fast_double::log2))
+        }
         log10 | half_log10 | native_log10 => call.unary(unary!(libm::log10, single::log10)),
         log1p => call.unary(unary!(libm::log1p, single::log1p)),
         logb => call.unary(unary!(double::logb)),
@@ -75,7 +79,7 @@ pub(crate) fn apply<'a>(call: &Call<'a>, op: Instruction, literal: Option<u32>) 
         sin | half_sin | native_sin => call.unary(math::SIN),
         sinh => call.unary(unary!(libm::sinh, single::sinh)),
         sinpi => call.unary(unary!(double::sinpi)),
-        tan | half_tan | native_tan => call.unary(unary!(libm::tan, single::tan)),
+        tan | half_tan | native_tan => call.unary(unary!(libm::tan, single::tan, fast_double::tan)),
         tanh => call.unary(unary!(libm::tanh, single::tanh)),
         tanpi => call.unary(unary!(double::tanpi)),
         tgamma => call.unary(unary!(libm::tgamma)),

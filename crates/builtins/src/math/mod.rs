@@ -1,9 +1,10 @@
 //! Math functions that generated code calls.
 //!
 //! Each function has a `double` form. The `float` form rounds the `double` result, unless
-//! [`single`] has a faster implementation.
+//! [`single`] has a faster implementation. [`fast_double`] has those of the commonest `double` forms.
 
 pub mod double;
+pub mod fast_double;
 pub mod single;
 mod tables;
 
@@ -24,31 +25,29 @@ impl Function {
     }
 }
 
+/// One form of a function. `$fast` gives NaN for the operands that it leaves to `$complete`.
+macro_rules! form {
+    ($result:ty; $complete:path; $($operand:ident: $ty:ty | $wide:ty),+) => {
+        $crate::native::native!(stringify!($complete), |$($operand: $ty),+| -> $result {
+            $complete($(<$wide>::from($operand)),+) as $result
+        })
+    };
+    ($result:ty; $complete:path, $fast:path; $($operand:ident: $ty:ty | $wide:ty),+) => {
+        $crate::native::native!(stringify!($fast), |$($operand: $ty),+| -> $result {
+            $(let $operand = <$wide>::from($operand);)+
+            let usual = $fast($($operand),+);
+            (if usual.is_nan() { $complete($($operand),+) } else { usual }) as $result
+        }, {
+            $fast($(<$wide>::from($operand)),+) as $result
+        })
+    };
+}
+
 macro_rules! function {
-    ($double:path; $($operand:ident: $narrow:ty | $wide:ty),+) => {
-        $crate::math::function!($double; $($operand: $wide),+;
-            $crate::native::native!(stringify!($double), |$($operand: $narrow),+| -> f32 {
-                $double($(<$wide>::from($operand)),+) as f32
-            })
-        )
-    };
-    ($double:path, $single:path; $($operand:ident: $narrow:ty | $wide:ty),+) => {
-        $crate::math::function!($double; $($operand: $wide),+;
-            $crate::native::native!(stringify!($single), |$($operand: $narrow),+| -> f32 {
-                $(let $operand = <$wide>::from($operand);)+
-                let usual = $single($($operand),+);
-                (if usual.is_nan() { $double($($operand),+) } else { usual }) as f32
-            }, {
-                $single($(<$wide>::from($operand)),+) as f32
-            })
-        )
-    };
-    ($double:path; $($operand:ident: $wide:ty),+; $single:expr) => {
+    ($complete:path $(, $single:path $(, $double:path)?)?; $($operand:ident: $narrow:ty | $wide:ty),+) => {
         $crate::math::Function {
-            single: $single,
-            double: $crate::native::native!(stringify!($double), |$($operand: $wide),+| -> f64 {
-                $double($($operand),+)
-            }),
+            single: $crate::math::form!(f32; $complete $(, $single)?; $($operand: $narrow | $wide),+),
+            double: $crate::math::form!(f64; $complete $($(, $double)?)?; $($operand: $wide | $wide),+),
         }
     };
 }
@@ -65,13 +64,13 @@ macro_rules! with_integer {
     ($($form:path),+) => { $crate::math::function!($($form),+; x: f32 | f64, n: i32 | i32) };
 }
 
-pub(crate) use {binary, function, unary, with_integer};
+pub(crate) use {binary, form, function, unary, with_integer};
 
-pub const COS: Function = unary!(f64::cos, single::cos);
+pub const COS: Function = unary!(f64::cos, single::cos, fast_double::cos);
 pub const FMOD: Function = binary!(libm::fmod);
 pub const LGAMMA: Function = unary!(libm::lgamma);
 pub const REMAINDER: Function = binary!(libm::remainder);
-pub const SIN: Function = unary!(f64::sin, single::sin);
+pub const SIN: Function = unary!(f64::sin, single::sin, fast_double::sin);
 
 pub fn ilogb(x: Term) -> Term {
     call_native(native!("ilogb", |x: f64| -> i32 { double::ilogb(x) }), &[x.to_double()])

@@ -13,7 +13,7 @@ use super::tables::{LOG, LOG_SHIFT, LOG_START, LOG_STEPS};
 
 /// The nearest whole number, as a float and in the low bits of an integer.
 #[inline(always)]
-fn nearest(x: f64) -> (f64, u64) {
+pub(super) fn nearest(x: f64) -> (f64, u64) {
     const NO_FRACTION: f64 = (3u64 << 51) as f64;
     let shifted = x + NO_FRACTION;
     (shifted - NO_FRACTION, shifted.to_bits())
@@ -84,7 +84,7 @@ fn is_positive_and_finite(x: f64) -> bool {
 
 /// A product, since the compiler would turn a choice of `x` into a branch around its computation.
 #[inline(always)]
-fn nan_unless(condition: bool, x: f64) -> f64 {
+pub(super) fn nan_unless(condition: bool, x: f64) -> f64 {
     x * if condition { 1.0 } else { f64::NAN }
 }
 
@@ -158,7 +158,7 @@ fn reduced_sin(x: f64, half_turns: f64) -> f64 {
 }
 
 #[inline(always)]
-fn negated_if_odd(x: f64, count: u64) -> f64 {
+pub(super) fn negated_if_odd(x: f64, count: u64) -> f64 {
     f64::from_bits(x.to_bits() ^ count << 63)
 }
 

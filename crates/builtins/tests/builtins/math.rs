@@ -77,6 +77,28 @@ fn doubles(op: Instruction, operands: &[&[f64]], lanes: usize) -> Vec<f64> {
     run(op, &operands, (Type::F64, lanes)).into_iter().map(f64::from_bits).collect()
 }
 
+#[test]
+fn fast_doubles_are_close_to_the_c_librarys() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let near_turns = (-3000..3000).map(|turns| f64::from(turns * turns * turns / 9999) * PI / 2.0);
+    let filled = samples(8).map(|x| f64::from(x) * (1.0 + random.f64() * 1e-7));
+    for x in edges().map(f64::from).chain([1e-310, 709.7, -744.0]).chain(near_turns).chain(filled) {
+        for (op, expected, ulps) in [
+            (cos, x.cos(), 2),
+            (exp, x.exp(), 1),
+            (exp2, x.exp2(), 1),
+            (log, x.ln(), 1),
+            (log2, x.log2(), 2),
+            (sin, x.sin(), 2),
+            (tan, x.tan(), 4),
+        ] {
+            let got = doubles(op, &[&[x]], 1)[0];
+            let is_close = got.to_bits().abs_diff(expected.to_bits()) <= ulps;
+            assert!(is_close || got.is_nan() && expected.is_nan(), "{op:?}({x:e}) is {got:e}");
+        }
+    }
+}
+
 /// Compares as text, so that NaNs are equal and the signs of zeros count.
 fn assert_gives(op: Instruction, operands: &[&[f64]], lanes: usize, expected: &[f64]) {
     let got = doubles(op, operands, lanes);
