@@ -70,6 +70,7 @@ class Statements:
             f"mul_hi({v}, {w} << 20) + popcount({w}) + clz({v})",
             f"convert_uint_sat((int){v} * 0.75f) + convert_int_sat({w} * -3.5)",
             f"as_uint({self.rng.choice(['exp', 'sin', 'log', 'cbrt'])}({v} % 99 * 0.5f))",
+            f"(uint)as_ulong({self.rng.choice(['exp2', 'cos', 'log', 'tan'])}({v} % 2000 * 0.75))",
             f"in[{v} % 2048]",
             "in[clamp((int)x - 3, 0, 50) + i % three]",
             f"((global uchar *)in)[{v} % 999] + ((global ulong *)in)[1000 - i]",
@@ -148,19 +149,20 @@ def test_masks_change_no_result_and_no_finding(check, write, tmp_path, lanes):
 
 
 MATH_HOST = """
-import hashlib, numpy as np, pyopencl as cl
+import hashlib, sys, numpy as np, pyopencl as cl
+real, dtype = sys.argv[1], np.dtype({"float": "f4", "double": "f8"}[sys.argv[1]])
 context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
 queue, rng = cl.CommandQueue(context), np.random.default_rng(0)
 calls = [f"{it}(x)" for it in "exp exp2 exp10 expm1 sinh cosh tanh log log2 log10 log1p".split()]
 calls += ["sin(x)", "cos(x)", "tan(x)", "erf(x)", "pow(x, y)", "powr(x, y)", "pown(x, (int)y)"]
 lines = "".join(f"r = {it}; *out = isnan(r) ? 7 : r; out += 1 << 14;" for it in calls)
-start = "int i = get_global_id(0); float x = in[i], y = in[i + 1], r; out += i;"
-source = f"kernel void k(global float *in, global float *out) {{ {start} {lines} }}"
-any_bits = rng.integers(0, 1 << 32, 5000, np.uint32).view(np.float32)
+start = f"int i = get_global_id(0); {real} x = in[i], y = in[i + 1], r; out += i;"
+source = f"kernel void k(global {real} *in, global {real} *out) {{ {start} {lines} }}"
+any_bits = np.frombuffer(rng.bytes(5000 * dtype.itemsize), dtype)
 odd = [0, -0.0, np.inf, -np.inf, np.nan, 1, -1, 2, -3, 1e-42]
-kinds = [any_bits, rng.uniform(0, 20, 5000).astype("f4"), rng.choice(odd, 6385).astype("f4")]
+kinds = [any_bits, rng.uniform(0, 20, 5000).astype(dtype), rng.choice(odd, 6385).astype(dtype)]
 given = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.concatenate(kinds))
-results = np.empty((len(calls), 1 << 14), np.float32)
+results = np.empty((len(calls), 1 << 14), dtype)
 out = cl.Buffer(context, 0, results.nbytes)
 cl.Program(context, source).build().k(queue, (1 << 14,), (64,), given, out)
 cl.enqueue_copy(queue, results, out)
@@ -169,12 +171,42 @@ for call, row in zip(calls, results):
 """
 
 
-def test_vector_math_gives_the_bits_of_scalar_math(check, write):
-    host = write("host.py", MATH_HOST)
-    runs = [check("--eager", "--lanes", lanes, "--", sys.executable, host) for lanes in [4, 8, 16]]
+@pytest.mark.parametrize("real", ["float", "double"])
+def test_vector_math_gives_the_bits_of_scalar_math(check, write, real):
+    host = [sys.executable, write("host.py", MATH_HOST), real]
+    runs = [check("--eager", "--lanes", lanes, "--", *host) for lanes in [4, 8, 16]]
     for run in runs:
         run.assert_clean()
         assert run.stdout == runs[0].stdout
+
+
+BINS = """
+kernel void k(global int *out, int odd_one) {
+    local int bins[4][16];
+    int l = get_local_id(0), g = get_global_id(0), key = g * g % 13;
+    bins[l / 16][l % 16] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int i = 0; i < g % 5; i++) {
+        atomic_add(&bins[0][(key + i) % 16], g);
+        atomic_dec(&bins[1][7]);
+        if (key > 4) atomic_max(&bins[2][key], g * i % 99);
+        atomic_xor(&bins[3][l % 16], g + 999 / (g - odd_one));
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[g] = bins[l / 16][l % 16];
+}
+"""
+
+
+@pytest.mark.parametrize("odd_one", [-1, 139])
+def test_local_atomics_in_packs_lose_no_update_and_are_undone(check, launch_file, odd_one):
+    arguments = "<size=1024 int fill=0 dump>", f"<size=4 int> {odd_one}"
+    file = launch_file(BINS, *arguments, size=256, group=64)
+    reference = check("--unoptimised", file)
+    assert reference.kinds == ["division-by-zero"] * (odd_one >= 0)
+    for lanes in 8, 16:
+        packed = check("--eager", "--lanes", lanes, file)
+        assert (packed.stdout, packed.kinds) == (reference.stdout, reference.kinds)
 
 
 COLLATZ = """

@@ -6,7 +6,7 @@
 //! time. A load, store or guard may have a *mask*, a `Bool` after its other operands, and then acts
 //! only in the lanes where that is true. There is always at least one such lane.
 
-use crate::{Comparison, OpKind};
+use crate::{BinaryOp, Comparison, OpKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Machine {
@@ -58,6 +58,8 @@ pub enum Machine {
     Ballot,
     /// (a, b): the pack is abandoned unless the comparison holds in every lane.
     Guard(Comparison),
+    /// (address, value): combines the value into memory, lane after lane. No other thread may use it.
+    Accumulate(BinaryOp),
     /// (work-item): makes the pack's stores final. The next pack starts at that work-item.
     Commit,
 }
@@ -68,7 +70,7 @@ impl Machine {
         use Machine::*;
         match self {
             Load(_) => Some(1),
-            Store(_) | UnloggedStore(_) | Save(_) | Guard(_) => Some(2),
+            Store(_) | UnloggedStore(_) | Save(_) | Guard(_) | Accumulate(_) => Some(2),
             Context | Fixed(_) | LocalId(_) | Prefetch(_) | Note(_) | Restore(_) | CompareSwap
             | FetchAdd | Request(_) | Call | CallDepth | StackPointer | Suspend(_) | Alone
             | Strided(_) | Uniform | Ballot | Commit => None,
@@ -81,9 +83,8 @@ impl Machine {
             Context | Fixed(_) | LocalId(_) | CallDepth | Strided(_) | Ballot => OpKind::Pure,
             Load(_) | Restore(_) | StackPointer => OpKind::RawLoad,
             Prefetch(_) | Store(_) | UnloggedStore(_) | Note(_) | Save(_) | CompareSwap
-            | FetchAdd | Request(_) | Call | Suspend(_) | Alone | Uniform | Guard(_) | Commit => {
-                OpKind::Effect
-            }
+            | FetchAdd | Request(_) | Call | Suspend(_) | Alone | Uniform | Guard(_)
+            | Accumulate(_) | Commit => OpKind::Effect,
         }
     }
 }

@@ -29,6 +29,7 @@ fn always_varies(op: Machine) -> Option<bool> {
         Uniform | Ballot => Some(false),
         Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Call | CallDepth
         | StackPointer | Store(_) | UnloggedStore(_) | Note(_) | Save(_) | Restore(_)
-        | CompareSwap | FetchAdd | Request(_) | Suspend(_) | Alone | Guard(_) | Commit => None,
+        | CompareSwap | FetchAdd | Request(_) | Suspend(_) | Alone | Guard(_) | Accumulate(_)
+        | Commit => None,
     }
 }

@@ -95,6 +95,7 @@ impl<'a, 'b> Translator<'a, 'b> {
             | Machine::Uniform
             | Machine::Ballot
             | Machine::Guard(_)
+            | Machine::Accumulate(_)
             | Machine::Commit => {
                 unreachable!("only packs have {op:?}")
             }

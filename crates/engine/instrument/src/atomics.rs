@@ -1,6 +1,6 @@
 //! The fast paths of atomics that synchronise nothing and cannot race.
 
-use clscope_abi::Request;
+use clscope_abi::{LANES, Request};
 use clscope_ir::sync::{Atomic, AtomicOp, Combine};
 use clscope_ir::{Access, BinaryOp, Comparison, Machine, Op, Space, Type, Value};
 use clscope_race::Scope;
@@ -28,7 +28,10 @@ impl Instrumenter<'_> {
         let ty = if atomic.ty == Type::Ptr { Type::I64 } else { atomic.ty };
         let access = Access::new(ty, 1, ty.bytes() as u32);
 
-        self.forbid_packs();
+        let accumulation = self.accumulation(inst, atomic);
+        if accumulation.is_none() {
+            self.forbid_packs();
+        }
         let unordered = self.b.boolean(!self.plan.synchronises);
         self.guard(unordered, slow);
         let merge = self.merge_for(inst, ty, 1);
@@ -50,6 +53,11 @@ impl Instrumenter<'_> {
             .is_some_and(|id| self.kernel.objects.all[id].space == Space::Local);
         let update = Update { op: atomic.op, ty, values: &values };
         let result = match is_local {
+            _ if let Some(how) = accumulation => {
+                let at = address.value(&mut self.b);
+                self.b.effect(Op::Machine(Machine::Accumulate(how)), &[at, values[0]]);
+                Some(self.b.constant(ty, 0))
+            }
             _ if atomic.op == AtomicOp::Load => Some(address.load(&mut self.b, ty)),
             true => self.unshared_atomic(update, address),
             false => self.shared_atomic(update, address),
@@ -65,6 +73,20 @@ impl Instrumenter<'_> {
         self.request(Request::Atomic(atomic), &all);
         let result = self.finish_with_answer(merge);
         if atomic.ty == Type::Ptr { self.look_up(&result[0]) } else { result[0].clone() }
+    }
+
+    /// How the atomic combines its value into memory, if a wide pack may do that for all its lanes.
+    fn accumulation(&self, inst: Value, atomic: Atomic) -> Option<BinaryOp> {
+        let pointer = self.kernel.function[inst].args[0];
+        let applies = self.width.items() > LANES as u64
+            && atomic.ty.is_integer()
+            && self.only_object(pointer).is_some()
+            && self.cluster(inst, pointer).accumulates;
+        match atomic.op {
+            AtomicOp::Sub if applies => Some(BinaryOp::Sub),
+            AtomicOp::Update(combine) if applies => combine.on_integers(),
+            _ => None,
+        }
     }
 
     /// The value that the operation leaves in memory. None if only the run-time can compute it.

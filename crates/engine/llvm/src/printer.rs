@@ -40,9 +40,9 @@ pub(crate) fn print(function: &Function, lanes: usize, processor: Processor) -> 
         values: SecondaryMap::new(),
         sources: SecondaryMap::new(),
         imports: Vec::new(),
-        logs_stores: function
-            .insts()
-            .any(|(_, it)| matches!(it.op, Op::Machine(Machine::Store(_)))),
+        logs_stores: function.insts().any(|(_, it)| {
+            matches!(it.op, Op::Machine(Machine::Store(_) | Machine::Accumulate(_)))
+        }),
         function,
         lanes,
         processor,
@@ -184,6 +184,7 @@ impl Printer<'_> {
                 }
                 self.abandon_unless(&holds);
             }
+            Machine::Accumulate(how) => self.accumulate(how, args[0], args[1], mask),
             Machine::Commit => self.commit(args[0]),
             // Its vector is made where it is used, which is seldom.
             Machine::Strided(_) => {}

@@ -1,7 +1,7 @@
 //! Prints a pack's stores, and writes the log by which they are undone.
 
 use clscope_abi::{Overwritten, field};
-use clscope_ir::{Function, Machine, Op, Type, Value};
+use clscope_ir::{BinaryOp, Function, Machine, Op, Type, Value};
 
 use crate::places::Places;
 use crate::printer::Printer;
@@ -83,6 +83,24 @@ impl Printer<'_> {
             }
             _ => each(this, places),
         });
+    }
+
+    pub(crate) fn accumulate(
+        &mut self,
+        how: BinaryOp,
+        address: Value,
+        value: Value,
+        mask: Option<Value>,
+    ) {
+        let (places, values) = (self.places(address, 0), self.get(value, self.lanes));
+        self.log_old_contents(values.ty, &places, mask);
+        let mask = mask.map(|mask| self.get(mask, self.lanes));
+        for (lane, pointer) in self.each_pointer(&places, mask.as_ref()).iter().enumerate() {
+            let value = self.text.lane(&values, lane);
+            let old = self.text.load(value.ty, pointer);
+            let new = self.binary(how, &old, &value, None);
+            self.text.store(&new, pointer);
+        }
     }
 
     /// The first lane of each vector, then the second lane of each, and so on.

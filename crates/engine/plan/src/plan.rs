@@ -54,6 +54,8 @@ pub struct ClusterPlan {
     pub is_mixed: bool,
     /// Every work-item makes the same stores, and nothing else. So it is enough that two make them.
     pub is_replicated: bool,
+    /// The memory is local, and nothing needs the results of its atomics or the order in which they run.
+    pub accumulates: bool,
 }
 
 impl Plan {

@@ -125,6 +125,7 @@ impl RacePlanner<'_> {
             has_atomics: usage.has_atomics,
             is_mixed: usage.is_mixed(),
             is_replicated: false,
+            accumulates: space == Space::Local && !is_tracked && !usage.shows_order(),
         }
     }
 

@@ -177,6 +177,7 @@ fn is_ordinary_store(op: Machine) -> bool {
         Store(_) | UnloggedStore(_) => true,
         Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Note(_) | Save(_)
         | Restore(_) | CompareSwap | FetchAdd | Request(_) | Call | CallDepth | StackPointer
-        | Suspend(_) | Alone | Strided(_) | Uniform | Ballot | Guard(_) | Commit => false,
+        | Suspend(_) | Alone | Strided(_) | Uniform | Ballot | Guard(_) | Accumulate(_)
+        | Commit => false,
     }
 }

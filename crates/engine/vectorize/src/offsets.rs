@@ -42,7 +42,12 @@ pub(crate) fn narrow_offsets(function: Function, cfg: &Cfg, shapes: &Shapes) -> 
                     checked.entry(offset).or_default().push(block);
                 }
                 (
-                    Op::Machine(Machine::Load(_) | Machine::Store(_) | Machine::UnloggedStore(_)),
+                    Op::Machine(
+                        Machine::Load(_)
+                        | Machine::Store(_)
+                        | Machine::UnloggedStore(_)
+                        | Machine::Accumulate(_),
+                    ),
                     &[address, ..],
                 ) if editor.function[address].op == Op::Binary(BinaryOp::Add)
                     && let [base, offset] = editor.function[address].args[..]

@@ -143,7 +143,7 @@ impl Shapes {
                 // A pack lies within one row of its group, so only the first local id changes.
                 LocalId(axis) => return always((axis == 0).into()),
                 // Each work-item gets a result of its own, even from the same operands.
-                CompareSwap | FetchAdd | Request(_) | Suspend(_) => return None,
+                CompareSwap | FetchAdd | Accumulate(_) | Request(_) | Suspend(_) => return None,
                 Context | Fixed(_) | Load(_) | Prefetch(_) | Store(_) | UnloggedStore(_)
                 | Note(_) | Save(_) | Restore(_) | Call | CallDepth | StackPointer | Alone
                 | Uniform | Ballot | Guard(_) | Commit => {}

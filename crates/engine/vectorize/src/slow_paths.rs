@@ -61,7 +61,8 @@ fn may_run_in_pack(op: Machine, packing: Packing) -> bool {
         | FetchAdd => false,
         Note(_) => !packing.has_masks,
         Context | Fixed(_) | LocalId(_) | Load(_) | Prefetch(_) | Store(_) | UnloggedStore(_)
-        | Save(_) | Restore(_) | Strided(_) | Uniform | Ballot | Guard(_) | Commit => true,
+        | Save(_) | Restore(_) | Strided(_) | Uniform | Ballot | Guard(_) | Accumulate(_)
+        | Commit => true,
     }
 }
 

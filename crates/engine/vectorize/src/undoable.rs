@@ -37,6 +37,8 @@ fn undoable_stores(function: &Function, cfg: &Cfg) -> FxHashSet<Value> {
                     Store(_) | Save(_) => stores.extend(risk.then_some(value)),
                     // A `Note` is undone from its stack slot, and not from the log.
                     UnloggedStore(_) | Note(_) => {}
+                    // This is always logged.
+                    Accumulate(_) => {}
                     Context | Fixed(_) | LocalId(_) | Load(_) | Restore(_) | Prefetch(_)
                     | Strided(_) | Ballot => {}
                     CompareSwap | FetchAdd | Request(_) | Call | CallDepth | StackPointer

@@ -139,6 +139,7 @@ fn is_machine_well_typed(op: Machine, args: &[Type], ty: Type) -> bool {
         CallDepth | StackPointer => args.is_empty() && ty == I64,
         Prefetch(_) | Call | Commit => args == [I64] && ty == Void,
         Store(_) | UnloggedStore(_) | Note(_) | Save(_) => matches!(args, [I64, _]) && ty == Void,
+        Accumulate(_) => matches!(args, [I64, value] if value.is_integer()) && ty == Void,
         CompareSwap => args == [I64, ty, ty] && ty.is_integer(),
         FetchAdd => args == [I64, ty] && ty.is_integer(),
         Request(_) => matches!(args, [] | [I64]) && ty == Void,
