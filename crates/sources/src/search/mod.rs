@@ -1,6 +1,7 @@
 //! Lists the files in which a program's text may be, the likeliest first.
 
 pub mod binary;
+mod data;
 mod python;
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -50,6 +51,8 @@ pub enum Stage {
     Binaries,
     Nearby,
     InstalledPackages,
+    /// The folders that the program is installed with, or that the environment points it to.
+    Data,
 }
 
 #[derive(Default)]
@@ -70,8 +73,8 @@ pub struct Search {
 }
 
 impl Search {
-    pub const STAGES: [Stage; 4] =
-        [Stage::Arguments, Stage::Binaries, Stage::Nearby, Stage::InstalledPackages];
+    pub const STAGES: [Stage; 5] =
+        [Stage::Arguments, Stage::Binaries, Stage::Nearby, Stage::InstalledPackages, Stage::Data];
 
     /// The last process is the one that built the program. If there are `known_files`, they are
     /// used in place of the command line.
@@ -91,8 +94,12 @@ impl Search {
                     let paths = self.named_by_binaries(files);
                     self.follow(paths, false, files)
                 }
-                Stage::Nearby => self.nearby(),
+                Stage::Nearby => self.below(self.folders().into_iter().chain(self.roots.clone())),
                 Stage::InstalledPackages => self.follow(self.installed.clone(), true, files),
+                Stage::Data => {
+                    let shared = self.processes.iter().flat_map(data::shared_folders);
+                    self.below(shared.chain(data::named_by_environment()))
+                }
             };
             self.stages.insert(stage, candidates.into());
         }
@@ -191,6 +198,10 @@ impl Search {
                 self.replaced.truncate(MAX_REPLACED);
             }
             let names = file.literals().iter().map(|piece| &text[piece.parts[0].range.clone()]);
+            let is_folder =
+                |name: &&str| name.len() > 1 && name.starts_with('/') && Path::new(name).is_dir();
+            let folders = names.clone().filter(|_| !enters_packages).filter(is_folder);
+            self.roots.extend(folders.map(PathBuf::from));
             for name in names.filter(|name| is_source_name(name)) {
                 self.mentioned.extend(Path::new(name).file_name().map(OsString::from));
                 let places =
@@ -204,8 +215,8 @@ impl Search {
         candidates
     }
 
-    fn nearby(&self) -> Vec<Candidate> {
-        let roots = self.folders().into_iter().chain(self.roots.iter().cloned());
+    /// The source files in some folders and their subfolders.
+    fn below(&self, roots: impl Iterator<Item = PathBuf>) -> Vec<Candidate> {
         let roots = distinct(roots.filter_map(|root| root.canonicalize().ok()));
         let is_wanted = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
