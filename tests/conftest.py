@@ -31,9 +31,9 @@ class Run:
 
     @property
     def places(self):
-        """The file and line of every site."""
+        """The file and line of every site, except those that only give context."""
         sites = (site for finding in self.findings for site in finding["sites"])
-        return {(site["file"], site["line"]) for site in sites}
+        return {(site["file"], site["line"]) for site in sites if not site.get("context")}
 
     def assert_clean(self):
         assert (self.status, self.findings) == (0, []), self.stdout + self.stderr

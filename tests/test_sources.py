@@ -1,6 +1,7 @@
 """Reports name the real file and line, however the program came by its kernel."""
 
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -105,6 +106,40 @@ def test_a_c_program_is_traced_to_its_source_by_its_debug_information(check, bui
 def test_a_c_program_without_debug_information(check, build_host, tmp_path):
     source = Path(shutil.copy(EXAMPLES / "count.c", tmp_path))
     assert check("--", build_host(source, "-O2", "-s")).places == {("count.c", 10)}
+
+
+def test_a_finding_shows_the_users_call_that_launched_its_kernel(check, python, build_host):
+    def launch(result):
+        [site] = [it for it in result.findings[0]["sites"] if it.get("context")]
+        return site
+
+    site = launch(python(f"run({KERNEL!r})"))
+    assert [(it["file"], it["line"]) for it in site["stack"] if not it["library"]] == [
+        ("app/runner.py", 7),
+        ("app/main.py", 2),
+    ]
+    source = EXAMPLES / "count.c"
+    site = launch(check("--", build_host(source, "-g")))
+    assert "clEnqueueNDRangeKernel" in source.read_text().splitlines()[site["line"] - 1]
+    site = launch(check("--", build_host(source, "-s")))
+    assert site["label"] == "launched by the host, in count, which has no line numbers"
+
+
+@pytest.mark.parametrize("clue", ["installed with", "variable", "literal"])
+def test_a_kernel_file_far_from_the_program(check, write, tmp_path, clue):
+    kernel = write("opt/share/viewer/kernels/shift.cl", KERNEL)
+    folder = repr(str(kernel.parent)) if clue == "literal" else "input()"
+    main = write("work/main.py", f"{RUNNER}run(open({folder} + '/shift' + '.cl').read())")
+    command = [sys.executable, main]
+    if clue == "installed with":
+        library = write("opt/lib/libviewer.c", "int viewer;").with_suffix(".so.1")
+        subprocess.run(
+            ["gcc", "-shared", "-o", library, library.with_name("libviewer.c")], check=True
+        )
+        command[:0] = ["env", f"LD_PRELOAD={library}"]
+    env = {"KERNELS": kernel.parent} if clue == "variable" else {}
+    result = check("--", *command, cwd=main.parent, env=env, input=str(kernel.parent))
+    assert result.places == {(str(kernel), 3)}
 
 
 def test_two_programs_with_one_kernel_each_get_their_own_file(check, write):

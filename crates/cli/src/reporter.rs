@@ -105,24 +105,38 @@ impl Reporter {
             .collect()
     }
 
-    pub fn add(&mut self, entry: Entry) {
+    pub fn add(&mut self, mut entry: Entry) {
         if !self.wants(entry.finding.kind) {
             return;
         }
-        let identity = entry.finding.identity();
+        let identity = entry.finding.identity().of_cause();
         if self.suppressions.cover(&entry) {
             self.report.suppressed += usize::from(self.suppressed.insert(identity));
         } else if self.default_suppressions.cover(&entry) {
             self.report.suppressed_by_default += usize::from(self.suppressed.insert(identity));
         } else if let Some(&index) = self.indices.get(&identity) {
-            let known = &mut self.report.findings[index];
-            known.finding.count = known.finding.count.saturating_add(entry.finding.count);
-            known.kernels.extend(entry.kernels);
-            known.ranks.extend(entry.ranks);
+            self.add_repeat(index, entry);
         } else {
+            entry.finding.count = entry.finding.count.max(1);
             self.indices.insert(identity, self.report.findings.len());
             self.report.findings.push(entry);
             self.arrivals.push(Instant::now());
+        }
+    }
+
+    /// Adds to a known finding. An error takes the place of a warning, and is printed again.
+    fn add_repeat(&mut self, index: usize, mut entry: Entry) {
+        let known = &mut self.report.findings[index];
+        let is_graver = entry.finding.severity > known.finding.severity;
+        if is_graver {
+            std::mem::swap(known, &mut entry);
+        }
+        known.finding.count = known.finding.count.saturating_add(entry.finding.count);
+        known.kernels.extend(entry.kernels);
+        known.ranks.extend(entry.ranks);
+        if let Some(shown) = self.shown.get_mut(index).filter(|_| is_graver) {
+            self.console.finding(known);
+            *shown = (known.finding.count, known.ranks.len());
         }
     }
 

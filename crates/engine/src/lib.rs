@@ -17,7 +17,7 @@ pub mod debug {
 
 pub use clscope_base::{AddressSpace, Allocation, Argument, HostSites, Launch, NdRange, Region};
 pub use clscope_base::{Error, Settings};
-pub use clscope_findings::{AccessedRange, Footprint};
+pub use clscope_findings::{AccessedRange, Footprint, taints};
 pub use clscope_native::{Locate, NativeDevice};
 pub use clscope_runtime::Outcome;
 pub use device::Device;

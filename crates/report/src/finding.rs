@@ -49,6 +49,10 @@ pub struct Site {
     pub label: String,
     /// The whole call stack, innermost first.
     pub stack: Vec<Frame>,
+    /// The site shows how the bug came to run or to matter, as the host's launch does. It is no part
+    /// of the bug's identity.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub context: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ts_rs::TS)]
@@ -74,12 +78,17 @@ pub struct Identity {
 }
 
 impl Finding {
+    /// The sites of the bug itself, without its context.
+    pub fn own_sites(&self) -> impl Iterator<Item = &Site> {
+        self.sites.iter().filter(|site| !site.context)
+    }
+
     pub fn identity(&self) -> Identity {
         // Where the host made a kernel's buffer is background, and may differ for one bug.
         let is_in_kernel = |site: &Site| site.work_item.is_some();
         let only_kernel_counts = !matches!(self.kind, Kind::CommandRace | Kind::ApiMisuse)
-            && self.sites.iter().any(|site| is_in_kernel(site) && site.line != 0);
-        let sites = self.sites.iter().filter(|site| is_in_kernel(site) || !only_kernel_counts);
+            && self.own_sites().any(|site| is_in_kernel(site) && site.line != 0);
+        let sites = self.own_sites().filter(|site| is_in_kernel(site) || !only_kernel_counts);
         let mut places: Vec<_> = sites.map(Site::place).collect();
         places.sort();
         places.dedup();
@@ -91,10 +100,18 @@ impl Finding {
         if self.lockstep.is_some() && self.object.is_some() {
             places.clear();
         }
-        let has_lines = !places.is_empty() && self.sites.iter().any(|site| site.line != 0);
+        let has_lines = !places.is_empty() && self.own_sites().any(|site| site.line != 0);
         let fallback = (!has_lines).then(|| self.kernel.as_ref().unwrap_or(&self.message).clone());
         let (kind, severity) = (self.kind, self.severity);
         Identity { kind, severity, object: self.object.clone(), places, fallback }
+    }
+}
+
+impl Identity {
+    /// The same, but equal for an undefined store's warning and the error that it may become.
+    pub fn of_cause(self) -> Identity {
+        let is_undefined = self.kind == Kind::Uninitialized;
+        Identity { severity: if is_undefined { Severity::Error } else { self.severity }, ..self }
     }
 }
 

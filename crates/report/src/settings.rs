@@ -10,6 +10,10 @@ use crate::{HostSettings, Kind, selects_kernel, wildcard_match};
 /// is of no use once the program has ended.
 pub const BACKGROUND_TOOL: &str = "CLSCOPE_BACKGROUND_TOOL";
 
+/// The environment variable that is set where clscope itself is the host, of a launch file or a
+/// capture.
+pub const OWN_HOST: &str = "CLSCOPE_OWN_HOST";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {

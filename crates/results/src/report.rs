@@ -120,9 +120,10 @@ impl Entry {
             ranks: BTreeSet::new(),
             excerpts,
         };
-        let Finding { kind, object, kernel, message, sites, .. } = &entry.finding;
+        let Finding { kind, object, kernel, message, .. } = &entry.finding;
+        let sites = entry.finding.own_sites();
         let mut places: BTreeSet<_> =
-            sites.iter().filter_map(|site| Some((file_name(site), entry.code(site)?))).collect();
+            sites.filter_map(|site| Some((file_name(site), entry.code(site)?))).collect();
         if places.is_empty() {
             places.insert((None, kernel.as_ref().unwrap_or(message).clone()));
         }

@@ -106,15 +106,14 @@ impl Suppressions {
 impl Suppression {
     fn of(entry: &Entry, kernel: Option<&str>) -> Suppression {
         let finding = &entry.finding;
-        let mut code: Vec<_> = finding.sites.iter().filter_map(|site| entry.code(site)).collect();
+        let mut code: Vec<_> = finding.own_sites().filter_map(|site| entry.code(site)).collect();
         code.sort();
         code.dedup();
         Suppression {
             kind: finding.kind,
             kernel: kernel.map(String::from),
             file: finding
-                .sites
-                .iter()
+                .own_sites()
                 .filter(|site| site.line != 0)
                 .find_map(file_name)
                 .map(String::from),
@@ -131,7 +130,7 @@ impl Suppression {
     }
 
     fn matches(&self, entry: &Entry, kernel: Option<&str>) -> bool {
-        let (finding, sites) = (&entry.finding, &entry.finding.sites);
+        let (finding, sites) = (&entry.finding, Vec::from_iter(entry.finding.own_sites()));
         let has_file = |file| {
             sites
                 .iter()

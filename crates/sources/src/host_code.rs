@@ -42,6 +42,11 @@ impl Symbols {
         if let Some(frame) = stack.iter().find(|frame| !frame.library).filter(|_| site.line == 0) {
             (site.file, site.line) = (frame.file.clone(), frame.line);
         }
+        // Without a line, the file that holds the call is the best clue.
+        if let Some(frame) = stack.first().filter(|_| site.context && site.line == 0) {
+            let file = frame.file.rsplit('/').next().unwrap_or_default();
+            site.label = format!("{}, in {file}, which has no line numbers", site.label);
+        }
         site.stack = stack;
     }
 }

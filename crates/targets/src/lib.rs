@@ -163,6 +163,9 @@ impl Target {
                 command.args([RUN_CAPTURE, "--"]).args([library, folder]).args(request);
             }
         }
+        if !matches!(self, Target::Program { .. }) {
+            command.env(clscope_report::OWN_HOST, "1");
+        }
         Ok(command)
     }
 }

@@ -74,6 +74,7 @@ fn run(source: &str, [global, local]: [u64; 2], link: Channels) -> Finished {
         sub_group_size: 32,
         uniform_writes: false,
         lockstep: false,
+        host_sees_all: true,
         unoptimised: false,
         eager: false,
         lanes: None,
@@ -101,6 +102,7 @@ fn run(source: &str, [global, local]: [u64; 2], link: Channels) -> Finished {
         },
         arguments: &[Argument::Pointer(region, 0)],
         addresses: &NoSharedMemory,
+        host_sites: None,
         wants_footprints: false,
     };
     let findings = device.run(&program, 0, &launch).unwrap().findings;

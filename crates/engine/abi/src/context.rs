@@ -84,6 +84,9 @@ pub struct Context {
     pub offered_repeat: u64,
     /// The keys of the bugs whose repeats generated code counts inline, each with its count.
     pub repeats: [[u64; 2]; REPEAT_SLOTS],
+    /// For each slot that counts undefined stores, their taint in every byte, or 0 if they count as
+    /// defined.
+    pub repeat_taints: [u64; REPEAT_SLOTS],
     /// Not 0 once a bad read has given a made-up value to any work-item of the group.
     pub is_poisoned: u64,
     /// The address of a table with a row for each repeat slot and a byte for each work-item.
@@ -134,6 +137,8 @@ pub struct Descriptor {
     pub base: u64,
     /// The address of the definedness shadow, or 0.
     pub bits: u64,
+    /// For global memory, the distance from a byte's definedness to its taint.
+    pub to_taints: u64,
     /// All ones if `base` and `bits` are offsets in the work-item's frame, and 0 if they are
     /// addresses.
     pub in_frame: u64,

@@ -1,20 +1,32 @@
-//! The *origin* of a value names the object that its undefined bits came from. An origin is an
-//! `I32`, which is 0 if the value is wholly defined.
+//! The *origin* of a value says where its undefined bits came from: an object that was never set, or
+//! a [`Taint`] that they were loaded with. An origin is an `I32`, which is 0 if the value is wholly
+//! defined.
 
-use clscope_base::ObjectId;
+use clscope_base::{ObjectId, Taint};
 
 /// Flag: the undefined bits have only been moved, and nothing has been computed from them.
 pub const MOVED: u32 = 1 << 31;
 /// Flag: no filter hides findings about this object. An operation on two undefined values keeps the
 /// higher origin, so a suppressed object never masks one that is shown.
-const SHOWN: u32 = 1 << 30;
+pub const SHOWN: u32 = 1 << 30;
+/// Objects are numbered above the taints, so that a reported bug never masks a new one.
+const FIRST_OBJECT: u32 = 1 << u8::BITS;
 /// The origin of an undefined value that the compiler made and that belongs to no known variable.
-pub const NAMELESS: u32 = 1;
+pub const NAMELESS: u32 = FIRST_OBJECT;
 
 pub fn of(object: ObjectId, is_shown: bool) -> u32 {
-    MOVED | if is_shown { SHOWN } else { 0 } | (object.as_u32() + 1)
+    MOVED | if is_shown { SHOWN } else { 0 } | (object.as_u32() + FIRST_OBJECT)
 }
 
+pub fn of_taint(taint: Taint) -> u32 {
+    SHOWN | u32::from(taint.get())
+}
+
+/// The null object, if the origin is a taint.
 pub fn object(origin: u32) -> ObjectId {
-    ObjectId::from_u32((origin & !(MOVED | SHOWN)).saturating_sub(1))
+    ObjectId::from_u32((origin & !(MOVED | SHOWN)).saturating_sub(FIRST_OBJECT))
+}
+
+pub fn taint(origin: u32) -> Option<Taint> {
+    Taint::new(u8::try_from(origin & !SHOWN).ok()?)
 }

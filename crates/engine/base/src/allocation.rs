@@ -1,11 +1,17 @@
 //! One piece of global memory: a buffer, an image, or an SVM or USM allocation.
 
+use std::num::NonZeroU8;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
 use crate::block::Block;
+
+/// Marks an undefined byte that a kernel has stored, with the number of the finding about that store.
+pub type Taint = NonZeroU8;
 
 pub struct Allocation {
     address: u64,
@@ -16,11 +22,14 @@ pub struct Allocation {
     host_visible: bool,
     /// The definedness shadow, which is dropped once every byte is defined.
     shadow: Mutex<Option<Shadow>>,
+    /// Some byte has had a taint. Until then, the taints are all 0 and their pages take no room.
+    is_tainted: AtomicBool,
 }
 
 struct Shadow {
     /// A bit for each bit of the allocation. Set means defined, so that the shadow pages of
-    /// unwritten memory take no room.
+    /// unwritten memory take no room. After the bits comes a [`Taint`], or 0, for each byte. Only
+    /// those of undefined bytes count.
     bits: Arc<Block>,
     /// Every byte before this offset is defined.
     defined_up_to: u64,
@@ -28,38 +37,41 @@ struct Shadow {
 
 impl Shadow {
     fn new(bytes: u64) -> Option<Shadow> {
-        Some(Shadow { bits: Arc::new(Block::new(bytes)?), defined_up_to: 0 })
+        let bits = Arc::new(Block::new(to_taints(bytes).checked_add(bytes)?)?);
+        Some(Shadow { bits, defined_up_to: 0 })
     }
+}
+
+fn to_taints(bytes: u64) -> u64 {
+    bytes.next_multiple_of(Block::ALIGN)
 }
 
 impl Allocation {
     /// Allocates undefined memory, aligned for every OpenCL type. None if the system has too
     /// little.
     pub fn new(bytes: u64) -> Option<Arc<Allocation>> {
-        Self::owned(bytes, Some(Shadow::new(bytes)?))
+        Some(Self::owned(Block::new(bytes)?, Some(Shadow::new(bytes)?)))
     }
 
     /// Memory that the host can write directly at any time, which counts as defined.
     pub fn host_visible(bytes: u64) -> Option<Arc<Allocation>> {
-        Self::owned(bytes, None)
+        Some(Self::owned(Block::new(bytes)?, None))
     }
 
     /// Memory for unchecked kernels, which native tools see as a block of the C heap.
     pub fn plain(bytes: u64) -> Option<Arc<Allocation>> {
-        let (storage, shadow) = (Block::plain(bytes)?, Mutex::new(None));
-        let (address, storage) = (storage.address(), Some(storage));
-        Some(Arc::new(Allocation { address, bytes, storage, host_visible: true, shadow }))
+        Some(Self::owned(Block::plain(bytes)?, None))
     }
 
-    fn owned(bytes: u64, shadow: Option<Shadow>) -> Option<Arc<Allocation>> {
-        let storage = Block::new(bytes)?;
-        Some(Arc::new(Allocation {
+    fn owned(storage: Block, shadow: Option<Shadow>) -> Arc<Allocation> {
+        Arc::new(Allocation {
             address: storage.address(),
-            bytes,
+            bytes: storage.bytes(),
             storage: Some(storage),
             host_visible: shadow.is_none(),
             shadow: Mutex::new(shadow),
-        }))
+            is_tainted: AtomicBool::new(false),
+        })
     }
 
     /// Memory of the host program, which counts as defined.
@@ -68,8 +80,8 @@ impl Allocation {
     /// The range must be valid during each launch that is given this allocation.
     #[allow(unsafe_code)]
     pub unsafe fn borrowed(address: u64, bytes: u64) -> Arc<Allocation> {
-        let shadow = Mutex::new(None);
-        Arc::new(Allocation { address, bytes, storage: None, host_visible: true, shadow })
+        let (storage, shadow, is_tainted) = Default::default();
+        Arc::new(Allocation { address, bytes, storage, host_visible: true, shadow, is_tainted })
     }
 
     pub fn address(&self) -> u64 {
@@ -97,6 +109,40 @@ impl Allocation {
         let Some(source) = from.definedness() else { return self.define(offset..offset + bytes) };
         if let Some(bits) = self.definedness_to_clear(offset) {
             bits.copy_from(offset, &source, from_offset, bytes);
+            if self.is_tainted.fetch_or(from.is_tainted(), Relaxed) || from.is_tainted() {
+                let (to, from) = (self.to_taints() + offset, from.to_taints() + from_offset);
+                bits.copy_from(to, &source, from, bytes);
+            }
+        }
+    }
+
+    pub fn is_host_visible(&self) -> bool {
+        self.host_visible
+    }
+
+    /// The distance in the shadow from a byte's definedness to its taint.
+    pub fn to_taints(&self) -> u64 {
+        to_taints(self.bytes)
+    }
+
+    pub fn is_tainted(&self) -> bool {
+        self.is_tainted.load(Relaxed)
+    }
+
+    /// Call this before giving a byte a taint.
+    pub fn note_taint(&self) {
+        self.is_tainted.store(true, Relaxed);
+    }
+
+    /// Adds the taints of a range's bytes that are not in the list yet, each with its first offset.
+    pub fn find_taints(&self, range: Range<u64>, found: &mut Vec<(Taint, u64)>) {
+        let Some(shadow) = self.is_tainted().then(|| self.definedness()).flatten() else { return };
+        let distance = self.to_taints();
+        for at in shadow.others_than(0, range.start + distance..range.end + distance) {
+            let (taint, offset) = (Taint::new(shadow.read(at, 1) as u8), at - distance);
+            let is_new = |taint: &Taint| found.iter().all(|(known, _)| known != taint);
+            let taint = taint.filter(is_new).filter(|_| shadow.read(offset, 1) != 0xff);
+            found.extend(taint.map(|taint| (taint, offset)));
         }
     }
 

@@ -145,6 +145,9 @@ impl Block {
         // SAFETY: as in `fill`.
         let rest =
             unsafe { std::slice::from_raw_parts(self.pointer(start, bytes), bytes as usize) };
+        if rest.first() != Some(&value) {
+            return start;
+        }
         let whole = rest.chunks(STEP).take_while(|chunk| **chunk == [value; STEP]).count() * STEP;
         start + (whole + rest[whole..].iter().take_while(|&&byte| byte == value).count()) as u64
     }

@@ -14,6 +14,8 @@ pub struct Launch<'a> {
     /// One argument for each of the kernel's parameters, matching the parameter's kind and size.
     pub arguments: &'a [Argument],
     pub addresses: &'a dyn AddressSpace,
+    /// Where the host enqueued the launch.
+    pub host_sites: Option<&'a dyn HostSites>,
     /// Whether to record which bytes the launch accesses, which slows the launch.
     pub wants_footprints: bool,
 }
@@ -47,8 +49,8 @@ pub struct Region {
     pub host_sites: Option<Arc<dyn HostSites>>,
 }
 
-/// The places in the host program that allocated and freed a region. They are looked up only when a
-/// finding is reported.
+/// Places in the host program, such as those that allocated and freed a region. They are looked up
+/// only when a finding is reported.
 pub trait HostSites: Send + Sync {
     fn sites(&self) -> Vec<Site>;
 }

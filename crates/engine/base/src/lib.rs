@@ -15,7 +15,7 @@ pub mod raw;
 mod settings;
 mod x86_64;
 
-pub use allocation::Allocation;
+pub use allocation::{Allocation, Taint};
 pub use binding::Binding;
 pub use block::Block;
 pub use error::{Error, without_panic};

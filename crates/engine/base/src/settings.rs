@@ -12,6 +12,8 @@ pub struct Settings {
     pub uniform_writes: bool,
     /// Whether to excuse the races that lock step orders.
     pub lockstep: bool,
+    /// Whether an undefined value reaches the host as soon as it is stored in any buffer.
+    pub host_sees_all: bool,
     /// Disables every fast path and static proof, so that tests can compare verdicts with and
     /// without them.
     pub unoptimised: bool,

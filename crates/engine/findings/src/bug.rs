@@ -1,6 +1,6 @@
 //! The trait that every bug implements, and the helpers that word its report.
 
-use clscope_base::{ObjectId, WorkItem};
+use clscope_base::{ObjectId, Taint, WorkItem};
 use clscope_ir::Loc;
 use clscope_race::AccessKind;
 use clscope_report::{Finding, Kind, Severity, Site};
@@ -17,6 +17,11 @@ pub trait Bug: Send + 'static {
 
     fn grouping(&self) -> Grouping {
         Grouping::Line
+    }
+
+    /// The taint that the bug's stores leave in memory.
+    fn taint(&self) -> Option<Taint> {
+        None
     }
 
     /// Words the finding. This is called once for each finding, and never on a hot path.
@@ -41,6 +46,8 @@ pub enum Grouping {
     Object,
     /// Every occurrence in the launch.
     Launch,
+    /// The occurrences have no finding of their own. An error turns this taint's warning into one.
+    Taint(Taint),
 }
 
 /// Why two accesses race. Where a pair of lines races for several causes, the finding tells the first

@@ -11,8 +11,9 @@ mod footprint;
 mod log;
 mod merge;
 mod names;
+pub mod taints;
 
 pub use bug::{AttemptedAccess, Bug};
 pub use footprint::{AccessedRange, Footprint};
-pub use log::{Log, RepeatCounts};
+pub use log::{Log, RepeatCounts, Verdict};
 pub use names::{Names, ObjectInfo};

@@ -1,15 +1,16 @@
 //! Counts a launch's bugs. One bug is one finding, however many work-items hit it.
 
 use clscope_analysis::Point;
-use clscope_base::{ObjectId, WorkItem};
+use clscope_base::{HostSites, ObjectId, Taint, WorkItem};
 use clscope_ir::{Loc, Value};
 use clscope_report::{Finding, Kind, Severity};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::bug::{Bug, Grouping};
+use crate::bug::{Bug, Grouping, Occurrence};
 use crate::merge::merge;
 use crate::names::{Names, ObjectInfo};
+use crate::taints;
 
 /// The first occurrence of a bug at one program point on one thread, with the number of
 /// occurrences.
@@ -32,6 +33,9 @@ pub struct Log {
     /// Objects that have undefined bytes which no such finding accounts for.
     unexplained: Mutex<FxHashSet<ObjectId>>,
 }
+
+/// A launch's findings, each with the taints that it stands for.
+pub struct Verdict(Vec<(Finding, Vec<Taint>)>);
 
 /// One thread's counts of repeated bugs, kept apart from the log so that a repeat takes no lock.
 #[derive(Default)]
@@ -105,12 +109,12 @@ impl Log {
     }
 
     /// The findings that no other explains.
-    pub fn findings(
+    pub fn verdict(
         &self,
         names: Names,
-        launch: u64,
+        (launch, host_sites): (u64, Option<&dyn HostSites>),
         info: impl Fn(ObjectId) -> ObjectInfo,
-    ) -> Vec<Finding> {
+    ) -> Verdict {
         let (log_entries, explained) = (self.log_entries.lock(), self.explained.lock());
         let (unexplained, mut slices) = (self.unexplained.lock(), FxHashMap::default());
         let mut is_explained = |it: &LogEntry| {
@@ -125,6 +129,48 @@ impl Log {
                 slice.is_some_and(|slice| slice.reaches(&names.kernel.function, it.point))
             }
         };
-        merge(log_entries.iter().filter(|it| !is_explained(it)).collect(), names, launch, &info)
+        let entries = log_entries.iter().filter(|it| !is_explained(it)).collect();
+        let mut verdict = Verdict(merge(entries, names, launch, &info));
+        let host_sites = host_sites.filter(|_| !verdict.0.is_empty()).map(HostSites::sites);
+        for (finding, _) in &mut verdict.0 {
+            finding.sites.extend(host_sites.iter().flatten().cloned());
+        }
+        let errors = log_entries.iter().filter(|it| it.bug.severity() == Severity::Error);
+        let uses = errors.filter_map(|it| match it.bug.grouping() {
+            Grouping::Taint(taint) => Some((taint, it)),
+            _ => None,
+        });
+        let mut uses: Vec<_> = uses.collect();
+        uses.sort_by_key(|(_, entry)| entry.who.group);
+        for (taint, &LogEntry { ref bug, object, loc, ref callers, who, .. }) in uses {
+            let (object, others) = (&info(object), &info);
+            let used = Occurrence { names, object, others, loc, callers, who };
+            verdict.escalate(taint, used.finding(&**bug, launch));
+        }
+        verdict
+    }
+}
+
+impl Verdict {
+    /// Turns a taint's warning, of this launch or an earlier one, into an error about this use.
+    fn escalate(&mut self, taint: Taint, mut used: Finding) {
+        if !self.0.iter().any(|(_, taints)| taints.contains(&taint)) {
+            self.0.extend(taints::warning(taint).map(|warning| (warning, vec![taint])));
+        }
+        let own = self.0.iter_mut().find(|(_, taints)| taints.contains(&taint));
+        if let Some((finding, _)) = own.filter(|(it, _)| it.severity == Severity::Warning) {
+            *finding = taints::escalate(finding.clone(), &used.message, used.sites.swap_remove(0));
+        }
+    }
+
+    /// Lets later commands see what became of the taints. Call this once the launch has ended.
+    pub fn record_taints(&self) {
+        for (finding, own) in &self.0 {
+            own.iter().for_each(|&taint| taints::record(taint, finding));
+        }
+    }
+
+    pub fn findings(self) -> impl Iterator<Item = Finding> {
+        self.0.into_iter().map(|(finding, _)| finding)
     }
 }

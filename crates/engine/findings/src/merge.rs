@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_base::ObjectId;
+use clscope_base::{ObjectId, Taint};
 use clscope_ir::Loc;
 use clscope_ir::debug::FileId;
 use clscope_report::{Finding, Kind, Severity, Site};
@@ -39,18 +39,19 @@ enum Listed {
 struct Merger<'a> {
     names: Names<'a>,
     /// Each finding, after the group and the log index of the entry that worded it.
-    findings: BTreeMap<Key, ((u32, usize), Finding)>,
+    findings: BTreeMap<Key, ((u32, usize), Finding, Vec<Taint>)>,
     /// The lines at which an object has a race error that lock step does not order.
     racing: FxHashSet<(ObjectId, Line)>,
 }
 
-/// The findings come in the order of their groups, and within a group as they happened.
+/// The findings come in the order of their groups, and within a group as they happened. Each has the
+/// taints of its stores.
 pub(crate) fn merge(
     entries: Vec<&LogEntry>,
     names: Names,
     launch: u64,
     info: &dyn Fn(ObjectId) -> ObjectInfo,
-) -> Vec<Finding> {
+) -> Vec<(Finding, Vec<Taint>)> {
     let mut merger = Merger { names, findings: BTreeMap::new(), racing: FxHashSet::default() };
     let mut entries: Vec<_> = entries.into_iter().enumerate().collect();
     entries.sort_by_key(|(_, entry)| precedence(entry));
@@ -59,8 +60,9 @@ pub(crate) fn merge(
         let Some((key, listed)) = merger.key_of(entry, &own) else { continue };
         let occurrence = Occurrence { names, object: &own, others: info, loc, callers, who };
         let worded = || occurrence.finding(&**bug, launch);
-        let (_, finding) =
-            merger.findings.entry(key).or_insert_with(|| ((who.group, index), worded()));
+        let first = || ((who.group, index), worded(), Vec::new());
+        let (_, finding, taints) = merger.findings.entry(key).or_insert_with(first);
+        taints.extend(bug.taint());
         finding.count += entry.count;
         match listed {
             Listed::Nothing => {}
@@ -76,8 +78,8 @@ pub(crate) fn merge(
         }
     }
     let mut findings: Vec<_> = merger.findings.into_values().collect();
-    findings.sort_by_key(|(first, _)| *first);
-    findings.into_iter().map(|(_, finding)| finding).collect()
+    findings.sort_by_key(|(first, ..)| *first);
+    findings.into_iter().map(|(_, finding, taints)| (finding, taints)).collect()
 }
 
 /// Of the entries that make one finding, the least supplies the wording.
@@ -87,9 +89,9 @@ fn precedence(entry: &LogEntry) -> impl Ord + use<> {
             let is_shared = matches!(cause, Cause::Barrier(_) | Cause::Lockstep);
             Some((is_shared, is_equal_store, entry.bug.severity() == Severity::Warning, cause))
         }
-        Grouping::Line | Grouping::Object | Grouping::Launch => None,
+        Grouping::Line | Grouping::Object | Grouping::Launch | Grouping::Taint(_) => None,
     };
-    (race, entry.who.group)
+    (race, entry.bug.taint().is_some(), entry.who.group)
 }
 
 impl Merger<'_> {
@@ -104,9 +106,12 @@ impl Merger<'_> {
         };
         let own = names.line(entry.loc);
         Some(match bug.grouping() {
-            Grouping::Object if names.name(object).is_some() => (key(Vec::new()), Listed::Uses),
+            Grouping::Object if names.name(object).is_some() => {
+                (self.under_error(key(Vec::new())), Listed::Uses)
+            }
             Grouping::Line | Grouping::Object => (key(vec![own]), Listed::Nothing),
             Grouping::Launch => (key(Vec::new()), Listed::Nothing),
+            Grouping::Taint(_) => return None,
             Grouping::Pair { other, is_equal_store, cause } => {
                 let other = names.line(other);
                 return self.key_of_race(
@@ -139,10 +144,13 @@ impl Merger<'_> {
             Cause::Barrier(barrier) => vec![self.names.line(barrier)],
             Cause::Lockstep => Vec::new(),
         };
-        // One change mends both the errors and the warnings of one barrier.
-        let shared = Key { lines, ..pair };
-        let error = Key { severity: Severity::Error, ..shared.clone() };
-        Some((if self.findings.contains_key(&error) { error } else { shared }, Listed::Pairs))
+        Some((self.under_error(Key { lines, ..pair }), Listed::Pairs))
+    }
+
+    /// One change mends both the errors and the warnings of one cause, so they are one finding.
+    fn under_error(&self, key: Key) -> Key {
+        let error = Key { severity: Severity::Error, ..key.clone() };
+        if self.findings.contains_key(&error) { error } else { key }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The fast paths of loads and stores, including their updates of the definedness shadow.
 
-use clscope_abi::{Repeat, Request, field};
+use clscope_abi::{Request, field};
 use clscope_analysis::local_stride;
 use clscope_base::ObjectId;
 use clscope_ir::{Access, BinaryOp, Block, Comparison, Edge, Space, Type, Value};
@@ -8,9 +8,8 @@ use clscope_passes::Root;
 
 use crate::address::{Address, element};
 use crate::instrumenter::Instrumenter;
-use crate::lowered::{Lowered, Shadow};
+use crate::lowered::Lowered;
 use crate::place::{Exits, Intent};
-use crate::results::Merge;
 use crate::shadow_needs::Shadowed;
 use crate::tracked::TrackedAccess;
 
@@ -41,8 +40,9 @@ impl Instrumenter<'_> {
         let address = self.address(old, &pointer);
         let only = self.only_object(old);
         self.with_shadow(old, &pointer, |this, shadow| {
-            let undefined =
-                only.map_or(slow, |id| this.load_undefined(merge, id, address, shadow, slow));
+            let undefined = only.map_or(slow, |id| {
+                this.load_undefined(merge, (id, pointer.descriptor()), [address, shadow], slow)
+            });
             this.guard_bits(shadow, access.bytes(), undefined);
         });
         let lanes: Vec<Value> = offsets.map(|at| address.plus(at).load(&mut self.b, ty)).collect();
@@ -63,49 +63,6 @@ impl Instrumenter<'_> {
         self.only_object(pointer).filter(|&id| self.kernel.objects.all[id].space == Space::Global)
     }
 
-    /// Whether this is pack code that keeps running after it loads an undefined value, so as to
-    /// count the repeated uses of that value.
-    fn packs_load_undefined(&self) -> bool {
-        self.expects(Repeat::UndefinedStore) || self.expects(Repeat::Fault)
-    }
-
-    /// Emits a block that loads a value with its undefined bits, whose origin is then the object
-    /// itself. The block goes to `slow` if private or local memory holds bytes of another origin.
-    fn load_undefined(
-        &mut self,
-        merge: Merge,
-        object: ObjectId,
-        data: Address,
-        shadow: Address,
-        slow: Block,
-    ) -> Block {
-        let is_expected = self.packs_load_undefined();
-        let (resume, start) = (self.b.block, self.block_cold_unless(is_expected));
-        self.b.block = start;
-        if matches!(self.kernel.objects.all[object].space, Space::Private | Space::Local) {
-            let origins =
-                Address(self.context, field!(Context.has_origins)).load(&mut self.b, Type::I64);
-            let own = self.b.compare_with(Comparison::Eq, origins, 0);
-            let next = self.block_cold_unless(is_expected);
-            self.b.branch(own, next, slow);
-            self.b.block = next;
-        }
-        let [none, origin] =
-            [0, self.origin_of(object)].map(|origin| self.b.constant(Type::I32, origin.into()));
-        let mut lanes = Vec::new();
-        for at in (0..u64::from(merge.count)).map(|lane| lane * merge.ty.bytes()) {
-            let value = data.plus(at).load(&mut self.b, merge.ty);
-            let defined = shadow.plus(at).load(&mut self.b, merge.ty.as_integer());
-            let bits = self.b.not(defined);
-            let any = self.b.compare_with(Comparison::Ne, bits, 0);
-            let shadow = Shadow { origin: self.b.select(any, origin, none), bits: Some(bits) };
-            lanes.push(Lowered { shadow, ..self.defined(value) });
-        }
-        self.leave_with(merge, &lanes);
-        self.b.block = resume;
-        start
-    }
-
     pub(crate) fn store(&mut self, inst: Value, access: Access) {
         let args = &self.kernel.function[inst].args;
         let lanes: Vec<Lowered> = args[1..].iter().map(|&lane| self.get(lane)).collect();
@@ -116,17 +73,18 @@ impl Instrumenter<'_> {
         let exits =
             Exits { slow, dropped: Some(&skip), is_tracked: self.may_be_tracked(inst, old) };
         self.guard_place(old, &pointer, access, Intent::WRITE, exits);
-        let undefined = match self.only_buffer(old) {
-            Some(_) => self.repeat_or(
-                slow,
-                Repeat::UndefinedStore,
-                |_| origin,
-                |this| this.b.jump(checked, &[]),
-            ),
-            None => slow,
-        };
         let defined = self.b.compare_with(Comparison::Eq, origin, 0);
-        self.b.branch(defined, checked, undefined);
+        let may_repeat = self.only_buffer(old).is_some()
+            && self.b.known(defined) != Some(1)
+            && self.has_rare_paths();
+        let taint = may_repeat.then(|| self.b.function.add_param(checked, Type::I64));
+        if may_repeat {
+            let undefined = self.repeat_undefined_store((&lanes, origin), checked, slow);
+            let args = vec![self.word(0)];
+            self.b.branch(defined, Edge { block: checked, args }, undefined);
+        } else {
+            self.b.branch(defined, checked, slow);
+        }
         self.b.block = checked;
         if self.cluster(inst, old).is_replicated {
             // The first lanes of the first two sub-groups stand for all.
@@ -138,6 +96,7 @@ impl Instrumenter<'_> {
         let tracked = self.track_access(inst, old, &pointer, access, slow);
         let values: Vec<Value> = lanes.iter().map(|lane| self.stored_form(lane)).collect();
         self.write(inst, &pointer, &values, tracked, slow);
+        taint.into_iter().for_each(|taint| self.taint_stored((old, &pointer), &lanes, taint));
         self.b.jump(done, &[]);
 
         self.b.block = slow;

@@ -36,6 +36,7 @@ mod shadow_needs;
 mod shared_cells;
 mod tables;
 mod tracked;
+mod undefined_accesses;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

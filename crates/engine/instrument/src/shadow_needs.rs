@@ -76,7 +76,7 @@ impl ShadowNeeds {
                         || inherits && sources.iter().any(|&source| needs.confined[source]);
                     changed |= (level, confined) != (needs.levels[value], needs.confined[value]);
                     (needs.levels[value], needs.confined[value]) = (level, confined);
-                    changed |= needs.follow_copies(kernel, plan, inst);
+                    changed |= needs.follow_stores(kernel, plan, inst);
                 }
             }
         }
@@ -157,20 +157,19 @@ impl ShadowNeeds {
         }
     }
 
-    /// Notes that a copy may bring undefined bits into a buffer that had none, and into that
+    /// Notes that a store may bring undefined bits into a buffer that had none, and into that
     /// buffer's aliases. Returns whether anything changed.
-    fn follow_copies(&mut self, kernel: &Kernel, plan: &Plan, inst: &Inst) -> bool {
-        // Atomics are ignored: one that would store undefined bits is reported, and stores none.
+    fn follow_stores(&mut self, kernel: &Kernel, plan: &Plan, inst: &Inst) -> bool {
         let accesses = inst.accesses();
-        let Some(write) = accesses.iter().find(|it| it.effect == Effect::Write) else {
+        let Some(write) = accesses.iter().find(|it| it.effect.writes()) else {
             return false;
         };
-        let is_moved = |&value: &Value| self.levels[value] == Level::Exact;
+        let may_be_undefined = |&value: &Value| self.levels[value] != Level::Defined;
         let copies_undefined = accesses
             .iter()
             .filter(|it| it.effect == Effect::Read)
             .any(|read| self.shadowed(kernel, inst.args[read.pointer]) != Shadowed::Never);
-        if !copies_undefined && !inst.args[write.stored.clone()].iter().any(is_moved) {
+        if !copies_undefined && !inst.args[write.stored.clone()].iter().any(may_be_undefined) {
             return false;
         }
         let targets = &kernel.pointers.targets[inst.args[write.pointer]];

@@ -46,6 +46,7 @@ pub fn planned(body: &str, are_aliased: bool) -> (Arc<Kernel>, Plan) {
         range: NdRange { dimensions: 1, offset: [0; 3], global: [4096, 1, 1], local: [64, 1, 1] },
         arguments: &[a, b, Argument::Local(256)],
         addresses: &NoSharedMemory,
+        host_sites: None,
         wants_footprints: false,
     };
     let settings = Settings {

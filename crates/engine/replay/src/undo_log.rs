@@ -42,6 +42,7 @@ struct Original {
     region: Region,
     data: Block,
     shadow: Option<Block>,
+    taints: Option<Block>,
     /// Part of the region has been undefined at some time during this launch.
     needs_shadow: bool,
 }
@@ -50,6 +51,7 @@ struct Entry {
     offset: u64,
     data: [u8; 8],
     shadow: [u8; 8],
+    taints: [u8; 8],
     copy: u32,
     bytes: u8,
 }
@@ -84,12 +86,16 @@ impl Original {
             let all = unsafe { bytes_at(address, region.bytes) };
             Block::new(region.bytes).inspect(|block| block.write_all(0, all))
         };
-        let shadow = match region.allocation.definedness() {
-            Some(bits) => Some(copy(bits.address() + region.offset)?),
-            None => None,
-        };
+        let (allocation, mut shadow, mut taints) = (&region.allocation, None, None);
+        if let Some(bits) = allocation.definedness() {
+            let start = bits.address() + region.offset;
+            shadow = Some(copy(start)?);
+            if allocation.is_tainted() {
+                taints = Some(copy(start + allocation.to_taints())?);
+            }
+        }
         let (data, needs_shadow) = (copy(region.address())?, shadow.is_some());
-        Some(Original { region: region.clone(), data, shadow, needs_shadow })
+        Some(Original { region: region.clone(), data, shadow, taints, needs_shadow })
     }
 
     fn live_shadow(&self) -> Option<Arc<Block>> {
@@ -103,10 +109,15 @@ impl Original {
         let Region { offset, bytes, .. } = self.region;
         // SAFETY: the region is live throughout the launch, and the copy is as long.
         unsafe { overwrite(self.region.address(), bytes_at(self.data.address(), bytes)) };
-        match (self.live_shadow(), &self.shadow) {
-            (Some(live), Some(saved)) => live.copy_from(offset, saved, 0, bytes),
-            (Some(live), None) => live.fill(offset, bytes, u8::MAX),
-            (None, _) => {}
+        let Some(live) = self.live_shadow() else { return };
+        match &self.shadow {
+            Some(saved) => live.copy_from(offset, saved, 0, bytes),
+            None => live.fill(offset, bytes, u8::MAX),
+        }
+        let taints = offset + self.region.allocation.to_taints();
+        match &self.taints {
+            Some(saved) => live.copy_from(taints, saved, 0, bytes),
+            None => live.clear(taints, bytes),
         }
     }
 }
@@ -167,10 +178,11 @@ impl UndoLog {
                 }
                 word
             };
+            let taints = read(if shadow == 0 { 0 } else { shadow + region.allocation.to_taints() });
             let (data, shadow) = (read(region.address()), read(shadow));
             self.copies[copy].needs_shadow |= shadow != [u8::MAX; 8];
             let (copy, bytes) = (copy as u32, bytes as u8);
-            self.entries.push(Entry { offset: at, data, shadow, copy, bytes });
+            self.entries.push(Entry { offset: at, data, shadow, taints, copy, bytes });
         }
     }
 
@@ -201,12 +213,17 @@ impl UndoLog {
             return 0;
         };
         let shadows: Vec<_> = self.copies.iter().map(Original::live_shadow).collect();
-        for Entry { offset, data, shadow, copy, bytes } in self.entries.drain(kept..).rev() {
+        for Entry { offset, data, shadow, taints, copy, bytes } in self.entries.drain(kept..).rev()
+        {
             let region = &self.copies[copy as usize].region;
             // SAFETY: `log` found the range inside the region.
             unsafe { overwrite(region.address() + offset, &data[..bytes.into()]) };
             if let Some(live) = &shadows[copy as usize] {
-                live.write_all(region.offset + offset, &shadow[..bytes.into()]);
+                let at = region.offset + offset;
+                live.write_all(at, &shadow[..bytes.into()]);
+                if region.allocation.is_tainted() {
+                    live.write_all(at + region.allocation.to_taints(), &taints[..bytes.into()]);
+                }
             }
         }
         reached

@@ -31,6 +31,7 @@ pub fn settings() -> Settings {
         sub_group_size: 8,
         uniform_writes: false,
         lockstep: false,
+        host_sees_all: true,
         unoptimised: false,
         eager: false,
         lanes: None,
@@ -43,7 +44,13 @@ pub fn settings() -> Settings {
 pub fn launch(global: u64, local: u64, arguments: &[Argument]) -> Launch<'_> {
     let range =
         NdRange { dimensions: 1, offset: [0; 3], global: [global, 1, 1], local: [local, 1, 1] };
-    Launch { range, arguments, addresses: &NoSharedMemory, wants_footprints: false }
+    Launch {
+        range,
+        arguments,
+        addresses: &NoSharedMemory,
+        host_sites: None,
+        wants_footprints: false,
+    }
 }
 
 /// A wholly defined buffer of these `int`s.

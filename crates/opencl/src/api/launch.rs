@@ -9,7 +9,7 @@ use super::context::check_same;
 use super::enqueue::{Enqueue, Events, NewEvent};
 use super::prelude::*;
 use crate::core::kernel::{Kernel, Value};
-use crate::core::launch::Launch;
+use crate::core::launch::{Caller, Launch};
 use crate::core::misuse::handles;
 use crate::core::schedule::Work;
 
@@ -160,7 +160,8 @@ fn work(kernel: &Kernel, range: NdRange) -> Result<Work> {
         return Ok(Work::Nothing);
     }
     let (executable, indirect) = (kernel.executable.clone(), kernel.indirect.load(Relaxed));
-    Ok(Launch { executable, kernel: kernel.index, range, arguments, indirect }.into_work())
+    let caller = Caller::here();
+    Ok(Launch { executable, kernel: kernel.index, range, arguments, indirect, caller }.into_work())
 }
 
 fn arguments(kernel: &Kernel) -> Result<Vec<Value<Arc<Memory>>>> {

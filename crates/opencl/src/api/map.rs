@@ -39,7 +39,8 @@ impl Enqueue {
             }
         }
         let (pointer, touches) = (place.address, place.touches(extent, writes));
-        let mapping = Arc::new(Mapping { pointer, touches, stack: Stack::here() });
+        let is_read = flags & CL_MAP_READ != 0;
+        let mapping = Arc::new(Mapping { pointer, touches, is_read, stack: Stack::here() });
         self.transfer(command_type, Action::Map(place, mapping.clone()))?;
         maps.lock().push(mapping);
         Ok(Address(pointer))

@@ -58,6 +58,7 @@ pub fn engine() -> &'static clscope_engine::Device {
             sub_group_size: LIMITS.sub_group_size,
             uniform_writes: settings.uniform_writes,
             lockstep: settings.lockstep,
+            host_sees_all: host::is_clscope(),
             unoptimised: settings.unoptimised,
             eager: settings.eager,
             lanes: settings.lanes,

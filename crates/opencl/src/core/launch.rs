@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use clscope_engine::{Allocation, Argument, Error, NdRange};
-use clscope_report::client;
+use clscope_engine::{Allocation, Argument, Error, HostSites, NdRange};
+use clscope_report::{Site, client};
 
 use super::device::engine;
+use super::host::{self, Stack};
 use super::kernel::Value;
 use super::memory::Memory;
 use super::program::Executable;
@@ -22,6 +23,25 @@ pub struct Launch {
     pub arguments: Vec<Value<Arc<Memory>>>,
     /// The kernel may reach shared memory that is not among its arguments.
     pub indirect: bool,
+    pub caller: Caller,
+}
+
+/// Where the user's program enqueued a launch.
+#[derive(Clone)]
+pub struct Caller(Option<Arc<Stack>>);
+
+impl Caller {
+    pub fn here() -> Caller {
+        Caller((!host::is_clscope() && !native::is_on()).then(|| Arc::new(Stack::here())))
+    }
+}
+
+impl HostSites for Caller {
+    fn sites(&self) -> Vec<Site> {
+        let site =
+            |stack: &Arc<Stack>| Site { context: true, ..stack.site("launched by the host") };
+        self.0.iter().map(site).collect()
+    }
 }
 
 impl Launch {
@@ -40,12 +60,13 @@ impl Launch {
     }
 
     fn for_engine<'a>(
-        &self,
+        &'a self,
         arguments: &'a [Argument],
         wants_footprints: bool,
     ) -> clscope_engine::Launch<'a> {
         let (range, addresses) = (self.range, &shared::Addresses);
-        clscope_engine::Launch { range, arguments, addresses, wants_footprints }
+        let host_sites = Some(&self.caller as _);
+        clscope_engine::Launch { range, arguments, addresses, host_sites, wants_footprints }
     }
 
     fn display_name(&self) -> &str {
@@ -111,7 +132,11 @@ impl Operation for Launch {
         outcome.profile.into_iter().map(clscope_report::Event::Profile).for_each(client::send);
         client::launch_ended(outcome.findings);
         let traces = outcome.footprints.into_iter().map(Box::new);
-        let traces = traces.map(|footprint| Trace::Kernel { kernel: kernel.into(), footprint });
+        let traces = traces.map(|footprint| Trace::Kernel {
+            kernel: kernel.into(),
+            caller: self.caller.clone(),
+            footprint,
+        });
         let touches_mapped =
             |trace: &Trace| mapped.iter().any(|storage| storage.report_if_mapped(trace));
         let traces = traces.filter(|trace| !touches_mapped(trace) && traced).collect();

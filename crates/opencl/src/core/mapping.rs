@@ -14,6 +14,8 @@ pub struct Mapping {
     pub pointer: u64,
     /// The mapped byte ranges of the allocation, in order, each with whether the host may write it.
     pub touches: Vec<AccessedRange>,
+    /// The host has asked to read the bytes.
+    pub is_read: bool,
     pub stack: Stack,
 }
 

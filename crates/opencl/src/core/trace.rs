@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use clscope_engine::{AccessedRange, Allocation, Footprint};
+use clscope_engine::{AccessedRange, Allocation, Footprint, HostSites};
 use clscope_report::Site;
 
 use super::host::Stack;
+use super::launch::Caller;
 use super::misuse::wording::participle;
 
 pub enum Trace {
-    Kernel { kernel: String, footprint: Box<Footprint> },
+    Kernel { kernel: String, caller: Caller, footprint: Box<Footprint> },
     Host { origin: Origin, allocation: Arc<Allocation>, touches: Vec<AccessedRange> },
 }
 
@@ -62,6 +63,10 @@ impl Trace {
             Trace::Kernel { footprint, .. } => format!("`{}`", footprint.element(offset)),
             Trace::Host { origin, .. } => format!("byte {offset} of {}", origin.noun),
         }
+    }
+
+    pub fn launch_sites(&self) -> Vec<Site> {
+        if let Trace::Kernel { caller, .. } = self { caller.sites() } else { Vec::new() }
     }
 
     pub fn site(&self, touch: &AccessedRange, offset: u64) -> Site {

@@ -3,12 +3,13 @@
 
 use std::sync::Arc;
 
-use clscope_engine::{AccessedRange, Allocation};
+use clscope_engine::{AccessedRange, Allocation, taints};
 
 use super::host::Stack;
 use super::mapping::Mapping;
 use super::memory::Memory;
 use super::misuse::allocations;
+use super::misuse::wording::report;
 use super::schedule::{Done, Failure, Operation, Resource};
 use super::shared;
 use super::storage::{Storage, StorageKind};
@@ -61,6 +62,14 @@ impl Place {
         Place { address, pitches, storage, owner: None }
     }
 
+    fn is_host_visible(&self) -> bool {
+        self.storage.as_ref().is_none_or(|storage| storage.allocation.is_host_visible())
+    }
+
+    fn is_tainted(&self) -> bool {
+        self.storage.as_ref().is_some_and(|storage| storage.allocation.is_tainted())
+    }
+
     /// The address of each row.
     pub fn rows(&self, extent: Extent) -> impl Iterator<Item = u64> + use<> {
         let (address, [row, slice]) = (self.address, self.pitches);
@@ -105,11 +114,32 @@ impl Transfer {
         read.map(|place| (place, false)).into_iter().chain(written.map(|place| (place, true)))
     }
 
-    /// Whether the transfer could cause a finding, because its memory is mapped or could be freed
-    /// before it runs.
-    pub fn may_be_misuse(&self) -> bool {
+    /// Whether the transfer could be part of a finding: its memory is mapped or could be freed before
+    /// it runs, or it could bring undefined values to the host.
+    pub fn may_be_reported(&self) -> bool {
         let mut used = self.places().filter_map(|(place, _)| place.storage.as_deref());
         used.any(|used| used.kind == StorageKind::Shared || !used.mappings.is_empty())
+            || matches!(&self.action, Action::Copy { to, .. } if to.is_host_visible())
+    }
+
+    /// Reports the tainted bytes that the transfer lets the host read.
+    fn check_taints(&self) {
+        let (from, touches, stack) = match &self.action {
+            Action::Copy { from, to, extent } if to.is_host_visible() && from.is_tainted() => {
+                (from, &from.touches(*extent, false), &self.stack)
+            }
+            Action::Map(from, mapping) if mapping.is_read => {
+                (from, &mapping.touches, &mapping.stack)
+            }
+            _ => return,
+        };
+        let (Some(storage), mut found) = (&from.storage, Vec::new()) else { return };
+        touches.iter().for_each(|it| storage.allocation.find_taints(it.bytes.clone(), &mut found));
+        for (taint, offset) in found {
+            let offset = offset - from.owner.as_ref().map_or(0, |memory| memory.offset);
+            let site = stack.site(format!("`{}` reads it at byte {offset}", self.function));
+            taints::reaches_host(taint, site).into_iter().for_each(report);
+        }
     }
 
     /// Carries out the transfer. Returns the bytes that it touched, if `traced` asks for them.
@@ -117,6 +147,7 @@ impl Transfer {
         if self.uses_freed_memory() {
             return Vec::new();
         }
+        self.check_taints();
         match &self.action {
             Action::Copy { from, to, extent } => copy(from, to, *extent),
             Action::Fill { to, extent, pattern } => fill(to, *extent, pattern),

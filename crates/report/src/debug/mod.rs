@@ -303,7 +303,8 @@ pub fn tuple(ids: &[u64]) -> String {
 /// launch.
 pub fn finding_key(finding: &Finding) -> String {
     let has_origin = finding.kind == crate::Kind::Uninitialized && finding.object.is_some();
-    let sites = finding.sites.iter().filter(|site| !has_origin && site.work_item.is_some());
+    let sites =
+        finding.sites.iter().filter(|it| it.work_item.is_some() && (!has_origin || it.context));
     let lines: std::collections::BTreeSet<_> = sites.map(|it| (&it.file, it.line)).collect();
     let kernel = finding.kernel.as_ref().filter(|_| has_origin);
     format!("{} {:?} {kernel:?} {lines:?}", finding.kind, finding.object)

@@ -65,7 +65,8 @@ pub fn unfinished(launch: &Unfinished) -> Group<'_> {
 /// Whether building with `-g` would give these sites lines. It would not for a call from Python.
 fn lacks_debug_information(sites: &[Site]) -> bool {
     let is_in_python = |site: &Site| site.stack.iter().any(|frame| frame.file.contains("python"));
-    !sites.is_empty() && sites.iter().all(|site| site.line == 0 && !is_in_python(site))
+    let is_unknown = |site: &Site| site.context || site.line == 0 && !is_in_python(site);
+    !sites.is_empty() && sites.iter().all(is_unknown)
 }
 
 /// One snippet for each file, the main site's first, and then the sites that have no text.
@@ -128,8 +129,8 @@ fn stacks(sites: &[Site]) -> Vec<String> {
         }
     }
     stacks.dedup_by(|a, b| a.1 == b.1);
-    let is_only = sites.len() == 1;
-    let note = |(site, lines): (&Site, String)| match is_only || site.label.is_empty() {
+    let is_only = |site: &Site| !site.context && sites.iter().filter(|it| !it.context).count() == 1;
+    let note = |(site, lines): (&Site, String)| match is_only(site) || site.label.is_empty() {
         true => format!("call stack:{lines}"),
         false => format!("call stack ({}):{lines}", site.label),
     };

@@ -14,4 +14,5 @@ pub use calls::{AbandonedCopy, BadFormat, StackOverflow, UnknownEvent};
 pub use divergence::{Divergence, Mismatch, Rendezvous};
 pub use faults::{FailedAssertion, Unreachable};
 pub use race::{CrossedBarrier, Race};
-pub use undefined::{Undefined, Use};
+pub(crate) use undefined::ONLY_A_WARNING;
+pub use undefined::{TaintedUse, TaintingStore, Undefined, Use};

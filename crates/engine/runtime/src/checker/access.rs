@@ -1,13 +1,11 @@
 //! Reads and writes one scalar at a located place, with the checks of races and definedness.
 
-use clscope_abi::{Scalar, origin};
-use clscope_base::ObjectId;
-use clscope_findings::bugs::Use;
+use clscope_abi::Scalar;
 use clscope_ir::Space;
 use clscope_race::AccessKind;
 
 use super::Checker;
-use super::place::{Place, Position, mask};
+use super::place::{Place, Position};
 use super::races::ScalarAccess;
 
 impl Checker<'_> {
@@ -27,8 +25,7 @@ impl Checker<'_> {
     ) {
         let defines = scalar.origin == 0;
         if place.space == Space::Global && self.must_not_be_stored(scalar, bytes, copying) {
-            self.report_undefined(here, scalar.origin, Use::Store(place.object));
-            scalar = Scalar::defined(scalar.value);
+            scalar = self.report_undefined_store(here, place, scalar);
         }
         let store = ScalarAccess::plain(bytes, AccessKind::Write);
         let race =
@@ -37,24 +34,6 @@ impl Checker<'_> {
             .into_iter()
             .for_each(|race| self.explain_early_read(here, place, race));
         self.set_definedness(here, place, bytes, scalar);
-    }
-
-    /// Whether storing this scalar in global memory is a bug. Only a plain copy may store undefined
-    /// bits.
-    fn must_not_be_stored(&self, scalar: Scalar, bytes: u64, copying: bool) -> bool {
-        if scalar.origin == 0 || scalar.origin & origin::MOVED == 0 {
-            return scalar.origin != 0;
-        }
-        // An optimiser copies a small struct, with its padding, as one integer.
-        let may_be_struct =
-            self.run.kernel.module.optimised && scalar.bits & mask(bytes) != mask(bytes);
-        let never_set =
-            matches!(self.space_of(origin::object(scalar.origin)), Space::Private | Space::Local);
-        never_set && !copying && !may_be_struct
-    }
-
-    fn space_of(&self, id: ObjectId) -> Space {
-        self.run.kernel.objects.all.get(id).map_or(Space::Global, |object| object.space)
     }
 
     /// Pairs a value that was read from this place with its definedness in the shadow.

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use clscope_abi::{Context, Scalar, origin};
-use clscope_base::{ObjectId, raw};
+use clscope_base::{ObjectId, Taint, raw};
 use clscope_ir::Space;
 use rustc_hash::FxHashMap;
 
@@ -21,6 +21,13 @@ fn shadow_address(memory: &GroupMemory, item: u16, place: Place) -> Option<u64> 
     let (descriptor, _) = memory.object(place.object);
     (descriptor.bits != 0)
         .then(|| memory.absolute(descriptor, descriptor.bits, item) + place.offset)
+}
+
+/// The address of the taints of a place. None unless it is in global memory that has a shadow.
+fn taints_address(memory: &GroupMemory, place: Place) -> Option<u64> {
+    let (descriptor, _) = memory.object(place.object);
+    (descriptor.bits != 0 && descriptor.to_taints != 0)
+        .then(|| descriptor.bits + descriptor.to_taints + place.offset)
 }
 
 fn own_origin(memory: &GroupMemory, place: Place) -> u32 {
@@ -67,7 +74,11 @@ impl Definedness {
         let defined = shadow_address(memory, item, place).map(|at| unsafe { raw::read(at, bytes) });
         let bits = !defined.unwrap_or(u64::MAX) & mask(bytes);
         let undefined = (0..bytes).filter(|byte| bits >> (8 * byte) & 0xff != 0);
-        let moved = |byte| self.origins.get(&(place.address + byte)).copied();
+        let moved = |byte| match taints_address(memory, place) {
+            // SAFETY: the shadow has a taint for each of the object's bytes.
+            Some(at) => Taint::new(unsafe { raw::read(at + byte, 1) } as u8).map(origin::of_taint),
+            None => self.origins.get(&(place.address + byte)).copied(),
+        };
         let origins = undefined.map(|byte| moved(byte).unwrap_or(own_origin(memory, place)));
         // The lowest origin wins: computed bits lack the `MOVED` flag, and matter more than moved
         // ones.
@@ -84,7 +95,13 @@ impl Definedness {
     ) {
         assert!(bytes <= place.room);
         if scalar.origin != 0 && place.space == Space::Global {
-            memory.prepare_to_undefine(place.object, place.offset);
+            let taint = origin::taint(scalar.origin).map_or(0, Taint::get);
+            if memory.prepare_to_undefine(place.object, place.offset, taint != 0)
+                && let Some(at) = taints_address(memory, place)
+            {
+                // SAFETY: as in `get`.
+                unsafe { raw::write(at, bytes, u64::from_ne_bytes([taint; 8])) }
+            }
         } else if scalar.origin != 0
             && (scalar.origin != own_origin(memory, place) || !self.origins.is_empty())
         {

@@ -77,10 +77,12 @@ impl Checker<'_> {
     }
 
     /// Reports an address with undefined bits, and returns whether the access may go ahead. It goes
-    /// ahead if a filter may hide that finding, since the access could have other bugs.
+    /// ahead if that finding may be hidden, or belongs to another store, since the access could have
+    /// other bugs.
     pub fn check_address(&mut self, here: Position, origin: u32, reads: bool) -> bool {
         let object = origin::object(origin);
-        if origin != 0 && self.run.shows(Kind::Uninitialized, object) {
+        let is_own = origin != 0 && origin::taint(origin).is_none();
+        if is_own && self.run.shows(Kind::Uninitialized, object) {
             self.report_dropped(here, object, Undefined(Use::Address), Some(Repeat::Fault), reads);
             return false;
         } else if origin != 0 {

@@ -213,14 +213,22 @@ impl<'a> GroupMemory<'a> {
     }
 
     /// Prepares to store undefined bits in an allocation, by adding a shadow if it has none.
-    pub(super) fn prepare_to_undefine(&mut self, id: ObjectId, offset: u64) {
+    /// Returns whether the allocation's taints must be kept up to date.
+    pub(super) fn prepare_to_undefine(&mut self, id: ObjectId, offset: u64, taints: bool) -> bool {
         let (descriptor, object) = self.object(id);
-        let Some(region) = &object.info.binding.region else { return };
+        let Some(region) = &object.info.binding.region else { return false };
+        if taints {
+            region.allocation.note_taint();
+        }
+        // Generated code may go on to repeat a tainting store anywhere in the region.
+        let (offset, is_tainted) =
+            (if taints { 0 } else { offset }, region.allocation.is_tainted());
         let shadow = region.allocation.definedness_to_clear(region.offset + offset);
         if let Some(shadow) = shadow.filter(|_| descriptor.bits == 0) {
             self.run.added_shadows.add(&region.allocation, shadow);
             self.refresh_shadows();
         }
+        is_tainted
     }
 
     /// Copies into the descriptors the definedness shadows that any thread has added. Call this

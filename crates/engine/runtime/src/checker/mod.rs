@@ -20,6 +20,7 @@ mod race_reports;
 mod races;
 mod reporter;
 mod reporting;
+mod undefined_stores;
 
 use std::ops::Range;
 
@@ -60,6 +61,7 @@ pub(crate) struct Checker<'a> {
     pub diverged: Diverged,
     /// The objects and source locations that [`Self::explain_early_read`] has handled.
     early_reads: FxHashSet<(ObjectId, Loc)>,
+    known_taints: undefined_stores::KnownTaints,
     pub observer: Option<&'a dyn Observer>,
 }
 
@@ -76,6 +78,7 @@ impl<'a> Checker<'a> {
             poison: Poison::new(run),
             diverged: Diverged::default(),
             early_reads: FxHashSet::default(),
+            known_taints: Default::default(),
             observer: None,
             context,
             run,

@@ -3,7 +3,7 @@
 use clscope_abi::{Repeat, origin};
 use clscope_base::ObjectId;
 use clscope_findings::Bug;
-use clscope_findings::bugs::{Undefined, Use};
+use clscope_findings::bugs::{TaintedUse, Undefined, Use};
 use clscope_ir::Value;
 use clscope_race::AccessKind;
 use clscope_report::Kind;
@@ -94,7 +94,9 @@ impl Checker<'_> {
             Use::Branch | Use::Divisor => Some(Repeat::Fault),
             Use::Address | Use::Printed => None,
         };
-        if !self.diverged.explains_undefined(self.run.kernel, object) {
+        if let Some(taint) = origin::taint(origin) {
+            self.report_repeatable(here, object, TaintedUse(Some(how), taint), repeat);
+        } else if !self.diverged.explains_undefined(self.run.kernel, object) {
             self.report_repeatable(here, object, Undefined(how), repeat);
         }
     }

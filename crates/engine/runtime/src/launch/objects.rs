@@ -110,6 +110,7 @@ impl Object {
         if let Some(region) = region {
             descriptor.base = region.address();
             descriptor.bits = definedness.as_ref().map_or(0, |bits| bits.address() + region.offset);
+            descriptor.to_taints = region.allocation.to_taints();
             descriptor.readable = if region.readable && !region.freed { bytes } else { 0 };
             descriptor.writable = if info.is_writable() && !region.freed { bytes } else { 0 };
             if let Some(granule) = plan.granule.filter(|_| !region.freed) {

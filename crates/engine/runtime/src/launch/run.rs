@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use clscope_analysis::{Kernel, Program};
 use clscope_base::{Binding, Block, Error, Launch, NdRange, ObjectId, Settings};
-use clscope_findings::{Footprint, Log, Names, ObjectInfo};
+use clscope_findings::{Footprint, Log, Names, ObjectInfo, Verdict};
 use clscope_ir::Space;
 use clscope_passes::Root;
 use clscope_plan::{ObjectPlan, Plan};
@@ -168,7 +168,9 @@ impl<'a> Run<'a> {
             return Err(error);
         }
         self.check_early_reads();
-        let (findings, kernel_time) = (self.findings(), self.kernel_time.get().copied());
+        let verdict = self.verdict();
+        verdict.record_taints();
+        let (findings, kernel_time) = (self.unexcused(verdict), self.kernel_time.get().copied());
         let mut outcome = Outcome { findings, kernel_time, ..Outcome::default() };
         let Run { job, kernel, variant, objects, found, shadows, epochs, profile, .. } = self;
         let (range, sites) = (job.launch.range, &variant.tables.sites);
@@ -214,9 +216,17 @@ impl<'a> Run<'a> {
 
     /// The findings of the groups that have run so far.
     pub fn findings(&self) -> Vec<Finding> {
-        let mut findings = self.log.findings(self.names(), self.job.number, |id| self.info(id));
-        findings.retain(|finding| finding.lockstep.is_none() || !self.job.settings.lockstep);
-        findings
+        self.unexcused(self.verdict())
+    }
+
+    fn verdict(&self) -> Verdict {
+        let launch = (self.job.number, self.job.launch.host_sites);
+        self.log.verdict(self.names(), launch, |id| self.info(id))
+    }
+
+    fn unexcused(&self, verdict: Verdict) -> Vec<Finding> {
+        let counts = |it: &Finding| it.lockstep.is_none() || !self.job.settings.lockstep;
+        verdict.findings().filter(counts).collect()
     }
 
     /// Ends the launch with this error, as soon as possible.
@@ -234,7 +244,7 @@ impl<'a> Run<'a> {
         self.queue.is_closed()
     }
 
-    fn info(&self, id: ObjectId) -> ObjectInfo {
+    pub(crate) fn info(&self, id: ObjectId) -> ObjectInfo {
         match self.objects.get(id.index()) {
             Some(object) => object.info.clone(),
             None => self.found.lock().objects[id.index() - self.objects.len()].info.clone(),

@@ -2,7 +2,6 @@
 
 use clscope_abi::Scalar;
 use clscope_builtins::combine;
-use clscope_findings::bugs::Use;
 use clscope_ir::Space;
 use clscope_ir::sync::{Atomic, AtomicOp};
 use clscope_race::{AccessKind, AtomicStep, Releases, Scope, Semantics};
@@ -70,9 +69,9 @@ pub(crate) fn atomic(
         checker.explain_early_read(here, place, race);
     }
     if new.origin != 0 && place.space == Space::Global {
-        checker.report_undefined(here, new.origin, Use::Store(place.object));
-        checker.set_definedness(here, place, bytes, Scalar::default());
-        return Scalar::defined(old.value);
+        let stored = checker.report_undefined_store(here, place, new);
+        checker.set_definedness(here, place, bytes, stored);
+        return if stored.origin == 0 { Scalar::defined(old.value) } else { old };
     }
     checker.set_definedness(here, place, bytes, new);
     old

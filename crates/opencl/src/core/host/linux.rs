@@ -1,11 +1,13 @@
 //! The calls into Linux and its C library.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_int, c_void};
 use std::path::PathBuf;
 use std::{env, fs, mem, ptr};
 
 use clscope_report::Frame;
+use parking_lot::Mutex;
 
 const MAX_FRAMES: usize = 48;
 const PAGE: u64 = 4096;
@@ -71,7 +73,17 @@ pub fn frames(return_addresses: &[u64]) -> Vec<Frame> {
         let is_runtime = RUNTIMES.iter().any(|runtime| name.starts_with(runtime));
         (!is_runtime).then(|| Frame::in_host_code(path.to_string_lossy().into(), address - bias))
     };
-    return_addresses.iter().filter_map(|address| frame(address.checked_sub(1)?)).collect()
+    // The search is slow, and a program may have a finding in each of many launches.
+    static KNOWN: Mutex<BTreeMap<u64, Option<Frame>>> = Mutex::new(BTreeMap::new());
+    let cached = |address: u64| {
+        let known = KNOWN.lock().get(&address).cloned();
+        known.unwrap_or_else(|| {
+            let found = frame(address);
+            KNOWN.lock().insert(address, found.clone());
+            found
+        })
+    };
+    return_addresses.iter().filter_map(|address| cached(address.checked_sub(1)?)).collect()
 }
 
 /// The ELF file that holds an address, and the file's load bias.

@@ -6,7 +6,7 @@ mod python;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use clscope_report::{Frame, Site};
+use clscope_report::{Frame, OWN_HOST, Site};
 
 pub use linux::{at_fork, discard_pages, memory_bytes, write_stdout};
 
@@ -36,6 +36,12 @@ impl Stack {
         let Frame { file, line, .. } = stack.iter().find(is_users).cloned().unwrap_or_default();
         Site { file, line, label: label.into(), stack, ..Site::default() }
     }
+}
+
+/// Whether the host program is clscope itself, which runs a launch file or a capture.
+pub fn is_clscope() -> bool {
+    static IS_CLSCOPE: LazyLock<bool> = LazyLock::new(|| std::env::var_os(OWN_HOST).is_some());
+    *IS_CLSCOPE
 }
 
 /// The clock of the host and of both devices. It is never 0.

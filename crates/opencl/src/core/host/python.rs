@@ -9,7 +9,7 @@ use clscope_report::Frame;
 
 use super::linux::symbol;
 
-const MAX_FRAMES: usize = 12;
+const MAX_FRAMES: usize = 24;
 
 type Object = *mut c_void;
 

@@ -12,7 +12,8 @@ pub fn mapped(trace: &Trace, mapped_access: &MappedAccess) {
     let MappedAccess { mapping, touch, offset } = mapped_access;
     let writable = mapping.touches.iter().any(|mapped| mapped.writes);
     let label = format!("mapped for {}", if writable { "writing" } else { "reading" });
-    let sites = vec![trace.site(touch, *offset), mapping.stack.site(label)];
+    let mut sites = vec![trace.site(touch, *offset), mapping.stack.site(label)];
+    sites.extend(trace.launch_sites());
     let (who, what) = (trace.who(), trace.element(*offset));
     let message = format!("{who} {} {what} while the host has it mapped", verb(touch.writes));
     let help = "unmap the region first, and order the command after the unmap";
@@ -32,7 +33,9 @@ pub fn command_race(mut sides: [(&Trace, &AccessedRange); 2], offset: u64) {
         (one, _) => format!("two calls of {one}"),
     };
     let message = format!("{who} use {} with nothing to order them", first.element(offset));
-    let sites = sides.iter().map(|(trace, touch)| trace.site(touch, offset)).collect();
+    let mut sites = Vec::from_iter(sides.iter().map(|(trace, touch)| trace.site(touch, offset)));
+    sites.extend(sides.iter().flat_map(|(trace, _)| trace.launch_sites()));
+    sites.dedup();
     let help = "make one command wait for the other's event, or put both in one in-order queue";
     let finding = finding(Kind::CommandRace, message, sites, help);
     report(Finding { kernel: first.kernel(), object: first.object(), ..finding });
