@@ -39,6 +39,18 @@ kernel void staged(global const float *b, global float *c) {
 kernel void to_image(global const float *b, write_only image2d_t c) {
     write_imagef(c, (int2)(get_global_id(0), 0), b[get_global_id(0)]);
 }
+kernel void alpha(global const float *b, write_only image2d_t c) {
+    write_imagef(c, (int2)(get_global_id(0), 0), (float4)(1, 2, 3, b[get_global_id(0)]));
+}
+kernel void channel(read_only image2d_t b, global float *c, char lane) {
+    c[get_global_id(0)] = read_imagef(b, (int2)(get_global_id(0), 0))[lane] + 1;
+}
+kernel void choose(global const float *b, global float *c) {
+    float x = b[get_global_id(0)], y = 1;
+    if (get_global_id(0) < N && x > -9) y = x < 20 ? 4 : sin(x);
+    else y = 3;
+    c[get_global_id(0)] = y;
+}
 kernel void mend(global float *b) { b[get_global_id(0)] = 0; }
 kernel void test(global const float *b, global float *c) {
     if (b[get_global_id(0)] > 3) c[get_global_id(0)] = 1;  // use
@@ -69,6 +81,7 @@ def mapped(buffer, how):
 """
 BORDER = "launch('fill', a); launch('smooth', a, b); "
 IMAGE = "i = cl.create_image(context, flags.READ_WRITE, cl.ImageFormat(0x10B0, 0x10DE), (N, 1)); "
+RGBA = IMAGE.replace("0x10B0", "0x10B5") + "launch('alpha', b, i); "
 SEEN = "c = cl.Buffer(context, flags.READ_WRITE | flags.USE_HOST_PTR, hostbuf=np.zeros(N, 'f')); "
 STEPS = {
     "never read": (BORDER, "warning"),
@@ -95,6 +108,10 @@ STEPS = {
         "cl.enqueue_copy(queue, np.empty(N, 'f'), i, origin=(0, 0), region=(N, 1))",
         "error",
     ),
+    "in one channel": (BORDER + RGBA + "launch('channel', i, c, np.int8(3)); read(c)", "error"),
+    "in another channel": (BORDER + RGBA + "launch('channel', i, c, np.int8(2)); read(c)", "warning"),
+    "a choice of values": (BORDER + "launch('choose', b, c); read(c, 1, 1)", "error"),
+    "a choice, cropped": (BORDER + "launch('choose', b, c); read(c, 2, N - 4)", "warning"),
     "passed to the host's memory": (BORDER + SEEN + "launch('twice', b, c)", "error"),
     "stored in the host's memory": (SEEN + "launch('all', a, c)", "error"),
     "tested": (BORDER + "launch('test', b, c)", "error"),

@@ -92,8 +92,10 @@ impl Finding {
         let mut places: Vec<_> = sites.map(Site::place).collect();
         places.sort();
         places.dedup();
-        // Launches differ in how many uses of one undefined object they reach.
-        if self.kind == Kind::Uninitialized && self.object.is_some() {
+        // Launches differ in how many uses of one object they reach.
+        let lists_uses =
+            matches!(self.kind, Kind::Uninitialized | Kind::ReadOnlyWrite | Kind::WriteOnlyRead);
+        if lists_uses && self.object.is_some() {
             places.truncate(1);
         }
         // A kernel has one such finding for an object, whichever lines a launch reaches.

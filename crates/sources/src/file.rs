@@ -123,8 +123,7 @@ impl Files {
             fs::metadata(path)
                 .ok()
                 .filter(|data| data.is_file() && data.len() <= MAX_FILE_BYTES)?;
-            let bytes =
-                fs::read(path).ok().filter(|bytes| !bytes[..bytes.len().min(64)].contains(&0))?;
+            let bytes = fs::read(path).ok().filter(|bytes| !bytes.contains(&0))?;
             let text = Text::new(&String::from_utf8_lossy(&bytes));
             let whole = Piece::whole(&text.all);
             let (literals, statements) = Default::default();

@@ -181,6 +181,18 @@ impl ImageLayout {
         })
     }
 
+    /// The bits of a texel's bytes that store this lane.
+    pub fn bits_of(&self, lane: usize) -> u128 {
+        let own = self.format().into_iter().flat_map(|it| it.fields()).find(|it| it.0 == lane);
+        own.map_or(0, |(_, start, width)| ((1 << width) - 1) << start)
+    }
+
+    /// The lanes that [`Self::decode`] computes from any of these bits.
+    pub fn lanes_that_use(&self, bits: u128) -> impl Iterator<Item = usize> {
+        let source = |lane| if lane < self.red_lanes() { RED } else { lane };
+        (0..4).filter(move |&lane| self.bits_of(source(lane)) & bits != 0)
+    }
+
     /// Reads the texel that fills `bytes`.
     pub fn read(&self, bytes: &[u8]) -> [u32; 4] {
         self.decode(bytes.iter().rev().fold(0, |high, &byte| high << 8 | u128::from(byte)))

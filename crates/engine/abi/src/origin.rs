@@ -10,7 +10,7 @@ pub const MOVED: u32 = 1 << 31;
 /// higher origin, so a suppressed object never masks one that is shown.
 pub const SHOWN: u32 = 1 << 30;
 /// Objects are numbered above the taints, so that a reported bug never masks a new one.
-const FIRST_OBJECT: u32 = 1 << u8::BITS;
+pub const FIRST_OBJECT: u32 = 1 << u8::BITS;
 /// The origin of an undefined value that the compiler made and that belongs to no known variable.
 pub const NAMELESS: u32 = FIRST_OBJECT;
 

@@ -24,6 +24,10 @@ impl ControlFlow {
         ControlFlow { post_dominator: post_dominators(function, cfg), outermost_loop }
     }
 
+    pub(crate) fn post_dominator(&self, block: Block) -> Option<Block> {
+        self.post_dominator[block]
+    }
+
     /// The header of the outermost loop that holds a block.
     pub fn outermost_loop(&self, block: Block) -> Option<Block> {
         self.outermost_loop[block]

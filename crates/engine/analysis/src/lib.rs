@@ -4,6 +4,7 @@
 //! This crate knows nothing of launches, so each fact holds for every launch.
 
 mod barriers;
+mod choices;
 mod clusters;
 mod control;
 mod dependence;
@@ -22,6 +23,7 @@ mod uniform_stores;
 mod used_loads;
 
 pub use barriers::{ends_interval, is_barrier_too};
+pub use choices::Choices;
 pub use clusters::{Cluster, SharedAccesses, StaticAccess, Usage};
 pub use control::{ControlFlow, leads_to};
 pub use dependence::{Point, Slice};

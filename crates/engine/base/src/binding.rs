@@ -41,6 +41,10 @@ impl Binding {
         self.region.as_ref().is_some_and(|region| !region.freed && test(region))
     }
 
+    pub fn may_be_tainted(&self) -> bool {
+        self.definedness.is_some() && self.is_live(|region| region.allocation.is_tainted())
+    }
+
     pub fn shares_memory_with(&self, other: &Binding) -> bool {
         let both = self.region.as_ref().zip(other.region.as_ref());
         both.is_some_and(|(a, b)| Arc::ptr_eq(&a.allocation, &b.allocation))

@@ -61,6 +61,8 @@ pub enum Cause {
     Barrier(Loc),
     /// Only lock step orders them. Again, all such races on an object are one finding.
     Lockstep,
+    /// Only `mem_fence` and an OpenCL 1.x atomic order them. These too are one finding for an object.
+    LegacyFence,
 }
 
 /// The access that went wrong.

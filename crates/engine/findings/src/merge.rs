@@ -26,6 +26,7 @@ struct Key {
     severity: Severity,
     object: (Option<String>, Loc),
     lines: Vec<Line>,
+    is_fenced: bool,
 }
 
 /// The sites that a finding takes from its further entries.
@@ -86,7 +87,8 @@ pub(crate) fn merge(
 fn precedence(entry: &LogEntry) -> impl Ord + use<> {
     let race = match entry.bug.grouping() {
         Grouping::Pair { is_equal_store, cause, .. } => {
-            let is_shared = matches!(cause, Cause::Barrier(_) | Cause::Lockstep);
+            let is_shared =
+                matches!(cause, Cause::Barrier(_) | Cause::Lockstep | Cause::LegacyFence);
             Some((is_shared, is_equal_store, entry.bug.severity() == Severity::Warning, cause))
         }
         Grouping::Line | Grouping::Object | Grouping::Launch | Grouping::Taint(_) => None,
@@ -103,6 +105,7 @@ impl Merger<'_> {
             severity: bug.severity(),
             object: names.identity(object),
             lines,
+            is_fenced: false,
         };
         let own = names.line(entry.loc);
         Some(match bug.grouping() {
@@ -142,9 +145,12 @@ impl Merger<'_> {
         let lines = match cause {
             Cause::TwoGroups | Cause::NoBarrier => return Some((pair, Listed::Nothing)),
             Cause::Barrier(barrier) => vec![self.names.line(barrier)],
-            Cause::Lockstep => Vec::new(),
+            Cause::Lockstep | Cause::LegacyFence => Vec::new(),
         };
-        Some((self.under_error(Key { lines, ..pair }), Listed::Pairs))
+        Some((
+            self.under_error(Key { lines, is_fenced: cause == Cause::LegacyFence, ..pair }),
+            Listed::Pairs,
+        ))
     }
 
     /// One change mends both the errors and the warnings of one cause, so they are one finding.

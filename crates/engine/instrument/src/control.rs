@@ -2,7 +2,7 @@
 
 use clscope_abi::Request;
 use clscope_analysis::Point;
-use clscope_ir::{Block, Comparison, Edge, ExitKind, Type, Value};
+use clscope_ir::{Block, Edge, ExitKind, Type, Value};
 
 use crate::instrumenter::Instrumenter;
 use crate::lowered::{Lowered, Window};
@@ -24,6 +24,7 @@ impl Instrumenter<'_> {
     pub(crate) fn block(&mut self, old: Block) {
         let data = &self.kernel.function[old];
         (self.b.block, self.point) = (self.copy_of(old), Point { block: old, value: None });
+        self.end_choices(old);
         if self.kernel.cfg.starts_cycle(old) {
             self.begin_iteration(old);
         }
@@ -51,8 +52,11 @@ impl Instrumenter<'_> {
         }
         let tested = exit.args.first().map(|&arg| self.get(arg));
         if let Some(tested) = &tested {
-            let defined = self.b.compare_with(Comparison::Eq, tested.shadow.origin, 0);
-            self.report_unless(defined, Request::UndefinedBranch, tested.shadow.origin);
+            let passes = match self.needs.choices.branches.contains(&old) {
+                true => self.begin_choice(old, tested),
+                false => self.is_defined(tested),
+            };
+            self.report_unless(passes, Request::UndefinedBranch, tested.shadow.origin);
         }
         for (found, &counter) in self.kernel.sync.counted_loops.iter().zip(&self.counters) {
             if !found.blocks.contains(&old)

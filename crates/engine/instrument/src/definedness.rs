@@ -34,7 +34,7 @@ impl Instrumenter<'_> {
     }
 
     /// A mask of all ones if `origin` is not 0, and of zeros otherwise.
-    fn mask_if_undefined(&mut self, origin: Value, ty: Type) -> Value {
+    pub(crate) fn mask_if_undefined(&mut self, origin: Value, ty: Type) -> Value {
         let undefined = self.b.compare_with(Comparison::Ne, origin, 0);
         self.b.convert(Conversion::SignExtend, undefined, ty.as_integer())
     }

@@ -35,6 +35,8 @@ pub(crate) struct Instrumenter<'a> {
     pub slots: Slots,
     /// The iteration counter of each loop that the kernel's analysis asks to count.
     pub counters: Vec<Slot>,
+    /// For each branch that only chooses values, its condition's taint while its arms run, or 0.
+    pub choice_taints: FxHashMap<Block, Slot>,
     pub tables: Tables,
     /// Upper bounds of the work-item's ids.
     pub largest: FxHashMap<Value, u64>,
@@ -93,6 +95,7 @@ impl<'a> Instrumenter<'a> {
             blocks,
             slots,
             counters,
+            choice_taints: FxHashMap::default(),
             tables,
             largest,
             repeats: 0,

@@ -10,6 +10,7 @@ mod address;
 mod atomics;
 mod bounds;
 mod calls;
+mod choices;
 mod compact;
 mod control;
 mod copies;

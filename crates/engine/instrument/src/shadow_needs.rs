@@ -1,6 +1,6 @@
 //! Decides, before any code is emitted, which values and objects need a definedness shadow.
 
-use clscope_analysis::Kernel;
+use clscope_analysis::{Choices, Kernel};
 use clscope_base::ObjectId;
 use clscope_ir::access::Effect;
 use clscope_ir::sync::CollectiveOp;
@@ -38,6 +38,8 @@ pub(crate) struct ShadowNeeds {
     /// Pointers that may be confined to an array inside their object.
     pub confined: SecondaryMap<Value, bool>,
     shadowed: SecondaryMap<ObjectId, Shadowed>,
+    /// The branches through which a taint passes on to the values that they choose.
+    pub choices: Choices,
     /// For each real call, the values that take its results, each with its index.
     pub results: FxHashMap<Value, Vec<(usize, Value)>>,
 }
@@ -46,7 +48,8 @@ impl ShadowNeeds {
     pub fn new(kernel: &Kernel, plan: &Plan) -> ShadowNeeds {
         let function = &kernel.function;
         let (levels, confined, shadowed, results) = Default::default();
-        let mut needs = ShadowNeeds { levels, confined, shadowed, results };
+        let choices = if plan.meets_taints { Choices::new(kernel) } else { Choices::default() };
+        let mut needs = ShadowNeeds { levels, confined, shadowed, choices, results };
         let is_result = |inst: &Inst| {
             matches!(inst.op, Op::Part(_)) && matches!(function[inst.args[0]].op, Op::Call(_))
         };
@@ -62,7 +65,12 @@ impl ShadowNeeds {
         {
             needs.levels[value] = Level::Exact;
         }
-        let incoming = incoming(function);
+        let (incoming, mut choosers) =
+            (incoming(function), SecondaryMap::<Value, Vec<Value>>::new());
+        for (&join, branches) in &needs.choices.joins {
+            let conditions = || branches.iter().map(|&it| function[it].exit.args[0]);
+            function[join].params.iter().for_each(|&param| choosers[param].extend(conditions()));
+        }
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for block in kernel.cfg.order.iter().map(|&block| &function[block]) {
@@ -70,7 +78,9 @@ impl ShadowNeeds {
                     let inst = &function[value];
                     let merges = inst.op == Op::Param || is_result(inst);
                     let sources = if merges { &incoming[value][..] } else { &inst.args };
-                    let level = needs.level(kernel, inst, sources);
+                    let chosen =
+                        choosers[value].iter().map(|&it| needs.levels[it].min(Level::Whole));
+                    let level = chosen.fold(needs.level(kernel, inst, sources), Level::max);
                     let inherits = merges || matches!(inst.op, Op::Select | Op::Offset);
                     let confined = matches!(inst.op, Op::Confine { .. })
                         || inherits && sources.iter().any(|&source| needs.confined[source]);

@@ -20,6 +20,8 @@ pub struct Plan {
     pub marks_pages: bool,
     /// The race detector must track releases and acquires.
     pub synchronises: bool,
+    /// Some of the launch's memory may hold tainted bytes.
+    pub meets_taints: bool,
     /// The objects whose `uninitialized` findings the user may have suppressed, sorted by id.
     pub(crate) suppressed: Vec<ObjectId>,
     /// For each memory, whether the order in which a sub-group's lanes access it may matter.

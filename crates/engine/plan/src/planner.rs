@@ -28,6 +28,7 @@ impl Plan {
             compact_sites: Default::default(),
             marks_pages: launch.wants_footprints,
             synchronises: false,
+            meets_taints: bindings.iter().any(Binding::may_be_tainted),
             suppressed,
             in_lockstep: Default::default(),
             sub_group_size: kernel.source().sub_group_size(settings.sub_group_size),

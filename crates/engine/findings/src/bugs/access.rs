@@ -4,7 +4,7 @@ use clscope_ir::Space;
 use clscope_report::Kind;
 
 use crate::bug::{
-    AttemptedAccess, Bug, Occurrence, Wording, access_phrase, done_by, plural, wording,
+    AttemptedAccess, Bug, Grouping, Occurrence, Wording, access_phrase, done_by, plural, wording,
 };
 
 pub struct Freed(pub AttemptedAccess);
@@ -77,6 +77,10 @@ impl Bug for ReadOnlyWrite {
         Kind::ReadOnlyWrite
     }
 
+    fn grouping(&self) -> Grouping {
+        Grouping::Object
+    }
+
     fn describe(&self, occurrence: &Occurrence) -> Wording {
         let attempt = self.0;
         let (part, noun, lead) =
@@ -98,6 +102,10 @@ pub struct WriteOnlyRead(pub AttemptedAccess);
 impl Bug for WriteOnlyRead {
     fn kind(&self) -> Kind {
         Kind::WriteOnlyRead
+    }
+
+    fn grouping(&self) -> Grouping {
+        Grouping::Object
     }
 
     fn describe(&self, occurrence: &Occurrence) -> Wording {

@@ -43,6 +43,7 @@ impl Bug for Race {
     fn grouping(&self) -> Grouping {
         let cause = match self.crossed {
             Some(crossed) => Cause::Barrier(crossed.loc),
+            None if self.order == Order::Fenced => Cause::LegacyFence,
             None if self.lockstep.is_some() => Cause::Lockstep,
             None if self.spans_groups => Cause::TwoGroups,
             None => Cause::NoBarrier,

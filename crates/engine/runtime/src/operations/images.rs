@@ -7,7 +7,7 @@ use clscope_findings::bugs::OutsideImage;
 use clscope_ir::ImageOp;
 use clscope_race::AccessKind;
 
-use crate::checker::{Checker, Extent, Place, Position};
+use crate::checker::{Checker, Extent, Place, Position, mask};
 use crate::operands::{Operands, Pointer};
 
 pub(crate) fn image(checker: &mut Checker, here: Position, op: ImageOp, operands: &mut Operands) {
@@ -36,13 +36,13 @@ fn image_operation(
         checker.check_address(here, undefined.origin, !writes).then_some(())?;
     }
     let whole = position.map(|it| it.value as i32);
-    let mut origin = 0;
+    let mut origins = [0; 4];
     let outcome = match (op, sampler) {
         (ImageOp::Sample { float_coordinates, .. }, Some(sampler)) => {
             let fractions = Coordinates::Float(position.map(|it| f32::from_bits(it.value as u32)));
             let at = if float_coordinates { fractions } else { Coordinates::Integer(whole) };
             layout.sample(sampler, at, &mut |offset| {
-                read_texel(checker, here, image, layout, offset, &mut origin)
+                read_texel(checker, here, image, layout, offset, &mut origins)
             })
         }
         _ => layout.texel_offset(whole).ok_or(Outside(whole)).map(|offset| match op {
@@ -57,15 +57,18 @@ fn image_operation(
                 );
                 [0; 4]
             }
-            _ => read_texel(checker, here, image, layout, offset, &mut origin),
+            _ => read_texel(checker, here, image, layout, offset, &mut origins),
         }),
     };
     let outside = |Outside(at)| {
         checker.report_dropped(here, image.object, OutsideImage { at, writes }, None, !writes);
     };
-    // An undefined texel keeps its origin, so that writing it out unchanged counts as a plain copy.
-    let bits = if origin == 0 { 0 } else { u64::MAX };
-    Some(outcome.map_err(outside).ok()?.map(|lane| Scalar { value: lane.into(), bits, origin }))
+    let texel = outcome.map_err(outside).ok()?;
+    // An undefined lane keeps its origin, so that writing it out unchanged counts as a plain copy.
+    Some(std::array::from_fn(|lane| {
+        let (value, origin) = (texel[lane].into(), origins[lane]);
+        Scalar { value, bits: if origin == 0 { 0 } else { u64::MAX }, origin }
+    }))
 }
 
 fn texel_parts(
@@ -89,7 +92,7 @@ fn read_texel(
     image: &Pointer,
     layout: &ImageLayout,
     offset: u64,
-    origin: &mut u32,
+    origins: &mut [u32; 4],
 ) -> [u32; 4] {
     let (parts, unit) =
         texel_parts(checker, here, image.plus(offset), layout.texel_bytes(), AccessKind::Read);
@@ -97,7 +100,10 @@ fn read_texel(
     for (index, place) in (0..).zip(parts) {
         let part = checker.read(here, place, unit);
         stored |= u128::from(part.value) << (8 * unit * index);
-        *origin = part.origin.max(*origin);
+        if part.origin != 0 {
+            let lanes = layout.lanes_that_use(u128::from(part.bits) << (8 * unit * index));
+            lanes.for_each(|lane| origins[lane] = origins[lane].max(part.origin));
+        }
     }
     layout.decode(stored)
 }
@@ -111,16 +117,16 @@ fn write_texel(
     texel: [Scalar; 4],
 ) {
     // A lane that the format has no channel for may be undefined.
-    let is_stored = |lane: usize| {
-        layout.encode(std::array::from_fn(|it| if it == lane { 0x3f80_0001 } else { 0 })) != 0
-    };
-    let undefined = (0..4).find(|&lane| texel[lane].origin != 0 && is_stored(lane));
-    let (origin, bits) = undefined.map_or((0, 0), |lane| (texel[lane].origin, u64::MAX));
+    let undefined =
+        [0, 1, 2, 3].map(|it| if texel[it].origin == 0 { 0 } else { layout.bits_of(it) });
     let encoded = layout.encode(texel.map(|lane| lane.value as u32));
     let (parts, unit) =
         texel_parts(checker, here, image.plus(offset), layout.texel_bytes(), AccessKind::Write);
     for (index, place) in (0..).zip(parts) {
-        let value = (encoded >> (8 * unit * index)) as u64;
+        let part = |whole: u128| (whole >> (8 * unit * index)) as u64 & mask(unit);
+        let lanes = (0..4).filter(|&lane| part(undefined[lane]) != 0);
+        let origin = lanes.map(|lane| texel[lane].origin).min().unwrap_or(0);
+        let (value, bits) = (part(encoded), part(undefined.iter().fold(0, |all, it| all | it)));
         checker.write(here, place, unit, Scalar { value, bits, origin }, false);
     }
 }
