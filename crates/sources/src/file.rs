@@ -6,12 +6,28 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use memchr::memmem;
+
 use crate::pieces::{self, Piece};
 use crate::search::binary::{self, EmbeddedPaths};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// A shorter literal, such as `");"`, is in any program.
 const MIN_STATEMENT_BYTES: usize = 5;
+
+/// A file that has none of these holds no kernel in its literals.
+const KERNEL_WORDS: [&str; 10] = [
+    "kernel void",
+    "__kernel",
+    "KERNEL",
+    "__global",
+    "(global ",
+    "get_global_",
+    "get_local_",
+    "get_group_",
+    "opencl",
+    "OpenCL",
+];
 
 pub struct Text {
     /// The whole text, with every line ending normalised to a line feed.
@@ -87,7 +103,10 @@ impl File {
                 && parts.any(|part| part.contains(';'))
         };
         let indices = self.statements.get_or_init(|| {
-            match ["kernel", "global", "KERNEL"].iter().any(|word| text.contains(word)) {
+            match KERNEL_WORDS
+                .iter()
+                .any(|it| memmem::find(text.as_bytes(), it.as_bytes()).is_some())
+            {
                 true => (0..self.literals().len()).filter(is_statement).collect(),
                 false => Vec::new(),
             }

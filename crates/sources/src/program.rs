@@ -146,9 +146,9 @@ fn match_file(
     let occurs = |piece| !pattern::occurrences(text, piece, program_text).is_empty();
     let is_worth_matching = evidence != Evidence::Nearby || file.statements().any(occurs);
     let literals = if is_worth_matching { file.literals() } else { &[] };
-    let pieces = [&file.whole].into_iter().chain(literals);
-    let pieces: Vec<_> =
-        pieces.map(|piece| pattern::occurrences(text, piece, program_text)).collect();
+    let find = |piece| pattern::occurrences(text, piece, program_text);
+    let whole = if file.is_python() { Vec::new() } else { find(&file.whole) };
+    let pieces: Vec<_> = [whole].into_iter().chain(literals.iter().map(find)).collect();
     let is_verbatim = !pieces[0].is_empty() && program.contains(text);
     let has_any = pieces.iter().any(|found| !found.is_empty());
     has_any.then(|| Rc::new(Matches { file, evidence, pieces, is_verbatim }))

@@ -75,6 +75,8 @@ pub struct Context {
     pub past_from: PerMemory<u64>,
     pub past_span: PerMemory<u64>,
     pub compact: CompactRanges,
+    /// Not 0 once the group has released anything. Until then no atomic on local memory synchronises.
+    pub has_released: u64,
     pub spins_left: u64,
     /// Not 0 once private or local memory holds undefined bytes that came from another object.
     pub has_origins: u64,

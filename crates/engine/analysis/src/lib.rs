@@ -15,6 +15,7 @@ mod objects;
 mod ordering;
 mod polling;
 mod program;
+mod retries;
 mod speculation;
 mod synchronisation;
 #[cfg(test)]

@@ -14,6 +14,7 @@ use rustc_hash::FxHashSet;
 use crate::barriers::{orders_group, possible_barriers};
 use crate::ordering::Ordering;
 use crate::polling::polls;
+use crate::retries::is_retry_loop;
 
 pub struct Synchronisation {
     /// Work-items can be suspended in the middle of the kernel, so each needs its own frame.
@@ -119,7 +120,7 @@ fn is_atomic(inst: &Inst) -> bool {
 }
 
 /// Finds the headers of the loops that may busy-wait: those with an atomic or volatile read whose
-/// value is branched on or stored.
+/// value is branched on or stored, unless they only retry a swap.
 fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<Block> {
     let incoming = incoming(function);
     let stored = function.insts().filter(|(_, inst)| matches!(inst.op, Op::Store(_)));
@@ -135,5 +136,6 @@ fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<
     let polls = |&value: &Value| matters[value] && function[value].accesses().iter().any(polls);
     let spins =
         |found: &&Loop| found.blocks.iter().any(|&block| function[block].insts.iter().any(polls));
-    loops.iter().filter(spins).map(|found| found.header).collect()
+    let spinning = loops.iter().filter(spins).filter(|found| !is_retry_loop(function, cfg, found));
+    spinning.map(|found| found.header).collect()
 }

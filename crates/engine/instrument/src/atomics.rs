@@ -1,9 +1,9 @@
 //! The fast paths of atomics that synchronise nothing and cannot race.
 
-use clscope_abi::{LANES, Request};
+use clscope_abi::{LANES, Request, field};
 use clscope_ir::sync::{Atomic, AtomicOp, Combine};
 use clscope_ir::{Access, BinaryOp, Comparison, Machine, Op, Space, Type, Value};
-use clscope_race::Scope;
+use clscope_race::{Scope, Semantics};
 
 use crate::address::Address;
 use crate::instrumenter::Instrumenter;
@@ -32,8 +32,11 @@ impl Instrumenter<'_> {
         if accumulation.is_none() {
             self.forbid_packs();
         }
-        let unordered = self.b.boolean(!self.plan.synchronises);
-        self.guard(unordered, slow);
+        let is_local = self
+            .only_object(old)
+            .is_some_and(|id| self.kernel.objects.all[id].space == Space::Local);
+        let orders_nothing = self.orders_nothing(is_local, operands[1].value);
+        self.guard(orders_nothing, slow);
         let merge = self.merge_for(inst, ty, 1);
         // A dropped compare-and-swap appears to succeed, so that a loop around it ends.
         let expected = values.get(1).copied().unwrap_or_else(|| self.b.constant(ty, 0));
@@ -48,9 +51,6 @@ impl Instrumenter<'_> {
             self.guard_subsumed_atomic(tracked, ty, is_wide, slow);
         }
         let address = self.address(old, &pointer);
-        let is_local = self
-            .only_object(old)
-            .is_some_and(|id| self.kernel.objects.all[id].space == Space::Local);
         let update = Update { op: atomic.op, ty, values: &values };
         let result = match is_local {
             _ if let Some(how) = accumulation => {
@@ -73,6 +73,16 @@ impl Instrumenter<'_> {
         self.request(Request::Atomic(atomic), &all);
         let result = self.finish_with_answer(merge);
         if atomic.ty == Type::Ptr { self.look_up(&result[0]) } else { result[0].clone() }
+    }
+
+    /// Whether an atomic with these semantics can take no part in a release or an acquire.
+    fn orders_nothing(&mut self, is_local: bool, semantics: Value) -> Value {
+        let may_release = self.b.known(semantics).is_none_or(|it| Semantics(it as u32).releases());
+        if !self.plan.synchronises || !is_local || may_release {
+            return self.b.boolean(!self.plan.synchronises);
+        }
+        let flag = Address(self.context, field!(Context.has_released)).load(&mut self.b, Type::I64);
+        self.b.compare_with(Comparison::Eq, flag, 0)
     }
 
     /// How the atomic combines its value into memory, if a wide pack may do that for all its lanes.

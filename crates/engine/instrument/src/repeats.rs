@@ -8,14 +8,9 @@ use crate::address::Address;
 use crate::instrumenter::Instrumenter;
 use crate::resume::Width;
 
-/// In a longer kernel, the rarer fast paths would take more compile time than they are likely to save.
-const MAX_VALUES: usize = 3000;
-
 impl Instrumenter<'_> {
     pub(crate) fn has_rare_paths(&self) -> bool {
-        self.kernel.function.values.len() <= MAX_VALUES
-            && self.plan.fast_paths
-            && self.routine.is_none()
+        self.plan.rare_paths && self.routine.is_none()
     }
 
     /// Emits a block that counts a repeat and then runs `carry_on`, which must end in a jump. The

@@ -30,6 +30,8 @@ pub struct Plan {
     /// Work-items can be suspended in the middle of the kernel, so each needs its own frame.
     pub suspends: bool,
     pub fast_paths: bool,
+    /// The code also has the fast paths that few kernels need, such as those that count repeats.
+    pub rare_paths: bool,
     /// Unordered stores of one value are no race.
     pub excuses_equal_stores: bool,
     /// The size of every group, which bounds the local ids. None unless the groups are uniform and

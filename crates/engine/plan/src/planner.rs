@@ -12,6 +12,9 @@ use crate::races::RacePlanner;
 const MOST_PACKED_VALUES: usize = 50_000;
 const MOST_PACKED_PRIVATE_BYTES: u64 = 16 << 10;
 
+/// A longer kernel gets the rarer fast paths, which take long to compile, only once it has missed them.
+const MOST_VALUES_FOR_RARE_PATHS: usize = 3000;
+
 impl Plan {
     pub fn new(
         kernel: &Kernel,
@@ -35,6 +38,8 @@ impl Plan {
             suspends: kernel.sync.suspends || settings.profile,
             excuses_equal_stores: !settings.uniform_writes,
             fast_paths: !settings.unoptimised,
+            rare_paths: !settings.unoptimised
+                && kernel.function.values.len() <= MOST_VALUES_FOR_RARE_PATHS,
             group_size: (kernel.sync.suspends && launch.range.is_uniform())
                 .then_some(launch.range.local),
             has_flat_groups: launch.range.local[1..] == [1, 1],

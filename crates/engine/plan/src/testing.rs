@@ -54,6 +54,7 @@ pub fn planned(body: &str, are_aliased: bool) -> (Arc<Kernel>, Plan) {
         sub_group_size: 8,
         uniform_writes: false,
         lockstep: false,
+        host_sees_all: true,
         unoptimised: false,
         eager: false,
         lanes: None,

@@ -14,15 +14,18 @@ pub struct Clock<'a> {
     pub timeline: Timeline<'a>,
     /// None if no atomic of the launch can publish an access that is checked for races.
     acquired: Option<Acquired<'a>>,
+    /// The group has passed a fence, or an atomic that releases.
+    pub has_released: bool,
 }
 
 impl<'a> Clock<'a> {
     pub fn new(timeline: Timeline<'a>, releases: Option<&'a Releases>) -> Clock<'a> {
-        Clock { timeline, acquired: releases.map(Acquired::new) }
+        Clock { timeline, acquired: releases.map(Acquired::new), has_released: false }
     }
 
     pub fn start(&mut self, group: u32, items: usize) {
         self.timeline.start(group);
+        self.has_released = false;
         self.acquired.iter_mut().for_each(|acquired| acquired.reset(items));
     }
 
@@ -32,6 +35,7 @@ impl<'a> Clock<'a> {
         let Some(acquired) = &mut self.acquired else {
             return timeline.pass(barrier, items, false);
         };
+        self.has_released |= barrier.fence_scope().is_some();
         let fences =
             || items.clone().filter_map(|item| Some((item as u16, barrier.fence_scope()?)));
         fences().for_each(|(item, scope)| acquired.acquire_fence(item, scope, memories));
@@ -48,6 +52,7 @@ impl<'a> Clock<'a> {
             acquired.acquire_fence(item, scope, semantics.fenced());
         }
         if semantics.releases() {
+            self.has_released = true;
             acquired.release_fence(&mut self.timeline, item, scope, semantics.fenced());
         }
     }
@@ -59,6 +64,7 @@ impl<'a> Clock<'a> {
 
     /// Applies the release half of an atomic. Call this after the atomic's own access is checked.
     pub fn release(&mut self, chains: &mut Chains, item: u16, step: &AtomicStep) {
+        self.has_released |= step.semantics.releases();
         self.acquired.iter().for_each(|it| it.release(&mut self.timeline, chains, item, step));
     }
 

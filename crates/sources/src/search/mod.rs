@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use clscope_report::Process;
+use memchr::memchr2_iter;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::file::Files;
@@ -23,6 +24,7 @@ const MAX_ENTRIES: usize = 20_000;
 const MAX_REPLACED: usize = 64;
 
 const KERNEL_EXTENSIONS: &str = "cl clh clcpp ocl opencl inc inl in mako j2";
+const LONGEST_EXTENSION: usize = 6;
 const HOST_EXTENSIONS: &str = "py pyx c h cc cpp cxx hh hpp hxx rs java cs go jl js";
 const SKIPPED_FOLDERS: [&str; 5] =
     ["node_modules", "target", "site-packages", "__pycache__", "CMakeFiles"];
@@ -197,7 +199,10 @@ impl Search {
                 self.replaced.extend(file.replaced().map(String::from));
                 self.replaced.truncate(MAX_REPLACED);
             }
-            let names = file.literals().iter().map(|piece| &text[piece.parts[0].range.clone()]);
+            // Most of a package's files name no kernel file, and finding their literals is slow.
+            let literals =
+                if enters_packages && !names_kernel_file(text) { &[] } else { file.literals() };
+            let names = literals.iter().map(|piece| &text[piece.parts[0].range.clone()]);
             let is_folder =
                 |name: &&str| name.len() > 1 && name.starts_with('/') && Path::new(name).is_dir();
             let folders = names.clone().filter(|_| !enters_packages).filter(is_folder);
@@ -257,6 +262,13 @@ impl Search {
 fn has_extension(name: &str, extensions: &str) -> bool {
     let Some((_, extension)) = name.rsplit_once('.') else { return false };
     extensions.split(' ').any(|known| known.eq_ignore_ascii_case(extension))
+}
+
+fn names_kernel_file(text: &str) -> bool {
+    memchr2_iter(b'"', b'\'', text.as_bytes()).any(|quote| {
+        let end = text.get(quote.saturating_sub(LONGEST_EXTENSION + 1)..quote);
+        end.is_some_and(|end| has_extension(end, KERNEL_EXTENSIONS))
+    })
 }
 
 fn is_source_name(name: &str) -> bool {

@@ -61,6 +61,8 @@ pub(crate) struct Checker<'a> {
     pub diverged: Diverged,
     /// The objects and source locations that [`Self::explain_early_read`] has handled.
     early_reads: FxHashSet<(ObjectId, Loc)>,
+    /// How many requests this thread has served.
+    pub requests: u64,
     known_taints: undefined_stores::KnownTaints,
     pub observer: Option<&'a dyn Observer>,
 }
@@ -78,6 +80,7 @@ impl<'a> Checker<'a> {
             poison: Poison::new(run),
             diverged: Diverged::default(),
             early_reads: FxHashSet::default(),
+            requests: 0,
             known_taints: Default::default(),
             observer: None,
             context,
@@ -106,5 +109,6 @@ impl<'a> Checker<'a> {
 impl Drop for Checker<'_> {
     fn drop(&mut self) {
         self.flush_counts();
+        self.run.job.code.note_requests(self.requests);
     }
 }

@@ -104,6 +104,7 @@ impl<'a> RaceDetector<'a> {
             context.ordered_from[memory] = u64::from(first) << Record::EPOCH;
             context.ordered_span[memory] = u64::from(count) << Record::EPOCH;
         }
+        context.has_released = self.clock.has_released.into();
         if let Some(format) = &run.shadows.compact_format {
             context.compact =
                 format.ranges(clock.epoch[Memory::Global], &run.epochs, &self.finished);

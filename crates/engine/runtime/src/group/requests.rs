@@ -23,6 +23,7 @@ pub(super) fn serve(checker: &mut Checker, items: &WorkItems, request: usize, it
     let Variant { tables, routines, .. } = &*run.variant;
     let step = &routine.map_or(&tables.requests[..], |(id, _)| routines.requests(id))[request];
     let here = Position::at(step, item);
+    checker.requests += 1;
     let operands = &mut Operands::new(&step.operands, |index| checker.context.scratch[index]);
     match step.what {
         Request::Load(access) => load(checker, here, access, operands),

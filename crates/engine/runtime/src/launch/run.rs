@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use clscope_analysis::{Kernel, Program};
+use clscope_analysis::{Kernel, Program, Role};
 use clscope_base::{Binding, Block, Error, Launch, NdRange, ObjectId, Settings};
 use clscope_findings::{Footprint, Log, Names, ObjectInfo, Verdict};
 use clscope_ir::Space;
@@ -103,6 +103,8 @@ impl Job<'_> {
         };
         let suppressed = kernel.objects.all.keys().filter(is_suppressed).collect();
         let mut plan = Plan::new(kernel, self.launch, bindings, self.settings, suppressed);
+        plan.rare_paths |=
+            plan.fast_paths && kernel.role == Role::Checked && self.code.misses_fast_paths();
         if self.is_order_free {
             plan.leave_lockstep(kernel);
         }

@@ -25,16 +25,29 @@ use super::wide::WideCode;
 /// one counts those of more bugs.
 const PACK_VERSIONS: usize = 5;
 
+/// After this many requests for each of its values, a kernel is worth compiling with every fast path.
+const REQUESTS_PER_VALUE: u64 = 100;
+
 pub struct CompiledKernel {
     pub kernel: Arc<Kernel>,
     variants: Mutex<FxHashMap<Plan, Arc<VariantSlot>>>,
+    /// How many requests the run-time has served for the kernel's launches.
+    requests: AtomicU64,
 }
 
 type VariantSlot = OnceLock<Result<Arc<Variant>, Error>>;
 
 impl CompiledKernel {
     pub fn new(kernel: Arc<Kernel>) -> CompiledKernel {
-        CompiledKernel { kernel, variants: Mutex::default() }
+        CompiledKernel { kernel, variants: Mutex::default(), requests: AtomicU64::new(0) }
+    }
+
+    pub(crate) fn note_requests(&self, count: u64) {
+        self.requests.fetch_add(count, Relaxed);
+    }
+
+    pub(super) fn misses_fast_paths(&self) -> bool {
+        self.requests.load(Relaxed) > REQUESTS_PER_VALUE * self.kernel.function.values.len() as u64
     }
 
     /// Waits if another thread is compiling the same variant.

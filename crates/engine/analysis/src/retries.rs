@@ -1,0 +1,87 @@
+//! Tells the loops that retry a compare-and-swap from those that wait for another work-item.
+//!
+//! A retry loop goes round only after a swap has failed, and then expects the value that it has just
+//! seen. So it ends as soon as no other work-item interferes, and need never yield.
+
+use clscope_ir::sync::AtomicOp;
+use clscope_ir::{Block, Comparison, Conversion, ExitKind, Function, Op, Value};
+use clscope_passes::{Cfg, Loop};
+
+/// The index of a compare-and-swap's expected value among its operands.
+const EXPECTED: usize = 4;
+
+pub(crate) fn is_retry_loop(function: &Function, cfg: &Cfg, found: &Loop) -> bool {
+    let is_unavoidable =
+        |&&block: &&Block| found.latches.iter().all(|&it| cfg.dominates(block, it));
+    let mut swaps = found.blocks.iter().filter(is_unavoidable);
+    swaps.any(|&block| {
+        swap_that_leaves(function, found, block)
+            .is_some_and(|it| expects_latest(function, found, it))
+    })
+}
+
+fn without_casts(function: &Function, value: Value) -> Value {
+    match function[value].op {
+        Op::Convert(Conversion::Bitcast) => without_casts(function, function[value].args[0]),
+        _ => value,
+    }
+}
+
+/// The compare-and-swap whose success makes this block leave the loop.
+fn swap_that_leaves(function: &Function, found: &Loop, block: Block) -> Option<Value> {
+    let exit = Some(&function[block].exit).filter(|exit| exit.kind == ExitKind::Branch)?;
+    let test = &function[exit.args[0]];
+    let if_equal = match test.op {
+        Op::Compare(Comparison::Eq) => &exit.edges[0],
+        Op::Compare(Comparison::Ne) => &exit.edges[1],
+        _ => return None,
+    };
+    let [a, b] = [0, 1].map(|index| without_casts(function, test.args[index]));
+    let is_swap = |&(swap, expected): &(Value, Value)| {
+        matches!(function[swap].op, Op::Atomic(it) if it.op == AtomicOp::CompareExchange)
+            && without_casts(function, function[swap].args[EXPECTED]) == expected
+    };
+    let (swap, _) = [(a, b), (b, a)].into_iter().find(is_swap)?;
+    (!found.blocks.contains(&if_equal.block)).then_some(swap)
+}
+
+/// Whether a swap expects what the loop has just read there, or what the last attempt found.
+fn expects_latest(function: &Function, found: &Loop, swap: Value) -> bool {
+    let expected = without_casts(function, function[swap].args[EXPECTED]);
+    if let Some(index) = function[found.header].params.iter().position(|&it| it == expected) {
+        let edges = found.latches.iter().flat_map(|&latch| &function[latch].exit.edges);
+        let mut back = edges.filter(|edge| edge.block == found.header);
+        return back.all(|edge| without_casts(function, edge.args[index]) == swap);
+    }
+    let read = &function[expected];
+    read.accesses().iter().any(|it| !it.effect.writes())
+        && read.args[0] == function[swap].args[0]
+        && found.blocks.iter().any(|&block| function[block].insts.contains(&expected))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::kernel;
+
+    fn spins(body: &str) -> bool {
+        !kernel(body).sync.spin_loops.is_empty()
+    }
+
+    #[test]
+    fn a_loop_that_retries_with_the_latest_value_does_not_spin() {
+        assert!(!spins("int old; do old = *a; while (atomic_cmpxchg(a, old, 2 * old) != old);"));
+        assert!(!spins(
+            "int old, seen = *a;
+             do old = seen, seen = atomic_cmpxchg(a, old, as_int(as_float(old) + 1));
+             while (seen != old);"
+        ));
+    }
+
+    #[test]
+    fn locks_and_semaphores_spin() {
+        assert!(spins("while (atomic_cmpxchg(a, 0, 1) != 0);"));
+        assert!(spins("int old = *a; while (atomic_cmpxchg(a, old, 1) != old);"));
+        assert!(spins("int old; do old = *a; while (atomic_cmpxchg(a, old, old) == old);"));
+        assert!(spins("int old; do old = *a; while (!old || atomic_cmpxchg(a, old, 0) != old);"));
+    }
+}
