@@ -53,10 +53,11 @@ fn expects_latest(function: &Function, found: &Loop, swap: Value) -> bool {
         let mut back = edges.filter(|edge| edge.block == found.header);
         return back.all(|edge| without_casts(function, edge.args[index]) == swap);
     }
-    let read = &function[expected];
-    read.accesses().iter().any(|it| !it.effect.writes())
-        && read.args[0] == function[swap].args[0]
-        && found.blocks.iter().any(|&block| function[block].insts.contains(&expected))
+    let is_lane = function[expected].op == Op::Part(0);
+    let read = if is_lane { function[expected].args[0] } else { expected };
+    function[read].accesses().iter().any(|it| !it.effect.writes())
+        && function[read].args[0] == function[swap].args[0]
+        && found.blocks.iter().any(|&block| function[block].insts.contains(&read))
 }
 
 #[cfg(test)]
