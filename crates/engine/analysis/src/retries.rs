@@ -10,13 +10,12 @@ use clscope_passes::{Cfg, Loop};
 /// The index of a compare-and-swap's expected value among its operands.
 const EXPECTED: usize = 4;
 
-pub(crate) fn is_retry_loop(function: &Function, cfg: &Cfg, found: &Loop) -> bool {
-    let is_unavoidable =
-        |&&block: &&Block| found.latches.iter().all(|&it| cfg.dominates(block, it));
-    let mut swaps = found.blocks.iter().filter(is_unavoidable);
-    swaps.any(|&block| {
-        swap_that_leaves(function, found, block)
-            .is_some_and(|it| expects_latest(function, found, it))
+/// If the loop only retries a swap, the block that tests for success.
+pub(crate) fn retry_test(function: &Function, cfg: &Cfg, found: &Loop) -> Option<Block> {
+    found.blocks.iter().copied().find(|&block| {
+        let swap = swap_that_leaves(function, found, block);
+        swap.is_some_and(|swap| expects_latest(function, found, swap))
+            && found.latches.iter().all(|&latch| cfg.dominates(block, latch))
     })
 }
 
@@ -25,6 +24,12 @@ fn without_casts(function: &Function, value: Value) -> Value {
         Op::Convert(Conversion::Bitcast) => without_casts(function, function[value].args[0]),
         _ => value,
     }
+}
+
+/// If the instruction is a compare-and-swap, the value that it expects.
+pub(crate) fn expected_by(function: &Function, inst: Value) -> Option<Value> {
+    matches!(function[inst].op, Op::Atomic(it) if it.op == AtomicOp::CompareExchange)
+        .then(|| without_casts(function, function[inst].args[EXPECTED]))
 }
 
 /// The compare-and-swap whose success makes this block leave the loop.
@@ -37,17 +42,15 @@ fn swap_that_leaves(function: &Function, found: &Loop, block: Block) -> Option<V
         _ => return None,
     };
     let [a, b] = [0, 1].map(|index| without_casts(function, test.args[index]));
-    let is_swap = |&(swap, expected): &(Value, Value)| {
-        matches!(function[swap].op, Op::Atomic(it) if it.op == AtomicOp::CompareExchange)
-            && without_casts(function, function[swap].args[EXPECTED]) == expected
-    };
+    let is_swap =
+        |&(swap, expected): &(Value, Value)| expected_by(function, swap) == Some(expected);
     let (swap, _) = [(a, b), (b, a)].into_iter().find(is_swap)?;
     (!found.blocks.contains(&if_equal.block)).then_some(swap)
 }
 
 /// Whether a swap expects what the loop has just read there, or what the last attempt found.
 fn expects_latest(function: &Function, found: &Loop, swap: Value) -> bool {
-    let expected = without_casts(function, function[swap].args[EXPECTED]);
+    let Some(expected) = expected_by(function, swap) else { return false };
     if let Some(index) = function[found.header].params.iter().position(|&it| it == expected) {
         let edges = found.latches.iter().flat_map(|&latch| &function[latch].exit.edges);
         let mut back = edges.filter(|edge| edge.block == found.header);
@@ -76,6 +79,9 @@ mod tests {
              do old = seen, seen = atomic_cmpxchg(a, old, as_int(as_float(old) + 1));
              while (seen != old);"
         ));
+        assert!(!spins(
+            "for (int i = 0, old; i < n; i++) do old = *a; while (atomic_cmpxchg(a, old, i) != old);"
+        ));
     }
 
     #[test]
@@ -84,5 +90,6 @@ mod tests {
         assert!(spins("int old = *a; while (atomic_cmpxchg(a, old, 1) != old);"));
         assert!(spins("int old; do old = *a; while (atomic_cmpxchg(a, old, old) == old);"));
         assert!(spins("int old; do old = *a; while (!old || atomic_cmpxchg(a, old, 0) != old);"));
+        assert!(spins("int x; do do x = *a; while (atomic_cmpxchg(a, x, x) != x); while (!x);"));
     }
 }

@@ -14,7 +14,7 @@ use rustc_hash::FxHashSet;
 use crate::barriers::{orders_group, possible_barriers};
 use crate::ordering::Ordering;
 use crate::polling::polls;
-use crate::retries::is_retry_loop;
+use crate::retries::{expected_by, retry_test};
 
 pub struct Synchronisation {
     /// Work-items can be suspended in the middle of the kernel, so each needs its own frame.
@@ -125,7 +125,10 @@ fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<
     let incoming = incoming(function);
     let stored = function.insts().filter(|(_, inst)| matches!(inst.op, Op::Store(_)));
     let stored = stored.flat_map(|(_, inst)| &inst.args[1..]);
-    let tested = cfg.order.iter().flat_map(|&block| &function[block].exit.args);
+    let retries: FxHashSet<Block> =
+        loops.iter().filter_map(|it| retry_test(function, cfg, it)).collect();
+    let tests = cfg.order.iter().filter(|block| !retries.contains(block));
+    let tested = tests.flat_map(|&block| &function[block].exit.args);
     let mut pending: Vec<Value> = tested.chain(stored).copied().collect();
     let mut matters = SecondaryMap::<Value, bool>::new();
     while let Some(value) = pending.pop() {
@@ -133,9 +136,12 @@ fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<
             pending.extend(function[value].args.iter().chain(&incoming[value]));
         }
     }
-    let polls = |&value: &Value| matters[value] && function[value].accesses().iter().any(polls);
+    let polls = |&value: &Value| {
+        let mut seen = [value].into_iter().chain(expected_by(function, value));
+        seen.any(|it| matters[it]) && function[value].accesses().iter().any(polls)
+    };
     let spins =
         |found: &&Loop| found.blocks.iter().any(|&block| function[block].insts.iter().any(polls));
-    let spinning = loops.iter().filter(spins).filter(|found| !is_retry_loop(function, cfg, found));
+    let spinning = loops.iter().filter(spins).filter(|it| retry_test(function, cfg, it).is_none());
     spinning.map(|found| found.header).collect()
 }

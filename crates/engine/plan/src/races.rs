@@ -107,7 +107,8 @@ impl RacePlanner<'_> {
         let is_large = self.settings.eager || items >= WORTH_PROVING;
         let mut is_proved = || {
             usage.provable.as_ref().is_some_and(|accesses| {
-                prover.is_race_free_by_strides(accesses, space)
+                prover.is_race_free_by_columns(accesses, space)
+                    || prover.is_race_free_by_strides(accesses, space)
                     || is_large && prover.is_race_free_by_pairs(accesses, space)
             })
         };
@@ -211,6 +212,17 @@ mod tests {
         assert_eq!(tracked("a[i] = a[i + 1] + b[i];", false), "a");
         assert_eq!(tracked("a[l] = i;", false), "a");
         assert_eq!(tracked("a[b[i]] = i;", false), "a");
+    }
+
+    #[test]
+    fn a_column_of_its_own_is_free_of_races_whatever_the_row() {
+        assert_eq!(tracked("t[b[i] * 64 + l] += t[(b[0] << 7) + l];", false), "");
+        assert_eq!(tracked("a[b[i] * (int)get_global_size(0) + i]++;", false), "");
+        assert_eq!(tracked("t[b[i] * 32 + l]++;", false), "t");
+        assert_eq!(tracked("t[b[i] * 96 + l]++;", false), "t");
+        assert_eq!(tracked("t[b[i] * 64 + l] = t[b[0] * 64 + l + 1];", false), "t");
+        assert_eq!(tracked("t[(uchar)(b[i] * 64 + 8 * l)]++;", false), "t");
+        assert_eq!(tracked("a[b[i] * 4096 + l]++;", false), "a");
     }
 
     #[test]

@@ -57,6 +57,12 @@ impl Affine {
         self.zip(self, |term, _| term.checked_mul(factor))
     }
 
+    /// The same expression modulo a number, with every term below that number and none negative.
+    pub fn modulo(self, modulus: i64) -> Affine {
+        let reduce = |term: i64| term.rem_euclid(modulus);
+        Affine { constant: reduce(self.constant), coefficients: self.coefficients.map(reduce) }
+    }
+
     pub fn over(self, divisor: i64) -> Option<Affine> {
         self.zip(self, |term, _| (term % divisor == 0).then_some(term / divisor))
     }

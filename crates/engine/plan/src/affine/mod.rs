@@ -5,6 +5,7 @@
 //! to the power of its bit width. The proof shows that no work-item writes a byte that another
 //! accesses.
 
+mod columns;
 mod conditions;
 mod division;
 mod expression;

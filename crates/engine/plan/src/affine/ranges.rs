@@ -1,6 +1,7 @@
 //! The bytes that one access can cover, given the branches that lead to it.
 
 use clscope_analysis::StaticAccess;
+use clscope_base::NdRange;
 
 use super::conditions::Constraint;
 use super::expression::{Affine, GLOBAL, GROUP, LOCAL, Maxima, VARS};
@@ -44,6 +45,11 @@ impl AccessRange {
         }
     }
 
+    /// For ids that are not split, keeps either the global id of each axis or its two parts.
+    pub(super) fn choose_ids(&mut self, range: &NdRange, joins: bool) -> Option<()> {
+        (0..3).try_for_each(|axis| self.join_ids(axis, range.local[axis] as i64, joins))
+    }
+
     /// Rewrites the offset in terms of an axis's global id where possible. A bound on the global id
     /// is tighter than separate bounds on the local and group ids.
     fn join_ids(&mut self, axis: usize, size: i64, joins: bool) -> Option<()> {
@@ -82,8 +88,8 @@ impl Prover<'_> {
             AccessRange { expr, bytes: access.bytes, writes: access.writes, minima, maxima };
         let sizes = self.ids.are_unsplit.then(|| self.range.local.map(|size| size as i64));
         constraints.into_iter().for_each(|constraint| range.apply(constraint, sizes));
-        for (axis, size) in sizes.into_iter().flatten().enumerate() {
-            range.join_ids(axis, size, joins)?;
+        if self.ids.are_unsplit {
+            range.choose_ids(self.range, joins)?;
         }
         Some(range)
     }

@@ -1,0 +1,68 @@
+//! The column test, for indices such as `row * size + id` whose row may be any value at all.
+//!
+//! Modulo the length of a row, the unknown part of such an offset vanishes. Accesses whose remainders
+//! are disjoint are disjoint too. The length must be a power of two, so that overflow changes nothing.
+
+use clscope_analysis::StaticAccess;
+use clscope_ir::{BinaryOp, Conversion, Op, Space, Type, Value};
+
+use super::expression::{Affine, VARS};
+use super::prover::Prover;
+use super::ranges::AccessRange;
+use super::strides;
+
+/// The most operations that are followed from one offset.
+const MOST_STEPS: u32 = 32;
+
+impl Prover<'_> {
+    pub fn is_race_free_by_columns(&mut self, accesses: &[StaticAccess], space: Space) -> bool {
+        let items =
+            if space == Space::Local { self.range.group_items() } else { self.range.items() };
+        let widest = accesses.iter().map(|access| access.bytes).max().unwrap_or(1);
+        let Some(row) = items.checked_mul(widest).filter(|&it| it <= 1 << 40) else { return false };
+        let row = row.next_power_of_two() as i64;
+        let range = |access: &StaticAccess| {
+            let expr = self.remainder(access.pointer, row, &mut { MOST_STEPS })?.modulo(row);
+            let (maxima, &StaticAccess { bytes, writes, .. }) = (self.cache.maxima, access);
+            let expr = expr.within(0, row - bytes as i64, &maxima)?;
+            let mut range = AccessRange { expr, bytes, writes, minima: [0; VARS], maxima };
+            range.choose_ids(self.range, space != Space::Local)?;
+            Some(range)
+        };
+        let ranges: Option<Vec<AccessRange>> = accesses.iter().map(range).collect();
+        ranges.and_then(|ranges| strides::are_disjoint(&ranges, space)).is_some()
+    }
+
+    /// An expression that equals the value modulo a power of two.
+    fn remainder(&mut self, value: Value, modulus: i64, steps: &mut u32) -> Option<Affine> {
+        let inst = &self.kernel.function[value];
+        *steps = steps.checked_sub(1)?;
+        if modulus == 1 {
+            return Some(Affine::of(0));
+        }
+        (inst.ty == Type::Ptr || modulus as u64 - 1 <= inst.ty.mask()).then_some(())?;
+        let mut scaled = |this: &mut Self, operand: Value, factor: u64| {
+            let (factor, shift) = (factor as i64 & (modulus - 1), factor.trailing_zeros());
+            this.remainder(operand, (modulus >> shift.min(62)).max(1), steps)?.times(factor)
+        };
+        use Conversion::{SignExtend, Truncate, ZeroExtend};
+        match (&inst.op, &inst.args[..]) {
+            (Op::Binary(BinaryOp::Shl), &[a, count]) => {
+                let count = self.bits(count).filter(|&it| it < inst.ty.bits().into())?;
+                scaled(self, a, 1 << count)
+            }
+            (Op::Binary(BinaryOp::Mul), &[a, b]) => {
+                let known = self.bits(b).map(|it| (a, it));
+                let (operand, factor) = known.or_else(|| Some((b, self.bits(a)?)))?;
+                scaled(self, operand, factor)
+            }
+            (Op::Binary(BinaryOp::Add) | Op::Offset, &[a, b]) => {
+                self.remainder(a, modulus, steps)?.plus(self.remainder(b, modulus, steps)?)
+            }
+            (Op::Convert(SignExtend | ZeroExtend | Truncate) | Op::Confine { .. }, &[a, ..]) => {
+                self.remainder(a, modulus, steps)
+            }
+            _ => self.expr(value),
+        }
+    }
+}
