@@ -20,6 +20,8 @@ use crate::objects::Objects;
 /// The most accesses that a race-freedom proof takes on. The proof runs at every launch, so a
 /// larger one would cost more than it saves.
 const MOST_PROVABLE: usize = 256;
+/// The same for the quickest of the proofs, which also copes with addresses that depend on memory.
+const MOST_LISTED: usize = 2048;
 
 /// A summary of a set of accesses. `reads` and `writes` are plain accesses, and `updates` are
 /// atomic writes.
@@ -38,9 +40,10 @@ pub struct Usage {
     /// The size and the alignment of every access are multiples of this many bytes.
     pub granule: u64,
     pub align: u32,
-    /// The accesses, for the race-freedom prover. None unless every address depends only on the
-    /// launch, the work-item's ids and loop variables.
-    pub provable: Option<Vec<StaticAccess>>,
+    /// The accesses, for the race-freedom prover. None unless each has one object and a constant size.
+    pub listed: Option<Vec<StaticAccess>>,
+    /// Some address depends on more than the launch, the work-item's ids and loop variables.
+    is_indirect: bool,
 }
 
 /// An access of constant size, as it appears in the code.
@@ -72,8 +75,8 @@ pub struct SharedAccesses {
 impl Default for Usage {
     fn default() -> Usage {
         let (reads, writes, updates, has_atomics) = Default::default();
-        let (uses_atomic_result, count, is_narrow) = Default::default();
-        let provable = Some(Vec::new());
+        let (uses_atomic_result, count, is_narrow, is_indirect) = Default::default();
+        let listed = Some(Vec::new());
         Usage {
             reads,
             writes,
@@ -84,7 +87,8 @@ impl Default for Usage {
             is_narrow,
             granule: 8,
             align: 1,
-            provable,
+            listed,
+            is_indirect,
         }
     }
 }
@@ -124,7 +128,17 @@ impl Usage {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.provable.as_ref().is_some_and(Vec::is_empty)
+        self.listed.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// The accesses, if their addresses may all be affine expressions.
+    pub fn provable(&self) -> Option<&[StaticAccess]> {
+        self.listed.as_deref().filter(|all| !self.is_indirect && all.len() <= MOST_PROVABLE)
+    }
+
+    /// Whether any race must be one between a plain read and an atomic.
+    pub fn has_only_mixed_races(&self, memory: Memory) -> bool {
+        !self.writes && !self.is_narrow[memory]
     }
 
     pub fn absorb(&mut self, other: &Usage) {
@@ -137,9 +151,10 @@ impl Usage {
         self.is_narrow = PerMemory::from_fn(|it| self.is_narrow[it] || other.is_narrow[it]);
         self.granule = self.granule.min(other.granule);
         self.align = self.align.max(other.align);
-        match (&mut self.provable, &other.provable) {
-            (Some(own), Some(more)) if own.len() < MOST_PROVABLE => own.extend(more),
-            _ => self.provable = None,
+        self.is_indirect |= other.is_indirect;
+        match (&mut self.listed, &other.listed) {
+            (Some(own), Some(more)) if own.len() < MOST_LISTED => own.extend(more),
+            _ => self.listed = None,
         }
     }
 }
@@ -154,8 +169,8 @@ fn usage_of(function: &Function, block: Block, inst: &Inst, access: &MemoryAcces
         Extent::Texels => (8, 1, None),
     };
     let (pointer, writes) = (inst.args[access.pointer], access.effect.writes());
-    let provable = bytes.map(|bytes| vec![StaticAccess { pointer, bytes, writes, block }]);
-    let usage = Usage { granule, align, provable, ..Usage::default() };
+    let listed = bytes.map(|bytes| vec![StaticAccess { pointer, bytes, writes, block }]);
+    let usage = Usage { granule, align, listed, ..Usage::default() };
     match access.effect {
         Effect::Read => Usage { reads: true, ..usage },
         Effect::Write => Usage { writes: true, ..usage },
@@ -193,9 +208,10 @@ impl SharedAccesses {
                     let targets = &pointers.targets[pointer];
                     // A routine may be called in any barrier interval and under any condition.
                     let is_in_routine = function.routine_of(block).is_some();
-                    if targets.only().is_none() || !fixed[pointer] || is_in_routine {
-                        usage.provable = None;
+                    if targets.only().is_none() || is_in_routine {
+                        usage.listed = None;
                     }
+                    usage.is_indirect = !fixed[pointer];
                     usage.count = 1 + u8::from(is_in_routine || looping.contains(&block));
                     usage.uses_atomic_result =
                         matches!(access.effect, Effect::Atomic(_)) && used.contains(value);

@@ -16,4 +16,4 @@ pub mod taints;
 pub use bug::{AttemptedAccess, Bug};
 pub use footprint::{AccessedRange, Footprint};
 pub use log::{Log, RepeatCounts, Verdict};
-pub use names::{Names, ObjectInfo};
+pub use names::{Line, Names, ObjectInfo};

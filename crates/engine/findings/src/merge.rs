@@ -4,20 +4,17 @@ use std::collections::BTreeMap;
 
 use clscope_base::{ObjectId, Taint};
 use clscope_ir::Loc;
-use clscope_ir::debug::FileId;
 use clscope_report::{Finding, Kind, Severity, Site};
 use rustc_hash::FxHashSet;
 
 use crate::bug::{Cause, Grouping, Occurrence};
 use crate::log::LogEntry;
-use crate::names::{Names, ObjectInfo};
+use crate::names::{Line, Names, ObjectInfo};
 
 /// The most sites that a finding shows when it stands for every use of an object.
 const MOST_USES_SHOWN: usize = 4;
 /// The most sites that a finding shows when it stands for all the races of one cause.
 const MOST_RACING_SITES: usize = 12;
-
-type Line = (Option<FileId>, u32);
 
 /// Entries with equal keys are one finding.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

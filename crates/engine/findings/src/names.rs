@@ -19,6 +19,9 @@ pub struct ObjectInfo {
     pub binding: Binding,
 }
 
+/// A line of the user's source.
+pub type Line = (Option<FileId>, u32);
+
 impl ObjectInfo {
     /// Whether two objects lie in one allocation, as when a buffer is passed as two arguments.
     pub fn aliases(&self, other: &ObjectInfo) -> bool {
@@ -102,7 +105,7 @@ impl Names<'_> {
         calls.flat_map(|loc| self.kernel.locations.stack(loc))
     }
 
-    pub(crate) fn line(&self, loc: Loc) -> (Option<FileId>, u32) {
+    pub fn line(&self, loc: Loc) -> Line {
         let location = self.users_location(loc);
         (location.file, location.line)
     }

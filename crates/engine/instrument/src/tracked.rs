@@ -71,6 +71,7 @@ impl Instrumenter<'_> {
             has_atomics: a.has_atomics || b.has_atomics,
             is_mixed: a.is_mixed || b.is_mixed,
             is_replicated: a.is_replicated || b.is_replicated,
+            has_only_mixed_races: a.has_only_mixed_races || b.has_only_mixed_races,
             accumulates: a.accumulates || b.accumulates,
         };
         indices.map(|index| self.plan.clusters[index]).fold(ClusterPlan::default(), either)

@@ -56,6 +56,8 @@ pub struct ClusterPlan {
     pub has_atomics: bool,
     /// The memory has both plain reads and atomic writes.
     pub is_mixed: bool,
+    /// The cluster is tracked only to find such reads, if at all.
+    pub has_only_mixed_races: bool,
     /// Every work-item makes the same stores, and nothing else. So it is enough that two make them.
     pub is_replicated: bool,
     /// The memory is local, and nothing needs the results of its atomics or the order in which they run.
@@ -78,6 +80,20 @@ impl Plan {
         self.clusters.iter_mut().for_each(|cluster| cluster.in_lockstep = false);
         self.in_lockstep = PerMemory::default();
         self.suspends = kernel.sync.suspends || self.profiles;
+    }
+
+    /// Stops tracking each cluster that could only repeat earlier warnings. `is_reported` says whether a
+    /// plain read of an object has been found to race with atomics.
+    pub fn skip_reported_reads(
+        &mut self,
+        kernel: &Kernel,
+        is_reported: impl Fn(ObjectId, Loc) -> bool,
+    ) {
+        for (cluster, planned) in kernel.accesses.clusters.iter().zip(&mut self.clusters) {
+            let mut reads = cluster.plain.iter().map(|&(inst, _)| kernel.function[inst].loc);
+            planned.is_tracked &=
+                !(planned.has_only_mixed_races && reads.all(|it| is_reported(cluster.object, it)));
+        }
     }
 
     pub fn site_bits(&self) -> u32 {

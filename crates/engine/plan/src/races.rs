@@ -106,11 +106,10 @@ impl RacePlanner<'_> {
         }
         let is_large = self.settings.eager || items >= WORTH_PROVING;
         let mut is_proved = || {
-            usage.provable.as_ref().is_some_and(|accesses| {
-                prover.is_race_free_by_columns(accesses, space)
-                    || prover.is_race_free_by_strides(accesses, space)
-                    || is_large && prover.is_race_free_by_pairs(accesses, space)
-            })
+            let (listed, affine) = (usage.listed.as_deref(), usage.provable());
+            affine.is_some_and(|it| prover.is_race_free_by_strides(it, space))
+                || listed.is_some_and(|it| prover.is_race_free_by_columns(it, space))
+                || is_large && affine.is_some_and(|it| prover.is_race_free_by_pairs(it, space))
         };
         let is_shared = usage.may_race(declared.memory) && items > 1;
         let may_race = is_shared && (self.settings.unoptimised || !is_proved());
@@ -125,6 +124,10 @@ impl RacePlanner<'_> {
             in_lockstep,
             has_atomics: usage.has_atomics,
             is_mixed: usage.is_mixed(),
+            has_only_mixed_races: usage.has_only_mixed_races(declared.memory)
+                && !self.tracks_all(space)
+                && plan.first_alias.is_none()
+                && self.kernel.accesses.unknown.is_empty(),
             is_replicated: false,
             accumulates: space == Space::Local && !is_tracked && !usage.shows_order(),
         }

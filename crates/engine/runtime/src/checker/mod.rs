@@ -25,6 +25,7 @@ mod undefined_stores;
 use std::ops::Range;
 
 use clscope_abi::Context;
+use clscope_analysis::Role;
 use clscope_base::{Error, ObjectId};
 use clscope_ir::Loc;
 use rustc_hash::FxHashSet;
@@ -56,6 +57,8 @@ pub(crate) struct Checker<'a> {
     pub crossings: Crossings,
     /// The races that have been seen between two groups.
     spanning_races: FxHashSet<race_reports::RaceKey>,
+    /// The plain reads that have been seen to race with atomics.
+    mixed_reads: FxHashSet<(ObjectId, Loc)>,
     pub reporter: Reporter,
     poison: Poison<'a>,
     pub diverged: Diverged,
@@ -76,6 +79,7 @@ impl<'a> Checker<'a> {
             lockstep: LockstepOrder::new(run),
             crossings: Crossings::default(),
             spanning_races: FxHashSet::default(),
+            mixed_reads: FxHashSet::default(),
             reporter: Reporter::default(),
             poison: Poison::new(run),
             diverged: Diverged::default(),
@@ -110,5 +114,10 @@ impl Drop for Checker<'_> {
     fn drop(&mut self) {
         self.flush_counts();
         self.run.job.code.note_requests(self.requests);
+        let reads =
+            self.mixed_reads.iter().map(|&(object, loc)| (object, self.run.names().line(loc)));
+        if self.run.kernel.role == Role::Checked && !self.mixed_reads.is_empty() {
+            self.run.job.code.mixed_reads.lock().extend(reads);
+        }
     }
 }

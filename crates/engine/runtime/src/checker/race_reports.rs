@@ -5,7 +5,7 @@ use clscope_base::ObjectId;
 use clscope_findings::AttemptedAccess;
 use clscope_findings::bugs::Race;
 use clscope_ir::Loc;
-use clscope_race::{AccessKind, Conflict};
+use clscope_race::{AccessKind, Conflict, Order};
 
 use super::Checker;
 use super::place::{Place, Position};
@@ -64,6 +64,10 @@ impl Checker<'_> {
         race.crossed = self.crossed_barrier(place, &race).filter(|_| !is_excused);
         if is_ordered && !race.is_benign && race.crossed.is_none() {
             race.lockstep = Some(self.run.sub_group_size());
+        }
+        if race.is_benign && race.order == Order::Unordered {
+            let read = if kind == AccessKind::Read { here.loc } else { race.other_loc };
+            self.mixed_reads.insert((place.object, read));
         }
         // An excused race is logged too, so that its repeats can be counted. No report shows it.
         let is_countable = race.other_loc == recorded_loc && self.offer_repeat(here, place, &race);

@@ -79,7 +79,11 @@ struct Found {
     by_address: FxHashMap<u64, usize>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn names(&self) -> Names<'a> {
+        Names { kernel: &self.code.kernel, range: &self.launch.range, callers: &[] }
+    }
+
     /// The number of groups, or an error if there are too many.
     pub fn groups(&self) -> Result<u32, Error> {
         let (groups, most) = (self.launch.range.groups(), NdRange::MAX_GROUPS);
@@ -105,6 +109,12 @@ impl Job<'_> {
         let mut plan = Plan::new(kernel, self.launch, bindings, self.settings, suppressed);
         plan.rare_paths |=
             plan.fast_paths && kernel.role == Role::Checked && self.code.misses_fast_paths();
+        let (reads, names) = (self.code.mixed_reads.lock(), self.names());
+        if !reads.is_empty() {
+            plan.skip_reported_reads(kernel, |object, loc| {
+                reads.contains(&(object, names.line(loc)))
+            });
+        }
         if self.is_order_free {
             plan.leave_lockstep(kernel);
         }
@@ -114,8 +124,7 @@ impl Job<'_> {
     fn shows(&self, kind: Kind, info: impl FnOnce() -> ObjectInfo) -> bool {
         let mut filters = self.settings.filters.iter().filter(|it| it.kind == kind).peekable();
         filters.peek().is_none() || {
-            let names =
-                Names { kernel: &self.code.kernel, range: &self.launch.range, callers: &[] };
+            let names = self.names();
             let (kernel, name) = (&names.kernel.source().display_name, names.name(&info()));
             !filters.any(|filter| filter.matches(kind, Some(kernel), name.as_deref()))
         }
@@ -208,7 +217,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn names(&self) -> Names<'a> {
-        Names { kernel: self.kernel, range: self.range(), callers: &[] }
+        self.job.names()
     }
 
     /// The bytes of the by-value arguments.

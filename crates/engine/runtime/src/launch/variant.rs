@@ -9,13 +9,14 @@ use std::time::{Duration, Instant};
 
 use clscope_abi::{LANES, Repeat};
 use clscope_analysis::Kernel;
-use clscope_base::{Error, without_panic};
+use clscope_base::{Error, ObjectId, without_panic};
 use clscope_codegen::{Code, Form, Tier};
+use clscope_findings::Line;
 use clscope_instrument::{Tables, instrument, instrument_packs};
 use clscope_plan::Plan;
 use clscope_vectorize::{Packing, vectorize};
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::routines::Routines;
 use super::stopwatch::Stopwatch;
@@ -33,13 +34,16 @@ pub struct CompiledKernel {
     variants: Mutex<FxHashMap<Plan, Arc<VariantSlot>>>,
     /// How many requests the run-time has served for the kernel's launches.
     requests: AtomicU64,
+    /// The objects and source lines of the plain reads that have been found to race with atomics.
+    pub(crate) mixed_reads: Mutex<FxHashSet<(ObjectId, Line)>>,
 }
 
 type VariantSlot = OnceLock<Result<Arc<Variant>, Error>>;
 
 impl CompiledKernel {
     pub fn new(kernel: Arc<Kernel>) -> CompiledKernel {
-        CompiledKernel { kernel, variants: Mutex::default(), requests: AtomicU64::new(0) }
+        let (variants, requests, mixed_reads) = Default::default();
+        CompiledKernel { kernel, variants, requests, mixed_reads }
     }
 
     pub(crate) fn note_requests(&self, count: u64) {
