@@ -109,6 +109,7 @@ impl RacePlanner<'_> {
             let (listed, affine) = (usage.listed.as_deref(), usage.provable());
             affine.is_some_and(|it| prover.is_race_free_by_strides(it, space))
                 || listed.is_some_and(|it| prover.is_race_free_by_columns(it, space))
+                || listed.is_some_and(|it| prover.is_race_free_by_rows(it, space))
                 || is_large && affine.is_some_and(|it| prover.is_race_free_by_pairs(it, space))
         };
         let is_shared = usage.may_race(declared.memory) && items > 1;
@@ -226,6 +227,22 @@ mod tests {
         assert_eq!(tracked("t[b[i] * 64 + l] = t[b[0] * 64 + l + 1];", false), "t");
         assert_eq!(tracked("t[(uchar)(b[i] * 64 + 8 * l)]++;", false), "t");
         assert_eq!(tracked("a[b[i] * 4096 + l]++;", false), "a");
+    }
+
+    #[test]
+    fn a_row_of_its_own_is_free_of_races_if_the_column_is_bounded() {
+        let cleared = "for (int j = 0; j < 16; j++) a[16 * i + j] = 0;";
+        assert_eq!(tracked(&format!("{cleared} a[16 * i + (b[i] & 15)]++;"), false), "");
+        assert_eq!(tracked("a[i * 256 + (uchar)b[i]]++;", false), "");
+        assert_eq!(
+            tracked("t[l * 10 + (uint)b[i] % 10] = t[l * 10 + ((uint)b[0] >> 29)];", false),
+            ""
+        );
+        assert_eq!(tracked(&format!("{cleared} a[16 * i + (b[i] & 15) + 1]++;"), false), "a");
+        assert_eq!(tracked("a[i * 255 + (uchar)b[i]]++;", false), "a");
+        assert_eq!(tracked("a[i * 200 + (char)b[i]]++;", false), "a");
+        assert_eq!(tracked("t[l * 10 + b[i] % 10]++;", false), "t");
+        assert_eq!(tracked("a[(ushort)(i * 256 + (uchar)b[i])]++;", false), "a");
     }
 
     #[test]

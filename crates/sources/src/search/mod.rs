@@ -100,7 +100,9 @@ impl Search {
                 Stage::InstalledPackages => self.follow(self.installed.clone(), true, files),
                 Stage::Data => {
                     let shared = self.processes.iter().flat_map(data::shared_folders);
-                    self.below(shared.chain(data::named_by_environment()))
+                    let mut found = self.below(shared.chain(data::named_by_environment()));
+                    found.retain(|it| has_extension(&it.path.to_string_lossy(), KERNEL_EXTENSIONS));
+                    found
                 }
             };
             self.stages.insert(stage, candidates.into());

@@ -12,7 +12,7 @@ use super::ranges::AccessRange;
 use super::strides;
 
 /// The most operations that are followed from one offset.
-const MOST_STEPS: u32 = 32;
+pub(super) const MOST_STEPS: u32 = 32;
 
 impl Prover<'_> {
     pub fn is_race_free_by_columns(&mut self, accesses: &[StaticAccess], space: Space) -> bool {
@@ -31,6 +31,11 @@ impl Prover<'_> {
         };
         let ranges: Option<Vec<AccessRange>> = accesses.iter().map(range).collect();
         ranges.and_then(|ranges| strides::are_disjoint(&ranges, space)).is_some()
+    }
+
+    /// Of a product's operands, the one that may vary, and the value of the other.
+    pub(super) fn operand_and_factor(&mut self, a: Value, b: Value) -> Option<(Value, u64)> {
+        self.bits(b).map(|it| (a, it)).or_else(|| Some((b, self.bits(a)?)))
     }
 
     /// An expression that equals the value modulo a power of two.
@@ -52,8 +57,7 @@ impl Prover<'_> {
                 scaled(self, a, 1 << count)
             }
             (Op::Binary(BinaryOp::Mul), &[a, b]) => {
-                let known = self.bits(b).map(|it| (a, it));
-                let (operand, factor) = known.or_else(|| Some((b, self.bits(a)?)))?;
+                let (operand, factor) = self.operand_and_factor(a, b)?;
                 scaled(self, operand, factor)
             }
             (Op::Binary(BinaryOp::Add) | Op::Offset, &[a, b]) => {

@@ -15,6 +15,7 @@ mod loops;
 mod pairs;
 mod prover;
 mod ranges;
+mod rows;
 mod strides;
 mod values;
 
