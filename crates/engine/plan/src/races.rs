@@ -233,7 +233,12 @@ mod tests {
     fn a_row_of_its_own_is_free_of_races_if_the_column_is_bounded() {
         let cleared = "for (int j = 0; j < 16; j++) a[16 * i + j] = 0;";
         assert_eq!(tracked(&format!("{cleared} a[16 * i + (b[i] & 15)]++;"), false), "");
-        assert_eq!(tracked("a[i * 256 + (uchar)b[i]]++;", false), "");
+        let counted = |end| {
+            format!(
+                "for (uint j = 0; j < {end}; j++) a[i * 256 + j] = 0; a[i * 256 + (uchar)b[i]]++;"
+            )
+        };
+        assert_eq!([256, 257].map(|end| tracked(&counted(end), false)), ["", "a"]);
         assert_eq!(
             tracked("t[l * 10 + (uint)b[i] % 10] = t[l * 10 + ((uint)b[0] >> 29)];", false),
             ""

@@ -2,6 +2,7 @@
 
 use clscope_analysis::StaticAccess;
 use clscope_base::NdRange;
+use clscope_ir::Block;
 
 use super::conditions::Constraint;
 use super::expression::{Affine, GLOBAL, GROUP, LOCAL, Maxima, VARS};
@@ -70,6 +71,17 @@ impl AccessRange {
 }
 
 impl Prover<'_> {
+    /// The largest value that each variable in use can have in a block. The others get no bound.
+    pub(super) fn maxima_in(&mut self, block: Block) -> Maxima {
+        let mut constraints = Vec::new();
+        self.constraints_in(block, self.kernel.function.entry(), &mut constraints);
+        let (expr, minima, maxima) = (Affine::of(0), [0; VARS], self.cache.maxima);
+        let mut range = AccessRange { expr, bytes: 0, writes: false, minima, maxima };
+        constraints.into_iter().for_each(|constraint| range.apply(constraint, None));
+        range.maxima[self.cache.vars_used..].fill(i64::MAX);
+        range.maxima
+    }
+
     /// The range of an access. `joins` allows local and group ids to be combined into global ids,
     /// and `narrows` applies the conditions of branches.
     pub(super) fn access_range(

@@ -6,7 +6,7 @@ use clscope_analysis::StaticAccess;
 use clscope_ir::{BinaryOp, Conversion, Op, Space, Value};
 
 use super::columns::MOST_STEPS;
-use super::expression::{Affine, LOOPS, VARS};
+use super::expression::{Affine, LOOPS, Maxima, VARS};
 use super::prover::Prover;
 use super::ranges::AccessRange;
 use super::strides;
@@ -31,7 +31,8 @@ impl Prover<'_> {
             if self.cache.vars_used > VARS - 3 {
                 self.clear_cache();
             }
-            let Span { least, spread } = self.span(access.pointer, &mut { MOST_STEPS })?;
+            let bounds = self.maxima_in(access.block);
+            let Span { least, spread } = self.span(access.pointer, &bounds, &mut { MOST_STEPS })?;
             let (maxima, writes) = (self.cache.maxima, access.writes);
             let expr = least.within(i64::MIN / 4, i64::MAX / 4, &maxima)?;
             let bytes = access.bytes + u64::from(u32::try_from(spread).ok()?);
@@ -43,11 +44,12 @@ impl Prover<'_> {
         ranges.and_then(|ranges| strides::are_disjoint(&ranges, space)).is_some()
     }
 
-    fn span(&mut self, value: Value, steps: &mut u32) -> Option<Span> {
+    fn span(&mut self, value: Value, bounds: &Maxima, steps: &mut u32) -> Option<Span> {
         let (function, inst) = (&self.kernel.function, &self.kernel.function[value]);
         *steps = steps.checked_sub(1)?;
         let mut scaled = |this: &mut Self, operand: Value, factor: u64| {
-            let (span, factor) = (this.span(operand, steps)?, i32::try_from(factor).ok()?.into());
+            let (span, factor) =
+                (this.span(operand, bounds, steps)?, i32::try_from(factor).ok()?.into());
             Some(Span {
                 least: span.least.times(factor)?,
                 spread: span.spread.checked_mul(factor)?,
@@ -62,7 +64,7 @@ impl Prover<'_> {
                 scaled(self, operand, factor)
             }
             (Op::Binary(BinaryOp::Add) | Op::Offset, &[a, b]) => {
-                let (a, b) = (self.span(a, steps)?, self.span(b, steps)?);
+                let (a, b) = (self.span(a, bounds, steps)?, self.span(b, bounds, steps)?);
                 Some(Span {
                     least: a.least.plus(b.least)?,
                     spread: a.spread.checked_add(b.spread)?,
@@ -74,26 +76,26 @@ impl Prover<'_> {
             }
             (Op::Binary(BinaryOp::URem), &[_, by]) => Span::up_to(self.bits(by)?.checked_sub(1)?),
             (Op::Convert(Conversion::Truncate) | Op::Confine { .. }, &[a, ..]) => {
-                self.span(a, steps)
+                self.span(a, bounds, steps)
             }
             (&Op::Convert(how @ (Conversion::SignExtend | Conversion::ZeroExtend)), &[a]) => {
                 let (from, signed) = (function[a].ty, how == Conversion::SignExtend);
-                let inner = self.span(a, steps).filter(|it| {
+                let inner = self.span(a, bounds, steps).filter(|it| {
                     let ends = [Some(it.least), it.least.plus(Affine::of(it.spread))];
                     let fit = |end: Affine| end.without_wrapping(from, signed, &self.cache.maxima);
                     ends.into_iter().all(|end| end.and_then(fit).is_some())
                 });
                 inner.or_else(|| Span::up_to(from.mask()).filter(|_| !signed))
             }
-            _ => self.expr(value).and_then(|expr| self.over_all_iterations(expr)),
+            _ => self.expr(value).and_then(|expr| self.over_all_iterations(expr, bounds)),
         }
     }
 
-    fn over_all_iterations(&self, mut least: Affine) -> Option<Span> {
+    fn over_all_iterations(&self, mut least: Affine, bounds: &Maxima) -> Option<Span> {
         let mut spread = 0i64;
-        for var in LOOPS..VARS {
-            let reach =
-                std::mem::take(&mut least.coefficients[var]).checked_mul(self.cache.maxima[var])?;
+        for (var, &bound) in bounds.iter().enumerate().skip(LOOPS) {
+            let last = self.cache.maxima[var].min(bound);
+            let reach = std::mem::take(&mut least.coefficients[var]).checked_mul(last)?;
             least.constant = least.constant.checked_add(reach.min(0))?;
             spread = spread.checked_add(reach.checked_abs()?)?;
         }
