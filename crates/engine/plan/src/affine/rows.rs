@@ -26,12 +26,13 @@ impl Span {
 
 impl Prover<'_> {
     pub fn is_race_free_by_rows(&mut self, accesses: &[StaticAccess], space: Space) -> bool {
+        let (mut block, mut bounds) = (None, [0; VARS]);
         let range = |access: &StaticAccess| {
-            // A span names no loop, so the variables of earlier ones can be used again.
-            if self.cache.vars_used > VARS - 3 {
+            if block.replace(access.block) != Some(access.block) {
+                // A span names no loop, so the variables of earlier ones can be used again.
                 self.clear_cache();
+                bounds = self.maxima_in(access.block);
             }
-            let bounds = self.maxima_in(access.block);
             let Span { least, spread } = self.span(access.pointer, &bounds, &mut { MOST_STEPS })?;
             let (maxima, writes) = (self.cache.maxima, access.writes);
             let expr = least.within(i64::MIN / 4, i64::MAX / 4, &maxima)?;
@@ -41,6 +42,7 @@ impl Prover<'_> {
             Some(range)
         };
         let ranges: Option<Vec<AccessRange>> = accesses.iter().map(range).collect();
+        self.clear_cache();
         ranges.and_then(|ranges| strides::are_disjoint(&ranges, space)).is_some()
     }
 
