@@ -29,8 +29,8 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 # With scales at which one thread takes at least a tenth of a second.
-LONG = {"matmul": 512, "matmul_tiled": 512, "reduce": 128, "nbody": 192, "collatz": 64}
-LONG |= {"transcendental": 32, "private_sort": 64}
+LONG = {"matmul": 1024, "matmul_tiled": 1024, "reduce": 256, "nbody": 768, "collatz": 256}
+LONG |= {"transcendental": 64, "private_sort": 128}
 LINEAR = ["saxpy", "reduce", "stencil", "histogram", "spmv", "nbody", "private_sort"]
 BUGS = ["out_of_bounds", "uninitialized", "division", "misaligned", "past_array"]
 BUGS += ["against_flag", "bad_atomic", "bad_address", "race_on_one", "race_in_pairs"]
