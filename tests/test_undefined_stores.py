@@ -109,7 +109,10 @@ STEPS = {
         "error",
     ),
     "in one channel": (BORDER + RGBA + "launch('channel', i, c, np.int8(3)); read(c)", "error"),
-    "in another channel": (BORDER + RGBA + "launch('channel', i, c, np.int8(2)); read(c)", "warning"),
+    "in another channel": (
+        BORDER + RGBA + "launch('channel', i, c, np.int8(2)); read(c)",
+        "warning",
+    ),
     "a choice of values": (BORDER + "launch('choose', b, c); read(c, 1, 1)", "error"),
     "a choice, cropped": (BORDER + "launch('choose', b, c); read(c, 2, N - 4)", "warning"),
     "passed to the host's memory": (BORDER + SEEN + "launch('twice', b, c)", "error"),
