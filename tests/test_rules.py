@@ -25,7 +25,10 @@ program = cl.Program(context, {PRELUDE!r} + open(sys.argv[1]).read()).build("-cl
 for kernel in program.all_kernels():
     data = np.arange(64, dtype=np.int32)
     given = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=it) for it in (data, data * 0)]
-    kernel(queue, (16,), (8,), *given, cl.Buffer(context, 0, 256), np.int32(4)).wait()
+    given.append(cl.Buffer(context, 0, 256))
+    kernel(queue, (16,), (8,), *given, np.int32(4))
+    for buffer in given:
+        cl.enqueue_copy(queue, data, buffer)
 """
 
 

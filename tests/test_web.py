@@ -301,7 +301,7 @@ def test_markup_stays_text(visit, write, tmp_path):
     page = visit(sys.executable, write("host.py", host), markup, cwd=tmp_path)
     page.move("Continue")
     page.enter("Add a watch", markup)
-    for place in ["h1", ".source h2", ".cm-content", ".excerpt", ".site .link", ".side"]:
+    for place in ["h1", ".source select", ".cm-content", ".excerpt", ".site .link", ".side"]:
         expect(page.find(place, has_text=markup).first).to_be_visible()
     expect(page.find("img")).to_have_count(1)
     page.show("Output")

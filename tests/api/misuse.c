@@ -93,5 +93,5 @@ void a_copy_keeps_bytes_undefined(void) { // uninitialized
     cl_mem fresh = clCreateBuffer(context, 0, 16, NULL, NULL), data = zeros(4);
     OK(clEnqueueCopyBuffer(queue, fresh, data, 0, 8, 4, 0, NULL, NULL));
     launch(queue, kernel_on("step_up", data), 0, 4, NULL);
-    OK(clFinish(queue));
+    element(data, 2);
 }

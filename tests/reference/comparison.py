@@ -67,8 +67,7 @@ def wrong_findings(bugs, reported, lines_before):
         if kind == "uninitialized":
             found |= {Finding(kind, severity, name, (line,)) for line in lines}
             cut_short |= {(kind, name)} if len(sites) >= MOST_SITES else set()
-        elif "lockstep" in finding or "barrier that does not order" in finding["message"]:
-            cause = "lock step" if "lockstep" in finding else "a barrier"
+        elif cause := shared_cause(finding):
             found |= {Finding(kind, severity, name, (line,), cause) for line in lines}
         else:
             found.add(Finding(kind, severity, name, tuple(lines)))
@@ -80,6 +79,14 @@ def wrong_findings(bugs, reported, lines_before):
         is_found = any(it in found or (it.kind, it.object) in cut_short for it in bug.findings)
         if bug.is_certain and not is_found:
             yield f"missed: {' or '.join(sorted(map(show, bug.findings)))}"
+
+
+def shared_cause(finding):
+    """What all the races that a finding lists have in common, if it lists several."""
+    if "lockstep" in finding:
+        return "lock step"
+    phrases = {"barrier that does not order": "a barrier", "only `mem_fence`": "a fence"}
+    return next((cause for it, cause in phrases.items() if it in finding["message"]), None)
 
 
 def wrong_bytes(expected, results):

@@ -88,7 +88,7 @@ class Verdict:
     def data_races(self, shows):
         """One race may stand for others on its bytes, but never a warning for an error."""
         races = [it for it in self.races if not follows_bad_read(it, shows)]
-        on_byte, in_lockstep, across = defaultdict(set), defaultdict(set), defaultdict(set)
+        on_byte, in_lockstep, across, fenced = (defaultdict(set) for _ in range(4))
         for race in races:
             for address in race.bytes:
                 on_byte[race.storage, address].add(race_finding(race))
@@ -98,6 +98,8 @@ class Verdict:
                 across[race.storage] |= listed_findings(race, "error", "a barrier")
             if self.may_be_forgiven(race):
                 across[race.storage] |= listed_findings(race, "warning", "a barrier")
+            if race.severity == "warning":
+                fenced[race.storage] |= listed_findings(race, "warning", "a fence")
         # Equal stores are no bug, but they may be the pair that is named for another race.
         for race in (race for race in races if not self.is_excused(race)):
             addresses = {*race.first.bytes, *race.second.bytes}
@@ -107,6 +109,8 @@ class Verdict:
                 nearby |= in_lockstep[race.storage]
             if race.severity == "warning" or self.is_in_group(race):
                 nearby |= across[race.storage]
+            if race.severity == "warning":
+                nearby |= fenced[race.storage]
             mildest = "warning" if self.may_be_forgiven(race) else race.severity
             findings = frozenset(it for it in nearby if it.severity in ("error", mildest))
             may_be_equal = race.is_between_stores and not self.has_known_values(race)
