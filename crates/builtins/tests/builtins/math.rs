@@ -80,7 +80,7 @@ fn doubles(op: Instruction, operands: &[&[f64]], lanes: usize) -> Vec<f64> {
 #[test]
 fn fast_doubles_are_close_to_the_c_librarys() {
     let mut random = fastrand::Rng::with_seed(7);
-    let near_turns = (-3000..3000).map(|turns| f64::from(turns * turns * turns / 9999) * PI / 2.0);
+    let near_turns = (-3000..3000).map(|it| (f64::from(it).powi(3) / 9999.0).round() * PI / 2.0);
     let filled = samples(8).map(|x| f64::from(x) * (1.0 + random.f64() * 1e-7));
     for x in edges().map(f64::from).chain([1e-310, 709.7, -744.0]).chain(near_turns).chain(filled) {
         for (op, expected, ulps) in [

@@ -34,10 +34,12 @@ enum Listed {
     Pairs,
 }
 
+/// The group and the log index of the entry that worded a finding.
+type FirstEntry = (u32, usize);
+
 struct Merger<'a> {
     names: Names<'a>,
-    /// Each finding, after the group and the log index of the entry that worded it.
-    findings: BTreeMap<Key, ((u32, usize), Finding, Vec<Taint>)>,
+    findings: BTreeMap<Key, (FirstEntry, Finding, Vec<Taint>)>,
     /// The lines at which an object has a race error that lock step does not order.
     racing: FxHashSet<(ObjectId, Line)>,
 }
