@@ -37,6 +37,8 @@ def test_feature(run_sycl, name, level):
         ("rounded_range", "out-of-bounds", ["`prime[1031]`", "(1030)"]),
         ("freed", "use-after-free", ["`scratch[1]`"]),
         ("never_set", "uninitialized", ["`job.in`", "never_set::lambda@"]),
+        ("never_set_and_read", "uninitialized", ["error[", "the host reads it"]),
+        ("race_in_range", "data-race", ["cannot wait for each other", "`sycl::reduction`"]),
         ("unordered_kernels", "command-race", ["total"]),
         ("barrier_in_branch", "barrier-divergence", []),
         ("full_stream", "api-misuse", ["warning", "totalBufferSize"]),

@@ -31,6 +31,17 @@ void never_set(sycl::queue &q) {
   q.parallel_for(4, [=](size_t i) { out[i] = job.n * job.in[i]; }); // never_set
 }
 
+void never_set_and_read(sycl::queue &q) {
+  int *out = sycl::malloc_device<int>(4, q), result[4]; // never_set_and_read
+  q.parallel_for(4, [=](size_t i) { out[i] += 1; }).wait(); // never_set_and_read
+  q.copy(out, result, 4).wait();
+}
+
+void race_in_range(sycl::queue &q) {
+  int *sum = sycl::malloc_shared<int>(4, q); // race_in_range
+  q.parallel_for(8, [=](size_t i) { sum[i / 2] = i; }); // race_in_range
+}
+
 void unordered_kernels(sycl::queue &q) {
   int *total = sycl::malloc_device<int>(1, q);
   q.single_task([=] { *total = 1; }); // unordered_kernels
@@ -60,7 +71,7 @@ int main(int, char **argv) {
   std::map<std::string, void (*)(sycl::queue &)> bugs = {
       BUG(row_past_the_end),  BUG(freed),       BUG(never_set),     BUG(unordered_kernels),
       BUG(barrier_in_branch), BUG(full_stream), BUG(long_statement),
-      BUG(rounded_range)};
+      BUG(rounded_range),     BUG(race_in_range), BUG(never_set_and_read)};
   sycl::queue q;
   bugs.at(argv[1])(q);
   q.wait();
