@@ -83,10 +83,11 @@ impl Names<'_> {
         let names: Vec<&str> = scopes.map(|scope| self.debug().linkage_name(scope)).collect();
         let has_groups =
             |name: &&str| ["7nd_item", "6h_item", "5group"].iter().any(|it| name.contains(it));
-        let takes_id = |name: &&str| ["2idI", "4itemI"].iter().any(|it| name.contains(it));
+        // A kernel that is a free function asks for its item, so its name tells nothing.
+        let is_call_operator = |name: &&str| ["clE", "clI"].iter().any(|it| name.contains(it));
         self.is_sycl()
             && !self.kernel.sync.suspends
-            && names.iter().any(takes_id)
+            && names.iter().any(is_call_operator)
             && !names.iter().any(has_groups)
     }
 
