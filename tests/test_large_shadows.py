@@ -54,4 +54,5 @@ def test_the_one_race_is_found_and_named(check, write, case):
     assert result.kinds == ["data-race"], result.stderr
     (finding,) = result.findings
     assert "launch 3" in result.stderr
-    assert {site["work_item"][0] for site in finding["sites"][:2]} == racers
+    sites = [site for site in finding["sites"] if not site.get("context")]
+    assert {site["work_item"][0] for site in sites} == racers

@@ -69,11 +69,17 @@ impl Filter {
     }
 
     pub fn matches(&self, kind: Kind, kernel: Option<&str>, object: Option<&str>) -> bool {
-        let allows = |pattern: &Option<String>, name: Option<&str>| {
-            pattern.as_ref().is_none_or(|pattern| wildcard_match(pattern, name.unwrap_or_default()))
-        };
-        self.kind == kind && allows(&self.kernel, kernel) && allows(&self.object, object)
+        self.matches_kernel(kind, kernel) && allows(&self.object, object)
     }
+
+    /// Whether the filter matches this kind in this kernel, for some object.
+    pub fn matches_kernel(&self, kind: Kind, kernel: Option<&str>) -> bool {
+        self.kind == kind && allows(&self.kernel, kernel)
+    }
+}
+
+fn allows(pattern: &Option<String>, name: Option<&str>) -> bool {
+    pattern.as_ref().is_none_or(|pattern| wildcard_match(pattern, name.unwrap_or_default()))
 }
 
 /// What the devices report and enforce. Sizes are in bytes.

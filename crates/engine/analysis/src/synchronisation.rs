@@ -125,9 +125,9 @@ fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<
     let incoming = incoming(function);
     let stored = function.insts().filter(|(_, inst)| matches!(inst.op, Op::Store(_)));
     let stored = stored.flat_map(|(_, inst)| &inst.args[1..]);
-    let retries: FxHashSet<Block> =
-        loops.iter().filter_map(|it| retry_test(function, cfg, it)).collect();
-    let tests = cfg.order.iter().filter(|block| !retries.contains(block));
+    let retries = loops.iter().filter_map(|it| Some((it.header, retry_test(function, cfg, it)?)));
+    let (retry_headers, retry_tests): (FxHashSet<Block>, FxHashSet<Block>) = retries.unzip();
+    let tests = cfg.order.iter().filter(|block| !retry_tests.contains(block));
     let tested = tests.flat_map(|&block| &function[block].exit.args);
     let mut pending: Vec<Value> = tested.chain(stored).copied().collect();
     let mut matters = SecondaryMap::<Value, bool>::new();
@@ -142,6 +142,6 @@ fn find_spin_loops(function: &Function, cfg: &Cfg, loops: &[Loop]) -> FxHashSet<
     };
     let spins =
         |found: &&Loop| found.blocks.iter().any(|&block| function[block].insts.iter().any(polls));
-    let spinning = loops.iter().filter(spins).filter(|it| retry_test(function, cfg, it).is_none());
-    spinning.map(|found| found.header).collect()
+    let headers = loops.iter().filter(spins).map(|found| found.header);
+    headers.filter(|header| !retry_headers.contains(header)).collect()
 }

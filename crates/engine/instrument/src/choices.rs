@@ -14,8 +14,8 @@ impl Instrumenter<'_> {
         *self.choice_taints.entry(branch).or_insert_with(|| slots.add(none))
     }
 
-    /// Notes the condition's taint. Returns whether the branch needs no report, which it does if the
-    /// condition is undefined in another way.
+    /// Notes the condition's taint. Returns whether the condition is defined or only tainted, in which
+    /// case the branch needs no report.
     pub(crate) fn begin_choice(&mut self, branch: Block, condition: &Lowered) -> Value {
         let (own, none) = (condition.shadow.origin, self.b.constant(Type::I32, 0));
         let number = self.b.binary_with(BinaryOp::And, own, (!origin::SHOWN).into());

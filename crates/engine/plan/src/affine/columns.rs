@@ -6,7 +6,7 @@
 use clscope_analysis::StaticAccess;
 use clscope_ir::{BinaryOp, Conversion, Op, Space, Type, Value};
 
-use super::expression::{Affine, VARS};
+use super::expression::Affine;
 use super::prover::Prover;
 use super::ranges::AccessRange;
 use super::strides;
@@ -23,11 +23,8 @@ impl Prover<'_> {
         let row = row.next_power_of_two() as i64;
         let range = |access: &StaticAccess| {
             let expr = self.remainder(access.pointer, row, &mut { MOST_STEPS })?.modulo(row);
-            let (maxima, &StaticAccess { bytes, writes, .. }) = (self.cache.maxima, access);
-            let expr = expr.within(0, row - bytes as i64, &maxima)?;
-            let mut range = AccessRange { expr, bytes, writes, minima: [0; VARS], maxima };
-            range.choose_ids(self.range, space != Space::Local)?;
-            Some(range)
+            let expr = expr.within(0, row - access.bytes as i64, &self.cache.maxima)?;
+            self.range_at(expr, *access, space)
         };
         let ranges: Option<Vec<AccessRange>> = accesses.iter().map(range).collect();
         ranges.and_then(|ranges| strides::are_disjoint(&ranges, space)).is_some()

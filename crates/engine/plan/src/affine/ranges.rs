@@ -2,7 +2,7 @@
 
 use clscope_analysis::StaticAccess;
 use clscope_base::NdRange;
-use clscope_ir::Block;
+use clscope_ir::{Block, Space};
 
 use super::conditions::Constraint;
 use super::expression::{Affine, GLOBAL, GROUP, LOCAL, Maxima, VARS};
@@ -47,7 +47,7 @@ impl AccessRange {
     }
 
     /// For ids that are not split, keeps either the global id of each axis or its two parts.
-    pub(super) fn choose_ids(&mut self, range: &NdRange, joins: bool) -> Option<()> {
+    fn choose_ids(&mut self, range: &NdRange, joins: bool) -> Option<()> {
         (0..3).try_for_each(|axis| self.join_ids(axis, range.local[axis] as i64, joins))
     }
 
@@ -80,6 +80,19 @@ impl Prover<'_> {
         constraints.into_iter().for_each(|constraint| range.apply(constraint, None));
         range.maxima[self.cache.vars_used..].fill(i64::MAX);
         range.maxima
+    }
+
+    /// The range of an access at an offset that the caller has worked out, whatever the branches.
+    pub(super) fn range_at(
+        &self,
+        expr: Affine,
+        access: StaticAccess,
+        space: Space,
+    ) -> Option<AccessRange> {
+        let (StaticAccess { bytes, writes, .. }, maxima) = (access, self.cache.maxima);
+        let mut range = AccessRange { expr, bytes, writes, minima: [0; VARS], maxima };
+        range.choose_ids(self.range, space != Space::Local)?;
+        Some(range)
     }
 
     /// The range of an access. `joins` allows local and group ids to be combined into global ids,

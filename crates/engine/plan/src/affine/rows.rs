@@ -34,12 +34,9 @@ impl Prover<'_> {
                 bounds = self.maxima_in(access.block);
             }
             let Span { least, spread } = self.span(access.pointer, &bounds, &mut { MOST_STEPS })?;
-            let (maxima, writes) = (self.cache.maxima, access.writes);
-            let expr = least.within(i64::MIN / 4, i64::MAX / 4, &maxima)?;
+            let expr = least.within(i64::MIN / 4, i64::MAX / 4, &self.cache.maxima)?;
             let bytes = access.bytes + u64::from(u32::try_from(spread).ok()?);
-            let mut range = AccessRange { expr, bytes, writes, minima: [0; VARS], maxima };
-            range.choose_ids(self.range, space != Space::Local)?;
-            Some(range)
+            self.range_at(expr, StaticAccess { bytes, ..*access }, space)
         };
         let ranges: Option<Vec<AccessRange>> = accesses.iter().map(range).collect();
         self.clear_cache();

@@ -39,7 +39,7 @@ impl Checker<'_> {
         let (source, repeat) = (origin::object(scalar.origin), Some(Repeat::UndefinedStore));
         let is_seen = self.host_sees(to.object);
         let is_explained = self.diverged.explains_undefined(self.run.kernel, source);
-        let taint = self.taint_of(here, scalar.origin).filter(|_| !is_seen && !is_explained);
+        let taint = if is_seen || is_explained { None } else { self.taint_of(here, scalar.origin) };
         match (origin::taint(scalar.origin), taint) {
             (Some(old), _) if !is_seen => {
                 self.report_repeatable(here, source, TaintedUse(None, old), repeat)
@@ -67,7 +67,7 @@ impl Checker<'_> {
     fn taint_of(&mut self, here: Position, origin: u32) -> Option<Taint> {
         let run = self.run;
         let find = || match origin::taint(origin) {
-            _ if run.job.settings.host_sees_all || !run.checks(Kind::Uninitialized) => None,
+            _ if !run.checks(Kind::Uninitialized) => None,
             Some(taint) => taints::is_followed(taint).then_some(taint),
             None => taints::taint_for(run.names(), &run.info(origin::object(origin)), here.loc),
         };

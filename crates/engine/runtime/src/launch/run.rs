@@ -122,11 +122,13 @@ impl<'a> Job<'a> {
     }
 
     fn shows(&self, kind: Kind, info: impl FnOnce() -> ObjectInfo) -> bool {
-        let mut filters = self.settings.filters.iter().filter(|it| it.kind == kind).peekable();
+        // Naming an object is slow, and most filters are for other kernels.
+        let kernel = Some(&*self.code.kernel.source().display_name);
+        let filters = self.settings.filters.iter();
+        let mut filters = filters.filter(|it| it.matches_kernel(kind, kernel)).peekable();
         filters.peek().is_none() || {
-            let names = self.names();
-            let (kernel, name) = (&names.kernel.source().display_name, names.name(&info()));
-            !filters.any(|filter| filter.matches(kind, Some(kernel), name.as_deref()))
+            let name = self.names().name(&info());
+            !filters.any(|filter| filter.matches(kind, kernel, name.as_deref()))
         }
     }
 
